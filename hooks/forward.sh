@@ -1,0 +1,6 @@
+# Runs the hook that core.hooksPath named before tabs took its place.
+tabs_hooks=@THEIRS@
+# A folder that git does not track, such as .husky/_, exists in the shared tree only.
+[ -d "$tabs_hooks" ] || tabs_hooks=@SHARED_THEIRS@
+[ -x "$tabs_hooks/@HOOK@" ] || exit 0
+exec "$tabs_hooks/@HOOK@" "$@"

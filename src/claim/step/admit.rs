@@ -1,0 +1,246 @@
+//! Decides whether a number that someone chose may be used: in a claim, a commit or a promote.
+
+use super::floor::Sequence;
+use super::history::{self, Branches};
+use super::numbered_files::{self, Numbered};
+use super::{InFlight, StepNumber, StepSet, Steps, Waivers, update};
+use crate::config::Glob;
+use crate::error::{Error, Result};
+use crate::git::{Branch, Oid};
+use crate::name::TabId;
+use crate::os::ProcessId;
+use crate::project::Project;
+use crate::tab::{self, Tab};
+use crate::time::Timestamp;
+use crate::{events, text};
+
+/// A project that numbered its work by hand may start anywhere below a year or a date.
+const HIGHEST_START: StepNumber = StepNumber(1999);
+
+pub struct Committing<'a> {
+    pub tab: Option<&'a Tab>,
+    pub subject: &'a str,
+    /// The subject of the commit that this one amends or replays.
+    pub replaces: Option<String>,
+    /// The `git commit` itself.
+    pub process: Option<ProcessId>,
+}
+
+struct Ask<'a> {
+    tab: Option<&'a Tab>,
+    numbers: StepSet,
+    /// Numbers that may be in history already.
+    excused: StepSet,
+    /// Commits that are the asker's own work, and so no rivals.
+    own: Vec<Oid>,
+    /// Only one of two unlanded twins can be refused, so a promote overlooks other tabs' branches.
+    landing: bool,
+    may_be_far: bool,
+    process: Option<ProcessId>,
+}
+
+impl<'a> Ask<'a> {
+    fn new(project: &Project, tab: Option<&'a Tab>, numbers: StepSet) -> Result<Self> {
+        let head: Option<Oid> =
+            tab.and_then(Tab::tree).map(|tree| project.repo.head_commit(&tree)).transpose()?.flatten();
+        let branch: Option<Oid> = tab
+            .and_then(|tab| tab.branch.as_ref())
+            .map(|branch| project.repo.read_ref(&branch.full()))
+            .transpose()?
+            .flatten();
+        let mut own: Vec<Oid> = Vec::new();
+        // The two differ during a rebase.
+        for tip in head.into_iter().chain(branch.filter(|_| branch != head)) {
+            own.extend(project.repo.objects.range(tip, &[project.shared_tip()?])?);
+        }
+        Ok(Self { tab, numbers, excused: StepSet::default(), own, landing: false, may_be_far: false, process: None })
+    }
+}
+
+pub(super) fn admit_claim(sequence: &Sequence, tab: &Tab, number: StepNumber, waivers: Waivers) -> Result<()> {
+    let excused: StepSet = if waivers.reopen { number.into() } else { StepSet::default() };
+    let ask: Ask = Ask { excused, may_be_far: waivers.far, ..Ask::new(sequence.project, Some(tab), number.into())? };
+    if let Some(glob) = sequence.config.files.as_ref().filter(|_| !waivers.reopen) {
+        let tips = history::branches(sequence.project)?.into_values().filter(|tip| !ask.own.contains(tip));
+        let (steps, next): (Steps, StepNumber) = super::survey(sequence.project, sequence.name)?;
+        if let Some(paths) = numbered_files::in_commits(&sequence.project.repo.objects, glob, tips)?.get(&number)
+            && !steps.of(Some(&tab.id)).contains(number)
+        {
+            return Err(collision(sequence, number, &format!("is taken by {}", text::some_of(paths)), next));
+        }
+    }
+    admit(sequence, &ask)
+}
+
+pub fn admit_commit(project: &Project, commit: &Committing) -> Result<()> {
+    for name in project.config()?.sequences() {
+        let sequence: Sequence = Sequence::open(project, &name)?;
+        let Some(history) = &sequence.history else { continue };
+        let numbers: StepSet = history.reader.numbers(commit.subject);
+        if !numbers.is_empty() {
+            let excused: StepSet =
+                commit.replaces.as_ref().map(|subject| history.reader.numbers(subject)).unwrap_or_default();
+            admit(
+                &sequence,
+                &Ask { excused, process: commit.process.clone(), ..Ask::new(project, commit.tab, numbers)? },
+            )?;
+        }
+    }
+    Ok(())
+}
+
+/// Checks the commits from `old` to `new`, which are about to become the shared branch.
+pub fn admit_landing(project: &Project, tab: Option<&Tab>, old: Oid, new: Oid) -> Result<()> {
+    let objects = &project.repo.objects;
+    let commits: Vec<Oid> = objects.range(new, &[old])?;
+    for name in project.config()?.sequences() {
+        let sequence: Sequence = Sequence::open(project, &name)?;
+        let mut numbers: StepSet = StepSet::default();
+        if let Some(history) = &sequence.history {
+            for commit in &commits {
+                numbers.add(&history.reader.numbers(&objects.commit(*commit)?.subject()));
+            }
+        }
+        if let Some(glob) = &sequence.config.files {
+            numbers.add(&new_file_numbers(&sequence, glob, tab, old, new)?);
+        }
+        if !numbers.is_empty() {
+            // File names may be dates, which are no typos.
+            admit(
+                &sequence,
+                &Ask { landing: true, may_be_far: sequence.history.is_none(), ..Ask::new(project, tab, numbers)? },
+            )?;
+        }
+    }
+    Ok(())
+}
+
+fn without_tabs(branches: &Branches) -> Branches {
+    let of_a_tab = |name: &str| {
+        let short: Option<&str> =
+            name.strip_prefix("refs/remotes/").and_then(|rest| rest.split_once('/')).map(|(_, short)| short);
+        short
+            .or(name.strip_prefix("refs/heads/"))
+            .is_some_and(|short| short.starts_with(Branch::under(tab::BRANCHES, "").as_str()))
+    };
+    branches.iter().filter(|(name, _)| !of_a_tab(name)).map(|(name, id)| (name.clone(), *id)).collect()
+}
+
+fn new_file_numbers(sequence: &Sequence, glob: &Glob, tab: Option<&Tab>, old: Oid, new: Oid) -> Result<StepSet> {
+    let (project, objects) = (sequence.project, &sequence.project.repo.objects);
+    let before: Numbered = numbered_files::in_commits(objects, glob, [old])?;
+    let mut numbers: StepSet = StepSet::default();
+    for (number, mut paths) in numbered_files::in_commits(objects, glob, [new])? {
+        // A rename adds no file, and a duplicate that has landed already is not this promote's fault.
+        if paths.len() <= before.get(&number).map_or(0, |paths| paths.len()) {
+            continue;
+        }
+        let (steps, next): (Steps, StepNumber) = super::survey(project, sequence.name)?;
+        if !steps.of(tab.map(|tab| &tab.id)).contains(number) {
+            let elsewhere = without_tabs(&history::branches(project)?).into_values();
+            paths.extend(numbered_files::in_commits(objects, glob, elsewhere)?.remove(&number).unwrap_or_default());
+        }
+        if paths.len() > 1 {
+            return Err(collision(
+                sequence,
+                number,
+                &format!("would number several files: {}", text::some_of(&paths)),
+                next,
+            ));
+        }
+        numbers.add(&number.into());
+    }
+    Ok(numbers)
+}
+
+fn admit(sequence: &Sequence, ask: &Ask) -> Result<()> {
+    let (project, id): (&Project, Option<&TabId>) = (sequence.project, ask.tab.map(|tab| &tab.id));
+    let outcome: Result<()> = update(project, sequence.name, id, |steps| {
+        let mut wanted: StepSet = ask.numbers.clone();
+        wanted.subtract(&steps.of(id));
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        let branches: Branches = history::branches(project)?;
+        require_unheld(sequence, ask, steps, &wanted)?;
+        let mut unused: StepSet = wanted.clone();
+        unused.subtract(&ask.excused);
+        require_unused(sequence, ask, steps, &branches, &unused)?;
+        if !ask.may_be_far {
+            require_near(sequence, ask, steps, &branches, unused.last())?;
+        }
+        steps.grant(id, &wanted);
+        if let (None, Some(process)) = (id, &ask.process) {
+            steps.in_flight.push(InFlight { process: process.clone(), since: Timestamp::now(), numbers: wanted });
+        }
+        Ok(())
+    });
+    outcome.inspect_err(|error| events::record(project, id, "refusal", &error.message))
+}
+
+fn require_unheld(sequence: &Sequence, ask: &Ask, steps: &Steps, wanted: &StepSet) -> Result<()> {
+    let refuse =
+        |number: StepNumber, why: String| Ok(collision(sequence, number, &why, sequence.floor(steps)?.plus(1)));
+    for (holder, numbers) in &steps.held {
+        if let Some(number) = wanted.first_shared(numbers) {
+            let who: String =
+                Tab::find(sequence.project, holder)?.map_or_else(|| format!("tab {holder}"), |tab| tab.describe());
+            return refuse(number, format!("is held by {who}"))
+                .and_then(|error: Error| Err(error.fact("holder", holder)));
+        }
+    }
+    for commit in steps.in_flight.iter().filter(|commit| Some(&commit.process) != ask.process.as_ref()) {
+        if let Some(number) = wanted.first_shared(&commit.numbers) {
+            return refuse(number, format!("is being committed right now ({})", commit.process)).and_then(Err);
+        }
+    }
+    Ok(())
+}
+
+fn require_unused(sequence: &Sequence, ask: &Ask, steps: &Steps, branches: &Branches, wanted: &StepSet) -> Result<()> {
+    let Some(history) = &sequence.history else { return Ok(()) };
+    let rivals: Branches = if ask.landing { without_tabs(branches) } else { branches.clone() };
+    let Some((number, commit)) = history.find(branches, &rivals, wanted, &ask.own)? else { return Ok(()) };
+    let subject: String = text::one_line(&sequence.project.repo.objects.commit(commit)?.subject());
+    let why: String = format!("is already in history, in {} \"{subject}\"", commit.short());
+    let mut error: Error = collision(sequence, number, &why, sequence.floor(steps)?.plus(1));
+    if let Some(hint) = &mut error.hint {
+        hint.push_str(&format!(
+            "\nfor a follow-up to that step, run: tabs step claim {number} --reopen{}",
+            flag(sequence)
+        ));
+    }
+    Err(error)
+}
+
+fn require_near(sequence: &Sequence, ask: &Ask, steps: &Steps, branches: &Branches, number: StepNumber) -> Result<()> {
+    let limit =
+        |floor: StepNumber| if floor.0 == 0 { HIGHEST_START } else { floor.plus(1).plus(sequence.config.max_gap) };
+    if steps.high_water.0 > 0 && number <= limit(steps.high_water).min(StepNumber::MAX) {
+        return Ok(());
+    }
+    // A typo that slipped into an unlanded commit must not vouch for itself.
+    let mut others: Branches = without_tabs(branches);
+    others.retain(|_, tip| !ask.own.contains(tip));
+    let floor: StepNumber = sequence.floor_among(steps, &others)?;
+    if number <= limit(floor).min(StepNumber::MAX) {
+        return Ok(());
+    }
+    let next: StepNumber = floor.plus(1);
+    Err(Error::refused(format!(
+        "{} {number} is far past the next one, {next}, so it is probably a typo",
+        sequence.name
+    ))
+    .hint(format!("correct it; or, if you mean it, run: tabs step claim {number} --far{}", flag(sequence)))
+    .fact("next", next))
+}
+
+fn flag(sequence: &Sequence) -> String {
+    if sequence.name.is_default() { String::new() } else { format!(" --seq {}", sequence.name) }
+}
+
+fn collision(sequence: &Sequence, number: StepNumber, why: &str, next: StepNumber) -> Error {
+    Error::refused(format!("{} {number} {why}; the next free number is {next}", sequence.name))
+        .hint(format!("to draw a number of your own, run: tabs step next{}", flag(sequence)))
+        .fact("next", next)
+}

@@ -1,0 +1,67 @@
+//! Everything that the next number must lie above, so that a lost or rolled-back record heals.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::history::{self, History};
+use super::subject::Reader;
+use super::{StepNumber, Steps, numbered_files, sidecar};
+use crate::config::SequenceConfig;
+use crate::error::{Error, Kind, Result};
+use crate::files;
+use crate::name::SequenceName;
+use crate::project::Project;
+
+pub struct Sequence<'a> {
+    pub project: &'a Project,
+    pub name: &'a SequenceName,
+    pub config: SequenceConfig,
+    /// `None` for a sequence that commit subjects do not carry.
+    pub history: Option<History<'a>>,
+}
+
+impl<'a> Sequence<'a> {
+    pub fn open(project: &'a Project, name: &'a SequenceName) -> Result<Self> {
+        let config: SequenceConfig = project.config()?.sequence(name);
+        let reader: Option<Reader> =
+            config.pattern.clone().map(Reader::Custom).or(name.is_default().then_some(Reader::Default));
+        Ok(Self { project, name, config, history: reader.map(|reader| History { project, name, reader }) })
+    }
+
+    /// The highest number that is or may be in use.
+    pub fn floor(&self, steps: &Steps) -> Result<StepNumber> {
+        self.floor_among(steps, &history::branches(self.project)?)
+    }
+
+    pub fn floor_among(&self, steps: &Steps, branches: &history::Branches) -> Result<StepNumber> {
+        let mut floor: StepNumber = self.floor_on_record(steps)?;
+        if let Some(glob) = &self.config.files {
+            floor = floor.max(numbered_files::highest(self.project, glob, branches)?);
+        }
+        self.history.as_ref().map_or(Ok(floor), |history| history.highest_above(branches, floor))
+    }
+
+    pub fn floor_on_record(&self, steps: &Steps) -> Result<StepNumber> {
+        let counter: Option<PathBuf> =
+            self.config.counter_file.as_ref().map(|path| self.project.shared.root.join(path));
+        let counted: StepNumber = counter.map_or(Ok(StepNumber(0)), |path| read_counter(&path))?;
+        Ok(steps.high_water.max(counted).max(sidecar::highest(self.project, self.name)?))
+    }
+}
+
+/// The last number that a counter file says was used.
+fn read_counter(path: &Path) -> Result<StepNumber> {
+    let unreadable = |why: String| {
+        Error::new(Kind::Config, format!("the counter file {} {why}", path.display()))
+            .hint("write it like {\"next\": 1662}, in UTF-8")
+    };
+    let Some(text) = files::read_text(path).map_err(|error| unreadable(format!("is unreadable: {error}")))? else {
+        return Ok(StepNumber(0));
+    };
+    let value: Value =
+        serde_json::from_str(&crate::text::fold(&text)).map_err(|cause| unreadable(format!("is not JSON: {cause}")))?;
+    let next: Option<u64> = sidecar::whole_number(value.get("next").unwrap_or(&value));
+    next.map(|next| StepNumber(next.saturating_sub(1)))
+        .ok_or_else(|| unreadable("has no whole number under \"next\"".to_owned()))
+}

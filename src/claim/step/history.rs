@@ -1,0 +1,107 @@
+//! The numbers that commit subjects claim, scanned once and then only for new commits.
+//!
+//! The cache may hold too much, since commits get amended and branches deleted, but never too
+//! little. So a miss is trusted, and a hit is confirmed by finding the commit.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::subject::Reader;
+use super::{StepNumber, StepSet};
+use crate::error::Result;
+use crate::files;
+use crate::git::Oid;
+use crate::name::SequenceName;
+use crate::project::Project;
+use crate::store::{self, Versioned};
+
+#[derive(Default, Serialize, Deserialize)]
+struct Cache {
+    /// The pattern and the shallow boundary that the scan was made with.
+    basis: String,
+    tips: BTreeSet<Oid>,
+    numbers: StepSet,
+}
+
+impl Versioned for Cache {}
+
+/// Local and remote-tracking branches, by full name.
+pub type Branches = BTreeMap<String, Oid>;
+
+pub fn branches(project: &Project) -> Result<Branches> {
+    project.repo.list_refs(&["refs/heads/", "refs/remotes/"])
+}
+
+pub struct History<'a> {
+    pub project: &'a Project,
+    pub name: &'a SequenceName,
+    pub reader: Reader,
+}
+
+impl History<'_> {
+    fn cache_path(&self) -> PathBuf {
+        self.project.state(format!("cache/steps-{}.json", self.name))
+    }
+
+    fn cached(&self, branches: &Branches) -> Result<StepSet> {
+        let objects = &self.project.repo.objects;
+        let shallow: Vec<u8> = files::read(&self.project.repo.common_dir.join("shallow"))?.unwrap_or_default();
+        let basis: String = objects.hash(&[self.reader.fingerprint().as_bytes(), &shallow].concat())?.to_string();
+        let stored: Option<Cache> = store::read_file(&self.cache_path()).ok().flatten();
+        let mut cache: Cache =
+            stored.filter(|cache| cache.basis == basis).unwrap_or(Cache { basis, ..Cache::default() });
+
+        let tips: BTreeSet<Oid> = branches.values().copied().collect();
+        let fresh: Vec<Oid> = tips.difference(&cache.tips).copied().collect();
+        if fresh.is_empty() {
+            return Ok(cache.numbers);
+        }
+        let scanned: Vec<Oid> = cache.tips.iter().copied().filter(|tip| objects.has(*tip)).collect();
+        objects.scan_subjects(&fresh, &scanned, |_, subject| {
+            let numbers: StepSet = self.reader.numbers(subject);
+            if numbers.last() <= StepNumber::MAX {
+                cache.numbers.add(&numbers);
+            }
+            ControlFlow::<()>::Continue(())
+        })?;
+        cache.tips = tips;
+        // Only speed depends on this, and a read-only git folder must still give answers.
+        let _ = store::write_file(&self.cache_path(), &cache);
+        Ok(cache.numbers)
+    }
+
+    /// The highest number in history, if that is above `floor`.
+    pub fn highest_above(&self, branches: &Branches, floor: StepNumber) -> Result<StepNumber> {
+        let highest: StepNumber = self.cached(branches)?.last();
+        if highest <= floor || self.search(branches, &highest.into(), &[])?.is_some() {
+            return Ok(highest.max(floor));
+        }
+        // A mistyped number that has since been amended away must not move the sequence.
+        let _ = files::remove(&self.cache_path());
+        Ok(self.cached(branches)?.last().max(floor))
+    }
+
+    /// A commit on one of the `rivals`, and not among `own`, that claims one of the numbers.
+    pub fn find(
+        &self,
+        all: &Branches,
+        rivals: &Branches,
+        numbers: &StepSet,
+        own: &[Oid],
+    ) -> Result<Option<(StepNumber, Oid)>> {
+        if numbers.first_shared(&self.cached(all)?).is_none() { Ok(None) } else { self.search(rivals, numbers, own) }
+    }
+
+    fn search(&self, branches: &Branches, numbers: &StepSet, own: &[Oid]) -> Result<Option<(StepNumber, Oid)>> {
+        let tips: Vec<Oid> = branches.values().copied().collect::<BTreeSet<Oid>>().into_iter().collect();
+        self.project.repo.objects.scan_subjects(&tips, &[], |id, subject| {
+            match self.reader.numbers(subject).first_shared(numbers) {
+                Some(number) if !own.contains(&id) => ControlFlow::Break((number, id)),
+                _ => ControlFlow::Continue(()),
+            }
+        })
+    }
+}

@@ -1,0 +1,164 @@
+//! Step numbers: drawn in order, held by tabs, and never issued twice.
+
+mod admit;
+mod floor;
+mod history;
+mod numbered_files;
+mod numbers;
+mod sidecar;
+mod subject;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub use admit::{Committing, admit_commit, admit_landing};
+pub use numbers::{StepNumber, StepSet};
+
+use self::floor::Sequence;
+use crate::error::{Error, Result};
+use crate::events;
+use crate::name::{SequenceName, TabId};
+use crate::os::{Liveness, ProcessId};
+use crate::project::Project;
+use crate::store::{Record, Store, Versioned};
+use crate::tab::Tab;
+use crate::time::{Span, Timestamp};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Steps {
+    /// No number up to here is drawn again.
+    pub high_water: StepNumber,
+    pub held: BTreeMap<TabId, StepSet>,
+    /// Numbers in a person's `git commit` that has passed its hook and is not in history yet.
+    in_flight: Vec<InFlight>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct InFlight {
+    process: ProcessId,
+    since: Timestamp,
+    numbers: StepSet,
+}
+
+impl Versioned for Steps {}
+
+impl Record for Steps {
+    const KIND: &'static str = "steps";
+}
+
+impl InFlight {
+    fn is_over(&self) -> bool {
+        match self.process.liveness() {
+            Liveness::Alive => false,
+            Liveness::Dead => true,
+            // Nothing else could ever end it, and promote checks again.
+            Liveness::Unknown(_) => self.since.age() > Span::seconds(60),
+        }
+    }
+}
+
+impl Steps {
+    fn of(&self, tab: Option<&TabId>) -> StepSet {
+        tab.and_then(|tab| self.held.get(tab)).cloned().unwrap_or_default()
+    }
+
+    fn grant(&mut self, tab: Option<&TabId>, numbers: &StepSet) {
+        self.high_water = self.high_water.max(numbers.last());
+        if let Some(tab) = tab.filter(|_| !numbers.is_empty()) {
+            self.held.entry(tab.clone()).or_default().add(numbers);
+        }
+    }
+}
+
+/// Changes a sequence's record, and then the tab's copy in its sidecar.
+fn update<R>(
+    project: &Project,
+    name: &SequenceName,
+    tab: Option<&TabId>,
+    mut decide: impl FnMut(&mut Steps) -> Result<R>,
+) -> Result<R> {
+    let turn = Store::<Steps>::of(project).turn()?;
+    let (answer, changed): (R, Option<StepSet>) = turn.update(name.as_str(), |slot| {
+        let mut steps: Steps = slot.clone().map_or_else(|| sidecar::rebuild(project, name), Ok)?;
+        // Before `decide` reads history: a commit that ends in between is then in one or the other.
+        steps.in_flight.retain(|commit| !commit.is_over());
+        let before: StepSet = steps.of(tab);
+        let answer: R = decide(&mut steps)?;
+        let after: StepSet = steps.of(tab);
+        steps.held.retain(|_, numbers| !numbers.is_empty());
+        *slot = Some(steps);
+        Ok((answer, (after != before).then_some(after)))
+    })?;
+    if let Some((tab, numbers)) = tab.zip(changed) {
+        crate::notice::or_warn(
+            "the sidecar's list of steps was not updated",
+            sidecar::mirror(project, tab, name, numbers),
+        );
+    }
+    Ok(answer)
+}
+
+/// Draws the next numbers. A person gets them too, but holds none.
+pub fn next(project: &Project, tab: Option<&TabId>, name: &SequenceName, count: u32) -> Result<StepSet> {
+    let sequence: Sequence = Sequence::open(project, name)?;
+    let numbers: StepSet = update(project, name, tab, |steps| {
+        let numbers: StepSet = StepSet::after(sequence.floor(steps)?, count)?;
+        steps.grant(tab, &numbers);
+        Ok(numbers)
+    })?;
+    events::record(project, tab, "step", format!("drew {name} {numbers}"));
+    Ok(numbers)
+}
+
+/// Which of the usual objections to a number the caller has overruled.
+#[derive(Clone, Copy, Default)]
+pub struct Waivers {
+    pub reopen: bool,
+    pub far: bool,
+}
+
+pub fn claim(project: &Project, tab: &Tab, name: &SequenceName, number: StepNumber, waivers: Waivers) -> Result<()> {
+    admit::admit_claim(&Sequence::open(project, name)?, tab, number, waivers)?;
+    events::record(project, Some(&tab.id), "step", format!("claimed {name} {number}"));
+    Ok(())
+}
+
+pub fn release(project: &Project, tab: &Tab, name: &SequenceName, number: StepNumber) -> Result<()> {
+    update(project, name, Some(&tab.id), |steps| {
+        match steps.held.iter_mut().find(|(_, numbers)| numbers.contains(number)) {
+            Some((holder, numbers)) if *holder == tab.id => Ok(numbers.subtract(&number.into())),
+            other => {
+                let holder: String = other.map_or("nobody".to_owned(), |(holder, _)| format!("tab {holder}"));
+                Err(Error::refused(format!("tab {} does not hold {name} {number}: {holder} does", tab.id))
+                    .hint("`tabs step list` shows who holds what"))
+            }
+        }
+    })?;
+    events::record(project, Some(&tab.id), "step", format!("released {name} {number}"));
+    Ok(())
+}
+
+pub(super) fn release_all(project: &Project, tab: &TabId) -> Result<()> {
+    for (name, _) in all(project)?.iter().filter(|(_, steps)| steps.held.contains_key(tab)) {
+        // Not mirrored: the sidecar is going, and must not be made again.
+        update(project, name, None, |steps| Ok(drop(steps.held.remove(tab))))?;
+    }
+    Ok(())
+}
+
+/// Every sequence that has a record.
+pub fn all(project: &Project) -> Result<BTreeMap<SequenceName, Steps>> {
+    Ok(Store::<Steps>::of(project)
+        .list()?
+        .into_iter()
+        .filter_map(|(key, steps)| Some((key.parse().ok()?, steps)))
+        .collect())
+}
+
+/// A sequence's holders, and the number that `next` would give.
+pub fn survey(project: &Project, name: &SequenceName) -> Result<(Steps, StepNumber)> {
+    let steps: Steps = Store::of(project).read(name.as_str())?.map_or_else(|| sidecar::rebuild(project, name), Ok)?;
+    let next: StepNumber = Sequence::open(project, name)?.floor(&steps)?.plus(1);
+    Ok((steps, next))
+}

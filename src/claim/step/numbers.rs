@@ -1,0 +1,130 @@
+//! Step numbers and sets of them.
+
+use std::fmt;
+use std::str::FromStr;
+
+use rangemap::RangeInclusiveSet;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct StepNumber(pub u64);
+
+impl StepNumber {
+    /// Every JSON reader keeps integers this large exact.
+    pub const MAX: Self = Self(999_999_999_999_999);
+
+    pub fn plus(self, count: u64) -> Self {
+        Self(self.0.saturating_add(count))
+    }
+}
+
+impl FromStr for StepNumber {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let number: Option<Self> = crate::text::fold(text.trim()).parse().ok().map(Self);
+        number
+            .filter(|number| (1..=Self::MAX.0).contains(&number.0))
+            .ok_or_else(|| format!("{text:?} is not a number from 1 to {}", Self::MAX))
+    }
+}
+
+impl fmt::Display for StepNumber {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Stored as `[[first, last], ...]`, so that long runs stay small.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "Vec<[u64; 2]>", into = "Vec<[u64; 2]>")]
+pub struct StepSet(RangeInclusiveSet<u64>);
+
+impl StepSet {
+    pub fn after(floor: StepNumber, count: u32) -> Result<Self> {
+        let last: StepNumber = floor.plus(count.into());
+        if last > StepNumber::MAX {
+            return Err(Error::refused(format!("this sequence has no numbers left after {floor}"))
+                .hint("start another with --seq NAME"));
+        }
+        let mut set: Self = Self::default();
+        set.insert(floor.plus(1), last);
+        Ok(set)
+    }
+
+    pub fn insert(&mut self, first: StepNumber, last: StepNumber) {
+        // One past the limit stands for any number that is too large.
+        let last: u64 = last.min(StepNumber::MAX.plus(1)).0;
+        self.0.insert(first.0.min(last)..=last);
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.0.extend(other.0.iter().cloned());
+    }
+
+    pub fn subtract(&mut self, other: &Self) {
+        other.0.iter().for_each(|range| self.0.remove(range.clone()));
+    }
+
+    pub fn contains(&self, number: StepNumber) -> bool {
+        self.0.contains(&number.0)
+    }
+
+    pub fn first_shared(&self, other: &Self) -> Option<StepNumber> {
+        self.0
+            .iter()
+            .find_map(|range| other.0.overlapping(range).next().map(|hit| StepNumber(*hit.start().max(range.start()))))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Zero for an empty set.
+    pub fn last(&self) -> StepNumber {
+        StepNumber(self.0.last().map_or(0, |range| *range.end()))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = StepNumber> + '_ {
+        self.0.iter().cloned().flatten().map(StepNumber)
+    }
+}
+
+impl From<StepNumber> for StepSet {
+    fn from(number: StepNumber) -> Self {
+        let mut set: Self = Self::default();
+        set.insert(number, number);
+        set
+    }
+}
+
+impl TryFrom<Vec<[u64; 2]>> for StepSet {
+    type Error = String;
+
+    fn try_from(ranges: Vec<[u64; 2]>) -> Result<Self, String> {
+        let checked = |[first, last]: [u64; 2]| match first <= last && last <= StepNumber::MAX.0 {
+            true => Ok(first..=last),
+            false => Err(format!("[{first}, {last}] is not a range of steps")),
+        };
+        ranges.into_iter().map(checked).collect::<Result<_, String>>().map(Self)
+    }
+}
+
+impl From<StepSet> for Vec<[u64; 2]> {
+    fn from(set: StepSet) -> Self {
+        set.0.iter().map(|range| [*range.start(), *range.end()]).collect()
+    }
+}
+
+/// `3, 5-8`.
+impl fmt::Display for StepSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let show = |range: &std::ops::RangeInclusive<u64>| match (range.start(), range.end()) {
+            (first, last) if first == last => first.to_string(),
+            (first, last) => format!("{first}-{last}"),
+        };
+        f.write_str(&crate::text::some_of(self.0.iter().map(show)))
+    }
+}

@@ -1,0 +1,83 @@
+//! `step-claims.json`: each tab's visible copy of what it holds, and a source to heal from.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{StepNumber, StepSet, Steps};
+use crate::error::Result;
+use crate::name::{SequenceName, TabId};
+use crate::project::Project;
+use crate::store::{self, Versioned};
+use crate::tab::{Sidecar, Tab};
+use crate::{files, notice};
+
+#[derive(Default, Serialize, Deserialize)]
+struct Claims {
+    steps: BTreeMap<SequenceName, StepSet>,
+}
+
+impl Versioned for Claims {}
+
+/// Also reads the files of projects that kept such lists by hand.
+fn read(path: &Path) -> Claims {
+    let Some(value) = notice::or_warn("step claims ignored", files::read_json::<Value>(path)).flatten() else {
+        return Claims::default();
+    };
+    Claims::deserialize(&value).unwrap_or_else(|_| {
+        let mut numbers: StepSet = StepSet::default();
+        collect_hand_kept(&value, &mut numbers);
+        Claims { steps: BTreeMap::from([(SequenceName::default(), numbers)]) }
+    })
+}
+
+fn collect_hand_kept(value: &Value, numbers: &mut StepSet) {
+    const KEYS: [&str; 6] = ["step", "steps", "number", "numbers", "claims", "claimed"];
+    match value {
+        Value::Array(items) => items.iter().for_each(|item| collect_hand_kept(item, numbers)),
+        Value::Object(fields) => {
+            let known = fields.iter().filter(|(key, _)| KEYS.contains(&key.to_lowercase().as_str()));
+            known.for_each(|(_, item)| collect_hand_kept(item, numbers));
+        }
+        other => whole_number(other).into_iter().for_each(|number| numbers.add(&StepNumber(number).into())),
+    }
+}
+
+/// `12`, `12.0` or `"12"`.
+pub fn whole_number(value: &Value) -> Option<u64> {
+    let number: f64 = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())?;
+    (number.fract() == 0.0 && (0.0..=StepNumber::MAX.0 as f64).contains(&number)).then_some(number as u64)
+}
+
+pub fn mirror(project: &Project, tab: &TabId, name: &SequenceName, numbers: StepSet) -> Result<()> {
+    let path: PathBuf = Sidecar::of(project, tab).step_claims();
+    // A file in another format is someone's own, and may be tracked.
+    let Ok(Some(value)) = files::read_json::<Value>(&path) else { return Ok(()) };
+    let Ok(mut claims) = Claims::deserialize(&value) else { return Ok(()) };
+    claims.steps.insert(name.clone(), numbers);
+    store::write_file(&path, &claims)
+}
+
+pub fn highest(project: &Project, name: &SequenceName) -> Result<StepNumber> {
+    let sidecars = files::list(&project.sidecars())?.into_iter().map(|root| Sidecar { root });
+    Ok(sidecars
+        .filter_map(|sidecar| read(&sidecar.step_claims()).steps.remove(name))
+        .map(|numbers| numbers.last())
+        .max()
+        .unwrap_or_default())
+}
+
+/// A sequence's record as the tabs' sidecars remember it.
+pub fn rebuild(project: &Project, name: &SequenceName) -> Result<Steps> {
+    let mut steps: Steps = Steps::default();
+    let mut taken: StepSet = StepSet::default();
+    for tab in Tab::all(project)? {
+        let mut numbers: StepSet = read(&tab.sidecar(project).step_claims()).steps.remove(name).unwrap_or_default();
+        numbers.subtract(&taken);
+        taken.add(&numbers);
+        steps.grant(Some(&tab.id), &numbers);
+    }
+    Ok(steps)
+}

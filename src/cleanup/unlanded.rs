@@ -1,0 +1,113 @@
+//! Finds the work that exists only in a tab.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use crate::error::Result;
+use crate::git::{Git, Objects, Oid, RepoPath, Worktree};
+use crate::project::Project;
+use crate::promote::draft;
+use crate::snapshot::{self, Cause};
+use crate::tab::Tab;
+use crate::{files, text};
+
+#[derive(Default)]
+pub struct Unlanded {
+    /// One line for each kind of work, for people.
+    pub reasons: Vec<String>,
+    /// The tips of unlanded commits.
+    pub tips: BTreeSet<Oid>,
+    /// Some submodule holds commits that no remote has.
+    pub in_submodules: bool,
+}
+
+impl Unlanded {
+    pub fn of(project: &Project, tab: &Tab) -> Result<Self> {
+        let mut found: Self = Self::default();
+        let repo = &project.repo;
+        let entry: Option<Worktree> =
+            tab.worktree.as_deref().map(|root| repo.linked_worktree(root)).transpose()?.flatten();
+        match (tab.tree(), &tab.worktree) {
+            // Without an index, `enter` died before anyone could work here.
+            (Some(tree), _) if tree.git_dir.join("index").exists() => {
+                found.note("uncommitted changes", tree.dirty()?.into_iter().map(|dirty| dirty.path));
+                found.reasons.extend(tree.unfinished().map(|command| format!("an unfinished {command}")));
+            }
+            (None, Some(root)) => found.note(
+                "files in a folder that git no longer knows",
+                files::list(root)?.iter().map(|path| files::name_of(path)),
+            ),
+            _ => {}
+        }
+
+        let branch: Option<Oid> =
+            tab.branch.as_ref().map(|branch| repo.read_ref(&branch.full())).transpose()?.flatten();
+        let head: Option<Oid> = entry.as_ref().map(|tree| repo.head_commit(tree)).transpose()?.flatten();
+        for tip in branch.into_iter().chain(head).collect::<BTreeSet<Oid>>() {
+            let commits: Vec<Oid> = repo.objects.range(tip, &tab.settled(project, project.shared_tip()?)?)?;
+            if !commits.is_empty() && !has_landed(project, tab, tip)? {
+                found.tips.insert(tip);
+                found.note("unlanded commits", commits.iter().map(Oid::short));
+            }
+        }
+
+        let root: PathBuf = tab.sidecar(project).root;
+        found.note(
+            "unpromoted files",
+            draft::unlanded(project, tab)?.iter().filter_map(|file| RepoPath::within(&root, file)),
+        );
+        let parked = snapshot::list(project, Some(&tab.folder(project)))?
+            .into_iter()
+            .filter(|snapshot| snapshot.cause == Cause::Parked);
+        found.note(
+            "parked work",
+            parked.filter(|snapshot| snapshot.tab.as_ref() == Some(&tab.id)).map(|snapshot| snapshot.id),
+        );
+        let submodules: Vec<String> = entry.as_ref().map_or(Ok(Vec::new()), submodules_with_own_commits)?;
+        found.in_submodules = !submodules.is_empty();
+        found.note("commits that only a submodule here has", submodules);
+        Ok(found)
+    }
+
+    fn note(&mut self, what: &str, items: impl IntoIterator<Item = impl std::fmt::Display>) {
+        let list: String = text::some_of(items);
+        self.reasons.extend((!list.is_empty()).then(|| format!("{what} ({list})")));
+    }
+}
+
+/// Whether the changes up to `head` reached the shared branch by a squash or a rebase elsewhere.
+fn has_landed(project: &Project, tab: &Tab, head: Oid) -> Result<bool> {
+    const SEARCHED: usize = 2_000;
+    let (objects, tip): (&Objects, Oid) = (&project.repo.objects, project.shared_tip()?);
+    let Some(fork) = tab.fork_point(project, head, tip)? else { return Ok(false) };
+    let (base, theirs): (Oid, Oid) = (objects.tree_of(fork)?, objects.tree_of(head)?);
+    let Some(first) = objects.diff(base, theirs)?.into_iter().next() else { return Ok(false) };
+    let contains = |ours: Oid| {
+        objects
+            .merge_trees(&project.shared, base, ours, theirs)
+            .map(|merged| merged.conflicts.is_empty() && merged.tree == ours)
+    };
+    if contains(objects.tree_of(tip)?)? {
+        return Ok(true);
+    }
+    // Later commits may have changed those lines again, so also try each commit that touched them.
+    for id in objects.range(tip, &[fork])?.into_iter().rev().take(SEARCHED) {
+        let commit = objects.commit(id)?;
+        let before: Oid = commit.parents.first().map_or(Ok(objects.empty_tree()), |parent| objects.tree_of(*parent))?;
+        if objects.entry(before, &first.path)? != objects.entry(commit.tree, &first.path)? && contains(commit.tree)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// A worktree's submodules have git folders of their own, which go with it.
+fn submodules_with_own_commits(tree: &Worktree) -> Result<Vec<String>> {
+    let mut names: Vec<String> = Vec::new();
+    for git_dir in tree.submodule_git_dirs() {
+        let git: Git = Worktree { root: git_dir.clone(), git_dir: git_dir.clone() }.git_without_files();
+        let own: String = git.args(["rev-list", "-1", "--reflog", "--all", "--not", "--remotes", "--tags"]).text()?;
+        names.extend((!own.is_empty()).then(|| files::name_of(&git_dir)));
+    }
+    Ok(names)
+}

@@ -1,0 +1,111 @@
+//! `tabs enter` and `tabs whoami`.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use super::{Context, Exit};
+use crate::error::{AtPath, Error, Result};
+use crate::name::TabId;
+use crate::os::{self, Pid, Process};
+use crate::project::Project;
+use crate::tab::{Entered, Request, Tab, owner};
+use crate::{cleanup, git, notice, setup, text};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The tab's name; by default this owner's tab, or a new one
+    id: Option<TabId>,
+    /// The process that owns the tab; by default the agent or interactive shell above this command
+    #[arg(long, conflicts_with_all = ["no_pid", "command"])]
+    pid: Option<Pid>,
+    /// Record no owner, so the tab never reads as dead
+    #[arg(long)]
+    no_pid: bool,
+    /// Make no worktree or branch
+    #[arg(long)]
+    sidecar_only: bool,
+    /// What the tab is for
+    #[arg(long, value_name = "TEXT", value_parser = super::some_text)]
+    task: Option<String>,
+    /// Run this in the tab, as its owner
+    #[arg(last = true, value_name = "CMD")]
+    command: Vec<OsString>,
+}
+
+pub fn run(context: &Context, args: Args) -> Result<Exit> {
+    let Context { ui, project, flag } = context;
+    let owner: Option<Process> = match args.pid {
+        _ if args.no_pid => None,
+        Some(pid) => Some(Process::find(pid).ok_or_else(|| {
+            Error::usage(format!("no running process {pid} can be seen from here"))
+                .hint("give the pid of your shell or agent, or use --no-pid")
+        })?),
+        // The command takes this process's place, and so its identity.
+        None => match args.command.first() {
+            Some(program) => Process::find(std::process::id())
+                .map(|this| Process { name: crate::files::name_of(program.as_ref()), ..this }),
+            None => owner::find(),
+        },
+    };
+    let request: Request =
+        Request { id: args.id.or(flag.clone()), owner, sidecar_only: args.sidecar_only, task: args.task };
+    let Entered { tab, resumed } = setup::enter(project, &request)?;
+    ui.say(format!("{} {}", if resumed { "resumed" } else { "started" }, tab.describe()));
+    if tab.owner.is_none() && !args.no_pid {
+        notice::warn(format!(
+            "no owner process was found, so this tab's liveness is unknown; name it in later commands with TABS_ID={}",
+            tab.id
+        ));
+    }
+    let folder: PathBuf = tab.folder(project);
+    let mut answer: Value = describe(project, &tab);
+    answer["resumed"] = resumed.into();
+    let Some((program, arguments)) = args.command.split_first() else {
+        ui.print(folder.to_string_lossy());
+        return ui.finish(answer);
+    };
+    // A relative path is meant from where the user typed it.
+    let program: PathBuf =
+        if Path::new(program).components().count() > 1 { project.folder.join(program) } else { program.into() };
+    let mut command: Command = Command::new(&program);
+    git::isolate(&mut command).args(arguments).current_dir(&folder).env("PWD", &folder).envs(tab.environment(project));
+    let failure: std::io::Error = os::replace_with(&mut command);
+    if !resumed {
+        notice::or_warn("the new tab was not removed", cleanup::leave(project, &tab.id, false));
+    }
+    Err(failure).at("run", &program)
+}
+
+fn describe(project: &Project, tab: &Tab) -> Value {
+    json!({
+        "id": tab.id,
+        "worktree": tab.worktree.as_deref().map(Path::to_string_lossy),
+        "sidecar": tab.sidecar(project).root.to_string_lossy(),
+        "branch": tab.branch,
+        "task": tab.task,
+        "liveness": tab.liveness(),
+        "pid": tab.owner.as_ref().map(|owner| owner.pid),
+        "port": tab.port,
+        "env": tab.environment(project).into_iter().collect::<BTreeMap<&str, String>>(),
+    })
+}
+
+pub fn whoami(context: &Context) -> Result<Exit> {
+    let (ui, tab): (_, Tab) = (context.ui, context.tab()?);
+    ui.print(tab.id.as_str());
+    let liveness = tab.liveness();
+    ui.say(format!(
+        "{} is {}{}",
+        tab.describe(),
+        liveness.word(),
+        liveness.doubt().map(|why| format!(": {why}")).unwrap_or_default()
+    ));
+    tab.task.iter().for_each(|task| ui.say(format!("task:     {}", text::one_line(task))));
+    tab.worktree.iter().for_each(|root| ui.say(format!("worktree: {}", root.display())));
+    ui.say(format!("sidecar:  {}", tab.sidecar(&context.project).root.display()));
+    ui.finish(describe(&context.project, &tab))
+}

@@ -1,0 +1,51 @@
+//! `tabs leave` and `tabs evict`.
+
+use serde_json::json;
+
+use super::{Context, Exit};
+use crate::cleanup::{self, Ended};
+use crate::error::Result;
+use crate::name::TabId;
+use crate::tab::{self, Tab};
+use crate::text;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Leave despite unlanded work: files go into a snapshot, and commits onto a tabs-kept/ branch
+    #[arg(long)]
+    force: bool,
+}
+
+pub fn run(context: &Context, args: &Args) -> Result<Exit> {
+    let (ui, project, tab): (_, _, Tab) = (context.ui, &context.project, context.tab()?);
+    let was_inside: bool = tab.holds(project, &project.folder);
+    let ended: Ended = cleanup::leave(project, &tab.id, args.force)?;
+    ui.say(format!("ended tab {}", ended.id));
+    if args.force {
+        ui.say(format!("to get its files back, run: tabs snapshot restore {} --to DIR", ended.snapshot));
+    }
+    ended.kept_branches.iter().for_each(|branch| ui.say(format!("its unlanded commits are on branch {branch}")));
+    ended
+        .kept_submodules
+        .iter()
+        .for_each(|path| ui.say(format!("its submodules' repositories are in {}", path.display())));
+    if was_inside {
+        ui.say(format!("this folder is gone; go back with: cd {}", text::quote_path(&project.shared.root)));
+    }
+    ui.finish(ended)
+}
+
+#[derive(clap::Args)]
+pub struct EvictArgs {
+    /// The tab to declare dead
+    id: TabId,
+    /// How you know, for the log
+    #[arg(long, value_name = "TEXT", value_parser = super::some_text)]
+    reason: String,
+}
+
+pub fn evict(context: &Context, args: &EvictArgs) -> Result<Exit> {
+    let tab: Tab = tab::evict(&context.project, context.caller()?.id(), &args.id, &args.reason)?;
+    context.ui.say(format!("tab {0} now counts as dead; its files stay, and `tabs enter {0}` resumes it", tab.id));
+    context.ui.finish(json!({ "id": tab.id, "liveness": tab.liveness() }))
+}

@@ -1,0 +1,176 @@
+//! The command line: parse, call the library, print.
+
+mod demo;
+mod enter;
+mod git_hook;
+mod leave;
+mod log;
+mod promote;
+mod role;
+mod setup;
+mod snapshot;
+mod status;
+mod step;
+mod table;
+mod terminal_tabs;
+mod ui;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::ui::{Exit, Ui};
+use crate::error::{AtPath, Error, Result};
+use crate::name::TabId;
+use crate::notice;
+use crate::project::Project;
+use crate::tab::{Caller, Tab};
+
+/// Many coding agents and terminal tabs in one git repository, with no work lost
+#[derive(Parser)]
+#[command(name = "tabs", bin_name = "tabs", version, after_help = "Start with `tabs enter`, or watch `tabs demo`.")]
+struct Cli {
+    /// Run as if started in DIR
+    #[arg(short = 'C', global = true, value_name = "DIR", help_heading = "Global options")]
+    folder: Option<PathBuf>,
+    /// Act as this tab
+    #[arg(long, global = true, value_name = "ID", help_heading = "Global options")]
+    tab: Option<TabId>,
+    /// Print one JSON object, on failure too
+    #[arg(long, global = true, help_heading = "Global options")]
+    json: bool,
+    /// Print only answers, warnings and errors
+    #[arg(long, short, global = true, help_heading = "Global options")]
+    quiet: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Create or resume a tab, and print the folder to work in
+    Enter(enter::Args),
+    /// End this tab, unless work would be lost
+    Leave(leave::Args),
+    /// Show this tab
+    Whoami,
+    /// Show every tab, and the files that several have changed
+    Status,
+    /// Draw, claim and release step numbers
+    #[command(subcommand)]
+    Step(step::Command),
+    /// Hold a role that only one tab may have
+    #[command(subcommand)]
+    Role(role::Command),
+    /// Land this tab's commits, or named files, on the shared branch
+    Promote(promote::Args),
+    /// Bring this tab's worktree and drafts up to the shared branch
+    Sync,
+    /// Copy shared files into this tab's drafts, remembering their version
+    Draft(promote::DraftArgs),
+    /// Save, list and restore copies of uncommitted work
+    #[command(subcommand)]
+    Snapshot(snapshot::Command),
+    /// Declare dead a tab whose owner cannot be checked
+    Evict(leave::EvictArgs),
+    /// Show what has happened in this repository
+    Log(log::Args),
+    /// Install the hooks, and adopt the current branch as the shared one
+    Init,
+    /// Put the hooks and git config back as they were
+    Uninstall,
+    /// Watch three tabs work at once in a temporary repository
+    Demo,
+    #[command(hide = true)]
+    GitHook(git_hook::Args),
+}
+
+/// What most commands work with.
+struct Context<'a> {
+    ui: &'a Ui,
+    project: Project,
+    flag: Option<TabId>,
+}
+
+impl Context<'_> {
+    fn caller(&self) -> Result<Caller> {
+        Caller::identify(&self.project, self.flag.as_ref())
+    }
+
+    fn tab(&self) -> Result<Tab> {
+        self.caller()?.require().cloned()
+    }
+}
+
+pub fn main() -> ExitCode {
+    let arguments: Vec<OsString> = std::env::args_os().collect();
+    let (ui, result): (Ui, Result<Exit>) = match Cli::try_parse_from(&arguments) {
+        Ok(cli) => {
+            let ui: Ui = Ui::new(cli.json, cli.quiet);
+            (ui, dispatch(&ui, cli))
+        }
+        Err(complaint) => {
+            terminal_tabs::hand_over(&arguments);
+            let json: bool = arguments.iter().take_while(|word| *word != "--").any(|word| word == "--json");
+            if !json || !complaint.use_stderr() {
+                complaint.exit();
+            }
+            let text: String = complaint.to_string();
+            let message: &str = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+            (Ui::new(true, false), Err(Error::usage(message).hint("see `tabs --help`")))
+        }
+    };
+    result.unwrap_or_else(|error| ui.fail(&error)).into()
+}
+
+fn dispatch(ui: &Ui, cli: Cli) -> Result<Exit> {
+    if let Some(folder) = &cli.folder {
+        std::env::set_current_dir(folder).at("change to", folder)?;
+    }
+    let folder = || {
+        std::env::current_dir()
+            .at("find", "the current folder".as_ref())
+            .map_err(|error| error.hint("it may have been removed; change to another"))
+    };
+    let open = |needs_config: bool| -> Result<Context> {
+        let project: Project = Project::discover(&folder()?)?;
+        if needs_config {
+            project.config()?;
+        }
+        notice::or_warn(
+            "an interrupted promote is still unfinished",
+            crate::promote::landing::settle_abandoned(&project),
+        );
+        Ok(Context { ui, project, flag: cli.tab.clone() })
+    };
+    match cli.command {
+        Command::Enter(args) => enter::run(&open(true)?, args),
+        Command::Leave(args) => leave::run(&open(true)?, &args),
+        Command::Whoami => enter::whoami(&open(true)?),
+        Command::Status => status::run(&open(true)?),
+        Command::Step(command) => step::run(&open(true)?, command),
+        Command::Role(command) => role::run(&open(true)?, command),
+        Command::Promote(args) => promote::run(&open(true)?, args),
+        Command::Sync => promote::sync(&open(true)?),
+        Command::Draft(args) => promote::draft(&open(true)?, &args),
+        Command::Snapshot(command) => snapshot::run(&open(false)?, command),
+        Command::Evict(args) => leave::evict(&open(true)?, &args),
+        Command::Log(args) => log::run(&open(false)?, &args),
+        Command::Init => setup::init(&open(true)?),
+        Command::Uninstall => setup::uninstall(&open(false)?),
+        Command::Demo => demo::run(ui),
+        Command::GitHook(args) => Ok(git_hook::run(ui, &folder()?, &args)),
+    }
+}
+
+/// For a reason, a message or a name that must say something.
+fn some_text(text: &str) -> Result<String, String> {
+    const MAX_BYTES: usize = 64 << 10;
+    match text.trim_start_matches('\u{feff}').trim() {
+        "" => Err("it is empty".to_owned()),
+        long if long.len() > MAX_BYTES => Err("it is longer than 64 KiB".to_owned()),
+        text => Ok(text.to_owned()),
+    }
+}

@@ -1,0 +1,118 @@
+//! `tabs role`.
+
+use serde_json::json;
+
+use super::{Context, Exit, table};
+use crate::claim::role::{self, Answer, Handover, Status, Terms, Token};
+use crate::error::Result;
+use crate::name::{RoleName, TabId};
+use crate::notice;
+use crate::time::Span;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Take a role if it is free
+    Claim {
+        /// The role
+        name: RoleName,
+        /// Hold it only this long, unless renewed
+        #[arg(long, value_name = "DUR", value_parser = Span::positive)]
+        ttl: Option<Span>,
+        /// Wait this long for it to come free
+        #[arg(long, value_name = "DUR")]
+        wait: Option<Span>,
+        /// Take it from whoever holds it
+        #[arg(long, requires = "reason", conflicts_with = "wait")]
+        force: bool,
+        /// Why it is taken by force, for the log
+        #[arg(long, value_name = "TEXT", requires = "force", value_parser = super::some_text)]
+        reason: Option<String>,
+    },
+    /// Extend this tab's lease
+    Renew {
+        /// The role
+        name: RoleName,
+        /// The new length of the lease
+        #[arg(long, value_name = "DUR", value_parser = Span::positive)]
+        ttl: Option<Span>,
+    },
+    /// Give a role up
+    Release {
+        /// The role
+        name: RoleName,
+    },
+    /// Exit 3 unless this tab, or the token, still holds the role
+    Check {
+        /// The role
+        name: RoleName,
+        /// The token that the claim gave
+        #[arg(long, value_name = "N")]
+        token: Option<u64>,
+    },
+    /// Show the roles that are held
+    List,
+    /// Show who held a role, and why it changed hands
+    Log {
+        /// The role
+        name: RoleName,
+    },
+}
+
+pub fn run(context: &Context, command: Command) -> Result<Exit> {
+    let (ui, project) = (context.ui, &context.project);
+    let report = |answer: Answer| {
+        let lease: String = answer.expires.map(|end| format!(", until {end}")).unwrap_or_default();
+        ui.print(format!("tab {} holds {} with token {}{lease}", answer.holder, answer.role, answer.token.0));
+        ui.finish(answer)
+    };
+    match command {
+        Command::Claim { name, ttl, wait, force: _, reason } => {
+            let answer: Answer = role::claim(project, &context.caller()?, &name, &Terms { ttl, wait, force: reason })?;
+            let doubt: Option<String> = answer.doubt.clone().filter(|_| answer.status == Status::Degraded);
+            report(answer)?;
+            Ok(doubt.map_or(Exit::DONE, |doubt| {
+                notice::warn(format!("nobody can tell when this tab ends ({doubt}), so the role stays held until released; --ttl bounds that"));
+                Exit::DEGRADED
+            }))
+        }
+        Command::Renew { name, ttl } => report(role::renew(project, context.caller()?.tab.as_ref(), &name, ttl)?),
+        Command::Check { name, token } => {
+            report(role::check(project, context.caller()?.tab.as_ref(), &name, token.map(Token))?)
+        }
+        Command::Release { name } => {
+            role::release(project, context.caller()?.tab.as_ref(), &name)?;
+            ui.say(format!("released {name}"));
+            ui.finish(json!({ "role": name }))
+        }
+        Command::List => {
+            let roles: Vec<Answer> = role::held(project)?;
+            let cells = |answer: &Answer| {
+                let lease: String = answer.expires.map(|end| end.remaining().rough()).unwrap_or_default();
+                [
+                    answer.role.to_string(),
+                    answer.holder.to_string(),
+                    answer.token.0.to_string(),
+                    lease,
+                    answer.doubt.clone().unwrap_or_default(),
+                ]
+            };
+            table::print(ui, ["ROLE", "HOLDER", "TOKEN", "LEASE", "DOUBT"], roles.iter().map(cells));
+            ui.finish(json!({ "roles": roles }))
+        }
+        Command::Log { name } => {
+            let history: Vec<Handover> = role::read(project, &name)?.history;
+            let who = |tab: &Option<TabId>| tab.as_ref().map_or("-".to_owned(), ToString::to_string);
+            let cells = |entry: &Handover| {
+                [
+                    entry.time.to_string(),
+                    entry.token.0.to_string(),
+                    who(&entry.from),
+                    who(&entry.to),
+                    entry.reason.clone(),
+                ]
+            };
+            table::print(ui, ["TIME", "TOKEN", "FROM", "TO", "REASON"], history.iter().map(cells));
+            ui.finish(json!({ "role": name, "history": history }))
+        }
+    }
+}

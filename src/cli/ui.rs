@@ -1,0 +1,102 @@
+//! All output. Answers go to stdout and everything else to stderr.
+
+use std::io::{IsTerminal, Write};
+use std::process::ExitCode;
+
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use crate::error::{Error, Kind, Result};
+use crate::notice::{self, Level};
+use crate::text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Exit(pub u8);
+
+impl Exit {
+    pub const DONE: Self = Self(0);
+    pub const FAILED: Self = Self(1);
+    pub const REFUSED: Self = Self(3);
+    pub const DEGRADED: Self = Self(5);
+
+    fn of(kind: Kind) -> Self {
+        match kind {
+            Kind::Io | Kind::Git | Kind::Repository | Kind::Config | Kind::Record | Kind::NoTab | Kind::NotFound => {
+                Self::FAILED
+            }
+            Kind::Usage => Self(2),
+            Kind::Refused => Self::REFUSED,
+            Kind::Undecided => Self(4),
+            Kind::Conflict => Self(6),
+            Kind::Check => Self(7),
+        }
+    }
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        exit.0.into()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Ui {
+    pub json: bool,
+    quiet: bool,
+}
+
+/// A reader that has gone away is no failure of the command.
+fn emit(mut stream: impl Write, text: &str) {
+    let _ = stream.write_all(format!("{text}\n").as_bytes());
+}
+
+fn labelled(label: &str, colour: u8, message: &str) {
+    let plain: bool =
+        !std::io::stderr().is_terminal() || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    let label: String = if plain { format!("{label}:") } else { format!("\x1b[1;{colour}m{label}:\x1b[0m") };
+    emit(std::io::stderr(), &format!("{label} {}", text::printable(message)));
+}
+
+impl Ui {
+    pub fn new(json: bool, quiet: bool) -> Self {
+        let ui: Self = Self { json, quiet };
+        notice::listen(Box::new(move |level, text| match level {
+            Level::Progress => ui.say(text),
+            Level::Warning => labelled("warning", 33, text),
+        }));
+        ui
+    }
+
+    /// Narration.
+    pub fn say(&self, message: impl AsRef<str>) {
+        if !self.quiet {
+            emit(std::io::stderr(), &text::printable(message.as_ref()));
+        }
+    }
+
+    /// A line of the answer for people. `--json` leaves it out.
+    pub fn print(&self, line: impl AsRef<str>) {
+        if !self.json {
+            emit(std::io::stdout(), &text::printable(line.as_ref()));
+        }
+    }
+
+    /// The answer for programs, which ends the command.
+    pub fn finish(&self, answer: impl Serialize) -> Result<Exit> {
+        if self.json {
+            let line: String = serde_json::to_string(&answer)
+                .map_err(|cause| Error::new(Kind::Io, format!("cannot write JSON: {cause}")))?;
+            emit(std::io::stdout(), &line);
+        }
+        Ok(Exit::DONE)
+    }
+
+    pub fn fail(&self, error: &Error) -> Exit {
+        labelled("error", 31, &error.message);
+        error.hint.iter().flat_map(|hint| hint.lines()).for_each(|hint| labelled("hint", 36, hint));
+        let mut answer: Map<String, Value> = (*error.facts).clone();
+        answer.insert("error".to_owned(), json!({ "kind": error.kind, "message": error.message, "hint": error.hint }));
+        let _ = self.finish(answer);
+        Exit::of(error.kind)
+    }
+}

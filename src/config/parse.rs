@@ -1,0 +1,42 @@
+//! Reads the file, and words its errors.
+
+use std::path::{Path, PathBuf};
+
+use super::{Config, FILE};
+use crate::error::{Error, Kind, Result};
+use crate::files;
+
+const MAX_BYTES: u64 = 1 << 20;
+
+impl Config {
+    pub fn load(shared_root: &Path) -> Result<Self> {
+        let path: PathBuf = shared_root.join(FILE);
+        let broken = |what: String| Error::new(Kind::Config, format!("{}{what}", path.display()));
+        if path.metadata().is_ok_and(|metadata| metadata.len() > MAX_BYTES) {
+            return Err(broken(" is larger than 1 MiB".to_owned()).hint("move long commands into scripts"));
+        }
+        let text: Option<String> = files::read_text(&path).map_err(|error| {
+            Error::new(Kind::Config, error.message).hint("it must be a readable file, saved as UTF-8")
+        })?;
+        let Some(text) = text else { return Ok(Self::default()) };
+        toml::from_str(&text).map_err(|cause: toml::de::Error| {
+            let before: &[u8] = &text.as_bytes()[..cause.span().map_or(0, |span| span.start).min(text.len())];
+            let line: usize = before.iter().filter(|byte| **byte == b'\n').count() + 1;
+            match unknown_key(cause.message()) {
+                Some((key, nearest)) => {
+                    broken(format!(", line {line}: unknown key `{key}`; did you mean `{nearest}`?"))
+                }
+                None => broken(format!(", line {line}: {}", cause.message().trim())),
+            }
+            .hint(format!("correct line {line} and run the command again"))
+        })
+    }
+}
+
+/// From serde's "unknown field `a`, expected one of `b`, `c`": that key and the nearest known one.
+fn unknown_key(message: &str) -> Option<(&str, &str)> {
+    let (key, expected): (&str, &str) = message.strip_prefix("unknown field `")?.rsplit_once("`, expected")?;
+    let closeness = |known: &str| strsim::jaro_winkler(&key.to_lowercase(), known);
+    let known = expected.split('`').skip(1).step_by(2);
+    Some((key, known.max_by(|a, b| closeness(a).total_cmp(&closeness(b)))?))
+}

@@ -1,0 +1,91 @@
+//! The one error type: a kind that fixes the exit code, what happened, and what to do next.
+
+use std::fmt;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// `error.kind` in JSON output. Scripts match on these names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Io,
+    Git,
+    Repository,
+    Config,
+    Record,
+    NoTab,
+    NotFound,
+    Usage,
+    Refused,
+    Undecided,
+    Conflict,
+    Check,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Error {
+    pub kind: Kind,
+    pub message: String,
+    pub hint: Option<String>,
+    /// Further top-level keys for the JSON answer, such as the `paths` of a conflict.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub facts: Box<Map<String, Value>>,
+}
+
+impl Error {
+    pub fn new(kind: Kind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), hint: None, facts: Box::default() }
+    }
+
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self::new(Kind::Usage, message)
+    }
+
+    pub fn refused(message: impl Into<String>) -> Self {
+        Self::new(Kind::Refused, message)
+    }
+
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
+    }
+
+    pub fn fact(mut self, key: &str, value: impl Serialize) -> Self {
+        self.facts.insert(key.to_owned(), serde_json::to_value(value).unwrap_or_default());
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Turns an I/O failure into an error that names the path.
+pub trait AtPath<T> {
+    fn at(self, action: &str, path: &Path) -> Result<T>;
+}
+
+impl<T, E: Into<std::io::Error>> AtPath<T> for std::result::Result<T, E> {
+    fn at(self, action: &str, path: &Path) -> Result<T> {
+        use std::io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem, StorageFull};
+        self.map_err(|cause| {
+            let cause: std::io::Error = cause.into();
+            let error: Error = Error::new(Kind::Io, format!("cannot {action} {}: {cause}", path.display()));
+            match cause.kind() {
+                PermissionDenied | ReadOnlyFilesystem => {
+                    error.hint("give this process access to that path; a sandbox needs write access to the git folder")
+                }
+                StorageFull => error.hint("free some disk space and run the command again"),
+                _ => error,
+            }
+        })
+    }
+}

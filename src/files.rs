@@ -1,0 +1,152 @@
+//! File operations whose errors name the path, and writes that a crash cannot tear.
+
+use std::fs::{self, File, Metadata};
+use std::io::{ErrorKind, Write};
+use std::path::{Component, Path, PathBuf};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tempfile::NamedTempFile;
+
+use crate::error::{AtPath, Error, Kind, Result};
+
+/// `None` where the path, or a folder on the way to it, does not exist.
+pub fn optional<T>(result: std::io::Result<T>) -> std::io::Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    optional(fs::read(path)).at("read", path)
+}
+
+/// UTF-8 text without its byte-order mark.
+pub fn read_text(path: &Path) -> Result<Option<String>> {
+    let text: Option<String> = optional(fs::read_to_string(path)).at("read", path)?;
+    Ok(text.map(|text| text.trim_start_matches('\u{feff}').to_owned()))
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let Some(text) = read_text(path)? else { return Ok(None) };
+    serde_json::from_str(&text)
+        .map_err(|cause| Error::new(Kind::Record, format!("{} is damaged: {cause}", path.display())))
+}
+
+/// Does not follow a link at the end of the path.
+pub fn stat(path: &Path) -> Result<Option<Metadata>> {
+    optional(fs::symlink_metadata(path)).at("inspect", path)
+}
+
+/// A folder's entries in name order; none if it is missing.
+pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = optional(fs::read_dir(folder)).at("list", folder)?.into_iter().flatten();
+    let mut paths: Vec<PathBuf> =
+        entries.map(|entry| Ok(entry?.path())).collect::<std::io::Result<_>>().at("list", folder)?;
+    paths.sort();
+    Ok(paths)
+}
+
+pub fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+pub fn make_folder(folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder).at("create", folder)
+}
+
+pub fn make_parent(path: &Path) -> Result<&Path> {
+    let parent: &Path = path.parent().unwrap_or(Path::new("."));
+    make_folder(parent).map(|()| parent)
+}
+
+/// Opens a file, making its folder only if that turns out to be missing.
+pub fn open(path: &Path, options: &fs::OpenOptions) -> Result<File> {
+    if let Some(file) = optional(options.open(path)).at("write", path)? {
+        return Ok(file);
+    }
+    make_parent(path)?;
+    options.open(path).at("write", path)
+}
+
+/// A complete temporary file beside `path`, ready to be renamed to it.
+pub fn stage(path: &Path, bytes: &[u8], executable: bool) -> Result<NamedTempFile> {
+    let mut builder = tempfile::Builder::new();
+    crate::os::use_default_permissions(&mut builder, executable);
+    let mut file: NamedTempFile = builder.prefix(".tabs-").tempfile_in(make_parent(path)?).at("write", path)?;
+    file.write_all(bytes).at("write", path)?;
+    Ok(file)
+}
+
+pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    stage(path, bytes.as_ref(), false)?.into_temp_path().persist(path).at("write", path)
+}
+
+pub fn write_executable(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    stage(path, bytes.as_ref(), true)?.into_temp_path().persist(path).at("write", path)
+}
+
+/// Replaces the content of a file that a user owns, keeping its permissions.
+pub fn rewrite(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    let file: NamedTempFile = stage(path, bytes.as_ref(), false)?;
+    if let Some(old) = stat(path)? {
+        file.as_file().set_permissions(old.permissions()).at("write", path)?;
+    }
+    file.into_temp_path().persist(path).at("write", path)
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    write(path, serde_json::to_string_pretty(value).at("write", path)? + "\n")
+}
+
+/// Removes a file, a link or a whole folder. Links are never followed, and absence is success.
+pub fn remove(path: &Path) -> Result<()> {
+    let Some(metadata) = stat(path)? else { return Ok(()) };
+    let result: std::io::Result<()> = if metadata.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+    optional(result).map(drop).at("remove", path)
+}
+
+/// Removes `folder` and its parents below `root`, as far as they are empty.
+pub fn prune_empty(folder: &Path, root: &Path) {
+    for folder in folder.ancestors().take_while(|folder| *folder != root && folder.starts_with(root)) {
+        if fs::remove_dir(folder).is_err() {
+            break;
+        }
+    }
+}
+
+/// Everything below `folder` that is not itself a folder. Links are not followed.
+pub fn walk(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut found: Vec<PathBuf> = Vec::new();
+    for entry in walkdir::WalkDir::new(folder).follow_root_links(false).sort_by_file_name() {
+        let entry = optional(entry.map_err(Into::into)).at("list", folder)?;
+        found.extend(entry.filter(|entry| !entry.file_type().is_dir()).map(walkdir::DirEntry::into_path));
+    }
+    Ok(found)
+}
+
+/// Where an absolute path really leads, though its last parts may not exist yet.
+pub fn resolve(path: &Path) -> PathBuf {
+    if let Ok(real) = dunce::canonicalize(path) {
+        return real;
+    }
+    let mut resolved: PathBuf = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir {
+            resolved.pop();
+        } else {
+            resolved.push(part);
+            resolved = dunce::canonicalize(&resolved).unwrap_or(resolved);
+        }
+    }
+    resolved
+}
+
+/// Like [`resolve`], but a link at the very end stands for itself.
+pub fn resolve_parent(path: &Path) -> PathBuf {
+    match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => resolve(parent).join(name),
+        _ => resolve(path),
+    }
+}

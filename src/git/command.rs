@@ -1,0 +1,152 @@
+//! The one door to the `git` program.
+
+use std::ffi::{OsStr, OsString};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+
+use super::Oid;
+use crate::error::{Error, Kind, Result};
+use crate::os::{self, Lock};
+
+/// Set for git commands that `tabs` itself has already judged, so that its hooks stand aside.
+pub const UNGUARDED: &str = "TABS_UNGUARDED";
+
+/// Drops what a calling git process exported for its own repository, index and pathspecs.
+pub fn isolate(command: &mut Command) -> &mut Command {
+    const INHERITED: [&str; 13] = [
+        "GIT_DIR",
+        "GIT_WORK_TREE",
+        "GIT_IMPLICIT_WORK_TREE",
+        "GIT_COMMON_DIR",
+        "GIT_INDEX_FILE",
+        "GIT_PREFIX",
+        "GIT_NAMESPACE",
+        "GIT_OBJECT_DIRECTORY",
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+        "GIT_LITERAL_PATHSPECS",
+        "GIT_GLOB_PATHSPECS",
+        "GIT_NOGLOB_PATHSPECS",
+        "GIT_ICASE_PATHSPECS",
+    ];
+    INHERITED.into_iter().fold(command, Command::env_remove)
+}
+
+/// One run of `git`, with no file-system monitor and no optional lock.
+pub struct Git {
+    command: Command,
+    folder: PathBuf,
+    arguments: Vec<OsString>,
+    input: Option<Vec<u8>>,
+}
+
+impl Git {
+    pub fn at(folder: &Path) -> Self {
+        let mut command: Command = Command::new("git");
+        isolate(&mut command).arg("-C").arg(folder).env("GIT_OPTIONAL_LOCKS", "0").env(UNGUARDED, "1");
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let git: Self = Self { command, folder: folder.to_owned(), arguments: Vec::new(), input: None };
+        git.config("core.fsmonitor", "false").config("submodule.recurse", "false")
+    }
+
+    pub fn config(mut self, key: &str, value: &str) -> Self {
+        self.command.arg("-c").arg(format!("{key}={value}"));
+        self
+    }
+
+    pub fn no_hooks(self) -> Self {
+        self.config("core.hooksPath", os::NULL_DEVICE)
+    }
+
+    /// Paths are names, not patterns.
+    pub fn literal_paths(self) -> Self {
+        self.env("GIT_LITERAL_PATHSPECS", "1")
+    }
+
+    pub fn env(mut self, key: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(key, value);
+        self
+    }
+
+    pub fn arg(self, argument: impl AsRef<OsStr>) -> Self {
+        self.args([argument])
+    }
+
+    pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.arguments.extend(arguments.into_iter().map(|argument| argument.as_ref().to_owned()));
+        self
+    }
+
+    pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
+        self.command.stdin(Stdio::piped());
+        self.input = Some(bytes.into());
+        self
+    }
+
+    /// NUL-terminated items on stdin, for `-z --stdin`.
+    pub fn items(self, items: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
+        self.input(items.into_iter().flat_map(|item| [item.as_ref(), b"\0"].concat()).collect::<Vec<u8>>())
+    }
+
+    /// Keeps `lock` held until git ends, even if this process is killed first.
+    pub fn holding(mut self, lock: &Lock) -> Result<Self> {
+        self.command.stdin(lock.for_child()?);
+        Ok(self)
+    }
+
+    /// Whatever the exit status.
+    pub fn output(&mut self) -> Result<Output> {
+        let broken = |cause: std::io::Error| {
+            Error::new(Kind::Git, format!("cannot run git: {cause}"))
+                .hint("install git 2.39 or newer and put it on PATH")
+        };
+        let mut child: Child = self.command.args(&self.arguments).spawn().map_err(broken)?;
+        let feed = child.stdin.take().zip(self.input.take());
+        std::thread::scope(|scope| {
+            if let Some((mut stdin, bytes)) = feed {
+                // A failed write means that git ended early, and its status says why.
+                scope.spawn(move || stdin.write_all(&bytes));
+            }
+            child.wait_with_output().map_err(broken)
+        })
+    }
+
+    pub fn run(mut self) -> Result<Vec<u8>> {
+        let output: Output = self.output()?;
+        if output.status.success() { Ok(output.stdout) } else { Err(self.failed(&output)) }
+    }
+
+    pub fn text(self) -> Result<String> {
+        self.run().map(|bytes| trimmed(&bytes))
+    }
+
+    pub fn object_id(self) -> Result<Oid> {
+        self.text()?.parse()
+    }
+
+    /// For commands whose exit status 1 means "no".
+    pub fn answer(mut self) -> Result<Option<String>> {
+        let output: Output = self.output()?;
+        match output.status.code() {
+            Some(0) => Ok(Some(trimmed(&output.stdout))),
+            Some(1) => Ok(None),
+            _ => Err(self.failed(&output)),
+        }
+    }
+
+    pub fn failed(&self, output: &Output) -> Error {
+        let verb = self.arguments.first().map(|verb| verb.to_string_lossy()).unwrap_or_default();
+        let said: String =
+            Some(trimmed(&output.stderr)).filter(|said| !said.is_empty()).unwrap_or_else(|| output.status.to_string());
+        Error::new(Kind::Git, format!("`git {verb}` failed in {}: {said}", self.folder.display()))
+    }
+}
+
+fn trimmed(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim_end_matches(['\n', '\r']).to_owned()
+}
+
+/// The items of `-z` output.
+pub(super) fn split_items(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split(|byte| *byte == 0).filter(|item| !item.is_empty())
+}

@@ -1,0 +1,88 @@
+//! Three-way merges in the object store. No index or working file is touched.
+
+use std::collections::BTreeSet;
+use std::process::Output;
+
+use super::command::split_items;
+use super::{Entry, Git, Objects, Oid, RepoPath, Worktree};
+use crate::error::Result;
+
+pub struct Merged {
+    /// Holds conflict markers where `conflicts` is not empty.
+    pub tree: Oid,
+    pub conflicts: Vec<RepoPath>,
+}
+
+impl Objects {
+    /// Merges three trees. Attributes, and so merge drivers, come from the files of `attributes`.
+    pub fn merge_trees(&self, attributes: &Worktree, base: Oid, ours: Oid, theirs: Oid) -> Result<Merged> {
+        let mut edits: Vec<(RepoPath, Option<Entry>)> = Vec::new();
+        if self.disjoint_edits(&RepoPath::default(), [base, ours, theirs], &mut edits)? {
+            let tree: Oid = self.edit(ours, edits.iter().map(|(path, entry)| (path, *entry)))?;
+            return Ok(Merged { tree, conflicts: Vec::new() });
+        }
+        // Git 2.39 has no `merge-tree --merge-base`; throwaway parents give the same result.
+        let base: Option<Oid> = Some(self.throwaway_commit(base, None)?);
+        Self::merge_commits(attributes, self.throwaway_commit(ours, base)?, self.throwaway_commit(theirs, base)?)
+    }
+
+    pub fn merge_commits(attributes: &Worktree, ours: Oid, theirs: Oid) -> Result<Merged> {
+        let mut git: Git = attributes.git().args(["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"]);
+        git = git.args([ours.to_string(), theirs.to_string()]);
+        let output: Output = git.output()?;
+        let mut items = split_items(&output.stdout);
+        let tree: Option<Oid> = items.next().and_then(|id| String::from_utf8_lossy(id).parse().ok());
+        let mut conflicts: Vec<RepoPath> = items.map(RepoPath::from_bytes).collect();
+        match (output.status.code(), tree) {
+            (Some(0), Some(tree)) => Ok(Merged { tree, conflicts }),
+            (Some(1), Some(tree)) => {
+                if conflicts.is_empty() {
+                    // Some conflicts over renamed folders belong to no one file.
+                    conflicts.push(".".into());
+                }
+                Ok(Merged { tree, conflicts })
+            }
+            _ => Err(git.failed(&output)),
+        }
+    }
+
+    /// Collects their changes, unless both sides changed one entry that is not a folder throughout.
+    /// Only such an entry can bring a content merge or a rename into play.
+    fn disjoint_edits(
+        &self,
+        path: &RepoPath,
+        trees: [Oid; 3],
+        edits: &mut Vec<(RepoPath, Option<Entry>)>,
+    ) -> Result<bool> {
+        let [base, ours, theirs] = trees.map(|tree| self.entries(Some(tree)));
+        let (base, ours, theirs) = (base?, ours?, theirs?);
+        for name in base.keys().chain(theirs.keys()).collect::<BTreeSet<_>>() {
+            let sides: [Option<Entry>; 3] = [&base, &ours, &theirs].map(|side| side.get(name).copied());
+            if sides[2] == sides[0] {
+                continue;
+            }
+            if sides[1] == sides[0] {
+                edits.push((path.join(name), sides[2]));
+                continue;
+            }
+            let [Some(base), Some(ours), Some(theirs)] = sides.map(|side| side.and_then(Entry::folder)) else {
+                return Ok(false);
+            };
+            if !self.disjoint_edits(&path.join(name), [base, ours, theirs], edits)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}
+
+/// Merges text in memory with no merge driver, as a forecast. `None` on a conflict.
+pub fn merge_text(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
+    let [base, ours, theirs] = [base, ours, theirs].map(|content| {
+        let mut input: git2::MergeFileInput = git2::MergeFileInput::new();
+        input.content(content);
+        input
+    });
+    let merged: git2::MergeFileResult = git2::merge_file(&base, &ours, &theirs, None).ok()?;
+    merged.is_automergeable().then(|| merged.content().to_vec())
+}

@@ -1,0 +1,41 @@
+//! The only user of gix, git2 and the `git` program.
+//!
+//! Objects and config are read with gix. A record's ref is swapped with git2. Whatever must honour
+//! the user's filters, merge drivers, hooks or signing runs `git`, as do refs in a reftable.
+
+mod command;
+mod commit;
+mod id;
+mod merge;
+mod objects;
+mod ref_locks;
+mod refs;
+mod repo;
+mod status;
+mod switch;
+mod vault;
+mod worktree;
+
+pub use command::{Git, UNGUARDED, isolate};
+pub use commit::{Author, Commit};
+pub use id::{Branch, Oid, RepoPath, glob_matches, is_device_name};
+pub use merge::{Merged, merge_text};
+pub use objects::{Change, Entry, Mode, Objects};
+pub use refs::{Expect, Head};
+pub use repo::Repo;
+pub use status::{Dirty, State};
+pub use switch::{Switch, put_file};
+pub use vault::Vault;
+pub use worktree::Worktree;
+
+use crate::error::{Error, Kind};
+
+impl From<gix::Error> for Error {
+    fn from(error: gix::Error) -> Self {
+        failure(error)
+    }
+}
+
+fn failure(error: impl std::error::Error + Send + Sync + 'static) -> Error {
+    Error::new(Kind::Git, format!("{:#}", anyhow::Error::new(error)))
+}

@@ -1,0 +1,200 @@
+//! Blobs and trees.
+
+use std::collections::BTreeMap;
+use std::fs::Metadata;
+use std::path::Path;
+
+use gix::objs::tree::EntryKind;
+use serde::{Deserialize, Serialize};
+
+use super::{Oid, RepoPath};
+use crate::error::{AtPath, Result};
+use crate::os;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    File,
+    Executable,
+    Link,
+    Submodule,
+    Folder,
+}
+
+impl Mode {
+    /// `None` for a socket, a pipe or a device.
+    pub fn of(metadata: &Metadata) -> Option<Self> {
+        match metadata.file_type() {
+            kind if kind.is_symlink() => Some(Self::Link),
+            kind if kind.is_dir() => Some(Self::Folder),
+            _ if os::is_executable(metadata) => Some(Self::Executable),
+            kind => kind.is_file().then_some(Self::File),
+        }
+    }
+
+    pub fn is_regular(self) -> bool {
+        matches!(self, Self::File | Self::Executable)
+    }
+
+    pub(super) fn from_octal(text: &[u8]) -> Option<Self> {
+        match text {
+            b"100644" => Some(Self::File),
+            b"100755" => Some(Self::Executable),
+            b"120000" => Some(Self::Link),
+            b"160000" => Some(Self::Submodule),
+            _ => None,
+        }
+    }
+
+    pub(super) fn octal(self) -> String {
+        self.kind().as_octal_str().to_string()
+    }
+
+    fn from_kind(kind: EntryKind) -> Self {
+        match kind {
+            EntryKind::Blob => Self::File,
+            EntryKind::BlobExecutable => Self::Executable,
+            EntryKind::Link => Self::Link,
+            EntryKind::Commit => Self::Submodule,
+            EntryKind::Tree => Self::Folder,
+        }
+    }
+
+    fn kind(self) -> EntryKind {
+        match self {
+            Self::File => EntryKind::Blob,
+            Self::Executable => EntryKind::BlobExecutable,
+            Self::Link => EntryKind::Link,
+            Self::Submodule => EntryKind::Commit,
+            Self::Folder => EntryKind::Tree,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    pub mode: Mode,
+    pub id: Oid,
+}
+
+impl Entry {
+    pub(super) fn folder(self) -> Option<Oid> {
+        (self.mode == Mode::Folder).then_some(self.id)
+    }
+}
+
+/// One path that differs between two trees. Neither side is a folder.
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub path: RepoPath,
+    pub old: Option<Entry>,
+    pub new: Option<Entry>,
+}
+
+/// An object store.
+pub struct Objects(pub(super) gix::Repository);
+
+impl Objects {
+    pub fn has(&self, id: Oid) -> bool {
+        self.0.has_object(id.0)
+    }
+
+    pub fn blob(&self, id: Oid) -> Result<Vec<u8>> {
+        Ok(self.0.find_blob(id.0)?.take_data())
+    }
+
+    pub fn write_blob(&self, bytes: &[u8]) -> Result<Oid> {
+        Ok(Oid(self.0.write_blob(bytes)?.detach()))
+    }
+
+    /// The id that these bytes would have as a blob.
+    pub fn hash(&self, bytes: &[u8]) -> Result<Oid> {
+        Ok(Oid(gix::objs::compute_hash(self.0.object_hash(), gix::objs::Kind::Blob, bytes)?))
+    }
+
+    /// A file's bytes or a link's target, with no filter applied.
+    pub fn raw_content(path: &Path, mode: Mode) -> Result<Vec<u8>> {
+        match mode {
+            Mode::Link => std::fs::read_link(path).map(|target| os::path_bytes(&target).to_vec()),
+            _ => std::fs::read(path),
+        }
+        .at("read", path)
+    }
+
+    pub fn empty_tree(&self) -> Oid {
+        Oid(self.0.empty_tree().id)
+    }
+
+    pub fn null_id(&self) -> Oid {
+        Oid(self.0.object_hash().null())
+    }
+
+    pub(super) fn entries(&self, tree: Option<Oid>) -> Result<BTreeMap<Vec<u8>, Entry>> {
+        let Some(tree) = tree else { return Ok(BTreeMap::new()) };
+        let tree: gix::Tree<'_> = self.0.find_tree(tree.0)?;
+        let entries = tree.decode()?.entries.into_iter();
+        Ok(entries
+            .map(|entry| {
+                (entry.filename.to_vec(), Entry { mode: Mode::from_kind(entry.mode.kind()), id: Oid(entry.oid.into()) })
+            })
+            .collect())
+    }
+
+    pub fn entry(&self, tree: Oid, path: &RepoPath) -> Result<Option<Entry>> {
+        let mut found: Option<Entry> = Some(Entry { mode: Mode::Folder, id: tree });
+        for name in path.as_ref().split(|byte| *byte == b'/').filter(|name| !name.is_empty()) {
+            found = self.entries(found.and_then(Entry::folder))?.remove(name);
+        }
+        Ok(found)
+    }
+
+    /// Every file at or below `path`.
+    pub fn files(&self, tree: Oid, path: &RepoPath) -> Result<BTreeMap<RepoPath, Entry>> {
+        let mut changes: Vec<Change> = Vec::new();
+        self.compare(path.clone(), None, self.entry(tree, path)?, &mut changes)?;
+        Ok(changes.into_iter().filter_map(|change| Some((change.path, change.new?))).collect())
+    }
+
+    /// In path order. A rename is a deletion and an addition.
+    pub fn diff(&self, old: Oid, new: Oid) -> Result<Vec<Change>> {
+        let folder = |id: Oid| Some(Entry { mode: Mode::Folder, id });
+        let mut changes: Vec<Change> = Vec::new();
+        self.compare(RepoPath::default(), folder(old), folder(new), &mut changes)?;
+        changes.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(changes)
+    }
+
+    fn compare(&self, path: RepoPath, old: Option<Entry>, new: Option<Entry>, changes: &mut Vec<Change>) -> Result<()> {
+        let mut before: BTreeMap<Vec<u8>, Entry> = self.entries(old.and_then(Entry::folder))?;
+        for (name, after) in self.entries(new.and_then(Entry::folder))? {
+            let before: Option<Entry> = before.remove(&name);
+            if before != Some(after) {
+                self.compare(path.join(name), before, Some(after), changes)?;
+            }
+        }
+        for (name, before) in before {
+            self.compare(path.join(name), Some(before), None, changes)?;
+        }
+        let [old, new] = [old, new].map(|side| side.filter(|entry| entry.mode != Mode::Folder));
+        if old != new {
+            changes.push(Change { path, old, new });
+        }
+        Ok(())
+    }
+
+    /// `tree` with each path set, or removed where the entry is `None`.
+    pub fn edit<'a>(&self, tree: Oid, edits: impl IntoIterator<Item = (&'a RepoPath, Option<Entry>)>) -> Result<Oid> {
+        let mut edits: Vec<(&RepoPath, Option<Entry>)> = edits.into_iter().collect();
+        // Removals go first, so that a file can take the place of a folder.
+        edits.sort_by_key(|(_, entry)| entry.is_some());
+        let mut editor = self.0.edit_tree(tree.0)?.detach();
+        for (path, entry) in edits {
+            let parts = path.as_ref().split(|byte| *byte == b'/').map(gix::bstr::BStr::new);
+            match entry {
+                Some(entry) => editor.upsert(parts, entry.mode.kind(), entry.id.0)?,
+                None => editor.remove(parts)?,
+            };
+        }
+        Ok(Oid(editor.write(|tree| self.0.write_object(tree).map(gix::Id::detach))?))
+    }
+}

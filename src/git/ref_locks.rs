@@ -1,0 +1,100 @@
+//! Clears the `.lock` files of a ref writer that was killed, and no others.
+//!
+//! Age is no proof: removing the lock of a paused `git pack-refs` rolls a ref back. So a writer
+//! notes under its own file lock which ref locks it is about to take, and the next holder of that
+//! file lock, finding the note still there, knows that the writer died.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Oid, Repo, Worktree};
+use crate::error::Result;
+use crate::files;
+use crate::os::{Lock, Pid, Process};
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Note {
+    /// From the common git folder.
+    file: PathBuf,
+    new: Option<Oid>,
+}
+
+impl Repo {
+    /// The lock files that git takes to change this ref.
+    pub(super) fn ref_locks(&self, name: &str, deleting: bool, tree: Option<&Worktree>) -> Vec<PathBuf> {
+        let (own, head): (String, &str) = match self.reftable {
+            true => ("reftable/tables.list.lock".to_owned(), "reftable/tables.list.lock"),
+            false => (format!("{name}.lock"), "HEAD.lock"),
+        };
+        let mut locks: Vec<PathBuf> = vec![self.common_dir.join(own)];
+        locks.extend(tree.map(|tree| tree.git_dir.join(head)));
+        if deleting && !self.reftable {
+            locks.extend(["packed-refs.lock", "packed-refs.new"].map(|name| self.common_dir.join(name)));
+        }
+        locks
+    }
+
+    pub(super) fn with_lock_note<T>(
+        &self,
+        lock: &Lock,
+        files: &[PathBuf],
+        new: Option<Oid>,
+        write: impl FnOnce() -> T,
+    ) -> Result<T> {
+        let unsettled: Vec<Note> = self.clear_noted_locks(lock)?;
+        // A lock that is there already cannot be ours.
+        let ours =
+            files.iter().filter(|file| !file.exists()).filter_map(|file| file.strip_prefix(&self.common_dir).ok());
+        let notes: Vec<Note> =
+            unsettled.iter().cloned().chain(ours.map(|file| Note { file: file.to_owned(), new })).collect();
+        lock.set_note(&serde_json::to_string(&notes).unwrap_or_default())?;
+        crate::failpoint::reach("ref.noted")?;
+        let result: T = write();
+        // The write has happened either way, and a stale note explains no lock by itself.
+        let _ = lock.set_note(&serde_json::to_string(&unsettled).unwrap_or_default());
+        Ok(result)
+    }
+
+    /// Clears what the last holder of `lock` left behind if it died.
+    pub fn clear_abandoned_locks(&self, lock: &Lock) -> Result<()> {
+        lock.set_note(&serde_json::to_string(&self.clear_noted_locks(lock)?).unwrap_or_default())
+    }
+
+    /// Releases a lock and removes its file, unless its note still explains a ref lock.
+    pub fn release_noted(&self, lock: Lock) -> Result<()> {
+        if self.clear_noted_locks(&lock)?.is_empty() { lock.remove() } else { Ok(()) }
+    }
+
+    /// Returns the notes whose lock may belong to someone else for now.
+    fn clear_noted_locks(&self, lock: &Lock) -> Result<Vec<Note>> {
+        let mut unsettled: Vec<Note> = Vec::new();
+        for note in serde_json::from_str::<Vec<Note>>(&lock.note()?).unwrap_or_default() {
+            let path: PathBuf = self.common_dir.join(&note.file);
+            let Some(content) = files::read(&path)? else { continue };
+            let holds_our_value: bool = note.new.is_some_and(|new| content.starts_with(new.to_string().as_bytes()));
+            // An empty lock could be anyone's, so it goes only when no git process is left to own it.
+            if holds_our_value || self.is_ownerless(&path)? {
+                files::remove(&path)?;
+            } else {
+                unsettled.push(note);
+            }
+        }
+        Ok(unsettled)
+    }
+
+    fn is_ownerless(&self, lock_file: &Path) -> Result<bool> {
+        let stamp =
+            || Ok::<_, crate::error::Error>(files::stat(lock_file)?.map(|metadata| crate::os::Stamp::of(&metadata)));
+        let before = stamp()?;
+        let above: Vec<Pid> = Process::lineage(std::process::id()).map(|process| process.pid).collect();
+        let works_here = |process: &Process| {
+            let found = process.folder().and_then(|folder| Repo::discover(&folder).ok());
+            found.is_some_and(|repo| repo.common_dir == self.common_dir)
+                || process.arguments().iter().any(|word| word.contains(&*self.common_dir.to_string_lossy()))
+        };
+        let rival = |process: &Process| process.name == "git" && !above.contains(&process.pid) && works_here(process);
+        // With no view of the process table there is no proof.
+        Ok(!above.is_empty() && !Process::all().iter().any(rival) && before.is_some() && stamp()? == before)
+    }
+}

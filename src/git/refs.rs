@@ -1,0 +1,209 @@
+//! Reads refs, and moves them only from a value that the caller has seen.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use super::{Branch, Git, Oid, Repo, Worktree, failure};
+use crate::error::{Error, Kind, Result};
+use crate::files;
+use crate::os::Lock;
+
+/// How long another program's lock on a ref is waited for.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expect {
+    Absent,
+    At(Oid),
+}
+
+impl From<Option<Oid>> for Expect {
+    fn from(seen: Option<Oid>) -> Self {
+        seen.map_or(Self::Absent, Self::At)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Head {
+    On(Branch),
+    Detached(Oid),
+}
+
+impl Head {
+    pub fn branch(&self) -> Option<&Branch> {
+        match self {
+            Self::On(branch) => Some(branch),
+            Self::Detached(_) => None,
+        }
+    }
+}
+
+impl Repo {
+    /// The value of a ref under `refs/`. A ref that cannot be read is an error, never `None`.
+    pub fn read_ref(&self, name: &str) -> Result<Option<Oid>> {
+        if self.reftable {
+            return Ok(self.ask_git_for_refs(&[name])?.remove(name));
+        }
+        // Loose first, and only then packed: `pack-refs` writes the pack before it drops the loose file.
+        let target: Option<gix::refs::Target> = match self.gix.refs.try_find_loose(name)? {
+            Some(loose) => Some(loose.target),
+            None => {
+                let Some(packed) = self.gix.refs.open_packed_buffer()? else { return Ok(None) };
+                packed.try_find(name)?.map(|found| found.target().into())
+            }
+        };
+        match target {
+            Some(gix::refs::Target::Symbolic(_)) => {
+                self.git().args(["rev-parse", "--verify", name]).object_id().map(Some)
+            }
+            other => Ok(other.and_then(|target| target.try_id().map(|id| Oid(id.into())))),
+        }
+    }
+
+    /// The direct refs under folders such as `refs/heads/`, by full name.
+    pub fn list_refs(&self, folders: &[&str]) -> Result<BTreeMap<String, Oid>> {
+        if self.reftable {
+            return self.ask_git_for_refs(folders);
+        }
+        let mut refs: BTreeMap<String, Oid> = BTreeMap::new();
+        for folder in folders {
+            for path in files::walk(&self.common_dir.join(folder))? {
+                let name: String = path.strip_prefix(&self.common_dir).unwrap_or(&path).to_string_lossy().into_owned();
+                if name.ends_with(".lock") || name.contains("/.") {
+                    continue;
+                }
+                // A loose ref that vanishes here is found in the pack, which is read afterwards.
+                // gix's own iterator reads the pack first, and so can miss it.
+                let Some(content) = files::read(&path)?.filter(|content| !content.starts_with(b"ref:")) else {
+                    continue;
+                };
+                let damaged = |_| Error::new(Kind::Record, format!("the ref {name} is damaged"));
+                refs.insert(name.clone(), String::from_utf8_lossy(&content).parse().map_err(damaged)?);
+            }
+        }
+        if let Some(packed) = self.gix.refs.open_packed_buffer()? {
+            for folder in folders {
+                for found in packed.iter_prefixed((*folder).into())? {
+                    let found = found?;
+                    refs.entry(found.name.as_bstr().to_string()).or_insert(Oid(found.target()));
+                }
+            }
+        }
+        Ok(refs)
+    }
+
+    fn ask_git_for_refs(&self, patterns: &[&str]) -> Result<BTreeMap<String, Oid>> {
+        let listing: String =
+            self.git().args(["for-each-ref", "--format=%(objectname) %(refname)"]).args(patterns).text()?;
+        listing
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .map(|(id, name)| Ok((name.to_owned(), id.parse()?)))
+            .collect()
+    }
+
+    pub fn head(&self, tree: &Worktree) -> Result<Head> {
+        let text: String = if !self.reftable {
+            files::read_text(&tree.git_dir.join("HEAD"))?.unwrap_or_default()
+        } else if let Some(name) = tree.git_without_files().args(["symbolic-ref", "-q", "HEAD"]).answer()? {
+            name
+        } else {
+            tree.git_without_files().args(["rev-parse", "--verify", "HEAD"]).text()?
+        };
+        let text: &str = text.trim_start_matches("ref:").trim();
+        Branch::from_ref(text).map_or_else(|| text.parse().map(Head::Detached), |branch| Ok(Head::On(branch)))
+    }
+
+    /// `None` on a branch that has no commit yet.
+    pub fn head_commit(&self, tree: &Worktree) -> Result<Option<Oid>> {
+        match self.head(tree)? {
+            Head::On(branch) => self.read_ref(&branch.full()),
+            Head::Detached(id) => Ok(Some(id)),
+        }
+    }
+
+    /// Points a record's ref at `new`, or deletes it. False if it no longer had the expected value.
+    pub fn swap_record(&self, lock: &Lock, name: &str, expect: Expect, new: Option<Oid>) -> Result<bool> {
+        // libgit2 ignores core.fsync, and deletes packed refs from a copy that it read before locking.
+        let library: Option<git2::Repository> =
+            (!self.reftable && new.is_some() && self.config("core.fsync").is_none())
+                .then(|| git2::Repository::open_bare(&self.common_dir).ok())
+                .flatten();
+        self.swap(lock, name, expect, new, None, || match (&library, new) {
+            (Some(library), Some(new)) => {
+                let id = |id: Oid| git2::Oid::from_bytes(id.0.as_bytes()).map_err(failure);
+                // It locks and then compares; a zero id demands that the ref be absent.
+                library
+                    .reference_matching(name, id(new)?, true, id(self.old_value(expect))?, "")
+                    .map(drop)
+                    .map_err(failure)
+            }
+            _ => self.update_ref(self.git().no_hooks(), lock, name, expect, new, "tabs"),
+        })
+    }
+
+    /// Moves or deletes a branch from `tree`, with its reflog and the user's own hooks.
+    pub fn swap_branch(
+        &self,
+        lock: &Lock,
+        tree: &Worktree,
+        branch: &Branch,
+        expect: Expect,
+        new: Option<Oid>,
+        why: &str,
+    ) -> Result<bool> {
+        let name: String = branch.full();
+        self.swap(lock, &name, expect, new, Some(tree), || self.update_ref(tree.git(), lock, &name, expect, new, why))
+    }
+
+    fn old_value(&self, expect: Expect) -> Oid {
+        match expect {
+            Expect::Absent => self.objects.null_id(),
+            Expect::At(id) => id,
+        }
+    }
+
+    fn update_ref(&self, git: Git, lock: &Lock, name: &str, expect: Expect, new: Option<Oid>, why: &str) -> Result<()> {
+        let change: [String; 2] =
+            new.map_or(["-d".to_owned(), name.to_owned()], |new| [name.to_owned(), new.to_string()]);
+        git.args(["update-ref", "-m", why])
+            .args(change)
+            .arg(self.old_value(expect).to_string())
+            .holding(lock)?
+            .run()
+            .map(drop)
+    }
+
+    fn swap(
+        &self,
+        lock: &Lock,
+        name: &str,
+        expect: Expect,
+        new: Option<Oid>,
+        tree: Option<&Worktree>,
+        attempt: impl Fn() -> Result<()>,
+    ) -> Result<bool> {
+        let locks = self.ref_locks(name, new.is_none(), tree);
+        let deadline: Instant = Instant::now() + PATIENCE;
+        let mut unexplained: u32 = 0;
+        loop {
+            let Err(error) = self.with_lock_note(lock, &locks, new, &attempt)? else { return Ok(true) };
+            if Expect::from(self.read_ref(name)?) != expect {
+                return Ok(false);
+            }
+            match locks.iter().find(|path| path.exists()) {
+                Some(held) if Instant::now() > deadline => {
+                    return Err(Error::new(
+                        Kind::Git,
+                        format!("cannot update {name}: {} is in the way", held.display()),
+                    )
+                    .hint("wait for the git command that holds it; if none is running, remove that file"));
+                }
+                Some(_) => std::thread::sleep(Duration::from_millis(10)),
+                // The rival's lock may have gone just now. A hook's veto will repeat.
+                None if unexplained < 4 && error.message.contains("lock") => unexplained += 1,
+                None => return Err(error),
+            }
+        }
+    }
+}

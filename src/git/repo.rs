@@ -1,0 +1,94 @@
+//! Finds a repository and reads its layout and config.
+
+use std::path::{Path, PathBuf};
+
+use super::{Git, Objects, Worktree};
+use crate::error::{Error, Kind, Result};
+use crate::files;
+
+pub struct Repo {
+    pub(super) gix: gix::Repository,
+    pub objects: Objects,
+    /// The git folder that all worktrees share.
+    pub common_dir: PathBuf,
+    /// The working tree that the repository was found from.
+    pub here: Worktree,
+    pub(super) reftable: bool,
+}
+
+impl Repo {
+    pub fn discover(folder: &Path) -> Result<Self> {
+        let (found, _) = gix::discover::upwards(folder).map_err(|_| {
+            Error::new(Kind::Repository, format!("{} is not in a git repository", folder.display()))
+                .hint("change to a repository, name one with -C DIR, or make one with `git init`")
+        })?;
+        let (git_dir, root): (PathBuf, Option<PathBuf>) = found.into_repository_and_work_tree_directories();
+        Self::open(&git_dir, root.as_deref())
+    }
+
+    /// The repository of the git command that started this hook in `folder`.
+    pub fn of_hook(folder: &Path) -> Result<Self> {
+        match std::env::var_os("GIT_DIR").map(|git_dir| files::resolve(&folder.join(git_dir))) {
+            // Hooks of a push run in the git folder; all others at the top of the working tree.
+            Some(git_dir) => Self::open(&git_dir, Some(folder).filter(|folder| *folder != git_dir)),
+            None => Self::discover(folder),
+        }
+    }
+
+    /// `root` is the top of the working tree, where the caller knows it.
+    pub fn open(git_dir: &Path, root: Option<&Path>) -> Result<Self> {
+        let mut gix: gix::Repository = gix::open_opts(git_dir, gix::open::Options::default().open_path_as_is(true))?;
+        if gix.git_dir_trust() != gix::sec::Trust::Full {
+            // Another user's repository: git itself decides, by safe.directory, and says what to do.
+            Git::at(root.unwrap_or(git_dir)).args(["rev-parse", "--git-dir"]).run()?;
+        }
+        gix.objects.ignore_replacements = true;
+        let config = gix.config_snapshot();
+        let root: &Path =
+            root.or(gix.workdir()).filter(|_| config.boolean("core.bare") != Some(true)).ok_or_else(|| {
+                Error::new(
+                    Kind::Repository,
+                    format!("{} is a bare repository", files::resolve(gix.common_dir()).display()),
+                )
+                .hint("tabs needs a main working tree: run it in an ordinary clone")
+            })?;
+        Ok(Self {
+            objects: Objects(gix.clone()),
+            common_dir: files::resolve(gix.common_dir()),
+            here: Worktree { root: files::resolve(root), git_dir: files::resolve(gix.git_dir()) },
+            reftable: config.string("extensions.refStorage").is_some_and(|format| format.starts_with(b"reftable")),
+            gix,
+        })
+    }
+
+    /// The main working tree, unless `--separate-git-dir` hides it from a linked one.
+    pub fn main_root(&self) -> Option<PathBuf> {
+        if self.here.git_dir == self.common_dir {
+            return Some(self.here.root.clone());
+        }
+        if let Some(root) = self.config("core.worktree") {
+            return Some(files::resolve(&self.common_dir.join(root)));
+        }
+        self.common_dir.parent().filter(|_| self.common_dir.ends_with(".git")).map(Path::to_owned)
+    }
+
+    /// As it was when the repository was opened.
+    pub fn config(&self, key: &str) -> Option<String> {
+        self.gix.config_snapshot().string(key).map(|value| value.to_string())
+    }
+
+    pub fn config_flag(&self, key: &str) -> Option<bool> {
+        self.gix.config_snapshot().boolean(key)
+    }
+
+    pub fn git(&self) -> Git {
+        self.here.git()
+    }
+
+    /// The names in `[section "name"]` headers.
+    pub fn subsections(&self, section: &str) -> Vec<String> {
+        let config = self.gix.config_snapshot();
+        let sections = config.plumbing().sections_by_name(section).into_iter().flatten();
+        sections.filter_map(|section| section.header().subsection_name().map(ToString::to_string)).collect()
+    }
+}

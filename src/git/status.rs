@@ -1,0 +1,162 @@
+//! What is uncommitted in a working tree. Asking takes no lock and writes nothing.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use gix::bstr::ByteSlice;
+
+use super::command::split_items;
+use super::{Entry, Git, Mode, Objects, Oid, Repo, RepoPath, Worktree};
+use crate::error::Result;
+use crate::{files, os};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Changed,
+    Unmerged,
+    Untracked,
+    Ignored,
+}
+
+#[derive(Clone, Debug)]
+pub struct Dirty {
+    pub path: RepoPath,
+    pub state: State,
+    /// The index's version, where it differs from both `HEAD` and the working file.
+    pub staged_only: Option<Entry>,
+}
+
+impl Worktree {
+    /// Changed and untracked files. A nested repository counts as one.
+    pub fn dirty(&self) -> Result<Vec<Dirty>> {
+        self.status(&[])
+    }
+
+    /// Also ignored files. A folder that is ignored as a whole counts as one.
+    pub fn dirty_and_ignored(&self) -> Result<Vec<Dirty>> {
+        self.status(&["--ignored=matching"])
+    }
+
+    fn status(&self, more: &[&str]) -> Result<Vec<Dirty>> {
+        let git: Git = self.git().args(["status", "--porcelain=v2", "-z", "--no-renames", "--untracked-files=all"]);
+        let output: Vec<u8> = git.arg("--ignore-submodules=none").args(more).run()?;
+        Ok(split_items(&output).filter_map(parse_status).collect())
+    }
+
+    /// Tracked files that git has been told not to look at (`assume-unchanged`, `skip-worktree`).
+    pub fn unwatched(&self) -> Result<Vec<RepoPath>> {
+        let output: Vec<u8> = self.git().args(["ls-files", "-v", "-z"]).run()?;
+        let hidden = split_items(&output).filter(|item| item[0] == b'S' || item[0].is_ascii_lowercase());
+        Ok(hidden.filter_map(|item| item.get(2..)).map(RepoPath::from_bytes).collect())
+    }
+
+    /// The paths in the index at or below `path`.
+    pub fn tracked(&self, path: &RepoPath) -> Result<Vec<RepoPath>> {
+        let git: Git =
+            self.git().literal_paths().args(["ls-files", "-z", "--"]).arg(Path::new(".").join(path.as_path()));
+        Ok(split_items(&git.run()?).map(RepoPath::from_bytes).collect())
+    }
+
+    /// The paths where the index differs from `commit`, with the index's entry. An unmerged path has none.
+    pub fn staged(&self, index: Option<&Path>, commit: Oid) -> Result<BTreeMap<RepoPath, Option<Entry>>> {
+        let git: Git = index.into_iter().fold(self.git(), |git, index| git.env("GIT_INDEX_FILE", index));
+        let output: Vec<u8> =
+            git.args(["diff-index", "--cached", "--raw", "-z", "--no-renames", &commit.to_string()]).run()?;
+        let items: Vec<&[u8]> = split_items(&output).collect();
+        let staged = items.chunks_exact(2).map(|pair| {
+            let fields: Vec<&[u8]> = pair[0].fields().collect();
+            (RepoPath::from_bytes(pair[1]), fields.get(1).zip(fields.get(3)).and_then(|(mode, id)| entry(mode, id)))
+        });
+        Ok(staged.collect())
+    }
+
+    /// Those of `paths` that are untracked here and match an ignore rule.
+    pub fn ignored_among<'a>(&self, paths: impl IntoIterator<Item = &'a RepoPath>) -> Result<Vec<RepoPath>> {
+        let listing: Option<String> = self.git().args(["check-ignore", "-z", "--stdin"]).items(paths).answer()?;
+        Ok(split_items(listing.unwrap_or_default().as_bytes()).map(RepoPath::from_bytes).collect())
+    }
+
+    /// As `git check-attr` words it, such as `union` or `unspecified`.
+    pub fn attribute(&self, path: &RepoPath, name: &str) -> Result<String> {
+        let output: Vec<u8> = self.git().args(["check-attr", "-z", "--stdin", name]).items([path]).run()?;
+        Ok(split_items(&output).nth(2).unwrap_or_default().to_str_lossy().into_owned())
+    }
+
+    /// Sets entries in the index, and no file.
+    pub fn stage(&self, entries: &BTreeMap<RepoPath, Entry>) -> Result<()> {
+        if entries.is_empty() {
+            return Ok(());
+        }
+        let lines = entries
+            .iter()
+            .map(|(path, entry)| [format!("{} {}\t", entry.mode.octal(), entry.id).as_bytes(), path.as_ref()].concat());
+        self.git().args(["update-index", "-z", "--index-info"]).items(lines).run().map(drop)
+    }
+
+    /// The blob that `file` would become if it were added here as `path`, filters applied.
+    pub fn clean_blob(&self, file: &Path, path: &RepoPath, store: bool) -> Result<Oid> {
+        let as_path: Vec<u8> = [b"--path=", path.as_ref()].concat();
+        let git: Git = self.git().config("core.safecrlf", "false").arg("hash-object").args(store.then_some("-w"));
+        git.arg(os::path_from_bytes(&as_path)).arg("--").arg(file).object_id()
+    }
+
+    /// What git would check out here for `blob` at `path`, filters applied.
+    pub fn smudged(&self, blob: Oid, path: &RepoPath) -> Result<Vec<u8>> {
+        let as_path: Vec<u8> = [b"--path=", path.as_ref()].concat();
+        self.git().args(["cat-file", "--filters"]).arg(os::path_from_bytes(&as_path)).arg(blob.to_string()).run()
+    }
+}
+
+impl Repo {
+    /// The blob for a file or link, as if it were added to `tree` as `path`. `None` for anything else.
+    pub fn blob_for(&self, tree: &Worktree, file: &Path, path: &RepoPath, store: bool) -> Result<Option<Oid>> {
+        Ok(match files::stat(file)?.as_ref().and_then(Mode::of) {
+            Some(Mode::Link) if store => Some(self.objects.write_blob(&Objects::raw_content(file, Mode::Link)?)?),
+            Some(Mode::Link) => Some(self.objects.hash(&Objects::raw_content(file, Mode::Link)?)?),
+            Some(Mode::File | Mode::Executable) => Some(tree.clean_blob(file, path, store)?),
+            _ => None,
+        })
+    }
+
+    /// Stores a file as `git add` would. `before` lends its mode where the file system keeps none.
+    pub fn entry_for(
+        &self,
+        tree: &Worktree,
+        file: &Path,
+        path: &RepoPath,
+        before: Option<Entry>,
+    ) -> Result<Option<Entry>> {
+        let mode: Mode = match files::stat(file)?.as_ref().and_then(Mode::of) {
+            Some(Mode::Folder) => {
+                let Some(submodule) = before.filter(|before| before.mode == Mode::Submodule) else { return Ok(None) };
+                let head: Option<Oid> = Worktree::at(file).map(|inner| inner.resolve("HEAD")).transpose()?.flatten();
+                return Ok(Some(Entry { id: head.unwrap_or(submodule.id), ..submodule }));
+            }
+            Some(mode) if mode.is_regular() && self.config_flag("core.fileMode") == Some(false) => {
+                before.map(|before| before.mode).filter(|mode| mode.is_regular()).unwrap_or(Mode::File)
+            }
+            Some(mode) => mode,
+            None => return Ok(None),
+        };
+        Ok(self.blob_for(tree, file, path, true)?.map(|id| Entry { mode, id }))
+    }
+}
+
+fn entry(mode: &[u8], id: &[u8]) -> Option<Entry> {
+    Some(Entry { mode: Mode::from_octal(mode)?, id: id.to_str().ok()?.parse().ok()? })
+}
+
+fn parse_status(item: &[u8]) -> Option<Dirty> {
+    let (state, width): (State, usize) = match item[0] {
+        b'1' => (State::Changed, 9),
+        b'u' => (State::Unmerged, 11),
+        b'?' => (State::Untracked, 2),
+        b'!' => (State::Ignored, 2),
+        _ => return None,
+    };
+    let fields: Vec<&[u8]> = item.splitn_str(width, " ").collect();
+    let path: RepoPath = RepoPath::from_bytes(fields.get(width - 1)?);
+    let staged_only: Option<Entry> =
+        (state == State::Changed && !fields[1].contains(&b'.')).then(|| entry(fields[4], fields[7])).flatten();
+    Some(Dirty { path, state, staged_only })
+}

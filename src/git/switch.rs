@@ -1,0 +1,266 @@
+//! Takes a working tree and its index from one commit to another, touching only what differs.
+//!
+//! All that can fail slowly (filters, a full disk) happens in [`Switch::prepare`], aside from the
+//! tree. [`Switch::apply`] only renames, so no file is ever seen half-written, and after a crash
+//! both can simply run again. The caller holds the tree's `index.lock` throughout.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File, Metadata};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::{Change, Entry, Git, Mode, Objects, Oid, Repo, RepoPath, Worktree};
+use crate::error::{AtPath, Result};
+use crate::os::{self, Lock, Stamp};
+use crate::{failpoint, files};
+
+pub struct Switch<'a> {
+    tree: &'a Worktree,
+    lock: &'a Lock,
+    /// Each path to write or remove, with the stamp of the file that is there now.
+    steps: Vec<(Change, Option<Stamp>)>,
+    /// Paths where uncommitted work is in the way. `apply` leaves these alone.
+    pub overlaps: BTreeSet<RepoPath>,
+}
+
+/// What a working file holds, compared with the two commits.
+#[derive(PartialEq, Eq)]
+enum Found {
+    Nothing,
+    Old,
+    New,
+    Other,
+}
+
+impl Worktree {
+    fn next_index(&self) -> PathBuf {
+        self.git_dir.join("tabs-index")
+    }
+
+    fn incoming(&self) -> PathBuf {
+        self.git_dir.join("tabs-incoming")
+    }
+
+    fn git_on_next_index(&self) -> Git {
+        self.git().no_hooks().env("GIT_INDEX_FILE", self.next_index())
+    }
+
+    /// Removes what a switch prepared.
+    pub fn discard_switch(&self) -> Result<()> {
+        files::remove(&self.incoming())?;
+        files::remove(&self.next_index().with_extension("lock"))?;
+        files::remove(&self.next_index())
+    }
+}
+
+impl<'a> Switch<'a> {
+    pub fn prepare(repo: &Repo, tree: &'a Worktree, lock: &'a Lock, old: Oid, new: Oid) -> Result<Self> {
+        let objects: &Objects = &repo.objects;
+        let mut changes: Vec<Change> = objects.diff(objects.tree_of(old)?, objects.tree_of(new)?)?;
+        let mut switch: Self = Self { tree, lock, steps: Vec::new(), overlaps: BTreeSet::new() };
+
+        let staged: BTreeMap<RepoPath, Option<Entry>> = tree.staged(None, old)?;
+        switch.overlaps = staged_overlaps(&changes, &staged);
+        // Where the index has the new version already, the working file is that user's business.
+        changes.retain(|change| !staged.contains_key(&change.path) && !switch.overlaps.contains(&change.path));
+        let target: Oid =
+            objects.edit(objects.tree_of(old)?, changes.iter().map(|change| (&change.path, change.new)))?;
+        switch.check_out_aside(repo, old, target, &changes)?;
+
+        let removed: BTreeSet<RepoPath> =
+            changes.iter().filter(|change| change.new.is_none()).map(|change| change.path.clone()).collect();
+        for change in changes {
+            let file: PathBuf = change.path.on_disk(&tree.root);
+            let arrives: bool = files::stat(&change.path.on_disk(&tree.incoming()))?.is_some() && change.new.is_some();
+            let blocker: Option<RepoPath> = change.path.blocker(&tree.root)?;
+            // Behind a link there is someone else's file, not this path.
+            let metadata: Option<Metadata> = if blocker.is_some() { None } else { files::stat(&file)? };
+            let in_the_way: bool = match found(repo, tree, &change, metadata.as_ref())? {
+                Found::New => continue,
+                Found::Old => false,
+                Found::Other if metadata.as_ref().is_some_and(Metadata::is_dir) => {
+                    let leaves =
+                        |file: &PathBuf| RepoPath::within(&tree.root, file).is_some_and(|path| removed.contains(&path));
+                    arrives && !files::walk(&file)?.iter().all(leaves)
+                }
+                Found::Other => true,
+                // Nothing arrives outside a sparse checkout, and there a missing file is no deletion.
+                Found::Nothing if !arrives => continue,
+                Found::Nothing => change.old.is_some() || blocker.is_some_and(|path| !removed.contains(&path)),
+            };
+            if in_the_way {
+                switch.overlaps.insert(change.path);
+            } else {
+                let stamp: Option<Stamp> =
+                    metadata.filter(|metadata| !metadata.is_dir()).map(|metadata| Stamp::of(&metadata));
+                switch.steps.push((Change { new: change.new.filter(|_| arrives), ..change }, stamp));
+            }
+        }
+        Ok(switch)
+    }
+
+    /// Has git write the next index and the new files, the latter into an empty stand-in for the tree.
+    fn check_out_aside(&self, repo: &Repo, old: Oid, target: Oid, changes: &[Change]) -> Result<()> {
+        let (tree, index): (&Worktree, PathBuf) = (self.tree, self.tree.git_dir.join("index"));
+        tree.discard_switch()?;
+        files::make_folder(&tree.incoming())?;
+        let written: Option<SystemTime> = files::stat(&index)?.and_then(|metadata| metadata.modified().ok());
+        files::optional(fs::copy(&index, tree.next_index())).at("copy", &index)?;
+        let aside: Git = tree.git_on_next_index().env("GIT_DIR", &tree.git_dir).env("GIT_WORK_TREE", tree.incoming());
+        let own_filter: bool = !repo.own_filters().is_empty();
+        let attributes_change: bool = changes.iter().any(|change| change.path.as_path().ends_with(".gitattributes"));
+        // A filter's command may be a path in the real tree, so it cannot run in the stand-in.
+        let redo: bool = own_filter && !attributes_change;
+        let aside: Git = if redo { repo.without_own_filters(aside) } else { aside };
+        aside.args(["read-tree", "-m", "-u", &old.to_string(), &target.to_string()]).holding(self.lock)?.run()?;
+        if redo {
+            let arrived =
+                changes.iter().filter(|change| change.new.is_some() && change.path.on_disk(&tree.incoming()).is_file());
+            let git: Git = tree.git_on_next_index().args(["checkout-index", "-f", "-z", "--stdin", "--prefix"]);
+            git.arg(tree.incoming().join("")).items(arrived.map(|change| &change.path)).run()?;
+        }
+        // Git distrusts the cached state of files as new as the index. A later date would make it
+        // trust them, and so overlook an edit made in the second that the old index was written.
+        if let Some(written) = written {
+            File::open(tree.next_index())
+                .and_then(|file| file.set_modified(written))
+                .at("write", &tree.next_index())?;
+        }
+        Ok(())
+    }
+
+    /// Returns the paths that kept someone's uncommitted version.
+    pub fn apply(mut self) -> Result<BTreeSet<RepoPath>> {
+        let (root, incoming): (&Path, PathBuf) = (&self.tree.root, self.tree.incoming());
+        // Removals go first, so that a file can take the place of a folder, and the reverse.
+        self.steps.sort_by_key(|(change, _)| change.new.is_some());
+        for (change, stamp) in self.steps {
+            let file: PathBuf = change.path.on_disk(root);
+            let now: Option<Metadata> = files::stat(&file)?;
+            // An editor does not ask for `index.lock`.
+            let edited: bool = now.as_ref().filter(|now| !now.is_dir()).map(Stamp::of) != stamp;
+            if edited || change.new.is_some() && change.path.blocker(root)?.is_some() {
+                self.overlaps.insert(change.path);
+                continue;
+            }
+            if now.is_some_and(|now| now.is_dir()) {
+                remove_empty_folders(&file);
+            } else if change.new.is_none_or(|new| new.mode == Mode::Submodule) {
+                files::remove(&file)?;
+            }
+            match change.new.map(|new| new.mode) {
+                None => files::prune_empty(file.parent().unwrap_or(root), root),
+                Some(Mode::Submodule) => files::make_folder(&file)?,
+                Some(_) if file.is_dir() && !file.is_symlink() => drop(self.overlaps.insert(change.path)),
+                Some(mode) => move_into_place(&change.path.on_disk(&incoming), &file, mode)?,
+            }
+            failpoint::reach("switch.file")?;
+        }
+        let refresh: Git = self.tree.git_on_next_index().args([
+            "update-index",
+            "-q",
+            "--unmerged",
+            "--ignore-submodules",
+            "--refresh",
+        ]);
+        refresh.holding(self.lock)?.answer()?;
+        failpoint::reach("switch.index")?;
+        let index: PathBuf = self.tree.git_dir.join("index");
+        fs::rename(self.tree.next_index(), &index).at("write", &index)?;
+        Ok(self.overlaps)
+    }
+}
+
+/// Changed paths that clash with something staged, as the same path or as a file against a folder.
+fn staged_overlaps(changes: &[Change], staged: &BTreeMap<RepoPath, Option<Entry>>) -> BTreeSet<RepoPath> {
+    let added = |path: &RepoPath| staged.get(path).is_some_and(Option::is_some);
+    let folders: BTreeSet<RepoPath> = staged.keys().filter(|path| added(path)).flat_map(RepoPath::parents).collect();
+    let clashes = |change: &&Change| match staged.get(&change.path) {
+        Some(entry) => *entry != change.new,
+        None => {
+            change.new.is_some()
+                && (folders.contains(&change.path) || change.path.parents().any(|parent| added(&parent)))
+        }
+    };
+    changes.iter().filter(clashes).map(|change| change.path.clone()).collect()
+}
+
+/// Compares content, because git's own answer leaves out ignored and `assume-unchanged` files.
+fn found(repo: &Repo, tree: &Worktree, change: &Change, metadata: Option<&Metadata>) -> Result<Found> {
+    let is_submodule = |entry: Option<Entry>| entry.is_some_and(|entry| entry.mode == Mode::Submodule);
+    let mode: Mode = match metadata.map(Mode::of) {
+        None => return Ok(Found::Nothing),
+        // As with git, a submodule's own files stay where they are.
+        Some(Some(Mode::Folder)) if is_submodule(change.new) && is_submodule(change.old) => return Ok(Found::New),
+        Some(Some(Mode::Folder) | None) => return Ok(Found::Other),
+        Some(Some(mode)) => mode,
+    };
+    let file: PathBuf = change.path.on_disk(&tree.root);
+    let modes_count: bool = repo.config_flag("core.fileMode").unwrap_or(true);
+    let links_work: bool = repo.config_flag("core.symlinks").unwrap_or(true);
+    let fits = |entry: &Entry| match entry.mode {
+        Mode::Link => mode == Mode::Link || !links_work,
+        other => other == mode || !modes_count && other.is_regular() && mode.is_regular(),
+    };
+    let classify =
+        |id: Oid| match [change.new, change.old].map(|side| side.filter(fits).is_some_and(|entry| entry.id == id)) {
+            [true, _] => Found::New,
+            [_, true] => Found::Old,
+            _ => Found::Other,
+        };
+    const HASH_IN_MEMORY: u64 = 8 << 20;
+    if metadata.is_some_and(|metadata| metadata.len() <= HASH_IN_MEMORY) {
+        let raw: Found = classify(repo.objects.hash(&Objects::raw_content(&file, mode)?)?);
+        if raw != Found::Other || mode == Mode::Link {
+            return Ok(raw);
+        }
+    }
+    Ok(classify(tree.clean_blob(&file, &change.path, false)?))
+}
+
+fn remove_empty_folders(folder: &Path) {
+    for entry in walkdir::WalkDir::new(folder).contents_first(true).into_iter().flatten() {
+        // Fails, as it should, on anything that is not an empty folder.
+        let _ = fs::remove_dir(entry.path());
+    }
+}
+
+fn move_into_place(from: &Path, to: &Path, mode: Mode) -> Result<()> {
+    files::make_parent(to)?;
+    match fs::rename(from, to) {
+        Err(error) if error.kind() == ErrorKind::CrossesDevices => {
+            let mode: Mode = files::stat(from)?.as_ref().and_then(Mode::of).unwrap_or(mode);
+            put_file(to, mode, &Objects::raw_content(from, mode)?)
+        }
+        other => other.at("write", to),
+    }
+}
+
+/// Replaces `path` in one step with a file, or with a link to `content`.
+pub fn put_file(path: &Path, mode: Mode, content: &[u8]) -> Result<()> {
+    match mode {
+        Mode::Link => {
+            let make = |link: &Path| os::symlink(os::path_from_bytes(content), link);
+            let link =
+                tempfile::Builder::new().prefix(".tabs-").make_in(files::make_parent(path)?, make).at("write", path)?;
+            link.into_temp_path().persist(path).at("write", path)
+        }
+        Mode::Executable => files::write_executable(path, content),
+        _ => files::write(path, content),
+    }
+}
+
+impl Repo {
+    /// Configured filters other than LFS, which works from any folder.
+    fn own_filters(&self) -> Vec<String> {
+        self.subsections("filter").into_iter().filter(|name| name != "lfs").collect()
+    }
+
+    fn without_own_filters(&self, git: Git) -> Git {
+        self.own_filters().iter().fold(git, |git, name| {
+            let key = |key: &str| format!("filter.{name}.{key}");
+            git.config(&key("smudge"), "").config(&key("process"), "").config(&key("required"), "false")
+        })
+    }
+}

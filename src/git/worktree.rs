@@ -1,0 +1,155 @@
+//! Working trees: finding, adding and removing them.
+
+use std::path::{Path, PathBuf};
+
+use super::{Branch, Git, Head, Oid, Repo};
+use crate::error::{AtPath, Error, Kind, Result};
+use crate::files;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Worktree {
+    pub root: PathBuf,
+    /// Holds this tree's `HEAD` and index.
+    pub git_dir: PathBuf,
+}
+
+impl Worktree {
+    /// The working tree whose top is exactly `root`.
+    pub fn at(root: &Path) -> Option<Self> {
+        let dot_git: PathBuf = root.join(".git");
+        let git_dir: PathBuf =
+            if dot_git.is_dir() { dot_git } else { gix::discover::path::from_gitdir_file(&dot_git).ok()? };
+        git_dir.join("HEAD").exists().then(|| Self { root: root.to_owned(), git_dir: files::resolve(&git_dir) })
+    }
+
+    pub fn git(&self) -> Git {
+        Git::at(&self.root)
+    }
+
+    /// Works even when the tree's folder is gone.
+    pub fn git_without_files(&self) -> Git {
+        Git::at(&self.git_dir).env("GIT_DIR", ".").env("GIT_WORK_TREE", ".")
+    }
+
+    /// The git command that stopped halfway here, if any.
+    pub fn unfinished(&self) -> Option<&'static str> {
+        const MARKS: [(&str, &str); 8] = [
+            ("rebase-merge", "rebase"),
+            ("rebase-apply/applying", "am"),
+            ("rebase-apply", "rebase"),
+            ("MERGE_HEAD", "merge"),
+            ("CHERRY_PICK_HEAD", "cherry-pick"),
+            ("REVERT_HEAD", "revert"),
+            ("sequencer", "cherry-pick"),
+            ("BISECT_LOG", "bisect"),
+        ];
+        let marked = MARKS.into_iter().find(|(mark, _)| self.git_dir.join(mark).exists());
+        marked.map(|(_, command)| command).or_else(|| {
+            // A reftable keeps these two as refs, not files.
+            let mut pseudo_refs = MARKS[4..6].iter().filter(|_| self.git_dir.join("reftable").exists());
+            pseudo_refs.find(|(name, _)| self.resolve(name).is_ok_and(|id| id.is_some())).map(|(_, command)| *command)
+        })
+    }
+
+    /// The git folders of this tree's submodules, and of theirs.
+    pub fn submodule_git_dirs(&self) -> Vec<PathBuf> {
+        let is_git_dir = |path: &Path| path.join("HEAD").is_file() && path.join("objects").is_dir();
+        let leads_on = |entry: &walkdir::DirEntry| {
+            entry.file_type().is_dir()
+                && (entry.file_name() == "modules" || !entry.path().parent().is_some_and(is_git_dir))
+        };
+        let folders = walkdir::WalkDir::new(self.git_dir.join("modules")).into_iter().filter_entry(leads_on).flatten();
+        folders.map(walkdir::DirEntry::into_path).filter(|path| is_git_dir(path)).collect()
+    }
+
+    /// Moves them to `target`, as bare repositories that can be fetched from.
+    pub fn move_submodule_git_dirs(&self, target: &Path) -> Result<()> {
+        for git_dir in self.submodule_git_dirs() {
+            let git = || Self { root: git_dir.clone(), git_dir: git_dir.clone() }.git_without_files();
+            git().args(["config", "--unset", "core.worktree"]).output()?;
+            git().args(["config", "core.bare", "true"]).run()?;
+        }
+        files::make_parent(target)?;
+        std::fs::rename(self.git_dir.join("modules"), target).at("create", target)
+    }
+
+    /// What a revision such as `REBASE_HEAD` means in this tree.
+    pub fn resolve(&self, revision: &str) -> Result<Option<Oid>> {
+        let git: Git = self.git_without_files().args(["rev-parse", "--verify", "-q", "--end-of-options", revision]);
+        git.answer()?.map(|id| id.parse()).transpose()
+    }
+}
+
+impl Repo {
+    /// Every linked worktree that git knows, whether or not its folder still exists.
+    pub fn linked_worktrees(&self) -> Result<Vec<Worktree>> {
+        let mut trees: Vec<Worktree> = Vec::new();
+        for git_dir in files::list(&self.common_dir.join("worktrees"))? {
+            let Some(link) = files::read(&git_dir.join("gitdir"))? else { continue };
+            let dot_git: PathBuf = files::resolve(&git_dir.join(crate::os::path_from_bytes(link.trim_ascii_end())));
+            trees.extend(dot_git.parent().map(|root| Worktree { root: root.to_owned(), git_dir }));
+        }
+        Ok(trees)
+    }
+
+    pub fn linked_worktree(&self, root: &Path) -> Result<Option<Worktree>> {
+        match Worktree::at(root).filter(|tree| tree.git_dir.starts_with(&self.common_dir)) {
+            Some(tree) => Ok(Some(tree)),
+            None => Ok(self.linked_worktrees()?.into_iter().find(|tree| tree.root == root)),
+        }
+    }
+
+    /// The working tree that has `branch` checked out.
+    pub fn checkout_of(&self, main: &Worktree, branch: &Branch) -> Result<Option<Worktree>> {
+        let wanted: Head = Head::On(branch.clone());
+        if self.head(main)? == wanted {
+            return Ok(Some(main.clone()));
+        }
+        // A worktree that is being made or removed has no readable HEAD, and not this branch either.
+        let holds = |tree: &Worktree| self.head(tree).is_ok_and(|head| head == wanted) && tree.root.exists();
+        Ok(self.linked_worktrees()?.into_iter().find(holds))
+    }
+
+    /// Registers an empty worktree on a branch or, detached, on a commit, locked against pruning.
+    ///
+    /// Callers take turns: `git worktree add` reads every other entry, and dies on a half-written one.
+    pub fn register_worktree(&self, main: &Worktree, root: &Path, head: &Head, reason: &str) -> Result<Worktree> {
+        let git: Git = main.git().args(["worktree", "add", "--quiet", "--no-checkout", "--lock", "--reason", reason]);
+        match head {
+            Head::On(branch) => git.arg(root).arg(branch.as_str()).run()?,
+            Head::Detached(id) => git.arg("--detach").arg(root).arg(id.to_string()).run()?,
+        };
+        Worktree::at(root).ok_or_else(|| Error::new(Kind::Git, format!("git made no worktree at {}", root.display())))
+    }
+
+    /// Checks out a registered worktree's files and runs `post-checkout`, as `git worktree add` does.
+    pub fn fill_worktree(&self, tree: &Worktree, commit: Oid) -> Result<()> {
+        let workers: String = self.config("checkout.workers").unwrap_or_else(|| "0".to_owned());
+        tree.git().config("checkout.workers", &workers).args(["read-tree", "--reset", "-u", "HEAD"]).run()?;
+        let arguments: [String; 3] = [self.objects.null_id().to_string(), commit.to_string(), "1".to_owned()];
+        let hook: Git = tree.git().args(["hook", "run", "--ignore-missing", "post-checkout", "--"]).args(arguments);
+        crate::notice::or_warn("the post-checkout hook failed", hook.run());
+        Ok(())
+    }
+
+    /// Brings back the files of a worktree whose folder was deleted, staged changes included.
+    pub fn refill_worktree(&self, tree: &Worktree) -> Result<()> {
+        files::write(&tree.root.join(".git"), [b"gitdir: ", crate::os::path_bytes(&tree.git_dir), b"\n"].concat())?;
+        tree.git().args(["checkout-index", "--all", "--index"]).run().map(drop)
+    }
+
+    /// Deletes a worktree's files and git's entry for it, whatever they hold.
+    pub fn delete_worktree(&self, tree: &Worktree) -> Result<()> {
+        // Each vanishes in one step: a half-deleted tree would look like uncommitted deletions, and
+        // other git commands read the entries at any time.
+        let name: String = format!("_tabs-removed-{}", files::name_of(&tree.git_dir));
+        for (path, aside) in
+            [(&tree.root, tree.root.with_file_name(&name)), (&tree.git_dir, self.common_dir.join(&name))]
+        {
+            files::remove(&aside)?;
+            files::optional(std::fs::rename(path, &aside)).at("remove", path)?;
+            files::remove(&aside)?;
+        }
+        Ok(())
+    }
+}

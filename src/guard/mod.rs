@@ -1,0 +1,3 @@
+//! Stops commands that would destroy or collide with another tab's work.
+
+pub mod git_hooks;

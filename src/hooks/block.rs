@@ -1,0 +1,43 @@
+//! The marked block that `tabs` owns inside a hook script. Taking it out restores the script's bytes.
+
+use std::ops::Range;
+
+const BEGIN: &str = "# tabs:begin (`tabs uninstall` removes this block)\n";
+const END: &str = "# tabs:end\n";
+
+/// A hook that `tabs` made, once the block is taken out.
+pub const EMPTY: &str = "#!/bin/sh\n# tabs made this hook. Your own commands can go below.\n";
+
+fn find(script: &str) -> Option<Range<usize>> {
+    let start: usize = script.find("# tabs:begin")?;
+    Some(start..start + script[start..].find(END)? + END.len())
+}
+
+pub fn is_in(script: &str) -> bool {
+    find(script).is_some()
+}
+
+pub fn without(script: &str) -> String {
+    let mut script: String = script.to_owned();
+    if let Some(range) = find(&script) {
+        script.replace_range(range, "");
+    }
+    script
+}
+
+/// Right after the first line, since the rest may `exec` or `exit`.
+pub fn with(script: &str, body: &str) -> String {
+    let mut script: String = without(script);
+    script.insert_str(script.find('\n').map_or(0, |end| end + 1), &format!("{BEGIN}{body}{END}"));
+    script
+}
+
+/// Whether shell lines can be added to this script without changing what it does.
+pub fn fits(script: &str) -> bool {
+    let Some((first, rest)) = script.split_once('\n') else { return false };
+    let is_shell = |word: &str| ["sh", "bash", "dash", "zsh", "ksh"].contains(&word.rsplit('/').next().unwrap_or(word));
+    // A script that hands itself to another interpreter is only partly shell.
+    first.strip_prefix("#!").is_some_and(|line| line.split(' ').any(is_shell))
+        && !rest.contains("\"$0\" \"$@\"")
+        && !rest.contains("\"$0\" ${1+")
+}

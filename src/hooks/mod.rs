@@ -1,0 +1,114 @@
+//! Puts `tabs` into git's hooks beside the user's own, and takes it out again.
+//!
+//! Where it can, it adds a block to the scripts in `.git/hooks` and changes no config, so that hook
+//! managers keep working. Where `core.hooksPath` is set, or a hook there is no shell script, it points
+//! git at a folder of its own whose scripts call the user's hooks under their original paths.
+
+mod block;
+mod redirect;
+
+use std::path::{Path, PathBuf};
+
+use crate::error::Result;
+use crate::project::Project;
+use crate::{files, os, text};
+
+const ASK: &str = include_str!("../../hooks/ask.sh");
+
+/// The hooks that `tabs` answers, with their blocks.
+const OURS: [(&str, &str); 1] = [("commit-msg", ASK)];
+
+fn default_folder(project: &Project) -> PathBuf {
+    project.repo.common_dir.join("hooks")
+}
+
+fn script(path: &Path) -> Option<String> {
+    std::fs::read_to_string(path).ok()
+}
+
+fn is_runnable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|metadata| os::is_executable(&metadata))
+}
+
+/// `pre-commit install` renames the hook that it finds to this, and goes on running it.
+fn legacy(path: &Path) -> PathBuf {
+    path.with_extension("legacy")
+}
+
+/// The file that holds, or should hold, the block for this hook.
+fn host(folder: &Path, name: &str) -> PathBuf {
+    let path: PathBuf = folder.join(name);
+    let chained: bool = script(&legacy(&path)).is_some_and(|old| block::is_in(&old))
+        && script(&path).is_some_and(|new| new.contains("hook-impl"));
+    if chained { legacy(&path) } else { path }
+}
+
+fn takes_blocks(folder: &Path) -> bool {
+    let takes = |path: PathBuf| match path.symlink_metadata() {
+        Ok(metadata) => os::is_executable(&metadata) && script(&path).is_some_and(|script| block::fits(&script)),
+        Err(_) => true,
+    };
+    // A linked folder is usually tracked, and so not ours to change.
+    !folder.is_symlink() && OURS.iter().all(|(name, _)| takes(host(folder, name)))
+}
+
+fn fill(template: &str, name: &str, binary: &Path) -> String {
+    template.replace("@HOOK@", name).replace("@TABS@", &text::quote_path(binary))
+}
+
+/// Changes nothing that is already right.
+pub fn install(project: &Project, binary: &Path) -> Result<()> {
+    let plain: PathBuf = default_folder(project);
+    let theirs: Option<PathBuf> =
+        redirect::users_folder(project)?.or_else(|| (!takes_blocks(&plain)).then(|| plain.clone()));
+    let Some(theirs) = theirs else {
+        add_blocks(&plain, binary)?;
+        return redirect::remove(project);
+    };
+    let folder: PathBuf = redirect::write_scripts(project, &theirs)?;
+    add_blocks(&folder, binary)?;
+    redirect::activate(project)?;
+    remove_blocks(&plain)
+}
+
+fn add_blocks(folder: &Path, binary: &Path) -> Result<()> {
+    for (name, template) in OURS {
+        let (path, body): (PathBuf, String) = (host(folder, name), fill(template, name, binary));
+        match script(&path) {
+            Some(old) if block::with(&old, &body) == old => {}
+            Some(old) => files::rewrite(&path, block::with(&old, &body))?,
+            None => files::write_executable(&path, block::with(block::EMPTY, &body))?,
+        }
+    }
+    Ok(())
+}
+
+/// From every file, since hook managers rename the hooks that they replace.
+fn remove_blocks(folder: &Path) -> Result<()> {
+    for path in files::list(folder)?.into_iter().filter(|path| !path.is_symlink() && !folder.is_symlink()) {
+        match script(&path).filter(|script| block::is_in(script)).map(|script| block::without(&script)) {
+            Some(rest) if rest == block::EMPTY => files::remove(&path)?,
+            Some(rest) => files::rewrite(&path, rest.replacen(block::EMPTY, "#!/bin/sh\n", 1))?,
+            None => {}
+        }
+    }
+    Ok(())
+}
+
+pub fn uninstall(project: &Project) -> Result<()> {
+    redirect::remove(project)?;
+    remove_blocks(&default_folder(project))
+}
+
+/// Whether `git commit` would run anything but `tabs`.
+pub fn user_has_commit_hooks(project: &Project) -> Result<bool> {
+    let folder: PathBuf = redirect::users_folder(project)?
+        .map_or_else(|| default_folder(project), |folder| project.shared.root.join(folder));
+    let is_theirs = |path: PathBuf| {
+        is_runnable(&path) && script(&path).is_none_or(|script| block::without(&script) != block::EMPTY)
+    };
+    let scripts: bool = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"]
+        .iter()
+        .any(|name| is_theirs(folder.join(name)));
+    Ok(scripts || !project.repo.subsections("hook").is_empty())
+}

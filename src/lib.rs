@@ -1,0 +1,40 @@
+//! Many coding agents and terminal tabs in one git repository, with no work lost.
+//!
+//! The commands are the interface. This library only lets `tabs` and `git-tabs` share their code.
+//! Its modules form layers, listed here from the top, and import only downwards.
+
+// The door.
+mod cli;
+
+// Workflows.
+mod board;
+mod cleanup;
+mod guard;
+mod promote;
+mod setup;
+
+// The model.
+mod claim;
+mod hooks;
+mod snapshot;
+mod tab;
+
+// The ground.
+mod config;
+mod error;
+mod events;
+mod failpoint;
+mod files;
+mod git;
+mod name;
+mod notice;
+mod os;
+mod project;
+mod store;
+mod text;
+mod time;
+
+/// Runs the command line of this process.
+pub fn main() -> std::process::ExitCode {
+    cli::main()
+}

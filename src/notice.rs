@@ -1,0 +1,36 @@
+//! Remarks that the library makes on the way. The command line decides whether and how they show.
+
+use std::sync::OnceLock;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Level {
+    Progress,
+    Warning,
+}
+
+type Listener = Box<dyn Fn(Level, &str) + Send + Sync>;
+
+static LISTENER: OnceLock<Listener> = OnceLock::new();
+
+pub fn listen(listener: Listener) {
+    LISTENER.get_or_init(|| listener);
+}
+
+pub fn progress(text: impl AsRef<str>) {
+    send(Level::Progress, text.as_ref());
+}
+
+pub fn warn(text: impl AsRef<str>) {
+    send(Level::Warning, text.as_ref());
+}
+
+/// For follow-up work whose failure must not turn a finished command into a failed one.
+pub fn or_warn<T>(what: &str, result: crate::error::Result<T>) -> Option<T> {
+    result.map_err(|error| warn(format!("{what}: {error}"))).ok()
+}
+
+fn send(level: Level, text: &str) {
+    if let Some(listener) = LISTENER.get() {
+        listener(level, text);
+    }
+}

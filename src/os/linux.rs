@@ -1,0 +1,63 @@
+//! The process table, read from `/proc`.
+//!
+//! sysinfo will not do here: its start times are whole seconds and move when the clock is set.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use super::process::{Pid, Process, Realm};
+
+/// False under `unshare --pid` without a fresh mount, where `/proc` lists another namespace's pids.
+static PROC_IS_OURS: LazyLock<bool> = LazyLock::new(|| link("/proc/self") == std::process::id().to_string());
+
+fn link(path: &str) -> String {
+    fs::read_link(path).map(|target| target.to_string_lossy().into_owned()).unwrap_or_default()
+}
+
+fn read(path: &str) -> String {
+    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
+}
+
+pub fn realm() -> &'static Realm {
+    static REALM: LazyLock<Realm> = LazyLock::new(|| Realm {
+        // Images share machine ids and laptops share names, so one host needs both.
+        host: format!("{}/{}", rustix::system::uname().nodename().to_string_lossy(), read("/etc/machine-id").trim()),
+        boot: read("/proc/sys/kernel/random/boot_id").trim().to_owned(),
+        pid_namespace: if *PROC_IS_OURS { link("/proc/self/ns/pid") } else { String::new() },
+        time_namespace: link("/proc/self/ns/time"),
+    });
+    &REALM
+}
+
+pub fn find(pid: Pid) -> Option<Process> {
+    if !*PROC_IS_OURS {
+        return None;
+    }
+    // The name may itself hold spaces and brackets. Field numbers are in proc_pid_stat(5).
+    let stat: String = read(&format!("/proc/{pid}/stat"));
+    let (name, rest): (&str, &str) = stat.split_once('(')?.1.rsplit_once(')')?;
+    let fields: Vec<&str> = rest.split_whitespace().collect();
+    let field = |number: usize| fields.get(number - 3).copied();
+    Some(Process {
+        pid,
+        parent: field(4)?.parse().ok()?,
+        start: field(22)?.parse().ok()?,
+        name: name.to_owned(),
+        // A first thread that has exited shows as a zombie while the others run on.
+        ended: matches!(field(3)?, "Z" | "X") && matches!(field(20)?, "0" | "1"),
+    })
+}
+
+pub fn pids() -> Vec<Pid> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+pub fn arguments(pid: Pid) -> Vec<String> {
+    read(&format!("/proc/{pid}/cmdline")).split_terminator('\0').map(str::to_owned).collect()
+}
+
+pub fn folder(pid: Pid) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/cwd")).ok()
+}

@@ -1,0 +1,21 @@
+//! What differs between operating systems. All platform conditions live below this module.
+
+mod lock;
+mod process;
+
+#[cfg(target_os = "linux")]
+#[path = "linux.rs"]
+mod table;
+#[cfg(not(target_os = "linux"))]
+#[path = "portable.rs"]
+mod table;
+
+#[cfg(unix)]
+mod unix;
+#[cfg(not(unix))]
+compile_error!("tabs runs on Unix systems only; on Windows, use it under WSL");
+
+pub use lock::Lock;
+pub use process::{Liveness, Pid, Process, ProcessId};
+#[cfg(unix)]
+pub use unix::*;

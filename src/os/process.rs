@@ -1,0 +1,179 @@
+//! Names a process so that it is never confused with another, and decides whether it still runs.
+//!
+//! `Dead` needs proof. Whatever cannot be seen from here is `Unknown`.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::table;
+
+pub type Pid = u32;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Liveness {
+    Alive,
+    Dead,
+    Unknown(String),
+}
+
+impl Liveness {
+    pub fn word(&self) -> &'static str {
+        match self {
+            Self::Alive => "alive",
+            Self::Dead => "dead",
+            Self::Unknown(_) => "unknown",
+        }
+    }
+
+    pub fn is_dead(&self) -> bool {
+        *self == Self::Dead
+    }
+
+    pub fn doubt(&self) -> Option<&str> {
+        match self {
+            Self::Unknown(reason) => Some(reason),
+            _ => None,
+        }
+    }
+
+    /// The liveness of something that lives as long as either of two processes.
+    pub fn or(self, other: Self) -> Self {
+        if self.is_dead() || other == Self::Alive { other } else { self }
+    }
+}
+
+impl Serialize for Liveness {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.word())
+    }
+}
+
+/// Where a pid and a start time have meaning. An empty field could not be read.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Realm {
+    pub host: String,
+    pub boot: String,
+    pub pid_namespace: String,
+    pub time_namespace: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ProcessId {
+    pub pid: Pid,
+    /// In the kernel's own ticks since boot, which no change of the clock moves.
+    pub start: u64,
+    /// A label for messages, and no part of the identity: `exec` changes it.
+    pub name: String,
+    #[serde(flatten)]
+    pub realm: Realm,
+}
+
+impl PartialEq for ProcessId {
+    fn eq(&self, other: &Self) -> bool {
+        let (a, b): (&Realm, &Realm) = (&self.realm, &other.realm);
+        (self.pid, self.start, &a.boot, &a.pid_namespace) == (other.pid, other.start, &b.boot, &b.pid_namespace)
+    }
+}
+
+impl ProcessId {
+    pub fn liveness(&self) -> Liveness {
+        let (there, here): (&Realm, &Realm) = (&self.realm, table::realm());
+        let unknown = |reason: &str| Liveness::Unknown(reason.to_owned());
+        if there.boot.is_empty() || here.boot.is_empty() {
+            return unknown("the system's boot id cannot be read");
+        }
+        if there.boot != here.boot {
+            let rebooted: bool = !here.host.is_empty() && there.host == here.host;
+            return if rebooted { Liveness::Dead } else { unknown("it runs on another machine") };
+        }
+        if here.pid_namespace.is_empty() || there.pid_namespace != here.pid_namespace {
+            return unknown("it runs in another PID namespace");
+        }
+        if there.time_namespace != here.time_namespace {
+            return unknown("it runs in another time namespace");
+        }
+        match table::find(self.pid) {
+            Some(now) if now.start == self.start && !now.ended => Liveness::Alive,
+            Some(_) => Liveness::Dead,
+            None if super::is_gone(self.pid) => Liveness::Dead,
+            None => unknown("its process is hidden from this user"),
+        }
+    }
+}
+
+impl fmt::Display for ProcessId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, pid {}", crate::text::one_line(&self.name), self.pid)
+    }
+}
+
+/// One row of the process table, as it was when read.
+#[derive(Clone, Debug)]
+pub struct Process {
+    pub pid: Pid,
+    pub parent: Pid,
+    pub start: u64,
+    pub name: String,
+    /// A zombie: it runs no more code.
+    pub ended: bool,
+}
+
+impl Process {
+    /// `None` if it has ended or cannot be seen.
+    pub fn find(pid: Pid) -> Option<Self> {
+        table::find(pid).filter(|process| !process.ended)
+    }
+
+    pub fn all() -> Vec<Self> {
+        table::pids().into_iter().filter_map(Self::find).collect()
+    }
+
+    /// This process and then its ancestors, nearest first.
+    pub fn lineage(pid: Pid) -> impl Iterator<Item = Self> {
+        // A parent younger than its child is a reused pid.
+        std::iter::successors(Self::find(pid), |child| {
+            Self::find(child.parent).filter(|parent| parent.start <= child.start && parent.pid != child.pid)
+        })
+    }
+
+    pub fn ancestors() -> impl Iterator<Item = Self> {
+        Self::lineage(std::process::id()).skip(1)
+    }
+
+    pub fn id(&self) -> ProcessId {
+        ProcessId { pid: self.pid, start: self.start, name: self.name.clone(), realm: table::realm().clone() }
+    }
+
+    pub fn arguments(&self) -> Vec<String> {
+        table::arguments(self.pid)
+    }
+
+    pub fn folder(&self) -> Option<PathBuf> {
+        table::folder(self.pid)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn me(change: impl FnOnce(&mut ProcessId)) -> &'static str {
+        let mut id: ProcessId = Process::find(std::process::id()).unwrap().id();
+        change(&mut id);
+        id.liveness().word()
+    }
+
+    #[test]
+    fn only_proof_reads_as_dead() {
+        assert_eq!(me(|_| ()), "alive");
+        assert_eq!(me(|id| id.realm.host = "renamed".into()), "alive");
+        assert_eq!(me(|id| id.start -= 1), "dead", "the pid was reused");
+        assert_eq!(me(|id| id.realm.boot = "earlier".into()), "dead", "this host rebooted");
+        assert_eq!(me(|id| (id.realm.boot, id.realm.host) = ("other".into(), "other".into())), "unknown");
+        assert_eq!(me(|id| id.realm.boot.clear()), "unknown");
+        assert_eq!(me(|id| id.realm.pid_namespace = "other".into()), "unknown");
+        assert_eq!(me(|id| id.realm.time_namespace = "other".into()), "unknown");
+    }
+}

@@ -1,0 +1,146 @@
+//! One repository as `tabs` sees it: the shared tree, the shared branch, and where state is kept.
+
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::{Config, SnapshotConfig};
+use crate::error::{AtPath, Error, Kind, Result};
+use crate::git::{Branch, Git, Oid, Repo, Worktree};
+use crate::os::Lock;
+use crate::store::{self, Versioned};
+use crate::{files, text};
+
+/// Holds the sidecars, from the top of the shared tree.
+pub const SIDECARS: &str = "data/tabs";
+
+/// What was decided when `tabs` was set up in this clone.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Settings {
+    pub shared_root: PathBuf,
+    pub shared_branch: Branch,
+    /// The `tabs` that hooks call.
+    pub binary: PathBuf,
+}
+
+impl Versioned for Settings {}
+
+pub struct Project {
+    pub repo: Repo,
+    pub shared: Worktree,
+    /// The folder that the command was run in.
+    pub folder: PathBuf,
+    config: OnceCell<Result<Config>>,
+}
+
+impl Project {
+    pub fn discover(folder: &Path) -> Result<Self> {
+        let folder: PathBuf = files::resolve(folder);
+        Self::new(Repo::discover(&folder)?, folder)
+    }
+
+    pub fn new(repo: Repo, folder: PathBuf) -> Result<Self> {
+        let root: PathBuf = match repo.main_root() {
+            Some(root) => root,
+            None => store::read_file::<Settings>(&settings_path(&repo))?
+                .map(|settings| settings.shared_root)
+                .ok_or_else(|| {
+                    Error::new(Kind::Repository, "cannot tell where this repository's main working tree is")
+                        .hint("run `tabs init` there first")
+                })?,
+        };
+        let shared: Worktree = Worktree { root, git_dir: repo.common_dir.clone() };
+        Ok(Self { repo, shared, folder, config: OnceCell::new() })
+    }
+
+    /// Moves this process to the shared tree, for work that may delete the folder it was started in.
+    pub fn in_shared_tree(&self) -> Result<Self> {
+        std::env::set_current_dir(&self.shared.root).at("change to", &self.shared.root)?;
+        Self::new(Repo::open(&self.shared.git_dir, Some(&self.shared.root))?, self.shared.root.clone())
+    }
+
+    /// `git config` on the repository's own file.
+    pub fn local_config(&self) -> Git {
+        self.shared.git().args(["config", "--local"])
+    }
+
+    pub fn config(&self) -> Result<&Config> {
+        self.config.get_or_init(|| Config::load(&self.shared.root)).as_ref().map_err(Clone::clone)
+    }
+
+    /// A broken config file must not stand between work and its snapshot.
+    pub fn snapshot_config(&self) -> SnapshotConfig {
+        self.config().map(|config| config.snapshot.clone()).unwrap_or_default()
+    }
+
+    /// A path in this clone's private state folder.
+    pub fn state(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.repo.common_dir.join("tabs").join(name)
+    }
+
+    pub fn lock_path(&self, name: &str) -> PathBuf {
+        self.state("locks").join(name)
+    }
+
+    pub fn lock(&self, name: &str) -> Result<Lock> {
+        Lock::wait(&self.lock_path(name))
+    }
+
+    /// `None` until `tabs` is set up here.
+    pub fn settings(&self) -> Result<Option<Settings>> {
+        store::read_file(&settings_path(&self.repo)).map_err(|error| error.hint("`tabs init` writes it anew"))
+    }
+
+    pub fn set_settings(&self, settings: Option<&Settings>) -> Result<()> {
+        let path: PathBuf = settings_path(&self.repo);
+        settings.map_or_else(|| files::remove(&path), |settings| store::write_file(&path, settings))
+    }
+
+    pub fn shared_branch(&self) -> Result<Branch> {
+        if let Some(branch) = self.config()?.shared_branch.clone() {
+            return Ok(branch);
+        }
+        self.settings()?.map_or_else(|| self.checked_out_branch(), |settings| Ok(settings.shared_branch))
+    }
+
+    pub fn checked_out_branch(&self) -> Result<Branch> {
+        self.repo.head(&self.shared)?.branch().cloned().ok_or_else(|| {
+            Error::new(Kind::Repository, "the shared tree is on no branch, so tabs would have nowhere to land")
+                .hint("switch it to a branch, or set shared_branch in .tabs.toml")
+        })
+    }
+
+    pub fn shared_tip(&self) -> Result<Oid> {
+        self.tip_of(&self.shared_branch()?)
+    }
+
+    pub fn tip_of(&self, shared_branch: &Branch) -> Result<Oid> {
+        if let Some(tip) = self.repo.read_ref(&shared_branch.full())? {
+            return Ok(tip);
+        }
+        Err(if self.repo.head_commit(&self.shared)?.is_none() {
+            Error::new(Kind::Repository, "this repository has no commits yet")
+                .hint("make one first: git commit --allow-empty -m 'Start'")
+        } else {
+            Error::new(Kind::Repository, format!("the shared branch {shared_branch} does not exist")).hint(format!(
+                "correct shared_branch in .tabs.toml, or adopt the branch that is checked out: tabs -C {} init",
+                text::quote_path(&self.shared.root)
+            ))
+        })
+    }
+
+    pub fn sidecars(&self) -> PathBuf {
+        self.shared.root.join(SIDECARS)
+    }
+
+    /// Beside the shared tree by default, because `git clean -ffdx` deletes nested worktrees.
+    pub fn worktrees(&self) -> Result<PathBuf> {
+        let beside: PathBuf = format!("../{}.tabs", files::name_of(&self.shared.root)).into();
+        Ok(files::resolve(&self.shared.root.join(self.config()?.worktree.root.as_ref().unwrap_or(&beside))))
+    }
+}
+
+fn settings_path(repo: &Repo) -> PathBuf {
+    repo.common_dir.join("tabs/settings.json")
+}

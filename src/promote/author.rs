@@ -1,0 +1,74 @@
+//! Makes the one new commit of a squash or of named paths.
+
+use std::process::Output;
+
+use super::Message;
+use super::landing::Receipt;
+use super::stage::Stage;
+use crate::error::{Error, Result};
+use crate::git::{Author, Commit, Git, Merged, Objects, Oid};
+use crate::project::Project;
+use crate::tab::Tab;
+use crate::{hooks, notice};
+
+/// The tab's unlanded commits as one commit on `tip`, by their first author.
+pub fn squash(project: &Project, tab: &Tab, head: Oid, tip: Oid, message: &Message) -> Result<Oid> {
+    let objects: &Objects = &project.repo.objects;
+    let commits: Vec<Commit> = objects
+        .range(head, &tab.settled(project, tip)?)?
+        .into_iter()
+        .rev()
+        .map(|id| objects.commit(id))
+        .collect::<Result<_>>()?;
+    let (Some(first), Some(fork)) = (commits.first(), tab.fork_point(project, head, tip)?) else { return Ok(head) };
+    let merged: Merged =
+        objects.merge_trees(&project.shared, objects.tree_of(fork)?, objects.tree_of(tip)?, objects.tree_of(head)?)?;
+    if !merged.conflicts.is_empty() {
+        let receipt: Receipt = Receipt { source: Some(head), ..Receipt::default() };
+        return Err(super::conflict(project, &merged.conflicts, receipt.way_out_of_conflict()));
+    }
+    let mut others: Vec<String> = commits
+        .iter()
+        .map(|commit| commit.author.to_string())
+        .filter(|name| *name != first.author.to_string())
+        .collect();
+    others.sort();
+    others.dedup();
+    let credits: String = others.iter().map(|name| format!("\nCo-authored-by: {name}")).collect();
+    let message: Message = Message { text: format!("{}\n{credits}", message.text.trim_end()), verify: message.verify };
+    commit(project, tip, merged.tree, &message, Some(&first.author))
+}
+
+/// Commits `tree` on `parent`, or returns `parent` if nothing differs.
+pub fn commit(project: &Project, parent: Oid, tree: Oid, message: &Message, author: Option<&Author>) -> Result<Oid> {
+    if tree == project.repo.objects.tree_of(parent)? {
+        return Ok(parent);
+    }
+    let text: String = message
+        .text
+        .trim_start_matches('\u{feff}')
+        .trim()
+        .lines()
+        .map(|line| format!("{}\n", line.trim_end()))
+        .collect();
+    if !message.verify || !hooks::user_has_commit_hooks(project)? {
+        return project.repo.write_commit(tree, &[parent], text.as_bytes(), author);
+    }
+    // Hooks look at HEAD, the index and the files, so they get a real commit in a real worktree.
+    let stage: Stage = Stage::at(project, parent)?;
+    stage.git()?.no_hooks().args(["read-tree", "--reset", "-u", &tree.to_string()]).run()?;
+    let git: Git = author.into_iter().fold(stage.tree.git(), |git, author| author.apply(git));
+    let mut git: Git = git.args(["commit", "--quiet", "--cleanup=whitespace", "--file=-"]).input(text);
+    let output: Output = git.output()?;
+    let said: String = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim().to_owned();
+    if !output.status.success() {
+        return Err(Error::refused(
+            format!("`git commit` or one of the repository's hooks refused the commit\n{said}").trim_end(),
+        )
+        .hint("mend what it names and promote again; --no-verify skips the hooks"));
+    }
+    if !said.is_empty() {
+        notice::progress(said);
+    }
+    Ok(project.repo.head_commit(&stage.tree)?.unwrap_or(parent))
+}

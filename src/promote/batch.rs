@@ -1,0 +1,106 @@
+//! At the head of the queue: lands one's own offer, and with it those waiting behind.
+//!
+//! Only success is passed on. An offer that cannot join, or a batch that fails, is simply left in
+//! the queue, so each process finds and reports its own failure when its turn comes.
+
+use super::landing::{self, Answer, Move, Outcome, Receipt};
+use super::queue::{Ticket, TicketName};
+use super::replay::{self, Replayed};
+use super::{Landed, Offer};
+use crate::claim::step;
+use crate::error::{Error, Result};
+use crate::git::{Branch, Oid, RepoPath};
+use crate::project::{Project, SIDECARS};
+use crate::tab::Tab;
+use crate::{failpoint, text};
+
+/// An offer replayed on the ones before it.
+struct Stacked {
+    ticket: TicketName,
+    receipt: Receipt,
+    landed: Landed,
+}
+
+pub(super) fn land(project: &Project, offer: Offer) -> Result<Landed> {
+    let ticket: Ticket = Ticket::draw(project, Some(&offer))?;
+    ticket.wait()?;
+    let branch: Branch = project.shared_branch()?;
+    // The process ahead may have died with our offer half landed.
+    landing::settle(project, &branch)?;
+    if let Some(landed) = ticket.answer()? {
+        return Ok(landed);
+    }
+    failpoint::reach("promote.queued")?;
+    loop {
+        let old: Oid = project.shared_tip()?;
+        let mut batch: Vec<Stacked> = vec![stack(project, old, old, &ticket.name, &offer)?];
+        for waiting in ticket.behind()? {
+            let tab = &waiting.offer.receipt.tab;
+            if tab.is_none() || batch.iter().all(|stacked| stacked.receipt.tab != *tab) {
+                batch.extend(stack(project, old, top(&batch), &waiting.name, &waiting.offer).ok());
+            }
+        }
+        failpoint::reach("promote.built")?;
+        let outcome: Outcome = loop {
+            match attempt(project, &branch, old, &batch) {
+                // Halving finds the culprit in a few tries, and lands those before it.
+                Err(_) if batch.len() > 1 && !landing::is_unfinished(project, &branch) => {
+                    batch.truncate(batch.len() / 2)
+                }
+                outcome => break outcome?,
+            }
+        };
+        if outcome == Outcome::Done {
+            return Ok(Landed { commit: top(&batch), ..batch.swap_remove(0).landed });
+        }
+    }
+}
+
+fn top(batch: &[Stacked]) -> Oid {
+    batch[batch.len() - 1].landed.commit
+}
+
+fn stack(project: &Project, shared_tip: Oid, onto: Oid, ticket: &TicketName, offer: &Offer) -> Result<Stacked> {
+    let objects = &project.repo.objects;
+    let tab: Option<Tab> = offer.receipt.tab.as_ref().map(|id| Tab::get(project, id)).transpose()?;
+    let settled: Vec<Oid> = tab.as_ref().map_or(Ok(vec![shared_tip]), |tab| tab.settled(project, shared_tip))?;
+    let commit: Oid = match replay::replay(project, offer.tip, &settled, onto)? {
+        Replayed::Clean(commit) => commit,
+        Replayed::Conflict(paths) => return Err(super::conflict(project, &paths, offer.receipt.way_out_of_conflict())),
+    };
+    let paths: Vec<RepoPath> =
+        objects.diff(objects.tree_of(onto)?, objects.tree_of(commit)?)?.into_iter().map(|change| change.path).collect();
+    require_own_paths(project, tab.as_ref(), &paths)?;
+    // `git commit --no-verify` skips the hook, and history has moved on since it ran.
+    step::admit_landing(project, tab.as_ref(), onto, commit)?;
+    let landed: Landed = Landed { commit, commits: objects.range(commit, &[onto])?.len(), paths };
+    Ok(Stacked { ticket: ticket.clone(), receipt: offer.receipt.clone(), landed })
+}
+
+fn require_own_paths(project: &Project, tab: Option<&Tab>, paths: &[RepoPath]) -> Result<()> {
+    for path in paths {
+        if let Some(other) =
+            Tab::with_sidecar_path(project, path)?.filter(|other| Some(&other.id) != tab.map(|tab| &tab.id))
+        {
+            return Err(Error::refused(format!("{path} is in the sidecar of {}", other.describe()))
+                .hint(format!("leave {SIDECARS}/{} to that tab", other.id))
+                .fact("paths", [path]));
+        }
+    }
+    Ok(())
+}
+
+fn attempt(project: &Project, branch: &Branch, old: Oid, batch: &[Stacked]) -> Result<Outcome> {
+    let new: Oid = top(batch);
+    let answer = |stacked: &Stacked| Answer {
+        ticket: stacked.ticket.clone(),
+        receipt: stacked.receipt.clone(),
+        landed: Landed { commit: new, ..stacked.landed.clone() },
+    };
+    let names = batch.iter().map(|stacked| stacked.receipt.tab.as_ref().map_or("a person", |id| id.as_str()));
+    let why: String = format!("tabs: promote by {}", text::some_of(names));
+    landing::advance(
+        project,
+        Move { branch: branch.clone(), old, new, why, answers: batch.iter().map(answer).collect() },
+    )
+}

@@ -1,0 +1,165 @@
+//! Drafts: copies of shared files in a sidecar, which remember the version that they started from.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, Kind, Result};
+use crate::git::{self, Entry, Merged, Mode, Objects, Oid, RepoPath};
+use crate::project::Project;
+use crate::snapshot::{self, Cause, Reach, Subject};
+use crate::tab::Tab;
+use crate::{files, notice, text};
+
+/// Copies the shared branch's version of each file into `drafts/`. Returns where the drafts are.
+pub fn draft(project: &Project, tab: &Tab, names: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let (objects, drafts): (&Objects, PathBuf) = (&project.repo.objects, tab.sidecar(project).drafts());
+    let tree: Oid = objects.tree_of(project.shared_tip()?)?;
+    let mut wanted: BTreeMap<RepoPath, Entry> = BTreeMap::new();
+    for name in names {
+        let path: RepoPath = shared_path(project, tab, name)?;
+        let found: BTreeMap<RepoPath, Entry> = objects.files(tree, &path)?;
+        if found.is_empty() {
+            return Err(Error::new(Kind::NotFound, format!("{path} is not on {}", project.shared_branch()?))
+                .hint(format!("a new file needs no copy; write it as {}", path.on_disk(&drafts).display())));
+        }
+        wanted.extend(found.into_iter().filter(|(_, entry)| entry.mode != Mode::Submodule));
+    }
+    let mut edited: Vec<&RepoPath> = Vec::new();
+    for (path, entry) in &wanted {
+        let now: Option<Entry> = current(project, tab, path)?;
+        let unedited: bool = now.is_none() || now == Some(*entry) || tab.drafted.get(path) == Some(&now);
+        edited
+            .extend((!unedited || path.blocker(&drafts)?.is_some() || path.on_disk(&drafts).is_dir()).then_some(path));
+    }
+    if !edited.is_empty() {
+        return Err(Error::refused(format!(
+            "a draft with unlanded edits is there already: {}",
+            text::some_of(&edited)
+        ))
+        .hint("promote it, merge newer changes into it with `tabs sync`, or move it away to start again")
+        .fact("paths", edited));
+    }
+    wanted.iter().try_for_each(|(path, entry)| write(project, tab, path, *entry))?;
+    Tab::edit(project, &tab.id, |tab| {
+        Ok(tab.drafted.extend(wanted.iter().map(|(path, entry)| (path.clone(), Some(*entry)))))
+    })?;
+    Ok(wanted.keys().map(|path| path.on_disk(&drafts)).collect())
+}
+
+/// From the current folder; in the sidecar, from the repository's top.
+fn shared_path(project: &Project, tab: &Tab, name: &Path) -> Result<RepoPath> {
+    let sidecar = tab.sidecar(project);
+    let in_sidecar: bool = project.folder.starts_with(&sidecar.root) && !project.folder.starts_with(sidecar.drafts());
+    let file: PathBuf =
+        files::resolve_parent(&if in_sidecar { &project.shared.root } else { &project.folder }.join(name));
+    [&sidecar.drafts(), &project.repo.here.root, &project.shared.root]
+        .into_iter()
+        .find_map(|root| RepoPath::within(root, &file))
+        .ok_or_else(|| {
+            Error::usage(format!("{} is outside the repository", file.display())).hint("name a file of the shared tree")
+        })
+}
+
+/// The draft as git would store it.
+fn current(project: &Project, tab: &Tab, path: &RepoPath) -> Result<Option<Entry>> {
+    let file: PathBuf = path.on_disk(&tab.sidecar(project).drafts());
+    project.repo.entry_for(&project.shared, &file, path, tab.drafted.get(path).copied().flatten())
+}
+
+fn write(project: &Project, tab: &Tab, path: &RepoPath, entry: Entry) -> Result<()> {
+    let content: Vec<u8> = if entry.mode == Mode::Link {
+        project.repo.objects.blob(entry.id)
+    } else {
+        project.shared.smudged(entry.id, path)
+    }?;
+    git::put_file(&path.on_disk(&tab.sidecar(project).drafts()), entry.mode, &content)
+}
+
+fn has_markers(project: &Project, entry: Option<Entry>) -> Result<bool> {
+    let Some(entry) = entry.filter(|entry| entry.mode.is_regular() && project.repo.objects.has(entry.id)) else {
+        return Ok(false);
+    };
+    let content: Vec<u8> = project.repo.objects.blob(entry.id)?;
+    Ok([b"<<<<<<< ", b">>>>>>> "]
+        .iter()
+        .all(|marker| content.split(|byte| *byte == b'\n').any(|line| line.starts_with(*marker))))
+}
+
+/// Nothing like git's index marks a draft as unmerged, so its markers must.
+pub(super) fn require_resolved(project: &Project, file: &Path, new: Option<Entry>, base: Option<Entry>) -> Result<()> {
+    if base.is_some() && has_markers(project, new)? && !has_markers(project, base)? {
+        return Err(Error::new(Kind::Conflict, format!("{} still has conflict markers", file.display()))
+            .hint("resolve them, and promote again"));
+    }
+    Ok(())
+}
+
+/// Merges what has landed since into each draft. Returns the drafts that changed.
+pub(super) fn refresh(project: &Project, tab: &Tab, tip: Oid) -> Result<Vec<RepoPath>> {
+    let objects: &Objects = &project.repo.objects;
+    let ours: Oid = objects.tree_of(tip)?;
+    let (mut changed, mut conflicts): (Vec<RepoPath>, Vec<RepoPath>) = Default::default();
+    for (path, base) in &tab.drafted {
+        let (landed, mine): (Option<Entry>, Option<Entry>) = (objects.entry(ours, path)?, current(project, tab, path)?);
+        if landed == *base || mine.is_none() || base.is_some_and(|base| !objects.has(base.id)) {
+            continue;
+        }
+        let with = |entry: Option<Entry>| objects.edit(ours, [(path, entry)]);
+        let merged: Merged = objects.merge_trees(&project.shared, with(*base)?, ours, with(mine)?)?;
+        let result: Option<Entry> = objects.entry(merged.tree, path)?.filter(|entry| entry.mode != Mode::Folder);
+        let Some(result) =
+            result.filter(|_| merged.conflicts.is_empty() || has_markers(project, result).unwrap_or(false))
+        else {
+            notice::warn(format!(
+                "the draft of {path} cannot be merged, as the file is binary or gone; keep yours with `promote --overwrite`, or delete the draft"
+            ));
+            conflicts.extend((!merged.conflicts.is_empty()).then(|| path.clone()));
+            continue;
+        };
+        if changed.is_empty() {
+            snapshot::save(
+                project,
+                &Subject::tab(project, tab),
+                Cause::Guard,
+                Reach::Usual,
+                "before merging into drafts",
+            )?;
+        }
+        // The file first: a base that ran ahead of it would make the draft undo what has landed.
+        write(project, tab, path, result)?;
+        Tab::edit(project, &tab.id, |tab| {
+            tab.drafted.insert(path.clone(), landed);
+            Ok(())
+        })?;
+        changed.push(path.clone());
+        conflicts.extend((!merged.conflicts.is_empty()).then(|| path.clone()));
+    }
+    if conflicts.is_empty() {
+        return Ok(changed);
+    }
+    let hint: String =
+        format!("resolve the conflicts in {}, and promote again", tab.sidecar(project).drafts().display());
+    Err(super::conflict(project, &conflicts, &hint))
+}
+
+/// The drafts and scan outputs whose content is not on the shared branch.
+pub fn unlanded(project: &Project, tab: &Tab) -> Result<Vec<PathBuf>> {
+    let (objects, sidecar) = (&project.repo.objects, tab.sidecar(project));
+    let tree: Oid = objects.tree_of(project.shared_tip()?)?;
+    let mut unlanded: Vec<PathBuf> = Vec::new();
+    for folder in [sidecar.drafts(), sidecar.scan_outputs()] {
+        for file in files::walk(&folder)? {
+            let path: RepoPath = RepoPath::within(&folder, &file).unwrap_or_default();
+            let Some(id) = project.repo.blob_for(&project.shared, &file, &path, false)? else { continue };
+            let is = |entry: &Option<Entry>| entry.is_some_and(|entry| entry.id == id);
+            let in_place: Option<Entry> = RepoPath::within(&project.shared.root, &file)
+                .map(|own| objects.entry(tree, &own))
+                .transpose()?
+                .flatten();
+            if !(tab.drafted.values().any(is) || is(&objects.entry(tree, &path)?) || is(&in_place)) {
+                unlanded.push(file);
+            }
+        }
+    }
+    Ok(unlanded)
+}

@@ -1,0 +1,157 @@
+//! Brings a tab up to the shared branch.
+
+use serde::Serialize;
+
+use super::landing::{self, Move, Outcome};
+use super::replay::{self, Replayed};
+use super::{draft, worktree_at_rest};
+use crate::error::{Error, Kind, Result};
+use crate::git::{Branch, Change, Dirty, Oid, RepoPath, State, Worktree};
+use crate::name::TabId;
+use crate::os::Lock;
+use crate::project::Project;
+use crate::snapshot::{self, Cause, Reach, Subject};
+use crate::tab::Tab;
+use crate::{events, text};
+
+#[derive(Serialize)]
+pub struct Synced {
+    /// The shared branch's tip.
+    pub commit: Oid,
+    pub moved: bool,
+    /// The drafts that took in changes.
+    pub drafts: Vec<RepoPath>,
+}
+
+/// After a promote. Returns why the tab's worktree could not follow.
+pub(super) fn follow(project: &Project, id: &TabId) -> Result<Option<String>> {
+    let _lock: Lock = Tab::lock(project, id)?;
+    let tab: Tab = Tab::get(project, id)?;
+    let Some(tree) = tab.tree() else { return Ok(None) };
+    let (tip, head): (Oid, Option<Oid>) = (project.shared_tip()?, project.repo.head_commit(&tree)?);
+    let Some(head) = head.filter(|head| *head != tip) else { return forget_landings(project, id).map(|()| None) };
+    if !project.repo.objects.range(head, &tab.settled(project, tip)?)?.is_empty() {
+        return Ok(Some("it has commits that have not landed".to_owned()));
+    }
+    shift(project, &tab, &tree, head, tip).map(|()| None)
+}
+
+fn shift(project: &Project, tab: &Tab, tree: &Worktree, old: Oid, new: Oid) -> Result<()> {
+    let branch: Branch = branch_of(project, tab, tree)?;
+    match landing::advance(project, Move { branch, old, new, why: "tabs: sync".to_owned(), answers: Vec::new() })? {
+        Outcome::Done => forget_landings(project, &tab.id),
+        Outcome::Overtaken => {
+            Err(Error::refused("a commit was made in the worktree meanwhile").hint("run `tabs sync` again"))
+        }
+    }
+}
+
+fn branch_of(project: &Project, tab: &Tab, tree: &Worktree) -> Result<Branch> {
+    let shared: Branch = project.shared_branch()?;
+    project.repo.head(tree)?.branch().filter(|branch| **branch != shared).cloned().ok_or_else(|| {
+        let own: String = tab.branch.as_ref().map(ToString::to_string).unwrap_or_default();
+        Error::refused("the worktree is on no branch of its own")
+            .hint(format!("put it back on one: git switch -C {own}"))
+    })
+}
+
+/// Once the tab is on top of the shared branch, its history says what has landed.
+fn forget_landings(project: &Project, id: &TabId) -> Result<()> {
+    Tab::edit(project, id, |tab| {
+        tab.landed = None;
+        tab.promoted.clear();
+        Ok(())
+    })
+    .map(drop)
+}
+
+pub fn sync(project: &Project, id: &TabId) -> Result<Synced> {
+    let _lock: Lock = Tab::lock(project, id)?;
+    let (tab, tip): (Tab, Oid) = (Tab::get(project, id)?, project.shared_tip()?);
+    let moved: bool = tab.worktree.is_some() && sync_worktree(project, &tab, tip)?;
+    if moved {
+        events::record(project, Some(id), "sync", format!("moved up to {}", tip.short()));
+    }
+    Ok(Synced { commit: tip, moved, drafts: draft::refresh(project, &tab, tip)? })
+}
+
+fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
+    let (objects, tree) = (&project.repo.objects, worktree_at_rest(tab)?);
+    branch_of(project, tab, &tree)?;
+    let head: Oid = project.repo.head_commit(&tree)?.unwrap_or(tip);
+    if objects.is_ancestor(tip, head)? {
+        return Ok(false);
+    }
+    let rebased: Option<Oid> = match replay::replay(project, head, &tab.settled(project, tip)?, tip)? {
+        Replayed::Clean(rebased) => match shift(project, tab, &tree, head, rebased) {
+            Err(error) if error.facts.contains_key("paths") => Some(rebased),
+            other => return other.map(|()| true),
+        },
+        Replayed::Conflict(_) => None,
+    };
+    require_edits_to_survive(project, &tree, head, tip, rebased)?;
+    snapshot::save(project, &Subject::tab(project, tab), Cause::Guard, Reach::Usual, "before sync")?;
+
+    let upstream: Oid = tab.fork_point(project, head, tip)?.unwrap_or(tip);
+    let git = tree.git().config("rebase.updateRefs", "false").args([
+        "rebase",
+        "--merge",
+        "--autostash",
+        "--no-autosquash",
+        "--onto",
+    ]);
+    let result: Result<Vec<u8>> = git.args([tip.to_string(), upstream.to_string()]).run();
+    let paths: Vec<RepoPath> =
+        tree.dirty()?.into_iter().filter(|dirty| dirty.state == State::Unmerged).map(|dirty| dirty.path).collect();
+    match (tree.unfinished(), paths.is_empty()) {
+        (None, true) => result.and_then(|_| forget_landings(project, &tab.id)).map(|()| true),
+        (None, false) => {
+            Err(super::conflict(project, &paths, "resolve the conflicts in your uncommitted edits, then `git reset`"))
+        }
+        (Some(_), _) => Err(super::conflict(
+            project,
+            &paths,
+            "resolve the conflicts, `git add` the files and run `git rebase --continue`; uncommitted edits return when the rebase ends",
+        )),
+    }
+}
+
+/// `git rebase` overwrites ignored files, and leaves edits that conflict on the stash stack that all tabs share.
+fn require_edits_to_survive(
+    project: &Project,
+    tree: &Worktree,
+    head: Oid,
+    tip: Oid,
+    rebased: Option<Oid>,
+) -> Result<()> {
+    let objects = &project.repo.objects;
+    let (ours, theirs): (Oid, Oid) = (objects.tree_of(head)?, objects.tree_of(rebased.unwrap_or(tip))?);
+    let loose: Vec<Dirty> = tree
+        .dirty_and_ignored()?
+        .into_iter()
+        .filter(|dirty| matches!(dirty.state, State::Untracked | State::Ignored))
+        .collect();
+    let collides = |change: &Change| {
+        let exists = || change.path.on_disk(&tree.root).symlink_metadata().is_ok();
+        change.new.is_some()
+            && loose
+                .iter()
+                .any(|dirty| dirty.path.is_under(&change.path) || change.path.is_under(&dirty.path) && exists())
+    };
+    let mut paths: Vec<RepoPath> =
+        objects.diff(ours, theirs)?.into_iter().filter(collides).map(|change| change.path).collect();
+    if rebased.is_some()
+        && let Ok(edits) = tree.git().args(["stash", "create"]).text()?.parse()
+    {
+        paths.extend(objects.merge_trees(tree, ours, theirs, objects.tree_of(edits)?)?.conflicts);
+    }
+    if paths.is_empty() {
+        return Ok(());
+    }
+    Err(Error::new(
+        Kind::Refused,
+        format!("uncommitted work here conflicts with what comes in: {}", text::some_of(&paths)),
+    )
+    .hint("commit it or move it away, then run `tabs sync` again")
+    .fact("paths", paths))
+}

@@ -1,0 +1,317 @@
+//! Moves a branch together with the files where it is checked out, surviving a kill at any point.
+//!
+//! The intent is written first, and the swap of the ref decides: before it, recovery undoes; after
+//! it, recovery finishes. `index.lock` is held from the overlap check until the index is in place,
+//! because a commit made in between would undo the landing.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use super::Landed;
+use super::queue::TicketName;
+use crate::error::{AtPath, Error, Result};
+use crate::git::{Branch, Entry, Expect, Head, Oid, RepoPath, Switch, Worktree};
+use crate::name::TabId;
+use crate::os::{Lock, Process, ProcessId};
+use crate::project::Project;
+use crate::store::{self, Versioned};
+use crate::tab::{self, Promoted, Tab};
+use crate::{events, failpoint, files, notice, text};
+
+/// How long another git command's `index.lock` is waited for.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// What a tab must remember once its offer has landed, so that nothing lands twice.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Receipt {
+    pub tab: Option<TabId>,
+    /// The commit of the tab's own that the offer stands for.
+    pub source: Option<Oid>,
+    pub drafted: BTreeMap<RepoPath, Option<Entry>>,
+    pub promoted: BTreeMap<RepoPath, Option<Entry>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Answer {
+    pub ticket: TicketName,
+    pub receipt: Receipt,
+    pub landed: Landed,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Move {
+    pub branch: Branch,
+    pub old: Oid,
+    pub new: Oid,
+    /// For the reflog.
+    pub why: String,
+    pub answers: Vec<Answer>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Intent {
+    writer: Option<ProcessId>,
+    /// The content of our `index.lock`, which proves it ours.
+    mark: String,
+    /// The top of the working tree that has the branch checked out.
+    checkout: Option<PathBuf>,
+    #[serde(rename = "move")]
+    planned: Move,
+}
+
+impl Versioned for Intent {}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Outcome {
+    Done,
+    /// The branch was no longer at `old`, and nothing changed.
+    Overtaken,
+}
+
+impl Receipt {
+    pub fn new(tab: Option<&Tab>) -> Self {
+        Self { tab: tab.map(|tab| tab.id.clone()), ..Self::default() }
+    }
+
+    pub fn way_out_of_conflict(&self) -> &'static str {
+        if self.source.is_some() {
+            "run `tabs sync`, resolve the conflicts, `git add` the files, `git rebase --continue`, and promote again"
+        } else if !self.drafted.is_empty() {
+            "run `tabs sync` to mark the conflicts in your drafts, resolve them there, and promote again; --overwrite replaces their version instead"
+        } else {
+            "commit these files, run `tabs sync`, resolve the conflicts, and promote; --overwrite replaces their version instead"
+        }
+    }
+}
+
+fn key(project: &Project, branch: &Branch) -> Result<String> {
+    Ok(format!("move-{}", project.repo.objects.hash(branch.as_str().as_bytes())?.short()))
+}
+
+fn intent_path(project: &Project, key: &str) -> PathBuf {
+    project.state("intents").join(key)
+}
+
+/// Whether a move of this branch has begun and not ended.
+pub fn is_unfinished(project: &Project, branch: &Branch) -> bool {
+    key(project, branch).is_ok_and(|key| intent_path(project, &key).exists())
+}
+
+/// Fails with the overlapping `paths` where uncommitted work is in the way.
+pub(super) fn advance(project: &Project, planned: Move) -> Result<Outcome> {
+    let key: String = key(project, &planned.branch)?;
+    let (lock, path): (Lock, PathBuf) = (project.lock(&key)?, intent_path(project, &key));
+    recover(project, &lock, &path)?;
+    if planned.old == planned.new {
+        return deliver(project, &planned).map(|()| Outcome::Done);
+    }
+    let tree: Option<Worktree> = project.repo.checkout_of(&project.shared, &planned.branch)?;
+    if planned.branch == project.shared_branch()? {
+        // A rebase detaches HEAD, and will move the branch when it ends.
+        super::require_at_rest(&project.shared)?;
+    }
+    let intent: Intent = Intent {
+        writer: Process::find(std::process::id()).map(|process| process.id()),
+        mark: format!("held by tabs ({}); any tabs command clears this if it died\n", text::nonce()),
+        checkout: tree.as_ref().map(|tree| tree.root.clone()),
+        planned,
+    };
+    store::write_file(&path, &intent)?;
+    let outcome: Result<Outcome> = carry_out(project, &lock, &intent, tree.as_ref());
+    if outcome.is_err() && intent.has_swapped(project)? {
+        let landed: String = format!(
+            "{} is at {} now, but its files are not all in place",
+            intent.planned.branch,
+            intent.planned.new.short()
+        );
+        return outcome.map_err(|error| {
+            Error::new(error.kind, format!("{landed}: {error}"))
+                .hint("mend the cause; the next tabs command finishes it")
+        });
+    }
+    intent.close(&path, tree.as_ref())?;
+    project.repo.release_noted(lock)?;
+    outcome
+}
+
+fn carry_out(project: &Project, lock: &Lock, intent: &Intent, tree: Option<&Worktree>) -> Result<Outcome> {
+    let (repo, planned) = (&project.repo, &intent.planned);
+    failpoint::reach("land.intended")?;
+    let mut switch: Option<Switch> = None;
+    if let Some(tree) = tree {
+        intent.lock_index(tree)?;
+        failpoint::reach("land.locked")?;
+        if repo.head(tree)? != Head::On(planned.branch.clone())
+            || repo.read_ref(&planned.branch.full())? != Some(planned.old)
+        {
+            return Ok(Outcome::Overtaken);
+        }
+        super::require_at_rest(tree)?;
+        let overlaps: &BTreeSet<RepoPath> =
+            &switch.insert(Switch::prepare(repo, tree, lock, planned.old, planned.new)?).overlaps;
+        if !overlaps.is_empty() {
+            return Err(Error::refused(format!(
+                "uncommitted work in {} is in the way: {}",
+                tree.root.display(),
+                text::some_of(overlaps)
+            ))
+            .hint("whoever made those changes must commit them or move them away; then try again")
+            .fact("paths", overlaps));
+        }
+    }
+    failpoint::reach("land.prepared")?;
+    if !repo.swap_branch(
+        lock,
+        tree.unwrap_or(&project.shared),
+        &planned.branch,
+        Expect::At(planned.old),
+        Some(planned.new),
+        &planned.why,
+    )? {
+        return Ok(Outcome::Overtaken);
+    }
+    failpoint::reach("land.swapped")?;
+    switch.map_or(Ok(()), apply)?;
+    failpoint::reach("land.applied")?;
+    deliver(project, planned)?;
+    failpoint::reach("land.delivered").map(|()| Outcome::Done)
+}
+
+fn apply(switch: Switch) -> Result<()> {
+    let kept: BTreeSet<RepoPath> = switch.apply()?;
+    if !kept.is_empty() {
+        notice::warn(format!(
+            "edited during the landing, so kept as they are and lacking what landed: {}",
+            text::some_of(kept)
+        ));
+    }
+    Ok(())
+}
+
+/// Records each landing with its tab, and tells the processes that wait.
+fn deliver(project: &Project, planned: &Move) -> Result<()> {
+    for Answer { ticket, receipt, landed } in &planned.answers {
+        if let Some(id) = receipt.tab.as_ref().filter(|id| !matches!(Tab::find(project, id), Ok(None))) {
+            Tab::edit(project, id, |tab| {
+                tab.landed = receipt.source.map(|source| tab::Landed { source, commit: landed.commit }).or(tab.landed);
+                tab.drafted.extend(receipt.drafted.clone());
+                tab.promoted.extend(
+                    receipt
+                        .promoted
+                        .iter()
+                        .map(|(path, entry)| (path.clone(), Promoted { entry: *entry, commit: landed.commit })),
+                );
+                Ok(())
+            })?;
+        }
+        ticket.answer(project, landed)?;
+        if landed.commits > 0 {
+            let what: String = format!(
+                "landed {} on {} at {}",
+                text::count(landed.commits, "commit"),
+                planned.branch,
+                landed.commit.short()
+            );
+            events::record(project, receipt.tab.as_ref(), "promote", what);
+        }
+    }
+    Ok(())
+}
+
+/// Finishes or undoes every move whose process has died.
+pub fn settle_abandoned(project: &Project) -> Result<()> {
+    for path in files::list(&project.state("intents"))? {
+        let key: String = files::name_of(&path);
+        let Some(intent) = key.starts_with("move-").then(|| store::read_file::<Intent>(&path)).transpose()?.flatten()
+        else {
+            continue;
+        };
+        // A dead writer's git command may hold the lock a moment longer.
+        let died: bool = intent.writer.is_some_and(|writer| writer.liveness().is_dead());
+        let lock: Option<Lock> =
+            if died { Some(project.lock(&key)?) } else { Lock::try_take(&project.lock_path(&key))? };
+        if let Some(lock) = lock {
+            recover(project, &lock, &path)?;
+            project.repo.release_noted(lock)?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn settle(project: &Project, branch: &Branch) -> Result<()> {
+    let key: String = key(project, branch)?;
+    let path: PathBuf = intent_path(project, &key);
+    if path.exists() { recover(project, &project.lock(&key)?, &path) } else { Ok(()) }
+}
+
+fn recover(project: &Project, lock: &Lock, path: &Path) -> Result<()> {
+    let Some(intent) = store::read_file::<Intent>(path)? else { return Ok(()) };
+    let (repo, planned) = (&project.repo, &intent.planned);
+    repo.clear_abandoned_locks(lock)?;
+    let tree: Option<Worktree> = intent.checkout.as_deref().and_then(Worktree::at);
+    let swapped: bool = intent.has_swapped(project)?;
+    if swapped {
+        if let Some(tree) = &tree
+            && repo.head(tree)? == Head::On(planned.branch.clone())
+            && repo.head_commit(tree)? == Some(planned.new)
+        {
+            intent.lock_index(tree)?;
+            apply(Switch::prepare(repo, tree, lock, planned.old, planned.new)?)?;
+        }
+        deliver(project, planned)?;
+    }
+    let what: String =
+        format!("{} an interrupted update of {}", if swapped { "finished" } else { "undid" }, planned.branch);
+    events::record(project, None, "recovery", &what);
+    notice::progress(what);
+    intent.close(path, tree.as_ref())
+}
+
+impl Intent {
+    fn has_swapped(&self, project: &Project) -> Result<bool> {
+        let Move { branch, old, new, .. } = &self.planned;
+        match project.repo.read_ref(&branch.full())? {
+            Some(now) if now != *old => project.repo.objects.is_ancestor(*new, now),
+            _ => Ok(false),
+        }
+    }
+
+    fn holds(&self, index_lock: &Path) -> Result<bool> {
+        Ok(files::stat(index_lock)?.is_some_and(|found| found.len() == self.mark.len() as u64)
+            && files::read(index_lock)?.as_deref() == Some(self.mark.as_bytes()))
+    }
+
+    /// The lock appears with its content in one step, so there is never an empty one to doubt.
+    fn lock_index(&self, tree: &Worktree) -> Result<()> {
+        let path: PathBuf = tree.git_dir.join("index.lock");
+        let deadline: Instant = Instant::now() + PATIENCE;
+        while !self.holds(&path)? {
+            match files::stage(&path, self.mark.as_bytes(), false)?.into_temp_path().persist_noclobber(&path) {
+                Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists && Instant::now() > deadline => {
+                    return Err(Error::refused(format!("another git command holds {}", path.display()))
+                        .hint("try again when it has finished; if none is running, remove that file"));
+                }
+                Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => {
+                    std::thread::sleep(Duration::from_millis(5))
+                }
+                other => other.at("create", &path)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn close(&self, path: &Path, tree: Option<&Worktree>) -> Result<()> {
+        if let Some(tree) = tree {
+            let index_lock: PathBuf = tree.git_dir.join("index.lock");
+            if self.holds(&index_lock)? {
+                tree.discard_switch()?;
+                files::remove(&index_lock)?;
+            }
+        }
+        files::remove(path)
+    }
+}

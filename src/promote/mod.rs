@@ -1,0 +1,118 @@
+//! Lands work on the shared branch: whole or not at all, and never undoing another's commit.
+//!
+//! Work first becomes commits in the object store. Then, at the head of the queue, they are
+//! replayed on the branch's tip and the branch is moved, along with the files where it is checked out.
+
+mod author;
+mod batch;
+pub mod draft;
+mod follow;
+pub mod landing;
+mod named;
+mod queue;
+mod replay;
+mod stage;
+
+use serde::{Deserialize, Serialize};
+
+pub use follow::{Synced, sync};
+pub use stage::remove_stage;
+
+use self::landing::Receipt;
+use crate::error::{Error, Kind, Result};
+use crate::git::{Oid, RepoPath, Worktree};
+use crate::project::Project;
+use crate::tab::{Caller, Tab};
+use crate::{notice, snapshot, text};
+
+pub enum Work {
+    Commits,
+    Squash { message: Message },
+    Paths { message: Message, paths: Vec<String>, overwrite: bool },
+}
+
+pub struct Message {
+    pub text: String,
+    /// Run the repository's commit hooks.
+    pub verify: bool,
+}
+
+/// Work that is ready to land, in a form that another process can land for its owner.
+#[derive(Clone, Serialize, Deserialize)]
+struct Offer {
+    tip: Oid,
+    receipt: Receipt,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Landed {
+    /// The shared branch's new tip.
+    pub commit: Oid,
+    pub commits: usize,
+    pub paths: Vec<RepoPath>,
+}
+
+#[derive(Serialize)]
+pub struct Promoted {
+    #[serde(flatten)]
+    pub landed: Landed,
+    /// Why the tab's worktree is not on the new tip.
+    pub behind: Option<String>,
+}
+
+pub fn promote(project: &Project, caller: &Caller, work: &Work) -> Result<Promoted> {
+    let offer: Offer = prepare(project, caller, work)?;
+    let source: &Worktree = &caller.tab.as_ref().and_then(Tab::tree).unwrap_or_else(|| project.shared.clone());
+    snapshot::routine(project, source, "before promote");
+    let landed: Landed = batch::land(project, offer)?;
+    let behind: Option<String> = caller.id().and_then(|id| {
+        // The work has landed, so from here on a failure only leaves the tab behind.
+        follow::follow(project, id).unwrap_or_else(|error| Some(error.message))
+    });
+    if let Some(why) = &behind {
+        notice::warn(format!("this tab stays behind {}: {why}; `tabs sync` brings it up", project.shared_branch()?));
+    }
+    Ok(Promoted { landed, behind })
+}
+
+fn prepare(project: &Project, caller: &Caller, work: &Work) -> Result<Offer> {
+    let tip: Oid = project.shared_tip()?;
+    let message: Option<&Message> = match work {
+        Work::Paths { message, paths, overwrite } => {
+            return named::offer(project, caller.tab.as_ref(), tip, paths, message, *overwrite);
+        }
+        Work::Squash { message } => Some(message),
+        Work::Commits => None,
+    };
+    let tab: &Tab = caller.require()?;
+    let tree: Worktree = worktree_at_rest(tab)?;
+    let head: Oid = project.repo.head_commit(&tree)?.unwrap_or(tip);
+    let receipt: Receipt = Receipt { source: Some(head), ..Receipt::new(Some(tab)) };
+    let tip: Oid = message.map_or(Ok(head), |message| author::squash(project, tab, head, tip, message))?;
+    Ok(Offer { tip, receipt })
+}
+
+/// The tab's worktree, provided that no rebase or merge is under way there.
+fn worktree_at_rest(tab: &Tab) -> Result<Worktree> {
+    let tree: Worktree = tab.tree().ok_or_else(|| match &tab.worktree {
+        Some(root) => Error::new(Kind::NotFound, format!("{} is gone", root.display()))
+            .hint(format!("to get it back, run: tabs enter {}", tab.id)),
+        None => Error::usage(format!("tab {} has no worktree, and so no commits", tab.id))
+            .hint("name the files to land: tabs promote -m MSG PATH..."),
+    })?;
+    require_at_rest(&tree).map(|()| tree)
+}
+
+fn require_at_rest(tree: &Worktree) -> Result<()> {
+    let Some(command) = tree.unfinished() else { return Ok(()) };
+    let finish: &str = if command == "bisect" { "reset" } else { "--continue" };
+    Err(Error::refused(format!("a {command} is under way in {}", tree.root.display()))
+        .hint(format!("finish it first: git -C {} {command} {finish}", text::quote_path(&tree.root))))
+}
+
+fn conflict(project: &Project, paths: &[RepoPath], hint: &str) -> Error {
+    let branch: String = project.shared_branch().map_or("the shared branch".to_owned(), |branch| branch.to_string());
+    Error::new(Kind::Conflict, format!("this work conflicts with {branch} in {}", text::some_of(paths)))
+        .hint(hint)
+        .fact("paths", paths)
+}

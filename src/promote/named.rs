@@ -1,0 +1,223 @@
+//! Turns `promote PATH...` into one commit, merging each file against the version it started from.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::landing::Receipt;
+use super::{Message, Offer, author};
+use crate::error::{Error, Kind, Result};
+use crate::git::{Entry, Merged, Mode, Objects, Oid, RepoPath, Worktree};
+use crate::project::Project;
+use crate::tab::Tab;
+use crate::{files, text};
+
+/// One file to land.
+struct Item {
+    new: Option<Entry>,
+    /// What the destination held when this file was begun. `None` where that is not known.
+    base: Option<Option<Entry>>,
+}
+
+struct Gathering<'a> {
+    project: &'a Project,
+    tab: Option<&'a Tab>,
+    tip: Oid,
+    items: BTreeMap<RepoPath, Item>,
+    receipt: Receipt,
+}
+
+pub(super) fn offer(
+    project: &Project,
+    tab: Option<&Tab>,
+    tip: Oid,
+    arguments: &[String],
+    message: &Message,
+    overwrite: bool,
+) -> Result<Offer> {
+    let mut gathering: Gathering = Gathering { project, tab, tip, items: BTreeMap::new(), receipt: Receipt::new(tab) };
+    arguments.iter().try_for_each(|argument| gathering.add(argument))?;
+    let Gathering { items, receipt, .. } = gathering;
+    let objects: &Objects = &project.repo.objects;
+    let ours: Oid = objects.tree_of(tip)?;
+
+    let mut bases: BTreeMap<&RepoPath, Option<Entry>> = BTreeMap::new();
+    let mut blind: Vec<&RepoPath> = Vec::new();
+    for (path, item) in &items {
+        require_room(objects, ours, path, &items)?;
+        let current: Option<Entry> = objects.entry(ours, path)?.filter(|entry| entry.mode != Mode::Folder);
+        match item.base.filter(|base| base.is_none_or(|base| base.mode == Mode::Submodule || objects.has(base.id))) {
+            _ if overwrite || current == item.new => {}
+            Some(base) => drop(bases.insert(path, base)),
+            None => blind.extend(current.map(|_| path)),
+        }
+    }
+    if !blind.is_empty() {
+        return Err(Error::refused(format!(
+            "this would replace a version that your file did not start from: {}",
+            text::some_of(&blind)
+        ))
+        .hint("start from the current one with `tabs draft PATH`, or replace it with --overwrite")
+        .fact("paths", blind));
+    }
+    let theirs: Oid = objects.edit(ours, items.iter().map(|(path, item)| (path, item.new)))?;
+    let merged: Merged = objects.merge_trees(&project.shared, objects.edit(ours, bases)?, ours, theirs)?;
+    if !merged.conflicts.is_empty() {
+        return Err(super::conflict(project, &merged.conflicts, receipt.way_out_of_conflict()));
+    }
+    Ok(Offer { tip: author::commit(project, tip, merged.tree, message, None)?, receipt })
+}
+
+/// A file must not silently take the place of a folder, nor a folder that of a file.
+fn require_room(objects: &Objects, tree: Oid, path: &RepoPath, items: &BTreeMap<RepoPath, Item>) -> Result<()> {
+    let leaves = |path: &RepoPath| items.get(path).is_some_and(|item| item.new.is_none());
+    let mut displaced: Vec<RepoPath> = objects.files(tree, path)?.into_keys().filter(|below| below != path).collect();
+    for parent in path.parents() {
+        displaced.extend(objects.entry(tree, &parent)?.filter(|entry| entry.mode != Mode::Folder).map(|_| parent));
+    }
+    displaced.retain(|path| !leaves(path));
+    if displaced.is_empty() {
+        return Ok(());
+    }
+    Err(Error::refused(format!("{path} would take the place of {}", text::some_of(&displaced)))
+        .hint("name the full destination, as in SRC:folder/file"))
+}
+
+impl Gathering<'_> {
+    fn add(&mut self, argument: &str) -> Result<()> {
+        let exists = |path: &Path| path.symlink_metadata().is_ok();
+        let (name, destination): (&str, Option<&str>) = match argument.rsplit_once(':') {
+            Some((name, destination)) if !exists(&self.locate(argument)) => (name, Some(destination)),
+            _ => (argument, None),
+        };
+        let source: PathBuf = self.locate(name);
+        if let Some(other) = Tab::all(self.project)?
+            .iter()
+            .find(|other| other.holds(self.project, &source) && Some(&other.id) != self.tab.map(|tab| &tab.id))
+        {
+            return Err(Error::refused(format!("{} belongs to {}", source.display(), other.describe()))
+                .hint("a tab lands only its own files"));
+        }
+        let sidecar = self.tab.map(|tab| tab.sidecar(self.project)).filter(|sidecar| source.starts_with(&sidecar.root));
+        let before: usize = self.items.len();
+        let draft: Option<RepoPath> = sidecar.as_ref().and_then(|sidecar| RepoPath::within(&sidecar.drafts(), &source));
+        match (
+            destination.map(|text| self.destination(text, &source)).transpose()?.or(draft),
+            self.tree_holding(&source),
+        ) {
+            (Some(destination), _) => self.add_loose(&source, &destination)?,
+            (None, Some((tree, path))) if sidecar.is_none() => self.add_from_tree(&tree, &path)?,
+            (None, _) => {
+                return Err(Error::usage(format!("{} has no place in the repository", source.display()))
+                    .hint(format!("say where it lands: {}", text::quote(&format!("{name}:DEST")))));
+            }
+        }
+        if self.items.len() == before && !exists(&source) {
+            return Err(Error::new(Kind::NotFound, format!("{} does not exist", source.display()))
+                .hint("paths count from the current folder"));
+        }
+        Ok(())
+    }
+
+    /// From the current folder, or else from the sidecar. A draft stands in for its shared file.
+    fn locate(&self, name: &str) -> PathBuf {
+        let given: PathBuf = files::resolve_parent(&self.project.folder.join(name));
+        let Some(sidecar) = self.tab.map(|tab| tab.sidecar(self.project)) else { return given };
+        let draft = RepoPath::within(&self.project.shared.root, &given)
+            .map(|path| path.on_disk(&sidecar.drafts()))
+            .filter(|draft| draft.is_file());
+        let candidates = draft.into_iter().chain([given.clone(), sidecar.root.join(name), sidecar.drafts().join(name)]);
+        candidates
+            .map(|path| files::resolve_parent(&path))
+            .find(|path| path.symlink_metadata().is_ok())
+            .unwrap_or(given)
+    }
+
+    fn destination(&self, text: &str, source: &Path) -> Result<RepoPath> {
+        let mut parts: Vec<String> =
+            text.split('/').filter(|part| !matches!(*part, "" | ".")).map(str::to_owned).collect();
+        parts.extend(((text.ends_with('/') || text == ".") && !source.is_dir()).then(|| files::name_of(source)));
+        let path: RepoPath = parts.join("/").into();
+        if text.starts_with('/') || !path.is_trackable() {
+            return Err(Error::usage(format!("{text:?} is not a path inside the repository"))
+                .hint("give DEST from the repository's top, as in docs/notes.md"));
+        }
+        Ok(path)
+    }
+
+    fn tree_holding(&self, source: &Path) -> Option<(Worktree, RepoPath)> {
+        let trees = self
+            .tab
+            .and_then(Tab::tree)
+            .into_iter()
+            .chain([self.project.repo.here.clone(), self.project.shared.clone()]);
+        trees.into_iter().find_map(|tree| RepoPath::within(&tree.root, source).map(|path| (tree, path)))
+    }
+
+    /// Drafts, and anything given a destination.
+    fn add_loose(&mut self, source: &Path, destination: &RepoPath) -> Result<()> {
+        let shared: &Worktree = &self.project.shared;
+        let mut found: BTreeMap<RepoPath, PathBuf> = files::walk(source)?
+            .into_iter()
+            .map(|file| (destination.join(RepoPath::within(source, &file).unwrap_or_default()), file))
+            .collect();
+        if source.is_dir() && !source.is_symlink() {
+            // As with `git add FOLDER`, editors' and systems' litter stays out.
+            shared.ignored_among(found.keys())?.iter().for_each(|path| drop(found.remove(path)));
+        }
+        for (path, file) in found {
+            let base: Option<Option<Entry>> = self.tab.and_then(|tab| tab.drafted.get(&path)).copied();
+            let new: Option<Entry> = self.project.repo.entry_for(shared, &file, &path, base.flatten())?;
+            super::draft::require_resolved(self.project, &file, new, base.flatten())?;
+            self.receipt.drafted.insert(path.clone(), new);
+            self.insert(path, Item { new, base })?;
+        }
+        Ok(())
+    }
+
+    fn add_from_tree(&mut self, tree: &Worktree, top: &RepoPath) -> Result<()> {
+        let (repo, objects) = (&self.project.repo, &self.project.repo.objects);
+        let head: Oid = repo.head_commit(tree)?.unwrap_or(self.tip);
+        let tab: Option<&Tab> = self.tab.filter(|tab| tab.worktree.as_ref() == Some(&tree.root));
+        let fork: Option<Oid> =
+            tab.map_or_else(|| objects.merge_base(head, self.tip), |tab| tab.fork_point(self.project, head, self.tip))?;
+        let fork_tree: Oid = fork.map_or(Ok(objects.empty_tree()), |fork| objects.tree_of(fork))?;
+
+        let mut paths: Vec<RepoPath> = vec![top.clone()];
+        if files::stat(&top.on_disk(&tree.root))?.is_none_or(|found| found.is_dir()) {
+            let committed = objects.diff(fork_tree, objects.tree_of(head)?)?.into_iter().map(|change| change.path);
+            let earlier = tab.into_iter().flat_map(|tab| tab.promoted.keys().cloned());
+            paths = committed
+                .chain(earlier)
+                .chain(tree.dirty()?.into_iter().map(|dirty| dirty.path))
+                .filter(|path| path.is_under(top))
+                .collect();
+        }
+        for path in paths {
+            let mut base: Option<Entry> = objects.entry(fork_tree, &path)?.filter(|entry| entry.mode != Mode::Folder);
+            if let Some(earlier) = tab.and_then(|tab| tab.promoted.get(&path))
+                && !objects.is_ancestor(earlier.commit, head)?
+            {
+                base = earlier.entry;
+            }
+            let new: Option<Entry> = match path.blocker(&tree.root)? {
+                Some(_) => None,
+                None => repo.entry_for(tree, &path.on_disk(&tree.root), &path, base)?,
+            };
+            self.receipt.promoted.extend(tab.map(|_| (path.clone(), new)));
+            self.insert(path, Item { new, base: Some(base) })?;
+        }
+        Ok(())
+    }
+
+    fn insert(&mut self, path: RepoPath, item: Item) -> Result<()> {
+        if !path.is_trackable() {
+            return Err(Error::usage(format!("git cannot track {path:?}", path = path.to_string()))
+                .hint("leave it out, or give it another destination"));
+        }
+        if self.items.get(&path).is_some_and(|other| other.new != item.new) {
+            return Err(Error::usage(format!("two different files would land as {path}")).hint("name only one of them"));
+        }
+        self.items.insert(path, item);
+        Ok(())
+    }
+}

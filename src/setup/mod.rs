@@ -1,0 +1,76 @@
+//! Setting `tabs` up in a clone, keeping it set up, and taking it out.
+
+use std::path::{Path, PathBuf};
+
+use crate::error::{AtPath, Result};
+use crate::git::Branch;
+use crate::os::Lock;
+use crate::project::{Project, Settings};
+use crate::tab::{self, Entered, Request, Tab};
+use crate::{events, hooks, notice, promote, snapshot};
+
+fn this_binary() -> Result<PathBuf> {
+    std::env::current_exe().at("find", Path::new("the tabs program"))
+}
+
+/// Adopts the branch that is checked out, and points the hooks at this binary.
+pub fn init(project: &Project) -> Result<Settings> {
+    let configured: Option<Branch> = project.config()?.shared_branch.clone();
+    let earlier: Option<Branch> = project.settings().ok().flatten().map(|settings| settings.shared_branch);
+    // Tabs at work keep the branch that they were started for.
+    let kept: Option<Branch> =
+        earlier.filter(|branch| project.tip_of(branch).is_ok() && Tab::all(project).is_ok_and(|tabs| !tabs.is_empty()));
+    let shared_branch: Branch = configured.or(kept).map_or_else(|| project.checked_out_branch(), Ok)?;
+    project.tip_of(&shared_branch)?;
+    let settings: Settings =
+        Settings { shared_root: project.shared.root.clone(), shared_branch, binary: this_binary()? };
+    let _lock: Lock = project.lock("setup")?;
+    project.set_settings(Some(&settings))?;
+    hooks::install(project, &settings.binary)?;
+    events::record(project, None, "init", format!("set up with {} as the shared branch", settings.shared_branch));
+    Ok(settings)
+}
+
+/// Sets up on first use, and afterwards puts back what another tool has overwritten.
+pub fn ensure(project: &Project) -> Result<()> {
+    project.shared_tip()?;
+    let _lock: Lock = project.lock("setup")?;
+    let earlier: Option<Settings> = project.settings()?;
+    let settings: Settings = Settings {
+        shared_root: project.shared.root.clone(),
+        shared_branch: earlier
+            .as_ref()
+            .map_or_else(|| project.shared_branch(), |settings| Ok(settings.shared_branch.clone()))?,
+        binary: earlier
+            .as_ref()
+            .map(|settings| settings.binary.clone())
+            .filter(|binary| binary.exists())
+            .map_or_else(this_binary, Ok)?,
+    };
+    if earlier.as_ref() != Some(&settings) {
+        project.set_settings(Some(&settings))?;
+    }
+    hooks::install(project, &settings.binary)
+}
+
+pub fn enter(project: &Project, request: &Request) -> Result<Entered> {
+    let entered: Entered = tab::enter(project, request)?;
+    // A held config.lock should not cost anyone a worktree, and promote checks everything again.
+    notice::or_warn("the hooks are not all in place, and `tabs doctor --fix` will try again", ensure(project));
+    snapshot::routine(
+        project,
+        &entered.tab.tree().filter(|_| entered.resumed).unwrap_or_else(|| project.shared.clone()),
+        "at enter",
+    );
+    Ok(entered)
+}
+
+/// Restores the hooks and config. Tabs' files, records and snapshots stay, since they may hold work.
+pub fn uninstall(project: &Project) -> Result<Vec<Tab>> {
+    let _lock: Lock = project.lock("setup")?;
+    hooks::uninstall(project)?;
+    notice::or_warn("the private worktree was not removed", promote::remove_stage(project));
+    project.set_settings(None)?;
+    events::record(project, None, "uninstall", "removed the hooks");
+    Ok(notice::or_warn("the tabs cannot be listed", Tab::all(project)).unwrap_or_default())
+}

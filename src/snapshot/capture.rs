@@ -1,0 +1,262 @@
+//! Chooses which files a snapshot holds, and stores them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::Metadata;
+use std::path::{Path, PathBuf};
+
+use super::{Cause, Content, Reach, SkipReason, Skipped, Snapshot, Sort, Subject};
+use crate::config::SnapshotConfig;
+use crate::error::Result;
+use crate::git::{Entry, Mode, Objects, Oid, RepoPath, State, Vault};
+use crate::project::{Project, SIDECARS};
+use crate::time::Timestamp;
+use crate::{files, os};
+
+const MB: u64 = 1 << 20;
+
+const REBUILDABLE: &[&str] = &[
+    "node_modules",
+    "__pycache__",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+    ".tox",
+    ".gradle",
+    ".next",
+    ".nuxt",
+    ".turbo",
+    ".parcel-cache",
+    ".svelte-kit",
+    ".dart_tool",
+    ".zig-cache",
+];
+
+fn is_rebuildable(folder: &Path) -> bool {
+    REBUILDABLE.contains(&files::name_of(folder).as_str())
+        || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|mark| folder.join(mark).exists())
+}
+
+struct Picked {
+    path: RepoPath,
+    file: PathBuf,
+    sort: Sort,
+    mode: Mode,
+    size: u64,
+    private: bool,
+}
+
+pub struct Capture<'a> {
+    subject: &'a Subject,
+    reach: Reach,
+    limits: SnapshotConfig,
+    sidecars: PathBuf,
+    head: Option<Oid>,
+    picked: Vec<Picked>,
+    /// Paths that are no longer files.
+    gone: Vec<RepoPath>,
+    staged: Vec<(RepoPath, Entry)>,
+    skipped: Vec<Skipped>,
+}
+
+impl<'a> Capture<'a> {
+    pub fn survey(project: &Project, subject: &'a Subject, reach: Reach) -> Result<Self> {
+        let mut capture: Self = Self {
+            subject,
+            reach,
+            limits: project.snapshot_config(),
+            sidecars: project.sidecars(),
+            head: subject.tree.as_ref().map(|tree| project.repo.head_commit(tree)).transpose()?.flatten(),
+            picked: Vec::new(),
+            gone: Vec::new(),
+            staged: Vec::new(),
+            skipped: Vec::new(),
+        };
+        if let Some(tree) = &subject.tree {
+            for dirty in tree.dirty_and_ignored()? {
+                capture.staged.extend(dirty.staged_only.map(|entry| (dirty.path.clone(), entry)));
+                capture.add_listed(dirty.path, dirty.state)?;
+            }
+            for path in tree.unwatched()? {
+                capture.add(path.on_disk(&tree.root), path, Sort::Ignored);
+            }
+        } else if !subject.sidecars.contains(&subject.root) {
+            // Git no longer knows this folder, so all of it may be work.
+            capture.add(subject.root.clone(), RepoPath::default(), Sort::Work);
+        }
+        for sidecar in &subject.sidecars {
+            capture.add(sidecar.clone(), RepoPath::from(SIDECARS).join(files::name_of(sidecar)), Sort::Sidecar);
+        }
+        Ok(capture)
+    }
+
+    fn add_listed(&mut self, path: RepoPath, state: State) -> Result<()> {
+        let file: PathBuf = path.on_disk(&self.subject.root);
+        let tracked: bool = matches!(state, State::Changed | State::Unmerged);
+        if tracked {
+            let behind_link: bool = path.blocker(&self.subject.root)?.is_some();
+            if behind_link || files::stat(&file)?.is_none_or(|found| found.is_dir() && !file.join(".git").exists()) {
+                // A folder that took a file's place is listed by its own files.
+                self.gone.push(path);
+                return Ok(());
+            }
+        }
+        let (first, sort): (usize, Sort) =
+            (self.picked.len(), if state == State::Ignored { Sort::Ignored } else { Sort::Work });
+        if !self.add(file, path.clone(), sort) {
+            self.picked.truncate(first);
+            self.skipped.retain(|skipped| !skipped.path.is_under(&path));
+            self.skipped.push(Skipped { path, reason: SkipReason::TooMany, sort });
+        }
+        Ok(())
+    }
+
+    /// Picks a file, or all that a folder holds. False if an ignored folder was over its budget.
+    fn add(&mut self, top: PathBuf, top_path: RepoPath, sort: Sort) -> bool {
+        let thorough: bool = self.reach == Reach::Thorough;
+        let (mut files_left, mut bytes_left): (u64, u64) =
+            if thorough { (20_000, 1024 * MB) } else { (1_000, 32 * MB) };
+        let limit: u64 =
+            if sort == Sort::Ignored && !thorough { self.limits.max_ignored_file_mb } else { self.limits.max_file_mb };
+        let mut walk = walkdir::WalkDir::new(&top).follow_root_links(false).into_iter();
+        while let Some(found) = walk.next() {
+            let file: PathBuf =
+                found.as_ref().map_or_else(|error| error.path().unwrap_or(&top), |found| found.path()).to_owned();
+            let path: RepoPath = top_path.join(RepoPath::within(&top, &file).unwrap_or_default());
+            let mut skip = |reason: SkipReason| self.skipped.push(Skipped { path: path.clone(), reason, sort });
+            let metadata: Metadata = match files::optional(found.and_then(|found| found.metadata()).map_err(Into::into))
+            {
+                Ok(Some(metadata)) => metadata,
+                Ok(None) => continue,
+                Err(_) => {
+                    skip(SkipReason::Unreadable);
+                    continue;
+                }
+            };
+            let elsewhere: bool = sort == Sort::Ignored && file.starts_with(&self.sidecars);
+            match Mode::of(&metadata) {
+                Some(Mode::Folder) => {
+                    let nested: bool = file.ends_with(".git") || sort == Sort::Ignored && file.join(".git").exists();
+                    let disposable: bool =
+                        (sort == Sort::Ignored || file != top) && !(thorough && sort == Sort::Sidecar);
+                    let reason: Option<SkipReason> = (disposable && is_rebuildable(&file))
+                        .then_some(SkipReason::Rebuildable)
+                        .or((nested && !thorough).then_some(SkipReason::Repository));
+                    if elsewhere || reason.is_some() {
+                        reason.filter(|_| !elsewhere).into_iter().for_each(skip);
+                        walk.skip_current_dir();
+                    }
+                }
+                // A `.git` file only points at a git folder, and must not come back without it.
+                _ if elsewhere || file.ends_with(".git") => {}
+                None => {}
+                Some(_) if metadata.len() > limit.saturating_mul(MB) => skip(SkipReason::TooLarge),
+                Some(mode) => {
+                    if sort == Sort::Ignored && file != top {
+                        let Some(left) = files_left.checked_sub(1).zip(bytes_left.checked_sub(metadata.len())) else {
+                            return false;
+                        };
+                        (files_left, bytes_left) = left;
+                    }
+                    self.picked.push(Picked {
+                        path,
+                        file,
+                        sort,
+                        mode,
+                        size: metadata.len(),
+                        private: os::is_private(&metadata),
+                    });
+                }
+            }
+        }
+        true
+    }
+
+    /// Loose ignored files, such as `*.o` all over a tree, share one budget. The smallest go first.
+    fn limit_ignored(&mut self) {
+        let mut bytes_left: u64 = if self.reach == Reach::Thorough { 2048 * MB } else { 64 * MB };
+        self.picked.sort_by_key(|picked| picked.size);
+        self.picked.retain(|picked| {
+            let fits: bool = picked.sort != Sort::Ignored
+                || bytes_left.checked_sub(picked.size).map(|left| bytes_left = left).is_some();
+            if !fits {
+                self.skipped.push(Skipped {
+                    path: picked.path.clone(),
+                    reason: SkipReason::TooMany,
+                    sort: picked.sort,
+                });
+            }
+            fits
+        });
+    }
+
+    pub fn store(
+        mut self,
+        project: &Project,
+        vault: &Vault,
+        previous: Option<&Snapshot>,
+        cause: Cause,
+        note: &str,
+    ) -> Result<Snapshot> {
+        self.limit_ignored();
+        let (repo, objects): (_, &Objects) = (&project.repo, &vault.objects);
+        let tree = |entries: &BTreeMap<RepoPath, Entry>| {
+            objects.edit(objects.empty_tree(), entries.iter().map(|(path, entry)| (path, Some(*entry))))
+        };
+        let base: Oid = self.head.map_or_else(|| tree(&BTreeMap::new()), |head| repo.objects.tree_of(head))?;
+        vault.import_tree(repo, base, previous.map(|previous| previous.content.base))?;
+
+        let [mut work, mut ignored, mut sidecars, mut deleted, mut staged]: [BTreeMap<RepoPath, Entry>; 5] =
+            Default::default();
+        let mut private: BTreeSet<RepoPath> = BTreeSet::new();
+        for picked in self.picked {
+            let content: Vec<u8> = match Objects::raw_content(&picked.file, picked.mode) {
+                Ok(content) => content,
+                Err(_) => {
+                    let remains: bool = picked.file.symlink_metadata().is_ok();
+                    self.skipped.extend(remains.then_some(Skipped {
+                        path: picked.path,
+                        reason: SkipReason::Unreadable,
+                        sort: picked.sort,
+                    }));
+                    continue;
+                }
+            };
+            let entry: Entry = Entry { mode: picked.mode, id: objects.write_blob(&content)? };
+            private.extend(picked.private.then(|| picked.path.clone()));
+            match picked.sort {
+                Sort::Work => work.insert(picked.path, entry),
+                Sort::Ignored => ignored.insert(picked.path, entry),
+                Sort::Sidecar => sidecars.insert(picked.path, entry),
+            };
+        }
+        for path in self.gone {
+            deleted.extend(
+                objects.entry(base, &path)?.filter(|entry| entry.mode != Mode::Folder).map(|entry| (path, entry)),
+            );
+        }
+        for (path, entry) in self.staged.into_iter().filter(|(_, entry)| entry.mode != Mode::Submodule) {
+            vault.import(repo, entry.id)?;
+            staged.insert(path, entry);
+        }
+        Ok(Snapshot {
+            id: String::new(),
+            time: Timestamp::now(),
+            tree: self.subject.root.clone(),
+            tab: self.subject.tab.clone(),
+            cause,
+            note: note.to_owned(),
+            head: self.head,
+            files: work.len() + ignored.len() + sidecars.len(),
+            content: Content {
+                base,
+                work: tree(&work)?,
+                ignored: tree(&ignored)?,
+                sidecars: tree(&sidecars)?,
+                deleted: tree(&deleted)?,
+                staged: tree(&staged)?,
+                private,
+            },
+            skipped: self.skipped,
+        })
+    }
+}

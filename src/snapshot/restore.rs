@@ -1,0 +1,244 @@
+//! Puts a snapshot's files back. Files made since then stay.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::shelf::Shelf;
+use super::{Cause, Reach, Saved, Snapshot, Subject};
+use crate::error::{AtPath, Error, Kind, Result};
+use crate::git::{self, Entry, Mode, Objects, Oid, RepoPath, State, Worktree};
+use crate::name::TabId;
+use crate::project::{Project, SIDECARS};
+use crate::tab::Tab;
+use crate::{events, files, os, text};
+
+type Files = BTreeMap<RepoPath, Entry>;
+
+#[derive(Default, Serialize)]
+pub struct Restored {
+    pub id: String,
+    pub folder: PathBuf,
+    pub paths: Vec<RepoPath>,
+    /// Sidecar files that have changed since and were left alone.
+    pub kept: Vec<RepoPath>,
+    /// The snapshot of what was replaced.
+    pub undo: Option<String>,
+}
+
+/// The files to write: through git's filters, byte for byte, and to remove.
+struct Plan {
+    base: Oid,
+    filtered: Files,
+    raw: Files,
+    removed: Vec<RepoPath>,
+}
+
+pub fn restore(project: &Project, caller: Option<&TabId>, id: Option<&str>, to: Option<&Path>) -> Result<Restored> {
+    let snapshot: Snapshot = find(project, id)?;
+    let restored: Restored = match to {
+        Some(folder) => into_folder(project, &snapshot, &files::resolve(&project.folder.join(folder)))?,
+        None => in_place(project, caller, &snapshot, &project.repo.here)?,
+    };
+    events::record(project, caller, "snapshot", format!("restored {} into {}", snapshot.id, restored.folder.display()));
+    Ok(restored)
+}
+
+fn find(project: &Project, id: Option<&str>) -> Result<Snapshot> {
+    let root: &Path = &project.repo.here.root;
+    let found: Option<Snapshot> = match id {
+        Some(id) => super::list(project, None)?.into_iter().find(|snapshot| snapshot.id == id.trim()),
+        None => super::list(project, Some(root))?.into_iter().next(),
+    };
+    found.ok_or_else(|| {
+        let message: String =
+            id.map_or_else(|| format!("{} has no snapshot", root.display()), |id| format!("there is no snapshot {id}"));
+        Error::new(Kind::NotFound, message).hint("`tabs snapshot list --all` shows every tree's")
+    })
+}
+
+fn all_files(objects: &Objects, tree: Oid) -> Result<Files> {
+    objects.files(tree, &RepoPath::default())
+}
+
+impl Plan {
+    fn whole(objects: &Objects, snapshot: &Snapshot, base: Oid) -> Result<Self> {
+        let content = &snapshot.content;
+        let mut raw: Files = all_files(objects, content.ignored)?;
+        raw.extend(all_files(objects, content.work)?.into_iter().chain(all_files(objects, content.sidecars)?));
+        let deleted: Files = all_files(objects, content.deleted)?;
+        let mut filtered: Files = all_files(objects, base)?;
+        // The committed version is no stand-in for an edit that was too large to save.
+        let unsaved = |path: &RepoPath| snapshot.skipped.iter().any(|skipped| path.is_under(&skipped.path));
+        filtered.retain(|path, entry| {
+            entry.mode != Mode::Submodule && !raw.contains_key(path) && !deleted.contains_key(path) && !unsaved(path)
+        });
+        let removed: Vec<RepoPath> = deleted.into_keys().filter(|path| !raw.contains_key(path)).collect();
+        Ok(Self { base, filtered, raw, removed })
+    }
+
+    fn paths(&self) -> Vec<RepoPath> {
+        self.filtered
+            .keys()
+            .chain(self.raw.keys())
+            .chain(&self.removed)
+            .cloned()
+            .collect::<BTreeSet<RepoPath>>()
+            .into_iter()
+            .collect()
+    }
+
+    fn carry_out(
+        &self,
+        project: &Project,
+        shelf: &Shelf,
+        snapshot: &Snapshot,
+        root: &Path,
+        place: impl Fn(&RepoPath) -> (PathBuf, RepoPath),
+    ) -> Result<()> {
+        for path in &self.removed {
+            files::remove(&path.on_disk(root))?;
+        }
+        shelf.vault.check_out(&project.repo.here, self.base, &self.filtered.keys().collect::<Vec<_>>(), root)?;
+        for (path, entry) in &self.raw {
+            let (root, below): (PathBuf, RepoPath) = place(path);
+            let file: PathBuf = below.on_disk(&root);
+            // Never write through a link that has taken a folder's place.
+            let in_the_way: Option<PathBuf> = below.blocker(&root)?.map(|blocker| blocker.on_disk(&root));
+            in_the_way.or(file.is_dir().then(|| file.clone())).map_or(Ok(()), |path| files::remove(&path))?;
+            git::put_file(&file, entry.mode, &shelf.vault.objects.blob(entry.id)?)?;
+            if snapshot.content.private.contains(path) {
+                os::make_private(&file).at("protect", &file)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn into_folder(project: &Project, snapshot: &Snapshot, folder: &Path) -> Result<Restored> {
+    let shelf: Shelf = Shelf::open(project)?;
+    let mut plan: Plan =
+        Plan { removed: Vec::new(), ..Plan::whole(&shelf.vault.objects, snapshot, snapshot.content.base)? };
+    let staged = all_files(&shelf.vault.objects, snapshot.content.staged)?.into_iter();
+    plan.raw.extend(staged.map(|(path, entry)| (RepoPath::from(".tabs-staged").join(path), entry)));
+    let paths: Vec<RepoPath> = plan.paths();
+    for path in &paths {
+        if files::stat(&path.on_disk(folder))?.is_some() || path.blocker(folder)?.is_some() {
+            return Err(Error::refused(format!("{} is in the way", path.on_disk(folder).display()))
+                .hint("give --to a new or empty folder"));
+        }
+    }
+    files::make_folder(folder)?;
+    plan.carry_out(project, &shelf, snapshot, folder, |path| (folder.to_owned(), path.clone()))?;
+    Ok(Restored { id: snapshot.id.clone(), folder: folder.to_owned(), paths, ..Restored::default() })
+}
+
+fn in_place(project: &Project, caller: Option<&TabId>, snapshot: &Snapshot, tree: &Worktree) -> Result<Restored> {
+    let sidecars: RepoPath = SIDECARS.into();
+    let place = |path: &RepoPath| match RepoPath::within(sidecars.as_path(), path.as_path()) {
+        Some(below) => (project.sidecars(), below),
+        None => (tree.root.clone(), path.clone()),
+    };
+    let on_disk = |path: &RepoPath| {
+        let (root, below): (PathBuf, RepoPath) = place(path);
+        below.on_disk(&root)
+    };
+    let mut plan: Plan = differences(project, snapshot, tree, &on_disk)?;
+
+    // Undoing a reset in a worktree should not roll back drafts, nor anyone another live tab's files.
+    let tabs: Vec<Tab> = Tab::all(project).unwrap_or_default();
+    let others = tabs.iter().filter(|tab| Some(&tab.id) != caller && !tab.liveness().is_dead());
+    let guarded: Vec<RepoPath> = if *tree == project.shared {
+        others.map(|tab| sidecars.join(tab.id.as_str())).collect()
+    } else {
+        vec![sidecars.clone()]
+    };
+    let is_kept = |path: &RepoPath| {
+        guarded.iter().any(|folder| path.is_under(folder)) && on_disk(path).symlink_metadata().is_ok()
+    };
+    let kept: Vec<RepoPath> = plan.raw.extract_if(.., |path, _| is_kept(path)).map(|(path, _)| path).collect();
+
+    let paths: Vec<RepoPath> = plan.paths();
+    let mut restored: Restored =
+        Restored { id: snapshot.id.clone(), folder: tree.root.clone(), paths, kept, undo: None };
+    // Keeps the snapshot from expiring when the next one is added.
+    let mut pinned: Snapshot = Snapshot { cause: Cause::Parked, ..snapshot.clone() };
+    Shelf::open(project)?.put(&pinned)?;
+    let outcome: Result<()> = (|| {
+        if !restored.paths.is_empty() || snapshot.content.staged != project.repo.objects.empty_tree() {
+            let note: String = format!("before restoring {}", snapshot.id);
+            let undo: Saved =
+                super::save(project, &Subject::tree(project, tree)?, Cause::Restore, Reach::Thorough, &note)?;
+            let touches = |unsaved: &RepoPath| {
+                let replaced = |path: &RepoPath| {
+                    unsaved.is_under(path) || path.is_under(unsaved) && (path == unsaved || on_disk(path).exists())
+                };
+                restored.paths.iter().any(replaced)
+            };
+            if let Some(unsaved) = undo.snapshot.skipped.iter().find(|skipped| touches(&skipped.path)) {
+                return Err(Error::refused(format!("restoring would replace {unsaved}, which no snapshot holds"))
+                    .hint(format!(
+                        "move it away, or run: tabs snapshot restore {} --to DIR",
+                        text::quote(&snapshot.id)
+                    )));
+            }
+            restored.undo = Some(undo.snapshot.id);
+        }
+        let shelf: Shelf = Shelf::open(project)?;
+        plan.carry_out(project, &shelf, snapshot, &tree.root, place)?;
+        restage(project, &shelf, snapshot, tree)
+    })();
+    pinned.cause = snapshot.cause;
+    Shelf::open(project)?.put(&pinned)?;
+    outcome.map(|()| restored)
+}
+
+/// The part of the snapshot that the tree does not match.
+fn differences(
+    project: &Project,
+    snapshot: &Snapshot,
+    tree: &Worktree,
+    on_disk: &impl Fn(&RepoPath) -> PathBuf,
+) -> Result<Plan> {
+    let repo = &project.repo;
+    let head: Option<Oid> = repo.head_commit(tree)?;
+    let head_tree: Oid = head.map_or(Ok(repo.objects.empty_tree()), |head| repo.objects.tree_of(head))?;
+    let changed: BTreeSet<RepoPath> =
+        tree.dirty()?.into_iter().filter(|dirty| dirty.state != State::Untracked).map(|dirty| dirty.path).collect();
+    let shelf: Shelf = Shelf::open(project)?;
+    let objects: &Objects = &shelf.vault.objects;
+
+    let mut base: Oid = snapshot.content.base;
+    // What tabs have landed in the shared tree since then is not ours to roll back.
+    if let (Some(then), Some(now)) = (snapshot.head, head)
+        && *tree == project.shared
+        && repo.objects.is_ancestor(then, now)?
+    {
+        shelf.vault.import_tree(repo, head_tree, Some(base))?;
+        base = head_tree;
+    }
+    let mut plan: Plan = Plan::whole(objects, snapshot, base)?;
+    let committed: Files = all_files(&repo.objects, head_tree)?;
+    plan.filtered.retain(|path, entry| changed.contains(path) || committed.get(path) != Some(entry));
+    let holds = |file: PathBuf, entry: &Entry| {
+        let mode: Option<Mode> = file.symlink_metadata().ok().as_ref().and_then(Mode::of);
+        mode == Some(entry.mode)
+            && Objects::raw_content(&file, entry.mode)
+                .and_then(|content| objects.hash(&content))
+                .is_ok_and(|id| id == entry.id)
+    };
+    plan.raw.retain(|path, entry| !holds(on_disk(path), entry));
+    let is_there = |path: &RepoPath| on_disk(path).symlink_metadata().is_ok_and(|found| !found.is_dir());
+    plan.removed.retain(|path| is_there(path) && path.blocker(&tree.root).is_ok_and(|blocker| blocker.is_none()));
+    Ok(plan)
+}
+
+/// Versions that existed only in the index have nowhere else to go.
+fn restage(project: &Project, shelf: &Shelf, snapshot: &Snapshot, tree: &Worktree) -> Result<()> {
+    let staged: Files = all_files(&shelf.vault.objects, snapshot.content.staged)?;
+    for entry in staged.values() {
+        project.repo.objects.write_blob(&shelf.vault.objects.blob(entry.id)?)?;
+    }
+    tree.stage(&staged)
+}

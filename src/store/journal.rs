@@ -1,0 +1,63 @@
+//! Append-only files of JSON lines. A line torn by a crash costs that line alone.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use super::document::{self, Versioned};
+use crate::error::{AtPath, Result};
+use crate::files;
+use crate::os::Lock;
+
+/// Returns the file's new length.
+pub fn append<T: Versioned>(path: &Path, entry: &T) -> Result<u64> {
+    let mut line: String = document::encode(&path.to_string_lossy(), entry, None)?;
+    let mut file: File = files::open(path, File::options().read(true).append(true).create(true))?;
+    let mut last: [u8; 1] = [b'\n'];
+    if file.seek(SeekFrom::End(-1)).and_then(|_| file.read(&mut last)).is_ok() && last != [b'\n'] {
+        line.insert(0, '\n');
+    }
+    // One write, so that lines from different processes do not mix.
+    file.write_all(line.as_bytes()).and_then(|()| file.stream_position()).at("write", path)
+}
+
+/// Skips torn lines. A line from a newer release is an error.
+pub fn read<T: Versioned>(path: &Path) -> Result<Vec<T>> {
+    let mut entries: Vec<T> = Vec::new();
+    for line in files::read(path)?.unwrap_or_default().split(|byte| *byte == b'\n') {
+        match document::decode(&path.to_string_lossy(), line) {
+            Ok((entry, _)) => entries.push(entry),
+            Err(error) if error.facts.contains_key("newer_version") => return Err(error),
+            Err(_) => {}
+        }
+    }
+    Ok(entries)
+}
+
+/// A journal that forgets: past its size it becomes the older of two files.
+pub struct Rolling(pub PathBuf);
+
+impl Rolling {
+    const MAX_BYTES: u64 = 4 << 20;
+
+    fn older(&self) -> PathBuf {
+        self.0.with_extension("old.jsonl")
+    }
+
+    pub fn append<T: Versioned>(&self, entry: &T) -> Result<()> {
+        if append(&self.0, entry)? > Self::MAX_BYTES {
+            // Two writers rolling at once would push out the full file with an empty one.
+            let lock: Lock = Lock::wait(&self.0.with_extension("lock"))?;
+            if files::stat(&self.0)?.is_some_and(|metadata| metadata.len() > Self::MAX_BYTES) {
+                std::fs::rename(&self.0, self.older()).at("write", &self.0)?;
+            }
+            lock.remove()?;
+        }
+        Ok(())
+    }
+
+    /// Oldest first.
+    pub fn read<T: Versioned>(&self) -> Result<Vec<T>> {
+        Ok(read(&self.older())?.into_iter().chain(read(&self.0)?).collect())
+    }
+}

@@ -1,0 +1,96 @@
+//! Records: JSON blobs behind refs under `refs/tabs/`.
+//!
+//! There is one write operation: read, decide, swap if unchanged, or else decide again. The file
+//! lock around it makes racers queue; the swap alone is what makes it correct.
+
+use std::marker::PhantomData;
+
+use super::document::{self, Versioned};
+use crate::error::Result;
+use crate::failpoint;
+use crate::git::Oid;
+use crate::os::Lock;
+use crate::project::Project;
+
+pub trait Record: Versioned + Clone + PartialEq {
+    /// Its folder under `refs/tabs/`.
+    const KIND: &'static str;
+}
+
+/// The records of one kind.
+pub struct Store<'a, T> {
+    project: &'a Project,
+    kind: PhantomData<T>,
+}
+
+/// The turn to write records of one kind.
+pub struct Turn<'a, T> {
+    store: Store<'a, T>,
+    lock: Lock,
+}
+
+impl<'a, T: Record> Store<'a, T> {
+    pub fn of(project: &'a Project) -> Self {
+        Self { project, kind: PhantomData }
+    }
+
+    pub fn ref_name(key: &str) -> String {
+        format!("refs/tabs/{}/{key}", T::KIND)
+    }
+
+    pub fn read(&self, key: &str) -> Result<Option<T>> {
+        Ok(self.load(&Self::ref_name(key))?.map(|(_, record, _)| record))
+    }
+
+    /// Every record by key.
+    pub fn list(&self) -> Result<Vec<(String, T)>> {
+        let folder: String = Self::ref_name("");
+        let refs = self.project.repo.list_refs(&[&folder])?.into_iter();
+        refs.map(|(name, id)| Ok((name[folder.len()..].to_owned(), self.parse(&name, id)?.0))).collect()
+    }
+
+    fn load(&self, name: &str) -> Result<Option<(Oid, T, u64)>> {
+        let found: Option<Oid> = self.project.repo.read_ref(name).map_err(|cause| document::damaged(name, cause))?;
+        found.map(|id| self.parse(name, id).map(|(record, generation)| (id, record, generation))).transpose()
+    }
+
+    fn parse(&self, name: &str, id: Oid) -> Result<(T, u64)> {
+        document::decode(name, &self.project.repo.objects.blob(id).map_err(|cause| document::damaged(name, cause))?)
+    }
+
+    pub fn turn(self) -> Result<Turn<'a, T>> {
+        Ok(Turn { lock: self.project.lock(T::KIND)?, store: self })
+    }
+
+    pub fn update<R>(self, key: &str, decide: impl FnMut(&mut Option<T>) -> Result<R>) -> Result<R> {
+        self.turn()?.update(key, decide)
+    }
+}
+
+impl<T: Record> Turn<'_, T> {
+    /// `decide` edits, creates or clears the record, and may run more than once.
+    /// If it fails or changes nothing, nothing is written.
+    pub fn update<R>(&self, key: &str, mut decide: impl FnMut(&mut Option<T>) -> Result<R>) -> Result<R> {
+        let (repo, name) = (&self.store.project.repo, Store::<T>::ref_name(key));
+        loop {
+            let (seen, before, generation): (Option<Oid>, Option<T>, u64) = self
+                .store
+                .load(&name)?
+                .map_or((None, None, 0), |(id, record, generation)| (Some(id), Some(record), generation));
+            let mut after: Option<T> = before.clone();
+            let answer: R = decide(&mut after)?;
+            if after == before {
+                return Ok(answer);
+            }
+            let write = |record: T| {
+                repo.objects
+                    .write_blob(document::encode(&name, &record, Some(generation.saturating_add(1)))?.as_bytes())
+            };
+            let new: Option<Oid> = after.map(write).transpose()?;
+            failpoint::reach("store.decided")?;
+            if repo.swap_record(&self.lock, &name, seen.into(), new)? {
+                return Ok(answer);
+            }
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Works out which tab, if any, a command comes from.
+
+use std::path::Path;
+
+use super::owner::{self, Sort};
+use super::{Request, Tab};
+use crate::error::{Error, Kind, Result};
+use crate::name::TabId;
+use crate::notice;
+use crate::os::{Liveness, Process, ProcessId};
+use crate::project::Project;
+
+pub const VARIABLE: &str = "TABS_ID";
+
+pub struct Caller {
+    /// `None` for a person.
+    pub tab: Option<Tab>,
+    /// The agent that the command runs under, where that is not on the tab's record yet.
+    newcomer: Option<Process>,
+    /// A `TABS_ID` that names no tab.
+    unclaimed: Option<TabId>,
+}
+
+pub(super) fn inherited_id() -> Result<Option<TabId>> {
+    let Some(text) = std::env::var(VARIABLE).ok().filter(|text| !text.trim().is_empty()) else { return Ok(None) };
+    text.parse()
+        .map(Some)
+        .map_err(|why: String| Error::usage(format!("{VARIABLE}: {why}")).hint(format!("unset {VARIABLE}")))
+}
+
+impl Tab {
+    /// Whether `process`, started under this live tab, becomes its agent. Only the first does.
+    pub(super) fn is_open_to(&self, process: &Process) -> bool {
+        let vacant: bool = self.agent.as_ref().is_none_or(|agent| agent.liveness().is_dead());
+        let owner: Option<Process> = self
+            .owner
+            .as_ref()
+            .filter(|owner| owner.liveness() == Liveness::Alive)
+            .and_then(|owner| Process::find(owner.pid));
+        vacant
+            && match owner.as_ref().map(owner::sort) {
+                Some(Sort::Agent(_)) => false,
+                Some(Sort::InteractiveShell) => true,
+                _ => owner::as_agent(process).is_some(),
+            }
+    }
+}
+
+impl Caller {
+    pub fn identify(project: &Project, flag: Option<&TabId>) -> Result<Self> {
+        Self::in_folder(project, flag, &project.folder)
+    }
+
+    /// In order: `--tab`, `TABS_ID`, the nearest ancestor that runs a tab, the tab that holds `folder`.
+    pub fn in_folder(project: &Project, flag: Option<&TabId>, folder: &Path) -> Result<Self> {
+        let mut caller: Self = Self { tab: None, newcomer: None, unclaimed: None };
+        if let Some(id) = flag {
+            caller.tab = Some(Tab::get(project, id)?);
+            return Ok(caller);
+        }
+        let inherited: Option<TabId> = inherited_id()?;
+        let named: Option<Tab> = inherited.as_ref().map(|id| Tab::find(project, id)).transpose()?.flatten();
+        caller.unclaimed = inherited.filter(|_| named.is_none());
+        // The common case, a tab at work in its own folder, reads no other record.
+        if let Some(tab) = named.as_ref().filter(|tab| tab.holds(project, folder))
+            && caller.belongs_to(tab)
+        {
+            caller.tab = named;
+            return Ok(caller);
+        }
+
+        let mut tabs: Vec<Tab> = Tab::all(project)?;
+        tabs.sort_by_key(|tab| tab.entered);
+        let by_ancestor = || {
+            let ancestors = Process::ancestors().take_while(|_| !tabs.is_empty()).map(|process| process.id());
+            ancestors.into_iter().find_map(|process| tabs.iter().find(|tab| tab.is_run_by(&process)))
+        };
+        let here: Option<&Tab> = tabs.iter().find(|tab| tab.holds(project, folder));
+        let chosen: Option<&Tab> = named.as_ref().filter(|tab| caller.belongs_to(tab));
+        let chosen: Option<&Tab> = chosen.or_else(|| by_ancestor().filter(|tab| caller.belongs_to(tab)));
+        caller.tab = match (chosen, here) {
+            (Some(tab), Some(here)) if here.owner.as_ref().is_some_and(|owner| tab.is_run_by(owner)) => Some(here),
+            // A second agent standing in the first one's folder is still not that tab.
+            (None, _) if caller.newcomer.is_some() => None,
+            _ => chosen.or(here),
+        }
+        .cloned();
+        Ok(caller)
+    }
+
+    /// False when this command runs under another agent than the tab's, which only inherited its id.
+    fn belongs_to(&mut self, tab: &Tab) -> bool {
+        let born: u64 = tab.owner.as_ref().map_or(u64::MAX, |owner| owner.start);
+        // A process older than the owner can have inherited nothing from it.
+        let mut between =
+            Process::ancestors().take_while(|process| process.start >= born && !tab.is_run_by(&process.id()));
+        self.newcomer =
+            between.find_map(|process| owner::as_agent(&process)).filter(|agent| !tab.is_run_by(&agent.id()));
+        self.newcomer.as_ref().is_none_or(|agent| tab.liveness() != Liveness::Alive || tab.is_open_to(agent))
+    }
+
+    pub fn id(&self) -> Option<&TabId> {
+        self.tab.as_ref().map(|tab| &tab.id)
+    }
+
+    pub fn require(&self) -> Result<&Tab> {
+        self.tab.as_ref().ok_or_else(|| {
+            Error::new(Kind::NoTab, "this command comes from no tab")
+                .hint("start one with `tabs enter`, or name one with --tab ID")
+        })
+    }
+
+    /// Whether a claim would come from a tab, once [`Self::for_claim`] has run.
+    pub fn means_a_tab(&self) -> bool {
+        self.tab.is_some() || self.unclaimed.is_some() || self.newcomer.is_some()
+    }
+
+    /// The tab to hold a claim. It is started or taken here, so no start-up hook need have run.
+    pub fn for_claim(&self, project: &Project) -> Result<Tab> {
+        let (id, owner): (Option<TabId>, Option<Process>) = match (&self.tab, &self.newcomer) {
+            (Some(tab), Some(agent)) if tab.liveness() == Liveness::Alive => {
+                let taken: Tab = Tab::edit(project, &tab.id, |tab| Ok(tab.take_if_open(agent)))?;
+                if taken.is_run_by(&agent.id()) {
+                    return Ok(taken);
+                }
+                (None, Some(agent.clone()))
+            }
+            (Some(tab), _) => return Ok(tab.clone()),
+            (None, agent) => (self.unclaimed.clone(), agent.clone().or_else(owner::find)),
+        };
+        let tab: Tab = super::enter(project, &Request { id, owner, sidecar_only: true, ..Request::default() })?.tab;
+        notice::progress(format!("started sidecar-only tab {0} to hold this; `tabs --tab {0} leave` ends it", tab.id));
+        Ok(tab)
+    }
+
+    /// Like [`Self::for_claim`], and a dead tab is resumed: what it took would be free at once.
+    pub fn for_live_claim(&self, project: &Project) -> Result<Tab> {
+        let tab: Tab = self.for_claim(project)?;
+        if !tab.liveness().is_dead() {
+            return Ok(tab);
+        }
+        if let Some(reason) = &tab.evicted {
+            let message: String = format!("tab {} was evicted: {reason}", tab.id);
+            return Err(Error::refused(message).hint(format!("to resume it, run: tabs enter {}", tab.id)));
+        }
+        let request: Request =
+            Request { id: Some(tab.id), owner: owner::find(), sidecar_only: true, ..Request::default() };
+        let tab: Tab = super::enter(project, &request)?.tab;
+        notice::progress(format!("resumed {}, whose owner had ended", tab.describe()));
+        Ok(tab)
+    }
+}
+
+impl Tab {
+    pub(super) fn take_if_open(&mut self, process: &Process) {
+        if self.is_open_to(process) {
+            self.agent = Some(process.id());
+        }
+    }
+
+    /// The process whose end frees a role claimed now: the agent if the claim comes from it.
+    pub fn claimant(&self) -> Option<ProcessId> {
+        let calls = |agent: &&ProcessId| Process::ancestors().any(|process| process.id() == **agent);
+        let owner_ended: bool = self.owner.as_ref().is_some_and(|owner| owner.liveness().is_dead());
+        self.agent.as_ref().filter(|agent| owner_ended || calls(agent)).or(self.owner.as_ref()).cloned()
+    }
+}

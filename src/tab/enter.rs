@@ -1,0 +1,161 @@
+//! Creates or resumes a tab.
+
+use std::collections::BTreeMap;
+
+use super::furnish::Furnishing;
+use super::{BRANCHES, Session, Tab, caller, naming, owner};
+use crate::error::{Error, Result};
+use crate::git::{Branch, Oid};
+use crate::name::TabId;
+use crate::os::{Liveness, Lock, Process, ProcessId};
+use crate::project::Project;
+use crate::store::Store;
+use crate::time::Timestamp;
+use crate::{events, notice, text};
+
+#[derive(Default)]
+pub struct Request {
+    pub id: Option<TabId>,
+    pub owner: Option<Process>,
+    pub sidecar_only: bool,
+    pub task: Option<String>,
+}
+
+pub struct Entered {
+    pub tab: Tab,
+    pub resumed: bool,
+}
+
+pub fn enter(project: &Project, request: &Request) -> Result<Entered> {
+    let tip: Oid = project.shared_tip()?;
+    loop {
+        // The record comes before the folders. Dying in between leaves a record that a resume or
+        // gc can finish with; the other order leaves folders that nobody owns.
+        let (before, tab): (Option<Tab>, Tab) = register(project, request)?;
+        let lock: Lock = Tab::lock(project, &tab.id)?;
+        if Tab::find(project, &tab.id)?.is_none() {
+            // It was being taken down while we registered.
+            continue;
+        }
+        let mut furnishing: Furnishing = Furnishing::new(project, &tab);
+        if let Err(error) = furnishing.complete(tip) {
+            let restore = || Store::of(project).update(&tab.id.key(), |slot| Ok(slot.clone_from(&before)));
+            notice::or_warn(
+                "the half-made tab was not removed",
+                furnishing.undo().and_then(|()| restore()).and_then(|()| lock.remove()),
+            );
+            return Err(error);
+        }
+        if before.as_ref().is_none_or(|before| (&before.session, &before.agent) != (&tab.session, &tab.agent)) {
+            let verb: &str = if before.is_some() { "resumed" } else { "started" };
+            events::record(project, Some(&tab.id), "enter", format!("{verb} {}", tab.describe()));
+        }
+        return Ok(Entered { tab, resumed: before.is_some() });
+    }
+}
+
+/// The record before and after.
+fn register(project: &Project, request: &Request) -> Result<(Option<Tab>, Tab)> {
+    let turn = Store::<Tab>::of(project).turn()?;
+    let tabs: Vec<Tab> = Tab::all(project)?;
+    let id: TabId = match (&request.id, own_tab(project, request, &tabs)?) {
+        (Some(id), _) => id.clone(),
+        (None, Some(tab)) => tab.id.clone(),
+        (None, None) => naming::fresh_id(project, &tabs)?,
+    };
+    turn.update(&id.key(), |slot| {
+        let before: Option<Tab> = slot.clone();
+        let mut tab: Tab = match before.clone() {
+            Some(tab) if tab.id != id => {
+                let message: String = format!("tab {} exists, and ids may not differ in letter case alone", tab.id);
+                return Err(Error::usage(message).hint(format!("choose another id, or run: tabs enter {}", tab.id)));
+            }
+            Some(tab) => resume(project, request, tab)?,
+            None => create(project, request, &id, &tabs)?,
+        };
+        tab.task = request.task.clone().or(tab.task);
+        if !request.sidecar_only && tab.worktree.is_none() {
+            tab.worktree = Some(project.worktrees()?.join(id.as_str()));
+            tab.branch = Some(Branch::under(BRANCHES, &id));
+        }
+        Ok((before, slot.insert(tab).clone()))
+    })
+}
+
+/// The tab that `enter` without an id returns to.
+fn own_tab<'a>(project: &Project, request: &Request, tabs: &'a [Tab]) -> Result<Option<&'a Tab>> {
+    let inherited: Option<TabId> = caller::inherited_id()?;
+    let named: Option<&Tab> = tabs.iter().find(|tab| inherited.as_ref().is_some_and(|id| id.key() == tab.id.key()));
+    let here: Option<&Tab> = tabs.iter().find(|tab| tab.holds(project, &project.folder));
+    let Some(owner) = &request.owner else {
+        return Ok(named.or(here).filter(|tab| tab.liveness() != Liveness::Alive));
+    };
+    let owned = |tab: &&Tab| tab.is_run_by(&owner.id());
+    let oldest: Option<&Tab> = tabs.iter().filter(owned).min_by_key(|tab| tab.entered);
+    let above = || Process::lineage(owner.pid).find_map(|process| tabs.iter().find(|tab| tab.is_run_by(&process.id())));
+    let open = |tab: &&Tab| tab.liveness() == Liveness::Alive && tab.is_open_to(owner);
+    Ok(here.filter(owned).or(named.filter(owned)).or(oldest).or_else(|| {
+        // A shell started from an entered shell, as by a new terminal window, is a tab of its own.
+        let takes: bool = owner::sort(owner) != owner::Sort::InteractiveShell;
+        let above = || above().filter(|_| owner::as_agent(owner).is_some());
+        named.or_else(above).filter(|tab| takes && open(tab)).or(named.or(here).filter(|tab| tab.liveness().is_dead()))
+    }))
+}
+
+fn create(project: &Project, request: &Request, id: &TabId, tabs: &[Tab]) -> Result<Tab> {
+    Ok(Tab {
+        id: id.clone(),
+        session: Session(text::nonce()),
+        owner: request.owner.as_ref().map(Process::id),
+        agent: None,
+        evicted: None,
+        dead_since: None,
+        task: None,
+        worktree: None,
+        branch: None,
+        port: naming::free_port(project, tabs)?,
+        entered: Timestamp::now(),
+        landed: None,
+        drafted: BTreeMap::new(),
+        promoted: BTreeMap::new(),
+    })
+}
+
+fn resume(project: &Project, request: &Request, mut tab: Tab) -> Result<Tab> {
+    let owner: Option<ProcessId> = request.owner.as_ref().map(Process::id);
+    match (tab.liveness(), &request.owner) {
+        (Liveness::Dead, _) => {
+            return Ok(Tab {
+                session: Session(text::nonce()),
+                owner,
+                agent: None,
+                evicted: None,
+                dead_since: None,
+                ..tab
+            });
+        }
+        (_, Some(process)) if tab.is_run_by(&process.id()) => return Ok(tab),
+        // Without a process to go by, the id is all the identity that a tab has.
+        (Liveness::Unknown(_), None) => {
+            let inside: bool = caller::inherited_id()?.as_ref() == Some(&tab.id) || tab.holds(project, &project.folder);
+            if tab.owner.is_none() || inside {
+                return Ok(tab);
+            }
+        }
+        (Liveness::Alive, Some(process)) => {
+            let started_here: bool = Process::lineage(process.pid).any(|above| tab.is_run_by(&above.id()));
+            let is_agent: bool = process.pid == std::process::id() || owner::as_agent(process).is_some();
+            if (request.id.is_none() || started_here && is_agent) && tab.is_open_to(process) {
+                tab.take_if_open(process);
+                return Ok(tab);
+            }
+        }
+        _ => {}
+    }
+    tab.require_dead().map_err(|error| match error.hint {
+        Some(_) => error,
+        None => error.hint("choose another id, or run `tabs enter` without one"),
+    })?;
+    // It died between the two looks.
+    resume(project, request, tab)
+}

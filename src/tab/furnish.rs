@@ -1,0 +1,87 @@
+//! Makes whichever of a tab's sidecar, branch and worktree are missing, and can take that back.
+
+use std::path::{Path, PathBuf};
+
+use super::Tab;
+use crate::error::{Error, Result};
+use crate::git::{Branch, Expect, Head, Oid, Worktree};
+use crate::os::Lock;
+use crate::project::Project;
+use crate::{failpoint, files, notice, text};
+
+/// Only what this run made is undone: a branch or folder that was there may hold work.
+pub struct Furnishing<'a> {
+    project: &'a Project,
+    tab: &'a Tab,
+    sidecar: Option<PathBuf>,
+    branch: Option<(&'a Branch, Oid)>,
+    worktree: Option<Worktree>,
+}
+
+impl<'a> Furnishing<'a> {
+    pub fn new(project: &'a Project, tab: &'a Tab) -> Self {
+        Self { project, tab, sidecar: None, branch: None, worktree: None }
+    }
+
+    pub fn complete(&mut self, shared_tip: Oid) -> Result<()> {
+        failpoint::reach("enter.recorded")?;
+        let sidecar = self.tab.sidecar(self.project);
+        self.sidecar = files::stat(&sidecar.root)?.is_none().then(|| sidecar.root.clone());
+        sidecar.create(&self.tab.id)?;
+        let (Some(root), Some(branch)) = (&self.tab.worktree, &self.tab.branch) else { return Ok(()) };
+        let repo = &self.project.repo;
+
+        let tree: Worktree = match repo.linked_worktree(root)? {
+            Some(tree) if Worktree::at(root).is_some() => tree,
+            Some(tree) if files::list(root)?.is_empty() => {
+                notice::warn(format!("{} was gone; checking it out again", root.display()));
+                return repo.refill_worktree(&tree);
+            }
+            _ => self.register(root, branch, shared_tip)?,
+        };
+        failpoint::reach("enter.registered")?;
+        // The index is written last, so without one an earlier `enter` died before it finished.
+        if !tree.git_dir.join("index").exists() {
+            files::remove(&tree.git_dir.join("index.lock"))?;
+            repo.fill_worktree(&tree, repo.head_commit(&tree)?.unwrap_or(shared_tip))?;
+        }
+        failpoint::reach("enter.filled")
+    }
+
+    fn register(&mut self, root: &Path, branch: &'a Branch, shared_tip: Oid) -> Result<Worktree> {
+        let (project, repo) = (self.project, &self.project.repo);
+        if files::stat(root)?.is_some_and(|metadata| !metadata.is_dir()) || !files::list(root)?.is_empty() {
+            return Err(Error::refused(format!("{} exists and is not a worktree of this repository", root.display()))
+                .hint(format!(
+                    "move it away or choose another id; if the repository moved, run: git worktree repair {}",
+                    text::quote_path(root)
+                )));
+        }
+        let lock: Lock = project.lock("worktrees")?;
+        if repo.read_ref(&branch.full())?.is_some() {
+            notice::progress(format!("continuing on the existing branch {branch}"));
+        } else if repo.swap_branch(&lock, &project.shared, branch, Expect::Absent, Some(shared_tip), "tabs: enter")? {
+            self.branch = Some((branch, shared_tip));
+        }
+        let reason: String = format!("tab {0}; end it with `tabs --tab {0} leave`", self.tab.id);
+        let tree: Worktree = repo.register_worktree(&project.shared, root, &Head::On(branch.clone()), &reason)?;
+        Ok(self.worktree.insert(tree).clone())
+    }
+
+    pub fn undo(&self) -> Result<()> {
+        let (project, repo) = (self.project, &self.project.repo);
+        let lock: Lock = project.lock("worktrees")?;
+        if let Some(tree) = &self.worktree {
+            repo.delete_worktree(tree)?;
+            let _ = std::fs::remove_dir(project.worktrees()?);
+        }
+        if let Some((branch, tip)) = self.branch {
+            repo.swap_branch(&lock, &project.shared, branch, Expect::At(tip), None, "tabs: undo enter")?;
+        }
+        if let Some(sidecar) = &self.sidecar {
+            files::remove(sidecar)?;
+            files::prune_empty(&project.sidecars(), &project.shared.root);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,240 @@
+//! A tab: its record, its owner, its worktree and its sidecar.
+
+mod caller;
+mod enter;
+mod furnish;
+mod naming;
+pub mod owner;
+mod sidecar;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+pub use caller::{Caller, VARIABLE};
+pub use enter::{Entered, Request, enter};
+pub use sidecar::Sidecar;
+
+use crate::error::{Error, Kind, Result};
+use crate::git::{Branch, Entry, Oid, RepoPath, Worktree};
+use crate::name::TabId;
+use crate::os::{Liveness, Lock, ProcessId};
+use crate::project::Project;
+use crate::store::{Record, Store, Versioned};
+use crate::time::Timestamp;
+use crate::{events, text};
+
+/// Tabs' branches are `tabs/<id>`.
+pub const BRANCHES: &str = "tabs";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tab {
+    pub id: TabId,
+    /// Changes when a new owner resumes the tab, so that it inherits no role.
+    pub session: Session,
+    pub owner: Option<ProcessId>,
+    /// The agent that took this tab after being started in its owner's shell.
+    pub agent: Option<ProcessId>,
+    /// Why someone declared the tab dead.
+    pub evicted: Option<String>,
+    /// When the tab was first seen dead.
+    pub dead_since: Option<Timestamp>,
+    pub task: Option<String>,
+    pub worktree: Option<PathBuf>,
+    pub branch: Option<Branch>,
+    /// The first of its ports.
+    pub port: u16,
+    pub entered: Timestamp,
+    /// Set while the tab's branch still holds commits that have landed under other ids.
+    pub landed: Option<Landed>,
+    /// By destination: the version that a draft was copied from or last landed as.
+    pub drafted: BTreeMap<RepoPath, Option<Entry>>,
+    /// By destination: the version that a worktree file last landed as.
+    pub promoted: BTreeMap<RepoPath, Promoted>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Session(String);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Landed {
+    /// The tab's commit, and all before it, ...
+    pub source: Oid,
+    /// ... reached the shared branch with this one.
+    pub commit: Oid,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Promoted {
+    pub entry: Option<Entry>,
+    pub commit: Oid,
+}
+
+impl Versioned for Tab {}
+
+impl Record for Tab {
+    const KIND: &'static str = "tabs";
+}
+
+impl Tab {
+    pub fn all(project: &Project) -> Result<Vec<Self>> {
+        Ok(Store::<Self>::of(project).list()?.into_iter().map(|(_, tab)| tab).collect())
+    }
+
+    pub fn find(project: &Project, id: &TabId) -> Result<Option<Self>> {
+        Store::of(project).read(&id.key())
+    }
+
+    pub fn get(project: &Project, id: &TabId) -> Result<Self> {
+        Self::find(project, id)?.ok_or_else(|| missing(id))
+    }
+
+    /// The tab whose worktree has its top at `root`.
+    pub fn at_worktree(project: &Project, root: &std::path::Path) -> Result<Option<Self>> {
+        let Ok(id) = crate::files::name_of(root).parse() else { return Ok(None) };
+        Ok(Self::find(project, &id)?.filter(|tab| tab.worktree.as_deref() == Some(root)))
+    }
+
+    /// The tab whose sidecar holds this path of the shared tree.
+    pub fn with_sidecar_path(project: &Project, path: &RepoPath) -> Result<Option<Self>> {
+        let below = path.as_path().strip_prefix(crate::project::SIDECARS).ok().and_then(|below| below.iter().next());
+        below.and_then(|name| name.to_str()?.parse().ok()).map_or(Ok(None), |id| Self::find(project, &id))
+    }
+
+    /// Changes a stored tab, and returns it.
+    pub fn edit(project: &Project, id: &TabId, mut change: impl FnMut(&mut Self) -> Result<()>) -> Result<Self> {
+        Store::<Self>::of(project).update(&id.key(), |slot| {
+            let tab: &mut Self = slot.as_mut().ok_or_else(|| missing(id))?;
+            change(tab).map(|()| tab.clone())
+        })
+    }
+
+    pub fn forget(project: &Project, id: &TabId) -> Result<()> {
+        Store::<Self>::of(project).update(&id.key(), |slot| Ok(drop(slot.take())))
+    }
+
+    /// Held while a tab's folders are made, moved to a new commit or taken down.
+    pub fn lock(project: &Project, id: &TabId) -> Result<Lock> {
+        Lock::wait(&Self::lock_path(project, id))
+    }
+
+    pub fn lock_path(project: &Project, id: &TabId) -> PathBuf {
+        project.lock_path(&format!("tab-{}", id.key()))
+    }
+
+    pub fn liveness(&self) -> Liveness {
+        if self.evicted.is_some() {
+            return Liveness::Dead;
+        }
+        let agent: Liveness = self.agent.as_ref().map_or(Liveness::Dead, ProcessId::liveness);
+        liveness_of(self.owner.as_ref()).or(agent)
+    }
+
+    pub fn is_run_by(&self, process: &ProcessId) -> bool {
+        self.owner.as_ref() == Some(process) || self.agent.as_ref() == Some(process)
+    }
+
+    pub fn sidecar(&self, project: &Project) -> Sidecar {
+        Sidecar::of(project, &self.id)
+    }
+
+    /// Its worktree, if it has one and the folder is there.
+    pub fn tree(&self) -> Option<Worktree> {
+        self.worktree.as_deref().and_then(Worktree::at)
+    }
+
+    /// Where the tab works.
+    pub fn folder(&self, project: &Project) -> PathBuf {
+        self.worktree.clone().unwrap_or_else(|| self.sidecar(project).root)
+    }
+
+    /// Whether a resolved path lies in this tab's worktree or sidecar.
+    pub fn holds(&self, project: &Project, path: &std::path::Path) -> bool {
+        self.worktree.iter().chain([&self.sidecar(project).root]).any(|root| path.starts_with(root))
+    }
+
+    /// The commits that need no landing: the shared branch, and what landed under other ids.
+    pub fn settled(&self, project: &Project, shared_tip: Oid) -> Result<Vec<Oid>> {
+        let mut settled: Vec<Oid> = vec![shared_tip];
+        if let Some(landed) = self.landed
+            && project.repo.objects.has(landed.source)
+            && project.repo.objects.is_ancestor(landed.commit, shared_tip)?
+        {
+            settled.push(landed.source);
+        }
+        Ok(settled)
+    }
+
+    /// The newest settled commit that `head` is built on.
+    pub fn fork_point(&self, project: &Project, head: Oid, shared_tip: Oid) -> Result<Option<Oid>> {
+        let objects = &project.repo.objects;
+        let base: Option<Oid> = objects.merge_base(head, shared_tip)?;
+        if let [_, source] = self.settled(project, shared_tip)?[..]
+            && objects.is_ancestor(source, head)?
+            && base.map_or(Ok(true), |base| objects.is_ancestor(base, source))?
+        {
+            return Ok(Some(source));
+        }
+        Ok(base)
+    }
+
+    pub fn environment(&self, project: &Project) -> Vec<(&'static str, String)> {
+        let sidecar: Sidecar = self.sidecar(project);
+        let path = |path: &std::path::Path| path.to_string_lossy().into_owned();
+        vec![
+            (VARIABLE, self.id.to_string()),
+            ("TABS_WORKTREE", self.worktree.as_deref().map(path).unwrap_or_default()),
+            ("TABS_SIDECAR", path(&sidecar.root)),
+            ("TABS_SHARED", path(&project.shared.root)),
+            ("TABS_SCRATCH", path(&sidecar.scratch())),
+            ("TABS_PORT", self.port.to_string()),
+        ]
+    }
+
+    /// `tab amber (claude, pid 4121)`.
+    pub fn describe(&self) -> String {
+        describe(&self.id, self.agent.as_ref().filter(|agent| !agent.liveness().is_dead()).or(self.owner.as_ref()))
+    }
+
+    /// Fails unless the tab is dead.
+    pub fn require_dead(&self) -> Result<()> {
+        match self.liveness() {
+            Liveness::Dead => Ok(()),
+            Liveness::Alive => Err(Error::refused(format!("{} is alive", self.describe()))),
+            Liveness::Unknown(reason) => {
+                Err(Error::new(Kind::Undecided, format!("{} may be alive: {reason}", self.describe()))
+                    .hint(evict_hint(&self.id)))
+            }
+        }
+    }
+}
+
+pub fn liveness_of(owner: Option<&ProcessId>) -> Liveness {
+    owner.map_or_else(|| Liveness::Unknown("it has no owner process on record".to_owned()), ProcessId::liveness)
+}
+
+pub fn describe(id: &TabId, process: Option<&ProcessId>) -> String {
+    process.map_or_else(|| format!("tab {id}"), |process| format!("tab {id} ({process})"))
+}
+
+pub fn evict_hint(id: &TabId) -> String {
+    format!("if you know that it has ended, run: tabs evict {} --reason 'it has ended'", text::quote(id.as_str()))
+}
+
+fn missing(id: &TabId) -> Error {
+    Error::new(Kind::NoTab, format!("there is no tab {id}"))
+        .hint("`tabs status` lists the tabs, and `tabs enter` starts one")
+}
+
+/// Declares dead a tab that cannot be checked. Its files stay.
+pub fn evict(project: &Project, by: Option<&TabId>, id: &TabId, reason: &str) -> Result<Tab> {
+    let tab: Tab = Tab::edit(project, id, |tab| match tab.liveness() {
+        Liveness::Alive => Err(Error::refused(format!("{} is alive, so it cannot be evicted", tab.describe()))
+            .hint(format!("end that process, or end the tab: tabs --tab {id} leave"))),
+        Liveness::Unknown(_) => Ok(tab.evicted = Some(reason.to_owned())),
+        Liveness::Dead => Ok(()),
+    })?;
+    events::record(project, by, "evict", format!("declared tab {id} dead: {reason}"));
+    Ok(tab)
+}

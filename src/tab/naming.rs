@@ -1,0 +1,56 @@
+//! Chooses an id and a block of ports for a new tab.
+
+use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::net::{Ipv4Addr, TcpListener};
+
+use super::{BRANCHES, Sidecar, Tab};
+use crate::error::{Error, Result};
+use crate::git::Branch;
+use crate::name::TabId;
+use crate::project::Project;
+
+const WORDS: [&str; 26] = [
+    "amber", "birch", "cedar", "delta", "ember", "fern", "grove", "hazel", "iris", "jade", "kelp", "lark", "maple",
+    "nova", "olive", "pearl", "quill", "reed", "sage", "thyme", "umber", "vale", "wren", "xenon", "yarrow", "zinc",
+];
+
+/// Below the ranges from which Linux and macOS draw ports for outgoing connections.
+const FIRST_PORT: u16 = 20_000;
+const PORTS_PER_TAB: u16 = 10;
+const BLOCKS: u16 = 1_200;
+
+/// A name that no tab, branch or folder has.
+pub fn fresh_id(project: &Project, tabs: &[Tab]) -> Result<TabId> {
+    let mut count: usize = 0;
+    loop {
+        let (word, round): (&str, usize) = (WORDS[count % WORDS.len()], count / WORDS.len() + 1);
+        let id: TabId =
+            if round == 1 { word.to_owned() } else { format!("{word}{round}") }.parse().map_err(Error::usage)?;
+        let taken: bool = tabs.iter().any(|tab| tab.id.key() == id.key())
+            || Sidecar::of(project, &id).root.exists()
+            || project.worktrees()?.join(id.as_str()).exists()
+            || project.repo.read_ref(&Branch::under(BRANCHES, &id).full())?.is_some();
+        if !taken {
+            return Ok(id);
+        }
+        count += 1;
+    }
+}
+
+/// The start of a block that no other tab here has. Each repository begins its search elsewhere.
+pub fn free_port(project: &Project, tabs: &[Tab]) -> Result<u16> {
+    let used: BTreeSet<u16> = tabs.iter().map(|tab| tab.port).collect();
+    let mut hasher: DefaultHasher = DefaultHasher::new();
+    project.shared.root.hash(&mut hasher);
+    let offset: u16 = (hasher.finish() % u64::from(BLOCKS)) as u16;
+    let busy = |port: u16| {
+        TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_err_and(|error| error.kind() == std::io::ErrorKind::AddrInUse)
+    };
+    (0..BLOCKS)
+        .map(|block| FIRST_PORT + (offset + block) % BLOCKS * PORTS_PER_TAB)
+        .find(|port| !used.contains(port) && !busy(*port))
+        .ok_or_else(|| {
+            Error::refused(format!("all {BLOCKS} blocks of ports are taken")).hint("end some tabs, or run `tabs gc`")
+        })
+}

@@ -1,0 +1,191 @@
+//! Picks, among this process's ancestors, the one whose end should end the tab.
+//!
+//! Too short-lived a choice is the dangerous one: the tab would look dead while it works.
+//! Where there is no good choice there is no owner, and the tab reads as unknown.
+
+use crate::os::Process;
+
+const AGENTS: &[&str] = &[
+    "aider",
+    "amp",
+    "auggie",
+    "claude",
+    "claude-code",
+    "cline",
+    "codex",
+    "copilot",
+    "crush",
+    "cursor-agent",
+    "droid",
+    "gemini",
+    "gemini-cli",
+    "goose",
+    "kiro-cli",
+    "opencode",
+    "qwen",
+];
+const INTERPRETERS: &[&str] = &["node", "nodejs", "bun", "deno", "python"];
+const SHELLS: &[&str] =
+    &["sh", "ash", "bash", "dash", "zsh", "ksh", "mksh", "fish", "csh", "tcsh", "nu", "pwsh", "elvish", "xonsh"];
+/// They end when the command that they run ends.
+const WRAPPERS: &[&str] = &[
+    "tabs",
+    "git-tabs",
+    "git",
+    "env",
+    "sudo",
+    "doas",
+    "su",
+    "time",
+    "timeout",
+    "nice",
+    "ionice",
+    "nohup",
+    "stdbuf",
+    "setsid",
+    "xargs",
+    "flock",
+    "strace",
+    "hyperfine",
+    "cargo",
+    "make",
+    "just",
+    "npm",
+    "npx",
+    "pnpm",
+    "yarn",
+    "uv",
+    "direnv",
+    "mise",
+    "unshare",
+    "bwrap",
+    "sandbox-exec",
+    "codex-linux-san",
+    "codex-linux-sandbox",
+];
+/// They outlive every session, and serve many.
+const SERVERS: &[&str] =
+    &["init", "systemd", "launchd", "sshd", "sshd-session", "login", "cron", "crond", "tmux", "screen", "tini"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sort {
+    Agent(&'static str),
+    InteractiveShell,
+    Script,
+    Passing,
+    Server,
+    Program,
+}
+
+/// `/usr/bin/python3.11` gives `python`, `-bash` gives `bash`, and `tmux: server` gives `tmux`.
+fn stem(word: &str) -> String {
+    let file: &str = word.rsplit(['/', '\\']).next().unwrap_or(word).trim_start_matches('-');
+    file.split([' ', ':', '.']).next().unwrap_or(file).trim_end_matches(|c: char| c.is_ascii_digit()).to_lowercase()
+}
+
+pub fn sort(process: &Process) -> Sort {
+    classify(&process.name, &process.arguments())
+}
+
+fn classify(name: &str, arguments: &[String]) -> Sort {
+    let names: [String; 2] = [stem(name), arguments.first().map(|first| stem(first)).unwrap_or_default()];
+    let among = |list: &[&'static str]| list.iter().copied().find(|known| names.iter().any(|name| name == known));
+    if let Some(agent) = among(AGENTS) {
+        return Sort::Agent(agent);
+    }
+    let rest: &[String] = arguments.get(1..).unwrap_or_default();
+    if among(SHELLS).is_some() {
+        return classify_shell(rest);
+    }
+    if among(INTERPRETERS).is_some()
+        && let Some(script) = rest.iter().find(|word| !word.starts_with('-'))
+        && let Some(agent) = AGENTS.iter().find(|agent| {
+            stem(script) == **agent || script.contains("node_modules/@") && script.contains(&format!("/{agent}/"))
+        })
+    {
+        return Sort::Agent(agent.trim_end_matches("-cli").trim_end_matches("-code"));
+    }
+    match (among(WRAPPERS), among(SERVERS)) {
+        (Some(_), _) => Sort::Passing,
+        (_, Some(_)) => Sort::Server,
+        _ => Sort::Program,
+    }
+}
+
+fn classify_shell(arguments: &[String]) -> Sort {
+    let mut words = arguments.iter().map(String::as_str);
+    while let Some(word) = words.next() {
+        let letters: &str =
+            word.strip_prefix(['-', '+']).filter(|letters| !letters.starts_with('-')).unwrap_or_default();
+        if letters.contains('c') || word.starts_with("--command") || word.eq_ignore_ascii_case("-command") {
+            return Sort::Passing;
+        } else if letters.contains('s') {
+            break;
+        } else if letters.ends_with(['o', 'O', 'C']) || matches!(word, "--rcfile" | "--init-file" | "--init-command") {
+            words.next();
+        } else if !word.starts_with(['-', '+']) {
+            return Sort::Script;
+        }
+    }
+    Sort::InteractiveShell
+}
+
+/// An agent's launcher and the program that it starts are one agent.
+fn outermost(mut process: Process, name: &'static str) -> Process {
+    while let Some(parent) = Process::lineage(process.pid).nth(1).filter(|parent| sort(parent) == Sort::Agent(name)) {
+        process = parent;
+    }
+    process
+}
+
+/// The agent that `process` is a part of, if it is one.
+pub fn as_agent(process: &Process) -> Option<Process> {
+    match sort(process) {
+        Sort::Agent(name) => Some(outermost(process.clone(), name)),
+        _ => None,
+    }
+}
+
+/// The nearest agent or interactive shell; failing that, the script or program that runs `tabs`.
+pub fn find() -> Option<Process> {
+    let mut script: Option<Process> = None;
+    for process in Process::ancestors() {
+        match sort(&process) {
+            Sort::Agent(name) => return Some(outermost(process, name)),
+            Sort::InteractiveShell => return Some(process),
+            Sort::Script => script = Some(process),
+            Sort::Passing => {}
+            Sort::Server => break,
+            Sort::Program => return script.or((process.pid != 1).then_some(process)),
+        }
+    }
+    script
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn processes_are_told_apart_by_their_command_lines() {
+        for (name, line, expected) in [
+            ("bash", "-bash", Sort::InteractiveShell),
+            ("bash", "bash --init-file /x/integration.sh", Sort::InteractiveShell),
+            ("zsh", "/bin/zsh -il", Sort::InteractiveShell),
+            ("sh", "sh -c tabs", Sort::Passing),
+            ("bash", "/bin/bash --norc -lc tabs", Sort::Passing),
+            ("bash", "bash -eo pipefail -c tabs", Sort::Passing),
+            ("start.sh", "/bin/sh ./start.sh -c", Sort::Script),
+            ("2.1.3", "claude --resume", Sort::Agent("claude")),
+            ("node", "node /lib/node_modules/@anthropic-ai/claude-code/cli.js", Sort::Agent("claude")),
+            ("node", "node --max-old-space-size=8192 /usr/bin/gemini", Sort::Agent("gemini")),
+            ("node", "node /home/claude/server.js", Sort::Program),
+            ("python3.11", "python3.11 /bin/aider", Sort::Agent("aider")),
+            ("timeout", "timeout 5 claude", Sort::Passing),
+            ("tmux: server", "tmux", Sort::Server),
+        ] {
+            let arguments: Vec<String> = line.split(' ').map(str::to_owned).collect();
+            assert_eq!(classify(name, &arguments), expected, "{line}");
+        }
+    }
+}
