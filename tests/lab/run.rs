@@ -1,0 +1,160 @@
+//! Starts processes, holds them at fail points, and checks how they ended.
+
+use std::io::{Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+use std::sync::Barrier;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+pub struct Cmd {
+    command: Command,
+    input: Vec<u8>,
+}
+
+/// Killed if it is dropped unfinished.
+pub struct Running {
+    child: Child,
+    line: String,
+    streams: [std::fs::File; 2],
+    gate: Option<PathBuf>,
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub line: String,
+    /// `None` if a signal ended it.
+    pub code: Option<i32>,
+    pub out: String,
+    pub err: String,
+}
+
+impl Cmd {
+    pub fn new(command: Command) -> Self {
+        Self { command, input: Vec::new() }
+    }
+
+    pub fn env(mut self, key: &str, value: impl AsRef<std::ffi::OsStr>) -> Self {
+        self.command.env(key, value);
+        self
+    }
+
+    pub fn stdin(mut self, input: impl Into<Vec<u8>>) -> Self {
+        self.input = input.into();
+        self
+    }
+
+    /// Its streams are files, so a background child that keeps them open holds up nothing.
+    pub fn spawn(mut self) -> Running {
+        let [mut input, out, err] = [(); 3].map(|()| tempfile::tempfile().unwrap());
+        input.write_all(&self.input).and_then(|()| input.rewind()).unwrap();
+        self.command.stdin(input).stdout(out.try_clone().unwrap()).stderr(err.try_clone().unwrap());
+        let words = std::iter::once(self.command.get_program()).chain(self.command.get_args());
+        let line: String = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
+        Running { child: self.command.spawn().unwrap(), line, streams: [out, err], gate: None }
+    }
+
+    pub fn run(self) -> Ran {
+        self.spawn().finish()
+    }
+
+    /// Returns once the command stands at this fail point. `finish` lets it go on.
+    pub fn pause_at(self, point: &str, gate: &Path) -> Running {
+        let mut running: Running = self.env("TABS_FAILPOINT", format!("{point}=pause:{}", gate.display())).spawn();
+        wait_until(point, || gate.exists() || running.child.try_wait().unwrap().is_some());
+        assert!(gate.exists(), "it ended before {point}: {:?}", running.finish());
+        running.gate = Some(gate.to_owned());
+        running
+    }
+
+    #[track_caller]
+    pub fn kill_at(self, point: &str) {
+        let ran: Ran = self.env("TABS_FAILPOINT", format!("{point}=kill")).run();
+        assert_eq!(ran.code, None, "it never reached {point}: {ran:?}");
+    }
+}
+
+impl Running {
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn finish(mut self) -> Ran {
+        // A fail point may be passed more than once.
+        while let Some(gate) = self.gate.as_ref().filter(|_| self.child.try_wait().unwrap().is_none()) {
+            let _ = std::fs::remove_file(gate);
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        let code: Option<i32> = self.child.wait().unwrap().code();
+        let [out, err] = self.streams.each_mut().map(|file| {
+            let mut bytes: Vec<u8> = Vec::new();
+            file.rewind().and_then(|()| file.read_to_end(&mut bytes)).unwrap();
+            String::from_utf8_lossy(&bytes).trim_end().to_owned()
+        });
+        Ran { line: self.line.clone(), code, out, err }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn exit(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "{}\nstdout: {}\nstderr: {}", self.line, self.out, self.err);
+        self
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        self.exit(0)
+    }
+
+    #[track_caller]
+    pub fn fails(self) -> Self {
+        assert_ne!(self.code, Some(0), "{}\nstdout: {}\nstderr: {}", self.line, self.out, self.err);
+        self
+    }
+
+    /// Checks stderr.
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(self.err.contains(text), "{}\ndid not say {text:?} but:\n{}", self.line, self.err);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.out).unwrap_or_else(|error| panic!("{error}: {self:?}"))
+    }
+}
+
+/// Runs `act` on every item, each in a thread of its own, released together.
+pub fn all_at_once<T: Send, R: Send>(items: impl IntoIterator<Item = T>, act: impl Fn(T) -> R + Sync) -> Vec<R> {
+    let items: Vec<T> = items.into_iter().collect();
+    let (barrier, act) = (&Barrier::new(items.len()), &act);
+    std::thread::scope(|scope| {
+        let start = |item: T| {
+            scope.spawn(move || {
+                barrier.wait();
+                act(item)
+            })
+        };
+        items.into_iter().map(start).collect::<Vec<_>>().into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
+}
+
+/// The limit only turns a hang into a failure.
+#[track_caller]
+pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
+    let deadline: Instant = Instant::now() + Duration::from_secs(120);
+    while !done() {
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
