@@ -62,3 +62,9 @@ pub fn nonce() -> String {
     use std::hash::{BuildHasher, RandomState};
     format!("{:016x}", RandomState::new().hash_one(std::process::id()))
 }
+
+/// Replaces placeholders in a template, and never inside a value.
+pub fn fill(template: &str, values: &[(&str, &str)]) -> String {
+    let Some(((placeholder, value), rest)) = values.split_first() else { return template.to_owned() };
+    template.split(placeholder).map(|part| fill(part, rest)).collect::<Vec<String>>().join(value)
+}

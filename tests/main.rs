@@ -6,6 +6,7 @@ mod bad_input;
 mod drafts;
 mod enter;
 mod flow;
+mod guard;
 mod hooks;
 mod leave;
 mod promote;

@@ -108,6 +108,16 @@ impl Holder {
 }
 
 impl Role {
+    /// A free role whose tokens go on from the clock, since the last one issued is not known.
+    pub fn after_damage() -> Self {
+        let mut role: Self = Self {
+            token: Token(std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64),
+            ..Self::default()
+        };
+        role.hand_over(None, "its damaged record was rebuilt".to_owned());
+        role
+    }
+
     pub fn standing(&self, project: &Project) -> Result<Standing> {
         let Some(holder) = &self.holder else { return Ok(Standing::Free("it was free".to_owned())) };
         let free = |what: &str| Ok(Standing::Free(format!("tab {} {what}", holder.tab)));

@@ -138,6 +138,28 @@ fn play(show: &mut dyn FnMut(&str)) -> anyhow::Result<()> {
     ensure!(log.answer.lines().count() == 1 + TABS.len(), "a commit is missing:\n{}", log.answer);
     show(&log.transcript);
 
+    show("\nA command that would wipe uncommitted work in the shared tree is stopped.");
+    let (readme, edit): (PathBuf, &str) = (demo.shared.join("README.md"), "An edit that is not committed.\n");
+    files::write(&readme, edit)?;
+    show(&demo.run(Some("amber"), &demo.shared, &["git", "reset", "--hard"], 128)?.transcript);
+    ensure!(files::read_text(&readme)?.as_deref() == Some(edit), "the edit was lost");
+
+    show("\nIn a tab's own worktree it runs, and can be undone.");
+    files::write(&demo.folder("amber").join("parser.txt"), "an hour of work\n")?;
+    for words in [
+        &["git", "reset", "-q", "--hard"][..],
+        &["cat", "parser.txt"],
+        &["tabs", "snapshot", "restore"],
+        &["cat", "parser.txt"],
+    ] {
+        show(&demo.at_home("amber", words, 0)?.transcript);
+    }
+    show(&demo.at_home("amber", &["tabs", "promote", "-m", "Finish the parser", "parser.txt"], 0)?.transcript);
+    ensure!(
+        files::read_text(&demo.shared.join("parser.txt"))?.as_deref() == Some("an hour of work\n"),
+        "the restore failed"
+    );
+
     show("\nA role has one holder.");
     show(&demo.at_home("cedar", &["tabs", "role", "claim", "reviewer"], 0)?.transcript);
     show(&demo.at_home("birch", &["tabs", "role", "claim", "reviewer"], 3)?.transcript);

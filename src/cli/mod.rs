@@ -3,6 +3,7 @@
 mod demo;
 mod enter;
 mod git_hook;
+mod guard;
 mod leave;
 mod log;
 mod promote;
@@ -73,18 +74,25 @@ enum Command {
     /// Save, list and restore copies of uncommitted work
     #[command(subcommand)]
     Snapshot(snapshot::Command),
+    /// Set this tree's uncommitted work aside, in place of `git stash`
+    Park,
+    /// Bring back the work that was parked last
+    Unpark,
+    /// Ask the guard about a command, or override it once
+    #[command(subcommand)]
+    Guard(guard::Command),
     /// Declare dead a tab whose owner cannot be checked
     Evict(leave::EvictArgs),
     /// Show what has happened in this repository
     Log(log::Args),
     /// Install the hooks, and adopt the current branch as the shared one
     Init,
+    /// Prove that each layer of the guard fires, and that the records are whole
+    Doctor(setup::DoctorArgs),
     /// Put the hooks and git config back as they were
     Uninstall,
     /// Watch three tabs work at once in a temporary repository
     Demo,
-    #[command(hide = true)]
-    GitHook(git_hook::Args),
 }
 
 /// What most commands work with.
@@ -106,6 +114,9 @@ impl Context<'_> {
 
 pub fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().collect();
+    if arguments.get(1).is_some_and(|word| word == "git-hook") {
+        return git_hook::run(&arguments[2..]).into();
+    }
     let (ui, result): (Ui, Result<Exit>) = match Cli::try_parse_from(&arguments) {
         Ok(cli) => {
             let ui: Ui = Ui::new(cli.json, cli.quiet);
@@ -161,7 +172,10 @@ fn dispatch(ui: &Ui, cli: Cli) -> Result<Exit> {
         Command::Init => setup::init(&open(true)?),
         Command::Uninstall => setup::uninstall(&open(false)?),
         Command::Demo => demo::run(ui),
-        Command::GitHook(args) => Ok(git_hook::run(ui, &folder()?, &args)),
+        Command::Guard(command) => guard::run(&open(false)?, command),
+        Command::Park => guard::park(&open(false)?),
+        Command::Unpark => guard::unpark(&open(false)?),
+        Command::Doctor(args) => setup::doctor(&open(false)?, &args),
     }
 }
 

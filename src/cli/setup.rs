@@ -1,11 +1,12 @@
-//! `tabs init` and `tabs uninstall`.
+//! `tabs init`, `tabs doctor` and `tabs uninstall`.
 
 use serde_json::json;
 
 use super::{Context, Exit};
-use crate::error::Result;
+use crate::error::{Error, Kind, Result};
 use crate::name::TabId;
 use crate::project::Settings;
+use crate::setup::doctor::{self, Finding};
 use crate::{setup, text};
 
 pub fn init(context: &Context) -> Result<Exit> {
@@ -23,4 +24,36 @@ pub fn uninstall(context: &Context) -> Result<Exit> {
             .say(format!("these tabs keep their files until `tabs --tab ID leave`: {}", text::some_of(&remaining)));
     }
     context.ui.finish(json!({ "tabs": remaining }))
+}
+
+#[derive(clap::Args)]
+pub struct DoctorArgs {
+    /// Reinstall the hooks and rebuild damaged records first
+    #[arg(long)]
+    fix: bool,
+}
+
+pub fn doctor(context: &Context, args: &DoctorArgs) -> Result<Exit> {
+    if args.fix {
+        doctor::fix(&context.project)?;
+    }
+    // Opened again, so that it sees the config as it is now.
+    let findings: Vec<Finding> = doctor::examine(&context.project.in_shared_tree()?)?;
+    for Finding { name, ok, detail } in &findings {
+        let detail: String = detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
+        context.ui.print(format!("{} {name}{detail}", if *ok { "ok  " } else { "FAIL" }));
+    }
+    let problems: Vec<String> = findings
+        .iter()
+        .filter(|found| !found.ok)
+        .map(|found| format!("{} ({})", found.name, found.detail.as_deref().unwrap_or_default()))
+        .collect();
+    if problems.is_empty() {
+        return context.ui.finish(json!({ "ok": true, "checks": findings }));
+    }
+    let hint: &str = if args.fix { "this needs mending by hand" } else { "to repair it, run: tabs doctor --fix" };
+    Err(Error::new(Kind::Config, format!("not in order: {}", problems.join(", ")))
+        .hint(hint)
+        .fact("ok", false)
+        .fact("checks", findings))
 }

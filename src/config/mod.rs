@@ -19,7 +19,37 @@ pub struct Config {
     pub shared_branch: Option<Branch>,
     pub worktree: WorktreeConfig,
     pub steps: BTreeMap<SequenceName, SequenceConfig>,
+    pub guard: GuardConfig,
     pub snapshot: SnapshotConfig,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GuardConfig {
+    pub mode: GuardMode,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum GuardMode {
+    /// While any tab is not dead.
+    #[default]
+    Live,
+    Always,
+    Off,
+}
+
+impl TryFrom<String> for GuardMode {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match crate::text::fold(text.trim()).as_str() {
+            "live" => Ok(Self::Live),
+            "always" => Ok(Self::Always),
+            "off" => Ok(Self::Off),
+            _ => Err(format!("{text:?} is no guard mode; use \"live\", \"always\" or \"off\"")),
+        }
+    }
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -42,11 +42,15 @@ pub struct Git {
 
 impl Git {
     pub fn at(folder: &Path) -> Self {
+        Self::as_user(folder).config("core.fsmonitor", "false").config("submodule.recurse", "false")
+    }
+
+    /// With the user's config as it is, the monitor included.
+    pub fn as_user(folder: &Path) -> Self {
         let mut command: Command = Command::new("git");
         isolate(&mut command).arg("-C").arg(folder).env("GIT_OPTIONAL_LOCKS", "0").env(UNGUARDED, "1");
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let git: Self = Self { command, folder: folder.to_owned(), arguments: Vec::new(), input: None };
-        git.config("core.fsmonitor", "false").config("submodule.recurse", "false")
+        Self { command, folder: folder.to_owned(), arguments: Vec::new(), input: None }
     }
 
     pub fn config(mut self, key: &str, value: &str) -> Self {

@@ -5,6 +5,7 @@
 
 mod command;
 mod commit;
+mod forecast;
 mod id;
 mod merge;
 mod objects;
@@ -18,6 +19,7 @@ mod worktree;
 
 pub use command::{Git, UNGUARDED, isolate};
 pub use commit::{Author, Commit};
+pub use forecast::merge_versions;
 pub use id::{Branch, Oid, RepoPath, glob_matches, is_device_name};
 pub use merge::{Merged, merge_text};
 pub use objects::{Change, Entry, Mode, Objects};

@@ -2,23 +2,26 @@
 
 use std::path::Path;
 
+use super::effect::{self, Effect};
+use super::invocation::Invocation;
+use super::policy::{Policy, Verdict};
 use crate::claim::step::{self, Committing};
-use crate::error::Result;
+use crate::config::GuardMode;
+use crate::error::{Error, Result};
 use crate::files;
-use crate::git::Oid;
+use crate::git::{Branch, Oid, RepoPath, Worktree};
 use crate::os::Process;
 use crate::project::Project;
+use crate::promote::{self, landing};
 use crate::tab::Caller;
 
 pub fn commit_msg(project: &Project, file: &Path) -> Result<()> {
+    super::answer_probe("commit-msg")?;
     let message: String = String::from_utf8_lossy(&files::read(file)?.unwrap_or_default()).into_owned();
-    let git: Option<Process> = Process::ancestors().find(|process| process.name == "git");
-    let amends: bool = git
-        .as_ref()
-        .is_some_and(|git| git.arguments().iter().any(|word| word.len() > 3 && "--amend".starts_with(word.as_str())));
-    let tree = &project.repo.here;
+    let git: Option<(Process, Invocation)> = Invocation::above().next();
+    let tree: &Worktree = &project.repo.here;
     let replaced: Option<Oid> = match tree.unfinished() {
-        _ if amends => project.repo.head_commit(tree)?,
+        _ if git.as_ref().is_some_and(|(_, git)| git.has(&["--amend"])) => project.repo.head_commit(tree)?,
         Some("rebase") => tree.resolve("REBASE_HEAD")?,
         _ => None,
     };
@@ -29,7 +32,7 @@ pub fn commit_msg(project: &Project, file: &Path) -> Result<()> {
             tab: caller.tab.as_ref(),
             subject: subject(project, &message),
             replaces: replaced.map(|id| project.repo.objects.commit(id)).transpose()?.map(|commit| commit.subject()),
-            process: git.map(|git| git.id()),
+            process: git.map(|(process, _)| process.id()),
         },
     )
 }
@@ -42,4 +45,78 @@ fn subject<'a>(project: &Project, message: &'a str) -> &'a str {
     let lines =
         message.trim_start_matches('\u{feff}').lines().take_while(|line| !line.contains("-------- >8 --------"));
     lines.filter(|line| !line.starts_with(&comment)).map(str::trim).find(|line| !line.is_empty()).unwrap_or_default()
+}
+
+fn policy(project: &Project) -> Policy<'_> {
+    Policy::new(project, Caller::identify(project, None).map(|caller| caller.id().cloned()))
+}
+
+fn enforce(policy: &Policy, git: Option<&Process>, check: impl FnOnce() -> Result<()>) -> Result<()> {
+    check().inspect_err(|error| super::log_refusal(policy, git, error))
+}
+
+fn ask(policy: &Policy, effect: &Effect, line: &str) -> Result<()> {
+    match policy.judge(&policy.project.repo.here, &policy.project.folder, effect, line) {
+        Verdict::Refuse(error) => Err(error),
+        _ => Ok(()),
+    }
+}
+
+pub fn pre_commit(project: &Project) -> Result<()> {
+    super::answer_probe("pre-commit")?;
+    let (repo, tree): (_, &Worktree) = (&project.repo, &project.repo.here);
+    if repo.head(tree)?.branch().is_some_and(|branch| landing::is_unfinished(project, branch)) {
+        // This commit was put together from an index that lacks the landing, and would undo it.
+        return Err(Error::refused("a promote into this tree has not finished, and this commit could undo it")
+            .hint("run `tabs status`, which finishes an interrupted one, and commit again"));
+    }
+    let (policy, git): (Policy, Option<(Process, Invocation)>) = (policy(project), Invocation::above().next());
+    enforce(&policy, git.as_ref().map(|(process, _)| process), || {
+        ask(&policy, &Effect::Commit, &git.as_ref().map_or("git commit".to_owned(), |(_, git)| git.line()))?;
+        let (Some(tab), Some(head)) = (policy.own_tab(), repo.head_commit(tree)?) else { return Ok(()) };
+        // A merge brings in what others have landed, and promote checks what is left.
+        if policy.others()?.next().is_none() || tree.unfinished() == Some("merge") {
+            return Ok(());
+        }
+        let index = std::env::var_os("GIT_INDEX_FILE").map(|index| project.folder.join(index));
+        let paths: Vec<RepoPath> = tree.staged(index.as_deref(), head)?.into_keys().collect();
+        promote::require_own_paths(project, Some(tab), &paths)
+    })
+}
+
+/// Only reads, and takes no lock: git is in the middle of a ref transaction.
+pub fn reference_transaction(project: &Project, updates: &str) -> Result<()> {
+    super::answer_probe("reference-transaction")?;
+    let git: Option<(Process, Invocation)> = Invocation::above().next();
+    let verb: &str = git.as_ref().map_or("", |(_, git)| &git.verb);
+    let line: String = git.as_ref().map_or("git".to_owned(), |(_, git)| git.line());
+    // Packing looks like creating and then deleting every ref. A commit may amend, and loses no content.
+    if matches!(verb, "pack-refs" | "gc" | "maintenance" | "refs" | "commit" | "worktree") {
+        return Ok(());
+    }
+    let policy: Policy = policy(project);
+    if policy.mode == GuardMode::Off {
+        return Ok(());
+    }
+    enforce(&policy, git.as_ref().map(|(process, _)| process), || {
+        // These change `HEAD` or the stash stack without reading the index, so no tripwire saw them.
+        let unseen = |git: &Invocation| match effect::of(git, &project.folder) {
+            effect @ Effect::Unstash { entry: None } => Some(effect),
+            Effect::Discard if matches!(verb, "checkout" | "switch" | "symbolic-ref") => Some(Effect::Discard),
+            Effect::Discard if verb == "update-ref" && git.has(&["--no-deref"]) => Some(Effect::Discard),
+            _ => None,
+        };
+        git.as_ref().and_then(|(_, git)| unseen(git)).map_or(Ok(()), |effect| ask(&policy, &effect, &line))?;
+        for update in updates.lines() {
+            let [_, new, name] = update.splitn(3, ' ').collect::<Vec<&str>>()[..] else { continue };
+            // The old value is zero for `branch -f`, so it is read instead.
+            let (Some(branch), Ok(new)) = (Branch::from_ref(name), new.parse::<Oid>()) else { continue };
+            let Some(now) = project.repo.read_ref(name)? else { continue };
+            // Without a view of the caller, a deletion cannot be told from packing.
+            if if new.is_null() { git.is_some() } else { !project.repo.objects.is_ancestor(now, new)? } {
+                policy.require_may_rewrite(&branch, &line)?;
+            }
+        }
+        Ok(())
+    })
 }

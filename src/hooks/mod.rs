@@ -5,6 +5,7 @@
 //! git at a folder of its own whose scripts call the user's hooks under their original paths.
 
 mod block;
+mod monitor;
 mod redirect;
 
 use std::path::{Path, PathBuf};
@@ -13,10 +14,16 @@ use crate::error::Result;
 use crate::project::Project;
 use crate::{files, os, text};
 
+pub use monitor::yields_to_builtin;
+
+pub const WEAKER_GUARD: &str = "core.fsmonitor is git's built-in monitor, which leaves no room for the tripwire, so checkout, \
+    reset and clean are not stopped; for the full guard, run: git config core.fsmonitor false && tabs init";
+
+const REFS: &str = include_str!("../../hooks/reference-transaction.sh");
 const ASK: &str = include_str!("../../hooks/ask.sh");
 
 /// The hooks that `tabs` answers, with their blocks.
-const OURS: [(&str, &str); 1] = [("commit-msg", ASK)];
+const OURS: [(&str, &str); 3] = [("commit-msg", ASK), ("pre-commit", ASK), ("reference-transaction", REFS)];
 
 fn default_folder(project: &Project) -> PathBuf {
     project.repo.common_dir.join("hooks")
@@ -53,11 +60,33 @@ fn takes_blocks(folder: &Path) -> bool {
 }
 
 fn fill(template: &str, name: &str, binary: &Path) -> String {
-    template.replace("@HOOK@", name).replace("@TABS@", &text::quote_path(binary))
+    text::fill(template, &[("@HOOK@", name), ("@TABS@", &text::quote_path(binary))])
 }
 
 /// Changes nothing that is already right.
 pub fn install(project: &Project, binary: &Path) -> Result<()> {
+    install_scripts(project, binary)?;
+    monitor::install(project, binary)
+}
+
+/// Puts back a block that a hook manager has written over. It starts no process and changes no config.
+pub fn mend(project: &Project) -> Result<()> {
+    let folder: PathBuf = project.repo.config("core.hooksPath").map_or_else(|| default_folder(project), PathBuf::from);
+    let ours: bool = [default_folder(project), redirect::folder(project)].contains(&folder) && takes_blocks(&folder);
+    project.settings()?.filter(|_| ours).map_or(Ok(()), |settings| add_blocks(&folder, &settings.binary))
+}
+
+/// How `core.hooksPath` has changed since the hooks were installed, if it has.
+pub fn displaced(project: &Project) -> Result<Option<String>> {
+    let Some(theirs) = redirect::users_folder(project)? else { return Ok(None) };
+    let forwarder: Option<String> = script(&redirect::folder(project).join("post-rewrite"));
+    let in_force: bool = project.repo.config("core.hooksPath").map(PathBuf::from) == Some(redirect::folder(project));
+    let followed: bool = in_force && forwarder == Some(redirect::forwarder(project, &theirs, "post-rewrite"));
+    let missed: &str = if in_force { "the hooks there do not run" } else { "the hooks of tabs do not run" };
+    Ok((!followed).then(|| format!("core.hooksPath was changed to {}, and {missed}", theirs.display())))
+}
+
+fn install_scripts(project: &Project, binary: &Path) -> Result<()> {
     let plain: PathBuf = default_folder(project);
     let theirs: Option<PathBuf> =
         redirect::users_folder(project)?.or_else(|| (!takes_blocks(&plain)).then(|| plain.clone()));
@@ -96,6 +125,7 @@ fn remove_blocks(folder: &Path) -> Result<()> {
 }
 
 pub fn uninstall(project: &Project) -> Result<()> {
+    monitor::uninstall(project)?;
     redirect::remove(project)?;
     remove_blocks(&default_folder(project))
 }

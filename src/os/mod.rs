@@ -16,6 +16,6 @@ mod unix;
 compile_error!("tabs runs on Unix systems only; on Windows, use it under WSL");
 
 pub use lock::Lock;
-pub use process::{Liveness, Pid, Process, ProcessId};
+pub use process::{Liveness, Pid, Process, ProcessId, Signal};
 #[cfg(unix)]
 pub use unix::*;

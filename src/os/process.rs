@@ -77,7 +77,21 @@ impl PartialEq for ProcessId {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signal {
+    Terminate,
+    Pipe,
+    Kill,
+}
+
 impl ProcessId {
+    /// Sends nothing unless this very process is seen alive.
+    pub fn signal(&self, signal: Signal) {
+        if self.liveness() == Liveness::Alive {
+            super::send(self.pid, signal);
+        }
+    }
+
     pub fn liveness(&self) -> Liveness {
         let (there, here): (&Realm, &Realm) = (&self.realm, table::realm());
         let unknown = |reason: &str| Liveness::Unknown(reason.to_owned());

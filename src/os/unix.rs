@@ -4,14 +4,14 @@ use std::ffi::OsStr;
 use std::fs::{Metadata, Permissions};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::Command;
 
 use rustix::io::Errno;
 use rustix::process;
 
-use super::Pid;
+use super::{Pid, Signal};
 
 pub const NULL_DEVICE: &str = "/dev/null";
 
@@ -82,4 +82,23 @@ pub fn replace_with(command: &mut Command) -> std::io::Error {
 /// `None` unless stdout is a terminal.
 pub fn terminal_width() -> Option<usize> {
     rustix::termios::tcgetwinsize(std::io::stdout()).ok().map(|size| size.ws_col.into()).filter(|width| *width > 0)
+}
+
+pub(super) fn send(pid: Pid, signal: Signal) {
+    let signal: process::Signal = match signal {
+        Signal::Terminate => process::Signal::TERM,
+        Signal::Pipe => process::Signal::PIPE,
+        Signal::Kill => process::Signal::KILL,
+    };
+    // The callers watch for the process to end, which is the only answer that counts.
+    let _ = native(pid).map(|pid| process::kill_process(pid, signal));
+}
+
+pub fn close_stderr() {
+    let _ = std::fs::File::create(NULL_DEVICE).map(rustix::stdio::dup2_stderr);
+}
+
+/// As a shell reports it: 128 plus the number of a signal that ended the process.
+pub fn exit_code(status: std::process::ExitStatus) -> u8 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
 }

@@ -77,7 +77,7 @@ fn stack(project: &Project, shared_tip: Oid, onto: Oid, ticket: &TicketName, off
     Ok(Stacked { ticket: ticket.clone(), receipt: offer.receipt.clone(), landed })
 }
 
-fn require_own_paths(project: &Project, tab: Option<&Tab>, paths: &[RepoPath]) -> Result<()> {
+pub fn require_own_paths(project: &Project, tab: Option<&Tab>, paths: &[RepoPath]) -> Result<()> {
     for path in paths {
         if let Some(other) =
             Tab::with_sidecar_path(project, path)?.filter(|other| Some(&other.id) != tab.map(|tab| &tab.id))

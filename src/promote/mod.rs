@@ -15,6 +15,7 @@ mod stage;
 
 use serde::{Deserialize, Serialize};
 
+pub use batch::require_own_paths;
 pub use follow::{Synced, sync};
 pub use stage::remove_stage;
 

@@ -1,5 +1,7 @@
 //! Setting `tabs` up in a clone, keeping it set up, and taking it out.
 
+pub mod doctor;
+
 use std::path::{Path, PathBuf};
 
 use crate::error::{AtPath, Result};
@@ -27,6 +29,9 @@ pub fn init(project: &Project) -> Result<Settings> {
     let _lock: Lock = project.lock("setup")?;
     project.set_settings(Some(&settings))?;
     hooks::install(project, &settings.binary)?;
+    if hooks::yields_to_builtin(project) {
+        notice::warn(hooks::WEAKER_GUARD);
+    }
     events::record(project, None, "init", format!("set up with {} as the shared branch", settings.shared_branch));
     Ok(settings)
 }

@@ -4,6 +4,7 @@
 //! It depends on nothing in the repository's own object store, and taking one touches no index.
 
 mod capture;
+mod park;
 mod restore;
 mod shelf;
 
@@ -12,6 +13,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use park::{park, unpark};
 pub use restore::{Restored, restore};
 pub use shelf::{expire, list};
 

@@ -3,14 +3,15 @@
 //! There is one write operation: read, decide, swap if unchanged, or else decide again. The file
 //! lock around it makes racers queue; the swap alone is what makes it correct.
 
+use std::collections::BTreeSet;
 use std::marker::PhantomData;
 
 use super::document::{self, Versioned};
-use crate::error::Result;
-use crate::failpoint;
+use crate::error::{Error, Result};
 use crate::git::Oid;
 use crate::os::Lock;
 use crate::project::Project;
+use crate::{failpoint, files};
 
 pub trait Record: Versioned + Clone + PartialEq {
     /// Its folder under `refs/tabs/`.
@@ -49,6 +50,17 @@ impl<'a, T: Record> Store<'a, T> {
         refs.map(|(name, id)| Ok((name[folder.len()..].to_owned(), self.parse(&name, id)?.0))).collect()
     }
 
+    /// The keys whose records cannot be read, with the reason for each.
+    pub fn unreadable(&self) -> Result<Vec<(String, Error)>> {
+        let (repo, folder): (_, String) = (&self.project.repo, Self::ref_name(""));
+        // One torn ref fails the whole listing, so the files are looked at too.
+        let loose = files::list(&repo.common_dir.join(&folder))?.into_iter().map(|path| files::name_of(&path));
+        let listed =
+            repo.list_refs(&[&folder]).unwrap_or_default().into_keys().map(|name| name[folder.len()..].to_owned());
+        let keys: BTreeSet<String> = loose.filter(|name| !name.ends_with(".lock")).chain(listed).collect();
+        Ok(keys.into_iter().filter_map(|key| self.read(&key).err().map(|error| (key, error))).collect())
+    }
+
     fn load(&self, name: &str) -> Result<Option<(Oid, T, u64)>> {
         let found: Option<Oid> = self.project.repo.read_ref(name).map_err(|cause| document::damaged(name, cause))?;
         found.map(|id| self.parse(name, id).map(|(record, generation)| (id, record, generation))).transpose()
@@ -68,6 +80,20 @@ impl<'a, T: Record> Store<'a, T> {
 }
 
 impl<T: Record> Turn<'_, T> {
+    /// Drops a record that cannot be read, keeping a copy of whatever it holds.
+    pub fn discard(&self, key: &str) -> Result<()> {
+        let (project, name): (&Project, String) = (self.store.project, Store::<T>::ref_name(key));
+        if project.repo.read_ref(&name).is_err() {
+            files::remove(&project.repo.common_dir.join(&name))?;
+        }
+        // An older, packed value may have come to light, and it must not pass for the present one.
+        let Some(id) = project.repo.read_ref(&name)? else { return Ok(()) };
+        if let Ok(bytes) = project.repo.objects.blob(id) {
+            files::write(&project.state("damaged").join(format!("{}-{key}-{}", T::KIND, id.short())), bytes)?;
+        }
+        project.repo.swap_record(&self.lock, &name, Some(id).into(), None).map(drop)
+    }
+
     /// `decide` edits, creates or clears the record, and may run more than once.
     /// If it fails or changes nothing, nothing is written.
     pub fn update<R>(&self, key: &str, mut decide: impl FnMut(&mut Option<T>) -> Result<R>) -> Result<R> {

@@ -1,0 +1,68 @@
+//! `tabs guard`, `tabs park` and `tabs unpark`.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use serde_json::json;
+
+use super::{Context, Exit};
+use crate::error::{AtPath, Result};
+use crate::guard::{self, shell};
+use crate::snapshot::Snapshot;
+use crate::{notice, os, text};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Judge a shell line without running it: exit 0 or 3
+    Check {
+        /// One shell line, or a command and its arguments
+        #[arg(value_name = "LINE", required = true, trailing_var_arg = true)]
+        words: Vec<String>,
+    },
+    /// Snapshot every tree, log the reason, and run one command unguarded
+    Allow {
+        /// Why, for the log
+        #[arg(long, value_name = "TEXT", value_parser = super::some_text)]
+        reason: String,
+        /// The command and its arguments
+        #[arg(value_name = "CMD", required = true, last = true)]
+        words: Vec<OsString>,
+    },
+}
+
+pub fn run(context: &Context, command: Command) -> Result<Exit> {
+    let (ui, project) = (context.ui, &context.project);
+    match command {
+        Command::Check { words } => {
+            let line: String = if words.len() == 1 { words.concat() } else { text::shell_line(&words) };
+            let judgement: shell::Judgement =
+                shell::check(project, context.caller(), &line).map_err(|error| error.fact("allowed", false))?;
+            if !judgement.parsed {
+                notice::warn("this line could not be read in full, so it is left to the tripwire and the git hooks");
+            }
+            ui.finish(json!({ "allowed": true, "parsed": judgement.parsed }))
+        }
+        Command::Allow { reason, words } => {
+            let caller = context.caller().ok().and_then(|caller| caller.id().cloned());
+            let (mut command, program): (std::process::Command, &Path) =
+                (guard::allow(project, caller.as_ref(), &reason, &words)?, words[0].as_ref());
+            if !ui.json {
+                return Err(os::replace_with(&mut command)).at("run", program);
+            }
+            let code: u8 = os::exit_code(command.stdout(std::io::stderr()).status().at("run", program)?);
+            ui.finish(json!({ "exit_code": code })).map(|_| Exit(code))
+        }
+    }
+}
+
+pub fn park(context: &Context) -> Result<Exit> {
+    let parked: Option<Snapshot> = guard::park(&context.project, &context.caller()?)?;
+    context.ui.say(if parked.is_some() { "parked; `tabs unpark` brings it back" } else { "nothing to park" });
+    context.ui.finish(json!({ "id": parked.map(|snapshot| snapshot.id) }))
+}
+
+pub fn unpark(context: &Context) -> Result<Exit> {
+    let snapshot: Snapshot = guard::unpark(&context.project, &context.caller()?)?;
+    context.ui.say(format!("brought back the work parked as {}", snapshot.id));
+    context.ui.finish(json!({ "id": snapshot.id }))
+}

@@ -1,0 +1,308 @@
+//! From who calls, in which tree, with what effect: allow, snapshot and allow, or refuse.
+
+use std::path::{Path, PathBuf};
+
+use super::effect::Effect;
+use crate::config::GuardMode;
+use crate::error::{Error, Result};
+use crate::git::{Branch, Git, State, Worktree};
+use crate::name::TabId;
+use crate::os::Liveness;
+use crate::project::Project;
+use crate::snapshot::Reach;
+use crate::tab::{self, Tab};
+use crate::{files, text};
+
+pub enum Verdict {
+    Allow,
+    Snapshot(Worktree, Reach),
+    Refuse(Error),
+}
+
+pub struct Policy<'a> {
+    pub project: &'a Project,
+    pub caller: Option<TabId>,
+    pub mode: GuardMode,
+    /// An unreadable record may be a live tab, so it is an error only once something is at stake.
+    tabs: Result<Vec<Tab>>,
+}
+
+impl<'a> Policy<'a> {
+    pub fn new(project: &'a Project, caller: Result<Option<TabId>>) -> Self {
+        // A broken config file must not switch the guard off.
+        let mode: GuardMode = project.config().map(|config| config.guard.mode).unwrap_or_default();
+        let tabs: Result<Vec<Tab>> = caller.clone().and_then(|_| Tab::all(project));
+        Self { project, caller: caller.ok().flatten(), mode, tabs }
+    }
+
+    pub fn tabs(&self) -> Result<&[Tab]> {
+        self.tabs.as_deref().map_err(Clone::clone)
+    }
+
+    pub fn own_tab(&self) -> Option<&Tab> {
+        self.tabs().ok()?.iter().find(|tab| Some(&tab.id) == self.caller.as_ref())
+    }
+
+    pub fn others(&self) -> Result<impl Iterator<Item = &Tab>> {
+        Ok(self.tabs()?.iter().filter(|tab| Some(&tab.id) != self.caller.as_ref()))
+    }
+
+    fn living(&self) -> Result<Vec<&Tab>> {
+        Ok(self.tabs()?.iter().filter(|tab| !tab.liveness().is_dead()).collect())
+    }
+
+    /// Whether the shared tree is off limits now.
+    pub fn is_active(&self) -> Result<bool> {
+        Ok(self.mode == GuardMode::Always || self.mode == GuardMode::Live && !self.living()?.is_empty())
+    }
+
+    /// The other, living tab that a tree belongs to.
+    fn rival_in(&self, tree: &Worktree) -> Result<Option<&Tab>> {
+        Ok(self.others()?.find(|tab| tab.worktree.as_ref() == Some(&tree.root) && !tab.liveness().is_dead()))
+    }
+
+    /// `folder` is where in the tree the command runs, and `line` is how it was typed.
+    pub fn judge(&self, tree: &Worktree, folder: &Path, effect: &Effect, line: &str) -> Verdict {
+        if self.mode == GuardMode::Off {
+            return Verdict::Allow;
+        }
+        self.decide(tree, folder, effect, line).unwrap_or_else(|error| Verdict::Refuse(undecidable(line, error)))
+    }
+
+    fn decide(&self, tree: &Worktree, folder: &Path, effect: &Effect, line: &str) -> Result<Verdict> {
+        let snapshot = |reach: Reach| Ok(Verdict::Snapshot(tree.clone(), reach));
+        match effect {
+            Effect::Harmless | Effect::Unknown => Ok(Verdict::Allow),
+            Effect::AbortMerge => snapshot(Reach::Usual),
+            Effect::Unstage if *tree == self.project.shared => snapshot(Reach::Usual),
+            Effect::Discard | Effect::Unstage | Effect::PullRebase => {
+                self.require_unshared(tree, line).and_then(|()| snapshot(Reach::Usual))
+            }
+            Effect::Clean { arguments, thorough } => {
+                self.require_unshared(tree, line)?;
+                self.require_sidecars_spared(tree, folder, arguments, line)?;
+                snapshot(if *thorough { Reach::Thorough } else { Reach::Usual })
+            }
+            Effect::Unstash { entry } => {
+                self.require_unshared(tree, line)?;
+                self.require_own_stash(tree, entry.as_deref(), line).and_then(|()| snapshot(Reach::Usual))
+            }
+            Effect::Commit => self.require_may_commit(tree, line).map(|()| Verdict::Allow),
+            Effect::Merge { may_autostash } => {
+                let stashes: bool = *may_autostash && self.project.repo.config_flag("merge.autoStash") == Some(true);
+                let hides: bool = stashes && tree.dirty()?.iter().any(|dirty| dirty.state != State::Untracked);
+                self.decide(tree, folder, if hides { &Effect::Discard } else { &Effect::Commit }, line)
+            }
+            Effect::RemoveWorktree(name) => self.judge_removal_of_worktree(folder, name, line),
+            Effect::Rewrite(names) => {
+                let mut branches = names.iter().filter_map(|name| Branch::try_from(name.clone()).ok());
+                branches.try_for_each(|branch| self.require_may_rewrite(&branch, line)).map(|()| Verdict::Allow)
+            }
+        }
+    }
+
+    fn require_unshared(&self, tree: &Worktree, line: &str) -> Result<()> {
+        if let Some(rival) = self.rival_in(tree)? {
+            return Err(self.refusal(
+                line,
+                &format!("it would change the worktree of {}", rival.describe()),
+                &self.own_place(),
+                &[rival],
+            ));
+        }
+        if *tree != self.project.shared || !self.is_active()? {
+            return Ok(());
+        }
+        let living: Vec<&Tab> = self.living()?;
+        let whose: String = if living.is_empty() {
+            String::new()
+        } else {
+            format!(", which {} work in", text::some_of(living.iter().map(|tab| tab.describe())))
+        };
+        let whose: String = if living.len() == 1 { whose.replace(" work in", " works in") } else { whose };
+        let instead: String = if line.starts_with("git stash") {
+            format!("{}; `tabs park` sets work aside there", self.own_place())
+        } else {
+            self.own_place()
+        };
+        Err(self.refusal(
+            line,
+            &format!("it could discard uncommitted work in the shared tree, or move its branch{whose}"),
+            &instead,
+            &living,
+        ))
+    }
+
+    fn require_may_commit(&self, tree: &Worktree, line: &str) -> Result<()> {
+        if self.rival_in(tree)?.is_some() {
+            return self.require_unshared(tree, line);
+        }
+        match self.caller.as_ref().filter(|_| *tree == self.project.shared) {
+            Some(id) if self.is_active()? => {
+                let why: String =
+                    format!("tab {id} would commit in the shared tree, and could take other tabs' files along");
+                Err(self.refusal(
+                    line,
+                    &why,
+                    "land files with `tabs promote -m MSG PATH...`, or commit in your worktree and run `tabs promote`",
+                    &[],
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// For deleting a branch, or moving it other than forward.
+    pub fn require_may_rewrite(&self, branch: &Branch, line: &str) -> Result<()> {
+        if let Some(tab) = self.others()?.find(|tab| tab.branch.as_ref() == Some(branch) && !tab.liveness().is_dead()) {
+            let why: String = format!("it would drop commits from {branch}, the branch of {}", tab.describe());
+            return Err(self.refusal(
+                line,
+                &why,
+                &format!("`tabs --tab {} leave` ends that tab without losing work", tab.id),
+                &[tab],
+            ));
+        }
+        if self.project.shared_branch().is_ok_and(|shared| shared == *branch) && self.is_active()? {
+            let living: Vec<&Tab> = self.living()?;
+            let why: String = format!(
+                "it would drop commits from the shared branch {branch}, which tabs build on: {}",
+                text::some_of(living.iter().map(|tab| &tab.id))
+            );
+            return Err(self.refusal(
+                line,
+                why.trim_end_matches(": "),
+                "to take a commit back, `git revert` it in a tab and run `tabs promote`",
+                &living,
+            ));
+        }
+        Ok(())
+    }
+
+    fn require_sidecars_spared(&self, tree: &Worktree, folder: &Path, arguments: &[String], line: &str) -> Result<()> {
+        let sidecars: Vec<PathBuf> = files::list(&self.project.sidecars())?
+            .into_iter()
+            .filter(|root| root.join(".gitignore").exists())
+            .collect();
+        if *tree != self.project.shared || sidecars.is_empty() {
+            return Ok(());
+        }
+        let (options, paths) =
+            arguments.split_at(arguments.iter().position(|word| word == "--").unwrap_or(arguments.len()));
+        let git: Git = Git::at(folder).env("LC_ALL", "C").config("core.quotePath", "false").arg("clean").args(options);
+        let listing: String = git.args(["--dry-run", "--no-quiet", "--no-interactive"]).args(paths).text()?;
+        let doomed = listing
+            .lines()
+            .filter_map(|line| line.strip_prefix("Would remove "))
+            .map(|path| files::resolve_parent(&folder.join(path.trim_matches('"'))));
+        let doomed: Vec<PathBuf> = doomed.collect();
+        let hit: Vec<String> = sidecars
+            .iter()
+            .filter(|root| doomed.iter().any(|path| path.starts_with(root) || root.starts_with(path)))
+            .map(|root| files::name_of(root))
+            .collect();
+        if hit.is_empty() {
+            return Ok(());
+        }
+        let why: String = format!("it would delete files in the sidecar of tab {}", text::some_of(hit));
+        Err(self.refusal(
+            line,
+            &why,
+            "spare the sidecars with `git clean -x -e /data/tabs`, or clear away dead tabs with `tabs gc`",
+            &[],
+        ))
+    }
+
+    /// All worktrees share one stash stack, so its top may be anyone's.
+    fn require_own_stash(&self, tree: &Worktree, entry: Option<&str>, line: &str) -> Result<()> {
+        let place = |entry: &str| {
+            entry
+                .trim_start_matches("refs/")
+                .trim_start_matches("stash@{")
+                .trim_end_matches('}')
+                .replace("stash", "0")
+                .parse::<usize>()
+                .ok()
+        };
+        let listing: String = tree.git().args(["stash", "list", "--format=%gs"]).text()?;
+        let subjects =
+            listing.lines().enumerate().filter(|(index, _)| entry.is_none_or(|entry| place(entry) == Some(*index)));
+        let here: Option<Branch> = self.project.repo.head(tree)?.branch().cloned();
+        for (_, subject) in subjects {
+            let made_on: &str =
+                subject.trim_start_matches("WIP on ").trim_start_matches("On ").split(':').next().unwrap_or_default();
+            let is_on = |branch: &Branch| branch.as_str() == made_on;
+            let owner: Option<&Tab> = self.tabs()?.iter().find(|tab| tab.branch.as_ref().is_some_and(is_on));
+            let persons: bool =
+                self.caller.is_some() && self.project.shared_branch().is_ok_and(|shared| is_on(&shared));
+            if !here.as_ref().is_some_and(is_on)
+                && (owner.is_some_and(|tab| Some(&tab.id) != self.caller.as_ref()) || persons)
+            {
+                let whose: String = owner.map_or_else(|| "someone in the shared tree".to_owned(), Tab::describe);
+                let why: String = format!("all worktrees share one stash stack, and this entry was made by {whose}");
+                return Err(self.refusal(
+                    line,
+                    &why,
+                    "use `tabs park` and `tabs unpark`, which keep each tree's work apart",
+                    &[],
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn judge_removal_of_worktree(&self, folder: &Path, name: &str, line: &str) -> Result<Verdict> {
+        // Git also takes the last parts of a worktree's path.
+        let path: PathBuf = files::resolve(&folder.join(name));
+        let Some(tree) = self
+            .project
+            .repo
+            .linked_worktrees()?
+            .into_iter()
+            .find(|tree| tree.root == path || tree.root.ends_with(name))
+        else {
+            return Ok(Verdict::Allow);
+        };
+        match self.others()?.find(|tab| tab.worktree.as_ref() == Some(&tree.root)) {
+            Some(tab) => {
+                let instead: String = format!("`tabs --tab {} leave` ends that tab without losing work", tab.id);
+                Err(self.refusal(
+                    line,
+                    &format!("it would remove the worktree of {}", tab.describe()),
+                    &instead,
+                    &[tab],
+                ))
+            }
+            None => Ok(Verdict::Snapshot(tree, Reach::Thorough)),
+        }
+    }
+
+    pub fn own_place(&self) -> String {
+        match self.own_tab().map(|tab| (&tab.id, &tab.worktree)) {
+            Some((_, Some(root))) => format!("do it in your own worktree: cd {}", text::quote_path(root)),
+            Some((id, None)) => format!("do it in a worktree of your own: cd \"$(tabs enter {id})\""),
+            None => "do it in a worktree of your own: cd \"$(tabs enter)\"".to_owned(),
+        }
+    }
+
+    /// What was stopped, whose work it would have hit, and what does work.
+    pub fn refusal(&self, line: &str, why: &str, instead: &str, because_of: &[&Tab]) -> Error {
+        let mut hints: Vec<String> = vec![instead.to_owned()];
+        let doubtful = because_of.iter().filter(|tab| matches!(tab.liveness(), Liveness::Unknown(_)));
+        hints.extend(
+            doubtful.take(3).map(|tab| format!("tab {} cannot be checked; {}", tab.id, tab::evict_hint(&tab.id))),
+        );
+        hints.push(format!("or snapshot everything and run it anyway: tabs guard allow --reason WHY -- {line}"));
+        Error::refused(format!("tabs stopped `{}`: {why}", text::one_line(line))).hint(hints.join("\n"))
+    }
+}
+
+/// "Cannot tell" is never read as "harmless".
+pub fn undecidable(line: &str, error: Error) -> Error {
+    if error.kind == crate::error::Kind::Refused {
+        return error;
+    }
+    let message: String =
+        format!("tabs stopped `{}`, as it cannot tell whose work is at stake: {error}", text::one_line(line));
+    Error { hint: error.hint, ..Error::refused(message) }
+}

@@ -1,0 +1,199 @@
+//! Judges a shell line before it runs.
+//!
+//! What it cannot work out, such as a folder held in a command's output, it leaves to the tripwire.
+
+mod program;
+mod walk;
+mod word;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use self::walk::Shell;
+use super::effect::{self, Effect};
+use super::invocation::Invocation;
+use super::policy::{self, Policy, Verdict};
+use crate::config::GuardMode;
+use crate::error::{Error, Result};
+use crate::git::{Repo, Worktree};
+use crate::os::Process;
+use crate::project::Project;
+use crate::tab::Caller;
+use crate::{events, files, text};
+
+const MAX_BYTES: usize = 1 << 20;
+const MAX_BRACKETS: usize = 200;
+/// Shells within shells, and aliases of aliases.
+const MAX_DEPTH: usize = 16;
+/// The parser backtracks, and some lines would keep it busy for hours.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Something that a line does.
+enum Action {
+    Git {
+        folder: PathBuf,
+        invocation: Invocation,
+    },
+    /// `whole` for a folder with all it holds.
+    Remove {
+        path: PathBuf,
+        whole: bool,
+        line: String,
+    },
+    KillByName {
+        line: String,
+    },
+    Unparsed(String),
+}
+
+pub struct Judgement {
+    /// False if some part was left to the later layers unread.
+    pub parsed: bool,
+}
+
+/// Fails with the refusal, if there is one. Nothing is run.
+pub fn check(project: &Project, caller: Result<Caller>, line: &str) -> Result<Judgement> {
+    let policy: Policy = Policy::new(project, caller.map(|caller| caller.id().cloned()));
+    if policy.mode == GuardMode::Off {
+        return Ok(Judgement { parsed: true });
+    }
+    let mut variables: BTreeMap<String, String> = std::env::vars_os()
+        .filter_map(|(key, value)| Some((key.into_string().ok()?, value.into_string().ok()?)))
+        .collect();
+    variables.extend(
+        policy
+            .own_tab()
+            .into_iter()
+            .flat_map(|tab| tab.environment(project))
+            .map(|(key, value)| (key.to_owned(), value)),
+    );
+    let mut judge: Judge = Judge { policy: &policy, variables, parsed: true };
+    let outcome: Result<()> = judge.line(line, &project.folder, 0).map_err(|error| policy::undecidable(line, error));
+    outcome.inspect_err(|error| super::log_refusal(&policy, Process::ancestors().next().as_ref(), error))?;
+    Ok(Judgement { parsed: judge.parsed })
+}
+
+fn actions(line: &str, folder: &Path, variables: &BTreeMap<String, String>) -> Result<Vec<Action>> {
+    let nest = |depth: &mut usize, byte: u8| {
+        *depth = (*depth + usize::from(b"({".contains(&byte))).saturating_sub(usize::from(b")}".contains(&byte)));
+        Some(*depth)
+    };
+    if line.len() > MAX_BYTES || line.bytes().scan(0, nest).any(|depth| depth > MAX_BRACKETS) {
+        return Err(Error::refused(format!(
+            "this line is over 1 MiB long or {MAX_BRACKETS} brackets deep, which is too much to judge"
+        ))
+        .hint("put it in a script and run that"));
+    }
+    let line: String = line.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let mut shell: Shell = Shell::new(folder, variables.clone());
+    let (sender, receiver) = mpsc::channel::<Vec<Action>>();
+    // On a thread of its own, so that a panic or a stall in the parser is only an unread line.
+    let worker = std::thread::Builder::new().stack_size(256 << 20).spawn(move || {
+        let mut actions: Vec<Action> = Vec::new();
+        shell.script(&line, &mut actions);
+        sender.send(actions)
+    });
+    let found: Option<Vec<Action>> = worker.ok().and_then(|_| receiver.recv_timeout(PATIENCE).ok());
+    Ok(found.unwrap_or_else(|| vec![Action::Unparsed("the parser gave up".to_owned())]))
+}
+
+struct Judge<'a> {
+    policy: &'a Policy<'a>,
+    variables: BTreeMap<String, String>,
+    parsed: bool,
+}
+
+impl Judge<'_> {
+    fn line(&mut self, line: &str, folder: &Path, depth: usize) -> Result<()> {
+        for action in actions(line, folder, &self.variables)? {
+            match action {
+                Action::Git { folder, invocation } => self.git(&folder, invocation, depth)?,
+                Action::Remove { path, whole, line } => self.policy.require_may_remove(&path, whole, &line)?,
+                Action::KillByName { line } => self.policy.require_may_kill_by_name(&line)?,
+                Action::Unparsed(why) => {
+                    self.parsed = false;
+                    let start: String = line.chars().take(200).collect();
+                    events::record(
+                        self.policy.project,
+                        self.policy.caller.as_ref(),
+                        "unparsed",
+                        format!("left `{start}` to the later layers: {why}"),
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn git(&mut self, folder: &Path, mut invocation: Invocation, depth: usize) -> Result<()> {
+        let project: &Project = self.policy.project;
+        if effect::of(&invocation, folder) == Effect::Unknown {
+            let Some(real) = resolve_alias(project, invocation) else { return Ok(()) };
+            invocation = real;
+        }
+        let folder: PathBuf = files::resolve(&folder.join(&invocation.folder));
+        let effect: Effect = effect::of(&invocation, &folder);
+        if effect == Effect::Harmless {
+            return Ok(());
+        }
+        for tree in trees(project, &folder, &invocation) {
+            if let Some(script) = invocation.verb.strip_prefix('!').filter(|_| depth < MAX_DEPTH) {
+                self.line(&format!("{script} {}", text::shell_line(&invocation.arguments)), &tree.root, depth + 1)?;
+            }
+            let inside: &Path = if folder.starts_with(&tree.root) { &folder } else { &tree.root };
+            match self.policy.judge(&tree, inside, &effect, &invocation.line()) {
+                Verdict::Refuse(error) => return Err(error),
+                // No later layer sees a worktree's removal.
+                Verdict::Snapshot(tree, reach) if matches!(effect, Effect::RemoveWorktree(_)) && tree.root.exists() => {
+                    super::save(project, &tree, reach, &format!("before `{}`", invocation.line()))?;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The trees of this repository whose files, index or `HEAD` the command works on.
+fn trees(project: &Project, folder: &Path, invocation: &Invocation) -> Vec<Worktree> {
+    let place = |path: &PathBuf| files::resolve(&folder.join(path));
+    let by_git_dir: Option<Worktree> = invocation.git_dir.as_ref().map(place).and_then(|git_dir| {
+        let linked: Vec<Worktree> = project.repo.linked_worktrees().unwrap_or_default();
+        linked
+            .into_iter()
+            .chain([project.shared.clone()])
+            .find(|tree| tree.git_dir == git_dir || tree.root.join(".git") == git_dir)
+    });
+    let starts = [
+        invocation.work_tree.as_ref().map(place),
+        (invocation.git_dir.is_none() || invocation.work_tree.is_none()).then(|| folder.to_owned()),
+    ];
+    by_git_dir.into_iter().chain(starts.iter().flatten().filter_map(|start| tree_holding(project, start))).collect()
+}
+
+/// A submodule counts as part of the tree around it; an unrelated repository does not.
+fn tree_holding(project: &Project, folder: &Path) -> Option<Worktree> {
+    let repo: Repo = Repo::discover(folder).ok()?;
+    if repo.common_dir == project.repo.common_dir {
+        return Some(repo.here);
+    }
+    tree_holding(project, repo.here.root.parent().filter(|_| repo.common_dir.starts_with(&project.repo.common_dir))?)
+}
+
+/// The command that an alias stands for. A shell alias comes back as a verb that starts with `!`.
+pub(super) fn resolve_alias(project: &Project, mut invocation: Invocation) -> Option<Invocation> {
+    for _ in 0..MAX_DEPTH {
+        let key: String = format!("alias.{}", invocation.verb);
+        let expansion: String = invocation.setting(&key).map(str::to_owned).or_else(|| project.repo.config(&key))?;
+        if expansion.starts_with('!') {
+            return Some(Invocation { verb: expansion, ..invocation });
+        }
+        invocation.read(&[shlex::split(&expansion)?, invocation.arguments.clone()].concat());
+        if effect::of(&invocation, Path::new("")) != Effect::Unknown {
+            return Some(invocation);
+        }
+    }
+    None
+}

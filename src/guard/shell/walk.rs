@@ -1,0 +1,199 @@
+//! Follows a parsed script as a shell would, taking every branch, and keeping track of the folder.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use brush_parser::ast::{
+    self, CommandPrefixOrSuffixItem as Item, CompoundCommand as Compound, IoFileRedirectKind, IoFileRedirectTarget,
+    IoRedirect,
+};
+use brush_parser::{Parser, ParserOptions};
+
+use super::word::UNKNOWN;
+use super::{Action, MAX_DEPTH};
+
+#[derive(Clone)]
+pub struct Shell {
+    /// `None` after a `cd` to who knows where.
+    pub folder: Option<PathBuf>,
+    pub earlier_folders: Vec<Option<PathBuf>>,
+    pub variables: BTreeMap<String, String>,
+    pub aliases: BTreeMap<String, String>,
+    pub functions: BTreeMap<String, Compound>,
+    depth: usize,
+}
+
+impl Shell {
+    pub fn new(folder: &Path, variables: BTreeMap<String, String>) -> Self {
+        Self {
+            folder: Some(folder.to_owned()),
+            earlier_folders: Vec::new(),
+            variables,
+            aliases: BTreeMap::new(),
+            functions: BTreeMap::new(),
+            depth: 0,
+        }
+    }
+
+    /// Each of these returns what the command would print, as far as that is known.
+    pub fn script(&mut self, text: &str, actions: &mut Vec<Action>) -> String {
+        match Parser::new(format!("{text}\n").as_bytes(), &ParserOptions::default()).parse_program() {
+            Ok(program) => self.deeper(actions, |shell, actions| {
+                program.complete_commands.iter().map(|list| shell.list(list, actions)).collect()
+            }),
+            Err(cause) => {
+                actions.push(Action::Unparsed(cause.to_string()));
+                UNKNOWN.into()
+            }
+        }
+    }
+
+    pub fn deeper(
+        &mut self,
+        actions: &mut Vec<Action>,
+        run: impl FnOnce(&mut Self, &mut Vec<Action>) -> String,
+    ) -> String {
+        if self.depth >= MAX_DEPTH {
+            actions.push(Action::Unparsed("it nests too deeply".to_owned()));
+            return UNKNOWN.into();
+        }
+        self.depth += 1;
+        let output: String = run(self, actions);
+        self.depth -= 1;
+        output
+    }
+
+    fn list(&mut self, list: &ast::CompoundList, actions: &mut Vec<Action>) -> String {
+        let mut output: String = String::new();
+        for ast::CompoundListItem(chain, separator) in &list.0 {
+            let mut background: Option<Self> = matches!(separator, ast::SeparatorOperator::Async).then(|| self.clone());
+            let shell: &mut Self = background.as_mut().unwrap_or(self);
+            let rest = chain.additional.iter().map(|(ast::AndOr::And(pipeline) | ast::AndOr::Or(pipeline))| pipeline);
+            for pipeline in std::iter::once(&chain.first).chain(rest) {
+                output += &match &pipeline.seq[..] {
+                    [only] => shell.command(only, UNKNOWN.into(), actions),
+                    several => several
+                        .iter()
+                        .fold(UNKNOWN.into(), |input, command| shell.clone().command(command, input, actions)),
+                };
+            }
+        }
+        output
+    }
+
+    fn command(&mut self, command: &ast::Command, mut input: String, actions: &mut Vec<Action>) -> String {
+        match command {
+            ast::Command::Simple(simple) => return self.simple(simple, input, actions),
+            ast::Command::Compound(compound, redirects) => {
+                redirects
+                    .iter()
+                    .flat_map(|list| &list.0)
+                    .for_each(|redirect| self.redirect(redirect, &mut input, actions));
+                return self.compound(compound, &input, actions);
+            }
+            ast::Command::Function(function) => {
+                drop(self.functions.insert(function.fname.value.clone(), function.body.0.clone()))
+            }
+            ast::Command::ExtendedTest(test, _) => drop(self.text(&test.expr.to_string(), actions)),
+        }
+        String::new()
+    }
+
+    pub fn compound(&mut self, compound: &Compound, input: &str, actions: &mut Vec<Action>) -> String {
+        let lists: Vec<&ast::CompoundList> = match compound {
+            Compound::Arithmetic(_) => Vec::new(),
+            Compound::ArithmeticForClause(clause) => vec![&clause.body.list],
+            Compound::BraceGroup(group) => vec![&group.list],
+            Compound::Subshell(subshell) => return self.clone().list(&subshell.list, actions),
+            Compound::Coprocess(coprocess) => return self.clone().command(&coprocess.body, UNKNOWN.into(), actions),
+            Compound::ForClause(clause) => {
+                const ROUNDS: usize = 64;
+                let values: Vec<String> =
+                    clause.values.iter().flatten().flat_map(|word| self.words(&word.value, actions)).collect();
+                for value in if values.is_empty() { vec![UNKNOWN.into()] } else { values }.into_iter().take(ROUNDS) {
+                    self.variables.insert(clause.variable_name.clone(), value);
+                    self.list(&clause.body.list, actions);
+                }
+                return UNKNOWN.into();
+            }
+            Compound::CaseClause(clause) => clause.cases.iter().filter_map(|case| case.cmd.as_ref()).collect(),
+            Compound::IfClause(clause) => {
+                let elses = clause.elses.iter().flatten().flat_map(|other| other.condition.iter().chain([&other.body]));
+                [&clause.condition, &clause.then].into_iter().chain(elses).collect()
+            }
+            Compound::WhileClause(clause) | Compound::UntilClause(clause) => {
+                // For `... | while read x`.
+                self.variables.insert(super::program::LOOP_INPUT.to_owned(), input.to_owned());
+                vec![&clause.0, &clause.1.list]
+            }
+        };
+        lists.into_iter().map(|list| self.list(list, actions)).collect()
+    }
+
+    fn simple(&mut self, command: &ast::SimpleCommand, mut input: String, actions: &mut Vec<Action>) -> String {
+        let mut assigned: Vec<String> = Vec::new();
+        let mut words: Vec<String> = Vec::new();
+        for item in command.prefix.iter().flat_map(|prefix| &prefix.0) {
+            self.item(item, &mut assigned, &mut input, actions);
+        }
+        words.extend(command.word_or_name.iter().flat_map(|word| self.words(&word.value, actions)));
+        for item in command.suffix.iter().flat_map(|suffix| &suffix.0) {
+            self.item(item, &mut words, &mut input, actions);
+        }
+        if words.is_empty() || assigned.is_empty() {
+            self.assign(&assigned);
+            return self.program(&words, input, actions);
+        }
+        let mut child: Self = self.clone();
+        child.assign(&assigned);
+        child.program(&words, input, actions)
+    }
+
+    /// Takes `NAME=value` words.
+    pub fn assign(&mut self, words: &[String]) {
+        self.variables.extend(
+            words
+                .iter()
+                .filter_map(|word| word.split_once('='))
+                .map(|(name, value)| (name.to_owned(), value.to_owned())),
+        );
+    }
+
+    fn item(&mut self, item: &Item, words: &mut Vec<String>, input: &mut String, actions: &mut Vec<Action>) {
+        match item {
+            Item::Word(word) => words.extend(self.words(&word.value, actions)),
+            Item::AssignmentWord(assignment, _) => {
+                words.push(format!("{}={}", assignment.name, self.text(&assignment.value.to_string(), actions)))
+            }
+            Item::IoRedirect(redirect) => self.redirect(redirect, input, actions),
+            Item::ProcessSubstitution(_, subshell) => {
+                *input = self.clone().list(&subshell.list, actions);
+                words.push("/dev/stdin".to_owned());
+            }
+        }
+    }
+
+    fn redirect(&mut self, redirect: &IoRedirect, input: &mut String, actions: &mut Vec<Action>) {
+        match redirect {
+            IoRedirect::HereDocument(_, here) if here.requires_expansion => {
+                *input = self.here_document(&here.doc.value, actions)
+            }
+            IoRedirect::HereDocument(_, here) => input.clone_from(&here.doc.value),
+            IoRedirect::HereString(_, word) => *input = self.text(&word.value, actions),
+            IoRedirect::File(_, _, IoFileRedirectTarget::ProcessSubstitution(_, subshell)) => {
+                *input = self.clone().list(&subshell.list, actions)
+            }
+            IoRedirect::File(
+                _,
+                IoFileRedirectKind::Write | IoFileRedirectKind::Clobber,
+                IoFileRedirectTarget::Filename(word),
+            )
+            | IoRedirect::OutputAndError(word, false) => {
+                let target: String = self.text(&word.value, actions);
+                self.remove(&target, false, &format!("> {target}"), actions);
+            }
+            IoRedirect::File(_, _, IoFileRedirectTarget::Filename(word)) => drop(self.text(&word.value, actions)),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Expands one shell word: quotes, variables, substitutions and globs.
+
+use std::path::{Path, PathBuf};
+
+use brush_parser::ParserOptions;
+use brush_parser::word::{self, Parameter, ParameterExpr, TildeExpr, WordPiece, WordPieceWithSource};
+
+use super::Action;
+use super::walk::Shell;
+use crate::{files, git};
+
+/// Stands for text that is only known once the line runs. No path or argument can hold it.
+pub const UNKNOWN: char = '\0';
+
+/// The words that one word becomes.
+#[derive(Default)]
+struct Fields {
+    done: Vec<(String, bool)>,
+    /// The word so far, and whether it has an unquoted wildcard.
+    current: Option<(String, bool)>,
+}
+
+impl Fields {
+    fn push(&mut self, text: &str, quoted: bool) {
+        let (current, is_glob) = self.current.get_or_insert_default();
+        current.push_str(text);
+        *is_glob |= !quoted && text.contains(['*', '?', '[']);
+    }
+
+    fn push_expansion(&mut self, text: &str, quoted: bool) {
+        if quoted {
+            return self.push(text, true);
+        }
+        for (index, part) in text.split(char::is_whitespace).enumerate() {
+            if index > 0 {
+                self.done.extend(self.current.take());
+            }
+            if !part.is_empty() {
+                self.push(part, false);
+            }
+        }
+    }
+}
+
+impl Shell {
+    pub fn words(&self, raw: &str, actions: &mut Vec<Action>) -> Vec<String> {
+        let fields = self.expand(word::parse(raw, &ParserOptions::default()).ok(), false, actions).into_iter();
+        fields
+            .flat_map(|(text, is_glob)| {
+                Some(self.glob(&text, is_glob)).filter(|found| !found.is_empty()).unwrap_or(vec![text])
+            })
+            .collect()
+    }
+
+    /// Without splitting or globbing, as in an assignment.
+    pub fn text(&self, raw: &str, actions: &mut Vec<Action>) -> String {
+        self.expand(word::parse(raw, &ParserOptions::default()).ok(), true, actions)
+            .into_iter()
+            .map(|(text, _)| text)
+            .collect()
+    }
+
+    pub fn here_document(&self, raw: &str, actions: &mut Vec<Action>) -> String {
+        self.expand(word::parse_heredoc(raw, &ParserOptions::default()).ok(), true, actions)
+            .into_iter()
+            .map(|(text, _)| text)
+            .collect()
+    }
+
+    fn expand(
+        &self,
+        pieces: Option<Vec<WordPieceWithSource>>,
+        quoted: bool,
+        actions: &mut Vec<Action>,
+    ) -> Vec<(String, bool)> {
+        let mut fields: Fields = Fields::default();
+        match pieces {
+            Some(pieces) => self.add(&pieces, quoted, &mut fields, actions),
+            None => fields.push(&UNKNOWN.to_string(), true),
+        }
+        fields.done.into_iter().chain(fields.current).collect()
+    }
+
+    fn add(&self, pieces: &[WordPieceWithSource], quoted: bool, fields: &mut Fields, actions: &mut Vec<Action>) {
+        for piece in pieces {
+            match &piece.piece {
+                WordPiece::Text(text) => fields.push(text, quoted),
+                WordPiece::SingleQuotedText(text) => fields.push(text, true),
+                WordPiece::AnsiCQuotedText(text) => fields.push(&text.replace("\\n", "\n"), true),
+                WordPiece::EscapeSequence(text) => {
+                    fields.push(text.strip_prefix('\\').unwrap_or(text).trim_matches('\n'), true)
+                }
+                WordPiece::DoubleQuotedSequence(inner) | WordPiece::GettextDoubleQuotedSequence(inner) => {
+                    match &inner[..] {
+                        [
+                            WordPieceWithSource {
+                                piece:
+                                    WordPiece::ParameterExpansion(ParameterExpr::Parameter {
+                                        parameter:
+                                            Parameter::Special(word::SpecialParameter::AllPositionalParameters { .. }),
+                                        ..
+                                    }),
+                                ..
+                            },
+                        ] => {
+                            fields.done.extend(self.positional().map(|word| (word, false)));
+                        }
+                        _ => {
+                            fields.push("", true);
+                            self.add(inner, true, fields, actions);
+                        }
+                    }
+                }
+                WordPiece::TildeExpansion(TildeExpr::Home) => fields.push(&self.variable("HOME"), true),
+                WordPiece::ParameterExpansion(expression) => {
+                    fields.push_expansion(&self.parameter(expression, actions), quoted)
+                }
+                WordPiece::CommandSubstitution(script) | WordPiece::BackquotedCommandSubstitution(script) => {
+                    fields.push_expansion(self.clone().script(script, actions).trim_end_matches('\n'), quoted);
+                }
+                WordPiece::TildeExpansion(_) | WordPiece::ArithmeticExpression(_) => {
+                    fields.push(&UNKNOWN.to_string(), true)
+                }
+            }
+        }
+    }
+
+    fn positional(&self) -> impl Iterator<Item = String> + '_ {
+        (1..).map_while(|index: usize| self.variables.get(&index.to_string()).cloned())
+    }
+
+    pub fn set_positional(&mut self, words: &[String]) {
+        self.variables.retain(|name, _| name.parse::<usize>().is_err());
+        self.variables.extend(words.iter().enumerate().map(|(index, word)| (index.to_string(), word.clone())));
+    }
+
+    fn parameter(&self, expression: &ParameterExpr, actions: &mut Vec<Action>) -> String {
+        match expression {
+            ParameterExpr::Parameter { parameter: Parameter::Named(name), .. }
+            | ParameterExpr::IndicateErrorIfNullOrUnset { parameter: Parameter::Named(name), .. } => {
+                self.variable(name)
+            }
+            ParameterExpr::Parameter { parameter: Parameter::Positional(index), .. } => {
+                self.variable(&index.to_string())
+            }
+            ParameterExpr::Parameter {
+                parameter: Parameter::Special(word::SpecialParameter::AllPositionalParameters { .. }),
+                ..
+            } => self.positional().collect::<Vec<String>>().join(" "),
+            ParameterExpr::UseDefaultValues { parameter: Parameter::Named(name), default_value, .. } => {
+                let default: String = self.text(default_value.as_deref().unwrap_or_default(), actions);
+                self.variables.get(name).filter(|value| !value.is_empty()).cloned().unwrap_or(default)
+            }
+            _ => UNKNOWN.into(),
+        }
+    }
+
+    pub fn variable(&self, name: &str) -> String {
+        let value: Option<String> = match name {
+            "PWD" => self.folder.as_ref().map(|folder| folder.to_string_lossy().into_owned()),
+            _ => self.variables.get(name).cloned(),
+        };
+        value.unwrap_or(UNKNOWN.into())
+    }
+
+    /// Where a word points, if that is known.
+    pub fn path(&self, word: &str) -> Option<PathBuf> {
+        let path: &Path = Some(Path::new(word)).filter(|_| !word.is_empty() && !word.contains(UNKNOWN))?;
+        if path.is_absolute() { Some(path.to_owned()) } else { Some(self.folder.as_ref()?.join(path)) }
+    }
+
+    fn glob(&self, pattern: &str, is_glob: bool) -> Vec<String> {
+        const ENOUGH: usize = 10_000;
+        let Some(start) = self
+            .path(if pattern.starts_with('/') { "/" } else { "." })
+            .filter(|_| is_glob && !pattern.contains(UNKNOWN))
+        else {
+            return Vec::new();
+        };
+        let mut found: Vec<PathBuf> = vec![PathBuf::from(if pattern.starts_with('/') { "/" } else { "" })];
+        for part in pattern.split('/').filter(|part| !part.is_empty()) {
+            let matches = |name: &String| {
+                (part.starts_with('.') || !name.starts_with('.')) && git::glob_matches(part, &name.as_str().into())
+            };
+            let names = |folder: &PathBuf| match part.contains(['*', '?', '[']) {
+                true => files::list(&start.join(folder))
+                    .unwrap_or_default()
+                    .iter()
+                    .map(|path| files::name_of(path))
+                    .filter(matches)
+                    .collect(),
+                false => vec![part.to_owned()],
+            };
+            found = found
+                .iter()
+                .flat_map(|folder| names(folder).into_iter().map(|name| folder.join(name)))
+                .take(ENOUGH)
+                .collect();
+        }
+        found.iter().map(|path| path.to_string_lossy().into_owned()).collect()
+    }
+}

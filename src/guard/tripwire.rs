@@ -1,0 +1,151 @@
+//! The layer that git runs as `core.fsmonitor`, on first reading the index and before changing a file.
+//!
+//! Git has no hook before checkout, reset, restore or clean, and ignores a monitor's exit status.
+//! So this reads the command line of the git process above it, and refuses by ending that process.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use super::effect::{self, Effect};
+use super::invocation::Invocation;
+use super::policy::{Policy, Verdict};
+use crate::error::{Error, Result};
+use crate::git::{Repo, Worktree};
+use crate::os::{Process, Signal};
+use crate::project::Project;
+use crate::snapshot::Reach;
+use crate::tab::Caller;
+use crate::{files, hooks, notice};
+
+pub struct Refusal {
+    pub error: Error,
+    git: Process,
+}
+
+/// `common_dir` is the repository that installed us, and `top` the top of the tree git works in.
+pub fn inspect(common_dir: &Path, top: &Path) -> Option<Refusal> {
+    let mut above = Invocation::above();
+    let (git, invocation): (Process, Invocation) = above.next()?;
+    let folder: PathBuf = top.join(std::env::var_os("GIT_PREFIX").unwrap_or_default());
+    let effect: Effect = effect::of(&invocation, &folder);
+    // A pull may be a fast-forward. If it is not, its `rebase` child calls in turn.
+    if matches!(effect, Effect::Harmless | Effect::PullRebase | Effect::Rewrite(_)) || super::is_lifted() {
+        return None;
+    }
+    let call: Call = Call { git, invocation, effect, folder, parents: above.collect() };
+    let error: Error = super::answer_probe("tripwire").and_then(|()| call.judge(common_dir, top)).err()?;
+    // Refusing either of these loses the autostash that git is holding.
+    if call.effect == Effect::AbortMerge || call.parent(|parent| parent.verb == "merge" && parent.has(&["--abort"])) {
+        notice::warn(error.message);
+        return None;
+    }
+    Some(Refusal { error: super::policy::undecidable(&call.invocation.line(), error), git: call.git })
+}
+
+struct Call {
+    git: Process,
+    invocation: Invocation,
+    effect: Effect,
+    folder: PathBuf,
+    parents: Vec<(Process, Invocation)>,
+}
+
+impl Call {
+    fn parent(&self, test: impl Fn(&Invocation) -> bool) -> bool {
+        self.parents.iter().any(|(_, parent)| test(parent))
+    }
+
+    fn judge(&self, common_dir: &Path, top: &Path) -> Result<()> {
+        let Some((project, tree)) = enclosing_tree(common_dir, top) else { return Ok(()) };
+        let (invocation, line): (&Invocation, String) = (&self.invocation, self.invocation.line());
+        let effect: Effect = match &self.effect {
+            Effect::Unknown => super::shell::resolve_alias(&project, invocation.clone())
+                .map_or(Effect::Harmless, |real| effect::of(&real, &self.folder)),
+            effect => effect.clone(),
+        };
+        if invocation.verb == "commit" {
+            // A hook manager may have rewritten its scripts, and git has yet to run them.
+            notice::or_warn("the commit hooks were not checked", hooks::mend(&project));
+        }
+        let fills_new_worktree: bool =
+            tree != project.shared && self.parent(|parent| parent.verb == "worktree" && parent.subcommand() == "add");
+        let pulls: bool = self.parent(|parent| parent.verb == "pull") && matches!(effect, Effect::Merge { .. });
+        let in_submodule: bool = tree.root != top;
+        if fills_new_worktree
+            || effect == Effect::Harmless
+            || in_submodule && matches!(effect, Effect::Commit | Effect::Merge { .. })
+        {
+            return Ok(());
+        }
+        let caller = Caller::in_folder(&project, None, &self.folder)
+            .map(|caller| caller.id().cloned().filter(|_| !pulls || tree != project.shared));
+        let policy: Policy = Policy::new(&project, caller);
+        // These run destructive commands as one step of something that is safe as a whole.
+        let excused: bool = self.parent(|parent| match parent.verb.as_str() {
+            "commit" | "gc" => true,
+            "merge" => parent.has(&["--abort"]),
+            "submodule" | "submodule--helper" => {
+                in_submodule && parent.subcommand() == "update" && !parent.has(&["-f", "--force"])
+            }
+            _ => false,
+        }) && !matches!(effect, Effect::Clean { thorough: true, .. });
+        match policy.judge(&tree, &self.folder, if excused { &Effect::AbortMerge } else { &effect }, &line) {
+            Verdict::Allow => Ok(()),
+            Verdict::Snapshot(tree, reach) => self.snapshot_once(&project, &tree, reach).map_err(|cause| {
+                Error::refused(format!("tabs stopped `{line}`, as it could not take a snapshot first: {cause}")).hint(
+                    format!(
+                        "mend that, or go without one: git -c core.fsmonitor=false {}",
+                        line.trim_start_matches("git ")
+                    ),
+                )
+            }),
+            Verdict::Refuse(error) => {
+                super::log_refusal(&policy, Some(&self.git), &error);
+                Err(error)
+            }
+        }
+    }
+
+    /// One command calls many times, and so do its children. Only the first call sees the work whole.
+    fn snapshot_once(&self, project: &Project, tree: &Worktree, reach: Reach) -> Result<()> {
+        let mark = |process: &Process| format!("{} {}", process.pid, process.start);
+        let path: PathBuf = tree.git_dir.join("tabs-snapshot-taken-for");
+        let taken_for: Option<String> = files::read_text(&path)?;
+        // A command under `rebase --exec` or `bisect run` comes through a shell, and may follow new edits.
+        let direct = Process::lineage(self.git.pid).take_while(|process| process.name.starts_with("git"));
+        if direct.into_iter().any(|process| taken_for == Some(mark(&process))) {
+            return Ok(());
+        }
+        super::save(project, tree, reach, &format!("before `{}`", self.invocation.line()))?;
+        files::write(&path, mark(&self.git))
+    }
+}
+
+/// The repository's working tree that holds `top`, which may be a submodule's.
+fn enclosing_tree(common_dir: &Path, top: &Path) -> Option<(Project, Worktree)> {
+    let common_dir: PathBuf = files::resolve(common_dir);
+    let outer = top.ancestors().skip(1).filter_map(|folder| Repo::discover(folder).ok());
+    let repo: Repo = Repo::of_hook(top).into_iter().chain(outer).find(|repo| repo.common_dir == common_dir)?;
+    let tree: Worktree = repo.here.clone();
+    Some((Project::new(repo, top.to_owned()).ok()?, tree))
+}
+
+impl Refusal {
+    /// Returns only once git is gone, because git carries on as soon as its monitor ends.
+    pub fn enforce(&self) {
+        // A pager keeps git alive for as long as anyone holds its input open.
+        crate::os::close_stderr();
+        let git = self.git.id();
+        // Git removes its locks on the first two. SIGPIPE works even where SIGTERM is ignored.
+        for (signal, patience) in [(Signal::Terminate, 300), (Signal::Pipe, 1_000), (Signal::Kill, 60_000)] {
+            git.signal(signal);
+            let deadline: Instant = Instant::now() + Duration::from_millis(patience);
+            while Instant::now() < deadline {
+                if git.liveness().is_dead() {
+                    return;
+                }
+                std::thread::sleep(Duration::from_millis(1));
+            }
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Sets a tree's uncommitted work aside and brings it back, without the stash stack that worktrees share.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::shelf::Shelf;
+use super::{Cause, Reach, Snapshot, Sort, Subject};
+use crate::error::{Error, Kind, Result};
+use crate::git::{self, Dirty, Entry, Mode, Objects, RepoPath, State, Worktree};
+use crate::project::Project;
+use crate::{events, files, text};
+
+/// `None` if there is nothing to park.
+pub fn park(project: &Project, tree: &Worktree) -> Result<Option<Snapshot>> {
+    if let Some(command) = tree.unfinished() {
+        return Err(Error::refused(format!("a {command} is under way here")).hint("finish it first"));
+    }
+    let dirty: Vec<Dirty> = tree.dirty()?;
+    if dirty.is_empty() {
+        return Ok(None);
+    }
+    let mut snapshot: Snapshot =
+        super::save(project, &Subject::tree(project, tree)?, Cause::Parked, Reach::Usual, "parked")?.snapshot;
+    let nested = dirty.iter().map(|dirty| &dirty.path).filter(|path| path.on_disk(&tree.root).join(".git").exists());
+    let unsaved: String = text::some_of(
+        snapshot.skipped.iter().filter(|skipped| skipped.sort == Sort::Work).map(|skipped| &skipped.path).chain(nested),
+    );
+    if !unsaved.is_empty() {
+        snapshot.cause = Cause::Manual;
+        Shelf::open(project)?.put(&snapshot)?;
+        return Err(Error::refused(format!("these are too large to park, or are repositories: {unsaved}"))
+            .hint("commit them or move them away"));
+    }
+    // Only the files that were saved, where `git clean` would also take any made since.
+    for dirty in dirty.iter().filter(|dirty| dirty.state == State::Untracked) {
+        let file: PathBuf = dirty.path.on_disk(&tree.root);
+        files::remove(&file)?;
+        files::prune_empty(file.parent().unwrap_or(&tree.root), &tree.root);
+    }
+    tree.git().args(["reset", "--hard", "--quiet"]).run()?;
+    events::record(
+        project,
+        snapshot.tab.as_ref(),
+        "park",
+        format!("parked {} as {}", text::count(dirty.len(), "file"), snapshot.id),
+    );
+    Ok(Some(snapshot))
+}
+
+/// Merges the newest parked work into the tree. On a conflict nothing changes, and it stays parked.
+pub fn unpark(project: &Project, tree: &Worktree) -> Result<Snapshot> {
+    let parked: Option<Snapshot> =
+        super::list(project, Some(&tree.root))?.into_iter().find(|snapshot| snapshot.cause == Cause::Parked);
+    let mut snapshot: Snapshot = parked.ok_or_else(|| {
+        Error::new(Kind::NotFound, "nothing is parked in this tree").hint("`tabs park` sets work aside")
+    })?;
+    let shelf: Shelf = Shelf::open(project)?;
+    let (vault, content): (&Objects, _) = (&shelf.vault.objects, &snapshot.content);
+    let all = |tree| vault.files(tree, &RepoPath::default());
+    let mut wanted: BTreeMap<RepoPath, Option<Entry>> =
+        all(content.deleted)?.into_keys().map(|path| (path, None)).collect();
+    wanted.extend(all(content.work)?.into_iter().map(|(path, entry)| (path, Some(entry))));
+
+    let mut writes: Vec<(&RepoPath, Option<(Mode, Vec<u8>)>)> = Vec::new();
+    let mut conflicts: Vec<&RepoPath> = Vec::new();
+    for (path, entry) in &wanted {
+        let file: PathBuf = path.on_disk(&tree.root);
+        let mode: Option<Mode> = files::stat(&file)?.as_ref().and_then(Mode::of).filter(|mode| *mode != Mode::Folder);
+        let now: Option<Vec<u8>> = mode.map(|mode| Objects::raw_content(&file, mode)).transpose()?;
+        let as_checked_out = |base: Entry| match (base.mode, project.repo.objects.write_blob(&vault.blob(base.id)?)?) {
+            (Mode::Link, id) => vault.blob(id),
+            (_, id) => tree.smudged(id, path),
+        };
+        let base: Option<Vec<u8>> = vault
+            .entry(content.base, path)?
+            .filter(|base| base.mode != Mode::Folder)
+            .map(as_checked_out)
+            .transpose()?;
+        let theirs: Option<Vec<u8>> = entry.map(|entry| vault.blob(entry.id)).transpose()?;
+        let leaves = |path: &RepoPath| wanted.get(path) == Some(&None);
+        let inside = files::walk(&file)?
+            .into_iter()
+            .filter_map(|inner| RepoPath::within(&tree.root, &inner))
+            .filter(|inner| inner != path);
+        let blocked: bool = entry.is_some() && !inside.chain(path.blocker(&tree.root)?).all(|other| leaves(&other));
+        match git::merge_versions(&base, now, theirs).filter(|_| !blocked) {
+            Some(None) if mode.is_none() => {}
+            Some(merged) => writes.push((path, entry.map(|entry| entry.mode).or(mode).zip(merged))),
+            None => conflicts.push(path),
+        }
+    }
+    if !conflicts.is_empty() {
+        return Err(Error::new(
+            Kind::Conflict,
+            format!("the parked work conflicts with this tree in {}", text::some_of(&conflicts)),
+        )
+        .hint(format!("it stays parked; to merge it by hand, run: tabs snapshot restore {} --to DIR", snapshot.id))
+        .fact("paths", conflicts));
+    }
+    writes.sort_by_key(|(_, new)| new.is_some());
+    for (path, new) in writes {
+        let file: PathBuf = path.on_disk(&tree.root);
+        if new.is_none() || file.is_dir() {
+            files::remove(&file)?;
+        }
+        new.map_or(Ok(()), |(mode, bytes)| git::put_file(&file, mode, &bytes))?;
+    }
+    let staged: BTreeMap<RepoPath, Entry> = all(content.staged)?;
+    staged.values().try_for_each(|entry| project.repo.objects.write_blob(&vault.blob(entry.id)?).map(drop))?;
+    tree.stage(&staged)?;
+    snapshot.cause = Cause::Manual;
+    snapshot.time = crate::time::Timestamp::now();
+    shelf.put(&snapshot).map(|()| snapshot)
+}

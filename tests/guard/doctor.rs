@@ -1,0 +1,79 @@
+use serde_json::Value;
+
+use super::{assert_stopped, busy};
+use crate::lab::{Lab, TABS};
+
+#[track_caller]
+fn failing(lab: &Lab) -> Vec<String> {
+    let checks: Value = lab.tabs(&["doctor", "--json"]).exit(1).says("tabs doctor --fix").json()["checks"].clone();
+    checks
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|check| check["ok"] == false)
+        .map(|check| check["name"].as_str().unwrap().to_owned())
+        .collect()
+}
+
+#[test]
+fn doctor_names_each_layer_that_does_not_fire_and_repairs_it() {
+    let (lab, _amber) = busy("my repo");
+    lab.tabs(&["doctor"]).ok();
+    for (damage, expected) in [
+        ("git config --unset core.fsmonitor", &["tripwire"][..]),
+        ("rm .git/hooks/commit-msg", &["commit-msg"]),
+        ("printf '#!/bin/sh\\nexit 1\\n' > .git/hooks/pre-commit", &["pre-commit"]),
+        ("git config core.hooksPath .other", &["hooks-path", "pre-commit", "commit-msg", "reference-transaction"]),
+        ("git config core.hooksPath .third", &["hooks-path"]),
+    ] {
+        lab.sh(damage).ok();
+        assert_eq!(failing(&lab), expected, "{damage}");
+        lab.tabs(&["doctor", "--fix"]).ok();
+    }
+    assert_stopped(&lab, &lab, || lab.try_git(&["reset", "--hard"]));
+    assert_eq!(lab.git(&["worktree", "list"]).lines().count(), 2);
+}
+
+#[test]
+fn doctor_rebuilds_torn_records_without_reissuing_anything() {
+    let (lab, amber) = busy("repo");
+    amber.tabs(&["step", "next", "--count", "3"]).ok();
+    amber.tabs(&["role", "claim", "lead"]).ok();
+    amber.write("work", "work\n");
+    lab.write(".git/refs/tabs/steps/step", "");
+    lab.write(".git/refs/tabs/roles/lead", format!("{}\n", "1".repeat(40)));
+    lab.sh("git update-ref refs/tabs/tabs/amber $(echo '{\"version\": 1' | git hash-object -w --stdin)").ok();
+    assert_eq!(failing(&lab), ["records"]);
+    lab.tabs(&["doctor", "--fix"]).ok();
+    assert_eq!(amber.tabs(&["step", "next"]).ok().out, "4");
+    assert!(amber.json(&["role", "claim", "lead", "--ttl", "1m"])["token"].as_u64().unwrap() > 1);
+    let row: Value = lab.json(&["status"])["tabs"][0].clone();
+    assert_eq!(
+        (&row["liveness"], &row["dirty"], &row["steps"]),
+        (&"unknown".into(), &1.into(), &serde_json::json!([1, 2, 3, 4]))
+    );
+}
+
+#[test]
+fn git_stays_usable_when_the_binary_is_gone_or_crashes() {
+    let lab: Lab = Lab::new();
+    lab.cmd("cp", &[TABS, "../tabs"]).run().ok();
+    lab.sh("../tabs init").ok();
+    let crashing =
+        lab.cmd("git", &["commit", "--allow-empty", "-m", "STEP 1"]).env("TABS_FAILPOINT", "hook.started=kill");
+    crashing.run().ok().says("tabs doctor --fix");
+    lab.sh("rm ../tabs && echo edit > README.md && git commit -am 'STEP 2'")
+        .ok()
+        .says("is gone")
+        .says("tabs doctor --fix");
+    lab.tabs(&["doctor", "--fix"]).ok();
+    lab.try_git(&["commit", "--allow-empty", "-m", "STEP 2"]).fails().says("already in history");
+}
+
+#[test]
+fn a_block_that_a_hook_manager_wrote_over_is_back_before_the_next_commit() {
+    let (lab, amber) = busy("repo");
+    amber.tabs(&["step", "next"]).ok();
+    lab.write_executable(".git/hooks/commit-msg", "#!/bin/sh\nexit 0\n");
+    lab.try_git(&["commit", "-m", "STEP 1"]).fails().says("held by tab amber");
+}

@@ -1,0 +1,77 @@
+use super::{assert_stopped, busy, unguarded};
+use crate::lab::{Lab, Tab};
+
+#[test]
+fn a_tab_may_not_commit_in_the_shared_tree() {
+    let (lab, amber) = busy("repo");
+    for line in ["git commit -am Mine", "git commit --no-verify -m Mine", "git -c core.fsmonitor=false commit -m Mine"]
+    {
+        assert_stopped(&lab, &lab, || amber.at(&lab.dir).sh(line)).says("tabs promote");
+    }
+}
+
+#[test]
+fn a_tab_may_not_commit_into_anothers_sidecar() {
+    let (lab, _amber) = busy("repo");
+    let birch: Tab = lab.enter("birch");
+    birch.write("data/tabs/amber/drafts/x", "x\n");
+    birch.sh("git add -A && git commit -m Intrude").fails().says("sidecar of tab amber");
+    birch.git(&["commit", "--no-verify", "-m", "Intrude"]);
+    birch.tabs(&["promote"]).exit(3).says("sidecar of tab amber");
+}
+
+#[test]
+fn refs_that_others_build_on_cannot_be_rewound_moved_or_deleted() {
+    let (lab, amber) = busy("repo");
+    amber.commit("x", "x\n", "Work");
+    for line in [
+        "git update-ref refs/heads/main HEAD~1",
+        "git update-ref -d refs/heads/main",
+        "git update-ref --no-deref HEAD HEAD~1",
+        "git update-ref -d refs/heads/tabs/amber",
+        "git update-ref refs/heads/tabs/amber main",
+        "git checkout -b topic",
+        "git switch -c topic",
+        "git -c core.fsmonitor=false reset --soft HEAD~1",
+    ] {
+        assert_stopped(&lab, &lab, || lab.sh(line));
+    }
+    // With the shared tree elsewhere, git itself no longer protects the branch.
+    unguarded(&lab, "git checkout -q -b elsewhere").ok();
+    assert_stopped(&lab, &lab, || amber.sh("git branch -f main main~1"));
+    assert_stopped(&lab, &lab, || amber.sh("git branch -D main"));
+    amber.git(&["reset", "-q", "--hard", "HEAD~1"]);
+}
+
+#[test]
+fn one_tab_cannot_take_anothers_stash_entry() {
+    let (lab, amber) = busy("repo");
+    let birch: Tab = lab.enter("birch");
+    birch.sh("echo birch > README.md && git stash -q").ok();
+    amber.sh("echo amber > README.md && git stash -q").ok();
+    for line in ["git stash pop", "git stash apply stash@{0}", "git stash clear"] {
+        assert_stopped(&lab, &birch, || birch.sh(line)).says("tab amber").says("tabs park");
+    }
+    birch.tabs(&["guard", "check", "--", "git stash drop"]).exit(3);
+    birch.git(&["stash", "pop", "-q", "stash@{1}"]);
+    amber.git(&["stash", "pop", "-q"]);
+    assert_eq!((amber.read("README.md").as_str(), birch.read("README.md").as_str()), ("amber\n", "birch\n"));
+}
+
+#[test]
+fn the_users_reference_transaction_hook_gets_the_whole_input() {
+    let lab: Lab = Lab::new();
+    lab.write_executable(
+        ".git/hooks/reference-transaction",
+        "#!/bin/sh -eu\n[ \"$1\" != prepared ] || cat >> ../seen\n",
+    );
+    lab.tabs(&["init"]).ok();
+    for count in 1..5 {
+        lab.write("../seen", "");
+        let names: Vec<String> = (0..count).map(|index| format!("refs/heads/$x`{count}`-{index}")).collect();
+        let input: String = names.iter().map(|name| format!("create {name} HEAD\n")).collect();
+        lab.cmd("git", &["update-ref", "--stdin"]).stdin(input).run().ok();
+        let expected: String = names.iter().map(|name| format!("{} {} {name}\n", "0".repeat(40), lab.head())).collect();
+        assert_eq!(lab.read("../seen"), expected);
+    }
+}

@@ -1,0 +1,50 @@
+use super::busy;
+use crate::lab::{Place, Ran};
+
+#[test]
+fn the_table_of_shell_lines_has_no_miss_and_no_false_refusal() {
+    let (lab, amber) = busy("repo");
+    let birch = lab.enter("birch");
+    lab.sh("git config alias.nuke 'reset --hard'; git config alias.wipe '!git clean -fd'; git config alias.st status; git init -q ../elsewhere").ok();
+    amber.sh("ln -s ../birch link").ok();
+    let (mut wrong, mut allowed, mut total): (Vec<String>, usize, usize) = Default::default();
+    for entry in include_str!("shell-lines.txt").lines().filter(|entry| !entry.starts_with('#')) {
+        let [verdict, place, line] = entry.splitn(3, ' ').collect::<Vec<&str>>()[..] else { panic!("{entry}") };
+        let place: Place = amber.at(if place == "shared" { &lab.dir } else { &amber.dir });
+        let folders = [("SHARED", &lab.dir), ("OWN", &amber.dir), ("OTHER", &birch.dir)];
+        let fill = |line: String, (name, dir): &(&str, &std::path::PathBuf)| line.replace(name, dir.to_str().unwrap());
+        let line: String = folders
+            .iter()
+            .fold(line.replace('⏎', "\n").replace("_SHARED", "_shared"), fill)
+            .replace("_shared", "_SHARED");
+        let ran: Ran = place.tabs(&["guard", "check", "--", &line]);
+        if (ran.code, ran.err.is_empty()) != if verdict == "allow" { (Some(0), true) } else { (Some(3), false) } {
+            wrong.push(format!("{entry}\n    {:?} {}", ran.code, ran.err));
+        }
+        (allowed, total) = (allowed + usize::from(verdict == "allow"), total + 1);
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+    assert!(total >= 150 && allowed * 2 >= total, "{allowed} harmless of {total}");
+    assert_eq!(lab.read("src/a.txt"), "uncommitted\n");
+}
+
+#[test]
+fn a_line_that_cannot_be_parsed_is_passed_on_and_logged() {
+    let (lab, _amber) = busy("repo");
+    assert_eq!(lab.json(&["guard", "check", "--", "git reset --hard 'unclosed"])["parsed"], false);
+    assert_eq!(lab.json(&["log", "-n", "1"])["events"][0]["kind"], "unparsed");
+    lab.tabs(&["guard", "check", "--", &"(".repeat(5_000)]).exit(3).says("brackets deep");
+    lab.tabs(&["guard", "check", "--", "\u{feff}git status\r\ngit stash\r\n"]).exit(3);
+    lab.tabs(&["guard", "check", "--", "git", "reset", "--hard"]).exit(3);
+}
+
+#[test]
+fn a_worktree_is_snapshotted_before_its_forced_removal_is_allowed() {
+    let (lab, amber) = busy("repo");
+    amber.write("only-here", "work\n");
+    amber.tabs(&["guard", "check", "--", "git worktree remove -ff ."]).ok();
+    amber.git(&["worktree", "remove", "-ff", "."]);
+    let newest: String = lab.json(&["snapshot", "list", "--all"])["snapshots"][0]["id"].as_str().unwrap().to_owned();
+    lab.tabs(&["snapshot", "restore", &newest, "--to", "../back"]).ok();
+    assert_eq!(lab.read("../back/only-here"), "work\n");
+}

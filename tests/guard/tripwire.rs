@@ -1,0 +1,328 @@
+use super::{assert_stopped, busy, state, unguarded};
+use crate::lab::{Lab, Place, Ran, Tab};
+
+const DESTRUCTIVE: &[&str] = &[
+    "reset --hard",
+    "checkout -f other",
+    "switch -f other",
+    "rebase --autostash other",
+    "checkout -- .",
+    "checkout --theirs .",
+    "restore .",
+    "rm -f src/a.txt",
+    "read-tree -u --reset HEAD",
+    "clean -fd",
+    "checkout-index -af",
+    "stash",
+    "stash -u",
+    "reset --soft HEAD~1",
+    "reset HEAD~1",
+    "merge --autostash other",
+    "-C src restore a.txt",
+    "reset --har",
+    "stash --all",
+];
+
+#[test]
+fn every_destructive_command_is_refused_with_nothing_lost() {
+    for folder in ["repo", "a folder/my repo"] {
+        let (lab, amber) = busy(folder);
+        for command in DESTRUCTIVE {
+            let words: Vec<&str> = command.split(' ').collect();
+            assert_stopped(&lab, &lab, || lab.try_git(&words)).says("tab amber").says("tabs guard allow");
+            assert_stopped(&lab, &lab, || amber.at(&lab.dir).try_git(&words)).says(amber.dir.to_str().unwrap());
+        }
+        let log: serde_json::Value = lab.json(&["log", "-n", "1"]);
+        assert_eq!((&log["events"][0]["kind"], &log["events"][0]["tab"]), (&"refusal".into(), &"amber".into()));
+        assert!(log["events"][0]["text"].as_str().unwrap().contains("[git, pid "));
+    }
+}
+
+#[test]
+fn the_wipe_leaves_a_live_tabs_work_byte_for_byte() {
+    let lab: Lab = Lab::new();
+    lab.write("data/step-counter.json", "{\"next\": 1630}");
+    lab.commit("scan.json", "333 entries", "Scan");
+    let (amber, birch): (Tab, Tab) =
+        (lab.enter_with("amber", &["--sidecar-only"]), lab.enter_with("birch", &["--sidecar-only"]));
+    amber.write("drafts/notes.md", "draft\r\n");
+    amber.write("scan-outputs/scan.json", "590 entries");
+    lab.write("scan.json", "590 entries");
+    lab.write("data/step-counter.json", "{\"next\": 1662}");
+    let (wiper, before): (Place, String) = (birch.at(&lab.dir), state(&lab));
+    for line in [
+        "git rebase --abort",
+        "rm -rf .git/rebase-merge",
+        "git stash push -u",
+        "git checkout --theirs .",
+        "git checkout main",
+    ] {
+        wiper.tabs(&["guard", "check", "--", line]).exit(3);
+        wiper.sh(line);
+        assert_eq!(state(&lab), before, "{line}");
+    }
+    lab.tabs(&["snapshot", "save"]).ok();
+    wiper.sh("rm -rf data src scan.json").ok();
+    lab.tabs(&["snapshot", "restore"]).ok();
+    assert_eq!(state(&lab), before);
+}
+
+#[test]
+fn git_by_any_route_is_stopped() {
+    let (lab, _amber) = busy("repo");
+    lab.git(&["config", "alias.nuke", "reset --hard"]);
+    lab.git(&["config", "alias.wipe", "!git checkout -- ."]);
+    for line in [
+        "git nuke",
+        "git wipe",
+        "\"$(command -v git)\" reset --hard",
+        "cd .. && git --git-dir=repo/.git --work-tree=repo reset --hard",
+        "git tabs enter birch --sidecar-only -q -- git -C \"$PWD\" reset --hard; s=$?; tabs --tab birch leave; exit $s",
+    ] {
+        assert_stopped(&lab, &lab, || lab.sh(line));
+    }
+}
+
+#[test]
+fn git_is_stopped_though_it_ignores_sigterm_or_has_a_pager() {
+    for folder in ["repo", "my repo"] {
+        let (lab, _amber) = busy(folder);
+        assert_stopped(&lab, &lab, || lab.sh("trap '' TERM; git reset --hard"));
+        assert_stopped(&lab, &lab, || lab.sh("trap '' TERM PIPE; git checkout -- ."));
+        let before: String = state(&lab);
+        let paged: Ran = lab
+            .cmd("script", &["-qec", "git -p reset --hard", "/dev/null"])
+            .env("GIT_PAGER", "sed s/^/paged:/")
+            .run()
+            .fails();
+        assert!(paged.out.contains("paged:error: tabs stopped"), "{paged:?}");
+        assert_eq!(state(&lab), before);
+        lab.assert_no_locks();
+    }
+}
+
+#[test]
+fn aborting_a_merge_is_never_refused_and_keeps_its_autostash() {
+    let (lab, _amber) = busy("repo");
+    lab.git(&["commit", "-qam", "Conflicting"]);
+    lab.write("README.md", "autostashed\n");
+    unguarded(&lab, "git merge --autostash other").fails();
+    lab.write("src/a.txt", "half resolved\n");
+    lab.git(&["add", "src/a.txt"]);
+    lab.git(&["merge", "--abort"]);
+    assert_eq!((lab.read("README.md").as_str(), lab.read("src/a.txt").as_str()), ("autostashed\n", "uncommitted\n"));
+    lab.tabs(&["snapshot", "restore", "--to", "../saved"]).ok();
+    assert_eq!(lab.read("../saved/src/a.txt"), "half resolved\n");
+}
+
+#[test]
+fn am_is_refused_and_guard_allow_runs_it_without_the_monitor() {
+    let (lab, amber) = busy("repo");
+    amber.commit("patch.txt", "patch\n", "Patch");
+    lab.write("../mail", amber.git(&["format-patch", "-1", "--stdout"]));
+    lab.git(&["reset", "-q"]);
+    assert_stopped(&lab, &lab, || lab.try_git(&["am", "../mail"]))
+        .says("tabs guard allow --reason WHY -- git am ../mail");
+    assert_eq!(unguarded(&lab, "git am -q ../mail && git config core.fsmonitor").ok().out, "false");
+    assert_eq!(lab.read("patch.txt"), "patch\n");
+    assert!(lab.tabs(&["log"]).out.contains("test set-up"));
+    unguarded(&lab, "exit 9").exit(9);
+}
+
+#[test]
+fn commands_that_call_as_another_are_judged_by_what_they_do() {
+    let (lab, amber) = busy("repo");
+    lab.git(&["commit", "-qam", "Conflicting"]);
+    assert_stopped(&lab, &lab, || lab.try_git(&["bisect", "start", "HEAD", "HEAD~2"]));
+    unguarded(&lab, "git bisect reset").ok();
+    lab.try_git(&["cherry-pick", "other"]).fails();
+    assert_stopped(&lab, &lab, || lab.try_git(&["cherry-pick", "--abort"]));
+    unguarded(&lab, "git cherry-pick --abort").ok();
+    assert_stopped(&lab, &lab, || lab.try_git(&["pull", "--rebase", ".", "other"]));
+
+    unguarded(&lab, "git rebase other").fails();
+    lab.write("src/a.txt", "half resolved\n");
+    lab.try_git(&["rebase", "--abort"]).fails().says("tabs stopped");
+    assert_eq!(lab.read("src/a.txt"), "half resolved\n");
+    unguarded(&lab, "git rebase --abort").ok();
+    amber.at(&lab.dir).git(&["worktree", "add", "-q", "-b", "side", "../side"]);
+    assert_eq!(lab.read("../side/second.txt"), "second\n");
+}
+
+#[test]
+fn everyday_commands_are_never_in_the_way() {
+    let (lab, amber) = busy("repo");
+    amber.commit("new.txt", "new\n", "Ahead");
+    for command in [
+        "status",
+        "diff",
+        "log -1",
+        "add src",
+        "restore --staged src",
+        "fetch -q .",
+        "stash list",
+        "clean -nd",
+        "pack-refs --all",
+        "gc -q --prune=now",
+        "pull -q --ff-only . tabs/amber",
+        "commit -qm Mine",
+        "commit -q --amend -m Ours",
+        "branch side",
+        "branch -D side",
+        "tag v1",
+    ] {
+        assert_eq!(lab.try_git(&command.split(' ').collect::<Vec<&str>>()).ok().err, "", "{command}");
+    }
+    amber.tabs(&["sync"]).ok();
+    amber.commit("newer.txt", "newer\n", "Further ahead");
+    amber.at(&lab.dir).git(&["pull", "-q", "--ff-only", ".", "tabs/amber"]);
+    assert_eq!((lab.read("newer.txt").as_str(), lab.read("src/a.txt").as_str()), ("newer\n", "uncommitted\n"));
+    assert_eq!(amber.tabs(&["whoami"]).ok().out, "amber");
+}
+
+#[test]
+fn a_hook_manager_may_stash_and_restore_inside_a_commit() {
+    let lab: Lab = Lab::new();
+    lab.write_executable(".git/hooks/pre-commit", "#!/bin/sh\nset -e\ngit stash -q --keep-index\ngit checkout -- .\ngit reset -q --hard\ngit stash pop -q --index\n");
+    let _amber: Tab = lab.enter("amber");
+    lab.write("src/a.txt", "unstaged\n");
+    lab.write("new.txt", "new\n");
+    lab.git(&["add", "new.txt"]);
+    lab.git(&["commit", "-qm", "With a hook manager"]);
+    assert_eq!(lab.git(&["status", "--porcelain"]), " M src/a.txt");
+}
+
+#[test]
+fn discarding_in_ones_own_worktree_is_undoable_and_in_anothers_is_refused() {
+    let (lab, amber) = busy("repo");
+    let birch: Tab = lab.enter("birch");
+    amber.write("src/a.txt", "edited\r\n");
+    amber.write("notes/new.txt", "new\n");
+    let before: String = state(&amber);
+    assert_stopped(&lab, &amber, || birch.try_git(&["-C", amber.dir.to_str().unwrap(), "reset", "--hard"]))
+        .says("worktree of tab amber");
+    assert_stopped(&lab, &amber, || birch.at(&amber.dir).try_git(&["commit", "-am", "Not mine"]));
+    amber.sh("git reset -q --hard && git clean -qfd").ok();
+    assert!(!amber.has("notes"));
+    amber.tabs(&["snapshot", "restore"]).ok();
+    assert_eq!(state(&amber), before);
+}
+
+#[test]
+fn with_no_living_tab_the_shared_tree_is_snapshotted_but_sidecars_are_still_spared() {
+    let (lab, amber) = busy("repo");
+    amber.sidecar.write("drafts/x", "draft\n");
+    amber.owner.kill();
+    for flags in ["-fdx", "-fdX", "-qffdx"] {
+        assert_stopped(&lab, &lab, || lab.try_git(&["clean", flags])).says("sidecar of tab amber");
+    }
+    assert_stopped(&lab, &lab, || lab.at("data").try_git(&["clean", "-fdx"]));
+    assert_stopped(&lab, &lab, || lab.try_git(&["stash", "--all"]));
+    lab.sh("git reset -q --hard && git clean -qfdx -e /data/tabs").ok();
+    assert!(!lab.has("untracked.txt") && amber.sidecar.has("drafts/x"));
+    lab.tabs(&["snapshot", "restore"]).ok();
+    assert_eq!(lab.sh("cat src/a.txt staged.txt untracked.txt").ok().out, "uncommitted\nstaged\nuntracked");
+}
+
+#[test]
+fn the_mode_decides_when_the_shared_tree_is_guarded() {
+    let (lab, amber) = busy("repo");
+    lab.write(".tabs.toml", "[guard]\nmode = \"off\"\n");
+    lab.git(&["checkout", "--", "src"]);
+    lab.write(".tabs.toml", "[guard\n");
+    assert_stopped(&lab, &lab, || lab.try_git(&["reset", "--hard"]));
+    amber.owner.kill();
+    lab.write(".tabs.toml", "[guard]\nmode = \"Always\"\n");
+    assert_stopped(&lab, &lab, || lab.try_git(&["reset", "--hard"]));
+}
+
+#[test]
+fn a_tab_that_cannot_be_checked_or_read_still_guards_the_tree() {
+    let (lab, amber) = busy("repo");
+    amber.owner.kill();
+    lab.tabs(&["enter", "ghost", "--no-pid", "--sidecar-only"]).ok();
+    assert_stopped(&lab, &lab, || lab.try_git(&["reset", "--hard"])).says("tabs evict ghost");
+    lab.write(".git/refs/tabs/tabs/ghost", "torn");
+    lab.try_git(&["checkout", "--", "."]).fails().says("refs/tabs/tabs/ghost");
+    assert_eq!(lab.read("src/a.txt"), "uncommitted\n");
+}
+
+#[test]
+fn commands_in_a_submodule_of_the_shared_tree_are_stopped() {
+    let (inner, lab): (Lab, Lab) = (Lab::new(), Lab::new());
+    lab.git(&["submodule", "add", "-q", inner.dir.to_str().unwrap(), "vendor"]);
+    lab.git(&["commit", "-qm", "Vendor"]);
+    let _amber: Tab = lab.enter("amber");
+    lab.write("vendor/README.md", "patched\n");
+    assert_stopped(&lab, &lab, || lab.at("vendor").try_git(&["checkout", "--", "."]));
+    assert_stopped(&lab, &lab, || lab.try_git(&["submodule", "update", "--force"]));
+    lab.at("vendor").git(&["commit", "-qam", "Patch"]);
+    lab.git(&["submodule", "update", "-q"]);
+    lab.tabs(&["uninstall"]).ok();
+    lab.at("vendor").try_git(&["config", "core.fsmonitor"]).exit(1);
+}
+
+#[test]
+fn a_users_monitor_program_still_runs_and_the_builtin_one_is_left_alone() {
+    let lab: Lab = Lab::new();
+    lab.write_executable("../my monitor", "#!/bin/sh\necho \"$1\" >> ../asked\nexit 1\n");
+    lab.git(&["config", "core.fsmonitor", "'../my monitor'"]);
+    let config: String = lab.read(".git/config");
+    let _amber: Tab = lab.enter("amber");
+    lab.git(&["status"]);
+    assert!(lab.read("../asked").starts_with("2\n"));
+    assert_stopped(&lab, &lab, || lab.try_git(&["reset", "--hard"]));
+    lab.tabs(&["uninstall"]).ok();
+    assert_eq!(lab.read(".git/config"), config);
+
+    lab.git(&["config", "core.fsmonitor", "true"]);
+    lab.tabs(&["init"]).ok().says("built-in monitor");
+    assert_eq!(lab.git(&["config", "core.fsmonitor"]), "true");
+}
+
+#[test]
+fn a_snapshot_is_taken_while_git_holds_the_index_lock() {
+    let (_lab, amber) = busy("repo");
+    amber.write("src/a.txt", "edited\n");
+    // `git rm` locks the index before it reads it.
+    amber.git(&["rm", "-qf", "src/a.txt"]);
+    amber.tabs(&["snapshot", "restore"]).ok();
+    assert_eq!(amber.read("src/a.txt"), "edited\n");
+}
+
+#[test]
+fn a_random_mix_of_edits_and_commands_gives_the_same_status_with_and_without_the_tripwire() {
+    const COMMANDS: &[&str] = &[
+        "echo N > F",
+        "echo N > F",
+        "echo N >> F",
+        "rm -f F",
+        "chmod +x F",
+        "git add -A",
+        "git add F",
+        "git commit -qam N",
+        "git reset -q --hard",
+        "git checkout -q -- F",
+        "git stash -q",
+        "git stash pop -q",
+        "git clean -qfd",
+        "git status",
+        "git mv F moved-N",
+        "git reset -q HEAD~1",
+    ];
+    let (guarded, plain): (Lab, Lab) = (Lab::new(), Lab::new());
+    guarded.tabs(&["init"]).ok();
+    assert_eq!(guarded.git(&["config", "core.fsmonitorHookVersion"]), "2");
+    let mut random: fastrand::Rng = fastrand::Rng::with_seed(3);
+    let mut seen: std::collections::BTreeSet<String> = Default::default();
+    for step in 100..300 {
+        let file: &str = ["src/a.txt", "src/b.txt", "README.md", "new", "日本 語"][random.usize(..5)];
+        let line: String = COMMANDS[random.usize(..COMMANDS.len())]
+            .replace(" F", &format!(" '{file}'"))
+            .replace('N', &step.to_string());
+        let [with, without] = [&guarded, &plain].map(|lab| (lab.sh(&line).code, lab.git(&["status", "--porcelain"])));
+        assert_eq!(with, without, "after step {step}: {line}");
+        seen.insert(with.1);
+    }
+    assert!(seen.len() > 30 && !guarded.tabs(&["snapshot", "list"]).ok().out.is_empty());
+}
