@@ -16,6 +16,7 @@ mod setup;
 // The model.
 mod claim;
 mod hooks;
+mod run;
 mod snapshot;
 mod tab;
 

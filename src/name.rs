@@ -70,6 +70,7 @@ name_type!(
     /// Keeps its letter case, though two tabs may not differ in case alone.
     TabId, "tab id", std::convert::identity
 );
+name_type!(JobName, "name", lower);
 name_type!(RoleName, "role name", lower);
 name_type!(SequenceName, "sequence name", lower);
 

@@ -1,13 +1,16 @@
 //! What every tab is doing. Looking takes no lock and writes nothing.
 
 mod overlap;
+mod processes;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::Serialize;
 
+use crate::run::manifest::{self, Item};
 pub use overlap::Overlap;
+pub use processes::ProcessRow;
 
 use self::overlap::Touch;
 use crate::claim::role::{self, Answer};
@@ -46,6 +49,7 @@ pub struct Row {
     pub steps: Vec<StepNumber>,
     pub sequences: BTreeMap<SequenceName, Vec<StepNumber>>,
     pub roles: Vec<RoleName>,
+    pub processes: Vec<ProcessRow>,
     #[serde(skip)]
     pub held: Vec<(SequenceName, StepSet)>,
 }
@@ -56,6 +60,7 @@ pub fn survey(project: &Project) -> Result<Board> {
     let sequences: BTreeMap<SequenceName, Steps> = step::all(project)?;
     let roles: Vec<Answer> = role::held(project)?;
     let mut touches: BTreeMap<RepoPath, Vec<Touch>> = BTreeMap::new();
+    let items: Vec<Item> = manifest::read(project)?;
     let mut rows: Vec<Row> = Vec::new();
 
     for (tab, dirty) in tabs.iter().zip(dirty_files(&tabs)) {
@@ -90,6 +95,11 @@ pub fn survey(project: &Project) -> Result<Board> {
             steps: numbers.get(&SequenceName::default()).cloned().unwrap_or_default(),
             sequences: numbers,
             roles: roles.iter().filter(|role| role.holder == tab.id).map(|role| role.role.clone()).collect(),
+            processes: items
+                .iter()
+                .filter(|item| item.concerns(Some(&tab.id)))
+                .filter_map(|item| ProcessRow::of(project, item).transpose())
+                .collect::<Result<_>>()?,
             held,
         });
     }

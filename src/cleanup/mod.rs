@@ -1,9 +1,12 @@
 //! Ends tabs. `leave` and `gc` share one teardown.
 
+pub mod gc;
 mod teardown;
 mod unlanded;
+mod wind_down;
 
 pub use teardown::Ended;
+pub use wind_down::Deed;
 
 use crate::error::Result;
 use crate::name::TabId;
@@ -14,6 +17,10 @@ use crate::tab::Tab;
 pub fn leave(project: &Project, id: &TabId, force: bool) -> Result<Ended> {
     let project: Project = project.in_shared_tree()?;
     let lock: Lock = Tab::lock(&project, id)?;
-    let ended: Ended = teardown::end(&project, &Tab::get(&project, id)?, force)?;
+    let tab: Tab = Tab::get(&project, id)?;
+    // Checked first too, so that a refusal leaves the tab's processes running.
+    teardown::require_landed(&project, &tab, force)?;
+    let deeds: Vec<Deed> = wind_down::wind_down(&project, &tab, "its tab left", force || tab.evicted.is_some(), false)?;
+    let ended: Ended = Ended { deeds, ..teardown::remove(&project, &tab, force)? };
     lock.remove().map(|()| ended)
 }

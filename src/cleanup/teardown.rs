@@ -25,10 +25,11 @@ pub struct Ended {
     pub kept_branches: Vec<Branch>,
     /// Where the git folders of submodules with commits of their own went.
     pub kept_submodules: Option<PathBuf>,
+    /// What happened to its processes and tracked things.
+    pub deeds: Vec<super::Deed>,
 }
 
-/// The caller holds the tab's lock.
-pub fn end(project: &Project, tab: &Tab, force: bool) -> Result<Ended> {
+pub fn require_landed(project: &Project, tab: &Tab, force: bool) -> Result<Unlanded> {
     let unlanded: Unlanded = Unlanded::of(project, tab)?;
     if !force && !unlanded.reasons.is_empty() {
         return Err(Error::refused(format!(
@@ -42,17 +43,29 @@ pub fn end(project: &Project, tab: &Tab, force: bool) -> Result<Ended> {
         ))
         .fact("unlanded", &unlanded.reasons));
     }
+    Ok(unlanded)
+}
+
+/// The caller holds the tab's lock, and has ended its processes.
+pub fn remove(project: &Project, tab: &Tab, force: bool) -> Result<Ended> {
     let branch_tip: Option<Oid> =
         tab.branch.as_ref().map(|branch| project.repo.read_ref(&branch.full())).transpose()?.flatten();
+    let unlanded: Unlanded = require_landed(project, tab, force)?;
     let snapshot: Snapshot = save(project, tab, force)?;
     failpoint::reach("leave.saved")?;
 
-    let mut ended: Ended =
-        Ended { id: tab.id.clone(), snapshot: snapshot.id, kept_branches: Vec::new(), kept_submodules: None };
+    let mut ended: Ended = Ended {
+        id: tab.id.clone(),
+        snapshot: snapshot.id,
+        kept_branches: Vec::new(),
+        kept_submodules: None,
+        deeds: Vec::new(),
+    };
     claim::release_all(project, tab)?;
     remove_worktree_and_branch(project, tab, &unlanded, branch_tip, &mut ended)?;
     failpoint::reach("leave.removed")?;
     remove_sidecar(project, tab)?;
+    crate::run::tracked::forget_scratch(project, &tab.id)?;
     Tab::forget(project, &tab.id)?;
     events::record(
         project,

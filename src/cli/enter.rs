@@ -13,7 +13,7 @@ use crate::name::TabId;
 use crate::os::{self, Pid, Process};
 use crate::project::Project;
 use crate::tab::{Entered, Request, Tab, owner};
-use crate::{cleanup, git, notice, setup, text};
+use crate::{cleanup, git, notice, run, setup, text};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -73,6 +73,7 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
         if Path::new(program).components().count() > 1 { project.folder.join(program) } else { program.into() };
     let mut command: Command = Command::new(&program);
     git::isolate(&mut command).args(arguments).current_dir(&folder).env("PWD", &folder).envs(tab.environment(project));
+    command.env(run::MARK, run::tab_mark(&tab));
     let failure: std::io::Error = os::replace_with(&mut command);
     if !resumed {
         notice::or_warn("the new tab was not removed", cleanup::leave(project, &tab.id, false));
@@ -107,5 +108,6 @@ pub fn whoami(context: &Context) -> Result<Exit> {
     tab.task.iter().for_each(|task| ui.say(format!("task:     {}", text::one_line(task))));
     tab.worktree.iter().for_each(|root| ui.say(format!("worktree: {}", root.display())));
     ui.say(format!("sidecar:  {}", tab.sidecar(&context.project).root.display()));
+    notice::or_warn("dead tabs were not cleaned up", cleanup::gc::in_passing(&context.project, &tab.id));
     ui.finish(describe(&context.project, &tab))
 }

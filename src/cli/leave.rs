@@ -20,6 +20,12 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit> {
     let (ui, project, tab): (_, _, Tab) = (context.ui, &context.project, context.tab()?);
     let was_inside: bool = tab.holds(project, &project.folder);
     let ended: Ended = cleanup::leave(project, &tab.id, args.force)?;
+    for deed in &ended.deeds {
+        match deed.removed {
+            true => ui.say(format!("ended {}", deed.what)),
+            false => crate::notice::warn(format!("{}: {}", deed.what, deed.reason)),
+        }
+    }
     ui.say(format!("ended tab {}", ended.id));
     if args.force {
         ui.say(format!("to get its files back, run: tabs snapshot restore {} --to DIR", ended.snapshot));

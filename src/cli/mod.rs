@@ -2,12 +2,15 @@
 
 mod demo;
 mod enter;
+mod gc;
 mod git_hook;
 mod guard;
 mod leave;
 mod log;
 mod promote;
 mod role;
+mod run;
+mod service;
 mod setup;
 mod snapshot;
 mod status;
@@ -71,6 +74,27 @@ enum Command {
     Sync,
     /// Copy shared files into this tab's drafts, remembering their version
     Draft(promote::DraftArgs),
+    /// Run a command so that its whole process tree ends with it, or with the tab
+    Run(run::Args),
+    /// List this tab's processes, services and tracked things
+    Ps(run::PsArgs),
+    /// Print the end of a process's output
+    Logs(run::Named),
+    /// Wait for a process, and exit as `run` would have
+    Wait(run::Named),
+    /// End a process and everything that it started
+    Stop(run::Named),
+    /// Share one process among tabs
+    #[command(subcommand)]
+    Service(service::Command),
+    /// Register something outside, such as a container, to end with the tab
+    Track(service::TrackArgs),
+    /// Forget a tracked thing without cleaning it up
+    Untrack(service::UntrackArgs),
+    /// Clean up after dead tabs
+    Gc(gc::Args),
+    #[command(hide = true)]
+    Supervise(run::SuperviseArgs),
     /// Save, list and restore copies of uncommitted work
     #[command(subcommand)]
     Snapshot(snapshot::Command),
@@ -173,6 +197,16 @@ fn dispatch(ui: &Ui, cli: Cli) -> Result<Exit> {
         Command::Uninstall => setup::uninstall(&open(false)?),
         Command::Demo => demo::run(ui),
         Command::Guard(command) => guard::run(&open(false)?, command),
+        Command::Run(args) => run::run(&open(true)?, args),
+        Command::Ps(args) => run::ps(&open(false)?, &args),
+        Command::Logs(args) => run::logs(&open(false)?, &args),
+        Command::Wait(args) => run::wait(&open(false)?, &args),
+        Command::Stop(args) => run::stop(&open(false)?, &args),
+        Command::Service(command) => service::run(&open(true)?, command),
+        Command::Track(args) => service::track(&open(true)?, &args),
+        Command::Untrack(args) => service::untrack(&open(true)?, &args),
+        Command::Gc(args) => gc::run(&open(true)?, &args),
+        Command::Supervise(args) => run::supervise(&folder()?, args),
         Command::Park => guard::park(&open(false)?),
         Command::Unpark => guard::unpark(&open(false)?),
         Command::Doctor(args) => setup::doctor(&open(false)?, &args),

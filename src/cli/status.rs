@@ -12,7 +12,7 @@ pub fn run(context: &Context) -> Result<Exit> {
     }
     table::print(
         ui,
-        ["TAB", "STATE", "DIRTY", "DRAFTS", "AHEAD", "BEHIND", "CLAIMS", "TASK"],
+        ["TAB", "STATE", "DIRTY", "DRAFTS", "AHEAD", "BEHIND", "CLAIMS", "PROCESSES", "TASK"],
         board.tabs.iter().map(cells),
     );
     for overlap in &board.overlaps {
@@ -26,7 +26,7 @@ pub fn run(context: &Context) -> Result<Exit> {
     ui.finish(board)
 }
 
-fn cells(row: &Row) -> [String; 8] {
+fn cells(row: &Row) -> [String; 9] {
     let number = |count: usize| if count == 0 { String::new() } else { count.to_string() };
     let steps = row.held.iter().map(|(name, numbers)| format!("{name} {numbers}"));
     [
@@ -37,6 +37,10 @@ fn cells(row: &Row) -> [String; 8] {
         number(row.ahead),
         number(row.behind),
         steps.chain(row.roles.iter().map(ToString::to_string)).collect::<Vec<String>>().join("; "),
+        text::some_of(row.processes.iter().filter(|process| process.notable).map(|process| match process.reason {
+            Some(_) => format!("{} ({})", process.name, process.standing()),
+            None => process.name.to_string(),
+        })),
         row.task.clone().unwrap_or_default(),
     ]
 }

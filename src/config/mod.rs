@@ -1,13 +1,16 @@
 //! `.tabs.toml`, read from the top of the shared tree.
 
 mod parse;
+mod patterns;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use crate::git::{Branch, RepoPath};
+pub use patterns::{Glob, OutputPattern, Pattern};
+
+use crate::git::Branch;
 use crate::name::SequenceName;
 use crate::time::Span;
 
@@ -21,6 +24,39 @@ pub struct Config {
     pub steps: BTreeMap<SequenceName, SequenceConfig>,
     pub guard: GuardConfig,
     pub snapshot: SnapshotConfig,
+    pub run: RunConfig,
+    pub gc: GcConfig,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RunConfig {
+    pub timeout: Option<Span>,
+    pub stall: Option<Span>,
+    pub grace: Option<Span>,
+    pub patterns: OutputPatterns,
+}
+
+/// A list replaces the built-in one.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct OutputPatterns {
+    pub usage_limit: Option<Vec<OutputPattern>>,
+    pub cli_timeout: Option<Vec<OutputPattern>>,
+    pub early_error: Option<Vec<OutputPattern>>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GcConfig {
+    /// How long the clean-up in passing leaves a dead tab's folders.
+    pub after: Span,
+}
+
+impl Default for GcConfig {
+    fn default() -> Self {
+        Self { after: Span::days(1) }
+    }
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -87,61 +123,6 @@ impl Default for SnapshotConfig {
     fn default() -> Self {
         let keep = std::num::NonZeroUsize::MIN.saturating_add(99);
         Self { max_file_mb: 100, max_ignored_file_mb: 1, keep, max_age: Span::days(30) }
-    }
-}
-
-/// A regular expression, blind to letter case, with a group to capture.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Pattern(pub regex_lite::Regex);
-
-impl TryFrom<String> for Pattern {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        use unicode_normalization::UnicodeNormalization;
-        let plain: String = text.nfkc().collect();
-        match regex_lite::RegexBuilder::new(&plain).case_insensitive(true).build() {
-            Ok(regex) if regex.captures_len() > 1 => Ok(Self(regex)),
-            Ok(_) => Err("the pattern needs a group around the number, as in '^ADR-(\\d+)'".to_owned()),
-            Err(cause) => Err(format!("not a regular expression: {cause}")),
-        }
-    }
-}
-
-/// Paths from the top of the repository. A folder stands for everything in it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Glob(String);
-
-impl Glob {
-    pub fn matches(&self, path: &RepoPath) -> bool {
-        std::iter::once(path.clone()).chain(path.parents()).any(|path| crate::git::glob_matches(&self.0, &path))
-            || path.is_under(&self.0.as_str().into())
-    }
-
-    /// The leading folders that hold no wildcard.
-    pub fn fixed_part(&self) -> RepoPath {
-        let fixed = self.0.split('/').take_while(|part| !part.contains(['*', '?', '[', '\\']));
-        fixed.collect::<Vec<&str>>().join("/").into()
-    }
-}
-
-impl TryFrom<String> for Glob {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let parts: Vec<&str> = text.trim().split('/').filter(|part| !matches!(*part, "" | ".")).collect();
-        if parts.is_empty() || parts.contains(&"..") {
-            return Err(format!("{text:?} names no path inside the repository; write it like docs/adr/*.md"));
-        }
-        Ok(Self(parts.join("/")))
-    }
-}
-
-impl std::fmt::Display for Glob {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
     }
 }
 

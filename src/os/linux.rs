@@ -61,3 +61,15 @@ pub fn arguments(pid: Pid) -> Vec<String> {
 pub fn folder(pid: Pid) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/cwd")).ok()
 }
+
+pub fn environment(pid: Pid) -> Vec<String> {
+    read(&format!("/proc/{pid}/environ")).split_terminator('\0').map(str::to_owned).collect()
+}
+
+/// Whether this process was started with the signal ignored.
+pub fn ignores(signal: i32) -> bool {
+    let status: String = read("/proc/self/status");
+    let mask: Option<u64> =
+        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
+}

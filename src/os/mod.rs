@@ -11,10 +11,14 @@ mod table;
 mod table;
 
 #[cfg(unix)]
+mod children;
+#[cfg(unix)]
 mod unix;
 #[cfg(not(unix))]
 compile_error!("tabs runs on Unix systems only; on Windows, use it under WSL");
 
+#[cfg(unix)]
+pub use children::*;
 pub use lock::Lock;
 pub use process::{Liveness, Pid, Process, ProcessId, Signal};
 #[cfg(unix)]

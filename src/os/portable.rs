@@ -49,3 +49,14 @@ pub fn arguments(pid: Pid) -> Vec<String> {
 pub fn folder(pid: Pid) -> Option<PathBuf> {
     inspect(pid, ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always), |process| process.cwd().map(Into::into))?
 }
+
+pub fn environment(pid: Pid) -> Vec<String> {
+    let pairs =
+        |process: &sysinfo::Process| process.environ().iter().map(|pair| pair.to_string_lossy().into()).collect();
+    inspect(pid, ProcessRefreshKind::nothing().with_environ(UpdateKind::Always), pairs).unwrap_or_default()
+}
+
+/// Cannot be asked without unsafe code here.
+pub fn ignores(_signal: i32) -> bool {
+    false
+}

@@ -80,6 +80,9 @@ impl PartialEq for ProcessId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Signal {
     Terminate,
+    Interrupt,
+    Quit,
+    Continue,
     Pipe,
     Kill,
 }
@@ -162,6 +165,14 @@ impl Process {
 
     pub fn arguments(&self) -> Vec<String> {
         table::arguments(self.pid)
+    }
+
+    /// From the environment that it started with.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        table::environment(self.pid)
+            .iter()
+            .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
+            .map(str::to_owned)
     }
 
     pub fn folder(&self) -> Option<PathBuf> {

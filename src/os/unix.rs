@@ -87,6 +87,9 @@ pub fn terminal_width() -> Option<usize> {
 pub(super) fn send(pid: Pid, signal: Signal) {
     let signal: process::Signal = match signal {
         Signal::Terminate => process::Signal::TERM,
+        Signal::Interrupt => process::Signal::INT,
+        Signal::Quit => process::Signal::QUIT,
+        Signal::Continue => process::Signal::CONT,
         Signal::Pipe => process::Signal::PIPE,
         Signal::Kill => process::Signal::KILL,
     };

@@ -4,10 +4,12 @@ pub mod doctor;
 
 use std::path::{Path, PathBuf};
 
+use crate::cleanup::gc;
 use crate::error::{AtPath, Result};
 use crate::git::Branch;
 use crate::os::Lock;
 use crate::project::{Project, Settings};
+use crate::run::tracked;
 use crate::tab::{self, Entered, Request, Tab};
 use crate::{events, hooks, notice, promote, snapshot};
 
@@ -67,6 +69,8 @@ pub fn enter(project: &Project, request: &Request) -> Result<Entered> {
         &entered.tab.tree().filter(|_| entered.resumed).unwrap_or_else(|| project.shared.clone()),
         "at enter",
     );
+    tracked::make_scratch(project, &entered.tab)?;
+    notice::or_warn("dead tabs were not cleaned up", gc::in_passing(project, &entered.tab.id));
     Ok(entered)
 }
 

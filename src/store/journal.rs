@@ -21,6 +21,12 @@ pub fn append<T: Versioned>(path: &Path, entry: &T) -> Result<u64> {
     file.write_all(line.as_bytes()).and_then(|()| file.stream_position()).at("write", path)
 }
 
+/// Writes the whole journal anew, in one step.
+pub fn replace<T: Versioned>(path: &Path, entries: impl IntoIterator<Item = T>) -> Result<()> {
+    let lines = entries.into_iter().map(|entry| document::encode(&path.to_string_lossy(), &entry, None));
+    files::write(path, lines.collect::<Result<String>>()?)
+}
+
 /// Skips torn lines. A line from a newer release is an error.
 pub fn read<T: Versioned>(path: &Path) -> Result<Vec<T>> {
     let mut entries: Vec<T> = Vec::new();

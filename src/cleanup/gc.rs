@@ -1,0 +1,146 @@
+//! Cleans up after dead tabs. A tab that is alive, or may be, is left alone.
+
+use std::collections::BTreeSet;
+
+use super::teardown;
+use super::unlanded::Unlanded;
+use super::wind_down::{self, Deed};
+use crate::claim::role;
+use crate::error::Result;
+use crate::name::TabId;
+use crate::os::{Liveness, Lock};
+use crate::project::Project;
+use crate::run::manifest::{self, Item, Manifest, State, Thing};
+use crate::run::{service, stop};
+use crate::tab::{self, Tab};
+use crate::time::{Span, Timestamp};
+use crate::{files, notice, promote, snapshot, text};
+
+const DEAD: &str = "its tab is dead";
+
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    pub dry_run: bool,
+    /// How long a dead tab's folders stay, so that it can be resumed.
+    pub older_than: Span,
+    /// A tab to pass over.
+    pub spare: Option<&'a TabId>,
+}
+
+pub fn gc(project: &Project, options: Options) -> Result<Vec<Deed>> {
+    let project: Project = project.in_shared_tree()?;
+    let _turn: Option<Lock> = (!options.dry_run).then(|| project.lock("gc")).transpose()?;
+    collect(&project, options)
+}
+
+/// What `enter` and `whoami` do in passing. Unless a tab has newly died, it looks at most hourly.
+pub fn in_passing(project: &Project, spare: &TabId) -> Result<()> {
+    let stamp = project.state("gc-ran");
+    let due: bool = files::stat(&stamp)?
+        .and_then(|found| found.modified().ok()?.elapsed().ok())
+        .is_none_or(|age| age.as_secs() > 3_600);
+    let newly_dead = |tab: &Tab| tab.id != *spare && tab.dead_since.is_none() && tab.liveness().is_dead();
+    if !due && !Tab::all(project)?.iter().any(newly_dead) {
+        return Ok(());
+    }
+    // Someone else is at it, or this process may not write here.
+    let Ok(Some(_turn)) = Lock::try_take(&project.lock_path("gc")) else { return Ok(()) };
+    files::write(&stamp, "")?;
+    let options: Options = Options { dry_run: false, older_than: project.config()?.gc.after, spare: Some(spare) };
+    for deed in collect(&project.in_shared_tree()?, options)?.iter().filter(|deed| deed.removed) {
+        notice::progress(format!("cleaned up {}: {}", deed.subject(), deed.reason));
+    }
+    Ok(())
+}
+
+fn collect(project: &Project, options: Options) -> Result<Vec<Deed>> {
+    // Listed before the tabs, so that what a new tab has just added is never taken for ownerless.
+    let items: Vec<Item> = manifest::read(project)?;
+    let tabs: Vec<Tab> = Tab::all(project)?;
+    let mut deeds: Vec<Deed> = Vec::new();
+    for tab in tabs.iter().filter(|tab| Some(&tab.id) != options.spare) {
+        let kept = |reason: String| Deed::new(Some(&tab.id), "tab", false, reason);
+        match tab.liveness() {
+            Liveness::Alive => deeds.push(kept("it is alive".to_owned())),
+            Liveness::Unknown(doubt) => {
+                deeds.push(kept(format!("it may be alive, as {doubt}; {}", tab::evict_hint(&tab.id))))
+            }
+            // One tab's trouble must not keep the others from being cleaned up.
+            Liveness::Dead => collect_tab(project, &tab.id, options, &mut deeds)
+                .unwrap_or_else(|error| deeds.push(kept(error.message))),
+        }
+    }
+    let known: BTreeSet<&TabId> = tabs.iter().map(|tab| &tab.id).collect();
+    for item in items.iter().filter(|item| item.tab.as_ref().is_none_or(|id| !known.contains(id))) {
+        deeds.extend(collect_ownerless(project, item, options.dry_run)?);
+    }
+    let expired: usize = snapshot::expire(project, options.dry_run)?;
+    deeds.extend(
+        (expired > 0).then(|| Deed::new(None, text::count(expired, "snapshot"), true, "past their age or count")),
+    );
+    if !options.dry_run && options.spare.is_none() {
+        snapshot::routine(project, &project.shared, "at gc");
+        if Tab::all(project)?.is_empty() && promote::remove_stage(project)? {
+            deeds.push(Deed::new(None, "the private worktree for hooks and checks", true, "no tab is left"));
+        }
+    }
+    Ok(deeds)
+}
+
+fn collect_tab(project: &Project, id: &TabId, options: Options, deeds: &mut Vec<Deed>) -> Result<()> {
+    let lock: Option<Lock> = (!options.dry_run).then(|| Tab::lock(project, id)).transpose()?;
+    // It may have been resumed or ended while we waited.
+    let Some(mut tab) = Tab::find(project, id)?.filter(|tab| tab.liveness().is_dead()) else { return Ok(()) };
+    if !options.dry_run {
+        tab = Tab::edit(project, id, |tab| {
+            tab.dead_since = tab.dead_since.or(Some(Timestamp::now())).filter(|_| tab.liveness().is_dead());
+            Ok(())
+        })?;
+        tab.require_dead()?;
+        let roles = role::release_all(project, &tab, "the tab died")?;
+        deeds.extend(roles.iter().map(|name| Deed::new(Some(id), format!("role {name}"), true, DEAD)));
+    }
+    deeds.extend(wind_down::wind_down(project, &tab, DEAD, tab.evicted.is_some(), options.dry_run)?);
+
+    let dead_for: Span = tab.dead_since.map_or(Span::seconds(0), Timestamp::age);
+    let (removed, reason): (bool, String) = if dead_for < options.older_than {
+        (false, format!("it has been dead for under {}, and `tabs enter {id}` resumes it", options.older_than.rough()))
+    } else {
+        match Unlanded::of(project, &tab)?.reasons.join("; ") {
+            work if work.is_empty() => (true, "it is dead, and all its work has landed".to_owned()),
+            work => (
+                false,
+                format!(
+                    "it has {work}; resume it with `tabs enter {id}`, or end it with `tabs --tab {id} leave --force`"
+                ),
+            ),
+        }
+    };
+    if let Some(lock) = lock.filter(|_| removed) {
+        teardown::remove(project, &tab, false)?;
+        lock.remove()?;
+    }
+    deeds.push(Deed::new(Some(id), "tab", removed, reason));
+    Ok(())
+}
+
+/// Services, what persons ran, and what ended tabs left on record.
+fn collect_ownerless(project: &Project, item: &Item, dry_run: bool) -> Result<Option<Deed>> {
+    let job = match &item.thing {
+        Thing::Tracked { .. } => return wind_down::clean_up(project, item, "its tab has ended", dry_run),
+        Thing::Scratch(path) if dry_run || path.exists() => return Ok(None),
+        Thing::Scratch(_) => return Manifest::open(project)?.strike(&item.key).map(|()| None),
+        Thing::Job(job) => job,
+    };
+    let awaited: bool = job.tied_to.as_ref().is_some_and(|process| !process.liveness().is_dead());
+    let in_use: bool = item
+        .service()
+        .map(|service| service::users(project, service))
+        .transpose()?
+        .is_some_and(|users| !users.is_empty());
+    if matches!(job.state(), State::Running | State::Unknown) || awaited || in_use {
+        return Ok(None);
+    }
+    let lost: bool = if dry_run { job.outcome.is_none() } else { stop::remove(project, item)? };
+    Ok(lost.then(|| Deed::new(item.tab.as_ref(), format!("process {}", item.name), true, "its supervisor died")))
+}

@@ -1,0 +1,83 @@
+//! Ends what a tab has running or registered. Its files are not touched.
+
+use serde::Serialize;
+
+use crate::error::Result;
+use crate::name::TabId;
+use crate::project::Project;
+use crate::run::manifest::{self, Item, State, Thing};
+use crate::run::{Limits, service, stop, tracked};
+use crate::tab::Tab;
+
+/// One thing that was removed or kept, and why.
+#[derive(Clone, Serialize)]
+pub struct Deed {
+    pub tab: Option<TabId>,
+    pub what: String,
+    pub removed: bool,
+    pub reason: String,
+}
+
+impl Deed {
+    pub fn subject(&self) -> String {
+        match &self.tab {
+            Some(id) if self.what == "tab" => format!("tab {id}"),
+            Some(id) => format!("{} of tab {id}", self.what),
+            None => self.what.clone(),
+        }
+    }
+
+    pub fn new(tab: Option<&TabId>, what: impl Into<String>, removed: bool, reason: impl Into<String>) -> Self {
+        Self { tab: tab.cloned(), what: what.into(), removed, reason: reason.into() }
+    }
+}
+
+/// With `abandon`, a job that cannot be seen from here is dropped from the record instead of waited for.
+pub fn wind_down(project: &Project, tab: &Tab, why: &str, abandon: bool, dry_run: bool) -> Result<Vec<Deed>> {
+    let id: Option<&TabId> = Some(&tab.id);
+    let items: Vec<Item> = manifest::read(project)?.into_iter().filter(|item| item.concerns(id)).collect();
+    let mut deeds: Vec<Deed> = Vec::new();
+    let jobs = || items.iter().filter(|item| item.job().is_some() && item.service().is_none());
+    for item in jobs().filter(|_| !dry_run) {
+        // All at once, so that their grace periods overlap.
+        stop::ask(item);
+    }
+    for item in jobs() {
+        let unseen: bool = abandon && item.job().is_some_and(|job| job.state() == State::Unknown);
+        let unfinished: bool = match (dry_run, unseen) {
+            (true, _) => item.job().is_some_and(|job| job.outcome.is_none()),
+            // Its supervisor stops the job when it finds the record gone.
+            (false, true) => manifest::Manifest::open(project)?.strike(&item.key).map(|()| true)?,
+            (false, false) => stop::remove(project, item)?,
+        };
+        deeds.extend(unfinished.then(|| Deed::new(id, format!("process {}", item.name), true, why)));
+    }
+    deeds.extend(
+        items
+            .iter()
+            .filter(|item| item.service().is_some())
+            .map(|item| Deed::new(id, format!("use of service {}", item.name), true, why)),
+    );
+    if !dry_run {
+        service::detach(project, &tab.id, None)?;
+        let grace = Limits::none(&project.config()?.run).grace();
+        let strays: usize = stop::end_strays(project, tab, grace)?;
+        deeds.extend((strays > 0).then(|| Deed::new(id, format!("{strays} stray processes"), true, why)));
+    }
+    // Last made, first removed.
+    for item in items.iter().rev() {
+        deeds.extend(clean_up(project, item, why, dry_run)?);
+    }
+    Ok(deeds)
+}
+
+pub fn clean_up(project: &Project, item: &Item, why: &str, dry_run: bool) -> Result<Option<Deed>> {
+    if !matches!(item.thing, Thing::Tracked { .. }) {
+        return Ok(None);
+    }
+    let failure: Option<String> = if dry_run { None } else { tracked::clean_up(project, item)? };
+    let reason: String = failure
+        .as_ref()
+        .map_or(why.to_owned(), |failure| format!("its cleanup failed, and `tabs gc` will try again: {failure}"));
+    Ok(Some(Deed::new(item.tab.as_ref(), format!("tracked {}", item.name), failure.is_none(), reason)))
+}

@@ -1,0 +1,118 @@
+//! What supervising a process tree needs from Unix: groups, orphans, signals and terminals.
+
+use std::fs::File;
+use std::io::IsTerminal;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
+
+use rustix::process::{self, WaitOptions};
+use rustix::{pty, termios};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
+use signal_hook::iterator::SignalsInfo;
+use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+
+use super::{Pid, Signal, table};
+
+pub enum Heard {
+    /// A child may have ended.
+    Child,
+    Stop,
+    /// Ctrl-C or Ctrl-\. A terminal has sent it to its whole foreground group already.
+    Interrupt {
+        signal: Signal,
+        from_terminal: bool,
+    },
+    Resize,
+}
+
+/// Calls `tell` from another thread. Signals that the caller ignores, as under `nohup`, stay ignored.
+pub fn listen(tell: impl Fn(Heard) + Send + 'static) -> std::io::Result<()> {
+    let optional = [SIGHUP, SIGINT, SIGQUIT].into_iter().filter(|signal| !table::ignores(*signal));
+    let mut signals: SignalsInfo<WithRawSiginfo> = SignalsInfo::new(optional.chain([SIGCHLD, SIGTERM, SIGWINCH]))?;
+    std::thread::spawn(move || {
+        for info in signals.forever() {
+            // A positive code means that the kernel sent it, and not another process.
+            let interrupt = |signal: Signal| Heard::Interrupt { signal, from_terminal: info.si_code > 0 };
+            tell(match info.si_signo {
+                SIGCHLD => Heard::Child,
+                SIGWINCH => Heard::Resize,
+                SIGINT => interrupt(Signal::Interrupt),
+                SIGQUIT => interrupt(Signal::Quit),
+                _ => Heard::Stop,
+            });
+        }
+    });
+    Ok(())
+}
+
+/// A shell goes on with a loop unless the command died of the Ctrl-C, so we die of it too.
+pub fn die_of_interrupt() {
+    let _ = signal_hook::low_level::emulate_default_handler(SIGINT);
+}
+
+pub fn was_interrupted(status: ExitStatus) -> bool {
+    status.signal() == Some(SIGINT)
+}
+
+pub const ADOPTS_ORPHANS: bool = cfg!(target_os = "linux");
+
+/// Makes descendants that lose their parent ours, so that `setsid` and a double fork hide nothing.
+pub fn adopt_orphans() -> std::io::Result<()> {
+    #[cfg(target_os = "linux")]
+    process::set_child_subreaper(Some(process::getpid()))?;
+    Ok(())
+}
+
+/// Collects the children that have ended. Returns `wanted`'s status if it is among them.
+pub fn reap(wanted: Pid) -> Option<ExitStatus> {
+    let ended = std::iter::from_fn(|| process::wait(WaitOptions::NOHANG).ok().flatten());
+    ended.fold(None, |found, (pid, status)| {
+        found.or((pid.as_raw_nonzero().get() as Pid == wanted).then(|| ExitStatus::from_raw(status.as_raw())))
+    })
+}
+
+/// On a terminal the command stays in our group, the only one that may read the keyboard.
+pub fn give_own_group(command: &mut Command) {
+    if File::open("/dev/tty").is_err() {
+        command.process_group(0);
+    }
+}
+
+/// Leaves the caller's session, so that neither its hang-up nor its group's signals reach us.
+pub fn detach() {
+    let _ = process::setsid();
+}
+
+pub fn outputs_are_one() -> bool {
+    let metadata = |fd: std::os::fd::BorrowedFd| File::from(fd.try_clone_to_owned().ok()?).metadata().ok();
+    metadata(std::io::stdout().as_fd())
+        .zip(metadata(std::io::stderr().as_fd()))
+        .is_some_and(|(out, err)| super::same_file(&out, &err))
+}
+
+/// The two ends of a channel for a child's output that is bound for `target`.
+/// Where that is a terminal the child gets one too, so that it keeps its colours and line buffering.
+pub fn output_channel(target: &impl AsFd) -> std::io::Result<(File, OwnedFd)> {
+    if !target.as_fd().is_terminal() {
+        let (reader, writer) = std::io::pipe()?;
+        return Ok((OwnedFd::from(reader).into(), writer.into()));
+    }
+    let master: OwnedFd = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY)?;
+    rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC)?;
+    pty::grantpt(&master).and_then(|()| pty::unlockpt(&master))?;
+    let flags = rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC;
+    let slave: OwnedFd = rustix::fs::open(pty::ptsname(&master, Vec::new())?, flags, rustix::fs::Mode::empty())?;
+    // The real terminal does the output processing.
+    let mut modes: termios::Termios = termios::tcgetattr(&slave)?;
+    modes.output_modes.remove(termios::OutputModes::OPOST);
+    termios::tcsetattr(&slave, termios::OptionalActions::Now, &modes)?;
+    let master: File = master.into();
+    copy_size(target, &master);
+    Ok((master, slave))
+}
+
+/// Does nothing unless both are terminals.
+pub fn copy_size(from: &impl AsFd, to: &File) {
+    let _ = termios::tcgetwinsize(from).and_then(|size| termios::tcsetwinsize(to, size));
+}

@@ -1,0 +1,141 @@
+//! Puts jobs on record and starts their supervisors.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use super::manifest::{self, Item, Job, Manifest, State, Thing};
+use super::{Limit, Limits, MARK, Outcome, read_log, stop};
+use crate::error::{AtPath, Error, Kind, Result};
+use crate::name::{JobName, TabId};
+use crate::project::Project;
+use crate::{files, git, text};
+
+/// A job without a name of its own is called after its program, with a number if that is taken.
+pub fn register(
+    project: &Project,
+    tab: Option<&TabId>,
+    name: Option<JobName>,
+    program: &Path,
+    job: Job,
+) -> Result<Item> {
+    let stem: JobName = files::name_of(program).parse().or_else(|_| "job".parse()).map_err(Error::usage)?;
+    loop {
+        let mut manifest: Manifest = Manifest::open(project)?;
+        let namesake = |name: &JobName| {
+            manifest.items().find(|item| {
+                item.name == *name && item.service().is_none() && item.concerns(tab) && item.job().is_some()
+            })
+        };
+        let is_free = |name: &JobName| {
+            namesake(name).and_then(Item::job).is_none_or(|job| matches!(job.state(), State::Ended | State::Lost))
+        };
+        let numbered = (2..u16::MAX).filter_map(|number| format!("{stem}-{number}").parse().ok());
+        let chosen: JobName = name
+            .clone()
+            .or_else(|| std::iter::once(stem.clone()).chain(numbered).find(is_free))
+            .unwrap_or(stem.clone());
+        if !is_free(&chosen) {
+            return Err(Error::refused(format!("{chosen} is running already"))
+                .hint(format!("choose another name, or run: tabs stop {chosen}")));
+        }
+        match namesake(&chosen).cloned() {
+            // What is left of the last run must not write into this one's result.
+            Some(lost) if lost.job().is_some_and(|job| job.outcome.is_none()) => {
+                drop(manifest);
+                stop::stop(project, &lost)?;
+            }
+            earlier => {
+                earlier.map_or(Ok(()), |earlier| manifest.strike(&earlier.key))?;
+                job.outcome_file.as_deref().filter(|path| path.is_file()).map_or(Ok(()), files::remove)?;
+                let item: Item = Item::new(tab, chosen, Thing::Job(Box::new(job)));
+                return manifest.put(item.clone()).map(|()| item);
+            }
+        }
+    }
+}
+
+/// Starts a supervisor of its own for a job on record, and returns once the command is running or over.
+pub fn detach(project: &Project, item: &Item, words: &[OsString], prepare: impl FnOnce(&mut Command)) -> Result<Child> {
+    let binary: PathBuf = std::env::current_exe().at("find", "the tabs program".as_ref())?;
+    let mut command: Command = Command::new(&binary);
+    git::isolate(&mut command)
+        .arg("supervise")
+        .args(item.service().map(|_| "--service"))
+        .arg(&item.key.0)
+        .arg("--")
+        .args(words);
+    // It must hold neither the caller's folder nor its streams, which the caller's caller may wait on.
+    command
+        .current_dir(&project.shared.root)
+        .env_remove(MARK)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    prepare(&mut command);
+    let mut child: Child = command.spawn().at("run", &binary)?;
+    loop {
+        let ended: bool = child.try_wait().at("wait for", &binary)?.is_some();
+        if manifest::find(project, &item.key)?.as_ref().and_then(Item::job).is_none_or(has_started) {
+            return Ok(child);
+        }
+        if ended {
+            Manifest::open(project)?.strike(&item.key)?;
+            return Err(Error::new(
+                Kind::Io,
+                format!("the supervisor of {} ended before it started anything", item.name),
+            )
+            .hint("run `tabs doctor`"));
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+pub(super) fn has_started(job: &Job) -> bool {
+    !job.processes.is_empty() || job.outcome.is_some()
+}
+
+/// A shell line that `tabs` runs for its own ends, such as a cleanup or a check.
+pub struct Errand<'a> {
+    pub line: &'a str,
+    pub folder: &'a Path,
+    pub timeout: Limit,
+    pub environment: &'a [(&'static str, String)],
+}
+
+pub struct ErrandResult {
+    pub outcome: Outcome,
+    pub output: Vec<u8>,
+}
+
+impl Errand<'_> {
+    /// Runs it under a supervisor, which ends it if this process dies.
+    pub fn run(&self, project: &Project) -> Result<ErrandResult> {
+        let words: [OsString; 3] = ["sh", "-c", self.line].map(OsString::from);
+        let limits: Limits = Limits::only_timeout(self.timeout, &project.config()?.run);
+        let job: Job = Job { tied_to: manifest::this_process(), ..Job::new(&words, self.folder.to_owned(), limits) };
+        let name: JobName = format!("errand-{}", &text::nonce()[..8]).parse().map_err(Error::usage)?;
+        let item: Item = register(project, None, Some(name), "sh".as_ref(), job)?;
+        let mut supervisor: Child = detach(project, &item, &words, |command| {
+            command
+                .envs(self.environment.iter().cloned())
+                .env_remove(git::UNGUARDED)
+                .env_remove(crate::failpoint::VARIABLE);
+        })?;
+        supervisor.wait().at("wait for a command in", self.folder)?;
+        let result: ErrandResult =
+            ErrandResult { outcome: stop::wait(project, &item)?, output: read_log(&item.log(project))? };
+        Manifest::open(project)?.strike(&item.key).map(|()| result)
+    }
+}
+
+impl ErrandResult {
+    pub fn last_lines(&self, count: usize) -> String {
+        let text = String::from_utf8_lossy(&self.output);
+        let mut lines: Vec<String> =
+            text.lines().rev().take(count).map(|line| line.chars().take(400).collect()).collect();
+        lines.reverse();
+        lines.join("\n")
+    }
+}

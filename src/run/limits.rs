@@ -1,0 +1,93 @@
+//! The limits of one run, and where each came from.
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::RunConfig;
+use crate::error::{Error, Result};
+use crate::time::Span;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Source {
+    Flag,
+    Config,
+    Default,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Limit {
+    /// `None` for no limit.
+    pub ms: Option<u64>,
+    pub source: Source,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Limits {
+    pub timeout: Limit,
+    pub stall: Limit,
+    pub grace: Limit,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Flags {
+    pub timeout: Option<Span>,
+    pub stall: Option<Span>,
+    pub grace: Option<Span>,
+}
+
+impl Limit {
+    pub fn choose(flag: Option<Span>, config: Option<Span>, default: Option<Span>) -> Self {
+        let (span, source): (Option<Span>, Source) = match (flag, config) {
+            (Some(_), _) => (flag, Source::Flag),
+            (None, Some(_)) => (config, Source::Config),
+            (None, None) => (default, Source::Default),
+        };
+        Self { ms: span.map(|span| span.0.as_millis() as u64), source }
+    }
+
+    pub fn duration(self) -> Option<std::time::Duration> {
+        self.ms.map(std::time::Duration::from_millis)
+    }
+}
+
+/// `5m (flag)`.
+impl std::fmt::Display for Limit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} ({})", Span(self.duration().unwrap_or_default()), format!("{:?}", self.source).to_lowercase())
+    }
+}
+
+impl Limits {
+    pub fn resolve(flags: Flags, config: &RunConfig) -> Result<Self> {
+        let limits: Self = Self {
+            timeout: Limit::choose(flags.timeout, config.timeout, None),
+            stall: Limit::choose(flags.stall, config.stall, None),
+            grace: Limit::choose(flags.grace, config.grace, Some(Span::seconds(3))),
+        };
+        if limits.stall.ms.zip(limits.timeout.ms).is_some_and(|(stall, timeout)| stall >= timeout) {
+            let message: String = format!(
+                "the stall limit of {} could never fire within the time-out of {}",
+                limits.stall, limits.timeout
+            );
+            return Err(Error::usage(message).hint("make --stall shorter than --timeout"));
+        }
+        Ok(limits)
+    }
+
+    /// For what `tabs` runs of its own accord, where the limits for `tabs run` do not apply.
+    pub fn only_timeout(timeout: Limit, config: &RunConfig) -> Self {
+        Self {
+            timeout,
+            stall: Limit::choose(None, None, None),
+            grace: Limit::choose(None, config.grace, Some(Span::seconds(3))),
+        }
+    }
+
+    pub fn none(config: &RunConfig) -> Self {
+        Self::only_timeout(Limit::choose(None, None, None), config)
+    }
+
+    pub fn grace(&self) -> std::time::Duration {
+        self.grace.duration().unwrap_or_default()
+    }
+}

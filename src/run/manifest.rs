@@ -1,0 +1,230 @@
+//! The one list of everything that must be ended or removed. An item is written before it exists.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Limits, Outcome};
+use crate::error::{Error, Kind, Result};
+use crate::name::{JobName, TabId};
+use crate::os::{Liveness, Lock, Process, ProcessId};
+use crate::project::Project;
+use crate::store::{Versioned, journal};
+use crate::time::{Span, Timestamp};
+use crate::{files, text};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Key(pub String);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Item {
+    pub key: Key,
+    /// `None` for a service, and for what a person runs.
+    pub tab: Option<TabId>,
+    pub name: JobName,
+    pub since: Timestamp,
+    pub thing: Thing,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Thing {
+    Job(Box<Job>),
+    Scratch(PathBuf),
+    /// Something outside, with the shell line that ends it.
+    Tracked {
+        cleanup: String,
+        folder: PathBuf,
+        failure: Option<String>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Job {
+    /// For people to read. The supervisor gets the real words as its arguments.
+    pub command: String,
+    pub folder: PathBuf,
+    pub limits: Limits,
+    pub result_file: Option<PathBuf>,
+    pub outcome_file: Option<PathBuf>,
+    pub detached: bool,
+    /// Until the supervisor has started, the process that is starting it.
+    pub supervisor: Option<ProcessId>,
+    /// The command and the descendants last seen, for when the supervisor is killed.
+    pub processes: Vec<ProcessId>,
+    /// The job ends when this process does.
+    pub tied_to: Option<ProcessId>,
+    pub service: Option<Service>,
+    pub outcome: Option<Outcome>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Service {
+    pub users: BTreeSet<TabId>,
+    pub idle: Span,
+    /// Its supervisor has decided to stop it, and nobody may attach to it any more.
+    pub closing: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Running,
+    Ended,
+    Lost,
+    Unknown,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Line {
+    key: Key,
+    /// `None` strikes the item out.
+    item: Option<Item>,
+}
+
+impl Versioned for Line {}
+
+pub fn this_process() -> Option<ProcessId> {
+    Process::find(std::process::id()).map(|process| process.id())
+}
+
+impl Job {
+    pub fn new(command: &[std::ffi::OsString], folder: PathBuf, limits: Limits) -> Self {
+        Self {
+            command: text::shell_line(&command.iter().map(|word| word.to_string_lossy()).collect::<Vec<_>>())
+                .chars()
+                .take(1_000)
+                .collect(),
+            folder,
+            limits,
+            result_file: None,
+            outcome_file: None,
+            detached: false,
+            supervisor: this_process(),
+            processes: Vec::new(),
+            tied_to: None,
+            service: None,
+            outcome: None,
+        }
+    }
+
+    pub fn state(&self) -> State {
+        match (&self.outcome, crate::tab::liveness_of(self.supervisor.as_ref())) {
+            (Some(outcome), _) if outcome.reason == super::Reason::Lost => State::Lost,
+            (Some(_), _) => State::Ended,
+            (None, Liveness::Alive) => State::Running,
+            (None, Liveness::Dead) => State::Lost,
+            (None, Liveness::Unknown(_)) => State::Unknown,
+        }
+    }
+}
+
+impl Item {
+    pub fn new(tab: Option<&TabId>, name: JobName, thing: Thing) -> Self {
+        Self { key: Key(text::nonce()), tab: tab.cloned(), name, since: Timestamp::now(), thing }
+    }
+
+    pub fn job(&self) -> Option<&Job> {
+        match &self.thing {
+            Thing::Job(job) => Some(job),
+            _ => None,
+        }
+    }
+
+    pub fn service(&self) -> Option<&Service> {
+        self.job()?.service.as_ref()
+    }
+
+    /// The tab's own, or a service that it is attached to.
+    pub fn concerns(&self, tab: Option<&TabId>) -> bool {
+        self.service().map_or(self.tab.as_ref() == tab, |service| tab.is_some_and(|tab| service.users.contains(tab)))
+    }
+
+    pub fn log(&self, project: &Project) -> PathBuf {
+        project.state("logs").join(&self.key.0)
+    }
+}
+
+fn path(project: &Project) -> PathBuf {
+    project.state("manifest.jsonl")
+}
+
+fn fold(lines: Vec<Line>) -> BTreeMap<Key, Item> {
+    let latest: BTreeMap<Key, Option<Item>> = lines.into_iter().map(|line| (line.key, line.item)).collect();
+    latest.into_iter().filter_map(|(key, item)| Some((key, item?))).collect()
+}
+
+/// Oldest first. Takes no lock.
+pub fn read(project: &Project) -> Result<Vec<Item>> {
+    let mut items: Vec<Item> = fold(journal::read(&path(project))?).into_values().collect();
+    items.sort_by_key(|item| item.since);
+    Ok(items)
+}
+
+pub fn find(project: &Project, key: &Key) -> Result<Option<Item>> {
+    Ok(read(project)?.into_iter().find(|item| item.key == *key))
+}
+
+/// The caller's job of this name, or else the service.
+pub fn named(project: &Project, tab: Option<&TabId>, name: &JobName) -> Result<Item> {
+    let jobs = read(project)?.into_iter().filter(|item| item.name == *name && item.job().is_some());
+    jobs.filter(|item| item.concerns(tab) || item.service().is_some())
+        .min_by_key(|item| item.service().is_some())
+        .ok_or_else(|| {
+            Error::new(Kind::NotFound, format!("this tab has no process named {name}"))
+                .hint("`tabs ps --all` lists every tab's")
+        })
+}
+
+/// The turn to change the manifest.
+pub struct Manifest<'a> {
+    project: &'a Project,
+    items: BTreeMap<Key, Item>,
+    _lock: Lock,
+}
+
+impl<'a> Manifest<'a> {
+    pub fn open(project: &'a Project) -> Result<Self> {
+        const SLACK: usize = 64;
+        let lock: Lock = project.lock("manifest")?;
+        let lines: Vec<Line> = journal::read(&path(project))?;
+        let length: usize = lines.len();
+        let items: BTreeMap<Key, Item> = fold(lines);
+        if length > items.len() * 2 + SLACK {
+            journal::replace(
+                &path(project),
+                items.values().map(|item| Line { key: item.key.clone(), item: Some(item.clone()) }),
+            )?;
+        }
+        Ok(Self { project, items, _lock: lock })
+    }
+
+    pub fn items(&self) -> impl Iterator<Item = &Item> {
+        self.items.values()
+    }
+
+    pub fn put(&mut self, item: Item) -> Result<()> {
+        journal::append(&path(self.project), &Line { key: item.key.clone(), item: Some(item.clone()) })?;
+        self.items.insert(item.key.clone(), item);
+        Ok(())
+    }
+
+    /// Takes its log with it.
+    pub fn strike(&mut self, key: &Key) -> Result<()> {
+        let Some(item) = self.items.remove(key) else { return Ok(()) };
+        files::remove(&item.log(self.project))?;
+        journal::append(&path(self.project), &Line { key: key.clone(), item: None }).map(drop)
+    }
+
+    /// `None` if the job is no longer listed.
+    pub fn edit_job<R>(&mut self, key: &Key, change: impl FnOnce(&mut Job) -> R) -> Result<Option<R>> {
+        let Some(mut item) = self.items.get(key).cloned() else { return Ok(None) };
+        let Thing::Job(job) = &mut item.thing else { return Ok(None) };
+        let answer: R = change(job);
+        if self.items.get(key) != Some(&item) {
+            self.put(item)?;
+        }
+        Ok(Some(answer))
+    }
+}

@@ -1,0 +1,19 @@
+//! Whatever a tab starts: written down first, watched while it runs, and ended with the tab.
+
+mod judge;
+pub mod launch;
+mod limits;
+pub mod manifest;
+mod outcome;
+mod output;
+pub mod service;
+pub mod stop;
+mod supervisor;
+pub mod tracked;
+mod tree;
+
+pub use limits::{Flags, Limit, Limits};
+pub use outcome::{Outcome, Reason};
+pub use output::read_log;
+pub use supervisor::{Mode, supervise};
+pub use tree::{MARK, tab_mark};

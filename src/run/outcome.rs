@@ -1,0 +1,89 @@
+//! How a run ended, and the journal of all such endings.
+
+use serde::{Deserialize, Serialize};
+
+use super::Limits;
+use super::manifest::{Item, Job, Manifest};
+use crate::error::Result;
+use crate::name::{JobName, TabId};
+use crate::project::Project;
+use crate::store::Versioned;
+use crate::store::journal::Rolling;
+use crate::time::Timestamp;
+use crate::{events, files, notice};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    Ok,
+    Failed,
+    Timeout,
+    Stalled,
+    Missing,
+    EarlyError,
+    UsageLimit,
+    CliTimeout,
+    Stopped,
+    /// The supervisor died, so how the command ended is not known.
+    Lost,
+}
+
+impl std::fmt::Display for Reason {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub name: JobName,
+    pub tab: Option<TabId>,
+    pub reason: Reason,
+    /// The command's own status, as a shell reports it.
+    pub exit_code: Option<u8>,
+    pub elapsed_ms: u64,
+    /// A result file that is not empty and was written by this run.
+    pub result_exists: bool,
+    pub detail: String,
+    pub limits: Limits,
+    pub ended: Timestamp,
+}
+
+impl Versioned for Outcome {}
+
+fn journal(project: &Project) -> Rolling {
+    Rolling(project.state("outcomes.jsonl"))
+}
+
+impl Outcome {
+    /// How a job ended that is no longer in the manifest.
+    pub(super) fn from_journal(project: &Project, item: &Item) -> Result<Option<Self>> {
+        let is_its =
+            |outcome: &Self| outcome.name == item.name && outcome.tab == item.tab && outcome.ended >= item.since;
+        Ok(journal(project).read()?.into_iter().find(is_its))
+    }
+
+    /// What `run` and `wait` exit with.
+    pub fn status(&self) -> u8 {
+        match (self.reason, self.exit_code) {
+            (Reason::Ok, _) => 0,
+            (Reason::Timeout | Reason::Stalled, _) => 124,
+            (_, Some(0) | None) => 125,
+            (_, Some(code)) => code,
+        }
+    }
+
+    /// The `--outcome` file comes first, so that it is there for whoever sees the job finished.
+    pub(super) fn publish(&self, project: &Project, item: &Item, job: &Job) -> Result<()> {
+        let written: Result<()> = job.outcome_file.as_ref().map_or(Ok(()), |path| files::write_json(path, self));
+        notice::or_warn("the outcome was not journalled", journal(project).append(self));
+        events::record(
+            project,
+            self.tab.as_ref(),
+            "run",
+            format!("{} ended as {}: {}", self.name, self.reason, self.detail),
+        );
+        Manifest::open(project)?.edit_job(&item.key, |job| job.outcome = Some(self.clone()))?;
+        written
+    }
+}

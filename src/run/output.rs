@@ -1,0 +1,144 @@
+//! Streams a job's output on to our own, keeping only a capped log and a short tail.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use crate::error::{AtPath, Result};
+use crate::{files, os};
+
+/// A log is two files of at most this size, the older dropped as the newer fills.
+const HALF_LOG: usize = 4 << 20;
+const TAIL: usize = 64 << 10;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Echo {
+    Nowhere,
+    /// Each stream to our own.
+    Same,
+    /// Both to our stderr, which keeps stdout for JSON.
+    Stderr,
+}
+
+struct Record {
+    folder: PathBuf,
+    file: Option<File>,
+    length: usize,
+    tail: VecDeque<u8>,
+    last: Instant,
+    /// How many streams are waiting for a slow reader of ours, which is no silence of the job's.
+    echoing: usize,
+}
+
+pub struct Output {
+    record: Arc<Mutex<Record>>,
+    copiers: Vec<JoinHandle<()>>,
+    terminals: Vec<File>,
+}
+
+fn lock(record: &Mutex<Record>) -> MutexGuard<'_, Record> {
+    record.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Record {
+    fn add(&mut self, bytes: &[u8]) {
+        self.tail.extend(bytes);
+        self.tail.drain(..self.tail.len().saturating_sub(TAIL));
+        let path: PathBuf = self.folder.join("newer");
+        if self.length + bytes.len() > HALF_LOG {
+            // Renaming over a file would make ext4 flush it.
+            let older: PathBuf = self.folder.join("older");
+            let _ = files::remove(&older).map(|()| std::fs::rename(&path, older));
+            (self.file, self.length) = (None, 0);
+        }
+        // A full disk costs the log, and must not cost the job.
+        self.file = self.file.take().or_else(|| files::open(&path, File::options().append(true).create(true)).ok());
+        self.length += self.file.as_mut().map_or(0, |file| file.write_all(bytes).map_or(0, |()| bytes.len()));
+    }
+}
+
+impl Output {
+    pub fn new(log: PathBuf) -> Self {
+        let record: Record =
+            Record { folder: log, file: None, length: 0, tail: VecDeque::new(), last: Instant::now(), echoing: 0 };
+        Self { record: Arc::new(Mutex::new(record)), copiers: Vec::new(), terminals: Vec::new() }
+    }
+
+    pub fn attach(&mut self, command: &mut Command, echo: Echo) -> std::io::Result<()> {
+        let (reader, writer) = os::output_channel(&std::io::stderr())?;
+        // One channel keeps the order of lines that are bound for one place.
+        if echo == Echo::Same && !os::outputs_are_one() {
+            let (reader, writer) = os::output_channel(&std::io::stdout())?;
+            command.stdout(writer);
+            self.copy(reader, Some(Box::new(std::io::stdout())))?;
+        } else {
+            command.stdout(writer.try_clone()?);
+        }
+        command.stderr(writer);
+        self.copy(reader, (echo != Echo::Nowhere).then(|| Box::new(std::io::stderr()) as Box<dyn Write + Send>))
+    }
+
+    fn copy(&mut self, mut from: File, mut to: Option<Box<dyn Write + Send>>) -> std::io::Result<()> {
+        self.terminals.extend(std::io::IsTerminal::is_terminal(&from).then(|| from.try_clone()).transpose()?);
+        let record: Arc<Mutex<Record>> = self.record.clone();
+        self.copiers.push(std::thread::spawn(move || {
+            let mut buffer: Vec<u8> = vec![0; 64 << 10];
+            loop {
+                let bytes: &[u8] = match from.read(&mut buffer) {
+                    Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+                    Ok(0) | Err(_) => return,
+                    Ok(length) => &buffer[..length],
+                };
+                let mut shared: MutexGuard<Record> = lock(&record);
+                shared.add(bytes);
+                shared.echoing += 1;
+                drop(shared);
+                let echoed: bool = to.as_mut().is_none_or(|to| to.write_all(bytes).and_then(|()| to.flush()).is_ok());
+                let mut shared: MutexGuard<Record> = lock(&record);
+                (shared.echoing, shared.last) = (shared.echoing - 1, Instant::now());
+                // When our reader has gone, the job gets its SIGPIPE as it would without us.
+                if !echoed {
+                    return;
+                }
+            }
+        }));
+        Ok(())
+    }
+
+    pub fn silence(&self) -> Duration {
+        let record: MutexGuard<Record> = lock(&self.record);
+        if record.echoing > 0 { Duration::ZERO } else { record.last.elapsed() }
+    }
+
+    pub fn resize(&self) {
+        for terminal in &self.terminals {
+            os::copy_size(&std::io::stdout(), terminal);
+            os::copy_size(&std::io::stderr(), terminal);
+        }
+    }
+
+    /// Passes on what is still in the channels, and returns the tail.
+    pub fn finish(self) -> String {
+        // A process outside the tree, such as an ssh master, may have been handed a channel for good.
+        let start: Instant = Instant::now();
+        while !self.copiers.iter().all(JoinHandle::is_finished)
+            && self.silence().min(start.elapsed()) < Duration::from_secs(2)
+        {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        String::from_utf8_lossy(lock(&self.record).tail.make_contiguous()).into_owned()
+    }
+}
+
+/// At most the last 8 MiB.
+pub fn read_log(folder: &Path) -> Result<Vec<u8>> {
+    let half = |name: &str| {
+        files::optional(std::fs::read(folder.join(name))).at("read", folder).map(Option::unwrap_or_default)
+    };
+    Ok([half("older")?, half("newer")?].concat())
+}

@@ -1,0 +1,165 @@
+//! One process shared by the tabs attached to it, which stops itself once none is left.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use super::manifest::{self, Item, Job, Key, Manifest, Service, State, Thing};
+use super::{Limits, launch, stop};
+use crate::error::{Error, Kind, Result};
+use crate::git::RepoPath;
+use crate::name::{JobName, TabId};
+use crate::project::Project;
+use crate::tab::Tab;
+use crate::time::Span;
+use crate::{events, notice};
+
+const DEFAULT_IDLE: Span = Span::seconds(60);
+
+pub struct Attached {
+    pub item: Item,
+    pub started: bool,
+}
+
+pub fn attach(
+    project: &Project,
+    tab: &Tab,
+    name: &JobName,
+    idle: Option<Span>,
+    words: &[OsString],
+) -> Result<Attached> {
+    // It outlives this tab, so it runs at the same place in the shared tree.
+    let inside: Option<RepoPath> = tab.worktree.as_ref().and_then(|root| RepoPath::within(root, &project.folder));
+    let folder: PathBuf = inside.map_or(project.folder.clone(), |inside| inside.on_disk(&project.shared.root));
+    let folder: PathBuf =
+        if folder.is_dir() && !tab.holds(project, &folder) { folder } else { project.shared.root.clone() };
+    let wanted: Job = Job { detached: true, ..Job::new(words, folder, Limits::none(&project.config()?.run)) };
+    let (key, started): (Key, bool) = loop {
+        let mut manifest: Manifest = Manifest::open(project)?;
+        let existing: Option<Item> =
+            manifest.items().find(|item| item.name == *name && item.service().is_some()).cloned();
+        let mut users: BTreeSet<TabId> =
+            existing.as_ref().and_then(Item::service).map(|service| service.users.clone()).unwrap_or_default();
+        users.insert(tab.id.clone());
+        match existing.as_ref().and_then(|item| Some((item, item.job()?, item.service()?))) {
+            Some((item, job, service))
+                if matches!(job.state(), State::Running | State::Unknown) && !service.closing =>
+            {
+                if job.command != wanted.command {
+                    notice::warn(format!("service {name} is already running as `{}`", job.command));
+                }
+                manifest.edit_job(&item.key, |job| {
+                    job.service = Some(Service { users, idle: idle.unwrap_or(service.idle), closing: false })
+                })?;
+                break (item.key.clone(), false);
+            }
+            // The old one must be gone, ports and all, before the next starts.
+            Some((item, job, _)) if job.outcome.is_none() => {
+                drop(manifest);
+                stop::wait(project, item)
+                    .map(drop)
+                    .or_else(|error| if error.kind == Kind::NotFound { Ok(()) } else { Err(error) })?;
+            }
+            _ => {
+                existing.map_or(Ok(()), |ended| manifest.strike(&ended.key))?;
+                let service: Service = Service { users, idle: idle.unwrap_or(DEFAULT_IDLE), closing: false };
+                let item: Item = Item::new(
+                    None,
+                    name.clone(),
+                    Thing::Job(Box::new(Job { service: Some(service), ..wanted.clone() })),
+                );
+                manifest.put(item.clone())?;
+                drop(manifest);
+                launch::detach(project, &item, words, |command| {
+                    tab.environment(project)
+                        .into_iter()
+                        .fold(&mut *command, |command, (name, _)| command.env_remove(name));
+                    command.env("TABS_SHARED", &project.shared.root);
+                })?;
+                break (item.key, true);
+            }
+        }
+    };
+    events::record(
+        project,
+        Some(&tab.id),
+        "service",
+        format!("{} {name}", if started { "started" } else { "attached to" }),
+    );
+    loop {
+        let item: Item = manifest::find(project, &key)?
+            .ok_or_else(|| Error::new(Kind::NotFound, format!("service {name} could not be started")))?;
+        match item.job().map(|job| (job, &job.outcome)) {
+            Some((_, Some(outcome))) if outcome.status() != 0 => {
+                return Err(Error::new(Kind::Io, format!("service {name} ended at once: {}", outcome.detail))
+                    .hint(format!("see: tabs logs {name}")));
+            }
+            Some((job, _)) if !launch::has_started(job) && job.state() == State::Running => {
+                std::thread::sleep(Duration::from_millis(2))
+            }
+            _ => return Ok(Attached { item, started }),
+        }
+    }
+}
+
+/// From one service, or with `None` from all. Returns those that the tab was attached to.
+pub fn detach(project: &Project, tab: &TabId, name: Option<&JobName>) -> Result<Vec<JobName>> {
+    let mut manifest: Manifest = Manifest::open(project)?;
+    let matches = |item: &&Item| {
+        item.service().is_some() && item.concerns(Some(tab)) && name.is_none_or(|name| item.name == *name)
+    };
+    let attached: Vec<Item> = manifest.items().filter(matches).cloned().collect();
+    for item in &attached {
+        let leave = |job: &mut Job| {
+            job.service.as_mut().is_some_and(|service| service.users.remove(tab) && service.users.is_empty())
+                && job.outcome.is_some()
+        };
+        if manifest.edit_job(&item.key, leave)? == Some(true) {
+            manifest.strike(&item.key)?;
+        }
+        events::record(project, Some(tab), "service", format!("detached from {}", item.name));
+    }
+    Ok(attached.into_iter().map(|item| item.name).collect())
+}
+
+/// The attached tabs that are not dead.
+pub fn users(project: &Project, service: &Service) -> Result<Vec<TabId>> {
+    let tabs: Vec<Option<Tab>> = service.users.iter().map(|id| Tab::find(project, id)).collect::<Result<_>>()?;
+    Ok(tabs.into_iter().flatten().filter(|tab| !tab.liveness().is_dead()).map(|tab| tab.id).collect())
+}
+
+/// Called by the supervisor now and then. True once the service is to stop.
+pub(super) fn close_if_idle(project: &Project, item: &Item, unused_since: &mut Option<Instant>) -> Result<bool> {
+    let Some(service) = item.service() else { return Ok(false) };
+    if !users(project, service)?.is_empty() {
+        *unused_since = None;
+        return Ok(false);
+    }
+    if unused_since.get_or_insert_with(Instant::now).elapsed() < service.idle.0 {
+        return Ok(false);
+    }
+    // Decided again under the lock, since a tab may be attaching just now.
+    let close =
+        |job: &mut Job| job.service.as_mut().filter(|now| *now == service).map(|now| now.closing = true).is_some();
+    Ok(Manifest::open(project)?.edit_job(&item.key, close)?.unwrap_or(true))
+}
+
+/// A service that died stays listed, for its tabs to see. One that closed does not.
+pub(super) fn forget_if_closed(project: &Project, key: &Key) -> Result<()> {
+    let mut manifest: Manifest = Manifest::open(project)?;
+    let closed: bool =
+        manifest.items().any(|item| item.key == *key && item.service().is_some_and(|service| service.closing));
+    if closed { manifest.strike(key) } else { Ok(()) }
+}
+
+/// A service may be stopped outright only by its last user.
+pub fn require_unshared(project: &Project, item: &Item, caller: Option<&TabId>) -> Result<()> {
+    let mut others: Vec<TabId> = item.service().map_or(Ok(Vec::new()), |service| users(project, service))?;
+    others.retain(|id| Some(id) != caller);
+    if others.is_empty() {
+        return Ok(());
+    }
+    Err(Error::refused(format!("service {} is in use by {}", item.name, crate::text::some_of(others)))
+        .hint(format!("to stop using it yourself, run: tabs service detach {}", item.name)))
+}

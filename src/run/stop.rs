@@ -1,0 +1,120 @@
+//! Ends jobs from outside their supervisors, which may have been killed.
+
+use std::time::{Duration, Instant};
+
+use super::manifest::{self, Item, Job, Manifest, State};
+use super::{MARK, Outcome, Reason, judge, launch, tab_mark, tree};
+use crate::error::{Error, Kind, Result};
+use crate::os::{Process, ProcessId, Signal};
+use crate::project::Project;
+use crate::tab::Tab;
+use crate::tab::owner::{self, Sort};
+use crate::time::Timestamp;
+
+/// Tells the job's supervisor to stop it, and does not wait.
+pub fn ask(item: &Item) {
+    item.job().into_iter().for_each(|job| signal(job, Signal::Terminate));
+}
+
+fn signal(job: &Job, signal: Signal) {
+    // Before the command has started, the process on record may be the one starting it.
+    if let Some(supervisor) = job.supervisor.as_ref().filter(|_| launch::has_started(job) && job.outcome.is_none()) {
+        supervisor.signal(signal);
+        supervisor.signal(Signal::Continue);
+    }
+}
+
+/// Returns once the job's whole tree has ended.
+pub fn stop(project: &Project, item: &Item) -> Result<Outcome> {
+    let start: Instant = Instant::now();
+    finish(project, item, |job| {
+        if let Some(doubt) = crate::tab::liveness_of(job.supervisor.as_ref()).doubt() {
+            return Err(Error::new(Kind::Undecided, format!("{} cannot be stopped from here: {doubt}", item.name))
+                .hint("stop it where it was started"));
+        }
+        // A supervisor that hangs is killed, and its job swept up as lost.
+        let overdue: bool = start.elapsed() > job.limits.grace() + Duration::from_secs(10);
+        signal(job, if overdue { Signal::Kill } else { Signal::Terminate });
+        Ok(())
+    })
+}
+
+pub fn wait(project: &Project, item: &Item) -> Result<Outcome> {
+    finish(project, item, |_| Ok(()))
+}
+
+/// Calls `meanwhile` for as long as the supervisor may be at work.
+fn finish(project: &Project, item: &Item, meanwhile: impl Fn(&Job) -> Result<()>) -> Result<Outcome> {
+    let mut seen_lost: bool = false;
+    loop {
+        let now: Option<Item> = manifest::find(project, &item.key)?;
+        let Some(job) = now.as_ref().and_then(Item::job) else {
+            return Outcome::from_journal(project, item)?
+                .ok_or_else(|| Error::new(Kind::NotFound, format!("{} is no longer on record", item.name)));
+        };
+        match (&job.outcome, job.state()) {
+            (Some(outcome), _) => return Ok(outcome.clone()),
+            // It may have written its outcome between our reading and its end, so read once more.
+            (None, State::Lost) if !std::mem::replace(&mut seen_lost, true) => {}
+            (None, State::Lost) => return sweep(project, item, job),
+            (None, _) => {
+                meanwhile(job)?;
+                std::thread::sleep(Duration::from_millis(20));
+            }
+        }
+    }
+}
+
+fn sweep(project: &Project, item: &Item, job: &Job) -> Result<Outcome> {
+    let is_root = |process: &Process| {
+        job.processes.contains(&process.id()) || process.variable(MARK).as_ref() == Some(&item.key.0)
+    };
+    let orphans: usize = tree::end(job.limits.grace(), || tree::family(is_root, |_| false))?;
+    let fresh = |path: &&std::path::Path| {
+        path.metadata()
+            .and_then(|found| found.modified())
+            .is_ok_and(|time| time.elapsed().unwrap_or_default() <= item.since.age().0)
+    };
+    let outcome: Outcome = Outcome {
+        name: item.name.clone(),
+        tab: item.tab.clone(),
+        reason: Reason::Lost,
+        exit_code: None,
+        elapsed_ms: item.since.age().0.as_millis() as u64,
+        result_exists: judge::result_stamp(job.result_file.as_deref().filter(fresh)).is_some(),
+        detail: format!("its supervisor died; {orphans} of its processes were still running, and were ended"),
+        limits: job.limits,
+        ended: Timestamp::now(),
+    };
+    outcome.publish(project, item, job).map(|()| outcome)
+}
+
+/// Stops a job for good, and drops its record and log. True if it was still running or lost.
+pub fn remove(project: &Project, item: &Item) -> Result<bool> {
+    let unfinished: bool = item.job().is_some_and(|job| job.outcome.is_none());
+    if unfinished {
+        stop(project, item)
+            .map(drop)
+            .or_else(|error| if error.kind == Kind::NotFound { Ok(()) } else { Err(error) })?;
+    }
+    Manifest::open(project)?.strike(&item.key).map(|()| unfinished)
+}
+
+/// Ends what was started under `tabs enter -- CMD` without `tabs run`, and has left its owner.
+pub fn end_strays(project: &Project, tab: &Tab, grace: Duration) -> Result<usize> {
+    let mark: String = tab_mark(tab);
+    let mut kept: Vec<ProcessId> =
+        Tab::all(project)?.into_iter().flat_map(|tab| [tab.owner, tab.agent]).flatten().collect();
+    kept.extend(manifest::read(project)?.iter().filter_map(|item| item.job()?.supervisor.clone()));
+    // A tmux server or an editor first started in this tab may by now hold other tabs, or this command.
+    let mut shelters: Vec<ProcessId> = Process::lineage(std::process::id()).map(|process| process.id()).collect();
+    let visible = kept.iter().filter(|process| process.liveness() == crate::os::Liveness::Alive);
+    shelters.extend(visible.flat_map(|process| Process::lineage(process.pid)).map(|process| process.id()));
+    let is_marked = |process: &Process| process.variable(MARK).as_ref() == Some(&mark);
+    let spared = |process: &Process| shelters.contains(&process.id()) || owner::sort(process) == Sort::Server;
+    let is_root = |process: &Process| {
+        let shields = |above: &Process| spared(above) && (is_marked(above) || kept.contains(&above.id()));
+        is_marked(process) && !Process::lineage(process.pid).any(|above| shields(&above))
+    };
+    tree::end(grace, || tree::family(is_root, spared))
+}

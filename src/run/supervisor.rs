@@ -1,0 +1,238 @@
+//! Runs one job, and returns only once nothing of its process tree is left to write.
+//!
+//! It takes over this process's signals and children, so it is the last thing that a process does.
+
+use std::ffi::OsString;
+use std::io::{ErrorKind, IsTerminal};
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant};
+
+use super::manifest::{self, Item, Job, Key, Manifest};
+use super::output::{Echo, Output};
+use super::{MARK, Outcome, Reason, judge, service, tree};
+use crate::error::{AtPath, Error, Kind, Result};
+use crate::os::{self, Heard, Pid, Process, ProcessId, Stamp};
+use crate::project::Project;
+use crate::tab::Tab;
+use crate::time::Timestamp;
+use crate::{failpoint, notice};
+
+/// How often limits are looked at, and how often the tab, the manifest and the tree.
+const TICK: Duration = Duration::from_millis(25);
+const ROUND: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Foreground,
+    /// In the foreground, with stdout kept free.
+    Json,
+    Background,
+}
+
+pub struct Finished {
+    pub outcome: Outcome,
+    /// The command died of Ctrl-C.
+    pub interrupted: bool,
+}
+
+type Cause = (Reason, String);
+
+struct Watch<'a> {
+    project: &'a Project,
+    item: &'a Item,
+    job: &'a Job,
+    heard: Receiver<Heard>,
+    output: Output,
+    started: Instant,
+    leader: Pid,
+    status: Option<ExitStatus>,
+    recorded: Vec<ProcessId>,
+    unused_since: Option<Instant>,
+}
+
+pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: Mode) -> Result<Finished> {
+    let (tell, heard) = mpsc::channel::<Heard>();
+    // Before we are on record, since from then on `stop` may signal us.
+    os::listen(move |signal| drop(tell.send(signal)))
+        .and_then(|()| os::adopt_orphans())
+        .at("supervise", &project.folder)?;
+    Manifest::open(project)?.edit_job(key, |job| job.supervisor = manifest::this_process())?;
+    let item: Option<Item> = manifest::find(project, key)?;
+    let (Some(item), Some(job), Some((program, arguments))) =
+        (&item, item.as_ref().and_then(Item::job), words.split_first())
+    else {
+        return Err(Error::new(Kind::NotFound, "the job was removed before it started"));
+    };
+
+    let mut command: Command = Command::new(program);
+    command.args(arguments).current_dir(&job.folder).env(MARK, &key.0).env_remove(failpoint::VARIABLE);
+    command.envs(
+        item.tab
+            .as_ref()
+            .map(|id| Tab::find(project, id))
+            .transpose()?
+            .flatten()
+            .iter()
+            .flat_map(|tab| tab.environment(project)),
+    );
+    os::give_own_group(&mut command);
+    let mut output: Output = Output::new(item.log(project));
+    // A full-screen program needs the terminal itself, so it is shared unless the output must be read.
+    let reads_output: bool = job.limits.stall.ms.is_some() || job.outcome_file.is_some() || job.result_file.is_some();
+    match mode {
+        Mode::Foreground if std::io::stdout().is_terminal() && !reads_output => Ok(()),
+        Mode::Foreground => output.attach(&mut command, Echo::Same),
+        Mode::Json => output.attach(&mut command, Echo::Stderr),
+        Mode::Background => output.attach(command.stdin(Stdio::null()), Echo::Nowhere),
+    }
+    .at("supervise", &job.folder)?;
+
+    let stale: Option<Stamp> = judge::result_stamp(job.result_file.as_deref());
+    failpoint::reach("run.recorded")?;
+    let (started, spawned): (Instant, std::io::Result<Pid>) = (Instant::now(), command.spawn().map(|child| child.id()));
+    // It holds the writing ends of the channels.
+    drop(command);
+    let (cause, code, interrupted, tail): (Option<Cause>, u8, bool, String) = match spawned {
+        Ok(leader) => {
+            let mut watch: Watch = Watch {
+                project,
+                item,
+                job,
+                heard,
+                output,
+                started,
+                leader,
+                status: None,
+                recorded: Vec::new(),
+                unused_since: None,
+            };
+            let cause: Option<Cause> = watch.run();
+            tree::end(job.limits.grace(), || watch.members())?;
+            watch.members();
+            (
+                cause,
+                watch.status.map_or(1, os::exit_code),
+                watch.status.is_some_and(os::was_interrupted),
+                watch.output.finish(),
+            )
+        }
+        Err(error) => {
+            let code: u8 = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
+            (
+                Some((Reason::Failed, format!("cannot run {}: {error}", program.to_string_lossy()))),
+                code,
+                false,
+                String::new(),
+            )
+        }
+    };
+
+    let result_exists: bool = judge::result_stamp(job.result_file.as_deref()).is_some_and(|now| Some(now) != stale);
+    let patterns = project.config().map(|config| config.run.patterns.clone()).unwrap_or_default();
+    let (reason, detail): Cause = judge::judge(job, cause, code, result_exists, &patterns, &tail);
+    let outcome: Outcome = Outcome {
+        name: item.name.clone(),
+        tab: item.tab.clone(),
+        reason,
+        exit_code: Some(code),
+        elapsed_ms: started.elapsed().as_millis() as u64,
+        result_exists,
+        detail,
+        limits: job.limits,
+        ended: Timestamp::now(),
+    };
+    // A repository that was deleted meanwhile must not come back as a folder of logs.
+    if project.repo.common_dir.exists() {
+        outcome.publish(project, item, job)?;
+        service::forget_if_closed(project, key)?;
+    }
+    Ok(Finished { outcome, interrupted })
+}
+
+impl Watch<'_> {
+    /// Waits until the job has ended by itself or must be ended, and says why if it must.
+    fn run(&mut self) -> Option<Cause> {
+        let limits = self.job.limits;
+        let mut result: (Option<Stamp>, Instant) = (judge::result_stamp(self.job.result_file.as_deref()), self.started);
+        let (mut last_round, mut leader_ended): (Option<Instant>, Option<Instant>) = (None, None);
+        loop {
+            if last_round.is_none_or(|last| last.elapsed() >= ROUND) {
+                last_round = Some(Instant::now());
+                if let Some(why) = notice::or_warn("the job's record was not checked", self.round()).flatten() {
+                    return Some((Reason::Stopped, why.to_owned()));
+                }
+            }
+            match self.heard.recv_timeout(TICK) {
+                Ok(Heard::Stop) => return Some((Reason::Stopped, "it was told to stop".to_owned())),
+                Ok(Heard::Interrupt { .. }) if leader_ended.is_some() => return None,
+                Ok(Heard::Interrupt { signal, from_terminal: false }) => {
+                    self.members().iter().for_each(|process| process.signal(signal))
+                }
+                Ok(Heard::Resize) => self.output.resize(),
+                _ => {}
+            }
+            self.reap();
+            if self.status.is_some() {
+                // Children that are still writing get the grace period. A service may be such a child.
+                let out_of_grace: bool = leader_ended.get_or_insert_with(Instant::now).elapsed() >= limits.grace();
+                let daemonised: bool = self.job.service.is_some() && self.status.is_some_and(|status| status.success());
+                if out_of_grace && !daemonised || self.members().is_empty() && self.members().is_empty() {
+                    return None;
+                }
+                continue;
+            }
+            let stamp: Option<Stamp> = judge::result_stamp(self.job.result_file.as_deref());
+            result = if stamp == result.0 { result } else { (stamp, Instant::now()) };
+            if limits.timeout.duration().is_some_and(|limit| self.started.elapsed() >= limit) {
+                return Some((Reason::Timeout, format!("it ran past its time-out of {}", limits.timeout)));
+            }
+            if limits.stall.duration().is_some_and(|limit| self.output.silence().min(result.1.elapsed()) >= limit) {
+                return Some((Reason::Stalled, format!("it was silent for {}", limits.stall)));
+            }
+        }
+    }
+
+    fn reap(&mut self) {
+        self.status = os::reap(self.leader).or(self.status);
+    }
+
+    fn members(&mut self) -> Vec<ProcessId> {
+        let (us, key): (Pid, &str) = (std::process::id(), &self.item.key.0);
+        // Where orphans cannot be adopted, only their mark tells them.
+        let is_root = |process: &Process| {
+            process.parent == us || !os::ADOPTS_ORPHANS && process.variable(MARK).as_deref() == Some(key)
+        };
+        let members: Vec<ProcessId> = tree::family(is_root, |_| false);
+        self.reap();
+        members
+    }
+
+    /// Keeps the record of the tree current, and says why the job should stop, if it should.
+    fn round(&mut self) -> Result<Option<&'static str>> {
+        let Some(item) = manifest::find(self.project, &self.item.key)? else {
+            return Ok(Some("its record was removed"));
+        };
+        // Most descendants can be found again by their mark, and need no record.
+        let unmarked = |process: &ProcessId| {
+            Process::find(process.pid).is_some_and(|found| found.variable(MARK).as_ref() != Some(&item.key.0))
+        };
+        let mut notable: Vec<ProcessId> = self.members();
+        notable.retain(|process| process.pid == self.leader || unmarked(process));
+        notable.sort_by_key(|process| process.pid != self.leader);
+        if notable.iter().any(|process| !self.recorded.contains(process)) {
+            Manifest::open(self.project)?.edit_job(&item.key, |job| job.processes.clone_from(&notable))?;
+            self.recorded = notable;
+        }
+        if self.job.tied_to.as_ref().is_some_and(|process| process.liveness().is_dead()) {
+            return Ok(Some("the command that started it ended"));
+        }
+        if item.service().is_some() {
+            return Ok(
+                service::close_if_idle(self.project, &item, &mut self.unused_since)?.then_some("no tab was using it")
+            );
+        }
+        let Some(id) = &item.tab else { return Ok(None) };
+        Ok(Tab::find(self.project, id)?.is_none_or(|tab| tab.liveness().is_dead()).then_some("its tab ended"))
+    }
+}

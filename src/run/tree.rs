@@ -1,0 +1,83 @@
+//! Finds and ends whole process trees. Every signal goes to a process whose identity was just checked.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use crate::error::{Error, Result};
+use crate::os::{Pid, Process, ProcessId, Signal};
+use crate::tab::Tab;
+use crate::text;
+
+/// The variable by which a process that has lost its parents can still be told as a job's or a tab's.
+pub const MARK: &str = "TABS_RUN";
+
+/// The mark of what is started under `tabs enter -- CMD`.
+pub fn tab_mark(tab: &Tab) -> String {
+    format!("{}@{}", tab.id, String::from(tab.entered))
+}
+
+/// A service outlives whoever happened to start it.
+pub fn supervises_a_service(process: &Process) -> bool {
+    process.arguments().get(1..3).is_some_and(|words| words == ["supervise", "--service"])
+}
+
+/// The `roots` and their descendants, without this process or the subtrees of `spared` ones.
+pub fn family(is_root: impl Fn(&Process) -> bool, spared: impl Fn(&Process) -> bool) -> Vec<ProcessId> {
+    let all: Vec<Process> = Process::all();
+    let mut children: BTreeMap<Pid, Vec<&Process>> = BTreeMap::new();
+    all.iter().for_each(|process| children.entry(process.parent).or_default().push(process));
+    let mut pending: Vec<&Process> = all.iter().filter(|process| is_root(process)).collect();
+    let (mut seen, mut found): (BTreeSet<Pid>, Vec<ProcessId>) = Default::default();
+    while let Some(process) = pending.pop() {
+        if process.pid != std::process::id()
+            && seen.insert(process.pid)
+            && !supervises_a_service(process)
+            && !spared(process)
+        {
+            found.push(process.id());
+            pending
+                .extend(children.get(&process.pid).into_iter().flatten().filter(|child| child.start >= process.start));
+        }
+    }
+    found
+}
+
+/// Asks, waits out the grace, kills, and returns how many there were once none is left.
+pub fn end(grace: Duration, mut members: impl FnMut() -> Vec<ProcessId>) -> Result<usize> {
+    /// Only a process stuck in the kernel, or another user's, outlasts SIGKILL this long.
+    const HOPELESS: Duration = Duration::from_secs(30);
+    let start: Instant = Instant::now();
+    let mut asked: Vec<ProcessId> = Vec::new();
+    loop {
+        // One look can miss a child forked while it ran, if that child's parent then ended.
+        let mut left: Vec<ProcessId> = Some(members()).filter(|left| !left.is_empty()).unwrap_or_else(&mut members);
+        left.extend(
+            asked
+                .iter()
+                .filter(|process| !left.contains(process) && !process.liveness().is_dead())
+                .cloned()
+                .collect::<Vec<ProcessId>>(),
+        );
+        if left.is_empty() {
+            return Ok(asked.len());
+        }
+        if start.elapsed() > grace + HOPELESS {
+            return Err(Error::refused(format!(
+                "these processes would not end: {}",
+                text::some_of(left.iter().map(|process| process.pid))
+            ))
+            .hint("end them by hand"));
+        }
+        for process in left {
+            if !asked.contains(&process) {
+                // A suspended process handles nothing until it runs again.
+                [Signal::Terminate, Signal::Continue].into_iter().for_each(|signal| process.signal(signal));
+                asked.push(process.clone());
+            }
+            if start.elapsed() >= grace {
+                process.signal(Signal::Kill);
+            }
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
