@@ -290,6 +290,10 @@ pub fn renew(project: &Project, tab: Option<&Tab>, name: &RoleName, ttl: Option<
     Store::<Role>::of(project).update(name.as_str(), |slot| {
         let role: &mut Role = slot.get_or_insert_default();
         let mut answer: Answer = require_holder(project, role, name, tab, None)?;
+        if ttl.is_some() {
+            // A lease bounds a holder that cannot be checked.
+            answer.status = Status::Claimed;
+        }
         if let Some(holder) = &mut role.holder {
             holder.lease = ttl.or(holder.lease.map(|lease| lease.ttl)).map(Lease::starting_now);
             answer.expires = holder.lease.map(|lease| lease.expires);
@@ -302,7 +306,8 @@ pub fn release(project: &Project, tab: Option<&Tab>, name: &RoleName) -> Result<
     Store::<Role>::of(project).update(name.as_str(), |slot| {
         let role: &mut Role = slot.get_or_insert_default();
         require_holder(project, role, name, tab, None)?;
-        Ok(role.hand_over(None, "released".to_owned()))
+        role.hand_over(None, "released".to_owned());
+        Ok(())
     })?;
     events::record(project, tab.map(|tab| &tab.id), "role", format!("released {name}"));
     Ok(())

@@ -7,6 +7,7 @@ use crate::claim::role::{self, Answer, Handover, Status, Terms, Token};
 use crate::error::Result;
 use crate::name::{RoleName, TabId};
 use crate::notice;
+use crate::tab::Tab;
 use crate::time::Span;
 
 #[derive(clap::Subcommand)]
@@ -65,6 +66,7 @@ pub fn run(context: &Context, command: Command) -> Result<Exit> {
         ui.print(format!("tab {} holds {} with token {}{lease}", answer.holder, answer.role, answer.token.0));
         ui.finish(answer)
     };
+    let holder = || context.caller()?.as_holder(project);
     match command {
         Command::Claim { name, ttl, wait, force: _, reason } => {
             let answer: Answer = role::claim(project, &context.caller()?, &name, &Terms { ttl, wait, force: reason })?;
@@ -75,12 +77,14 @@ pub fn run(context: &Context, command: Command) -> Result<Exit> {
                 Exit::DEGRADED
             }))
         }
-        Command::Renew { name, ttl } => report(role::renew(project, context.caller()?.tab.as_ref(), &name, ttl)?),
+        Command::Renew { name, ttl } => report(role::renew(project, holder()?.as_ref(), &name, ttl)?),
         Command::Check { name, token } => {
-            report(role::check(project, context.caller()?.tab.as_ref(), &name, token.map(Token))?)
+            // A token speaks for itself, so whoever checks one takes no tab.
+            let tab: Option<Tab> = if token.is_some() { context.caller()?.tab } else { holder()? };
+            report(role::check(project, tab.as_ref(), &name, token.map(Token))?)
         }
         Command::Release { name } => {
-            role::release(project, context.caller()?.tab.as_ref(), &name)?;
+            role::release(project, holder()?.as_ref(), &name)?;
             ui.say(format!("released {name}"));
             ui.finish(json!({ "role": name }))
         }

@@ -77,7 +77,9 @@ pub fn run(context: &Context, command: Command) -> Result<Exit> {
             ui.finish(json!({ "numbers": [number], "sequence": of.seq, "tab": tab.id }))
         }
         Command::Release { number, of } => {
-            step::release(project, &context.tab()?, &of.seq, number)?;
+            let caller: Caller = context.caller()?;
+            caller.require()?;
+            step::release(project, &caller.for_claim(project)?, &of.seq, number)?;
             ui.say(format!("released {} {number}", of.seq));
             ui.finish(json!({ "numbers": [number], "sequence": of.seq }))
         }

@@ -29,16 +29,17 @@ pub(super) fn inherited_id() -> Result<Option<TabId>> {
 }
 
 impl Tab {
+    /// `None` unless the owner is seen to be alive.
+    fn owner_sort(&self) -> Option<Sort> {
+        let owner: &ProcessId = self.owner.as_ref().filter(|owner| owner.liveness() == Liveness::Alive)?;
+        Process::find(owner.pid).as_ref().map(owner::sort)
+    }
+
     /// Whether `process`, started under this live tab, becomes its agent. Only the first does.
     pub(super) fn is_open_to(&self, process: &Process) -> bool {
         let vacant: bool = self.agent.as_ref().is_none_or(|agent| agent.liveness().is_dead());
-        let owner: Option<Process> = self
-            .owner
-            .as_ref()
-            .filter(|owner| owner.liveness() == Liveness::Alive)
-            .and_then(|owner| Process::find(owner.pid));
         vacant
-            && match owner.as_ref().map(owner::sort) {
+            && match self.owner_sort() {
                 Some(Sort::Agent(_)) => false,
                 Some(Sort::InteractiveShell) => true,
                 _ => owner::as_agent(process).is_some(),
@@ -71,8 +72,10 @@ impl Caller {
 
         let mut tabs: Vec<Tab> = Tab::all(project)?;
         tabs.sort_by_key(|tab| tab.entered);
+        // Two new ids given by one parent process mean two tabs, not that parent's tab twice.
+        let searches: bool = caller.unclaimed.is_none() && !tabs.is_empty();
         let by_ancestor = || {
-            let ancestors = Process::ancestors().take_while(|_| !tabs.is_empty()).map(|process| process.id());
+            let ancestors = Process::ancestors().take_while(|_| searches).map(|process| process.id());
             ancestors.into_iter().find_map(|process| tabs.iter().find(|tab| tab.is_run_by(&process)))
         };
         let here: Option<&Tab> = tabs.iter().find(|tab| tab.holds(project, folder));
@@ -90,8 +93,12 @@ impl Caller {
 
     /// False when this command runs under another agent than the tab's, which only inherited its id.
     fn belongs_to(&mut self, tab: &Tab) -> bool {
-        let born: u64 = tab.owner.as_ref().map_or(u64::MAX, |owner| owner.start);
-        // A process older than the owner can have inherited nothing from it.
+        // A process older than the owner can have inherited nothing from it. But an owner that is
+        // an agent may have inherited the id itself, along with its elder siblings.
+        let born: u64 = match tab.owner_sort() {
+            Some(Sort::Agent(_)) => 0,
+            _ => tab.owner.as_ref().map_or(u64::MAX, |owner| owner.start),
+        };
         let mut between =
             Process::ancestors().take_while(|process| process.start >= born && !tab.is_run_by(&process.id()));
         self.newcomer =
@@ -115,20 +122,38 @@ impl Caller {
         self.tab.is_some() || self.unclaimed.is_some() || self.newcomer.is_some()
     }
 
+    /// The tab whose claims this command may use. A new agent takes the tab first, so that a second cannot.
+    pub fn as_holder(&self, project: &Project) -> Result<Option<Tab>> {
+        match (&self.tab, &self.newcomer) {
+            (Some(tab), Some(agent)) if tab.liveness() == Liveness::Alive => {
+                let taken: Tab = Tab::edit(project, &tab.id, |tab| {
+                    tab.take_if_open(agent);
+                    Ok(())
+                })?;
+                Ok(taken.is_run_by(&agent.id()).then_some(taken))
+            }
+            (tab, _) => Ok(tab.clone()),
+        }
+    }
+
     /// The tab to hold a claim. It is started or taken here, so no start-up hook need have run.
     pub fn for_claim(&self, project: &Project) -> Result<Tab> {
-        let (id, owner): (Option<TabId>, Option<Process>) = match (&self.tab, &self.newcomer) {
-            (Some(tab), Some(agent)) if tab.liveness() == Liveness::Alive => {
-                let taken: Tab = Tab::edit(project, &tab.id, |tab| Ok(tab.take_if_open(agent)))?;
-                if taken.is_run_by(&agent.id()) {
-                    return Ok(taken);
-                }
-                (None, Some(agent.clone()))
-            }
-            (Some(tab), _) => return Ok(tab.clone()),
-            (None, agent) => (self.unclaimed.clone(), agent.clone().or_else(owner::find)),
+        if let Some(tab) = self.as_holder(project)? {
+            return Ok(tab);
+        }
+        let request: Request = Request {
+            id: self.unclaimed.clone().filter(|_| self.tab.is_none()),
+            owner: self.newcomer.clone().or_else(owner::find),
+            sidecar_only: true,
+            ..Request::default()
         };
-        let tab: Tab = super::enter(project, &Request { id, owner, sidecar_only: true, ..Request::default() })?.tab;
+        let tab: Tab = match (super::enter(project, &request), &request.id) {
+            // Another process with the same inherited id started it just now.
+            (Err(_), Some(id)) if Tab::find(project, id)?.is_some() => {
+                return Self::identify(project, None)?.for_claim(project);
+            }
+            (entered, _) => entered?.tab,
+        };
         notice::progress(format!("started sidecar-only tab {0} to hold this; `tabs --tab {0} leave` ends it", tab.id));
         Ok(tab)
     }

@@ -39,7 +39,12 @@ pub fn enter(project: &Project, request: &Request) -> Result<Entered> {
         }
         let mut furnishing: Furnishing = Furnishing::new(project, &tab);
         if let Err(error) = furnishing.complete(tip) {
-            let restore = || Store::of(project).update(&tab.id.key(), |slot| Ok(slot.clone_from(&before)));
+            let restore = || {
+                Store::of(project).update(&tab.id.key(), |slot| {
+                    slot.clone_from(&before);
+                    Ok(())
+                })
+            };
             notice::or_warn(
                 "the half-made tab was not removed",
                 furnishing.undo().and_then(|()| restore()).and_then(|()| lock.remove()),
@@ -58,11 +63,7 @@ pub fn enter(project: &Project, request: &Request) -> Result<Entered> {
 fn register(project: &Project, request: &Request) -> Result<(Option<Tab>, Tab)> {
     let turn = Store::<Tab>::of(project).turn()?;
     let tabs: Vec<Tab> = Tab::all(project)?;
-    let id: TabId = match (&request.id, own_tab(project, request, &tabs)?) {
-        (Some(id), _) => id.clone(),
-        (None, Some(tab)) => tab.id.clone(),
-        (None, None) => naming::fresh_id(project, &tabs)?,
-    };
+    let id: TabId = request.id.clone().map_or_else(|| implied_id(project, request, &tabs), Ok)?;
     turn.update(&id.key(), |slot| {
         let before: Option<Tab> = slot.clone();
         let mut tab: Tab = match before.clone() {
@@ -82,24 +83,34 @@ fn register(project: &Project, request: &Request) -> Result<(Option<Tab>, Tab)> 
     })
 }
 
-/// The tab that `enter` without an id returns to.
-fn own_tab<'a>(project: &Project, request: &Request, tabs: &'a [Tab]) -> Result<Option<&'a Tab>> {
+/// The id for an `enter` that gives none.
+fn implied_id(project: &Project, request: &Request, tabs: &[Tab]) -> Result<TabId> {
     let inherited: Option<TabId> = caller::inherited_id()?;
     let named: Option<&Tab> = tabs.iter().find(|tab| inherited.as_ref().is_some_and(|id| id.key() == tab.id.key()));
     let here: Option<&Tab> = tabs.iter().find(|tab| tab.holds(project, &project.folder));
+    match inherited {
+        // Later commands will go by this id, and would not find a tab with another.
+        Some(id) if named.is_none() && here.is_none() => Ok(id),
+        _ => own_tab(request, tabs, named, here)
+            .map_or_else(|| naming::fresh_id(project, tabs), |tab| Ok(tab.id.clone())),
+    }
+}
+
+/// The tab to return to, given the one that `TABS_ID` names and the one that holds the current folder.
+fn own_tab<'a>(request: &Request, tabs: &'a [Tab], named: Option<&'a Tab>, here: Option<&'a Tab>) -> Option<&'a Tab> {
     let Some(owner) = &request.owner else {
-        return Ok(named.or(here).filter(|tab| tab.liveness() != Liveness::Alive));
+        return named.or(here).filter(|tab| tab.liveness() != Liveness::Alive);
     };
     let owned = |tab: &&Tab| tab.is_run_by(&owner.id());
     let oldest: Option<&Tab> = tabs.iter().filter(owned).min_by_key(|tab| tab.entered);
     let above = || Process::lineage(owner.pid).find_map(|process| tabs.iter().find(|tab| tab.is_run_by(&process.id())));
     let open = |tab: &&Tab| tab.liveness() == Liveness::Alive && tab.is_open_to(owner);
-    Ok(here.filter(owned).or(named.filter(owned)).or(oldest).or_else(|| {
+    here.filter(owned).or(named.filter(owned)).or(oldest).or_else(|| {
         // A shell started from an entered shell, as by a new terminal window, is a tab of its own.
         let takes: bool = owner::sort(owner) != owner::Sort::InteractiveShell;
         let above = || above().filter(|_| owner::as_agent(owner).is_some());
         named.or_else(above).filter(|tab| takes && open(tab)).or(named.or(here).filter(|tab| tab.liveness().is_dead()))
-    }))
+    })
 }
 
 fn create(project: &Project, request: &Request, id: &TabId, tabs: &[Tab]) -> Result<Tab> {

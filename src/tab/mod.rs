@@ -111,7 +111,10 @@ impl Tab {
     }
 
     pub fn forget(project: &Project, id: &TabId) -> Result<()> {
-        Store::<Self>::of(project).update(&id.key(), |slot| Ok(drop(slot.take())))
+        Store::<Self>::of(project).update(&id.key(), |slot| {
+            *slot = None;
+            Ok(())
+        })
     }
 
     /// Held while a tab's folders are made, moved to a new commit or taken down.
@@ -232,7 +235,10 @@ pub fn evict(project: &Project, by: Option<&TabId>, id: &TabId, reason: &str) ->
     let tab: Tab = Tab::edit(project, id, |tab| match tab.liveness() {
         Liveness::Alive => Err(Error::refused(format!("{} is alive, so it cannot be evicted", tab.describe()))
             .hint(format!("end that process, or end the tab: tabs --tab {id} leave"))),
-        Liveness::Unknown(_) => Ok(tab.evicted = Some(reason.to_owned())),
+        Liveness::Unknown(_) => {
+            tab.evicted = Some(reason.to_owned());
+            Ok(())
+        }
         Liveness::Dead => Ok(()),
     })?;
     events::record(project, by, "evict", format!("declared tab {id} dead: {reason}"));
