@@ -73,13 +73,15 @@ pub(super) fn admit_claim(sequence: &Sequence, tab: &Tab, number: StepNumber, wa
 }
 
 pub fn admit_commit(project: &Project, commit: &Committing) -> Result<()> {
+    // In its worktree a tab's own commits are no rivals anyway. Amending a landed one would land its number twice.
+    let at_home: bool = commit.tab.is_some_and(|tab| tab.worktree.as_ref() == Some(&project.repo.here.root));
+    let replaces: Option<&String> = commit.replaces.as_ref().filter(|_| !at_home);
     for name in project.config()?.sequences() {
         let sequence: Sequence = Sequence::open(project, &name)?;
         let Some(history) = &sequence.history else { continue };
         let numbers: StepSet = history.reader.numbers(commit.subject);
         if !numbers.is_empty() {
-            let excused: StepSet =
-                commit.replaces.as_ref().map(|subject| history.reader.numbers(subject)).unwrap_or_default();
+            let excused: StepSet = replaces.map(|subject| history.reader.numbers(subject)).unwrap_or_default();
             admit(
                 &sequence,
                 &Ask { excused, process: commit.process.clone(), ..Ask::new(project, commit.tab, numbers)? },
@@ -167,7 +169,7 @@ fn admit(sequence: &Sequence, ask: &Ask) -> Result<()> {
         unused.subtract(&ask.excused);
         require_unused(sequence, ask, steps, &branches, &unused)?;
         if !ask.may_be_far {
-            require_near(sequence, ask, steps, &branches, unused.last())?;
+            require_near(sequence, ask, steps, &branches, wanted.last())?;
         }
         steps.grant(id, &wanted);
         if let (None, Some(process)) = (id, &ask.process) {

@@ -80,7 +80,7 @@ fn update<R>(
 ) -> Result<R> {
     let turn = Store::<Steps>::of(project).turn()?;
     let (answer, changed): (R, Option<StepSet>) = turn.update(name.as_str(), |slot| {
-        let mut steps: Steps = slot.clone().map_or_else(|| sidecar::rebuild(project, name), Ok)?;
+        let mut steps: Steps = sidecar::heal(project, name, slot.clone())?;
         // Before `decide` reads history: a commit that ends in between is then in one or the other.
         steps.in_flight.retain(|commit| !commit.is_over());
         let before: StepSet = steps.of(tab);
@@ -127,7 +127,10 @@ pub fn claim(project: &Project, tab: &Tab, name: &SequenceName, number: StepNumb
 pub fn release(project: &Project, tab: &Tab, name: &SequenceName, number: StepNumber) -> Result<()> {
     update(project, name, Some(&tab.id), |steps| {
         match steps.held.iter_mut().find(|(_, numbers)| numbers.contains(number)) {
-            Some((holder, numbers)) if *holder == tab.id => Ok(numbers.subtract(&number.into())),
+            Some((holder, numbers)) if *holder == tab.id => {
+                numbers.subtract(&number.into());
+                Ok(())
+            }
             other => {
                 let holder: String = other.map_or("nobody".to_owned(), |(holder, _)| format!("tab {holder}"));
                 Err(Error::refused(format!("tab {} does not hold {name} {number}: {holder} does", tab.id))
@@ -142,7 +145,10 @@ pub fn release(project: &Project, tab: &Tab, name: &SequenceName, number: StepNu
 pub(super) fn release_all(project: &Project, tab: &TabId) -> Result<()> {
     for (name, _) in all(project)?.iter().filter(|(_, steps)| steps.held.contains_key(tab)) {
         // Not mirrored: the sidecar is going, and must not be made again.
-        update(project, name, None, |steps| Ok(drop(steps.held.remove(tab))))?;
+        update(project, name, None, |steps| {
+            steps.held.remove(tab);
+            Ok(())
+        })?;
     }
     Ok(())
 }
@@ -158,7 +164,7 @@ pub fn all(project: &Project) -> Result<BTreeMap<SequenceName, Steps>> {
 
 /// A sequence's holders, and the number that `next` would give.
 pub fn survey(project: &Project, name: &SequenceName) -> Result<(Steps, StepNumber)> {
-    let steps: Steps = Store::of(project).read(name.as_str())?.map_or_else(|| sidecar::rebuild(project, name), Ok)?;
+    let steps: Steps = sidecar::heal(project, name, Store::of(project).read(name.as_str())?)?;
     let next: StepNumber = Sequence::open(project, name)?.floor(&steps)?.plus(1);
     Ok((steps, next))
 }

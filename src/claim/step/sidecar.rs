@@ -22,15 +22,13 @@ struct Claims {
 impl Versioned for Claims {}
 
 /// Also reads the files of projects that kept such lists by hand.
-fn read(path: &Path) -> Claims {
-    let Some(value) = notice::or_warn("step claims ignored", files::read_json::<Value>(path)).flatten() else {
-        return Claims::default();
-    };
-    Claims::deserialize(&value).unwrap_or_else(|_| {
+fn read(path: &Path) -> Result<Claims> {
+    let Some(value) = files::read_json::<Value>(path)? else { return Ok(Claims::default()) };
+    Ok(Claims::deserialize(&value).unwrap_or_else(|_| {
         let mut numbers: StepSet = StepSet::default();
         collect_hand_kept(&value, &mut numbers);
         Claims { steps: BTreeMap::from([(SequenceName::default(), numbers)]) }
-    })
+    }))
 }
 
 fn collect_hand_kept(value: &Value, numbers: &mut StepSet) {
@@ -63,21 +61,30 @@ pub fn mirror(project: &Project, tab: &TabId, name: &SequenceName, numbers: Step
 pub fn highest(project: &Project, name: &SequenceName) -> Result<StepNumber> {
     let sidecars = files::list(&project.sidecars())?.into_iter().map(|root| Sidecar { root });
     Ok(sidecars
-        .filter_map(|sidecar| read(&sidecar.step_claims()).steps.remove(name))
+        .filter_map(|sidecar| notice::or_warn("step claims ignored", read(&sidecar.step_claims()))?.steps.remove(name))
         .map(|numbers| numbers.last())
         .max()
         .unwrap_or_default())
 }
 
-/// A sequence's record as the tabs' sidecars remember it.
-pub fn rebuild(project: &Project, name: &SequenceName) -> Result<Steps> {
-    let mut steps: Steps = Steps::default();
-    let mut taken: StepSet = StepSet::default();
-    for tab in Tab::all(project)? {
-        let mut numbers: StepSet = read(&tab.sidecar(project).step_claims()).steps.remove(name).unwrap_or_default();
-        numbers.subtract(&taken);
-        taken.add(&numbers);
-        steps.grant(Some(&tab.id), &numbers);
+/// The record, with the claims that it has forgotten by being lost or rolled back.
+pub fn heal(project: &Project, name: &SequenceName, record: Option<Steps>) -> Result<Steps> {
+    let mut steps: Steps = record.unwrap_or_default();
+    // Up to its mark the record is the better witness: it knows what was released.
+    let mut known: StepSet = StepSet::default();
+    known.insert(StepNumber(0), steps.high_water);
+    for root in files::list(&project.sidecars())? {
+        let Ok(id) = files::name_of(&root).parse::<TabId>() else { continue };
+        // `highest` warns of a file that cannot be read.
+        let claims: Claims = read(&Sidecar { root }.step_claims()).unwrap_or_default();
+        let mut numbers: StepSet = claims.steps.get(name).cloned().unwrap_or_default();
+        numbers.subtract(&known);
+        if !numbers.is_empty()
+            && let Some(tab) = Tab::find(project, &id)?
+        {
+            known.add(&numbers);
+            steps.grant(Some(&tab.id), &numbers);
+        }
     }
     Ok(steps)
 }
