@@ -53,15 +53,28 @@ pub fn folder(project: &Project) -> PathBuf {
     project.state("hooks")
 }
 
+struct Setting {
+    folder: PathBuf,
+    /// Told by the file that sets it: a user's folder may have any name, and ours moves with the repository.
+    ours: bool,
+}
+
 /// Every `core.hooksPath`, the one that wins last.
-fn values(project: &Project) -> Result<Vec<PathBuf>> {
-    let git = project.shared.git().args(["config", "-z", "--type=path", "--get-all", "core.hooksPath"]);
-    Ok(git.answer()?.unwrap_or_default().split_terminator('\0').map(PathBuf::from).collect())
+fn settings(project: &Project) -> Result<Vec<Setting>> {
+    let query: [&str; 6] = ["config", "-z", "--show-origin", "--type=path", "--get-all", "core.hooksPath"];
+    let listing: String = project.shared.git().args(query).answer()?.unwrap_or_default();
+    let fields: Vec<&str> = listing.split_terminator('\0').collect();
+    let setting = |[origin, folder]: &[&str; 2]| Setting { folder: folder.into(), ours: origin.ends_with(INCLUDE) };
+    Ok(fields.as_chunks().0.iter().map(setting).collect())
 }
 
 /// The `core.hooksPath` that git would use without `tabs`.
 pub fn users_folder(project: &Project) -> Result<Option<PathBuf>> {
-    Ok(values(project)?.into_iter().rfind(|value| !value.ends_with("tabs/hooks")))
+    // Forwarding to our own folder would never end.
+    let is_theirs = |setting: &Setting| {
+        !setting.ours && files::resolve(&project.shared.root.join(&setting.folder)) != folder(project)
+    };
+    Ok(settings(project)?.into_iter().rfind(is_theirs).map(|setting| setting.folder))
 }
 
 pub fn forwarder(project: &Project, theirs: &Path, name: &str) -> String {
@@ -90,7 +103,7 @@ pub fn write_scripts(project: &Project, theirs: &Path) -> Result<PathBuf> {
 }
 
 pub fn activate(project: &Project) -> Result<()> {
-    if values(project)?.last() == Some(&folder(project)) {
+    if settings(project)?.last().is_some_and(|setting| setting.folder == folder(project)) {
         return Ok(());
     }
     let file: PathBuf = project.repo.common_dir.join(INCLUDE);
