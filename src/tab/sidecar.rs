@@ -64,10 +64,4 @@ impl Sidecar {
             .iter()
             .try_for_each(|folder| files::make_folder(folder))
     }
-
-    /// Whether `tabs` wrote this file itself.
-    pub fn is_furniture(&self, path: &Path) -> bool {
-        path.parent() == Some(&self.root)
-            && matches!(files::name_of(path).as_str(), ".gitignore" | "README.md" | "step-claims.json")
-    }
 }
