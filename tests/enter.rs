@@ -280,3 +280,13 @@ fn only_a_tab_that_cannot_be_checked_is_evicted_and_the_log_says_why() {
     assert!(lab.tabs(&["log", "-n", "1"]).ok().out.ends_with("declared tab lost dead: 箱 is gone"));
     assert_eq!(lab.enter("lost").read("work.txt"), "work");
 }
+
+#[test]
+fn two_agents_that_only_commit_do_not_share_a_step() {
+    let lab: Lab = Lab::new();
+    let shell: Terminal = Terminal::shell(&lab, "shell");
+    shell.run("cd \"$(tabs enter a)\" && export TABS_ID=a").ok();
+    let (one, two): (Terminal, Terminal) = (shell.agent(&lab, "one"), shell.agent(&lab, "two"));
+    one.run("git commit --allow-empty -m 'STEP 1'").ok();
+    two.run("git commit --allow-empty -m 'STEP 1'").fails().says("held by tab a");
+}

@@ -135,3 +135,14 @@ fn a_missing_binary_leaves_git_usable_and_says_so() {
     lab.sh("cp \"$(command -v tabs)\" ../copy && ../copy init && rm ../copy").ok();
     lab.try_git(&["commit", "--allow-empty", "-m", "STEP 1"]).ok().says("could not run");
 }
+
+#[test]
+fn a_tracked_hook_finds_husky_8s_untracked_helper_in_every_worktree() {
+    let lab: Lab = Lab::new();
+    lab.write(".husky/_/.gitignore", "*");
+    lab.write(".husky/_/husky.sh", NOTE);
+    lab.write_executable(".husky/commit-msg", "#!/bin/sh\n. \"$(dirname -- \"$0\")/_/husky.sh\"\n");
+    lab.commit("x", "", "Add husky");
+    lab.git(&["config", "core.hooksPath", ".husky"]);
+    assert_coexists(&lab);
+}

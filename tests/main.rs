@@ -3,15 +3,21 @@
 mod lab;
 
 mod bad_input;
+mod checks;
 mod drafts;
 mod enter;
 mod flow;
+mod gc;
 mod guard;
 mod hooks;
 mod leave;
 mod promote;
 mod recovery;
+mod remote;
+mod reserve;
 mod roles;
+mod run;
+mod services;
 mod snapshots;
 mod status;
 mod steps;

@@ -92,3 +92,12 @@ fn with_a_read_only_git_folder_claims_name_the_path_and_looking_works() {
         assert!(!sandboxed(look).ok().err.contains("warning"), "{look}");
     }
 }
+
+#[test]
+fn edits_to_different_lines_overlap_without_conflict() {
+    let lab: Lab = Lab::new();
+    let [a, b] = ["a", "b"].map(|id| lab.enter(id));
+    a.write("src/a.txt", lab.read("src/a.txt").replace('1', "first"));
+    b.write("src/a.txt", lab.read("src/a.txt").replace('9', "last"));
+    assert_eq!(lab.json(&["status"])["overlaps"][0]["conflict"], false);
+}

@@ -74,18 +74,6 @@ impl Touch {
     }
 }
 
-/// `None` on a conflict.
-fn merge(base: &Version, ours: Version, theirs: Version) -> Option<Version> {
-    match (base, ours, theirs) {
-        (base, ours, theirs) if theirs == *base || theirs == ours => Some(ours),
-        (base, ours, theirs) if ours == *base => Some(theirs),
-        (base, Some(ours), Some(theirs)) => {
-            git::merge_text(base.as_deref().unwrap_or_default(), &ours, &theirs).map(Some)
-        }
-        _ => None,
-    }
-}
-
 pub fn among(project: &Project, tip: Oid, mut touches: BTreeMap<RepoPath, Vec<Touch>>) -> Result<Vec<Overlap>> {
     let objects: &Objects = &project.repo.objects;
     touches.retain(|_, touches| touches.len() > 1);
@@ -95,7 +83,7 @@ pub fn among(project: &Project, tip: Oid, mut touches: BTreeMap<RepoPath, Vec<To
         let mut landed: Option<Version> = Some(stored(objects, objects.entry(objects.tree_of(tip)?, &path)?)?);
         for touch in &touches {
             let base: Version = stored(objects, touch.base)?;
-            landed = landed.and_then(|ours| merge(&base, ours, touch.on_disk()));
+            landed = landed.and_then(|ours| git::merge_versions(&base, ours, touch.on_disk()));
         }
         let conflict: bool = landed.is_none() && project.shared.attribute(&path, "merge")? != "union";
         overlaps.push(Overlap { path, tabs: touches.into_iter().map(|touch| touch.tab).collect(), conflict });

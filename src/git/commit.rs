@@ -11,7 +11,6 @@ use crate::error::Result;
 
 #[derive(Clone, Debug)]
 pub struct Commit {
-    pub id: Oid,
     pub tree: Oid,
     pub parents: Vec<Oid>,
     pub message: Vec<u8>,
@@ -56,7 +55,6 @@ impl Objects {
         let commit: gix::objs::CommitRef<'_> = object.decode()?;
         let author: gix::actor::SignatureRef<'_> = commit.author()?;
         Ok(Commit {
-            id,
             tree: Oid(commit.tree()),
             parents: commit.parents().map(Oid).collect(),
             message: commit.message.to_vec(),

@@ -75,14 +75,3 @@ impl Objects {
         Ok(true)
     }
 }
-
-/// Merges text in memory with no merge driver, as a forecast. `None` on a conflict.
-pub fn merge_text(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
-    let [base, ours, theirs] = [base, ours, theirs].map(|content| {
-        let mut input: git2::MergeFileInput = git2::MergeFileInput::new();
-        input.content(content);
-        input
-    });
-    let merged: git2::MergeFileResult = git2::merge_file(&base, &ours, &theirs, None).ok()?;
-    merged.is_automergeable().then(|| merged.content().to_vec())
-}

@@ -21,7 +21,7 @@ pub use command::{Git, UNGUARDED, isolate};
 pub use commit::{Author, Commit};
 pub use forecast::merge_versions;
 pub use id::{Branch, Oid, RepoPath, glob_matches, is_device_name};
-pub use merge::{Merged, merge_text};
+pub use merge::Merged;
 pub use objects::{Change, Entry, Mode, Objects};
 pub use refs::{Expect, Head};
 pub use repo::Repo;

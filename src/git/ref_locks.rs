@@ -13,6 +13,9 @@ use crate::error::Result;
 use crate::files;
 use crate::os::{Lock, Pid, Process};
 
+/// A fact on the error of a git that died by a signal, and so may have left its locks.
+pub(super) const KILLED: &str = "killed";
+
 #[derive(Clone, Serialize, Deserialize)]
 struct Note {
     /// From the common git folder.
@@ -35,13 +38,13 @@ impl Repo {
         locks
     }
 
-    pub(super) fn with_lock_note<T>(
+    pub(super) fn with_lock_note(
         &self,
         lock: &Lock,
         files: &[PathBuf],
         new: Option<Oid>,
-        write: impl FnOnce() -> T,
-    ) -> Result<T> {
+        write: impl FnOnce() -> Result<()>,
+    ) -> Result<Result<()>> {
         let unsettled: Vec<Note> = self.clear_noted_locks(lock)?;
         // A lock that is there already cannot be ours.
         let ours =
@@ -50,7 +53,10 @@ impl Repo {
             unsettled.iter().cloned().chain(ours.map(|file| Note { file: file.to_owned(), new })).collect();
         lock.set_note(&serde_json::to_string(&notes).unwrap_or_default())?;
         crate::failpoint::reach("ref.noted")?;
-        let result: T = write();
+        let result: Result<()> = write();
+        if result.as_ref().is_err_and(|error| error.facts.contains_key(KILLED)) {
+            return self.clear_abandoned_locks(lock).map(|()| result);
+        }
         // The write has happened either way, and a stale note explains no lock by itself.
         let _ = lock.set_note(&serde_json::to_string(&unsettled).unwrap_or_default());
         Ok(result)

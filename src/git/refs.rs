@@ -1,8 +1,10 @@
 //! Reads refs, and moves them only from a value that the caller has seen.
 
 use std::collections::BTreeMap;
+use std::process::Output;
 use std::time::{Duration, Instant};
 
+use super::ref_locks::KILLED;
 use super::{Branch, Git, Oid, Repo, Worktree, failure};
 use crate::error::{Error, Kind, Result};
 use crate::files;
@@ -77,7 +79,10 @@ impl Repo {
                 let Some(content) = files::read(&path)?.filter(|content| !content.starts_with(b"ref:")) else {
                     continue;
                 };
-                let damaged = |_| Error::new(Kind::Record, format!("the ref {name} is damaged"));
+                let damaged = |_| {
+                    Error::new(Kind::Record, format!("the ref {name} is damaged"))
+                        .hint("`tabs doctor --fix` rebuilds a record under refs/tabs/")
+                };
                 refs.insert(name.clone(), String::from_utf8_lossy(&content).parse().map_err(damaged)?);
             }
         }
@@ -166,12 +171,14 @@ impl Repo {
     fn update_ref(&self, git: Git, lock: &Lock, name: &str, expect: Expect, new: Option<Oid>, why: &str) -> Result<()> {
         let change: [String; 2] =
             new.map_or(["-d".to_owned(), name.to_owned()], |new| [name.to_owned(), new.to_string()]);
-        git.args(["update-ref", "-m", why])
-            .args(change)
-            .arg(self.old_value(expect).to_string())
-            .holding(lock)?
-            .run()
-            .map(drop)
+        let git: Git = git.args(["update-ref", "-m", why]).args(change).arg(self.old_value(expect).to_string());
+        let mut git: Git = git.holding(lock)?;
+        let output: Output = git.output()?;
+        match output.status.code() {
+            Some(0) => Ok(()),
+            Some(_) => Err(git.failed(&output)),
+            None => Err(git.failed(&output).fact(KILLED, true)),
+        }
     }
 
     fn swap(

@@ -117,8 +117,12 @@ impl<'a> Switch<'a> {
         if redo {
             let arrived =
                 changes.iter().filter(|change| change.new.is_some() && change.path.on_disk(&tree.incoming()).is_file());
-            let git: Git = tree.git_on_next_index().args(["checkout-index", "-f", "-z", "--stdin", "--prefix"]);
-            git.arg(tree.incoming().join("")).items(arrived.map(|change| &change.path)).run()?;
+            let arrived: Vec<&Path> = arrived.map(|change| change.path.as_path()).collect();
+            // As arguments, since stdin carries the lock: a git that outlived us would rewrite files under recovery.
+            for paths in arrived.chunks(200) {
+                let git: Git = tree.git_on_next_index().args(["checkout-index", "-f", "--prefix"]);
+                git.arg(tree.incoming().join("")).arg("--").args(paths).holding(self.lock)?.run()?;
+            }
         }
         // Git distrusts the cached state of files as new as the index. A later date would make it
         // trust them, and so overlook an edit made in the second that the old index was written.

@@ -1,6 +1,6 @@
 //! What the git hooks check.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::effect::{self, Effect};
 use super::invocation::Invocation;
@@ -13,7 +13,7 @@ use crate::git::{Branch, Oid, RepoPath, Worktree};
 use crate::os::Process;
 use crate::project::Project;
 use crate::promote::{self, landing};
-use crate::tab::Caller;
+use crate::tab::{Caller, Tab};
 
 pub fn commit_msg(project: &Project, file: &Path) -> Result<()> {
     super::answer_probe("commit-msg")?;
@@ -25,11 +25,11 @@ pub fn commit_msg(project: &Project, file: &Path) -> Result<()> {
         Some("rebase") => tree.resolve("REBASE_HEAD")?,
         _ => None,
     };
-    let caller: Caller = Caller::identify(project, None)?;
+    let tab: Option<Tab> = Caller::identify(project, None)?.as_holder(project)?;
     step::admit_commit(
         project,
         &Committing {
-            tab: caller.tab.as_ref(),
+            tab: tab.as_ref(),
             subject: subject(project, &message),
             replaces: replaced.map(|id| project.repo.objects.commit(id)).transpose()?.map(|commit| commit.subject()),
             process: git.map(|(process, _)| process.id()),
@@ -65,10 +65,14 @@ fn ask(policy: &Policy, effect: &Effect, line: &str) -> Result<()> {
 pub fn pre_commit(project: &Project) -> Result<()> {
     super::answer_probe("pre-commit")?;
     let (repo, tree): (_, &Worktree) = (&project.repo, &project.repo.here);
-    if repo.head(tree)?.branch().is_some_and(|branch| landing::is_unfinished(project, branch)) {
-        // This commit was put together from an index that lacks the landing, and would undo it.
-        return Err(Error::refused("a promote into this tree has not finished, and this commit could undo it")
-            .hint("run `tabs status`, which finishes an interrupted one, and commit again"));
+    let index: Option<PathBuf> = std::env::var_os("GIT_INDEX_FILE").map(|index| project.folder.join(index));
+    if repo.head(tree)?.branch().map_or(Ok(false), |branch| landing::is_half_done(project, branch))? {
+        // Git reads the real index again after this hook, but not one that it made for `-a` or for paths.
+        if index.as_ref().is_some_and(|index| !index.ends_with("index")) {
+            return Err(Error::refused("a promote into this tree was interrupted, and this commit would undo it")
+                .hint("run `tabs status`, which finishes it, and commit again"));
+        }
+        landing::settle_abandoned(project)?;
     }
     let (policy, git): (Policy, Option<(Process, Invocation)>) = (policy(project), Invocation::above().next());
     enforce(&policy, git.as_ref().map(|(process, _)| process), || {
@@ -78,7 +82,6 @@ pub fn pre_commit(project: &Project) -> Result<()> {
         if policy.others()?.next().is_none() || tree.unfinished() == Some("merge") {
             return Ok(());
         }
-        let index = std::env::var_os("GIT_INDEX_FILE").map(|index| project.folder.join(index));
         let paths: Vec<RepoPath> = tree.staged(index.as_deref(), head)?.into_keys().collect();
         promote::require_own_paths(project, Some(tab), &paths)
     })

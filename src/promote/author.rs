@@ -1,5 +1,6 @@
 //! Makes the one new commit of a squash or of named paths.
 
+use std::path::PathBuf;
 use std::process::Output;
 
 use super::Message;
@@ -8,8 +9,8 @@ use super::stage::Stage;
 use crate::error::{Error, Result};
 use crate::git::{Author, Commit, Git, Merged, Objects, Oid};
 use crate::project::Project;
-use crate::tab::Tab;
-use crate::{hooks, notice};
+use crate::tab::{self, Tab};
+use crate::{files, hooks, notice};
 
 /// The tab's unlanded commits as one commit on `tip`, by their first author.
 pub fn squash(project: &Project, tab: &Tab, head: Oid, tip: Oid, message: &Message) -> Result<Oid> {
@@ -36,11 +37,18 @@ pub fn squash(project: &Project, tab: &Tab, head: Oid, tip: Oid, message: &Messa
     others.dedup();
     let credits: String = others.iter().map(|name| format!("\nCo-authored-by: {name}")).collect();
     let message: Message = Message { text: format!("{}\n{credits}", message.text.trim_end()), verify: message.verify };
-    commit(project, tip, merged.tree, &message, Some(&first.author))
+    commit(project, Some(tab), tip, merged.tree, &message, Some(&first.author))
 }
 
 /// Commits `tree` on `parent`, or returns `parent` if nothing differs.
-pub fn commit(project: &Project, parent: Oid, tree: Oid, message: &Message, author: Option<&Author>) -> Result<Oid> {
+pub fn commit(
+    project: &Project,
+    tab: Option<&Tab>,
+    parent: Oid,
+    tree: Oid,
+    message: &Message,
+    author: Option<&Author>,
+) -> Result<Oid> {
     if tree == project.repo.objects.tree_of(parent)? {
         return Ok(parent);
     }
@@ -57,8 +65,13 @@ pub fn commit(project: &Project, parent: Oid, tree: Oid, message: &Message, auth
     // Hooks look at HEAD, the index and the files, so they get a real commit in a real worktree.
     let stage: Stage = Stage::at(project, parent)?;
     stage.git()?.no_hooks().args(["read-tree", "--reset", "-u", &tree.to_string()]).run()?;
-    let git: Git = author.into_iter().fold(stage.tree.git(), |git, author| author.apply(git));
-    let mut git: Git = git.args(["commit", "--quiet", "--cleanup=whitespace", "--file=-"]).input(text);
+    // In a file, as stdin carries the lock: a commit that outlived us must not end up under the next holder's.
+    let file: PathBuf = stage.tree.git_dir.join("tabs-message");
+    files::write(&file, text)?;
+    let git: Git = author.into_iter().fold(stage.git()?, |git, author| author.apply(git));
+    // The stage's folder does not tell the hooks whose commit this is.
+    let git: Git = tab.into_iter().fold(git, |git, tab| git.env(tab::VARIABLE, tab.id.as_str()));
+    let mut git: Git = git.args(["commit", "--quiet", "--cleanup=whitespace", "--file"]).arg(file);
     let output: Output = git.output()?;
     let said: String = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim().to_owned();
     if !output.status.success() {

@@ -9,7 +9,7 @@ use super::replay::{self, Replayed};
 use super::{Landed, Offer};
 use crate::claim::step;
 use crate::error::{Error, Result};
-use crate::git::{Branch, Oid, RepoPath};
+use crate::git::{Branch, Oid, Repo, RepoPath};
 use crate::project::{Project, SIDECARS};
 use crate::tab::Tab;
 use crate::{failpoint, text};
@@ -44,7 +44,7 @@ pub(super) fn land(project: &Project, offer: Offer) -> Result<Landed> {
         let outcome: Outcome = loop {
             match attempt(project, &branch, old, &batch) {
                 // Halving finds the culprit in a few tries, and lands those before it.
-                Err(_) if batch.len() > 1 && !landing::is_unfinished(project, &branch) => {
+                Err(_) if batch.len() > 1 && !landing::is_half_done(project, &branch)? => {
                     batch.truncate(batch.len() / 2)
                 }
                 outcome => break outcome?,
@@ -64,7 +64,9 @@ fn stack(project: &Project, shared_tip: Oid, onto: Oid, ticket: &TicketName, off
     let objects = &project.repo.objects;
     let tab: Option<Tab> = offer.receipt.tab.as_ref().map(|id| Tab::get(project, id)).transpose()?;
     let settled: Vec<Oid> = tab.as_ref().map_or(Ok(vec![shared_tip]), |tab| tab.settled(project, shared_tip))?;
-    let commit: Oid = match replay::replay(project, offer.tip, &settled, onto)? {
+    let landed_meanwhile: bool = tab.as_ref().map_or(Ok(false), |tab| has_landed(project, tab, &settled, offer))?;
+    let tip: Oid = if landed_meanwhile { shared_tip } else { offer.tip };
+    let commit: Oid = match replay::replay(project, tip, &settled, onto)? {
         Replayed::Clean(commit) => commit,
         Replayed::Conflict(paths) => return Err(super::conflict(project, &paths, offer.receipt.way_out_of_conflict())),
     };
@@ -75,6 +77,22 @@ fn stack(project: &Project, shared_tip: Oid, onto: Oid, ticket: &TicketName, off
     step::admit_landing(project, tab.as_ref(), onto, commit)?;
     let landed: Landed = Landed { commit, commits: objects.range(commit, &[onto])?.len(), paths };
     Ok(Stacked { ticket: ticket.clone(), receipt: offer.receipt.clone(), landed })
+}
+
+/// Another run may have landed this work while the offer waited: a twin, or a killed one that was in a batch.
+fn has_landed(project: &Project, tab: &Tab, settled: &[Oid], offer: &Offer) -> Result<bool> {
+    let Some(source) = offer.receipt.source else { return Ok(offer.new_files && offer.receipt.is_known_to(tab)) };
+    let repo: &Repo = &project.repo;
+    if repo.objects.range(source, settled)?.is_empty() {
+        return Ok(true);
+    }
+    // A tab that follows or syncs swaps its commits for copies, and forgets which of the old ones landed.
+    let head: Option<Oid> = tab.tree().map(|tree| repo.head_commit(&tree)).transpose()?.flatten();
+    if head.map_or(Ok(true), |head| repo.objects.is_ancestor(source, head))? {
+        return Ok(false);
+    }
+    Err(Error::refused(format!("tab {} moved off {} while this promote waited", tab.id, source.short()))
+        .hint("promote again to land what it has now"))
 }
 
 pub fn require_own_paths(project: &Project, tab: Option<&Tab>, paths: &[RepoPath]) -> Result<()> {

@@ -41,7 +41,8 @@ pub fn draft(project: &Project, tab: &Tab, names: &[PathBuf]) -> Result<Vec<Path
     }
     wanted.iter().try_for_each(|(path, entry)| write(project, tab, path, *entry))?;
     Tab::edit(project, &tab.id, |tab| {
-        Ok(tab.drafted.extend(wanted.iter().map(|(path, entry)| (path.clone(), Some(*entry)))))
+        tab.drafted.extend(wanted.iter().map(|(path, entry)| (path.clone(), Some(*entry))));
+        Ok(())
     })?;
     Ok(wanted.keys().map(|path| path.on_disk(&drafts)).collect())
 }

@@ -1,5 +1,7 @@
 //! Brings a tab up to the shared branch.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::landing::{self, Move, Outcome};
@@ -89,10 +91,10 @@ fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
         },
         Replayed::Conflict(_) => None,
     };
-    require_edits_to_survive(project, &tree, head, tip, rebased)?;
+    let upstream: Oid = tab.fork_point(project, head, tip)?.unwrap_or(tip);
+    require_edits_to_survive(project, &tree, [upstream, head, tip], rebased)?;
     snapshot::save(project, &Subject::tab(project, tab), Cause::Guard, Reach::Usual, "before sync")?;
 
-    let upstream: Oid = tab.fork_point(project, head, tip)?.unwrap_or(tip);
     let git = tree.git().config("rebase.updateRefs", "false").args([
         "rebase",
         "--merge",
@@ -108,6 +110,10 @@ fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
         (None, false) => {
             Err(super::conflict(project, &paths, "resolve the conflicts in your uncommitted edits, then `git reset`"))
         }
+        // Stopped with no conflict, as by a failed signature: git's own words say why.
+        (Some(_), true) if result.is_err() => result
+            .map(|_| true)
+            .map_err(|error| error.hint("mend the cause, then run `git rebase --continue` or `git rebase --abort`")),
         (Some(_), _) => Err(super::conflict(
             project,
             &paths,
@@ -120,8 +126,7 @@ fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
 fn require_edits_to_survive(
     project: &Project,
     tree: &Worktree,
-    head: Oid,
-    tip: Oid,
+    [upstream, head, tip]: [Oid; 3],
     rebased: Option<Oid>,
 ) -> Result<()> {
     let objects = &project.repo.objects;
@@ -138,8 +143,12 @@ fn require_edits_to_survive(
                 .iter()
                 .any(|dirty| dirty.path.is_under(&change.path) || change.path.is_under(&dirty.path) && exists())
     };
-    let mut paths: Vec<RepoPath> =
-        objects.diff(ours, theirs)?.into_iter().filter(collides).map(|change| change.path).collect();
+    // The rebase checks out the tip and then each commit, so a file that any of them tracks counts.
+    let mut changes: Vec<Change> = objects.diff(ours, theirs)?;
+    for commit in objects.range(head, &[upstream])?.into_iter().chain([tip]) {
+        changes.extend(objects.diff(ours, objects.tree_of(commit)?)?);
+    }
+    let mut paths: BTreeSet<RepoPath> = changes.into_iter().filter(collides).map(|change| change.path).collect();
     if rebased.is_some()
         && let Ok(edits) = tree.git().args(["stash", "create"]).text()?.parse()
     {

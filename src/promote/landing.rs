@@ -77,6 +77,13 @@ impl Receipt {
         Self { tab: tab.map(|tab| tab.id.clone()), ..Self::default() }
     }
 
+    /// Whether the tab remembers these very files as landed.
+    pub fn is_known_to(&self, tab: &Tab) -> bool {
+        let promoted = |path: &RepoPath| tab.promoted.get(path).map(|promoted| &promoted.entry);
+        self.drafted.iter().all(|(path, entry)| tab.drafted.get(path) == Some(entry))
+            && self.promoted.iter().all(|(path, entry)| promoted(path) == Some(entry))
+    }
+
     pub fn way_out_of_conflict(&self) -> &'static str {
         if self.source.is_some() {
             "run `tabs sync`, resolve the conflicts, `git add` the files, `git rebase --continue`, and promote again"
@@ -96,9 +103,10 @@ fn intent_path(project: &Project, key: &str) -> PathBuf {
     project.state("intents").join(key)
 }
 
-/// Whether a move of this branch has begun and not ended.
-pub fn is_unfinished(project: &Project, branch: &Branch) -> bool {
-    key(project, branch).is_ok_and(|key| intent_path(project, &key).exists())
+/// Whether the branch has been moved and its files may not have been.
+pub fn is_half_done(project: &Project, branch: &Branch) -> Result<bool> {
+    let intent: Option<Intent> = store::read_file(&intent_path(project, &key(project, branch)?))?;
+    intent.map_or(Ok(false), |intent| intent.has_swapped(project))
 }
 
 /// Fails with the overlapping `paths` where uncommitted work is in the way.
@@ -164,14 +172,11 @@ fn carry_out(project: &Project, lock: &Lock, intent: &Intent, tree: Option<&Work
         }
     }
     failpoint::reach("land.prepared")?;
-    if !repo.swap_branch(
-        lock,
-        tree.unwrap_or(&project.shared),
-        &planned.branch,
-        Expect::At(planned.old),
-        Some(planned.new),
-        &planned.why,
-    )? {
+    let (from, old): (&Worktree, Expect) = (tree.unwrap_or(&project.shared), Expect::At(planned.old));
+    // A git that is killed just after moving the ref reports failure, so the ref has the last word.
+    if !repo.swap_branch(lock, from, &planned.branch, old, Some(planned.new), &planned.why)?
+        && !intent.has_swapped(project)?
+    {
         return Ok(Outcome::Overtaken);
     }
     failpoint::reach("land.swapped")?;
@@ -236,6 +241,15 @@ pub fn settle_abandoned(project: &Project) -> Result<()> {
             if died { Some(project.lock(&key)?) } else { Lock::try_take(&project.lock_path(&key))? };
         if let Some(lock) = lock {
             recover(project, &lock, &path)?;
+            project.repo.release_noted(lock)?;
+        }
+    }
+    // An empty ref lock outlasts its recovery while any git runs, so its note gets another look.
+    for path in project.lock_path("move-").parent().map_or(Ok(Vec::new()), files::list)? {
+        // A caller that cannot write here could not clear the ref lock either.
+        if files::name_of(&path).starts_with("move-")
+            && let Ok(Some(lock)) = Lock::try_take(&path)
+        {
             project.repo.release_noted(lock)?;
         }
     }

@@ -43,6 +43,8 @@ pub struct Message {
 struct Offer {
     tip: Oid,
     receipt: Receipt,
+    /// When this was made, the tab did not remember its named files as landed.
+    new_files: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -90,7 +92,7 @@ fn prepare(project: &Project, caller: &Caller, work: &Work) -> Result<Offer> {
     let head: Oid = project.repo.head_commit(&tree)?.unwrap_or(tip);
     let receipt: Receipt = Receipt { source: Some(head), ..Receipt::new(Some(tab)) };
     let tip: Oid = message.map_or(Ok(head), |message| author::squash(project, tab, head, tip, message))?;
-    Ok(Offer { tip, receipt })
+    Ok(Offer { tip, receipt, new_files: false })
 }
 
 /// The tab's worktree, provided that no rebase or merge is under way there.

@@ -1,6 +1,6 @@
 //! Turns `promote PATH...` into one commit, merging each file against the version it started from.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::landing::Receipt;
@@ -64,7 +64,8 @@ pub(super) fn offer(
     if !merged.conflicts.is_empty() {
         return Err(super::conflict(project, &merged.conflicts, receipt.way_out_of_conflict()));
     }
-    Ok(Offer { tip: author::commit(project, tip, merged.tree, message, None)?, receipt })
+    let new_files: bool = tab.is_some_and(|tab| !receipt.is_known_to(tab));
+    Ok(Offer { tip: author::commit(project, tab, tip, merged.tree, message, None)?, receipt, new_files })
 }
 
 /// A file must not silently take the place of a folder, nor a folder that of a file.
@@ -165,16 +166,22 @@ impl Gathering<'_> {
             shared.ignored_among(found.keys())?.iter().for_each(|path| drop(found.remove(path)));
         }
         for (path, file) in found {
-            let base: Option<Option<Entry>> = self.tab.and_then(|tab| tab.drafted.get(&path)).copied();
+            // Where there is a draft, the remembered version is that draft's start and no other file's.
+            let draft: Option<PathBuf> = self.tab.map(|tab| path.on_disk(&tab.sidecar(self.project).drafts()));
+            let is_rival: bool = draft.is_some_and(|draft| draft != file && draft.symlink_metadata().is_ok());
+            let base: Option<Option<Entry>> =
+                self.tab.and_then(|tab| tab.drafted.get(&path)).copied().filter(|_| !is_rival);
             let new: Option<Entry> = self.project.repo.entry_for(shared, &file, &path, base.flatten())?;
             super::draft::require_resolved(self.project, &file, new, base.flatten())?;
-            self.receipt.drafted.insert(path.clone(), new);
+            self.receipt.drafted.extend((!is_rival).then(|| (path.clone(), new)));
             self.insert(path, Item { new, base })?;
         }
         Ok(())
     }
 
     fn add_from_tree(&mut self, tree: &Worktree, top: &RepoPath) -> Result<()> {
+        // Halfway through a rebase or merge, files hold conflict markers and lack later commits.
+        super::require_at_rest(tree)?;
         let (repo, objects) = (&self.project.repo, &self.project.repo.objects);
         let head: Oid = repo.head_commit(tree)?.unwrap_or(self.tip);
         let tab: Option<&Tab> = self.tab.filter(|tab| tab.worktree.as_ref() == Some(&tree.root));
@@ -192,6 +199,7 @@ impl Gathering<'_> {
                 .filter(|path| path.is_under(top))
                 .collect();
         }
+        let unwatched: BTreeSet<RepoPath> = tree.unwatched()?.into_iter().collect();
         for path in paths {
             let mut base: Option<Entry> = objects.entry(fork_tree, &path)?.filter(|entry| entry.mode != Mode::Folder);
             if let Some(earlier) = tab.and_then(|tab| tab.promoted.get(&path))
@@ -199,9 +207,14 @@ impl Gathering<'_> {
             {
                 base = earlier.entry;
             }
+            let file: PathBuf = path.on_disk(&tree.root);
+            let committed: Option<Entry> =
+                objects.entry(objects.tree_of(head)?, &path)?.filter(|entry| entry.mode != Mode::Folder);
             let new: Option<Entry> = match path.blocker(&tree.root)? {
                 Some(_) => None,
-                None => repo.entry_for(tree, &path.on_disk(&tree.root), &path, base)?,
+                // Outside a sparse checkout, a missing file is no deletion.
+                None if unwatched.contains(&path) && files::stat(&file)?.is_none() => committed,
+                None => repo.entry_for(tree, &file, &path, committed.or(base))?,
             };
             self.receipt.promoted.extend(tab.map(|_| (path.clone(), new)));
             self.insert(path, Item { new, base: Some(base) })?;

@@ -37,7 +37,9 @@ impl Stage {
         };
         let stage: Self = Self { tree, lock };
         // Only the holder of the stage runs git here, so any lock is a dead holder's.
-        ["index.lock", "HEAD.lock"].iter().try_for_each(|name| files::remove(&stage.tree.git_dir.join(name)))?;
+        ["index.lock", "HEAD.lock", "reftable/tables.list.lock"]
+            .iter()
+            .try_for_each(|name| files::remove(&stage.tree.git_dir.join(name)))?;
         stage.git()?.no_hooks().args(["checkout", "--quiet", "--force", "--detach", &commit.to_string()]).run()?;
         stage.git()?.args(["clean", "-ffdq"]).run()?;
         Ok(stage)

@@ -189,7 +189,8 @@ pub fn save(project: &Project, subject: &Subject, cause: Cause, reach: Reach, no
         if cause != Cause::Routine {
             // It is now relied on, so it must last as long as a new one would.
             newest.time = snapshot.time;
-            newest.cause = if newest.cause == Cause::Routine { cause } else { newest.cause };
+            newest.cause =
+                if newest.cause == Cause::Routine || cause == Cause::Teardown { cause } else { newest.cause };
             shelf.put(&newest)?;
         }
         return Ok(Saved { snapshot: newest, new: false });

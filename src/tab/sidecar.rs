@@ -60,7 +60,7 @@ impl Sidecar {
                 files::write(path, content)?;
             }
         }
-        [self.drafts(), self.scan_outputs(), self.root.join("ledger-preview"), self.scratch()]
+        [self.drafts(), self.scan_outputs(), self.root.join("ledger-preview")]
             .iter()
             .try_for_each(|folder| files::make_folder(folder))
     }

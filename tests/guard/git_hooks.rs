@@ -75,3 +75,16 @@ fn the_users_reference_transaction_hook_gets_the_whole_input() {
         assert_eq!(lab.read("../seen"), expected);
     }
 }
+
+#[test]
+fn a_commit_after_an_interrupted_promote_does_not_undo_it() {
+    let lab: Lab = Lab::new();
+    let amber: Tab = lab.enter("amber");
+    amber.commit("landed.txt", "landed\n", "Work");
+    lab.sh("echo mine > README.md && git add README.md").ok();
+    amber.cmd("tabs", &["promote"]).kill_at("land.swapped");
+    lab.sh("rm .git/index.lock && git commit -am Mine").fails().says("would undo it");
+    lab.git(&["commit", "-m", "Mine"]);
+    assert_eq!(lab.git(&["show", "HEAD:landed.txt", "HEAD:README.md"]), "landed\nmine");
+    lab.assert_sound();
+}
