@@ -51,6 +51,10 @@ impl Unlanded {
             }
         }
 
+        let put_aside: Option<Oid> = entry.as_ref().map(Worktree::autostash).transpose()?.flatten();
+        found.tips.extend(put_aside);
+        found.note("edits in an autostash", put_aside.iter().map(Oid::short));
+
         let root: PathBuf = tab.sidecar(project).root;
         found.note(
             "unpromoted files",
@@ -63,9 +67,12 @@ impl Unlanded {
             "parked work",
             parked.filter(|snapshot| snapshot.tab.as_ref() == Some(&tab.id)).map(|snapshot| snapshot.id),
         );
-        let submodules: Vec<String> = entry.as_ref().map_or(Ok(Vec::new()), submodules_with_own_commits)?;
-        found.in_submodules = !submodules.is_empty();
-        found.note("commits that only a submodule here has", submodules);
+        if let Some(tree) = &entry {
+            // A tag may have been fetched or made here. So what only tags reach stops nothing, but is kept.
+            found.in_submodules = !submodules_with_commits_beyond(tree, &["--remotes"])?.is_empty();
+            let own: Vec<String> = submodules_with_commits_beyond(tree, &["--remotes", "--tags"])?;
+            found.note("commits that only a submodule here has", own);
+        }
         Ok(found)
     }
 
@@ -102,11 +109,11 @@ fn has_landed(project: &Project, tab: &Tab, head: Oid) -> Result<bool> {
 }
 
 /// A worktree's submodules have git folders of their own, which go with it.
-fn submodules_with_own_commits(tree: &Worktree) -> Result<Vec<String>> {
+fn submodules_with_commits_beyond(tree: &Worktree, refs: &[&str]) -> Result<Vec<String>> {
     let mut names: Vec<String> = Vec::new();
     for git_dir in tree.submodule_git_dirs() {
         let git: Git = Worktree { root: git_dir.clone(), git_dir: git_dir.clone() }.git_without_files();
-        let own: String = git.args(["rev-list", "-1", "--reflog", "--all", "--not", "--remotes", "--tags"]).text()?;
+        let own: String = git.args(["rev-list", "-1", "--reflog", "--all", "--not"]).args(refs).text()?;
         names.extend((!own.is_empty()).then(|| files::name_of(&git_dir)));
     }
     Ok(names)

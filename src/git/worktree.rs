@@ -73,6 +73,16 @@ impl Worktree {
         std::fs::rename(self.git_dir.join("modules"), target).at("create", target)
     }
 
+    /// The stash commit with the edits that an unfinished rebase or merge has put aside. No ref keeps it.
+    pub fn autostash(&self) -> Result<Option<Oid>> {
+        for name in ["rebase-merge/autostash", "rebase-apply/autostash"] {
+            if let Some(text) = files::read_text(&self.git_dir.join(name))? {
+                return text.trim().parse().map(Some);
+            }
+        }
+        if self.git_dir.join("MERGE_HEAD").exists() { self.resolve("MERGE_AUTOSTASH") } else { Ok(None) }
+    }
+
     /// What a revision such as `REBASE_HEAD` means in this tree.
     pub fn resolve(&self, revision: &str) -> Result<Option<Oid>> {
         let git: Git = self.git_without_files().args(["rev-parse", "--verify", "-q", "--end-of-options", revision]);
