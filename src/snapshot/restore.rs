@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::shelf::Shelf;
+use super::shelf::{self, Shelf};
 use super::{Cause, Reach, Saved, Snapshot, Subject};
 use crate::error::{AtPath, Error, Kind, Result};
 use crate::git::{self, Entry, Mode, Objects, Oid, RepoPath, State, Worktree};
 use crate::name::TabId;
+use crate::os::Lock;
 use crate::project::{Project, SIDECARS};
 use crate::tab::Tab;
-use crate::{events, files, os, text};
+use crate::{events, failpoint, files, os, text};
 
 type Files = BTreeMap<RepoPath, Entry>;
 
@@ -37,10 +38,13 @@ struct Plan {
 
 pub fn restore(project: &Project, caller: Option<&TabId>, id: Option<&str>, to: Option<&Path>) -> Result<Restored> {
     let snapshot: Snapshot = find(project, id)?;
-    let restored: Restored = match to {
-        Some(folder) => into_folder(project, &snapshot, &files::resolve(&project.folder.join(folder)))?,
-        None => in_place(project, caller, &snapshot, &project.repo.here)?,
+    // Saving what it replaces could otherwise push this snapshot over the count.
+    let pin: Lock = Lock::wait(&shelf::pin_path(project, &snapshot))?;
+    let outcome: Result<Restored> = match to {
+        Some(folder) => into_folder(project, &snapshot, &files::resolve(&project.folder.join(folder))),
+        None => in_place(project, caller, &snapshot, &project.repo.here),
     };
+    let restored: Restored = pin.remove().and(outcome)?;
     events::record(project, caller, "snapshot", format!("restored {} into {}", snapshot.id, restored.folder.display()));
     Ok(restored)
 }
@@ -136,9 +140,12 @@ fn into_folder(project: &Project, snapshot: &Snapshot, folder: &Path) -> Result<
 
 fn in_place(project: &Project, caller: Option<&TabId>, snapshot: &Snapshot, tree: &Worktree) -> Result<Restored> {
     let sidecars: RepoPath = SIDECARS.into();
+    // A worktree has its own copy of whatever the repository tracks under that folder.
+    let from_sidecars: Files = all_files(&Shelf::open(project)?.vault.objects, snapshot.content.sidecars)?;
+    let is_shared = |path: &RepoPath| *tree == project.shared || from_sidecars.contains_key(path);
     let place = |path: &RepoPath| match RepoPath::within(sidecars.as_path(), path.as_path()) {
-        Some(below) => (project.sidecars(), below),
-        None => (tree.root.clone(), path.clone()),
+        Some(below) if is_shared(path) => (project.sidecars(), below),
+        _ => (tree.root.clone(), path.clone()),
     };
     let on_disk = |path: &RepoPath| {
         let (root, below): (PathBuf, RepoPath) = place(path);
@@ -155,43 +162,37 @@ fn in_place(project: &Project, caller: Option<&TabId>, snapshot: &Snapshot, tree
         vec![sidecars.clone()]
     };
     let is_kept = |path: &RepoPath| {
-        guarded.iter().any(|folder| path.is_under(folder)) && on_disk(path).symlink_metadata().is_ok()
+        is_shared(path)
+            && guarded.iter().any(|folder| path.is_under(folder))
+            && on_disk(path).symlink_metadata().is_ok()
     };
-    let kept: Vec<RepoPath> = plan.raw.extract_if(.., |path, _| is_kept(path)).map(|(path, _)| path).collect();
+    let mut kept: Vec<RepoPath> = plan.removed.extract_if(.., |path| is_kept(path)).collect();
+    for files in [&mut plan.raw, &mut plan.filtered] {
+        kept.extend(files.extract_if(.., |path, _| is_kept(path)).map(|(path, _)| path));
+    }
 
     let paths: Vec<RepoPath> = plan.paths();
     let mut restored: Restored =
         Restored { id: snapshot.id.clone(), folder: tree.root.clone(), paths, kept, undo: None };
-    // Keeps the snapshot from expiring when the next one is added.
-    let mut pinned: Snapshot = Snapshot { cause: Cause::Parked, ..snapshot.clone() };
-    Shelf::open(project)?.put(&pinned)?;
-    let outcome: Result<()> = (|| {
-        if !restored.paths.is_empty() || snapshot.content.staged != project.repo.objects.empty_tree() {
-            let note: String = format!("before restoring {}", snapshot.id);
-            let undo: Saved =
-                super::save(project, &Subject::tree(project, tree)?, Cause::Restore, Reach::Thorough, &note)?;
-            let touches = |unsaved: &RepoPath| {
-                let replaced = |path: &RepoPath| {
-                    unsaved.is_under(path) || path.is_under(unsaved) && (path == unsaved || on_disk(path).exists())
-                };
-                restored.paths.iter().any(replaced)
+    if !restored.paths.is_empty() || snapshot.content.staged != project.repo.objects.empty_tree() {
+        let note: String = format!("before restoring {}", snapshot.id);
+        let undo: Saved = super::save(project, &Subject::tree(project, tree)?, Cause::Restore, Reach::Thorough, &note)?;
+        let touches = |unsaved: &RepoPath| {
+            let replaced = |path: &RepoPath| {
+                unsaved.is_under(path) || path.is_under(unsaved) && (path == unsaved || on_disk(path).exists())
             };
-            if let Some(unsaved) = undo.snapshot.skipped.iter().find(|skipped| touches(&skipped.path)) {
-                return Err(Error::refused(format!("restoring would replace {unsaved}, which no snapshot holds"))
-                    .hint(format!(
-                        "move it away, or run: tabs snapshot restore {} --to DIR",
-                        text::quote(&snapshot.id)
-                    )));
-            }
-            restored.undo = Some(undo.snapshot.id);
+            restored.paths.iter().any(replaced)
+        };
+        if let Some(unsaved) = undo.snapshot.skipped.iter().find(|skipped| touches(&skipped.path)) {
+            return Err(Error::refused(format!("restoring would replace {unsaved}, which no snapshot holds"))
+                .hint(format!("move it away, or run: tabs snapshot restore {} --to DIR", text::quote(&snapshot.id))));
         }
-        let shelf: Shelf = Shelf::open(project)?;
-        plan.carry_out(project, &shelf, snapshot, &tree.root, place)?;
-        restage(project, &shelf, snapshot, tree)
-    })();
-    pinned.cause = snapshot.cause;
-    Shelf::open(project)?.put(&pinned)?;
-    outcome.map(|()| restored)
+        restored.undo = Some(undo.snapshot.id);
+    }
+    failpoint::reach("restore.saved")?;
+    let shelf: Shelf = Shelf::open(project)?;
+    plan.carry_out(project, &shelf, snapshot, &tree.root, place)?;
+    restage(project, &shelf, snapshot, tree).map(|()| restored)
 }
 
 /// The part of the snapshot that the tree does not match.

@@ -72,7 +72,16 @@ fn overdue(project: &Project, folder: &Path) -> Result<Vec<Snapshot>> {
             *count > keep.get() || snapshot.time.age() > max_age
         }
     };
-    Ok(manifests(folder)?.iter().rev().filter_map(|path| read(path)).filter(is_overdue).collect())
+    let is_free = |snapshot: &Snapshot| {
+        let pin: PathBuf = pin_path(project, snapshot);
+        !pin.exists() || Lock::try_take(&pin).is_ok_and(|lock| lock.is_some_and(|lock| lock.remove().is_ok()))
+    };
+    Ok(manifests(folder)?.iter().rev().filter_map(|path| read(path)).filter(is_overdue).filter(is_free).collect())
+}
+
+/// While this file is locked the snapshot does not expire. Unlike a mark in it, a lock ends with a crash.
+pub fn pin_path(project: &Project, snapshot: &Snapshot) -> PathBuf {
+    project.lock_path(&format!("snapshot-{}", snapshot.id))
 }
 
 impl<'a> Shelf<'a> {
