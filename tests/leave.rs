@@ -104,6 +104,17 @@ fn squash_merged_work_counts_as_landed_unless_one_more_commit_follows() {
 }
 
 #[test]
+fn a_commit_that_a_merge_driver_would_drop_has_not_landed() {
+    let lab: Lab = Lab::new();
+    lab.git(&["config", "merge.ours.driver", "true"]);
+    lab.commit(".gitattributes", "b.txt merge=ours\n", "Driver");
+    let tab: Tab = lab.enter("a");
+    lab.commit("src/b.txt", "theirs\n", "Theirs");
+    tab.commit("src/b.txt", "mine\n", "Mine");
+    tab.tabs(&["leave"]).exit(3).says("unlanded commits");
+}
+
+#[test]
 fn the_targets_of_links_survive() {
     let lab: Lab = Lab::new();
     lab.write("../outside/file", "safe");

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use crate::error::Result;
-use crate::git::{Git, Objects, Oid, RepoPath, Worktree};
+use crate::git::{Change, Git, Merged, Objects, Oid, RepoPath, Worktree};
 use crate::project::Project;
 use crate::promote::draft;
 use crate::snapshot::{self, Cause};
@@ -88,11 +88,23 @@ fn has_landed(project: &Project, tab: &Tab, head: Oid) -> Result<bool> {
     let (objects, tip): (&Objects, Oid) = (&project.repo.objects, project.shared_tip()?);
     let Some(fork) = tab.fork_point(project, head, tip)? else { return Ok(false) };
     let (base, theirs): (Oid, Oid) = (objects.tree_of(fork)?, objects.tree_of(head)?);
-    let Some(first) = objects.diff(base, theirs)?.into_iter().next() else { return Ok(false) };
-    let contains = |ours: Oid| {
-        objects
-            .merge_trees(&project.shared, base, ours, theirs)
-            .map(|merged| merged.conflicts.is_empty() && merged.tree == ours)
+    let changes: Vec<Change> = objects.diff(base, theirs)?;
+    let Some(first) = changes.first() else { return Ok(false) };
+    let contains = |ours: Oid| -> Result<bool> {
+        let merged: Merged = objects.merge_trees(&project.shared, base, ours, theirs)?;
+        if !merged.conflicts.is_empty() || merged.tree != ours {
+            return Ok(false);
+        }
+        // A custom driver, such as `merge=ours`, also changes nothing when it drops the tab's side.
+        for change in &changes {
+            if objects.entry(ours, &change.path)? != change.new
+                && !["unspecified", "set", "text", "union"]
+                    .contains(&&*project.shared.attribute(&change.path, "merge")?)
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     };
     if contains(objects.tree_of(tip)?)? {
         return Ok(true);
