@@ -249,6 +249,46 @@ fn a_tab_whose_edits_overlap_stays_behind_and_lands_nothing_twice() {
 }
 
 #[test]
+fn a_merge_lands_with_its_resolution() {
+    let lab: Lab = Lab::new();
+    let tab: Tab = lab.enter("a");
+    lab.commit("src/b.txt", "theirs\n", "Theirs");
+    tab.commit("src/b.txt", "mine\n", "Mine");
+    tab.try_git(&["merge", "main"]).exit(1);
+    tab.commit("src/b.txt", "both\n", "Resolved");
+    lab.commit("later", "x", "Later");
+    tab.tabs(&["promote"]).ok();
+    assert_eq!([lab.read("src/b.txt"), lab.read("later"), tab.head()], ["both\n", "x", &lab.head()]);
+    lab.assert_sound();
+}
+
+#[test]
+fn a_merge_made_while_behind_does_not_repeat_landed_commits() {
+    let lab: Lab = Lab::new();
+    let tab: Tab = lab.enter("a");
+    lab.commit("src/a.txt", &lines(&[(1, "theirs")]), "Theirs");
+    tab.commit("f", "x", "One");
+    tab.write("src/a.txt", lines(&[(9, "mine")]));
+    tab.tabs(&["promote"]).ok().says("stays behind");
+    tab.sh("git commit -qam Two && git merge -q main").ok();
+    tab.tabs(&["promote"]).exit(3).says("--squash");
+    tab.tabs(&["promote", "--squash", "-m", "Rest"]).ok();
+    assert_eq!([subjects(&lab), tab.head()], ["Start,Theirs,One,Rest", &lab.head()]);
+    assert_eq!(lab.read("src/a.txt"), lines(&[(1, "theirs"), (9, "mine")]));
+}
+
+#[test]
+fn unresolved_conflicts_in_the_shared_tree_refuse() {
+    let lab: Lab = Lab::new();
+    unguarded(&lab, "echo 1 >README.md; git stash; echo 2 >README.md; git commit -qam Two; ! git stash pop");
+    let tab: Tab = lab.enter("a");
+    tab.commit("mine", "x", "Mine");
+    tab.tabs(&["promote"]).exit(3).says("unresolved conflicts: README.md");
+    assert_eq!(subjects(&lab), "Start,Two");
+    lab.assert_no_locks();
+}
+
+#[test]
 fn two_promotes_of_one_tab_land_its_commits_once() {
     let lab: Lab = Lab::new();
     let tab: Tab = lab.enter("a");

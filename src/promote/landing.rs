@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::Landed;
 use super::queue::TicketName;
 use crate::error::{AtPath, Error, Result};
-use crate::git::{Branch, Entry, Expect, Head, Oid, RepoPath, Switch, Worktree};
+use crate::git::{Branch, Entry, Expect, Head, Oid, RepoPath, State, Switch, Worktree};
 use crate::name::TabId;
 use crate::os::{Lock, Process, ProcessId};
 use crate::project::Project;
@@ -159,8 +159,9 @@ fn carry_out(project: &Project, lock: &Lock, intent: &Intent, tree: Option<&Work
             return Ok(Outcome::Overtaken);
         }
         super::require_at_rest(tree)?;
-        let overlaps: &BTreeSet<RepoPath> =
-            &switch.insert(Switch::prepare(repo, tree, lock, planned.old, planned.new)?).overlaps;
+        let prepared: Result<Switch> = Switch::prepare(repo, tree, lock, planned.old, planned.new);
+        let prepared: Switch = prepared.map_err(|error| unresolved_in(tree).unwrap_or(error))?;
+        let overlaps: &BTreeSet<RepoPath> = &switch.insert(prepared).overlaps;
         if !overlaps.is_empty() {
             return Err(Error::refused(format!(
                 "uncommitted work in {} is in the way: {}",
@@ -184,6 +185,16 @@ fn carry_out(project: &Project, lock: &Lock, intent: &Intent, tree: Option<&Work
     failpoint::reach("land.applied")?;
     deliver(project, planned)?;
     failpoint::reach("land.delivered").map(|()| Outcome::Done)
+}
+
+/// Git updates no index that holds a conflict, such as `stash pop` leaves with no merge under way.
+fn unresolved_in(tree: &Worktree) -> Option<Error> {
+    let unmerged = tree.dirty().ok()?.into_iter().filter(|dirty| dirty.state == State::Unmerged);
+    let paths: String = text::some_of(unmerged.map(|dirty| dirty.path));
+    (!paths.is_empty()).then(|| {
+        Error::refused(format!("{} has unresolved conflicts: {paths}", tree.root.display()))
+            .hint("resolve them there and `git add` the files; then try again")
+    })
 }
 
 fn apply(switch: Switch) -> Result<()> {

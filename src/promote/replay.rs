@@ -26,6 +26,11 @@ pub fn replay(project: &Project, tip: Oid, settled: &[Oid], onto: Oid) -> Result
     }
     let commits: Vec<Commit> = ids.into_iter().rev().map(|id| objects.commit(id)).collect::<Result<_>>()?;
     if commits.iter().any(|commit| commit.parents.len() != 1) {
+        // A merge brings along all of its history, the originals of landed copies included.
+        if objects.range(tip, &[onto])?.len() > commits.len() {
+            return Err(Error::refused("a merge in these commits would bring in again commits that have landed")
+                .hint("land the rest as one commit: tabs promote --squash -m MSG"));
+        }
         return merge(project, tip, onto);
     }
     let mut top: Oid = onto;
