@@ -19,6 +19,7 @@ mod hooks;
 mod run;
 mod snapshot;
 mod tab;
+mod trust;
 
 // The ground.
 mod config;

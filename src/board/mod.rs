@@ -3,7 +3,7 @@
 mod overlap;
 mod processes;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -13,8 +13,10 @@ pub use overlap::Overlap;
 pub use processes::ProcessRow;
 
 use self::overlap::Touch;
+use crate::claim::reservation::{self, Reservations};
 use crate::claim::role::{self, Answer};
 use crate::claim::step::{self, StepNumber, StepSet, Steps};
+use crate::config::Glob;
 use crate::error::Result;
 use crate::git::{Branch, Dirty, Oid, RepoPath, Worktree};
 use crate::name::{RoleName, SequenceName, TabId};
@@ -49,6 +51,7 @@ pub struct Row {
     pub steps: Vec<StepNumber>,
     pub sequences: BTreeMap<SequenceName, Vec<StepNumber>>,
     pub roles: Vec<RoleName>,
+    pub reservations: BTreeSet<Glob>,
     pub processes: Vec<ProcessRow>,
     #[serde(skip)]
     pub held: Vec<(SequenceName, StepSet)>,
@@ -61,6 +64,7 @@ pub fn survey(project: &Project) -> Result<Board> {
     let roles: Vec<Answer> = role::held(project)?;
     let mut touches: BTreeMap<RepoPath, Vec<Touch>> = BTreeMap::new();
     let items: Vec<Item> = manifest::read(project)?;
+    let mut reserved: Reservations = reservation::all(project)?;
     let mut rows: Vec<Row> = Vec::new();
 
     for (tab, dirty) in tabs.iter().zip(dirty_files(&tabs)) {
@@ -100,6 +104,7 @@ pub fn survey(project: &Project) -> Result<Board> {
                 .filter(|item| item.concerns(Some(&tab.id)))
                 .filter_map(|item| ProcessRow::of(project, item).transpose())
                 .collect::<Result<_>>()?,
+            reservations: reserved.held.remove(&tab.id).unwrap_or_default(),
             held,
         });
     }

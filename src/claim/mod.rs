@@ -1,5 +1,6 @@
-//! What a tab can hold: step numbers and roles.
+//! What a tab can hold: step numbers, roles and reservations.
 
+pub mod reservation;
 pub mod role;
 pub mod step;
 
@@ -10,5 +11,6 @@ use crate::tab::Tab;
 /// Gives up everything that a tab holds.
 pub fn release_all(project: &Project, tab: &Tab) -> Result<()> {
     role::release_all(project, tab, "the tab ended")?;
+    reservation::release_all(project, &tab.id)?;
     step::release_all(project, &tab.id)
 }

@@ -1,5 +1,6 @@
 //! The command line: parse, call the library, print.
 
+mod check;
 mod demo;
 mod enter;
 mod gc;
@@ -8,6 +9,7 @@ mod guard;
 mod leave;
 mod log;
 mod promote;
+mod reserve;
 mod role;
 mod run;
 mod service;
@@ -72,6 +74,14 @@ enum Command {
     Promote(promote::Args),
     /// Bring this tab's worktree and drafts up to the shared branch
     Sync,
+    /// Bring the remote's commits into the shared branch
+    Pull,
+    /// Run the checks on what would land, without landing it
+    Check(check::Args),
+    /// Keep other tabs from committing or promoting these paths
+    Reserve(reserve::Args),
+    /// Give up a reservation
+    Unreserve(reserve::Args),
     /// Copy shared files into this tab's drafts, remembering their version
     Draft(promote::DraftArgs),
     /// Run a command so that its whole process tree ends with it, or with the tab
@@ -109,8 +119,10 @@ enum Command {
     Evict(leave::EvictArgs),
     /// Show what has happened in this repository
     Log(log::Args),
-    /// Install the hooks, and adopt the current branch as the shared one
+    /// Install the hooks, adopt the current branch as the shared one, and trust .tabs.toml
     Init,
+    /// Let the commands now in .tabs.toml run
+    Trust,
     /// Prove that each layer of the guard fires, and that the records are whole
     Doctor(setup::DoctorArgs),
     /// Put the hooks and git config back as they were
@@ -207,6 +219,11 @@ fn dispatch(ui: &Ui, cli: Cli) -> Result<Exit> {
         Command::Untrack(args) => service::untrack(&open(true)?, &args),
         Command::Gc(args) => gc::run(&open(true)?, &args),
         Command::Supervise(args) => run::supervise(&folder()?, args),
+        Command::Pull => promote::pull(&open(true)?),
+        Command::Check(args) => check::run(&open(true)?, &args),
+        Command::Trust => check::trust(&open(true)?),
+        Command::Reserve(args) => reserve::reserve(&open(true)?, &args),
+        Command::Unreserve(args) => reserve::unreserve(&open(true)?, &args),
         Command::Park => guard::park(&open(false)?),
         Command::Unpark => guard::unpark(&open(false)?),
         Command::Doctor(args) => setup::doctor(&open(false)?, &args),

@@ -1,4 +1,4 @@
-//! `tabs promote`, `tabs sync` and `tabs draft`.
+//! `tabs promote`, `tabs sync`, `tabs pull` and `tabs draft`.
 
 use std::path::PathBuf;
 
@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Context, Exit};
 use crate::error::Result;
-use crate::promote::{self, Landed, Message, Promoted, Synced, Work, draft};
+use crate::promote::{self, Landed, Message, Options, Promoted, Pulled, Synced, Work, draft};
 use crate::text;
 
 #[derive(clap::Args)]
@@ -27,6 +27,12 @@ pub struct Args {
     /// Skip the repository's own commit hooks for the new commit
     #[arg(long, requires = "new_commit")]
     no_verify: bool,
+    /// Then push the shared branch, merging in whatever the remote has
+    #[arg(long)]
+    push: bool,
+    /// Run every check, even where an earlier result could be reused
+    #[arg(long)]
+    rerun: bool,
 }
 
 pub fn run(context: &Context, args: Args) -> Result<Exit> {
@@ -37,8 +43,9 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
         (false, true) => Work::Commits,
         (false, false) => Work::Paths { message, paths: args.paths, overwrite: args.overwrite },
     };
-    let promoted: Promoted = promote::promote(project, &context.caller()?, &work)?;
-    let (Landed { commit, commits, paths }, branch) = (&promoted.landed, project.shared_branch()?);
+    let promoted: Promoted =
+        promote::promote(project, &context.caller()?, &work, Options { push: args.push, rerun: args.rerun })?;
+    let (Landed { commit, commits, paths, .. }, branch) = (&promoted.landed, project.shared_branch()?);
     ui.say(match commits {
         0 => format!("nothing to land; {branch} has all of this already"),
         _ => format!(
@@ -47,8 +54,22 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
             text::count(paths.len(), "file")
         ),
     });
+    if promoted.pushed {
+        ui.say(format!("pushed {branch}"));
+    }
     ui.print(commit.to_string());
     ui.finish(promoted)
+}
+
+pub fn pull(context: &Context) -> Result<Exit> {
+    let pulled: Pulled = promote::pull(&context.project)?;
+    context.ui.say(format!(
+        "{} has the remote's commits; {} changed",
+        context.project.shared_branch()?,
+        text::count(pulled.paths.len(), "file")
+    ));
+    context.ui.print(pulled.commit.to_string());
+    context.ui.finish(pulled)
 }
 
 pub fn sync(context: &Context) -> Result<Exit> {

@@ -36,7 +36,11 @@ fn cells(row: &Row) -> [String; 9] {
         number(row.drafts),
         number(row.ahead),
         number(row.behind),
-        steps.chain(row.roles.iter().map(ToString::to_string)).collect::<Vec<String>>().join("; "),
+        steps
+            .chain(row.roles.iter().map(ToString::to_string))
+            .chain(row.reservations.iter().map(ToString::to_string))
+            .collect::<Vec<String>>()
+            .join("; "),
         text::some_of(row.processes.iter().filter(|process| process.notable).map(|process| match process.reason {
             Some(_) => format!("{} ({})", process.name, process.standing()),
             None => process.name.to_string(),

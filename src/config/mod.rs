@@ -1,5 +1,6 @@
 //! `.tabs.toml`, read from the top of the shared tree.
 
+mod commands;
 mod parse;
 mod patterns;
 
@@ -8,6 +9,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
+pub use commands::{Check, Generated};
 pub use patterns::{Glob, OutputPattern, Pattern};
 
 use crate::git::Branch;
@@ -26,6 +28,23 @@ pub struct Config {
     pub snapshot: SnapshotConfig,
     pub run: RunConfig,
     pub gc: GcConfig,
+    pub check: Vec<Check>,
+    pub generated: Vec<Generated>,
+    pub push: PushConfig,
+    pub remote: Option<RemoteConfig>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PushConfig {
+    /// For each fetch and each push.
+    pub timeout: Option<Span>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RemoteConfig {
+    pub name: String,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -93,6 +112,10 @@ impl TryFrom<String> for GuardMode {
 pub struct WorktreeConfig {
     /// Holds the worktrees; relative to the shared tree.
     pub root: Option<PathBuf>,
+    pub setup: Vec<String>,
+    /// Accepted, and without effect: no spare worktrees are kept.
+    #[serde(rename = "spares")]
+    _spares: u32,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -120,10 +120,10 @@ impl Repo {
         self.commit_tree(author.into_iter().fold(self.git(), |git, author| author.apply(git)), tree, parents, message)
     }
 
-    /// `original`'s author and message on another tree and parent.
-    pub fn copy_commit(&self, original: &Commit, tree: Oid, parent: Oid) -> Result<Oid> {
+    /// `original`'s author and message on another tree and parents.
+    pub fn copy_commit(&self, original: &Commit, tree: Oid, parents: &[Oid]) -> Result<Oid> {
         let git: Git = self.git().config("i18n.commitEncoding", original.encoding.as_deref().unwrap_or("UTF-8"));
-        self.commit_tree(original.author.apply(git), tree, &[parent], &original.message)
+        self.commit_tree(original.author.apply(git), tree, parents, &original.message)
     }
 
     fn commit_tree(&self, git: Git, tree: Oid, parents: &[Oid], message: &[u8]) -> Result<Oid> {

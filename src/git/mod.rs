@@ -14,6 +14,7 @@ mod refs;
 mod repo;
 mod status;
 mod switch;
+mod upstream;
 mod vault;
 mod worktree;
 
@@ -27,6 +28,7 @@ pub use refs::{Expect, Head};
 pub use repo::Repo;
 pub use status::{Dirty, State};
 pub use switch::{Switch, put_file};
+pub use upstream::Upstream;
 pub use vault::Vault;
 pub use worktree::Worktree;
 

@@ -23,7 +23,7 @@ pub fn squash(project: &Project, tab: &Tab, head: Oid, tip: Oid, message: &Messa
         .collect::<Result<_>>()?;
     let (Some(first), Some(fork)) = (commits.first(), tab.fork_point(project, head, tip)?) else { return Ok(head) };
     let merged: Merged =
-        objects.merge_trees(&project.shared, objects.tree_of(fork)?, objects.tree_of(tip)?, objects.tree_of(head)?)?;
+        super::replay::merge_trees(project, objects.tree_of(fork)?, objects.tree_of(tip)?, objects.tree_of(head)?)?;
     if !merged.conflicts.is_empty() {
         let receipt: Receipt = Receipt { source: Some(head), ..Receipt::default() };
         return Err(super::conflict(project, &merged.conflicts, receipt.way_out_of_conflict()));
@@ -63,7 +63,7 @@ pub fn commit(
         return project.repo.write_commit(tree, &[parent], text.as_bytes(), author);
     }
     // Hooks look at HEAD, the index and the files, so they get a real commit in a real worktree.
-    let stage: Stage = Stage::at(project, parent)?;
+    let stage: Stage = Stage::ready(project, parent)?;
     stage.git()?.no_hooks().args(["read-tree", "--reset", "-u", &tree.to_string()]).run()?;
     // In a file, as stdin carries the lock: a commit that outlived us must not end up under the next holder's.
     let file: PathBuf = stage.tree.git_dir.join("tabs-message");

@@ -6,13 +6,13 @@
 use super::landing::{self, Answer, Move, Outcome, Receipt};
 use super::queue::{Ticket, TicketName};
 use super::replay::{self, Replayed};
-use super::{Landed, Offer};
-use crate::claim::step;
+use super::{Landed, Offer, checks, generated};
+use crate::claim::{reservation, step};
 use crate::error::{Error, Result};
 use crate::git::{Branch, Oid, Repo, RepoPath};
 use crate::project::{Project, SIDECARS};
 use crate::tab::Tab;
-use crate::{failpoint, text};
+use crate::{failpoint, notice, text, trust};
 
 /// An offer replayed on the ones before it.
 struct Stacked {
@@ -21,8 +21,9 @@ struct Stacked {
     landed: Landed,
 }
 
-pub(super) fn land(project: &Project, offer: Offer) -> Result<Landed> {
-    let ticket: Ticket = Ticket::draw(project, Some(&offer))?;
+pub(super) fn land(project: &Project, offer: Offer, rerun: bool) -> Result<Landed> {
+    // Another process would reuse the results that this one was told not to.
+    let ticket: Ticket = Ticket::draw(project, Some(&offer).filter(|_| !rerun))?;
     ticket.wait()?;
     let branch: Branch = project.shared_branch()?;
     // The process ahead may have died with our offer half landed.
@@ -42,7 +43,7 @@ pub(super) fn land(project: &Project, offer: Offer) -> Result<Landed> {
         }
         failpoint::reach("promote.built")?;
         let outcome: Outcome = loop {
-            match attempt(project, &branch, old, &batch) {
+            match attempt(project, &branch, old, &mut batch, rerun) {
                 // Halving finds the culprit in a few tries, and lands those before it.
                 Err(_) if batch.len() > 1 && !landing::is_half_done(project, &branch)? => {
                     batch.truncate(batch.len() / 2)
@@ -67,7 +68,7 @@ fn stack(project: &Project, shared_tip: Oid, onto: Oid, ticket: &TicketName, off
     let landed_meanwhile: bool = tab.as_ref().map_or(Ok(false), |tab| has_landed(project, tab, &settled, offer))?;
     let tip: Oid = if landed_meanwhile { shared_tip } else { offer.tip };
     let commit: Oid = match replay::replay(project, tip, &settled, onto)? {
-        Replayed::Clean(commit) => commit,
+        Replayed::Clean(commit) => generated::regenerate(project, onto, commit)?,
         Replayed::Conflict(paths) => return Err(super::conflict(project, &paths, offer.receipt.way_out_of_conflict())),
     };
     let paths: Vec<RepoPath> =
@@ -75,7 +76,8 @@ fn stack(project: &Project, shared_tip: Oid, onto: Oid, ticket: &TicketName, off
     require_own_paths(project, tab.as_ref(), &paths)?;
     // `git commit --no-verify` skips the hook, and history has moved on since it ran.
     step::admit_landing(project, tab.as_ref(), onto, commit)?;
-    let landed: Landed = Landed { commit, commits: objects.range(commit, &[onto])?.len(), paths };
+    let landed: Landed =
+        Landed { commit, commits: objects.range(commit, &[onto])?.len(), paths, report: checks::Rendered::new() };
     Ok(Stacked { ticket: ticket.clone(), receipt: offer.receipt.clone(), landed })
 }
 
@@ -96,6 +98,7 @@ fn has_landed(project: &Project, tab: &Tab, settled: &[Oid], offer: &Offer) -> R
 }
 
 pub fn require_own_paths(project: &Project, tab: Option<&Tab>, paths: &[RepoPath]) -> Result<()> {
+    reservation::require_unreserved(project, tab.map(|tab| &tab.id), paths)?;
     for path in paths {
         if let Some(other) =
             Tab::with_sidecar_path(project, path)?.filter(|other| Some(&other.id) != tab.map(|tab| &tab.id))
@@ -108,8 +111,16 @@ pub fn require_own_paths(project: &Project, tab: Option<&Tab>, paths: &[RepoPath
     Ok(())
 }
 
-fn attempt(project: &Project, branch: &Branch, old: Oid, batch: &[Stacked]) -> Result<Outcome> {
+fn attempt(project: &Project, branch: &Branch, old: Oid, batch: &mut [Stacked], rerun: bool) -> Result<Outcome> {
     let new: Oid = top(batch);
+    if new != old && !trust::require(project)?.checks.is_empty() {
+        if batch.len() > 1 {
+            notice::progress(format!("checking a batch of {} promotes", batch.len()));
+        }
+        let report: checks::Rendered = checks::run(project, Some(old), new, rerun)?;
+        batch.iter_mut().for_each(|stacked| stacked.landed.report.clone_from(&report));
+        failpoint::reach("promote.checked")?;
+    }
     let answer = |stacked: &Stacked| Answer {
         ticket: stacked.ticket.clone(),
         receipt: stacked.receipt.clone(),

@@ -5,11 +5,14 @@
 
 mod author;
 mod batch;
+pub mod checks;
 pub mod draft;
 mod follow;
+mod generated;
 pub mod landing;
 mod named;
 mod queue;
+mod remote;
 mod replay;
 mod stage;
 
@@ -19,12 +22,16 @@ pub use batch::require_own_paths;
 pub use follow::{Synced, sync};
 pub use stage::remove_stage;
 
+pub use remote::Pulled;
+
 use self::landing::Receipt;
+use self::remote::Remote;
+use self::replay::Replayed;
 use crate::error::{Error, Kind, Result};
 use crate::git::{Oid, RepoPath, Worktree};
 use crate::project::Project;
 use crate::tab::{Caller, Tab};
-use crate::{notice, snapshot, text};
+use crate::{notice, snapshot, text, trust};
 
 pub enum Work {
     Commits,
@@ -53,6 +60,15 @@ pub struct Landed {
     pub commit: Oid,
     pub commits: usize,
     pub paths: Vec<RepoPath>,
+    /// Empty if no check ran.
+    #[serde(flatten)]
+    pub report: checks::Rendered,
+}
+
+#[derive(Clone, Copy)]
+pub struct Options {
+    pub push: bool,
+    pub rerun: bool,
 }
 
 #[derive(Serialize)]
@@ -61,13 +77,27 @@ pub struct Promoted {
     pub landed: Landed,
     /// Why the tab's worktree is not on the new tip.
     pub behind: Option<String>,
+    pub pushed: bool,
 }
 
-pub fn promote(project: &Project, caller: &Caller, work: &Work) -> Result<Promoted> {
-    let offer: Offer = prepare(project, caller, work)?;
+pub fn promote(project: &Project, caller: &Caller, work: &Work, options: Options) -> Result<Promoted> {
+    trust::require(project)?;
+    trust::warn_if_changed(project)?;
+    if options.push {
+        // Whatever stops this stops the push too, which then reports it with the work safely landed.
+        let _ = Remote::open(project)?.catch_up();
+    }
+    // With no worktree there are no commits to land, but there may be earlier ones to push.
+    let offer: Offer = match work {
+        Work::Commits if options.push && caller.tab.as_ref().is_none_or(|tab| tab.worktree.is_none()) => {
+            Offer { tip: project.shared_tip()?, receipt: Receipt::default(), new_files: false }
+        }
+        _ => prepare(project, caller, work)?,
+    };
     let source: &Worktree = &caller.tab.as_ref().and_then(Tab::tree).unwrap_or_else(|| project.shared.clone());
     snapshot::routine(project, source, "before promote");
-    let landed: Landed = batch::land(project, offer)?;
+    let mut landed: Landed = batch::land(project, offer, options.rerun)?;
+    let pushed: Option<Result<Oid>> = options.push.then(|| Remote::open(project)?.push());
     let behind: Option<String> = caller.id().and_then(|id| {
         // The work has landed, so from here on a failure only leaves the tab behind.
         follow::follow(project, id).unwrap_or_else(|error| Some(error.message))
@@ -75,7 +105,40 @@ pub fn promote(project: &Project, caller: &Caller, work: &Work) -> Result<Promot
     if let Some(why) = &behind {
         notice::warn(format!("this tab stays behind {}: {why}; `tabs sync` brings it up", project.shared_branch()?));
     }
-    Ok(Promoted { landed, behind })
+    match pushed {
+        Some(Ok(commit)) => landed.commit = commit,
+        Some(Err(mut error)) => {
+            error.message =
+                format!("the work is safe on {} here, but is not pushed: {}", project.shared_branch()?, error.message);
+            return Err(error.fact("commit", project.shared_tip()?).fact("pushed", false));
+        }
+        None => {}
+    }
+    Ok(Promoted { landed, behind, pushed: options.push })
+}
+
+pub fn pull(project: &Project) -> Result<Pulled> {
+    Remote::open(project)?.pull()
+}
+
+/// Runs the checks on what a promote of the caller's commits would land now.
+pub fn check(project: &Project, caller: &Caller, rerun: bool) -> Result<checks::Rendered> {
+    trust::require(project)?;
+    trust::warn_if_changed(project)?;
+    let tip: Oid = project.shared_tip()?;
+    let Some((tab, tree)) = caller.tab.as_ref().and_then(|tab| Some((tab, tab.tree()?))) else {
+        return checks::run(project, None, tip, rerun);
+    };
+    if !tree.dirty()?.is_empty() {
+        notice::warn("uncommitted changes are not checked, as they would not land");
+    }
+    let offer: Offer = prepare(project, caller, &Work::Commits)?;
+    match replay::replay(project, offer.tip, &tab.settled(project, tip)?, tip)? {
+        Replayed::Clean(commit) => {
+            checks::run(project, (commit != tip).then_some(tip), generated::regenerate(project, tip, commit)?, rerun)
+        }
+        Replayed::Conflict(paths) => Err(conflict(project, &paths, offer.receipt.way_out_of_conflict())),
+    }
 }
 
 fn prepare(project: &Project, caller: &Caller, work: &Work) -> Result<Offer> {

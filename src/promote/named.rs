@@ -60,7 +60,7 @@ pub(super) fn offer(
         .fact("paths", blind));
     }
     let theirs: Oid = objects.edit(ours, items.iter().map(|(path, item)| (path, item.new)))?;
-    let merged: Merged = objects.merge_trees(&project.shared, objects.edit(ours, bases)?, ours, theirs)?;
+    let merged: Merged = super::replay::merge_trees(project, objects.edit(ours, bases)?, ours, theirs)?;
     if !merged.conflicts.is_empty() {
         return Err(super::conflict(project, &merged.conflicts, receipt.way_out_of_conflict()));
     }

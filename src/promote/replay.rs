@@ -1,5 +1,6 @@
 //! Rebases commits in the object store.
 
+use super::generated;
 use crate::error::{Error, Result};
 use crate::git::{Commit, Merged, Objects, Oid, RepoPath};
 use crate::project::Project;
@@ -31,29 +32,35 @@ pub fn replay(project: &Project, tip: Oid, settled: &[Oid], onto: Oid) -> Result
             return Err(Error::refused("a merge in these commits would bring in again commits that have landed")
                 .hint("land the rest as one commit: tabs promote --squash -m MSG"));
         }
-        return merge(project, tip, onto);
+        return merge(project, tip, onto, &tip.short());
     }
     let mut top: Oid = onto;
     for commit in &commits {
         let (before, ours): (Oid, Oid) = (objects.tree_of(commit.parents[0])?, objects.tree_of(top)?);
-        let merged: Merged = objects.merge_trees(&project.shared, before, ours, commit.tree)?;
+        let merged: Merged = merge_trees(project, before, ours, commit.tree)?;
         if !merged.conflicts.is_empty() {
             return Ok(Replayed::Conflict(merged.conflicts));
         }
         // As in a rebase: a change that is there already is dropped, and a commit made empty is kept.
         if merged.tree != ours || commit.tree == before {
-            top = project.repo.copy_commit(commit, merged.tree, top)?;
+            top = project.repo.copy_commit(commit, merged.tree, &[top])?;
         }
     }
     Ok(Replayed::Clean(top))
 }
 
 /// Flattening a history with merges in it would lose the conflicts that they resolved.
-pub fn merge(project: &Project, tip: Oid, onto: Oid) -> Result<Replayed> {
+pub fn merge(project: &Project, tip: Oid, onto: Oid, name: &str) -> Result<Replayed> {
     let merged: Merged = Objects::merge_commits(&project.shared, onto, tip)?;
+    let merged: Merged = generated::excuse(project, merged, project.repo.objects.tree_of(onto)?)?;
     if !merged.conflicts.is_empty() {
         return Ok(Replayed::Conflict(merged.conflicts));
     }
-    let message: String = format!("Merge commit '{}' into {}\n", tip.short(), project.shared_branch()?);
+    let message: String = format!("Merge {name} into {}\n", project.shared_branch()?);
     project.repo.write_commit(merged.tree, &[onto, tip], message.as_bytes(), None).map(Replayed::Clean)
+}
+
+/// A three-way merge in which generated files cannot conflict.
+pub fn merge_trees(project: &Project, base: Oid, ours: Oid, theirs: Oid) -> Result<Merged> {
+    generated::excuse(project, project.repo.objects.merge_trees(&project.shared, base, ours, theirs)?, ours)
 }

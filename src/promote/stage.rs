@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 
 use crate::error::Result;
-use crate::files;
 use crate::git::{Git, Head, Oid, Worktree};
 use crate::os::Lock;
 use crate::project::Project;
+use crate::run::launch::{Errand, ErrandResult};
+use crate::run::{Limit, manifest, setup, stop};
+use crate::{files, trust};
 
 pub struct Stage {
     pub tree: Worktree,
@@ -19,9 +21,59 @@ fn root(project: &Project) -> Result<PathBuf> {
 }
 
 impl Stage {
-    /// Waits for the stage, and makes it hold exactly `commit`, apart from ignored files.
-    pub fn at(project: &Project, commit: Oid) -> Result<Self> {
+    /// Waits for the stage, makes it hold exactly `commit` apart from ignored files, and sets it up.
+    pub fn ready(project: &Project, commit: Oid) -> Result<Self> {
+        let stage: Self = Self::at(project, commit)?;
+        if stage.tree.root.join(".gitmodules").exists() {
+            stage
+                .git()?
+                .env("GIT_TERMINAL_PROMPT", "0")
+                .args(["submodule", "update", "--quiet", "--init", "--recursive", "--force"])
+                .run()?;
+        }
+        if !trust::trusted(project)?.setup.is_empty() {
+            // Dependencies are installed again when a file at the top that pins them changes.
+            let pins = |path: &PathBuf| {
+                ["lock", "requirements", "go.sum"].iter().any(|word| files::name_of(path).to_lowercase().contains(word))
+            };
+            let pinned: Vec<u8> = files::list(&stage.tree.root)?
+                .into_iter()
+                .filter(pins)
+                .flat_map(|path| std::fs::read(path).unwrap_or_default())
+                .collect();
+            setup::set_up(
+                project,
+                &stage.tree,
+                &project.repo.objects.hash(&pinned)?.to_string(),
+                &stage.environment(project),
+            )?;
+        }
+        Ok(stage)
+    }
+
+    fn environment(&self, project: &Project) -> [(&'static str, String); 3] {
+        let text = |path: &PathBuf| path.to_string_lossy().into_owned();
+        // What runs here may be running for a whole batch of tabs.
+        [
+            (crate::tab::VARIABLE, String::new()),
+            ("TABS_WORKTREE", text(&self.tree.root)),
+            ("TABS_SHARED", text(&project.shared.root)),
+        ]
+    }
+
+    pub fn run(&self, project: &Project, line: &str, timeout: Limit) -> Result<ErrandResult> {
+        Errand { line, folder: &self.tree.root, timeout, environment: &self.environment(project) }.run(project)
+    }
+
+    fn at(project: &Project, commit: Oid) -> Result<Self> {
         let (repo, root, lock) = (&project.repo, root(project)?, project.lock("stage")?);
+        // A check whose promote was killed may still be writing here.
+        for item in manifest::read(project)?
+            .iter()
+            .filter(|item| item.job().is_some_and(|job| job.folder == root && job.tied_to.is_some()))
+        {
+            stop::remove(project, item)?;
+        }
         let tree: Worktree = match repo.linked_worktree(&root)? {
             Some(tree) if Worktree::at(&root).is_some() => tree,
             broken => {
@@ -40,7 +92,12 @@ impl Stage {
         ["index.lock", "HEAD.lock", "reftable/tables.list.lock"]
             .iter()
             .try_for_each(|name| files::remove(&stage.tree.git_dir.join(name)))?;
-        stage.git()?.no_hooks().args(["checkout", "--quiet", "--force", "--detach", &commit.to_string()]).run()?;
+        stage
+            .git()?
+            .no_hooks()
+            .config("core.sparseCheckout", "false")
+            .args(["checkout", "--quiet", "--force", "--detach", &commit.to_string()])
+            .run()?;
         stage.git()?.args(["clean", "-ffdq"]).run()?;
         Ok(stage)
     }

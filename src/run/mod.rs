@@ -7,6 +7,7 @@ pub mod manifest;
 mod outcome;
 mod output;
 pub mod service;
+pub mod setup;
 pub mod stop;
 mod supervisor;
 pub mod tracked;

@@ -9,9 +9,9 @@ use crate::error::{AtPath, Result};
 use crate::git::Branch;
 use crate::os::Lock;
 use crate::project::{Project, Settings};
-use crate::run::tracked;
+use crate::run::{setup, tracked};
 use crate::tab::{self, Entered, Request, Tab};
-use crate::{events, hooks, notice, promote, snapshot};
+use crate::{events, hooks, notice, promote, snapshot, trust};
 
 fn this_binary() -> Result<PathBuf> {
     std::env::current_exe().at("find", Path::new("the tabs program"))
@@ -31,6 +31,7 @@ pub fn init(project: &Project) -> Result<Settings> {
     let _lock: Lock = project.lock("setup")?;
     project.set_settings(Some(&settings))?;
     hooks::install(project, &settings.binary)?;
+    trust::grant(project)?.lines().for_each(|line| notice::progress(format!("trusted: {line}")));
     if hooks::yields_to_builtin(project) {
         notice::warn(hooks::WEAKER_GUARD);
     }
@@ -70,6 +71,13 @@ pub fn enter(project: &Project, request: &Request) -> Result<Entered> {
         "at enter",
     );
     tracked::make_scratch(project, &entered.tab)?;
+    if let Some(tree) =
+        entered.tab.tree().filter(|_| project.config().is_ok_and(|config| !config.worktree.setup.is_empty()))
+    {
+        let ready: Result<()> = trust::warn_if_changed(project)
+            .and_then(|()| setup::set_up(project, &tree, "", &entered.tab.environment(project)));
+        notice::or_warn("the worktree is not set up, and `tabs enter` will try again", ready);
+    }
     notice::or_warn("dead tabs were not cleaned up", gc::in_passing(project, &entered.tab.id));
     Ok(entered)
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::marker::PhantomData;
 
 use super::document::{self, Versioned};
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::git::Oid;
 use crate::os::Lock;
 use crate::project::Project;
@@ -16,6 +16,8 @@ use crate::{failpoint, files};
 pub trait Record: Versioned + Clone + PartialEq {
     /// Its folder under `refs/tabs/`.
     const KIND: &'static str;
+    /// Whether `[remote]` asks for it to be decided among all clones.
+    const IS_CLAIM: bool = true;
 }
 
 /// The records of one kind.
@@ -71,6 +73,14 @@ impl<'a, T: Record> Store<'a, T> {
     }
 
     pub fn turn(self) -> Result<Turn<'a, T>> {
+        // A local grant would break the promise that the setting asks for.
+        if T::IS_CLAIM && self.project.config().is_ok_and(|config| config.remote.is_some()) {
+            return Err(Error::new(
+                Kind::Config,
+                "[remote] in .tabs.toml asks for claims to be decided on a remote, which this release cannot do",
+            )
+            .hint("remove [remote]; `promote --push` and `pull` work without it"));
+        }
         Ok(Turn { lock: self.project.lock(T::KIND)?, store: self })
     }
 

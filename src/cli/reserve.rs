@@ -1,0 +1,58 @@
+//! `tabs reserve` and `tabs unreserve`.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::{Context, Exit};
+use crate::claim::reservation;
+use crate::config::Glob;
+use crate::error::{Error, Result};
+use crate::git::RepoPath;
+use crate::tab::Tab;
+use crate::{files, text};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Files, folders or globs, from the current folder; quote a glob so that it covers future files too
+    #[arg(value_name = "GLOB", required = true, value_parser = super::some_text)]
+    globs: Vec<String>,
+}
+
+impl Args {
+    fn globs(&self, context: &Context) -> Result<Vec<Glob>> {
+        let project = &context.project;
+        // A sidecar is no part of the tracked tree, so there globs count from the top.
+        let start: &PathBuf =
+            if project.folder.starts_with(project.sidecars()) { &project.shared.root } else { &project.folder };
+        let from_top = |text: &String| {
+            let path: PathBuf = files::resolve_parent(&start.join(text));
+            let inside: Option<RepoPath> = [&project.repo.here.root, &project.shared.root]
+                .into_iter()
+                .find_map(|root| RepoPath::within(root, &path));
+            let inside: RepoPath = inside.ok_or_else(|| format!("{text:?} is outside the repository"))?;
+            Glob::try_from(Some(inside.to_string()).filter(|glob| !glob.is_empty()).unwrap_or("**".to_owned()))
+        };
+        self.globs
+            .iter()
+            .map(|text| {
+                from_top(text).map_err(|why| Error::usage(why).hint("write it like src/parser or 'docs/**/*.md'"))
+            })
+            .collect()
+    }
+}
+
+pub fn reserve(context: &Context, args: &Args) -> Result<Exit> {
+    let globs: Vec<Glob> = args.globs(context)?;
+    let tab: Tab = context.caller()?.for_live_claim(&context.project)?;
+    reservation::reserve(&context.project, &tab.id, &globs)?;
+    context.ui.say(format!("reserved {}", text::some_of(&globs)));
+    context.ui.finish(json!({ "globs": globs, "tab": tab.id }))
+}
+
+pub fn unreserve(context: &Context, args: &Args) -> Result<Exit> {
+    let (globs, tab): (Vec<Glob>, Tab) = (args.globs(context)?, context.tab()?);
+    reservation::unreserve(&context.project, &tab.id, &globs)?;
+    context.ui.say(format!("gave up {}", text::some_of(&globs)));
+    context.ui.finish(json!({ "globs": globs, "tab": tab.id }))
+}

@@ -1,0 +1,43 @@
+//! The parts of the config that run code.
+
+use serde::{Deserialize, Serialize};
+
+use super::Glob;
+use crate::time::Span;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Check {
+    pub name: CheckName,
+    pub run: String,
+    pub timeout: Option<Span>,
+    /// If given, the check runs only when one of these changes.
+    #[serde(default)]
+    pub paths: Vec<Glob>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Generated {
+    pub paths: Vec<Glob>,
+    pub run: String,
+    pub timeout: Option<Span>,
+    /// If given, it runs only when one of these or of `paths` changes.
+    #[serde(default)]
+    pub inputs: Vec<Glob>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct CheckName(pub String);
+
+impl TryFrom<String> for CheckName {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Some(text.trim())
+            .filter(|name| !name.is_empty())
+            .map(|name| Self(name.to_owned()))
+            .ok_or("a check needs a name")
+    }
+}

@@ -1,0 +1,79 @@
+//! A branch's counterpart on a remote, and the git command lines that talk to it.
+
+use gix::bstr::ByteSlice;
+
+use super::{Branch, Oid, Repo};
+use crate::error::{Error, Kind, Result};
+use crate::text;
+
+pub struct Upstream {
+    pub remote: String,
+    branch: Branch,
+}
+
+impl Repo {
+    /// On `remote` if that is given; else the branch's own upstream, or its namesake on `origin`.
+    pub fn upstream(&self, local: &Branch, remote: Option<&str>) -> Result<Upstream> {
+        let tracked: Option<String> = self.config(&format!("branch.{local}.remote")).filter(|name| name != ".");
+        let remote: String = remote.map(str::to_owned).or(tracked.clone()).unwrap_or_else(|| "origin".to_owned());
+        if !self.subsections("remote").contains(&remote) {
+            let hint: String = format!("add it with: git remote add {} URL", text::quote(&remote));
+            return Err(Error::new(Kind::Config, format!("this repository has no remote called {remote}")).hint(hint));
+        }
+        let merge: Option<String> =
+            self.config(&format!("branch.{local}.merge")).filter(|_| tracked.as_ref() == Some(&remote));
+        Ok(Upstream { remote, branch: merge.as_deref().and_then(Branch::from_ref).unwrap_or(local.clone()) })
+    }
+}
+
+impl Upstream {
+    /// Also keeps git's messages in English, as some are read below.
+    pub const NO_PROMPTS: [(&'static str, &'static str); 5] = [
+        ("GIT_TERMINAL_PROMPT", "0"),
+        ("GIT_ASKPASS", ""),
+        ("SSH_ASKPASS_REQUIRE", "never"),
+        ("GCM_INTERACTIVE", "never"),
+        ("LANGUAGE", "en"),
+    ];
+
+    pub fn tracking_ref(&self) -> String {
+        format!("refs/remotes/{}/{}", self.remote, self.branch)
+    }
+
+    pub fn fetch_line(&self) -> String {
+        let refspec: String = format!("+{}:{}", self.branch.full(), self.tracking_ref());
+        let options: [&str; 7] = [
+            "git",
+            "fetch",
+            "--quiet",
+            "--no-tags",
+            "--no-auto-gc",
+            "--no-write-fetch-head",
+            "--no-recurse-submodules",
+        ];
+        text::shell_line(&[&options[..], &["--", &self.remote, &refspec]].concat())
+    }
+
+    pub fn push_line(&self, commit: Oid) -> String {
+        text::shell_line(&[
+            "git",
+            "push",
+            "--no-follow-tags",
+            "--",
+            &self.remote,
+            &format!("{commit}:{}", self.branch.full()),
+        ])
+    }
+
+    pub fn lacks_branch(output: &[u8]) -> bool {
+        output.contains_str("couldn't find remote ref")
+    }
+
+    pub fn was_busy(output: &[u8]) -> bool {
+        output.contains_str("cannot lock ref") || output.contains_str("failed to lock")
+    }
+
+    pub fn was_rejected(output: &[u8]) -> bool {
+        output.contains_str("rejected]") || output.contains_str("failed to push some refs")
+    }
+}

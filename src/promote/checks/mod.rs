@@ -1,0 +1,94 @@
+//! Runs the checks on exactly the tree that would land.
+//!
+//! An earlier result stands in for a run only if its own report bears it out. Any doubt means running again.
+
+mod report;
+mod stored;
+
+use serde_json::Value;
+
+pub use stored::show;
+
+use self::report::{Execution, Report, Ruling};
+use super::stage::Stage;
+use crate::config::Check;
+use crate::error::{Error, Kind, Result};
+use crate::git::{Oid, RepoPath};
+use crate::project::Project;
+use crate::run::launch::ErrandResult;
+use crate::run::{Limit, Reason};
+use crate::time::Span;
+use crate::trust::{self, Commands};
+use crate::{notice, text};
+
+const DEFAULT_BUDGET: Span = Span::seconds(30 * 60);
+
+/// A report as it is stored and printed.
+pub type Rendered = serde_json::Map<String, Value>;
+
+/// Checks `new`, filtering by what differs from `old`. A failure is an error that carries the report.
+pub fn run(project: &Project, old: Option<Oid>, new: Oid, rerun: bool) -> Result<Rendered> {
+    let (objects, commands): (_, Commands) = (&project.repo.objects, trust::require(project)?);
+    let tree: Oid = objects.tree_of(new)?;
+    let changed: Option<Vec<RepoPath>> = old
+        .map(|old| objects.diff(objects.tree_of(old)?, tree))
+        .transpose()?
+        .map(|changes| changes.into_iter().map(|change| change.path).collect());
+    let applies = |check: &Check| {
+        let touched =
+            |paths: &Vec<RepoPath>| paths.iter().any(|path| check.paths.iter().any(|glob| glob.matches(path)));
+        check.paths.is_empty() || changed.as_ref().is_none_or(touched)
+    };
+    let digest = |value: Value| objects.hash(value.to_string().as_bytes());
+    let mut report: Report = Report::new(tree, digest(serde_json::json!(commands.checks))?);
+
+    for (index, check) in commands.checks.iter().enumerate().filter(|(_, check)| applies(check)) {
+        let key: Oid = digest(serde_json::json!([tree, check.run, commands.setup]))?;
+        let budget: Limit = Limit::choose(None, check.timeout, Some(DEFAULT_BUDGET));
+        let mut ruling: Ruling = Ruling::new(check, index, key, budget);
+        let twin = report
+            .checks
+            .iter()
+            .find(|earlier| earlier.key == key && earlier.budget_ms == ruling.budget_ms && earlier.verified);
+        let earlier: Result<Option<(String, Reason)>, String> = match twin {
+            Some(twin) => Ok(Some((twin.source_run.clone().unwrap_or(report.run.clone()), twin.reason))),
+            None if rerun => Ok(None),
+            None => stored::earlier_result(project, key, ruling.budget_ms),
+        };
+        if let Ok(Some((run, reason))) = earlier {
+            notice::progress(format!("check {}: {reason}, reused from run {run}", ruling.name));
+            ruling = Ruling { reason, execution: Execution::Reused, source_run: Some(run), verified: true, ..ruling };
+        } else {
+            notice::progress(format!("running check {}", ruling.name));
+            // Checked out anew each time, as the last check may have changed files.
+            let result: ErrandResult = Stage::ready(project, new)?.run(project, &check.run, budget)?;
+            ruling.record(&result, earlier.err());
+            if ruling.reason != Reason::Ok {
+                notice::warn(
+                    format!(
+                        "check {} ended as {}: {}\n{}",
+                        ruling.name,
+                        ruling.reason,
+                        result.outcome.detail,
+                        result.last_lines(30)
+                    )
+                    .trim_end(),
+                );
+            }
+        }
+        report.checks.push(ruling);
+    }
+
+    let rendered: Rendered = report.render();
+    notice::or_warn("the report was not kept", stored::keep(project, &report, &rendered));
+    let failed: Vec<&Ruling> = report.checks.iter().filter(|ruling| ruling.reason != Reason::Ok).collect();
+    if failed.is_empty() {
+        return Ok(rendered);
+    }
+    let names: String = text::some_of(failed.iter().map(|ruling| format!("{} ({})", ruling.name, ruling.reason)));
+    let hint: &str = "run `tabs sync` to get the tree that was checked, mend it, and promote again\nif the check is flaky, --rerun does not reuse this result";
+    Err(Error {
+        facts: Box::new(rendered),
+        ..Error::new(Kind::Check, format!("checks did not pass: {names}")).hint(hint)
+    })
+}

@@ -1,0 +1,210 @@
+//! The report of one run of the checks. It fits its limits as serialized, and never loses its verdict.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::Rendered;
+use crate::config::Check;
+use crate::git::Oid;
+use crate::run::launch::ErrandResult;
+use crate::run::{Limit, Reason};
+use crate::text;
+use crate::time::Timestamp;
+
+/// 64 KiB, less room for the error that is printed in the same object.
+const MAX_BYTES: usize = 56 << 10;
+const MAX_TIMEOUTS: usize = 16;
+const MAX_TIMEOUT_BYTES: usize = 16 << 10;
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Execution {
+    Ran,
+    Reused,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Ruling {
+    pub name: String,
+    /// Its place among all configured checks, counted from 0, whichever of them ran.
+    pub index: usize,
+    pub reason: Reason,
+    pub key: Oid,
+    pub budget_ms: u64,
+    pub budget_source: Value,
+    pub execution: Execution,
+    /// The run that a reused result came from.
+    pub source_run: Option<String>,
+    /// The check was seen to its end under this very budget.
+    pub verified: bool,
+    /// Why an earlier result was passed over.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub earlier_result: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
+}
+
+pub struct Report {
+    pub run: String,
+    tree: Oid,
+    plan_digest: Oid,
+    pub checks: Vec<Ruling>,
+}
+
+pub fn unknown(reason: &str) -> Value {
+    json!({ "state": "unknown", "reason": reason })
+}
+
+impl Ruling {
+    pub fn new(check: &Check, index: usize, key: Oid, budget: Limit) -> Self {
+        let name: String = text::one_line(&check.name.0);
+        Self {
+            name: name[..name.floor_char_boundary(256)].to_owned(),
+            index,
+            reason: Reason::Lost,
+            key,
+            budget_ms: budget.ms.unwrap_or_default(),
+            budget_source: json!(budget.source),
+            execution: Execution::Ran,
+            source_run: None,
+            verified: false,
+            earlier_result: None,
+            output: None,
+        }
+    }
+
+    pub fn record(&mut self, result: &ErrandResult, doubt: Option<String>) {
+        // The supervisor's own account of the budget, not what it was asked for.
+        let applied: Limit = result.outcome.limits.timeout;
+        (self.budget_ms, self.budget_source) = (applied.ms.unwrap_or_default(), json!(applied.source));
+        // What an agent says on giving up means nothing in the output of a test suite.
+        self.reason = match result.outcome.reason {
+            Reason::UsageLimit | Reason::CliTimeout | Reason::EarlyError => Reason::Failed,
+            reason => reason,
+        };
+        // A check that was killed from outside, as for lack of memory, said nothing about the tree.
+        self.verified = self.reason == Reason::Timeout
+            || matches!(self.reason, Reason::Ok | Reason::Failed) && result.outcome.exit_code < Some(126);
+        self.earlier_result = doubt.as_deref().map(unknown);
+        self.output = (self.reason == Reason::Failed).then(|| result.last_lines(20));
+    }
+}
+
+fn size(value: &impl Serialize) -> usize {
+    serde_json::to_vec(value).map_or(usize::MAX, |bytes| bytes.len())
+}
+
+impl Report {
+    pub fn new(tree: Oid, plan_digest: Oid) -> Self {
+        let time: String = String::from(Timestamp::now()).chars().filter(char::is_ascii_digit).collect();
+        Self { run: format!("{time}-{}", &text::nonce()[..4]), tree, plan_digest, checks: Vec::new() }
+    }
+
+    /// Outputs go first, then time-out entries, then passed checks, then failed ones.
+    pub fn render(&self) -> Rendered {
+        let mut checks: Vec<Ruling> = self.checks.clone();
+        let mut entries: usize = MAX_TIMEOUTS;
+        while entries > 0 && size(&self.timeouts(entries)) > MAX_TIMEOUT_BYTES {
+            entries -= 1;
+        }
+        loop {
+            let rendered: Rendered = self.with(&checks, entries);
+            let excess: usize = size(&rendered).saturating_sub(MAX_BYTES);
+            if excess == 0 {
+                return rendered;
+            }
+            if let Some(ruling) = checks.iter_mut().rfind(|ruling| ruling.output.is_some()) {
+                ruling.output = None;
+            } else if entries > 0 {
+                entries -= 1;
+            } else {
+                // No ruling is as long as 1 KiB, so this never drops more than it must.
+                for _ in 0..excess.div_ceil(1024) {
+                    let last: usize = checks
+                        .iter()
+                        .rposition(|ruling| ruling.reason == Reason::Ok)
+                        .unwrap_or(checks.len().saturating_sub(1));
+                    checks.drain(last..checks.len().min(last + 1));
+                }
+            }
+        }
+    }
+
+    fn with(&self, checks: &[Ruling], entries: usize) -> Rendered {
+        let passed: bool = self.checks.iter().all(|ruling| ruling.reason == Reason::Ok);
+        let fields = [
+            ("version", json!(1)),
+            ("verdict", json!(if passed { "passed" } else { "failed" })),
+            ("run", json!(self.run)),
+            ("tree", json!(self.tree)),
+            ("plan_digest", json!(self.plan_digest)),
+            ("checks", json!(checks)),
+            ("checks_dropped", json!(self.checks.len() - checks.len())),
+        ];
+        fields
+            .into_iter()
+            .chain(self.timeouts(entries).map(|timeouts| ("timeouts", timeouts)))
+            .map(|(key, value)| (key.to_owned(), value))
+            .collect()
+    }
+
+    /// Holds no command, output or environment, so that it can be passed around freely.
+    fn timeouts(&self, limit: usize) -> Option<Value> {
+        let all: Vec<&Ruling> = self.checks.iter().filter(|ruling| ruling.reason == Reason::Timeout).collect();
+        let entry = |ruling: &&Ruling| {
+            let Ruling { name, index, key, budget_ms, budget_source, execution, source_run, verified, .. } = ruling;
+            json!({
+                "name": name, "index": index, "plan_digest": self.plan_digest, "key": key, "budget_ms": budget_ms,
+                "budget_source": budget_source, "execution": execution, "source_run": source_run.as_ref().unwrap_or(&self.run), "verified": verified,
+            })
+        };
+        let entries: Vec<Value> = all.iter().take(limit).map(entry).collect();
+        (!all.is_empty())
+            .then(|| json!({ "total": all.len(), "dropped": all.len() - entries.len(), "entries": entries }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn report(passed: usize, timed_out: usize, name: &str) -> Report {
+        let id: Oid = "a".repeat(64).parse().unwrap();
+        let check: Check =
+            Check { name: name.to_owned().try_into().unwrap(), run: "secret".into(), timeout: None, paths: Vec::new() };
+        let ruling = |index: usize| Ruling {
+            reason: if index < passed { Reason::Ok } else { Reason::Timeout },
+            ..Ruling::new(&check, index, id, Limit::choose(None, None, None))
+        };
+        Report { checks: (0..passed + timed_out).map(ruling).collect(), ..Report::new(id, id) }
+    }
+
+    #[test]
+    fn diagnostics_that_fit_their_own_limit_never_push_the_verdict_out() {
+        let mut shrunk: usize = 0;
+        // One check at a time across the limit, and then far past it.
+        for passed in (0..120).chain([1_000]) {
+            let rendered: Value = report(passed, 20, &"\"".repeat(200)).render().into();
+            let (timeouts, kept): (&Value, usize) =
+                (&rendered["timeouts"], rendered["timeouts"]["entries"].as_array().unwrap().len());
+            assert!(size(&rendered) <= MAX_BYTES && size(timeouts) <= MAX_TIMEOUT_BYTES && kept <= 16, "{passed}");
+            assert_eq!(
+                (&rendered["verdict"], &timeouts["total"], &timeouts["dropped"]),
+                (&json!("failed"), &json!(20), &json!(20 - kept))
+            );
+            assert_eq!(
+                rendered["checks"].as_array().unwrap().iter().filter(|check| check["reason"] == "timeout").count(),
+                20
+            );
+            shrunk += usize::from((1..16).contains(&kept));
+        }
+        assert!(shrunk > 5);
+    }
+
+    #[test]
+    fn sixteen_time_outs_are_all_listed_and_the_seventeenth_is_counted() {
+        for (count, dropped) in [(16, 0), (17, 1)] {
+            assert_eq!(report(0, count, "slow").render()["timeouts"]["dropped"], dropped);
+        }
+    }
+}

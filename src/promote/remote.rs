@@ -1,0 +1,178 @@
+//! Exchanges the shared branch with a remote. The local branch only ever moves forward, and no push is forced.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::landing::{self, Move, Outcome};
+use super::queue::Ticket;
+use super::replay::{self, Replayed};
+use super::{checks, generated};
+use crate::error::{Error, Kind, Result};
+use crate::git::{Branch, Oid, RepoPath, Upstream};
+use crate::os::Lock;
+use crate::project::Project;
+use crate::run::launch::{Errand, ErrandResult};
+use crate::run::{Limit, Reason};
+use crate::time::Span;
+use crate::{events, failpoint, notice, text, trust};
+
+const ATTEMPTS: u32 = 12;
+const DEFAULT_BUDGET: Span = Span::seconds(120);
+
+#[derive(Serialize)]
+pub struct Pulled {
+    pub commit: Oid,
+    pub paths: Vec<RepoPath>,
+}
+
+pub struct Remote<'a> {
+    project: &'a Project,
+    branch: Branch,
+    upstream: Upstream,
+    _turn: Lock,
+}
+
+impl<'a> Remote<'a> {
+    pub fn open(project: &'a Project) -> Result<Self> {
+        let branch: Branch = project.shared_branch()?;
+        let upstream: Upstream =
+            project.repo.upstream(&branch, project.config()?.remote.as_ref().map(|remote| remote.name.as_str()))?;
+        Ok(Self { project, branch, upstream, _turn: project.lock("remote")? })
+    }
+
+    /// Supervised and with no terminal, so that neither a prompt nor a silent server can hang it.
+    fn talk(&self, line: &str) -> Result<ErrandResult> {
+        let environment: Vec<(&str, String)> =
+            Upstream::NO_PROMPTS.map(|(name, value)| (name, value.to_owned())).into();
+        let timeout: Limit = Limit::choose(None, self.project.config()?.push.timeout, Some(DEFAULT_BUDGET));
+        Errand { line, folder: &self.project.shared.root, timeout, environment: &environment }.run(self.project)
+    }
+
+    fn failure(&self, kind: Kind, what: &str, result: &ErrandResult) -> Error {
+        let said: String = if result.outcome.reason == Reason::Timeout {
+            result.outcome.detail.clone()
+        } else {
+            result.last_lines(12)
+        };
+        Error::new(kind, format!("{what} {}:\n{}", self.upstream.remote, said.trim()))
+    }
+
+    /// The remote's tip. `None` if it has no such branch yet.
+    fn fetch(&self) -> Result<Option<Oid>> {
+        let result: ErrandResult = self.talk(&self.upstream.fetch_line())?;
+        match result.outcome.reason {
+            Reason::Ok => self.project.repo.read_ref(&self.upstream.tracking_ref()),
+            _ if Upstream::lacks_branch(&result.output) => Ok(None),
+            _ => Err(self
+                .failure(Kind::Git, "cannot fetch from", &result)
+                .hint("check the network and your credentials, which must work without a prompt, and run this again")),
+        }
+    }
+
+    pub fn pull(&self) -> Result<Pulled> {
+        let theirs: Option<Oid> = self.fetch()?;
+        self.take_in(theirs.map_or_else(|| self.project.shared_tip(), Ok)?)
+    }
+
+    /// Takes the remote's commits if that needs no merge, so that what lands next is on top of them.
+    pub fn catch_up(&self) -> Result<()> {
+        match self.fetch()? {
+            Some(theirs) if self.project.repo.objects.is_ancestor(self.project.shared_tip()?, theirs)? => {
+                self.take_in(theirs).map(drop)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn take_in(&self, theirs: Oid) -> Result<Pulled> {
+        let (project, objects) = (self.project, &self.project.repo.objects);
+        let ticket: Ticket = Ticket::draw(project, None)?;
+        ticket.wait()?;
+        loop {
+            let old: Oid = project.shared_tip()?;
+            if objects.is_ancestor(theirs, old)? {
+                return Ok(Pulled { commit: old, paths: Vec::new() });
+            }
+            let new: Oid = if objects.is_ancestor(old, theirs)? { theirs } else { self.merge(old, theirs)? };
+            let planned: Move = Move {
+                branch: self.branch.clone(),
+                old,
+                new,
+                why: format!("tabs: pull from {}", self.upstream.remote),
+                answers: Vec::new(),
+            };
+            if landing::advance(project, planned)? == Outcome::Done {
+                events::record(
+                    project,
+                    None,
+                    "pull",
+                    format!("took in {} from {}", theirs.short(), self.upstream.remote),
+                );
+                let changes = objects.diff(objects.tree_of(old)?, objects.tree_of(new)?)?;
+                return Ok(Pulled { commit: new, paths: changes.into_iter().map(|change| change.path).collect() });
+            }
+        }
+    }
+
+    /// Tabs build on the local commits, so those are merged and never rebased.
+    fn merge(&self, ours: Oid, theirs: Oid) -> Result<Oid> {
+        let (project, name): (&Project, String) =
+            (self.project, self.upstream.tracking_ref().replacen("refs/remotes/", "", 1));
+        let has_checks: bool = !trust::require(project)?.checks.is_empty();
+        let merged: Oid = match replay::merge(project, theirs, ours, &name)? {
+            Replayed::Clean(commit) => generated::regenerate(project, ours, commit)?,
+            Replayed::Conflict(paths) => {
+                let hint: String = format!(
+                    "in a tab, run `tabs sync` and `git merge {}`, resolve the conflicts, commit, and run `tabs promote --push`",
+                    text::quote(&name)
+                );
+                return Err(Error::new(
+                    Kind::Conflict,
+                    format!("{name} conflicts with {} in {}", self.branch, text::some_of(&paths)),
+                )
+                .hint(hint)
+                .fact("paths", paths));
+            }
+        };
+        // Nobody has checked this combination yet.
+        if has_checks {
+            checks::run(project, Some(ours), merged, false)?;
+        }
+        Ok(merged)
+    }
+
+    /// Returns the commit that the remote has now.
+    pub fn push(&self) -> Result<Oid> {
+        for attempt in 0..ATTEMPTS {
+            let theirs: Option<Oid> = self.fetch()?;
+            let tip: Oid = self.take_in(theirs.map_or_else(|| self.project.shared_tip(), Ok)?)?.commit;
+            if theirs == Some(tip) {
+                return Ok(tip);
+            }
+            failpoint::reach("push.fetched")?;
+            let result: ErrandResult = self.talk(&self.upstream.push_line(tip))?;
+            if result.outcome.reason == Reason::Ok {
+                events::record(
+                    self.project,
+                    None,
+                    "push",
+                    format!("pushed {} to {}", tip.short(), self.upstream.remote),
+                );
+                return Ok(tip);
+            }
+            // A remote that has moved means a lost race, or a push whose answer was lost.
+            if self.fetch()? == theirs && !Upstream::was_busy(&result.output) {
+                let kind: Kind = if Upstream::was_rejected(&result.output) { Kind::Refused } else { Kind::Git };
+                return Err(self
+                    .failure(kind, "the push was not accepted by", &result)
+                    .hint("mend what it names, then run `tabs promote --push` again"));
+            }
+            notice::progress(format!("someone else pushed to {} first; trying again", self.upstream.remote));
+            let jitter: u64 = u64::from_str_radix(&text::nonce(), 16).unwrap_or_default();
+            std::thread::sleep(Duration::from_millis(jitter % (50 << attempt.min(6))));
+        }
+        Err(Error::refused(format!("lost the race to push {ATTEMPTS} times in a row"))
+            .hint("run `tabs promote --push` again"))
+    }
+}
