@@ -288,5 +288,7 @@ fn two_agents_that_only_commit_do_not_share_a_step() {
     shell.run("cd \"$(tabs enter a)\" && export TABS_ID=a").ok();
     let (one, two): (Terminal, Terminal) = (shell.agent(&lab, "one"), shell.agent(&lab, "two"));
     one.run("git commit --allow-empty -m 'STEP 1'").ok();
+    two.run("git commit --allow-empty -m 'STEP 1'").fails().says("worktree of tab a");
+    lab.write(".tabs.toml", "[guard]\nmode = \"off\"\n");
     two.run("git commit --allow-empty -m 'STEP 1'").fails().says("held by tab a");
 }

@@ -4,6 +4,7 @@ mod lab;
 
 mod bad_input;
 mod checks;
+mod docs;
 mod drafts;
 mod enter;
 mod flow;

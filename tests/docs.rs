@@ -1,0 +1,47 @@
+//! Keeps the manual equal to the program.
+
+use std::path::{Path, PathBuf};
+
+use crate::lab::Lab;
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+/// The help of a command and of all below it. Global options are shown once, at the top.
+fn reference(lab: &Lab, words: &[&str]) -> String {
+    let help: String = lab.tabs(&[words, &["--help"]].concat()).ok().out;
+    let own: &str = if words.is_empty() { &help } else { help.split("\nGlobal options:").next().unwrap() };
+    let own: Vec<&str> = own.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
+    let listed =
+        help.lines().skip_while(|line| *line != "Commands:").skip(1).map_while(|line| line.split_whitespace().next());
+    let below: String =
+        listed.filter(|name| *name != "help").map(|name| reference(lab, &[words, &[name]].concat())).collect();
+    format!("\n### {}\n\n```text\n{}\n```\n{below}", [&["tabs"], words].concat().join(" "), own.join("\n"))
+}
+
+#[test]
+fn the_command_reference_equals_the_help() {
+    let path: PathBuf = root().join("docs/commands.md");
+    let page: String = std::fs::read_to_string(&path).unwrap();
+    let expected: String =
+        format!("{}## Reference\n{}", page.split("## Reference\n").next().unwrap(), reference(&Lab::new(), &[]));
+    if std::env::var_os("TABS_UPDATE_DOCS").is_some() {
+        std::fs::write(&path, &expected).unwrap();
+    }
+    assert!(page == expected, "docs/commands.md was out of date; TABS_UPDATE_DOCS=1 rewrites it");
+}
+
+#[test]
+fn the_quick_start_in_the_readme_works() {
+    let readme: String = std::fs::read_to_string(root().join("README.md")).unwrap();
+    let script: &str = readme.split("```sh\n").nth(2).unwrap().split("```").next().unwrap();
+    let lab: Lab = Lab::new();
+    // Read from stdin, so that this shell owns the tab as a terminal's would.
+    lab.cmd("sh", &["-e"]).stdin(script.replacen('\n', "\necho fixed > README.md\n", 1)).run().ok();
+    assert_eq!(
+        (lab.git(&["log", "-1", "--format=%s"]).as_str(), lab.read("README.md").as_str()),
+        ("STEP 1 fix the parser", "fixed\n")
+    );
+    assert_eq!(lab.json(&["status"])["tabs"], serde_json::json!([]));
+}
