@@ -1,14 +1,14 @@
 //! Sets a tree's uncommitted work aside and brings it back, without the stash stack that worktrees share.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 use super::shelf::Shelf;
 use super::{Cause, Reach, Snapshot, Sort, Subject};
-use crate::error::{Error, Kind, Result};
-use crate::git::{self, Dirty, Entry, Mode, Objects, RepoPath, State, Worktree};
+use crate::error::{AtPath, Error, Kind, Result};
+use crate::git::{self, Dirty, Entry, Git, Mode, Objects, RepoPath, State, Worktree};
 use crate::project::Project;
-use crate::{events, files, text};
+use crate::{events, files, os, text};
 
 /// `None` if there is nothing to park.
 pub fn park(project: &Project, tree: &Worktree) -> Result<Option<Snapshot>> {
@@ -37,7 +37,17 @@ pub fn park(project: &Project, tree: &Worktree) -> Result<Option<Snapshot>> {
         files::remove(&file)?;
         files::prune_empty(file.parent().unwrap_or(&tree.root), &tree.root);
     }
-    tree.git().args(["reset", "--hard", "--quiet"]).run()?;
+    // Likewise `reset --hard` would also take edits to files marked assume-unchanged, which were not parked.
+    let changed = dirty.iter().filter(|dirty| dirty.state != State::Untracked).map(|dirty| &dirty.path);
+    let known: BTreeSet<&Path> = changed.clone().map(RepoPath::as_path).collect();
+    // Where a file and a folder have swapped, git takes only the outer name.
+    let tracked: Vec<&RepoPath> =
+        changed.filter(|path| !path.as_path().ancestors().skip(1).any(|outer| known.contains(outer))).collect();
+    if !tracked.is_empty() {
+        let git: Git = tree.git().no_hooks().literal_paths().args(["restore", "--staged", "--worktree"]);
+        let git: Git = git.arg(format!("--source={}", snapshot.content.base));
+        git.args(["--pathspec-from-file=-", "--pathspec-file-nul"]).items(tracked).run()?;
+    }
     events::record(
         project,
         snapshot.tab.as_ref(),
@@ -97,6 +107,11 @@ pub fn unpark(project: &Project, tree: &Worktree) -> Result<Snapshot> {
         .hint(format!("it stays parked; to merge it by hand, run: tabs snapshot restore {} --to DIR", snapshot.id))
         .fact("paths", conflicts));
     }
+    // A merged file cannot be taken apart again, and a version that only the index holds may be replaced.
+    drop(shelf);
+    super::save(project, &Subject::tree(project, tree)?, Cause::Restore, Reach::Usual, "before unpark")?;
+    let shelf: Shelf = Shelf::open(project)?;
+    let vault: &Objects = &shelf.vault.objects;
     writes.sort_by_key(|(_, new)| new.is_some());
     for (path, new) in writes {
         let file: PathBuf = path.on_disk(&tree.root);
@@ -104,8 +119,11 @@ pub fn unpark(project: &Project, tree: &Worktree) -> Result<Snapshot> {
             files::remove(&file)?;
         }
         new.map_or(Ok(()), |(mode, bytes)| git::put_file(&file, mode, &bytes))?;
+        if content.private.contains(path) && files::stat(&file)?.is_some_and(|found| found.is_file()) {
+            os::make_private(&file).at("protect", &file)?;
+        }
     }
-    let staged: BTreeMap<RepoPath, Entry> = all(content.staged)?;
+    let staged: BTreeMap<RepoPath, Entry> = vault.files(content.staged, &RepoPath::default())?;
     staged.values().try_for_each(|entry| project.repo.objects.write_blob(&vault.blob(entry.id)?).map(drop))?;
     tree.stage(&staged)?;
     snapshot.cause = Cause::Manual;

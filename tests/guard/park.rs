@@ -28,3 +28,16 @@ fn a_conflict_changes_nothing_and_the_work_stays_parked() {
     assert_eq!(amber.read("README.md"), "parked\n");
     lab.tabs(&["park"]).exit(3).says("shared tree");
 }
+
+#[test]
+fn parking_keeps_unwatched_edits_private_modes_and_every_kind_of_staged_change() {
+    let (_lab, amber) = busy("repo");
+    amber.sh("git update-index --assume-unchanged README.md && echo local > README.md").ok();
+    amber.sh("git mv src/b.txt 'b*' && git rm -q --cached second.txt && echo new > new && git add -N new").ok();
+    amber.sh("rm src/a.txt && mkdir src/a.txt && echo in > src/a.txt/in && git add src").ok();
+    amber.sh("echo key > key && chmod 600 key && tabs park").ok();
+    assert_eq!(amber.sh("git status -s; cat README.md").ok().out, "local");
+    amber.tabs(&["unpark"]).ok();
+    let back: &str = "cat README.md 'b*' second.txt new src/a.txt/in; ls src; find key -perm 600";
+    assert_eq!(amber.sh(back).ok().out, "local\nb\nsecond\nnew\nin\na.txt\nkey");
+}
