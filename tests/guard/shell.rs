@@ -48,3 +48,15 @@ fn a_worktree_is_snapshotted_before_its_forced_removal_is_allowed() {
     lab.tabs(&["snapshot", "restore", &newest, "--to", "../back"]).ok();
     assert_eq!(lab.read("../back/only-here"), "work\n");
 }
+
+#[test]
+fn a_discard_that_the_tripwire_will_not_see_is_snapshotted_when_it_is_checked() {
+    let (_lab, amber) = busy("repo");
+    for line in ["git diff | git apply -R", "git -c core.fsmonitor=false reset --hard"] {
+        amber.write("README.md", line);
+        amber.tabs(&["guard", "check", "--", line]).ok();
+        assert_eq!(amber.sh(&format!("{line} >/dev/null && cat README.md")).ok().out, "readme");
+        amber.tabs(&["snapshot", "restore"]).ok();
+        assert_eq!(amber.read("README.md"), line);
+    }
+}

@@ -138,6 +138,10 @@ impl Judge<'_> {
         if effect == Effect::Harmless {
             return Ok(());
         }
+        // No tripwire will take the snapshot for these.
+        let unseen: bool = matches!(effect, Effect::RemoveWorktree(_))
+            || invocation.verb == "apply"
+            || invocation.setting("core.fsmonitor").is_some();
         for tree in trees(project, &folder, &invocation) {
             if let Some(script) = invocation.verb.strip_prefix('!').filter(|_| depth < MAX_DEPTH) {
                 self.line(&format!("{script} {}", text::shell_line(&invocation.arguments)), &tree.root, depth + 1)?;
@@ -145,8 +149,7 @@ impl Judge<'_> {
             let inside: &Path = if folder.starts_with(&tree.root) { &folder } else { &tree.root };
             match self.policy.judge(&tree, inside, &effect, &invocation.line()) {
                 Verdict::Refuse(error) => return Err(error),
-                // No later layer sees a worktree's removal.
-                Verdict::Snapshot(tree, reach) if matches!(effect, Effect::RemoveWorktree(_)) && tree.root.exists() => {
+                Verdict::Snapshot(tree, reach) if unseen && tree.root.exists() => {
                     super::save(project, &tree, reach, &format!("before `{}`", invocation.line()))?;
                 }
                 _ => {}
