@@ -23,9 +23,9 @@ pub enum Effect {
     /// `git merge --abort`, which has dropped its autostash before anyone can object.
     AbortMerge,
     Commit,
-    /// Stashes and reapplies if `merge.autoStash` says so.
     Merge {
-        may_autostash: bool,
+        /// `None` leaves it to `merge.autoStash` in the config files.
+        autostash: Option<bool>,
     },
     /// Rebases, unless it turns out to be a fast-forward.
     PullRebase,
@@ -105,7 +105,9 @@ pub fn of(git: &Invocation, folder: &Path) -> Effect {
         "rebase" | "am" => when(!git.has(&["--show-current-patch", "--edit-todo"])),
         "merge" if git.has(&["--abort"]) => Effect::AbortMerge,
         "merge" | "pull" if git.has(&["--autostash"]) => Effect::Discard,
-        "merge" => Effect::Merge { may_autostash: !git.has(&["--no-autostash"]) },
+        "merge" => {
+            Effect::Merge { autostash: git.has(&["--no-autostash"]).then_some(false).or(git.flag("merge.autoStash")) }
+        }
         "pull"
             if git.has(&["-r", "--rebase"])
                 && !git.has(&["--ff-only"])

@@ -104,6 +104,7 @@ pub fn reference_transaction(project: &Project, updates: &str) -> Result<()> {
     enforce(&policy, git.as_ref().map(|(process, _)| process), || {
         // These change `HEAD` or the stash stack without reading the index, so no tripwire saw them.
         let unseen = |git: &Invocation| match effect::of(git, &project.folder) {
+            _ if super::ends_bisect_in_place(project, git) => None,
             effect @ Effect::Unstash { entry: None } => Some(effect),
             Effect::Discard if matches!(verb, "checkout" | "switch" | "symbolic-ref") => Some(Effect::Discard),
             Effect::Discard if verb == "update-ref" && git.has(&["--no-deref"]) => Some(Effect::Discard),

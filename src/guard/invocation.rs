@@ -72,6 +72,11 @@ impl Invocation {
         self.config.iter().rfind(|(known, _)| known.eq_ignore_ascii_case(key)).map(|(_, value)| value.as_str())
     }
 
+    /// A boolean given with `-c`.
+    pub fn flag(&self, key: &str) -> Option<bool> {
+        self.setting(key).map(|value| !["false", "no", "off", "0", ""].contains(&value.to_lowercase().as_str()))
+    }
+
     /// The options and operands before any `--`, without the values of options in `valued`.
     fn split(&self, valued: &[&str]) -> (Vec<&str>, Vec<&str>) {
         let (mut options, mut operands): (Vec<&str>, Vec<&str>) = Default::default();

@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use self::effect::Effect;
+use self::invocation::Invocation;
 use self::policy::{Policy, Verdict};
 use crate::error::{Error, Result};
 use crate::git::{self, Worktree};
@@ -37,6 +38,18 @@ fn answer_probe(layer: &str) -> Result<()> {
 /// Whether the hooks have been told to stand aside.
 pub fn is_lifted() -> bool {
     std::env::var_os(git::UNGUARDED).is_some_and(|value| !value.is_empty())
+}
+
+/// Whether this is `git bisect reset` checking out the branch that the tree is still on.
+///
+/// A bisect writes its state before its first checkout is refused, and only this clears it.
+fn ends_bisect_in_place(project: &Project, git: &Invocation) -> bool {
+    let head = || project.repo.head(&project.repo.here).ok();
+    git.verb == "checkout"
+        && git.paths().is_empty()
+        && !git.has(&["-f", "--force", "-b", "-B"])
+        && head().is_some_and(|head| head.branch().is_some_and(|branch| git.operands() == [branch.as_str()]))
+        && Invocation::above().nth(1).is_some_and(|(_, parent)| parent.verb.starts_with("bisect"))
 }
 
 fn log_refusal(policy: &Policy, process: Option<&Process>, error: &Error) {

@@ -88,10 +88,17 @@ impl<'a> Policy<'a> {
                 self.require_own_stash(tree, entry.as_deref(), line).and_then(|()| snapshot(Reach::Usual))
             }
             Effect::Commit => self.require_may_commit(tree, line).map(|()| Verdict::Allow),
-            Effect::Merge { may_autostash } => {
-                let stashes: bool = *may_autostash && self.project.repo.config_flag("merge.autoStash") == Some(true);
-                let hides: bool = stashes && tree.dirty()?.iter().any(|dirty| dirty.state != State::Untracked);
-                self.decide(tree, folder, if hides { &Effect::Discard } else { &Effect::Commit }, line)
+            Effect::Merge { autostash } => {
+                let stashes: bool =
+                    autostash.or_else(|| self.project.repo.config_flag("merge.autoStash")) == Some(true);
+                if stashes && tree.dirty()?.iter().any(|dirty| dirty.state != State::Untracked) {
+                    self.require_unshared(tree, line).map_err(|error| {
+                        let rest: String = error.hint.clone().unwrap_or_default();
+                        error.hint(format!("add --no-autostash, which leaves uncommitted work in place\n{rest}"))
+                    })?;
+                }
+                // Even a fast-forward overwrites an ignored file that the new commit tracks.
+                self.require_may_commit(tree, line).and_then(|()| snapshot(Reach::Usual))
             }
             Effect::RemoveWorktree(name) => self.judge_removal_of_worktree(folder, name, line),
             Effect::Rewrite(names) => {

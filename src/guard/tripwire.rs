@@ -10,7 +10,7 @@ use super::effect::{self, Effect};
 use super::invocation::Invocation;
 use super::policy::{Policy, Verdict};
 use crate::error::{Error, Result};
-use crate::git::{Repo, Worktree};
+use crate::git::{Oid, Repo, Worktree};
 use crate::os::{Process, Signal};
 use crate::project::Project;
 use crate::snapshot::Reach;
@@ -39,7 +39,7 @@ pub fn inspect(common_dir: &Path, top: &Path) -> Option<Refusal> {
         notice::warn(error.message);
         return None;
     }
-    Some(Refusal { error: super::policy::undecidable(&call.invocation.line(), error), git: call.git })
+    Some(Refusal { error: super::policy::undecidable(&call.line(), error), git: call.git })
 }
 
 struct Call {
@@ -55,40 +55,79 @@ impl Call {
         self.parents.iter().any(|(_, parent)| test(parent))
     }
 
+    /// The command as it was typed. A refusal offers to run it again, and one of its steps is no substitute:
+    /// the `read-tree --reset` of a merge, run alone, discards what the merge would have put back.
+    fn line(&self) -> String {
+        const STEPWISE: [&str; 9] =
+            ["am", "bisect", "cherry-pick", "merge", "pull", "rebase", "revert", "stash", "submodule"];
+        let lineage = Process::lineage(self.git.pid).skip(1).zip(&self.parents);
+        let outer = lineage.take_while(|(direct, (process, parent))| {
+            direct.pid == process.pid && STEPWISE.contains(&parent.verb.as_str())
+        });
+        outer.last().map_or(&self.invocation, |(_, (_, parent))| parent).line()
+    }
+
+    fn effect(&self, project: &Project) -> Effect {
+        let git: &Invocation = &self.invocation;
+        match &self.effect {
+            Effect::Unknown => super::shell::resolve_alias(project, git.clone())
+                .map_or(Effect::Harmless, |real| effect::of(&real, &self.folder)),
+            // A pull turns `rebase.autoStash` into this option, whether or not there is anything to stash.
+            Effect::Discard if git.verb == "merge" && self.parent(|parent| parent.verb == "pull") => {
+                Effect::Merge { autostash: Some(true) }
+            }
+            Effect::Merge { autostash: None } => {
+                Effect::Merge { autostash: self.parents.iter().find_map(|(_, parent)| parent.flag("merge.autoStash")) }
+            }
+            effect => effect.clone(),
+        }
+    }
+
+    /// Whether this is one step of something that is safe as a whole.
+    fn is_excused(&self, project: &Project, tree: &Worktree, top: &Path) -> bool {
+        let git: &Invocation = &self.invocation;
+        // A commit in one tree is no reason to discard work in another.
+        let is_here = |process: &Process| process.folder().is_none_or(|folder| folder == tree.root || folder == top);
+        let goes_forward = || {
+            let new: Option<Oid> = git.operands().last().and_then(|word| word.parse().ok());
+            let span: Option<(Oid, Oid)> = project.repo.head_commit(tree).ok().flatten().zip(new);
+            span.is_some_and(|(old, new)| project.repo.objects.is_ancestor(old, new).unwrap_or(false))
+        };
+        self.parents.iter().any(|(process, parent)| match parent.verb.as_str() {
+            "commit" | "gc" => is_here(process),
+            // Putting back what the merge set aside.
+            "merge" => parent.has(&["--abort"]) || git.verb == "stash" && git.subcommand() == "apply",
+            // `receive.denyCurrentBranch = updateInstead`, which git does only to a clean tree.
+            "receive-pack" => git.verb == "read-tree" && !git.has(&["--reset"]) && goes_forward(),
+            "submodule" | "submodule--helper" => {
+                tree.root != top && parent.subcommand() == "update" && !parent.has(&["-f", "--force"])
+            }
+            _ => false,
+        })
+    }
+
     fn judge(&self, common_dir: &Path, top: &Path) -> Result<()> {
         let Some((project, tree)) = enclosing_tree(common_dir, top) else { return Ok(()) };
-        let (invocation, line): (&Invocation, String) = (&self.invocation, self.invocation.line());
-        let effect: Effect = match &self.effect {
-            Effect::Unknown => super::shell::resolve_alias(&project, invocation.clone())
-                .map_or(Effect::Harmless, |real| effect::of(&real, &self.folder)),
-            effect => effect.clone(),
-        };
-        if invocation.verb == "commit" {
+        let (effect, line): (Effect, String) = (self.effect(&project), self.line());
+        if self.invocation.verb == "commit" {
             // A hook manager may have rewritten its scripts, and git has yet to run them.
             notice::or_warn("the commit hooks were not checked", hooks::mend(&project));
         }
         let fills_new_worktree: bool =
             tree != project.shared && self.parent(|parent| parent.verb == "worktree" && parent.subcommand() == "add");
         let pulls: bool = self.parent(|parent| parent.verb == "pull") && matches!(effect, Effect::Merge { .. });
-        let in_submodule: bool = tree.root != top;
         if fills_new_worktree
             || effect == Effect::Harmless
-            || in_submodule && matches!(effect, Effect::Commit | Effect::Merge { .. })
+            || tree.root != top && matches!(effect, Effect::Commit | Effect::Merge { .. })
+            || tree.root == top && super::ends_bisect_in_place(&project, &self.invocation)
         {
             return Ok(());
         }
         let caller = Caller::in_folder(&project, None, &self.folder)
             .map(|caller| caller.id().cloned().filter(|_| !pulls || tree != project.shared));
         let policy: Policy = Policy::new(&project, caller);
-        // These run destructive commands as one step of something that is safe as a whole.
-        let excused: bool = self.parent(|parent| match parent.verb.as_str() {
-            "commit" | "gc" => true,
-            "merge" => parent.has(&["--abort"]),
-            "submodule" | "submodule--helper" => {
-                in_submodule && parent.subcommand() == "update" && !parent.has(&["-f", "--force"])
-            }
-            _ => false,
-        }) && !matches!(effect, Effect::Clean { thorough: true, .. });
+        let excused: bool =
+            self.is_excused(&project, &tree, top) && !matches!(effect, Effect::Clean { thorough: true, .. });
         match policy.judge(&tree, &self.folder, if excused { &Effect::AbortMerge } else { &effect }, &line) {
             Verdict::Allow => Ok(()),
             Verdict::Snapshot(tree, reach) => self.snapshot_once(&project, &tree, reach).map_err(|cause| {
@@ -116,7 +155,7 @@ impl Call {
         if direct.into_iter().any(|process| taken_for == Some(mark(&process))) {
             return Ok(());
         }
-        super::save(project, tree, reach, &format!("before `{}`", self.invocation.line()))?;
+        super::save(project, tree, reach, &format!("before `{}`", self.line()))?;
         files::write(&path, mark(&self.git))
     }
 }

@@ -23,13 +23,12 @@ fn busy(folder: &str) -> (Lab, Tab) {
     (lab, amber)
 }
 
-/// Every file's content, the index, and where the refs point.
+/// Every file's content, the index, where the refs point, and what git has under way.
 fn state(place: &Place) -> String {
     let files: &str = "find . -name .git -prune -o -type f -exec cksum {} + | sort";
-    place
-        .sh(&format!("{files}; git ls-files -s; git symbolic-ref HEAD; git for-each-ref refs/heads refs/stash"))
-        .ok()
-        .out
+    let refs: &str = "git symbolic-ref HEAD; git for-each-ref refs/heads refs/stash refs/bisect; git stash list";
+    let marks: &str = "ls \"$(git rev-parse --git-dir)\" | sed -nE '/^(BISECT_|MERGE_[HA]|CHERRY|REVERT|rebase|seq)/p'";
+    place.sh(&format!("{files}; git ls-files -s; {refs}; {marks}")).ok().out
 }
 
 #[track_caller]

@@ -21,6 +21,9 @@ const DESTRUCTIVE: &[&str] = &[
     "-C src restore a.txt",
     "reset --har",
     "stash --all",
+    "checkout -B other",
+    "checkout --orphan fresh",
+    "sparse-checkout set docs",
 ];
 
 #[test]
@@ -134,9 +137,14 @@ fn commands_that_call_as_another_are_judged_by_what_they_do() {
     let (lab, amber) = busy("repo");
     lab.git(&["commit", "-qam", "Conflicting"]);
     assert_stopped(&lab, &lab, || lab.try_git(&["bisect", "start", "HEAD", "HEAD~2"]));
-    unguarded(&lab, "git bisect reset").ok();
+    // Step by step, git has written its state before the first checkout, and `reset` must be able to clear it.
+    assert_stopped(&lab, &lab, || {
+        let refused: Ran = lab.sh("git bisect start && git bisect bad && git bisect good HEAD~2");
+        lab.git(&["bisect", "reset"]);
+        refused
+    });
     lab.try_git(&["cherry-pick", "other"]).fails();
-    assert_stopped(&lab, &lab, || lab.try_git(&["cherry-pick", "--abort"]));
+    assert_stopped(&lab, &lab, || lab.try_git(&["cherry-pick", "--abort"])).says("-- git cherry-pick --abort");
     unguarded(&lab, "git cherry-pick --abort").ok();
     assert_stopped(&lab, &lab, || lab.try_git(&["pull", "--rebase", ".", "other"]));
 
@@ -325,4 +333,88 @@ fn a_random_mix_of_edits_and_commands_gives_the_same_status_with_and_without_the
         seen.insert(with.1);
     }
     assert!(seen.len() > 30 && !guarded.tabs(&["snapshot", "list"]).ok().out.is_empty());
+}
+
+#[test]
+fn a_fast_forward_pull_is_refused_only_when_it_would_stash_work() {
+    for settings in ["-c pull.rebase=true -c rebase.autoStash=true", "-c merge.autoStash=true"] {
+        let (lab, amber) = busy("repo");
+        let pull = |option: &str| lab.sh(&format!("git {settings} pull -q {option} . tabs/amber"));
+        lab.git(&["reset", "-q"]);
+        amber.commit("one.txt", "one\n", "One");
+        assert_stopped(&lab, &lab, || pull("")).says("`git pull -q . tabs/amber`").says("--no-autostash");
+        pull("--no-autostash --no-rebase").ok();
+        assert_eq!(lab.sh("cat one.txt src/a.txt").ok().out, "one\nuncommitted");
+
+        unguarded(&lab, "git checkout -- .").ok();
+        amber.commit("two.txt", "two\n", "Two");
+        pull("").ok();
+        assert_eq!(lab.sh("cat two.txt untracked.txt").ok().out, "two\nuntracked");
+    }
+}
+
+#[test]
+fn an_ignored_file_that_a_pull_overwrites_is_in_a_snapshot() {
+    let (lab, amber) = busy("repo");
+    amber.commit(".env", "template\n", "Track it");
+    lab.sh("echo .env >> .git/info/exclude && echo mine > .env && git pull -q . tabs/amber").ok();
+    lab.tabs(&["snapshot", "restore", "--to", "../saved"]).ok();
+    assert_eq!(lab.sh("cat .env ../saved/.env").ok().out, "template\nmine");
+}
+
+#[test]
+fn a_refusal_offers_the_command_that_was_typed_and_not_one_of_its_steps() {
+    let (lab, _amber) = busy("repo");
+    // With something staged the merge fails, and rolls back with `read-tree --reset -u`.
+    assert_stopped(&lab, &lab, || lab.try_git(&["merge", "other"])).says("WHY -- git merge other");
+}
+
+#[test]
+fn a_tabs_refused_pick_or_merge_leaves_nothing_under_way() {
+    let (lab, amber) = busy("repo");
+    lab.git(&["commit", "-qam", "Conflicting"]);
+    for line in ["git cherry-pick other other~1", "git revert HEAD HEAD~1", "git merge other"] {
+        assert_stopped(&lab, &lab, || amber.at(&lab.dir).sh(line));
+    }
+}
+
+#[test]
+fn a_push_may_update_a_clean_shared_tree_but_only_forward() {
+    let lab: Lab = Lab::new();
+    let _amber: Tab = lab.enter("amber");
+    lab.sh("git config receive.denyCurrentBranch updateInstead && git clone -q . ../clone").ok();
+    let clone: Place = lab.at("../clone");
+    clone.commit("pushed.txt", "pushed\n", "Pushed");
+    clone.git(&["push", "-q", "origin", "main", "main:side"]);
+    assert_eq!(lab.read("pushed.txt"), "pushed\n");
+    assert_stopped(&lab, &lab, || clone.try_git(&["push", "-f", "origin", "main~1:main"]));
+}
+
+#[test]
+fn a_commit_in_a_worktree_does_not_excuse_its_hook_in_the_shared_tree() {
+    let (lab, amber) = busy("repo");
+    let hook: String =
+        format!("#!/bin/sh\nunset GIT_DIR GIT_INDEX_FILE\ngit -C '{}' reset --hard\n", lab.dir.display());
+    lab.write_executable(".git/hooks/prepare-commit-msg", &hook);
+    assert_stopped(&lab, &lab, || amber.try_git(&["commit", "--allow-empty", "-m", "Mine"]));
+}
+
+#[test]
+fn a_rebase_with_a_conflict_and_an_autostash_works_in_ones_own_worktree() {
+    let (_lab, amber) = busy("repo");
+    amber.commit("src/a.txt", "mine\n", "Mine");
+    amber.write("README.md", "autostashed\n");
+    amber.try_git(&["rebase", "--autostash", "other"]).exit(1);
+    amber.sh("git checkout --theirs src && git add src && git rebase --continue").ok();
+    assert_eq!(amber.sh("cat src/a.txt README.md; git status -s").ok().out, "mine\nautostashed\n M README.md");
+}
+
+#[test]
+fn the_monitor_gives_git_no_answer_and_snapshots_leave_the_index_alone() {
+    let (lab, _amber) = busy("repo");
+    assert_eq!(lab.sh("\"$(git config core.fsmonitor)\" 2 token").exit(1).out, "");
+    let index = || lab.sh("ls -i .git/index && cksum .git/index").ok().out;
+    let before: String = index();
+    lab.sh("touch README.md && tabs snapshot save").ok();
+    assert_eq!(index(), before);
 }
