@@ -10,6 +10,8 @@ use crate::git::{self, Dirty, Entry, Git, Mode, Objects, RepoPath, State, Worktr
 use crate::project::Project;
 use crate::{events, files, os, text};
 
+type File = (Mode, Vec<u8>);
+
 /// `None` if there is nothing to park.
 pub fn park(project: &Project, tree: &Worktree) -> Result<Option<Snapshot>> {
     if let Some(command) = tree.unfinished() {
@@ -71,7 +73,7 @@ pub fn unpark(project: &Project, tree: &Worktree) -> Result<Snapshot> {
         all(content.deleted)?.into_keys().map(|path| (path, None)).collect();
     wanted.extend(all(content.work)?.into_iter().map(|(path, entry)| (path, Some(entry))));
 
-    let mut writes: Vec<(&RepoPath, Option<(Mode, Vec<u8>)>)> = Vec::new();
+    let mut writes: Vec<(&RepoPath, Option<File>)> = Vec::new();
     let mut conflicts: Vec<&RepoPath> = Vec::new();
     for (path, entry) in &wanted {
         let file: PathBuf = path.on_disk(&tree.root);
