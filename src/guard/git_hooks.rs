@@ -107,6 +107,10 @@ pub fn reference_transaction(project: &Project, updates: &str) -> Result<()> {
             _ if super::ends_bisect_in_place(project, git) => None,
             effect @ Effect::Unstash { entry: None } => Some(effect),
             Effect::Discard if matches!(verb, "checkout" | "switch" | "symbolic-ref") => Some(Effect::Discard),
+            // A stash records its entry before it touches a file, so it can be stopped even without a tripwire.
+            Effect::Discard | Effect::Clean { .. } if verb == "stash" => {
+                Invocation::above().all(|(_, parent)| parent.verb != "commit").then_some(Effect::Discard)
+            }
             Effect::Discard if verb == "update-ref" && git.has(&["--no-deref"]) => Some(Effect::Discard),
             _ => None,
         };

@@ -32,6 +32,7 @@ fn refs_that_others_build_on_cannot_be_rewound_moved_or_deleted() {
         "git update-ref refs/heads/tabs/amber main",
         "git checkout -b topic",
         "git switch -c topic",
+        "git -c core.fsmonitor=false stash -u",
         "git -c core.fsmonitor=false reset --soft HEAD~1",
     ] {
         assert_stopped(&lab, &lab, || lab.sh(line));
