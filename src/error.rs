@@ -54,6 +54,16 @@ impl Error {
         self
     }
 
+    /// The whole answer of a command that failed.
+    pub fn to_json(&self) -> Value {
+        let mut answer: Map<String, Value> = (*self.facts).clone();
+        answer.insert(
+            "error".to_owned(),
+            serde_json::json!({ "kind": self.kind, "message": self.message, "hint": self.hint }),
+        );
+        answer.into()
+    }
+
     pub fn fact(mut self, key: &str, value: impl Serialize) -> Self {
         self.facts.insert(key.to_owned(), serde_json::to_value(value).unwrap_or_default());
         self

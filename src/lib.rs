@@ -3,7 +3,8 @@
 //! The commands are the interface. This library only lets `tabs` and `git-tabs` share their code.
 //! Its modules form layers, listed here from the top, and import only downwards.
 
-// The door.
+// The doors.
+mod agent;
 mod cli;
 
 // Workflows.

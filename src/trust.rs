@@ -14,6 +14,7 @@ use crate::{events, notice, text};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Commands {
     pub setup: Vec<String>,
+    pub teardown: Vec<String>,
     pub checks: Vec<Check>,
     pub generated: Vec<Generated>,
 }
@@ -22,12 +23,18 @@ impl Versioned for Commands {}
 
 impl Commands {
     fn of(config: &Config) -> Self {
-        Self { setup: config.worktree.setup.clone(), checks: config.check.clone(), generated: config.generated.clone() }
+        Self {
+            setup: config.worktree.setup.clone(),
+            teardown: config.worktree.teardown.clone(),
+            checks: config.check.clone(),
+            generated: config.generated.clone(),
+        }
     }
 
     pub fn lines(&self) -> impl Iterator<Item = &String> {
         self.setup
             .iter()
+            .chain(&self.teardown)
             .chain(self.checks.iter().map(|check| &check.run))
             .chain(self.generated.iter().map(|rule| &rule.run))
     }

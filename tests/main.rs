@@ -2,7 +2,9 @@
 
 mod lab;
 
+mod agents;
 mod bad_input;
+mod board;
 mod checks;
 mod docs;
 mod drafts;
@@ -13,12 +15,14 @@ mod guard;
 mod hooks;
 mod leave;
 mod promote;
+mod ready;
 mod recovery;
 mod remote;
 mod reserve;
 mod roles;
 mod run;
 mod services;
+mod shells;
 mod snapshots;
 mod status;
 mod steps;

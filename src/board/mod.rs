@@ -1,5 +1,6 @@
 //! What every tab is doing. Looking takes no lock and writes nothing.
 
+pub mod messages;
 mod overlap;
 mod processes;
 

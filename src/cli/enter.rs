@@ -1,23 +1,22 @@
 //! `tabs enter` and `tabs whoami`.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Context, Exit};
 use crate::error::{AtPath, Error, Result};
 use crate::name::TabId;
 use crate::os::{self, Pid, Process};
-use crate::project::Project;
 use crate::tab::{Entered, Request, Tab, owner};
 use crate::{cleanup, git, notice, run, setup, text};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The tab's name; by default this owner's tab, or a new one
+    #[arg(add = super::shell::tab_ids())]
     id: Option<TabId>,
     /// The process that owns the tab; by default the agent or interactive shell above this command
     #[arg(long, conflicts_with_all = ["no_pid", "command"])]
@@ -37,7 +36,7 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<Exit> {
-    let Context { ui, project, flag } = context;
+    let Context { ui, project, flag, shell } = context;
     let owner: Option<Process> = match args.pid {
         _ if args.no_pid => None,
         Some(pid) => Some(Process::find(pid).ok_or_else(|| {
@@ -48,6 +47,7 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
         None => match args.command.first() {
             Some(program) => Process::find(std::process::id())
                 .map(|this| Process { name: crate::files::name_of(program.as_ref()), ..this }),
+            None if shell.is_wrapped() => Process::ancestors().find(|process| !process.forked),
             None => owner::find(),
         },
     };
@@ -62,9 +62,11 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
         ));
     }
     let folder: PathBuf = tab.folder(project);
-    let mut answer: Value = describe(project, &tab);
+    let mut answer: Value = tab.to_json(project);
     answer["resumed"] = resumed.into();
     let Some((program, arguments)) = args.command.split_first() else {
+        shell
+            .tell(Some(&folder), tab.environment(project).iter().map(|(name, value)| (*name, Some(value.as_str()))))?;
         ui.print(folder.to_string_lossy());
         return ui.finish(answer);
     };
@@ -81,20 +83,6 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
     Err(failure).at("run", &program)
 }
 
-fn describe(project: &Project, tab: &Tab) -> Value {
-    json!({
-        "id": tab.id,
-        "worktree": tab.worktree.as_deref().map(Path::to_string_lossy),
-        "sidecar": tab.sidecar(project).root.to_string_lossy(),
-        "branch": tab.branch,
-        "task": tab.task,
-        "liveness": tab.liveness(),
-        "pid": tab.owner.as_ref().map(|owner| owner.pid),
-        "port": tab.port,
-        "env": tab.environment(project).into_iter().collect::<BTreeMap<&str, String>>(),
-    })
-}
-
 pub fn whoami(context: &Context) -> Result<Exit> {
     let (ui, tab): (_, Tab) = (context.ui, context.tab()?);
     ui.print(tab.id.as_str());
@@ -109,5 +97,5 @@ pub fn whoami(context: &Context) -> Result<Exit> {
     tab.worktree.iter().for_each(|root| ui.say(format!("worktree: {}", root.display())));
     ui.say(format!("sidecar:  {}", tab.sidecar(&context.project).root.display()));
     notice::or_warn("dead tabs were not cleaned up", cleanup::gc::in_passing(&context.project, &tab.id));
-    ui.finish(describe(&context.project, &tab))
+    ui.finish(tab.to_json(&context.project))
 }

@@ -35,7 +35,10 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit> {
         .kept_submodules
         .iter()
         .for_each(|path| ui.say(format!("its submodules' repositories are in {}", path.display())));
-    if was_inside {
+    let is_this_shells: bool = std::env::var(tab::VARIABLE).is_ok_and(|id| id == tab.id.as_str());
+    let variables = tab.environment(project).into_iter().filter(|_| is_this_shells).map(|(name, _)| (name, None));
+    context.shell.tell(was_inside.then_some(&project.shared.root), variables)?;
+    if was_inside && !context.shell.is_wrapped() {
         ui.say(format!("this folder is gone; go back with: cd {}", text::quote_path(&project.shared.root)));
     }
     ui.finish(ended)
@@ -44,6 +47,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit> {
 #[derive(clap::Args)]
 pub struct EvictArgs {
     /// The tab to declare dead
+    #[arg(add = super::shell::tab_ids())]
     id: TabId,
     /// How you know, for the log
     #[arg(long, value_name = "TEXT", value_parser = super::some_text)]

@@ -6,19 +6,23 @@ mod enter;
 mod gc;
 mod git_hook;
 mod guard;
+mod hook;
 mod leave;
 mod log;
 mod promote;
 mod reserve;
 mod role;
 mod run;
+mod say;
 mod service;
 mod setup;
+mod shell;
 mod snapshot;
 mod status;
 mod step;
 mod table;
 mod terminal_tabs;
+mod top;
 mod ui;
 
 use std::ffi::OsString;
@@ -42,7 +46,7 @@ struct Cli {
     #[arg(short = 'C', global = true, value_name = "DIR", help_heading = "Global options")]
     folder: Option<PathBuf>,
     /// Act as this tab
-    #[arg(long, global = true, value_name = "ID", help_heading = "Global options")]
+    #[arg(long, global = true, value_name = "ID", add = shell::tab_ids(), help_heading = "Global options")]
     tab: Option<TabId>,
     /// Print one JSON object, on failure too
     #[arg(long, global = true, help_heading = "Global options")]
@@ -50,6 +54,8 @@ struct Cli {
     /// Print only answers, warnings and errors
     #[arg(long, short, global = true, help_heading = "Global options")]
     quiet: bool,
+    #[command(flatten)]
+    calling: shell::Calling,
     #[command(subcommand)]
     command: Command,
 }
@@ -64,6 +70,12 @@ enum Command {
     Whoami,
     /// Show every tab, and the files that several have changed
     Status,
+    /// Watch the status live
+    Top,
+    /// Send a message to the other tabs
+    Say(say::Args),
+    /// Read this tab's new messages
+    Inbox(say::InboxArgs),
     /// Draw, claim and release step numbers
     #[command(subcommand)]
     Step(step::Command),
@@ -120,13 +132,23 @@ enum Command {
     /// Show what has happened in this repository
     Log(log::Args),
     /// Install the hooks, adopt the current branch as the shared one, and trust .tabs.toml
-    Init,
+    Init(setup::InitArgs),
     /// Let the commands now in .tabs.toml run
     Trust,
     /// Prove that each layer of the guard fires, and that the records are whole
     Doctor(setup::DoctorArgs),
     /// Put the hooks and git config back as they were
     Uninstall,
+    /// Answer a coding agent's hook; `init --agent` sets this up
+    Hook(hook::Args),
+    /// Serve the main commands over MCP, on stdin and stdout
+    Mcp,
+    /// Print a function that lets `enter` and `leave` change the shell's folder
+    ShellInit(shell::Args),
+    /// Print the script for completions
+    Completions(shell::Args),
+    /// Write the man pages
+    Man(shell::ManArgs),
     /// Watch three tabs work at once in a temporary repository
     Demo,
 }
@@ -136,6 +158,7 @@ struct Context<'a> {
     ui: &'a Ui,
     project: Project,
     flag: Option<TabId>,
+    shell: shell::Calling,
 }
 
 impl Context<'_> {
@@ -153,6 +176,7 @@ pub fn main() -> ExitCode {
     if arguments.get(1).is_some_and(|word| word == "git-hook") {
         return git_hook::run(&arguments[2..]).into();
     }
+    shell::complete_if_asked();
     let (ui, result): (Ui, Result<Exit>) = match Cli::try_parse_from(&arguments) {
         Ok(cli) => {
             let ui: Ui = Ui::new(cli.json, cli.quiet);
@@ -190,7 +214,7 @@ fn dispatch(ui: &Ui, cli: Cli) -> Result<Exit> {
             "an interrupted promote is still unfinished",
             crate::promote::landing::settle_abandoned(&project),
         );
-        Ok(Context { ui, project, flag: cli.tab.clone() })
+        Ok(Context { ui, project, flag: cli.tab.clone(), shell: cli.calling.clone() })
     };
     match cli.command {
         Command::Enter(args) => enter::run(&open(true)?, args),
@@ -205,7 +229,7 @@ fn dispatch(ui: &Ui, cli: Cli) -> Result<Exit> {
         Command::Snapshot(command) => snapshot::run(&open(false)?, command),
         Command::Evict(args) => leave::evict(&open(true)?, &args),
         Command::Log(args) => log::run(&open(false)?, &args),
-        Command::Init => setup::init(&open(true)?),
+        Command::Init(args) => setup::init(&open(true)?, &args),
         Command::Uninstall => setup::uninstall(&open(false)?),
         Command::Demo => demo::run(ui),
         Command::Guard(command) => guard::run(&open(false)?, command),
@@ -224,6 +248,14 @@ fn dispatch(ui: &Ui, cli: Cli) -> Result<Exit> {
         Command::Trust => check::trust(&open(true)?),
         Command::Reserve(args) => reserve::reserve(&open(true)?, &args),
         Command::Unreserve(args) => reserve::unreserve(&open(true)?, &args),
+        Command::Top => top::run(&open(true)?),
+        Command::Say(args) => say::say(&open(true)?, &args),
+        Command::Inbox(args) => say::inbox(&open(true)?, &args),
+        Command::Hook(args) => Ok(hook::run(folder(), &args)),
+        Command::Mcp => crate::agent::mcp::serve(folder()?, cli.tab.clone()).map(|()| Exit::DONE),
+        Command::ShellInit(args) => shell::init(ui, &args),
+        Command::Completions(args) => shell::completions(ui, &args),
+        Command::Man(args) => shell::man(ui, &args),
         Command::Park => guard::park(&open(false)?),
         Command::Unpark => guard::unpark(&open(false)?),
         Command::Doctor(args) => setup::doctor(&open(false)?, &args),

@@ -6,11 +6,22 @@ use super::{Context, Exit};
 use crate::error::{Error, Kind, Result};
 use crate::name::TabId;
 use crate::project::Settings;
+use crate::setup::agents::Agent;
 use crate::setup::doctor::{self, Finding};
 use crate::{setup, text};
 
-pub fn init(context: &Context) -> Result<Exit> {
-    let settings: Settings = setup::init(&context.project)?;
+#[derive(clap::Args)]
+pub struct InitArgs {
+    /// Also put hooks into this coding agent's settings
+    #[arg(long, value_name = "NAME", ignore_case = true, value_delimiter = ',')]
+    agent: Vec<Agent>,
+}
+
+pub fn init(context: &Context, args: &InitArgs) -> Result<Exit> {
+    let settings: Settings = setup::init(&context.project, &args.agent)?;
+    if args.agent.contains(&Agent::Codex) {
+        context.ui.say("Codex skips hooks until you trust them: run /hooks there");
+    }
     context.ui.say(format!("hooks are in place, and tabs land on {}; `tabs enter` starts one", settings.shared_branch));
     context.ui.finish(json!({ "shared": settings.shared_root, "shared_branch": settings.shared_branch }))
 }

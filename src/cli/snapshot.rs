@@ -12,7 +12,11 @@ use crate::{files, notice, text};
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Save this tree's uncommitted work, if it has changed
-    Save,
+    Save {
+        /// In passing, as for an agent's hook
+        #[arg(long, hide = true)]
+        routine: bool,
+    },
     /// List this tree's snapshots, newest first
     List {
         /// List every tree's, ended tabs' too
@@ -37,7 +41,11 @@ fn describe(snapshot: &Snapshot) -> Value {
 pub fn run(context: &Context, command: Command) -> Result<Exit> {
     let (ui, project) = (context.ui, &context.project);
     match command {
-        Command::Save => {
+        Command::Save { routine: true } => {
+            snapshot::routine(project, &project.repo.here, "while an agent worked");
+            Ok(Exit::DONE)
+        }
+        Command::Save { routine: false } => {
             let subject: Subject = Subject::tree(project, &project.repo.here)?;
             let Saved { snapshot, new } = snapshot::save(project, &subject, Cause::Manual, Reach::Usual, "by hand")?;
             ui.say(if new {

@@ -3,27 +3,24 @@
 use super::{Context, Exit, table};
 use crate::board::{self, Board, Row};
 use crate::error::Result;
-use crate::text;
+use crate::{os, text};
 
 pub fn run(context: &Context) -> Result<Exit> {
     let (ui, board): (_, Board) = (context.ui, board::survey(&context.project)?);
     if board.tabs.is_empty() {
         ui.say("no tabs; `tabs enter` starts one");
     }
-    table::print(
-        ui,
-        ["TAB", "STATE", "DIRTY", "DRAFTS", "AHEAD", "BEHIND", "CLAIMS", "PROCESSES", "TASK"],
-        board.tabs.iter().map(cells),
-    );
-    for overlap in &board.overlaps {
-        let verdict: &str = if overlap.conflict { "conflict" } else { "overlap" };
-        ui.print(format!(
-            "{verdict}: {} ({})",
-            text::one_line(&overlap.path.to_string()),
-            text::some_of(&overlap.tabs)
-        ));
-    }
+    lines(&board, os::terminal_width()).iter().for_each(|line| ui.print(line));
     ui.finish(board)
+}
+
+pub fn lines(board: &Board, width: Option<usize>) -> Vec<String> {
+    let header: [&str; 9] = ["TAB", "STATE", "DIRTY", "DRAFTS", "AHEAD", "BEHIND", "CLAIMS", "RUNS", "TASK"];
+    let overlaps = board.overlaps.iter().map(|overlap| {
+        let verdict: &str = if overlap.conflict { "conflict" } else { "overlap" };
+        format!("{verdict}: {} ({})", text::one_line(&overlap.path.to_string()), text::some_of(&overlap.tabs))
+    });
+    table::lines(header, board.tabs.iter().map(cells), width).into_iter().chain(overlaps).collect()
 }
 
 fn cells(row: &Row) -> [String; 9] {

@@ -5,27 +5,36 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 use super::ui::Ui;
 use crate::{os, text};
 
-/// Empty columns are left out. On a terminal the widest ones are cut until the table fits.
 pub fn print<const N: usize>(ui: &Ui, header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
+    lines(header, rows, os::terminal_width()).iter().for_each(|line| ui.print(line));
+}
+
+/// Empty columns are left out, and the widest ones are cut until the table fits `width`.
+pub fn lines<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+    width: Option<usize>,
+) -> Vec<String> {
     const GAP: &str = "  ";
     let mut rows: Vec<[String; N]> = rows.into_iter().map(|row| row.map(|cell| text::one_line(&cell))).collect();
     let shown: Vec<usize> = (0..N).filter(|column| rows.iter().any(|row| !row[*column].is_empty())).collect();
     if shown.is_empty() {
-        return;
+        return Vec::new();
     }
     rows.insert(0, header.map(str::to_owned));
     let mut widths: Vec<usize> =
         shown.iter().map(|column| rows.iter().map(|row| row[*column].width()).max().unwrap_or(0)).collect();
-    let room: usize = os::terminal_width().unwrap_or(usize::MAX).saturating_sub(GAP.len() * (shown.len() - 1));
+    let room: usize = width.unwrap_or(usize::MAX).saturating_sub(GAP.len() * (shown.len() - 1));
     while widths.iter().sum::<usize>() > room {
         // The first column names the row, and stays whole.
         let Some(widest) = widths.iter_mut().skip(1).max().filter(|width| **width > 6) else { break };
         *widest -= 1;
     }
-    for row in &rows {
+    let line = |row: &[String; N]| {
         let cells: Vec<String> = shown.iter().zip(&widths).map(|(column, width)| fit(&row[*column], *width)).collect();
-        ui.print(cells.join(GAP).trim_end());
-    }
+        cells.join(GAP).trim_end().to_owned()
+    };
+    rows.iter().map(line).collect()
 }
 
 fn fit(cell: &str, width: usize) -> String {

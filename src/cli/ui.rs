@@ -4,7 +4,6 @@ use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
 use serde::Serialize;
-use serde_json::{Map, Value, json};
 
 use crate::error::{Error, Kind, Result};
 use crate::notice::{self, Level};
@@ -94,9 +93,7 @@ impl Ui {
     pub fn fail(&self, error: &Error) -> Exit {
         labelled("error", 31, &error.message);
         error.hint.iter().flat_map(|hint| hint.lines()).for_each(|hint| labelled("hint", 36, hint));
-        let mut answer: Map<String, Value> = (*error.facts).clone();
-        answer.insert("error".to_owned(), json!({ "kind": error.kind, "message": error.message, "hint": error.hint }));
-        let _ = self.finish(answer);
+        let _ = self.finish(error.to_json());
         Exit::of(error.kind)
     }
 }

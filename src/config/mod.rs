@@ -113,6 +113,7 @@ pub struct WorktreeConfig {
     /// Holds the worktrees; relative to the shared tree.
     pub root: Option<PathBuf>,
     pub setup: Vec<String>,
+    pub teardown: Vec<String>,
     /// Accepted, and without effect: no spare worktrees are kept.
     #[serde(rename = "spares")]
     _spares: u32,

@@ -32,6 +32,9 @@ pub use upstream::Upstream;
 pub use vault::Vault;
 pub use worktree::Worktree;
 
+/// A shell line, since it may use the network and so needs a supervisor.
+pub const FILL_SUBMODULES: &str = "git -c core.fsmonitor=false submodule update --quiet --init --recursive";
+
 use crate::error::{Error, Kind};
 
 impl From<gix::Error> for Error {

@@ -82,6 +82,19 @@ impl Worktree {
         Ok(split_items(&output).nth(2).unwrap_or_default().to_str_lossy().into_owned())
     }
 
+    /// The ignored files that the patterns in `list` name.
+    pub fn ignored_and_listed(&self, list: &Path) -> Result<Vec<RepoPath>> {
+        let output: Vec<u8> =
+            self.git().args(["ls-files", "-z", "--others", "--ignored", "--exclude-from"]).arg(list).run()?;
+        self.ignored_among(&split_items(&output).map(RepoPath::from_bytes).collect::<Vec<RepoPath>>())
+    }
+
+    /// Has git overlook changes to a file, or look again. An untracked file is left as it is.
+    pub fn set_unwatched(&self, path: &RepoPath, unwatched: bool) -> Result<()> {
+        let flag: &str = if unwatched { "--skip-worktree" } else { "--no-skip-worktree" };
+        self.git().args(["update-index", flag, "-z", "--stdin"]).items(self.tracked(path)?).run().map(drop)
+    }
+
     /// Sets entries in the index, and no file.
     pub fn stage(&self, entries: &BTreeMap<RepoPath, Entry>) -> Result<()> {
         if entries.is_empty() {

@@ -41,3 +41,10 @@ pub fn fits(script: &str) -> bool {
         && !rest.contains("\"$0\" \"$@\"")
         && !rest.contains("\"$0\" ${1+")
 }
+
+/// At the end, for files where the first lines mean something else under a new heading.
+pub fn after(text: &str, body: &str) -> String {
+    let text: String = without(text);
+    let gap: &str = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+    format!("{text}{gap}{BEGIN}{body}{END}")
+}

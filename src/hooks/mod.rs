@@ -4,7 +4,7 @@
 //! managers keep working. Where `core.hooksPath` is set, or a hook there is no shell script, it points
 //! git at a folder of its own whose scripts call the user's hooks under their original paths.
 
-mod block;
+pub mod block;
 mod monitor;
 mod redirect;
 

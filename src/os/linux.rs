@@ -11,6 +11,8 @@ use super::process::{Pid, Process, Realm};
 /// False under `unshare --pid` without a fresh mount, where `/proc` lists another namespace's pids.
 static PROC_IS_OURS: LazyLock<bool> = LazyLock::new(|| link("/proc/self") == std::process::id().to_string());
 
+const PF_FORKNOEXEC: u64 = 0x40;
+
 fn link(path: &str) -> String {
     fs::read_link(path).map(|target| target.to_string_lossy().into_owned()).unwrap_or_default()
 }
@@ -44,6 +46,7 @@ pub fn find(pid: Pid) -> Option<Process> {
         parent: field(4)?.parse().ok()?,
         start: field(22)?.parse().ok()?,
         name: name.to_owned(),
+        forked: field(9)?.parse::<u64>().ok()? & PF_FORKNOEXEC != 0,
         // A first thread that has exited shows as a zombie while the others run on.
         ended: matches!(field(3)?, "Z" | "X") && matches!(field(20)?, "0" | "1"),
     })

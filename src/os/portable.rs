@@ -29,6 +29,7 @@ pub fn find(pid: Pid) -> Option<Process> {
         parent: process.parent().map_or(0, sysinfo::Pid::as_u32),
         start: process.start_time(),
         name: process.name().to_string_lossy().into_owned(),
+        forked: false,
         ended: process.status() == ProcessStatus::Zombie,
     };
     // Another user's process has no start time, and so no identity.

@@ -135,6 +135,8 @@ pub struct Process {
     pub name: String,
     /// A zombie: it runs no more code.
     pub ended: bool,
+    /// A copy of its parent that has started no program of its own, such as a subshell.
+    pub forked: bool,
 }
 
 impl Process {

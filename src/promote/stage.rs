@@ -27,9 +27,9 @@ impl Stage {
         if stage.tree.root.join(".gitmodules").exists() {
             stage
                 .git()?
-                .env("GIT_TERMINAL_PROMPT", "0")
-                .args(["submodule", "update", "--quiet", "--init", "--recursive", "--force"])
+                .args(["submodule", "foreach", "--quiet", "--recursive", "git reset -q --hard && git clean -fdq"])
                 .run()?;
+            setup::fill_submodules(project, &stage.tree)?;
         }
         if !trust::trusted(project)?.setup.is_empty() {
             // Dependencies are installed again when a file at the top that pins them changes.

@@ -1,11 +1,11 @@
-//! Runs `worktree.setup` in a worktree that has not had it yet.
+//! The commands that make a worktree ready, and that take it down.
 
 use std::path::PathBuf;
 
 use super::launch::{Errand, ErrandResult};
 use super::{Limit, Reason};
 use crate::error::{Error, Kind, Result};
-use crate::git::Worktree;
+use crate::git::{self, Upstream, Worktree};
 use crate::project::Project;
 use crate::time::Span;
 use crate::{files, notice, trust};
@@ -20,16 +20,38 @@ pub fn set_up(project: &Project, tree: &Worktree, basis: &str, environment: &[(&
         return Ok(());
     }
     files::remove(&mark)?;
-    for line in &lines {
-        notice::progress(format!("setting up: {line}"));
-        let errand: Errand =
-            Errand { line, folder: &tree.root, timeout: Limit::choose(None, None, Some(SETUP_TIME)), environment };
-        let result: ErrandResult = errand.run(project)?;
-        if result.outcome.reason != Reason::Ok {
-            let message: String =
-                format!("the setup command `{line}` failed: {}\n{}", result.outcome.detail, result.last_lines(10));
-            return Err(Error::new(Kind::Check, message.trim_end()).hint("mend it, and run this command again"));
-        }
-    }
+    lines.iter().try_for_each(|line| run(project, tree, "setting up", line, environment))?;
     files::write(&mark, done)
+}
+
+pub fn tear_down(project: &Project, tree: &Worktree, environment: &[(&'static str, String)]) -> Result<()> {
+    trust::trusted(project)?.teardown.iter().try_for_each(|line| run(project, tree, "tearing down", line, environment))
+}
+
+pub fn fill_submodules(project: &Project, tree: &Worktree) -> Result<()> {
+    run(
+        project,
+        tree,
+        "filling submodules",
+        git::FILL_SUBMODULES,
+        &Upstream::NO_PROMPTS.map(|(name, value)| (name, value.to_owned())),
+    )
+}
+
+fn run(
+    project: &Project,
+    tree: &Worktree,
+    doing: &str,
+    line: &str,
+    environment: &[(&'static str, String)],
+) -> Result<()> {
+    notice::progress(format!("{doing}: {line}"));
+    let result: ErrandResult =
+        Errand { line, folder: &tree.root, timeout: Limit::choose(None, None, Some(SETUP_TIME)), environment }
+            .run(project)?;
+    if result.outcome.reason == Reason::Ok {
+        return Ok(());
+    }
+    let message: String = format!("`{line}` failed: {}\n{}", result.outcome.detail, result.last_lines(10));
+    Err(Error::new(Kind::Check, message.trim_end()).hint("mend it, and run this command again"))
 }

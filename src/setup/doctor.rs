@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use crate::claim::reservation::Reservations;
 use crate::claim::role::Role;
 use crate::claim::step::Steps;
 use crate::error::{AtPath, Error, Kind, Result};
@@ -18,14 +19,14 @@ use crate::{events, files, guard, hooks, notice, text};
 
 #[derive(Serialize)]
 pub struct Finding {
-    pub name: &'static str,
+    pub name: String,
     pub ok: bool,
     /// What is wrong, or what is weaker than it could be.
     pub detail: Option<String>,
 }
 
-fn finding(name: &'static str, result: Result<()>) -> Finding {
-    Finding { name, ok: result.is_ok(), detail: result.err().map(|error| error.message) }
+fn finding(name: &str, result: Result<()>) -> Finding {
+    Finding { name: name.to_owned(), ok: result.is_ok(), detail: result.err().map(|error| error.message) }
 }
 
 fn require(holds: bool, problem: impl FnOnce() -> String) -> Result<()> {
@@ -40,11 +41,16 @@ pub fn examine(project: &Project) -> Result<Vec<Finding>> {
         None => require(false, || "tabs is not set up in this clone".to_owned()),
     });
     let records = || {
-        let damaged: Vec<Error> = [damaged::<Tab>(project)?, damaged::<Steps>(project)?, damaged::<Role>(project)?]
-            .concat()
-            .into_iter()
-            .map(|(_, error)| error)
-            .collect();
+        let damaged: Vec<Error> = [
+            damaged::<Tab>(project)?,
+            damaged::<Steps>(project)?,
+            damaged::<Role>(project)?,
+            damaged::<Reservations>(project)?,
+        ]
+        .concat()
+        .into_iter()
+        .map(|(_, error)| error)
+        .collect();
         require(damaged.is_empty(), || text::some_of(&damaged))
     };
     let mut findings: Vec<Finding> = vec![
@@ -63,6 +69,14 @@ pub fn examine(project: &Project) -> Result<Vec<Finding>> {
                 .map(drop),
         ),
     ];
+    for (agent, configured, seen) in super::agents::survey(project)? {
+        let detail: &str = match (configured, seen) {
+            (false, _) => "its hooks are gone from its settings",
+            (true, false) => "configured, but not yet seen firing",
+            (true, true) => "configured, and seen firing",
+        };
+        findings.push(Finding { name: agent.to_string(), ok: configured, detail: Some(detail.to_owned()) });
+    }
     match probe_layers(project) {
         Ok(layers) => findings.extend(layers),
         Err(error) => findings.push(finding("layers", Err(error))),
@@ -107,7 +121,7 @@ fn probe(project: &Project, tree: &Worktree) -> Result<Vec<Finding>> {
         fires("reference-transaction", &["update-ref", "--no-deref", "HEAD", "HEAD"], &tree.root),
     ];
     findings.push(match hooks::yields_to_builtin(project) {
-        true => Finding { name: "tripwire", ok: true, detail: Some(hooks::WEAKER_GUARD.to_owned()) },
+        true => Finding { name: "tripwire".to_owned(), ok: true, detail: Some(hooks::WEAKER_GUARD.to_owned()) },
         false => {
             let mut found: Finding = fires("tripwire", &["clean", "-fx"], &canary);
             let monitor: String = project.repo.config("core.fsmonitor").unwrap_or_else(|| "unset".to_owned());
@@ -135,13 +149,14 @@ pub fn fix(project: &Project) -> Result<()> {
         }
     }
     set_aside::<Steps>(project)?;
+    set_aside::<Reservations>(project)?;
     for (key, _) in set_aside::<Role>(project)? {
         Store::<Role>::of(project).update(&key, |slot| {
             *slot = Some(Role::after_damage());
             Ok(())
         })?;
     }
-    super::ensure(project)
+    super::ensure(project, None)
 }
 
 fn set_aside<T: Record>(project: &Project) -> Result<Vec<(String, Error)>> {

@@ -1,6 +1,8 @@
 //! Setting `tabs` up in a clone, keeping it set up, and taking it out.
 
+pub mod agents;
 pub mod doctor;
+mod ready;
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +11,7 @@ use crate::error::{AtPath, Result};
 use crate::git::Branch;
 use crate::os::Lock;
 use crate::project::{Project, Settings};
-use crate::run::{setup, tracked};
+use crate::run::tracked;
 use crate::tab::{self, Entered, Request, Tab};
 use crate::{events, hooks, notice, promote, snapshot, trust};
 
@@ -18,7 +20,7 @@ fn this_binary() -> Result<PathBuf> {
 }
 
 /// Adopts the branch that is checked out, and points the hooks at this binary.
-pub fn init(project: &Project) -> Result<Settings> {
+pub fn init(project: &Project, agents: &[agents::Agent]) -> Result<Settings> {
     let configured: Option<Branch> = project.config()?.shared_branch.clone();
     let earlier: Option<Branch> = project.settings().ok().flatten().map(|settings| settings.shared_branch);
     // Tabs at work keep the branch that they were started for.
@@ -29,6 +31,7 @@ pub fn init(project: &Project) -> Result<Settings> {
     let settings: Settings =
         Settings { shared_root: project.shared.root.clone(), shared_branch, binary: this_binary()? };
     let _lock: Lock = project.lock("setup")?;
+    agents::install(project, &settings.binary, agents, None)?;
     project.set_settings(Some(&settings))?;
     hooks::install(project, &settings.binary)?;
     trust::grant(project)?.lines().for_each(|line| notice::progress(format!("trusted: {line}")));
@@ -40,7 +43,7 @@ pub fn init(project: &Project) -> Result<Settings> {
 }
 
 /// Sets up on first use, and afterwards puts back what another tool has overwritten.
-pub fn ensure(project: &Project) -> Result<()> {
+pub fn ensure(project: &Project, tab: Option<&Tab>) -> Result<()> {
     project.shared_tip()?;
     let _lock: Lock = project.lock("setup")?;
     let earlier: Option<Settings> = project.settings()?;
@@ -58,26 +61,26 @@ pub fn ensure(project: &Project) -> Result<()> {
     if earlier.as_ref() != Some(&settings) {
         project.set_settings(Some(&settings))?;
     }
-    hooks::install(project, &settings.binary)
+    hooks::install(project, &settings.binary)?;
+    agents::install(project, &settings.binary, &[], tab)
 }
 
 pub fn enter(project: &Project, request: &Request) -> Result<Entered> {
     let entered: Entered = tab::enter(project, request)?;
-    // A held config.lock should not cost anyone a worktree, and promote checks everything again.
-    notice::or_warn("the hooks are not all in place, and `tabs doctor --fix` will try again", ensure(project));
-    snapshot::routine(
-        project,
-        &entered.tab.tree().filter(|_| entered.resumed).unwrap_or_else(|| project.shared.clone()),
-        "at enter",
-    );
-    tracked::make_scratch(project, &entered.tab)?;
-    if let Some(tree) =
-        entered.tab.tree().filter(|_| project.config().is_ok_and(|config| !config.worktree.setup.is_empty()))
-    {
-        let ready: Result<()> = trust::warn_if_changed(project)
-            .and_then(|()| setup::set_up(project, &tree, "", &entered.tab.environment(project)));
-        notice::or_warn("the worktree is not set up, and `tabs enter` will try again", ready);
+    let (tab, tree) = (&entered.tab, entered.tab.tree());
+    tracked::make_scratch(project, tab)?;
+    if let Some(tree) = &tree {
+        notice::or_warn(
+            "the worktree is not ready, and `tabs enter` will try again",
+            ready::prepare(project, tab, tree),
+        );
     }
+    // A held config.lock should not cost anyone a worktree, and promote checks everything again.
+    notice::or_warn(
+        "the hooks are not all in place, and `tabs doctor --fix` will try again",
+        ensure(project, Some(tab)),
+    );
+    snapshot::routine(project, tree.as_ref().filter(|_| entered.resumed).unwrap_or(&project.shared), "at enter");
     notice::or_warn("dead tabs were not cleaned up", gc::in_passing(project, &entered.tab.id));
     Ok(entered)
 }
@@ -86,6 +89,7 @@ pub fn enter(project: &Project, request: &Request) -> Result<Entered> {
 pub fn uninstall(project: &Project) -> Result<Vec<Tab>> {
     let _lock: Lock = project.lock("setup")?;
     hooks::uninstall(project)?;
+    agents::uninstall(project)?;
     notice::or_warn("the private worktree was not removed", promote::remove_stage(project));
     project.set_settings(None)?;
     events::record(project, None, "uninstall", "removed the hooks");

@@ -122,6 +122,8 @@ fn create(project: &Project, request: &Request, id: &TabId, tabs: &[Tab]) -> Res
         evicted: None,
         dead_since: None,
         task: None,
+        conversation: None,
+        last_read: None,
         worktree: None,
         branch: None,
         port: naming::free_port(project, tabs)?,

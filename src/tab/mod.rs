@@ -41,6 +41,10 @@ pub struct Tab {
     /// When the tab was first seen dead.
     pub dead_since: Option<Timestamp>,
     pub task: Option<String>,
+    /// The agent's own session id, by which a resumed conversation finds its dead tab.
+    pub conversation: Option<String>,
+    /// The id of the last message that it has read.
+    pub last_read: Option<String>,
     pub worktree: Option<PathBuf>,
     pub branch: Option<Branch>,
     /// The first of its ports.
@@ -194,6 +198,21 @@ impl Tab {
             ("TABS_SCRATCH", path(&sidecar.scratch())),
             ("TABS_PORT", self.port.to_string()),
         ]
+    }
+
+    /// As scripts and agents see it.
+    pub fn to_json(&self, project: &Project) -> serde_json::Value {
+        serde_json::json!({
+            "id": self.id,
+            "worktree": self.worktree.as_deref().map(std::path::Path::to_string_lossy),
+            "sidecar": self.sidecar(project).root.to_string_lossy(),
+            "branch": self.branch,
+            "task": self.task,
+            "liveness": self.liveness(),
+            "pid": self.owner.as_ref().map(|owner| owner.pid),
+            "port": self.port,
+            "env": self.environment(project).into_iter().collect::<BTreeMap<&str, String>>(),
+        })
     }
 
     /// `tab amber (claude, pid 4121)`.

@@ -152,6 +152,8 @@ pub fn find() -> Option<Process> {
     for process in Process::ancestors() {
         match sort(&process) {
             Sort::Agent(name) => return Some(outermost(process, name)),
+            // `$(...)` and pipelines run in short-lived copies of the shell.
+            Sort::InteractiveShell if process.forked => script = Some(process),
             Sort::InteractiveShell => return Some(process),
             Sort::Script => script = Some(process),
             Sort::Passing => {}

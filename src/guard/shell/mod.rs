@@ -51,13 +51,15 @@ enum Action {
 pub struct Judgement {
     /// False if some part was left to the later layers unread.
     pub parsed: bool,
+    /// It removes or overwrites files that exist.
+    pub deletes: bool,
 }
 
 /// Fails with the refusal, if there is one. Nothing is run.
 pub fn check(project: &Project, caller: Result<Caller>, line: &str) -> Result<Judgement> {
     let policy: Policy = Policy::new(project, caller.map(|caller| caller.id().cloned()));
     if policy.mode == GuardMode::Off {
-        return Ok(Judgement { parsed: true });
+        return Ok(Judgement { parsed: true, deletes: false });
     }
     let mut variables: BTreeMap<String, String> = std::env::vars_os()
         .filter_map(|(key, value)| Some((key.into_string().ok()?, value.into_string().ok()?)))
@@ -69,10 +71,10 @@ pub fn check(project: &Project, caller: Result<Caller>, line: &str) -> Result<Ju
             .flat_map(|tab| tab.environment(project))
             .map(|(key, value)| (key.to_owned(), value)),
     );
-    let mut judge: Judge = Judge { policy: &policy, variables, parsed: true };
+    let mut judge: Judge = Judge { policy: &policy, variables, parsed: true, deletes: false };
     let outcome: Result<()> = judge.line(line, &project.folder, 0).map_err(|error| policy::undecidable(line, error));
     outcome.inspect_err(|error| super::log_refusal(&policy, Process::ancestors().next().as_ref(), error))?;
-    Ok(Judgement { parsed: judge.parsed })
+    Ok(Judgement { parsed: judge.parsed, deletes: judge.deletes })
 }
 
 fn actions(line: &str, folder: &Path, variables: &BTreeMap<String, String>) -> Result<Vec<Action>> {
@@ -103,6 +105,7 @@ struct Judge<'a> {
     policy: &'a Policy<'a>,
     variables: BTreeMap<String, String>,
     parsed: bool,
+    deletes: bool,
 }
 
 impl Judge<'_> {
@@ -110,7 +113,10 @@ impl Judge<'_> {
         for action in actions(line, folder, &self.variables)? {
             match action {
                 Action::Git { folder, invocation } => self.git(&folder, invocation, depth)?,
-                Action::Remove { path, whole, line } => self.policy.require_may_remove(&path, whole, &line)?,
+                Action::Remove { path, whole, line } => {
+                    self.deletes |= path.is_file() || whole && path.is_dir();
+                    self.policy.require_may_remove(&path, whole, &line)?;
+                }
                 Action::KillByName { line } => self.policy.require_may_kill_by_name(&line)?,
                 Action::Unparsed(why) => {
                     self.parsed = false;

@@ -1,0 +1,13 @@
+# Lets `tabs enter` and `tabs leave` change this shell's folder and variables.
+function tabs
+    if not contains -- enter $argv; and not contains -- leave $argv
+        command @TABS@ $argv
+        return
+    end
+    set -l script (mktemp); or return
+    command @TABS@ --shell fish --shell-script $script $argv
+    set -l code $status
+    source $script
+    command rm -f $script
+    return $code
+end

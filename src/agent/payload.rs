@@ -1,0 +1,108 @@
+//! What the agents send to a hook, and the answers that they understand.
+
+use std::io::Read;
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use crate::error::{AtPath, Error, Result};
+use crate::setup::agents::Agent;
+
+/// A payload holds the whole of a file that is being written.
+const MAX_BYTES: u64 = 64 << 20;
+
+pub enum Event {
+    Start,
+    Shell(String),
+    Edit(Vec<PathBuf>),
+    End,
+    WorktreeCreate(String),
+    WorktreeRemove(PathBuf),
+    Other,
+}
+
+pub struct Payload {
+    pub event: Event,
+    pub folder: Option<PathBuf>,
+    /// A label only: two processes can share one.
+    pub session: Option<String>,
+}
+
+impl Payload {
+    pub fn read(input: impl Read) -> Result<Self> {
+        let mut text: String = String::new();
+        input.take(MAX_BYTES).read_to_string(&mut text).at("read", "the hook's input".as_ref())?;
+        let value: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+            .map_err(|cause| Error::usage(format!("the hook's input is not JSON of up to 64 MiB: {cause}")))?;
+        let text = |pointers: &[&str]| {
+            pointers.iter().find_map(|pointer| value.pointer(pointer)?.as_str().filter(|text| !text.is_empty()))
+        };
+        let event: Option<Event> = match text(&["/hook_event_name"]).unwrap_or_default().to_lowercase().as_str() {
+            "sessionstart" => Some(Event::Start),
+            "sessionend" => Some(Event::End),
+            "worktreecreate" => Some(Event::WorktreeCreate(text(&["/name"]).unwrap_or_default().to_owned())),
+            "worktreeremove" => text(&["/worktree_path"]).map(|path| Event::WorktreeRemove(path.into())),
+            "beforeshellexecution" => text(&["/command"]).map(|line| Event::Shell(line.to_owned())),
+            "pretooluse" | "beforetool" => tool_call(text(&["/tool_name"]).unwrap_or_default(), &value["tool_input"]),
+            _ => None,
+        };
+        let base: Option<PathBuf> = text(&["/cwd", "/workspace_roots/0"]).map(PathBuf::from);
+        let inner: Option<&str> = text(&[
+            "/tool_input/dir_path",
+            "/tool_input/directory",
+            "/tool_input/workdir",
+            "/tool_input/working_directory",
+        ]);
+        let folder: Option<PathBuf> = inner.map(|inner| base.clone().unwrap_or_default().join(inner)).or(base);
+        Ok(Self {
+            event: event.unwrap_or(Event::Other),
+            folder,
+            session: text(&["/session_id", "/conversation_id"]).map(str::to_owned),
+        })
+    }
+}
+
+fn tool_call(tool: &str, input: &Value) -> Option<Event> {
+    match tool {
+        "Bash" | "Shell" | "shell" | "run_shell_command" => match &input["command"] {
+            Value::Array(words) => Some(Event::Shell(crate::text::shell_line(
+                &words.iter().filter_map(Value::as_str).collect::<Vec<&str>>(),
+            ))),
+            line => Some(Event::Shell(line.as_str()?.to_owned())),
+        },
+        "apply_patch" => {
+            const HEADERS: [&str; 4] = ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
+            let named = input["command"]
+                .as_str()?
+                .lines()
+                .filter_map(|line| HEADERS.iter().find_map(|header| line.strip_prefix(header)));
+            Some(Event::Edit(named.map(|path| path.trim().into()).collect()))
+        }
+        "Edit" | "Write" | "MultiEdit" | "NotebookEdit" | "Delete" | "write_file" | "replace" => {
+            Some(Event::Edit(vec![
+                ["file_path", "notebook_path", "path"].iter().find_map(|key| input[key].as_str())?.into(),
+            ]))
+        }
+        _ => None,
+    }
+}
+
+/// Exit 2 blocks the call in all four agents, and this says why.
+pub fn denial(agent: Agent, reason: &str) -> Value {
+    match agent {
+        Agent::Claude | Agent::Codex => {
+            json!({ "hookSpecificOutput": { "hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason } })
+        }
+        Agent::Gemini => json!({ "decision": "deny", "reason": reason }),
+        Agent::Cursor => json!({ "permission": "deny", "user_message": reason, "agent_message": reason }),
+    }
+}
+
+pub fn briefing(agent: Agent, text: &str, environment: &[(&str, String)]) -> Value {
+    match agent {
+        Agent::Cursor => {
+            json!({ "additional_context": text, "env": environment.iter().cloned().collect::<std::collections::BTreeMap<&str, String>>() })
+        }
+        _ => json!({ "hookSpecificOutput": { "hookEventName": "SessionStart", "additionalContext": text } }),
+    }
+}

@@ -1,0 +1,70 @@
+//! Messages between tabs.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::name::TabId;
+use crate::os::Lock;
+use crate::project::Project;
+use crate::store::Versioned;
+use crate::store::journal::Rolling;
+use crate::tab::Tab;
+use crate::text;
+use crate::time::Timestamp;
+
+const MAX_BYTES: usize = 16 << 10;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Message {
+    pub id: String,
+    pub time: Timestamp,
+    /// `None` for a person.
+    pub from: Option<TabId>,
+    /// `None` for every tab.
+    pub to: Option<TabId>,
+    pub text: String,
+}
+
+impl Versioned for Message {}
+
+fn journal(project: &Project) -> Rolling {
+    Rolling(project.state("messages.jsonl"))
+}
+
+impl Message {
+    /// On one line and quoted, so that it can pass neither for our output nor for a user's instruction.
+    pub fn quoted(&self) -> String {
+        let from: String = self.from.as_ref().map_or("a person".to_owned(), |id| format!("tab {id}"));
+        format!("{from} says: {}", text::one_line(&serde_json::Value::from(self.text.as_str()).to_string()))
+    }
+}
+
+pub fn say(project: &Project, from: Option<&TabId>, to: Option<&TabId>, text: &str) -> Result<Message> {
+    if text.len() > MAX_BYTES {
+        return Err(Error::usage("a message may be 16 KiB long at most").hint("put it in a file, and send the path"));
+    }
+    let to: Option<TabId> = to.map(|id| Tab::get(project, id)).transpose()?.map(|tab| tab.id);
+    let message: Message =
+        Message { id: text::nonce(), time: Timestamp::now(), from: from.cloned(), to, text: text.to_owned() };
+    journal(project).append(&message).map(|()| message)
+}
+
+/// The unread messages, oldest first, which now count as read; with `all`, the read ones too.
+pub fn inbox(project: &Project, id: &TabId, all: bool) -> Result<Vec<Message>> {
+    let _turn: Lock = project.lock("inbox")?;
+    let tab: Tab = Tab::get(project, id)?;
+    let mut messages: Vec<Message> = journal(project).read()?;
+    // An earlier tab of the same name had its own messages.
+    messages.retain(|message| {
+        message.time >= tab.entered && message.to.as_ref().map_or(message.from.as_ref() != Some(id), |to| to == id)
+    });
+    let read: usize =
+        messages.iter().position(|message| Some(&message.id) == tab.last_read.as_ref()).map_or(0, |index| index + 1);
+    if let Some(last) = messages[read..].last() {
+        Tab::edit(project, id, |tab| {
+            tab.last_read = Some(last.id.clone());
+            Ok(())
+        })?;
+    }
+    Ok(messages.split_off(if all { 0 } else { read }))
+}

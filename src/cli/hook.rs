@@ -1,0 +1,57 @@
+//! `tabs hook`. Only a denial exits 2, since that blocks the agent's call; a failure of ours must not.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use super::{Exit, Ui};
+use crate::agent::hook::{self, Answer};
+use crate::agent::payload::{self, Event, Payload};
+use crate::error::{Error, Kind, Result};
+use crate::project::Project;
+use crate::setup::agents::Agent;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Whose payload is on stdin
+    #[arg(ignore_case = true)]
+    agent: Agent,
+}
+
+pub fn run(folder: Result<PathBuf>, args: &Args) -> Exit {
+    let ui: Ui = Ui::new(false, true);
+    let payload: Result<Payload> = Payload::read(std::io::stdin());
+    let must_succeed: bool = payload
+        .as_ref()
+        .is_ok_and(|payload| matches!(payload.event, Event::WorktreeCreate(_) | Event::WorktreeRemove(_)));
+    let answer: Result<Answer> = payload.and_then(|payload| {
+        // The agent may have changed to a folder outside the repository, and can still reach back in.
+        let found = |folder: &PathBuf| Project::discover(folder).ok().filter(|project| project.state("").exists());
+        let launched: Option<PathBuf> = std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from);
+        let mut project: Project = match payload.folder.iter().chain(&launched).chain(&folder).find_map(found) {
+            Some(project) => project,
+            None => Project::discover(&payload.folder.clone().map_or(folder, Ok)?)?,
+        };
+        project.folder = payload.folder.as_deref().map_or(project.folder.clone(), crate::files::resolve);
+        hook::handle(&project, args.agent, &payload)
+    });
+    let print = |line: String| drop(writeln!(std::io::stdout(), "{line}"));
+    match answer {
+        Ok(Answer::Nothing) => {}
+        Ok(Answer::Print(line)) => print(line),
+        Ok(Answer::Deny(error)) => {
+            ui.fail(&error);
+            print(
+                payload::denial(args.agent, &format!("{}\n{}", error.message, error.hint.unwrap_or_default()))
+                    .to_string(),
+            );
+            return Exit(2);
+        }
+        Err(error) if must_succeed => {
+            ui.fail(&error);
+            return Exit::FAILED;
+        }
+        Err(Error { kind: Kind::Repository, .. }) => {}
+        Err(error) => drop(ui.fail(&error)),
+    }
+    Exit::DONE
+}

@@ -1,0 +1,326 @@
+//! Merges our hooks into coding agents' settings, in the shared tree and every tab's worktree.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::error::{Error, Kind, Result};
+use crate::git::{RepoPath, Worktree};
+use crate::hooks::block;
+use crate::project::Project;
+use crate::store::{self, Versioned};
+use crate::tab::Tab;
+use crate::{files, text};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Agent {
+    Claude,
+    Codex,
+    Gemini,
+    Cursor,
+}
+
+/// Codex keeps its sandbox's folders apart from its hooks.
+const CODEX_CONFIG: &str = ".codex/config.toml";
+
+#[derive(Default, Serialize, Deserialize)]
+struct Installed {
+    agents: BTreeSet<Agent>,
+    /// Each settings file as it was before, or `None` if it did not exist.
+    originals: BTreeMap<PathBuf, Option<String>>,
+}
+
+impl Versioned for Installed {}
+
+impl std::fmt::Display for Agent {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Agent {
+    fn file(self) -> &'static str {
+        match self {
+            Self::Claude => ".claude/settings.local.json",
+            Self::Codex => ".codex/hooks.json",
+            Self::Gemini => ".gemini/settings.json",
+            Self::Cursor => ".cursor/hooks.json",
+        }
+    }
+
+    /// Each event with the tools that it is for, and its time limit in seconds.
+    fn events(self) -> &'static [(&'static str, &'static str, u32)] {
+        match self {
+            Self::Claude => &[
+                ("SessionStart", "", 600),
+                ("PreToolUse", "Bash|Edit|Write|MultiEdit|NotebookEdit", 60),
+                ("SessionEnd", "", 5),
+                ("WorktreeCreate", "", 600),
+                ("WorktreeRemove", "", 600),
+            ],
+            Self::Codex => &[("SessionStart", "", 600), ("PreToolUse", "Bash|apply_patch", 60), ("SessionEnd", "", 3)],
+            Self::Gemini => &[
+                ("SessionStart", "", 600),
+                ("BeforeTool", "run_shell_command|write_file|replace", 60),
+                ("SessionEnd", "", 5),
+            ],
+            Self::Cursor => &[
+                ("sessionStart", "", 600),
+                ("beforeShellExecution", "", 60),
+                ("preToolUse", "Write|Delete", 60),
+                ("sessionEnd", "", 5),
+            ],
+        }
+    }
+
+    /// Where it lists the folders that it may write besides its own.
+    fn folders_key(self) -> Option<[&'static str; 2]> {
+        match self {
+            Self::Claude => Some(["permissions", "additionalDirectories"]),
+            Self::Gemini => Some(["context", "includeDirectories"]),
+            Self::Codex | Self::Cursor => None,
+        }
+    }
+
+    fn is_ours(self, handler: &Value) -> bool {
+        let call = |command: &str| {
+            command
+                .strip_suffix(&format!(" hook {self}"))
+                .is_some_and(|program| program.trim_end_matches(['\'', '"']).ends_with("tabs"))
+        };
+        handler["command"].as_str().is_some_and(call)
+    }
+
+    fn entry(self, binary: &Path, matcher: &str, seconds: u32) -> Value {
+        let command: String = format!("{} hook {self}", text::quote_path(binary));
+        let timeout: u32 = if self == Self::Gemini { seconds * 1_000 } else { seconds };
+        let mut entry: Value = match self {
+            Self::Cursor => json!({ "command": command, "timeout": timeout }),
+            _ => json!({ "hooks": [{ "type": "command", "command": command, "timeout": timeout }] }),
+        };
+        if !matcher.is_empty() {
+            entry["matcher"] = matcher.into();
+        }
+        entry
+    }
+
+    /// Takes out our handlers and folders, and whatever held nothing else.
+    fn strip(self, settings: &mut Value, folders: &[Value]) {
+        let mut remove = |[outer, inner]: [&str; 2], is_ours: &dyn Fn(&mut Value) -> bool| {
+            let Some(list) = settings
+                .get_mut(outer)
+                .and_then(|outer| outer.get_mut(inner)?.as_array_mut())
+                .filter(|list| !list.is_empty())
+            else {
+                return;
+            };
+            list.retain_mut(|item| !is_ours(item));
+            if list.is_empty() {
+                settings[outer].as_object_mut().map(|outer| outer.shift_remove(inner));
+                if settings[outer] == json!({}) {
+                    settings.as_object_mut().map(|top| top.shift_remove(outer));
+                }
+            }
+        };
+        let is_our_entry = |entry: &mut Value| match entry
+            .get_mut("hooks")
+            .and_then(Value::as_array_mut)
+            .filter(|handlers| !handlers.is_empty())
+        {
+            Some(handlers) => {
+                handlers.retain(|handler| !self.is_ours(handler));
+                handlers.is_empty()
+            }
+            None => self.is_ours(entry),
+        };
+        self.events().iter().for_each(|(event, ..)| remove(["hooks", event], &is_our_entry));
+        self.folders_key().into_iter().for_each(|key| remove(key, &|folder| folders.contains(folder)));
+    }
+
+    /// `None` if the settings have another shape than the agent documents.
+    fn merge(self, settings: &mut Value, binary: &Path, folders: &[Value]) -> Option<()> {
+        self.strip(settings, folders);
+        let top = settings.as_object_mut()?;
+        if self == Self::Cursor {
+            top.entry("version").or_insert(json!(1));
+        }
+        let hooks = self
+            .events()
+            .iter()
+            .map(|(event, matcher, seconds)| (["hooks", *event], vec![self.entry(binary, matcher, *seconds)]));
+        for ([outer, inner], items) in hooks.chain(self.folders_key().map(|key| (key, folders.to_vec()))) {
+            top.entry(outer)
+                .or_insert(json!({}))
+                .as_object_mut()?
+                .entry(inner)
+                .or_insert(json!([]))
+                .as_array_mut()?
+                .extend(items);
+        }
+        Some(())
+    }
+}
+
+fn record(project: &Project) -> PathBuf {
+    project.state("agents.json")
+}
+
+fn seen_path(project: &Project, agent: Agent) -> PathBuf {
+    project.state(format!("agents-seen/{agent}"))
+}
+
+pub fn note_seen(project: &Project, agent: Agent) {
+    if !seen_path(project, agent).exists() {
+        // A sandbox may not let a hook write here, and the hook must still answer.
+        let _ = files::write(&seen_path(project, agent), "");
+    }
+}
+
+/// Each agent that was set up: whether its hooks are still configured, and whether one has ever fired.
+pub fn survey(project: &Project) -> Result<Vec<(Agent, bool, bool)>> {
+    let installed: Installed = store::read_file(&record(project))?.unwrap_or_default();
+    let configured = |agent: Agent| {
+        std::fs::read_to_string(project.shared.root.join(agent.file()))
+            .is_ok_and(|text| text.contains(&format!(" hook {agent}\"")))
+    };
+    Ok(installed
+        .agents
+        .into_iter()
+        .map(|agent| (agent, configured(agent), seen_path(project, agent).exists()))
+        .collect())
+}
+
+/// The shared tree and the tabs' worktrees, each with the folders that an agent started there needs.
+fn places(project: &Project, only: Option<&Tab>) -> Result<Vec<(Worktree, Vec<Value>)>> {
+    let with_git =
+        |folder: &Path| [folder, &project.repo.common_dir].map(|path| json!(path.to_string_lossy())).to_vec();
+    let tabs: Vec<Tab> = only.map_or_else(|| Tab::all(project), |tab| Ok(vec![tab.clone()]))?;
+    let of_tabs = tabs.iter().filter_map(|tab| Some((tab.tree()?, with_git(&tab.sidecar(project).root))));
+    Ok(std::iter::once((project.shared.clone(), with_git(&project.worktrees()?))).chain(of_tabs).collect())
+}
+
+fn parse(path: &Path, text: Option<&str>) -> Result<Value> {
+    let text: &str =
+        text.map(|text| text.trim_start_matches('\u{feff}').trim()).filter(|text| !text.is_empty()).unwrap_or("{}");
+    serde_json::from_str(text).map_err(|cause| unusable(path, &format!("is not plain JSON: {cause}")))
+}
+
+fn unusable(path: &Path, why: &str) -> Error {
+    Error::new(Kind::Config, format!("{} {why}", path.display()))
+        .hint("correct it, removing any comments, and run `tabs init --agent` again")
+}
+
+fn read(path: &Path) -> Result<Option<String>> {
+    files::read(path)?.map(|bytes| String::from_utf8(bytes).map_err(|_| unusable(path, "is not UTF-8"))).transpose()
+}
+
+fn with_writable_roots(config: &str, folders: &[Value]) -> Option<String> {
+    let rest: String = block::without(config);
+    // A second table of that name would make the whole file invalid.
+    (!rest.contains("sandbox_workspace_write"))
+        .then(|| block::after(&rest, &format!("[sandbox_workspace_write]\nwritable_roots = {}\n", json!(folders))))
+}
+
+/// Adds `more` agents, and brings every tree, or the shared one and `only`'s, up to date. The caller holds the set-up lock.
+pub fn install(project: &Project, binary: &Path, more: &[Agent], only: Option<&Tab>) -> Result<()> {
+    let mut installed: Installed = store::read_file(&record(project))?.unwrap_or_default();
+    installed.agents.extend(more);
+    if installed.agents.is_empty() {
+        return Ok(());
+    }
+    // Everything is worked out before anything is written, so that one bad file changes nothing.
+    let mut writes: Vec<(Worktree, &str, Option<String>, String)> = Vec::new();
+    for (tree, folders) in places(project, only)? {
+        for agent in &installed.agents {
+            let path: PathBuf = tree.root.join(agent.file());
+            let old: Option<String> = read(&path)?;
+            let mut settings: Value = parse(&path, old.as_deref())?;
+            let before: Value = settings.clone();
+            agent
+                .merge(&mut settings, binary, &folders)
+                .ok_or_else(|| unusable(&path, "does not have the shape that the agent documents"))?;
+            writes.extend((settings != before).then(|| (tree.clone(), agent.file(), old, format!("{settings:#}\n"))));
+        }
+        if installed.agents.contains(&Agent::Codex) {
+            let old: Option<String> = read(&tree.root.join(CODEX_CONFIG))?;
+            match with_writable_roots(old.as_deref().unwrap_or_default(), &folders) {
+                Some(new) => {
+                    writes.extend((old.as_ref() != Some(&new)).then(|| (tree.clone(), CODEX_CONFIG, old, new)))
+                }
+                None if more.is_empty() => {}
+                None => crate::notice::warn(format!(
+                    "add these to writable_roots in {CODEX_CONFIG} yourself: {}",
+                    json!(folders)
+                )),
+            }
+        }
+    }
+    installed.originals.retain(|path, _| path.exists());
+    for (tree, name, old, _) in &writes {
+        installed.originals.entry(tree.root.join(name)).or_insert(old.clone());
+    }
+    store::write_file(&record(project), &installed)?;
+    // Agents reject a listed folder that does not exist, and the last tab to leave would remove it.
+    files::write(&project.worktrees()?.join("_keep"), "")?;
+    let names = installed
+        .agents
+        .iter()
+        .map(|agent| agent.file())
+        .chain(installed.agents.contains(&Agent::Codex).then_some(CODEX_CONFIG));
+    set_excluded(project, Some(&names.map(|name| format!("/{name}\n")).collect::<String>()))?;
+    for (tree, name, _, new) in writes {
+        files::rewrite(&files::resolve(&tree.root.join(name)), new)?;
+        // It names this machine's paths, so it is no change for a tab to commit.
+        if tree != project.shared {
+            tree.set_unwatched(&RepoPath::from(name), true)?;
+        }
+    }
+    Ok(())
+}
+
+fn set_excluded(project: &Project, lines: Option<&str>) -> Result<()> {
+    let path: PathBuf = project.repo.common_dir.join("info/exclude");
+    let old: String = read(&path)?.unwrap_or_default();
+    let new: String = lines.map_or_else(|| block::without(&old), |lines| block::after(&old, lines));
+    if new == old { Ok(()) } else { files::rewrite(&path, new) }
+}
+
+pub fn uninstall(project: &Project) -> Result<()> {
+    let Some(installed) = store::read_file::<Installed>(&record(project))? else { return Ok(()) };
+    for (tree, folders) in places(project, None)? {
+        for (agent, name) in
+            installed.agents.iter().map(|agent| (Some(agent), agent.file())).chain([(None, CODEX_CONFIG)])
+        {
+            let path: PathBuf = tree.root.join(name);
+            let (Some(now), Some(original)) = (read(&path)?, installed.originals.get(&path)) else { continue };
+            // The original bytes come back unless the user has changed the rest since.
+            let edited: Option<String> = match agent {
+                Some(agent) => {
+                    let [mut rest, mut before] = [parse(&path, Some(&now))?, parse(&path, original.as_deref())?];
+                    agent.merge(&mut before, "tabs".as_ref(), &folders);
+                    [&mut rest, &mut before].into_iter().for_each(|settings| agent.strip(settings, &folders));
+                    (rest != before).then(|| format!("{rest:#}\n"))
+                }
+                None => Some(block::without(&now))
+                    .filter(|rest| rest.trim_end() != original.as_deref().unwrap_or_default().trim_end()),
+            };
+            match edited.or(original.clone()) {
+                Some(text) => files::rewrite(&files::resolve(&path), text)?,
+                None => {
+                    files::remove(&path).map(|()| files::prune_empty(path.parent().unwrap_or(&path), &tree.root))?
+                }
+            }
+            if tree != project.shared {
+                tree.set_unwatched(&name.into(), false)?;
+            }
+        }
+    }
+    set_excluded(project, None)?;
+    files::remove(&project.worktrees()?.join("_keep"))?;
+    let _ = std::fs::remove_dir(project.worktrees()?);
+    files::remove(&project.state("agents-seen"))?;
+    files::remove(&record(project))
+}
