@@ -60,10 +60,10 @@ pub fn wind_down(project: &Project, tab: &Tab, why: &str, abandon: bool, dry_run
     );
     if !dry_run {
         service::detach(project, &tab.id, None)?;
-        let grace = Limits::none(&project.config()?.run).grace();
-        let strays: usize = stop::end_strays(project, tab, grace)?;
-        deeds.extend((strays > 0).then(|| Deed::new(id, format!("{strays} stray processes"), true, why)));
     }
+    let strays: usize = stop::end_strays(project, tab, Limits::none(&project.config()?.run).grace(), dry_run)?;
+    let noun: &str = if strays == 1 { "process" } else { "processes" };
+    deeds.extend((strays > 0).then(|| Deed::new(id, format!("{strays} stray {noun}"), true, why)));
     // Last made, first removed.
     for item in items.iter().rev() {
         deeds.extend(clean_up(project, item, why, dry_run)?);

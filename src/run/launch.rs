@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use super::manifest::{self, Item, Job, Manifest, State, Thing};
-use super::{Limit, Limits, MARK, Outcome, read_log, stop};
+use super::{Limit, Limits, MARK, Outcome, Reason, read_log, stop};
 use crate::error::{AtPath, Error, Kind, Result};
 use crate::name::{JobName, TabId};
 use crate::project::Project;
@@ -31,10 +31,12 @@ pub fn register(
         let is_free = |name: &JobName| {
             namesake(name).and_then(Item::job).is_none_or(|job| matches!(job.state(), State::Ended | State::Lost))
         };
+        // Whoever detached a job may still come for its outcome and log under that name.
+        let is_spare = |name: &JobName| is_free(name) && !namesake(name).and_then(Item::job).is_some_and(is_awaited);
         let numbered = (2..u16::MAX).filter_map(|number| format!("{stem}-{number}").parse().ok());
         let chosen: JobName = name
             .clone()
-            .or_else(|| std::iter::once(stem.clone()).chain(numbered).find(is_free))
+            .or_else(|| std::iter::once(stem.clone()).chain(numbered).find(is_spare))
             .unwrap_or(stem.clone());
         if !is_free(&chosen) {
             return Err(Error::refused(format!("{chosen} is running already"))
@@ -54,6 +56,12 @@ pub fn register(
             }
         }
     }
+}
+
+fn is_awaited(job: &Job) -> bool {
+    const KEPT: Duration = Duration::from_secs(3_600);
+    job.detached
+        && job.outcome.as_ref().is_none_or(|outcome| outcome.reason != Reason::Stopped && outcome.ended.age().0 < KEPT)
 }
 
 /// Starts a supervisor of its own for a job on record, and returns once the command is running or over.
@@ -93,7 +101,7 @@ pub fn detach(project: &Project, item: &Item, words: &[OsString], prepare: impl 
 }
 
 pub(super) fn has_started(job: &Job) -> bool {
-    !job.processes.is_empty() || job.outcome.is_some()
+    job.spawned || job.outcome.is_some()
 }
 
 /// A shell line that `tabs` runs for its own ends, such as a cleanup or a check.

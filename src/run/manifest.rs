@@ -51,6 +51,9 @@ pub struct Job {
     pub detached: bool,
     /// Until the supervisor has started, the process that is starting it.
     pub supervisor: Option<ProcessId>,
+    /// Not to be told from `processes`: a command may end before it is ever seen.
+    #[serde(default)]
+    pub spawned: bool,
     /// The command and the descendants last seen, for when the supervisor is killed.
     pub processes: Vec<ProcessId>,
     /// The job ends when this process does.
@@ -102,6 +105,7 @@ impl Job {
             outcome_file: None,
             detached: false,
             supervisor: this_process(),
+            spawned: false,
             processes: Vec::new(),
             tied_to: None,
             service: None,

@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 use super::manifest::{self, Item, Job, Manifest, State};
 use super::{MARK, Outcome, Reason, judge, launch, tab_mark, tree};
 use crate::error::{Error, Kind, Result};
+use crate::name::TabId;
 use crate::os::{Process, ProcessId, Signal};
 use crate::project::Project;
-use crate::tab::Tab;
 use crate::tab::owner::{self, Sort};
+use crate::tab::{self, Tab};
 use crate::time::Timestamp;
 
 /// Tells the job's supervisor to stop it, and does not wait.
@@ -69,7 +70,8 @@ fn sweep(project: &Project, item: &Item, job: &Job) -> Result<Outcome> {
     let is_root = |process: &Process| {
         job.processes.contains(&process.id()) || process.variable(MARK).as_ref() == Some(&item.key.0)
     };
-    let orphans: usize = tree::end(job.limits.grace(), || tree::family(is_root, |_| false))?;
+    let spared = |process: &Process| tree::supervises_for_another(project, item, process);
+    let orphans: usize = tree::end(job.limits.grace(), || tree::family(is_root, spared))?;
     let fresh = |path: &&std::path::Path| {
         path.metadata()
             .and_then(|found| found.modified())
@@ -101,7 +103,7 @@ pub fn remove(project: &Project, item: &Item) -> Result<bool> {
 }
 
 /// Ends what was started under `tabs enter -- CMD` without `tabs run`, and has left its owner.
-pub fn end_strays(project: &Project, tab: &Tab, grace: Duration) -> Result<usize> {
+pub fn end_strays(project: &Project, tab: &Tab, grace: Duration, dry_run: bool) -> Result<usize> {
     let mark: String = tab_mark(tab);
     let mut kept: Vec<ProcessId> =
         Tab::all(project)?.into_iter().flat_map(|tab| [tab.owner, tab.agent]).flatten().collect();
@@ -111,10 +113,18 @@ pub fn end_strays(project: &Project, tab: &Tab, grace: Duration) -> Result<usize
     let visible = kept.iter().filter(|process| process.liveness() == crate::os::Liveness::Alive);
     shelters.extend(visible.flat_map(|process| Process::lineage(process.pid)).map(|process| process.id()));
     let is_marked = |process: &Process| process.variable(MARK).as_ref() == Some(&mark);
-    let spared = |process: &Process| shelters.contains(&process.id()) || owner::sort(process) == Sort::Server;
+    // A tab entered from inside this one inherits the mark, but names itself.
+    let is_anothers = |process: &Process| {
+        let id: Option<TabId> = process.variable(tab::VARIABLE).and_then(|id| id.parse().ok());
+        id.is_some_and(|id| id.key() != tab.id.key())
+    };
+    let spared = |process: &Process| {
+        shelters.contains(&process.id()) || owner::sort(process) == Sort::Server || is_anothers(process)
+    };
     let is_root = |process: &Process| {
         let shields = |above: &Process| spared(above) && (is_marked(above) || kept.contains(&above.id()));
         is_marked(process) && !Process::lineage(process.pid).any(|above| shields(&above))
     };
-    tree::end(grace, || tree::family(is_root, spared))
+    let strays = || tree::family(is_root, spared);
+    if dry_run { Ok(strays().len()) } else { tree::end(grace, strays) }
 }

@@ -21,6 +21,8 @@ use crate::{failpoint, notice};
 /// How often limits are looked at, and how often the tab, the manifest and the tree.
 const TICK: Duration = Duration::from_millis(25);
 const ROUND: Duration = Duration::from_millis(250);
+/// A gap this long between two looks means that we were suspended.
+const ABSENCE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -46,6 +48,8 @@ struct Watch<'a> {
     output: Output,
     started: Instant,
     leader: Pid,
+    /// We had children before the command, as from `> >(tee log)` or `server & exec tabs run`.
+    has_strangers: bool,
     status: Option<ExitStatus>,
     recorded: Vec<ProcessId>,
     unused_since: Option<Instant>,
@@ -59,8 +63,9 @@ pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: Mode) -
         .at("supervise", &project.folder)?;
     Manifest::open(project)?.edit_job(key, |job| job.supervisor = manifest::this_process())?;
     let item: Option<Item> = manifest::find(project, key)?;
+    // If whoever started us has died, the job may have been written off as lost already.
     let (Some(item), Some(job), Some((program, arguments))) =
-        (&item, item.as_ref().and_then(Item::job), words.split_first())
+        (&item, item.as_ref().and_then(Item::job).filter(|job| job.outcome.is_none()), words.split_first())
     else {
         return Err(Error::new(Kind::NotFound, "the job was removed before it started"));
     };
@@ -89,6 +94,7 @@ pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: Mode) -
     .at("supervise", &job.folder)?;
 
     let stale: Option<Stamp> = judge::result_stamp(job.result_file.as_deref());
+    let has_strangers: bool = Process::all().iter().any(|process| process.parent == std::process::id());
     failpoint::reach("run.recorded")?;
     let (started, spawned): (Instant, std::io::Result<Pid>) = (Instant::now(), command.spawn().map(|child| child.id()));
     // It holds the writing ends of the channels.
@@ -103,6 +109,7 @@ pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: Mode) -
                 output,
                 started,
                 leader,
+                has_strangers,
                 status: None,
                 recorded: Vec::new(),
                 unused_since: None,
@@ -156,8 +163,10 @@ impl Watch<'_> {
         let limits = self.job.limits;
         let mut result: (Option<Stamp>, Instant) = (judge::result_stamp(self.job.result_file.as_deref()), self.started);
         let (mut last_round, mut leader_ended): (Option<Instant>, Option<Instant>) = (None, None);
+        let mut last_look: Instant = self.started;
         loop {
-            if last_round.is_none_or(|last| last.elapsed() >= ROUND) {
+            let mut may_be_over: bool = last_round.is_none_or(|last| last.elapsed() >= ROUND);
+            if may_be_over {
                 last_round = Some(Instant::now());
                 if let Some(why) = notice::or_warn("the job's record was not checked", self.round()).flatten() {
                     return Some((Reason::Stopped, why.to_owned()));
@@ -169,6 +178,7 @@ impl Watch<'_> {
                 Ok(Heard::Interrupt { signal, from_terminal: false }) => {
                     self.members().iter().for_each(|process| process.signal(signal))
                 }
+                Ok(Heard::Child) => may_be_over = true,
                 Ok(Heard::Resize) => self.output.resize(),
                 _ => {}
             }
@@ -177,13 +187,17 @@ impl Watch<'_> {
                 // Children that are still writing get the grace period. A service may be such a child.
                 let out_of_grace: bool = leader_ended.get_or_insert_with(Instant::now).elapsed() >= limits.grace();
                 let daemonised: bool = self.job.service.is_some() && self.status.is_some_and(|status| status.success());
-                if out_of_grace && !daemonised || self.members().is_empty() && self.members().is_empty() {
+                // Reading the process table at every tick would cost a daemon's supervisor a good part of a core.
+                if out_of_grace && !daemonised || may_be_over && self.members().is_empty() && self.members().is_empty()
+                {
                     return None;
                 }
                 continue;
             }
             let stamp: Option<Stamp> = judge::result_stamp(self.job.result_file.as_deref());
-            result = if stamp == result.0 { result } else { (stamp, Instant::now()) };
+            // Ctrl-Z suspends the job with us, which is no silence of its own.
+            let was_away: bool = std::mem::replace(&mut last_look, Instant::now()).elapsed() >= ABSENCE;
+            result = if stamp == result.0 && !was_away { result } else { (stamp, Instant::now()) };
             if limits.timeout.duration().is_some_and(|limit| self.started.elapsed() >= limit) {
                 return Some((Reason::Timeout, format!("it ran past its time-out of {}", limits.timeout)));
             }
@@ -199,18 +213,27 @@ impl Watch<'_> {
 
     fn members(&mut self) -> Vec<ProcessId> {
         let (us, key): (Pid, &str) = (std::process::id(), &self.item.key.0);
-        // Where orphans cannot be adopted, only their mark tells them.
-        let is_root = |process: &Process| {
-            process.parent == us || !os::ADOPTS_ORPHANS && process.variable(MARK).as_deref() == Some(key)
+        let is_marked = |process: &Process| process.variable(MARK).as_deref() == Some(key);
+        // Until it is reaped, the leader's pid cannot be another's.
+        let is_known = |process: &Process| {
+            process.pid == self.leader && self.status.is_none() || self.recorded.contains(&process.id())
         };
-        let members: Vec<ProcessId> = tree::family(is_root, |_| false);
+        let is_root = |process: &Process| match process.parent == us {
+            // The strangers' orphans come to us as well, so being our child proves nothing then.
+            true => !self.has_strangers || is_known(process) || is_marked(process),
+            // Where orphans cannot be adopted, only their mark tells them.
+            false => !os::ADOPTS_ORPHANS && is_marked(process),
+        };
+        let members: Vec<ProcessId> =
+            tree::family(is_root, |process| tree::supervises_for_another(self.project, self.item, process));
         self.reap();
         members
     }
 
     /// Keeps the record of the tree current, and says why the job should stop, if it should.
     fn round(&mut self) -> Result<Option<&'static str>> {
-        let Some(item) = manifest::find(self.project, &self.item.key)? else {
+        let is_open = |item: &Item| item.job().is_some_and(|job| job.outcome.is_none());
+        let Some(item) = manifest::find(self.project, &self.item.key)?.filter(is_open) else {
             return Ok(Some("its record was removed"));
         };
         // Most descendants can be found again by their mark, and need no record.
@@ -220,8 +243,10 @@ impl Watch<'_> {
         let mut notable: Vec<ProcessId> = self.members();
         notable.retain(|process| process.pid == self.leader || unmarked(process));
         notable.sort_by_key(|process| process.pid != self.leader);
-        if notable.iter().any(|process| !self.recorded.contains(process)) {
-            Manifest::open(self.project)?.edit_job(&item.key, |job| job.processes.clone_from(&notable))?;
+        if item.job().is_some_and(|job| !job.spawned) || notable.iter().any(|process| !self.recorded.contains(process))
+        {
+            Manifest::open(self.project)?
+                .edit_job(&item.key, |job| (job.spawned, job.processes) = (true, notable.clone()))?;
             self.recorded = notable;
         }
         if self.job.tied_to.as_ref().is_some_and(|process| process.liveness().is_dead()) {

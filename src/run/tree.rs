@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
+use super::manifest::{self, Item, Key};
 use crate::error::{Error, Result};
 use crate::os::{Pid, Process, ProcessId, Signal};
+use crate::project::Project;
 use crate::tab::Tab;
 use crate::text;
 
@@ -19,6 +21,14 @@ pub fn tab_mark(tab: &Tab) -> String {
 /// A service outlives whoever happened to start it.
 pub fn supervises_a_service(process: &Process) -> bool {
     process.arguments().get(1..3).is_some_and(|words| words == ["supervise", "--service"])
+}
+
+/// Whether this is the supervisor of a job that was detached for another tab than `item`'s.
+pub fn supervises_for_another(project: &Project, item: &Item, process: &Process) -> bool {
+    let words: Vec<String> = process.arguments();
+    let [_, verb, key, ..] = words.as_slice() else { return false };
+    let theirs = || manifest::find(project, &Key(key.clone())).ok().flatten();
+    verb == "supervise" && theirs().is_some_and(|theirs| theirs.tab.is_some() && theirs.tab != item.tab)
 }
 
 /// The `roots` and their descendants, without this process or the subtrees of `spared` ones.
@@ -39,6 +49,8 @@ pub fn family(is_root: impl Fn(&Process) -> bool, spared: impl Fn(&Process) -> b
                 .extend(children.get(&process.pid).into_iter().flatten().filter(|child| child.start >= process.start));
         }
     }
+    // Parents first: a shell that saw its child die before its own signal came would run its next command.
+    found.sort_by_key(|process| (process.start, process.pid));
     found
 }
 
