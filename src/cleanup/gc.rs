@@ -1,13 +1,14 @@
 //! Cleans up after dead tabs. A tab that is alive, or may be, is left alone.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use super::teardown;
 use super::unlanded::Unlanded;
 use super::wind_down::{self, Deed};
-use crate::claim::role;
+use crate::claim::role::{self, Role};
 use crate::error::Result;
-use crate::name::TabId;
+use crate::name::{RoleName, TabId};
 use crate::os::{Liveness, Lock};
 use crate::project::Project;
 use crate::run::manifest::{self, Item, Manifest, State, Thing};
@@ -33,21 +34,35 @@ pub fn gc(project: &Project, options: Options) -> Result<Vec<Deed>> {
     collect(&project, options)
 }
 
-/// What `enter` and `whoami` do in passing. Unless a tab has newly died, it looks at most hourly.
+/// What `enter` and `whoami` do in passing. It sees to newly dead tabs at once, and to the rest hourly.
 pub fn in_passing(project: &Project, spare: &TabId) -> Result<()> {
-    let stamp = project.state("gc-ran");
+    let stamp: PathBuf = project.state("gc-ran");
     let due: bool = files::stat(&stamp)?
         .and_then(|found| found.modified().ok()?.elapsed().ok())
         .is_none_or(|age| age.as_secs() > 3_600);
-    let newly_dead = |tab: &Tab| tab.id != *spare && tab.dead_since.is_none() && tab.liveness().is_dead();
-    if !due && !Tab::all(project)?.iter().any(newly_dead) {
+    let mut newly_dead: Vec<Tab> = Tab::all(project)?;
+    newly_dead.retain(|tab| tab.id != *spare && tab.dead_since.is_none() && tab.liveness().is_dead());
+    if !due && newly_dead.is_empty() {
         return Ok(());
     }
     // Someone else is at it, or this process may not write here.
     let Ok(Some(_turn)) = Lock::try_take(&project.lock_path("gc")) else { return Ok(()) };
-    files::write(&stamp, "")?;
     let options: Options = Options { dry_run: false, older_than: project.config()?.gc.after, spare: Some(spare) };
-    for deed in collect(&project.in_shared_tree()?, options)?.iter().filter(|deed| deed.removed) {
+    let project: Project = project.in_shared_tree()?;
+    let mut deeds: Vec<Deed> = Vec::new();
+    if due {
+        files::write(&stamp, "")?;
+        deeds = collect(&project, options)?;
+    } else {
+        // Going over the earlier dead too would make each `enter` slower than the last.
+        for tab in &newly_dead {
+            notice::or_warn(
+                &format!("tab {} was not cleaned up", tab.id),
+                collect_tab(&project, &tab.id, options, &mut deeds),
+            );
+        }
+    }
+    for deed in deeds.iter().filter(|deed| deed.removed) {
         notice::progress(format!("cleaned up {}: {}", deed.subject(), deed.reason));
     }
     Ok(())
@@ -91,15 +106,18 @@ fn collect_tab(project: &Project, id: &TabId, options: Options, deeds: &mut Vec<
     let lock: Option<Lock> = (!options.dry_run).then(|| Tab::lock(project, id)).transpose()?;
     // It may have been resumed or ended while we waited.
     let Some(mut tab) = Tab::find(project, id)?.filter(|tab| tab.liveness().is_dead()) else { return Ok(()) };
-    if !options.dry_run {
+    let roles: Vec<RoleName> = if options.dry_run {
+        let is_its = |role: &Role| role.holder.as_ref().is_some_and(|holder| holder.tab == *id);
+        role::all(project)?.into_iter().filter(|(_, role)| is_its(role)).map(|(name, _)| name).collect()
+    } else {
         tab = Tab::edit(project, id, |tab| {
             tab.dead_since = tab.dead_since.or(Some(Timestamp::now())).filter(|_| tab.liveness().is_dead());
             Ok(())
         })?;
         tab.require_dead()?;
-        let roles = role::release_all(project, &tab, "the tab died")?;
-        deeds.extend(roles.iter().map(|name| Deed::new(Some(id), format!("role {name}"), true, DEAD)));
-    }
+        role::release_all(project, &tab, "the tab died")?
+    };
+    deeds.extend(roles.iter().map(|name| Deed::new(Some(id), format!("role {name}"), true, DEAD)));
     deeds.extend(wind_down::wind_down(project, &tab, DEAD, tab.evicted.is_some(), options.dry_run)?);
 
     let dead_for: Span = tab.dead_since.map_or(Span::seconds(0), Timestamp::age);
