@@ -116,7 +116,7 @@ pub fn call(folder: &Path, tab: Option<TabId>, name: &str, given: Map<String, Va
             .hint("those that end in ? may be left out"));
     }
     let args: Arguments = serde_json::from_value(given.into()).map_err(|cause| Error::usage(cause.to_string()))?;
-    let (mut project, flag): (Project, Option<TabId>) = (Project::discover(folder)?, args.tab.clone().or(tab));
+    let (project, flag): (Project, Option<TabId>) = (Project::discover(folder)?, args.tab.clone().or(tab));
     project.config()?;
     notice::or_warn("an interrupted promote is still unfinished", landing::settle_abandoned(&project));
     if name == "enter" {
@@ -127,8 +127,8 @@ pub fn call(folder: &Path, tab: Option<TabId>, name: &str, given: Map<String, Va
     }
     let caller: Caller = Caller::identify(&project, flag.as_ref())?;
     // The server stays where it was started, but paths mean the tab's own files.
-    project.folder = caller.tab.as_ref().map_or(project.shared.root.clone(), |tab| tab.folder(&project));
-    act(&project, &caller, name, args)
+    let own: Option<PathBuf> = caller.tab.as_ref().map(|tab| tab.folder(&project)).filter(|folder| folder.exists());
+    act(&Project::discover(own.as_ref().unwrap_or(&project.shared.root))?, &caller, name, args)
 }
 
 fn act(project: &Project, caller: &Caller, name: &str, args: Arguments) -> Result<Value> {

@@ -51,6 +51,14 @@ pub fn remove(project: &Project, tab: &Tab, force: bool) -> Result<Ended> {
     let branch_tip: Option<Oid> =
         tab.branch.as_ref().map(|branch| project.repo.read_ref(&branch.full())).transpose()?.flatten();
     let unlanded: Unlanded = require_landed(project, tab, force)?;
+    if let Some(tree) = tab.tree() {
+        let torn_down: Result<()> = crate::run::setup::tear_down(project, &tree, &tab.environment(project));
+        if force {
+            crate::notice::or_warn("the teardown did not finish", torn_down);
+        } else {
+            torn_down?;
+        }
+    }
     let snapshot: Snapshot = save(project, tab, force)?;
     failpoint::reach("leave.saved")?;
 
