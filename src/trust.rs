@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::{Check, Config, Generated};
 use crate::error::{Error, Result};
-use crate::git::RepoPath;
 use crate::project::Project;
 use crate::store::{self, Versioned};
 use crate::{events, notice, text};
@@ -37,10 +36,6 @@ impl Commands {
             .chain(&self.teardown)
             .chain(self.checks.iter().map(|check| &check.run))
             .chain(self.generated.iter().map(|rule| &rule.run))
-    }
-
-    pub fn regenerates(&self, path: &RepoPath) -> bool {
-        self.generated.iter().flat_map(|rule| &rule.paths).any(|glob| glob.matches(path))
     }
 }
 

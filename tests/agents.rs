@@ -187,8 +187,10 @@ fn settings_keep_the_users_own_reach_every_worktree_and_go_again() {
     init().exit(1).says("settings.json is not plain JSON");
     assert_eq!(lab.read(".claude/settings.local.json"), claude);
     lab.sh("rm -r .gemini").ok();
+    init().ok().says(".cursor/hooks.json is tracked");
     init().ok();
-    init().ok();
+    assert!(lab.read(".cursor/hooks.json").contains("\"git tabs hook cursor\""));
+    lab.write(".worktreeinclude", ".claude/settings.local.json\n");
 
     let parse = |place: &Place, name: &str| serde_json::from_str::<Value>(&lab.at(&place.dir).read(name)).unwrap();
     let shared: Value = parse(&lab, ".claude/settings.local.json");
@@ -212,6 +214,8 @@ fn settings_keep_the_users_own_reach_every_worktree_and_go_again() {
     lab.tabs(&["uninstall"]).ok();
     assert_eq!((lab.read(".claude/settings.local.json").as_str(), lab.read(".git/info/exclude")), (claude, exclude));
     assert_eq!(parse(&lab, ".gemini/settings.json"), json!({ "theme": "dark" }));
+    silent(edit(&lab, "claude", &lab.path("README.md")));
+    assert!(!lab.has("../my repo.tabs/late/.claude") && !lab.has(".git/hooks/pre-commit"));
     assert!(
         !lab.has(".codex")
             && !early.has(".claude")
@@ -230,4 +234,25 @@ fn the_official_mcp_client_claims_and_promotes() {
     lab.cmd("node", &[client]).env("TABS_TEST_NODE", std::env::var_os("TABS_TEST_NODE").unwrap()).run().ok();
     assert_eq!(lab.git(&["log", "-2", "--format=%s"]), "A draft\nSTEP 1 by MCP");
     assert_eq!(other.json(&["inbox"])["messages"][0]["text"], "done");
+}
+
+#[test]
+fn settings_are_never_written_through_a_tracked_link_out_of_the_repository() {
+    let lab: Lab = Lab::new();
+    lab.write("../outside/hooks.json", "{}");
+    lab.sh("ln -s \"$HOME/outside\" .codex && git add -A && git commit -qm Link && tabs init --agent codex").ok();
+    let _amber: Tab = lab.enter("amber");
+    assert_eq!(lab.sh("cat ../outside/*").out, "{}");
+}
+
+#[test]
+fn a_broken_config_cannot_land_and_an_agent_may_mend_one() {
+    let lab: Lab = Lab::new();
+    let amber: Tab = lab.enter("amber");
+    amber.commit(".tabs.toml", "[guard]\nmodee = \"live\"\n", "Typo");
+    amber.tabs(&["promote"]).exit(3).says("did you mean `mode`");
+    denied("claude", edit(&amber, "claude", &lab.path(".tabs.toml")));
+    lab.write(".tabs.toml", "[guard");
+    silent(edit(&amber, "claude", &lab.path(".tabs.toml")));
+    settle(&lab);
 }

@@ -298,3 +298,31 @@ fn a_failed_setup_is_shown_and_tried_again() {
     enter().says("setting up");
     assert!(!enter().err.contains("setting up") && lab.read("../done") == "a\n");
 }
+
+#[test]
+fn a_conflict_in_a_file_that_the_generator_does_not_write_stays_a_conflict() {
+    let lab: Lab = trusting("[[generated]]\npaths = [\"*.md\"]\nrun = \"ls src > index.md\"\n");
+    let [a, b] = ["a", "b"].map(|id| lab.enter(id));
+    [&a, &b].iter().for_each(|tab| tab.commit("README.md", &tab.id, "By hand"));
+    a.tabs(&["promote"]).ok();
+    b.tabs(&["promote"]).exit(6).says("README.md");
+    assert_eq!(b.read("README.md"), "b");
+}
+
+#[test]
+fn a_commit_hook_that_runs_the_checks_is_told_instead_of_left_waiting() {
+    let lab: Lab = trusting(&check("fine", "true", ""));
+    lab.write_executable(".git/hooks/post-commit", "#!/bin/sh\ntabs check\n");
+    let a: Tab = lab.enter("a");
+    a.write("new", "x");
+    a.tabs(&["promote", "-m", "New", "new"]).ok().says("TABS_STAGE");
+}
+
+#[test]
+fn a_path_reserved_while_the_checks_run_does_not_land() {
+    let lab: Lab = trusting(&check("fine", "true", ""));
+    let (a, b): (Tab, Tab) = (with_commit(&lab, "a"), lab.enter("b"));
+    let promote: Running = a.cmd(TABS, &["promote"]).pause_at("promote.checked", &lab.home.join("gate"));
+    b.tabs(&["reserve", "a"]).ok();
+    promote.finish().exit(3).says("reserved by tab b");
+}

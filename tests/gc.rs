@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::lab::{Owner, Running, TABS, Tab, wait_until};
+use crate::lab::{Lab, Owner, Running, TABS, Tab, wait_until};
 use crate::run::{Site, detach, is_running, kill, row, stays};
 
 fn ids(site: &Site) -> Vec<Value> {
@@ -178,4 +178,16 @@ fn a_hundred_killed_tabs_leave_nothing_behind() {
     assert_eq!(site.sh("find ../outside .git/tabs/logs -mindepth 1 2>/dev/null").out, "");
     assert_eq!(site.json(&["ps", "--all"])["processes"], json!([]));
     site.assert_sound();
+}
+
+#[test]
+fn a_sandbox_that_cannot_see_a_job_sends_it_no_signal() {
+    let lab: Lab = Lab::new();
+    let a: Tab = lab.enter("a");
+    a.tabs(&["run", "--detach", "--name", "server", "--", "sleep", "600"]).ok();
+    let sandboxed = |line: &str| a.cmd("unshare", &["-rpf", "--mount-proc", "sh", "-c", line]).run();
+    sandboxed("tabs stop server").exit(4).says("another PID namespace");
+    assert!(sandboxed("tabs gc").ok().out.contains("kept tab a"));
+    assert_eq!(a.json(&["ps"])["processes"][0]["state"], "running");
+    a.tabs(&["leave"]).ok();
 }

@@ -44,3 +44,13 @@ fn a_failed_teardown_keeps_the_tab_for_another_try() {
     a.tabs(&["leave"]).ok();
     assert_eq!(lab.read("../torn-a"), "README.md\n");
 }
+
+#[test]
+fn a_tab_keeps_its_ports_when_it_is_resumed() {
+    let lab: Lab = Lab::new();
+    let (first, a): (Tab, Tab) = (lab.enter("first"), lab.enter("a"));
+    let port: serde_json::Value = a.json(&["whoami"])["port"].take();
+    first.tabs(&["leave"]).ok();
+    a.owner.kill();
+    assert_eq!(lab.enter("a").json(&["whoami"])["port"], port);
+}

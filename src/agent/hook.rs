@@ -29,6 +29,11 @@ pub enum Answer {
 }
 
 pub fn handle(project: &Project, agent: Agent, payload: &Payload) -> Result<Answer> {
+    // An agent that was started before `tabs uninstall` still calls, and must not bring it all back.
+    if setup::was_uninstalled(project) && !matches!(payload.event, Event::WorktreeCreate(_) | Event::WorktreeRemove(_))
+    {
+        return Ok(Answer::Nothing);
+    }
     agents::note_seen(project, agent);
     let judged: Result<()> = match &payload.event {
         Event::Start => return start(project, agent, payload.session.as_deref()).map(Answer::Print),
@@ -128,9 +133,14 @@ fn before_edit(project: &Project, paths: &[PathBuf]) -> Result<()> {
     }
     let mut tab: Option<Tab> = Caller::identify(project, None)?.tab;
     for file in paths.iter().map(|path| edits::destination(&project.folder.join(path))) {
-        // The start-up hook may never have run.
+        // While the config is broken no promote can mend it.
+        if project.config().is_err() && file == project.shared.root.join(crate::config::FILE) {
+            continue;
+        }
+        // The start-up hook may never have run. Set-up commands wait, as a hook that times out lets the edit through.
         if tab.is_none() && edits::guarded_place(project, &file)?.is_some() {
-            tab = Some(setup::enter(project, &Request { owner: owner::find(), ..Request::default() })?.tab);
+            tab = Some(crate::tab::enter(project, &Request { owner: owner::find(), ..Request::default() })?.tab);
+            notice::or_warn("the git hooks are not all in place", setup::ensure(project, tab.as_ref()));
         }
         let Some(tab) = &tab else { continue };
         edits::require_own(project, tab, &file)

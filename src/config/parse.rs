@@ -11,15 +11,20 @@ const MAX_BYTES: u64 = 1 << 20;
 impl Config {
     pub fn load(shared_root: &Path) -> Result<Self> {
         let path: PathBuf = shared_root.join(FILE);
-        let broken = |what: String| Error::new(Kind::Config, format!("{}{what}", path.display()));
         if path.metadata().is_ok_and(|metadata| metadata.len() > MAX_BYTES) {
-            return Err(broken(" is larger than 1 MiB".to_owned()).hint("move long commands into scripts"));
+            return Err(Error::new(Kind::Config, format!("{} is larger than 1 MiB", path.display()))
+                .hint("move long commands into scripts"));
         }
         let text: Option<String> = files::read_text(&path).map_err(|error| {
             Error::new(Kind::Config, error.message).hint("it must be a readable file, saved as UTF-8")
         })?;
-        let Some(text) = text else { return Ok(Self::default()) };
-        toml::from_str(&text).map_err(|cause: toml::de::Error| {
+        text.map_or_else(|| Ok(Self::default()), |text| Self::parse(&text, &path))
+    }
+
+    /// `path` only names the text in errors.
+    pub fn parse(text: &str, path: &Path) -> Result<Self> {
+        let broken = |what: String| Error::new(Kind::Config, format!("{}{what}", path.display()));
+        toml::from_str(text).map_err(|cause: toml::de::Error| {
             let before: &[u8] = &text.as_bytes()[..cause.span().map_or(0, |span| span.start).min(text.len())];
             let line: usize = before.iter().filter(|byte| **byte == b'\n').count() + 1;
             match unknown_key(cause.message()) {

@@ -89,12 +89,6 @@ impl Worktree {
         self.ignored_among(&split_items(&output).map(RepoPath::from_bytes).collect::<Vec<RepoPath>>())
     }
 
-    /// Has git overlook changes to a file, or look again. An untracked file is left as it is.
-    pub fn set_unwatched(&self, path: &RepoPath, unwatched: bool) -> Result<()> {
-        let flag: &str = if unwatched { "--skip-worktree" } else { "--no-skip-worktree" };
-        self.git().args(["update-index", flag, "-z", "--stdin"]).items(self.tracked(path)?).run().map(drop)
-    }
-
     /// Sets entries in the index, and no file.
     pub fn stage(&self, entries: &BTreeMap<RepoPath, Entry>) -> Result<()> {
         if entries.is_empty() {

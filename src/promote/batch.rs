@@ -8,7 +8,8 @@ use super::queue::{Ticket, TicketName};
 use super::replay::{self, Replayed};
 use super::{Landed, Offer, checks, generated};
 use crate::claim::{reservation, step};
-use crate::error::{Error, Result};
+use crate::config::{self, Config};
+use crate::error::{Error, Kind, Result};
 use crate::git::{Branch, Oid, Repo, RepoPath};
 use crate::project::{Project, SIDECARS};
 use crate::tab::Tab;
@@ -74,6 +75,7 @@ fn stack(project: &Project, shared_tip: Oid, onto: Oid, ticket: &TicketName, off
     let paths: Vec<RepoPath> =
         objects.diff(objects.tree_of(onto)?, objects.tree_of(commit)?)?.into_iter().map(|change| change.path).collect();
     require_own_paths(project, tab.as_ref(), &paths)?;
+    require_usable_config(project, commit, &paths)?;
     // `git commit --no-verify` skips the hook, and history has moved on since it ran.
     step::admit_landing(project, tab.as_ref(), onto, commit)?;
     let landed: Landed =
@@ -95,6 +97,20 @@ fn has_landed(project: &Project, tab: &Tab, settled: &[Oid], offer: &Offer) -> R
     }
     Err(Error::refused(format!("tab {} moved off {} while this promote waited", tab.id, source.short()))
         .hint("promote again to land what it has now"))
+}
+
+/// A broken config would stop every tab, the promote of its correction included.
+fn require_usable_config(project: &Project, commit: Oid, paths: &[RepoPath]) -> Result<()> {
+    let (objects, path): (_, RepoPath) = (&project.repo.objects, config::FILE.into());
+    let entry = objects
+        .entry(objects.tree_of(commit)?, &path)?
+        .filter(|entry| entry.mode.is_regular() && paths.contains(&path));
+    let Some(entry) = entry else { return Ok(()) };
+    let text: String = String::from_utf8(objects.blob(entry.id)?)
+        .map_err(|_| Error::refused(format!("{path} is not UTF-8")).hint("save it as UTF-8"))?;
+    Config::parse(text.trim_start_matches('\u{feff}'), path.as_path())
+        .map(drop)
+        .map_err(|error| Error { kind: Kind::Refused, ..error })
 }
 
 pub fn require_own_paths(project: &Project, tab: Option<&Tab>, paths: &[RepoPath]) -> Result<()> {
@@ -120,6 +136,10 @@ fn attempt(project: &Project, branch: &Branch, old: Oid, batch: &mut [Stacked], 
         let report: checks::Rendered = checks::run(project, Some(old), new, rerun)?;
         batch.iter_mut().for_each(|stacked| stacked.landed.report.clone_from(&report));
         failpoint::reach("promote.checked")?;
+        // A path may have been reserved while the checks ran.
+        for stacked in batch.iter() {
+            reservation::require_unreserved(project, stacked.receipt.tab.as_ref(), &stacked.landed.paths)?;
+        }
     }
     let answer = |stacked: &Stacked| Answer {
         ticket: stacked.ticket.clone(),

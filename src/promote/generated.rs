@@ -1,10 +1,13 @@
 //! Generated files are not merged: they are made again from the merged sources.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::stage::Stage;
-use crate::config::Glob;
-use crate::error::{Error, Kind, Result};
+use crate::config::{Generated, Glob};
+use crate::error::{AtPath, Error, Kind, Result};
 use crate::git::{Change, Commit, Entry, Merged, Oid, RepoPath};
 use crate::project::Project;
 use crate::run::launch::ErrandResult;
@@ -14,59 +17,85 @@ use crate::{notice, text, trust};
 
 const DEFAULT_BUDGET: Span = Span::seconds(10 * 60);
 
-/// Lets `ours` stand wherever a generated file conflicts, until [`regenerate`] replaces it.
+fn any(globs: &[Glob], path: &RepoPath) -> bool {
+    globs.iter().any(|glob| glob.matches(path))
+}
+
+/// Resolves conflicts in generated files by generating them. One that its generator does not write stays a conflict.
 pub fn excuse(project: &Project, mut merged: Merged, ours: Oid) -> Result<Merged> {
     if merged.conflicts.is_empty() {
         return Ok(merged);
     }
-    let (objects, commands) = (&project.repo.objects, trust::trusted(project)?);
-    let excused = merged.conflicts.extract_if(.., |path| commands.regenerates(path));
-    let kept: Vec<(RepoPath, Option<Entry>)> =
-        excused.map(|path| objects.entry(ours, &path).map(|entry| (path, entry))).collect::<Result<_>>()?;
-    merged.tree = objects.edit(merged.tree, kept.iter().map(|(path, entry)| (path, *entry)))?;
+    let (objects, rules): (_, Vec<Generated>) = (&project.repo.objects, trust::trusted(project)?.generated);
+    // A generator cannot work from sources that hold conflict markers.
+    if !merged.conflicts.iter().all(|path| rules.iter().any(|rule| any(&rule.paths, path))) {
+        return Ok(merged);
+    }
+    let unmarked: Vec<Option<Entry>> =
+        merged.conflicts.iter().map(|path| objects.entry(ours, path)).collect::<Result<_>>()?;
+    merged.tree = objects.edit(merged.tree, merged.conflicts.iter().zip(unmarked))?;
+    let long_ago: SystemTime = UNIX_EPOCH + Duration::from_secs(86_400);
+    for rule in &rules {
+        if !merged.conflicts.iter().any(|path| any(&rule.paths, path)) {
+            continue;
+        }
+        let stage: Stage = Stage::ready(project, objects.throwaway_commit(merged.tree, Some(project.shared_tip()?))?)?;
+        let file = |path: &RepoPath| path.on_disk(&stage.tree.root);
+        for old in merged
+            .conflicts
+            .iter()
+            .map(file)
+            .filter(|file| file.is_file() && !file.is_symlink())
+            .collect::<Vec<PathBuf>>()
+        {
+            File::open(&old).and_then(|old| old.set_modified(long_ago)).at("write", &old)?;
+        }
+        merged.tree = generate(project, &stage, rule, merged.tree)?;
+        let written = |path: &RepoPath| {
+            file(path)
+                .symlink_metadata()
+                .is_ok_and(|found| found.is_file() && found.modified().is_ok_and(|time| time != long_ago))
+        };
+        merged.conflicts.retain(|path| !(any(&rule.paths, path) && written(path)));
+    }
     Ok(merged)
+}
+
+/// `tree`, which the stage holds, with this rule's files as its command leaves them.
+fn generate(project: &Project, stage: &Stage, rule: &Generated, tree: Oid) -> Result<Oid> {
+    let (repo, objects) = (&project.repo, &project.repo.objects);
+    notice::progress(format!("regenerating {}", text::some_of(&rule.paths)));
+    let result: ErrandResult =
+        stage.run(project, &rule.run, Limit::choose(None, rule.timeout, Some(DEFAULT_BUDGET)))?;
+    if result.outcome.reason != Reason::Ok {
+        let message: String =
+            format!("`{}` failed on the merged tree: {}\n{}", rule.run, result.outcome.detail, result.last_lines(20));
+        return Err(Error::new(Kind::Check, message.trim_end()).hint("mend the sources or the command, and try again"));
+    }
+    let mut edits: BTreeMap<RepoPath, Option<Entry>> = BTreeMap::new();
+    for path in stage.tree.dirty()?.into_iter().map(|dirty| dirty.path).filter(|path| any(&rule.paths, path)) {
+        let entry: Option<Entry> =
+            repo.entry_for(&stage.tree, &path.on_disk(&stage.tree.root), &path, objects.entry(tree, &path)?)?;
+        edits.insert(path, entry);
+    }
+    objects.edit(tree, edits.iter().map(|(path, entry)| (path, *entry)))
 }
 
 /// `top`, which builds on `onto`, with its generated files made afresh.
 pub fn regenerate(project: &Project, onto: Oid, mut top: Oid) -> Result<Oid> {
-    let (repo, objects) = (&project.repo, &project.repo.objects);
-    let any = |globs: &[Glob], path: &RepoPath| globs.iter().any(|glob| glob.matches(path));
-    for rule in trust::trusted(project)?.generated.iter().filter(move |_| top != onto) {
+    let objects = &project.repo.objects;
+    for rule in &trust::trusted(project)?.generated {
         let commit: Commit = objects.commit(top)?;
         let changes: Vec<Change> = objects.diff(objects.tree_of(onto)?, commit.tree)?;
-        if !changes
+        if changes
             .iter()
             .any(|change| rule.inputs.is_empty() || any(&rule.inputs, &change.path) || any(&rule.paths, &change.path))
         {
-            continue;
-        }
-        notice::progress(format!("regenerating {}", text::some_of(&rule.paths)));
-        let stage: Stage = Stage::ready(project, top)?;
-        let result: ErrandResult =
-            stage.run(project, &rule.run, Limit::choose(None, rule.timeout, Some(DEFAULT_BUDGET)))?;
-        if result.outcome.reason != Reason::Ok {
-            let message: String = format!(
-                "`{}` failed on the merged tree: {}\n{}",
-                rule.run,
-                result.outcome.detail,
-                result.last_lines(20)
-            );
-            return Err(Error::new(Kind::Check, message.trim_end()).hint("run `tabs sync`, mend it, and promote again"));
-        }
-        let mut edits: BTreeMap<RepoPath, Option<Entry>> = BTreeMap::new();
-        for path in stage.tree.dirty()?.into_iter().map(|dirty| dirty.path).filter(|path| any(&rule.paths, path)) {
-            let entry: Option<Entry> = repo.entry_for(
-                &stage.tree,
-                &path.on_disk(&stage.tree.root),
-                &path,
-                objects.entry(commit.tree, &path)?,
-            )?;
-            edits.insert(path, entry);
-        }
-        let tree: Oid = objects.edit(commit.tree, edits.iter().map(|(path, entry)| (path, *entry)))?;
-        if tree != commit.tree {
-            // Into the last commit, so that the branch's tip is never stale even for one commit.
-            top = repo.copy_commit(&commit, tree, &commit.parents)?;
+            let tree: Oid = generate(project, &Stage::ready(project, top)?, rule, commit.tree)?;
+            if tree != commit.tree {
+                // Into the last commit, so that the branch's tip is never stale.
+                top = project.repo.copy_commit(&commit, tree, &commit.parents)?;
+            }
         }
     }
     Ok(top)

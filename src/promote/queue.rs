@@ -51,6 +51,7 @@ impl TicketName {
 
 impl<'a> Ticket<'a> {
     pub(super) fn draw(project: &'a Project, offer: Option<&Offer>) -> Result<Self> {
+        super::stage::require_outside(project)?;
         let _drawing: Lock = project.lock("queue")?;
         let last: Option<u64> = tickets(project)?.iter().filter_map(|path| files::name_of(path).parse().ok()).max();
         if last.is_none() {

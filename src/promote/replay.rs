@@ -60,7 +60,7 @@ pub fn merge(project: &Project, tip: Oid, onto: Oid, name: &str) -> Result<Repla
     project.repo.write_commit(merged.tree, &[onto, tip], message.as_bytes(), None).map(Replayed::Clean)
 }
 
-/// A three-way merge in which generated files cannot conflict.
+/// A three-way merge that regenerates the generated files which conflict.
 pub fn merge_trees(project: &Project, base: Oid, ours: Oid, theirs: Oid) -> Result<Merged> {
     generated::excuse(project, project.repo.objects.merge_trees(&project.shared, base, ours, theirs)?, ours)
 }

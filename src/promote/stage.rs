@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::git::{Git, Head, Oid, Worktree};
 use crate::os::Lock;
 use crate::project::Project;
@@ -18,6 +18,18 @@ pub struct Stage {
 /// No tab id starts with an underscore.
 fn root(project: &Project) -> Result<PathBuf> {
     Ok(project.worktrees()?.join("_stage"))
+}
+
+/// Names the stage for whatever runs on it.
+const INSIDE: &str = "TABS_STAGE";
+
+/// A hook or check that waited for the stage or the queue would wait for the promote that is waiting for it.
+pub fn require_outside(project: &Project) -> Result<()> {
+    if std::env::var_os(INSIDE).map(PathBuf::from) != Some(root(project)?) {
+        return Ok(());
+    }
+    Err(Error::refused("a hook or check that a promote is running cannot itself check, promote or pull")
+        .hint(format!("skip that call where {INSIDE} is set")))
 }
 
 impl Stage {
@@ -51,11 +63,12 @@ impl Stage {
         Ok(stage)
     }
 
-    fn environment(&self, project: &Project) -> [(&'static str, String); 3] {
+    fn environment(&self, project: &Project) -> [(&'static str, String); 4] {
         let text = |path: &PathBuf| path.to_string_lossy().into_owned();
         // What runs here may be running for a whole batch of tabs.
         [
             (crate::tab::VARIABLE, String::new()),
+            (INSIDE, text(&self.tree.root)),
             ("TABS_WORKTREE", text(&self.tree.root)),
             ("TABS_SHARED", text(&project.shared.root)),
         ]
@@ -66,6 +79,7 @@ impl Stage {
     }
 
     fn at(project: &Project, commit: Oid) -> Result<Self> {
+        require_outside(project)?;
         let (repo, root, lock) = (&project.repo, root(project)?, project.lock("stage")?);
         // A check whose promote was killed may still be writing here.
         for item in manifest::read(project)?
@@ -103,7 +117,7 @@ impl Stage {
     }
 
     pub fn git(&self) -> Result<Git> {
-        self.tree.git().holding(&self.lock)
+        self.tree.git().env(INSIDE, &self.tree.root).holding(&self.lock)
     }
 }
 

@@ -12,7 +12,7 @@ use crate::hooks::block;
 use crate::project::Project;
 use crate::store::{self, Versioned};
 use crate::tab::Tab;
-use crate::{files, text};
+use crate::{files, notice, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -87,15 +87,13 @@ impl Agent {
 
     fn is_ours(self, handler: &Value) -> bool {
         let call = |command: &str| {
-            command
-                .strip_suffix(&format!(" hook {self}"))
-                .is_some_and(|program| program.trim_end_matches(['\'', '"']).ends_with("tabs"))
+            command.strip_suffix(&format!(" hook {self}")).is_some_and(|program| program.contains("tabs"))
         };
         handler["command"].as_str().is_some_and(call)
     }
 
-    fn entry(self, binary: &Path, matcher: &str, seconds: u32) -> Value {
-        let command: String = format!("{} hook {self}", text::quote_path(binary));
+    fn entry(self, program: &str, matcher: &str, seconds: u32) -> Value {
+        let command: String = format!("{program} hook {self}");
         let timeout: u32 = if self == Self::Gemini { seconds * 1_000 } else { seconds };
         let mut entry: Value = match self {
             Self::Cursor => json!({ "command": command, "timeout": timeout }),
@@ -141,7 +139,7 @@ impl Agent {
     }
 
     /// `None` if the settings have another shape than the agent documents.
-    fn merge(self, settings: &mut Value, binary: &Path, folders: &[Value]) -> Option<()> {
+    fn merge(self, settings: &mut Value, program: &str, folders: &[Value]) -> Option<()> {
         self.strip(settings, folders);
         let top = settings.as_object_mut()?;
         if self == Self::Cursor {
@@ -150,8 +148,10 @@ impl Agent {
         let hooks = self
             .events()
             .iter()
-            .map(|(event, matcher, seconds)| (["hooks", *event], vec![self.entry(binary, matcher, *seconds)]));
-        for ([outer, inner], items) in hooks.chain(self.folders_key().map(|key| (key, folders.to_vec()))) {
+            .map(|(event, matcher, seconds)| (["hooks", *event], vec![self.entry(program, matcher, *seconds)]));
+        for ([outer, inner], items) in
+            hooks.chain(self.folders_key().filter(|_| !folders.is_empty()).map(|key| (key, folders.to_vec())))
+        {
             top.entry(outer)
                 .or_insert(json!({}))
                 .as_object_mut()?
@@ -232,35 +232,22 @@ pub fn install(project: &Project, binary: &Path, more: &[Agent], only: Option<&T
         return Ok(());
     }
     // Everything is worked out before anything is written, so that one bad file changes nothing.
-    let mut writes: Vec<(Worktree, &str, Option<String>, String)> = Vec::new();
+    let mut writes: Vec<(PathBuf, String)> = Vec::new();
+    installed.originals.retain(|path, _| path.exists());
     for (tree, folders) in places(project, only)? {
-        for agent in &installed.agents {
-            let path: PathBuf = tree.root.join(agent.file());
+        let codex = installed.agents.contains(&Agent::Codex).then_some((None, CODEX_CONFIG));
+        for (agent, name) in installed.agents.iter().map(|agent| (Some(*agent), agent.file())).chain(codex) {
+            let path: PathBuf = tree.root.join(name);
             let old: Option<String> = read(&path)?;
-            let mut settings: Value = parse(&path, old.as_deref())?;
-            let before: Value = settings.clone();
-            agent
-                .merge(&mut settings, binary, &folders)
-                .ok_or_else(|| unusable(&path, "does not have the shape that the agent documents"))?;
-            writes.extend((settings != before).then(|| (tree.clone(), agent.file(), old, format!("{settings:#}\n"))));
-        }
-        if installed.agents.contains(&Agent::Codex) {
-            let old: Option<String> = read(&tree.root.join(CODEX_CONFIG))?;
-            match with_writable_roots(old.as_deref().unwrap_or_default(), &folders) {
-                Some(new) => {
-                    writes.extend((old.as_ref() != Some(&new)).then(|| (tree.clone(), CODEX_CONFIG, old, new)))
-                }
-                None if more.is_empty() => {}
-                None => crate::notice::warn(format!(
-                    "add these to writable_roots in {CODEX_CONFIG} yourself: {}",
-                    json!(folders)
-                )),
+            if let Some(new) = revised(project, &tree, agent, name, binary, &folders, !more.is_empty())?
+                .filter(|new| Some(new) != old.as_ref())
+            {
+                // A copy made by `.worktreeinclude` has our hooks in it already.
+                let original: Option<String> = old.filter(|old| tree == project.shared || !old.contains("tabs"));
+                installed.originals.entry(path.clone()).or_insert(original);
+                writes.push((path, new));
             }
         }
-    }
-    installed.originals.retain(|path, _| path.exists());
-    for (tree, name, old, _) in &writes {
-        installed.originals.entry(tree.root.join(name)).or_insert(old.clone());
     }
     store::write_file(&record(project), &installed)?;
     // Agents reject a listed folder that does not exist, and the last tab to leave would remove it.
@@ -271,14 +258,50 @@ pub fn install(project: &Project, binary: &Path, more: &[Agent], only: Option<&T
         .map(|agent| agent.file())
         .chain(installed.agents.contains(&Agent::Codex).then_some(CODEX_CONFIG));
     set_excluded(project, Some(&names.map(|name| format!("/{name}\n")).collect::<String>()))?;
-    for (tree, name, _, new) in writes {
-        files::rewrite(&files::resolve(&tree.root.join(name)), new)?;
-        // It names this machine's paths, so it is no change for a tab to commit.
-        if tree != project.shared {
-            tree.set_unwatched(&RepoPath::from(name), true)?;
+    writes.into_iter().try_for_each(|(path, new)| files::rewrite(&files::resolve(&path), new))
+}
+
+/// What a settings file should hold, or `None` to leave it as it is. Without an `agent` it is Codex's config.
+fn revised(
+    project: &Project,
+    tree: &Worktree,
+    agent: Option<Agent>,
+    name: &str,
+    binary: &Path,
+    folders: &[Value],
+    asked: bool,
+) -> Result<Option<String>> {
+    let (inside, path): (RepoPath, PathBuf) = (name.into(), tree.root.join(name));
+    // Its folder may be a tracked link.
+    let tracked: bool =
+        tree.tracked(&inside.parents().next().unwrap_or_default())?.iter().any(|file| inside.is_under(file));
+    let old: Option<String> = read(&path)?;
+    let Some(agent) = agent else {
+        let new: Option<String> = with_writable_roots(old.as_deref().unwrap_or_default(), folders).filter(|_| !tracked);
+        if new.is_none() && asked {
+            notice::warn(format!("add these to writable_roots in {} yourself: {}", path.display(), json!(folders)));
+        }
+        return Ok(new);
+    };
+    let mut settings: Value = parse(&path, old.as_deref())?;
+    let before: Value = settings.clone();
+    // A copy of the shared tree's file lists every tab's worktree.
+    agent.strip(&mut settings, &[json!(project.worktrees()?.to_string_lossy())]);
+    // A tracked file reaches other clones, so it gets no path of this machine's.
+    let (program, folders): (String, &[Value]) =
+        if tracked { ("git tabs".to_owned(), &[]) } else { (text::quote_path(binary), folders) };
+    agent
+        .merge(&mut settings, &program, folders)
+        .ok_or_else(|| unusable(&path, "does not have the shape that the agent documents"))?;
+    if settings != before && tracked {
+        notice::warn(format!(
+            "{name} is tracked, so its hooks reach a worktree only once that change to it is committed in the shared tree"
+        ));
+        if !asked || *tree != project.shared || !files::resolve(&path).starts_with(&tree.root) {
+            return Ok(None);
         }
     }
-    Ok(())
+    Ok((settings != before).then(|| format!("{settings:#}\n")))
 }
 
 fn set_excluded(project: &Project, lines: Option<&str>) -> Result<()> {
@@ -300,7 +323,7 @@ pub fn uninstall(project: &Project) -> Result<()> {
             let edited: Option<String> = match agent {
                 Some(agent) => {
                     let [mut rest, mut before] = [parse(&path, Some(&now))?, parse(&path, original.as_deref())?];
-                    agent.merge(&mut before, "tabs".as_ref(), &folders);
+                    agent.merge(&mut before, "tabs", &folders);
                     [&mut rest, &mut before].into_iter().for_each(|settings| agent.strip(settings, &folders));
                     (rest != before).then(|| format!("{rest:#}\n"))
                 }
@@ -312,9 +335,6 @@ pub fn uninstall(project: &Project) -> Result<()> {
                 None => {
                     files::remove(&path).map(|()| files::prune_empty(path.parent().unwrap_or(&path), &tree.root))?
                 }
-            }
-            if tree != project.shared {
-                tree.set_unwatched(&name.into(), false)?;
             }
         }
     }

@@ -15,6 +15,13 @@ use crate::run::tracked;
 use crate::tab::{self, Entered, Request, Tab};
 use crate::{events, hooks, notice, promote, snapshot, trust};
 
+const UNINSTALLED: &str = "uninstalled";
+
+/// As against never set up, or set up again since.
+pub fn was_uninstalled(project: &Project) -> bool {
+    project.state(UNINSTALLED).exists() && project.settings().is_ok_and(|settings| settings.is_none())
+}
+
 fn this_binary() -> Result<PathBuf> {
     std::env::current_exe().at("find", Path::new("the tabs program"))
 }
@@ -92,6 +99,7 @@ pub fn uninstall(project: &Project) -> Result<Vec<Tab>> {
     agents::uninstall(project)?;
     notice::or_warn("the private worktree was not removed", promote::remove_stage(project));
     project.set_settings(None)?;
+    crate::files::write(&project.state(UNINSTALLED), "")?;
     events::record(project, None, "uninstall", "removed the hooks");
     Ok(notice::or_warn("the tabs cannot be listed", Tab::all(project)).unwrap_or_default())
 }
