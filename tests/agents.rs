@@ -215,7 +215,10 @@ fn settings_keep_the_users_own_reach_every_worktree_and_go_again() {
     assert_eq!((lab.read(".claude/settings.local.json").as_str(), lab.read(".git/info/exclude")), (claude, exclude));
     assert_eq!(parse(&lab, ".gemini/settings.json"), json!({ "theme": "dark" }));
     silent(edit(&lab, "claude", &lab.path("README.md")));
-    assert!(!lab.has("../my repo.tabs/late/.claude") && !lab.has(".git/hooks/pre-commit"));
+    assert!(
+        !lab.read("../my repo.tabs/late/.claude/settings.local.json").contains("hooks")
+            && !lab.has(".git/hooks/pre-commit")
+    );
     assert!(
         !lab.has(".codex")
             && !early.has(".claude")

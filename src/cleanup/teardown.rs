@@ -109,7 +109,7 @@ fn remove_worktree_and_branch(
     ended: &mut Ended,
 ) -> Result<()> {
     let (Some(root), Some(branch)) = (&tab.worktree, &tab.branch) else { return Ok(()) };
-    let (repo, lock): (_, Lock) = (&project.repo, project.lock("worktrees")?);
+    let (repo, mut lock): (_, Lock) = (&project.repo, project.lock("worktrees")?);
     for tip in &unlanded.tips {
         let kept: Branch = Branch::under(KEPT, format!("{}-{}", tab.id, tip.short()));
         repo.swap_branch(&lock, &project.shared, &kept, Expect::Absent, Some(*tip), "tabs: leave")?;
@@ -122,6 +122,10 @@ fn remove_worktree_and_branch(
                 tree.move_submodule_git_dirs(&kept)?;
                 ended.kept_submodules = Some(kept);
             }
+            // A large tree takes seconds to delete, and other tabs wait for this lock to enter.
+            drop(lock);
+            tree.delete_files()?;
+            lock = project.lock("worktrees")?;
             repo.delete_worktree(&tree)?;
         }
         None => files::remove(root)?,

@@ -32,8 +32,10 @@ pub use upstream::Upstream;
 pub use vault::Vault;
 pub use worktree::Worktree;
 
-/// A shell line, since it may use the network and so needs a supervisor.
-pub const FILL_SUBMODULES: &str = "git -c core.fsmonitor=false submodule update --quiet --init --recursive";
+/// Fills the submodules that this clone has initialised, and theirs. It may use the network, so it is a
+/// shell line for the supervisor.
+pub const FILL_SUBMODULES: &str =
+    "git submodule -q update && git submodule -q foreach git submodule -q update --init --recursive";
 
 use crate::error::{Error, Kind};
 

@@ -26,6 +26,11 @@ impl Worktree {
         Git::at(&self.root)
     }
 
+    /// Whatever they hold. Git's entry for the tree stays.
+    pub fn delete_files(&self) -> Result<()> {
+        vanish(&self.root, self.root.parent().unwrap_or(&self.root))
+    }
+
     /// Works even when the tree's folder is gone.
     pub fn git_without_files(&self) -> Git {
         Git::at(&self.git_dir).env("GIT_DIR", ".").env("GIT_WORK_TREE", ".")
@@ -150,16 +155,16 @@ impl Repo {
 
     /// Deletes a worktree's files and git's entry for it, whatever they hold.
     pub fn delete_worktree(&self, tree: &Worktree) -> Result<()> {
-        // Each vanishes in one step: a half-deleted tree would look like uncommitted deletions, and
-        // other git commands read the entries at any time.
-        let name: String = format!("_tabs-removed-{}", files::name_of(&tree.git_dir));
-        for (path, aside) in
-            [(&tree.root, tree.root.with_file_name(&name)), (&tree.git_dir, self.common_dir.join(&name))]
-        {
-            files::remove(&aside)?;
-            files::optional(std::fs::rename(path, &aside)).at("remove", path)?;
-            files::remove(&aside)?;
-        }
-        Ok(())
+        tree.delete_files()?;
+        vanish(&tree.git_dir, &self.common_dir)
     }
+}
+
+/// Removes a folder by way of `aside`, in one step: a half-deleted tree would look like uncommitted
+/// deletions, and other git commands read the worktrees' entries at any time.
+fn vanish(folder: &Path, aside: &Path) -> Result<()> {
+    let aside: PathBuf = aside.join(format!("_tabs-removed-{}", files::name_of(folder)));
+    files::remove(&aside)?;
+    files::optional(std::fs::rename(folder, &aside)).at("remove", folder)?;
+    files::remove(&aside)
 }

@@ -124,9 +124,8 @@ impl<'a> Policy<'a> {
         let whose: String = if living.is_empty() {
             String::new()
         } else {
-            format!(", which {} work in", text::some_of(living.iter().map(|tab| tab.describe())))
+            format!(". At work here: {}", text::some_of(living.iter().map(|tab| tab.describe())))
         };
-        let whose: String = if living.len() == 1 { whose.replace(" work in", " works in") } else { whose };
         let instead: String = if line.starts_with("git stash") {
             format!("{}; `tabs park` sets work aside there", self.own_place())
         } else {

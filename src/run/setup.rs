@@ -29,6 +29,9 @@ pub fn tear_down(project: &Project, tree: &Worktree, environment: &[(&'static st
 }
 
 pub fn fill_submodules(project: &Project, tree: &Worktree) -> Result<()> {
+    if project.repo.subsections("submodule").is_empty() {
+        return Ok(());
+    }
     run(
         project,
         tree,
