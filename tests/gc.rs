@@ -181,6 +181,7 @@ fn a_hundred_killed_tabs_leave_nothing_behind() {
 }
 
 #[test]
+#[ignore = "needs the right to make namespaces; .ci/run runs this"]
 fn a_sandbox_that_cannot_see_a_job_sends_it_no_signal() {
     let lab: Lab = Lab::new();
     let a: Tab = lab.enter("a");

@@ -168,6 +168,7 @@ fn line_endings_filters_and_merge_drivers_apply() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen; .ci/run installs it and runs this"]
 fn replayed_squashed_and_named_commits_are_signed() {
     let lab: Lab = Lab::new();
     lab.sh("ssh-keygen -qt ed25519 -N '' -f ~/key && echo \"test@example.com $(cat ~/key.pub)\" >~/signers \

@@ -75,6 +75,7 @@ fn a_holder_that_cannot_be_checked_is_degraded_and_keeps_the_role_until_evicted(
 
 #[test]
 #[cfg(target_os = "linux")]
+#[ignore = "needs the right to make namespaces; .ci/run runs this"]
 fn a_role_survives_a_rival_in_another_pid_namespace() {
     let lab: Lab = Lab::new();
     let [a, b] = pair(&lab);
@@ -90,6 +91,7 @@ fn a_role_survives_a_rival_in_another_pid_namespace() {
 
 #[test]
 #[cfg(target_os = "linux")]
+#[ignore = "needs the right to make namespaces; .ci/run runs this"]
 fn a_claim_from_a_sandbox_that_shows_no_owner_is_degraded() {
     let lab: Lab = Lab::new();
     let rival: Tab = lab.enter("rival");

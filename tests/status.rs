@@ -77,6 +77,7 @@ fn status_takes_no_lock_and_rewrites_no_index() {
 
 #[test]
 #[cfg(target_os = "linux")]
+#[ignore = "needs the right to make namespaces; .ci/run runs this"]
 fn with_a_read_only_git_folder_claims_name_the_path_and_looking_works() {
     let lab: Lab = Lab::new();
     let a: Tab = lab.enter("a");
