@@ -156,7 +156,7 @@ fn trees(project: &Project) -> Result<Vec<Worktree>> {
 }
 
 fn snapshot_later(project: &Project, even_if_recent: bool) -> Result<()> {
-    let binary: PathBuf = std::env::current_exe().at("find", "the tabs program".as_ref())?;
+    let binary: PathBuf = os::this_binary()?;
     for tree in trees(project)? {
         let stamp: PathBuf = tree.git_dir.join("tabs-snapshot-asked");
         let age = files::stat(&stamp)?.and_then(|found| found.modified().ok()?.elapsed().ok());

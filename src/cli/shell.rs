@@ -13,7 +13,7 @@ use super::{Cli, Exit, Ui};
 use crate::error::{AtPath, Error, Result};
 use crate::project::Project;
 use crate::tab::Tab;
-use crate::{files, text};
+use crate::{files, os, text};
 
 const COMPLETE: &str = "TABS_COMPLETE";
 
@@ -88,7 +88,7 @@ pub struct Args {
 }
 
 fn binary() -> Result<String> {
-    Ok(std::env::current_exe().at("find", "the tabs program".as_ref())?.to_string_lossy().into_owned())
+    Ok(os::this_binary()?.to_string_lossy().into_owned())
 }
 
 fn answer(ui: &Ui, script: &str) -> Result<Exit> {

@@ -17,9 +17,18 @@ mod unix;
 #[cfg(not(unix))]
 compile_error!("tabs runs on Unix systems only; on Windows, use it under WSL");
 
+use std::path::PathBuf;
+
+use crate::error::{AtPath, Result};
+
 #[cfg(unix)]
 pub use children::*;
 pub use lock::Lock;
 pub use process::{Liveness, Pid, Process, ProcessId, Signal};
 #[cfg(unix)]
 pub use unix::*;
+
+/// The file that this process runs.
+pub fn this_binary() -> Result<PathBuf> {
+    std::env::current_exe().at("find", "the tabs program".as_ref())
+}

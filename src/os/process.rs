@@ -88,6 +88,11 @@ pub enum Signal {
 }
 
 impl ProcessId {
+    /// `None` where this process cannot see itself.
+    pub fn own() -> Option<Self> {
+        Process::find(std::process::id()).map(|process| process.id())
+    }
+
     /// Sends nothing unless this very process is seen alive.
     pub fn signal(&self, signal: Signal) {
         if self.liveness() == Liveness::Alive {

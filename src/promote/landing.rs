@@ -16,7 +16,7 @@ use super::queue::TicketName;
 use crate::error::{AtPath, Error, Result};
 use crate::git::{Branch, Entry, Expect, Head, Oid, RepoPath, State, Switch, Worktree};
 use crate::name::TabId;
-use crate::os::{Lock, Process, ProcessId};
+use crate::os::{Lock, ProcessId};
 use crate::project::Project;
 use crate::store::{self, Versioned};
 use crate::tab::{self, Promoted, Tab};
@@ -123,7 +123,7 @@ pub(super) fn advance(project: &Project, planned: Move) -> Result<Outcome> {
         super::require_at_rest(&project.shared)?;
     }
     let intent: Intent = Intent {
-        writer: Process::find(std::process::id()).map(|process| process.id()),
+        writer: ProcessId::own(),
         mark: format!("held by tabs ({}); any tabs command clears this if it died\n", text::nonce()),
         checkout: tree.as_ref().map(|tree| tree.root.clone()),
         planned,

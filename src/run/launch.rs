@@ -10,7 +10,7 @@ use super::{Limit, Limits, MARK, Outcome, Reason, read_log, stop};
 use crate::error::{AtPath, Error, Kind, Result};
 use crate::name::{JobName, TabId};
 use crate::project::Project;
-use crate::{files, git, text};
+use crate::{files, git, os, text};
 
 /// A job without a name of its own is called after its program, with a number if that is taken.
 pub fn register(
@@ -66,7 +66,7 @@ fn is_awaited(job: &Job) -> bool {
 
 /// Starts a supervisor of its own for a job on record, and returns once the command is running or over.
 pub fn detach(project: &Project, item: &Item, words: &[OsString], prepare: impl FnOnce(&mut Command)) -> Result<Child> {
-    let binary: PathBuf = std::env::current_exe().at("find", "the tabs program".as_ref())?;
+    let binary: PathBuf = os::this_binary()?;
     let mut command: Command = Command::new(&binary);
     git::isolate(&mut command)
         .arg("supervise")
@@ -122,7 +122,7 @@ impl Errand<'_> {
     pub fn run(&self, project: &Project) -> Result<ErrandResult> {
         let words: [OsString; 3] = ["sh", "-c", self.line].map(OsString::from);
         let limits: Limits = Limits::only_timeout(self.timeout, &project.config()?.run);
-        let job: Job = Job { tied_to: manifest::this_process(), ..Job::new(&words, self.folder.to_owned(), limits) };
+        let job: Job = Job { tied_to: os::ProcessId::own(), ..Job::new(&words, self.folder.to_owned(), limits) };
         let name: JobName = format!("errand-{}", &text::nonce()[..8]).parse().map_err(Error::usage)?;
         let item: Item = register(project, None, Some(name), "sh".as_ref(), job)?;
         let mut supervisor: Child = detach(project, &item, &words, |command| {

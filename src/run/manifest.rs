@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Limits, Outcome};
 use crate::error::{Error, Kind, Result};
 use crate::name::{JobName, TabId};
-use crate::os::{Liveness, Lock, Process, ProcessId};
+use crate::os::{Liveness, Lock, ProcessId};
 use crate::project::Project;
 use crate::store::{Versioned, journal};
 use crate::time::{Span, Timestamp};
@@ -88,10 +88,6 @@ struct Line {
 
 impl Versioned for Line {}
 
-pub fn this_process() -> Option<ProcessId> {
-    Process::find(std::process::id()).map(|process| process.id())
-}
-
 impl Job {
     pub fn new(command: &[std::ffi::OsString], folder: PathBuf, limits: Limits) -> Self {
         Self {
@@ -104,7 +100,7 @@ impl Job {
             result_file: None,
             outcome_file: None,
             detached: false,
-            supervisor: this_process(),
+            supervisor: ProcessId::own(),
             spawned: false,
             processes: Vec::new(),
             tied_to: None,

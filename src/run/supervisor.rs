@@ -61,7 +61,7 @@ pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: Mode) -
     os::listen(move |signal| drop(tell.send(signal)))
         .and_then(|()| os::adopt_orphans())
         .at("supervise", &project.folder)?;
-    Manifest::open(project)?.edit_job(key, |job| job.supervisor = manifest::this_process())?;
+    Manifest::open(project)?.edit_job(key, |job| job.supervisor = ProcessId::own())?;
     let item: Option<Item> = manifest::find(project, key)?;
     // If whoever started us has died, the job may have been written off as lost already.
     let (Some(item), Some(job), Some((program, arguments))) =

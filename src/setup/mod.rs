@@ -4,12 +4,10 @@ pub mod agents;
 pub mod doctor;
 mod ready;
 
-use std::path::{Path, PathBuf};
-
 use crate::cleanup::gc;
-use crate::error::{AtPath, Result};
+use crate::error::Result;
 use crate::git::Branch;
-use crate::os::Lock;
+use crate::os::{self, Lock};
 use crate::project::{Project, Settings};
 use crate::run::tracked;
 use crate::tab::{self, Entered, Request, Tab};
@@ -22,10 +20,6 @@ pub fn was_uninstalled(project: &Project) -> bool {
     project.state(UNINSTALLED).exists() && project.settings().is_ok_and(|settings| settings.is_none())
 }
 
-fn this_binary() -> Result<PathBuf> {
-    std::env::current_exe().at("find", Path::new("the tabs program"))
-}
-
 /// Adopts the branch that is checked out, and points the hooks at this binary.
 pub fn init(project: &Project, agents: &[agents::Agent]) -> Result<Settings> {
     let configured: Option<Branch> = project.config()?.shared_branch.clone();
@@ -36,7 +30,7 @@ pub fn init(project: &Project, agents: &[agents::Agent]) -> Result<Settings> {
     let shared_branch: Branch = configured.or(kept).map_or_else(|| project.checked_out_branch(), Ok)?;
     project.tip_of(&shared_branch)?;
     let settings: Settings =
-        Settings { shared_root: project.shared.root.clone(), shared_branch, binary: this_binary()? };
+        Settings { shared_root: project.shared.root.clone(), shared_branch, binary: os::this_binary()? };
     let _lock: Lock = project.lock("setup")?;
     agents::install(project, &settings.binary, agents, None)?;
     project.set_settings(Some(&settings))?;
@@ -63,7 +57,7 @@ pub fn ensure(project: &Project, tab: Option<&Tab>) -> Result<()> {
             .as_ref()
             .map(|settings| settings.binary.clone())
             .filter(|binary| binary.exists())
-            .map_or_else(this_binary, Ok)?,
+            .map_or_else(os::this_binary, Ok)?,
     };
     if earlier.as_ref() != Some(&settings) {
         project.set_settings(Some(&settings))?;
