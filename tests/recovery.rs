@@ -213,15 +213,15 @@ fn a_hundred_random_kills_of_the_process_group_lose_and_repeat_nothing() {
 fn a_full_disk_lands_all_or_nothing() {
     const SCRIPT: &str = r#"set -eu
         mkdir ~/disk; mount -t tmpfs -o size=8m tmpfs ~/disk; git clone -q . ~/disk/repo; cd ~/disk/repo
-        tree=$(tabs enter a --pid $$); failed=0
+        tree=$(tabs enter a --no-pid); failed=0
         for free in $(seq 0 8 200); do
             echo $free >theirs; git add theirs; git commit -qm Theirs
             (cd "$tree"; head -c 20000 /dev/urandom >f; echo $free >g; git add -A; git commit -qm "Round $free.")
             cat /dev/zero >../filler 2>/dev/null || truncate -s -${free}K ../filler
-            tabs promote || failed=$((failed + 1))
+            tabs --tab a promote || failed=$((failed + 1))
             rm ../filler; tabs status
             test -z "$(git status --porcelain)$(find .git -name '*.lock')"
-            tabs promote
+            tabs --tab a promote
             test $(git log --format=%s | grep -c "Round $free\.") = 1; cmp f "$tree/f"
         done
         git fsck --strict --no-dangling; test $failed -gt 0; test $failed -lt 26"#;
