@@ -39,6 +39,11 @@ pub fn stat(path: &Path) -> Result<Option<Metadata>> {
     optional(fs::symlink_metadata(path)).at("inspect", path)
 }
 
+/// How long ago it was written. `None` if it is missing or dated in the future.
+pub fn age(path: &Path) -> Result<Option<std::time::Duration>> {
+    Ok(stat(path)?.and_then(|found| found.modified().ok()?.elapsed().ok()))
+}
+
 /// A folder's entries in name order; none if it is missing.
 pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries = optional(fs::read_dir(folder)).at("list", folder)?.into_iter().flatten();

@@ -159,7 +159,7 @@ fn snapshot_later(project: &Project, even_if_recent: bool) -> Result<()> {
     let binary: PathBuf = os::this_binary()?;
     for tree in trees(project)? {
         let stamp: PathBuf = tree.git_dir.join("tabs-snapshot-asked");
-        let age = files::stat(&stamp)?.and_then(|found| found.modified().ok()?.elapsed().ok());
+        let age: Option<std::time::Duration> = files::age(&stamp)?;
         // Where the git folder is read-only there can be no snapshot either.
         if !even_if_recent && age.is_some_and(|age| age.as_secs() < SNAPSHOT_EVERY_SECONDS)
             || files::write(&stamp, "").is_err()

@@ -37,9 +37,7 @@ pub fn gc(project: &Project, options: Options) -> Result<Vec<Deed>> {
 /// What `enter` and `whoami` do in passing. It sees to newly dead tabs at once, and to the rest hourly.
 pub fn in_passing(project: &Project, spare: &TabId) -> Result<()> {
     let stamp: PathBuf = project.state("gc-ran");
-    let due: bool = files::stat(&stamp)?
-        .and_then(|found| found.modified().ok()?.elapsed().ok())
-        .is_none_or(|age| age.as_secs() > 3_600);
+    let due: bool = files::age(&stamp)?.is_none_or(|age| age.as_secs() > 3_600);
     let mut newly_dead: Vec<Tab> = Tab::all(project)?;
     newly_dead.retain(|tab| tab.id != *spare && tab.dead_since.is_none() && tab.liveness().is_dead());
     if !due && newly_dead.is_empty() {

@@ -79,13 +79,8 @@ pub fn users_folder(project: &Project) -> Result<Option<PathBuf>> {
 
 pub fn forwarder(project: &Project, theirs: &Path, name: &str) -> String {
     let [shared, own] = [&project.shared.root.join(theirs), theirs].map(text::quote_path);
-    // Each path is put in last and once, so that nothing in it is taken for a placeholder.
-    let parts: Vec<String> = FORWARD
-        .replace("@HOOK@", name)
-        .split("@THEIRS@")
-        .map(|part| part.replace("@SHARED_THEIRS@", &shared))
-        .collect();
-    format!("#!/bin/sh\n{}", parts.join(&own))
+    let body: String = text::fill(FORWARD, &[("@HOOK@", name), ("@THEIRS@", &own), ("@SHARED_THEIRS@", &shared)]);
+    format!("#!/bin/sh\n{body}")
 }
 
 pub fn write_scripts(project: &Project, theirs: &Path) -> Result<PathBuf> {
