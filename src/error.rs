@@ -24,6 +24,9 @@ pub enum Kind {
     Undecided,
     Conflict,
     Check,
+    Unreachable,
+    Unauthorised,
+    Contended,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

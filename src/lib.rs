@@ -10,6 +10,7 @@ mod cli;
 // Workflows.
 mod board;
 mod cleanup;
+mod fleet;
 mod guard;
 mod promote;
 mod setup;

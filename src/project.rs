@@ -57,7 +57,17 @@ impl Project {
     /// Moves this process to the shared tree, for work that may delete the folder it was started in.
     pub fn in_shared_tree(&self) -> Result<Self> {
         std::env::set_current_dir(&self.shared.root).at("change to", &self.shared.root)?;
+        self.at_shared_root()
+    }
+
+    /// The same project, read anew and as seen from the top of the shared tree.
+    pub fn at_shared_root(&self) -> Result<Self> {
         Self::new(Repo::open(&self.shared.git_dir, Some(&self.shared.root))?, self.shared.root.clone())
+    }
+
+    /// False too while the config is broken, when no claim can be made.
+    pub fn shares_claims(&self) -> bool {
+        self.config().is_ok_and(|config| config.remote.is_some())
     }
 
     /// `git config` on the repository's own file.

@@ -115,6 +115,11 @@ impl From<Span> for String {
     }
 }
 
+/// A random part, so that racers who wait do not meet again.
+pub fn part_of(window: Duration) -> Duration {
+    window * u32::from_str_radix(&crate::text::nonce()[..2], 16).unwrap_or_default() / 256
+}
+
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected a duration such as \"90s\" or \"5m\"")]
 enum Written {

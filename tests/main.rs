@@ -9,6 +9,7 @@ mod checks;
 mod docs;
 mod drafts;
 mod enter;
+mod fleet;
 mod flow;
 mod gc;
 mod guard;

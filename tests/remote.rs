@@ -1,71 +1,15 @@
 //! `promote --push` and `pull`, against real git servers on loopback.
 
 use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
-use std::os::fd::OwnedFd;
-use std::path::Path;
-use std::process::{Child, Command};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::net::TcpStream;
 
 use serde_json::Value;
 
+use crate::lab::server::{clone, colleague, git_daemon, published, with_server};
 use crate::lab::{Lab, Running, TABS, Tab, all_at_once};
-
-/// A repository with `origin` at `../origin.git`.
-fn published() -> Lab {
-    let lab: Lab = Lab::new();
-    lab.sh("git init -q --bare ../origin.git && git remote add origin \"$(cd ../origin.git && pwd)\" && git push -qu origin main").ok();
-    lab
-}
-
-fn clone(url: &str) -> Lab {
-    let lab: Lab = Lab::empty("repo", &[]);
-    lab.git(&["remote", "add", "origin", url]);
-    lab.sh("git fetch -q && git checkout -q main").ok();
-    lab
-}
-
-fn colleague(of: &Lab) -> Lab {
-    clone(&of.git(&["remote", "get-url", "origin"]))
-}
 
 fn remote_tip(lab: &Lab) -> String {
     lab.at("../origin.git").git(&["rev-parse", "main"])
-}
-
-/// Hands each connection to `serve` while `test` runs with the address.
-fn with_server(serve: impl Fn(TcpStream) + Sync, test: impl FnOnce(&str)) {
-    let listener: TcpListener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (address, done): (String, AtomicBool) = (listener.local_addr().unwrap().to_string(), AtomicBool::new(false));
-    std::thread::scope(|scope| {
-        scope.spawn(|| {
-            for stream in listener.incoming().flatten().take_while(|_| !done.load(Ordering::SeqCst)) {
-                scope.spawn(|| serve(stream));
-            }
-        });
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| test(&address)));
-        done.store(true, Ordering::SeqCst);
-        TcpStream::connect(&address).unwrap();
-        outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-    });
-}
-
-/// The test holds the port, as inetd would, so that no other can take it first.
-fn git_daemon(home: &Path, stream: TcpStream) {
-    let mut command: Command = Command::new("git");
-    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", home).current_dir(home);
-    command.args([
-        "daemon",
-        "--inetd",
-        "--export-all",
-        "--enable=receive-pack",
-        "--log-destination=none",
-        "--base-path=.",
-    ]);
-    let mut daemon: Child =
-        command.stdin(OwnedFd::from(stream.try_clone().unwrap())).stdout(OwnedFd::from(stream)).spawn().unwrap();
-    drop(command);
-    daemon.wait().unwrap();
 }
 
 #[test]
@@ -193,13 +137,6 @@ fn a_merge_with_the_remote_must_pass_the_checks() {
     other.git(&["push", "-q"]);
     a.tabs(&["promote", "--push"]).exit(7);
     assert!(!lab.has("theirs") && remote_tip(&lab) == other.head());
-}
-
-#[test]
-fn claims_are_never_granted_locally_where_the_config_asks_for_a_remote() {
-    let lab: Lab = published();
-    lab.write(".tabs.toml", "[remote]\nname = \"origin\"\n");
-    lab.enter("a").tabs(&["step", "next"]).exit(1).says("[remote]");
 }
 
 #[test]

@@ -17,7 +17,7 @@ use crate::os::{self, Process};
 use crate::project::Project;
 use crate::setup::agents::{self, Agent};
 use crate::tab::{Caller, Request, Tab, owner};
-use crate::{cleanup, events, files, git, notice, setup, snapshot, text};
+use crate::{cleanup, events, files, fleet, git, notice, setup, snapshot, text};
 
 const SNAPSHOT_EVERY_SECONDS: u64 = 20;
 
@@ -35,10 +35,13 @@ pub fn handle(project: &Project, agent: Agent, payload: &Payload) -> Result<Answ
         return Ok(Answer::Nothing);
     }
     agents::note_seen(project, agent);
+    let announce = |_: &Answer| fleet::announce_later(project);
     let judged: Result<()> = match &payload.event {
         Event::Start => return start(project, agent, payload.session.as_deref()).map(Answer::Print),
-        Event::WorktreeCreate(name) => return create_worktree(project, name).map(Answer::Print),
-        Event::WorktreeRemove(path) => return remove_worktree(project, path).map(|()| Answer::Nothing),
+        Event::WorktreeCreate(name) => return create_worktree(project, name).map(Answer::Print).inspect(announce),
+        Event::WorktreeRemove(path) => {
+            return remove_worktree(project, path).map(|()| Answer::Nothing).inspect(announce);
+        }
         Event::Shell(line) => before_shell(project, line),
         Event::Edit(paths) => before_edit(project, paths),
         // This also fires on `/clear`, so the tab ends only with its process.
@@ -70,6 +73,8 @@ fn start(project: &Project, agent: Agent, session: Option<&str>) -> Result<Strin
         tab.conversation = session.map(|session| session.chars().take(200).collect());
         Ok(())
     })?;
+
+    fleet::announce_later(project);
 
     let environment: Vec<(&str, String)> = tab.environment(project);
     if let Some(path) = std::env::var_os("CLAUDE_ENV_FILE").map(PathBuf::from) {

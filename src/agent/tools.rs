@@ -123,6 +123,7 @@ pub fn call(folder: &Path, tab: Option<TabId>, name: &str, given: Map<String, Va
         let tab: Tab =
             setup::enter(&project, &Request { id: flag, owner: owner::find(), sidecar_only: false, task: args.task })?
                 .tab;
+        crate::fleet::try_announce(&project);
         return Ok(tab.to_json(&project));
     }
     let caller: Caller = Caller::identify(&project, flag.as_ref())?;

@@ -23,6 +23,7 @@ use crate::git::{Branch, Dirty, Oid, RepoPath, Worktree};
 use crate::name::{RoleName, SequenceName, TabId};
 use crate::os::{Liveness, Pid};
 use crate::project::Project;
+use crate::store::Site;
 use crate::tab::Tab;
 use crate::{files, notice};
 
@@ -56,6 +57,39 @@ pub struct Row {
     pub processes: Vec<ProcessRow>,
     #[serde(skip)]
     pub held: Vec<(SequenceName, StepSet)>,
+    /// Set for a tab of another clone.
+    #[serde(flatten)]
+    pub site: Option<Site>,
+}
+
+impl Row {
+    pub fn blank(id: TabId, liveness: Liveness) -> Self {
+        Self {
+            id,
+            doubt: liveness.doubt().map(str::to_owned),
+            liveness,
+            pid: None,
+            task: None,
+            worktree: None,
+            dirty: None,
+            drafts: 0,
+            ahead: 0,
+            behind: 0,
+            steps: Vec::new(),
+            sequences: BTreeMap::new(),
+            roles: Vec::new(),
+            reservations: BTreeSet::new(),
+            processes: Vec::new(),
+            held: Vec::new(),
+            site: None,
+        }
+    }
+
+    pub fn hold(&mut self, name: &SequenceName, numbers: &StepSet) {
+        self.steps.extend(numbers.iter().take_while(|_| name.is_default()));
+        self.sequences.insert(name.clone(), numbers.iter().collect());
+        self.held.push((name.clone(), numbers.clone()));
+    }
 }
 
 pub fn survey(project: &Project) -> Result<Board> {
@@ -107,6 +141,7 @@ pub fn survey(project: &Project) -> Result<Board> {
                 .collect::<Result<_>>()?,
             reservations: reserved.held.remove(&tab.id).unwrap_or_default(),
             held,
+            site: None,
         });
     }
     let overlaps: Vec<Overlap> = overlap::among(project, tip, touches)?;

@@ -2,15 +2,51 @@
 
 pub mod reservation;
 pub mod role;
+mod share;
 pub mod step;
+
+use std::str::FromStr;
+
+pub use share::FarTab;
 
 use crate::error::Result;
 use crate::project::Project;
+use crate::store::{Record, Store};
 use crate::tab::Tab;
 
-/// Gives up everything that a tab holds.
+/// Why the liveness of another clone's tab is unknown.
+pub const FAR: &str = "it is in another clone";
+
+/// Gives up everything that a tab holds in this clone. [`reconcile`] tells the remote.
 pub fn release_all(project: &Project, tab: &Tab) -> Result<()> {
     role::release_all(project, tab, "the tab ended")?;
     reservation::release_all(project, &tab.id)?;
     step::release_all(project, &tab.id)
+}
+
+/// Brings the remote's records into line with what this clone's tabs hold.
+pub fn reconcile(project: &Project) -> Result<()> {
+    role::shared::release_abandoned(project)?;
+    reservation::reconcile(project)?;
+    step::reconcile(project)
+}
+
+pub fn evict_far(project: &Project, far: &FarTab) -> Result<()> {
+    fn edit<T: Record>(project: &Project, change: impl Fn(&mut T)) -> Result<()> {
+        let Some(store) = Store::<T>::shared(project)? else { return Ok(()) };
+        let (records, turn) = (store.list()?, store.turn()?);
+        records.iter().try_for_each(|(key, _)| {
+            turn.update(key, |slot| {
+                slot.iter_mut().for_each(&change);
+                Ok(())
+            })
+        })
+    }
+    edit(project, |ledger: &mut step::Ledger| ledger.held.remove(far))?;
+    edit(project, |reserved: &mut reservation::Shared| reserved.held.remove(far))
+}
+
+/// Records by name. A key that is no valid name is not ours.
+fn named<N: FromStr, T>(records: Vec<(String, T)>) -> Vec<(N, T)> {
+    records.into_iter().filter_map(|(key, record)| Some((key.parse().ok()?, record))).collect()
 }

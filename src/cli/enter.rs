@@ -11,7 +11,7 @@ use crate::error::{AtPath, Error, Result};
 use crate::name::TabId;
 use crate::os::{self, Pid, Process};
 use crate::tab::{Entered, Request, Tab, owner};
-use crate::{cleanup, git, notice, run, setup, text};
+use crate::{cleanup, fleet, git, notice, run, setup, text};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -55,6 +55,7 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
         Request { id: args.id.or(flag.clone()), owner, sidecar_only: args.sidecar_only, task: args.task };
     let Entered { tab, resumed } = setup::enter(project, &request)?;
     ui.say(format!("{} {}", if resumed { "resumed" } else { "started" }, tab.describe()));
+    fleet::try_announce(project);
     if tab.owner.is_none() && !args.no_pid {
         notice::warn(format!(
             "no owner process was found, so this tab's liveness is unknown; name it in later commands with TABS_ID={}",

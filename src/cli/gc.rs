@@ -5,8 +5,8 @@ use serde_json::json;
 use super::{Context, Exit};
 use crate::cleanup::{Deed, gc};
 use crate::error::Result;
-use crate::text;
 use crate::time::Span;
+use crate::{fleet, text};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,6 +21,9 @@ pub struct Args {
 pub fn run(context: &Context, args: &Args) -> Result<Exit> {
     let deeds: Vec<Deed> =
         gc::gc(&context.project, gc::Options { dry_run: args.dry_run, older_than: args.older_than, spare: None })?;
+    if !args.dry_run {
+        fleet::try_announce(&context.project);
+    }
     for deed in &deeds {
         let verb: &str =
             [["kept", "removed"], ["would keep", "would remove"]][usize::from(args.dry_run)][usize::from(deed.removed)];

@@ -3,11 +3,13 @@
 use serde_json::json;
 
 use super::{Context, Exit};
+use crate::claim::FarTab;
 use crate::cleanup::{self, Ended};
 use crate::error::Result;
 use crate::name::TabId;
+use crate::os::Liveness;
 use crate::tab::{self, Tab};
-use crate::text;
+use crate::{fleet, text};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,6 +22,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit> {
     let (ui, project, tab): (_, _, Tab) = (context.ui, &context.project, context.tab()?);
     let was_inside: bool = tab.holds(project, &project.folder);
     let ended: Ended = cleanup::leave(project, &tab.id, args.force)?;
+    fleet::try_announce(project);
     for deed in &ended.deeds {
         match deed.removed {
             true => ui.say(format!("ended {}", deed.what)),
@@ -46,16 +49,35 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit> {
 
 #[derive(clap::Args)]
 pub struct EvictArgs {
-    /// The tab to declare dead
-    #[arg(add = super::shell::tab_ids())]
-    id: TabId,
+    /// The tab to declare dead; TAB@CLONE for another clone's
+    #[arg(add = super::shell::tab_ids(), value_parser = any_tab)]
+    id: AnyTab,
     /// How you know, for the log
     #[arg(long, value_name = "TEXT", value_parser = super::some_text)]
     reason: String,
 }
 
+#[derive(Clone)]
+enum AnyTab {
+    Own(TabId),
+    Far(FarTab),
+}
+
+fn any_tab(text: &str) -> Result<AnyTab, String> {
+    text.parse().map(AnyTab::Far).or_else(|_| text.parse().map(AnyTab::Own))
+}
+
 pub fn evict(context: &Context, args: &EvictArgs) -> Result<Exit> {
-    let tab: Tab = tab::evict(&context.project, context.caller()?.id(), &args.id, &args.reason)?;
+    let id: &TabId = match &args.id {
+        AnyTab::Own(id) => id,
+        AnyTab::Far(far) => {
+            fleet::evict(&context.project, context.caller()?.id(), far, &args.reason)?;
+            context.ui.say(format!("the steps and reservations of tab {far} are free; its roles go with their leases"));
+            return context.ui.finish(json!({ "id": far.tab, "clone": far.clone, "liveness": Liveness::Dead }));
+        }
+    };
+    let tab: Tab = tab::evict(&context.project, context.caller()?.id(), id, &args.reason)?;
+    fleet::try_announce(&context.project);
     context.ui.say(format!("tab {0} now counts as dead; its files stay, and `tabs enter {0}` resumes it", tab.id));
     context.ui.finish(json!({ "id": tab.id, "liveness": tab.liveness() }))
 }

@@ -24,6 +24,7 @@ mod table;
 mod terminal_tabs;
 mod top;
 mod ui;
+mod verify;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -33,10 +34,10 @@ use clap::{Parser, Subcommand};
 
 use self::ui::{Exit, Ui};
 use crate::error::{AtPath, Error, Result};
-use crate::name::TabId;
-use crate::notice;
+use crate::name::{RoleName, TabId};
 use crate::project::Project;
 use crate::tab::{Caller, Tab};
+use crate::{fleet, notice};
 
 /// Many coding agents and terminal tabs in one git repository, with no work lost
 #[derive(Parser)]
@@ -69,7 +70,7 @@ enum Command {
     /// Show this tab
     Whoami,
     /// Show every tab, and the files that several have changed
-    Status,
+    Status(status::Args),
     /// Watch the status live
     Top,
     /// Send a message to the other tabs
@@ -79,6 +80,8 @@ enum Command {
     /// Draw, claim and release step numbers
     #[command(subcommand)]
     Step(step::Command),
+    /// Find step numbers that two pieces of work both claim, for CI or a server's hook
+    Verify(verify::Args),
     /// Hold a role that only one tab may have
     #[command(subcommand)]
     Role(role::Command),
@@ -117,6 +120,10 @@ enum Command {
     Gc(gc::Args),
     #[command(hide = true)]
     Supervise(run::SuperviseArgs),
+    #[command(hide = true, name = crate::claim::role::shared::KEEPER)]
+    KeepLease { role: RoleName },
+    #[command(hide = true, name = fleet::ANNOUNCER)]
+    Announce,
     /// Save, list and restore copies of uncommitted work
     #[command(subcommand)]
     Snapshot(snapshot::Command),
@@ -220,7 +227,7 @@ fn dispatch(ui: &Ui, cli: Cli) -> Result<Exit> {
         Command::Enter(args) => enter::run(&open(true)?, args),
         Command::Leave(args) => leave::run(&open(true)?, &args),
         Command::Whoami => enter::whoami(&open(true)?),
-        Command::Status => status::run(&open(true)?),
+        Command::Status(args) => status::run(&open(true)?, &args),
         Command::Step(command) => step::run(&open(true)?, command),
         Command::Role(command) => role::run(&open(true)?, command),
         Command::Promote(args) => promote::run(&open(true)?, args),
@@ -243,6 +250,9 @@ fn dispatch(ui: &Ui, cli: Cli) -> Result<Exit> {
         Command::Untrack(args) => service::untrack(&open(true)?, &args),
         Command::Gc(args) => gc::run(&open(true)?, &args),
         Command::Supervise(args) => run::supervise(&folder()?, args),
+        Command::KeepLease { role } => fleet::keeper::keep(&Project::discover(&folder()?)?, &role).map(|()| Exit::DONE),
+        Command::Announce => fleet::announce(&Project::discover(&folder()?)?).map(|()| Exit::DONE),
+        Command::Verify(args) => verify::run(ui, &folder()?, &args),
         Command::Pull => promote::pull(&open(true)?),
         Command::Check(args) => check::run(&open(true)?, &args),
         Command::Trust => check::trust(&open(true)?),

@@ -16,7 +16,7 @@ pub enum Command {
     Claim {
         /// The role
         name: RoleName,
-        /// Hold it only this long, unless renewed
+        /// Hold it only this long, unless renewed; on a remote it renews itself while the owner lives
         #[arg(long, value_name = "DUR", value_parser = Span::positive)]
         ttl: Option<Span>,
         /// Wait this long for it to come free
@@ -89,12 +89,15 @@ pub fn run(context: &Context, command: Command) -> Result<Exit> {
             ui.finish(json!({ "role": name }))
         }
         Command::List => {
-            let roles: Vec<Answer> = role::held(project)?;
+            let roles: Vec<Answer> = role::held_anywhere(project)?;
             let cells = |answer: &Answer| {
                 let lease: String = answer.expires.map(|end| end.remaining().rough()).unwrap_or_default();
                 [
                     answer.role.to_string(),
-                    answer.holder.to_string(),
+                    answer
+                        .site
+                        .as_ref()
+                        .map_or_else(|| answer.holder.to_string(), |site| format!("{}@{}", answer.holder, site.clone)),
                     answer.token.0.to_string(),
                     lease,
                     answer.doubt.clone().unwrap_or_default(),
@@ -111,7 +114,7 @@ pub fn run(context: &Context, command: Command) -> Result<Exit> {
                     entry.time.to_string(),
                     entry.token.0.to_string(),
                     who(&entry.from),
-                    who(&entry.to),
+                    entry.site.iter().fold(who(&entry.to), |tab, site| format!("{tab}@{}", site.clone)),
                     entry.reason.clone(),
                 ]
             };

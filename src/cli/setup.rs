@@ -8,7 +8,7 @@ use crate::name::TabId;
 use crate::project::Settings;
 use crate::setup::agents::Agent;
 use crate::setup::doctor::{self, Finding};
-use crate::{setup, text};
+use crate::{fleet, setup, text};
 
 #[derive(clap::Args)]
 pub struct InitArgs {
@@ -19,6 +19,7 @@ pub struct InitArgs {
 
 pub fn init(context: &Context, args: &InitArgs) -> Result<Exit> {
     let settings: Settings = setup::init(&context.project, &args.agent)?;
+    fleet::try_announce(&context.project);
     if args.agent.contains(&Agent::Codex) {
         context.ui.say("Codex skips hooks until you trust them: run /hooks there");
     }

@@ -3,10 +3,18 @@
 use super::{Context, Exit, table};
 use crate::board::{self, Board, Row};
 use crate::error::Result;
-use crate::{os, text};
+use crate::{fleet, os, text};
 
-pub fn run(context: &Context) -> Result<Exit> {
-    let (ui, board): (_, Board) = (context.ui, board::survey(&context.project)?);
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also show the tabs and claims of the other clones that share [remote]
+    #[arg(long)]
+    remote: bool,
+}
+
+pub fn run(context: &Context, args: &Args) -> Result<Exit> {
+    let survey = if args.remote { fleet::survey } else { board::survey };
+    let (ui, board): (_, Board) = (context.ui, survey(&context.project)?);
     if board.tabs.is_empty() {
         ui.say("no tabs; `tabs enter` starts one");
     }
@@ -27,8 +35,8 @@ fn cells(row: &Row) -> [String; 9] {
     let number = |count: usize| if count == 0 { String::new() } else { count.to_string() };
     let steps = row.held.iter().map(|(name, numbers)| format!("{name} {numbers}"));
     [
-        row.id.to_string(),
-        row.liveness.word().to_owned(),
+        row.site.as_ref().map_or_else(|| row.id.to_string(), |site| format!("{}@{}", row.id, site.clone)),
+        row.site.as_ref().map_or_else(|| row.liveness.word().to_owned(), |site| format!("on {}", site.host)),
         row.dirty.map_or("?".to_owned(), number),
         number(row.drafts),
         number(row.ahead),

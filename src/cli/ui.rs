@@ -23,8 +23,9 @@ impl Exit {
             Kind::Io | Kind::Git | Kind::Repository | Kind::Config | Kind::Record | Kind::NoTab | Kind::NotFound => {
                 Self::FAILED
             }
+            Kind::Unreachable | Kind::Unauthorised => Self::FAILED,
             Kind::Usage => Self(2),
-            Kind::Refused => Self::REFUSED,
+            Kind::Refused | Kind::Contended => Self::REFUSED,
             Kind::Undecided => Self(4),
             Kind::Conflict => Self(6),
             Kind::Check => Self(7),

@@ -3,6 +3,7 @@
 mod commands;
 mod parse;
 mod patterns;
+mod remote;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -11,6 +12,7 @@ use serde::Deserialize;
 
 pub use commands::{Check, Generated};
 pub use patterns::{Glob, OutputPattern, Pattern};
+pub use remote::RemoteConfig;
 
 use crate::git::Branch;
 use crate::name::SequenceName;
@@ -39,12 +41,6 @@ pub struct Config {
 pub struct PushConfig {
     /// For each fetch and each push.
     pub timeout: Option<Span>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct RemoteConfig {
-    pub name: String,
 }
 
 #[derive(Debug, Default, Deserialize)]

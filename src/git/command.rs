@@ -1,13 +1,16 @@
 //! The one door to the `git` program.
 
 use std::ffi::{OsStr, OsString};
-use std::io::Write;
+use std::fs::File;
+use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
 
 use super::Oid;
 use crate::error::{Error, Kind, Result};
-use crate::os::{self, Lock};
+use crate::os::{self, Lock, Process, Signal};
 
 /// Set for git commands that `tabs` itself has already judged, so that its hooks stand aside.
 pub const UNGUARDED: &str = "TABS_UNGUARDED";
@@ -47,8 +50,15 @@ impl Git {
 
     /// With the user's config as it is, the monitor included.
     pub fn as_user(folder: &Path) -> Self {
+        let mut git: Self = Self::in_callers_repository(folder);
+        isolate(&mut git.command);
+        git
+    }
+
+    /// With what a calling git exported, through which alone a pre-receive hook finds the pushed objects.
+    pub fn in_callers_repository(folder: &Path) -> Self {
         let mut command: Command = Command::new("git");
-        isolate(&mut command).arg("-C").arg(folder).env("GIT_OPTIONAL_LOCKS", "0").env(UNGUARDED, "1");
+        command.arg("-C").arg(folder).env("GIT_OPTIONAL_LOCKS", "0").env(UNGUARDED, "1");
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         Self { command, folder: folder.to_owned(), arguments: Vec::new(), input: None }
     }
@@ -100,10 +110,6 @@ impl Git {
 
     /// Whatever the exit status.
     pub fn output(&mut self) -> Result<Output> {
-        let broken = |cause: std::io::Error| {
-            Error::new(Kind::Git, format!("cannot run git: {cause}"))
-                .hint("install git 2.39 or newer and put it on PATH")
-        };
         let mut child: Child = self.command.args(&self.arguments).spawn().map_err(broken)?;
         let feed = child.stdin.take().zip(self.input.take());
         std::thread::scope(|scope| {
@@ -113,6 +119,34 @@ impl Git {
             }
             child.wait_with_output().map_err(broken)
         })
+    }
+
+    /// `None` if it had to be ended, with all that it had started.
+    pub fn output_within(mut self, limit: Duration) -> Result<Option<Output>> {
+        // Not pipes, which an ssh master or a credential cache would hold open.
+        let [mut out, mut err]: [File; 2] =
+            [tempfile::tempfile().map_err(broken)?, tempfile::tempfile().map_err(broken)?];
+        self.command.stdout(out.try_clone().map_err(broken)?).stderr(err.try_clone().map_err(broken)?);
+        let mut child: Child = self.command.args(&self.arguments).spawn().map_err(broken)?;
+        let (pid, (tell, ended)): (os::Pid, _) = (child.id(), mpsc::channel());
+        std::thread::spawn(move || drop(tell.send(child.wait())));
+        let Ok(status) = ended.recv_timeout(limit) else {
+            let is_its = |process: &Process| Process::lineage(process.pid).any(|above| above.pid == pid);
+            Process::all()
+                .into_iter()
+                .filter(is_its)
+                .collect::<Vec<Process>>()
+                .iter()
+                .for_each(|process| process.id().signal(Signal::Kill));
+            // Reaps it, unless it could not be seen and so runs on.
+            let _ = ended.recv_timeout(Duration::from_secs(1));
+            return Ok(None);
+        };
+        let read = |file: &mut File| {
+            let mut bytes: Vec<u8> = Vec::new();
+            file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map(|_| bytes).map_err(broken)
+        };
+        Ok(Some(Output { status: status.map_err(broken)?, stdout: read(&mut out)?, stderr: read(&mut err)? }))
     }
 
     pub fn run(mut self) -> Result<Vec<u8>> {
@@ -144,6 +178,10 @@ impl Git {
             Some(trimmed(&output.stderr)).filter(|said| !said.is_empty()).unwrap_or_else(|| output.status.to_string());
         Error::new(Kind::Git, format!("`git {verb}` failed in {}: {said}", self.folder.display()))
     }
+}
+
+fn broken(cause: std::io::Error) -> Error {
+    Error::new(Kind::Git, format!("cannot run git: {cause}")).hint("install git 2.39 or newer and put it on PATH")
 }
 
 fn trimmed(bytes: &[u8]) -> String {

@@ -54,6 +54,10 @@ impl From<Oid> for String {
     }
 }
 
+pub fn is_ref_name(name: &str) -> bool {
+    gix::validate::reference::name(name.into()).is_ok()
+}
+
 /// A local branch, by its short name.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String")]
@@ -83,8 +87,7 @@ impl TryFrom<String> for Branch {
 
     fn try_from(text: String) -> Result<Self, String> {
         let branch: Self = Self::from_ref(text.trim()).unwrap_or_else(|| Self(text.trim().to_owned()));
-        let valid: bool =
-            !branch.0.starts_with('-') && gix::validate::reference::name(branch.full().as_str().into()).is_ok();
+        let valid: bool = !branch.0.starts_with('-') && is_ref_name(&branch.full());
         if valid { Ok(branch) } else { Err(format!("{text:?} is not a valid branch name")) }
     }
 }

@@ -3,12 +3,15 @@
 //! Objects and config are read with gix. A record's ref is swapped with git2. Whatever must honour
 //! the user's filters, merge drivers, hooks or signing runs `git`, as do refs in a reftable.
 
+mod archive;
 mod command;
 mod commit;
 mod forecast;
 mod id;
+mod link;
 mod merge;
 mod objects;
+mod parcel;
 mod ref_locks;
 mod refs;
 mod repo;
@@ -18,12 +21,15 @@ mod upstream;
 mod vault;
 mod worktree;
 
+pub use archive::{Archive, Logged, Revisions};
 pub use command::{Git, UNGUARDED, isolate};
 pub use commit::{Author, Commit};
 pub use forecast::merge_versions;
-pub use id::{Branch, Oid, RepoPath, glob_matches, is_device_name};
+pub use id::{Branch, Oid, RepoPath, glob_matches, is_device_name, is_ref_name};
+pub use link::{Fault, Link, Trouble};
 pub use merge::Merged;
 pub use objects::{Change, Entry, Mode, Objects};
+pub use parcel::Parcel;
 pub use refs::{Expect, Head};
 pub use repo::Repo;
 pub use status::{Dirty, State};

@@ -85,6 +85,16 @@ impl Repo {
         self.here.git()
     }
 
+    /// A commit message with those of the trailers that it lacks.
+    pub fn with_trailers(&self, message: impl Into<Vec<u8>>, trailers: &[String]) -> Result<Vec<u8>> {
+        if trailers.is_empty() {
+            return Ok(message.into());
+        }
+        let git: Git =
+            self.git().args(["interpret-trailers", "--no-divider", "--if-exists=addIfDifferent", "--if-missing=add"]);
+        git.args(trailers.iter().map(|trailer| format!("--trailer={trailer}"))).input(message).run()
+    }
+
     /// The names in `[section "name"]` headers.
     pub fn subsections(&self, section: &str) -> Vec<String> {
         let config = self.gix.config_snapshot();

@@ -16,13 +16,18 @@ impl Repo {
     pub fn upstream(&self, local: &Branch, remote: Option<&str>) -> Result<Upstream> {
         let tracked: Option<String> = self.config(&format!("branch.{local}.remote")).filter(|name| name != ".");
         let remote: String = remote.map(str::to_owned).or(tracked.clone()).unwrap_or_else(|| "origin".to_owned());
-        if !self.subsections("remote").contains(&remote) {
-            let hint: String = format!("add it with: git remote add {} URL", text::quote(&remote));
-            return Err(Error::new(Kind::Config, format!("this repository has no remote called {remote}")).hint(hint));
-        }
+        self.require_remote(&remote)?;
         let merge: Option<String> =
             self.config(&format!("branch.{local}.merge")).filter(|_| tracked.as_ref() == Some(&remote));
         Ok(Upstream { remote, branch: merge.as_deref().and_then(Branch::from_ref).unwrap_or(local.clone()) })
+    }
+
+    pub(super) fn require_remote(&self, name: &str) -> Result<()> {
+        if self.subsections("remote").iter().any(|known| known == name) {
+            return Ok(());
+        }
+        let hint: String = format!("add it with: git remote add {} URL", text::quote(name));
+        Err(Error::new(Kind::Config, format!("this repository has no remote called {name}")).hint(hint))
     }
 }
 
@@ -36,22 +41,16 @@ impl Upstream {
         ("LANGUAGE", "en"),
     ];
 
+    pub(super) const FETCH: [&'static str; 6] =
+        ["fetch", "--quiet", "--no-tags", "--no-auto-gc", "--no-write-fetch-head", "--no-recurse-submodules"];
+
     pub fn tracking_ref(&self) -> String {
         format!("refs/remotes/{}/{}", self.remote, self.branch)
     }
 
     pub fn fetch_line(&self) -> String {
         let refspec: String = format!("+{}:{}", self.branch.full(), self.tracking_ref());
-        let options: [&str; 7] = [
-            "git",
-            "fetch",
-            "--quiet",
-            "--no-tags",
-            "--no-auto-gc",
-            "--no-write-fetch-head",
-            "--no-recurse-submodules",
-        ];
-        text::shell_line(&[&options[..], &["--", &self.remote, &refspec]].concat())
+        text::shell_line(&[&["git"], &Self::FETCH[..], &["--", &self.remote, &refspec]].concat())
     }
 
     pub fn push_line(&self, commit: Oid) -> String {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::effect::{self, Effect};
 use super::invocation::Invocation;
 use super::policy::{Policy, Verdict};
-use crate::claim::step::{self, Committing};
+use crate::claim::step::{self, Committing, verify};
 use crate::config::GuardMode;
 use crate::error::{Error, Result};
 use crate::files;
@@ -17,7 +17,8 @@ use crate::tab::{Caller, Tab};
 
 pub fn commit_msg(project: &Project, file: &Path) -> Result<()> {
     super::answer_probe("commit-msg")?;
-    let message: String = String::from_utf8_lossy(&files::read(file)?.unwrap_or_default()).into_owned();
+    let bytes: Vec<u8> = files::read(file)?.unwrap_or_default();
+    let message: String = String::from_utf8_lossy(&bytes).into_owned();
     let git: Option<(Process, Invocation)> = Invocation::above().next();
     let tree: &Worktree = &project.repo.here;
     let replaced: Option<Oid> = match tree.unfinished() {
@@ -34,7 +35,9 @@ pub fn commit_msg(project: &Project, file: &Path) -> Result<()> {
             replaces: replaced.map(|id| project.repo.objects.commit(id)).transpose()?.map(|commit| commit.subject()),
             process: git.map(|(process, _)| process.id()),
         },
-    )
+    )?;
+    let trailers: Vec<String> = verify::trailers(project, subject(project, &message), replaced)?;
+    if trailers.is_empty() { Ok(()) } else { files::rewrite(file, project.repo.with_trailers(bytes, &trailers)?) }
 }
 
 /// The hook sees the message before git drops its comments.

@@ -1,5 +1,6 @@
 //! What differs between operating systems. All platform conditions live below this module.
 
+mod clock;
 mod lock;
 mod process;
 
@@ -23,6 +24,7 @@ use crate::error::{AtPath, Result};
 
 #[cfg(unix)]
 pub use children::*;
+pub use clock::{Uptime, this_host};
 pub use lock::Lock;
 pub use process::{Liveness, Pid, Process, ProcessId, Signal};
 #[cfg(unix)]

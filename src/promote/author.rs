@@ -6,6 +6,7 @@ use std::process::Output;
 use super::Message;
 use super::landing::Receipt;
 use super::stage::Stage;
+use crate::claim::step::verify;
 use crate::error::{Error, Result};
 use crate::git::{Author, Commit, Git, Merged, Objects, Oid};
 use crate::project::Project;
@@ -59,8 +60,10 @@ pub fn commit(
         .lines()
         .map(|line| format!("{}\n", line.trim_end()))
         .collect();
+    let trailers: Vec<String> = verify::trailers(project, text.lines().next().unwrap_or_default(), None)?;
+    let text: Vec<u8> = project.repo.with_trailers(text, &trailers)?;
     if !message.verify || !hooks::user_has_commit_hooks(project)? {
-        return project.repo.write_commit(tree, &[parent], text.as_bytes(), author);
+        return project.repo.write_commit(tree, &[parent], &text, author);
     }
     // Hooks look at HEAD, the index and the files, so they get a real commit in a real worktree.
     let stage: Stage = Stage::ready(project, parent)?;

@@ -27,6 +27,7 @@ pub use remote::Pulled;
 use self::landing::Receipt;
 use self::remote::Remote;
 use self::replay::Replayed;
+use crate::claim::reservation;
 use crate::error::{Error, Kind, Result};
 use crate::git::{Oid, RepoPath, Worktree};
 use crate::project::Project;
@@ -87,6 +88,7 @@ pub fn promote(project: &Project, caller: &Caller, work: &Work, options: Options
         // Whatever stops this stops the push too, which then reports it with the work safely landed.
         let _ = Remote::open(project)?.catch_up();
     }
+    notice::or_warn("this goes by the other clones' reservations as last seen", reservation::of_every_clone(project));
     // With no worktree there are no commits to land, but there may be earlier ones to push.
     let offer: Offer = match work {
         Work::Commits if options.push && caller.tab.as_ref().is_none_or(|tab| tab.worktree.is_none()) => {

@@ -15,7 +15,7 @@ use crate::project::Project;
 use crate::run::launch::{Errand, ErrandResult};
 use crate::run::{Limit, Reason};
 use crate::time::Span;
-use crate::{events, failpoint, notice, text, trust};
+use crate::{events, failpoint, notice, text, time, trust};
 
 const ATTEMPTS: u32 = 12;
 const DEFAULT_BUDGET: Span = Span::seconds(120);
@@ -169,8 +169,7 @@ impl<'a> Remote<'a> {
                     .hint("mend what it names, then run `tabs promote --push` again"));
             }
             notice::progress(format!("someone else pushed to {} first; trying again", self.upstream.remote));
-            let jitter: u64 = u64::from_str_radix(&text::nonce(), 16).unwrap_or_default();
-            std::thread::sleep(Duration::from_millis(jitter % (50 << attempt.min(6))));
+            std::thread::sleep(time::part_of(Duration::from_millis(50 << attempt.min(6))));
         }
         Err(Error::refused(format!("lost the race to push {ATTEMPTS} times in a row"))
             .hint("run `tabs promote --push` again"))

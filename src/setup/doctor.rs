@@ -166,7 +166,7 @@ fn set_aside<T: Record>(project: &Project) -> Result<Vec<(String, Error)>> {
     for (key, error) in &damaged {
         Store::<T>::of(project).turn()?.discard(key)?;
         events::record(project, None, "repair", format!("rebuilt a record: {error}"));
-        notice::progress(format!("rebuilt {}", Store::<T>::ref_name(key)));
+        notice::progress(format!("rebuilt {}", Store::<T>::of(project).name(key)));
     }
     Ok(damaged)
 }

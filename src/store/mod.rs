@@ -1,8 +1,14 @@
 //! Versioned JSON documents: records swapped through git refs, plain files, and journals.
 
+mod clone_id;
+
 mod document;
 pub mod journal;
+mod local;
 mod records;
+mod remote;
+mod sightings;
 
+pub use clone_id::{CloneId, Site};
 pub use document::{Versioned, read_file, write_file};
-pub use records::{Record, Store};
+pub use records::{Record, Store, Turn};

@@ -1,28 +1,40 @@
-//! Records: JSON blobs behind refs under `refs/tabs/`.
+//! Records: JSON documents behind refs, in this clone or on its remote.
 //!
 //! There is one write operation: read, decide, swap if unchanged, or else decide again. The file
 //! lock around it makes racers queue; the swap alone is what makes it correct.
 
-use std::collections::BTreeSet;
 use std::marker::PhantomData;
+use std::time::Duration;
 
 use super::document::{self, Versioned};
-use crate::error::{Error, Kind, Result};
-use crate::git::Oid;
+use super::local::Local;
+use super::remote::Remote;
+use crate::error::{Error, Result};
 use crate::os::Lock;
 use crate::project::Project;
-use crate::{failpoint, files};
 
 pub trait Record: Versioned + Clone + PartialEq {
     /// Its folder under `refs/tabs/`.
     const KIND: &'static str;
-    /// Whether `[remote]` asks for it to be decided among all clones.
-    const IS_CLAIM: bool = true;
+}
+
+/// A record as it is stored.
+pub(super) type Document = Vec<u8>;
+
+pub(super) enum Revision {
+    Keep,
+    /// `None` deletes the record.
+    Write(Option<Document>),
+}
+
+enum Backend<'a> {
+    Local(Local<'a>),
+    Remote(Remote<'a>),
 }
 
 /// The records of one kind.
 pub struct Store<'a, T> {
-    project: &'a Project,
+    backend: Backend<'a>,
     kind: PhantomData<T>,
 }
 
@@ -33,55 +45,97 @@ pub struct Turn<'a, T> {
 }
 
 impl<'a, T: Record> Store<'a, T> {
+    /// This clone's own.
     pub fn of(project: &'a Project) -> Self {
-        Self { project, kind: PhantomData }
+        Self { backend: Backend::Local(Local { project, kind: T::KIND }), kind: PhantomData }
     }
 
-    pub fn ref_name(key: &str) -> String {
-        format!("refs/tabs/{}/{key}", T::KIND)
+    /// Those that all clones share. `None` unless `[remote]` is set.
+    pub fn shared(project: &'a Project) -> Result<Option<Self>> {
+        let remote =
+            |config| Self { backend: Backend::Remote(Remote::new(project, config, T::KIND)), kind: PhantomData };
+        Ok(project.config()?.remote.as_ref().map(remote))
+    }
+
+    /// What messages call a record.
+    pub fn name(&self, key: &str) -> String {
+        match &self.backend {
+            Backend::Local(local) => local.name(key),
+            Backend::Remote(remote) => remote.name(key),
+        }
+    }
+
+    fn parse(&self, key: &str, document: &[u8]) -> Result<(T, u64)> {
+        document::decode(&self.name(key), document).map_err(|error| match &self.backend {
+            Backend::Remote(remote) if !error.facts.contains_key("newer_version") => remote.damaged(key, error),
+            _ => error,
+        })
+    }
+
+    fn parse_one(&self, key: &str, document: Option<Document>) -> Result<Option<T>> {
+        document.map(|document| Ok(self.parse(key, &document)?.0)).transpose()
+    }
+
+    fn parse_all(&self, documents: Vec<(String, Document)>) -> Result<Vec<(String, T)>> {
+        documents
+            .into_iter()
+            .map(|(key, document)| self.parse(&key, &document).map(|(record, _)| (key, record)))
+            .collect()
     }
 
     pub fn read(&self, key: &str) -> Result<Option<T>> {
-        Ok(self.load(&Self::ref_name(key))?.map(|(_, record, _)| record))
+        match &self.backend {
+            Backend::Local(_) => self.last_seen(key),
+            Backend::Remote(remote) => self.parse_one(key, remote.read(&remote.lock()?, key)?),
+        }
     }
 
     /// Every record by key.
     pub fn list(&self) -> Result<Vec<(String, T)>> {
-        let folder: String = Self::ref_name("");
-        let refs = self.project.repo.list_refs(&[&folder])?.into_iter();
-        refs.map(|(name, id)| Ok((name[folder.len()..].to_owned(), self.parse(&name, id)?.0))).collect()
+        match &self.backend {
+            Backend::Local(_) => self.all_last_seen(),
+            Backend::Remote(remote) => self.parse_all(remote.list(&remote.lock()?)?),
+        }
+    }
+
+    /// Like [`Self::read`], but it never waits on the network, and so may be out of date.
+    pub fn last_seen(&self, key: &str) -> Result<Option<T>> {
+        match &self.backend {
+            Backend::Local(local) => self.parse_one(key, local.read(key)?),
+            Backend::Remote(remote) => self.parse_one(key, remote.sightings.get(key).and_then(|seen| seen.document())),
+        }
+    }
+
+    pub fn all_last_seen(&self) -> Result<Vec<(String, T)>> {
+        self.parse_all(match &self.backend {
+            Backend::Local(local) => local.list()?,
+            Backend::Remote(remote) => remote.sightings.documents()?,
+        })
+    }
+
+    /// How long this machine has itself seen a shared record unchanged, at the least.
+    pub fn unchanged_for(&self, key: &str) -> Duration {
+        match &self.backend {
+            Backend::Local(_) => Duration::ZERO,
+            Backend::Remote(remote) => remote.sightings.get(key).map(|seen| seen.age()).unwrap_or_default(),
+        }
     }
 
     /// The keys whose records cannot be read, with the reason for each.
     pub fn unreadable(&self) -> Result<Vec<(String, Error)>> {
-        let (repo, folder): (_, String) = (&self.project.repo, Self::ref_name(""));
-        // One torn ref fails the whole listing, so the files are looked at too.
-        let loose = files::list(&repo.common_dir.join(&folder))?.into_iter().map(|path| files::name_of(&path));
-        let listed =
-            repo.list_refs(&[&folder]).unwrap_or_default().into_keys().map(|name| name[folder.len()..].to_owned());
-        let keys: BTreeSet<String> = loose.filter(|name| !name.ends_with(".lock")).chain(listed).collect();
-        Ok(keys.into_iter().filter_map(|key| self.read(&key).err().map(|error| (key, error))).collect())
-    }
-
-    fn load(&self, name: &str) -> Result<Option<(Oid, T, u64)>> {
-        let found: Option<Oid> = self.project.repo.read_ref(name).map_err(|cause| document::damaged(name, cause))?;
-        found.map(|id| self.parse(name, id).map(|(record, generation)| (id, record, generation))).transpose()
-    }
-
-    fn parse(&self, name: &str, id: Oid) -> Result<(T, u64)> {
-        document::decode(name, &self.project.repo.objects.blob(id).map_err(|cause| document::damaged(name, cause))?)
+        let keys: Vec<String> = match &self.backend {
+            Backend::Local(local) => local.keys()?,
+            Backend::Remote(remote) => remote.sightings.keys()?,
+        };
+        Ok(keys.into_iter().filter_map(|key| self.last_seen(&key).err().map(|error| (key, error))).collect())
     }
 
     pub fn turn(self) -> Result<Turn<'a, T>> {
-        // A local grant would break the promise that the setting asks for.
-        if T::IS_CLAIM && self.project.config().is_ok_and(|config| config.remote.is_some()) {
-            return Err(Error::new(
-                Kind::Config,
-                "[remote] in .tabs.toml asks for claims to be decided on a remote, which this release cannot do",
-            )
-            .hint("remove [remote]; `promote --push` and `pull` work without it"));
-        }
-        Ok(Turn { lock: self.project.lock(T::KIND)?, store: self })
+        let lock: Lock = match &self.backend {
+            Backend::Local(local) => local.project.lock(T::KIND)?,
+            Backend::Remote(remote) => remote.lock()?,
+        };
+        Ok(Turn { store: self, lock })
     }
 
     pub fn update<R>(self, key: &str, decide: impl FnMut(&mut Option<T>) -> Result<R>) -> Result<R> {
@@ -90,43 +144,36 @@ impl<'a, T: Record> Store<'a, T> {
 }
 
 impl<T: Record> Turn<'_, T> {
-    /// Drops a record that cannot be read, keeping a copy of whatever it holds.
+    /// Drops what this clone has of a record: its own, of which it keeps a copy, or its last sight of a shared one.
     pub fn discard(&self, key: &str) -> Result<()> {
-        let (project, name): (&Project, String) = (self.store.project, Store::<T>::ref_name(key));
-        if project.repo.read_ref(&name).is_err() {
-            files::remove(&project.repo.common_dir.join(&name))?;
+        match &self.store.backend {
+            Backend::Local(local) => local.discard(&self.lock, key),
+            Backend::Remote(remote) => remote.sightings.remove(key),
         }
-        // An older, packed value may have come to light, and it must not pass for the present one.
-        let Some(id) = project.repo.read_ref(&name)? else { return Ok(()) };
-        if let Ok(bytes) = project.repo.objects.blob(id) {
-            files::write(&project.state("damaged").join(format!("{}-{key}-{}", T::KIND, id.short())), bytes)?;
-        }
-        project.repo.swap_record(&self.lock, &name, Some(id).into(), None).map(drop)
     }
 
     /// `decide` edits, creates or clears the record, and may run more than once.
     /// If it fails or changes nothing, nothing is written.
     pub fn update<R>(&self, key: &str, mut decide: impl FnMut(&mut Option<T>) -> Result<R>) -> Result<R> {
-        let (repo, name) = (&self.store.project.repo, Store::<T>::ref_name(key));
-        loop {
-            let (seen, before, generation): (Option<Oid>, Option<T>, u64) = self
-                .store
-                .load(&name)?
-                .map_or((None, None, 0), |(id, record, generation)| (Some(id), Some(record), generation));
+        let revise = |stored: Option<Document>| {
+            let (before, generation): (Option<T>, u64) = match stored {
+                Some(stored) => {
+                    self.store.parse(key, &stored).map(|(record, generation)| (Some(record), generation))?
+                }
+                None => (None, 0),
+            };
             let mut after: Option<T> = before.clone();
             let answer: R = decide(&mut after)?;
             if after == before {
-                return Ok(answer);
+                return Ok((answer, Revision::Keep));
             }
-            let write = |record: T| {
-                repo.objects
-                    .write_blob(document::encode(&name, &record, Some(generation.saturating_add(1)))?.as_bytes())
-            };
-            let new: Option<Oid> = after.map(write).transpose()?;
-            failpoint::reach("store.decided")?;
-            if repo.swap_record(&self.lock, &name, seen.into(), new)? {
-                return Ok(answer);
-            }
+            let encode =
+                |record: T| document::encode(&self.store.name(key), &record, Some(generation.saturating_add(1)));
+            Ok((answer, Revision::Write(after.map(encode).transpose()?.map(String::into_bytes))))
+        };
+        match &self.store.backend {
+            Backend::Local(local) => local.update(&self.lock, key, revise),
+            Backend::Remote(remote) => remote.update(&self.lock, key, revise),
         }
     }
 }

@@ -79,7 +79,6 @@ impl Versioned for Tab {}
 
 impl Record for Tab {
     const KIND: &'static str = "tabs";
-    const IS_CLAIM: bool = false;
 }
 
 impl Tab {

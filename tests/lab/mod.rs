@@ -1,6 +1,7 @@
 //! A temporary repository with its own HOME and git config, and the means to act in it.
 
 mod run;
+pub mod server;
 
 use std::ffi::OsString;
 use std::fs;

@@ -2,6 +2,7 @@
 
 use super::floor::Sequence;
 use super::history::{self, Branches};
+use super::ledger::{self, Grant, Ledger};
 use super::numbered_files::{self, Numbered};
 use super::{InFlight, StepNumber, StepSet, Steps, Waivers, update};
 use crate::config::Glob;
@@ -10,6 +11,7 @@ use crate::git::{Branch, Oid};
 use crate::name::TabId;
 use crate::os::ProcessId;
 use crate::project::Project;
+use crate::store::Store;
 use crate::tab::{self, Tab};
 use crate::time::Timestamp;
 use crate::{events, text};
@@ -37,6 +39,8 @@ struct Ask<'a> {
     landing: bool,
     may_be_far: bool,
     process: Option<ProcessId>,
+    /// A hook may not ask the remote.
+    in_hook: bool,
 }
 
 impl<'a> Ask<'a> {
@@ -53,7 +57,16 @@ impl<'a> Ask<'a> {
         for tip in head.into_iter().chain(branch.filter(|_| branch != head)) {
             own.extend(project.repo.objects.range(tip, &[project.shared_tip()?])?);
         }
-        Ok(Self { tab, numbers, excused: StepSet::default(), own, landing: false, may_be_far: false, process: None })
+        Ok(Self {
+            tab,
+            numbers,
+            excused: StepSet::default(),
+            own,
+            landing: false,
+            may_be_far: false,
+            process: None,
+            in_hook: false,
+        })
     }
 }
 
@@ -84,7 +97,12 @@ pub fn admit_commit(project: &Project, commit: &Committing) -> Result<()> {
             let excused: StepSet = replaces.map(|subject| history.reader.numbers(subject)).unwrap_or_default();
             admit(
                 &sequence,
-                &Ask { excused, process: commit.process.clone(), ..Ask::new(project, commit.tab, numbers)? },
+                &Ask {
+                    excused,
+                    process: commit.process.clone(),
+                    in_hook: true,
+                    ..Ask::new(project, commit.tab, numbers)?
+                },
             )?;
         }
     }
@@ -157,27 +175,67 @@ fn new_file_numbers(sequence: &Sequence, glob: &Glob, tab: Option<&Tab>, old: Oi
 
 fn admit(sequence: &Sequence, ask: &Ask) -> Result<()> {
     let (project, id): (&Project, Option<&TabId>) = (sequence.project, ask.tab.map(|tab| &tab.id));
-    let outcome: Result<()> = update(project, sequence.name, id, |steps| {
-        let mut wanted: StepSet = ask.numbers.clone();
-        wanted.subtract(&steps.of(id));
-        if wanted.is_empty() {
-            return Ok(());
-        }
-        let branches: Branches = history::branches(project)?;
-        require_unheld(sequence, ask, steps, &wanted)?;
-        let mut unused: StepSet = wanted.clone();
-        unused.subtract(&ask.excused);
-        require_unused(sequence, ask, steps, &branches, &unused)?;
-        if !ask.may_be_far {
-            require_near(sequence, ask, steps, &branches, wanted.last())?;
+    let grant = |steps: &mut Steps| {
+        let wanted: StepSet = judge(sequence, ask, steps)?;
+        if let Some(number) = wanted.without(&ask.excused).without(&steps.allotted()).iter().next()
+            && project.shares_claims()
+        {
+            return Err(Error::refused(format!(
+                "{} {number} is not this clone's, and only the remote can grant it",
+                sequence.name
+            ))
+            .hint(format!(
+                "draw a number with `tabs step next{0}`, or ask for this one: tabs step claim {number}{0}",
+                flag(sequence)
+            )));
         }
         steps.grant(id, &wanted);
-        if let (None, Some(process)) = (id, &ask.process) {
+        if let (None, Some(process), false) = (id, &ask.process, wanted.is_empty()) {
             steps.in_flight.push(InFlight { process: process.clone(), since: Timestamp::now(), numbers: wanted });
         }
         Ok(())
-    });
-    outcome.inspect_err(|error| events::record(project, id, "refusal", &error.message))
+    };
+    obtain(sequence, ask)
+        .and_then(|()| update(project, sequence.name, id, grant))
+        .inspect_err(|error| events::record(project, id, "refusal", &error.message))
+}
+
+/// Where claims are shared, asks the remote for the numbers that this clone lacks.
+fn obtain(sequence: &Sequence, ask: &Ask) -> Result<()> {
+    let Some(store) = Store::<Ledger>::shared(sequence.project)?.filter(|_| !ask.in_hook) else { return Ok(()) };
+    let (id, steps): (Option<&TabId>, Steps) =
+        (ask.tab.map(|tab| &tab.id), super::read(sequence.project, sequence.name)?);
+    // Another clone may have reopened a number that this one once had.
+    let missing = |steps: &Steps| ask.numbers.without(&steps.of(id)).without(&steps.allotted().without(&ask.excused));
+    if missing(&steps).is_empty() {
+        return Ok(());
+    }
+    let reopened: StepSet =
+        if sequence.history.is_some() { ask.excused.shared_with(&sequence.used()?) } else { ask.excused.clone() };
+    ledger::exchange(&store.turn()?, sequence, id, |ledger, steps| {
+        judge(sequence, ask, steps)?;
+        let (numbers, had): (StepSet, StepSet) = (missing(steps), [&reopened, &steps.allotted()].into_iter().collect());
+        match ledger.require_free(&numbers, &had) {
+            Ok(()) => Ok(Grant { numbers, block: StepSet::default() }),
+            Err((number, why)) => Err(collision(sequence, number, &why, steps.high_water.plus(1))),
+        }
+    })
+    .map(drop)
+}
+
+/// The numbers that the asker does not hold yet, if nothing in this clone stands against them.
+fn judge(sequence: &Sequence, ask: &Ask, steps: &Steps) -> Result<StepSet> {
+    let wanted: StepSet = ask.numbers.without(&steps.of(ask.tab.map(|tab| &tab.id)));
+    if wanted.is_empty() {
+        return Ok(wanted);
+    }
+    let branches: Branches = history::branches(sequence.project)?;
+    require_unheld(sequence, ask, steps, &wanted)?;
+    require_unused(sequence, ask, steps, &branches, &wanted.without(&ask.excused))?;
+    if !ask.may_be_far {
+        require_near(sequence, ask, steps, &branches, wanted.last())?;
+    }
+    Ok(wanted)
 }
 
 fn require_unheld(sequence: &Sequence, ask: &Ask, steps: &Steps, wanted: &StepSet) -> Result<()> {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::history::{self, History};
 use super::subject::Reader;
-use super::{StepNumber, Steps, numbered_files, sidecar};
+use super::{StepNumber, StepSet, Steps, numbered_files, sidecar};
 use crate::config::SequenceConfig;
 use crate::error::{Error, Kind, Result};
 use crate::files;
@@ -24,9 +24,15 @@ pub struct Sequence<'a> {
 impl<'a> Sequence<'a> {
     pub fn open(project: &'a Project, name: &'a SequenceName) -> Result<Self> {
         let config: SequenceConfig = project.config()?.sequence(name);
-        let reader: Option<Reader> =
-            config.pattern.clone().map(Reader::Custom).or(name.is_default().then_some(Reader::Default));
+        let reader: Option<Reader> = Reader::of(name, &config);
         Ok(Self { project, name, config, history: reader.map(|reader| History { project, name, reader }) })
+    }
+
+    /// The numbers in history, and perhaps some that have been amended away.
+    pub fn used(&self) -> Result<StepSet> {
+        self.history
+            .as_ref()
+            .map_or(Ok(StepSet::default()), |history| history.cached(&history::branches(self.project)?))
     }
 
     /// The highest number that is or may be in use.
@@ -46,7 +52,7 @@ impl<'a> Sequence<'a> {
         let counter: Option<PathBuf> =
             self.config.counter_file.as_ref().map(|path| self.project.shared.root.join(path));
         let counted: StepNumber = counter.map_or(Ok(StepNumber(0)), |path| read_counter(&path))?;
-        Ok(steps.high_water.max(counted).max(sidecar::highest(self.project, self.name)?))
+        Ok(steps.high_water.max(counted).max(sidecar::claimed(self.project, self.name)?.last()))
     }
 }
 

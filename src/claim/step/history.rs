@@ -46,7 +46,7 @@ impl History<'_> {
         self.project.state(format!("cache/steps-{}.json", self.name))
     }
 
-    fn cached(&self, branches: &Branches) -> Result<StepSet> {
+    pub fn cached(&self, branches: &Branches) -> Result<StepSet> {
         let objects = &self.project.repo.objects;
         let shallow: Vec<u8> = files::read(&self.project.repo.common_dir.join("shallow"))?.unwrap_or_default();
         let basis: String = objects.hash(&[self.reader.fingerprint().as_bytes(), &shallow].concat())?.to_string();

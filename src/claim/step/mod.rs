@@ -3,27 +3,31 @@
 mod admit;
 mod floor;
 mod history;
+mod ledger;
 mod numbered_files;
 mod numbers;
 mod sidecar;
 mod subject;
+pub mod verify;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 pub use admit::{Committing, admit_commit, admit_landing};
+pub use ledger::Ledger;
 pub use numbers::{StepNumber, StepSet};
 
 use self::floor::Sequence;
+use self::ledger::{Allotment, Grant};
 use crate::error::{Error, Result};
-use crate::events;
 use crate::name::{SequenceName, TabId};
 use crate::os::{Liveness, ProcessId};
 use crate::project::Project;
-use crate::store::{Record, Store, Versioned};
+use crate::store::{Record, Site, Store, Turn, Versioned};
 use crate::tab::Tab;
 use crate::time::{Span, Timestamp};
+use crate::{events, notice};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Steps {
@@ -32,6 +36,9 @@ pub struct Steps {
     pub held: BTreeMap<TabId, StepSet>,
     /// Numbers in a person's `git commit` that has passed its hook and is not in history yet.
     in_flight: Vec<InFlight>,
+    /// Where claims are shared: what the remote has given this clone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    allotment: Option<Allotment>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,10 +72,21 @@ impl Steps {
 
     fn grant(&mut self, tab: Option<&TabId>, numbers: &StepSet) {
         self.high_water = self.high_water.max(numbers.last());
+        self.allotment.iter_mut().for_each(|allotment| allotment.block.subtract(numbers));
         if let Some(tab) = tab.filter(|_| !numbers.is_empty()) {
             self.held.entry(tab.clone()).or_default().add(numbers);
         }
     }
+}
+
+fn healed(project: &Project, name: &SequenceName, record: Option<Steps>) -> Result<Steps> {
+    let mut steps: Steps = sidecar::heal(project, name, record)?;
+    steps.keep_own_allotment(project.shares_claims().then(|| Site::here(project)).transpose()?.as_ref());
+    Ok(steps)
+}
+
+fn read(project: &Project, name: &SequenceName) -> Result<Steps> {
+    healed(project, name, Store::of(project).read(name.as_str())?)
 }
 
 /// Changes a sequence's record, and then the tab's copy in its sidecar.
@@ -80,7 +98,7 @@ fn update<R>(
 ) -> Result<R> {
     let turn = Store::<Steps>::of(project).turn()?;
     let (answer, changed): (R, Option<StepSet>) = turn.update(name.as_str(), |slot| {
-        let mut steps: Steps = sidecar::heal(project, name, slot.clone())?;
+        let mut steps: Steps = healed(project, name, slot.clone())?;
         // Before `decide` reads history: a commit that ends in between is then in one or the other.
         steps.in_flight.retain(|commit| !commit.is_over());
         let before: StepSet = steps.of(tab);
@@ -91,10 +109,7 @@ fn update<R>(
         Ok((answer, (after != before).then_some(after)))
     })?;
     if let Some((tab, numbers)) = tab.zip(changed) {
-        crate::notice::or_warn(
-            "the sidecar's list of steps was not updated",
-            sidecar::mirror(project, tab, name, numbers),
-        );
+        notice::or_warn("the sidecar's list of steps was not updated", sidecar::mirror(project, tab, name, numbers));
     }
     Ok(answer)
 }
@@ -102,13 +117,44 @@ fn update<R>(
 /// Draws the next numbers. A person gets them too, but holds none.
 pub fn next(project: &Project, tab: Option<&TabId>, name: &SequenceName, count: u32) -> Result<StepSet> {
     let sequence: Sequence = Sequence::open(project, name)?;
-    let numbers: StepSet = update(project, name, tab, |steps| {
-        let numbers: StepSet = StepSet::after(sequence.floor(steps)?, count)?;
-        steps.grant(tab, &numbers);
-        Ok(numbers)
-    })?;
+    let numbers: StepSet = match Store::<Ledger>::shared(project)? {
+        Some(store) => next_shared(store, &sequence, tab, count)?,
+        None => update(project, name, tab, |steps| {
+            let numbers: StepSet = StepSet::after(sequence.floor(steps)?, count)?;
+            steps.grant(tab, &numbers);
+            Ok(numbers)
+        })?,
+    };
     events::record(project, tab, "step", format!("drew {name} {numbers}"));
     Ok(numbers)
+}
+
+/// From the clone's block while that lasts, and else from the remote.
+fn next_shared(store: Store<Ledger>, sequence: &Sequence, tab: Option<&TabId>, count: u32) -> Result<StepSet> {
+    let project: &Project = sequence.project;
+    let from_block = || {
+        update(project, sequence.name, tab, |steps| {
+            // A rolled-back record offers numbers again that a sidecar or a commit shows to be gone.
+            let gone: StepSet = [&sequence.used()?, &sidecar::claimed(project, sequence.name)?].into_iter().collect();
+            steps.allotment.iter_mut().for_each(|allotment| allotment.block = allotment.block.without(&gone));
+            Ok(steps.block().first(count).inspect(|numbers| steps.grant(tab, numbers)))
+        })
+    };
+    if let Some(numbers) = from_block()? {
+        return Ok(numbers);
+    }
+    let turn: Turn<Ledger> = store.turn()?;
+    // Another tab may have fetched a block while we waited.
+    if let Some(numbers) = from_block()? {
+        return Ok(numbers);
+    }
+    let size: u32 = project.config()?.remote.as_ref().map_or(1, |remote| remote.block.get().into());
+    ledger::exchange(&turn, sequence, tab, |ledger, steps| {
+        let extra: u32 = if steps.block().is_empty() { size.saturating_sub(count) } else { 0 };
+        let drawn: StepSet = ledger.draw(count + extra)?;
+        let numbers: StepSet = drawn.first(count).unwrap_or_default();
+        Ok(Grant { block: drawn.without(&numbers), numbers })
+    })
 }
 
 /// Which of the usual objections to a number the caller has overruled.
@@ -129,6 +175,7 @@ pub fn release(project: &Project, tab: &Tab, name: &SequenceName, number: StepNu
         match steps.held.iter_mut().find(|(_, numbers)| numbers.contains(number)) {
             Some((holder, numbers)) if *holder == tab.id => {
                 numbers.subtract(&number.into());
+                steps.allotment.iter_mut().for_each(|allotment| allotment.numbers.subtract(&number.into()));
                 Ok(())
             }
             other => {
@@ -139,7 +186,42 @@ pub fn release(project: &Project, tab: &Tab, name: &SequenceName, number: StepNu
         }
     })?;
     events::record(project, Some(&tab.id), "step", format!("released {name} {number}"));
+    if let Some(store) = Store::<Ledger>::shared(project)? {
+        let sequence: Sequence = Sequence::open(project, name)?;
+        let unused: StepSet = StepSet::from(number).without(&sequence.used()?);
+        let give_back = |turn: Turn<Ledger>| {
+            ledger::exchange(&turn, &sequence, None, |ledger, _| {
+                ledger.give_back(&unused);
+                Ok(Grant::default())
+            })
+        };
+        notice::or_warn(
+            "the remote was not told, so nobody can claim that number again",
+            store.turn().and_then(give_back),
+        );
+    }
     Ok(())
+}
+
+/// Tells the remote of the numbers that tabs here have taken from a block, brought along or given up.
+pub(super) fn reconcile(project: &Project) -> Result<()> {
+    for name in project.config()?.sequences().into_iter().chain(all(project)?.into_keys()).collect::<BTreeSet<_>>() {
+        let Some(store) = Store::<Ledger>::shared(project)? else { break };
+        let (sequence, steps): (Sequence, Steps) = (Sequence::open(project, &name)?, read(project, &name)?);
+        let is_known: bool = match store.last_seen(name.as_str())? {
+            _ if steps.allotment.is_none() => sequence.floor(&steps)? == StepNumber(0),
+            seen => seen.map_or(Ok(false), |ledger| ledger.knows(&sequence, &steps))?,
+        };
+        if !is_known {
+            ledger::exchange(&store.turn()?, &sequence, None, |_, _| Ok(Grant::default()))?;
+        }
+    }
+    Ok(())
+}
+
+/// Every sequence on the remote, as it is now.
+pub fn ledgers(project: &Project) -> Result<Vec<(SequenceName, Ledger)>> {
+    Store::<Ledger>::shared(project)?.map_or(Ok(Vec::new()), |store| store.list().map(super::named))
 }
 
 pub(super) fn release_all(project: &Project, tab: &TabId) -> Result<()> {
@@ -155,16 +237,13 @@ pub(super) fn release_all(project: &Project, tab: &TabId) -> Result<()> {
 
 /// Every sequence that has a record.
 pub fn all(project: &Project) -> Result<BTreeMap<SequenceName, Steps>> {
-    Ok(Store::<Steps>::of(project)
-        .list()?
-        .into_iter()
-        .filter_map(|(key, steps)| Some((key.parse().ok()?, steps)))
-        .collect())
+    Ok(super::named(Store::<Steps>::of(project).list()?).into_iter().collect())
 }
 
 /// A sequence's holders, and the number that `next` would give.
 pub fn survey(project: &Project, name: &SequenceName) -> Result<(Steps, StepNumber)> {
-    let steps: Steps = sidecar::heal(project, name, Store::of(project).read(name.as_str())?)?;
+    let steps: Steps = read(project, name)?;
     let next: StepNumber = Sequence::open(project, name)?.floor(&steps)?.plus(1);
+    let next: StepNumber = steps.block().iter().next().unwrap_or(next);
     Ok((steps, next))
 }

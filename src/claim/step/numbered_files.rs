@@ -20,22 +20,25 @@ fn number_of(glob: &Glob, path: &RepoPath) -> Option<StepNumber> {
     digits.parse().ok().filter(|_| glob.matches(path))
 }
 
+pub fn among(glob: &Glob, paths: impl IntoIterator<Item = RepoPath>) -> Numbered {
+    let mut numbered: Numbered = Numbered::new();
+    for (number, path) in paths.into_iter().filter_map(|path| Some((number_of(glob, &path)?, path))) {
+        numbered.entry(number).or_default().insert(path);
+    }
+    numbered
+}
+
 /// The numbered files in any of these commits.
 pub fn in_commits(objects: &Objects, glob: &Glob, commits: impl IntoIterator<Item = Oid>) -> Result<Numbered> {
     let folder: RepoPath = glob.fixed_part();
-    let mut seen: BTreeSet<Oid> = BTreeSet::new();
-    let mut numbered: Numbered = Numbered::new();
+    let (mut seen, mut paths): (BTreeSet<Oid>, Vec<RepoPath>) = Default::default();
     for commit in commits.into_iter().collect::<BTreeSet<Oid>>() {
         let tree: Oid = objects.tree_of(commit)?;
         if objects.entry(tree, &folder)?.is_some_and(|entry| seen.insert(entry.id)) {
-            for path in objects.files(tree, &folder)?.into_keys() {
-                if let Some(number) = number_of(glob, &path) {
-                    numbered.entry(number).or_default().insert(path);
-                }
-            }
+            paths.extend(objects.files(tree, &folder)?.into_keys());
         }
     }
-    Ok(numbered)
+    Ok(among(glob, paths))
 }
 
 /// The highest number on any branch, in any tab's files, or in the shared tree.

@@ -1,6 +1,7 @@
 //! Step numbers and sets of them.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use rangemap::RangeInclusiveSet;
@@ -68,6 +69,41 @@ impl StepSet {
         other.0.iter().for_each(|range| self.0.remove(range.clone()));
     }
 
+    pub fn without(&self, other: &Self) -> Self {
+        let mut rest: Self = self.clone();
+        rest.subtract(&self.shared_with(other));
+        rest
+    }
+
+    pub fn shared_with(&self, other: &Self) -> Self {
+        let clipped = |range: &RangeInclusive<u64>| {
+            let (first, last): (u64, u64) = (*range.start(), *range.end());
+            other.0.overlapping(first..=last).map(move |hit| first.max(*hit.start())..=last.min(*hit.end()))
+        };
+        Self(self.0.iter().flat_map(clipped).collect())
+    }
+
+    pub fn up_to(&self, last: StepNumber) -> Self {
+        self.shared_with(&Self([0..=last.0].into()))
+    }
+
+    pub fn last_runs(&self, count: usize) -> Self {
+        Self(self.0.iter().rev().take(count).cloned().collect())
+    }
+
+    /// The lowest `count` numbers, if there are that many.
+    pub fn first(&self, count: u32) -> Option<Self> {
+        self.iter().nth(count.checked_sub(1)? as usize).map(|last| self.up_to(last))
+    }
+
+    /// Each as `3` or `5-8`.
+    pub fn runs(&self) -> impl Iterator<Item = String> + '_ {
+        self.0.iter().map(|range| match (range.start(), range.end()) {
+            (first, last) if first == last => first.to_string(),
+            (first, last) => format!("{first}-{last}"),
+        })
+    }
+
     pub fn contains(&self, number: StepNumber) -> bool {
         self.0.contains(&number.0)
     }
@@ -100,6 +136,13 @@ impl From<StepNumber> for StepSet {
     }
 }
 
+/// The union.
+impl<'a> FromIterator<&'a Self> for StepSet {
+    fn from_iter<I: IntoIterator<Item = &'a Self>>(sets: I) -> Self {
+        Self(sets.into_iter().flat_map(|set| set.0.iter().cloned()).collect())
+    }
+}
+
 impl TryFrom<Vec<[u64; 2]>> for StepSet {
     type Error = String;
 
@@ -121,10 +164,6 @@ impl From<StepSet> for Vec<[u64; 2]> {
 /// `3, 5-8`.
 impl fmt::Display for StepSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let show = |range: &std::ops::RangeInclusive<u64>| match (range.start(), range.end()) {
-            (first, last) if first == last => first.to_string(),
-            (first, last) => format!("{first}-{last}"),
-        };
-        f.write_str(&crate::text::some_of(self.0.iter().map(show)))
+        f.write_str(&crate::text::some_of(self.runs()))
     }
 }

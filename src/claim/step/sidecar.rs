@@ -58,13 +58,12 @@ pub fn mirror(project: &Project, tab: &TabId, name: &SequenceName, numbers: Step
     store::write_file(&path, &claims)
 }
 
-pub fn highest(project: &Project, name: &SequenceName) -> Result<StepNumber> {
+/// What all the sidecars claim.
+pub fn claimed(project: &Project, name: &SequenceName) -> Result<StepSet> {
     let sidecars = files::list(&project.sidecars())?.into_iter().map(|root| Sidecar { root });
-    Ok(sidecars
-        .filter_map(|sidecar| notice::or_warn("step claims ignored", read(&sidecar.step_claims()))?.steps.remove(name))
-        .map(|numbers| numbers.last())
-        .max()
-        .unwrap_or_default())
+    let claims = sidecars
+        .filter_map(|sidecar| notice::or_warn("step claims ignored", read(&sidecar.step_claims()))?.steps.remove(name));
+    Ok(claims.collect::<Vec<StepSet>>().iter().collect())
 }
 
 /// The record, with the claims that it has forgotten by being lost or rolled back.
@@ -75,7 +74,7 @@ pub fn heal(project: &Project, name: &SequenceName, record: Option<Steps>) -> Re
     known.insert(StepNumber(0), steps.high_water);
     for root in files::list(&project.sidecars())? {
         let Ok(id) = files::name_of(&root).parse::<TabId>() else { continue };
-        // `highest` warns of a file that cannot be read.
+        // `claimed` warns of a file that cannot be read.
         let claims: Claims = read(&Sidecar { root }.step_claims()).unwrap_or_default();
         let mut numbers: StepSet = claims.steps.get(name).cloned().unwrap_or_default();
         numbers.subtract(&known);

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use super::{StepNumber, StepSet};
-use crate::config::Pattern;
+use crate::config::{Pattern, SequenceConfig};
+use crate::name::SequenceName;
 use crate::text;
 
 /// Any tags (`[wip]`), prefixes (`fix(core)!:`) and emoji, then `step` and the numbers.
@@ -23,6 +24,11 @@ pub enum Reader {
 }
 
 impl Reader {
+    /// `None` for a sequence that commit subjects do not carry.
+    pub fn of(name: &SequenceName, config: &SequenceConfig) -> Option<Self> {
+        config.pattern.clone().map(Self::Custom).or(name.is_default().then_some(Self::Default))
+    }
+
     /// Changes whenever the same subject could be read differently.
     pub fn fingerprint(&self) -> String {
         match self {
@@ -52,7 +58,7 @@ impl Reader {
 }
 
 /// `15-17` is a range and `3+4` a list. In `12-3` the 3 is a part of step 12.
-fn read_list(list: &str, numbers: &mut StepSet) {
+pub fn read_list(list: &str, numbers: &mut StepSet) {
     let number = |digits: &str| StepNumber(digits.parse().unwrap_or(u64::MAX));
     let is_dash = |c: char| "-–~〜".contains(c);
     for item in list.split(|c: char| !c.is_ascii_digit() && !is_dash(c)) {

@@ -1,0 +1,105 @@
+//! What a caller is told about a role that is held.
+
+use serde::Serialize;
+
+use super::record::{Holder, Role, Standing, Token};
+use crate::error::{Error, Kind, Result};
+use crate::name::{RoleName, TabId};
+use crate::os::Liveness;
+use crate::project::Project;
+use crate::store::Site;
+use crate::tab::{self, Tab};
+use crate::time::{Span, Timestamp};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Claimed,
+    Degraded,
+    Held,
+    Undecided,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Answer {
+    pub role: RoleName,
+    pub status: Status,
+    pub holder: TabId,
+    pub token: Token,
+    /// On this machine's clock.
+    pub expires: Option<Timestamp>,
+    /// Why the holder's liveness cannot be checked.
+    pub doubt: Option<String>,
+    /// Set where the holder is in another clone.
+    #[serde(flatten)]
+    pub site: Option<Site>,
+    #[serde(skip)]
+    pub(super) described: String,
+}
+
+impl Role {
+    /// The holder as seen by `asker`, or `None` if the role is free.
+    pub(super) fn answer(&self, project: &Project, name: &RoleName, asker: Option<&Tab>) -> Result<Option<Answer>> {
+        let Some(holder) = &self.holder else { return Ok(None) };
+        Ok(match self.standing(project, name)? {
+            Standing::Free(_) => None,
+            Standing::Held(liveness) => Some(self.describe(name, holder, &liveness, asker)),
+            Standing::Far(left) => Some(Answer {
+                expires: Some(Timestamp::now().after(Span(left))),
+                site: holder.shared.as_ref().map(|shared| shared.site.clone()),
+                described: holder.far().map(|(far, host)| far.describe(host)).unwrap_or_default(),
+                ..self.describe(name, holder, &Liveness::Unknown(crate::claim::FAR.to_owned()), None)
+            }),
+        })
+    }
+
+    pub(super) fn describe(
+        &self,
+        name: &RoleName,
+        holder: &Holder,
+        liveness: &Liveness,
+        asker: Option<&Tab>,
+    ) -> Answer {
+        let status: Status = match (asker.is_some_and(|tab| holder.is(tab)), liveness) {
+            (true, Liveness::Unknown(_)) if !holder.is_bounded() => Status::Degraded,
+            (true, _) => Status::Claimed,
+            (false, Liveness::Unknown(_)) => Status::Undecided,
+            (false, _) => Status::Held,
+        };
+        Answer {
+            role: name.clone(),
+            status,
+            holder: holder.tab.clone(),
+            token: self.token,
+            expires: holder.lease.map(|lease| lease.expires),
+            doubt: liveness.doubt().map(str::to_owned),
+            site: None,
+            described: tab::describe(&holder.tab, holder.process.as_ref()),
+        }
+    }
+}
+
+impl Answer {
+    pub fn is_granted(&self) -> bool {
+        matches!(self.status, Status::Claimed | Status::Degraded)
+    }
+
+    pub(super) fn refusal(&self) -> Error {
+        let left: Option<Span> = self.expires.map(Timestamp::remaining);
+        let lease: String = left.map(|left| format!(", with {} left on its lease", left.rough())).unwrap_or_default();
+        let held: String = format!("role {} is held by {}{lease}", self.role, self.described);
+        let wait: String = format!("to wait for it, run: tabs role claim {} --wait 5m", self.role);
+        let error: Error = match &self.doubt {
+            Some(doubt) => Error::new(Kind::Undecided, format!("{held}, which may be alive: {doubt}"))
+                .hint(if self.site.is_some() { wait } else { tab::evict_hint(&self.holder) }),
+            None => Error::refused(held).hint(wait),
+        };
+        let error: Error =
+            self.site.iter().fold(error, |error, site| error.fact("clone", &site.clone).fact("host", &site.host));
+        error
+            .fact("role", &self.role)
+            .fact("status", self.status)
+            .fact("holder", &self.holder)
+            .fact("token", self.token)
+    }
+}

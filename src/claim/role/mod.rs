@@ -1,0 +1,221 @@
+//! Roles: one holder at a time, with optional leases and fencing tokens.
+//!
+//! A role is free only when its holder released it, is provably dead, or let its lease run out.
+
+mod answer;
+mod record;
+pub mod shared;
+
+use std::time::{Duration, Instant};
+
+pub use answer::{Answer, Status};
+pub use record::{Handover, Role, Token};
+
+use self::record::Holder;
+use crate::error::{Error, Kind, Result};
+use crate::name::RoleName;
+use crate::project::Project;
+use crate::store::{Store, Turn};
+use crate::tab::{self, Caller, Tab};
+use crate::time::Span;
+use crate::{events, notice};
+
+#[derive(Default)]
+pub struct Terms {
+    pub ttl: Option<Span>,
+    pub wait: Option<Span>,
+    /// The reason for taking the role from whoever has it.
+    pub force: Option<String>,
+}
+
+/// Where roles are decided.
+fn store(project: &Project) -> Result<Store<'_, Role>> {
+    let Some(store) = Store::shared(project)? else { return Ok(Store::of(project)) };
+    shared::carry_over(project).map(|()| store)
+}
+
+pub fn claim(project: &Project, caller: &Caller, name: &RoleName, terms: &Terms) -> Result<Answer> {
+    let deadline: Instant = Instant::now() + terms.wait.map_or(Duration::ZERO, |wait| wait.0);
+    let mut tab: Option<Tab> = None;
+    let mut announced: bool = false;
+    loop {
+        // Looking first keeps waiters off the lock, and starts no tab for a claim that must fail.
+        let seen: Option<Answer> = read(project, name)?.answer(project, name, tab.as_ref().or(caller.tab.as_ref()))?;
+        let answer: Answer = match seen.filter(|answer| !answer.is_granted() && terms.force.is_none()) {
+            Some(answer) => answer,
+            None => {
+                let claimant: Tab = tab.take().map_or_else(|| caller.for_live_claim(project), Ok)?;
+                try_claim(project, tab.insert(claimant), name, terms)?
+            }
+        };
+        if answer.is_granted() {
+            return Ok(answer);
+        }
+        if Instant::now() >= deadline {
+            return Err(answer.refusal());
+        }
+        if !std::mem::replace(&mut announced, true) {
+            notice::progress(format!("waiting for role {name}, held by {}", answer.described));
+        }
+        // Each look at a remote is a fetch, and a tenth of a lease is soon enough.
+        let lease: Duration = answer.expires.map(|end| end.remaining().0).unwrap_or_default();
+        let pause: Duration = if project.shares_claims() { lease / 10 } else { Duration::ZERO };
+        let pause: Duration = pause.clamp(Duration::from_millis(50), Duration::from_secs(2));
+        std::thread::sleep(deadline.saturating_duration_since(Instant::now()).min(pause));
+    }
+}
+
+fn try_claim(project: &Project, tab: &Tab, name: &RoleName, terms: &Terms) -> Result<Answer> {
+    let own_token: Token = match project.shares_claims() {
+        true => Store::<Role>::of(project).read(name.as_str())?.unwrap_or_default().token,
+        false => Token::default(),
+    };
+    let (answer, reason): (Answer, Option<String>) = store(project)?.update(name.as_str(), |slot| {
+        let role: &mut Role = slot.get_or_insert_default();
+        let (mut holder, reason): (Holder, Option<String>) =
+            match (role.answer(project, name, Some(tab))?, &terms.force) {
+                (Some(answer), _) if answer.is_granted() => {
+                    (role.holder.clone().unwrap_or_else(|| Holder::new(tab)), None)
+                }
+                (Some(answer), None) => return Ok((answer, None)),
+                (Some(_), Some(why)) => (Holder::new(tab), Some(format!("forced: {why}"))),
+                (None, _) => (Holder::new(tab), Some(role.why_free(project, name)?)),
+            };
+        holder.restart_lease(project, terms.ttl)?;
+        match &reason {
+            Some(reason) => {
+                role.token = role.token.max(own_token);
+                role.hand_over(Some(holder.clone()), reason.clone());
+            }
+            None => role.holder = Some(holder.clone()),
+        }
+        Ok((role.describe(name, &holder, &tab::liveness_of(holder.process.as_ref()), Some(tab)), reason))
+    })?;
+    if answer.is_granted() && project.shares_claims() {
+        shared::note_token(project, name, answer.token)?;
+        // The answer may have been so long on its way that the lease is over.
+        require_holder(project, &store(project)?.last_seen(name.as_str())?.unwrap_or_default(), name, Some(tab), None)?;
+        shared::start_keeper(project, tab, name)?;
+    }
+    if let Some(reason) = reason {
+        events::record(
+            project,
+            Some(&tab.id),
+            "role",
+            format!("claimed {name} with token {} ({reason})", answer.token.0),
+        );
+    }
+    Ok(answer)
+}
+
+/// Succeeds only while the token, or else the tab, holds the role.
+pub fn check(project: &Project, tab: Option<&Tab>, name: &RoleName, token: Option<Token>) -> Result<Answer> {
+    let store: Store<Role> = store(project)?;
+    let role: Option<Role> = match store.read(name.as_str()) {
+        // Nobody can take over within a lease, so a holder here can tell by its own clock.
+        Err(error) if error.kind == Kind::Unreachable => {
+            let seen: Option<Role> = store.last_seen(name.as_str())?;
+            let holder: Option<&Holder> = seen.as_ref().and_then(|role| role.holder.as_ref());
+            if holder.map(|holder| holder.own_time_left(project)).transpose()?.flatten().is_none() {
+                return Err(error);
+            }
+            notice::warn("the remote is unreachable, so this goes by the lease as it was last renewed");
+            seen
+        }
+        read => read?,
+    };
+    require_holder(project, &role.unwrap_or_default(), name, tab, token)
+}
+
+fn require_holder(
+    project: &Project,
+    role: &Role,
+    name: &RoleName,
+    tab: Option<&Tab>,
+    token: Option<Token>,
+) -> Result<Answer> {
+    let asker: String = match (token, tab) {
+        (Some(token), _) => format!("token {}", token.0),
+        (None, Some(tab)) => format!("tab {}", tab.id),
+        (None, None) => "this caller, which is no tab,".to_owned(),
+    };
+    let now: String = match role.answer(project, name, tab)? {
+        Some(answer) if token.map_or(answer.is_granted(), |token| token == answer.token) => return Ok(answer),
+        Some(answer) => format!("{} does, with token {}", answer.described, answer.token.0),
+        None if role.holder.is_some() => role.why_free(project, name)?,
+        None => "nobody does".to_owned(),
+    };
+    Err(Error::refused(format!("{asker} does not hold role {name}: {now}"))
+        .hint(format!("stop acting in that role; to ask for it, run: tabs role claim {name}")))
+}
+
+pub fn renew(project: &Project, tab: Option<&Tab>, name: &RoleName, ttl: Option<Span>) -> Result<Answer> {
+    store(project)?.update(name.as_str(), |slot| {
+        let role: &mut Role = slot.get_or_insert_default();
+        require_holder(project, role, name, tab, None)?;
+        role.holder.iter_mut().try_for_each(|holder| holder.restart_lease(project, ttl))?;
+        require_holder(project, role, name, tab, None)
+    })
+}
+
+pub fn release(project: &Project, tab: Option<&Tab>, name: &RoleName) -> Result<()> {
+    let turn: Turn<Role> = store(project)?.turn()?;
+    let shared_holder: Option<&Tab> = match shared::hold(project, name)? {
+        Some(hold) => tab.filter(|tab| tab.id == hold.tab),
+        None => None,
+    };
+    shared_holder.map_or(Ok(()), |tab| shared::stop_keeper(project, &turn, &tab.id, name))?;
+    let released: Result<()> = turn.update(name.as_str(), |slot| {
+        let role: &mut Role = slot.get_or_insert_default();
+        require_holder(project, role, name, tab, None)?;
+        role.hand_over(None, "released".to_owned());
+        Ok(())
+    });
+    // A release whose answer was lost may have happened, so the lease must not be relied on any more.
+    if released.is_err() && shared_holder.is_some() {
+        turn.discard(name.as_str())?;
+    }
+    released?;
+    events::record(project, tab.map(|tab| &tab.id), "role", format!("released {name}"));
+    Ok(())
+}
+
+/// In this clone's own records. Returns the roles that it freed.
+pub fn release_all(project: &Project, tab: &Tab, reason: &str) -> Result<Vec<RoleName>> {
+    let named = |role: &Role| role.holder.as_ref().is_some_and(|holder| holder.tab == tab.id);
+    let mut freed: Vec<RoleName> = Vec::new();
+    for (name, _) in all(project)?.into_iter().filter(|(_, role)| named(role)) {
+        Store::<Role>::of(project).update(name.as_str(), |slot| {
+            slot.iter_mut().filter(|role| named(role)).for_each(|role| role.hand_over(None, reason.to_owned()));
+            Ok(())
+        })?;
+        events::record(project, Some(&tab.id), "role", format!("released {name} ({reason})"));
+        freed.push(name);
+    }
+    Ok(freed)
+}
+
+pub fn read(project: &Project, name: &RoleName) -> Result<Role> {
+    Ok(store(project)?.read(name.as_str())?.unwrap_or_default())
+}
+
+/// This clone's own records.
+pub fn all(project: &Project) -> Result<Vec<(RoleName, Role)>> {
+    Store::<Role>::of(project).list().map(super::named)
+}
+
+fn holders(project: &Project, roles: Vec<(RoleName, Role)>) -> Result<Vec<Answer>> {
+    roles.iter().filter_map(|(name, role)| role.answer(project, name, None).transpose()).collect()
+}
+
+/// The roles that this clone's tabs hold now. It never waits on the network.
+pub fn held(project: &Project) -> Result<Vec<Answer>> {
+    let shared = Store::<Role>::shared(project)?.map(|store| store.all_last_seen()).transpose()?.unwrap_or_default();
+    let mut answers: Vec<Answer> = holders(project, [all(project)?, super::named(shared)].concat())?;
+    answers.retain(|answer| answer.site.is_none());
+    Ok(answers)
+}
+
+pub fn held_anywhere(project: &Project) -> Result<Vec<Answer>> {
+    holders(project, super::named(store(project)?.list()?))
+}

@@ -1,0 +1,191 @@
+//! A role's record, and whether its holder still holds it.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::claim::share::FarTab;
+use crate::error::Result;
+use crate::name::{RoleName, TabId};
+use crate::os::{Liveness, ProcessId, Uptime};
+use crate::project::Project;
+use crate::store::{Record, Site, Store, Versioned};
+use crate::tab::{self, Session, Tab};
+use crate::time::{Span, Timestamp};
+
+/// Handovers kept in the record. The event log has the older ones.
+const HISTORY: usize = 50;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Token(pub u64);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Role {
+    pub token: Token,
+    pub holder: Option<Holder>,
+    pub history: Vec<Handover>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Holder {
+    pub tab: TabId,
+    session: Session,
+    /// Recorded by the claim itself.
+    pub(super) process: Option<ProcessId>,
+    pub since: Timestamp,
+    pub lease: Option<Lease>,
+    /// Only in a record that clones share.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) shared: Option<SharedLease>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lease {
+    pub ttl: Span,
+    /// In a shared record this is for people only, as clocks differ.
+    pub expires: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct SharedLease {
+    pub site: Site,
+    /// On the holder's own clock, from before the write was sent.
+    pub renewed: Uptime,
+    /// The claim gave no length, so it lasts for as long as the tab is not dead.
+    pub open_ended: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Handover {
+    pub time: Timestamp,
+    pub token: Token,
+    pub from: Option<TabId>,
+    pub to: Option<TabId>,
+    pub reason: String,
+    /// The clone of the new holder, in a shared record.
+    #[serde(default, flatten)]
+    pub site: Option<Site>,
+}
+
+impl Versioned for Role {}
+
+impl Record for Role {
+    const KIND: &'static str = "roles";
+}
+
+pub enum Standing {
+    /// Says why.
+    Free(String),
+    Held(Liveness),
+    /// Its holder is in another clone, and this much of the lease is yet to be watched.
+    Far(Duration),
+}
+
+impl Holder {
+    pub(super) fn new(tab: &Tab) -> Self {
+        let (id, session): (TabId, Session) = (tab.id.clone(), tab.session.clone());
+        Self { tab: id, session, process: tab.claimant(), since: Timestamp::now(), lease: None, shared: None }
+    }
+
+    pub(super) fn is(&self, tab: &Tab) -> bool {
+        self.tab == tab.id && self.session == tab.session
+    }
+
+    /// Whether anything but a release or a death ends its hold.
+    pub(super) fn is_bounded(&self) -> bool {
+        self.shared.as_ref().map_or(self.lease.is_some(), |shared| !shared.open_ended)
+    }
+
+    /// Starts the lease again, with a new length if one is given.
+    pub(super) fn restart_lease(&mut self, project: &Project, ttl: Option<Span>) -> Result<()> {
+        let mut length: Option<Span> = ttl.or(self.lease.map(|lease| lease.ttl));
+        if let Some(remote) = &project.config()?.remote {
+            let open_ended: bool = ttl.is_none() && !self.is_bounded();
+            self.shared = Some(SharedLease { site: Site::here(project)?, renewed: Uptime::require()?, open_ended });
+            length = length.or(Some(remote.lease));
+            // Only this boot ever asks after the process, and a machine id is not for others' eyes.
+            self.process.iter_mut().for_each(|process| process.realm.host.clear());
+        }
+        self.lease = length.map(|ttl| Lease { ttl, expires: Timestamp::now().after(ttl) });
+        Ok(())
+    }
+
+    /// What is left of a shared lease for its holder. `None` for another clone's, or one from before a reboot.
+    ///
+    /// It ends a tenth early, since the holder's clock may run slower than a rival's.
+    pub(super) fn own_time_left(&self, project: &Project) -> Result<Option<Duration>> {
+        let (Some(shared), Some(lease)) = (&self.shared, self.lease) else { return Ok(None) };
+        let is_here: bool = shared.site.clone == Site::here(project)?.clone
+            || Tab::find(project, &self.tab)?.is_some_and(|tab| self.is(&tab));
+        let elapsed = shared.renewed.elapsed().filter(|_| is_here);
+        Ok(elapsed.map(|elapsed| (lease.ttl.0 / 10 * 9).saturating_sub(*elapsed.end())))
+    }
+
+    pub(super) fn far(&self) -> Option<(FarTab, &str)> {
+        let site: &Site = &self.shared.as_ref()?.site;
+        Some((FarTab { clone: site.clone.clone(), tab: self.tab.clone() }, &site.host))
+    }
+}
+
+impl Role {
+    /// A free role whose tokens go on from the clock, since the last one issued is not known.
+    pub fn after_damage() -> Self {
+        let mut role: Self = Self {
+            token: Token(std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64),
+            ..Self::default()
+        };
+        role.hand_over(None, "its damaged record was rebuilt".to_owned());
+        role
+    }
+
+    pub fn standing(&self, project: &Project, name: &RoleName) -> Result<Standing> {
+        let Some(holder) = &self.holder else { return Ok(Standing::Free("it was free".to_owned())) };
+        let free = |what: &str| Ok(Standing::Free(format!("tab {} {what}", holder.tab)));
+        match (holder.far(), holder.own_time_left(project)?, holder.lease) {
+            // No clock of theirs is trusted, nor their process: machines share names, and images share ids.
+            (Some((far, host)), None, Some(lease)) => {
+                let watched: Duration =
+                    Store::<Self>::shared(project)?.map(|store| store.unchanged_for(name.as_str())).unwrap_or_default();
+                return Ok(match lease.ttl.0.saturating_sub(watched) {
+                    Duration::ZERO => {
+                        Standing::Free(format!("{} did not renew its lease of {}", far.describe(host), lease.ttl))
+                    }
+                    left => Standing::Far(left),
+                });
+            }
+            (_, Some(Duration::ZERO), _) => return free("could not renew its lease in time"),
+            (None, _, Some(lease)) if lease.expires <= Timestamp::now() => return free("let its lease run out"),
+            _ => {}
+        }
+        // A missing tab record proves nothing; the process still decides.
+        match (tab::liveness_of(holder.process.as_ref()), Tab::find(project, &holder.tab)?) {
+            (Liveness::Dead, _) => free("died"),
+            (_, Some(tab)) if tab.evicted.is_some() || !holder.is(&tab) => free("was evicted"),
+            (liveness, _) => Ok(Standing::Held(liveness)),
+        }
+    }
+
+    pub(super) fn why_free(&self, project: &Project, name: &RoleName) -> Result<String> {
+        Ok(match self.standing(project, name)? {
+            Standing::Free(why) => why,
+            _ => "it was free".to_owned(),
+        })
+    }
+
+    pub(super) fn hand_over(&mut self, to: Option<Holder>, reason: String) {
+        if to.is_some() {
+            self.token = Token(self.token.0.saturating_add(1));
+        }
+        let name = |holder: &Option<Holder>| holder.as_ref().map(|holder| holder.tab.clone());
+        self.history.push(Handover {
+            time: Timestamp::now(),
+            token: self.token,
+            from: name(&self.holder),
+            to: name(&to),
+            reason,
+            site: to.as_ref().and_then(|holder| Some(holder.shared.as_ref()?.site.clone())),
+        });
+        self.history.drain(..self.history.len().saturating_sub(HISTORY));
+        self.holder = to;
+    }
+}

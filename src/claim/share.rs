@@ -1,0 +1,84 @@
+//! Each clone's part of a shared record.
+//!
+//! The remote decides between clones, and a clone's own record between its tabs. So hooks need no network, and a
+//! clone can write its whole part anew at every swap, which carries over and heals whatever the remote lacks.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::name::TabId;
+use crate::project::Project;
+use crate::store::{CloneId, Site};
+use crate::text;
+
+/// A tab of another clone, written `amber@3f9a1c20be`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FarTab {
+    pub clone: CloneId,
+    pub tab: TabId,
+}
+
+impl fmt::Display for FarTab {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}@{}", self.tab, self.clone)
+    }
+}
+
+impl FromStr for FarTab {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (tab, clone): (&str, &str) = text.split_once(['@', '＠']).ok_or("it names no clone")?;
+        Ok(Self { tab: tab.parse()?, clone: CloneId(text::fold(clone.trim())) })
+    }
+}
+
+impl FarTab {
+    pub fn describe(&self, host: &str) -> String {
+        format!("tab {self} on {}", text::one_line(host))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Share<T> {
+    host: String,
+    tabs: BTreeMap<TabId, T>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shares<T>(BTreeMap<CloneId, Share<T>>);
+
+impl<T> Default for Shares<T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<T> Shares<T> {
+    /// Removes this clone's part, which leaves the others'.
+    pub fn take_own(&mut self, project: &Project, here: &Site) -> BTreeMap<TabId, T> {
+        self.0.extract_if(.., |name, _| here.answers_to(project, name)).flat_map(|(_, share)| share.tabs).collect()
+    }
+
+    pub fn put_own(&mut self, here: &Site, tabs: BTreeMap<TabId, T>) {
+        if !tabs.is_empty() {
+            self.0.insert(here.clone.clone(), Share { host: here.host.clone(), tabs });
+        }
+    }
+
+    /// Each tab with its host and what it holds.
+    pub fn holders(&self) -> impl Iterator<Item = (FarTab, &str, &T)> {
+        self.0.iter().flat_map(|(clone, share)| {
+            let far = |tab: &TabId| FarTab { clone: clone.clone(), tab: tab.clone() };
+            share.tabs.iter().map(move |(tab, held)| (far(tab), share.host.as_str(), held))
+        })
+    }
+
+    pub fn remove(&mut self, far: &FarTab) {
+        self.0.get_mut(&far.clone).map(|share| share.tabs.remove(&far.tab));
+        self.0.retain(|_, share| !share.tabs.is_empty());
+    }
+}

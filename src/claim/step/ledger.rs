@@ -1,0 +1,183 @@
+//! A sequence on the remote, which allots numbers to clones. A clone's tabs and hooks use only what it was allotted.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::floor::Sequence;
+use super::{StepNumber, StepSet, Steps, update};
+use crate::claim::share::Shares;
+use crate::error::{Error, Result};
+use crate::name::TabId;
+use crate::notice;
+use crate::store::{CloneId, Record, Site, Turn, Versioned};
+
+/// Runs of numbers that a clone remembers though no tab holds them, as when a person drew them.
+const SPARE_RUNS: usize = 1_000;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Ledger {
+    high_water: StepNumber,
+    /// Allotted to some clone and not released. Another may not have fetched the commits that use them.
+    issued: StepSet,
+    pub held: Shares<StepSet>,
+    pub blocks: BTreeMap<CloneId, StepSet>,
+}
+
+impl Versioned for Ledger {}
+
+impl Record for Ledger {
+    const KIND: &'static str = "steps";
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Allotment {
+    clone: CloneId,
+    pub numbers: StepSet,
+    /// The part that `next` has yet to draw.
+    pub block: StepSet,
+}
+
+/// What one swap gives this clone.
+#[derive(Clone, Default)]
+pub(super) struct Grant {
+    pub numbers: StepSet,
+    pub block: StepSet,
+}
+
+struct Settlement {
+    grant: Grant,
+    confirmed: StepSet,
+    /// Held here before the remote was asked, and another clone's there.
+    lost: StepSet,
+    high_water: StepNumber,
+}
+
+impl Steps {
+    /// A copy of a clone must not draw the numbers that the original will.
+    pub(super) fn keep_own_allotment(&mut self, here: Option<&Site>) {
+        let held: StepSet = self.all_held();
+        match (&mut self.allotment, here) {
+            (Some(allotment), Some(here)) if allotment.clone != here.clone => {
+                let numbers: StepSet = allotment.numbers.shared_with(&held);
+                *allotment = Allotment { clone: here.clone.clone(), numbers, block: StepSet::default() };
+            }
+            (allotment, None) => *allotment = None,
+            _ => {}
+        }
+    }
+
+    pub(super) fn allotted(&self) -> StepSet {
+        self.allotment.as_ref().map(|allotment| allotment.numbers.clone()).unwrap_or_default()
+    }
+
+    pub(super) fn block(&self) -> StepSet {
+        self.allotment.as_ref().map(|allotment| allotment.block.clone()).unwrap_or_default()
+    }
+
+    fn all_held(&self) -> StepSet {
+        self.held.values().collect()
+    }
+
+    fn settle(&mut self, here: &Site, tab: Option<&TabId>, settlement: &Settlement, used: &StepSet) {
+        let Settlement { grant, confirmed, lost, high_water } = settlement;
+        self.held.values_mut().for_each(|numbers| numbers.subtract(lost));
+        self.held.retain(|_, numbers| !numbers.is_empty());
+        self.grant(tab, &grant.numbers);
+        self.high_water = self.high_water.max(*high_water);
+        let block: StepSet = [&self.block(), &grant.block].into_iter().collect();
+        let allotted: StepSet = [&self.allotted(), confirmed, &grant.numbers].into_iter().collect();
+        let (held, spare): (StepSet, StepSet) =
+            (allotted.shared_with(&self.all_held()), allotted.without(used).last_runs(SPARE_RUNS));
+        let numbers: StepSet = [&held, &spare, &block, &grant.numbers].into_iter().collect();
+        self.allotment = Some(Allotment { clone: here.clone.clone(), numbers, block });
+    }
+}
+
+impl Ledger {
+    pub(super) fn draw(&mut self, count: u32) -> Result<StepSet> {
+        let numbers: StepSet = StepSet::after(self.high_water, count)?;
+        self.high_water = self.high_water.max(numbers.last());
+        Ok(numbers)
+    }
+
+    pub(super) fn give_back(&mut self, numbers: &StepSet) {
+        self.issued.subtract(numbers);
+    }
+
+    /// `Err` has a number that another clone has, and why. Those in `reopened` may have been issued before.
+    pub(super) fn require_free(&self, wanted: &StepSet, reopened: &StepSet) -> Result<(), (StepNumber, String)> {
+        for (far, host, numbers) in self.held.holders() {
+            wanted
+                .first_shared(numbers)
+                .map_or(Ok(()), |number| Err((number, format!("is held by {}", far.describe(host)))))?;
+        }
+        let taken: StepSet = self.blocks.values().chain([&self.issued.without(reopened)]).collect();
+        wanted.first_shared(&taken).map_or(Ok(()), |number| Err((number, "has been issued already".to_owned())))
+    }
+
+    /// Whether it has all that this clone would tell it.
+    pub(super) fn knows(mut self, sequence: &Sequence, steps: &Steps) -> Result<bool> {
+        let own: BTreeMap<TabId, StepSet> = self.held.take_own(sequence.project, &Site::here(sequence.project)?);
+        Ok(own == steps.held && self.high_water >= steps.high_water)
+    }
+}
+
+/// Tells the remote what this clone holds and, in the same swap, asks it for more.
+///
+/// `ask` sees the other clones' part of the ledger. The clone's own lock is not held meanwhile, as hooks wait for it.
+pub(super) fn exchange(
+    turn: &Turn<Ledger>,
+    sequence: &Sequence,
+    tab: Option<&TabId>,
+    mut ask: impl FnMut(&mut Ledger, &Steps) -> Result<Grant>,
+) -> Result<StepSet> {
+    let (project, name) = (sequence.project, sequence.name);
+    let (here, mut steps): (Site, Steps) = (Site::here(project)?, super::read(project, name)?);
+    let (floor, used): (StepNumber, StepSet) = (sequence.floor(&steps)?, sequence.used()?);
+    let settlement: Settlement = turn.update(name.as_str(), |slot| {
+        let ledger: &mut Ledger = slot.get_or_insert_default();
+        let own: BTreeMap<TabId, StepSet> = ledger.held.take_own(project, &here);
+        let own_blocks: Vec<(CloneId, StepSet)> =
+            ledger.blocks.extract_if(.., |clone, _| here.answers_to(project, clone)).collect();
+        let vouched: StepSet =
+            own.values().chain(own_blocks.iter().map(|(_, block)| block)).chain([&steps.allotted()]).collect();
+        let contested: StepSet = (ledger.held.holders().map(|(.., numbers)| numbers))
+            .chain(ledger.blocks.values())
+            .chain([&ledger.issued.without(&used)])
+            .collect();
+        let lost: StepSet = steps.all_held().without(&vouched).shared_with(&contested);
+        let confirmed: StepSet = steps.all_held().without(&lost);
+        ledger.high_water = ledger.high_water.max(floor);
+        ledger.issued.add(&[&confirmed, &steps.allotted()].into_iter().collect());
+
+        steps.high_water = steps.high_water.max(ledger.high_water);
+        let grant: Grant = ask(ledger, &steps)?;
+        ledger.high_water = ledger.high_water.max(grant.numbers.last());
+        ledger.issued.add(&[&grant.numbers, &grant.block].into_iter().collect());
+        if steps.allotment.is_none() {
+            // This clone's first swap. Its commits may be in no other clone yet.
+            ledger.issued.add(&used.up_to(floor));
+        }
+        let settlement: Settlement = Settlement { grant, confirmed, lost, high_water: ledger.high_water };
+        let mut after: Steps = steps.clone();
+        after.settle(&here, tab, &settlement, &used);
+        ledger
+            .blocks
+            .extend(Some(after.block()).filter(|block| !block.is_empty()).map(|block| (here.clone.clone(), block)));
+        ledger.held.put_own(&here, after.held);
+        Ok(settlement)
+    })?;
+    // Dying here costs the numbers, and repeats none.
+    update(project, name, tab, |steps| {
+        steps.settle(&here, tab, &settlement, &used);
+        Ok::<(), Error>(())
+    })?;
+    if !settlement.lost.is_empty() {
+        notice::warn(format!(
+            "{name} {} is another clone's, so the tab that held it here must draw anew",
+            settlement.lost
+        ));
+    }
+    Ok(settlement.grant.numbers)
+}

@@ -1,0 +1,148 @@
+//! Finds numbers that two pieces of work both claim, from history alone.
+//!
+//! One step may take many commits. Those after the first say so in a trailer, which a rival's first commit lacks.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::floor::Sequence;
+use super::history::{self, Branches};
+use super::numbered_files::{self, Numbered};
+use super::subject::{self, Reader};
+use super::{StepNumber, StepSet};
+use crate::config::{self, Config, Glob};
+use crate::error::{Error, Kind, Result};
+use crate::git::{Archive, Logged, Oid, RepoPath, Revisions};
+use crate::name::SequenceName;
+use crate::project::Project;
+use crate::text;
+
+pub const TRAILER: &str = "Continues";
+
+#[derive(Serialize)]
+pub struct Verified {
+    pub commits: usize,
+    pub duplicates: Vec<Duplicate>,
+}
+
+#[derive(Serialize)]
+pub struct Duplicate {
+    pub sequence: SequenceName,
+    pub number: StepNumber,
+    pub commits: Vec<Claimant>,
+    pub paths: BTreeSet<RepoPath>,
+}
+
+#[derive(Serialize)]
+pub struct Claimant {
+    pub id: Oid,
+    pub subject: String,
+}
+
+/// The trailers that a new commit needs, where claims are shared and its numbers are in earlier commits.
+pub fn trailers(project: &Project, subject: &str, replaces: Option<Oid>) -> Result<Vec<String>> {
+    let (config, mut trailers): (&Config, Vec<String>) = (project.config()?, Vec::new());
+    for name in config.sequences().iter().filter(|_| config.remote.is_some()) {
+        let Some(history) = Sequence::open(project, name)?.history else { continue };
+        // Not every branch: during a rebase the tab's own still has the commits that are being copied.
+        let tips = project.repo.head_commit(&project.repo.here)?.into_iter().chain([project.shared_tip()?]);
+        let earlier: Branches = tips.map(|tip| (tip.to_string(), tip)).collect();
+        let (all, numbers): (Branches, StepSet) = (history::branches(project)?, history.reader.numbers(subject));
+        let mut unseen: StepSet = numbers.clone();
+        while let Some((_, commit)) = history.find(&all, &earlier, &unseen, replaces.as_slice())? {
+            unseen.subtract(&history.reader.numbers(&project.repo.objects.commit(commit)?.subject()));
+        }
+        trailers.extend(numbers.without(&unseen).runs().map(|run| format!("{TRAILER}: {name} {run}")));
+    }
+    Ok(trailers)
+}
+
+fn continued(commit: &Logged, name: &SequenceName) -> StepSet {
+    let mut numbers: StepSet = StepSet::default();
+    for value in commit.trailers.iter().map(|value| text::fold(value.trim())) {
+        let list: Option<&str> = value.strip_prefix(name.as_str()).filter(|list| list.starts_with(char::is_whitespace));
+        subject::read_list(list.unwrap_or_default(), &mut numbers);
+    }
+    numbers
+}
+
+/// The duplicates that involve a commit of `range`. With `follow_ups`, an author may repeat their own number unannounced.
+pub fn verify(folder: &Path, range: &str, follow_ups: bool) -> Result<Verified> {
+    let archive: Archive = Archive(folder);
+    if archive.is_shallow()? {
+        return Err(Error::new(Kind::Repository, "this clone is shallow, so earlier uses of a number cannot be seen")
+            .hint("run `git fetch --unshallow`; in GitHub Actions, check out with fetch-depth: 0"));
+    }
+    let range: Revisions = archive.revisions(range)?;
+    let Some(tip) = range.tips.first() else { return Ok(Verified { commits: 0, duplicates: Vec::new() }) };
+    let config: Config = match (Project::discover(folder), archive.text_of(*tip, config::FILE)?) {
+        (Ok(project), _) if project.shared.root.join(config::FILE).exists() => Config::load(&project.shared.root)?,
+        (_, text) => Config::parse(text.unwrap_or_default().trim_start_matches('\u{feff}'), config::FILE.as_ref())?,
+    };
+    let new: BTreeSet<Oid> = archive.log(&range, TRAILER)?.into_iter().map(|commit| commit.id).collect();
+    let all: Vec<Logged> =
+        archive.log(&Revisions { tips: [&range.tips[..], &range.hidden].concat(), hidden: Vec::new() }, TRAILER)?;
+
+    let mut duplicates: Vec<Duplicate> = Vec::new();
+    for name in config.sequences() {
+        let mut found = |number: StepNumber, commits: Vec<&Logged>, paths: BTreeSet<RepoPath>| {
+            let commits = commits.iter().map(|commit| Claimant { id: commit.id, subject: commit.subject.clone() });
+            duplicates.push(Duplicate { sequence: name.clone(), number, commits: commits.collect(), paths });
+        };
+        let reader: Option<Reader> = Reader::of(&name, &config.sequence(&name));
+        for (number, commits) in reader.map(|reader| repeats(&all, &new, &reader, &name)).unwrap_or_default() {
+            let commits: Vec<&Logged> = if follow_ups { without_follow_ups(&archive, &commits)? } else { commits };
+            if commits.len() > 1 && commits.iter().any(|commit| new.contains(&commit.id)) {
+                found(number, commits, BTreeSet::new());
+            }
+        }
+        let Some(glob) = &config.sequence(&name).files else { continue };
+        let before: Numbered = numbered(&archive, glob, &range.hidden)?;
+        for (number, paths) in numbered(&archive, glob, &range.tips)? {
+            if paths.len() > before.get(&number).map_or(1, BTreeSet::len) {
+                found(number, Vec::new(), paths);
+            }
+        }
+    }
+    Ok(Verified { commits: new.len(), duplicates })
+}
+
+fn numbered(archive: &Archive, glob: &Glob, commits: &[Oid]) -> Result<Numbered> {
+    let paths: Vec<Vec<RepoPath>> = commits.iter().map(|commit| archive.paths(*commit)).collect::<Result<_>>()?;
+    Ok(numbered_files::among(glob, paths.into_iter().flatten()))
+}
+
+/// The numbers of new commits that several commits claim without saying that they continue them.
+fn repeats<'a>(
+    all: &'a [Logged],
+    new: &BTreeSet<Oid>,
+    reader: &Reader,
+    name: &SequenceName,
+) -> BTreeMap<StepNumber, Vec<&'a Logged>> {
+    let begun = |commit: &'a Logged| (commit, reader.numbers(&commit.subject).without(&continued(commit, name)));
+    let claims: Vec<(&Logged, StepSet)> = all.iter().map(begun).filter(|(_, numbers)| !numbers.is_empty()).collect();
+    let wanted: StepSet =
+        claims.iter().filter(|(commit, _)| new.contains(&commit.id)).map(|(_, numbers)| numbers).collect();
+    let (mut seen, mut twice): (StepSet, BTreeSet<StepNumber>) = Default::default();
+    for (_, numbers) in &claims {
+        // A run may be vast, so its first number stands for it.
+        twice.extend(numbers.shared_with(&wanted).shared_with(&seen).iter().next());
+        seen.add(numbers);
+    }
+    let claiming = |number: StepNumber| claims.iter().filter(move |(_, numbers)| numbers.contains(number));
+    twice.into_iter().map(|number| (number, claiming(number).map(|(commit, _)| *commit).collect())).collect()
+}
+
+fn without_follow_ups<'a>(archive: &Archive, commits: &[&'a Logged]) -> Result<Vec<&'a Logged>> {
+    let mut firsts: Vec<&Logged> = Vec::new();
+    for commit in commits {
+        let mut follows: bool = false;
+        for other in commits.iter().filter(|other| other.id != commit.id && other.author == commit.author) {
+            follows = follows || archive.is_ancestor(other.id, commit.id)?;
+        }
+        firsts.extend((!follows).then_some(*commit));
+    }
+    Ok(firsts)
+}

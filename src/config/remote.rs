@@ -1,0 +1,57 @@
+//! `[remote]`: where claims are decided for every clone.
+
+use std::num::NonZeroU16;
+
+use serde::Deserialize;
+
+use crate::git::is_ref_name;
+use crate::time::Span;
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RemoteConfig {
+    pub name: String,
+    pub prefix: RefPrefix,
+    /// For each fetch and each push.
+    #[serde(deserialize_with = "positive")]
+    pub timeout: Span,
+    /// For a role that is claimed without a length.
+    #[serde(deserialize_with = "positive")]
+    pub lease: Span,
+    /// How many step numbers a clone takes at a time.
+    pub block: NonZeroU16,
+}
+
+impl Default for RemoteConfig {
+    fn default() -> Self {
+        Self {
+            name: "origin".to_owned(),
+            prefix: RefPrefix("refs/tabs/".to_owned()),
+            timeout: Span::seconds(10),
+            lease: Span::seconds(60),
+            block: NonZeroU16::MIN,
+        }
+    }
+}
+
+fn positive<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Span, D::Error> {
+    Span::positive(&Span::deserialize(deserializer)?.to_string()).map_err(serde::de::Error::custom)
+}
+
+/// A folder of refs, ending in a slash.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct RefPrefix(pub String);
+
+impl TryFrom<String> for RefPrefix {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let folder: &str = text.trim().trim_end_matches('/');
+        let is_shared: bool = matches!(folder, "refs/heads" | "refs/tags" | "refs/remotes");
+        if folder.starts_with("refs/") && !is_shared && is_ref_name(folder) {
+            return Ok(Self(format!("{folder}/")));
+        }
+        Err(format!("{text:?} is no folder of refs for tabs alone; write it like \"refs/heads/tabs-claims/\""))
+    }
+}

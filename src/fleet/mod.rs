@@ -1,0 +1,106 @@
+//! This clone among the others of its remote: what it tells them, and what it sees of them.
+
+pub mod keeper;
+mod survey;
+
+use std::ffi::OsString;
+
+use serde::{Deserialize, Serialize};
+
+pub use survey::survey;
+
+use crate::claim::{self, FarTab};
+use crate::error::{Error, Kind, Result};
+use crate::name::{JobName, TabId};
+use crate::project::Project;
+use crate::run::manifest::{Item, Job};
+use crate::run::{Limits, launch};
+use crate::store::{Record, Site, Store, Versioned};
+use crate::tab::Tab;
+use crate::{events, notice, os};
+
+/// The hidden command that runs [`announce`].
+pub const ANNOUNCER: &str = "announce";
+
+/// One clone's tabs. Only that clone writes it, bar an eviction, and no decision rests on it.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Roster {
+    host: String,
+    tabs: Vec<Listed>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Listed {
+    id: TabId,
+    task: Option<String>,
+}
+
+impl Versioned for Roster {}
+
+impl Record for Roster {
+    const KIND: &'static str = "clones";
+}
+
+/// Tells the remote what has changed here. It uses the network only for what has.
+pub fn announce(project: &Project) -> Result<()> {
+    let Some(store) = Store::<Roster>::shared(project)? else { return Ok(()) };
+    claim::reconcile(project)?;
+    let here: Site = Site::here(project)?;
+    let roster = || {
+        let living = Tab::all(project)?.into_iter().filter(|tab| !tab.liveness().is_dead());
+        let cut = |task: String| task.chars().take(200).collect();
+        let tabs: Vec<Listed> = living.map(|tab| Listed { id: tab.id, task: tab.task.map(cut) }).collect();
+        Ok::<_, Error>((!tabs.is_empty()).then(|| Roster { host: here.host.clone(), tabs }))
+    };
+    if store.last_seen(&here.clone.0)? == roster()? {
+        return Ok(());
+    }
+    store.update(&here.clone.0, |slot| roster().map(|roster| *slot = roster))
+}
+
+/// For after a command that has done its work either way.
+pub fn try_announce(project: &Project) {
+    if project.shares_claims() {
+        // The command may have removed the folder that it ran in.
+        let announced: Result<()> = project.at_shared_root().and_then(|project| announce(&project));
+        notice::or_warn("the other clones were not told; `tabs gc` will tell them", announced);
+    }
+}
+
+/// For an agent's hooks, which never wait on the network.
+pub fn announce_later(project: &Project) {
+    let start = || {
+        let (project, words): (Project, [OsString; 2]) =
+            (project.at_shared_root()?, [os::this_binary()?.into(), ANNOUNCER.into()]);
+        let job: Job = Job::new(&words, project.shared.root.clone(), Limits::none(&project.config()?.run));
+        let item: Item = launch::register(&project, None, None::<JobName>, ANNOUNCER.as_ref(), job)?;
+        launch::detach(&project, &item, &words, |_| ()).map(drop)
+    };
+    if project.shares_claims() {
+        notice::or_warn("the other clones were not told", start());
+    }
+}
+
+/// Frees the steps and reservations of another clone's tab. Its roles go by their leases.
+pub fn evict(project: &Project, by: Option<&TabId>, far: &FarTab, reason: &str) -> Result<()> {
+    let is_it =
+        |row: &crate::board::Row| row.id == far.tab && row.site.as_ref().is_some_and(|site| site.clone == far.clone);
+    let Some(store) = Store::<Roster>::shared(project)? else { return Err(not_shared()) };
+    if !survey(project)?.tabs.iter().any(is_it) {
+        return Err(Error::new(Kind::NoTab, format!("no other clone has a tab {far}"))
+            .hint("`tabs status --remote` lists them"));
+    }
+    claim::evict_far(project, far)?;
+    store.update(&far.clone.0, |slot| {
+        slot.iter_mut().for_each(|roster| roster.tabs.retain(|tab| tab.id != far.tab));
+        slot.take_if(|roster| roster.tabs.is_empty());
+        Ok(())
+    })?;
+    events::record(project, by, "evict", format!("declared tab {far} dead: {reason}"));
+    Ok(())
+}
+
+fn not_shared() -> Error {
+    Error::new(Kind::Config, "this clone shares its claims with no other")
+        .hint("to share them, add [remote] with name = \"origin\" to .tabs.toml")
+}

@@ -1,0 +1,59 @@
+//! Time that passes while the machine sleeps, and that no setting of the wall clock moves.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::table;
+use crate::error::{Error, Kind, Result};
+
+/// A reading of one boot's clock. It means nothing on another.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Uptime {
+    clock: String,
+    ms: u64,
+}
+
+#[cfg(target_os = "linux")]
+const TICK: Duration = Duration::from_millis(10);
+#[cfg(not(target_os = "linux"))]
+const TICK: Duration = Duration::from_secs(1);
+
+#[cfg(target_os = "linux")]
+fn since_boot() -> Option<Duration> {
+    let text: String = std::fs::read_to_string("/proc/uptime").ok()?;
+    Duration::try_from_secs_f64(text.split(' ').next()?.parse().ok()?).ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn since_boot() -> Option<Duration> {
+    Some(Duration::from_secs(sysinfo::System::uptime()))
+}
+
+impl Uptime {
+    /// `None` where this boot cannot be told from another.
+    pub fn now() -> Option<Self> {
+        let realm = Some(table::realm()).filter(|realm| !realm.boot.is_empty())?;
+        Some(Self { clock: format!("{}{}", realm.boot, realm.time_namespace), ms: since_boot()?.as_millis() as u64 })
+    }
+
+    pub fn require() -> Result<Self> {
+        Self::now().ok_or_else(|| {
+            Error::new(Kind::Io, "the time since boot cannot be read, so no lease can be timed here")
+                .hint("let this process see /proc")
+        })
+    }
+
+    /// The least and the most that can have passed. `None` for a reading of another clock.
+    pub fn elapsed(&self) -> Option<RangeInclusive<Duration>> {
+        let now: Self = Self::now().filter(|now| now.clock == self.clock)?;
+        let passed: Duration = Duration::from_millis(now.ms.checked_sub(self.ms)?);
+        Some(passed.saturating_sub(TICK)..=passed + TICK)
+    }
+}
+
+/// The host's name, and whatever else tells it from its namesakes.
+pub fn this_host() -> &'static str {
+    &table::realm().host
+}

@@ -1,0 +1,230 @@
+//! The records that all clones share: commits behind refs on the remote, swapped by `git push --force-with-lease`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use super::document::{self, Versioned};
+use super::records::{Document, Revision};
+use super::sightings::{Sighting, Sightings};
+use crate::config::RemoteConfig;
+use crate::error::{Error, Kind, Result};
+use crate::git::{Fault, Link, Oid, Parcel, Trouble};
+use crate::os::Lock;
+use crate::project::Project;
+use crate::{failpoint, files, text, time};
+
+/// How many writes back a lost answer can still be settled. Past that, the claim is decided anew.
+const NONCES: usize = 32;
+/// Of a fetch that cannot connect, or of a push that fails though nobody else has written.
+const TRIES: u32 = 3;
+/// Lost races are retried for this many times the time-out.
+const RACE_TIMEOUTS: u32 = 12;
+
+pub struct Remote<'a> {
+    project: &'a Project,
+    config: &'a RemoteConfig,
+    kind: &'static str,
+    pub sightings: Sightings,
+}
+
+/// Left for those in the queue behind, who would otherwise each wait out the same time-out in turn.
+#[derive(Serialize, Deserialize)]
+struct Outage {
+    nonce: String,
+    error: Error,
+}
+
+impl Versioned for Outage {}
+
+impl<'a> Remote<'a> {
+    pub fn new(project: &'a Project, config: &'a RemoteConfig, kind: &'static str) -> Self {
+        Self { project, config, kind, sightings: Sightings(project.state("cache/remote").join(kind)) }
+    }
+
+    fn link(&self) -> Result<Link<'a>> {
+        self.project.repo.link(&self.config.name)
+    }
+
+    fn ref_name(&self, key: &str) -> String {
+        format!("{}{}/{key}", self.config.prefix.0, self.kind)
+    }
+
+    pub fn name(&self, key: &str) -> String {
+        format!("{} on {}", self.ref_name(key), self.config.name)
+    }
+
+    pub fn damaged(&self, key: &str, error: Error) -> Error {
+        let line: String = text::shell_line(&["git", "push", &self.config.name, &format!(":{}", self.ref_name(key))]);
+        error.hint(format!("delete it, and each clone's next claim puts its part back: {line}"))
+    }
+
+    fn outage_path(&self) -> PathBuf {
+        self.sightings.0.join(".outage")
+    }
+
+    pub fn lock(&self) -> Result<Lock> {
+        let outage = || document::read_file::<Outage>(&self.outage_path()).ok().flatten();
+        let earlier: Option<String> = outage().map(|outage| outage.nonce);
+        let lock: Lock = self.project.lock(&format!("remote-{}", self.kind))?;
+        outage().filter(|outage| Some(&outage.nonce) != earlier.as_ref()).map_or(Ok(lock), |outage| Err(outage.error))
+    }
+
+    fn failure(&self, trouble: &Trouble) -> Error {
+        let (remote, said): (&str, &str) = (&self.config.name, &trouble.said);
+        match trouble.fault {
+            Fault::Raced => {
+                Error::new(Kind::Contended, format!("lost the race to write on {remote} every time:\n{said}"))
+                    .hint("run this again; a larger remote.block in .tabs.toml makes races rarer")
+            }
+            Fault::Denied | Fault::Declined => {
+                Error::new(Kind::Unauthorised, format!("not authorised to keep claims on {remote}:\n{said}")).hint(
+                    format!(
+                        "your credentials must work without a prompt, and allow forced pushes under {}\n\
+                     if the host accepts only branches, set remote.prefix = \"refs/heads/tabs-claims/\" in .tabs.toml",
+                        self.config.prefix.0
+                    ),
+                )
+            }
+            Fault::Down | Fault::Silent => {
+                let error: Error = Error::new(Kind::Unreachable, format!("{remote} is unreachable:\n{said}"))
+                    .hint("claims are decided there; run this again once it answers");
+                let _ =
+                    document::write_file(&self.outage_path(), &Outage { nonce: text::nonce(), error: error.clone() });
+                error
+            }
+        }
+    }
+
+    /// Fetches one key or `*`, and brings the sightings up to date. With `insist`, a server has until the time-out to come back.
+    fn fetch(&self, lock: &Lock, pattern: &str, insist: bool) -> Result<()> {
+        let (repo, folder): (_, String) = (&self.project.repo, format!("refs/tabs/incoming/{}/", self.kind));
+        // Only the holder of this lock writes there, so a `.lock` is a killed fetch's.
+        for path in files::list(&repo.common_dir.join(&folder))? {
+            path.extension().filter(|extension| *extension == "lock").map_or(Ok(()), |_| files::remove(&path))?;
+        }
+        // What a killed run left must not pass for this fetch's answer.
+        self.take_incoming(lock, &folder)?;
+        let deadline: Instant = Instant::now() + self.config.timeout.0;
+        for attempt in 1.. {
+            let limit: Duration = deadline.saturating_duration_since(Instant::now());
+            let Err(trouble) = self.link()?.fetch(&self.ref_name(pattern), &format!("{folder}{pattern}"), limit)?
+            else {
+                break;
+            };
+            let pause: Duration = Duration::from_millis(25 << attempt.min(4));
+            let hopeful: bool = insist || attempt < TRIES || trouble.fault == Fault::Raced;
+            if !hopeful || trouble.fault == Fault::Denied || Instant::now() + pause * 2 >= deadline {
+                return Err(self.failure(&trouble));
+            }
+            std::thread::sleep(pause);
+        }
+        let mut found: BTreeMap<String, Oid> = self.take_incoming(lock, &folder)?;
+        if pattern == "*" {
+            self.sightings
+                .keys()?
+                .iter()
+                .filter(|key| !found.contains_key(*key))
+                .try_for_each(|key| self.sightings.remove(key))?;
+        } else if found.is_empty() {
+            self.sightings.put(pattern, &Sighting::default())?;
+        }
+        found.retain(|key, id| self.sightings.get(key).is_none_or(|seen| seen.commit != Some(*id) || !seen.is_timed()));
+        found.into_iter().try_for_each(|(key, id)| {
+            let parcel: Parcel = repo
+                .unwrap_parcel(id)
+                .map_err(|cause| self.damaged(&key, document::damaged(&self.name(&key), cause)))?;
+            self.sightings.put(&key, &Sighting::of(id, parcel, 0))
+        })
+    }
+
+    /// Reads what a fetch has set, and points those refs at a blob, which `git log --all` passes over.
+    fn take_incoming(&self, lock: &Lock, folder: &str) -> Result<BTreeMap<String, Oid>> {
+        let repo = &self.project.repo;
+        let idle: Oid = repo.objects.write_blob(b"")?;
+        let mut found: BTreeMap<String, Oid> = BTreeMap::new();
+        for (name, id) in repo.list_refs(&[folder])?.into_iter().filter(|(_, id)| *id != idle) {
+            repo.swap_record(lock, &name, Some(id).into(), Some(idle))?;
+            found.extend(Some(&name[folder.len()..]).filter(|key| !key.contains('/')).map(|key| (key.to_owned(), id)));
+        }
+        Ok(found)
+    }
+
+    fn fetch_one(&self, lock: &Lock, key: &str, insist: bool) -> Result<Sighting> {
+        self.fetch(lock, key, insist)?;
+        self.sightings.get(key).ok_or_else(|| Error::new(Kind::Io, format!("the seen of {} has gone", self.name(key))))
+    }
+
+    pub fn read(&self, lock: &Lock, key: &str) -> Result<Option<Document>> {
+        Ok(self.fetch_one(lock, key, false)?.document())
+    }
+
+    pub fn list(&self, lock: &Lock) -> Result<Vec<(String, Document)>> {
+        self.fetch(lock, "*", false).and_then(|()| self.sightings.documents())
+    }
+
+    pub fn update<R>(
+        &self,
+        lock: &Lock,
+        key: &str,
+        mut revise: impl FnMut(Option<Document>) -> Result<(R, Revision)>,
+    ) -> Result<R> {
+        let (started, timeout): (Instant, Duration) = (Instant::now(), self.config.timeout.0);
+        // Where nobody else has been writing, the fetch is left out: the push itself tests the seen.
+        let guess: Option<Sighting> = self.sightings.get(key).filter(|seen| seen.streak > 1);
+        let mut is_fresh: bool = guess.is_none();
+        let mut seen: Sighting = guess.map_or_else(|| self.fetch_one(lock, key, false), Ok)?;
+        // A push that seemed to fail can still arrive, even after a later one has been tried.
+        let mut unsettled: Vec<(String, R)> = Vec::new();
+        let (mut races, mut in_vain, mut moved): (u32, u32, Instant) = (0, 0, started);
+        loop {
+            let (answer, document): (R, Option<Document>) = match revise(seen.document()) {
+                Ok((answer, Revision::Write(document))) => (answer, document),
+                other if is_fresh => return other.map(|(answer, _)| answer),
+                _ => {
+                    (seen, is_fresh) = (self.fetch_one(lock, key, false)?, true);
+                    continue;
+                }
+            };
+            let (nonce, sent): (String, Instant) = (text::nonce(), Instant::now());
+            let Err(trouble) = self.push(key, &seen, document, &nonce)? else { return Ok(answer) };
+            if trouble.fault == Fault::Denied {
+                return Err(self.failure(&trouble));
+            }
+            unsettled.push((nonce, answer));
+            if matches!(trouble.fault, Fault::Raced | Fault::Declined) && is_fresh {
+                races += 1;
+                // Each rival needs about as long as we just took, so that is the unit of waiting.
+                let window: Duration = sent.elapsed().min(timeout / 10) * (2 << races.min(4));
+                std::thread::sleep(time::part_of(window));
+            }
+            let before: Option<Oid> = seen.commit;
+            (seen, is_fresh) = (self.fetch_one(lock, key, trouble.fault == Fault::Silent)?, true);
+            if let Some(index) = unsettled.iter().position(|(nonce, _)| seen.nonces.contains(nonce)) {
+                return Ok(unsettled.swap_remove(index).1);
+            }
+            (in_vain, moved) = if seen.commit == before { (in_vain + 1, moved) } else { (0, Instant::now()) };
+            let is_stuck: bool = moved.elapsed() >= timeout || in_vain >= TRIES && trouble.fault != Fault::Raced;
+            if is_stuck || started.elapsed() >= timeout * RACE_TIMEOUTS {
+                return Err(self.failure(&trouble));
+            }
+        }
+    }
+
+    fn push(&self, key: &str, seen: &Sighting, document: Option<Document>, nonce: &str) -> Result<Result<(), Trouble>> {
+        let nonces = std::iter::once(nonce.to_owned()).chain(seen.nonces.iter().cloned()).take(NONCES);
+        let parcel: Option<Parcel> = document.map(|document| Parcel { document, nonces: nonces.collect() });
+        let new: Option<Oid> = parcel.as_ref().map(|parcel| self.project.repo.wrap(parcel)).transpose()?;
+        failpoint::reach("store.decided")?;
+        let reply = self.link()?.swap(&self.ref_name(key), seen.commit.into(), new, self.config.timeout.0)?;
+        if reply.is_ok() {
+            failpoint::reach("store.pushed")?;
+            let seen: Option<Sighting> =
+                new.zip(parcel).map(|(id, parcel)| Sighting::of(id, parcel, seen.streak.saturating_add(1)));
+            self.sightings.put(key, &seen.unwrap_or_default())?;
+        }
+        Ok(reply)
+    }
+}

@@ -1,0 +1,72 @@
+//! This clone's last sight of each shared record. Hooks read these, and losing one costs only time.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::document::{self, Versioned};
+use super::records::Document;
+use crate::error::Result;
+use crate::files;
+use crate::git::{Oid, Parcel};
+use crate::os::Uptime;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Sighting {
+    /// `None` where the remote had no such record.
+    pub commit: Option<Oid>,
+    text: String,
+    pub nonces: Vec<String>,
+    /// When this commit was first seen, which is after it was written.
+    since: Option<Uptime>,
+    /// How many of the last writes in a row were this clone's.
+    pub streak: u32,
+}
+
+impl Versioned for Sighting {}
+
+impl Sighting {
+    pub fn of(commit: Oid, parcel: Parcel, streak: u32) -> Self {
+        let text: String = String::from_utf8_lossy(&parcel.document).into_owned();
+        Self { commit: Some(commit), text, nonces: parcel.nonces, since: Uptime::now(), streak }
+    }
+
+    pub fn document(&self) -> Option<Document> {
+        self.commit.map(|_| self.text.clone().into_bytes())
+    }
+
+    /// False after a reboot, when the watch on the record must start again.
+    pub fn is_timed(&self) -> bool {
+        self.since.as_ref().and_then(Uptime::elapsed).is_some()
+    }
+
+    pub fn age(&self) -> Duration {
+        self.since.as_ref().and_then(Uptime::elapsed).map(|elapsed| *elapsed.start()).unwrap_or_default()
+    }
+}
+
+/// The folder of one kind's sightings.
+pub struct Sightings(pub PathBuf);
+
+impl Sightings {
+    pub fn get(&self, key: &str) -> Option<Sighting> {
+        document::read_file(&self.0.join(key)).ok().flatten()
+    }
+
+    pub fn put(&self, key: &str, seen: &Sighting) -> Result<()> {
+        document::write_file(&self.0.join(key), seen)
+    }
+
+    pub fn remove(&self, key: &str) -> Result<()> {
+        files::remove(&self.0.join(key))
+    }
+
+    pub fn keys(&self) -> Result<Vec<String>> {
+        Ok(files::list(&self.0)?.iter().map(|path| files::name_of(path)).filter(|key| !key.starts_with('.')).collect())
+    }
+
+    pub fn documents(&self) -> Result<Vec<(String, Document)>> {
+        Ok(self.keys()?.into_iter().filter_map(|key| Some((key.clone(), self.get(&key)?.document()?))).collect())
+    }
+}

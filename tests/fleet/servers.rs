@@ -1,0 +1,59 @@
+//! Against real servers on loopback.
+
+use super::{draw, eight_clones_draw_200_distinct_numbers, error_kind, light, pair, share};
+use crate::lab::server::{Listening, Request, free_address, published, with_server};
+use crate::lab::{Lab, Tab};
+
+#[test]
+fn eight_clones_over_git_daemon() {
+    let (origin, address): (Lab, _) = (published(), free_address());
+    let _daemon: Listening = Listening::daemon(&origin.home, address);
+    eight_clones_draw_200_distinct_numbers(&format!("git://{address}/origin.git"));
+}
+
+#[test]
+fn eight_clones_over_smart_http() {
+    let origin: Lab = published();
+    with_server(
+        |stream| Request::read(stream).into_iter().for_each(|request| request.serve(&origin.home)),
+        |address| eight_clones_draw_200_distinct_numbers(&format!("http://{address}/origin.git")),
+    );
+}
+
+#[test]
+fn a_host_that_accepts_only_branches_needs_a_prefix() {
+    let (origin, one, two): (Lab, Lab, Lab) = pair("");
+    let hook: &str = "#!/bin/sh\ncase $1 in refs/heads/*) ;; *) echo only branches here; exit 1 ;; esac\n";
+    origin.write_executable("../origin.git/hooks/update", hook);
+    one.tabs(&["step", "next"]).exit(1).says("only branches here").says("remote.prefix");
+    assert_eq!(error_kind(&one, &["step", "next"], 1), "unauthorised");
+
+    share(&one, "prefix = \"refs/heads/tabs-claims\"");
+    share(&two, "prefix = \" refs/heads/tabs-claims/ \"");
+    let (a, b): (Tab, Tab) = (light(&one, "a"), light(&two, "b"));
+    assert_eq!((draw(&a), draw(&b)), (1, 2));
+    one.git(&["fetch", "-q", "--prune"]);
+    assert_eq!(draw(&a), 3);
+    a.tabs(&["role", "claim", "lead"]).ok();
+    b.tabs(&["role", "claim", "lead"]).exit(4);
+}
+
+#[test]
+fn settings_that_cannot_work_are_named() {
+    let (_origin, one, _): (Lab, Lab, Lab) = pair("");
+    for (line, says) in [
+        ("prefix = \"refs/heads/\"", "no folder of refs"),
+        ("prefix = \"tabs/\"", "no folder of refs"),
+        ("prefix = \"refs/a b:c/\"", "no folder of refs"),
+        ("timeout = 0", "longer than zero"),
+        ("block = 0", "line 3"),
+        ("blocks = 5", "did you mean `block`"),
+    ] {
+        share(&one, line);
+        one.tabs(&["step", "next"]).exit(1).says(says);
+    }
+    one.write(".tabs.toml", "[remote]\nname = \"--upload-pack=x\"\n");
+    one.tabs(&["step", "next"]).exit(1).says("no remote called");
+    one.write(".tabs.toml", "");
+    one.tabs(&["status", "--remote"]).exit(1).says("add [remote]");
+}
