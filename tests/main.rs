@@ -26,3 +26,4 @@ mod shells;
 mod snapshots;
 mod status;
 mod steps;
+mod torture;

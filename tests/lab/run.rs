@@ -80,6 +80,14 @@ impl Running {
         self.child.id()
     }
 
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
+    pub fn kill(&mut self) {
+        self.child.kill().unwrap();
+    }
+
     pub fn finish(mut self) -> Ran {
         // A fail point may be passed more than once.
         while let Some(gate) = self.gate.as_ref().filter(|_| self.child.try_wait().unwrap().is_none()) {

@@ -1,0 +1,135 @@
+//! What a person does in the shared tree: commits, housekeeping, and the two forced races.
+
+use std::path::PathBuf;
+
+use fastrand::Rng;
+
+use super::model::{Landing, Line};
+use super::tab::{IN_LEAVE, attack};
+use super::world::{Actor, Fate, World, weighted};
+use crate::lab::{Lab, Owner, Ran};
+
+/// A tab that lives through the round, so that the shared tree is always guarded.
+const ANCHOR: &str = "anchor";
+
+pub struct Person<'a> {
+    actor: Actor<'a>,
+    random: Rng,
+    /// The shared branch's tip when the round began.
+    base: String,
+    anchor: Owner,
+    uncommitted: Vec<(PathBuf, Line)>,
+}
+
+impl<'a> Person<'a> {
+    /// Clears away the last round's files, so that a repository's tree stays small as its history grows.
+    pub fn begin(world: &'a World, random: Rng) -> Self {
+        let (lab, actor, anchor): (&Lab, Actor, Owner) = (&world.lab, world.actor(None), Owner::start());
+        lab.sh("rm -rf work && mkdir work && cd work && echo start | tee union.txt clash.txt held.txt").ok();
+        lab.commit("work/person/log", "start\n", "Begin a round");
+        actor.tabs("enter", &["enter", ANCHOR, "--sidecar-only", "--pid", &anchor.pid()], Fate::Finish).ok();
+        let held: PathBuf = "work/held.txt".into();
+        let uncommitted: Vec<(PathBuf, Line)> = vec![(held.clone(), actor.write(&[held]))];
+        let mut person: Self = Self { actor, random, base: lab.head(), anchor, uncommitted };
+        // With nobody else about, each of these is sure to meet its fail point.
+        person.draw_past_the_lock();
+        person.commit_past_a_landing();
+        person
+    }
+
+    pub fn act(&mut self) {
+        self.actor.require_in_place(&self.uncommitted);
+        let choices: [(usize, fn(&mut Self)); 11] = [
+            (16, Self::write),
+            (24, |person| _ = person.draw(Fate::Finish)),
+            (12, Self::commit),
+            (16, |person| attack(&person.actor, &mut person.random)),
+            (4, Self::rewind),
+            (16, |person| drop(person.actor.git("git pack-refs", &["pack-refs", "--all"]))),
+            // Git itself does not promise that `--prune=now` is safe beside writers. The audit runs that.
+            (2, |person| drop(person.actor.git("git gc", &["gc", "-q"]))),
+            (3, Self::collect),
+            (2, |person| drop(person.actor.tabs("status", &["status"], Fate::Finish))),
+            (2, Self::draw_past_the_lock),
+            (1, Self::commit_past_a_landing),
+        ];
+        weighted(&mut self.random, &choices)(self);
+    }
+
+    /// Returns the commit that the round began with.
+    pub fn end(self) -> String {
+        self.anchor.kill();
+        self.actor.require_in_place(&self.uncommitted);
+        self.base
+    }
+
+    fn write(&mut self) {
+        let ending: &str = self.random.choice(["txt", "txt", "secret"]).unwrap();
+        let file: PathBuf = format!("work/person/{}.{ending}", self.random.u32(..6)).into();
+        self.uncommitted.push((file.clone(), self.actor.write(&[file])));
+    }
+
+    fn draw(&self, fate: Fate) -> Option<u64> {
+        let floor: u64 = self.actor.world.model().highest;
+        self.drew(&self.actor.tabs("step next", &["step", "next"], fate), floor)
+    }
+
+    fn drew(&self, ran: &Ran, floor: u64) -> Option<u64> {
+        let number: u64 = (ran.code == Some(0)).then(|| ran.json()["numbers"][0].as_u64().unwrap())?;
+        self.actor.world.model().drew(None, number, floor);
+        Some(number)
+    }
+
+    /// Git holds `index.lock` throughout a commit of paths, but lets go of it early in a plain one.
+    fn commit(&mut self) {
+        let Some(number) = self.draw(Fate::Finish) else { return };
+        let (file, subject): (&str, String) = ("work/person/log", format!("STEP {number} by person"));
+        let line: Line = self.actor.write(&[file.into()]);
+        let plain: bool = self.random.bool() && self.actor.git("add", &["add", file]).code == Some(0);
+        let args: &[&str] = if plain { &["commit", "-qm", &subject] } else { &["commit", "-qm", &subject, file] };
+        if self.actor.git("commit by the person", args).code == Some(0) {
+            self.actor.world.model().offer(vec![(file.into(), line.clone())], Landing::Surely);
+        }
+        self.uncommitted.push((file.into(), line));
+    }
+
+    fn rewind(&mut self) {
+        self.actor.git("attack", &["update-ref", "refs/heads/main", "main~1"]).fails();
+    }
+
+    /// Killed only between steps: a tab resumed in a half-deleted worktree would commit the deletions.
+    fn collect(&mut self) {
+        let fate: Fate =
+            if self.random.bool() { Fate::KillAt(self.random.choice(IN_LEAVE).unwrap()) } else { Fate::Finish };
+        self.actor.tabs("gc", &["gc"], fate);
+    }
+
+    /// The lock file goes while one writer has decided and not yet swapped, so only the swap's comparison is left.
+    fn draw_past_the_lock(&mut self) {
+        let world: &World = self.actor.world;
+        let _no_kills = world.killing.write();
+        // This one clears up after any writer that was killed earlier.
+        let Some(floor) = self.draw(Fate::Finish) else { return };
+        let ran: Ran = self.actor.tabs_around("step next", &["step", "next"], "store.decided", || {
+            std::fs::remove_file(world.lab.path(".git/tabs/locks/steps")).unwrap();
+            self.draw(Fate::Finish).inspect(|_| self.actor.note("draw past the lock", "0", ""));
+        });
+        self.drew(&ran, floor);
+    }
+
+    /// The branch moves after a landing's last look at it, as it does at the end of a plain `git commit`.
+    fn commit_past_a_landing(&mut self) {
+        let lab: &Lab = &self.actor.world.lab;
+        let anchor: Actor = self.actor.world.actor(Some(ANCHOR));
+        let file: PathBuf = format!("work/drafted/{}", self.random.u32(..)).into();
+        let draft: PathBuf = lab.path("data/tabs/anchor/drafts").join(&file);
+        let line: Line = anchor.write(std::slice::from_ref(&draft));
+        let args: [&str; 4] = ["promote", "-m", "A draft", draft.to_str().unwrap()];
+        let ran: Ran = anchor.tabs_around("promote drafts", &args, "land.prepared", || {
+            let old: String = lab.head();
+            let new: String = lab.git(&["commit-tree", "-m", "In between", "-p", &old, &format!("{old}^{{tree}}")]);
+            self.actor.git("commit past a landing", &["update-ref", "refs/heads/main", &new, &old]);
+        });
+        self.actor.world.model().offer(vec![(file, line)], Landing::after(&ran));
+    }
+}
