@@ -1,8 +1,10 @@
 //! What the agents send to a hook, and the answers that they understand.
 
+use std::borrow::Cow;
 use std::io::Read;
 use std::path::PathBuf;
 
+use regex_lite::Regex;
 use serde_json::{Value, json};
 
 use crate::error::{AtPath, Error, Result};
@@ -29,11 +31,11 @@ pub struct Payload {
 }
 
 impl Payload {
+    /// A refusal means a call that is too large to judge. Any other failure means that this is no call at all.
     pub fn read(input: impl Read) -> Result<Self> {
-        let mut text: String = String::new();
-        input.take(MAX_BYTES).read_to_string(&mut text).at("read", "the hook's input".as_ref())?;
-        let value: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .map_err(|cause| Error::usage(format!("the hook's input is not JSON of up to 64 MiB: {cause}")))?;
+        let mut bytes: Vec<u8> = Vec::new();
+        input.take(MAX_BYTES + 1).read_to_end(&mut bytes).at("read", "the hook's input".as_ref())?;
+        let value: Value = parse(&bytes)?;
         let text = |pointers: &[&str]| {
             pointers.iter().find_map(|pointer| value.pointer(pointer)?.as_str().filter(|text| !text.is_empty()))
         };
@@ -60,6 +62,27 @@ impl Payload {
             session: text(&["/session_id", "/conversation_id"]).map(str::to_owned),
         })
     }
+}
+
+fn parse(bytes: &[u8]) -> Result<Value> {
+    let too_much = |what: &str| {
+        Error::refused(format!("tabs stopped this call: it is {what}, which is too much to judge"))
+            .hint("make it in smaller parts, or from a script")
+    };
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err(too_much("over 64 MiB long"));
+    }
+    let text: Cow<str> = String::from_utf8_lossy(bytes);
+    let text: &str = text.trim_start_matches('\u{feff}').trim_start();
+    // JavaScript writes half of a surrogate pair where a string was cut, and that must not hide the command.
+    let mended = || Regex::new(r"\\u[dD][89a-fA-F]").expect("a test uses this pattern").replace_all(text, r"\uff");
+    serde_json::from_str(text).or_else(|_| serde_json::from_str(&mended())).map_err(|cause| {
+        // Serde has no other way to tell this error.
+        match text.starts_with('{') && cause.to_string().starts_with("recursion limit") {
+            true => too_much("nested over 127 deep"),
+            false => Error::usage(format!("the hook's input is not JSON: {cause}")),
+        }
+    })
 }
 
 fn tool_call(tool: &str, input: &Value) -> Option<Event> {

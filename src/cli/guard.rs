@@ -9,7 +9,7 @@ use super::{Context, Exit};
 use crate::error::{AtPath, Result};
 use crate::guard::{self, shell};
 use crate::snapshot::Snapshot;
-use crate::{notice, os, text};
+use crate::{os, text};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -37,9 +37,6 @@ pub fn run(context: &Context, command: Command) -> Result<Exit> {
             let line: String = if words.len() == 1 { words.concat() } else { text::shell_line(&words) };
             let judgement: shell::Judgement =
                 shell::check(project, context.caller(), &line).map_err(|error| error.fact("allowed", false))?;
-            if !judgement.parsed {
-                notice::warn("this line could not be read in full, so it is left to the tripwire and the git hooks");
-            }
             ui.finish(json!({ "allowed": true, "parsed": judgement.parsed }))
         }
         Command::Allow { reason, words } => {

@@ -23,6 +23,7 @@ pub fn run(folder: Result<PathBuf>, args: &Args) -> Exit {
     let must_succeed: bool = payload
         .as_ref()
         .is_ok_and(|payload| matches!(payload.event, Event::WorktreeCreate(_) | Event::WorktreeRemove(_)));
+    let too_much: Option<Error> = payload.as_ref().err().filter(|error| error.kind == Kind::Refused).cloned();
     let answer: Result<Answer> = payload.and_then(|payload| {
         // The agent may have changed to a folder outside the repository, and can still reach back in.
         let found = |folder: &PathBuf| Project::discover(folder).ok().filter(|project| project.state("").exists());
@@ -35,7 +36,7 @@ pub fn run(folder: Result<PathBuf>, args: &Args) -> Exit {
         hook::handle(&project, args.agent, &payload)
     });
     let print = |line: String| drop(writeln!(std::io::stdout(), "{line}"));
-    match answer {
+    match too_much.map_or(answer, |error| Ok(Answer::Deny(error))) {
         Ok(Answer::Nothing) => {}
         Ok(Answer::Print(line)) => print(line),
         Ok(Answer::Deny(error)) => {

@@ -12,8 +12,7 @@ impl Config {
     pub fn load(shared_root: &Path) -> Result<Self> {
         let path: PathBuf = shared_root.join(FILE);
         if path.metadata().is_ok_and(|metadata| metadata.len() > MAX_BYTES) {
-            return Err(Error::new(Kind::Config, format!("{} is larger than 1 MiB", path.display()))
-                .hint("move long commands into scripts"));
+            return Err(too_large(&path));
         }
         let text: Option<String> = files::read_text(&path).map_err(|error| {
             Error::new(Kind::Config, error.message).hint("it must be a readable file, saved as UTF-8")
@@ -23,6 +22,9 @@ impl Config {
 
     /// `path` only names the text in errors.
     pub fn parse(text: &str, path: &Path) -> Result<Self> {
+        if text.len() as u64 > MAX_BYTES {
+            return Err(too_large(path));
+        }
         let broken = |what: String| Error::new(Kind::Config, format!("{}{what}", path.display()));
         toml::from_str(text).map_err(|cause: toml::de::Error| {
             let before: &[u8] = &text.as_bytes()[..cause.span().map_or(0, |span| span.start).min(text.len())];
@@ -31,11 +33,16 @@ impl Config {
                 Some((key, nearest)) => {
                     broken(format!(", line {line}: unknown key `{key}`; did you mean `{nearest}`?"))
                 }
+                None if cause.message().contains("recurs") => broken(format!(", line {line}: this nests over 80 deep")),
                 None => broken(format!(", line {line}: {}", cause.message().trim())),
             }
             .hint(format!("correct line {line} and run the command again"))
         })
     }
+}
+
+fn too_large(path: &Path) -> Error {
+    Error::new(Kind::Config, format!("{} is larger than 1 MiB", path.display())).hint("move long commands into scripts")
 }
 
 /// From serde's "unknown field `a`, expected one of `b`, `c`": that key and the nearest known one.

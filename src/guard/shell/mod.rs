@@ -2,33 +2,30 @@
 //!
 //! What it cannot work out, such as a folder held in a command's output, it leaves to the tripwire.
 
+mod limits;
 mod program;
+#[cfg(test)]
+mod properties;
 mod walk;
 mod word;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
-use std::time::Duration;
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 
+use self::limits::{Budget, Excess, MAX_DEPTH};
 use self::walk::Shell;
 use super::effect::{self, Effect};
 use super::invocation::Invocation;
 use super::policy::{self, Policy, Verdict};
 use crate::config::GuardMode;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::git::{Repo, Worktree};
 use crate::os::Process;
 use crate::project::Project;
 use crate::tab::Caller;
-use crate::{events, files, text};
-
-const MAX_BYTES: usize = 1 << 20;
-const MAX_BRACKETS: usize = 200;
-/// Shells within shells, and aliases of aliases.
-const MAX_DEPTH: usize = 16;
-/// The parser backtracks, and some lines would keep it busy for hours.
-const PATIENCE: Duration = Duration::from_secs(5);
+use crate::{events, files, notice, text};
 
 /// Something that a line does.
 enum Action {
@@ -40,7 +37,7 @@ enum Action {
     Remove {
         path: PathBuf,
         whole: bool,
-        line: String,
+        line: Arc<str>,
     },
     KillByName {
         line: String,
@@ -51,7 +48,7 @@ enum Action {
 pub struct Judgement {
     /// False if some part was left to the later layers unread.
     pub parsed: bool,
-    /// It removes or overwrites files that exist.
+    /// It removes or overwrites files that exist, or may do so in a part that was not read.
     pub deletes: bool,
 }
 
@@ -74,31 +71,30 @@ pub fn check(project: &Project, caller: Result<Caller>, line: &str) -> Result<Ju
     let mut judge: Judge = Judge { policy: &policy, variables, parsed: true, deletes: false };
     let outcome: Result<()> = judge.line(line, &project.folder, 0).map_err(|error| policy::undecidable(line, error));
     outcome.inspect_err(|error| super::log_refusal(&policy, Process::ancestors().next().as_ref(), error))?;
+    if !judge.parsed {
+        notice::warn("this line could not be read in full, so it is left to the tripwire and the git hooks");
+    }
     Ok(Judgement { parsed: judge.parsed, deletes: judge.deletes })
 }
 
-fn actions(line: &str, folder: &Path, variables: &BTreeMap<String, String>) -> Result<Vec<Action>> {
-    let nest = |depth: &mut usize, byte: u8| {
-        *depth = (*depth + usize::from(b"({".contains(&byte))).saturating_sub(usize::from(b")}".contains(&byte)));
-        Some(*depth)
-    };
-    if line.len() > MAX_BYTES || line.bytes().scan(0, nest).any(|depth| depth > MAX_BRACKETS) {
-        return Err(Error::refused(format!(
-            "this line is over 1 MiB long or {MAX_BRACKETS} brackets deep, which is too much to judge"
-        ))
-        .hint("put it in a script and run that"));
-    }
-    let line: String = line.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+fn actions(line: &str, folder: &Path, variables: &BTreeMap<String, String>) -> Result<Vec<Action>, Excess> {
+    limits::screen(line)?;
+    let script: String = line.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     let mut shell: Shell = Shell::new(folder, variables.clone());
+    let budget: Arc<Budget> = shell.budget.clone();
     let (sender, receiver) = mpsc::channel::<Vec<Action>>();
-    // On a thread of its own, so that a panic or a stall in the parser is only an unread line.
-    let worker = std::thread::Builder::new().stack_size(256 << 20).spawn(move || {
+    // On a thread of its own, so that neither a panic nor a stall in the parser keeps the answer back.
+    let worker = std::thread::Builder::new().stack_size(limits::stack_size(line)).spawn(move || {
         let mut actions: Vec<Action> = Vec::new();
-        shell.script(&line, &mut actions);
+        shell.script(&script, &mut actions);
         sender.send(actions)
     });
-    let found: Option<Vec<Action>> = worker.ok().and_then(|_| receiver.recv_timeout(PATIENCE).ok());
-    Ok(found.unwrap_or_else(|| vec![Action::Unparsed("the parser gave up".to_owned())]))
+    worker.map_err(|_| Excess::Memory)?;
+    match receiver.recv_timeout(limits::patience(line)) {
+        Ok(actions) => budget.excess().map_or(Ok(actions), Err),
+        Err(RecvTimeoutError::Timeout) => Err(budget.excess().unwrap_or(Excess::Time)),
+        Err(RecvTimeoutError::Disconnected) => Ok(vec![Action::Unparsed("the parser gave up".to_owned())]),
+    }
 }
 
 struct Judge<'a> {
@@ -110,7 +106,7 @@ struct Judge<'a> {
 
 impl Judge<'_> {
     fn line(&mut self, line: &str, folder: &Path, depth: usize) -> Result<()> {
-        for action in actions(line, folder, &self.variables)? {
+        for action in actions(line, folder, &self.variables).map_err(Excess::refusal)? {
             match action {
                 Action::Git { folder, invocation } => self.git(&folder, invocation, depth)?,
                 Action::Remove { path, whole, line } => {
@@ -119,7 +115,7 @@ impl Judge<'_> {
                 }
                 Action::KillByName { line } => self.policy.require_may_kill_by_name(&line)?,
                 Action::Unparsed(why) => {
-                    self.parsed = false;
+                    (self.parsed, self.deletes) = (false, true);
                     let start: String = line.chars().take(200).collect();
                     events::record(
                         self.policy.project,
@@ -149,7 +145,10 @@ impl Judge<'_> {
             || invocation.verb == "apply"
             || invocation.setting("core.fsmonitor").is_some();
         for tree in trees(project, &folder, &invocation) {
-            if let Some(script) = invocation.verb.strip_prefix('!').filter(|_| depth < MAX_DEPTH) {
+            if let Some(script) = invocation.verb.strip_prefix('!') {
+                if depth >= MAX_DEPTH {
+                    return Err(Excess::Shells.refusal());
+                }
                 self.line(&format!("{script} {}", text::shell_line(&invocation.arguments)), &tree.root, depth + 1)?;
             }
             let inside: &Path = if folder.starts_with(&tree.root) { &folder } else { &tree.root };

@@ -1,9 +1,11 @@
 //! What particular programs and builtins do with their arguments.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::super::invocation::Invocation;
 use super::Action;
+use super::limits::{Excess, MAX_NESTING};
 use super::walk::Shell;
 use super::word::UNKNOWN;
 use crate::git::Repo;
@@ -66,6 +68,16 @@ fn has_letter(words: &[String], letters: &[char]) -> bool {
 impl Shell {
     /// Returns what the program would print, as far as that is known.
     pub fn program(&mut self, words: &[String], input: String, actions: &mut Vec<Action>) -> String {
+        if !self.budget.allows((self.callers > MAX_NESTING).then_some(Excess::Nesting)) {
+            return UNKNOWN.into();
+        }
+        self.callers += 1;
+        let output: String = self.call(words, input, actions);
+        self.callers -= 1;
+        output
+    }
+
+    fn call(&mut self, words: &[String], input: String, actions: &mut Vec<Action>) -> String {
         let Some((first, rest)) = words.split_first() else { return String::new() };
         let line = || {
             text::shell_line(
@@ -121,16 +133,17 @@ impl Shell {
             }
             "rm" | "rmdir" | "unlink" | "shred" | "truncate" => {
                 let whole: bool = has_letter(rest, &['r', 'R']) || rest.iter().any(|word| word == "--recursive");
-                operands(rest).for_each(|word| self.remove(word, whole, &line(), actions));
+                let line: Arc<str> = line().into();
+                operands(rest).for_each(|word| self.remove(word, whole, &line, actions));
             }
             "mv" => {
-                let paths: Vec<&String> = operands(rest).collect();
+                let (paths, line): (Vec<&String>, Arc<str>) = (operands(rest).collect(), line().into());
                 paths
                     .iter()
                     .enumerate()
-                    .for_each(|(index, word)| self.remove(word, index + 1 < paths.len(), &line(), actions));
+                    .for_each(|(index, word)| self.remove(word, index + 1 < paths.len(), &line, actions));
             }
-            "find" => self.find(rest, &line(), actions),
+            "find" => self.find(rest, &line().into(), actions),
             "pgrep" | "pidof" if !has_letter(rest, &['P']) => return PIDS.into(),
             "ps" => return PIDS.into(),
             // By parent, by pid file, or only to look.
@@ -190,11 +203,11 @@ impl Shell {
         self.earlier_folders.push(std::mem::replace(&mut self.folder, next));
     }
 
-    pub fn remove(&self, word: &str, whole: bool, line: &str, actions: &mut Vec<Action>) {
+    pub fn remove(&self, word: &str, whole: bool, line: &Arc<str>, actions: &mut Vec<Action>) {
         let follows_link: bool = word.ends_with('/') || line.starts_with('>');
         let path: Option<PathBuf> =
             self.path(word).map(|path| if follows_link { files::resolve(&path) } else { files::resolve_parent(&path) });
-        actions.extend(path.map(|path| Action::Remove { path, whole, line: line.to_owned() }));
+        actions.extend(path.map(|path| Action::Remove { path, whole, line: line.clone() }));
     }
 
     fn shell(&mut self, words: &[String], input: &str, actions: &mut Vec<Action>) -> String {
@@ -263,7 +276,7 @@ impl Shell {
         }
     }
 
-    fn find(&self, words: &[String], line: &str, actions: &mut Vec<Action>) {
+    fn find(&self, words: &[String], line: &Arc<str>, actions: &mut Vec<Action>) {
         let (roots, tests) = words.split_at(words.iter().take_while(|word| !word.starts_with(['-', '(', '!'])).count());
         // With a name to match it is a tidy-up; without one it empties the folder.
         let selective: bool = tests.iter().any(|test| {

@@ -2,15 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use brush_parser::ast::{
     self, CommandPrefixOrSuffixItem as Item, CompoundCommand as Compound, IoFileRedirectKind, IoFileRedirectTarget,
     IoRedirect,
 };
-use brush_parser::{Parser, ParserOptions};
+use brush_parser::{ParserOptions, Token};
 
+use super::Action;
+use super::limits::{self, Budget, Excess, MAX_DEPTH};
 use super::word::UNKNOWN;
-use super::{Action, MAX_DEPTH};
 
 #[derive(Clone)]
 pub struct Shell {
@@ -20,6 +22,9 @@ pub struct Shell {
     pub variables: BTreeMap<String, String>,
     pub aliases: BTreeMap<String, String>,
     pub functions: BTreeMap<String, Compound>,
+    pub budget: Arc<Budget>,
+    /// Programs that are each running the next, as `env` and `sudo` do.
+    pub callers: usize,
     depth: usize,
 }
 
@@ -31,21 +36,40 @@ impl Shell {
             variables,
             aliases: BTreeMap::new(),
             functions: BTreeMap::new(),
+            budget: Arc::default(),
+            callers: 0,
             depth: 0,
         }
     }
 
     /// Each of these returns what the command would print, as far as that is known.
     pub fn script(&mut self, text: &str, actions: &mut Vec<Action>) -> String {
-        match Parser::new(format!("{text}\n").as_bytes(), &ParserOptions::default()).parse_program() {
-            Ok(program) => self.deeper(actions, |shell, actions| {
-                program.complete_commands.iter().map(|list| shell.list(list, actions)).collect()
-            }),
+        match self.parse(text) {
+            Ok(lists) => {
+                self.deeper(actions, |shell, actions| lists.iter().map(|list| shell.list(list, actions)).collect())
+            }
             Err(cause) => {
-                actions.push(Action::Unparsed(cause.to_string()));
+                actions.push(Action::Unparsed(cause));
                 UNKNOWN.into()
             }
         }
+    }
+
+    /// Nothing, once the line is past a limit.
+    fn parse(&self, text: &str) -> Result<Vec<ast::CompoundList>, String> {
+        if !self.budget.allows(limits::screen(text).err()) {
+            return Ok(Vec::new());
+        }
+        let options: ParserOptions = ParserOptions::default();
+        let tokens: Vec<Token> =
+            brush_parser::uncached_tokenize_str(&format!("{text}\n"), &options.tokenizer_options())
+                .map_err(|cause| cause.to_string())?;
+        if !self.budget.allows(limits::screen_tokens(&tokens).err()) {
+            return Ok(Vec::new());
+        }
+        brush_parser::parse_tokens(&tokens, &options)
+            .map(|program| program.complete_commands)
+            .map_err(|cause| cause.to_string())
     }
 
     pub fn deeper(
@@ -53,8 +77,7 @@ impl Shell {
         actions: &mut Vec<Action>,
         run: impl FnOnce(&mut Self, &mut Vec<Action>) -> String,
     ) -> String {
-        if self.depth >= MAX_DEPTH {
-            actions.push(Action::Unparsed("it nests too deeply".to_owned()));
+        if !self.budget.allows((self.depth >= MAX_DEPTH).then_some(Excess::Shells)) {
             return UNKNOWN.into();
         }
         self.depth += 1;
@@ -83,6 +106,7 @@ impl Shell {
 
     fn command(&mut self, command: &ast::Command, mut input: String, actions: &mut Vec<Action>) -> String {
         match command {
+            _ if !self.budget.allows_command() => {}
             ast::Command::Simple(simple) => return self.simple(simple, input, actions),
             ast::Command::Compound(compound, redirects) => {
                 redirects
@@ -190,7 +214,7 @@ impl Shell {
             )
             | IoRedirect::OutputAndError(word, false) => {
                 let target: String = self.text(&word.value, actions);
-                self.remove(&target, false, &format!("> {target}"), actions);
+                self.remove(&target, false, &format!("> {target}").into(), actions);
             }
             IoRedirect::File(_, _, IoFileRedirectTarget::Filename(word)) => drop(self.text(&word.value, actions)),
             _ => {}

@@ -103,7 +103,11 @@ impl Shell {
                                 ..
                             },
                         ] => {
-                            fields.done.extend(self.positional().map(|word| (word, false)));
+                            fields.done.extend(
+                                self.positional()
+                                    .filter(|word| self.budget.allows_text(word))
+                                    .map(|word| (word, false)),
+                            );
                         }
                         _ => {
                             fields.push("", true);
@@ -113,15 +117,22 @@ impl Shell {
                 }
                 WordPiece::TildeExpansion(TildeExpr::Home) => fields.push(&self.variable("HOME"), true),
                 WordPiece::ParameterExpansion(expression) => {
-                    fields.push_expansion(&self.parameter(expression, actions), quoted)
+                    self.add_expansion(&self.parameter(expression, actions), quoted, fields)
                 }
                 WordPiece::CommandSubstitution(script) | WordPiece::BackquotedCommandSubstitution(script) => {
-                    fields.push_expansion(self.clone().script(script, actions).trim_end_matches('\n'), quoted);
+                    self.add_expansion(self.clone().script(script, actions).trim_end_matches('\n'), quoted, fields);
                 }
                 WordPiece::TildeExpansion(_) | WordPiece::ArithmeticExpression(_) => {
                     fields.push(&UNKNOWN.to_string(), true)
                 }
             }
+        }
+    }
+
+    /// `x=$x$x`, forty times over, would fill any memory.
+    fn add_expansion(&self, text: &str, quoted: bool, fields: &mut Fields) {
+        if self.budget.allows_text(text) {
+            fields.push_expansion(text, quoted);
         }
     }
 
