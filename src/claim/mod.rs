@@ -1,5 +1,7 @@
 //! What a tab can hold: step numbers, roles and reservations.
 
+#[cfg(test)]
+mod properties;
 pub mod reservation;
 pub mod role;
 pub mod step;

@@ -2,6 +2,8 @@
 
 mod document;
 pub mod journal;
+#[cfg(test)]
+mod properties;
 mod records;
 
 pub use document::{Versioned, read_file, write_file};

@@ -5,6 +5,8 @@ mod floor;
 mod history;
 mod numbered_files;
 mod numbers;
+#[cfg(test)]
+mod properties;
 mod sidecar;
 mod subject;
 

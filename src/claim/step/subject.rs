@@ -111,22 +111,4 @@ mod tests {
         assert_eq!(reader.numbers("adr-0007-9 title").to_string(), "7-9");
         assert!(reader.numbers("STEP 7").is_empty());
     }
-
-    #[test]
-    fn random_subjects_read_the_same_in_any_width_and_case() {
-        const PIECES: [&str; 16] =
-            ["step", " ", "12", "7", "-", "+", "feat:", "[a]", "[", "(", ")", "!", "x", "0", "日", "99999999999"];
-        let mut random: fastrand::Rng = fastrand::Rng::with_seed(1);
-        let mut claiming: usize = 0;
-        for _ in 0..20_000 {
-            let subject: String = (0..random.usize(1..8)).map(|_| PIECES[random.usize(..PIECES.len())]).collect();
-            let widen = |c: char| if c.is_ascii_graphic() { char::from_u32(c as u32 + 0xfee0).unwrap() } else { c };
-            let wide: String = subject.to_uppercase().chars().map(widen).collect();
-            let numbers: StepSet = Reader::Default.numbers(&subject);
-            assert_eq!(Reader::Default.numbers(&wide), numbers, "{subject}");
-            assert!(Reader::Default.numbers(&format!("Revert \"{subject}\"")).is_empty());
-            claiming += usize::from(!numbers.is_empty());
-        }
-        assert!(claiming > 100, "only {claiming} subjects claimed anything");
-    }
 }
