@@ -6,6 +6,7 @@ use gix::bstr::ByteSlice;
 use gix::objs::Write;
 use gix::revision::walk::Sorting;
 
+use super::loose::despite_gc;
 use super::{Git, Objects, Oid, Repo};
 use crate::error::Result;
 
@@ -110,7 +111,7 @@ impl Objects {
         const NOBODY: &str = "tabs <tabs> 1 +0000";
         let parent: String = parent.map(|id| format!("parent {id}\n")).unwrap_or_default();
         let text: String = format!("tree {tree}\n{parent}author {NOBODY}\ncommitter {NOBODY}\n\ntemporary\n");
-        Ok(Oid(self.0.objects.write_buf(gix::objs::Kind::Commit, text.as_bytes())?))
+        Ok(Oid(despite_gc(|| self.0.objects.write_buf(gix::objs::Kind::Commit, text.as_bytes()))?))
     }
 }
 

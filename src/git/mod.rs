@@ -7,6 +7,7 @@ mod command;
 mod commit;
 mod forecast;
 mod id;
+mod loose;
 mod merge;
 mod objects;
 mod ref_locks;

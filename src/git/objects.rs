@@ -7,6 +7,7 @@ use std::path::Path;
 use gix::objs::tree::EntryKind;
 use serde::{Deserialize, Serialize};
 
+use super::loose::despite_gc;
 use super::{Oid, RepoPath};
 use crate::error::{AtPath, Result};
 use crate::os;
@@ -104,7 +105,7 @@ impl Objects {
     }
 
     pub fn write_blob(&self, bytes: &[u8]) -> Result<Oid> {
-        Ok(Oid(self.0.write_blob(bytes)?.detach()))
+        Ok(Oid(despite_gc(|| self.0.write_blob(bytes))?.detach()))
     }
 
     /// The id that these bytes would have as a blob.
@@ -195,6 +196,6 @@ impl Objects {
                 None => editor.remove(parts)?,
             };
         }
-        Ok(Oid(editor.write(|tree| self.0.write_object(tree).map(gix::Id::detach))?))
+        Ok(Oid(editor.write(|tree| despite_gc(|| self.0.write_object(tree)).map(gix::Id::detach))?))
     }
 }
