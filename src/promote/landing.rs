@@ -182,6 +182,7 @@ fn carry_out(project: &Project, lock: &Lock, intent: &Intent, tree: Option<&Work
     }
     failpoint::reach("land.swapped")?;
     switch.map_or(Ok(()), apply)?;
+    tree.filter(|tree| **tree == project.shared).map_or(Ok(()), super::stale_commit::outwait)?;
     failpoint::reach("land.applied")?;
     deliver(project, planned)?;
     failpoint::reach("land.delivered").map(|()| Outcome::Done)
@@ -286,6 +287,7 @@ fn recover(project: &Project, lock: &Lock, path: &Path) -> Result<()> {
         {
             intent.lock_index(tree)?;
             apply(Switch::prepare(repo, tree, lock, planned.old, planned.new)?)?;
+            super::stale_commit::outwait(tree)?;
         }
         deliver(project, planned)?;
     }

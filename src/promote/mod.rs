@@ -15,6 +15,7 @@ mod queue;
 mod remote;
 mod replay;
 mod stage;
+mod stale_commit;
 
 use serde::{Deserialize, Serialize};
 

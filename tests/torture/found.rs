@@ -1,0 +1,27 @@
+//! Races that the torture is too coarse to meet every time, each forced.
+
+use crate::lab::{Lab, Running, Tab, wait_until};
+
+#[test]
+fn a_commit_that_read_the_index_during_a_landing_does_not_undo_it() {
+    let lab: Lab = Lab::new();
+    // Git calls this after it has read the index, and before it locks it.
+    let monitor: &str = "#!/bin/sh\n[ -z \"$GATE\" ] || { touch $GATE.met; until [ -e $GATE ] || [ ! -e $GATE.met ]; do sleep 0.01; done; }\nexit 1\n";
+    lab.write_executable("../monitor", monitor);
+    lab.git(&["config", "core.fsmonitor", lab.home.join("monitor").to_str().unwrap()]);
+    let amber: Tab = lab.enter("amber");
+    amber.commit("landed", "landed\n", "Land a file");
+    lab.sh("echo mine >mine && git add mine").ok();
+
+    let commit: &str = "env -u TABS_ID GATE=$HOME/gate git -C ~/repo commit -m Mine 2>~/said; touch ~/ended";
+    let both: String = format!("({commit}) & until [ -e ~/gate.met ]; do sleep 0.01; done; exec tabs promote");
+    let promote: Running = amber.cmd("sh", &["-c", &both]).pause_at("land.outwaiting", &lab.home.join("pause"));
+    assert_eq!(lab.git(&["ls-files", "landed"]), "landed");
+    lab.write("../gate", "");
+    wait_until("the commit to end", || lab.has("../ended"));
+    assert!(lab.read("../said").contains("index.lock"));
+    promote.finish().ok();
+    lab.git(&["commit", "-m", "Mine"]);
+    assert_eq!(lab.git(&["show", "main:landed", "main:mine"]), "landed\nmine");
+    lab.assert_sound();
+}
