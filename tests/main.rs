@@ -9,6 +9,7 @@ mod checks;
 mod docs;
 mod drafts;
 mod enter;
+mod fixture;
 mod flow;
 mod gc;
 mod guard;
