@@ -1,6 +1,7 @@
 //! Tabs and a person act at random and at once, and a model checks the promises. See docs/testing.md.
 
 mod audit;
+mod found;
 mod model;
 mod person;
 mod tab;
@@ -16,9 +17,11 @@ use self::tab::Worker;
 use self::world::{Tally, World};
 
 const TABS: [&str; 4] = ["amber", "birch", "cedar", "dune"];
+/// A tab that lives through the round, so that the shared tree is always guarded.
+const ANCHOR: &str = "anchor";
 const ROUND: usize = 500;
-/// One round in this many goes back to the same repository. The others get a new one.
-const LONG_LIVED_EVERY: usize = 4;
+/// Two rounds in this many go back to one repository. The others each get a new one.
+const CYCLE: usize = 8;
 
 /// A run in which one of these never happened has not tested much.
 const MUST_HAPPEN: [&str; 8] = [
@@ -29,7 +32,7 @@ const MUST_HAPPEN: [&str; 8] = [
     "leave: 0",
     "draw past the lock: 0",
     "commit past a landing: 0",
-    "promote: killed",
+    "step next: killed",
 ];
 
 fn setting(name: &str, default: u64) -> u64 {
@@ -38,12 +41,12 @@ fn setting(name: &str, default: u64) -> u64 {
 
 #[test]
 fn the_promises_hold_under_torture() {
-    let (seed, total): (u64, usize) = (setting("TABS_TORTURE_SEED", 1), setting("TABS_TORTURE_OPS", 500) as usize);
+    let (seed, total): (u64, usize) = (setting("TABS_TORTURE_SEED", 1), setting("TABS_TORTURE_OPS", 1_000) as usize);
     let (mut random, started): (Rng, Instant) = (Rng::with_seed(seed), Instant::now());
     let mut tally: Tally = Tally::default();
     let mut long_lived: Option<World> = None;
     for (round, done) in (0..total).step_by(ROUND).enumerate() {
-        let returns: bool = round % LONG_LIVED_EVERY == 0;
+        let returns: bool = round % CYCLE < 2;
         let world: World = long_lived.take_if(|_| returns).unwrap_or_else(World::new);
         let operations: usize = ROUND.min(total - done);
         if let Err(panic) = catch_unwind(AssertUnwindSafe(|| play(&world, &mut random, operations))) {

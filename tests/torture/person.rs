@@ -4,13 +4,11 @@ use std::path::PathBuf;
 
 use fastrand::Rng;
 
+use super::ANCHOR;
 use super::model::{Landing, Line};
-use super::tab::{IN_LEAVE, attack};
-use super::world::{Actor, Fate, World, weighted};
+use super::tab::{attack, collect};
+use super::world::{Actor, Choice, Fate, World, weighted};
 use crate::lab::{Lab, Owner, Ran};
-
-/// A tab that lives through the round, so that the shared tree is always guarded.
-const ANCHOR: &str = "anchor";
 
 pub struct Person<'a> {
     actor: Actor<'a>,
@@ -39,16 +37,16 @@ impl<'a> Person<'a> {
 
     pub fn act(&mut self) {
         self.actor.require_in_place(&self.uncommitted);
-        let choices: [(usize, fn(&mut Self)); 11] = [
-            (16, Self::write),
-            (24, |person| _ = person.draw(Fate::Finish)),
+        let choices: [Choice<Self>; 11] = [
+            (24, Self::write),
+            (48, |person| _ = person.draw(Fate::Finish)),
             (12, Self::commit),
             (16, |person| attack(&person.actor, &mut person.random)),
             (4, Self::rewind),
             (16, |person| drop(person.actor.git("git pack-refs", &["pack-refs", "--all"]))),
             // Git itself does not promise that `--prune=now` is safe beside writers. The audit runs that.
             (2, |person| drop(person.actor.git("git gc", &["gc", "-q"]))),
-            (3, Self::collect),
+            (3, |person| collect(&person.actor, &mut person.random)),
             (2, |person| drop(person.actor.tabs("status", &["status"], Fate::Finish))),
             (2, Self::draw_past_the_lock),
             (1, Self::commit_past_a_landing),
@@ -95,13 +93,6 @@ impl<'a> Person<'a> {
 
     fn rewind(&mut self) {
         self.actor.git("attack", &["update-ref", "refs/heads/main", "main~1"]).fails();
-    }
-
-    /// Killed only between steps: a tab resumed in a half-deleted worktree would commit the deletions.
-    fn collect(&mut self) {
-        let fate: Fate =
-            if self.random.bool() { Fate::KillAt(self.random.choice(IN_LEAVE).unwrap()) } else { Fate::Finish };
-        self.actor.tabs("gc", &["gc"], fate);
     }
 
     /// The lock file goes while one writer has decided and not yet swapped, so only the swap's comparison is left.

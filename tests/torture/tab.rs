@@ -1,18 +1,19 @@
 //! What a tab does.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
 use serde_json::Value;
 
+use super::ANCHOR;
 use super::model::{Landing, Line};
-use super::world::{Actor, Fate, Target, World, weighted};
+use super::world::{Actor, Choice, Fate, Target, World, weighted};
 use crate::lab::{Owner, Ran};
 
 const ROLES: [&str; 2] = ["lead", "releaser"];
 const IN_A_CLAIM: [&str; 2] = ["store.decided", "ref.noted"];
 const IN_ENTER: [&str; 5] = ["store.decided", "ref.noted", "enter.recorded", "enter.registered", "enter.filled"];
-pub const IN_LEAVE: [&str; 2] = ["leave.saved", "leave.removed"];
+const IN_LEAVE: [&str; 2] = ["leave.saved", "leave.removed"];
 const IN_PROMOTE: [&str; 13] = [
     "queue.waiting",
     "promote.queued",
@@ -77,6 +78,18 @@ pub fn attack(actor: &Actor, random: &mut Rng) {
     actor.git("attack", args).fails();
 }
 
+/// Destroys work in a dead tab's worktree, which is allowed after a snapshot.
+fn rob(actor: &Actor, worktree: &Path, random: &mut Rng) {
+    let discard: &[&str] = random.choice(DISCARDS).unwrap();
+    actor.git("rob the dead", &[&["-C", worktree.to_str().unwrap()], discard].concat());
+}
+
+/// Killed only between steps: a tab resumed in a half-deleted worktree would commit the deletions.
+pub fn collect(actor: &Actor, random: &mut Rng) {
+    let fate: Fate = if random.bool() { Fate::KillAt(random.choice(IN_LEAVE).unwrap()) } else { Fate::Finish };
+    actor.tabs("gc", &["gc"], fate);
+}
+
 impl<'a> Worker<'a> {
     pub fn new(world: &'a World, id: &'static str, random: Rng) -> Self {
         Self {
@@ -95,14 +108,14 @@ impl<'a> Worker<'a> {
 
     pub fn act(&mut self) {
         self.actor.require_in_place(&self.uncommitted);
-        let choices: [(usize, fn(&mut Self)); 16] = [
-            (24, Self::write),
-            (36, Self::draw),
-            (12, Self::claim_step),
-            (4, Self::release_step),
-            (32, Self::claim_role),
-            (18, Self::release_role),
-            (8, Self::check_role),
+        let choices: [Choice<Self>; 16] = [
+            (36, Self::write),
+            (60, Self::draw),
+            (20, Self::claim_step),
+            (8, Self::release_step),
+            (44, Self::claim_role),
+            (26, Self::release_role),
+            (12, Self::check_role),
             (18, Self::commit),
             (12, Self::promote),
             (2, Self::promote_draft),
@@ -196,10 +209,21 @@ impl<'a> Worker<'a> {
     /// Between commands, or while a promote stands in the queue.
     fn lose_owner(&mut self) {
         if self.random.bool() {
-            return self.kill_owner();
+            return self.be_buried();
         }
         let ran: Ran = self.actor.clone().tabs_around("promote", &["promote"], "promote.queued", || self.kill_owner());
         self.offer(Landing::after(&ran));
+    }
+
+    /// The tab comes back so soon that the others would seldom find it dead.
+    fn be_buried(&mut self) {
+        let (worktree, person): (PathBuf, Actor) = (self.actor.folder.clone(), self.actor.world.actor(None));
+        self.kill_owner();
+        match self.random.u32(..3) {
+            0 => rob(&self.actor.world.actor(Some(ANCHOR)), &worktree, &mut self.random),
+            1 => collect(&person, &mut self.random),
+            _ => {}
+        }
     }
 
     fn own_file(&mut self, ending: &str) -> PathBuf {
@@ -374,11 +398,7 @@ impl<'a> Worker<'a> {
             Some(Target { alive: true, .. }) => {
                 self.actor.git("attack", &["update-ref", "-d", &format!("refs/heads/tabs/{victim}")]).fails();
             }
-            // This is allowed, after a snapshot.
-            Some(Target { worktree, alive: false }) => {
-                let discard: &[&str] = self.random.choice(DISCARDS).unwrap();
-                self.actor.git("rob the dead", &[&["-C", worktree.to_str().unwrap()], discard].concat());
-            }
+            Some(Target { worktree, alive: false }) => rob(&self.actor, worktree, &mut self.random),
             None => attack(&self.actor.at(&world.lab.dir), &mut self.random),
         }
     }

@@ -85,6 +85,9 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Something that an actor may do, with its weight.
+pub type Choice<T> = (usize, fn(&mut T));
+
 /// One of the choices, each as often as its weight.
 pub fn weighted<T: Copy>(random: &mut Rng, choices: &[(usize, T)]) -> T {
     let mut all = choices.iter().flat_map(|(weight, choice)| std::iter::repeat_n(*choice, *weight));
@@ -206,7 +209,7 @@ impl Actor<'_> {
         while !running.has_ended() {
             assert!(started.elapsed() < PATIENCE, "{}'s {kind} hangs: {:#?}", self.name(), self.world.processes());
             meanwhile(&mut running, started.elapsed());
-            std::thread::sleep((started.elapsed() / 8).clamp(Duration::from_micros(500), Duration::from_millis(10)));
+            std::thread::sleep((started.elapsed() / 4).clamp(Duration::from_millis(1), Duration::from_millis(10)));
         }
         let ran: Ran = running.finish();
         if ran.code == Some(0) {
