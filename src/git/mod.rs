@@ -9,6 +9,7 @@ mod commit;
 mod forecast;
 mod id;
 mod link;
+mod loose;
 mod merge;
 mod objects;
 mod parcel;

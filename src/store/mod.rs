@@ -1,10 +1,11 @@
 //! Versioned JSON documents: records swapped through git refs, plain files, and journals.
 
 mod clone_id;
-
 mod document;
 pub mod journal;
 mod local;
+#[cfg(test)]
+mod properties;
 mod records;
 mod remote;
 mod sightings;

@@ -6,6 +6,8 @@ mod history;
 mod ledger;
 mod numbered_files;
 mod numbers;
+#[cfg(test)]
+mod properties;
 mod sidecar;
 mod subject;
 pub mod verify;
