@@ -6,9 +6,10 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 
 use crate::error::{AtPath, Error, Kind, Result};
+use crate::os;
 
 /// `None` where the path, or a folder on the way to it, does not exist.
 pub fn optional<T>(result: std::io::Result<T>) -> std::io::Result<Option<T>> {
@@ -19,12 +20,12 @@ pub fn optional<T>(result: std::io::Result<T>) -> std::io::Result<Option<T>> {
 }
 
 pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
-    optional(fs::read(path)).at("read", path)
+    optional(os::patiently(|| fs::read(path))).at("read", path)
 }
 
 /// UTF-8 text without its byte-order mark.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
-    let text: Option<String> = optional(fs::read_to_string(path)).at("read", path)?;
+    let text: Option<String> = optional(os::patiently(|| fs::read_to_string(path))).at("read", path)?;
     Ok(text.map(|text| text.trim_start_matches('\u{feff}').to_owned()))
 }
 
@@ -68,28 +69,41 @@ pub fn make_parent(path: &Path) -> Result<&Path> {
 
 /// Opens a file, making its folder only if that turns out to be missing.
 pub fn open(path: &Path, options: &fs::OpenOptions) -> Result<File> {
-    if let Some(file) = optional(options.open(path)).at("write", path)? {
+    let open = || os::patiently(|| options.open(path));
+    if let Some(file) = optional(open()).at("write", path)? {
         return Ok(file);
     }
     make_parent(path)?;
-    options.open(path).at("write", path)
+    open().at("write", path)
 }
 
 /// A complete temporary file beside `path`, ready to be renamed to it.
 pub fn stage(path: &Path, bytes: &[u8], executable: bool) -> Result<NamedTempFile> {
     let mut builder = tempfile::Builder::new();
-    crate::os::use_default_permissions(&mut builder, executable);
+    os::use_default_permissions(&mut builder, executable);
     let mut file: NamedTempFile = builder.prefix(".tabs-").tempfile_in(make_parent(path)?).at("write", path)?;
     file.write_all(bytes).at("write", path)?;
     Ok(file)
 }
 
+/// Replaces whatever file is at `to`, in one step.
+pub fn rename(from: &Path, to: &Path) -> std::io::Result<()> {
+    os::patiently(|| fs::rename(from, to))
+}
+
+/// Renames a temporary file to `path`, or else removes it.
+pub fn persist(staged: TempPath, path: &Path) -> Result<()> {
+    // On Windows tempfile's own rename fails while anyone reads the old file, and `keep` clears its temporary flag.
+    let staged: PathBuf = staged.keep().at("write", path)?;
+    rename(&staged, path).inspect_err(|_| drop(remove(&staged))).at("write", path)
+}
+
 pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    stage(path, bytes.as_ref(), false)?.into_temp_path().persist(path).at("write", path)
+    persist(stage(path, bytes.as_ref(), false)?.into_temp_path(), path)
 }
 
 pub fn write_executable(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    stage(path, bytes.as_ref(), true)?.into_temp_path().persist(path).at("write", path)
+    persist(stage(path, bytes.as_ref(), true)?.into_temp_path(), path)
 }
 
 /// Replaces the content of a file that a user owns, keeping its permissions.
@@ -98,7 +112,7 @@ pub fn rewrite(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     if let Some(old) = stat(path)? {
         file.as_file().set_permissions(old.permissions()).at("write", path)?;
     }
-    file.into_temp_path().persist(path).at("write", path)
+    persist(file.into_temp_path(), path)
 }
 
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
@@ -108,8 +122,7 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
 /// Removes a file, a link or a whole folder. Links are never followed, and absence is success.
 pub fn remove(path: &Path) -> Result<()> {
     let Some(metadata) = stat(path)? else { return Ok(()) };
-    let result: std::io::Result<()> = if metadata.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
-    optional(result).map(drop).at("remove", path)
+    optional(os::remove(path, &metadata)).map(drop).at("remove", path)
 }
 
 /// Removes `folder` and its parents below `root`, as far as they are empty.

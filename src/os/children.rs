@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::IsTerminal;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, ExitStatus};
+use std::process::{Child, Command, ExitStatus};
 
 use rustix::process::{self, WaitOptions};
 use rustix::{pty, termios};
@@ -12,19 +12,7 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
-use super::{Pid, Signal, table};
-
-pub enum Heard {
-    /// A child may have ended.
-    Child,
-    Stop,
-    /// Ctrl-C or Ctrl-\. A terminal has sent it to its whole foreground group already.
-    Interrupt {
-        signal: Signal,
-        from_terminal: bool,
-    },
-    Resize,
-}
+use super::{Heard, Pid, Process, Signal, table};
 
 /// Calls `tell` from another thread. Signals that the caller ignores, as under `nohup`, stay ignored.
 pub fn listen(tell: impl Fn(Heard) + Send + 'static) -> std::io::Result<()> {
@@ -62,6 +50,21 @@ pub fn adopt_orphans() -> std::io::Result<()> {
     #[cfg(target_os = "linux")]
     process::set_child_subreaper(Some(process::getpid()))?;
     Ok(())
+}
+
+/// Descendants that are known to be ours in some other way than by their parent.
+pub fn adopted() -> Vec<Process> {
+    Vec::new()
+}
+
+/// Starts a child whose status [`reap`] will return.
+pub fn spawn_watched(command: &mut Command) -> std::io::Result<Pid> {
+    command.spawn().map(|child| child.id())
+}
+
+/// Starts a child that outlives this process and its terminal, once it has called [`detach`].
+pub fn spawn_apart(command: &mut Command) -> std::io::Result<Child> {
+    command.spawn()
 }
 
 /// Collects the children that have ended. Returns `wanted`'s status if it is among them.

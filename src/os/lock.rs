@@ -1,15 +1,16 @@
 //! File locks. Waiters queue in the kernel, and a holder's death frees the lock.
 
-use std::fs::{File, Metadata, TryLockError};
+use std::fs::File;
 use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
+use super::Hold;
 use crate::error::{AtPath, Result};
 use crate::files;
 
 pub struct Lock {
-    file: File,
+    hold: Hold,
     path: PathBuf,
 }
 
@@ -17,7 +18,7 @@ impl Lock {
     pub fn wait(path: &Path) -> Result<Self> {
         loop {
             let lock: Self = Self::open(path)?;
-            lock.file.lock().at("lock", path)?;
+            lock.hold.wait().at("lock", path)?;
             if lock.is_current()? {
                 return Ok(lock);
             }
@@ -28,9 +29,8 @@ impl Lock {
     pub fn try_take(path: &Path) -> Result<Option<Self>> {
         loop {
             let lock: Self = Self::open(path)?;
-            match lock.file.try_lock() {
-                Err(TryLockError::WouldBlock) => return Ok(None),
-                other => other.at("lock", path)?,
+            if !lock.hold.try_take().at("lock", path)? {
+                return Ok(None);
             }
             if lock.is_current()? {
                 return Ok(Some(lock));
@@ -40,8 +40,7 @@ impl Lock {
 
     /// False if the holder before us removed the file.
     fn is_current(&self) -> Result<bool> {
-        let ours: Metadata = self.file.metadata().at("inspect", &self.path)?;
-        Ok(files::stat(&self.path)?.is_some_and(|there| super::same_file(&there, &ours)))
+        Ok(files::optional(self.hold.is_at(&self.path)).at("inspect", &self.path)?.unwrap_or(false))
     }
 
     /// Releases the lock and leaves no file behind.
@@ -51,33 +50,28 @@ impl Lock {
 
     fn open(path: &Path) -> Result<Self> {
         let file: File = files::open(path, File::options().read(true).write(true).create(true).truncate(false))?;
-        Ok(Self { file, path: path.to_owned() })
+        Ok(Self { hold: Hold::new(file, path), path: path.to_owned() })
     }
 
     /// As a child's stdin, this keeps the lock held until the child ends, even if we are killed
     /// first. So the next holder never races a step that a dead holder had already started.
     pub fn for_child(&self) -> Result<Stdio> {
-        self.file.try_clone().map(Stdio::from).at("share", &self.path)
+        self.hold.share().map(Stdio::from).at("share", &self.path)
     }
 
     /// What an earlier holder wrote down and did not clear.
     pub fn note(&self) -> Result<String> {
         let mut bytes: Vec<u8> = Vec::new();
-        (&self.file).rewind().and_then(|()| (&self.file).read_to_end(&mut bytes)).at("read", &self.path)?;
+        let mut file: &File = &self.hold.file;
+        file.rewind().and_then(|()| file.read_to_end(&mut bytes)).at("read", &self.path)?;
         Ok(String::from_utf8_lossy(&bytes).trim_end().to_owned())
     }
 
     pub fn set_note(&self, note: &str) -> Result<()> {
+        let mut file: &File = &self.hold.file;
         // Blanking is much cheaper than truncating, which makes ext4 flush the file on close.
-        let width: usize = self.file.metadata().at("read", &self.path)?.len() as usize;
+        let width: usize = file.metadata().at("read", &self.path)?.len() as usize;
         let padded: String = note.to_owned() + &" ".repeat(width.saturating_sub(note.len()));
-        (&self.file).rewind().and_then(|()| (&self.file).write_all(padded.as_bytes())).at("write", &self.path)
-    }
-}
-
-impl Drop for Lock {
-    fn drop(&mut self) {
-        // Closing is not enough: a stray grandchild may still have a copy from `for_child`.
-        let _ = self.file.unlock();
+        file.rewind().and_then(|()| file.write_all(padded.as_bytes())).at("write", &self.path)
     }
 }

@@ -3,19 +3,26 @@
 mod lock;
 mod process;
 
-#[cfg(target_os = "linux")]
-#[path = "linux.rs"]
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+#[cfg_attr(windows, path = "windows/table.rs")]
+#[cfg_attr(not(any(target_os = "linux", target_os = "macos", windows)), path = "portable.rs")]
 mod table;
+
 #[cfg(not(target_os = "linux"))]
-#[path = "portable.rs"]
-mod table;
+mod details;
 
 #[cfg(unix)]
 mod children;
 #[cfg(unix)]
+mod flock;
+#[cfg(unix)]
 mod unix;
-#[cfg(not(unix))]
-compile_error!("tabs runs on Unix systems only; on Windows, use it under WSL");
+#[cfg(windows)]
+mod windows;
+
+#[cfg(test)]
+mod tests;
 
 use std::path::PathBuf;
 
@@ -23,10 +30,27 @@ use crate::error::{AtPath, Result};
 
 #[cfg(unix)]
 pub use children::*;
+#[cfg(unix)]
+use flock::Hold;
 pub use lock::Lock;
 pub use process::{Liveness, Pid, Process, ProcessId, Signal};
 #[cfg(unix)]
 pub use unix::*;
+#[cfg(windows)]
+pub use windows::*;
+
+pub enum Heard {
+    /// A child may have ended.
+    Child,
+    Stop,
+    /// Ctrl-C or Ctrl-\. A terminal has sent it to its whole foreground group already.
+    Interrupt {
+        signal: Signal,
+        from_terminal: bool,
+    },
+    #[cfg_attr(windows, expect(dead_code, reason = "only a pseudo-terminal is resized"))]
+    Resize,
+}
 
 /// The file that this process runs.
 pub fn this_binary() -> Result<PathBuf> {

@@ -62,7 +62,7 @@ pub struct Realm {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ProcessId {
     pub pid: Pid,
-    /// In the kernel's own ticks since boot, which no change of the clock moves.
+    /// In the kernel's own ticks, which no later change of the clock moves.
     pub start: u64,
     /// A label for messages, and no part of the identity: `exec` changes it.
     pub name: String,
@@ -96,7 +96,7 @@ impl ProcessId {
     /// Sends nothing unless this very process is seen alive.
     pub fn signal(&self, signal: Signal) {
         if self.liveness() == Liveness::Alive {
-            super::send(self.pid, signal);
+            super::send(self, signal);
         }
     }
 

@@ -1,7 +1,8 @@
 //! Permissions, links, signals and `exec` on Unix.
 
+use std::borrow::Cow;
 use std::ffi::OsStr;
-use std::fs::{Metadata, Permissions};
+use std::fs::{self, Metadata, Permissions};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -11,9 +12,16 @@ use std::process::Command;
 use rustix::io::Errno;
 use rustix::process;
 
-use super::{Pid, Signal};
+use super::{Pid, ProcessId, Signal};
 
 pub const NULL_DEVICE: &str = "/dev/null";
+/// Whether a name such as `NUL`, `C:x` or `a\b` means something else than a file of that name.
+pub const HAS_WINDOWS_NAMES: bool = false;
+/// Whether git may list files that lie behind a link to a folder.
+pub const GIT_FOLLOWS_JUNCTIONS: bool = false;
+/// The names of shells, and of programs that serve many sessions, that only this system has.
+pub const OWN_SHELLS: &[&str] = &[];
+pub const OWN_SERVERS: &[&str] = &[];
 
 pub fn path_from_bytes(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
@@ -21,6 +29,21 @@ pub fn path_from_bytes(bytes: &[u8]) -> &Path {
 
 pub fn path_bytes(path: &Path) -> &[u8] {
     path.as_os_str().as_bytes()
+}
+
+/// With `/` between its parts, as git and shell scripts need it.
+pub fn slashed(path: &Path) -> Cow<'_, Path> {
+    path.into()
+}
+
+/// The path that a word in a POSIX shell's line stands for.
+pub fn shell_path(word: &str) -> Cow<'_, Path> {
+    Path::new(word).into()
+}
+
+/// Whether git would run this file as a hook.
+pub fn is_runnable(metadata: &Metadata) -> bool {
+    is_executable(metadata)
 }
 
 pub fn is_executable(metadata: &Metadata) -> bool {
@@ -33,7 +56,7 @@ pub fn is_private(metadata: &Metadata) -> bool {
 
 /// Leaves only the owner's permissions.
 pub fn make_private(path: &Path) -> std::io::Result<()> {
-    std::fs::set_permissions(path, Permissions::from_mode(path.metadata()?.mode() & 0o700))
+    fs::set_permissions(path, Permissions::from_mode(path.metadata()?.mode() & 0o700))
 }
 
 /// Lets the umask decide, where tempfile would make a private file.
@@ -45,7 +68,17 @@ pub fn symlink(target: &Path, link: &Path) -> std::io::Result<()> {
     std::os::unix::fs::symlink(target, link)
 }
 
-pub fn same_file(one: &Metadata, other: &Metadata) -> bool {
+/// Repeats a file operation for as long as another program's open handle may be what stops it.
+pub fn patiently<T>(mut operation: impl FnMut() -> std::io::Result<T>) -> std::io::Result<T> {
+    operation()
+}
+
+/// Removes whatever `metadata` describes, and follows no link.
+pub fn remove(path: &Path, metadata: &Metadata) -> std::io::Result<()> {
+    if metadata.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }
+}
+
+pub(super) fn same_file(one: &Metadata, other: &Metadata) -> bool {
     (one.dev(), one.ino()) == (other.dev(), other.ino())
 }
 
@@ -74,6 +107,16 @@ pub fn die() -> ! {
     std::process::abort()
 }
 
+/// A command for a program that a user named, or for `sh`.
+pub fn command(program: impl AsRef<OsStr>) -> Command {
+    Command::new(program)
+}
+
+/// Runs `main` with 8 MiB of stack, as is usual here.
+pub fn with_usual_stack<T: Send + 'static>(main: fn() -> T) -> T {
+    main()
+}
+
 /// Becomes `command`, keeping this process's identity. Returns only on failure.
 pub fn replace_with(command: &mut Command) -> std::io::Error {
     command.exec()
@@ -84,7 +127,7 @@ pub fn terminal_width() -> Option<usize> {
     rustix::termios::tcgetwinsize(std::io::stdout()).ok().map(|size| size.ws_col.into()).filter(|width| *width > 0)
 }
 
-pub(super) fn send(pid: Pid, signal: Signal) {
+pub(super) fn send(target: &ProcessId, signal: Signal) {
     let signal: process::Signal = match signal {
         Signal::Terminate => process::Signal::TERM,
         Signal::Interrupt => process::Signal::INT,
@@ -94,11 +137,11 @@ pub(super) fn send(pid: Pid, signal: Signal) {
         Signal::Kill => process::Signal::KILL,
     };
     // The callers watch for the process to end, which is the only answer that counts.
-    let _ = native(pid).map(|pid| process::kill_process(pid, signal));
+    let _ = native(target.pid).map(|pid| process::kill_process(pid, signal));
 }
 
 pub fn close_stderr() {
-    let _ = std::fs::File::create(NULL_DEVICE).map(rustix::stdio::dup2_stderr);
+    let _ = fs::File::create(NULL_DEVICE).map(rustix::stdio::dup2_stderr);
 }
 
 /// As a shell reports it: 128 plus the number of a signal that ended the process.

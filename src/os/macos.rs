@@ -1,0 +1,86 @@
+//! The process table, read from macOS's libproc.
+//!
+//! sysinfo's start times are whole seconds, and it cannot tell a subshell from its parent.
+
+#![expect(unsafe_code, reason = "the libproc crate needs bindgen and Apple's headers to build")]
+
+use std::ffi::{CStr, c_char, c_int};
+use std::mem::MaybeUninit;
+use std::ptr::{null, null_mut};
+use std::sync::LazyLock;
+
+pub use super::details::{arguments, environment, folder};
+use super::process::{Pid, Process, Realm};
+
+/// From `sys/proc_info.h`: the process has called `exec`.
+const PROC_FLAG_EXEC: u32 = 0x4000;
+
+pub fn realm() -> &'static Realm {
+    static REALM: LazyLock<Realm> = LazyLock::new(|| Realm {
+        // Cloned virtual machines share ids and laptops share names, so one host needs both.
+        host: format!("{}/{:032x}", rustix::system::uname().nodename().to_string_lossy(), machine_id()),
+        boot: boot_id().unwrap_or_default(),
+        pid_namespace: "none".to_owned(),
+        time_namespace: String::new(),
+    });
+    &REALM
+}
+
+fn machine_id() -> u128 {
+    let mut id: [u8; 16] = [0; 16];
+    // SAFETY: `id` has the 16 bytes of a UUID. It stays zero on failure.
+    unsafe { libc::gethostuuid(id.as_mut_ptr(), &libc::timespec { tv_sec: 1, tv_nsec: 0 }) };
+    u128::from_be_bytes(id)
+}
+
+fn boot_id() -> Option<String> {
+    let (name, mut id): (&CStr, [u8; 64]) = (c"kern.bootsessionuuid", [0; 64]);
+    let mut size: usize = id.len();
+    // SAFETY: at most `size` bytes are written to `id`.
+    let status: c_int = unsafe { libc::sysctlbyname(name.as_ptr(), id.as_mut_ptr().cast(), &mut size, null_mut(), 0) };
+    Some(CStr::from_bytes_until_nul(&id).ok().filter(|_| status == 0)?.to_string_lossy().into_owned())
+}
+
+fn text(letters: &[c_char]) -> String {
+    let bytes: Vec<u8> = letters.iter().map(|letter| *letter as u8).take_while(|byte| *byte != 0).collect();
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// Another user's process cannot be seen.
+pub fn find(pid: Pid) -> Option<Process> {
+    const WITH_ZOMBIES: u64 = 1;
+    let (native, size): (c_int, c_int) = (pid.try_into().ok()?, size_of::<libc::proc_bsdinfo>() as c_int);
+    let mut info: MaybeUninit<libc::proc_bsdinfo> = MaybeUninit::zeroed();
+    // SAFETY: at most `size` bytes are written, to a struct of integers for which any bytes are valid.
+    let info: libc::proc_bsdinfo = unsafe {
+        let written = libc::proc_pidinfo(native, libc::PROC_PIDTBSDINFO, WITH_ZOMBIES, info.as_mut_ptr().cast(), size);
+        (written == size).then(|| info.assume_init())?
+    };
+    Some(Process {
+        pid,
+        parent: info.pbi_ppid,
+        // Stored once, at the fork, so setting the clock does not move it.
+        start: info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec,
+        name: text(&info.pbi_comm),
+        forked: info.pbi_flags & PROC_FLAG_EXEC == 0,
+        ended: info.pbi_status == libc::SZOMB,
+    })
+}
+
+pub fn pids() -> Vec<Pid> {
+    // No pid is larger than this.
+    let mut pids: Vec<Pid> = vec![0; 99_999];
+    // SAFETY: the size given is the buffer's, in bytes.
+    let count: c_int = unsafe { libc::proc_listallpids(pids.as_mut_ptr().cast(), size_of_val(&pids[..]) as c_int) };
+    pids.truncate(count.try_into().unwrap_or(0));
+    pids
+}
+
+/// Whether this process was started with the signal ignored.
+pub fn ignores(signal: i32) -> bool {
+    let mut action: MaybeUninit<libc::sigaction> = MaybeUninit::zeroed();
+    // SAFETY: with no new action this only reads, and a zeroed `sigaction` is valid.
+    unsafe {
+        libc::sigaction(signal, null(), action.as_mut_ptr()) == 0 && action.assume_init().sa_sigaction == libc::SIG_IGN
+    }
+}

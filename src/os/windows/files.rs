@@ -1,0 +1,99 @@
+//! Links, removal and sharing violations. To Rust a junction is a link, so no walk follows one.
+
+use std::fs::{self, File, Metadata};
+use std::io::{ErrorKind, Result, Write};
+use std::os::windows::fs::{FileTypeExt, MetadataExt, symlink_dir, symlink_file};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use windows_sys::Win32::Foundation::{
+    ERROR_ACCESS_DENIED, ERROR_DELETE_PENDING, ERROR_DIR_NOT_EMPTY, ERROR_PRIVILEGE_NOT_HELD, ERROR_SHARING_VIOLATION,
+};
+
+pub const GIT_FOLLOWS_JUNCTIONS: bool = true;
+
+pub fn is_runnable(metadata: &Metadata) -> bool {
+    metadata.is_file()
+}
+
+/// There is no such bit. Git keeps it in the index.
+pub fn is_executable(_metadata: &Metadata) -> bool {
+    false
+}
+
+/// Files take their access lists from their folder, and `tabs` neither reads nor sets them.
+pub fn is_private(_metadata: &Metadata) -> bool {
+    false
+}
+
+pub fn make_private(_path: &Path) -> Result<()> {
+    Ok(())
+}
+
+pub fn use_default_permissions(_builder: &mut tempfile::Builder, _executable: bool) {}
+
+/// Without the right to make links: a junction for a folder, and else a file that holds the target, as git writes it.
+pub fn symlink(target: &Path, link: &Path) -> Result<()> {
+    let native: PathBuf = target.to_string_lossy().replace('/', "\\").into();
+    let leads_to: PathBuf = link.parent().unwrap_or(link).join(&native);
+    match if leads_to.is_dir() { symlink_dir(&native, link) } else { symlink_file(&native, link) } {
+        Err(error) if error.raw_os_error() != Some(ERROR_PRIVILEGE_NOT_HELD as i32) => Err(error),
+        Err(_) if leads_to.is_dir() => junction::create(leads_to, link),
+        Err(_) => File::create_new(link)?.write_all(super::path_bytes(target)),
+        Ok(()) => Ok(()),
+    }
+}
+
+/// Virus scanners, indexers and editors hold files open for a moment, and a removed file lingers until they let go.
+pub fn patiently<T>(mut operation: impl FnMut() -> Result<T>) -> Result<T> {
+    const PATIENCE: Duration = Duration::from_secs(2);
+    const PASSING: [u32; 4] = [ERROR_SHARING_VIOLATION, ERROR_ACCESS_DENIED, ERROR_DELETE_PENDING, ERROR_DIR_NOT_EMPTY];
+    let start: Instant = Instant::now();
+    loop {
+        match operation() {
+            Err(error)
+                if error.raw_os_error().is_some_and(|code| PASSING.contains(&(code as u32)))
+                    && start.elapsed() < PATIENCE =>
+            {
+                std::thread::sleep(Duration::from_millis(1) + start.elapsed() / 4)
+            }
+            result => return result,
+        }
+    }
+}
+
+pub fn remove(path: &Path, metadata: &Metadata) -> Result<()> {
+    let remove = || match metadata.file_type() {
+        kind if kind.is_dir() => fs::remove_dir_all(path),
+        kind if kind.is_symlink_dir() => fs::remove_dir(path),
+        _ => fs::remove_file(path),
+    };
+    patiently(|| {
+        remove().inspect_err(|error| {
+            if error.kind() == ErrorKind::PermissionDenied {
+                make_writable(path);
+            }
+        })
+    })
+}
+
+/// Git's objects are read-only, which stops their removal on all but recent NTFS.
+fn make_writable(top: &Path) {
+    for entry in walkdir::WalkDir::new(top).follow_root_links(false).into_iter().flatten() {
+        let permissions = entry.metadata().ok().filter(|found| !found.is_symlink()).map(|found| found.permissions());
+        if let Some(mut permissions) = permissions.filter(fs::Permissions::readonly) {
+            #[expect(clippy::permissions_set_readonly_false, reason = "only on Unix does it open a file to all")]
+            permissions.set_readonly(false);
+            let _ = fs::set_permissions(entry.path(), permissions);
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamp([u64; 3]);
+
+impl Stamp {
+    pub fn of(metadata: &Metadata) -> Self {
+        Self([metadata.creation_time(), metadata.last_write_time(), metadata.file_size()])
+    }
+}

@@ -1,0 +1,106 @@
+//! The lock on an open file, on Windows.
+//!
+//! A lock there stops others from reading, so it covers one byte far past any note. It also ends with the process
+//! that took it, so children get a second file instead, and a dead holder's successor waits until they have closed it.
+
+#![expect(unsafe_code, reason = "Win32 calls; `File::lock` covers the whole file")]
+
+use std::fs::File;
+use std::io::{ErrorKind, Result};
+use std::os::windows::fs::OpenOptionsExt;
+use std::os::windows::io::AsRawHandle;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use same_file::Handle;
+use windows_sys::Win32::Foundation::{ERROR_LOCK_VIOLATION, ERROR_SHARING_VIOLATION};
+use windows_sys::Win32::Storage::FileSystem::{
+    LOCKFILE_EXCLUSIVE_LOCK, LOCKFILE_FAIL_IMMEDIATELY, LockFileEx, UnlockFile,
+};
+use windows_sys::Win32::System::IO::OVERLAPPED;
+
+use super::handle::check;
+use crate::files;
+
+/// The upper half of the locked byte's offset.
+const FAR: u32 = 1 << 30;
+
+pub struct Hold {
+    pub file: File,
+    /// The file that the holder's children have open.
+    token: PathBuf,
+    shared: AtomicBool,
+}
+
+impl Hold {
+    pub fn new(file: File, path: &Path) -> Self {
+        // No lock's own name starts with a dot.
+        Self {
+            file,
+            token: path.with_file_name(format!(".{}.children", files::name_of(path))),
+            shared: AtomicBool::new(false),
+        }
+    }
+
+    fn lock(&self, flags: u32) -> Result<()> {
+        let mut place: OVERLAPPED = OVERLAPPED::default();
+        place.Anonymous.Anonymous.OffsetHigh = FAR;
+        // SAFETY: the file is open for synchronous use, so the call is done with `place` when it returns.
+        check(unsafe { LockFileEx(self.file.as_raw_handle(), LOCKFILE_EXCLUSIVE_LOCK | flags, 0, 1, 0, &mut place) })
+    }
+
+    /// Whether a child of a holder that died is still at work.
+    fn has_orphans(&self) -> Result<bool> {
+        match File::options().read(true).share_mode(0).open(&self.token) {
+            Err(error) if error.raw_os_error() == Some(ERROR_SHARING_VIOLATION as i32) => Ok(true),
+            // Denied, if its holder removed it and a stray grandchild keeps it from vanishing.
+            Err(error) if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) => Err(error),
+            Err(_) => Ok(false),
+            Ok(unused) => {
+                drop(unused);
+                let _ = files::remove(&self.token);
+                Ok(false)
+            }
+        }
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        self.lock(0)?;
+        while self.has_orphans()? {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        Ok(())
+    }
+
+    pub fn try_take(&self) -> Result<bool> {
+        match self.lock(LOCKFILE_FAIL_IMMEDIATELY) {
+            Err(error) if error.raw_os_error() == Some(ERROR_LOCK_VIOLATION as i32) => Ok(false),
+            locked => locked.and_then(|()| Ok(!self.has_orphans()?)),
+        }
+    }
+
+    pub fn is_at(&self, path: &Path) -> Result<bool> {
+        match Handle::from_path(path) {
+            // It was removed, and lingers until we too have closed it.
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(false),
+            there => Ok(there? == Handle::from_file(self.file.try_clone()?)?),
+        }
+    }
+
+    pub fn share(&self) -> Result<File> {
+        self.shared.store(true, Ordering::Relaxed);
+        super::patiently(|| File::options().read(true).write(true).create(true).truncate(false).open(&self.token))
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        // A stray grandchild may still have it open, and must not hold up the next holder.
+        if *self.shared.get_mut() {
+            let _ = files::remove(&self.token);
+        }
+        // SAFETY: the file is open. Closing it would release the lock too, but perhaps only later.
+        unsafe { UnlockFile(self.file.as_raw_handle(), 0, FAR, 1, 0) };
+    }
+}
