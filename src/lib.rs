@@ -39,5 +39,5 @@ mod time;
 
 /// Runs the command line of this process.
 pub fn main() -> std::process::ExitCode {
-    cli::main()
+    os::with_usual_stack(cli::main)
 }

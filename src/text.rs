@@ -35,7 +35,7 @@ pub fn quote(word: &str) -> String {
 }
 
 pub fn quote_path(path: &Path) -> String {
-    quote(&path.to_string_lossy())
+    quote(&crate::os::slashed(path).to_string_lossy())
 }
 
 pub fn shell_line(words: &[impl AsRef<str>]) -> String {

@@ -73,7 +73,7 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
     // A relative path is meant from where the user typed it.
     let program: PathBuf =
         if Path::new(program).components().count() > 1 { project.folder.join(program) } else { program.into() };
-    let mut command: Command = Command::new(&program);
+    let mut command: Command = os::command(&program);
     git::isolate(&mut command).args(arguments).current_dir(&folder).env("PWD", &folder).envs(tab.environment(project));
     command.env(run::MARK, run::tab_mark(&tab));
     let failure: std::io::Error = os::replace_with(&mut command);

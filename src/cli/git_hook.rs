@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::io::Read;
 use std::path::Path;
-use std::process::Command;
 
 use super::{Exit, Ui};
 use crate::error::{AtPath, Result};
@@ -61,7 +60,7 @@ fn trip(ui: &Ui, common_dir: &Path, top: &Path, monitor: &OsString, request: &[O
     } else if !monitor.is_empty() {
         let mut line: OsString = monitor.clone();
         line.push(" \"$@\"");
-        os::replace_with(Command::new("sh").arg("-c").arg(line).arg(monitor).args(request));
+        os::replace_with(os::command("sh").arg("-c").arg(line).arg(monitor).args(request));
     }
     // Failing makes git look at every file itself. The protocol's "everything changed" can hide an edit.
     Exit::FAILED

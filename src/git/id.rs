@@ -107,13 +107,16 @@ impl RepoPath {
 
     /// `path` as seen from `root`, if it lies at or below it.
     pub fn within(root: &Path, path: &Path) -> Option<Self> {
-        path.strip_prefix(root).ok().map(|rest| Self::from_bytes(os::path_bytes(rest)))
+        path.strip_prefix(root).ok().map(|rest| Self::from_bytes(os::path_bytes(&os::slashed(rest))))
     }
 
     /// False for a path that git would refuse to check out, such as `../x` or `.git/config`.
     pub fn is_trackable(&self) -> bool {
-        let options =
-            gix::validate::path::component::Options { protect_windows: false, protect_hfs: true, protect_ntfs: true };
+        let options = gix::validate::path::component::Options {
+            protect_windows: os::HAS_WINDOWS_NAMES,
+            protect_hfs: true,
+            protect_ntfs: true,
+        };
         self.0.split_str("/").all(|part| gix::validate::path::component(part.as_bstr(), None, options).is_ok())
     }
 

@@ -115,7 +115,7 @@ impl Objects {
     /// A file's bytes or a link's target, with no filter applied.
     pub fn raw_content(path: &Path, mode: Mode) -> Result<Vec<u8>> {
         match mode {
-            Mode::Link => std::fs::read_link(path).map(|target| os::path_bytes(&target).to_vec()),
+            Mode::Link => std::fs::read_link(path).map(|target| os::path_bytes(&os::slashed(&target)).to_vec()),
             _ => std::fs::read(path),
         }
         .at("read", path)

@@ -127,7 +127,9 @@ impl<'a> Switch<'a> {
         // Git distrusts the cached state of files as new as the index. A later date would make it
         // trust them, and so overlook an edit made in the second that the old index was written.
         if let Some(written) = written {
-            File::open(tree.next_index())
+            File::options()
+                .write(true)
+                .open(tree.next_index())
                 .and_then(|file| file.set_modified(written))
                 .at("write", &tree.next_index())?;
         }
@@ -171,7 +173,7 @@ impl<'a> Switch<'a> {
         refresh.holding(self.lock)?.answer()?;
         failpoint::reach("switch.index")?;
         let index: PathBuf = self.tree.git_dir.join("index");
-        fs::rename(self.tree.next_index(), &index).at("write", &index)?;
+        files::rename(&self.tree.next_index(), &index).at("write", &index)?;
         Ok(self.overlaps)
     }
 }
@@ -232,7 +234,7 @@ fn remove_empty_folders(folder: &Path) {
 
 fn move_into_place(from: &Path, to: &Path, mode: Mode) -> Result<()> {
     files::make_parent(to)?;
-    match fs::rename(from, to) {
+    match files::rename(from, to) {
         Err(error) if error.kind() == ErrorKind::CrossesDevices => {
             let mode: Mode = files::stat(from)?.as_ref().and_then(Mode::of).unwrap_or(mode);
             put_file(to, mode, &Objects::raw_content(from, mode)?)
@@ -248,7 +250,7 @@ pub fn put_file(path: &Path, mode: Mode, content: &[u8]) -> Result<()> {
             let make = |link: &Path| os::symlink(os::path_from_bytes(content), link);
             let link =
                 tempfile::Builder::new().prefix(".tabs-").make_in(files::make_parent(path)?, make).at("write", path)?;
-            link.into_temp_path().persist(path).at("write", path)
+            files::persist(link.into_temp_path(), path)
         }
         Mode::Executable => files::write_executable(path, content),
         _ => files::write(path, content),

@@ -75,7 +75,7 @@ impl Worktree {
             git().args(["config", "core.bare", "true"]).run()?;
         }
         files::make_parent(target)?;
-        std::fs::rename(self.git_dir.join("modules"), target).at("create", target)
+        files::rename(&self.git_dir.join("modules"), target).at("create", target)
     }
 
     /// The stash commit with the edits that an unfinished rebase or merge has put aside. No ref keeps it.
@@ -165,6 +165,6 @@ impl Repo {
 fn vanish(folder: &Path, aside: &Path) -> Result<()> {
     let aside: PathBuf = aside.join(format!("_tabs-removed-{}", files::name_of(folder)));
     files::remove(&aside)?;
-    files::optional(std::fs::rename(folder, &aside)).at("remove", folder)?;
+    files::optional(files::rename(folder, &aside)).at("remove", folder)?;
     files::remove(&aside)
 }

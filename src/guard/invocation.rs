@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::os::Process;
+use crate::os::{Pid, Process};
 
 /// Global options whose value is the next word.
 const VALUED: [&str; 8] =
     ["-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env", "--super-prefix", "--attr-source"];
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Invocation {
     /// Every `-C`, joined.
     pub folder: PathBuf,
@@ -37,7 +37,14 @@ impl Invocation {
     /// The git commands above this process, nearest first.
     pub fn above() -> impl Iterator<Item = (Process, Self)> {
         let named_git = Process::ancestors().filter(|process| process.name.starts_with("git"));
-        named_git.filter_map(|process| Self::parse(&process.arguments()).map(|invocation| (process, invocation)))
+        let mut below: Option<(Pid, Self)> = None;
+        named_git.filter_map(move |process| {
+            let invocation: Self = Self::parse(&process.arguments())?;
+            // A launcher, such as Git for Windows' `cmd\git.exe`, is no second command that could excuse the first.
+            let child: Option<(Pid, Self)> = below.replace((process.parent, invocation.clone()));
+            let launches: bool = child.is_some_and(|(parent, child)| parent == process.pid && child == invocation);
+            (!launches).then_some((process, invocation))
+        })
     }
 
     /// Reads the words after `git`, on top of the options already read.

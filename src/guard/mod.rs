@@ -95,7 +95,7 @@ pub fn allow(
     );
 
     let (program, arguments) = words.split_first().ok_or_else(|| Error::usage("no command was given"))?;
-    let mut command: Command = Command::new(PathBuf::from(program));
+    let mut command: Command = crate::os::command(PathBuf::from(program));
     // With any monitor set, `git am` can overwrite an edit made while it runs.
     let count: usize = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);
     command.args(arguments).env(git::UNGUARDED, "1").env("GIT_CONFIG_COUNT", (count + 1).to_string());

@@ -34,7 +34,7 @@ fn script(path: &Path) -> Option<String> {
 }
 
 fn is_runnable(path: &Path) -> bool {
-    path.metadata().is_ok_and(|metadata| os::is_executable(&metadata))
+    path.metadata().is_ok_and(|metadata| os::is_runnable(&metadata))
 }
 
 /// `pre-commit install` renames the hook that it finds to this, and goes on running it.
@@ -52,7 +52,7 @@ fn host(folder: &Path, name: &str) -> PathBuf {
 
 fn takes_blocks(folder: &Path) -> bool {
     let takes = |path: PathBuf| match path.symlink_metadata() {
-        Ok(metadata) => os::is_executable(&metadata) && script(&path).is_some_and(|script| block::fits(&script)),
+        Ok(metadata) => os::is_runnable(&metadata) && script(&path).is_some_and(|script| block::fits(&script)),
         Err(_) => true,
     };
     // A linked folder is usually tracked, and so not ours to change.

@@ -40,7 +40,7 @@ fn setting(project: &Project) -> String {
     let path: PathBuf = project.state("tripwire");
     // Git hands anything but a plain path to a shell, which must not linger holding stderr open.
     let quoted: String = text::quote_path(&path);
-    if quoted == path.to_string_lossy() { quoted } else { format!("exec {quoted}") }
+    if quoted == crate::os::slashed(&path).to_string_lossy() { quoted } else { format!("exec {quoted}") }
 }
 
 fn config(git_dir: &Path) -> Git {

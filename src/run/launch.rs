@@ -82,7 +82,7 @@ pub fn detach(project: &Project, item: &Item, words: &[OsString], prepare: impl 
         .stdout(Stdio::null())
         .stderr(Stdio::null());
     prepare(&mut command);
-    let mut child: Child = command.spawn().at("run", &binary)?;
+    let mut child: Child = os::spawn_apart(&mut command).at("run", &binary)?;
     loop {
         let ended: bool = child.try_wait().at("wait for", &binary)?.is_some();
         if manifest::find(project, &item.key)?.as_ref().and_then(Item::job).is_none_or(has_started) {

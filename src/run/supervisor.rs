@@ -70,7 +70,7 @@ pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: Mode) -
         return Err(Error::new(Kind::NotFound, "the job was removed before it started"));
     };
 
-    let mut command: Command = Command::new(program);
+    let mut command: Command = os::command(program);
     command.args(arguments).current_dir(&job.folder).env(MARK, &key.0).env_remove(failpoint::VARIABLE);
     command.envs(
         item.tab
@@ -96,7 +96,7 @@ pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: Mode) -
     let stale: Option<Stamp> = judge::result_stamp(job.result_file.as_deref());
     let has_strangers: bool = Process::all().iter().any(|process| process.parent == std::process::id());
     failpoint::reach("run.recorded")?;
-    let (started, spawned): (Instant, std::io::Result<Pid>) = (Instant::now(), command.spawn().map(|child| child.id()));
+    let (started, spawned): (Instant, std::io::Result<Pid>) = (Instant::now(), os::spawn_watched(&mut command));
     // It holds the writing ends of the channels.
     drop(command);
     let (cause, code, interrupted, tail): (Option<Cause>, u8, bool, String) = match spawned {
@@ -218,7 +218,9 @@ impl Watch<'_> {
         let is_known = |process: &Process| {
             process.pid == self.leader && self.status.is_none() || self.recorded.contains(&process.id())
         };
+        let adopted: Vec<Process> = os::adopted();
         let is_root = |process: &Process| match process.parent == us {
+            _ if adopted.iter().any(|ours| (ours.pid, ours.start) == (process.pid, process.start)) => true,
             // The strangers' orphans come to us as well, so being our child proves nothing then.
             true => !self.has_strangers || is_known(process) || is_marked(process),
             // Where orphans cannot be adopted, only their mark tells them.

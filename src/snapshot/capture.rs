@@ -102,6 +102,15 @@ impl<'a> Capture<'a> {
         }
         let (first, sort): (usize, Sort) =
             (self.picked.len(), if state == State::Ignored { Sort::Ignored } else { Sort::Work });
+        // What lies behind a junction is not this tree's. The link itself is.
+        if os::GIT_FOLLOWS_JUNCTIONS
+            && let Some(link) = path.blocker(&self.subject.root)?
+        {
+            if !self.picked.iter().rev().any(|picked| picked.path == link) {
+                self.add(link.on_disk(&self.subject.root), link, sort);
+            }
+            return Ok(());
+        }
         if !self.add(file, path.clone(), sort) {
             self.picked.truncate(first);
             self.skipped.retain(|skipped| !skipped.path.is_under(&path));

@@ -55,7 +55,7 @@ impl Rolling {
             // Two writers rolling at once would push out the full file with an empty one.
             let lock: Lock = Lock::wait(&self.0.with_extension("lock"))?;
             if files::stat(&self.0)?.is_some_and(|metadata| metadata.len() > Self::MAX_BYTES) {
-                std::fs::rename(&self.0, self.older()).at("write", &self.0)?;
+                files::rename(&self.0, &self.older()).at("write", &self.0)?;
             }
             lock.remove()?;
         }

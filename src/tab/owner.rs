@@ -3,7 +3,7 @@
 //! Too short-lived a choice is the dangerous one: the tab would look dead while it works.
 //! Where there is no good choice there is no owner, and the tab reads as unknown.
 
-use crate::os::Process;
+use crate::os::{self, Process};
 
 const AGENTS: &[&str] = &[
     "aider",
@@ -94,18 +94,18 @@ fn classify(name: &str, arguments: &[String]) -> Sort {
         return Sort::Agent(agent);
     }
     let rest: &[String] = arguments.get(1..).unwrap_or_default();
-    if among(SHELLS).is_some() {
+    if among(SHELLS).or(among(os::OWN_SHELLS)).is_some() {
         return classify_shell(rest);
     }
     if among(INTERPRETERS).is_some()
-        && let Some(script) = rest.iter().find(|word| !word.starts_with('-'))
+        && let Some(script) = rest.iter().find(|word| !word.starts_with('-')).map(|script| script.replace('\\', "/"))
         && let Some(agent) = AGENTS.iter().find(|agent| {
-            stem(script) == **agent || script.contains("node_modules/@") && script.contains(&format!("/{agent}/"))
+            stem(&script) == **agent || script.contains("node_modules/@") && script.contains(&format!("/{agent}/"))
         })
     {
         return Sort::Agent(agent.trim_end_matches("-cli").trim_end_matches("-code"));
     }
-    match (among(WRAPPERS), among(SERVERS)) {
+    match (among(WRAPPERS), among(SERVERS).or(among(os::OWN_SERVERS))) {
         (Some(_), _) => Sort::Passing,
         (_, Some(_)) => Sort::Server,
         _ => Sort::Program,

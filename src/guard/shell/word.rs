@@ -1,6 +1,6 @@
 //! Expands one shell word: quotes, variables, substitutions and globs.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use brush_parser::ParserOptions;
 use brush_parser::word::{self, Parameter, ParameterExpr, TildeExpr, WordPiece, WordPieceWithSource};
@@ -165,8 +165,8 @@ impl Shell {
 
     /// Where a word points, if that is known.
     pub fn path(&self, word: &str) -> Option<PathBuf> {
-        let path: &Path = Some(Path::new(word)).filter(|_| !word.is_empty() && !word.contains(UNKNOWN))?;
-        if path.is_absolute() { Some(path.to_owned()) } else { Some(self.folder.as_ref()?.join(path)) }
+        let path = Some(crate::os::shell_path(word)).filter(|_| !word.is_empty() && !word.contains(UNKNOWN))?;
+        if path.is_absolute() { Some(path.into_owned()) } else { Some(self.folder.as_ref()?.join(path)) }
     }
 
     fn glob(&self, pattern: &str, is_glob: bool) -> Vec<String> {
