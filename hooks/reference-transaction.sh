@@ -11,9 +11,14 @@ $(printf '%s\n' "$tabs_line"; cat)"
 " in *" refs/heads/"* | *" HEAD
 "* | *" refs/stash
 "*)
-    @TABS@ git-hook @HOOK@ <<TABS_REFS || tabs_status=$?
+    # A commit loses no content. Where /proc shows git's words, which `read` runs together, it is passed here.
+    tabs_line=
+    { read -r tabs_line </proc/$PPID/cmdline; } 2>/dev/null || :
+    case $tabs_line in gitcommit | gitcommit-*) ;; *)
+      @TABS@ git-hook @HOOK@ <<TABS_REFS || tabs_status=$?
 $tabs_refs
 TABS_REFS
+    esac
   esac
   case $tabs_status in
   0) ;;

@@ -1,8 +1,11 @@
 #!/bin/sh
 # Git runs this as core.fsmonitor, before it changes any file. `tabs uninstall` removes it.
-tabs=@TABS@
+tabs=@TABS@ theirs=@THEIRS@ words=
 if [ -x "$tabs" ]; then
-  exec "$tabs" git-hook tripwire "${0%/tabs/tripwire}" @THEIRS@ "$@"
+  # Where /proc shows git's words, which `read` runs together, the commonest harmless ones start no program.
+  [ -n "$theirs" ] || { read -r words </proc/$PPID/cmdline; } 2>/dev/null
+  case $words in gitstatus | gitstatus-* | gitdiff | gitdiff-* | gitadd[-.]* | git--no-optional-locksstatus-*) exit 1 ;; esac
+  exec "$tabs" git-hook tripwire "${0%/tabs/tripwire}" "$theirs" "$@"
 fi
 echo "tabs: $tabs is gone, so nothing guards this repository; reinstall it and run: tabs doctor --fix" >&2
 echo "tabs: or, to do without it, run: git config --unset core.fsmonitor" >&2

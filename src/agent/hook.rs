@@ -1,5 +1,6 @@
 //! What each hook event does.
 
+use std::cell::LazyCell;
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -21,6 +22,9 @@ use crate::{cleanup, events, files, fleet, git, notice, setup, snapshot, text};
 
 const SNAPSHOT_EVERY_SECONDS: u64 = 20;
 
+/// The calling tab, if there is one.
+type Own = Result<Option<Tab>>;
+
 pub enum Answer {
     /// No objection. An explicit "allow" would skip the user's own prompt.
     Nothing,
@@ -36,21 +40,22 @@ pub fn handle(project: &Project, agent: Agent, payload: &Payload) -> Result<Answ
     }
     agents::note_seen(project, agent);
     let announce = |_: &Answer| fleet::announce_later(project);
+    let own: LazyCell<Own, _> = LazyCell::new(|| Caller::identify(project, None).map(|caller| caller.tab));
     let judged: Result<()> = match &payload.event {
         Event::Start => return start(project, agent, payload.session.as_deref()).map(Answer::Print),
         Event::WorktreeCreate(name) => return create_worktree(project, name).map(Answer::Print).inspect(announce),
         Event::WorktreeRemove(path) => {
             return remove_worktree(project, path).map(|()| Answer::Nothing).inspect(announce);
         }
-        Event::Shell(line) => before_shell(project, line),
-        Event::Edit(paths) => before_edit(project, paths),
+        Event::Shell(line) => before_shell(project, &own, line),
+        Event::Edit(paths) => before_edit(project, &own, paths),
         // This also fires on `/clear`, so the tab ends only with its process.
-        Event::End => return snapshot_later(project, true).map(|()| Answer::Nothing),
+        Event::End => return snapshot_later(project, &own, true).map(|()| Answer::Nothing),
         Event::Other => return Ok(Answer::Nothing),
     };
     match judged {
         Err(error) if error.kind == Kind::Refused => Ok(Answer::Deny(error)),
-        other => other.and_then(|()| snapshot_later(project, false)).map(|()| Answer::Nothing),
+        other => other.and_then(|()| snapshot_later(project, &own, false)).map(|()| Answer::Nothing),
     }
 }
 
@@ -124,19 +129,19 @@ fn rules(project: &Project, tab: &Tab) -> Result<String> {
     Ok(lines.join("\n"))
 }
 
-fn before_shell(project: &Project, line: &str) -> Result<()> {
+fn before_shell(project: &Project, own: &Own, line: &str) -> Result<()> {
     // Git never hears of `rm`, and a snapshot in the background could come too late for it.
-    if shell::check(project, Caller::identify(project, None), line)?.deletes {
-        trees(project)?.iter().for_each(|tree| snapshot::routine(project, tree, "before an agent deleted files"));
+    if shell::check(project, own.clone(), line)?.deletes {
+        trees(project, own)?.iter().for_each(|tree| snapshot::routine(project, tree, "before an agent deleted files"));
     }
     Ok(())
 }
 
-fn before_edit(project: &Project, paths: &[PathBuf]) -> Result<()> {
+fn before_edit(project: &Project, own: &Own, paths: &[PathBuf]) -> Result<()> {
     if project.config().is_ok_and(|config| config.guard.mode == GuardMode::Off) {
         return Ok(());
     }
-    let mut tab: Option<Tab> = Caller::identify(project, None)?.tab;
+    let mut tab: Option<Tab> = own.clone()?;
     for file in paths.iter().map(|path| edits::destination(&project.folder.join(path))) {
         // While the config is broken no promote can mend it.
         if project.config().is_err() && file == project.shared.root.join(crate::config::FILE) {
@@ -146,6 +151,7 @@ fn before_edit(project: &Project, paths: &[PathBuf]) -> Result<()> {
         if tab.is_none() && edits::guarded_place(project, &file)?.is_some() {
             tab = Some(crate::tab::enter(project, &Request { owner: owner::find(), ..Request::default() })?.tab);
             notice::or_warn("the git hooks are not all in place", setup::ensure(project, tab.as_ref()));
+            fleet::announce_later(project);
         }
         let Some(tab) = &tab else { continue };
         edits::require_own(project, tab, &file)
@@ -155,14 +161,14 @@ fn before_edit(project: &Project, paths: &[PathBuf]) -> Result<()> {
 }
 
 /// The tree that the agent stands in, and the one that it works in.
-fn trees(project: &Project) -> Result<Vec<Worktree>> {
-    let own: Option<Worktree> = Caller::identify(project, None)?.tab.and_then(|tab| tab.tree());
+fn trees(project: &Project, own: &Own) -> Result<Vec<Worktree>> {
+    let own: Option<Worktree> = own.clone()?.and_then(|tab| tab.tree());
     Ok(own.filter(|tree| *tree != project.repo.here).into_iter().chain([project.repo.here.clone()]).collect())
 }
 
-fn snapshot_later(project: &Project, even_if_recent: bool) -> Result<()> {
+fn snapshot_later(project: &Project, own: &Own, even_if_recent: bool) -> Result<()> {
     let binary: PathBuf = os::this_binary()?;
-    for tree in trees(project)? {
+    for tree in trees(project, own)? {
         let stamp: PathBuf = tree.git_dir.join("tabs-snapshot-asked");
         let age: Option<std::time::Duration> = files::age(&stamp)?;
         // Where the git folder is read-only there can be no snapshot either.

@@ -206,6 +206,18 @@ pub(super) fn release_all(project: &Project, tab: &TabId) -> Result<()> {
     if all(project)?.held.contains_key(tab) { update(project, |held| Ok(held.remove(tab))).map(drop) } else { Ok(()) }
 }
 
+fn last_seen_of_others(project: &Project) -> Result<Shares<BTreeSet<Glob>>> {
+    let Some(store) = Store::<Shared>::shared(project).ok().flatten() else { return Ok(Shares::default()) };
+    let mut shares: Shares<BTreeSet<Glob>> = store.last_seen(KEY)?.unwrap_or_default().held;
+    shares.take_own(project, &Site::here(project)?);
+    Ok(shares)
+}
+
+/// Whether any other tab, here or elsewhere, has reserved anything.
+pub fn any_but(project: &Project, tab: &TabId) -> Result<bool> {
+    Ok(all(project)?.held.keys().any(|id| id != tab) || last_seen_of_others(project)?.holders().next().is_some())
+}
+
 pub fn require_unreserved(project: &Project, tab: Option<&TabId>, paths: &[RepoPath]) -> Result<()> {
     for (id, globs) in all(project)?.held.iter().filter(|(id, _)| Some(*id) != tab) {
         for glob in globs {
@@ -217,9 +229,7 @@ pub fn require_unreserved(project: &Project, tab: Option<&TabId>, paths: &[RepoP
             }
         }
     }
-    let Some(store) = Store::<Shared>::shared(project).ok().flatten() else { return Ok(()) };
-    let mut others: Shares<BTreeSet<Glob>> = store.last_seen(KEY)?.unwrap_or_default().held;
-    others.take_own(project, &Site::here(project)?);
+    let others: Shares<BTreeSet<Glob>> = last_seen_of_others(project)?;
     for (far, host, glob) in
         others.holders().flat_map(|(far, host, globs)| globs.iter().map(move |glob| (far.clone(), host, glob)))
     {

@@ -35,8 +35,8 @@ pub fn run(context: &Context, command: Command) -> Result<Exit> {
     match command {
         Command::Check { words } => {
             let line: String = if words.len() == 1 { words.concat() } else { text::shell_line(&words) };
-            let judgement: shell::Judgement =
-                shell::check(project, context.caller(), &line).map_err(|error| error.fact("allowed", false))?;
+            let judgement: shell::Judgement = shell::check(project, context.caller().map(|caller| caller.tab), &line)
+                .map_err(|error| error.fact("allowed", false))?;
             ui.finish(json!({ "allowed": true, "parsed": judgement.parsed }))
         }
         Command::Allow { reason, words } => {

@@ -62,6 +62,7 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Create or resume a tab, and print the folder to work in
     Enter(enter::Args),

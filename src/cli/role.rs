@@ -11,6 +11,7 @@ use crate::tab::Tab;
 use crate::time::Span;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Take a role if it is free
     Claim {

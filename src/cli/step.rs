@@ -11,6 +11,7 @@ use crate::name::SequenceName;
 use crate::tab::{Caller, Tab};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Draw the next number
     Next {

@@ -16,13 +16,7 @@ pub fn merge_versions(
 
 /// `None` on a conflict.
 fn merge_text(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
-    // git2 does not start libgit2 for `merge_file`, which then fails. Making a buffer does.
-    drop(git2::Buf::new());
-    let [base, ours, theirs] = [base, ours, theirs].map(|content| {
-        let mut input: git2::MergeFileInput = git2::MergeFileInput::new();
-        input.content(content);
-        input
-    });
-    let merged: git2::MergeFileResult = git2::merge_file(&base, &ours, &theirs, None).ok()?;
-    merged.is_automergeable().then(|| merged.content().to_vec())
+    // Git merges no binary file.
+    let is_text: bool = [base, ours, theirs].iter().all(|content| !content[..content.len().min(8_000)].contains(&0));
+    is_text.then(|| diffy::merge_bytes(base, ours, theirs).ok()).flatten()
 }

@@ -1,6 +1,6 @@
-//! The only user of gix, git2 and the `git` program.
+//! The only user of gix and the `git` program.
 //!
-//! Objects and config are read with gix. A record's ref is swapped with git2. Whatever must honour
+//! Objects, config and records' refs go through gix, which starts no process. Whatever must honour
 //! the user's filters, merge drivers, hooks or signing runs `git`, as do refs in a reftable.
 
 mod archive;

@@ -17,9 +17,14 @@ pub struct Parcel {
 }
 
 impl Repo {
+    /// For content that is new, so that the packs need not be searched for it first.
+    pub fn write_record(&self, document: &[u8]) -> Result<Oid> {
+        Ok(Oid(super::loose::despite_gc(|| self.gix.objects.write_buf(gix::objs::Kind::Blob, document))?))
+    }
+
     /// The commit has no parent, so that a record's past is never fetched and the server can drop it.
     pub fn wrap(&self, parcel: &Parcel) -> Result<Oid> {
-        let entry: Entry = Entry { mode: Mode::File, id: self.objects.write_blob(&parcel.document)? };
+        let entry: Entry = Entry { mode: Mode::File, id: self.write_record(&parcel.document)? };
         let tree: Oid = self.objects.edit(self.objects.empty_tree(), [(&RepoPath::from(FILE), Some(entry))])?;
         // Some hosts accept only a known user's commits.
         let part = |key: &str, default: &str| {
@@ -30,7 +35,7 @@ impl Repo {
             format!("{} <{}> {seconds} +0000", part("user.name", "tabs"), part("user.email", "tabs@localhost"));
         let text: String =
             format!("tree {tree}\nauthor {who}\ncommitter {who}\n\n{SUBJECT}\n\n{}\n", parcel.nonces.join("\n"));
-        Ok(Oid(self.gix.objects.write_buf(gix::objs::Kind::Commit, text.as_bytes())?))
+        Ok(Oid(super::loose::despite_gc(|| self.gix.objects.write_buf(gix::objs::Kind::Commit, text.as_bytes()))?))
     }
 
     pub fn unwrap_parcel(&self, id: Oid) -> Result<Parcel> {

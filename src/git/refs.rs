@@ -1,12 +1,16 @@
 //! Reads refs, and moves them only from a value that the caller has seen.
 
 use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::PathBuf;
 use std::process::Output;
 use std::time::{Duration, Instant};
 
+use gix::lock::acquire::Fail;
+
 use super::ref_locks::KILLED;
 use super::{Branch, Git, Oid, Repo, Worktree, failure};
-use crate::error::{Error, Kind, Result};
+use crate::error::{AtPath, Error, Kind, Result};
 use crate::files;
 use crate::os::Lock;
 
@@ -129,22 +133,27 @@ impl Repo {
 
     /// Points a record's ref at `new`, or deletes it. False if it no longer had the expected value.
     pub fn swap_record(&self, lock: &Lock, name: &str, expect: Expect, new: Option<Oid>) -> Result<bool> {
-        // libgit2 ignores core.fsync, and deletes packed refs from a copy that it read before locking.
-        let library: Option<git2::Repository> =
-            (!self.reftable && new.is_some() && self.config("core.fsync").is_none())
-                .then(|| git2::Repository::open_bare(&self.common_dir).ok())
-                .flatten();
-        self.swap(lock, name, expect, new, None, || match (&library, new) {
-            (Some(library), Some(new)) => {
-                let id = |id: Oid| git2::Oid::from_bytes(id.0.as_bytes()).map_err(failure);
-                // It locks and then compares; a zero id demands that the ref be absent.
-                library
-                    .reference_matching(name, id(new)?, true, id(self.old_value(expect))?, "")
-                    .map(drop)
-                    .map_err(failure)
-            }
+        // Git alone knows how to flush, whom to share with, and how to take a ref out of the pack.
+        let is_plain: bool =
+            !self.reftable && ["core.fsync", "core.sharedRepository"].iter().all(|key| self.config(key).is_none());
+        self.swap(lock, name, expect, new, None, || match new {
+            Some(new) if is_plain => self.replace_loose(name, expect, new),
             _ => self.update_ref(self.git().no_hooks(), lock, name, expect, new, "tabs"),
         })
+    }
+
+    /// As git does it: lock, then compare, then rename. gix's own transaction reads the pack before it locks.
+    fn replace_loose(&self, name: &str, expect: Expect, new: Oid) -> Result<()> {
+        let (path, top): (PathBuf, PathBuf) = (self.common_dir.join(name), self.common_dir.join("refs"));
+        let mut file =
+            gix::lock::File::acquire_to_update_resource(&path, Fail::Immediately, Some(top), Default::default())
+                .map_err(|cause| Error::new(Kind::Git, format!("cannot lock {name}: {}", failure(cause))))?;
+        // First, so that the lock of a writer that is killed shows whose it is.
+        file.write_all(format!("{new}\n").as_bytes()).at("write", &path)?;
+        if Expect::from(self.read_ref(name)?) != expect {
+            return Err(Error::new(Kind::Git, format!("{name} changed before its lock was taken")));
+        }
+        file.commit().map(drop).map_err(|failed| failed.error).at("write", &path)
     }
 
     /// Moves or deletes a branch from `tree`, with its reflog and the user's own hooks.

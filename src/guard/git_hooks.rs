@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use super::effect::{self, Effect};
 use super::invocation::Invocation;
 use super::policy::{Policy, Verdict};
+use crate::claim::reservation;
 use crate::claim::step::{self, Committing, verify};
 use crate::config::GuardMode;
 use crate::error::{Error, Result};
 use crate::files;
-use crate::git::{Branch, Oid, RepoPath, Worktree};
+use crate::git::{Branch, Objects, Oid, RepoPath, Worktree};
 use crate::os::Process;
-use crate::project::Project;
+use crate::project::{Project, SIDECARS};
 use crate::promote::{self, landing};
 use crate::tab::{Caller, Tab};
 
@@ -51,7 +52,7 @@ fn subject<'a>(project: &Project, message: &'a str) -> &'a str {
 }
 
 fn policy(project: &Project) -> Policy<'_> {
-    Policy::new(project, Caller::identify(project, None).map(|caller| caller.id().cloned()))
+    Policy::new(project, Caller::identify(project, None).map(|caller| caller.tab))
 }
 
 fn enforce(policy: &Policy, git: Option<&Process>, check: impl FnOnce() -> Result<()>) -> Result<()> {
@@ -82,12 +83,20 @@ pub fn pre_commit(project: &Project) -> Result<()> {
         ask(&policy, &Effect::Commit, &git.as_ref().map_or("git commit".to_owned(), |(_, git)| git.line()))?;
         let (Some(tab), Some(head)) = (policy.own_tab(), repo.head_commit(tree)?) else { return Ok(()) };
         // A merge brings in what others have landed, and promote checks what is left.
-        if policy.others()?.next().is_none() || tree.unfinished() == Some("merge") {
+        if tree.unfinished() == Some("merge") || !could_touch_others(project, tab, head)? {
             return Ok(());
         }
         let paths: Vec<RepoPath> = tree.staged(index.as_deref(), head)?.into_keys().collect();
         promote::require_own_paths(project, Some(tab), &paths)
     })
+}
+
+/// Asking git what is staged costs a process, and most often nothing could be in the way.
+fn could_touch_others(project: &Project, tab: &Tab, head: Oid) -> Result<bool> {
+    let (objects, sidecars): (&Objects, RepoPath) = (&project.repo.objects, SIDECARS.into());
+    Ok(reservation::any_but(project, &tab.id)?
+        || sidecars.on_disk(&project.repo.here.root).exists()
+        || objects.entry(objects.tree_of(head)?, &sidecars)?.is_some())
 }
 
 /// Only reads, and takes no lock: git is in the middle of a ref transaction.

@@ -115,7 +115,7 @@ pub fn unpark(project: &Project, caller: &Caller) -> Result<Snapshot> {
 }
 
 fn require_own_tree(project: &Project, caller: &Caller, line: &str) -> Result<()> {
-    let policy: Policy = Policy::new(project, Ok(caller.id().cloned()));
+    let policy: Policy = Policy::new(project, Ok(caller.tab.clone()));
     match policy.judge(&project.repo.here, &project.folder, &Effect::Discard, line) {
         Verdict::Refuse(error) => {
             log_refusal(&policy, None, &error);

@@ -1,5 +1,6 @@
 //! From who calls, in which tree, with what effect: allow, snapshot and allow, or refuse.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use super::effect::Effect;
@@ -23,24 +24,25 @@ pub struct Policy<'a> {
     pub project: &'a Project,
     pub caller: Option<TabId>,
     pub mode: GuardMode,
+    own: Result<Option<Tab>>,
     /// An unreadable record may be a live tab, so it is an error only once something is at stake.
-    tabs: Result<Vec<Tab>>,
+    tabs: OnceCell<Result<Vec<Tab>>>,
 }
 
 impl<'a> Policy<'a> {
-    pub fn new(project: &'a Project, caller: Result<Option<TabId>>) -> Self {
+    pub fn new(project: &'a Project, own: Result<Option<Tab>>) -> Self {
         // A broken config file must not switch the guard off.
         let mode: GuardMode = project.config().map(|config| config.guard.mode).unwrap_or_default();
-        let tabs: Result<Vec<Tab>> = caller.clone().and_then(|_| Tab::all(project));
-        Self { project, caller: caller.ok().flatten(), mode, tabs }
+        let caller: Option<TabId> = own.as_ref().ok().and_then(|tab| Some(tab.as_ref()?.id.clone()));
+        Self { project, caller, mode, own, tabs: OnceCell::new() }
     }
 
     pub fn tabs(&self) -> Result<&[Tab]> {
-        self.tabs.as_deref().map_err(Clone::clone)
+        self.tabs.get_or_init(|| self.own.clone().and_then(|_| Tab::all(self.project))).as_deref().map_err(Clone::clone)
     }
 
     pub fn own_tab(&self) -> Option<&Tab> {
-        self.tabs().ok()?.iter().find(|tab| Some(&tab.id) == self.caller.as_ref())
+        self.own.as_ref().ok()?.as_ref()
     }
 
     pub fn others(&self) -> Result<impl Iterator<Item = &Tab>> {
@@ -58,6 +60,9 @@ impl<'a> Policy<'a> {
 
     /// The other, living tab that a tree belongs to.
     fn rival_in(&self, tree: &Worktree) -> Result<Option<&Tab>> {
+        if self.own_tab().is_some_and(|tab| tab.worktree.as_ref() == Some(&tree.root)) {
+            return Ok(None);
+        }
         Ok(self.others()?.find(|tab| tab.worktree.as_ref() == Some(&tree.root) && !tab.liveness().is_dead()))
     }
 

@@ -124,7 +124,7 @@ impl Call {
             return Ok(());
         }
         let caller = Caller::in_folder(&project, None, &self.folder)
-            .map(|caller| caller.id().cloned().filter(|_| !pulls || tree != project.shared));
+            .map(|caller| caller.tab.filter(|_| !pulls || tree != project.shared));
         let policy: Policy = Policy::new(&project, caller);
         let excused: bool =
             self.is_excused(&project, &tree, top) && !matches!(effect, Effect::Clean { thorough: true, .. });

@@ -22,6 +22,8 @@ pub struct Token(pub u64);
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Role {
     pub token: Token,
+    /// Required, so that a record which has lost the key does not read as free.
+    #[serde(deserialize_with = "Option::deserialize")]
     pub holder: Option<Holder>,
     pub history: Vec<Handover>,
 }

@@ -24,7 +24,7 @@ use crate::error::Result;
 use crate::git::{Repo, Worktree};
 use crate::os::Process;
 use crate::project::Project;
-use crate::tab::Caller;
+use crate::tab::Tab;
 use crate::{events, files, notice, text};
 
 /// Something that a line does.
@@ -53,8 +53,8 @@ pub struct Judgement {
 }
 
 /// Fails with the refusal, if there is one. Nothing is run.
-pub fn check(project: &Project, caller: Result<Caller>, line: &str) -> Result<Judgement> {
-    let policy: Policy = Policy::new(project, caller.map(|caller| caller.id().cloned()));
+pub fn check(project: &Project, own: Result<Option<Tab>>, line: &str) -> Result<Judgement> {
+    let policy: Policy = Policy::new(project, own);
     if policy.mode == GuardMode::Off {
         return Ok(Judgement { parsed: true, deletes: false });
     }
