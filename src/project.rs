@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Config, SnapshotConfig};
+use crate::config::{self, Config, SnapshotConfig};
 use crate::error::{AtPath, Error, Kind, Result};
 use crate::git::{Branch, Git, Oid, Repo, Worktree};
 use crate::os::Lock;
@@ -76,7 +76,26 @@ impl Project {
     }
 
     pub fn config(&self) -> Result<&Config> {
-        self.config.get_or_init(|| Config::load(&self.shared.root)).as_ref().map_err(Clone::clone)
+        let load = || {
+            let mut config: Config = Config::load(&self.shared.root)?;
+            // Checking out an old branch must not make a clone that shares its claims grant them alone.
+            if config.remote.is_none() && self.state(store::CLONE_FOLDER).exists() {
+                config.remote = self.committed_config(config.shared_branch.clone())?.and_then(|config| config.remote);
+            }
+            Ok(config)
+        };
+        self.config.get_or_init(load).as_ref().map_err(Clone::clone)
+    }
+
+    /// As the shared branch has it, unless it is broken there and being mended here.
+    fn committed_config(&self, branch: Option<Branch>) -> Result<Option<Config>> {
+        let Some(branch) = branch.or(self.settings().ok().flatten().map(|settings| settings.shared_branch)) else {
+            return Ok(None);
+        };
+        let (objects, Some(tip)) = (&self.repo.objects, self.repo.read_ref(&branch.full())?) else { return Ok(None) };
+        let Some(entry) = objects.entry(objects.tree_of(tip)?, &config::FILE.into())? else { return Ok(None) };
+        let text: String = String::from_utf8_lossy(&objects.blob(entry.id)?).into_owned();
+        Ok(Config::parse(text.trim_start_matches('\u{feff}'), config::FILE.as_ref()).ok())
     }
 
     /// A broken config file must not stand between work and its snapshot.

@@ -171,7 +171,7 @@ fn exchange(
 pub(super) fn reconcile(project: &Project) -> Result<()> {
     let Some(store) = Store::<Shared>::shared(project)? else { return Ok(()) };
     let told: Held = store.last_seen(KEY)?.unwrap_or_default().held.take_own(project, &Site::here(project)?);
-    if told == of_the_living(project)? {
+    if told == of_the_living(project)? && !store.is_in_doubt(KEY) {
         Ok(())
     } else {
         exchange(project, &store.turn()?, &Files::of(project)?, |_, _| Ok(()))

@@ -14,7 +14,7 @@ use crate::project::Project;
 use crate::store::{CloneId, Site};
 use crate::text;
 
-/// A tab of another clone, written `amber@3f9a1c20be`.
+/// A tab of another clone, written `amber@3f9a1c20be77d4`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct FarTab {
     pub clone: CloneId,

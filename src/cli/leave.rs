@@ -72,7 +72,7 @@ pub fn evict(context: &Context, args: &EvictArgs) -> Result<Exit> {
         AnyTab::Own(id) => id,
         AnyTab::Far(far) => {
             fleet::evict(&context.project, context.caller()?.id(), far, &args.reason)?;
-            context.ui.say(format!("the steps and reservations of tab {far} are free; its roles go with their leases"));
+            context.ui.say(format!("tab {far} holds no steps or reservations now; its roles go with their leases"));
             return context.ui.finish(json!({ "id": far.tab, "clone": far.clone, "liveness": Liveness::Dead }));
         }
     };

@@ -26,7 +26,8 @@ impl Default for RemoteConfig {
     fn default() -> Self {
         Self {
             name: "origin".to_owned(),
-            prefix: RefPrefix("refs/tabs/".to_owned()),
+            // Apart from a clone's own records, as the remote may be a clone too.
+            prefix: RefPrefix("refs/tabs/shared/".to_owned()),
             timeout: Span::seconds(10),
             lease: Span::seconds(60),
             block: NonZeroU16::MIN,

@@ -39,6 +39,7 @@ impl Versioned for Roster {}
 
 impl Record for Roster {
     const KIND: &'static str = "clones";
+    const IS_DELETED: bool = true;
 }
 
 /// Tells the remote what has changed here. It uses the network only for what has.
@@ -52,7 +53,7 @@ pub fn announce(project: &Project) -> Result<()> {
         let tabs: Vec<Listed> = living.map(|tab| Listed { id: tab.id, task: tab.task.map(cut) }).collect();
         Ok::<_, Error>((!tabs.is_empty()).then(|| Roster { host: here.host.clone(), tabs }))
     };
-    if store.last_seen(&here.clone.0)? == roster()? {
+    if store.last_seen(&here.clone.0)? == roster()? && !store.is_in_doubt(&here.clone.0) {
         return Ok(());
     }
     store.update(&here.clone.0, |slot| roster().map(|roster| *slot = roster))
@@ -81,7 +82,7 @@ pub fn announce_later(project: &Project) {
     }
 }
 
-/// Frees the steps and reservations of another clone's tab. Its roles go by their leases.
+/// Frees the reservations of another clone's tab, and lets its steps be reopened. Its roles go by their leases.
 pub fn evict(project: &Project, by: Option<&TabId>, far: &FarTab, reason: &str) -> Result<()> {
     let is_it =
         |row: &crate::board::Row| row.id == far.tab && row.site.as_ref().is_some_and(|site| site.clone == far.clone);

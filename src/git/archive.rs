@@ -1,5 +1,6 @@
 //! A repository's history as a server's hook or a CI job has it: it may be bare, with a push in quarantine.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::command::split_items;
@@ -70,12 +71,11 @@ impl Archive<'_> {
         split_items(&git.args(ends).arg("--").run()?).map(parse).collect()
     }
 
-    pub fn is_ancestor(&self, ancestor: Oid, of: Oid) -> Result<bool> {
-        let git: Git = self.git().args(["merge-base", "--is-ancestor", &ancestor.to_string(), &of.to_string()]);
-        git.answer().map(|answer| answer.is_some())
+    pub fn merge_base(&self, one: Oid, two: Oid) -> Result<Option<Oid>> {
+        self.git().args(["merge-base", &one.to_string(), &two.to_string()]).answer()?.map(|id| id.parse()).transpose()
     }
 
-    pub fn paths(&self, commit: Oid) -> Result<Vec<RepoPath>> {
+    pub fn paths(&self, commit: Oid) -> Result<BTreeSet<RepoPath>> {
         let listing: Vec<u8> =
             self.git().args(["ls-tree", "-rz", "--full-tree", "--name-only", &commit.to_string()]).run()?;
         Ok(split_items(&listing).map(RepoPath::from_bytes).collect())

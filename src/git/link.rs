@@ -94,10 +94,22 @@ impl Link<'_> {
         };
         let git: Git = self.git(limit).config("push.negotiate", "false");
         let git: Git = git.config(&format!("remote.{}.mirror", self.remote), "false");
-        let git: Git = git.args(["push", "--porcelain", "--no-follow-tags", "--no-signed", "--no-recurse-submodules"]);
+        let git: Git = git.args([
+            "push",
+            "--porcelain",
+            "--no-verify",
+            "--no-follow-tags",
+            "--no-signed",
+            "--no-recurse-submodules",
+        ]);
         let git: Git = git.arg(format!("--force-with-lease={name}:{old}")).args(["--", self.remote]);
         let refspec: String = format!("{}:{name}", new.map(|id| id.to_string()).unwrap_or_default());
         Ok(reply(git.arg(refspec).output_within(limit)?, limit))
+    }
+
+    /// Whether pushes may go elsewhere than fetches come from.
+    pub fn has_push_url(&self) -> bool {
+        self.repo.config(&format!("remote.{}.pushurl", self.remote)).is_some()
     }
 
     fn git(&self, limit: Duration) -> Git {

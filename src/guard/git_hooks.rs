@@ -28,6 +28,15 @@ pub fn commit_msg(project: &Project, file: &Path) -> Result<()> {
         _ => None,
     };
     let tab: Option<Tab> = Caller::identify(project, None)?.as_holder(project)?;
+    let trailers: Vec<String> = match tab.is_some() && project.shares_claims() {
+        true => {
+            // Not the tab's branch: during a rebase that still has the commits which are being copied.
+            let earlier: Vec<Oid> =
+                project.repo.head_commit(tree)?.into_iter().chain([project.shared_tip()?]).collect();
+            verify::trailers(project, subject(project, &message), &earlier, replaced)?
+        }
+        false => Vec::new(),
+    };
     step::admit_commit(
         project,
         &Committing {
@@ -37,7 +46,6 @@ pub fn commit_msg(project: &Project, file: &Path) -> Result<()> {
             process: git.map(|(process, _)| process.id()),
         },
     )?;
-    let trailers: Vec<String> = verify::trailers(project, subject(project, &message), replaced)?;
     if trailers.is_empty() { Ok(()) } else { files::rewrite(file, project.repo.with_trailers(bytes, &trailers)?) }
 }
 

@@ -60,7 +60,7 @@ pub fn commit(
         .lines()
         .map(|line| format!("{}\n", line.trim_end()))
         .collect();
-    let trailers: Vec<String> = verify::trailers(project, text.lines().next().unwrap_or_default(), None)?;
+    let trailers: Vec<String> = verify::trailers(project, text.lines().next().unwrap_or_default(), &[parent], None)?;
     let text: Vec<u8> = project.repo.with_trailers(text, &trailers)?;
     if !message.verify || !hooks::user_has_commit_hooks(project)? {
         return project.repo.write_commit(tree, &[parent], &text, author);

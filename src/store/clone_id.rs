@@ -10,7 +10,7 @@ use crate::error::{AtPath, Result};
 use crate::project::Project;
 use crate::{files, os, text};
 
-/// Six digits for the git folder, and four for the host that it is used from.
+/// Six digits for the git folder, and eight for the host that it is used from.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct CloneId(pub String);
 
@@ -27,10 +27,12 @@ pub struct Site {
     pub host: String,
 }
 
+/// It exists once the clone has shared its claims.
+pub const CLONE_FOLDER: &str = "clone";
 const FOLDER_DIGITS: usize = 6;
 
 fn folder(project: &Project) -> PathBuf {
-    project.state("clone")
+    project.state(CLONE_FOLDER)
 }
 
 impl Site {
@@ -48,7 +50,7 @@ impl Site {
         let digest = |bytes: &[u8]| project.repo.objects.hash(bytes).map(|id| id.to_string());
         let (of_folder, of_host): (String, String) =
             (digest(&[&content[..], &nanos.to_le_bytes()].concat())?, digest(os::this_host().as_bytes())?);
-        let clone: CloneId = CloneId(format!("{}{}", &of_folder[..FOLDER_DIGITS], &of_host[..4]));
+        let clone: CloneId = CloneId(format!("{}{}", &of_folder[..FOLDER_DIGITS], &of_host[..8]));
         let mark: PathBuf = folder(project).join(&clone.0);
         if !mark.exists() {
             files::write(&mark, "")?;

@@ -76,7 +76,7 @@ impl Local<'_> {
         loop {
             let seen: Option<Oid> = self.find(&name)?;
             let (answer, revision): (R, Revision) = revise(seen.map(|id| self.load(&name, id)).transpose()?)?;
-            let Revision::Write(document) = revision else { return Ok(answer) };
+            let Revision::Write { document, .. } = revision else { return Ok(answer) };
             let new: Option<Oid> = document.map(|document| repo.write_record(&document)).transpose()?;
             failpoint::reach("store.decided")?;
             if repo.swap_record(lock, &name, seen.into(), new)? {

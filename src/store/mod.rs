@@ -10,6 +10,6 @@ mod records;
 mod remote;
 mod sightings;
 
-pub use clone_id::{CloneId, Site};
+pub use clone_id::{CLONE_FOLDER, CloneId, Site};
 pub use document::{Versioned, read_file, write_file};
 pub use records::{Record, Store, Turn};

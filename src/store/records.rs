@@ -16,6 +16,13 @@ use crate::project::Project;
 pub trait Record: Versioned + Clone + PartialEq {
     /// Its folder under `refs/tabs/`.
     const KIND: &'static str;
+    /// Whether a shared one is ever deleted on purpose. If not, a clone that finds it gone puts it back.
+    const IS_DELETED: bool = false;
+
+    /// Whether this shared one may still be acted on, while it is not known if `next` has replaced it.
+    fn holds_despite(&self, _next: &Self) -> bool {
+        false
+    }
 }
 
 /// A record as it is stored.
@@ -23,8 +30,11 @@ pub(super) type Document = Vec<u8>;
 
 pub(super) enum Revision {
     Keep,
-    /// `None` deletes the record.
-    Write(Option<Document>),
+    Write {
+        /// `None` deletes the record.
+        document: Option<Document>,
+        voids_the_old: bool,
+    },
 }
 
 enum Backend<'a> {
@@ -52,9 +62,16 @@ impl<'a, T: Record> Store<'a, T> {
 
     /// Those that all clones share. `None` unless `[remote]` is set.
     pub fn shared(project: &'a Project) -> Result<Option<Self>> {
-        let remote =
-            |config| Self { backend: Backend::Remote(Remote::new(project, config, T::KIND)), kind: PhantomData };
+        let is_worth_restoring = |document: &[u8]| !T::IS_DELETED && document::decode::<T>("", document).is_ok();
+        let remote = |config| Self {
+            backend: Backend::Remote(Remote::new(project, config, T::KIND, is_worth_restoring)),
+            kind: PhantomData,
+        };
         Ok(project.config()?.remote.as_ref().map(remote))
+    }
+
+    fn own(&self) -> Option<&Local<'a>> {
+        if let Backend::Local(local) = &self.backend { Some(local) } else { None }
     }
 
     /// What messages call a record.
@@ -113,6 +130,11 @@ impl<'a, T: Record> Store<'a, T> {
         })
     }
 
+    /// Whether a write of this clone's, whose answer never came, may have made [`Self::last_seen`] wrong.
+    pub fn is_in_doubt(&self, key: &str) -> bool {
+        matches!(&self.backend, Backend::Remote(remote) if remote.sightings.get(key).is_some_and(|seen| seen.in_doubt))
+    }
+
     /// How long this machine has itself seen a shared record unchanged, at the least.
     pub fn unchanged_for(&self, key: &str) -> Duration {
         match &self.backend {
@@ -121,12 +143,9 @@ impl<'a, T: Record> Store<'a, T> {
         }
     }
 
-    /// The keys whose records cannot be read, with the reason for each.
+    /// The keys of this clone's own records that cannot be read, with the reason for each.
     pub fn unreadable(&self) -> Result<Vec<(String, Error)>> {
-        let keys: Vec<String> = match &self.backend {
-            Backend::Local(local) => local.keys()?,
-            Backend::Remote(remote) => remote.sightings.keys()?,
-        };
+        let keys: Vec<String> = self.own().map_or(Ok(Vec::new()), Local::keys)?;
         Ok(keys.into_iter().filter_map(|key| self.last_seen(&key).err().map(|error| (key, error))).collect())
     }
 
@@ -144,12 +163,9 @@ impl<'a, T: Record> Store<'a, T> {
 }
 
 impl<T: Record> Turn<'_, T> {
-    /// Drops what this clone has of a record: its own, of which it keeps a copy, or its last sight of a shared one.
+    /// Drops one of this clone's own records that cannot be read, keeping a copy of whatever it holds.
     pub fn discard(&self, key: &str) -> Result<()> {
-        match &self.store.backend {
-            Backend::Local(local) => local.discard(&self.lock, key),
-            Backend::Remote(remote) => remote.sightings.remove(key),
-        }
+        self.store.own().map_or(Ok(()), |local| local.discard(&self.lock, key))
     }
 
     /// `decide` edits, creates or clears the record, and may run more than once.
@@ -169,7 +185,12 @@ impl<T: Record> Turn<'_, T> {
             }
             let encode =
                 |record: T| document::encode(&self.store.name(key), &record, Some(generation.saturating_add(1)));
-            Ok((answer, Revision::Write(after.map(encode).transpose()?.map(String::into_bytes))))
+            let voids_the_old: bool =
+                !before.zip(after.as_ref()).is_some_and(|(before, after)| before.holds_despite(after));
+            Ok((
+                answer,
+                Revision::Write { document: after.map(encode).transpose()?.map(String::into_bytes), voids_the_old },
+            ))
         };
         match &self.store.backend {
             Backend::Local(local) => local.update(&self.lock, key, revise),

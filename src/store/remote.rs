@@ -27,6 +27,7 @@ pub struct Remote<'a> {
     project: &'a Project,
     config: &'a RemoteConfig,
     kind: &'static str,
+    is_worth_restoring: fn(&[u8]) -> bool,
     pub sightings: Sightings,
 }
 
@@ -40,8 +41,19 @@ struct Outage {
 impl Versioned for Outage {}
 
 impl<'a> Remote<'a> {
-    pub fn new(project: &'a Project, config: &'a RemoteConfig, kind: &'static str) -> Self {
-        Self { project, config, kind, sightings: Sightings(project.state("cache/remote").join(kind)) }
+    pub fn new(
+        project: &'a Project,
+        config: &'a RemoteConfig,
+        kind: &'static str,
+        is_worth_restoring: fn(&[u8]) -> bool,
+    ) -> Self {
+        Self {
+            project,
+            config,
+            kind,
+            is_worth_restoring,
+            sightings: Sightings(project.state("cache/remote").join(kind)),
+        }
     }
 
     fn link(&self) -> Result<Link<'a>> {
@@ -98,6 +110,12 @@ impl<'a> Remote<'a> {
         }
     }
 
+    fn astray(&self) -> Error {
+        Error::new(Kind::Config, format!("what is pushed to {} cannot be fetched from it", self.config.name)).hint(
+            "its push URL leads elsewhere; set remote.name in .tabs.toml to a remote that the whole team pushes to",
+        )
+    }
+
     /// Fetches one key or `*`, and brings the sightings up to date. With `insist`, a server has until the time-out to come back.
     fn fetch(&self, lock: &Lock, pattern: &str, insist: bool) -> Result<()> {
         let (repo, folder): (_, String) = (&self.project.repo, format!("refs/tabs/incoming/{}/", self.kind));
@@ -122,14 +140,13 @@ impl<'a> Remote<'a> {
             std::thread::sleep(pause);
         }
         let mut found: BTreeMap<String, Oid> = self.take_incoming(lock, &folder)?;
-        if pattern == "*" {
-            self.sightings
-                .keys()?
-                .iter()
-                .filter(|key| !found.contains_key(*key))
-                .try_for_each(|key| self.sightings.remove(key))?;
-        } else if found.is_empty() {
-            self.sightings.put(pattern, &Sighting::default())?;
+        let asked: Vec<String> = if pattern == "*" { self.sightings.keys()? } else { vec![pattern.to_owned()] };
+        for key in asked.iter().filter(|key| !found.contains_key(*key)) {
+            let is_worth_it = |seen: &Sighting| seen.document().is_some_and(|old| (self.is_worth_restoring)(&old));
+            match self.sightings.get(key).filter(is_worth_it) {
+                Some(seen) => self.sightings.put(key, &seen.remembered())?,
+                None => self.sightings.remove(key)?,
+            }
         }
         found.retain(|key, id| self.sightings.get(key).is_none_or(|seen| seen.commit != Some(*id) || !seen.is_timed()));
         found.into_iter().try_for_each(|(key, id)| {
@@ -154,7 +171,7 @@ impl<'a> Remote<'a> {
 
     fn fetch_one(&self, lock: &Lock, key: &str, insist: bool) -> Result<Sighting> {
         self.fetch(lock, key, insist)?;
-        self.sightings.get(key).ok_or_else(|| Error::new(Kind::Io, format!("the seen of {} has gone", self.name(key))))
+        Ok(self.sightings.get(key).unwrap_or_default())
     }
 
     pub fn read(&self, lock: &Lock, key: &str) -> Result<Option<Document>> {
@@ -181,7 +198,12 @@ impl<'a> Remote<'a> {
         let (mut races, mut in_vain, mut moved): (u32, u32, Instant) = (0, 0, started);
         loop {
             let (answer, document): (R, Option<Document>) = match revise(seen.document()) {
-                Ok((answer, Revision::Write(document))) => (answer, document),
+                Ok((answer, Revision::Write { document, voids_the_old })) => {
+                    if voids_the_old && !seen.in_doubt {
+                        self.sightings.put(key, &seen.doubted())?;
+                    }
+                    (answer, document)
+                }
                 other if is_fresh => return other.map(|(answer, _)| answer),
                 _ => {
                     (seen, is_fresh) = (self.fetch_one(lock, key, false)?, true);
@@ -189,7 +211,11 @@ impl<'a> Remote<'a> {
                 }
             };
             let (nonce, sent): (String, Instant) = (text::nonce(), Instant::now());
-            let Err(trouble) = self.push(key, &seen, document, &nonce)? else { return Ok(answer) };
+            let Err(trouble) = self.push(key, &seen, document, &nonce)? else {
+                let is_unseen: bool =
+                    self.link()?.has_push_url() && self.fetch_one(lock, key, false)?.commit == seen.commit;
+                return if is_unseen { Err(self.astray()) } else { Ok(answer) };
+            };
             if trouble.fault == Fault::Denied {
                 return Err(self.failure(&trouble));
             }
@@ -207,6 +233,9 @@ impl<'a> Remote<'a> {
             }
             (in_vain, moved) = if seen.commit == before { (in_vain + 1, moved) } else { (0, Instant::now()) };
             let is_stuck: bool = moved.elapsed() >= timeout || in_vain >= TRIES && trouble.fault != Fault::Raced;
+            if is_stuck && trouble.fault == Fault::Raced && self.link()?.has_push_url() {
+                return Err(self.astray());
+            }
             if is_stuck || started.elapsed() >= timeout * RACE_TIMEOUTS {
                 return Err(self.failure(&trouble));
             }

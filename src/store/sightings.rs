@@ -14,7 +14,7 @@ use crate::os::Uptime;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Sighting {
-    /// `None` where the remote had no such record.
+    /// `None` where the remote had no such record. The text may then be that of one which has been deleted.
     pub commit: Option<Oid>,
     text: String,
     pub nonces: Vec<String>,
@@ -22,6 +22,8 @@ pub struct Sighting {
     since: Option<Uptime>,
     /// How many of the last writes in a row were this clone's.
     pub streak: u32,
+    /// A push has been sent that may have replaced it, or may yet.
+    pub in_doubt: bool,
 }
 
 impl Versioned for Sighting {}
@@ -29,11 +31,21 @@ impl Versioned for Sighting {}
 impl Sighting {
     pub fn of(commit: Oid, parcel: Parcel, streak: u32) -> Self {
         let text: String = String::from_utf8_lossy(&parcel.document).into_owned();
-        Self { commit: Some(commit), text, nonces: parcel.nonces, since: Uptime::now(), streak }
+        Self { commit: Some(commit), text, nonces: parcel.nonces, since: Uptime::now(), streak, in_doubt: false }
+    }
+
+    /// Of a record that the remote no longer has, to be written back from what was last seen.
+    pub fn remembered(self) -> Self {
+        let since: Option<Uptime> = if self.commit.is_none() && self.is_timed() { self.since } else { Uptime::now() };
+        Self { commit: None, since, streak: 0, ..self }
+    }
+
+    pub fn doubted(&self) -> Self {
+        Self { in_doubt: true, ..self.clone() }
     }
 
     pub fn document(&self) -> Option<Document> {
-        self.commit.map(|_| self.text.clone().into_bytes())
+        (self.commit.is_some() || !self.text.is_empty()).then(|| self.text.clone().into_bytes())
     }
 
     /// False after a reboot, when the watch on the record must start again.

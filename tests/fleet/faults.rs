@@ -86,7 +86,7 @@ fn missing_and_wrong_credentials_are_told_from_an_outage() {
 fn a_race_that_cannot_be_won_is_told_as_such() {
     let (origin, one, _): (Lab, Lab, Lab) = pair("timeout = 3");
     draw(&one);
-    origin.write("../origin.git/refs/tabs/steps/step.lock", "");
+    origin.write("../origin.git/refs/tabs/shared/steps/step.lock", "");
     assert_eq!(error_kind(&one, &["step", "next"], 3), "contended");
 }
 
@@ -217,4 +217,14 @@ fn under_every_fault_no_number_repeats_and_no_role_has_two_holders() {
     let numbers: Vec<u64> = numbers.into_inner().unwrap();
     assert_eq!(numbers.iter().collect::<BTreeSet<&u64>>().len(), numbers.len(), "{numbers:?}");
     assert!(origin.read("../origin.git/dropped").lines().count() >= 9);
+}
+
+#[test]
+fn a_reservation_whose_maker_died_after_the_push_ends_with_its_tab() {
+    let (_origin, one, two): (Lab, Lab, Lab) = pair("");
+    let (a, b): (Tab, Tab) = (light(&one, "a"), light(&two, "b"));
+    a.cmd(TABS, &["reserve", "src"]).kill_at("store.pushed");
+    b.tabs(&["reserve", "src"]).exit(4);
+    a.tabs(&["leave"]).ok();
+    b.tabs(&["reserve", "src"]).ok();
 }

@@ -9,7 +9,8 @@ use crate::lab::{Lab, TABS, Tab, wait_until};
 const TTL: &str = "4s";
 
 fn generation(origin: &Lab) -> u64 {
-    let record: Value = origin.at("../origin.git").try_git(&["show", "refs/tabs/roles/lead:record.json"]).ok().json();
+    let record: Value =
+        origin.at("../origin.git").try_git(&["show", "refs/tabs/shared/roles/lead:record.json"]).ok().json();
     record["generation"].as_u64().unwrap()
 }
 
@@ -42,8 +43,8 @@ fn a_lease_renews_itself_while_its_owner_lives_and_passes_on_once_it_dies() {
 fn a_rival_watches_a_whole_lease_itself_however_old_the_record_says_it_is() {
     let (origin, one, two): (Lab, Lab, Lab) = pair("");
     light(&one, "a").tabs(&["role", "claim", "lead", "--ttl", "1h"]).ok();
-    let backdate: &str = "id=$(git show refs/tabs/roles/lead:record.json | sed 's/\"20[0-9][0-9]-/\"2001-/g' | git hash-object -w --stdin)
-        git update-ref refs/tabs/roles/lead $(git commit-tree -m x $(printf '100644 blob %s\\trecord.json' $id | git mktree))";
+    let backdate: &str = "id=$(git show refs/tabs/shared/roles/lead:record.json | sed 's/\"20[0-9][0-9]-/\"2001-/g' | git hash-object -w --stdin)
+        git update-ref refs/tabs/shared/roles/lead $(git commit-tree -m x $(printf '100644 blob %s\\trecord.json' $id | git mktree))";
     origin.at("../origin.git").sh(backdate).ok();
     light(&two, "b").tabs(&["role", "claim", "lead"]).exit(4).says("59m left").says("--wait");
 }
@@ -61,11 +62,32 @@ fn a_holder_that_cannot_renew_has_lost_before_a_rival_can_win() {
     wait_until("the news", || a.tabs(&["inbox"]).ok().out.contains("has lost role lead"));
     set_online(&one, true);
     a.tabs(&["role", "renew", "lead"]).exit(3).says("tab b@");
+}
 
-    // A release that may have happened is not undone by going offline.
+#[test]
+fn a_lease_is_not_relied_on_after_a_release_or_a_shortening_that_may_have_happened() {
+    let (_origin, one, _): (Lab, Lab, Lab) = pair("lease = \"1h\"");
+    let a: Tab = light(&one, "a");
+    a.sh("for role in released shortened renewed; do tabs role claim $role; done").ok();
+    a.cmd(TABS, &["role", "release", "released"]).kill_at("store.pushed");
+    a.cmd(TABS, &["role", "renew", "shortened", "--ttl", "1s"]).kill_at("store.pushed");
+    a.cmd(TABS, &["role", "renew", "renewed"]).kill_at("store.pushed");
     set_online(&one, false);
-    a.tabs(&["role", "release", "long"]).exit(1);
-    a.tabs(&["role", "check", "long"]).exit(1);
+    a.tabs(&["role", "check", "released"]).exit(1);
+    a.tabs(&["role", "check", "shortened"]).exit(1);
+    a.tabs(&["role", "check", "renewed"]).ok();
+}
+
+#[test]
+fn a_rival_that_has_seen_the_holder_does_not_take_a_deleted_record_for_free() {
+    let (origin, one, two): (Lab, Lab, Lab) = pair("");
+    let (a, b): (Tab, Tab) = (light(&one, "a"), light(&two, "b"));
+    a.tabs(&["role", "claim", "lead"]).ok();
+    b.tabs(&["role", "claim", "lead"]).exit(4);
+    origin.git(&["push", "-q", "origin", ":refs/tabs/shared/roles/lead"]);
+    b.tabs(&["role", "claim", "lead"]).exit(4);
+    a.sh("tabs role renew lead && tabs role release lead").ok();
+    assert_eq!(b.json(&["role", "claim", "lead"])["token"], 2);
 }
 
 #[test]
@@ -96,7 +118,7 @@ fn tokens_keep_rising_when_the_remotes_record_is_deleted_or_no_longer_asked() {
     let (origin, one, _): (Lab, Lab, Lab) = pair("");
     let a: Tab = light(&one, "a");
     a.sh("tabs role claim lead && tabs role release lead && tabs role claim lead && tabs role release lead").ok();
-    origin.git(&["push", "-q", "origin", ":refs/tabs/roles/lead"]);
+    origin.git(&["push", "-q", "origin", ":refs/tabs/shared/roles/lead"]);
     assert_eq!(a.json(&["role", "claim", "lead"])["token"], 3);
     one.write(".tabs.toml", "");
     assert_eq!(a.json(&["role", "claim", "lead"])["token"], 4);

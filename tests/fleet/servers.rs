@@ -1,6 +1,6 @@
 //! Against real servers on loopback.
 
-use super::{draw, eight_clones_draw_200_distinct_numbers, error_kind, light, pair, share};
+use super::{draw, eight_clones_draw_200_distinct_numbers, error_kind, light, member, pair, path_of, share};
 use crate::lab::server::{Listening, Request, free_address, published, with_server};
 use crate::lab::{Lab, Tab};
 
@@ -56,4 +56,23 @@ fn settings_that_cannot_work_are_named() {
     one.tabs(&["step", "next"]).exit(1).says("no remote called");
     one.write(".tabs.toml", "");
     one.tabs(&["status", "--remote"]).exit(1).says("add [remote]");
+}
+
+#[test]
+fn a_push_url_that_leads_elsewhere_grants_nothing() {
+    let (origin, one, _): (Lab, Lab, Lab) = pair("timeout = 3");
+    one.git(&["config", "remote.origin.pushurl", &format!("file://{}", path_of(&origin))]);
+    assert_eq!(draw(&one), 1);
+    one.sh("git clone -q --mirror \"$(git remote get-url origin)\" ../fork.git && git config remote.origin.pushurl ../fork.git").ok();
+    for _ in 0..2 {
+        one.tabs(&["step", "next"]).exit(1).says("push URL leads elsewhere");
+    }
+}
+
+#[test]
+fn the_remote_may_be_a_clone_with_tabs_of_its_own() {
+    let host: Lab = Lab::new();
+    host.enter("own").sh("tabs step next && tabs role claim lead").ok();
+    light(&member(&host.dir.to_string_lossy(), ""), "guest").sh("tabs step next && tabs role claim lead").ok();
+    assert_eq!(host.json(&["status"])["tabs"][0]["steps"][0], 1);
 }

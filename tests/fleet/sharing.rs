@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{draw, light, member, pair, path_of, set_online, share};
 use crate::lab::server::{colleague, published};
-use crate::lab::{Lab, Place, TABS, Tab, wait_until};
+use crate::lab::{Lab, Place, Running, TABS, Tab, wait_until};
 
 fn far_tabs(lab: &Lab) -> Vec<Value> {
     let board: Value = lab.json(&["status", "--remote"]);
@@ -86,7 +86,7 @@ fn a_deleted_ledger_is_healed_by_the_clones() {
     let (origin, one, two): (Lab, Lab, Lab) = pair("");
     let (a, b): (Tab, Tab) = (light(&one, "a"), light(&two, "b"));
     assert_eq!((draw(&a), draw(&a), draw(&a)), (1, 2, 3));
-    origin.git(&["push", "-q", "origin", ":refs/tabs/steps/step"]);
+    origin.git(&["push", "-q", "origin", ":refs/tabs/shared/steps/step"]);
     assert_eq!((draw(&a), draw(&b)), (4, 5));
     b.tabs(&["step", "claim", "2"]).exit(3).says("held by tab a@");
 }
@@ -180,4 +180,54 @@ fn an_agents_hook_leaves_the_telling_to_the_background() {
     assert_eq!(far_tabs(&two).len(), 0);
     std::fs::remove_file(origin.path("../gate")).unwrap();
     wait_until("the tab to be seen", || far_tabs(&two).len() == 1);
+}
+
+#[test]
+fn a_number_from_before_the_switch_does_not_land_if_another_clone_has_used_it() {
+    let origin: Lab = published();
+    let (early, late): (Lab, Lab) = (member(&path_of(&origin), ""), colleague(&origin));
+    let (a, b): (Tab, Tab) = (early.enter("a"), late.enter("b"));
+    assert_eq!((draw(&b), draw(&a)), (1, 1));
+    b.commit("b", "b", "STEP 1 late");
+    a.commit("a", "a", "STEP 1 early");
+    a.sh("tabs promote --push && tabs leave").ok();
+    late.tabs(&["pull"]).ok();
+    share(&late, "");
+    b.tabs(&["promote"]).exit(3).says("step 1 is another clone's");
+}
+
+#[test]
+fn checking_out_a_branch_from_before_the_switch_changes_nothing() {
+    let lab: Lab = published();
+    lab.git(&["branch", "old"]);
+    lab.commit(".tabs.toml", "[remote]\n", "Share claims");
+    lab.tabs(&["init"]).ok();
+    assert_eq!(draw(&member(&path_of(&lab), "")), 1);
+    lab.git(&["switch", "-q", "old"]);
+    assert_eq!(draw(&lab), 2);
+}
+
+#[test]
+fn a_number_released_during_another_tabs_swap_is_not_kept_as_well() {
+    let (_origin, one, two): (Lab, Lab, Lab) = pair("");
+    let (a, c): (Tab, Tab) = (one.enter("a"), light(&one, "c"));
+    draw(&a);
+    let swap: Running = c.cmd(TABS, &["step", "next"]).pause_at("store.pushed", &one.home.join("gate"));
+    let release: Running = a.cmd(TABS, &["step", "release", "1"]).spawn();
+    let waits = |line: &str| line.contains("->") && line.contains(&format!(" {} ", release.pid()));
+    wait_until("it to queue", || std::fs::read_to_string("/proc/locks").unwrap().lines().any(waits));
+    swap.finish().ok();
+    release.finish().ok();
+    light(&two, "b").tabs(&["step", "claim", "1"]).ok();
+    a.tabs(&["step", "claim", "1"]).exit(3);
+}
+
+#[test]
+fn a_number_that_a_file_carries_is_not_given_back() {
+    let (_origin, one, two): (Lab, Lab, Lab) = pair("[steps.adr]\nfiles = \"adr/*.md\"");
+    let a: Tab = one.enter("a");
+    a.tabs(&["step", "next", "--seq", "adr"]).ok();
+    a.commit("adr/0001-a.md", "", "Decide");
+    a.sh("tabs promote && tabs step release 1 --seq adr").ok();
+    light(&two, "b").tabs(&["step", "claim", "1", "--seq", "adr"]).exit(3);
 }

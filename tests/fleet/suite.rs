@@ -41,9 +41,13 @@ impl Setting {
         }
     }
 
+    fn ref_name(&self, name: &str) -> String {
+        format!("refs/tabs/{}{name}", if self.clones.is_empty() { "" } else { "shared/" })
+    }
+
     fn stored(&self, name: &str) -> Value {
         let (place, file): (Place, &str) = self.home();
-        place.try_git(&["cat-file", "-p", &format!("refs/tabs/{name}{file}")]).ok().json()
+        place.try_git(&["cat-file", "-p", &(self.ref_name(name) + file)]).ok().json()
     }
 
     /// Writes as a program that takes no lock of ours would.
@@ -51,8 +55,9 @@ impl Setting {
         let (place, file): (Place, &str) = self.home();
         let wrap: &str = "id=$(git commit-tree -m x $(printf '100644 blob %s\\trecord.json' $id | git mktree))";
         let line: String = format!(
-            "id=$(git hash-object -w --stdin) && {} && git update-ref refs/tabs/{name} $id",
-            if file.is_empty() { ":" } else { wrap }
+            "id=$(git hash-object -w --stdin) && {} && git update-ref {} $id",
+            if file.is_empty() { ":" } else { wrap },
+            self.ref_name(name)
         );
         place.cmd("sh", &["-c", &line]).stdin(text).run().ok();
     }
@@ -106,7 +111,7 @@ fn a_damaged_or_newer_record_is_never_free(setting: &Setting) {
     let tabs: Vec<Tab> = setting.tabs(1);
     for (text, says) in [("{\"version\": 1, \"tok", "is damaged"), ("{\"version\": 2}", "newer")] {
         setting.overwrite("roles/lead", text);
-        tabs[0].tabs(&["role", "claim", "lead"]).exit(1).says("refs/tabs/roles/lead").says(says);
+        tabs[0].tabs(&["role", "claim", "lead"]).exit(1).says(&setting.ref_name("roles/lead")).says(says);
         assert_eq!(error_kind(&tabs[0], &["role", "check", "lead"], 1), "record");
     }
 }

@@ -81,3 +81,34 @@ fn the_manuals_pre_receive_hook_rejects_a_second_clones_duplicate() {
     other.try_git(&["push"]).fails().says("adr/0001-twin.md");
     other.git(&["push", "-q", "origin", "HEAD:refs/heads/topic"]);
 }
+
+#[test]
+fn the_trailer_marks_a_reopened_step_and_never_hides_a_rivals_commit() {
+    let (origin, one, two): (Lab, Lab, Lab) = pair("");
+    let a: Tab = one.enter("a");
+    assert_eq!(draw(&a), 1);
+    origin.commit("x", "x", "STEP 1 from a clone with no hooks");
+    origin.git(&["push", "-q"]);
+    a.sh("tabs pull && tabs sync").ok();
+    a.commit("a", "a", "STEP 1 its holder's");
+    a.tabs(&["verify", "origin/main..HEAD"]).exit(3);
+    a.tabs(&["leave", "--force"]).ok();
+
+    let b: Tab = two.enter("b");
+    b.sh("git fetch -q && tabs step claim 1 --reopen").ok();
+    b.commit("b", "b", "STEP 1 follow-up");
+    b.tabs(&["verify", "origin/main..HEAD"]).ok();
+}
+
+#[test]
+fn files_with_one_number_are_found_before_their_branches_are_merged() {
+    let lab: Lab = Lab::new();
+    lab.write("adr/0001-old.md", "");
+    lab.commit(".tabs.toml", "[steps.adr]\nfiles = \"adr/*.md\"\n", "Number them");
+    lab.git(&["branch", "side"]);
+    lab.git(&["mv", "adr/0001-old.md", "adr/0001-renamed.md"]);
+    lab.commit("adr/0002-a.md", "", "A");
+    lab.git(&["switch", "-q", "side"]);
+    lab.commit("adr/0002-b.md", "", "B");
+    assert_eq!(lab.tabs(&["verify", "main..side"]).exit(3).out, "adr 2:\n  adr/0002-a.md\n  adr/0002-b.md");
+}

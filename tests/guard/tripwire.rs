@@ -418,3 +418,16 @@ fn the_monitor_gives_git_no_answer_and_snapshots_leave_the_index_alone() {
     lab.sh("touch README.md && tabs snapshot save").ok();
     assert_eq!(index(), before);
 }
+
+#[test]
+fn an_alias_that_begins_like_a_harmless_command_is_still_judged() {
+    let (lab, _amber) = busy("repo");
+    for (alias, expansion) in [
+        ("status-wipe", "reset --hard"),
+        ("diff-away", "!git checkout -- ."),
+        ("commit-less", "branch -f tabs/amber main~1"),
+    ] {
+        lab.git(&["config", &format!("alias.{alias}"), expansion]);
+        assert_stopped(&lab, &lab, || lab.try_git(&[alias]));
+    }
+}

@@ -110,13 +110,13 @@ fn try_claim(project: &Project, tab: &Tab, name: &RoleName, terms: &Terms) -> Re
 
 /// Succeeds only while the token, or else the tab, holds the role.
 pub fn check(project: &Project, tab: Option<&Tab>, name: &RoleName, token: Option<Token>) -> Result<Answer> {
-    let store: Store<Role> = store(project)?;
-    let role: Option<Role> = match store.read(name.as_str()) {
+    let role: Role = match read(project, name) {
         // Nobody can take over within a lease, so a holder here can tell by its own clock.
         Err(error) if error.kind == Kind::Unreachable => {
-            let seen: Option<Role> = store.last_seen(name.as_str())?;
-            let holder: Option<&Holder> = seen.as_ref().and_then(|role| role.holder.as_ref());
-            if holder.map(|holder| holder.own_time_left(project)).transpose()?.flatten().is_none() {
+            let store: Option<Store<Role>> = Store::shared(project)?.filter(|store| !store.is_in_doubt(name.as_str()));
+            let seen: Role =
+                store.map(|store| store.last_seen(name.as_str())).transpose()?.flatten().unwrap_or_default();
+            if seen.holder.as_ref().map(|holder| holder.own_time_left(project)).transpose()?.flatten().is_none() {
                 return Err(error);
             }
             notice::warn("the remote is unreachable, so this goes by the lease as it was last renewed");
@@ -124,7 +124,7 @@ pub fn check(project: &Project, tab: Option<&Tab>, name: &RoleName, token: Optio
         }
         read => read?,
     };
-    require_holder(project, &role.unwrap_or_default(), name, tab, token)
+    require_holder(project, &role, name, tab, token)
 }
 
 fn require_holder(
@@ -160,22 +160,16 @@ pub fn renew(project: &Project, tab: Option<&Tab>, name: &RoleName, ttl: Option<
 
 pub fn release(project: &Project, tab: Option<&Tab>, name: &RoleName) -> Result<()> {
     let turn: Turn<Role> = store(project)?.turn()?;
-    let shared_holder: Option<&Tab> = match shared::hold(project, name)? {
-        Some(hold) => tab.filter(|tab| tab.id == hold.tab),
-        None => None,
-    };
-    shared_holder.map_or(Ok(()), |tab| shared::stop_keeper(project, &turn, &tab.id, name))?;
-    let released: Result<()> = turn.update(name.as_str(), |slot| {
+    if let Some(hold) = shared::hold(project, name)?.filter(|hold| tab.is_some_and(|tab| tab.id == hold.tab)) {
+        // First, so that the lease runs out even if the remote cannot be told.
+        shared::stop_keeper(project, &turn, &hold.tab, name)?;
+    }
+    turn.update(name.as_str(), |slot| {
         let role: &mut Role = slot.get_or_insert_default();
         require_holder(project, role, name, tab, None)?;
         role.hand_over(None, "released".to_owned());
         Ok(())
-    });
-    // A release whose answer was lost may have happened, so the lease must not be relied on any more.
-    if released.is_err() && shared_holder.is_some() {
-        turn.discard(name.as_str())?;
-    }
-    released?;
+    })?;
     events::record(project, tab.map(|tab| &tab.id), "role", format!("released {name}"));
     Ok(())
 }

@@ -73,6 +73,12 @@ impl Versioned for Role {}
 
 impl Record for Role {
     const KIND: &'static str = "roles";
+
+    /// A renewal takes nothing away, unless it shortens the lease.
+    fn holds_despite(&self, next: &Self) -> bool {
+        let ttl = |role: &Self| Some(role.holder.as_ref()?.lease?.ttl);
+        next.token == self.token && ttl(next) >= ttl(self)
+    }
 }
 
 pub enum Standing {

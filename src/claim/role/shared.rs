@@ -152,12 +152,9 @@ pub fn renew_if_due(project: &Project, name: &RoleName) -> Result<()> {
 
 /// Whether the tab has lost the role, as against given it up or ended. Its keeper is no longer needed if so.
 pub fn has_lost(project: &Project, name: &RoleName, hold: &Hold) -> Result<bool> {
-    let Some(store) = Store::<Role>::shared(project)? else { return Ok(true) };
-    let turn: Turn<Role> = store.turn()?;
+    let _turn: Option<Turn<Role>> = Store::shared(project)?.map(Store::turn).transpose()?;
     if self::hold(project, name)?.is_some_and(|now| now.tab == hold.tab) {
         return Ok(false);
     }
-    let was_attached: bool = !service::detach(project, &hold.tab, Some(&keeper_name(project, name)?))?.is_empty();
-    drop(turn);
-    Ok(was_attached)
+    Ok(!service::detach(project, &hold.tab, Some(&keeper_name(project, name)?))?.is_empty())
 }

@@ -190,6 +190,13 @@ fn admit(sequence: &Sequence, ask: &Ask) -> Result<()> {
             )));
         }
         steps.grant(id, &wanted);
+        if let Some(allotment) = steps.allotment.as_mut().filter(|_| id.is_some()) {
+            allotment.numbers.add(&wanted);
+            match ask.in_hook || ask.landing {
+                true => allotment.begun.add(&ask.numbers),
+                false => allotment.reopened.add(&ask.excused),
+            }
+        }
         if let (None, Some(process), false) = (id, &ask.process, wanted.is_empty()) {
             steps.in_flight.push(InFlight { process: process.clone(), since: Timestamp::now(), numbers: wanted });
         }
@@ -207,11 +214,11 @@ fn obtain(sequence: &Sequence, ask: &Ask) -> Result<()> {
         (ask.tab.map(|tab| &tab.id), super::read(sequence.project, sequence.name)?);
     // Another clone may have reopened a number that this one once had.
     let missing = |steps: &Steps| ask.numbers.without(&steps.of(id)).without(&steps.allotted().without(&ask.excused));
-    if missing(&steps).is_empty() {
+    // One that was held before claims were shared has yet to be confirmed.
+    if missing(&steps).is_empty() && ask.numbers.without(&steps.allotted()).is_empty() {
         return Ok(());
     }
-    let reopened: StepSet =
-        if sequence.history.is_some() { ask.excused.shared_with(&sequence.used()?) } else { ask.excused.clone() };
+    let reopened: StepSet = ask.excused.shared_with(&sequence.used()?);
     ledger::exchange(&store.turn()?, sequence, id, |ledger, steps| {
         judge(sequence, ask, steps)?;
         let (numbers, had): (StepSet, StepSet) = (missing(steps), [&reopened, &steps.allotted()].into_iter().collect());

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::history::{self, History};
+use super::numbered_files::Numbered;
 use super::subject::Reader;
 use super::{StepNumber, StepSet, Steps, numbered_files, sidecar};
 use crate::config::SequenceConfig;
@@ -30,9 +31,14 @@ impl<'a> Sequence<'a> {
 
     /// The numbers in history, and perhaps some that have been amended away.
     pub fn used(&self) -> Result<StepSet> {
-        self.history
-            .as_ref()
-            .map_or(Ok(StepSet::default()), |history| history.cached(&history::branches(self.project)?))
+        let branches: history::Branches = history::branches(self.project)?;
+        let mut used: StepSet =
+            self.history.as_ref().map_or(Ok(StepSet::default()), |history| history.cached(&branches))?;
+        if let Some(glob) = &self.config.files {
+            let files: Numbered = numbered_files::in_commits(&self.project.repo.objects, glob, branches.into_values())?;
+            files.into_keys().for_each(|number| used.add(&number.into()));
+        }
+        Ok(used)
     }
 
     /// The highest number that is or may be in use.

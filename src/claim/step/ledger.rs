@@ -20,6 +20,8 @@ pub struct Ledger {
     high_water: StepNumber,
     /// Allotted to some clone and not released. Another may not have fetched the commits that use them.
     issued: StepSet,
+    /// In some clone's history from before it shared its claims.
+    inherited: StepSet,
     pub held: Shares<StepSet>,
     pub blocks: BTreeMap<CloneId, StepSet>,
 }
@@ -36,6 +38,10 @@ pub(super) struct Allotment {
     pub numbers: StepSet,
     /// The part that `next` has yet to draw.
     pub block: StepSet,
+    /// Held numbers that their tab has used in a commit.
+    pub begun: StepSet,
+    /// Held numbers that were in history already when they were claimed.
+    pub reopened: StepSet,
 }
 
 /// What one swap gives this clone.
@@ -60,7 +66,8 @@ impl Steps {
         match (&mut self.allotment, here) {
             (Some(allotment), Some(here)) if allotment.clone != here.clone => {
                 let numbers: StepSet = allotment.numbers.shared_with(&held);
-                *allotment = Allotment { clone: here.clone.clone(), numbers, block: StepSet::default() };
+                *allotment =
+                    Allotment { clone: here.clone.clone(), numbers, block: StepSet::default(), ..allotment.clone() };
             }
             (allotment, None) => *allotment = None,
             _ => {}
@@ -90,7 +97,11 @@ impl Steps {
         let (held, spare): (StepSet, StepSet) =
             (allotted.shared_with(&self.all_held()), allotted.without(used).last_runs(SPARE_RUNS));
         let numbers: StepSet = [&held, &spare, &block, &grant.numbers].into_iter().collect();
-        self.allotment = Some(Allotment { clone: here.clone.clone(), numbers, block });
+        let (begun, reopened): (StepSet, StepSet) = match &self.allotment {
+            Some(old) => (old.begun.shared_with(&held), old.reopened.shared_with(&held)),
+            None => (confirmed.shared_with(used), StepSet::default()),
+        };
+        self.allotment = Some(Allotment { clone: here.clone.clone(), numbers, block, begun, reopened });
     }
 }
 
@@ -112,7 +123,8 @@ impl Ledger {
                 .first_shared(numbers)
                 .map_or(Ok(()), |number| Err((number, format!("is held by {}", far.describe(host)))))?;
         }
-        let taken: StepSet = self.blocks.values().chain([&self.issued.without(reopened)]).collect();
+        let taken: StepSet =
+            self.blocks.values().chain(&[&self.issued, &self.inherited].map(|set| set.without(reopened))).collect();
         wanted.first_shared(&taken).map_or(Ok(()), |number| Err((number, "has been issued already".to_owned())))
     }
 
@@ -144,7 +156,7 @@ pub(super) fn exchange(
             own.values().chain(own_blocks.iter().map(|(_, block)| block)).chain([&steps.allotted()]).collect();
         let contested: StepSet = (ledger.held.holders().map(|(.., numbers)| numbers))
             .chain(ledger.blocks.values())
-            .chain([&ledger.issued.without(&used)])
+            .chain([&ledger.issued, &ledger.inherited.without(&used)])
             .collect();
         let lost: StepSet = steps.all_held().without(&vouched).shared_with(&contested);
         let confirmed: StepSet = steps.all_held().without(&lost);
@@ -157,7 +169,7 @@ pub(super) fn exchange(
         ledger.issued.add(&[&grant.numbers, &grant.block].into_iter().collect());
         if steps.allotment.is_none() {
             // This clone's first swap. Its commits may be in no other clone yet.
-            ledger.issued.add(&used.up_to(floor));
+            ledger.inherited.add(&used.up_to(floor));
         }
         let settlement: Settlement = Settlement { grant, confirmed, lost, high_water: ledger.high_water };
         let mut after: Steps = steps.clone();

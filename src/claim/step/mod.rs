@@ -173,6 +173,8 @@ pub fn claim(project: &Project, tab: &Tab, name: &SequenceName, number: StepNumb
 }
 
 pub fn release(project: &Project, tab: &Tab, name: &SequenceName, number: StepNumber) -> Result<()> {
+    // First, or another tab's swap could put the number back into this clone's allotment.
+    let turn: Option<Result<Turn<Ledger>>> = Store::shared(project)?.map(Store::turn);
     update(project, name, Some(&tab.id), |steps| {
         match steps.held.iter_mut().find(|(_, numbers)| numbers.contains(number)) {
             Some((holder, numbers)) if *holder == tab.id => {
@@ -188,7 +190,7 @@ pub fn release(project: &Project, tab: &Tab, name: &SequenceName, number: StepNu
         }
     })?;
     events::record(project, Some(&tab.id), "step", format!("released {name} {number}"));
-    if let Some(store) = Store::<Ledger>::shared(project)? {
+    if let Some(turn) = turn {
         let sequence: Sequence = Sequence::open(project, name)?;
         let unused: StepSet = StepSet::from(number).without(&sequence.used()?);
         let give_back = |turn: Turn<Ledger>| {
@@ -197,10 +199,7 @@ pub fn release(project: &Project, tab: &Tab, name: &SequenceName, number: StepNu
                 Ok(Grant::default())
             })
         };
-        notice::or_warn(
-            "the remote was not told, so nobody can claim that number again",
-            store.turn().and_then(give_back),
-        );
+        notice::or_warn("the remote was not told, so nobody can claim that number again", turn.and_then(give_back));
     }
     Ok(())
 }
@@ -212,6 +211,7 @@ pub(super) fn reconcile(project: &Project) -> Result<()> {
         let (sequence, steps): (Sequence, Steps) = (Sequence::open(project, &name)?, read(project, &name)?);
         let is_known: bool = match store.last_seen(name.as_str())? {
             _ if steps.allotment.is_none() => sequence.floor(&steps)? == StepNumber(0),
+            _ if store.is_in_doubt(name.as_str()) => false,
             seen => seen.map_or(Ok(false), |ledger| ledger.knows(&sequence, &steps))?,
         };
         if !is_known {

@@ -11,7 +11,7 @@ use super::floor::Sequence;
 use super::history::{self, Branches};
 use super::numbered_files::{self, Numbered};
 use super::subject::{self, Reader};
-use super::{StepNumber, StepSet};
+use super::{StepNumber, StepSet, Steps};
 use crate::config::{self, Config, Glob};
 use crate::error::{Error, Kind, Result};
 use crate::git::{Archive, Logged, Oid, RepoPath, Revisions};
@@ -41,20 +41,25 @@ pub struct Claimant {
     pub subject: String,
 }
 
-/// The trailers that a new commit needs, where claims are shared and its numbers are in earlier commits.
-pub fn trailers(project: &Project, subject: &str, replaces: Option<Oid>) -> Result<Vec<String>> {
+/// Where claims are shared: the trailers for a tab's new commit on `parents`, before the commit is admitted.
+pub fn trailers(project: &Project, subject: &str, parents: &[Oid], replaces: Option<Oid>) -> Result<Vec<String>> {
     let (config, mut trailers): (&Config, Vec<String>) = (project.config()?, Vec::new());
     for name in config.sequences().iter().filter(|_| config.remote.is_some()) {
         let Some(history) = Sequence::open(project, name)?.history else { continue };
-        // Not every branch: during a rebase the tab's own still has the commits that are being copied.
-        let tips = project.repo.head_commit(&project.repo.here)?.into_iter().chain([project.shared_tip()?]);
-        let earlier: Branches = tips.map(|tip| (tip.to_string(), tip)).collect();
-        let (all, numbers): (Branches, StepSet) = (history::branches(project)?, history.reader.numbers(subject));
-        let mut unseen: StepSet = numbers.clone();
+        let (numbers, steps): (StepSet, Steps) = (history.reader.numbers(subject), super::read(project, name)?);
+        // A number that is in history, though its holder has not used it, is a rival's. That must not be hidden.
+        let (begun, reopened): (StepSet, StepSet) = match steps.allotment {
+            Some(allotment) => (numbers.shared_with(&allotment.begun), numbers.shared_with(&allotment.reopened)),
+            None => (numbers, StepSet::default()),
+        };
+        let (all, earlier): (Branches, Branches) =
+            (history::branches(project)?, parents.iter().map(|tip| (tip.to_string(), *tip)).collect());
+        let mut unseen: StepSet = begun.clone();
         while let Some((_, commit)) = history.find(&all, &earlier, &unseen, replaces.as_slice())? {
             unseen.subtract(&history.reader.numbers(&project.repo.objects.commit(commit)?.subject()));
         }
-        trailers.extend(numbers.without(&unseen).runs().map(|run| format!("{TRAILER}: {name} {run}")));
+        let continued: StepSet = [&begun.without(&unseen), &reopened].into_iter().collect();
+        trailers.extend(continued.runs().map(|run| format!("{TRAILER}: {name} {run}")));
     }
     Ok(trailers)
 }
@@ -99,8 +104,8 @@ pub fn verify(folder: &Path, range: &str, follow_ups: bool) -> Result<Verified> 
             }
         }
         let Some(glob) = &config.sequence(&name).files else { continue };
-        let before: Numbered = numbered(&archive, glob, &range.hidden)?;
-        for (number, paths) in numbered(&archive, glob, &range.tips)? {
+        let (before, merged): (Numbered, Numbered) = numbered(&archive, glob, *tip, range.hidden.first().copied())?;
+        for (number, paths) in merged {
             if paths.len() > before.get(&number).map_or(1, BTreeSet::len) {
                 found(number, Vec::new(), paths);
             }
@@ -109,9 +114,13 @@ pub fn verify(folder: &Path, range: &str, follow_ups: bool) -> Result<Verified> 
     Ok(Verified { commits: new.len(), duplicates })
 }
 
-fn numbered(archive: &Archive, glob: &Glob, commits: &[Oid]) -> Result<Numbered> {
-    let paths: Vec<Vec<RepoPath>> = commits.iter().map(|commit| archive.paths(*commit)).collect::<Result<_>>()?;
-    Ok(numbered_files::among(glob, paths.into_iter().flatten()))
+/// The numbered files at `onto`, and as they would be with `tip` merged in.
+fn numbered(archive: &Archive, glob: &Glob, tip: Oid, onto: Option<Oid>) -> Result<(Numbered, Numbered)> {
+    let paths = |commit: Option<Oid>| commit.map_or(Ok(BTreeSet::new()), |commit| archive.paths(commit));
+    let base: Option<Oid> = onto.map(|onto| archive.merge_base(tip, onto)).transpose()?.flatten();
+    let [base, ours, theirs]: [BTreeSet<RepoPath>; 3] = [paths(base)?, paths(Some(tip))?, paths(onto)?];
+    let merged: BTreeSet<RepoPath> = &(&theirs - &(&base - &ours)) | &(&ours - &base);
+    Ok((numbered_files::among(glob, theirs), numbered_files::among(glob, merged)))
 }
 
 /// The numbers of new commits that several commits claim without saying that they continue them.
@@ -140,7 +149,7 @@ fn without_follow_ups<'a>(archive: &Archive, commits: &[&'a Logged]) -> Result<V
     for commit in commits {
         let mut follows: bool = false;
         for other in commits.iter().filter(|other| other.id != commit.id && other.author == commit.author) {
-            follows = follows || archive.is_ancestor(other.id, commit.id)?;
+            follows = follows || archive.merge_base(other.id, commit.id)? == Some(other.id);
         }
         firsts.extend((!follows).then_some(*commit));
     }
