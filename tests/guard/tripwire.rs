@@ -425,7 +425,7 @@ fn an_alias_that_begins_like_a_harmless_command_is_still_judged() {
     for (alias, expansion) in [
         ("status-wipe", "reset --hard"),
         ("diff-away", "!git checkout -- ."),
-        ("commit-less", "branch -f tabs/amber main~1"),
+        ("commit-less", "update-ref refs/heads/main main~1"),
     ] {
         lab.git(&["config", &format!("alias.{alias}"), expansion]);
         assert_stopped(&lab, &lab, || lab.try_git(&[alias]));
