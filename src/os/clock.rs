@@ -28,14 +28,25 @@ fn since_boot() -> Option<Duration> {
 
 #[cfg(not(target_os = "linux"))]
 fn since_boot() -> Option<Duration> {
-    Some(Duration::from_secs(sysinfo::System::uptime()))
+    sysinfo::System::uptime().ok().map(Duration::from_secs)
+}
+
+#[cfg(not(windows))]
+fn clock_name() -> Option<String> {
+    let realm = Some(table::realm()).filter(|realm| !realm.boot.is_empty())?;
+    Some(format!("{}{}", realm.boot, realm.time_namespace))
+}
+
+/// The realm there is the same for every boot.
+#[cfg(windows)]
+fn clock_name() -> Option<String> {
+    Some(format!("{}/{}", table::realm().host, table::boot_time()?))
 }
 
 impl Uptime {
     /// `None` where this boot cannot be told from another.
     pub fn now() -> Option<Self> {
-        let realm = Some(table::realm()).filter(|realm| !realm.boot.is_empty())?;
-        Some(Self { clock: format!("{}{}", realm.boot, realm.time_namespace), ms: since_boot()?.as_millis() as u64 })
+        Some(Self { clock: clock_name()?, ms: since_boot()?.as_millis() as u64 })
     }
 
     pub fn require() -> Result<Self> {

@@ -107,6 +107,14 @@ fn another_process_is_read_and_then_seen_to_die() {
 }
 
 #[test]
+fn another_process_reads_the_same_clock() {
+    play(|| eprintln!("{}", serde_json::json!(Uptime::now())));
+    let (_kept, folder) = scratch();
+    let then: Uptime = serde_json::from_str(&Lead::start(&folder).says()).unwrap();
+    eventually(|| !then.elapsed().unwrap().start().is_zero());
+}
+
+#[test]
 fn a_held_lock_can_be_read_and_is_freed_by_death() {
     play(|| {
         let lock: Lock = Lock::wait("./lock".as_ref()).unwrap();

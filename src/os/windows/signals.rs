@@ -9,14 +9,13 @@ use std::process::ExitStatus;
 use std::ptr::{null, null_mut};
 use std::sync::{Mutex, PoisonError};
 
-use windows_sys::Win32::Foundation::{ERROR_INVALID_PARAMETER, HANDLE, STATUS_CONTROL_C_EXIT, WAIT_OBJECT_0};
+use windows_sys::Win32::Foundation::{ERROR_INVALID_PARAMETER, STATUS_CONTROL_C_EXIT, WAIT_OBJECT_0};
 use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, CTRL_C_EVENT, SetConsoleCtrlHandler};
 use windows_sys::Win32::System::LibraryLoader::{GetModuleHandleW, GetProcAddress};
 use windows_sys::Win32::System::Threading::{
-    CreateEventW, CreateRemoteThread, EVENT_MODIFY_STATE, GetCurrentProcess, GetProcessInformation, INFINITE,
-    IsWow64Process, OpenEventW, PROCESS_CREATE_THREAD, PROCESS_MACHINE_INFORMATION, PROCESS_QUERY_INFORMATION,
-    PROCESS_TERMINATE, PROCESS_VM_OPERATION, PROCESS_VM_READ, PROCESS_VM_WRITE, ProcessMachineTypeInfo, SetEvent,
-    TerminateProcess, WaitForSingleObject,
+    CreateEventW, CreateRemoteThread, EVENT_MODIFY_STATE, GetCurrentProcess, INFINITE, IsWow64Process, OpenEventW,
+    PROCESS_CREATE_THREAD, PROCESS_QUERY_INFORMATION, PROCESS_TERMINATE, PROCESS_VM_OPERATION, PROCESS_VM_READ,
+    PROCESS_VM_WRITE, SetEvent, TerminateProcess, WaitForSingleObject,
 };
 use windows_sys::core::{BOOL, s, w};
 
@@ -109,28 +108,18 @@ fn make_exit(target: &ProcessId, code: u32) -> Result<()> {
     type Start = unsafe extern "system" fn(*mut c_void) -> u32;
     let memory: u32 = PROCESS_VM_OPERATION | PROCESS_VM_READ | PROCESS_VM_WRITE;
     let process: Opened = open(target, PROCESS_CREATE_THREAD | PROCESS_QUERY_INFORMATION | memory)?;
+    let [mut theirs, mut ours]: [BOOL; 2] = [0; 2];
     // SAFETY: the handles are open and the names end in NUL. Every process of one architecture has kernel32 at
     // the same address, and `ExitProcess` takes one integer, as a thread's start does.
     unsafe {
-        if architecture(process.raw())? != architecture(GetCurrentProcess())? {
+        check(IsWow64Process(process.raw(), &mut theirs)).and(check(IsWow64Process(GetCurrentProcess(), &mut ours)))?;
+        if theirs != ours {
             return Err(Error::other("it has another architecture"));
         }
         let exit =
             GetProcAddress(GetModuleHandleW(w!("kernel32")), s!("ExitProcess")).ok_or_else(Error::last_os_error)?;
         let start: Start = std::mem::transmute::<unsafe extern "system" fn() -> isize, Start>(exit);
         own(CreateRemoteThread(process.raw(), null(), 0, Some(start), code as usize as _, 0, null_mut())).map(drop)
-    }
-}
-
-/// # Safety
-/// `process` is open.
-unsafe fn architecture(process: HANDLE) -> Result<(BOOL, u16)> {
-    let (mut is_32_bit, mut info): (BOOL, PROCESS_MACHINE_INFORMATION) = Default::default();
-    // SAFETY: each pointer is to a value of the size that the call writes.
-    unsafe {
-        // This fails before Windows 11, which is the first to run two 64-bit architectures.
-        GetProcessInformation(process, ProcessMachineTypeInfo, (&raw mut info).cast(), size_of_val(&info) as u32);
-        check(IsWow64Process(process, &mut is_32_bit)).map(|()| (is_32_bit, info.ProcessMachine))
     }
 }
 

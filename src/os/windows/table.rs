@@ -22,6 +22,21 @@ pub fn realm() -> &'static Realm {
     &REALM
 }
 
+/// As the clock read when this boot began. Should it ever move, one boot passes for two, never two for one.
+#[expect(unsafe_code, reason = "an NT call")]
+pub fn boot_time() -> Option<i64> {
+    #[link(name = "ntdll", kind = "raw-dylib")]
+    unsafe extern "system" {
+        fn NtQuerySystemInformation(class: i32, info: *mut [i64; 6], size: u32, written: *mut u32) -> i32;
+    }
+    const TIME_OF_DAY: i32 = 3;
+    let mut info: [i64; 6] = [0; 6];
+    // SAFETY: `info` has the 48 bytes of a `SYSTEM_TIMEOFDAY_INFORMATION`.
+    let status: i32 = unsafe { NtQuerySystemInformation(TIME_OF_DAY, &mut info, 48, std::ptr::null_mut()) };
+    let [boot, _, _, _, changes_of_the_clock, _] = info;
+    (status >= 0).then(|| boot.wrapping_sub(changes_of_the_clock))
+}
+
 pub fn find(pid: Pid) -> Option<Process> {
     let process: Opened = Opened::new(pid, 0).ok()?;
     let (start, program): (u64, PathBuf) = (process.start().ok()?, process.program().unwrap_or_default());
