@@ -34,6 +34,8 @@ tabs doctor
 cd "$shared"
 echo edit >src/parser.txt
 test "$(status git reset --hard)" != 0
+test "$(status git checkout -- .)" != 0
+test "$(status git commit -am 'past the queue')" != 0
 test "$(cat src/parser.txt)" = edit
 test ! -e .git/index.lock
 echo new >src/parser.txt

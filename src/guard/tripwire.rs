@@ -11,7 +11,7 @@ use super::invocation::Invocation;
 use super::policy::{Policy, Verdict};
 use crate::error::{Error, Result};
 use crate::git::{Oid, Repo, Worktree};
-use crate::os::{Process, Signal};
+use crate::os::{self, Process, Signal, Stamp};
 use crate::project::Project;
 use crate::snapshot::Reach;
 use crate::tab::Caller;
@@ -20,6 +20,7 @@ use crate::{files, hooks, notice};
 pub struct Refusal {
     pub error: Error,
     git: Process,
+    index_lock: Option<PathBuf>,
 }
 
 /// `common_dir` is the repository that installed us, and `top` the top of the tree git works in.
@@ -39,7 +40,8 @@ pub fn inspect(common_dir: &Path, top: &Path) -> Option<Refusal> {
         notice::warn(error.message);
         return None;
     }
-    Some(Refusal { error: super::policy::undecidable(&call.line(), error), git: call.git })
+    let index_lock: Option<PathBuf> = Worktree::at(top).map(|tree| tree.git_dir.join("index.lock"));
+    Some(Refusal { index_lock, error: super::policy::undecidable(&call.line(), error), git: call.git })
 }
 
 struct Call {
@@ -173,7 +175,18 @@ impl Refusal {
     /// Returns only once git is gone, because git carries on as soon as its monitor ends.
     pub fn enforce(&self) {
         // A pager keeps git alive for as long as anyone holds its input open.
-        crate::os::close_stderr();
+        os::close_stderr();
+        // On Windows git may end without removing its lock. One that is empty and open until git ends is git's own.
+        let empty = |lock: &Path| lock.metadata().ok().filter(|found| found.len() == 0).map(|found| Stamp::of(&found));
+        let held = self.index_lock.as_deref().filter(|lock| os::is_held_open(lock));
+        let held: Option<(&Path, Stamp)> = held.and_then(|lock| Some((lock, empty(lock)?)));
+        self.end_git();
+        if let Some((lock, _)) = held.filter(|(lock, then)| !os::is_held_open(lock) && empty(lock) == Some(*then)) {
+            let _ = files::remove(lock);
+        }
+    }
+
+    fn end_git(&self) {
         let git = self.git.id();
         // Git removes its locks on the first two. SIGPIPE works even where SIGTERM is ignored.
         for (signal, patience) in [(Signal::Terminate, 300), (Signal::Pipe, 1_000), (Signal::Kill, 60_000)] {

@@ -73,6 +73,11 @@ pub fn patiently<T>(mut operation: impl FnMut() -> std::io::Result<T>) -> std::i
     operation()
 }
 
+/// Whether some process is known to have this file open. It is never known here.
+pub fn is_held_open(_path: &Path) -> bool {
+    false
+}
+
 /// Removes whatever `metadata` describes, and follows no link.
 pub fn remove(path: &Path, metadata: &Metadata) -> std::io::Result<()> {
     if metadata.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Metadata};
 use std::io::{ErrorKind, Result, Write};
-use std::os::windows::fs::{FileTypeExt, MetadataExt, symlink_dir, symlink_file};
+use std::os::windows::fs::{FileTypeExt, MetadataExt, OpenOptionsExt, symlink_dir, symlink_file};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -60,6 +60,11 @@ pub fn patiently<T>(mut operation: impl FnMut() -> Result<T>) -> Result<T> {
             result => return result,
         }
     }
+}
+
+pub fn is_held_open(path: &Path) -> bool {
+    let alone: Result<File> = File::options().read(true).share_mode(0).open(path);
+    alone.is_err_and(|error| error.raw_os_error() == Some(ERROR_SHARING_VIOLATION as i32))
 }
 
 pub fn remove(path: &Path, metadata: &Metadata) -> Result<()> {

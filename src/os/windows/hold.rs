@@ -7,14 +7,13 @@
 
 use std::fs::File;
 use std::io::{ErrorKind, Result};
-use std::os::windows::fs::OpenOptionsExt;
 use std::os::windows::io::AsRawHandle;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use same_file::Handle;
-use windows_sys::Win32::Foundation::{ERROR_LOCK_VIOLATION, ERROR_SHARING_VIOLATION};
+use windows_sys::Win32::Foundation::ERROR_LOCK_VIOLATION;
 use windows_sys::Win32::Storage::FileSystem::{
     LOCKFILE_EXCLUSIVE_LOCK, LOCKFILE_FAIL_IMMEDIATELY, LockFileEx, UnlockFile,
 };
@@ -51,23 +50,20 @@ impl Hold {
     }
 
     /// Whether a child of a holder that died is still at work.
-    fn has_orphans(&self) -> Result<bool> {
-        match File::options().read(true).share_mode(0).open(&self.token) {
-            Err(error) if error.raw_os_error() == Some(ERROR_SHARING_VIOLATION as i32) => Ok(true),
-            // Denied, if its holder removed it and a stray grandchild keeps it from vanishing.
-            Err(error) if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) => Err(error),
-            Err(_) => Ok(false),
-            Ok(unused) => {
-                drop(unused);
-                let _ = files::remove(&self.token);
-                Ok(false)
-            }
+    fn has_orphans(&self) -> bool {
+        if !self.token.exists() {
+            return false;
         }
+        let at_work: bool = super::is_held_open(&self.token);
+        if !at_work {
+            let _ = std::fs::remove_file(&self.token);
+        }
+        at_work
     }
 
     pub fn wait(&self) -> Result<()> {
         self.lock(0)?;
-        while self.has_orphans()? {
+        while self.has_orphans() {
             std::thread::sleep(Duration::from_millis(5));
         }
         Ok(())
@@ -76,7 +72,7 @@ impl Hold {
     pub fn try_take(&self) -> Result<bool> {
         match self.lock(LOCKFILE_FAIL_IMMEDIATELY) {
             Err(error) if error.raw_os_error() == Some(ERROR_LOCK_VIOLATION as i32) => Ok(false),
-            locked => locked.and_then(|()| Ok(!self.has_orphans()?)),
+            locked => locked.map(|()| !self.has_orphans()),
         }
     }
 
