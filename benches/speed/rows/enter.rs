@@ -1,0 +1,54 @@
+//! Making a worktree, and removing it.
+
+use anyhow::{Result, ensure};
+
+use super::Bench;
+use crate::lab::{Lab, Tree};
+use crate::measure::{Run, Sample};
+use crate::report::{Goal, Memory};
+
+pub fn with_spare(bench: &Bench) -> Result<()> {
+    // One tab stays throughout, since spares end with the last.
+    for lab in bench.all() {
+        lab.tree()?;
+    }
+    let tabs: &Lab = &bench.tabs;
+    tabs.keep_spares(1)?;
+    enter_and_leave(tabs)?;
+    if has_spare(tabs) {
+        let goal = |name: &'static str| Goal { name, ratio: Some(0.1), memory: Memory::Other };
+        bench.compare(goal("enter, spare ready"), &bench.all(), 5, |lab| Ok(enter_and_leave(lab)?.0))?;
+        bench.compare(goal("enter, spare a commit behind"), &bench.all(), 5, |lab| {
+            lab.move_main()?;
+            Ok(enter_and_leave(lab)?.0)
+        })?;
+    } else {
+        println!("enter, spare ready: MISSED, as this binary made no spare");
+    }
+    tabs.keep_spares(0)?;
+    tabs.tabs(&tabs.shared, &["gc"]).text().map(drop)
+}
+
+pub fn with_none(bench: &Bench) -> Result<()> {
+    let tabs: &Lab = &bench.tabs;
+    ensure!(!has_spare(tabs), "a spare is left");
+    let goal: Goal = Goal { name: "enter, no spare", ratio: Some(0.9), memory: Memory::Other };
+    bench.compare(goal, &bench.all(), 7, |lab| Ok(enter_and_leave(lab)?.0))?;
+    let goal: Goal = Goal { name: "leave, just after enter", ratio: None, memory: Memory::Other };
+    bench.compare(goal, &bench.pair(), 3, |lab| Ok(enter_and_leave(lab)?.1))
+}
+
+fn has_spare(lab: &Lab) -> bool {
+    let mut entries = std::fs::read_dir(lab.home.join("repo.tabs")).into_iter().flatten().flatten();
+    entries.any(|entry| entry.file_name().to_string_lossy().starts_with("_spare"))
+}
+
+pub fn enter_and_leave(lab: &Lab) -> Result<(Sample, Sample)> {
+    let (tree, mut command): (Tree, _) = lab.new_tree();
+    let entering: Sample = command.time()?;
+    ensure!(lab.git(&tree, &["rev-parse", "HEAD"]).text()? == lab.tip()?, "the new worktree is not at the tip");
+    lab.wait_for_background()?;
+    // Either tool refuses to remove a worktree whose files differ from its commit.
+    let leaving: Sample = lab.removal(&tree).time()?;
+    lab.wait_for_background().map(|()| (entering, leaving))
+}

@@ -1,0 +1,92 @@
+//! What runs before each agent command, inside each git command, or for a claim.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::Bench;
+use crate::lab::{Lab, Tree};
+use crate::measure::{Run, Sample};
+use crate::report::{Goal, Memory};
+use crate::source::Shape;
+
+const RUNS: usize = 101;
+
+/// To another value each time, or git would write nothing.
+fn update_ref(lab: &Lab) -> Result<Sample> {
+    let path: PathBuf = lab.home.join("value");
+    std::fs::write(&path, lab.serial().to_string())?;
+    let blob: String = lab.git(&lab.shared, &["hash-object", "-w"]).arg(path).text()?;
+    lab.git(&lab.tree()?, &["update-ref", "refs/bench/counter", &blob]).time()
+}
+
+pub fn draw_step(lab: &Lab) -> Result<Sample> {
+    if lab.has_tabs() { lab.tabs(&lab.tree()?, &["step", "next"]).time() } else { update_ref(lab) }
+}
+
+pub fn claim_role(lab: &Lab) -> Result<Sample> {
+    if !lab.has_tabs() {
+        return update_ref(lab);
+    }
+    let sample: Sample = lab.tabs(&lab.tree()?, &["role", "claim", "reviewer"]).time()?;
+    lab.tabs(&lab.tree()?, &["role", "release", "reviewer"]).text().map(|_| sample)
+}
+
+pub fn ask_hook(lab: &Lab) -> Result<Sample> {
+    let (tree, path): (Tree, PathBuf) = (lab.tree()?, lab.home.join("payload.json"));
+    if !lab.has_tabs() {
+        return lab.git(&tree, &["rev-parse", "HEAD"]).time();
+    }
+    let payload: serde_json::Value = serde_json::json!({
+        "hook_event_name": "PreToolUse",
+        "session_id": "bench",
+        "cwd": tree.root,
+        "tool_name": "Bash",
+        "tool_input": { "command": "cargo test --workspace 2>&1 | tail -20" },
+    });
+    std::fs::write(&path, payload.to_string())?;
+    lab.tabs(&tree, &["hook", "claude"]).stdin(File::open(path)?).time()
+}
+
+pub fn commit(lab: &Lab) -> Result<Sample> {
+    let tree: Tree = lab.tree()?;
+    lab.git(&tree, &["add", "--", lab.edit(&tree, 0)?]).text()?;
+    lab.git(&tree, &["commit", "-qm", "Edit a file"]).time()
+}
+
+pub fn step_next(bench: &Bench) -> Result<()> {
+    let first: Sample = draw_step(&bench.tabs)?;
+    crate::report::line(
+        &Goal { name: "step next, the first ever", ratio: None, memory: Memory::HookOrClaim },
+        &[first],
+    );
+    let goal: Goal = Goal { name: "step next", ratio: Some(1.5), memory: Memory::HookOrClaim };
+    bench.compare(goal, &bench.pair(), RUNS, draw_step)?;
+    // "Flat" is taken to mean within a fifth.
+    let short: Lab = bench.lab_of("short", Shape { files: 200, commits: 100 })?;
+    let goal: Goal = Goal { name: "step next, against 100 commits", ratio: Some(1.2), memory: Memory::HookOrClaim };
+    bench.compare(goal, &[&bench.tabs, &short], RUNS, draw_step)
+}
+
+pub fn role_claim(bench: &Bench) -> Result<()> {
+    let goal: Goal = Goal { name: "role claim", ratio: Some(1.5), memory: Memory::HookOrClaim };
+    bench.compare(goal, &bench.pair(), RUNS, claim_role)
+}
+
+pub fn agent_hook(bench: &Bench) -> Result<()> {
+    let goal: Goal = Goal { name: "agent hook", ratio: Some(1.5), memory: Memory::HookOrClaim };
+    bench.compare(goal, &bench.pair(), RUNS, ask_hook)
+}
+
+pub fn git_status(bench: &Bench) -> Result<()> {
+    let goal = |name: &'static str| Goal { name, ratio: Some(1.25), memory: Memory::OfGit };
+    bench.compare(goal("git status, in a tab"), &bench.pair(), 31, |lab| lab.git(&lab.tree()?, &["status"]).time())?;
+    bench.compare(goal("git status, in the shared tree"), &bench.pair(), 31, |lab| {
+        lab.git(&lab.shared, &["status"]).time()
+    })
+}
+
+pub fn git_commit(bench: &Bench) -> Result<()> {
+    bench.compare(Goal { name: "git commit", ratio: Some(2.0), memory: Memory::OfGit }, &bench.pair(), 31, commit)
+}
