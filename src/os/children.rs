@@ -87,6 +87,11 @@ pub fn detach() {
     let _ = process::setsid();
 }
 
+/// Lets other processes go first, before this one and those that it starts.
+pub fn lower_priority() {
+    let _ = process::nice(19);
+}
+
 pub fn outputs_are_one() -> bool {
     let metadata = |fd: std::os::fd::BorrowedFd| File::from(fd.try_clone_to_owned().ok()?).metadata().ok();
     metadata(std::io::stdout().as_fd())

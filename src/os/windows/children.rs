@@ -60,6 +60,13 @@ pub fn spawn_apart(command: &mut Command) -> Result<Child> {
 /// [`spawn_apart`] has done it all.
 pub fn detach() {}
 
+/// Lets other processes go first, before this one and those that it starts.
+pub fn lower_priority() {
+    use windows_sys::Win32::System::Threading::{GetCurrentProcess, IDLE_PRIORITY_CLASS, SetPriorityClass};
+    // SAFETY: a process's handle to itself is always valid.
+    unsafe { SetPriorityClass(GetCurrentProcess(), IDLE_PRIORITY_CLASS) };
+}
+
 pub fn outputs_are_one() -> bool {
     // SAFETY: this only compares, and fails on a stream that is closed.
     let same: bool = unsafe { CompareObjectHandles(stdout().as_raw_handle(), stderr().as_raw_handle()) != 0 };
