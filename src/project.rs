@@ -62,7 +62,12 @@ impl Project {
 
     /// The same project, read anew and as seen from the top of the shared tree.
     pub fn at_shared_root(&self) -> Result<Self> {
-        Self::new(Repo::open(&self.shared.git_dir, Some(&self.shared.root))?, self.shared.root.clone())
+        Self::at_shared(&self.shared)
+    }
+
+    /// With the shared tree's git config as it is now. Another thread needs one of its own.
+    pub fn at_shared(shared: &Worktree) -> Result<Self> {
+        Self::new(Repo::open(&shared.git_dir, Some(&shared.root))?, shared.root.clone())
     }
 
     /// False too while the config is broken, when no claim can be made.

@@ -25,6 +25,7 @@ mod roles;
 mod run;
 mod services;
 mod shells;
+mod shortcuts;
 mod snapshots;
 mod status;
 mod steps;

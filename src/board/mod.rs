@@ -19,7 +19,7 @@ use crate::claim::role::{self, Answer};
 use crate::claim::step::{self, StepNumber, StepSet, Steps};
 use crate::config::Glob;
 use crate::error::Result;
-use crate::git::{Branch, Dirty, Oid, RepoPath, Worktree};
+use crate::git::{Branch, Dirty, Glance, Oid, RepoPath};
 use crate::name::{RoleName, SequenceName, TabId};
 use crate::os::{Liveness, Pid};
 use crate::project::Project;
@@ -102,7 +102,7 @@ pub fn survey(project: &Project) -> Result<Board> {
     let mut reserved: Reservations = reservation::all(project)?;
     let mut rows: Vec<Row> = Vec::new();
 
-    for (tab, dirty) in tabs.iter().zip(dirty_files(&tabs)) {
+    for (tab, dirty) in tabs.iter().zip(dirty_files(project, &tabs)) {
         let head: Option<Oid> = match (tab.tree(), &tab.branch) {
             (Some(tree), _) => project.repo.head_commit(&tree)?,
             (None, branch) => {
@@ -148,10 +148,12 @@ pub fn survey(project: &Project) -> Result<Board> {
     Ok(Board { shared: project.shared.root.clone(), shared_branch: project.shared_branch()?, tabs: rows, overlaps })
 }
 
-/// Each tab's, in order, with a git process on every core.
-fn dirty_files(tabs: &[Tab]) -> Vec<Option<Vec<Dirty>>> {
-    let of = |tab: &Tab| match tab.tree() {
-        Some(tree) => notice::or_warn(&format!("tab {}", tab.id), Worktree::dirty(&tree)),
+/// Each tab's, in order, on every core.
+fn dirty_files(project: &Project, tabs: &[Tab]) -> Vec<Option<Vec<Dirty>>> {
+    let tabs: Vec<(&Tab, Option<Glance>)> =
+        tabs.iter().map(|tab| (tab, tab.tree().map(|tree| project.repo.glance(&tree)))).collect();
+    let of = |(tab, glance): &(&Tab, Option<Glance>)| match glance {
+        Some(glance) => notice::or_warn(&format!("tab {}", tab.id), glance.dirty()),
         None => tab.worktree.is_none().then(Vec::new),
     };
     let share: usize = tabs.len().div_ceil(std::thread::available_parallelism().map_or(1, usize::from)).max(1);

@@ -85,8 +85,11 @@ pub fn among(project: &Project, tip: Oid, mut touches: BTreeMap<RepoPath, Vec<To
             let base: Version = stored(objects, touch.base)?;
             landed = landed.and_then(|ours| git::merge_versions(&base, ours, touch.on_disk()));
         }
-        let conflict: bool = landed.is_none() && project.shared.attribute(&path, "merge")? != "union";
+        let conflict: bool = landed.is_none();
         overlaps.push(Overlap { path, tabs: touches.into_iter().map(|touch| touch.tab).collect(), conflict });
     }
+    let mut conflicts: Vec<&mut Overlap> = overlaps.iter_mut().filter(|overlap| overlap.conflict).collect();
+    let drivers: Vec<String> = project.shared.attributes(conflicts.iter().map(|overlap| &overlap.path), "merge")?;
+    conflicts.iter_mut().zip(drivers).for_each(|(overlap, driver)| overlap.conflict = driver != "union");
     Ok(overlaps)
 }

@@ -29,17 +29,21 @@ pub struct Dirty {
 impl Worktree {
     /// Changed and untracked files. A nested repository counts as one.
     pub fn dirty(&self) -> Result<Vec<Dirty>> {
-        self.status(&[])
+        self.status(false, &[])
     }
 
     /// Also ignored files. A folder that is ignored as a whole counts as one.
     pub fn dirty_and_ignored(&self) -> Result<Vec<Dirty>> {
-        self.status(&["--ignored=matching"])
+        self.status(true, &[])
     }
 
-    fn status(&self, more: &[&str]) -> Result<Vec<Dirty>> {
+    /// At or below `paths`, or everywhere if there are none.
+    pub(super) fn status(&self, ignored: bool, paths: &[RepoPath]) -> Result<Vec<Dirty>> {
         let git: Git = self.git().args(["status", "--porcelain=v2", "-z", "--no-renames", "--untracked-files=all"]);
-        let output: Vec<u8> = git.arg("--ignore-submodules=none").args(more).run()?;
+        let git: Git = git.arg("--ignore-submodules=none").args(ignored.then_some("--ignored=matching"));
+        // Not by the variable, which filters would inherit.
+        let literal = |path: &RepoPath| os::path_from_bytes(&[b":(literal)", path.as_ref()].concat()).to_path_buf();
+        let output: Vec<u8> = git.arg("--").args(paths.iter().map(literal)).run()?;
         Ok(split_items(&output).filter_map(parse_status).collect())
     }
 
@@ -78,8 +82,18 @@ impl Worktree {
 
     /// As `git check-attr` words it, such as `union` or `unspecified`.
     pub fn attribute(&self, path: &RepoPath, name: &str) -> Result<String> {
-        let output: Vec<u8> = self.git().args(["check-attr", "-z", "--stdin", name]).items([path]).run()?;
-        Ok(split_items(&output).nth(2).unwrap_or_default().to_str_lossy().into_owned())
+        Ok(self.attributes([path], name)?.pop().unwrap_or_default())
+    }
+
+    /// That of each path, in order.
+    pub fn attributes<'a>(&self, paths: impl IntoIterator<Item = &'a RepoPath>, name: &str) -> Result<Vec<String>> {
+        let mut paths = paths.into_iter().peekable();
+        if paths.peek().is_none() {
+            return Ok(Vec::new());
+        }
+        let output: Vec<u8> = self.git().args(["check-attr", "-z", "--stdin", name]).items(paths).run()?;
+        // Path, name and value, which may be empty.
+        Ok(output.split_str("\0").skip(2).step_by(3).map(|value| value.to_str_lossy().into_owned()).collect())
     }
 
     /// The ignored files that the patterns in `list` name.

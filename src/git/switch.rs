@@ -10,6 +10,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::index::{HASH_IN_MEMORY, Index};
 use super::{Change, Entry, Git, Mode, Objects, Oid, Repo, RepoPath, Worktree};
 use crate::error::{AtPath, Result};
 use crate::os::{self, Lock, Stamp};
@@ -22,6 +23,8 @@ pub struct Switch<'a> {
     steps: Vec<(Change, Option<Stamp>)>,
     /// Paths where uncommitted work is in the way. `apply` leaves these alone.
     pub overlaps: BTreeSet<RepoPath>,
+    /// The next index and what changed in it, unless git has written it.
+    edited: Option<(Index, Vec<Change>)>,
 }
 
 /// What a working file holds, compared with the two commits.
@@ -58,15 +61,25 @@ impl<'a> Switch<'a> {
     pub fn prepare(repo: &Repo, tree: &'a Worktree, lock: &'a Lock, old: Oid, new: Oid) -> Result<Self> {
         let objects: &Objects = &repo.objects;
         let mut changes: Vec<Change> = objects.diff(objects.tree_of(old)?, objects.tree_of(new)?)?;
-        let mut switch: Self = Self { tree, lock, steps: Vec::new(), overlaps: BTreeSet::new() };
+        let mut switch: Self = Self { tree, lock, steps: Vec::new(), overlaps: BTreeSet::new(), edited: None };
+        tree.discard_switch()?;
+        files::make_folder(&tree.incoming())?;
 
-        let staged: BTreeMap<RepoPath, Option<Entry>> = tree.staged(None, old)?;
-        switch.overlaps = staged_overlaps(&changes, &staged);
-        // Where the index has the new version already, the working file is that user's business.
-        changes.retain(|change| !staged.contains_key(&change.path) && !switch.overlaps.contains(&change.path));
-        let target: Oid =
-            objects.edit(objects.tree_of(old)?, changes.iter().map(|change| (&change.path, change.new)))?;
-        switch.check_out_aside(repo, old, target, &changes)?;
+        // Which files a sparse checkout gets is for git to say.
+        let sparse: bool = tree.git_dir.join("info/sparse-checkout").exists();
+        if let Some(mut index) = repo.editable_index(&tree.git_dir.join("index"), &changes).filter(|_| !sparse) {
+            switch.check_out_excerpt(repo, &index, &changes)?;
+            index.take(objects, &changes, objects.tree_of(old)?, objects.tree_of(new)?)?;
+            switch.edited = Some((index, changes.clone()));
+        } else {
+            let staged: BTreeMap<RepoPath, Option<Entry>> = tree.staged(None, old)?;
+            switch.overlaps = staged_overlaps(&changes, &staged);
+            // Where the index has the new version already, the working file is that user's business.
+            changes.retain(|change| !staged.contains_key(&change.path) && !switch.overlaps.contains(&change.path));
+            let target: Oid =
+                objects.edit(objects.tree_of(old)?, changes.iter().map(|change| (&change.path, change.new)))?;
+            switch.check_out_aside(repo, old, target, &changes)?;
+        }
 
         let removed: BTreeSet<RepoPath> =
             changes.iter().filter(|change| change.new.is_none()).map(|change| change.path.clone()).collect();
@@ -100,11 +113,22 @@ impl<'a> Switch<'a> {
         Ok(switch)
     }
 
+    /// Has git write the new files from an index that holds little else, so it need not read the whole one.
+    fn check_out_excerpt(&self, repo: &Repo, index: &Index, changes: &[Change]) -> Result<()> {
+        let tree: &Worktree = self.tree;
+        index.excerpt(changes).write(&tree.next_index())?;
+        let git: Git = tree.git_on_next_index().args(["checkout-index", "--all"]);
+        // A filter's command may be a path in the real tree, so it cannot run in the stand-in.
+        let git: Git = match repo.own_filters().is_empty() {
+            true => git.env("GIT_DIR", &tree.git_dir).env("GIT_WORK_TREE", tree.incoming()),
+            false => git.arg("--prefix").arg(tree.incoming().join("")),
+        };
+        git.holding(self.lock)?.run().map(drop)
+    }
+
     /// Has git write the next index and the new files, the latter into an empty stand-in for the tree.
     fn check_out_aside(&self, repo: &Repo, old: Oid, target: Oid, changes: &[Change]) -> Result<()> {
         let (tree, index): (&Worktree, PathBuf) = (self.tree, self.tree.git_dir.join("index"));
-        tree.discard_switch()?;
-        files::make_folder(&tree.incoming())?;
         let written: Option<SystemTime> = files::stat(&index)?.and_then(|metadata| metadata.modified().ok());
         files::optional(fs::copy(&index, tree.next_index())).at("copy", &index)?;
         let aside: Git = tree.git_on_next_index().env("GIT_DIR", &tree.git_dir).env("GIT_WORK_TREE", tree.incoming());
@@ -163,14 +187,15 @@ impl<'a> Switch<'a> {
             }
             failpoint::reach("switch.file")?;
         }
-        let refresh: Git = self.tree.git_on_next_index().args([
-            "update-index",
-            "-q",
-            "--unmerged",
-            "--ignore-submodules",
-            "--refresh",
-        ]);
-        refresh.holding(self.lock)?.answer()?;
+        let mut fresh: bool = false;
+        if let Some((mut index, changes)) = self.edited {
+            fresh = index.refresh(root, &changes);
+            index.write(&self.tree.next_index())?;
+        }
+        if !fresh {
+            let refresh: [&str; 5] = ["update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh"];
+            self.tree.git_on_next_index().args(refresh).holding(self.lock)?.answer()?;
+        }
         failpoint::reach("switch.index")?;
         let index: PathBuf = self.tree.git_dir.join("index");
         files::rename(&self.tree.next_index(), &index).at("write", &index)?;
@@ -203,7 +228,7 @@ fn found(repo: &Repo, tree: &Worktree, change: &Change, metadata: Option<&Metada
         Some(Some(mode)) => mode,
     };
     let file: PathBuf = change.path.on_disk(&tree.root);
-    let modes_count: bool = repo.config_flag("core.fileMode").unwrap_or(true);
+    let modes_count: bool = repo.modes_count();
     let links_work: bool = repo.config_flag("core.symlinks").unwrap_or(true);
     let fits = |entry: &Entry| match entry.mode {
         Mode::Link => mode == Mode::Link || !links_work,
@@ -215,7 +240,6 @@ fn found(repo: &Repo, tree: &Worktree, change: &Change, metadata: Option<&Metada
             [_, true] => Found::Old,
             _ => Found::Other,
         };
-    const HASH_IN_MEMORY: u64 = 8 << 20;
     if metadata.is_some_and(|metadata| metadata.len() <= HASH_IN_MEMORY) {
         let raw: Found = classify(repo.objects.hash(&Objects::raw_content(&file, mode)?)?);
         if raw != Found::Other || mode == Mode::Link {

@@ -97,9 +97,17 @@ pub fn promote(project: &Project, caller: &Caller, work: &Work, options: Options
         }
         _ => prepare(project, caller, work)?,
     };
-    let source: &Worktree = &caller.tab.as_ref().and_then(Tab::tree).unwrap_or_else(|| project.shared.clone());
-    snapshot::routine(project, source, "before promote");
-    let mut landed: Landed = batch::land(project, offer, options.rerun)?;
+    let land = || batch::land(project, offer, options.rerun);
+    let mut landed: Landed = match caller.tab.as_ref().and_then(Tab::tree) {
+        // The landing changes only the shared branch's tree. The tab's own follows afterwards.
+        Some(tree) if project.repo.head(&tree)?.branch() != Some(&project.shared_branch()?) => {
+            snapshot::routine_during(project, &tree, "before promote", land)?
+        }
+        tree => {
+            snapshot::routine(project, tree.as_ref().unwrap_or(&project.shared), "before promote");
+            land()?
+        }
+    };
     let pushed: Option<Result<Oid>> = options.push.then(|| Remote::open(project)?.push());
     let behind: Option<String> = caller.id().and_then(|id| {
         // The work has landed, so from here on a failure only leaves the tab behind.

@@ -21,6 +21,7 @@ struct Item {
 struct Gathering<'a> {
     project: &'a Project,
     tab: Option<&'a Tab>,
+    all: Vec<Tab>,
     tip: Oid,
     items: BTreeMap<RepoPath, Item>,
     receipt: Receipt,
@@ -34,7 +35,8 @@ pub(super) fn offer(
     message: &Message,
     overwrite: bool,
 ) -> Result<Offer> {
-    let mut gathering: Gathering = Gathering { project, tab, tip, items: BTreeMap::new(), receipt: Receipt::new(tab) };
+    let mut gathering: Gathering =
+        Gathering { project, tab, all: Tab::all(project)?, tip, items: BTreeMap::new(), receipt: Receipt::new(tab) };
     arguments.iter().try_for_each(|argument| gathering.add(argument))?;
     let Gathering { items, receipt, .. } = gathering;
     let objects: &Objects = &project.repo.objects;
@@ -91,7 +93,8 @@ impl Gathering<'_> {
             _ => (argument, None),
         };
         let source: PathBuf = self.locate(name);
-        if let Some(other) = Tab::all(self.project)?
+        if let Some(other) = self
+            .all
             .iter()
             .find(|other| other.holds(self.project, &source) && Some(&other.id) != self.tab.map(|tab| &tab.id))
         {

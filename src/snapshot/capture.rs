@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::{Cause, Content, Reach, SkipReason, Skipped, Snapshot, Sort, Subject};
 use crate::config::SnapshotConfig;
 use crate::error::Result;
-use crate::git::{Entry, Mode, Objects, Oid, RepoPath, State, Vault};
+use crate::git::{Dirty, Entry, Mode, Objects, Oid, RepoPath, State, Vault};
 use crate::project::{Project, SIDECARS};
 use crate::time::Timestamp;
 use crate::{files, os};
@@ -59,7 +59,7 @@ pub struct Capture<'a> {
 }
 
 impl<'a> Capture<'a> {
-    pub fn survey(project: &Project, subject: &'a Subject, reach: Reach) -> Result<Self> {
+    pub fn survey(project: &Project, subject: &'a Subject, cause: Cause, reach: Reach) -> Result<Self> {
         let mut capture: Self = Self {
             subject,
             reach,
@@ -72,11 +72,16 @@ impl<'a> Capture<'a> {
             skipped: Vec::new(),
         };
         if let Some(tree) = &subject.tree {
-            for dirty in tree.dirty_and_ignored()? {
+            // What is about to be destroyed gets git's own word on every file.
+            let (listed, unwatched): (Vec<Dirty>, Vec<RepoPath>) = match cause {
+                Cause::Routine => project.repo.glance(tree).everything()?,
+                _ => (tree.dirty_and_ignored()?, tree.unwatched()?),
+            };
+            for dirty in listed {
                 capture.staged.extend(dirty.staged_only.map(|entry| (dirty.path.clone(), entry)));
                 capture.add_listed(dirty.path, dirty.state)?;
             }
-            for path in tree.unwatched()? {
+            for path in unwatched {
                 capture.add(path.on_disk(&tree.root), path, Sort::Ignored);
             }
         } else if !subject.sidecars.contains(&subject.root) {
@@ -198,21 +203,14 @@ impl<'a> Capture<'a> {
         });
     }
 
-    pub fn store(
-        mut self,
-        project: &Project,
-        vault: &Vault,
-        previous: Option<&Snapshot>,
-        cause: Cause,
-        note: &str,
-    ) -> Result<Snapshot> {
+    /// Stores all but the tree of `HEAD`, which only a snapshot that is kept needs.
+    pub fn store(mut self, project: &Project, vault: &Vault, cause: Cause, note: &str) -> Result<Snapshot> {
         self.limit_ignored();
         let (repo, objects): (_, &Objects) = (&project.repo, &vault.objects);
         let tree = |entries: &BTreeMap<RepoPath, Entry>| {
             objects.edit(objects.empty_tree(), entries.iter().map(|(path, entry)| (path, Some(*entry))))
         };
         let base: Oid = self.head.map_or_else(|| tree(&BTreeMap::new()), |head| repo.objects.tree_of(head))?;
-        vault.import_tree(repo, base, previous.map(|previous| previous.content.base))?;
 
         let [mut work, mut ignored, mut sidecars, mut deleted, mut staged]: [BTreeMap<RepoPath, Entry>; 5] =
             Default::default();
@@ -240,7 +238,7 @@ impl<'a> Capture<'a> {
         }
         for path in self.gone {
             deleted.extend(
-                objects.entry(base, &path)?.filter(|entry| entry.mode != Mode::Folder).map(|entry| (path, entry)),
+                repo.objects.entry(base, &path)?.filter(|entry| entry.mode != Mode::Folder).map(|entry| (path, entry)),
             );
         }
         for (path, entry) in self.staged.into_iter().filter(|(_, entry)| entry.mode != Mode::Submodule) {

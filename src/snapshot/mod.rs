@@ -178,10 +178,11 @@ pub struct Saved {
 }
 
 pub fn save(project: &Project, subject: &Subject, cause: Cause, reach: Reach, note: &str) -> Result<Saved> {
-    let capture: Capture = Capture::survey(project, subject, reach)?;
+    let capture: Capture = Capture::survey(project, subject, cause, reach)?;
     let shelf: Shelf = Shelf::open(project)?;
     let newest: Option<Snapshot> = shelf.newest(&subject.root)?;
-    let mut snapshot: Snapshot = capture.store(project, &shelf.vault, newest.as_ref(), cause, note)?;
+    let mut snapshot: Snapshot = capture.store(project, &shelf.vault, cause, note)?;
+    let known: Option<Oid> = newest.as_ref().map(|newest| newest.content.base);
     if let Some(mut newest) = newest.filter(|_| cause != Cause::Parked)
         && shelf.makes_needless(&newest, &snapshot)?
     {
@@ -195,6 +196,7 @@ pub fn save(project: &Project, subject: &Subject, cause: Cause, reach: Reach, no
         }
         return Ok(Saved { snapshot: newest, new: false });
     }
+    shelf.vault.import_tree(&project.repo, snapshot.content.base, known)?;
     shelf.add(&mut snapshot)?;
     crate::notice::or_warn("old snapshots were not removed", shelf.trim(&subject.root));
     Ok(Saved { snapshot, new: true })
@@ -205,4 +207,18 @@ pub fn routine(project: &Project, tree: &Worktree, note: &str) {
     let saved =
         Subject::tree(project, tree).and_then(|subject| save(project, &subject, Cause::Routine, Reach::Usual, note));
     crate::notice::or_warn("no snapshot was taken", saved);
+}
+
+/// Takes one while `work` runs, which must leave the tree's files alone.
+pub fn routine_during<T>(project: &Project, tree: &Worktree, note: &str, work: impl FnOnce() -> T) -> T {
+    let shared: &Worktree = &project.shared;
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            crate::notice::or_warn(
+                "no snapshot was taken",
+                Project::at_shared(shared).map(|own| routine(&own, tree, note)),
+            )
+        });
+        work()
+    })
 }
