@@ -27,6 +27,7 @@ mod services;
 mod shells;
 mod shortcuts;
 mod snapshots;
+mod spares;
 mod status;
 mod steps;
 mod torture;

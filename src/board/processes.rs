@@ -32,7 +32,7 @@ pub struct ProcessRow {
 }
 
 impl ProcessRow {
-    /// `None` for a scratch folder.
+    /// `None` for a scratch folder or a spare.
     pub fn of(project: &Project, item: &Item) -> Result<Option<Self>> {
         let row = |kind: &'static str, command: &str, detail: Option<String>| Self {
             name: item.name.clone(),
@@ -49,7 +49,7 @@ impl ProcessRow {
             notable: false,
         };
         let job = match &item.thing {
-            Thing::Scratch(_) => return Ok(None),
+            Thing::Scratch(_) | Thing::Spare { .. } => return Ok(None),
             Thing::Tracked { cleanup, failure, .. } => return Ok(Some(row("tracked", cleanup, failure.clone()))),
             Thing::Job(job) => job,
         };

@@ -12,7 +12,7 @@ use crate::name::{RoleName, TabId};
 use crate::os::{Liveness, Lock};
 use crate::project::Project;
 use crate::run::manifest::{self, Item, Manifest, State, Thing};
-use crate::run::{service, stop};
+use crate::run::{service, spare, stop};
 use crate::tab::{self, Tab};
 use crate::time::{Span, Timestamp};
 use crate::{files, notice, promote, snapshot, text};
@@ -25,7 +25,7 @@ pub struct Options<'a> {
     /// How long a dead tab's folders stay, so that it can be resumed.
     pub older_than: Span,
     /// A tab to pass over.
-    pub spare: Option<&'a TabId>,
+    pub except: Option<&'a TabId>,
 }
 
 pub fn gc(project: &Project, options: Options) -> Result<Vec<Deed>> {
@@ -35,17 +35,17 @@ pub fn gc(project: &Project, options: Options) -> Result<Vec<Deed>> {
 }
 
 /// What `enter` and `whoami` do in passing. It sees to newly dead tabs at once, and to the rest hourly.
-pub fn in_passing(project: &Project, spare: &TabId) -> Result<()> {
+pub fn in_passing(project: &Project, except: &TabId) -> Result<()> {
     let stamp: PathBuf = project.state("gc-ran");
     let due: bool = files::age(&stamp)?.is_none_or(|age| age.as_secs() > 3_600);
     let mut newly_dead: Vec<Tab> = Tab::all(project)?;
-    newly_dead.retain(|tab| tab.id != *spare && tab.dead_since.is_none() && tab.liveness().is_dead());
+    newly_dead.retain(|tab| tab.id != *except && tab.dead_since.is_none() && tab.liveness().is_dead());
     if !due && newly_dead.is_empty() {
         return Ok(());
     }
     // Someone else is at it, or this process may not write here.
     let Ok(Some(_turn)) = Lock::try_take(&project.lock_path("gc")) else { return Ok(()) };
-    let options: Options = Options { dry_run: false, older_than: project.config()?.gc.after, spare: Some(spare) };
+    let options: Options = Options { dry_run: false, older_than: project.config()?.gc.after, except: Some(except) };
     let project: Project = project.in_shared_tree()?;
     let mut deeds: Vec<Deed> = Vec::new();
     if due {
@@ -71,7 +71,7 @@ fn collect(project: &Project, options: Options) -> Result<Vec<Deed>> {
     let items: Vec<Item> = manifest::read(project)?;
     let tabs: Vec<Tab> = Tab::all(project)?;
     let mut deeds: Vec<Deed> = Vec::new();
-    for tab in tabs.iter().filter(|tab| Some(&tab.id) != options.spare) {
+    for tab in tabs.iter().filter(|tab| Some(&tab.id) != options.except) {
         let kept = |reason: String| Deed::new(Some(&tab.id), "tab", false, reason);
         match tab.liveness() {
             Liveness::Alive => deeds.push(kept("it is alive".to_owned())),
@@ -87,11 +87,15 @@ fn collect(project: &Project, options: Options) -> Result<Vec<Deed>> {
     for item in items.iter().filter(|item| item.tab.as_ref().is_none_or(|id| !known.contains(id))) {
         deeds.extend(collect_ownerless(project, item, options.dry_run)?);
     }
+    for folder in spare::trim(project, spare::wanted(project)?, options.dry_run)? {
+        let reason: String = format!("someone wrote in it; its place is now {}", folder.display());
+        deeds.push(Deed::new(None, "a spare worktree", false, reason));
+    }
     let expired: usize = snapshot::expire(project, options.dry_run)?;
     deeds.extend(
         (expired > 0).then(|| Deed::new(None, text::count(expired, "snapshot"), true, "past their age or count")),
     );
-    if !options.dry_run && options.spare.is_none() {
+    if !options.dry_run && options.except.is_none() {
         snapshot::routine(project, &project.shared, "at gc");
         if Tab::all(project)?.is_empty() && promote::remove_stage(project)? {
             deeds.push(Deed::new(None, "the private worktree for hooks and checks", true, "no tab is left"));
@@ -119,21 +123,21 @@ fn collect_tab(project: &Project, id: &TabId, options: Options, deeds: &mut Vec<
     deeds.extend(wind_down::wind_down(project, &tab, DEAD, tab.evicted.is_some(), options.dry_run)?);
 
     let dead_for: Span = tab.dead_since.map_or(Span::seconds(0), Timestamp::age);
-    let (removed, reason): (bool, String) = if dead_for < options.older_than {
-        (false, format!("it has been dead for under {}, and `tabs enter {id}` resumes it", options.older_than.rough()))
-    } else {
-        match Unlanded::of(project, &tab)?.reasons.join("; ") {
-            work if work.is_empty() => (true, "it is dead, and all its work has landed".to_owned()),
-            work => (
-                false,
-                format!(
-                    "it has {work}; resume it with `tabs enter {id}`, or end it with `tabs --tab {id} leave --force`"
-                ),
-            ),
-        }
+    let unlanded: Option<Unlanded> =
+        (dead_for >= options.older_than).then(|| Unlanded::of(project, &tab)).transpose()?;
+    let (removed, reason): (bool, String) = match unlanded.as_ref().map(|unlanded| unlanded.reasons.join("; ")) {
+        None => (
+            false,
+            format!("it has been dead for under {}, and `tabs enter {id}` resumes it", options.older_than.rough()),
+        ),
+        Some(work) if work.is_empty() => (true, "it is dead, and all its work has landed".to_owned()),
+        Some(work) => (
+            false,
+            format!("it has {work}; resume it with `tabs enter {id}`, or end it with `tabs --tab {id} leave --force`"),
+        ),
     };
-    if let Some(lock) = lock.filter(|_| removed) {
-        teardown::remove(project, &tab, false)?;
+    if let Some((lock, unlanded)) = lock.zip(unlanded).filter(|_| removed) {
+        teardown::remove(project, &tab, &unlanded, false)?;
         lock.remove()?;
     }
     deeds.push(Deed::new(Some(id), "tab", removed, reason));
@@ -146,6 +150,7 @@ fn collect_ownerless(project: &Project, item: &Item, dry_run: bool) -> Result<Op
         Thing::Tracked { .. } => return wind_down::clean_up(project, item, "its tab has ended", dry_run),
         Thing::Scratch(path) if dry_run || path.exists() => return Ok(None),
         Thing::Scratch(_) => return Manifest::open(project)?.strike(&item.key).map(|()| None),
+        Thing::Spare { .. } => return Ok(None),
         Thing::Job(job) => job,
     };
     let awaited: bool = job.tied_to.as_ref().is_some_and(|process| !process.liveness().is_dead());

@@ -8,6 +8,7 @@ mod wind_down;
 pub use teardown::Ended;
 pub use wind_down::Deed;
 
+use self::unlanded::Unlanded;
 use crate::error::Result;
 use crate::name::TabId;
 use crate::os::Lock;
@@ -19,8 +20,11 @@ pub fn leave(project: &Project, id: &TabId, force: bool) -> Result<Ended> {
     let lock: Lock = Tab::lock(&project, id)?;
     let tab: Tab = Tab::get(&project, id)?;
     // Checked first too, so that a refusal leaves the tab's processes running.
-    teardown::require_landed(&project, &tab, force)?;
+    Unlanded::of(&project, &tab)?.require_none(&tab, force)?;
     let deeds: Vec<Deed> = wind_down::wind_down(&project, &tab, "its tab left", force || tab.evicted.is_some(), false)?;
-    let ended: Ended = Ended { deeds, ..teardown::remove(&project, &tab, force)? };
-    lock.remove().map(|()| ended)
+    let unlanded: Unlanded = Unlanded::of(&project, &tab)?.require_none(&tab, force)?;
+    let ended: Ended = Ended { deeds, ..teardown::remove(&project, &tab, &unlanded, force)? };
+    lock.remove()?;
+    crate::run::spare::end_with_last_tab(&project);
+    Ok(ended)
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::unlanded::Unlanded;
 use crate::error::{AtPath, Error, Result};
-use crate::git::{Branch, Expect, Oid, RepoPath};
+use crate::git::{Branch, Expect, RepoPath};
 use crate::name::TabId;
 use crate::os::Lock;
 use crate::project::{Project, SIDECARS};
@@ -29,28 +29,8 @@ pub struct Ended {
     pub deeds: Vec<super::Deed>,
 }
 
-pub fn require_landed(project: &Project, tab: &Tab, force: bool) -> Result<Unlanded> {
-    let unlanded: Unlanded = Unlanded::of(project, tab)?;
-    if !force && !unlanded.reasons.is_empty() {
-        return Err(Error::refused(format!(
-            "tab {} has work that would be lost: {}",
-            tab.id,
-            unlanded.reasons.join("; ")
-        ))
-        .hint(format!(
-            "land it with `tabs promote`, or keep it in a snapshot and leave: tabs --tab {} leave --force",
-            tab.id
-        ))
-        .fact("unlanded", &unlanded.reasons));
-    }
-    Ok(unlanded)
-}
-
-/// The caller holds the tab's lock, and has ended its processes.
-pub fn remove(project: &Project, tab: &Tab, force: bool) -> Result<Ended> {
-    let branch_tip: Option<Oid> =
-        tab.branch.as_ref().map(|branch| project.repo.read_ref(&branch.full())).transpose()?.flatten();
-    let unlanded: Unlanded = require_landed(project, tab, force)?;
+/// The caller holds the tab's lock, has ended its processes, and only then looked for unlanded work.
+pub fn remove(project: &Project, tab: &Tab, unlanded: &Unlanded, force: bool) -> Result<Ended> {
     if let Some(tree) = tab.tree() {
         let torn_down: Result<()> = crate::run::setup::tear_down(project, &tree, &tab.environment(project));
         if force {
@@ -70,7 +50,7 @@ pub fn remove(project: &Project, tab: &Tab, force: bool) -> Result<Ended> {
         deeds: Vec::new(),
     };
     claim::release_all(project, tab)?;
-    remove_worktree_and_branch(project, tab, &unlanded, branch_tip, &mut ended)?;
+    remove_worktree_and_branch(project, tab, unlanded, &mut ended)?;
     failpoint::reach("leave.removed")?;
     remove_sidecar(project, tab)?;
     crate::run::tracked::forget_scratch(project, &tab.id)?;
@@ -101,13 +81,7 @@ fn save(project: &Project, tab: &Tab, force: bool) -> Result<Snapshot> {
         .hint(format!("move or delete them, or raise snapshot.max_file_mb in .tabs.toml{or_force}")))
 }
 
-fn remove_worktree_and_branch(
-    project: &Project,
-    tab: &Tab,
-    unlanded: &Unlanded,
-    branch_tip: Option<Oid>,
-    ended: &mut Ended,
-) -> Result<()> {
+fn remove_worktree_and_branch(project: &Project, tab: &Tab, unlanded: &Unlanded, ended: &mut Ended) -> Result<()> {
     let (Some(root), Some(branch)) = (&tab.worktree, &tab.branch) else { return Ok(()) };
     let (repo, mut lock): (_, Lock) = (&project.repo, project.lock("worktrees")?);
     for tip in &unlanded.tips {
@@ -132,7 +106,7 @@ fn remove_worktree_and_branch(
     }
     let _ = root.parent().map(std::fs::remove_dir);
     // A commit made since the check keeps the branch, as does a checkout of it elsewhere.
-    if let Some(tip) = branch_tip
+    if let Some(tip) = unlanded.branch_tip
         && (repo.checkout_of(&project.shared, branch)?.is_some()
             || !repo.swap_branch(&lock, &project.shared, branch, Expect::At(tip), None, "tabs: leave")?)
     {

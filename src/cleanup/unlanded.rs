@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::git::{Change, Git, Merged, Objects, Oid, RepoPath, Worktree};
 use crate::project::Project;
 use crate::promote::draft;
@@ -19,18 +19,22 @@ pub struct Unlanded {
     pub tips: BTreeSet<Oid>,
     /// Some submodule holds commits that no remote has.
     pub in_submodules: bool,
+    /// Where the tab's branch was when it was judged.
+    pub branch_tip: Option<Oid>,
 }
 
 impl Unlanded {
     pub fn of(project: &Project, tab: &Tab) -> Result<Self> {
         let mut found: Self = Self::default();
         let repo = &project.repo;
+        // Before the files: a commit made in between then keeps the branch.
+        found.branch_tip = tab.branch.as_ref().map(|branch| repo.read_ref(&branch.full())).transpose()?.flatten();
         let entry: Option<Worktree> =
             tab.worktree.as_deref().map(|root| repo.linked_worktree(root)).transpose()?.flatten();
         match (tab.tree(), &tab.worktree) {
             // Without an index, `enter` died before anyone could work here.
             (Some(tree), _) if tree.git_dir.join("index").exists() => {
-                found.note("uncommitted changes", tree.dirty()?.into_iter().map(|dirty| dirty.path));
+                found.note("uncommitted changes", repo.glance(&tree).dirty()?.into_iter().map(|dirty| dirty.path));
                 found.reasons.extend(tree.unfinished().map(|command| format!("an unfinished {command}")));
             }
             (None, Some(root)) => found.note(
@@ -40,10 +44,8 @@ impl Unlanded {
             _ => {}
         }
 
-        let branch: Option<Oid> =
-            tab.branch.as_ref().map(|branch| repo.read_ref(&branch.full())).transpose()?.flatten();
         let head: Option<Oid> = entry.as_ref().map(|tree| repo.head_commit(tree)).transpose()?.flatten();
-        for tip in branch.into_iter().chain(head).collect::<BTreeSet<Oid>>() {
+        for tip in found.branch_tip.into_iter().chain(head).collect::<BTreeSet<Oid>>() {
             let commits: Vec<Oid> = repo.objects.range(tip, &tab.settled(project, project.shared_tip()?)?)?;
             if !commits.is_empty() && !has_landed(project, tab, tip)? {
                 found.tips.insert(tip);
@@ -74,6 +76,18 @@ impl Unlanded {
             found.note("commits that only a submodule here has", own);
         }
         Ok(found)
+    }
+
+    pub fn require_none(self, tab: &Tab, force: bool) -> Result<Self> {
+        if force || self.reasons.is_empty() {
+            return Ok(self);
+        }
+        Err(Error::refused(format!("tab {} has work that would be lost: {}", tab.id, self.reasons.join("; ")))
+            .hint(format!(
+                "land it with `tabs promote`, or keep it in a snapshot and leave: tabs --tab {} leave --force",
+                tab.id
+            ))
+            .fact("unlanded", &self.reasons))
     }
 
     fn note(&mut self, what: &str, items: impl IntoIterator<Item = impl std::fmt::Display>) {

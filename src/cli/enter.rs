@@ -100,3 +100,13 @@ pub fn whoami(context: &Context) -> Result<Exit> {
     notice::or_warn("dead tabs were not cleaned up", cleanup::gc::in_passing(&context.project, &tab.id));
     ui.finish(tab.to_json(&context.project))
 }
+
+#[derive(clap::Args)]
+pub struct SpareArgs {
+    /// Its item in the manifest
+    key: String,
+}
+
+pub fn make_spare(folder: &Path, args: SpareArgs) -> Result<Exit> {
+    run::spare::make(&crate::project::Project::discover(folder)?, &run::manifest::Key(args.key)).map(|()| Exit::DONE)
+}

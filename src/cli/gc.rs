@@ -20,7 +20,7 @@ pub struct Args {
 
 pub fn run(context: &Context, args: &Args) -> Result<Exit> {
     let deeds: Vec<Deed> =
-        gc::gc(&context.project, gc::Options { dry_run: args.dry_run, older_than: args.older_than, spare: None })?;
+        gc::gc(&context.project, gc::Options { dry_run: args.dry_run, older_than: args.older_than, except: None })?;
     if !args.dry_run {
         fleet::try_announce(&context.project);
     }

@@ -125,6 +125,8 @@ enum Command {
     KeepLease { role: RoleName },
     #[command(hide = true, name = fleet::ANNOUNCER)]
     Announce,
+    #[command(hide = true)]
+    MakeSpare(enter::SpareArgs),
     /// Save, list and restore copies of uncommitted work
     #[command(subcommand)]
     Snapshot(snapshot::Command),
@@ -254,6 +256,7 @@ fn dispatch(ui: &Ui, cli: Cli) -> Result<Exit> {
         Command::KeepLease { role } => fleet::keeper::keep(&Project::discover(&folder()?)?, &role).map(|()| Exit::DONE),
         Command::Announce => fleet::announce(&Project::discover(&folder()?)?).map(|()| Exit::DONE),
         Command::Verify(args) => verify::run(ui, &folder()?, &args),
+        Command::MakeSpare(args) => enter::make_spare(&folder()?, args),
         Command::Pull => promote::pull(&open(true)?),
         Command::Check(args) => check::run(&open(true)?, &args),
         Command::Trust => check::trust(&open(true)?),

@@ -14,8 +14,8 @@ pub enum Command {
     /// Save this tree's uncommitted work, if it has changed
     Save {
         /// In passing, as for an agent's hook
-        #[arg(long, hide = true)]
-        routine: bool,
+        #[arg(long, hide = true, value_name = "NOTE", num_args = 0..=1, default_missing_value = "while an agent worked")]
+        routine: Option<String>,
     },
     /// List this tree's snapshots, newest first
     List {
@@ -41,11 +41,11 @@ fn describe(snapshot: &Snapshot) -> Value {
 pub fn run(context: &Context, command: Command) -> Result<Exit> {
     let (ui, project) = (context.ui, &context.project);
     match command {
-        Command::Save { routine: true } => {
-            snapshot::routine(project, &project.repo.here, "while an agent worked");
+        Command::Save { routine: Some(note) } => {
+            snapshot::routine(project, &project.repo.here, &note);
             Ok(Exit::DONE)
         }
-        Command::Save { routine: false } => {
+        Command::Save { routine: None } => {
             let subject: Subject = Subject::tree(project, &project.repo.here)?;
             let Saved { snapshot, new } = snapshot::save(project, &subject, Cause::Manual, Reach::Usual, "by hand")?;
             ui.say(if new {

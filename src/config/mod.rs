@@ -110,9 +110,25 @@ pub struct WorktreeConfig {
     pub root: Option<PathBuf>,
     pub setup: Vec<String>,
     pub teardown: Vec<String>,
-    /// Accepted, and without effect: no spare worktrees are kept.
-    #[serde(rename = "spares")]
-    _spares: u32,
+    pub spares: Spares,
+}
+
+/// How many worktrees to keep ready.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(from = "u32")]
+pub struct Spares(pub u8);
+
+impl Default for Spares {
+    fn default() -> Self {
+        Self(1)
+    }
+}
+
+impl From<u32> for Spares {
+    /// Each is a whole checkout, and they are made at once.
+    fn from(count: u32) -> Self {
+        Self(count.min(16) as u8)
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]

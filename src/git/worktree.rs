@@ -1,6 +1,7 @@
 //! Working trees: finding, adding and removing them.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{Branch, Git, Head, Oid, Repo};
 use crate::error::{AtPath, Error, Kind, Result};
@@ -122,6 +123,9 @@ impl Repo {
         }
         // A worktree that is being made or removed has no readable HEAD, and not this branch either.
         let holds = |tree: &Worktree| self.head(tree).is_ok_and(|head| head == wanted) && tree.root.exists();
+        if holds(&self.here) {
+            return Ok(Some(self.here.clone()));
+        }
         Ok(self.linked_worktrees()?.into_iter().find(holds))
     }
 
@@ -137,20 +141,29 @@ impl Repo {
         Worktree::at(root).ok_or_else(|| Error::new(Kind::Git, format!("git made no worktree at {}", root.display())))
     }
 
-    /// Checks out a registered worktree's files and runs `post-checkout`, as `git worktree add` does.
-    pub fn fill_worktree(&self, tree: &Worktree, commit: Oid) -> Result<()> {
-        let workers: String = self.config("checkout.workers").unwrap_or_else(|| "0".to_owned());
-        tree.git().config("checkout.workers", &workers).args(["read-tree", "--reset", "-u", "HEAD"]).run()?;
+    pub(super) fn checkout_workers(&self) -> String {
+        self.config("checkout.workers").unwrap_or_else(|| "0".to_owned())
+    }
+
+    /// Checks out a registered worktree's files.
+    pub fn fill_worktree(&self, tree: &Worktree) -> Result<()> {
+        let git: Git = tree.git().config("checkout.workers", &self.checkout_workers());
+        git.args(["read-tree", "--reset", "-u", "HEAD"]).run().map(drop)
+    }
+
+    /// Runs `post-checkout` in a worktree that has just been filled, as `git worktree add` does.
+    pub fn announce_worktree(&self, tree: &Worktree, commit: Oid) {
         let arguments: [String; 3] = [self.objects.null_id().to_string(), commit.to_string(), "1".to_owned()];
         let hook: Git = tree.git().args(["hook", "run", "--ignore-missing", "post-checkout", "--"]).args(arguments);
         crate::notice::or_warn("the post-checkout hook failed", hook.run());
-        Ok(())
     }
 
     /// Brings back the files of a worktree whose folder was deleted, staged changes included.
     pub fn refill_worktree(&self, tree: &Worktree) -> Result<()> {
         files::write(&tree.root.join(".git"), [b"gitdir: ", crate::os::path_bytes(&tree.git_dir), b"\n"].concat())?;
-        tree.git().args(["checkout-index", "--all", "--index"]).run().map(drop)
+        // With no index it was never filled, and writing one would pass for that.
+        let filled: bool = tree.git_dir.join("index").exists();
+        if filled { tree.git().args(["checkout-index", "--all", "--index"]).run().map(drop) } else { Ok(()) }
     }
 
     /// Deletes a worktree's files and git's entry for it, whatever they hold.
@@ -166,5 +179,22 @@ fn vanish(folder: &Path, aside: &Path) -> Result<()> {
     let aside: PathBuf = aside.join(format!("_tabs-removed-{}", files::name_of(folder)));
     files::remove(&aside)?;
     files::optional(files::rename(folder, &aside)).at("remove", folder)?;
-    files::remove(&aside)
+    remove_tree(&aside)
+}
+
+/// With several threads, since on many disks each deletion waits for the device. No link is followed.
+pub(super) fn remove_tree(folder: &Path) -> Result<()> {
+    const THREADS: usize = 8;
+    let top = walkdir::WalkDir::new(folder).follow_root_links(false).min_depth(1).max_depth(2).into_iter().flatten();
+    let whole = top.filter(|entry| entry.depth() == 2 || !entry.file_type().is_dir());
+    let parts: Vec<PathBuf> = whole.map(walkdir::DirEntry::into_path).collect();
+    let next: AtomicUsize = AtomicUsize::new(0);
+    std::thread::scope(|scope| {
+        for _ in 0..THREADS.min(parts.len() / 16) {
+            // What fails here fails again below, and is reported there.
+            let claim = || parts.get(next.fetch_add(1, Ordering::Relaxed));
+            scope.spawn(move || std::iter::from_fn(claim).for_each(|part| drop(files::remove(part))));
+        }
+    });
+    files::remove(folder)
 }

@@ -20,7 +20,7 @@ pub struct Key(pub String);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Item {
     pub key: Key,
-    /// `None` for a service, and for what a person runs.
+    /// `None` for a service, a spare, and what a person runs.
     pub tab: Option<TabId>,
     pub name: JobName,
     pub since: Timestamp,
@@ -32,6 +32,11 @@ pub struct Item {
 pub enum Thing {
     Job(Box<Job>),
     Scratch(PathBuf),
+    /// Files for a worktree to come, and the process that checks them out.
+    Spare {
+        folder: PathBuf,
+        maker: Option<ProcessId>,
+    },
     /// Something outside, with the shell line that ends it.
     Tracked {
         cleanup: String,

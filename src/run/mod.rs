@@ -1,5 +1,6 @@
 //! Whatever a tab starts: written down first, watched while it runs, and ended with the tab.
 
+pub mod background;
 mod judge;
 pub mod launch;
 mod limits;
@@ -8,6 +9,7 @@ mod outcome;
 mod output;
 pub mod service;
 pub mod setup;
+pub mod spare;
 pub mod stop;
 mod supervisor;
 pub mod tracked;

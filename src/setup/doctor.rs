@@ -12,6 +12,7 @@ use crate::git::{self, Git, Head, Worktree};
 use crate::name::TabId;
 use crate::os::Lock;
 use crate::project::Project;
+use crate::run::spare;
 use crate::snapshot::{self, Cause, Reach, Subject};
 use crate::store::{Record, Store};
 use crate::tab::{self, Request, Tab};
@@ -69,6 +70,14 @@ pub fn examine(project: &Project) -> Result<Vec<Finding>> {
                 .map(drop),
         ),
     ];
+    let spares: Vec<spare::Spare> = spare::all(project).unwrap_or_default();
+    if !spares.is_empty() {
+        let untouched = |spare: &spare::Spare| {
+            let folder: Option<PathBuf> = spare.is_written_in(project)?;
+            require(folder.is_none(), || format!("someone wrote in {}", folder.unwrap_or_default().display()))
+        };
+        findings.push(finding("spares", spares.iter().try_for_each(untouched)));
+    }
     for (agent, configured, seen) in super::agents::survey(project)? {
         let detail: &str = match (configured, seen) {
             (false, _) => "its hooks are gone from its settings",
@@ -156,7 +165,9 @@ pub fn fix(project: &Project) -> Result<()> {
             Ok(())
         })?;
     }
-    super::ensure(project, None)
+    super::ensure(project, None)?;
+    spare::trim_in_passing(project, spare::wanted(project));
+    Ok(())
 }
 
 fn set_aside<T: Record>(project: &Project) -> Result<Vec<(String, Error)>> {

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::git::Branch;
 use crate::os::{self, Lock};
 use crate::project::{Project, Settings};
-use crate::run::tracked;
+use crate::run::{background, spare, tracked};
 use crate::tab::{self, Entered, Request, Tab};
 use crate::{events, hooks, notice, promote, snapshot, trust};
 
@@ -67,7 +67,7 @@ pub fn ensure(project: &Project, tab: Option<&Tab>) -> Result<()> {
 }
 
 pub fn enter(project: &Project, request: &Request) -> Result<Entered> {
-    let entered: Entered = tab::enter(project, request)?;
+    let entered: Entered = tab::enter_with(project, request, &mut spare::Handover::new(project))?;
     let (tab, tree) = (&entered.tab, entered.tab.tree());
     tracked::make_scratch(project, tab)?;
     if let Some(tree) = &tree {
@@ -81,8 +81,19 @@ pub fn enter(project: &Project, request: &Request) -> Result<Entered> {
         "the hooks are not all in place, and `tabs doctor --fix` will try again",
         ensure(project, Some(tab)),
     );
-    snapshot::routine(project, tree.as_ref().filter(|_| entered.resumed).unwrap_or(&project.shared), "at enter");
+    // A new tab with a worktree of its own has no business in the shared tree, and need not wait for a pass over it.
+    let snapshot_later: bool = tree.is_some() && !entered.resumed && project.shared.is_large();
+    if !snapshot_later {
+        snapshot::routine(project, tree.as_ref().filter(|_| entered.resumed).unwrap_or(&project.shared), "at enter");
+    }
     notice::or_warn("dead tabs were not cleaned up", gc::in_passing(project, &entered.tab.id));
+    if tree.is_some() {
+        notice::or_warn("no spare worktree is being made", spare::replenish(project));
+    }
+    if snapshot_later {
+        let words: [&str; 4] = ["snapshot", "save", "--routine", "at enter"];
+        notice::or_warn("no snapshot was taken", background::start(project, &words, |command| command));
+    }
     Ok(entered)
 }
 
@@ -92,6 +103,7 @@ pub fn uninstall(project: &Project) -> Result<Vec<Tab>> {
     hooks::uninstall(project)?;
     agents::uninstall(project)?;
     notice::or_warn("the private worktree was not removed", promote::remove_stage(project));
+    spare::trim_in_passing(project, Ok(0));
     project.set_settings(None)?;
     crate::files::write(&project.state(UNINSTALLED), "")?;
     events::record(project, None, "uninstall", "removed the hooks");

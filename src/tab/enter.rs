@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::furnish::Furnishing;
+use super::furnish::{Furnishing, Supply};
 use super::{BRANCHES, Session, Tab, caller, naming, owner};
 use crate::error::{Error, Result};
 use crate::git::{Branch, Oid};
@@ -27,6 +27,11 @@ pub struct Entered {
 }
 
 pub fn enter(project: &Project, request: &Request) -> Result<Entered> {
+    enter_with(project, request, &mut ())
+}
+
+/// A new worktree gets its files from `supply` where that has them.
+pub fn enter_with(project: &Project, request: &Request, supply: &mut dyn Supply) -> Result<Entered> {
     let tip: Oid = project.shared_tip()?;
     loop {
         // The record comes before the folders. Dying in between leaves a record that a resume or
@@ -38,7 +43,7 @@ pub fn enter(project: &Project, request: &Request) -> Result<Entered> {
             continue;
         }
         let mut furnishing: Furnishing = Furnishing::new(project, &tab);
-        if let Err(error) = furnishing.complete(tip) {
+        if let Err(error) = furnishing.complete(tip, supply) {
             let restore = || {
                 Store::of(project).update(&tab.id.key(), |slot| {
                     slot.clone_from(&before);

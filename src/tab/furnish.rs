@@ -9,6 +9,19 @@ use crate::os::Lock;
 use crate::project::Project;
 use crate::{failpoint, files, notice, text};
 
+/// A quicker source than git for the files of a new worktree.
+pub trait Supply {
+    /// A worktree is about to be registered, and [`Self::fill`] will follow.
+    fn expect(&mut self) {}
+
+    /// Puts in a commit's files and index, or returns false and leaves that to git.
+    fn fill(&mut self, _empty: &Worktree, _commit: Oid) -> Result<bool> {
+        Ok(false)
+    }
+}
+
+impl Supply for () {}
+
 /// Only what this run made is undone: a branch or folder that was there may hold work.
 pub struct Furnishing<'a> {
     project: &'a Project,
@@ -23,7 +36,7 @@ impl<'a> Furnishing<'a> {
         Self { project, tab, sidecar: None, branch: None, worktree: None }
     }
 
-    pub fn complete(&mut self, shared_tip: Oid) -> Result<()> {
+    pub fn complete(&mut self, shared_tip: Oid, supply: &mut dyn Supply) -> Result<()> {
         failpoint::reach("enter.recorded")?;
         let sidecar = self.tab.sidecar(self.project);
         self.sidecar = files::stat(&sidecar.root)?.is_none().then(|| sidecar.root.clone());
@@ -35,15 +48,23 @@ impl<'a> Furnishing<'a> {
             Some(tree) if Worktree::at(root).is_some() => tree,
             Some(tree) if files::list(root)?.is_empty() => {
                 notice::warn(format!("{} was gone; checking it out again", root.display()));
-                return repo.refill_worktree(&tree);
+                repo.refill_worktree(&tree).map(|()| tree)?
             }
-            _ => self.register(root, branch, shared_tip)?,
+            _ => {
+                supply.expect();
+                self.register(root, branch, shared_tip)?
+            }
         };
         failpoint::reach("enter.registered")?;
         // The index is written last, so without one an earlier `enter` died before it finished.
         if !tree.git_dir.join("index").exists() {
             files::remove(&tree.git_dir.join("index.lock"))?;
-            repo.fill_worktree(&tree, repo.head_commit(&tree)?.unwrap_or(shared_tip))?;
+            let commit: Oid = repo.head_commit(&tree)?.unwrap_or(shared_tip);
+            let empty: bool = self.worktree.is_some();
+            if !(empty && notice::or_warn("a spare worktree was not used", supply.fill(&tree, commit)) == Some(true)) {
+                repo.fill_worktree(&tree)?;
+            }
+            repo.announce_worktree(&tree, commit);
         }
         failpoint::reach("enter.filled")
     }

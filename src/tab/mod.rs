@@ -13,7 +13,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use caller::{Caller, VARIABLE};
-pub use enter::{Entered, Request, enter};
+pub use enter::{Entered, Request, enter, enter_with};
+pub use furnish::Supply;
 pub use sidecar::Sidecar;
 
 use crate::error::{Error, Kind, Result};

@@ -92,7 +92,28 @@ impl Lab {
     pub fn enter_with(&self, id: &str, flags: &[&str]) -> Tab {
         let owner: Owner = Owner::start();
         let answer: Value = self.tabs(&[&["enter", id, "--json", "--pid", &owner.pid()], flags].concat()).ok().json();
+        // So that the next tab always finds the spare ready.
+        self.wait_for_spares();
         self.tab_from(&answer, owner)
+    }
+
+    /// The pids of the processes that are making spares.
+    pub fn spare_makers(&self) -> Vec<String> {
+        let manifest: String = fs::read_to_string(self.path(".git/tabs/manifest.jsonl")).unwrap_or_default();
+        let lines = manifest.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        let mut pids: Vec<String> = lines
+            .filter_map(|line| Some(line["item"]["thing"]["spare"]["maker"]["pid"].as_u64()?.to_string()))
+            .collect();
+        // A process that is ending has no arguments any more.
+        let is_ours = |line: String| line.contains(&format!("{} make-spare ", self.dir.display())) || line == "[tabs]";
+        pids.sort();
+        pids.dedup();
+        pids.retain(|pid| is_ours(self.at(&self.home).cmd("ps", &["-ww", "-o", "args=", "-p", pid]).run().out));
+        pids
+    }
+
+    pub fn wait_for_spares(&self) {
+        wait_until("the spares", || self.spare_makers().is_empty());
     }
 
     /// The tab that `enter --json` described.
@@ -214,6 +235,18 @@ impl Owner {
         let mut child = self.0.lock().unwrap();
         child.kill().unwrap();
         child.wait().unwrap();
+    }
+}
+
+impl Drop for Lab {
+    /// A maker must not write into the folder while it is being deleted.
+    fn drop(&mut self) {
+        // One may stand at a fail point of a test that failed.
+        if !std::thread::panicking() {
+            self.wait_for_spares();
+        } else if !self.spare_makers().is_empty() {
+            self.tabs(&["uninstall"]);
+        }
     }
 }
 

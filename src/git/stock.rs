@@ -1,0 +1,245 @@
+//! A commit's files and their index, checked out ahead of the worktree that they will fill.
+//!
+//! Git has no entry for a stock, so making one can disturb no git command. Its files are named
+//! `files` only while they are whole: a kill at any point leaves `unfinished`, which is never used.
+
+use std::path::{Path, PathBuf};
+
+use super::glance::Suspects;
+use super::index::Index;
+use super::{Change, Git, Oid, Repo, Worktree};
+use crate::error::{AtPath, Result};
+use crate::os::Lock;
+use crate::{failpoint, files};
+
+pub struct Stock {
+    pub folder: PathBuf,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Condition {
+    Whole,
+    /// Never finished, or only lacking files. It holds nothing of anyone's.
+    Useless,
+    WrittenIn,
+}
+
+impl Stock {
+    pub fn files(&self) -> PathBuf {
+        self.folder.join("files")
+    }
+
+    pub fn is_made(&self) -> bool {
+        self.files().symlink_metadata().is_ok()
+    }
+
+    fn unfinished(&self) -> PathBuf {
+        self.folder.join("unfinished")
+    }
+
+    fn index(&self) -> PathBuf {
+        self.folder.join("index")
+    }
+
+    /// Holds the [`Repo::checkout_settings`] that it was made under.
+    fn settings(&self) -> PathBuf {
+        self.folder.join("settings")
+    }
+
+    fn git(&self, git_dir: &Path, files: &Path) -> Git {
+        let git: Git = Git::at(files).no_hooks().env("GIT_DIR", git_dir).env("GIT_WORK_TREE", files);
+        git.env("GIT_INDEX_FILE", self.index()).config("core.splitIndex", "false")
+    }
+
+    /// False where a file passes through a filter, which may need the network, a password or its final path,
+    /// and where a later look could not tell an edit from what git wrote.
+    pub fn make(&self, repo: &Repo, commit: Oid, lock: &Lock) -> Result<bool> {
+        self.delete()?;
+        if repo.config_flag("core.ignoreStat") == Some(true) {
+            return Ok(false);
+        }
+        files::make_folder(&self.unfinished())?;
+        files::write(&self.settings(), repo.checkout_settings()?)?;
+        let git = || self.git(&repo.common_dir, &self.unfinished()).env("GIT_NO_LAZY_FETCH", "1").holding(lock);
+        git()?.args(["read-tree", &commit.to_string()]).run()?;
+        if !git()?.args(["ls-files", "--", ".", ":(exclude,attr:!filter)"]).run()?.is_empty() {
+            return Ok(false);
+        }
+        git()?.config("checkout.workers", "1").args(["read-tree", "--reset", "-u", &commit.to_string()]).run()?;
+        failpoint::reach("spare.checked-out")?;
+        // Names that differ in letter case alone, for one, overwrite each other on some file systems.
+        if self.condition_of(repo, &self.unfinished())? != Condition::Whole {
+            return Ok(false);
+        }
+        files::rename(&self.unfinished(), &self.files()).at("create", &self.files()).map(|()| true)
+    }
+
+    pub fn condition(&self, repo: &Repo) -> Result<Condition> {
+        if files::stat(&self.files())?.is_some() {
+            self.condition_of(repo, &self.files())
+        } else {
+            Ok(Condition::Useless)
+        }
+    }
+
+    fn condition_of(&self, repo: &Repo, root: &Path) -> Result<Condition> {
+        let suspects: Option<Suspects> = repo.index(&self.index()).and_then(|index| Suspects::find(&index, root));
+        let Some(Suspects { doubted, .. }) =
+            suspects.filter(|found| found.resized.is_empty() && found.strange.is_empty())
+        else {
+            return Ok(Condition::WrittenIn);
+        };
+        if doubted.is_empty() {
+            return Ok(Condition::Whole);
+        }
+        let git: Git = self
+            .git(&repo.common_dir, root)
+            .config("core.trustctime", "true")
+            .config("core.checkStat", "default")
+            .args(["ls-files", "-z", "--modified"]);
+        let listing: Vec<u8> = git.run()?;
+        let mut paths = super::command::split_items(&listing).map(super::RepoPath::from_bytes);
+        Ok(match paths.any(|path| path.on_disk(root).symlink_metadata().is_ok()) {
+            true => Condition::WrittenIn,
+            false if listing.is_empty() => Condition::Whole,
+            false => Condition::Useless,
+        })
+    }
+
+    /// Like [`Self::condition`], for the holder of its lock. The index of a whole one is dated to just before
+    /// this look, or git would read again all the files from the second in which it was written.
+    pub fn certify(&self, repo: &Repo) -> Result<Condition> {
+        // By the file system's clock, which dates the files too.
+        let now = tempfile::tempfile_in(&self.folder).and_then(|file| file.metadata()?.modified());
+        let condition: Condition = self.condition(repo)?;
+        if let (Condition::Whole, Ok(now)) = (condition, now) {
+            let index = std::fs::File::options().write(true).open(self.index());
+            index.and_then(|index| index.set_modified(now)).at("write", &self.index())?;
+        }
+        Ok(condition)
+    }
+
+    /// Makes a whole stock the files and index of an empty worktree at `commit`.
+    /// False, with the worktree as it was, where a checkout there could come out differently.
+    pub fn fill(&self, repo: &Repo, tree: &Worktree, commit: Oid, lock: &Lock) -> Result<bool> {
+        let index: Option<Index> = repo.index(&self.index());
+        let Some(old) = index.and_then(|index| Some(Oid(index.state.tree()?.id))).filter(|old| repo.objects.has(*old))
+        else {
+            return Ok(false);
+        };
+        let new: Oid = repo.objects.tree_of(commit)?;
+        let changes: Vec<Change> = repo.objects.diff(old, new)?;
+        let permissions = |folder: &Path| folder.metadata().map(|found| found.permissions()).at("inspect", folder);
+        // Config can depend on the worktree and its branch, and permissions on the caller's umask.
+        let there: Repo = Repo::open(&tree.git_dir, Some(&tree.root))?;
+        if files::read(&self.settings())? != Some(there.checkout_settings()?)
+            || permissions(&self.files())? != permissions(&tree.root)?
+            || changes.iter().any(|change| change.path.as_path().ends_with(".gitattributes"))
+        {
+            return Ok(false);
+        }
+        let (files, link): (PathBuf, PathBuf) = (self.unfinished(), tree.root.join(".git"));
+        files::rename(&self.files(), &files).at("move", &self.files())?;
+        if old != new {
+            self.update(repo, || self.git(&tree.git_dir, &files).holding(lock), &changes, [old, new])?;
+        }
+        failpoint::reach("spare.updated")?;
+        // A worktree with no index is checked out afresh, so a kill from here on costs only time.
+        files::rename(&link, &files.join(".git")).at("move", &link)?;
+        let replace = || std::fs::remove_dir(&tree.root).and_then(|()| files::rename(&files, &tree.root));
+        if let Err(error) = failpoint::reach("spare.unlinked").and_then(|()| replace().at("replace", &tree.root)) {
+            files::make_folder(&tree.root)?;
+            return files::rename(&files.join(".git"), &link).at("move", &link).and(Err(error));
+        }
+        failpoint::reach("spare.moved")?;
+        move_keeping_date(&self.index(), &tree.git_dir.join("index")).map(|()| true)
+    }
+
+    /// Takes the unfinished files and the index from one tree to another.
+    fn update(
+        &self,
+        repo: &Repo,
+        git: impl Fn() -> Result<Git>,
+        changes: &[Change],
+        [old, new]: [Oid; 2],
+    ) -> Result<()> {
+        let Some(mut index) = repo.editable_index(&self.index(), changes) else {
+            let git: Git = git()?.config("checkout.workers", &repo.checkout_workers());
+            return git.args(["read-tree", "-m", "-u", &old.to_string(), &new.to_string()]).run().map(drop);
+        };
+        let root: PathBuf = self.unfinished();
+        for file in changes.iter().filter(|change| change.old.is_some()).map(|change| change.path.on_disk(&root)) {
+            files::remove(&file)?;
+            files::prune_empty(file.parent().unwrap_or(&root), &root);
+        }
+        index.excerpt(changes).write(&self.index())?;
+        // The excerpt holds the attributes files too, and those stay as they are.
+        let arriving: Vec<&Path> =
+            changes.iter().filter(|change| change.new.is_some()).map(|change| change.path.as_path()).collect();
+        for paths in arriving.chunks(100) {
+            git()?.args(["checkout-index", "--"]).args(paths).run()?;
+        }
+        index.take(&repo.objects, changes, old, new)?;
+        let fresh: bool = index.refresh(&root, changes);
+        index.write(&self.index())?;
+        if fresh { Ok(()) } else { git()?.args(["update-index", "-q", "--refresh"]).answer().map(drop) }
+    }
+
+    /// Gives its files up for deletion, in one step.
+    pub fn retire(&self) -> Result<()> {
+        files::optional(files::rename(&self.files(), &self.unfinished())).map(drop).at("remove", &self.files())
+    }
+
+    /// Whatever it holds.
+    pub fn delete(&self) -> Result<()> {
+        self.retire()?;
+        super::worktree::remove_tree(&self.unfinished())?;
+        files::remove(&self.folder)
+    }
+}
+
+/// The git folder may be on another file system. The date tells git which entries to distrust.
+fn move_keeping_date(from: &Path, to: &Path) -> Result<()> {
+    if files::rename(from, to).is_ok() {
+        return Ok(());
+    }
+    let copy: tempfile::NamedTempFile = files::stage(to, &std::fs::read(from).at("read", from)?, false)?;
+    from.metadata().and_then(|found| copy.as_file().set_modified(found.modified()?)).at("write", to)?;
+    files::persist(copy.into_temp_path(), to)
+}
+
+impl Repo {
+    /// All that decides, besides the commit, what a checkout writes.
+    fn checkout_settings(&self) -> Result<Vec<u8>> {
+        const KEYS: [&str; 14] = [
+            "attr.tree",
+            "core.autocrlf",
+            "core.eol",
+            "core.fileMode",
+            "core.ignoreCase",
+            "core.ignoreStat",
+            "core.sharedRepository",
+            "core.sparseCheckout",
+            "core.splitIndex",
+            "core.symlinks",
+            "core.untrackedCache",
+            "feature.manyFiles",
+            "index.skipHash",
+            "index.version",
+        ];
+        const VARIABLES: [&str; 3] = ["GIT_ATTR_NOSYSTEM", "GIT_ATTR_SOURCE", "GIT_INDEX_VERSION"];
+        let variable = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty());
+        let values = (KEYS.map(|key| self.config(key)), VARIABLES.map(variable));
+        let home: Option<PathBuf> = std::env::home_dir();
+        let users: Option<PathBuf> = match self.config("core.attributesFile") {
+            Some(path) => {
+                Some(path.strip_prefix("~/").zip(home).map_or(path.clone().into(), |(rest, home)| home.join(rest)))
+            }
+            None => (variable("XDG_CONFIG_HOME").map(PathBuf::from).or(home.map(|home| home.join(".config"))))
+                .map(|folder| folder.join("git/attributes")),
+        };
+        let lists = [self.common_dir.join("info/attributes"), "/etc/gitattributes".into()].into_iter().chain(users);
+        let lists: Vec<Option<Vec<u8>>> = lists.map(|path| std::fs::read(path).ok()).collect();
+        Ok(self.objects.hash(format!("{values:?}{lists:?}").as_bytes())?.to_string().into_bytes())
+    }
+}
