@@ -71,7 +71,7 @@ pub fn legend() {
     println!("`peak` is the most resident memory of any one process in any run, mapped files included.");
 }
 
-fn time(time: Duration) -> String {
+pub fn time(time: Duration) -> String {
     let milliseconds: f64 = time.as_secs_f64() * 1e3;
     format!("{milliseconds:.*} ms", if milliseconds < 10.0 { 2 } else { usize::from(milliseconds < 100.0) })
 }

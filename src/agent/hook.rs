@@ -4,7 +4,6 @@ use std::cell::LazyCell;
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use super::edits;
 use super::payload::{self, Event, Payload};
@@ -14,11 +13,12 @@ use crate::error::{AtPath, Error, Kind, Result};
 use crate::git::Worktree;
 use crate::guard::shell;
 use crate::name::TabId;
-use crate::os::{self, Process};
+use crate::os::Process;
 use crate::project::Project;
+use crate::run::background;
 use crate::setup::agents::{self, Agent};
 use crate::tab::{Caller, Request, Tab, owner};
-use crate::{cleanup, events, files, fleet, git, notice, setup, snapshot, text};
+use crate::{cleanup, events, files, fleet, notice, setup, snapshot, text};
 
 const SNAPSHOT_EVERY_SECONDS: u64 = 20;
 
@@ -167,7 +167,6 @@ fn trees(project: &Project, own: &Own) -> Result<Vec<Worktree>> {
 }
 
 fn snapshot_later(project: &Project, own: &Own, even_if_recent: bool) -> Result<()> {
-    let binary: PathBuf = os::this_binary()?;
     for tree in trees(project, own)? {
         let stamp: PathBuf = tree.git_dir.join("tabs-snapshot-asked");
         let age: Option<std::time::Duration> = files::age(&stamp)?;
@@ -177,13 +176,9 @@ fn snapshot_later(project: &Project, own: &Own, even_if_recent: bool) -> Result<
         {
             continue;
         }
-        let mut command: Command = Command::new(&binary);
-        git::isolate(&mut command).args(["snapshot", "save", "--routine"]).current_dir(&tree.root);
-        os::give_own_group(&mut command);
-        // An agent waits for whoever holds the hook's streams.
         notice::or_warn(
             "no snapshot was taken",
-            command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().at("run", &binary),
+            background::start(&tree.root, &["snapshot", "save", "--routine"], |command| command),
         );
     }
     Ok(())

@@ -7,9 +7,11 @@ use std::process::Command;
 use serde_json::Value;
 
 use super::{Context, Exit};
+use crate::claim::step;
 use crate::error::{AtPath, Error, Result};
 use crate::name::TabId;
 use crate::os::{self, Pid, Process};
+use crate::project::Project;
 use crate::tab::{Entered, Request, Tab, owner};
 use crate::{cleanup, fleet, git, notice, run, setup, text};
 
@@ -108,5 +110,8 @@ pub struct SpareArgs {
 }
 
 pub fn make_spare(folder: &Path, args: SpareArgs) -> Result<Exit> {
-    run::spare::make(&crate::project::Project::discover(folder)?, &run::manifest::Key(args.key)).map(|()| Exit::DONE)
+    let project: Project = Project::discover(folder)?;
+    run::spare::make(&project, &run::manifest::Key(args.key))?;
+    // Where `init` was never run, this spares the first commit the wait.
+    step::scan_history(&project).map(|()| Exit::DONE)
 }

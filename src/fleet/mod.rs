@@ -3,21 +3,18 @@
 pub mod keeper;
 mod survey;
 
-use std::ffi::OsString;
-
 use serde::{Deserialize, Serialize};
 
 pub use survey::survey;
 
 use crate::claim::{self, FarTab};
 use crate::error::{Error, Kind, Result};
-use crate::name::{JobName, TabId};
+use crate::name::TabId;
 use crate::project::Project;
-use crate::run::manifest::{Item, Job};
-use crate::run::{Limits, launch};
+use crate::run::background;
 use crate::store::{Record, Site, Store, Versioned};
 use crate::tab::Tab;
-use crate::{events, notice, os};
+use crate::{events, notice};
 
 /// The hidden command that runs [`announce`].
 pub const ANNOUNCER: &str = "announce";
@@ -70,15 +67,11 @@ pub fn try_announce(project: &Project) {
 
 /// For an agent's hooks, which never wait on the network.
 pub fn announce_later(project: &Project) {
-    let start = || {
-        let (project, words): (Project, [OsString; 2]) =
-            (project.at_shared_root()?, [os::this_binary()?.into(), ANNOUNCER.into()]);
-        let job: Job = Job::new(&words, project.shared.root.clone(), Limits::none(&project.config()?.run));
-        let item: Item = launch::register(&project, None, None::<JobName>, ANNOUNCER.as_ref(), job)?;
-        launch::detach(&project, &item, &words, |_| ()).map(drop)
-    };
     if project.shares_claims() {
-        notice::or_warn("the other clones were not told", start());
+        notice::or_warn(
+            "the other clones were not told",
+            background::start(&project.shared.root, &[ANNOUNCER], |command| command),
+        );
     }
 }
 

@@ -67,7 +67,8 @@ pub fn replenish(project: &Project) -> Result<()> {
 }
 
 fn start_maker(project: &Project, key: &Key) -> Result<Option<ProcessId>> {
-    let pid: Pid = background::start(project, &["make-spare", &key.0], |command| command.env(MARK, &key.0))?;
+    let pid: Pid =
+        background::start(&project.shared.root, &["make-spare", &key.0], |command| command.env(MARK, &key.0))?;
     Ok(Process::find(pid).map(|process| process.id()))
 }
 

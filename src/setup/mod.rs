@@ -4,6 +4,7 @@ pub mod agents;
 pub mod doctor;
 mod ready;
 
+use crate::claim::step;
 use crate::cleanup::gc;
 use crate::error::Result;
 use crate::git::Branch;
@@ -39,6 +40,7 @@ pub fn init(project: &Project, agents: &[agents::Agent]) -> Result<Settings> {
     if hooks::yields_to_builtin(project) {
         notice::warn(hooks::WEAKER_GUARD);
     }
+    notice::or_warn("history was not scanned for steps", step::scan_history(project));
     events::record(project, None, "init", format!("set up with {} as the shared branch", settings.shared_branch));
     Ok(settings)
 }
@@ -92,7 +94,7 @@ pub fn enter(project: &Project, request: &Request) -> Result<Entered> {
     }
     if snapshot_later {
         let words: [&str; 4] = ["snapshot", "save", "--routine", "at enter"];
-        notice::or_warn("no snapshot was taken", background::start(project, &words, |command| command));
+        notice::or_warn("no snapshot was taken", background::start(&project.shared.root, &words, |command| command));
     }
     Ok(entered)
 }

@@ -1,6 +1,7 @@
 //! The rows of the table, and the labs that they share.
 
 mod enter;
+mod fleet;
 mod instant;
 mod promote;
 mod scale;
@@ -39,6 +40,8 @@ pub enum Row {
     Crowd,
     /// 200 tabs and 100,000 used steps, in a generated repository of 200 files
     Scale,
+    /// `step next` from 1, 8 and 32 clones that share a `git daemon`, with and without blocks
+    Fleet,
 }
 
 impl Row {
@@ -55,6 +58,7 @@ impl Row {
             Self::Status => status::of_sixteen(bench),
             Self::Crowd => promote::crowd(bench),
             Self::Scale => scale::run(bench),
+            Self::Fleet => fleet::run(bench),
         }
     }
 }

@@ -237,6 +237,11 @@ pub(super) fn release_all(project: &Project, tab: &TabId) -> Result<()> {
     Ok(())
 }
 
+/// Reads history once, so that no claim or commit has to. After that only new commits are read.
+pub fn scan_history(project: &Project) -> Result<()> {
+    project.config()?.sequences().iter().try_for_each(|name| Sequence::open(project, name)?.used().map(drop))
+}
+
 /// Every sequence that has a record.
 pub fn all(project: &Project) -> Result<BTreeMap<SequenceName, Steps>> {
     Ok(super::named(Store::<Steps>::of(project).list()?).into_iter().collect())
