@@ -81,6 +81,11 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
+/// For ending something that may have ended and gone already.
+pub fn even_if_gone<T>(result: Result<T>) -> Result<()> {
+    result.map(drop).or_else(|error| if error.kind == Kind::NotFound { Ok(()) } else { Err(error) })
+}
+
 /// Turns an I/O failure into an error that names the path.
 pub trait AtPath<T> {
     fn at(self, action: &str, path: &Path) -> Result<T>;

@@ -30,7 +30,7 @@ pub fn release_all(project: &Project, tab: &Tab) -> Result<()> {
 pub fn reconcile(project: &Project) -> Result<()> {
     role::shared::release_abandoned(project)?;
     reservation::reconcile(project)?;
-    step::reconcile(project)
+    step::shared::reconcile(project)
 }
 
 pub fn evict_far(project: &Project, far: &FarTab) -> Result<()> {

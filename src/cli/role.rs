@@ -7,6 +7,7 @@ use crate::claim::role::{self, Answer, Handover, Status, Terms, Token};
 use crate::error::Result;
 use crate::name::{RoleName, TabId};
 use crate::notice;
+use crate::store::Site;
 use crate::tab::Tab;
 use crate::time::Span;
 
@@ -95,10 +96,7 @@ pub fn run(context: &Context, command: Command) -> Result<Exit> {
                 let lease: String = answer.expires.map(|end| end.remaining().rough()).unwrap_or_default();
                 [
                     answer.role.to_string(),
-                    answer
-                        .site
-                        .as_ref()
-                        .map_or_else(|| answer.holder.to_string(), |site| format!("{}@{}", answer.holder, site.clone)),
+                    Site::qualify(answer.site.as_ref(), &answer.holder),
                     answer.token.0.to_string(),
                     lease,
                     answer.doubt.clone().unwrap_or_default(),
@@ -115,7 +113,7 @@ pub fn run(context: &Context, command: Command) -> Result<Exit> {
                     entry.time.to_string(),
                     entry.token.0.to_string(),
                     who(&entry.from),
-                    entry.site.iter().fold(who(&entry.to), |tab, site| format!("{tab}@{}", site.clone)),
+                    Site::qualify(entry.site.as_ref(), who(&entry.to)),
                     entry.reason.clone(),
                 ]
             };

@@ -3,6 +3,7 @@
 use super::{Context, Exit, table};
 use crate::board::{self, Board, Row};
 use crate::error::Result;
+use crate::store::Site;
 use crate::{fleet, os, text};
 
 #[derive(clap::Args)]
@@ -35,7 +36,7 @@ fn cells(row: &Row) -> [String; 9] {
     let number = |count: usize| if count == 0 { String::new() } else { count.to_string() };
     let steps = row.held.iter().map(|(name, numbers)| format!("{name} {numbers}"));
     [
-        row.site.as_ref().map_or_else(|| row.id.to_string(), |site| format!("{}@{}", row.id, site.clone)),
+        Site::qualify(row.site.as_ref(), &row.id),
         row.site.as_ref().map_or_else(|| row.liveness.word().to_owned(), |site| format!("on {}", site.host)),
         row.dirty.map_or("?".to_owned(), number),
         number(row.drafts),

@@ -29,7 +29,7 @@ pub fn survey(project: &Project) -> Result<Board> {
             rows.of(FarTab { clone: CloneId(clone.clone()), tab: tab.id }, &roster.host).task = tab.task;
         }
     }
-    for (name, ledger) in step::ledgers(project)? {
+    for (name, ledger) in step::shared::ledgers(project)? {
         ledger.held.holders().for_each(|(far, host, numbers)| rows.of(far, host).hold(&name, numbers));
     }
     for (far, host, globs) in reservation::of_every_clone(project)?.holders() {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::manifest::{self, Item, Job, Key, Manifest, Service, State, Thing};
 use super::{Limits, launch, stop};
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Kind, Result, even_if_gone};
 use crate::git::RepoPath;
 use crate::name::{JobName, TabId};
 use crate::project::Project;
@@ -57,9 +57,7 @@ pub fn attach(
             // The old one must be gone, ports and all, before the next starts.
             Some((item, job, _)) if job.outcome.is_none() => {
                 drop(manifest);
-                stop::wait(project, item)
-                    .map(drop)
-                    .or_else(|error| if error.kind == Kind::NotFound { Ok(()) } else { Err(error) })?;
+                even_if_gone(stop::wait(project, item))?;
             }
             _ => {
                 existing.map_or(Ok(()), |ended| manifest.strike(&ended.key))?;

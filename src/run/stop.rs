@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::manifest::{self, Item, Job, Manifest, State};
 use super::{MARK, Outcome, Reason, judge, launch, tab_mark, tree};
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Kind, Result, even_if_gone};
 use crate::name::TabId;
 use crate::os::{Process, ProcessId, Signal};
 use crate::project::Project;
@@ -95,9 +95,7 @@ fn sweep(project: &Project, item: &Item, job: &Job) -> Result<Outcome> {
 pub fn remove(project: &Project, item: &Item) -> Result<bool> {
     let unfinished: bool = item.job().is_some_and(|job| job.outcome.is_none());
     if unfinished {
-        stop(project, item)
-            .map(drop)
-            .or_else(|error| if error.kind == Kind::NotFound { Ok(()) } else { Err(error) })?;
+        even_if_gone(stop(project, item))?;
     }
     Manifest::open(project)?.strike(&item.key).map(|()| unfinished)
 }

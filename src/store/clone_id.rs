@@ -58,6 +58,11 @@ impl Site {
         Ok(Self { clone, host: os::this_host().split('/').next().unwrap_or_default().to_owned() })
     }
 
+    /// `amber@3f9a1c20be77d4`.
+    pub fn qualify(site: Option<&Self>, tab: impl fmt::Display) -> String {
+        site.map_or_else(|| tab.to_string(), |site| format!("{tab}@{}", site.clone))
+    }
+
     /// Also true of this very git folder's names under an earlier host name, or in a container that mounts it.
     pub fn answers_to(&self, project: &Project, name: &CloneId) -> bool {
         name.0.get(..FOLDER_DIGITS) == self.clone.0.get(..FOLDER_DIGITS)

@@ -8,11 +8,12 @@ mod numbered_files;
 mod numbers;
 #[cfg(test)]
 mod properties;
+pub mod shared;
 mod sidecar;
 mod subject;
 pub mod verify;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
@@ -21,7 +22,7 @@ pub use ledger::Ledger;
 pub use numbers::{StepNumber, StepSet};
 
 use self::floor::Sequence;
-use self::ledger::{Allotment, Grant};
+use self::ledger::Allotment;
 use crate::error::{Error, Result};
 use crate::name::{SequenceName, TabId};
 use crate::os::{Liveness, ProcessId};
@@ -120,7 +121,7 @@ fn update<R>(
 pub fn next(project: &Project, tab: Option<&TabId>, name: &SequenceName, count: u32) -> Result<StepSet> {
     let sequence: Sequence = Sequence::open(project, name)?;
     let numbers: StepSet = match Store::<Ledger>::shared(project)? {
-        Some(store) => next_shared(store, &sequence, tab, count)?,
+        Some(store) => shared::next(store, &sequence, tab, count)?,
         None => update(project, name, tab, |steps| {
             let numbers: StepSet = StepSet::after(sequence.floor(steps)?, count)?;
             steps.grant(tab, &numbers);
@@ -129,34 +130,6 @@ pub fn next(project: &Project, tab: Option<&TabId>, name: &SequenceName, count: 
     };
     events::record(project, tab, "step", format!("drew {name} {numbers}"));
     Ok(numbers)
-}
-
-/// From the clone's block while that lasts, and else from the remote.
-fn next_shared(store: Store<Ledger>, sequence: &Sequence, tab: Option<&TabId>, count: u32) -> Result<StepSet> {
-    let project: &Project = sequence.project;
-    let from_block = || {
-        update(project, sequence.name, tab, |steps| {
-            // A rolled-back record offers numbers again that a sidecar or a commit shows to be gone.
-            let gone: StepSet = [&sequence.used()?, &sidecar::claimed(project, sequence.name)?].into_iter().collect();
-            steps.allotment.iter_mut().for_each(|allotment| allotment.block = allotment.block.without(&gone));
-            Ok(steps.block().first(count).inspect(|numbers| steps.grant(tab, numbers)))
-        })
-    };
-    if let Some(numbers) = from_block()? {
-        return Ok(numbers);
-    }
-    let turn: Turn<Ledger> = store.turn()?;
-    // Another tab may have fetched a block while we waited.
-    if let Some(numbers) = from_block()? {
-        return Ok(numbers);
-    }
-    let size: u32 = project.config()?.remote.as_ref().map_or(1, |remote| remote.block.get().into());
-    ledger::exchange(&turn, sequence, tab, |ledger, steps| {
-        let extra: u32 = if steps.block().is_empty() { size.saturating_sub(count) } else { 0 };
-        let drawn: StepSet = ledger.draw(count + extra)?;
-        let numbers: StepSet = drawn.first(count).unwrap_or_default();
-        Ok(Grant { block: drawn.without(&numbers), numbers })
-    })
 }
 
 /// Which of the usual objections to a number the caller has overruled.
@@ -191,39 +164,10 @@ pub fn release(project: &Project, tab: &Tab, name: &SequenceName, number: StepNu
     })?;
     events::record(project, Some(&tab.id), "step", format!("released {name} {number}"));
     if let Some(turn) = turn {
-        let sequence: Sequence = Sequence::open(project, name)?;
-        let unused: StepSet = StepSet::from(number).without(&sequence.used()?);
-        let give_back = |turn: Turn<Ledger>| {
-            ledger::exchange(&turn, &sequence, None, |ledger, _| {
-                ledger.give_back(&unused);
-                Ok(Grant::default())
-            })
-        };
-        notice::or_warn("the remote was not told, so nobody can claim that number again", turn.and_then(give_back));
+        let given: Result<()> = turn.and_then(|turn| shared::give_back(&turn, &Sequence::open(project, name)?, number));
+        notice::or_warn("the remote was not told, so nobody can claim that number again", given);
     }
     Ok(())
-}
-
-/// Tells the remote of the numbers that tabs here have taken from a block, brought along or given up.
-pub(super) fn reconcile(project: &Project) -> Result<()> {
-    for name in project.config()?.sequences().into_iter().chain(all(project)?.into_keys()).collect::<BTreeSet<_>>() {
-        let Some(store) = Store::<Ledger>::shared(project)? else { break };
-        let (sequence, steps): (Sequence, Steps) = (Sequence::open(project, &name)?, read(project, &name)?);
-        let is_known: bool = match store.last_seen(name.as_str())? {
-            _ if steps.allotment.is_none() => sequence.floor(&steps)? == StepNumber(0),
-            _ if store.is_in_doubt(name.as_str()) => false,
-            seen => seen.map_or(Ok(false), |ledger| ledger.knows(&sequence, &steps))?,
-        };
-        if !is_known {
-            ledger::exchange(&store.turn()?, &sequence, None, |_, _| Ok(Grant::default()))?;
-        }
-    }
-    Ok(())
-}
-
-/// Every sequence on the remote, as it is now.
-pub fn ledgers(project: &Project) -> Result<Vec<(SequenceName, Ledger)>> {
-    Store::<Ledger>::shared(project)?.map_or(Ok(Vec::new()), |store| store.list().map(super::named))
 }
 
 pub(super) fn release_all(project: &Project, tab: &TabId) -> Result<()> {

@@ -1,17 +1,22 @@
 //! Paths that only one tab may commit or promote, for as long as it is not dead.
 
+mod shared;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::share::{FarTab, Shares};
+pub use shared::{Shared, of_every_clone, reconcile};
+
+use self::shared::{exchange, last_seen_of_others, reserved_far};
+use super::share::Shares;
 use crate::config::Glob;
 use crate::error::{Error, Kind, Result};
 use crate::git::RepoPath;
 use crate::name::TabId;
 use crate::os::Liveness;
 use crate::project::Project;
-use crate::store::{Record, Site, Store, Turn, Versioned};
+use crate::store::{Record, Store, Turn, Versioned};
 use crate::tab::{self, Tab};
 use crate::{events, notice, text};
 
@@ -29,18 +34,6 @@ impl Versioned for Reservations {}
 
 impl Record for Reservations {
     const KIND: &'static str = "reservations";
-}
-
-/// Every clone's, on the remote.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Shared {
-    pub held: Shares<BTreeSet<Glob>>,
-}
-
-impl Versioned for Shared {}
-
-impl Record for Shared {
-    const KIND: &'static str = Reservations::KIND;
 }
 
 /// This clone's.
@@ -66,16 +59,6 @@ fn way_out(holder: &Tab, glob: &Glob) -> String {
         Liveness::Unknown(_) => tab::evict_hint(&holder.id),
         _ => format!("wait until that tab runs `tabs unreserve {}`, or ends", text::quote(&glob.to_string())),
     }
-}
-
-fn reserved_far(far: &FarTab, host: &str, glob: &Glob, kind: Kind, more: &str) -> Error {
-    Error::new(kind, format!("{glob} is reserved by {}{more}", far.describe(host)))
-        .hint(format!(
-            "`tabs status --remote` looks again; if you know that it has ended, run: tabs evict {} --reason 'it has ended'",
-            text::quote(&far.to_string())
-        ))
-        .fact("holder", &far.tab)
-        .fact("clone", &far.clone)
 }
 
 /// The files of the shared branch, by which two globs that do not cover each other can still overlap.
@@ -130,59 +113,6 @@ pub fn reserve(project: &Project, tab: &TabId, globs: &[Glob]) -> Result<()> {
     Ok(())
 }
 
-fn of_the_living(project: &Project) -> Result<Held> {
-    let kept =
-        |(id, globs): (TabId, BTreeSet<Glob>)| living(project, &id).map(|tab| tab.map(|_| (id, globs))).transpose();
-    all(project)?.held.into_iter().filter_map(kept).collect()
-}
-
-/// Writes this clone's part on the remote, as `change` leaves it. What another clone has taken meanwhile is lost here.
-fn exchange(
-    project: &Project,
-    turn: &Turn<Shared>,
-    files: &Files,
-    change: impl Fn(&Shares<BTreeSet<Glob>>, &mut Held) -> Result<()>,
-) -> Result<()> {
-    let here: Site = Site::here(project)?;
-    let lost: Vec<Glob> = turn.update(KEY, |slot| {
-        let shares: &mut Shares<BTreeSet<Glob>> = &mut slot.get_or_insert_default().held;
-        let (granted, mut held): (Held, Held) = (shares.take_own(project, &here), of_the_living(project)?);
-        let is_lost = |ours: &Glob| {
-            !granted.values().any(|globs| globs.contains(ours))
-                && shares.holders().flat_map(|(.., theirs)| theirs).any(|theirs| files.overlap(ours, theirs))
-        };
-        let lost: Vec<Glob> =
-            held.values_mut().flat_map(|globs| globs.extract_if(.., is_lost).collect::<Vec<Glob>>()).collect();
-        change(shares, &mut held)?;
-        held.retain(|_, globs| !globs.is_empty());
-        shares.put_own(&here, held);
-        Ok(lost)
-    })?;
-    if lost.is_empty() {
-        return Ok(());
-    }
-    notice::warn(format!("another clone has reserved {}, so no tab here does any more", text::some_of(&lost)));
-    update(project, |held| {
-        held.values_mut().for_each(|globs| globs.retain(|glob| !lost.contains(glob)));
-        Ok(())
-    })
-}
-
-pub(super) fn reconcile(project: &Project) -> Result<()> {
-    let Some(store) = Store::<Shared>::shared(project)? else { return Ok(()) };
-    let told: Held = store.last_seen(KEY)?.unwrap_or_default().held.take_own(project, &Site::here(project)?);
-    if told == of_the_living(project)? && !store.is_in_doubt(KEY) {
-        Ok(())
-    } else {
-        exchange(project, &store.turn()?, &Files::of(project)?, |_, _| Ok(()))
-    }
-}
-
-/// As they are now on the remote. Hooks go by what this last saw.
-pub fn of_every_clone(project: &Project) -> Result<Shares<BTreeSet<Glob>>> {
-    Ok(Store::<Shared>::shared(project)?.map(|store| store.read(KEY)).transpose()?.flatten().unwrap_or_default().held)
-}
-
 pub fn unreserve(project: &Project, tab: &TabId, globs: &[Glob]) -> Result<()> {
     update(project, |held| {
         let own: &mut BTreeSet<Glob> = held.entry(tab.clone()).or_default();
@@ -204,13 +134,6 @@ pub fn unreserve(project: &Project, tab: &TabId, globs: &[Glob]) -> Result<()> {
 
 pub(super) fn release_all(project: &Project, tab: &TabId) -> Result<()> {
     if all(project)?.held.contains_key(tab) { update(project, |held| Ok(held.remove(tab))).map(drop) } else { Ok(()) }
-}
-
-fn last_seen_of_others(project: &Project) -> Result<Shares<BTreeSet<Glob>>> {
-    let Some(store) = Store::<Shared>::shared(project).ok().flatten() else { return Ok(Shares::default()) };
-    let mut shares: Shares<BTreeSet<Glob>> = store.last_seen(KEY)?.unwrap_or_default().held;
-    shares.take_own(project, &Site::here(project)?);
-    Ok(shares)
 }
 
 /// Whether any other tab, here or elsewhere, has reserved anything.
