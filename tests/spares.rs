@@ -276,3 +276,36 @@ fn a_large_shared_tree_is_saved_just_after_enter() {
     lab.tabs(&["snapshot", "restore"]).ok();
     assert_eq!(lab.read("README.md"), "uncommitted");
 }
+
+#[test]
+fn a_folder_that_someone_may_stand_in_is_filled_and_not_replaced() {
+    let lab: Lab = Lab::new();
+    lab.write(".tabs.toml", "[worktree]\nspares = 1\n");
+    let _first: Tab = lab.enter("a");
+    wait_until("the spare", || named(&lab, "_spare").iter().any(|folder| folder.join("files").exists()));
+    lab.sh("mkdir ../repo.tabs/b && cd ../repo.tabs/b && tabs -C ../../repo enter b --no-pid && cat README.md").ok();
+}
+
+#[test]
+fn a_maker_keeps_neither_the_callers_lock_nor_its_session() {
+    let lab: Lab = Lab::new();
+    lab.write(".tabs.toml", "[worktree]\nspares = 1\n");
+    let gate: PathBuf = lab.home.join("gate");
+    let enter = lab.cmd("setsid", &["flock", "../lock", TABS, "enter", "a", "--no-pid"]);
+    let enter: Running = enter.env("TABS_FAILPOINT", format!("spare.checked-out=pause:{}", gate.display())).spawn();
+    let session: String = enter.pid().to_string();
+    enter.finish().ok();
+    wait_until("the maker", || gate.exists());
+    let (lock, left) = (lab.sh("flock -n ../lock true"), lab.cmd("pgrep", &["-s", &session]).run());
+    std::fs::remove_file(&gate).unwrap();
+    lock.ok();
+    left.exit(1);
+}
+
+#[test]
+fn no_spare_is_kept_inside_the_shared_tree() {
+    let lab: Lab = Lab::new();
+    lab.write(".tabs.toml", "[worktree]\nspares = 1\nroot = \".trees\"\n");
+    let _tab: Tab = lab.enter("a");
+    assert!(!lab.read(".git/tabs/manifest.jsonl").contains("spare"));
+}

@@ -32,6 +32,23 @@ pub enum Answer {
     Deny(Error),
 }
 
+/// The commonest call, answered without opening the repository: a harmless line, in a worktree with no snapshot due.
+pub fn needs_nothing(payload: &Payload) -> bool {
+    let (Event::Shell(line), Some(folder)) = (&payload.event, &payload.folder) else { return false };
+    // An agent that stands in the shared tree has a worktree elsewhere, whose snapshot may be due.
+    let tree: Option<Worktree> =
+        folder.ancestors().find_map(Worktree::at).filter(|tree| !tree.git_dir.ends_with(".git"));
+    tree.is_some_and(|tree| has_recent_snapshot(&tree)) && shell::is_plainly_harmless(line, folder)
+}
+
+fn snapshot_stamp(tree: &Worktree) -> PathBuf {
+    tree.git_dir.join("tabs-snapshot-asked")
+}
+
+fn has_recent_snapshot(tree: &Worktree) -> bool {
+    files::age(&snapshot_stamp(tree)).ok().flatten().is_some_and(|age| age.as_secs() < SNAPSHOT_EVERY_SECONDS)
+}
+
 pub fn handle(project: &Project, agent: Agent, payload: &Payload) -> Result<Answer> {
     // An agent that was started before `tabs uninstall` still calls, and must not bring it all back.
     if setup::was_uninstalled(project) && !matches!(payload.event, Event::WorktreeCreate(_) | Event::WorktreeRemove(_))
@@ -168,12 +185,8 @@ fn trees(project: &Project, own: &Own) -> Result<Vec<Worktree>> {
 
 fn snapshot_later(project: &Project, own: &Own, even_if_recent: bool) -> Result<()> {
     for tree in trees(project, own)? {
-        let stamp: PathBuf = tree.git_dir.join("tabs-snapshot-asked");
-        let age: Option<std::time::Duration> = files::age(&stamp)?;
         // Where the git folder is read-only there can be no snapshot either.
-        if !even_if_recent && age.is_some_and(|age| age.as_secs() < SNAPSHOT_EVERY_SECONDS)
-            || files::write(&stamp, "").is_err()
-        {
+        if !even_if_recent && has_recent_snapshot(&tree) || files::write(&snapshot_stamp(&tree), "").is_err() {
             continue;
         }
         notice::or_warn(

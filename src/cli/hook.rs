@@ -14,12 +14,15 @@ use crate::setup::agents::Agent;
 pub struct Args {
     /// Whose payload is on stdin
     #[arg(ignore_case = true)]
-    agent: Agent,
+    pub agent: Agent,
 }
 
 pub fn run(folder: Result<PathBuf>, args: &Args) -> Exit {
     let ui: Ui = Ui::new(false, true);
     let payload: Result<Payload> = Payload::read(std::io::stdin());
+    if payload.as_ref().is_ok_and(hook::needs_nothing) {
+        return Exit::DONE;
+    }
     let must_succeed: bool = payload
         .as_ref()
         .is_ok_and(|payload| matches!(payload.event, Event::WorktreeCreate(_) | Event::WorktreeRemove(_)));

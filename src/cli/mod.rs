@@ -30,7 +30,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{Parser, Subcommand, ValueEnum};
 
 use self::ui::{Exit, Ui};
 use crate::error::{AtPath, Error, Result};
@@ -186,6 +186,13 @@ pub fn main() -> ExitCode {
     if arguments.get(1).is_some_and(|word| word == "git-hook") {
         return git_hook::run(&arguments[2..]).into();
     }
+    // This runs before each of an agent's commands, so its usual form skips the argument parser too.
+    if let [_, verb, name] = &arguments[..]
+        && verb == "hook"
+        && let Some(agent) = name.to_str().and_then(|name| ValueEnum::from_str(name, true).ok())
+    {
+        return hook::run(current_folder(), &hook::Args { agent }).into();
+    }
     shell::complete_if_asked();
     let (ui, result): (Ui, Result<Exit>) = match Cli::try_parse_from(&arguments) {
         Ok(cli) => {
@@ -206,17 +213,18 @@ pub fn main() -> ExitCode {
     result.unwrap_or_else(|error| ui.fail(&error)).into()
 }
 
+fn current_folder() -> Result<PathBuf> {
+    std::env::current_dir()
+        .at("find", "the current folder".as_ref())
+        .map_err(|error| error.hint("it may have been removed; change to another"))
+}
+
 fn dispatch(ui: &Ui, cli: Cli) -> Result<Exit> {
     if let Some(folder) = &cli.folder {
         std::env::set_current_dir(folder).at("change to", folder)?;
     }
-    let folder = || {
-        std::env::current_dir()
-            .at("find", "the current folder".as_ref())
-            .map_err(|error| error.hint("it may have been removed; change to another"))
-    };
     let open = |needs_config: bool| -> Result<Context> {
-        let project: Project = Project::discover(&folder()?)?;
+        let project: Project = Project::discover(&current_folder()?)?;
         if needs_config {
             project.config()?;
         }
@@ -252,11 +260,13 @@ fn dispatch(ui: &Ui, cli: Cli) -> Result<Exit> {
         Command::Track(args) => service::track(&open(true)?, &args),
         Command::Untrack(args) => service::untrack(&open(true)?, &args),
         Command::Gc(args) => gc::run(&open(true)?, &args),
-        Command::Supervise(args) => run::supervise(&folder()?, args),
-        Command::KeepLease { role } => fleet::keeper::keep(&Project::discover(&folder()?)?, &role).map(|()| Exit::DONE),
-        Command::Announce => fleet::announce(&Project::discover(&folder()?)?).map(|()| Exit::DONE),
-        Command::Verify(args) => verify::run(ui, &folder()?, &args),
-        Command::MakeSpare(args) => enter::make_spare(&folder()?, args),
+        Command::Supervise(args) => run::supervise(&current_folder()?, args),
+        Command::KeepLease { role } => {
+            fleet::keeper::keep(&Project::discover(&current_folder()?)?, &role).map(|()| Exit::DONE)
+        }
+        Command::Announce => fleet::announce(&Project::discover(&current_folder()?)?).map(|()| Exit::DONE),
+        Command::Verify(args) => verify::run(ui, &current_folder()?, &args),
+        Command::MakeSpare(args) => enter::make_spare(&current_folder()?, args),
         Command::Pull => promote::pull(&open(true)?),
         Command::Check(args) => check::run(&open(true)?, &args),
         Command::Trust => check::trust(&open(true)?),
@@ -265,8 +275,8 @@ fn dispatch(ui: &Ui, cli: Cli) -> Result<Exit> {
         Command::Top => top::run(&open(true)?),
         Command::Say(args) => say::say(&open(true)?, &args),
         Command::Inbox(args) => say::inbox(&open(true)?, &args),
-        Command::Hook(args) => Ok(hook::run(folder(), &args)),
-        Command::Mcp => crate::agent::mcp::serve(folder()?, cli.tab.clone()).map(|()| Exit::DONE),
+        Command::Hook(args) => Ok(hook::run(current_folder(), &args)),
+        Command::Mcp => crate::agent::mcp::serve(current_folder()?, cli.tab.clone()).map(|()| Exit::DONE),
         Command::ShellInit(args) => shell::init(ui, &args),
         Command::Completions(args) => shell::completions(ui, &args),
         Command::Man(args) => shell::man(ui, &args),

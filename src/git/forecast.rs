@@ -1,4 +1,8 @@
-//! Merges one file's versions in memory, with no merge driver.
+//! Merges one file's versions outside the repository, with no merge driver.
+
+use std::process::Output;
+
+use super::Git;
 
 /// Each side is a file's content, or `None` where there is no file. The outer `None` is a conflict.
 pub fn merge_versions(
@@ -14,9 +18,11 @@ pub fn merge_versions(
     }
 }
 
-/// `None` on a conflict.
+/// `None` on a conflict, and where git cannot say.
 fn merge_text(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
-    // Git merges no binary file.
-    let is_text: bool = [base, ours, theirs].iter().all(|content| !content[..content.len().min(8_000)].contains(&0));
-    is_text.then(|| diffy::merge_bytes(base, ours, theirs).ok()).flatten()
+    let folder: tempfile::TempDir = tempfile::tempdir().ok()?;
+    let sides: [(&str, &[u8]); 3] = [("ours", ours), ("base", base), ("theirs", theirs)];
+    sides.iter().try_for_each(|(name, content)| std::fs::write(folder.path().join(name), content)).ok()?;
+    let output: Output = Git::at(folder.path()).args(["merge-file", "-p", "ours", "base", "theirs"]).output().ok()?;
+    output.status.success().then_some(output.stdout)
 }

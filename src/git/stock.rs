@@ -59,6 +59,8 @@ impl Stock {
             return Ok(false);
         }
         files::make_folder(&self.unfinished())?;
+        // It has no `.git` to keep a repository around it from taking its files for new work.
+        files::write(&self.folder.join(".gitignore"), "*\n")?;
         files::write(&self.settings(), repo.checkout_settings()?)?;
         let git = || self.git(&repo.common_dir, &self.unfinished()).env("GIT_NO_LAZY_FETCH", "1").holding(lock);
         git()?.args(["read-tree", &commit.to_string()]).run()?;
@@ -135,6 +137,7 @@ impl Stock {
         if files::read(&self.settings())? != Some(there.checkout_settings()?)
             || permissions(&self.files())? != permissions(&tree.root)?
             || changes.iter().any(|change| change.path.as_path().ends_with(".gitattributes"))
+            || !changes.is_empty() && !there.own_filters().is_empty()
         {
             return Ok(false);
         }
@@ -227,7 +230,8 @@ impl Repo {
             "index.skipHash",
             "index.version",
         ];
-        const VARIABLES: [&str; 3] = ["GIT_ATTR_NOSYSTEM", "GIT_ATTR_SOURCE", "GIT_INDEX_VERSION"];
+        const VARIABLES: [&str; 4] =
+            ["GIT_ATTR_NOSYSTEM", "GIT_ATTR_SOURCE", "GIT_CONFIG_PARAMETERS", "GIT_INDEX_VERSION"];
         let variable = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty());
         let values = (KEYS.map(|key| self.config(key)), VARIABLES.map(variable));
         let home: Option<PathBuf> = std::env::home_dir();

@@ -283,7 +283,7 @@ pub fn put_file(path: &Path, mode: Mode, content: &[u8]) -> Result<()> {
 
 impl Repo {
     /// Configured filters other than LFS, which works from any folder.
-    fn own_filters(&self) -> Vec<String> {
+    pub(super) fn own_filters(&self) -> Vec<String> {
         self.subsections("filter").into_iter().filter(|name| name != "lfs").collect()
     }
 

@@ -67,6 +67,17 @@ pub fn spawn_apart(command: &mut Command) -> std::io::Result<Child> {
     command.spawn()
 }
 
+/// Starts a child that neither the terminal's signals reach, nor keeps a lock or pipe of our caller's open.
+#[expect(unsafe_code, reason = "the standard library has no way to close what a child would inherit")]
+pub fn spawn_unattached(command: &mut Command) -> std::io::Result<Child> {
+    let let_go = || {
+        close_fds::set_fds_cloexec(3, &[]);
+        process::setsid().map(drop).map_err(std::io::Error::from)
+    };
+    // SAFETY: both calls are async-signal-safe, as their documentation says.
+    unsafe { command.pre_exec(let_go) }.spawn()
+}
+
 /// Collects the children that have ended. Returns `wanted`'s status if it is among them.
 pub fn reap(wanted: Pid) -> Option<ExitStatus> {
     let ended = std::iter::from_fn(|| process::wait(WaitOptions::NOHANG).ok().flatten());

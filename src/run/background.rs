@@ -13,8 +13,7 @@ pub fn start(folder: &Path, arguments: &[&str], prepare: impl FnOnce(&mut Comman
     git::isolate(&mut command).arg("-C").arg(folder).args(arguments);
     // It must not hold the caller's streams, which the caller's caller may wait on.
     command.current_dir(folder).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    os::give_own_group(prepare(&mut command));
-    let mut child: Child = os::spawn_apart(&mut command).at("run", &binary)?;
+    let mut child: Child = os::spawn_unattached(prepare(&mut command)).at("run", &binary)?;
     let pid: Pid = child.id();
     // A caller that lives on, as the MCP server does, would collect zombies.
     std::thread::spawn(move || child.wait());

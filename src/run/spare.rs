@@ -41,7 +41,12 @@ fn allowed(project: &Project) -> Result<usize> {
     // A sparse checkout has few files to write.
     let sparse: bool = project.shared.git_dir.join("info/sparse-checkout").exists()
         && Project::at_shared(&project.shared)?.repo.config_flag("core.sparseCheckout") == Some(true);
-    Ok(if sparse { 0 } else { project.config()?.worktree.spares.0.into() })
+    // Inside the shared tree, every snapshot of that would take the spare along.
+    Ok(if sparse || project.worktrees()?.starts_with(&project.shared.root) {
+        0
+    } else {
+        project.config()?.worktree.spares.0.into()
+    })
 }
 
 /// Starts a maker for each spare that is lacking, and waits for none.

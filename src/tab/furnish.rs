@@ -44,6 +44,8 @@ impl<'a> Furnishing<'a> {
         let (Some(root), Some(branch)) = (&self.tab.worktree, &self.tab.branch) else { return Ok(()) };
         let repo = &self.project.repo;
 
+        // A supply replaces the folder, and someone may be standing in one that is there.
+        let is_new: bool = files::stat(root)?.is_none();
         let tree: Worktree = match repo.linked_worktree(root)? {
             Some(tree) if Worktree::at(root).is_some() => tree,
             Some(tree) if files::list(root)?.is_empty() => {
@@ -51,7 +53,9 @@ impl<'a> Furnishing<'a> {
                 repo.refill_worktree(&tree).map(|()| tree)?
             }
             _ => {
-                supply.expect();
+                if is_new {
+                    supply.expect();
+                }
                 self.register(root, branch, shared_tip)?
             }
         };
@@ -60,7 +64,7 @@ impl<'a> Furnishing<'a> {
         if !tree.git_dir.join("index").exists() {
             files::remove(&tree.git_dir.join("index.lock"))?;
             let commit: Oid = repo.head_commit(&tree)?.unwrap_or(shared_tip);
-            let empty: bool = self.worktree.is_some();
+            let empty: bool = self.worktree.is_some() && is_new;
             if !(empty && notice::or_warn("a spare worktree was not used", supply.fill(&tree, commit)) == Some(true)) {
                 repo.fill_worktree(&tree)?;
             }

@@ -1,5 +1,7 @@
+use serde_json::{Value, json};
+
 use super::busy;
-use crate::lab::{Place, Ran};
+use crate::lab::{Place, Ran, TABS};
 
 #[test]
 fn the_table_of_shell_lines_has_no_miss_and_no_false_refusal() {
@@ -20,6 +22,15 @@ fn the_table_of_shell_lines_has_no_miss_and_no_false_refusal() {
         let ran: Ran = place.tabs(&["guard", "check", "--", &line]);
         if (ran.code, ran.err.is_empty()) != if verdict == "allow" { (Some(0), true) } else { (Some(3), false) } {
             wrong.push(format!("{entry}\n    {:?} {}", ran.code, ran.err));
+        }
+        // With no snapshot due, an agent's hook takes a short cut, which must come to the same.
+        for git_dir in [".git", ".git/worktrees/amber"] {
+            lab.write(&format!("{git_dir}/tabs-snapshot-asked"), entry);
+        }
+        let payload: Value = json!({ "hook_event_name": "PreToolUse", "cwd": place.dir, "tool_name": "Bash", "tool_input": { "command": line } });
+        let hooked: Ran = place.cmd(TABS, &["hook", "claude"]).stdin(payload.to_string()).run();
+        if hooked.code != Some(if verdict == "allow" { 0 } else { 2 }) {
+            wrong.push(format!("{entry}\n    in a hook: {:?} {}", hooked.code, hooked.err));
         }
         (allowed, total) = (allowed + usize::from(verdict == "allow"), total + 1);
     }

@@ -58,9 +58,7 @@ pub fn check(project: &Project, own: Result<Option<Tab>>, line: &str) -> Result<
     if policy.mode == GuardMode::Off {
         return Ok(Judgement { parsed: true, deletes: false });
     }
-    let mut variables: BTreeMap<String, String> = std::env::vars_os()
-        .filter_map(|(key, value)| Some((key.into_string().ok()?, value.into_string().ok()?)))
-        .collect();
+    let mut variables: BTreeMap<String, String> = environment();
     variables.extend(
         policy
             .own_tab()
@@ -75,6 +73,28 @@ pub fn check(project: &Project, own: Result<Option<Tab>>, line: &str) -> Result<
         notice::warn("this line could not be read in full, so it is left to the tripwire and the git hooks");
     }
     Ok(Judgement { parsed: judge.parsed, deletes: judge.deletes })
+}
+
+/// Whether a line is harmless in any tab and any repository. It is for short, flat lines, which need no safeguards.
+pub fn is_plainly_harmless(line: &str, folder: &Path) -> bool {
+    let is_flat: bool =
+        !line.contains(['$', '`', '~', '(', '{', '\r', '\u{feff}']) && line.matches([';', '\n']).count() < 8;
+    let is_harmless = |action: &Action| match action {
+        Action::Git { folder, invocation } => {
+            effect::of(invocation, &folder.join(&invocation.folder)) == Effect::Harmless
+        }
+        _ => false,
+    };
+    let read = || {
+        let (mut shell, mut actions): (Shell, Vec<Action>) = (Shell::new(folder, environment()), Vec::new());
+        shell.script(line, &mut actions);
+        shell.budget.excess().is_none() && actions.iter().all(is_harmless)
+    };
+    line.len() <= 400 && is_flat && std::panic::catch_unwind(read).unwrap_or(false)
+}
+
+fn environment() -> BTreeMap<String, String> {
+    std::env::vars_os().filter_map(|(key, value)| Some((key.into_string().ok()?, value.into_string().ok()?))).collect()
 }
 
 fn actions(line: &str, folder: &Path, variables: &BTreeMap<String, String>) -> Result<Vec<Action>, Excess> {

@@ -57,6 +57,8 @@ pub fn spawn_apart(command: &mut Command) -> Result<Child> {
     outside.or_else(|_| command.creation_flags(CREATE_NO_WINDOW).spawn())
 }
 
+pub use spawn_apart as spawn_unattached;
+
 /// [`spawn_apart`] has done it all.
 pub fn detach() {}
 
