@@ -170,5 +170,5 @@ fn play(show: &mut dyn FnMut(&str)) -> anyhow::Result<()> {
     show("\nThe tabs leave.");
     demo.together(show, |_, tab, _| Ok(vec![demo.run(Some(tab), &demo.shared, &["tabs", "leave"], 0)?]))?;
     show("\nTo start in your own repository: cd \"$(tabs enter)\"");
-    Ok(temporary.close()?)
+    Ok(files::remove(temporary.path())?)
 }
