@@ -95,7 +95,10 @@ fn a_git_command_is_found_with_its_words_and_folder_however_it_is_quoted_and_wra
             .choice([("", START), ("cd /else; ", "/else"), ("(cd /else); ", START), ("cd /else; cd -; ", START)])
             .unwrap();
         let line: String = wrapped(format!("{before}{line}"), &mut random);
-        assert_eq!(git_commands(&line), [(folder.into(), words)].into(), "{line}");
+        // On Windows a changed folder gains its drive.
+        let whole = |(folder, words): (PathBuf, Vec<String>)| (std::path::absolute(folder).unwrap(), words);
+        let found: BTreeSet<(PathBuf, Vec<String>)> = git_commands(&line).into_iter().map(whole).collect();
+        assert_eq!(found, [whole((folder.into(), words))].into(), "{line}");
     }
 }
 
