@@ -133,6 +133,18 @@ fn a_file_that_takes_a_folders_place_reaches_the_spare() {
 }
 
 #[test]
+fn a_filter_counts_only_where_it_has_both_a_driver_and_a_file() {
+    let lab: Lab = Lab::new();
+    lab.git(&["config", "filter.unused.smudge", "cat"]);
+    lab.commit(".gitattributes", "b.txt filter=later\n", "Filter");
+    let _first: Tab = lab.enter("a");
+    assert_eq!(spare(&lab).read("src/b.txt"), "b\n");
+    lab.git(&["config", "filter.later.smudge", "tr b B"]);
+    let (tab, took) = enter_next(&lab);
+    assert!(!took && tab.read("src/b.txt") == "B\n");
+}
+
+#[test]
 fn no_filter_runs_in_the_background() {
     let lab: Lab = Lab::new();
     lab.git(&["config", "filter.where.smudge", "pwd | tee -a ~/ran"]);

@@ -63,9 +63,15 @@ impl Stock {
         files::write(&self.folder.join(".gitignore"), "*\n")?;
         files::write(&self.settings(), repo.checkout_settings()?)?;
         let git = || self.git(&repo.common_dir, &self.unfinished()).env("GIT_NO_LAZY_FETCH", "1").holding(lock);
-        git()?.args(["read-tree", &commit.to_string()]).run()?;
-        if !git()?.args(["ls-files", "--", ".", ":(exclude,attr:!filter)"]).run()?.is_empty() {
-            return Ok(false);
+        // An attribute that names no configured driver does nothing.
+        let query: [&str; 4] = ["config", "--name-only", "--get-regexp", r"^filter\..*\.(smudge|process)$"];
+        if let Some(keys) = git()?.args(query).answer()? {
+            let drivers = keys.lines().filter_map(|key| Some(key.strip_prefix("filter.")?.rsplit_once('.')?.0));
+            git()?.args(["read-tree", &commit.to_string()]).run()?;
+            let filtered = drivers.map(|name| format!(":(attr:filter={name})"));
+            if !git()?.args(["ls-files", "--"]).args(filtered).run()?.is_empty() {
+                return Ok(false);
+            }
         }
         git()?.config("checkout.workers", "1").args(["read-tree", "--reset", "-u", &commit.to_string()]).run()?;
         failpoint::reach("spare.checked-out")?;
@@ -233,7 +239,9 @@ impl Repo {
         const VARIABLES: [&str; 4] =
             ["GIT_ATTR_NOSYSTEM", "GIT_ATTR_SOURCE", "GIT_CONFIG_PARAMETERS", "GIT_INDEX_VERSION"];
         let variable = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty());
-        let values = (KEYS.map(|key| self.config(key)), VARIABLES.map(variable));
+        let driver = |name: String| ["smudge", "process"].map(|key| self.config(&format!("filter.{name}.{key}")));
+        let drivers: Vec<[Option<String>; 2]> = self.subsections("filter").into_iter().map(driver).collect();
+        let values = (KEYS.map(|key| self.config(key)), VARIABLES.map(variable), drivers);
         let home: Option<PathBuf> = std::env::home_dir();
         let users: Option<PathBuf> = match self.config("core.attributesFile") {
             Some(path) => {
