@@ -69,7 +69,10 @@ pub fn install(project: &Project, binary: &Path) -> Result<()> {
         return Ok(());
     }
     let (common, wanted): (&Path, String) = (&project.repo.common_dir, setting(project));
-    let (record, current): (PathBuf, Option<String>) = (project.state("monitor.json"), get(common, MONITOR)?);
+    // No other file would name this repository's tripwire, so git need not be asked where it is set.
+    let known: Option<String> = project.repo.config(MONITOR).filter(|value| *value == wanted);
+    let current: Option<String> = if known.is_some() { known } else { get(common, MONITOR)? };
+    let record: PathBuf = project.state("monitor.json");
     let mut before: Before = store::read_file(&record)?.unwrap_or_default();
     if !current.as_deref().is_some_and(is_ours) {
         let chained: Option<String> =
