@@ -194,23 +194,41 @@ pub fn main() -> ExitCode {
         return hook::run(current_folder(), &hook::Args { agent }).into();
     }
     shell::complete_if_asked();
-    let (ui, result): (Ui, Result<Exit>) = match Cli::try_parse_from(&arguments) {
-        Ok(cli) => {
-            let ui: Ui = Ui::new(cli.json, cli.quiet);
-            (ui, dispatch(&ui, cli))
-        }
-        Err(complaint) => {
-            terminal_tabs::hand_over(&arguments);
-            let json: bool = arguments.iter().take_while(|word| *word != "--").any(|word| word == "--json");
-            if !json || !complaint.use_stderr() {
-                complaint.exit();
+    let (ui, result): (Ui, Result<Exit>) =
+        match usual_claim(&arguments).map_or_else(|| Cli::try_parse_from(&arguments), Ok) {
+            Ok(cli) => {
+                let ui: Ui = Ui::new(cli.json, cli.quiet);
+                (ui, dispatch(&ui, cli))
             }
-            let text: String = complaint.to_string();
-            let message: &str = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-            (Ui::new(true, false), Err(Error::usage(message).hint("see `tabs --help`")))
-        }
-    };
+            Err(complaint) => {
+                terminal_tabs::hand_over(&arguments);
+                let json: bool = arguments.iter().take_while(|word| *word != "--").any(|word| word == "--json");
+                if !json || !complaint.use_stderr() {
+                    complaint.exit();
+                }
+                let text: String = complaint.to_string();
+                let message: &str = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+                (Ui::new(true, false), Err(Error::usage(message).hint("see `tabs --help`")))
+            }
+        };
     result.unwrap_or_else(|error| ui.fail(&error)).into()
+}
+
+/// Building the argument parser takes a tenth of a claim's time, so the two plainest forms do without.
+fn usual_claim(arguments: &[OsString]) -> Option<Cli> {
+    let words: Vec<&str> = arguments.iter().skip(1).map(|word| word.to_str()).collect::<Option<_>>()?;
+    let command: Command = match words[..] {
+        ["step", "next"] => Command::Step(step::Command::Next { of: step::Sequence::default(), count: 1 }),
+        ["role", "claim", name] => Command::Role(role::Command::Claim {
+            name: name.parse().ok()?,
+            ttl: None,
+            wait: None,
+            force: false,
+            reason: None,
+        }),
+        _ => return None,
+    };
+    Some(Cli { folder: None, tab: None, json: false, quiet: false, calling: shell::Calling::default(), command })
 }
 
 fn current_folder() -> Result<PathBuf> {

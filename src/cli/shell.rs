@@ -27,7 +27,7 @@ pub enum Shell {
 }
 
 /// Where the function from `shell-init` wants the lines that it is to run afterwards.
-#[derive(Clone, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 pub struct Calling {
     #[arg(long, hide = true, requires = "shell_script")]
     shell: Option<Shell>,

@@ -51,7 +51,7 @@ pub enum Command {
     },
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Sequence {
     /// The sequence
     #[arg(long, value_name = "NAME", default_value_t)]

@@ -10,7 +10,7 @@ use crate::claim::step::{self, Committing, verify};
 use crate::config::GuardMode;
 use crate::error::{Error, Result};
 use crate::files;
-use crate::git::{Branch, Objects, Oid, RepoPath, Worktree};
+use crate::git::{Branch, Head, Objects, Oid, RepoPath, Worktree};
 use crate::os::Process;
 use crate::project::{Project, SIDECARS};
 use crate::promote::{self, landing};
@@ -97,6 +97,16 @@ pub fn pre_commit(project: &Project) -> Result<()> {
         let paths: Vec<RepoPath> = tree.staged(index.as_deref(), head)?.into_keys().collect();
         promote::require_own_paths(project, Some(tab), &paths)
     })
+}
+
+/// Whether [`pre_commit`] would pass this tab's commit whatever is staged.
+pub(super) fn has_nothing_to_check(project: &Project, tab: &Tab) -> Result<bool> {
+    let (repo, tree): (_, &Worktree) = (&project.repo, &project.repo.here);
+    let (Head::On(branch), Some(head)) = (repo.head(tree)?, repo.head_commit(tree)?) else { return Ok(false) };
+    Ok(tab.worktree.as_ref() == Some(&tree.root)
+        && tab.branch.as_ref() == Some(&branch)
+        && !landing::is_half_done(project, &branch)?
+        && !could_touch_others(project, tab, head)?)
 }
 
 /// Asking git what is staged costs a process, and most often nothing could be in the way.

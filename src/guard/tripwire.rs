@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::effect::{self, Effect};
+use super::git_hooks;
 use super::invocation::Invocation;
 use super::policy::{Policy, Verdict};
 use crate::error::{Error, Result};
@@ -14,7 +15,7 @@ use crate::git::{Oid, Repo, Worktree};
 use crate::os::{self, Process, Signal, Stamp};
 use crate::project::Project;
 use crate::snapshot::Reach;
-use crate::tab::Caller;
+use crate::tab::{Caller, Tab};
 use crate::{files, hooks, notice};
 
 pub struct Refusal {
@@ -131,7 +132,14 @@ impl Call {
         let excused: bool =
             self.is_excused(&project, &tree, top) && !matches!(effect, Effect::Clean { thorough: true, .. });
         match policy.judge(&tree, &self.folder, if excused { &Effect::AbortMerge } else { &effect }, &line) {
-            Verdict::Allow => Ok(()),
+            Verdict::Allow => {
+                let is_clear = |tab: &Tab| git_hooks::has_nothing_to_check(&project, tab).unwrap_or(false);
+                if self.invocation.verb == "commit" && tree.root == top && policy.own_tab().is_some_and(is_clear) {
+                    // Without it the commit is only slower.
+                    let _ = hooks::pass_commit(&project, &self.git);
+                }
+                Ok(())
+            }
             Verdict::Snapshot(tree, reach) => self.snapshot_once(&project, &tree, reach).map_err(|cause| {
                 Error::refused(format!("tabs stopped `{line}`, as it could not take a snapshot first: {cause}")).hint(
                     format!(

@@ -8,9 +8,12 @@ pub mod block;
 mod monitor;
 mod redirect;
 
+use std::fs::File;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use crate::error::Result;
+use crate::error::{AtPath, Result};
+use crate::os::Process;
 use crate::project::Project;
 use crate::{files, os, text};
 
@@ -20,10 +23,13 @@ pub const WEAKER_GUARD: &str = "core.fsmonitor is git's built-in monitor, which 
     reset and clean are not stopped; for the full guard, run: git config core.fsmonitor false && tabs init";
 
 const REFS: &str = include_str!("../../hooks/reference-transaction.sh");
-const ASK: &str = include_str!("../../hooks/ask.sh");
+const PASSED: &str = include_str!("../../hooks/passed.sh");
+const COMMIT_MSG: &str = concat!(include_str!("../../hooks/commit-msg.sh"), include_str!("../../hooks/ask.sh"));
+const PRE_COMMIT: &str = concat!(include_str!("../../hooks/pre-commit.sh"), include_str!("../../hooks/ask.sh"));
 
 /// The hooks that `tabs` answers, with their blocks.
-const OURS: [(&str, &str); 3] = [("commit-msg", ASK), ("pre-commit", ASK), ("reference-transaction", REFS)];
+const OURS: [(&str, &str); 3] =
+    [("commit-msg", COMMIT_MSG), ("pre-commit", PRE_COMMIT), ("reference-transaction", REFS)];
 
 fn default_folder(project: &Project) -> PathBuf {
     project.repo.common_dir.join("hooks")
@@ -60,7 +66,7 @@ fn takes_blocks(folder: &Path) -> bool {
 }
 
 fn fill(template: &str, name: &str, binary: &Path) -> String {
-    text::fill(template, &[("@HOOK@", name), ("@TABS@", &text::quote_path(binary))])
+    text::fill(template, &[("@PASSED@", PASSED), ("@HOOK@", name), ("@TABS@", &text::quote_path(binary))])
 }
 
 /// Changes nothing that is already right.
@@ -74,6 +80,24 @@ pub fn mend(project: &Project) -> Result<()> {
     let folder: PathBuf = project.repo.config("core.hooksPath").map_or_else(|| default_folder(project), PathBuf::from);
     let ours: bool = [default_folder(project), redirect::folder(project)].contains(&folder) && takes_blocks(&folder);
     project.settings()?.filter(|_| ours).map_or(Ok(()), |settings| add_blocks(&folder, &settings.binary))
+}
+
+/// Lets this `git commit` past `pre-commit` and the tripwire's second call without starting `tabs` again.
+///
+/// Not where the user has a `pre-commit` too: a hook manager may rewrite the scripts, and that call mends them.
+pub fn pass_commit(project: &Project, git: &Process) -> Result<()> {
+    let is_only_ours = |script: String| block::without(&script) == block::EMPTY;
+    if project.repo.config("core.hooksPath").is_some()
+        || !script(&default_folder(project).join("pre-commit")).is_some_and(is_only_ours)
+    {
+        return Ok(());
+    }
+    // In place and of one length, which is much cheaper than a rename. A torn pass fits nobody.
+    let path: PathBuf = project.state("commit-pass");
+    let line: String = format!("{:<31}\n", format!("{} {}", git.pid, git.start));
+    files::open(&path, File::options().write(true).create(true).truncate(false))?
+        .write_all(line.as_bytes())
+        .at("write", &path)
 }
 
 /// How `core.hooksPath` has changed since the hooks were installed, if it has.

@@ -84,7 +84,10 @@ pub fn install(project: &Project, binary: &Path) -> Result<()> {
     let theirs: String = text::quote(before.chained.as_deref().unwrap_or_default());
     let (path, script): (PathBuf, String) = (
         project.state("tripwire"),
-        text::fill(SCRIPT, &[("@TABS@", &text::quote_path(binary)), ("@THEIRS@", &theirs)]),
+        text::fill(
+            SCRIPT,
+            &[("@PASSED@", super::PASSED), ("@TABS@", &text::quote_path(binary)), ("@THEIRS@", &theirs)],
+        ),
     );
     if super::script(&path).as_ref() != Some(&script) || !super::is_runnable(&path) {
         files::write_executable(&path, script)?;

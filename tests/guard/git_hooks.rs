@@ -89,3 +89,14 @@ fn a_commit_after_an_interrupted_promote_does_not_undo_it() {
     assert_eq!(lab.git(&["show", "HEAD:landed.txt", "HEAD:README.md"]), "landed\nmine");
     lab.assert_sound();
 }
+
+#[test]
+fn one_commits_pass_is_no_use_to_the_next() {
+    let (lab, amber) = busy("repo");
+    let birch = lab.enter("birch");
+    amber.commit("src/b.txt", "first\n", "Cleared by the tripwire");
+    assert!(lab.has(".git/tabs/commit-pass"));
+    birch.tabs(&["reserve", "src"]).ok();
+    amber.sh("echo second > src/b.txt && git commit -am Again").fails().says("src is reserved");
+    amber.sh("git -c core.fsmonitor=false commit -am Again").fails().says("src is reserved");
+}
