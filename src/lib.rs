@@ -24,6 +24,7 @@ mod tab;
 mod trust;
 
 // The ground.
+mod block;
 mod config;
 mod error;
 mod events;

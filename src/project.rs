@@ -57,15 +57,10 @@ impl Project {
     /// Moves this process to the shared tree, for work that may delete the folder it was started in.
     pub fn in_shared_tree(&self) -> Result<Self> {
         std::env::set_current_dir(&self.shared.root).at("change to", &self.shared.root)?;
-        self.at_shared_root()
-    }
-
-    /// The same project, read anew and as seen from the top of the shared tree.
-    pub fn at_shared_root(&self) -> Result<Self> {
         Self::at_shared(&self.shared)
     }
 
-    /// With the shared tree's git config as it is now. Another thread needs one of its own.
+    /// Read anew, and as seen from the top of the shared tree. Another thread needs one of its own.
     pub fn at_shared(shared: &Worktree) -> Result<Self> {
         Self::new(Repo::open(&shared.git_dir, Some(&shared.root))?, shared.root.clone())
     }

@@ -15,7 +15,7 @@ pub fn keep(start: &Project, name: &RoleName) -> Result<()> {
     loop {
         // Opened anew, so that a change of the config or the credentials counts.
         let round: Result<Option<Hold>> =
-            start.at_shared_root().and_then(|project| round(&project, name, held.as_ref()));
+            Project::at_shared(&start.shared).and_then(|project| round(&project, name, held.as_ref()));
         held = notice::or_warn("the lease was not looked at", round).unwrap_or(held);
         let pause: Duration = held.as_ref().map_or(Duration::MAX, |hold| hold.ttl / 20);
         std::thread::sleep(pause.clamp(Duration::from_millis(20), Duration::from_millis(250)));

@@ -60,7 +60,7 @@ pub fn announce(project: &Project) -> Result<()> {
 pub fn try_announce(project: &Project) {
     if project.shares_claims() {
         // The command may have removed the folder that it ran in.
-        let announced: Result<()> = project.at_shared_root().and_then(|project| announce(&project));
+        let announced: Result<()> = Project::at_shared(&project.shared).and_then(|project| announce(&project));
         notice::or_warn("the other clones were not told; `tabs gc` will tell them", announced);
     }
 }

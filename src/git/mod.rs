@@ -8,6 +8,7 @@ mod command;
 mod commit;
 mod forecast;
 mod glance;
+mod hooks;
 mod id;
 mod index;
 mod link;

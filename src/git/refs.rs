@@ -167,7 +167,9 @@ impl Repo {
         why: &str,
     ) -> Result<bool> {
         let name: String = branch.full();
-        self.swap(lock, &name, expect, new, Some(tree), || self.update_ref(tree.git(), lock, &name, expect, new, why))
+        self.swap(lock, &name, expect, new, Some(tree), || {
+            self.update_ref(self.sparing_ref_hook(tree.git()), lock, &name, expect, new, why)
+        })
     }
 
     fn old_value(&self, expect: Expect) -> Oid {

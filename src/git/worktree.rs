@@ -133,7 +133,15 @@ impl Repo {
     ///
     /// Callers take turns: `git worktree add` reads every other entry, and dies on a half-written one.
     pub fn register_worktree(&self, main: &Worktree, root: &Path, head: &Head, reason: &str) -> Result<Worktree> {
-        let git: Git = main.git().args(["worktree", "add", "--quiet", "--no-checkout", "--lock", "--reason", reason]);
+        let git: Git = self.sparing_ref_hook(main.git()).args([
+            "worktree",
+            "add",
+            "--quiet",
+            "--no-checkout",
+            "--lock",
+            "--reason",
+            reason,
+        ]);
         match head {
             Head::On(branch) => git.arg(root).arg(branch.as_str()).run()?,
             Head::Detached(id) => git.arg("--detach").arg(root).arg(id.to_string()).run()?,
@@ -153,6 +161,9 @@ impl Repo {
 
     /// Runs `post-checkout` in a worktree that has just been filled, as `git worktree add` does.
     pub fn announce_worktree(&self, tree: &Worktree, commit: Oid) {
+        if self.runs_only_our_hook("post-checkout") {
+            return;
+        }
         let arguments: [String; 3] = [self.objects.null_id().to_string(), commit.to_string(), "1".to_owned()];
         let hook: Git = tree.git().args(["hook", "run", "--ignore-missing", "post-checkout", "--"]).args(arguments);
         crate::notice::or_warn("the post-checkout hook failed", hook.run());

@@ -4,7 +4,6 @@
 //! managers keep working. Where `core.hooksPath` is set, or a hook there is no shell script, it points
 //! git at a folder of its own whose scripts call the user's hooks under their original paths.
 
-pub mod block;
 mod monitor;
 mod redirect;
 
@@ -15,7 +14,7 @@ use std::path::{Path, PathBuf};
 use crate::error::{AtPath, Result};
 use crate::os::Process;
 use crate::project::Project;
-use crate::{files, os, text};
+use crate::{block, files, os, text};
 
 pub use monitor::yields_to_builtin;
 
@@ -86,10 +85,7 @@ pub fn mend(project: &Project) -> Result<()> {
 ///
 /// Not where the user has a `pre-commit` too: a hook manager may rewrite the scripts, and that call mends them.
 pub fn pass_commit(project: &Project, git: &Process) -> Result<()> {
-    let is_only_ours = |script: String| block::without(&script) == block::EMPTY;
-    if project.repo.config("core.hooksPath").is_some()
-        || !script(&default_folder(project).join("pre-commit")).is_some_and(is_only_ours)
-    {
+    if !project.repo.runs_only_our_hook("pre-commit") {
         return Ok(());
     }
     // In place and of one length, which is much cheaper than a rename. A torn pass fits nobody.

@@ -5,10 +5,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::block;
 use crate::error::Result;
 use crate::project::Project;
-use crate::{files, text};
+use crate::{block, files, text};
 
 const FORWARD: &str = include_str!("../../hooks/forward.sh");
 

@@ -24,8 +24,14 @@ fn keeper_name(project: &Project, name: &RoleName) -> Result<JobName> {
 /// The keeper is a service, so that it outlives a `tabs run` around the claim and ends with its last tab.
 pub(super) fn start_keeper(project: &Project, tab: &Tab, name: &RoleName) -> Result<()> {
     let words: [OsString; 3] = [os::this_binary()?.into(), KEEPER.into(), name.as_str().into()];
-    service::attach(&project.at_shared_root()?, tab, &keeper_name(project, name)?, Some(Span::seconds(0)), &words)
-        .map(drop)
+    service::attach(
+        &Project::at_shared(&project.shared)?,
+        tab,
+        &keeper_name(project, name)?,
+        Some(Span::seconds(0)),
+        &words,
+    )
+    .map(drop)
 }
 
 /// Under the turn, so that a grant to the same tab comes wholly before or after.

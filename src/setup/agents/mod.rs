@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 
 pub use format::Agent;
 
+use crate::block;
 use crate::error::{Error, Kind, Result};
 use crate::git::{RepoPath, Worktree};
-use crate::hooks::block;
 use crate::project::Project;
 use crate::store::{self, Versioned};
 use crate::tab::Tab;
