@@ -65,7 +65,7 @@ fn write_history(shape: Shape, mut out: impl Write) -> Result<()> {
         write!(out, "data {}\n{subject}", subject.len())?;
         let mut put =
             |file: usize, text: String| write!(out, "M 100644 inline {}\ndata {}\n{text}\n", path(file), text.len());
-        for file in (0..shape.files).filter(|_| step == 1) {
+        for file in (0..shape.files).take_while(|_| step == 1) {
             let lines: usize = if file % 10 == 0 { 1 } else { random.usize(20..240) };
             let mut line = || [(); 8].map(|()| words[random.usize(..words.len())].as_str()).join(" ") + "\n";
             put(file, (0..lines).map(|_| line()).collect())?;

@@ -61,7 +61,7 @@ pub fn try_announce(project: &Project) {
     if project.shares_claims() {
         // The command may have removed the folder that it ran in.
         let announced: Result<()> = Project::at_shared(&project.shared).and_then(|project| announce(&project));
-        notice::or_warn("the other clones were not told; `tabs gc` will tell them", announced);
+        notice::or_warn("the other clones were not told (`tabs gc` will try again)", announced);
     }
 }
 

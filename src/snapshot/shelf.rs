@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Cause, Snapshot};
 use crate::config::SnapshotConfig;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::git::{Objects, Vault};
 use crate::os::{self, Lock};
 use crate::project::Project;
@@ -109,7 +109,16 @@ impl<'a> Shelf<'a> {
         // After `reset --hard` and then `clean`, the newest snapshot should still undo both.
         let objects: &Objects = &self.vault.objects;
         let nothing_at_stake: bool = [newer.content.work, newer.content.deleted] == [objects.empty_tree(); 2];
-        if !matches!(newer.cause, Cause::Guard | Cause::Routine) || older.head != newer.head && !nothing_at_stake {
+        // But restoring it in a worktree would take out whatever has been committed or synced since.
+        let has_no_new_commit = || match (newer.head, older.head) {
+            (Some(now), Some(then)) if newer.tree != self.project.shared.root => {
+                Ok(self.project.repo.objects.has(then) && self.project.repo.objects.is_ancestor(now, then)?)
+            }
+            _ => Ok::<bool, Error>(true),
+        };
+        if !matches!(newer.cause, Cause::Guard | Cause::Routine)
+            || older.head != newer.head && !(nothing_at_stake && has_no_new_commit()?)
+        {
             return Ok(false);
         }
         for (old, new) in older.content.trees().into_iter().zip(newer.content.trees()).skip(1) {

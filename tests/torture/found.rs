@@ -1,4 +1,4 @@
-//! Races that the torture is too coarse to meet every time, each forced.
+//! What the torture is too coarse to meet every time, each forced.
 
 use crate::lab::{Lab, Running, Tab, wait_until};
 
@@ -24,4 +24,15 @@ fn a_commit_that_read_the_index_during_a_landing_does_not_undo_it() {
     lab.git(&["commit", "-m", "Mine"]);
     assert_eq!(lab.git(&["show", "main:landed", "main:mine"]), "landed\nmine");
     lab.assert_sound();
+}
+
+#[test]
+fn undoing_a_clean_takes_out_no_commit_made_since_an_earlier_snapshot() {
+    let lab: Lab = Lab::new();
+    lab.commit(".gitignore", ".env\n", "Ignore");
+    let amber: Tab = lab.enter("amber");
+    amber.sh("echo secret > .env && tabs snapshot save").ok();
+    amber.commit("README.md", "newer\n", "Since");
+    amber.sh("git clean -fdx && tabs snapshot restore").ok();
+    assert_eq!([amber.read(".env"), amber.read("README.md")], ["secret\n", "newer\n"]);
 }

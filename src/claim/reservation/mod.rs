@@ -128,7 +128,7 @@ pub fn unreserve(project: &Project, tab: &TabId, globs: &[Glob]) -> Result<()> {
         Ok(())
     })?;
     events::record(project, Some(tab), "reserve", format!("gave up {}", text::some_of(globs)));
-    notice::or_warn("the other clones were not told; `tabs gc` will tell them", reconcile(project));
+    notice::or_warn("the other clones were not told (`tabs gc` will try again)", reconcile(project));
     Ok(())
 }
 
