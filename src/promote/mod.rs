@@ -85,6 +85,7 @@ pub struct Promoted {
 pub fn promote(project: &Project, caller: &Caller, work: &Work, options: Options) -> Result<Promoted> {
     trust::require(project)?;
     trust::warn_if_changed(project)?;
+    let living: Option<&Tab> = caller.tab.as_ref().filter(|tab| !tab.liveness().is_dead());
     if options.push {
         // Whatever stops this stops the push too, which then reports it with the work safely landed.
         let _ = Remote::open(project)?.catch_up();
@@ -110,6 +111,10 @@ pub fn promote(project: &Project, caller: &Caller, work: &Work, options: Options
     };
     let pushed: Option<Result<Oid>> = options.push.then(|| Remote::open(project)?.push());
     let behind: Option<String> = caller.id().and_then(|id| {
+        // Others may clean a dead tab's worktree, and `git clean` would delete the files that arrive while it runs.
+        if living.is_some_and(|tab| tab.liveness().is_dead()) {
+            return Some("its owner has ended".to_owned());
+        }
         // The work has landed, so from here on a failure only leaves the tab behind.
         follow::follow(project, id).unwrap_or_else(|error| Some(error.message))
     });

@@ -1,6 +1,6 @@
 //! What the torture is too coarse to meet every time, each forced.
 
-use crate::lab::{Lab, Running, Tab, wait_until};
+use crate::lab::{Lab, Running, TABS, Tab, wait_until};
 
 #[test]
 fn a_commit_that_read_the_index_during_a_landing_does_not_undo_it() {
@@ -35,4 +35,18 @@ fn undoing_a_clean_takes_out_no_commit_made_since_an_earlier_snapshot() {
     amber.commit("README.md", "newer\n", "Since");
     amber.sh("git clean -fdx && tabs snapshot restore").ok();
     assert_eq!([amber.read(".env"), amber.read("README.md")], ["secret\n", "newer\n"]);
+}
+
+#[test]
+fn no_file_arrives_in_a_worktree_whose_owner_ended_during_the_promote() {
+    let lab: Lab = Lab::new();
+    let amber: Tab = lab.enter("amber");
+    amber.commit("own", "own\n", "Own");
+    lab.commit("theirs", "theirs\n", "Theirs");
+    let promote: Running = amber.cmd(TABS, &["promote"]).pause_at("promote.queued", &lab.home.join("pause"));
+    amber.owner.kill();
+    promote.finish().ok().says("its owner has ended");
+    assert!(lab.has("own") && !amber.has("theirs"));
+    amber.tabs(&["sync"]).ok();
+    assert_eq!((amber.head(), amber.read("theirs").as_str()), (lab.head(), "theirs\n"));
 }
