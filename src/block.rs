@@ -17,6 +17,11 @@ pub fn is_in(script: &str) -> bool {
     find(script).is_some()
 }
 
+/// Whether this is a hook that `tabs` made, and nobody has added to.
+pub fn is_alone_in(script: &str) -> bool {
+    without(script) == EMPTY
+}
+
 pub fn without(script: &str) -> String {
     let mut script: String = script.to_owned();
     if let Some(range) = find(&script) {

@@ -95,7 +95,7 @@ impl Project {
         let (objects, Some(tip)) = (&self.repo.objects, self.repo.read_ref(&branch.full())?) else { return Ok(None) };
         let Some(entry) = objects.entry(objects.tree_of(tip)?, &config::FILE.into())? else { return Ok(None) };
         let text: String = String::from_utf8_lossy(&objects.blob(entry.id)?).into_owned();
-        Ok(Config::parse(text.trim_start_matches('\u{feff}'), config::FILE.as_ref()).ok())
+        Ok(Config::parse(&text, config::FILE.as_ref()).ok())
     }
 
     /// A broken config file must not stand between work and its snapshot.

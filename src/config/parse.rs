@@ -22,6 +22,7 @@ impl Config {
 
     /// `path` only names the text in errors.
     pub fn parse(text: &str, path: &Path) -> Result<Self> {
+        let text: &str = text.trim_start_matches('\u{feff}');
         if text.len() as u64 > MAX_BYTES {
             return Err(too_large(path));
         }

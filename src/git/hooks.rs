@@ -9,9 +9,8 @@ impl Repo {
     /// False wherever there is doubt.
     pub fn runs_only_our_hook(&self, name: &str) -> bool {
         let folder: PathBuf = self.common_dir.join("hooks");
-        let is_ours = |name: &str| {
-            std::fs::read_to_string(folder.join(name)).is_ok_and(|script| block::without(&script) == block::EMPTY)
-        };
+        let is_ours =
+            |name: &str| std::fs::read_to_string(folder.join(name)).is_ok_and(|script| block::is_alone_in(&script));
         // gix can miss git's system config. But set-up asks git, and puts no script here if that names another folder.
         self.config("core.hooksPath").is_none()
             && self.subsections("hook").is_empty()

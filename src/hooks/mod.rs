@@ -154,9 +154,8 @@ pub fn uninstall(project: &Project) -> Result<()> {
 pub fn user_has_commit_hooks(project: &Project) -> Result<bool> {
     let folder: PathBuf = redirect::users_folder(project)?
         .map_or_else(|| default_folder(project), |folder| project.shared.root.join(folder));
-    let is_theirs = |path: PathBuf| {
-        is_runnable(&path) && script(&path).is_none_or(|script| block::without(&script) != block::EMPTY)
-    };
+    let is_theirs =
+        |path: PathBuf| is_runnable(&path) && script(&path).is_none_or(|script| !block::is_alone_in(&script));
     let scripts: bool = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"]
         .iter()
         .any(|name| is_theirs(folder.join(name)));

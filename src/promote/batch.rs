@@ -108,9 +108,7 @@ fn require_usable_config(project: &Project, commit: Oid, paths: &[RepoPath]) -> 
     let Some(entry) = entry else { return Ok(()) };
     let text: String = String::from_utf8(objects.blob(entry.id)?)
         .map_err(|_| Error::refused(format!("{path} is not UTF-8")).hint("save it as UTF-8"))?;
-    Config::parse(text.trim_start_matches('\u{feff}'), path.as_path())
-        .map(drop)
-        .map_err(|error| Error { kind: Kind::Refused, ..error })
+    Config::parse(&text, path.as_path()).map(drop).map_err(|error| Error { kind: Kind::Refused, ..error })
 }
 
 pub fn require_own_paths(project: &Project, tab: Option<&Tab>, paths: &[RepoPath]) -> Result<()> {

@@ -116,7 +116,8 @@ impl<'a> Remote<'a> {
         )
     }
 
-    /// Fetches one key or `*`, and brings the sightings up to date. With `insist`, a server has until the time-out to come back.
+    /// Fetches one key or `*`, and brings the sightings up to date.
+    /// With `insist`, a server has until the time-out to come back.
     fn fetch(&self, lock: &Lock, pattern: &str, insist: bool) -> Result<()> {
         let (repo, folder): (_, String) = (&self.project.repo, format!("refs/tabs/incoming/{}/", self.kind));
         // Only the holder of this lock writes there, so a `.lock` is a killed fetch's.
@@ -189,7 +190,7 @@ impl<'a> Remote<'a> {
         mut revise: impl FnMut(Option<Document>) -> Result<(R, Revision)>,
     ) -> Result<R> {
         let (started, timeout): (Instant, Duration) = (Instant::now(), self.config.timeout.0);
-        // Where nobody else has been writing, the fetch is left out: the push itself tests the seen.
+        // Where nobody else has been writing, the fetch is left out: the push itself tests what was last seen.
         let guess: Option<Sighting> = self.sightings.get(key).filter(|seen| seen.streak > 1);
         let mut is_fresh: bool = guess.is_none();
         let mut seen: Sighting = guess.map_or_else(|| self.fetch_one(lock, key, false), Ok)?;

@@ -94,7 +94,7 @@ fn try_claim(project: &Project, tab: &Tab, name: &RoleName, terms: &Terms) -> Re
     if answer.is_granted() && project.shares_claims() {
         shared::note_token(project, name, answer.token)?;
         // The answer may have been so long on its way that the lease is over.
-        require_holder(project, &store(project)?.last_seen(name.as_str())?.unwrap_or_default(), name, Some(tab), None)?;
+        require_holder(project, &shared::last_seen(project, name)?, name, Some(tab), None)?;
         shared::start_keeper(project, tab, name)?;
     }
     if let Some(reason) = reason {

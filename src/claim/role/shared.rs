@@ -141,10 +141,13 @@ impl Role {
     }
 }
 
-/// Never waits on the network.
+/// Never waits on the network. A role that was never seen is free.
+pub(super) fn last_seen(project: &Project, name: &RoleName) -> Result<Role> {
+    Ok(Store::shared(project)?.map(|store| store.last_seen(name.as_str())).transpose()?.flatten().unwrap_or_default())
+}
+
 pub fn hold(project: &Project, name: &RoleName) -> Result<Option<Hold>> {
-    let seen: Option<Role> = Store::shared(project)?.map(|store| store.last_seen(name.as_str())).transpose()?.flatten();
-    seen.map_or(Ok(None), |role| role.hold(project, name))
+    last_seen(project, name)?.hold(project, name)
 }
 
 pub fn renew_if_due(project: &Project, name: &RoleName) -> Result<()> {

@@ -84,7 +84,7 @@ pub fn verify(folder: &Path, range: &str, follow_ups: bool) -> Result<Verified> 
     let Some(tip) = range.tips.first() else { return Ok(Verified { commits: 0, duplicates: Vec::new() }) };
     let config: Config = match (Project::discover(folder), archive.text_of(*tip, config::FILE)?) {
         (Ok(project), _) if project.shared.root.join(config::FILE).exists() => Config::load(&project.shared.root)?,
-        (_, text) => Config::parse(text.unwrap_or_default().trim_start_matches('\u{feff}'), config::FILE.as_ref())?,
+        (_, text) => Config::parse(&text.unwrap_or_default(), config::FILE.as_ref())?,
     };
     let new: BTreeSet<Oid> = archive.log(&range, TRAILER)?.into_iter().map(|commit| commit.id).collect();
     let all: Vec<Logged> =
