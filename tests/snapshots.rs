@@ -72,6 +72,18 @@ fn what_is_over_a_limit_is_listed_and_never_replaced() {
 }
 
 #[test]
+fn a_file_over_the_limit_never_makes_way_for_a_folder() {
+    let lab: Lab = Lab::new();
+    lab.commit(".tabs.toml", "[snapshot]\nmax_file_mb = 1\n", "Limit");
+    lab.write("model/notes", "notes");
+    let with_folder: String = save(&lab);
+    lab.sh("rm -r model").ok();
+    lab.write("model", vec![0; (1 << 20) + 1]);
+    lab.tabs(&["snapshot", "restore", &with_folder]).exit(3).says("model (too large)");
+    assert_eq!(lab.read("model").len(), (1 << 20) + 1);
+}
+
+#[test]
 fn a_mirror_push_carries_no_snapshot() {
     let lab: Lab = Lab::new();
     lab.commit(".gitignore", ".env\n", "Ignore");

@@ -178,8 +178,10 @@ fn in_place(project: &Project, caller: Option<&TabId>, snapshot: &Snapshot, tree
         let note: String = format!("before restoring {}", snapshot.id);
         let undo: Saved = super::save(project, &Subject::tree(project, tree)?, Cause::Restore, Reach::Thorough, &note)?;
         let touches = |unsaved: &RepoPath| {
+            // A file goes too where a folder of its name comes back.
+            let is_file: bool = on_disk(unsaved).is_file();
             let replaced = |path: &RepoPath| {
-                unsaved.is_under(path) || path.is_under(unsaved) && (path == unsaved || on_disk(path).exists())
+                unsaved.is_under(path) || path.is_under(unsaved) && (is_file || on_disk(path).exists())
             };
             restored.paths.iter().any(replaced)
         };
