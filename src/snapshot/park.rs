@@ -21,6 +21,7 @@ pub fn park(project: &Project, tree: &Worktree) -> Result<Option<Snapshot>> {
     if dirty.is_empty() {
         return Ok(None);
     }
+    require_nothing_in_the_way(tree, &dirty)?;
     let mut snapshot: Snapshot =
         super::save(project, &Subject::tree(project, tree)?, Cause::Parked, Reach::Usual, "parked")?.snapshot;
     let nested = dirty.iter().map(|dirty| &dirty.path).filter(|path| path.on_disk(&tree.root).join(".git").exists());
@@ -57,6 +58,27 @@ pub fn park(project: &Project, tree: &Worktree) -> Result<Option<Snapshot>> {
         format!("parked {} as {}", text::count(dirty.len(), "file"), snapshot.id),
     );
     Ok(Some(snapshot))
+}
+
+/// To put a tracked file back, git removes whatever is in its place, and ignored files are not parked.
+fn require_nothing_in_the_way(tree: &Worktree, dirty: &[Dirty]) -> Result<()> {
+    let mut doomed: BTreeSet<RepoPath> = BTreeSet::new();
+    for dirty in dirty.iter().filter(|dirty| dirty.state != State::Untracked) {
+        let file: PathBuf = dirty.path.on_disk(&tree.root);
+        match dirty.path.blocker(&tree.root)? {
+            Some(blocker) => doomed.extend([blocker]),
+            // A repository is refused as such.
+            None if file.join(".git").exists() => {}
+            None => doomed.extend(files::walk(&file)?.iter().filter_map(|inner| RepoPath::within(&tree.root, inner))),
+        }
+    }
+    let parked: BTreeSet<&RepoPath> = dirty.iter().map(|dirty| &dirty.path).collect();
+    doomed.retain(|path| !parked.contains(path));
+    if doomed.is_empty() {
+        return Ok(());
+    }
+    Err(Error::refused(format!("these cannot be parked, and are in a tracked file's way: {}", text::some_of(&doomed)))
+        .hint("move them away"))
 }
 
 /// Merges the newest parked work into the tree. On a conflict nothing changes, and it stays parked.

@@ -41,3 +41,17 @@ fn parking_keeps_unwatched_edits_private_modes_and_every_kind_of_staged_change()
     let back: &str = "cat README.md 'b*' second.txt new src/a.txt/in; ls src; find key -perm 600";
     assert_eq!(amber.sh(back).ok().out, "local\nb\nsecond\nnew\nin\na.txt\nkey");
 }
+
+#[test]
+fn ignored_files_in_a_tracked_files_way_stop_a_park() {
+    let (lab, amber) = busy("repo");
+    lab.write(".git/info/exclude", "*.bin\n/src\n");
+    for (swap, ignored) in [
+        ("rm README.md && mkdir README.md && echo only > README.md/model.bin", "README.md/model.bin"),
+        ("rm -r README.md src && echo only > src", "src"),
+    ] {
+        amber.sh(swap).ok();
+        amber.tabs(&["park"]).exit(3).says(&format!("in a tracked file's way: {ignored}"));
+        assert_eq!(amber.read(ignored), "only\n");
+    }
+}
