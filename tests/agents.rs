@@ -138,6 +138,18 @@ fn recent_work_survives_rm() {
 }
 
 #[test]
+fn a_shared_file_survives_rm_from_a_worktree() {
+    let lab: Lab = Lab::new();
+    let amber: Tab = lab.enter("amber");
+    lab.write("notes", "a person's\n");
+    silent(shell(&amber, "claude", "rm ../../repo/notes"));
+    amber.sh("rm ../../repo/notes").ok();
+    lab.tabs(&["snapshot", "restore"]).ok();
+    assert_eq!(lab.read("notes"), "a person's\n");
+    settle(&lab);
+}
+
+#[test]
 fn claudes_worktree_hooks_make_and_end_tabs_but_never_drop_work() {
     let lab: Lab = Lab::new();
     let _taken: Tab = lab.enter("taken");

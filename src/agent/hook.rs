@@ -148,8 +148,13 @@ fn rules(project: &Project, tab: &Tab) -> Result<String> {
 
 fn before_shell(project: &Project, own: &Own, line: &str) -> Result<()> {
     // Git never hears of `rm`, and a snapshot in the background could come too late for it.
-    if shell::check(project, own.clone(), line)?.deletes {
-        trees(project, own)?.iter().for_each(|tree| snapshot::routine(project, tree, "before an agent deleted files"));
+    let judgement: shell::Judgement = shell::check(project, own.clone(), line)?;
+    if judgement.deletes {
+        let mut at_risk: Vec<Worktree> = trees(project, own)?;
+        if judgement.deletes_shared && !at_risk.contains(&project.shared) {
+            at_risk.push(project.shared.clone());
+        }
+        at_risk.iter().for_each(|tree| snapshot::routine(project, tree, "before an agent deleted files"));
     }
     Ok(())
 }

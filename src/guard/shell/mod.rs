@@ -50,13 +50,15 @@ pub struct Judgement {
     pub parsed: bool,
     /// It removes or overwrites files that exist, or may do so in a part that was not read.
     pub deletes: bool,
+    /// Some of those files are in the shared tree, and not the caller's own.
+    pub deletes_shared: bool,
 }
 
 /// Fails with the refusal, if there is one. Nothing is run.
 pub fn check(project: &Project, own: Result<Option<Tab>>, line: &str) -> Result<Judgement> {
     let policy: Policy = Policy::new(project, own);
     if policy.mode == GuardMode::Off {
-        return Ok(Judgement { parsed: true, deletes: false });
+        return Ok(Judgement { parsed: true, deletes: false, deletes_shared: false });
     }
     let mut variables: BTreeMap<String, String> = environment();
     variables.extend(
@@ -66,13 +68,13 @@ pub fn check(project: &Project, own: Result<Option<Tab>>, line: &str) -> Result<
             .flat_map(|tab| tab.environment(project))
             .map(|(key, value)| (key.to_owned(), value)),
     );
-    let mut judge: Judge = Judge { policy: &policy, variables, parsed: true, deletes: false };
+    let mut judge: Judge = Judge { policy: &policy, variables, parsed: true, deletes: false, deletes_shared: false };
     let outcome: Result<()> = judge.line(line, &project.folder, 0).map_err(|error| policy::undecidable(line, error));
     outcome.inspect_err(|error| super::log_refusal(&policy, Process::ancestors().next().as_ref(), error))?;
     if !judge.parsed {
         notice::warn("this line could not be read in full, so it is left to the tripwire and the git hooks");
     }
-    Ok(Judgement { parsed: judge.parsed, deletes: judge.deletes })
+    Ok(Judgement { parsed: judge.parsed, deletes: judge.deletes, deletes_shared: judge.deletes_shared })
 }
 
 /// Whether a line is harmless in any tab and any repository. It is for short, flat lines, which need no safeguards.
@@ -122,6 +124,7 @@ struct Judge<'a> {
     variables: BTreeMap<String, String>,
     parsed: bool,
     deletes: bool,
+    deletes_shared: bool,
 }
 
 impl Judge<'_> {
@@ -130,7 +133,12 @@ impl Judge<'_> {
             match action {
                 Action::Git { folder, invocation } => self.git(&folder, invocation, depth)?,
                 Action::Remove { path, whole, line } => {
-                    self.deletes |= path.is_file() || whole && path.is_dir();
+                    let project: &Project = self.policy.project;
+                    if path.is_file() || whole && path.is_dir() {
+                        let is_own: bool = self.policy.own_tab().is_some_and(|tab| tab.holds(project, &path));
+                        self.deletes = true;
+                        self.deletes_shared |= !is_own && path.starts_with(&project.shared.root);
+                    }
                     self.policy.require_may_remove(&path, whole, &line)?;
                 }
                 Action::KillByName { line } => self.policy.require_may_kill_by_name(&line)?,
