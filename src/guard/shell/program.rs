@@ -196,11 +196,14 @@ impl Shell {
 
     fn change_folder(&mut self, builtin: &str, target: Option<&String>) {
         let next: Option<PathBuf> = match target.map(String::as_str) {
-            Some("-") => self.earlier_folders.pop().flatten(),
-            None if builtin == "popd" => self.earlier_folders.pop().flatten(),
+            Some("-") => self.last_folder.take(),
+            None if builtin == "popd" => self.pushed_folders.pop().flatten(),
             target => self.path(target.unwrap_or(&self.variable("HOME"))).map(|path| files::resolve(&path)),
         };
-        self.earlier_folders.push(std::mem::replace(&mut self.folder, next));
+        if builtin == "pushd" {
+            self.pushed_folders.push(self.folder.clone());
+        }
+        self.last_folder = std::mem::replace(&mut self.folder, next);
     }
 
     pub fn remove(&self, word: &str, whole: bool, line: &Arc<str>, actions: &mut Vec<Action>) {

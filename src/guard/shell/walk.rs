@@ -18,7 +18,10 @@ use super::word::UNKNOWN;
 pub struct Shell {
     /// `None` after a `cd` to who knows where.
     pub folder: Option<PathBuf>,
-    pub earlier_folders: Vec<Option<PathBuf>>,
+    /// For `cd -`.
+    pub last_folder: Option<PathBuf>,
+    /// For `popd`.
+    pub pushed_folders: Vec<Option<PathBuf>>,
     pub variables: BTreeMap<String, String>,
     pub aliases: BTreeMap<String, String>,
     pub functions: BTreeMap<String, Compound>,
@@ -32,7 +35,8 @@ impl Shell {
     pub fn new(folder: &Path, variables: BTreeMap<String, String>) -> Self {
         Self {
             folder: Some(folder.to_owned()),
-            earlier_folders: Vec::new(),
+            last_folder: None,
+            pushed_folders: Vec::new(),
             variables,
             aliases: BTreeMap::new(),
             functions: BTreeMap::new(),
