@@ -1,9 +1,12 @@
-//! Expands one shell word: quotes, variables, substitutions and globs.
+//! Expands one shell word: braces, quotes, variables, substitutions and globs.
 
 use std::path::PathBuf;
 
 use brush_parser::ParserOptions;
-use brush_parser::word::{self, Parameter, ParameterExpr, TildeExpr, WordPiece, WordPieceWithSource};
+use brush_parser::word::{
+    self, BraceExpressionMember, BraceExpressionOrText, Parameter, ParameterExpr, TildeExpr, WordPiece,
+    WordPieceWithSource,
+};
 
 use super::Action;
 use super::walk::Shell;
@@ -44,12 +47,43 @@ impl Fields {
 
 impl Shell {
     pub fn words(&self, raw: &str, actions: &mut Vec<Action>) -> Vec<String> {
-        let fields = self.expand(word::parse(raw, &ParserOptions::default()).ok(), false, actions).into_iter();
+        let options: ParserOptions = ParserOptions::default();
+        let may_list: bool = raw.contains('{') && raw.contains(',');
+        let braces: Option<Vec<BraceExpressionOrText>> =
+            if may_list { word::parse_brace_expansions(raw, &options).ok().flatten() } else { None };
+        let mut fields: Vec<(String, bool)> = Vec::new();
+        for one in braces.map_or_else(|| vec![raw.to_owned()], |pieces| self.spell_out(&pieces)) {
+            fields.extend(self.expand(word::parse(&one, &options).ok(), false, actions));
+        }
         fields
+            .into_iter()
             .flat_map(|(text, is_glob)| {
                 Some(self.glob(&text, is_glob)).filter(|found| !found.is_empty()).unwrap_or(vec![text])
             })
             .collect()
+    }
+
+    /// `a{b,c}` becomes `ab` and `ac`. A range may be vast, so its start stands for it.
+    fn spell_out(&self, pieces: &[BraceExpressionOrText]) -> Vec<String> {
+        let choices = |member: &BraceExpressionMember| match member {
+            BraceExpressionMember::Child(inner) => self.spell_out(inner),
+            BraceExpressionMember::NumberSequence { start, .. } => vec![start.to_string()],
+            BraceExpressionMember::CharSequence { start, .. } => vec![start.to_string()],
+        };
+        let mut words: Vec<String> = vec![String::new()];
+        for piece in pieces {
+            let ends: Vec<String> = match piece {
+                BraceExpressionOrText::Text(text) => vec![text.clone()],
+                BraceExpressionOrText::Expr(members) => members.iter().flat_map(choices).collect(),
+            };
+            // Each counts as a command, since `{,}` doubles the words without adding a byte.
+            words = words
+                .iter()
+                .flat_map(|start| ends.iter().map(move |end| format!("{start}{end}")))
+                .take_while(|joined| self.budget.allows_command() && self.budget.allows_text(joined))
+                .collect();
+        }
+        words
     }
 
     /// Without splitting or globbing, as in an assignment.
