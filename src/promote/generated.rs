@@ -48,7 +48,8 @@ pub fn excuse(project: &Project, mut merged: Merged, ours: Oid) -> Result<Merged
             .filter(|file| file.is_file() && !file.is_symlink())
             .collect::<Vec<PathBuf>>()
         {
-            File::open(&old).and_then(|old| old.set_modified(long_ago)).at("write", &old)?;
+            // Windows sets the time only of a file that is open for writing.
+            File::options().write(true).open(&old).and_then(|old| old.set_modified(long_ago)).at("write", &old)?;
         }
         merged.tree = generate(project, &stage, rule, merged.tree)?;
         let written = |path: &RepoPath| {
