@@ -77,10 +77,8 @@ pub fn announce_later(project: &Project) {
 
 /// Frees the reservations of another clone's tab, and lets its steps be reopened. Its roles go by their leases.
 pub fn evict(project: &Project, by: Option<&TabId>, far: &FarTab, reason: &str) -> Result<()> {
-    let is_it =
-        |row: &crate::board::Row| row.id == far.tab && row.site.as_ref().is_some_and(|site| site.clone == far.clone);
     let Some(store) = Store::<Roster>::shared(project)? else { return Err(not_shared()) };
-    if !survey(project)?.tabs.iter().any(is_it) {
+    if !self::survey::far_tabs(project)?.contains_key(far) {
         return Err(Error::new(Kind::NoTab, format!("no other clone has a tab {far}"))
             .hint("`tabs status --remote` lists them"));
     }
@@ -91,6 +89,7 @@ pub fn evict(project: &Project, by: Option<&TabId>, far: &FarTab, reason: &str) 
         Ok(())
     })?;
     events::record(project, by, "evict", format!("declared tab {far} dead: {reason}"));
+    try_announce(project);
     Ok(())
 }
 

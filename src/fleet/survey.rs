@@ -21,7 +21,8 @@ impl Rows {
     }
 }
 
-pub fn survey(project: &Project) -> Result<Board> {
+/// The tabs that the other clones list, or that hold a claim there.
+pub(super) fn far_tabs(project: &Project) -> Result<BTreeMap<FarTab, Row>> {
     let rosters: Store<Roster> = Store::shared(project)?.ok_or_else(super::not_shared)?;
     let mut rows: Rows = Rows::default();
     for (clone, roster) in rosters.list()? {
@@ -39,8 +40,15 @@ pub fn survey(project: &Project) -> Result<Board> {
         let Some(site) = answer.site else { continue };
         rows.of(FarTab { clone: site.clone, tab: answer.holder }, &site.host).roles.push(answer.role);
     }
+    let here: Site = Site::here(project)?;
+    rows.0.retain(|far, _| !here.answers_to(project, &far.clone));
+    Ok(rows.0)
+}
+
+pub fn survey(project: &Project) -> Result<Board> {
+    let far: BTreeMap<FarTab, Row> = far_tabs(project)?;
     super::try_announce(project);
-    let (mut board, here): (Board, Site) = (board::survey(project)?, Site::here(project)?);
-    board.tabs.extend(rows.0.into_iter().filter(|(far, _)| !here.answers_to(project, &far.clone)).map(|(_, row)| row));
+    let mut board: Board = board::survey(project)?;
+    board.tabs.extend(far.into_values());
     Ok(board)
 }
