@@ -188,6 +188,7 @@ impl Watch<'_> {
                 let out_of_grace: bool = leader_ended.get_or_insert_with(Instant::now).elapsed() >= limits.grace();
                 let daemonised: bool = self.job.service.is_some() && self.status.is_some_and(|status| status.success());
                 // Reading the process table at every tick would cost a daemon's supervisor a good part of a core.
+                // It is read twice, as one look can miss a child whose parent has just ended.
                 if out_of_grace && !daemonised || may_be_over && self.members().is_empty() && self.members().is_empty()
                 {
                     return None;

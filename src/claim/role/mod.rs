@@ -66,6 +66,7 @@ pub fn claim(project: &Project, caller: &Caller, name: &RoleName, terms: &Terms)
 }
 
 fn try_claim(project: &Project, tab: &Tab, name: &RoleName, terms: &Terms) -> Result<Answer> {
+    // `carry_over` cannot raise the remote's token under a holder, whom this claim may yet replace.
     let own_token: Token = match project.shares_claims() {
         true => Store::<Role>::of(project).read(name.as_str())?.unwrap_or_default().token,
         false => Token::default(),
@@ -113,9 +114,10 @@ pub fn check(project: &Project, tab: Option<&Tab>, name: &RoleName, token: Optio
     let role: Role = match read(project, name) {
         // Nobody can take over within a lease, so a holder here can tell by its own clock.
         Err(error) if error.kind == Kind::Unreachable => {
-            let store: Option<Store<Role>> = Store::shared(project)?.filter(|store| !store.is_in_doubt(name.as_str()));
-            let seen: Role =
-                store.map(|store| store.last_seen(name.as_str())).transpose()?.flatten().unwrap_or_default();
+            if Store::<Role>::shared(project)?.is_some_and(|store| store.is_in_doubt(name.as_str())) {
+                return Err(error);
+            }
+            let seen: Role = shared::last_seen(project, name)?;
             if seen.holder.as_ref().map(|holder| holder.own_time_left(project)).transpose()?.flatten().is_none() {
                 return Err(error);
             }
