@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::effect::{self, Effect};
 use super::invocation::Invocation;
-use super::policy::{Policy, Verdict};
+use super::policy::Policy;
 use crate::claim::reservation;
 use crate::claim::step::{self, Committing, verify};
 use crate::config::GuardMode;
@@ -67,13 +67,6 @@ fn enforce(policy: &Policy, git: Option<&Process>, check: impl FnOnce() -> Resul
     check().inspect_err(|error| super::log_refusal(policy, git, error))
 }
 
-fn ask(policy: &Policy, effect: &Effect, line: &str) -> Result<()> {
-    match policy.judge(&policy.project.repo.here, &policy.project.folder, effect, line) {
-        Verdict::Refuse(error) => Err(error),
-        _ => Ok(()),
-    }
-}
-
 pub fn pre_commit(project: &Project) -> Result<()> {
     super::answer_probe("pre-commit")?;
     let (repo, tree): (_, &Worktree) = (&project.repo, &project.repo.here);
@@ -88,7 +81,7 @@ pub fn pre_commit(project: &Project) -> Result<()> {
     }
     let (policy, git): (Policy, Option<(Process, Invocation)>) = (policy(project), Invocation::above().next());
     enforce(&policy, git.as_ref().map(|(process, _)| process), || {
-        ask(&policy, &Effect::Commit, &git.as_ref().map_or("git commit".to_owned(), |(_, git)| git.line()))?;
+        policy.require_here(&Effect::Commit, &git.as_ref().map_or("git commit".to_owned(), |(_, git)| git.line()))?;
         let (Some(tab), Some(head)) = (policy.own_tab(), repo.head_commit(tree)?) else { return Ok(()) };
         // A merge brings in what others have landed, and promote checks what is left.
         if tree.unfinished() == Some("merge") || !could_touch_others(project, tab, head)? {
@@ -144,7 +137,7 @@ pub fn reference_transaction(project: &Project, updates: &str) -> Result<()> {
             Effect::Discard if verb == "update-ref" && git.has(&["--no-deref"]) => Some(Effect::Discard),
             _ => None,
         };
-        git.as_ref().and_then(|(_, git)| unseen(git)).map_or(Ok(()), |effect| ask(&policy, &effect, &line))?;
+        git.as_ref().and_then(|(_, git)| unseen(git)).map_or(Ok(()), |effect| policy.require_here(&effect, &line))?;
         for update in updates.lines() {
             let [_, new, name] = update.splitn(3, ' ').collect::<Vec<&str>>()[..] else { continue };
             // The old value is zero for `branch -f`, so it is read instead.

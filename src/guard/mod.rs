@@ -12,12 +12,12 @@ pub mod shell;
 pub mod tripwire;
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use self::effect::Effect;
 use self::invocation::Invocation;
-use self::policy::{Policy, Verdict};
+use self::policy::Policy;
 use crate::error::{Error, Result};
 use crate::git::{self, Worktree};
 use crate::os::Process;
@@ -95,7 +95,7 @@ pub fn allow(
     );
 
     let (program, arguments) = words.split_first().ok_or_else(|| Error::usage("no command was given"))?;
-    let mut command: Command = crate::os::command(PathBuf::from(program));
+    let mut command: Command = crate::os::command(program);
     // With any monitor set, `git am` can overwrite an edit made while it runs.
     let count: usize = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);
     command.args(arguments).env(git::UNGUARDED, "1").env("GIT_CONFIG_COUNT", (count + 1).to_string());
@@ -116,11 +116,5 @@ pub fn unpark(project: &Project, caller: &Caller) -> Result<Snapshot> {
 
 fn require_own_tree(project: &Project, caller: &Caller, line: &str) -> Result<()> {
     let policy: Policy = Policy::new(project, Ok(caller.tab.clone()));
-    match policy.judge(&project.repo.here, &project.folder, &Effect::Discard, line) {
-        Verdict::Refuse(error) => {
-            log_refusal(&policy, None, &error);
-            Err(error)
-        }
-        _ => Ok(()),
-    }
+    policy.require_here(&Effect::Discard, line).inspect_err(|error| log_refusal(&policy, None, error))
 }

@@ -74,6 +74,14 @@ impl<'a> Policy<'a> {
         self.decide(tree, folder, effect, line).unwrap_or_else(|error| Verdict::Refuse(undecidable(line, error)))
     }
 
+    /// In the tree that this process is in, for a caller that takes no snapshot or takes its own.
+    pub fn require_here(&self, effect: &Effect, line: &str) -> Result<()> {
+        match self.judge(&self.project.repo.here, &self.project.folder, effect, line) {
+            Verdict::Refuse(error) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
     fn decide(&self, tree: &Worktree, folder: &Path, effect: &Effect, line: &str) -> Result<Verdict> {
         let snapshot = |reach: Reach| Ok(Verdict::Snapshot(tree.clone(), reach));
         match effect {
