@@ -30,6 +30,14 @@ struct Installed {
 
 impl Versioned for Installed {}
 
+impl Installed {
+    /// The files that we edit in each tree. The one without an agent is Codex's config.
+    fn files(&self) -> Vec<(Option<Agent>, &'static str)> {
+        let codex = self.agents.contains(&Agent::Codex).then_some((None, CODEX_CONFIG));
+        self.agents.iter().map(|agent| (Some(*agent), agent.file())).chain(codex).collect()
+    }
+}
+
 fn record(project: &Project) -> PathBuf {
     project.state("agents.json")
 }
@@ -101,8 +109,7 @@ pub fn install(project: &Project, binary: &Path, more: &[Agent], only: Option<&T
     let mut writes: Vec<(PathBuf, String)> = Vec::new();
     installed.originals.retain(|path, _| path.exists());
     for (tree, folders) in places(project, only)? {
-        let codex = installed.agents.contains(&Agent::Codex).then_some((None, CODEX_CONFIG));
-        for (agent, name) in installed.agents.iter().map(|agent| (Some(*agent), agent.file())).chain(codex) {
+        for (agent, name) in installed.files() {
             let path: PathBuf = tree.root.join(name);
             let old: Option<String> = read(&path)?;
             if let Some(new) = revised(project, &tree, agent, name, binary, &folders, !more.is_empty())?
@@ -118,12 +125,8 @@ pub fn install(project: &Project, binary: &Path, more: &[Agent], only: Option<&T
     store::write_file(&record(project), &installed)?;
     // Agents reject a listed folder that does not exist, and the last tab to leave would remove it.
     files::write(&project.worktrees()?.join("_keep"), "")?;
-    let names = installed
-        .agents
-        .iter()
-        .map(|agent| agent.file())
-        .chain(installed.agents.contains(&Agent::Codex).then_some(CODEX_CONFIG));
-    set_excluded(project, Some(&names.map(|name| format!("/{name}\n")).collect::<String>()))?;
+    let excluded: String = installed.files().iter().map(|(_, name)| format!("/{name}\n")).collect();
+    set_excluded(project, Some(&excluded))?;
     writes.into_iter().try_for_each(|(path, new)| files::rewrite(&files::resolve(&path), new))
 }
 
@@ -180,9 +183,7 @@ fn set_excluded(project: &Project, lines: Option<&str>) -> Result<()> {
 pub fn uninstall(project: &Project) -> Result<()> {
     let Some(installed) = store::read_file::<Installed>(&record(project))? else { return Ok(()) };
     for (tree, folders) in places(project, None)? {
-        for (agent, name) in
-            installed.agents.iter().map(|agent| (Some(agent), agent.file())).chain([(None, CODEX_CONFIG)])
-        {
+        for (agent, name) in installed.files() {
             let path: PathBuf = tree.root.join(name);
             let (Some(now), Some(original)) = (read(&path)?, installed.originals.get(&path)) else { continue };
             // The original bytes come back unless the user has changed the rest since.
