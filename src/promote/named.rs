@@ -190,11 +190,12 @@ impl Gathering<'_> {
         let tab: Option<&Tab> = self.tab.filter(|tab| tab.worktree.as_ref() == Some(&tree.root));
         let fork: Option<Oid> =
             tab.map_or_else(|| objects.merge_base(head, self.tip), |tab| tab.fork_point(self.project, head, self.tip))?;
+        let head_tree: Oid = objects.tree_of(head)?;
         let fork_tree: Oid = fork.map_or(Ok(objects.empty_tree()), |fork| objects.tree_of(fork))?;
 
         let mut paths: Vec<RepoPath> = vec![top.clone()];
         if files::stat(&top.on_disk(&tree.root))?.is_none_or(|found| found.is_dir()) {
-            let committed = objects.diff(fork_tree, objects.tree_of(head)?)?.into_iter().map(|change| change.path);
+            let committed = objects.diff(fork_tree, head_tree)?.into_iter().map(|change| change.path);
             let earlier = tab.into_iter().flat_map(|tab| tab.promoted.keys().cloned());
             paths = committed
                 .chain(earlier)
@@ -211,8 +212,7 @@ impl Gathering<'_> {
                 base = earlier.entry;
             }
             let file: PathBuf = path.on_disk(&tree.root);
-            let committed: Option<Entry> =
-                objects.entry(objects.tree_of(head)?, &path)?.filter(|entry| entry.mode != Mode::Folder);
+            let committed: Option<Entry> = objects.entry(head_tree, &path)?.filter(|entry| entry.mode != Mode::Folder);
             let new: Option<Entry> = match path.blocker(&tree.root)? {
                 Some(_) => None,
                 // Outside a sparse checkout, a missing file is no deletion.

@@ -6,6 +6,8 @@ use crate::config::RunConfig;
 use crate::error::{Error, Result};
 use crate::time::Span;
 
+const DEFAULT_GRACE: Span = Span::seconds(3);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Source {
@@ -62,7 +64,7 @@ impl Limits {
         let limits: Self = Self {
             timeout: Limit::choose(flags.timeout, config.timeout, None),
             stall: Limit::choose(flags.stall, config.stall, None),
-            grace: Limit::choose(flags.grace, config.grace, Some(Span::seconds(3))),
+            grace: Limit::choose(flags.grace, config.grace, Some(DEFAULT_GRACE)),
         };
         if limits.stall.ms.zip(limits.timeout.ms).is_some_and(|(stall, timeout)| stall >= timeout) {
             let message: String = format!(
@@ -79,7 +81,7 @@ impl Limits {
         Self {
             timeout,
             stall: Limit::choose(None, None, None),
-            grace: Limit::choose(None, config.grace, Some(Span::seconds(3))),
+            grace: Limit::choose(None, config.grace, Some(DEFAULT_GRACE)),
         }
     }
 

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use crate::error::{AtPath, Result};
+use crate::error::Result;
 use crate::{files, os};
 
 /// A log is two files of at most this size, the older dropped as the newer fills.
@@ -137,8 +137,6 @@ impl Output {
 
 /// At most the last 8 MiB.
 pub fn read_log(folder: &Path) -> Result<Vec<u8>> {
-    let half = |name: &str| {
-        files::optional(std::fs::read(folder.join(name))).at("read", folder).map(Option::unwrap_or_default)
-    };
+    let half = |name: &str| files::read(&folder.join(name)).map(Option::unwrap_or_default);
     Ok([half("older")?, half("newer")?].concat())
 }
