@@ -72,6 +72,11 @@ impl Git {
         self.config("core.hooksPath", os::NULL_DEVICE)
     }
 
+    /// For a command that reads a whole tree. Git would otherwise keep all that it has read of a pack mapped.
+    pub fn in_little_memory(self) -> Self {
+        self.config("core.packedGitWindowSize", "2m").config("core.packedGitLimit", "16m")
+    }
+
     /// Paths are names, not patterns.
     pub fn literal_paths(self) -> Self {
         self.env("GIT_LITERAL_PATHSPECS", "1")

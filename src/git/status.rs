@@ -32,6 +32,10 @@ impl Worktree {
         self.status(false, &[])
     }
 
+    pub fn unmerged(&self) -> Result<Vec<RepoPath>> {
+        Ok(self.dirty()?.into_iter().filter(|dirty| dirty.state == State::Unmerged).map(|dirty| dirty.path).collect())
+    }
+
     /// Also ignored files. A folder that is ignored as a whole counts as one.
     pub fn dirty_and_ignored(&self) -> Result<Vec<Dirty>> {
         self.status(true, &[])

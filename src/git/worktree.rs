@@ -89,6 +89,13 @@ impl Worktree {
         if self.git_dir.join("MERGE_HEAD").exists() { self.resolve("MERGE_AUTOSTASH") } else { Ok(None) }
     }
 
+    /// The edits that rebases of `branch` could not put back, and left on the stash stack.
+    pub fn stranded_autostashes(&self, branch: &Branch) -> Result<Vec<Oid>> {
+        let git: Git = self.git().args(["stash", "list", "--no-show-signature", "--format=%H %s"]);
+        let subject: String = format!(" On {branch}: autostash");
+        git.text()?.lines().filter_map(|line| line.strip_suffix(&subject)).map(str::parse).collect()
+    }
+
     /// What a revision such as `REBASE_HEAD` means in this tree.
     pub fn resolve(&self, revision: &str) -> Result<Option<Oid>> {
         let git: Git = self.git_without_files().args(["rev-parse", "--verify", "-q", "--end-of-options", revision]);
@@ -155,7 +162,7 @@ impl Repo {
 
     /// Checks out a registered worktree's files.
     pub fn fill_worktree(&self, tree: &Worktree) -> Result<()> {
-        let git: Git = tree.git().config("checkout.workers", &self.checkout_workers());
+        let git: Git = tree.git().in_little_memory().config("checkout.workers", &self.checkout_workers());
         git.args(["read-tree", "--reset", "-u", "HEAD"]).run().map(drop)
     }
 

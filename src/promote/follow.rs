@@ -1,6 +1,7 @@
 //! Brings a tab up to the shared branch.
 
 use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
@@ -14,7 +15,7 @@ use crate::os::Lock;
 use crate::project::Project;
 use crate::snapshot::{self, Cause, Reach, Subject};
 use crate::tab::Tab;
-use crate::{events, text};
+use crate::{events, failpoint, text};
 
 #[derive(Serialize)]
 pub struct Synced {
@@ -79,7 +80,7 @@ pub fn sync(project: &Project, id: &TabId) -> Result<Synced> {
 
 fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
     let (objects, tree) = (&project.repo.objects, worktree_at_rest(tab)?);
-    branch_of(project, tab, &tree)?;
+    let branch: Branch = branch_of(project, tab, &tree)?;
     let head: Oid = project.repo.head_commit(&tree)?.unwrap_or(tip);
     if objects.is_ancestor(tip, head)? {
         return Ok(false);
@@ -102,9 +103,13 @@ fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
         "--no-autosquash",
         "--onto",
     ]);
+    let stashed: Vec<Oid> = tree.stranded_autostashes(&branch)?;
     let result: Result<Vec<u8>> = git.args([tip.to_string(), upstream.to_string()]).run();
-    let paths: Vec<RepoPath> =
-        tree.dirty()?.into_iter().filter(|dirty| dirty.state == State::Unmerged).map(|dirty| dirty.path).collect();
+    failpoint::reach("sync.rebased")?;
+    if let Some(edits) = tree.stranded_autostashes(&branch)?.into_iter().find(|id| !stashed.contains(id)) {
+        bring_back(&tree, edits)?;
+    }
+    let paths: Vec<RepoPath> = tree.unmerged()?;
     match (tree.unfinished(), paths.is_empty()) {
         (None, true) => result.and_then(|_| forget_landings(project, &tab.id)).map(|()| true),
         (None, false) => {
@@ -120,6 +125,26 @@ fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
             "resolve the conflicts, `git add` the files and run `git rebase --continue`; uncommitted edits return when the rebase ends",
         )),
     }
+}
+
+/// Git takes another command's `index.lock` for a conflict: it leaves the edits on the stash stack, and exits 0.
+/// The entry stays there, since one can be dropped only by its place, which other tabs may shift.
+fn bring_back(tree: &Worktree, edits: Oid) -> Result<()> {
+    let deadline: Instant = Instant::now() + landing::PATIENCE;
+    while tree.unmerged()?.is_empty() {
+        match tree.git().args(["stash", "apply", "--quiet", &edits.to_string()]).run() {
+            Ok(_) => break,
+            Err(_) if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(20)),
+            Err(error) => {
+                return Err(Error::new(
+                    error.kind,
+                    format!("the uncommitted edits are not back in their files: {error}"),
+                )
+                .hint(format!("mend the cause, then run: git stash apply {edits}")));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// `git rebase` overwrites ignored files, and leaves edits that conflict on the stash stack that all tabs share.

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::Landed;
 use super::queue::TicketName;
 use crate::error::{AtPath, Error, Result};
-use crate::git::{Branch, Entry, Expect, Head, Oid, RepoPath, State, Switch, Worktree};
+use crate::git::{Branch, Entry, Expect, Head, Oid, RepoPath, Switch, Worktree};
 use crate::name::TabId;
 use crate::os::{Lock, ProcessId};
 use crate::project::Project;
@@ -23,7 +23,7 @@ use crate::tab::{self, Promoted, Tab};
 use crate::{events, failpoint, files, notice, text};
 
 /// How long another git command's `index.lock` is waited for.
-const PATIENCE: Duration = Duration::from_secs(10);
+pub(super) const PATIENCE: Duration = Duration::from_secs(10);
 
 /// What a tab must remember once its offer has landed, so that nothing lands twice.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -190,8 +190,7 @@ fn carry_out(project: &Project, lock: &Lock, intent: &Intent, tree: Option<&Work
 
 /// Git updates no index that holds a conflict, such as `stash pop` leaves with no merge under way.
 fn unresolved_in(tree: &Worktree) -> Option<Error> {
-    let unmerged = tree.dirty().ok()?.into_iter().filter(|dirty| dirty.state == State::Unmerged);
-    let paths: String = text::some_of(unmerged.map(|dirty| dirty.path));
+    let paths: String = text::some_of(tree.unmerged().ok()?);
     (!paths.is_empty()).then(|| {
         Error::refused(format!("{} has unresolved conflicts: {paths}", tree.root.display()))
             .hint("resolve them there and `git add` the files; then try again")

@@ -1,6 +1,7 @@
 //! What the torture is too coarse to meet every time, each forced.
 
 use crate::lab::{Lab, Running, TABS, Tab, wait_until};
+use crate::promote::lines;
 
 #[test]
 fn a_commit_that_read_the_index_during_a_landing_does_not_undo_it() {
@@ -49,4 +50,18 @@ fn no_file_arrives_in_a_worktree_whose_owner_ended_during_the_promote() {
     assert!(lab.has("own") && !amber.has("theirs"));
     amber.tabs(&["sync"]).ok();
     assert_eq!((amber.head(), amber.read("theirs").as_str()), (lab.head(), "theirs\n"));
+}
+
+#[test]
+fn a_sync_puts_edits_back_though_another_git_held_the_index_as_its_rebase_ended() {
+    let lab: Lab = Lab::new();
+    let amber: Tab = lab.enter("amber");
+    lab.commit("src/a.txt", &lines(&[(1, "theirs")]), "Theirs");
+    amber.write("src/a.txt", lines(&[(9, "mine")]));
+    lab.write_executable(".git/hooks/post-checkout", "#!/bin/sh\n: >\"$(git rev-parse --git-path index.lock)\"\n");
+    let sync: Running = amber.cmd(TABS, &["sync"]).pause_at("sync.rebased", &lab.home.join("pause"));
+    assert_eq!(amber.read("src/a.txt"), lines(&[(1, "theirs")]));
+    std::fs::remove_file(lab.path(".git/worktrees/amber/index.lock")).unwrap();
+    sync.finish().ok();
+    assert_eq!(amber.read("src/a.txt"), lines(&[(1, "theirs"), (9, "mine")]));
 }
