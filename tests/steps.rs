@@ -265,3 +265,16 @@ fn a_draw_killed_before_its_swap_holds_up_nobody_and_records_survive_gc() {
     assert_eq!(next(&lab), "2");
     lab.assert_sound();
 }
+
+#[test]
+fn the_highest_number_of_the_first_scan_counts_only_while_its_commit_does() {
+    for (change, expected) in [("git commit -q --allow-empty -m Later", "78"), ("git commit -q --amend -m Fixed", "8")]
+    {
+        let lab: Lab = Lab::new();
+        commit(&lab, "STEP 7", &[]).ok();
+        lab.commit("typo", "typo", "STEP 77");
+        lab.tabs(&["init"]).ok();
+        lab.sh(change).ok();
+        assert_eq!(next(&lab), expected, "{change}");
+    }
+}

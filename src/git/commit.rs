@@ -1,10 +1,7 @@
-//! Reads, walks and writes commits.
-
-use std::ops::ControlFlow;
+//! Reads and writes commits.
 
 use gix::bstr::ByteSlice;
-use gix::objs::Write;
-use gix::revision::walk::Sorting;
+use gix::objs::{FindExt, Write};
 
 use super::loose::despite_gc;
 use super::{Git, Objects, Oid, Repo};
@@ -46,14 +43,14 @@ impl Commit {
     }
 }
 
-fn subject_of(message: &[u8]) -> String {
+pub(super) fn subject_of(message: &[u8]) -> String {
     message.lines().map(ByteSlice::trim).find(|line| !line.is_empty()).unwrap_or_default().to_str_lossy().into_owned()
 }
 
 impl Objects {
     pub fn commit(&self, id: Oid) -> Result<Commit> {
-        let object: gix::Commit<'_> = self.0.find_commit(id.0)?;
-        let commit: gix::objs::CommitRef<'_> = object.decode()?;
+        let mut buffer: Vec<u8> = Vec::new();
+        let commit: gix::objs::CommitRef<'_> = self.find_commit(&id.0, &mut buffer)?;
         let author: gix::actor::SignatureRef<'_> = commit.author()?;
         Ok(Commit {
             tree: Oid(commit.tree()),
@@ -65,45 +62,7 @@ impl Objects {
     }
 
     pub fn tree_of(&self, commit: Oid) -> Result<Oid> {
-        Ok(Oid(self.0.find_commit(commit.0)?.tree_id()?.detach()))
-    }
-
-    /// A commit counts as its own ancestor.
-    pub fn is_ancestor(&self, ancestor: Oid, of: Oid) -> Result<bool> {
-        Ok(ancestor == of || self.has(ancestor) && self.0.is_ancestor(ancestor.0, of.0)?)
-    }
-
-    pub fn merge_base(&self, one: Oid, two: Oid) -> Result<Option<Oid>> {
-        Ok(self.0.merge_base(one.0, two.0)?.map(|id| Oid(id.detach())))
-    }
-
-    fn walk(&self, tips: &[Oid], hidden: &[Oid]) -> Result<impl Iterator<Item = Result<Oid>> + '_> {
-        let walk = self.0.rev_walk(tips.iter().map(|id| id.0)).with_hidden(hidden.iter().map(|id| id.0));
-        Ok(walk.sorting(Sorting::ByCommitTime(Default::default())).all()?.map(|info| Ok(Oid(info?.id))))
-    }
-
-    /// The commits that `tip` reaches and no `hidden` commit does. Without merges, newest first.
-    pub fn range(&self, tip: Oid, hidden: &[Oid]) -> Result<Vec<Oid>> {
-        if hidden.contains(&tip) { Ok(Vec::new()) } else { self.walk(&[tip], hidden)?.collect() }
-    }
-
-    /// Shows `visit` the subject of each commit in the range, newest first, until it has an answer.
-    pub fn scan_subjects<T>(
-        &self,
-        tips: &[Oid],
-        hidden: &[Oid],
-        mut visit: impl FnMut(Oid, &str) -> ControlFlow<T>,
-    ) -> Result<Option<T>> {
-        for id in self.walk(tips, hidden)? {
-            let id: Oid = id?;
-            let object: gix::Object<'_> = self.0.find_object(id.0)?;
-            // Old histories hold malformed headers, and only the message matters here.
-            let message: &[u8] = object.data.split_once_str("\n\n").map_or(b"", |(_, message)| message);
-            if let ControlFlow::Break(answer) = visit(id, &subject_of(message)) {
-                return Ok(Some(answer));
-            }
-        }
-        Ok(None)
+        Ok(Oid(self.find_commit_iter(&commit.0, &mut Vec::new())?.tree_id()?))
     }
 
     /// A commit that no ref will ever name, for commands that take commits and not trees.

@@ -1,4 +1,13 @@
-//! Writes loose objects beside a running `git gc`.
+//! Reads and writes loose objects beside a running `git gc`.
+
+use std::io::{Cursor, Write};
+use std::path::PathBuf;
+
+use gix::objs::{Data, Find, Kind};
+
+use super::{Objects, Oid, Repo};
+use crate::error::{AtPath, Result};
+use crate::{files, os};
 
 /// gix makes an object's folder and then moves the object in. In between, gc may remove the empty folder.
 /// It goes over the folders twice, in `prune-packed` and in `prune`.
@@ -6,12 +15,58 @@ pub(super) fn despite_gc<T, E>(write: impl Fn() -> Result<T, E>) -> Result<T, E>
     write().or_else(|_| write()).or_else(|_| write())
 }
 
+/// gix sees that an object is loose and then opens it. If gc packs it in between, gix calls it missing.
+pub(super) fn find_despite_gc<'a>(
+    store: &impl Find,
+    id: &gix::oid,
+    buffer: &'a mut Vec<u8>,
+) -> gix::Result<Option<Data<'a>>> {
+    let mut look = || store.try_find(id, buffer).map(|found| found.map(|found| found.kind));
+    let kind: Option<Kind> = look().transpose().or_else(|| look().transpose()).transpose()?;
+    Ok(kind.map(|kind| Data { kind, object_hash: id.kind(), data: buffer }))
+}
+
+/// Every read goes through this.
+impl Find for Objects {
+    fn try_find<'a>(&self, id: &gix::oid, buffer: &'a mut Vec<u8>) -> gix::Result<Option<Data<'a>>> {
+        find_despite_gc(&self.0, id, buffer)
+    }
+}
+
+impl Repo {
+    /// For a small blob that is new. No pack is searched for it, and it is not compressed: setting up
+    /// a compressor takes a tenth of a claim's time.
+    pub fn write_record(&self, document: &[u8]) -> Result<Oid> {
+        if self.config("core.sharedRepository").is_some() {
+            return self.objects.write_blob(document);
+        }
+        let id: Oid = self.objects.hash(document)?;
+        let (store, name): (PathBuf, String) = (self.common_dir.join("objects"), id.to_string());
+        let folder: PathBuf = store.join(&name[..2]);
+        let write = || {
+            let mut zlib = fdeflate::StoredOnlyCompressor::new(Cursor::new(Vec::new()))?;
+            zlib.write_data(&gix::objs::encode::loose_header(Kind::Blob, document.len() as u64))?;
+            zlib.write_data(document)?;
+            // `git prune` clears away what a killed writer leaves under this prefix.
+            let mut builder = tempfile::Builder::new();
+            os::use_default_permissions(builder.prefix("tmp_obj_"), false);
+            let mut file: tempfile::NamedTempFile = builder.tempfile_in(&store)?;
+            file.write_all(zlib.finish()?.get_ref()).map(|()| file.into_temp_path())
+        };
+        despite_gc(|| {
+            let staged: tempfile::TempPath = write().at("write", &store)?;
+            files::make_folder(&folder)?;
+            files::persist(staged, &folder.join(&name[2..])).map(|()| id)
+        })
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use std::path::PathBuf;
     use std::sync::atomic::{AtomicBool, Ordering};
 
-    use crate::git::Objects;
+    use crate::git::{Objects, Oid};
 
     #[test]
     fn a_blob_is_written_though_its_folder_is_removed_as_soon_as_it_appears() {
@@ -28,6 +83,27 @@ mod tests {
             });
             assert_eq!(objects.blob(written.unwrap()).unwrap(), content);
             std::fs::remove_dir_all(folder).unwrap();
+        }
+    }
+
+    /// An alternate stands in for the pack, as a second place that has the object.
+    #[test]
+    fn a_blob_is_read_though_its_loose_copy_is_removed_meanwhile() {
+        let temp: tempfile::TempDir = tempfile::tempdir().unwrap();
+        let [own, other]: [PathBuf; 2] = ["own", "other"].map(|name| temp.path().join(name));
+        let stores: [Objects; 2] = [&own, &other].map(|path| Objects(gix::init_bare(path).unwrap()));
+        let contents = || (0..500_u32).map(u32::to_le_bytes);
+        contents().for_each(|content| stores.iter().for_each(|store| _ = store.write_blob(&content).unwrap()));
+        std::fs::write(own.join("objects/info/alternates"), "../../other/objects\n").unwrap();
+        let objects: Objects = Objects(gix::open(&own).unwrap());
+        for content in contents() {
+            let id: Oid = objects.hash(&content).unwrap();
+            let loose: PathBuf = own.join("objects").join(&id.to_string()[..2]).join(&id.to_string()[2..]);
+            let remover = std::thread::spawn(move || std::fs::remove_file(loose).unwrap());
+            while !remover.is_finished() {
+                assert_eq!(objects.blob(id).unwrap(), content);
+            }
+            remover.join().unwrap();
         }
     }
 }

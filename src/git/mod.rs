@@ -3,6 +3,7 @@
 //! Objects, config and records' refs go through gix, which starts no process. Whatever must honour
 //! the user's filters, merge drivers, hooks or signing runs `git`, as do refs in a reftable.
 
+mod ancestry;
 mod archive;
 mod command;
 mod commit;

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::fs::Metadata;
 use std::path::Path;
 
-use gix::objs::tree::EntryKind;
+use gix::objs::FindExt;
+use gix::objs::tree::{Editor, EntryKind};
 use serde::{Deserialize, Serialize};
 
 use super::loose::despite_gc;
@@ -101,7 +102,9 @@ impl Objects {
     }
 
     pub fn blob(&self, id: Oid) -> Result<Vec<u8>> {
-        Ok(self.0.find_blob(id.0)?.take_data())
+        let mut bytes: Vec<u8> = Vec::new();
+        self.find_blob(&id.0, &mut bytes)?;
+        Ok(bytes)
     }
 
     pub fn write_blob(&self, bytes: &[u8]) -> Result<Oid> {
@@ -132,8 +135,8 @@ impl Objects {
 
     pub(super) fn entries(&self, tree: Option<Oid>) -> Result<BTreeMap<Vec<u8>, Entry>> {
         let Some(tree) = tree else { return Ok(BTreeMap::new()) };
-        let tree: gix::Tree<'_> = self.0.find_tree(tree.0)?;
-        let entries = tree.decode()?.entries.into_iter();
+        let mut buffer: Vec<u8> = Vec::new();
+        let entries = self.find_tree(&tree.0, &mut buffer)?.entries.into_iter();
         Ok(entries
             .map(|entry| {
                 (entry.filename.to_vec(), Entry { mode: Mode::from_kind(entry.mode.kind()), id: Oid(entry.oid.into()) })
@@ -188,7 +191,8 @@ impl Objects {
         let mut edits: Vec<(&RepoPath, Option<Entry>)> = edits.into_iter().collect();
         // Removals go first, so that a file can take the place of a folder.
         edits.sort_by_key(|(_, entry)| entry.is_some());
-        let mut editor = self.0.edit_tree(tree.0)?.detach();
+        let mut editor: Editor =
+            Editor::new(self.find_tree(&tree.0, &mut Vec::new())?.into(), self, self.0.object_hash());
         for (path, entry) in edits {
             let parts = path.as_ref().split(|byte| *byte == b'/').map(gix::bstr::BStr::new);
             match entry {

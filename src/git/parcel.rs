@@ -17,11 +17,6 @@ pub struct Parcel {
 }
 
 impl Repo {
-    /// For content that is new, so that the packs need not be searched for it first.
-    pub fn write_record(&self, document: &[u8]) -> Result<Oid> {
-        Ok(Oid(super::loose::despite_gc(|| self.gix.objects.write_buf(gix::objs::Kind::Blob, document))?))
-    }
-
     /// The commit has no parent, so that a record's past is never fetched and the server can drop it.
     pub fn wrap(&self, parcel: &Parcel) -> Result<Oid> {
         let entry: Entry = Entry { mode: Mode::File, id: self.write_record(&parcel.document)? };

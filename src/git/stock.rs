@@ -73,7 +73,8 @@ impl Stock {
                 return Ok(false);
             }
         }
-        git()?.config("checkout.workers", "1").args(["read-tree", "--reset", "-u", &commit.to_string()]).run()?;
+        let checkout: Git = git()?.in_little_memory().config("checkout.workers", "1");
+        checkout.args(["read-tree", "--reset", "-u", &commit.to_string()]).run()?;
         failpoint::reach("spare.checked-out")?;
         // Names that differ in letter case alone, for one, overwrite each other on some file systems.
         if self.condition_of(repo, &self.unfinished())? != Condition::Whole {

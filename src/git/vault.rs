@@ -39,14 +39,15 @@ impl Vault {
             return missing.into_iter().try_for_each(|id| self.import(repo, id));
         }
         let list: String = missing.iter().map(|id| format!("{id}\n")).collect();
-        let git: Git = repo.git().args(["pack-objects", "-q", "--window=0"]).arg(self.folder.join("objects/pack/pack"));
-        git.input(list).run().map(drop)
+        let git: Git = repo.git().in_little_memory().args(["pack-objects", "-q", "--window=0"]);
+        git.arg(self.folder.join("objects/pack/pack")).input(list).run().map(drop)
     }
 
     pub fn import(&self, repo: &Repo, id: Oid) -> Result<()> {
-        use gix::objs::Write;
-        let object: gix::Object<'_> = repo.objects.0.find_object(id.0)?;
-        Ok(self.objects.0.objects.write_buf_with_known_id(object.kind, &object.data, id.0).map(drop)?)
+        use gix::objs::{FindExt, Write};
+        let mut buffer: Vec<u8> = Vec::new();
+        let object: gix::objs::Data<'_> = repo.objects.find(&id.0, &mut buffer)?;
+        Ok(self.objects.0.objects.write_buf_with_known_id(object.kind, object.data, id.0).map(drop)?)
     }
 
     fn find_missing(&self, source: &Objects, tree: Oid, known: Option<Oid>, missing: &mut Vec<Oid>) -> Result<()> {

@@ -24,6 +24,9 @@ struct Cache {
     basis: String,
     tips: BTreeSet<Oid>,
     numbers: StepSet,
+    /// The tips of the first scan, and the highest number that they reach.
+    #[serde(default)]
+    first: (Vec<Oid>, StepNumber),
 }
 
 impl Versioned for Cache {}
@@ -47,6 +50,10 @@ impl History<'_> {
     }
 
     pub fn cached(&self, branches: &Branches) -> Result<StepSet> {
+        self.refreshed(branches).map(|cache| cache.numbers)
+    }
+
+    fn refreshed(&self, branches: &Branches) -> Result<Cache> {
         let objects = &self.project.repo.objects;
         let shallow: Vec<u8> = files::read(&self.project.repo.common_dir.join("shallow"))?.unwrap_or_default();
         let basis: String = objects.hash(&[self.reader.fingerprint().as_bytes(), &shallow].concat())?.to_string();
@@ -57,31 +64,52 @@ impl History<'_> {
         let tips: BTreeSet<Oid> = branches.values().copied().collect();
         let fresh: Vec<Oid> = tips.difference(&cache.tips).copied().collect();
         if fresh.is_empty() {
-            return Ok(cache.numbers);
+            return Ok(cache);
         }
         let scanned: Vec<Oid> = cache.tips.iter().copied().filter(|tip| objects.has(*tip)).collect();
-        objects.scan_subjects(&fresh, &scanned, |_, subject| {
+        let note = |subject: &str, all: &mut StepSet| {
             let numbers: StepSet = self.reader.numbers(subject);
             if numbers.last() <= StepNumber::MAX {
-                cache.numbers.add(&numbers);
+                all.add(&numbers);
             }
-            ControlFlow::<()>::Continue(())
-        })?;
+        };
+        if scanned.is_empty() {
+            cache.numbers = StepSet::default();
+            objects.all_subjects(&fresh, |subject| note(subject, &mut cache.numbers))?;
+            cache.first = (fresh, cache.numbers.last());
+        } else {
+            objects.scan_subjects(&fresh, &scanned, |_, subject| {
+                note(subject, &mut cache.numbers);
+                ControlFlow::<()>::Continue(())
+            })?;
+        }
         cache.tips = tips;
         // Only speed depends on this, and a read-only git folder must still give answers.
         let _ = store::write_file(&self.cache_path(), &cache);
-        Ok(cache.numbers)
+        Ok(cache)
     }
 
     /// The highest number in history, if that is above `floor`.
     pub fn highest_above(&self, branches: &Branches, floor: StepNumber) -> Result<StepNumber> {
-        let highest: StepNumber = self.cached(branches)?.last();
-        if highest <= floor || self.search(branches, &highest.into(), &[])?.is_some() {
+        let Cache { numbers, first: (first_tips, first_highest), .. } = self.refreshed(branches)?;
+        let highest: StepNumber = numbers.last();
+        if highest <= floor
+            || highest == first_highest && self.still_has(branches, &first_tips)?
+            || self.search(branches, &highest.into(), &[])?.is_some()
+        {
             return Ok(highest.max(floor));
         }
         // A mistyped number that has since been amended away must not move the sequence.
         let _ = files::remove(&self.cache_path());
         Ok(self.cached(branches)?.last().max(floor))
+    }
+
+    /// Whether all of these commits are still in history. That takes only the newer commits to tell.
+    fn still_has(&self, branches: &Branches, commits: &[Oid]) -> Result<bool> {
+        let (objects, tips): (_, Vec<Oid>) = (&self.project.repo.objects, branches.values().copied().collect());
+        let passed: Vec<Oid> = commits.iter().copied().filter(|commit| !tips.contains(commit)).collect();
+        Ok(passed.iter().all(|commit| objects.has(*commit))
+            && objects.scan_subjects(&passed, &tips, |_, _| ControlFlow::Break(()))?.is_none())
     }
 
     /// A commit on one of the `rivals`, and not among `own`, that claims one of the numbers.
