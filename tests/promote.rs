@@ -444,3 +444,13 @@ fn a_vetoed_ref_update_lands_nothing() {
     assert_eq!((subjects(&lab).as_str(), lab.has("mine")), ("Start", false), "{ran:?}");
     lab.assert_sound();
 }
+
+#[test]
+fn a_promote_that_lands_nothing_names_the_uncommitted_changes() {
+    let lab: Lab = Lab::new();
+    let tab: Tab = lab.enter("a");
+    assert!(!tab.tabs(&["promote"]).ok().err.contains("uncommitted"));
+    tab.write("src/a.txt", "edited\n");
+    tab.tabs(&["leave"]).exit(3).says("commit it");
+    tab.tabs(&["promote"]).ok().says("nothing to land").says("uncommitted: src/a.txt");
+}

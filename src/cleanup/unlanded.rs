@@ -84,7 +84,7 @@ impl Unlanded {
         }
         Err(Error::refused(format!("tab {} has work that would be lost: {}", tab.id, self.reasons.join("; ")))
             .hint(format!(
-                "land it with `tabs promote`, or keep it in a snapshot and leave: tabs --tab {} leave --force",
+                "commit it and run `tabs promote`, or keep it in a snapshot and leave: tabs --tab {} leave --force",
                 tab.id
             ))
             .fact("unlanded", &self.reasons))

@@ -30,7 +30,7 @@ use self::remote::Remote;
 use self::replay::Replayed;
 use crate::claim::reservation;
 use crate::error::{Error, Kind, Result};
-use crate::git::{Oid, RepoPath, Worktree};
+use crate::git::{Dirty, Oid, RepoPath, Worktree};
 use crate::project::Project;
 use crate::tab::{Caller, Tab};
 use crate::{notice, snapshot, text, trust};
@@ -109,6 +109,9 @@ pub fn promote(project: &Project, caller: &Caller, work: &Work, options: Options
             land()?
         }
     };
+    if landed.commits == 0 && !matches!(work, Work::Paths { .. }) {
+        caller.tab.as_ref().and_then(Tab::tree).iter().for_each(|tree| warn_of_uncommitted(project, tree));
+    }
     let pushed: Option<Result<Oid>> = options.push.then(|| Remote::open(project)?.push());
     let behind: Option<String> = caller.id().and_then(|id| {
         // Others may clean a dead tab's worktree, and `git clean` would delete the files that arrive while it runs.
@@ -131,6 +134,15 @@ pub fn promote(project: &Project, caller: &Caller, work: &Work, options: Options
         None => {}
     }
     Ok(Promoted { landed, behind, pushed: options.push })
+}
+
+/// Or "nothing to land" could pass for "all has landed".
+fn warn_of_uncommitted(project: &Project, tree: &Worktree) {
+    let dirty: Vec<Dirty> = project.repo.glance(tree).dirty().unwrap_or_default();
+    let paths: String = text::some_of(dirty.iter().map(|dirty| &dirty.path));
+    if !paths.is_empty() {
+        notice::warn(format!("only commits land, and these changes are uncommitted: {paths}"));
+    }
 }
 
 pub fn pull(project: &Project) -> Result<Pulled> {
