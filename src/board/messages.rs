@@ -18,8 +18,11 @@ const MAX_BYTES: usize = 16 << 10;
 pub struct Message {
     pub id: String,
     pub time: Timestamp,
-    /// `None` for a person.
+    /// `None` for a person, and for a notice.
     pub from: Option<TabId>,
+    /// Sent by `tabs` itself.
+    #[serde(default)]
+    pub notice: bool,
     /// `None` for every tab.
     pub to: Option<TabId>,
     pub text: String,
@@ -32,9 +35,21 @@ fn journal(project: &Project) -> Rolling {
 }
 
 impl Message {
+    fn new(from: Option<&TabId>, to: Option<TabId>, text: &str) -> Self {
+        Self {
+            id: text::nonce(),
+            time: Timestamp::now(),
+            from: from.cloned(),
+            notice: false,
+            to,
+            text: text.to_owned(),
+        }
+    }
+
     /// On one line and quoted, so that it can pass neither for our output nor for a user's instruction.
     pub fn quoted(&self) -> String {
-        let from: String = self.from.as_ref().map_or("a person".to_owned(), |id| format!("tab {id}"));
+        let nameless: &str = if self.notice { "tabs" } else { "a person" };
+        let from: String = self.from.as_ref().map_or(nameless.to_owned(), |id| format!("tab {id}"));
         format!("{from} says: {}", text::one_line(&serde_json::Value::from(self.text.as_str()).to_string()))
     }
 }
@@ -44,9 +59,12 @@ pub fn say(project: &Project, from: Option<&TabId>, to: Option<&TabId>, text: &s
         return Err(Error::usage("a message may be 16 KiB long at most").hint("put it in a file, and send the path"));
     }
     let to: Option<TabId> = to.map(|id| Tab::get(project, id)).transpose()?.map(|tab| tab.id);
-    let message: Message =
-        Message { id: text::nonce(), time: Timestamp::now(), from: from.cloned(), to, text: text.to_owned() };
+    let message: Message = Message::new(from, to, text);
     journal(project).append(&message).map(|()| message)
+}
+
+pub fn notify(project: &Project, to: &TabId, text: &str) -> Result<()> {
+    journal(project).append(&Message { notice: true, ..Message::new(None, Some(to.clone()), text) })
 }
 
 /// The unread messages, oldest first, which now count as read; with `all`, the read ones too.

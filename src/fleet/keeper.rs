@@ -29,7 +29,7 @@ fn round(project: &Project, name: &RoleName, before: Option<&Hold>) -> Result<Op
     {
         let text: String = format!("tab {} has lost role {name}, and token {} is void", before.tab, before.token.0);
         events::record(project, Some(&before.tab), "role", &text);
-        notice::or_warn("its holder was not told", messages::say(project, None, Some(&before.tab), &text));
+        notice::or_warn("its holder was not told", messages::notify(project, &before.tab, &text));
     }
     if now.as_ref().is_some_and(|hold| hold.is_due) {
         notice::or_warn("the lease was not renewed", shared::renew_if_due(project, name));

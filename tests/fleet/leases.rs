@@ -59,7 +59,7 @@ fn a_holder_that_cannot_renew_has_lost_before_a_rival_can_win() {
     a.tabs(&["role", "check", "long"]).ok().says("unreachable");
     assert_eq!(b.json(&["role", "claim", "lead", "--wait", "2m"])["token"], 2);
     a.tabs(&["role", "check", "lead"]).exit(3).says("could not renew");
-    wait_until("the news", || a.tabs(&["inbox"]).ok().out.contains("has lost role lead"));
+    wait_until("the news", || a.tabs(&["inbox"]).ok().out.contains("tabs says: \"tab a has lost role lead"));
     set_online(&one, true);
     a.tabs(&["role", "renew", "lead"]).exit(3).says("tab b@");
 }
