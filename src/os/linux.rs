@@ -3,6 +3,7 @@
 //! sysinfo will not do here: its start times are whole seconds and move when the clock is set.
 
 use std::fs;
+use std::io::Read;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
@@ -18,7 +19,10 @@ fn link(path: &str) -> String {
 }
 
 fn read(path: &str) -> String {
-    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
+    // These files show no size, so `fs::read` would ask for it in vain and then read in small pieces.
+    let mut bytes: Vec<u8> = Vec::with_capacity(1024);
+    let _ = fs::File::open(path).and_then(|file| file.take(u64::MAX).read_to_end(&mut bytes));
+    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 pub fn realm() -> &'static Realm {

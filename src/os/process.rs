@@ -3,7 +3,7 @@
 //! `Dead` needs proof. Whatever cannot be seen from here is `Unknown`.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -152,6 +152,15 @@ impl Process {
 
     pub fn all() -> Vec<Self> {
         table::pids().into_iter().filter_map(Self::find).collect()
+    }
+
+    /// Those called `name` whose current folder is `folder`.
+    pub fn at_work_in(folder: &Path, name: &str) -> Vec<Self> {
+        let is_there = |pid: Pid| table::folder(pid).as_deref() == Some(folder);
+        // On Linux the folder is the cheapest thing to ask about a process, and elsewhere the dearest.
+        let likely = table::pids().into_iter().filter(|pid| !cfg!(target_os = "linux") || is_there(*pid));
+        let fits = |process: &Self| process.name.trim_end_matches(".exe") == name && is_there(process.pid);
+        likely.filter_map(Self::find).filter(fits).collect()
     }
 
     /// This process and then its ancestors, nearest first.

@@ -16,14 +16,11 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 /// The caller holds the tree's `index.lock`. A commit older than this process is taken to be past its lock.
 pub(super) fn outwait(tree: &Worktree) -> Result<()> {
-    let lineage: Vec<Process> = Process::lineage(std::process::id()).collect();
-    let Some(own) = lineage.first() else { return Ok(()) };
-    let mut commits: Vec<Process> = Process::all();
+    let Some(own) = Process::find(std::process::id()) else { return Ok(()) };
+    let mut commits: Vec<Process> = Process::at_work_in(&tree.root, "git");
     commits.retain(|process| {
         process.start >= own.start
-            && process.name.trim_end_matches(".exe") == "git"
-            && lineage.iter().all(|above| above.pid != process.pid)
-            && process.folder().as_ref() == Some(&tree.root)
+            && Process::ancestors().all(|above| above.pid != process.pid)
             && process.arguments().iter().any(|word| word == "commit")
     });
     let deadline: Instant = Instant::now() + PATIENCE;

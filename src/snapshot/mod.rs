@@ -196,6 +196,8 @@ pub fn save(project: &Project, subject: &Subject, cause: Cause, reach: Reach, no
         }
         return Ok(Saved { snapshot: newest, new: false });
     }
+    // A new tab's files are nearly all the shared tree's.
+    let known: Option<Oid> = known.or_else(|| Some(shelf.newest(&project.shared.root).ok()??.content.base));
     shelf.vault.import_tree(&project.repo, snapshot.content.base, known)?;
     shelf.add(&mut snapshot)?;
     crate::notice::or_warn("old snapshots were not removed", shelf.trim(&subject.root));
