@@ -138,6 +138,20 @@ fn recent_work_survives_rm() {
 }
 
 #[test]
+fn work_survives_an_rm_whose_files_are_only_known_as_it_runs() {
+    for line in ["rm \"$(ls | grep notes)\"", "ls | grep notes | xargs rm", "find . -name 'note*' -delete"] {
+        let lab: Lab = Lab::new();
+        let amber: Tab = lab.enter("amber");
+        silent(shell(&amber, "claude", "ls"));
+        settle(&lab);
+        amber.write("notes", "mine\n");
+        silent(shell(&amber, "claude", line));
+        amber.sh(&format!("{line} && ! test -e notes && tabs snapshot restore")).ok();
+        assert_eq!(amber.read("notes"), "mine\n", "{line}");
+    }
+}
+
+#[test]
 fn a_shared_file_survives_rm_from_a_worktree() {
     let lab: Lab = Lab::new();
     let amber: Tab = lab.enter("amber");

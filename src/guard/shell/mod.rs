@@ -39,6 +39,8 @@ enum Action {
         whole: bool,
         line: Arc<str>,
     },
+    /// Files go, and which is only known once the line runs.
+    RemoveSome,
     KillByName {
         line: String,
     },
@@ -141,6 +143,7 @@ impl Judge<'_> {
                     }
                     self.policy.require_may_remove(&path, whole, &line)?;
                 }
+                Action::RemoveSome => self.deletes = true,
                 Action::KillByName { line } => self.policy.require_may_kill_by_name(&line)?,
                 Action::Unparsed(why) => {
                     (self.parsed, self.deletes) = (false, true);

@@ -16,6 +16,8 @@ const PIDS: &str = "\0pids";
 /// Holds what a `while read` loop is fed. No real variable has this name.
 pub const LOOP_INPUT: &str = "\0input";
 
+const REMOVERS: [&str; 5] = ["rm", "rmdir", "unlink", "shred", "truncate"];
+
 /// For a program that runs the rest of its line: its options that take a value, and how many operands come first.
 fn wrapper(name: &str) -> Option<(&'static [&'static str], usize)> {
     Some(match name {
@@ -131,7 +133,8 @@ impl Shell {
             "command" if rest.first().is_some_and(|word| word == "-v" || word == "-V") => {
                 return operands(rest).cloned().collect();
             }
-            "rm" | "rmdir" | "unlink" | "shred" | "truncate" => {
+            name if REMOVERS.contains(&name) => {
+                actions.extend(operands(rest).any(|word| self.path(word).is_none()).then_some(Action::RemoveSome));
                 let whole: bool = has_letter(rest, &['r', 'R']) || rest.iter().any(|word| word == "--recursive");
                 let line: Arc<str> = line().into();
                 operands(rest).for_each(|word| self.remove(word, whole, &line, actions));
@@ -283,12 +286,19 @@ impl Shell {
         let (roots, tests) = words.split_at(words.iter().take_while(|word| !word.starts_with(['-', '(', '!'])).count());
         // With a name to match it is a tidy-up; without one it empties the folder.
         let selective: bool = tests.iter().any(|test| {
-            ["name", "path", "regex", "empty", "time", "min", "newer"].iter().any(|end| test.ends_with(end))
+            ["name", "path", "regex", "empty", "time", "min", "newer", "size"].iter().any(|end| test.ends_with(end))
         });
-        if tests.iter().any(|test| test == "-delete") {
-            roots.iter().for_each(|root| self.remove(root, !selective, line, actions));
+        let commands = || tests.split(|test| test == "-exec" || test == "-execdir").skip(1);
+        let removes_each = |command: &[String]| {
+            command.first().is_some_and(|first| files::name_of(first.as_ref()) == "rm")
+                && command.contains(&"{}".into())
+        };
+        if tests.iter().any(|test| test == "-delete") || commands().any(removes_each) {
+            actions.push(Action::RemoveSome);
+            let roots = roots.iter().map(String::as_str).chain(roots.is_empty().then_some("."));
+            roots.for_each(|root| self.remove(root, !selective, line, actions));
         }
-        for command in tests.split(|test| test == "-exec").skip(1) {
+        for command in commands() {
             let words: Vec<String> = command
                 .iter()
                 .take_while(|word| !matches!(word.as_str(), ";" | "+"))
