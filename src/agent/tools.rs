@@ -116,6 +116,9 @@ pub fn call(folder: &Path, tab: Option<TabId>, name: &str, given: Map<String, Va
             .hint("those that end in ? may be left out"));
     }
     let args: Arguments = serde_json::from_value(given.into()).map_err(|cause| Error::usage(cause.to_string()))?;
+    if args.ttl.is_some_and(|ttl| ttl.0.is_zero()) {
+        return Err(Error::usage("ttl must be longer than zero").hint("leave it out to hold the role with no lease"));
+    }
     let (project, flag): (Project, Option<TabId>) = (Project::discover(folder)?, args.tab.clone().or(tab));
     project.config()?;
     notice::or_warn("an interrupted promote is still unfinished", landing::settle_abandoned(&project));

@@ -21,6 +21,7 @@ try {
   assert.equal((await call("role_claim", { name: "writer", ttl: "5m" })).status, "claimed");
   assert.equal((await call("role_claim", { name: "lead" }, true)).holder, "other");
   assert.equal((await call("step_next", { cuont: 2 }, true)).error.kind, "usage");
+  assert.equal((await call("role_claim", { name: "brief", ttl: "0s" }, true)).error.kind, "usage");
   await call("reserve", { globs: ["docs"] });
   execSync(`echo mcp > new.txt && git add -A && git commit -qm 'STEP ${number} by MCP'`, { cwd: tab.worktree });
   assert.deepEqual((await call("promote")).paths, ["new.txt"]);
