@@ -7,11 +7,9 @@ use std::process::Command;
 use serde_json::Value;
 
 use super::{Context, Exit};
-use crate::claim::step;
 use crate::error::{AtPath, Error, Result};
 use crate::name::TabId;
 use crate::os::{self, Pid, Process};
-use crate::project::Project;
 use crate::tab::{Entered, Request, Tab, owner};
 use crate::{cleanup, fleet, git, notice, run, setup, text};
 
@@ -101,17 +99,4 @@ pub fn whoami(context: &Context) -> Result<Exit> {
     ui.say(format!("sidecar:  {}", tab.sidecar(&context.project).root.display()));
     notice::or_warn("dead tabs were not cleaned up", cleanup::gc::in_passing(&context.project, &tab.id));
     ui.finish(tab.to_json(&context.project))
-}
-
-#[derive(clap::Args)]
-pub struct SpareArgs {
-    /// Its item in the manifest
-    key: String,
-}
-
-pub fn make_spare(folder: &Path, args: SpareArgs) -> Result<Exit> {
-    let project: Project = Project::discover(folder)?;
-    run::spare::make(&project, &run::manifest::Key(args.key))?;
-    // Where `init` was never run, this spares the first commit the wait.
-    step::scan_history(&project).map(|()| Exit::DONE)
 }

@@ -9,6 +9,7 @@ mod guard;
 mod hook;
 mod leave;
 mod log;
+mod make_spare;
 mod promote;
 mod reserve;
 mod role;
@@ -126,7 +127,7 @@ enum Command {
     #[command(hide = true, name = fleet::ANNOUNCER)]
     Announce,
     #[command(hide = true)]
-    MakeSpare(enter::SpareArgs),
+    MakeSpare(make_spare::Args),
     /// Save, list and restore copies of uncommitted work
     #[command(subcommand)]
     Snapshot(snapshot::Command),
@@ -284,7 +285,7 @@ fn dispatch(ui: &Ui, cli: Cli) -> Result<Exit> {
         }
         Command::Announce => fleet::announce(&Project::discover(&current_folder()?)?).map(|()| Exit::DONE),
         Command::Verify(args) => verify::run(ui, &current_folder()?, &args),
-        Command::MakeSpare(args) => enter::make_spare(&current_folder()?, args),
+        Command::MakeSpare(args) => make_spare::run(&current_folder()?, args),
         Command::Pull => promote::pull(&open(true)?),
         Command::Check(args) => check::run(&open(true)?, &args),
         Command::Trust => check::trust(&open(true)?),

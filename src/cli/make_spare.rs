@@ -1,0 +1,23 @@
+//! `tabs make-spare`, which `enter` starts in the background.
+
+use std::path::Path;
+
+use super::Exit;
+use crate::claim::step;
+use crate::error::Result;
+use crate::project::Project;
+use crate::run::manifest::Key;
+use crate::run::spare;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Its item in the manifest
+    key: String,
+}
+
+pub fn run(folder: &Path, args: Args) -> Result<Exit> {
+    let project: Project = Project::discover(folder)?;
+    spare::make(&project, &Key(args.key))?;
+    // Where `init` was never run, this spares the first commit the wait.
+    step::scan_history(&project).map(|()| Exit::DONE)
+}
