@@ -34,6 +34,7 @@ mod git;
 mod name;
 mod notice;
 mod os;
+mod parallel;
 mod project;
 mod store;
 mod text;

@@ -9,23 +9,23 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::run::manifest::{self, Item};
 pub use overlap::Overlap;
 pub use processes::ProcessRow;
 
-use self::overlap::Touch;
+use self::overlap::{Changes, Touch};
 use crate::claim::reservation::{self, Reservations};
 use crate::claim::role::{self, Answer};
 use crate::claim::step::{self, StepNumber, StepSet, Steps};
 use crate::config::Glob;
 use crate::error::Result;
-use crate::git::{Branch, Dirty, Glance, Oid, RepoPath};
+use crate::git::{Branch, Glance, Oid, RepoPath};
 use crate::name::{RoleName, SequenceName, TabId};
 use crate::os::{Liveness, Pid};
 use crate::project::Project;
+use crate::run::manifest::{self, Item};
 use crate::store::Site;
 use crate::tab::Tab;
-use crate::{files, notice};
+use crate::{notice, parallel};
 
 #[derive(Serialize)]
 pub struct Board {
@@ -93,46 +93,48 @@ impl Row {
 }
 
 pub fn survey(project: &Project) -> Result<Board> {
-    let (objects, tip): (_, Oid) = (&project.repo.objects, project.shared_tip()?);
-    let tabs: Vec<Tab> = Tab::all(project)?;
+    let (tabs, tip): (Vec<Tab>, Oid) = (Tab::all(project)?, project.shared_tip()?);
+    let glances: Vec<(&Tab, Option<Glance>)> =
+        tabs.iter().map(|tab| (tab, tab.tree().map(|tree| project.repo.glance(&tree)))).collect();
+    let dirty_files = |(tab, glance): &(&Tab, Option<Glance>)| match glance {
+        Some(glance) => notice::or_warn(&format!("tab {}", tab.id), glance.dirty()),
+        None => tab.worktree.is_none().then(Vec::new),
+    };
+    let (dirty, rows) =
+        parallel::both(|| parallel::map(&glances, parallel::cores(), dirty_files), || rows(project, &tabs, tip));
+    let (mut rows, changes): (Vec<Row>, Vec<Changes>) = rows?.into_iter().unzip();
+    let mut touches: BTreeMap<RepoPath, Vec<Touch>> = BTreeMap::new();
+    for ((row, changes), dirty) in rows.iter_mut().zip(changes).zip(dirty) {
+        row.dirty = dirty.as_ref().map(Vec::len);
+        for (path, touch) in changes.touches(project, dirty.unwrap_or_default())? {
+            touches.entry(path).or_default().push(touch);
+        }
+    }
+    let overlaps: Vec<Overlap> = overlap::among(project, tip, touches)?;
+    Ok(Board { shared: project.shared.root.clone(), shared_branch: project.shared_branch()?, tabs: rows, overlaps })
+}
+
+/// All that takes no look at a worktree's files.
+fn rows<'a>(project: &Project, tabs: &'a [Tab], tip: Oid) -> Result<Vec<(Row, Changes<'a>)>> {
     let sequences: BTreeMap<SequenceName, Steps> = step::all(project)?;
     let roles: Vec<Answer> = role::held(project)?;
-    let mut touches: BTreeMap<RepoPath, Vec<Touch>> = BTreeMap::new();
     let items: Vec<Item> = manifest::read(project)?;
     let mut reserved: Reservations = reservation::all(project)?;
-    let mut rows: Vec<Row> = Vec::new();
-
-    for (tab, dirty) in tabs.iter().zip(dirty_files(project, &tabs)) {
+    let of = |tab: &'a Tab| {
         let head: Option<Oid> = match (tab.tree(), &tab.branch) {
             (Some(tree), _) => project.repo.head_commit(&tree)?,
             (None, branch) => {
                 branch.as_ref().map(|branch| project.repo.read_ref(&branch.full())).transpose()?.flatten()
             }
         };
-        let drafts: Vec<PathBuf> = files::walk(&tab.sidecar(project).drafts())?;
-        for (path, touch) in overlap::touched(project, tab, head, tip, dirty.as_deref().unwrap_or_default(), &drafts)? {
-            touches.entry(path).or_default().push(touch);
-        }
-        let held: Vec<(SequenceName, StepSet)> = sequences
-            .iter()
-            .filter_map(|(name, steps)| Some((name.clone(), steps.held.get(&tab.id)?.clone())))
-            .collect();
-        let numbers: BTreeMap<SequenceName, Vec<StepNumber>> =
-            held.iter().map(|(name, set)| (name.clone(), set.iter().collect())).collect();
-        let liveness: Liveness = tab.liveness();
-        rows.push(Row {
-            id: tab.id.clone(),
-            doubt: liveness.doubt().map(str::to_owned),
-            liveness,
+        let changes: Changes = Changes::of(project, tab, head, tip)?;
+        let mut row: Row = Row {
             pid: tab.owner.as_ref().map(|owner| owner.pid),
             task: tab.task.clone(),
             worktree: tab.worktree.clone(),
-            dirty: dirty.map(|dirty| dirty.len()),
-            drafts: drafts.len(),
-            ahead: objects.range(head.unwrap_or(tip), &tab.settled(project, tip)?)?.len(),
-            behind: objects.range(tip, &[head.unwrap_or(tip)])?.len(),
-            steps: numbers.get(&SequenceName::default()).cloned().unwrap_or_default(),
-            sequences: numbers,
+            drafts: changes.drafts.len(),
+            ahead: project.repo.objects.range(head.unwrap_or(tip), &tab.settled(project, tip)?)?.len(),
+            behind: project.repo.objects.range(tip, &[head.unwrap_or(tip)])?.len(),
             roles: roles.iter().filter(|role| role.holder == tab.id).map(|role| role.role.clone()).collect(),
             processes: items
                 .iter()
@@ -140,29 +142,12 @@ pub fn survey(project: &Project) -> Result<Board> {
                 .filter_map(|item| ProcessRow::of(project, item).transpose())
                 .collect::<Result<_>>()?,
             reservations: reserved.held.remove(&tab.id).unwrap_or_default(),
-            held,
-            site: None,
-        });
-    }
-    let overlaps: Vec<Overlap> = overlap::among(project, tip, touches)?;
-    Ok(Board { shared: project.shared.root.clone(), shared_branch: project.shared_branch()?, tabs: rows, overlaps })
-}
-
-/// Each tab's, in order, on every core.
-fn dirty_files(project: &Project, tabs: &[Tab]) -> Vec<Option<Vec<Dirty>>> {
-    let tabs: Vec<(&Tab, Option<Glance>)> =
-        tabs.iter().map(|tab| (tab, tab.tree().map(|tree| project.repo.glance(&tree)))).collect();
-    let of = |(tab, glance): &(&Tab, Option<Glance>)| match glance {
-        Some(glance) => notice::or_warn(&format!("tab {}", tab.id), glance.dirty()),
-        None => tab.worktree.is_none().then(Vec::new),
+            ..Row::blank(tab.id.clone(), tab.liveness())
+        };
+        for (name, steps) in &sequences {
+            steps.held.get(&tab.id).into_iter().for_each(|numbers| row.hold(name, numbers));
+        }
+        Ok((row, changes))
     };
-    let share: usize = tabs.len().div_ceil(std::thread::available_parallelism().map_or(1, usize::from)).max(1);
-    std::thread::scope(|scope| {
-        let workers: Vec<_> =
-            tabs.chunks(share).map(|tabs| scope.spawn(move || tabs.iter().map(of).collect::<Vec<_>>())).collect();
-        workers
-            .into_iter()
-            .flat_map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
-    })
+    tabs.iter().map(of).collect()
 }

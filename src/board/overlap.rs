@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::error::Result;
-use crate::git::{self, Dirty, Entry, Mode, Objects, Oid, RepoPath};
+use crate::error::{Error, Result};
+use crate::files;
+use crate::git::{self, Change, Dirty, Entry, Mode, Objects, Oid, RepoPath};
 use crate::name::TabId;
 use crate::project::Project;
 use crate::tab::Tab;
@@ -28,33 +29,44 @@ pub struct Touch {
 /// A file's content, or `None` where there is no file.
 type Version = Option<Vec<u8>>;
 
-pub fn touched(
-    project: &Project,
-    tab: &Tab,
-    head: Option<Oid>,
-    tip: Oid,
-    dirty: &[Dirty],
-    drafts: &[PathBuf],
-) -> Result<BTreeMap<RepoPath, Touch>> {
-    let objects: &Objects = &project.repo.objects;
-    let mut touches: BTreeMap<RepoPath, Touch> = BTreeMap::new();
-    if let (Some(head), Some(tree)) = (head, tab.tree()) {
-        let fork: Oid = objects.tree_of(tab.fork_point(project, head, tip)?.unwrap_or(tip))?;
-        let committed = objects.diff(fork, objects.tree_of(head)?)?.into_iter().map(|change| change.path);
-        for path in committed.chain(dirty.iter().map(|dirty| dirty.path.clone())) {
-            let touch: Touch =
-                Touch { tab: tab.id.clone(), base: objects.entry(fork, &path)?, file: path.on_disk(&tree.root) };
-            touches.insert(path, touch);
-        }
+/// What a tab has committed and drafted.
+pub struct Changes<'a> {
+    tab: &'a Tab,
+    /// The tree that its worktree started from, and the paths that its commits change.
+    committed: Option<(Oid, Vec<RepoPath>)>,
+    pub drafts: Vec<PathBuf>,
+}
+
+impl<'a> Changes<'a> {
+    pub fn of(project: &Project, tab: &'a Tab, head: Option<Oid>, tip: Oid) -> Result<Self> {
+        let objects: &Objects = &project.repo.objects;
+        let since_fork = |head: Oid| {
+            let fork: Oid = objects.tree_of(tab.fork_point(project, head, tip)?.unwrap_or(tip))?;
+            let changes: Vec<Change> = objects.diff(fork, objects.tree_of(head)?)?;
+            Ok::<_, Error>((fork, changes.into_iter().map(|change| change.path).collect()))
+        };
+        let committed = head.filter(|_| tab.tree().is_some()).map(since_fork).transpose()?;
+        Ok(Self { tab, committed, drafts: files::walk(&tab.sidecar(project).drafts())? })
     }
-    let folder: PathBuf = tab.sidecar(project).drafts();
-    for (path, file) in drafts.iter().filter_map(|file| Some((RepoPath::within(&folder, file)?, file.clone()))) {
-        let touch: Touch = Touch { tab: tab.id.clone(), base: tab.drafted.get(&path).copied().flatten(), file };
-        if touch.on_disk() != stored(objects, touch.base)? {
-            touches.entry(path).or_insert(touch);
+
+    pub fn touches(self, project: &Project, dirty: Vec<Dirty>) -> Result<BTreeMap<RepoPath, Touch>> {
+        let (objects, tab): (&Objects, &Tab) = (&project.repo.objects, self.tab);
+        let mut touches: BTreeMap<RepoPath, Touch> = BTreeMap::new();
+        if let (Some((fork, committed)), Some(root)) = (self.committed, &tab.worktree) {
+            for path in committed.into_iter().chain(dirty.into_iter().map(|dirty| dirty.path)) {
+                let (base, file): (Option<Entry>, PathBuf) = (objects.entry(fork, &path)?, path.on_disk(root));
+                touches.insert(path, Touch { tab: tab.id.clone(), base, file });
+            }
         }
+        let folder: PathBuf = tab.sidecar(project).drafts();
+        for (path, file) in self.drafts.into_iter().filter_map(|file| Some((RepoPath::within(&folder, &file)?, file))) {
+            let touch: Touch = Touch { tab: tab.id.clone(), base: tab.drafted.get(&path).copied().flatten(), file };
+            if touch.on_disk() != stored(objects, touch.base)? {
+                touches.entry(path).or_insert(touch);
+            }
+        }
+        Ok(touches)
     }
-    Ok(touches)
 }
 
 /// Line ends may differ between a checkout and the object store without being a change.

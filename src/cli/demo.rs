@@ -86,10 +86,7 @@ impl Demo {
                 .enumerate()
                 .map(|(index, (tab, task))| scope.spawn(move || part(index, tab, task)))
                 .collect();
-            threads
-                .into_iter()
-                .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-                .collect()
+            threads.into_iter().map(|thread| crate::parallel::rethrow(thread.join())).collect()
         });
         for scenes in parts {
             scenes?.iter().for_each(|scene| show(&scene.transcript));

@@ -1,6 +1,6 @@
 //! Reads an ordinary index and changes a few of its entries, with no process started.
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 use std::time::SystemTime;
@@ -12,7 +12,7 @@ use gix::index::{State, Version, write};
 
 use super::{Change, Entry, Mode, Objects, Oid, Repo, RepoPath};
 use crate::error::{AtPath, Result};
-use crate::os::{self, Inode};
+use crate::os::FileState;
 
 /// Larger files are left to git, which streams them.
 pub(super) const HASH_IN_MEMORY: u64 = 8 << 20;
@@ -54,17 +54,17 @@ impl Index {
     }
 
     /// The commonest [`Verdict::Same`], from what a folder's listing gives without a look-up of the whole path.
-    pub fn is_untouched(&self, entry: &gix::index::Entry, found: &Metadata) -> bool {
+    pub fn is_untouched(&self, entry: &gix::index::Entry, found: &FileState) -> bool {
         let known: &Stat = &entry.stat;
         let runs: bool = entry.mode == entry::Mode::FILE_EXECUTABLE;
-        let plain: bool = (runs || entry.mode == entry::Mode::FILE) && entry.flags.is_empty() && found.is_file();
-        let inode: Inode = Inode { number: known.ino, changed: (known.ctime.secs, known.ctime.nsecs) };
-        plain
-            && (!self.modes_count || os::is_executable(found) == runs)
-            && self.trusts(known)
-            && u64::from(known.size) == found.len()
-            && Inode::of(found) == Some(inode)
-            && found.modified().ok() == Some(known.mtime.into())
+        let recorded: FileState = FileState {
+            size: known.size.into(),
+            runs: if self.modes_count { runs } else { found.runs },
+            inode: known.ino,
+            changed: (known.ctime.secs, known.ctime.nsecs),
+            modified: (known.mtime.secs, known.mtime.nsecs),
+        };
+        (runs || entry.mode == entry::Mode::FILE) && entry.flags.is_empty() && self.trusts(known) && *found == recorded
     }
 
     /// A file as new as the index may have been written again within one tick of the clock.
@@ -215,12 +215,10 @@ impl Index {
 }
 
 impl Repo {
-    /// The index at `path`, unless git has rules of its own for these changes or for storing it.
-    pub(super) fn editable_index(&self, path: &Path, changes: &[Change]) -> Option<Index> {
-        if ["core.sharedRepository", "core.fsync", "core.ignoreStat"].iter().any(|key| self.config(key).is_some()) {
-            return None;
-        }
-        self.index(path).filter(|index| index.can_take(changes))
+    /// False where git has rules of its own for these changes, or for storing the index.
+    pub(super) fn may_edit(&self, index: &Index, changes: &[Change]) -> bool {
+        ["core.sharedRepository", "core.fsync", "core.ignoreStat"].iter().all(|key| self.config(key).is_none())
+            && index.can_take(changes)
     }
 
     pub(super) fn index(&self, path: &Path) -> Option<Index> {

@@ -5,7 +5,7 @@ use std::fs::Metadata;
 use std::path::Path;
 
 use gix::objs::FindExt;
-use gix::objs::tree::{Editor, EntryKind};
+use gix::objs::tree::{Editor, EntryKind, EntryRef};
 use serde::{Deserialize, Serialize};
 
 use super::loose::despite_gc;
@@ -79,6 +79,12 @@ pub struct Entry {
     pub id: Oid,
 }
 
+impl From<&EntryRef<'_>> for Entry {
+    fn from(entry: &EntryRef<'_>) -> Self {
+        Self { mode: Mode::from_kind(entry.mode.kind()), id: Oid(entry.oid.into()) }
+    }
+}
+
 impl Entry {
     pub(super) fn folder(self) -> Option<Oid> {
         (self.mode == Mode::Folder).then_some(self.id)
@@ -136,18 +142,17 @@ impl Objects {
     pub(super) fn entries(&self, tree: Option<Oid>) -> Result<BTreeMap<Vec<u8>, Entry>> {
         let Some(tree) = tree else { return Ok(BTreeMap::new()) };
         let mut buffer: Vec<u8> = Vec::new();
-        let entries = self.find_tree(&tree.0, &mut buffer)?.entries.into_iter();
-        Ok(entries
-            .map(|entry| {
-                (entry.filename.to_vec(), Entry { mode: Mode::from_kind(entry.mode.kind()), id: Oid(entry.oid.into()) })
-            })
-            .collect())
+        let entries: Vec<EntryRef<'_>> = self.find_tree(&tree.0, &mut buffer)?.entries;
+        Ok(entries.iter().map(|entry| (entry.filename.to_vec(), entry.into())).collect())
     }
 
     pub fn entry(&self, tree: Oid, path: &RepoPath) -> Result<Option<Entry>> {
         let mut found: Option<Entry> = Some(Entry { mode: Mode::Folder, id: tree });
+        let mut buffer: Vec<u8> = Vec::new();
         for name in path.as_ref().split(|byte| *byte == b'/').filter(|name| !name.is_empty()) {
-            found = self.entries(found.and_then(Entry::folder))?.remove(name);
+            let Some(folder) = found.and_then(Entry::folder) else { return Ok(None) };
+            let entries: Vec<EntryRef<'_>> = self.find_tree(&folder.0, &mut buffer)?.entries;
+            found = entries.iter().find(|entry| entry.filename == name).map(Entry::from);
         }
         Ok(found)
     }

@@ -47,6 +47,8 @@ impl Worktree {
         let git: Git = git.arg("--ignore-submodules=none").args(ignored.then_some("--ignored=matching"));
         // Not by the variable, which filters would inherit.
         let literal = |path: &RepoPath| os::path_from_bytes(&[b":(literal)", path.as_ref()].concat()).to_path_buf();
+        // Git would start threads to look at a few files.
+        let git: Git = if paths.is_empty() { git } else { git.config("core.preloadIndex", "false") };
         let output: Vec<u8> = git.arg("--").args(paths.iter().map(literal)).run()?;
         Ok(split_items(&output).filter_map(parse_status).collect())
     }

@@ -5,8 +5,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::glance::Suspects;
 use super::index::Index;
+use super::suspects::Suspects;
 use super::{Change, Git, Oid, Repo, Worktree};
 use crate::error::{AtPath, Result};
 use crate::os::Lock;
@@ -23,6 +23,9 @@ pub enum Condition {
     Useless,
     WrittenIn,
 }
+
+/// The index of a stock that has just been found whole.
+pub struct Certificate(Index);
 
 impl Stock {
     pub fn files(&self) -> PathBuf {
@@ -77,22 +80,21 @@ impl Stock {
         checkout.args(["read-tree", "--reset", "-u", &commit.to_string()]).run()?;
         failpoint::reach("spare.checked-out")?;
         // Names that differ in letter case alone, for one, overwrite each other on some file systems.
-        if self.condition_of(repo, &self.unfinished())? != Condition::Whole {
+        if self.condition_of(repo, &self.unfinished(), repo.index(&self.index()).as_ref())? != Condition::Whole {
             return Ok(false);
         }
         files::rename(&self.unfinished(), &self.files()).at("create", &self.files()).map(|()| true)
     }
 
     pub fn condition(&self, repo: &Repo) -> Result<Condition> {
-        if files::stat(&self.files())?.is_some() {
-            self.condition_of(repo, &self.files())
-        } else {
-            Ok(Condition::Useless)
-        }
+        self.condition_of(repo, &self.files(), repo.index(&self.index()).as_ref())
     }
 
-    fn condition_of(&self, repo: &Repo, root: &Path) -> Result<Condition> {
-        let suspects: Option<Suspects> = repo.index(&self.index()).and_then(|index| Suspects::find(&index, root));
+    fn condition_of(&self, repo: &Repo, root: &Path, index: Option<&Index>) -> Result<Condition> {
+        if files::stat(root)?.is_none() {
+            return Ok(Condition::Useless);
+        }
+        let suspects: Option<Suspects> = index.and_then(|index| Suspects::find(index, root));
         let Some(Suspects { doubted, .. }) =
             suspects.filter(|found| found.resized.is_empty() && found.strange.is_empty())
         else {
@@ -117,23 +119,31 @@ impl Stock {
 
     /// Like [`Self::condition`], for the holder of its lock. The index of a whole one is dated to just before
     /// this look, or git would read again all the files from the second in which it was written.
-    pub fn certify(&self, repo: &Repo) -> Result<Condition> {
+    pub fn certify(&self, repo: &Repo) -> Result<Result<Certificate, Condition>> {
         // By the file system's clock, which dates the files too.
         let now = tempfile::tempfile_in(&self.folder).and_then(|file| file.metadata()?.modified());
-        let condition: Condition = self.condition(repo)?;
-        if let (Condition::Whole, Ok(now)) = (condition, now) {
-            let index = std::fs::File::options().write(true).open(self.index());
-            index.and_then(|index| index.set_modified(now)).at("write", &self.index())?;
+        let index: Option<Index> = repo.index(&self.index());
+        let condition: Condition = self.condition_of(repo, &self.files(), index.as_ref())?;
+        let Some(mut index) = index.filter(|_| condition == Condition::Whole) else { return Ok(Err(condition)) };
+        if let Ok(now) = now {
+            let file = std::fs::File::options().write(true).open(self.index());
+            file.and_then(|file| file.set_modified(now)).at("write", &self.index())?;
+            index.state.set_timestamp(now.into());
         }
-        Ok(condition)
+        Ok(Ok(Certificate(index)))
     }
 
     /// Makes a whole stock the files and index of an empty worktree at `commit`.
     /// False, with the worktree as it was, where a checkout there could come out differently.
-    pub fn fill(&self, repo: &Repo, tree: &Worktree, commit: Oid, lock: &Lock) -> Result<bool> {
-        let index: Option<Index> = repo.index(&self.index());
-        let Some(old) = index.and_then(|index| Some(Oid(index.state.tree()?.id))).filter(|old| repo.objects.has(*old))
-        else {
+    pub fn fill(
+        &self,
+        repo: &Repo,
+        Certificate(index): Certificate,
+        tree: &Worktree,
+        commit: Oid,
+        lock: &Lock,
+    ) -> Result<bool> {
+        let Some(old) = index.state.tree().map(|root| Oid(root.id)).filter(|old| repo.objects.has(*old)) else {
             return Ok(false);
         };
         let new: Oid = repo.objects.tree_of(commit)?;
@@ -151,7 +161,7 @@ impl Stock {
         let (files, link): (PathBuf, PathBuf) = (self.unfinished(), tree.root.join(".git"));
         files::rename(&self.files(), &files).at("move", &self.files())?;
         if old != new {
-            self.update(repo, || self.git(&tree.git_dir, &files).holding(lock), &changes, [old, new])?;
+            self.update(repo, index, || self.git(&tree.git_dir, &files).holding(lock), &changes, [old, new])?;
         }
         failpoint::reach("spare.updated")?;
         // A worktree with no index is checked out afresh, so a kill from here on costs only time.
@@ -169,14 +179,15 @@ impl Stock {
     fn update(
         &self,
         repo: &Repo,
+        mut index: Index,
         git: impl Fn() -> Result<Git>,
         changes: &[Change],
         [old, new]: [Oid; 2],
     ) -> Result<()> {
-        let Some(mut index) = repo.editable_index(&self.index(), changes) else {
+        if !repo.may_edit(&index, changes) {
             let git: Git = git()?.config("checkout.workers", &repo.checkout_workers());
             return git.args(["read-tree", "-m", "-u", &old.to_string(), &new.to_string()]).run().map(drop);
-        };
+        }
         let root: PathBuf = self.unfinished();
         for file in changes.iter().filter(|change| change.old.is_some()).map(|change| change.path.on_disk(&root)) {
             files::remove(&file)?;

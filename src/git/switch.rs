@@ -67,7 +67,8 @@ impl<'a> Switch<'a> {
 
         // Which files a sparse checkout gets is for git to say.
         let sparse: bool = tree.git_dir.join("info/sparse-checkout").exists();
-        if let Some(mut index) = repo.editable_index(&tree.git_dir.join("index"), &changes).filter(|_| !sparse) {
+        let index: Option<Index> = repo.index(&tree.git_dir.join("index"));
+        if let Some(mut index) = index.filter(|index| !sparse && repo.may_edit(index, &changes)) {
             switch.check_out_excerpt(repo, &index, &changes)?;
             index.take(objects, &changes, objects.tree_of(old)?, objects.tree_of(new)?)?;
             switch.edited = Some((index, changes.clone()));

@@ -1,11 +1,10 @@
 //! Working trees: finding, adding and removing them.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{Branch, Git, Head, Oid, Repo};
 use crate::error::{AtPath, Error, Kind, Result};
-use crate::files;
+use crate::{files, parallel};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Worktree {
@@ -206,13 +205,7 @@ pub(super) fn remove_tree(folder: &Path) -> Result<()> {
     let top = walkdir::WalkDir::new(folder).follow_root_links(false).min_depth(1).max_depth(2).into_iter().flatten();
     let whole = top.filter(|entry| entry.depth() == 2 || !entry.file_type().is_dir());
     let parts: Vec<PathBuf> = whole.map(walkdir::DirEntry::into_path).collect();
-    let next: AtomicUsize = AtomicUsize::new(0);
-    std::thread::scope(|scope| {
-        for _ in 0..THREADS.min(parts.len() / 16) {
-            // What fails here fails again below, and is reported there.
-            let claim = || parts.get(next.fetch_add(1, Ordering::Relaxed));
-            scope.spawn(move || std::iter::from_fn(claim).for_each(|part| drop(files::remove(part))));
-        }
-    });
+    // What fails here fails again below, and is reported there.
+    parallel::map(&parts, THREADS.min(parts.len() / 16), |part| drop(files::remove(part)));
     files::remove(folder)
 }

@@ -1,7 +1,7 @@
 //! What differs between operating systems. All platform conditions live below this module.
 
 mod clock;
-mod inode;
+mod listing;
 mod lock;
 mod process;
 
@@ -35,7 +35,7 @@ pub use children::*;
 pub use clock::{Uptime, this_host};
 #[cfg(unix)]
 use flock::Hold;
-pub use inode::Inode;
+pub use listing::{FileState, Listed, list};
 pub use lock::Lock;
 pub use process::{Liveness, Pid, Process, ProcessId, Signal};
 #[cfg(unix)]

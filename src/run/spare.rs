@@ -10,13 +10,13 @@ use std::time::Duration;
 use super::manifest::{self, Item, Key, Manifest, Thing};
 use super::{MARK, background, tree};
 use crate::error::{AtPath, Error, Result};
-use crate::git::{Condition, Oid, Stock, Worktree};
+use crate::git::{Certificate, Condition, Oid, Stock, Worktree};
 use crate::name::JobName;
 use crate::os::{self, Liveness, Lock, Pid, Process, ProcessId};
 use crate::project::Project;
 use crate::tab::{Supply, Tab};
 use crate::time::Timestamp;
-use crate::{events, files, notice, text};
+use crate::{events, files, notice, parallel, text};
 
 pub struct Spare {
     key: Key,
@@ -24,7 +24,7 @@ pub struct Spare {
     maker: Option<ProcessId>,
 }
 
-type Taken = (Spare, Lock);
+type Taken = (Spare, Certificate, Lock);
 
 /// Oldest first.
 pub fn all(project: &Project) -> Result<Vec<Spare>> {
@@ -119,9 +119,9 @@ impl Supply for Handover<'_> {
     }
 
     fn fill(&mut self, tree: &Worktree, commit: Oid) -> Result<bool> {
-        let join = |search: JoinHandle<_>| search.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        let Some((spare, lock)) = self.search.take().map_or(Ok(None), join)? else { return Ok(false) };
-        if !spare.stock.fill(&self.project.repo, tree, commit, &lock)? {
+        let join = |search: JoinHandle<_>| parallel::rethrow(search.join());
+        let Some((spare, certificate, lock)) = self.search.take().map_or(Ok(None), join)? else { return Ok(false) };
+        if !spare.stock.fill(&self.project.repo, certificate, tree, commit, &lock)? {
             return spare.stock.retire().and_then(|()| lock.remove()).map(|()| false);
         }
         notice::or_warn("a spare worktree is still listed", spare.dispose(self.project, lock));
@@ -134,9 +134,9 @@ fn take_whole(project: &Project) -> Result<Option<Taken>> {
     for spare in all(project)?.into_iter().filter(|spare| spare.is_in(&root)) {
         let Some(lock) = spare.try_take(project)? else { continue };
         match spare.stock.certify(&project.repo)? {
-            Condition::Whole => return Ok(Some((spare, lock))),
-            Condition::Useless => spare.stock.retire().and_then(|()| lock.remove())?,
-            Condition::WrittenIn => spare.dispose(project, lock)?.iter().for_each(|folder| tell_of(folder)),
+            Ok(certificate) => return Ok(Some((spare, certificate, lock))),
+            Err(Condition::WrittenIn) => spare.dispose(project, lock)?.iter().for_each(|folder| tell_of(folder)),
+            Err(_) => spare.stock.retire().and_then(|()| lock.remove())?,
         }
     }
     Ok(None)

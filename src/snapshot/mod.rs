@@ -214,13 +214,6 @@ pub fn routine(project: &Project, tree: &Worktree, note: &str) {
 /// Takes one while `work` runs, which must leave the tree's files alone.
 pub fn routine_during<T>(project: &Project, tree: &Worktree, note: &str, work: impl FnOnce() -> T) -> T {
     let shared: &Worktree = &project.shared;
-    std::thread::scope(|scope| {
-        scope.spawn(|| {
-            crate::notice::or_warn(
-                "no snapshot was taken",
-                Project::at_shared(shared).map(|own| routine(&own, tree, note)),
-            )
-        });
-        work()
-    })
+    let take = || Project::at_shared(shared).map(|own| routine(&own, tree, note));
+    crate::parallel::both(|| crate::notice::or_warn("no snapshot was taken", take()), work).1
 }

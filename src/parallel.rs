@@ -1,0 +1,40 @@
+//! Spreads independent pieces of work over threads that end with it.
+
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread::ScopedJoinHandle;
+
+/// For work that keeps a processor busy.
+pub fn cores() -> usize {
+    static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    *CORES
+}
+
+/// The results, in order. The caller's thread is one of the `threads`.
+pub fn map<T: Sync, R: Send>(items: &[T], threads: usize, work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let next: AtomicUsize = AtomicUsize::new(0);
+    let share = || {
+        let places = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        places.map_while(|place| Some((place, work(items.get(place)?)))).collect::<Vec<(usize, R)>>()
+    };
+    let mut results: Vec<(usize, R)> = std::thread::scope(|scope| {
+        // Where no thread can be had, the others do its share.
+        let start = |_| std::thread::Builder::new().spawn_scoped(scope, share).ok();
+        let helpers: Vec<ScopedJoinHandle<_>> = (1..threads.min(items.len())).filter_map(start).collect();
+        share().into_iter().chain(helpers.into_iter().flat_map(|helper| rethrow(helper.join()))).collect()
+    });
+    results.sort_unstable_by_key(|(place, _)| *place);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Runs `there` on another thread while `here` runs on this one.
+pub fn both<A: Send, B>(there: impl FnOnce() -> A + Send, here: impl FnOnce() -> B) -> (A, B) {
+    std::thread::scope(|scope| {
+        let (helper, own): (ScopedJoinHandle<A>, B) = (scope.spawn(there), here());
+        (rethrow(helper.join()), own)
+    })
+}
+
+pub fn rethrow<T>(joined: std::thread::Result<T>) -> T {
+    joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
