@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use crate::measure::Run;
+use crate::measure::{Run, Sample};
 
 #[derive(Clone, PartialEq)]
 pub enum Tool {
@@ -22,6 +22,8 @@ pub struct Lab {
     pub tool: Tool,
     pub shared: Tree,
     pub home: PathBuf,
+    /// Of `tabs init`, which reads all history.
+    pub init: Sample,
     /// Some of the repository's files, spread over its folders.
     files: Vec<String>,
     trees: RefCell<Vec<Tree>>,
@@ -52,15 +54,22 @@ impl Lab {
         std::fs::write(home.join(".gitconfig"), config)?;
         isolated("git", &home, &home).args(["clone", "-q"]).arg(origin).arg("repo").text()?;
         let shared: Tree = Tree { name: String::new(), root: home.join("repo") };
-        let mut lab: Self =
-            Self { tool, shared, home, files: Vec::new(), trees: RefCell::default(), serial: Cell::default() };
+        let mut lab: Self = Self {
+            tool,
+            shared,
+            home,
+            init: Sample::default(),
+            files: Vec::new(),
+            trees: RefCell::default(),
+            serial: Cell::default(),
+        };
         lab.git(&lab.shared, &["checkout", "-q", "-B", "main"]).text()?;
         lab.git(&lab.shared, &["remote", "remove", "origin"]).text()?;
         lab.files = lab.spread_of_files()?;
         std::fs::write(lab.shared.root.join(".git/info/exclude"), "/.tabs.toml\n")?;
         if lab.has_tabs() {
             lab.keep_spares(0)?;
-            lab.tabs(&lab.shared, &["init"]).text()?;
+            lab.init = lab.tabs(&lab.shared, &["init"]).time()?;
         }
         Ok(lab)
     }

@@ -39,6 +39,7 @@ pub fn heading(bench: &Bench) -> Result<()> {
         println!("`wt` is not on PATH, so worktrunk is left out");
     }
     print(["", "tabs", "baseline", "ratio", "target", "cpu", "base cpu", "peak", "worktrunk"].map(str::to_owned));
+    line(&Goal { name: "init, once", ratio: None, memory: Memory::Other }, &[lab.init]);
     Ok(())
 }
 

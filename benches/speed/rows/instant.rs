@@ -49,10 +49,15 @@ pub fn ask_hook(lab: &Lab) -> Result<Sample> {
     lab.tabs(&tree, &["hook", "claude"]).stdin(File::open(path)?).time()
 }
 
-pub fn commit(lab: &Lab) -> Result<Sample> {
+fn commit(lab: &Lab, subject: &str) -> Result<Sample> {
     let tree: Tree = lab.tree()?;
     lab.git(&tree, &["add", "--", lab.edit(&tree, 0)?]).text()?;
-    lab.git(&tree, &["commit", "-qm", "Edit a file"]).time()
+    lab.git(&tree, &["commit", "-qm", subject]).time()
+}
+
+pub fn numbered_commit(lab: &Lab) -> Result<Sample> {
+    let step: String = if lab.has_tabs() { lab.tabs(&lab.tree()?, &["step", "next"]).text()? } else { "1".to_owned() };
+    commit(lab, &format!("STEP {step} edit a file"))
 }
 
 pub fn step_next(bench: &Bench) -> Result<()> {
@@ -63,6 +68,8 @@ pub fn step_next(bench: &Bench) -> Result<()> {
     );
     let goal: Goal = Goal { name: "step next", ratio: Some(1.5), memory: Memory::HookOrClaim };
     bench.compare(goal, &bench.pair(), RUNS, draw_step)?;
+    let goal: Goal = Goal { name: "step next, after a commit", ratio: Some(1.5), memory: Memory::HookOrClaim };
+    bench.compare(goal, &bench.pair(), 31, |lab| numbered_commit(lab).and_then(|_| draw_step(lab)))?;
     // "Flat" is taken to mean within a fifth.
     let short: Lab = bench.lab_of("short", Shape { files: 200, commits: 100 })?;
     let goal: Goal = Goal { name: "step next, against 100 commits", ratio: Some(1.2), memory: Memory::HookOrClaim };
@@ -88,5 +95,7 @@ pub fn git_status(bench: &Bench) -> Result<()> {
 }
 
 pub fn git_commit(bench: &Bench) -> Result<()> {
-    bench.compare(Goal { name: "git commit", ratio: Some(2.0), memory: Memory::OfGit }, &bench.pair(), 31, commit)
+    let goal = |name: &'static str| Goal { name, ratio: Some(2.0), memory: Memory::OfGit };
+    bench.compare(goal("git commit"), &bench.pair(), 31, |lab| commit(lab, "Edit a file"))?;
+    bench.compare(goal("git commit, with a step number"), &bench.pair(), 31, numbered_commit)
 }

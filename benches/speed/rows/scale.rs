@@ -28,7 +28,7 @@ pub fn run(bench: &Bench) -> Result<()> {
     time("200 tabs: role claim", Memory::HookOrClaim, instant::claim_role)?;
     time("200 tabs: agent hook", Memory::HookOrClaim, instant::ask_hook)?;
     // Git's own memory is small here, so this bounds that of the hooks.
-    time("200 tabs: git commit", Memory::HookOrClaim, instant::commit)?;
+    time("200 tabs: git commit", Memory::HookOrClaim, instant::numbered_commit)?;
     time("200 tabs: promote", Memory::Other, |lab| promote::land(lab, 1))?;
     time("200 tabs: enter, no spare", Memory::Other, |lab| Ok(enter::enter_and_leave(lab)?.0))?;
     time("200 tabs: leave", Memory::Other, |lab| Ok(enter::enter_and_leave(lab)?.1))?;
