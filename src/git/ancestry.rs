@@ -1,6 +1,6 @@
 //! Walks history.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ops::ControlFlow;
 
 use gix::bstr::ByteSlice;
@@ -88,6 +88,24 @@ impl Objects {
             }
         }
         Ok(None)
+    }
+
+    /// The subjects of a few commits that sit right on `known` ones, or else `None`.
+    ///
+    /// It reads no older commit, and so opens no pack, which takes gix a millisecond for each million objects.
+    pub fn subjects_on_top(&self, tips: &[Oid], known: &BTreeSet<Oid>) -> Result<Option<Vec<String>>> {
+        const FEW: usize = 16;
+        let (commits, mut buffer): (_, Vec<u8>) = (self.commits()?, Vec::new());
+        let (mut pending, mut subjects): (Vec<Oid>, Vec<String>) = (tips.to_vec(), Vec::new());
+        while let Some(id) = pending.pop() {
+            if subjects.len() == FEW {
+                return Ok(None);
+            }
+            let parents = commits.find_commit_iter(&id.0, &mut buffer)?.parent_ids().map(Oid);
+            pending.extend(parents.filter(|parent| !known.contains(parent)));
+            subjects.push(subject_in(&buffer));
+        }
+        Ok(Some(subjects))
     }
 
     /// Shows `visit` every subject in history, in no order. That reads each commit once, in little memory.

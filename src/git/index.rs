@@ -1,7 +1,7 @@
 //! Reads an ordinary index and changes a few of its entries, with no process started.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{BufWriter, Read, Write};
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -124,7 +124,7 @@ impl Index {
     }
 
     /// Makes the `changes` that lead from the tree `old` to the tree `new`.
-    pub fn take(&mut self, objects: &Objects, changes: &[Change], old: Oid, new: Oid) -> Result<()> {
+    pub fn take(&mut self, objects: &Objects, changes: &[Change], [old, new]: [Oid; 2]) -> Result<()> {
         let nothing_staged: bool = self.is_tree(old);
         let is_changed = |path: &BStr| changes.binary_search_by(|change| change.path.as_bstr().cmp(path)).is_ok();
         self.state.remove_entries(|_, path, _| is_changed(path));
@@ -204,13 +204,12 @@ impl Index {
     pub fn write(&self, path: &Path) -> Result<()> {
         let extensions =
             write::Extensions::Given { tree_cache: true, untracked_cache: false, end_of_index_entry: false };
-        let mut bytes: Vec<u8> = Vec::new();
-        self.state.write_to(&mut bytes, write::Options { extensions, skip_hash: false })?;
-        // In one piece, which is much quicker than field by field.
-        let mut hasher: gix::hash::Hasher = gix::hash::hasher(self.state.object_hash());
-        hasher.update(&bytes);
-        bytes.extend(hasher.try_finalize()?.as_slice());
-        std::fs::write(path, bytes).at("write", path)
+        let file = gix::hash::io::Write::new(File::create(path).at("write", path)?, self.state.object_hash());
+        // Hashed in large pieces, which is much quicker than field by field.
+        let mut buffered = BufWriter::with_capacity(64 << 10, file);
+        self.state.write_to(&mut buffered, write::Options { extensions, skip_hash: false })?;
+        let gix::hash::io::Write { hash, inner: mut file } = buffered.into_inner().at("write", path)?;
+        file.write_all(hash.try_finalize()?.as_slice()).at("write", path)
     }
 }
 

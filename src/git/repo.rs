@@ -43,6 +43,8 @@ impl Repo {
             Git::at(root.unwrap_or(git_dir)).args(["rev-parse", "--git-dir"]).run()?;
         }
         gix.objects.ignore_replacements = true;
+        // A command reads the same few trees again and again.
+        gix.object_cache_size(2 << 20);
         let config = gix.config_snapshot();
         let root: &Path =
             root.or(gix.workdir()).filter(|_| config.boolean("core.bare") != Some(true)).ok_or_else(|| {

@@ -200,7 +200,7 @@ impl Stock {
         for paths in arriving.chunks(100) {
             git()?.args(["checkout-index", "--"]).args(paths).run()?;
         }
-        index.take(&repo.objects, changes, old, new)?;
+        index.take(&repo.objects, changes, [old, new])?;
         let fresh: bool = index.refresh(&root, changes);
         index.write(&self.index())?;
         if fresh { Ok(()) } else { git()?.args(["update-index", "-q", "--refresh"]).answer().map(drop) }

@@ -14,7 +14,7 @@ use super::index::{HASH_IN_MEMORY, Index};
 use super::{Change, Entry, Git, Mode, Objects, Oid, Repo, RepoPath, Worktree};
 use crate::error::{AtPath, Result};
 use crate::os::{self, Lock, Stamp};
-use crate::{failpoint, files};
+use crate::{failpoint, files, parallel};
 
 pub struct Switch<'a> {
     tree: &'a Worktree,
@@ -69,8 +69,10 @@ impl<'a> Switch<'a> {
         let sparse: bool = tree.git_dir.join("info/sparse-checkout").exists();
         let index: Option<Index> = repo.index(&tree.git_dir.join("index"));
         if let Some(mut index) = index.filter(|index| !sparse && repo.may_edit(index, &changes)) {
-            switch.check_out_excerpt(repo, &index, &changes)?;
-            index.take(objects, &changes, objects.tree_of(old)?, objects.tree_of(new)?)?;
+            let (checkout, trees): (Git, [Oid; 2]) =
+                (switch.checkout_of_excerpt(repo, &index, &changes)?, [objects.tree_of(old)?, objects.tree_of(new)?]);
+            let (written, taken) = parallel::both(|| checkout.run(), || index.take(objects, &changes, trees));
+            written.and(taken)?;
             switch.edited = Some((index, changes.clone()));
         } else {
             let staged: BTreeMap<RepoPath, Option<Entry>> = tree.staged(None, old)?;
@@ -114,8 +116,8 @@ impl<'a> Switch<'a> {
         Ok(switch)
     }
 
-    /// Has git write the new files from an index that holds little else, so it need not read the whole one.
-    fn check_out_excerpt(&self, repo: &Repo, index: &Index, changes: &[Change]) -> Result<()> {
+    /// The git that writes the new files, from an index that holds little else, so it need not read the whole one.
+    fn checkout_of_excerpt(&self, repo: &Repo, index: &Index, changes: &[Change]) -> Result<Git> {
         let tree: &Worktree = self.tree;
         index.excerpt(changes).write(&tree.next_index())?;
         let git: Git = tree.git_on_next_index().args(["checkout-index", "--all"]);
@@ -124,7 +126,7 @@ impl<'a> Switch<'a> {
             true => git.env("GIT_DIR", &tree.git_dir).env("GIT_WORK_TREE", tree.incoming()),
             false => git.arg("--prefix").arg(tree.incoming().join("")),
         };
-        git.holding(self.lock)?.run().map(drop)
+        git.holding(self.lock)
     }
 
     /// Has git write the next index and the new files, the latter into an empty stand-in for the tree.

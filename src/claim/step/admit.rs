@@ -93,7 +93,12 @@ pub fn admit_commit(project: &Project, commit: &Committing) -> Result<()> {
         let sequence: Sequence = Sequence::open(project, &name)?;
         let Some(history) = &sequence.history else { continue };
         let numbers: StepSet = history.reader.numbers(commit.subject);
-        if !numbers.is_empty() {
+        // The usual commit, with a number that its tab drew, needs no look at history.
+        let is_held = |tab: &Tab| {
+            let steps: Option<Steps> = Store::of(project).read(name.as_str()).ok().flatten();
+            steps.is_some_and(|steps| numbers.without(&steps.of(Some(&tab.id))).is_empty())
+        };
+        if !numbers.is_empty() && (project.shares_claims() || !commit.tab.is_some_and(is_held)) {
             let excused: StepSet = replaces.map(|subject| history.reader.numbers(subject)).unwrap_or_default();
             admit(
                 &sequence,

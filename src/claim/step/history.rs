@@ -66,27 +66,35 @@ impl History<'_> {
         if fresh.is_empty() {
             return Ok(cache);
         }
-        let scanned: Vec<Oid> = cache.tips.iter().copied().filter(|tip| objects.has(*tip)).collect();
-        let note = |subject: &str, all: &mut StepSet| {
-            let numbers: StepSet = self.reader.numbers(subject);
-            if numbers.last() <= StepNumber::MAX {
-                all.add(&numbers);
-            }
-        };
-        if scanned.is_empty() {
-            cache.numbers = StepSet::default();
-            objects.all_subjects(&fresh, |subject| note(subject, &mut cache.numbers))?;
-            cache.first = (fresh, cache.numbers.last());
-        } else {
-            objects.scan_subjects(&fresh, &scanned, |_, subject| {
-                note(subject, &mut cache.numbers);
-                ControlFlow::<()>::Continue(())
-            })?;
-        }
+        self.take_in(&mut cache, fresh)?;
         cache.tips = tips;
         // Only speed depends on this, and a read-only git folder must still give answers.
         let _ = store::write_file(&self.cache_path(), &cache);
         Ok(cache)
+    }
+
+    /// Adds the numbers that the `fresh` tips have brought.
+    fn take_in(&self, cache: &mut Cache, fresh: Vec<Oid>) -> Result<()> {
+        let objects = &self.project.repo.objects;
+        let mut note = |subject: &str| {
+            let numbers: StepSet = self.reader.numbers(subject);
+            if numbers.last() <= StepNumber::MAX {
+                cache.numbers.add(&numbers);
+            }
+        };
+        if cache.tips.is_empty() {
+            objects.all_subjects(&fresh, note)?;
+            cache.first = (fresh, cache.numbers.last());
+        } else if let Some(subjects) = objects.subjects_on_top(&fresh, &cache.tips)? {
+            subjects.iter().for_each(|subject| note(subject));
+        } else {
+            let scanned: Vec<Oid> = cache.tips.iter().copied().filter(|tip| objects.has(*tip)).collect();
+            objects.scan_subjects(&fresh, &scanned, |_, subject| {
+                note(subject);
+                ControlFlow::<()>::Continue(())
+            })?;
+        }
+        Ok(())
     }
 
     /// The highest number in history, if that is above `floor`.
