@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Branch, Git, Head, Oid, Repo};
 use crate::error::{AtPath, Error, Kind, Result};
+use crate::os::Lock;
 use crate::{files, parallel};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -138,8 +139,15 @@ impl Repo {
     /// Registers an empty worktree on a branch or, detached, on a commit, locked against pruning.
     ///
     /// Callers take turns: `git worktree add` reads every other entry, and dies on a half-written one.
-    pub fn register_worktree(&self, main: &Worktree, root: &Path, head: &Head, reason: &str) -> Result<Worktree> {
-        let git: Git = self.sparing_ref_hook(main.git()).args([
+    pub fn register_worktree(
+        &self,
+        turn: &Lock,
+        main: &Worktree,
+        root: &Path,
+        head: &Head,
+        reason: &str,
+    ) -> Result<Worktree> {
+        let git: Git = self.sparing_ref_hook(main.git()).holding(turn)?.args([
             "worktree",
             "add",
             "--quiet",
@@ -160,9 +168,9 @@ impl Repo {
     }
 
     /// Checks out a registered worktree's files.
-    pub fn fill_worktree(&self, tree: &Worktree) -> Result<()> {
+    pub fn fill_worktree(&self, lock: &Lock, tree: &Worktree) -> Result<()> {
         let git: Git = tree.git().in_little_memory().config("checkout.workers", &self.checkout_workers());
-        git.args(["read-tree", "--reset", "-u", "HEAD"]).run().map(drop)
+        git.args(["read-tree", "--reset", "-u", "HEAD"]).holding(lock)?.run().map(drop)
     }
 
     /// Runs `post-checkout` in a worktree that has just been filled, as `git worktree add` does.

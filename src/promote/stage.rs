@@ -91,9 +91,10 @@ impl Stage {
         let tree: Worktree = match repo.linked_worktree(&root)? {
             Some(tree) if Worktree::at(&root).is_some() => tree,
             broken => {
-                let _turn: Lock = project.lock("worktrees")?;
+                let turn: Lock = project.lock("worktrees")?;
                 broken.map_or_else(|| files::remove(&root), |tree| repo.delete_worktree(&tree))?;
                 repo.register_worktree(
+                    &turn,
                     &project.shared,
                     &root,
                     &Head::Detached(commit),

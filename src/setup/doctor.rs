@@ -99,11 +99,12 @@ fn damaged<T: Record>(project: &Project) -> Result<Vec<(String, Error)>> {
 
 /// Runs real git commands in an empty scratch worktree, with each layer told to refuse.
 fn probe_layers(project: &Project) -> Result<Vec<Finding>> {
-    let (repo, _turn): (_, Lock) = (&project.repo, project.lock("worktrees")?);
+    let (repo, turn): (_, Lock) = (&project.repo, project.lock("worktrees")?);
     let commit = repo.head_commit(&project.shared)?.map_or_else(|| project.shared_tip(), Ok)?;
     let root: PathBuf = project.state("_doctor");
     repo.linked_worktree(&root)?.map_or_else(|| files::remove(&root), |stale| repo.delete_worktree(&stale))?;
-    let tree: Worktree = repo.register_worktree(&project.shared, &root, &Head::Detached(commit), "tabs doctor")?;
+    let tree: Worktree =
+        repo.register_worktree(&turn, &project.shared, &root, &Head::Detached(commit), "tabs doctor")?;
     let findings: Result<Vec<Finding>> = probe(project, &tree);
     repo.delete_worktree(&tree)?;
     findings

@@ -43,7 +43,7 @@ pub fn enter_with(project: &Project, request: &Request, supply: &mut dyn Supply)
             continue;
         }
         let mut furnishing: Furnishing = Furnishing::new(project, &tab);
-        if let Err(error) = furnishing.complete(tip, supply) {
+        if let Err(error) = furnishing.complete(&lock, tip, supply) {
             let restore = || {
                 Store::of(project).update(&tab.id.key(), |slot| {
                     slot.clone_from(&before);

@@ -36,7 +36,8 @@ impl<'a> Furnishing<'a> {
         Self { project, tab, sidecar: None, branch: None, worktree: None }
     }
 
-    pub fn complete(&mut self, shared_tip: Oid, supply: &mut dyn Supply) -> Result<()> {
+    /// `lock` is the tab's.
+    pub fn complete(&mut self, lock: &Lock, shared_tip: Oid, supply: &mut dyn Supply) -> Result<()> {
         failpoint::reach("enter.recorded")?;
         let sidecar = self.tab.sidecar(self.project);
         self.sidecar = files::stat(&sidecar.root)?.is_none().then(|| sidecar.root.clone());
@@ -44,21 +45,24 @@ impl<'a> Furnishing<'a> {
         let (Some(root), Some(branch)) = (&self.tab.worktree, &self.tab.branch) else { return Ok(()) };
         let repo = &self.project.repo;
 
+        // Before looking: the git of an `enter` that was killed may still be registering this worktree.
+        let turn: Lock = self.project.lock("worktrees")?;
         // A supply replaces the folder, and someone may be standing in one that is there.
         let is_new: bool = files::stat(root)?.is_none();
         let tree: Worktree = match repo.linked_worktree(root)? {
-            Some(tree) if Worktree::at(root).is_some() => tree,
-            Some(tree) if files::list(root)?.is_empty() => {
-                notice::warn(format!("{} was gone; checking it out again", root.display()));
-                repo.refill_worktree(&tree).map(|()| tree)?
-            }
+            Some(tree) if Worktree::at(root).is_some() || files::list(root)?.is_empty() => tree,
             _ => {
                 if is_new {
                     supply.expect();
                 }
-                self.register(root, branch, shared_tip)?
+                self.register(&turn, root, branch, shared_tip)?
             }
         };
+        drop(turn);
+        if Worktree::at(root).is_none() {
+            notice::warn(format!("{} was gone; checking it out again", root.display()));
+            repo.refill_worktree(&tree)?;
+        }
         failpoint::reach("enter.registered")?;
         // The index is written last, so without one an earlier `enter` died before it finished.
         if !tree.git_dir.join("index").exists() {
@@ -66,14 +70,14 @@ impl<'a> Furnishing<'a> {
             let commit: Oid = repo.head_commit(&tree)?.unwrap_or(shared_tip);
             let empty: bool = self.worktree.is_some() && is_new;
             if !(empty && notice::or_warn("a spare worktree was not used", supply.fill(&tree, commit)) == Some(true)) {
-                repo.fill_worktree(&tree)?;
+                repo.fill_worktree(lock, &tree)?;
             }
             repo.announce_worktree(&tree, commit);
         }
         failpoint::reach("enter.filled")
     }
 
-    fn register(&mut self, root: &Path, branch: &'a Branch, shared_tip: Oid) -> Result<Worktree> {
+    fn register(&mut self, turn: &Lock, root: &Path, branch: &'a Branch, shared_tip: Oid) -> Result<Worktree> {
         let (project, repo) = (self.project, &self.project.repo);
         if files::stat(root)?.is_some_and(|metadata| !metadata.is_dir()) || !files::list(root)?.is_empty() {
             return Err(Error::refused(format!("{} exists and is not a worktree of this repository", root.display()))
@@ -82,14 +86,13 @@ impl<'a> Furnishing<'a> {
                     text::quote_path(root)
                 )));
         }
-        let lock: Lock = project.lock("worktrees")?;
         if repo.read_ref(&branch.full())?.is_some() {
             notice::progress(format!("continuing on the existing branch {branch}"));
-        } else if repo.swap_branch(&lock, &project.shared, branch, Expect::Absent, Some(shared_tip), "tabs: enter")? {
+        } else if repo.swap_branch(turn, &project.shared, branch, Expect::Absent, Some(shared_tip), "tabs: enter")? {
             self.branch = Some((branch, shared_tip));
         }
         let reason: String = format!("tab {0}; end it with `tabs --tab {0} leave`", self.tab.id);
-        let tree: Worktree = repo.register_worktree(&project.shared, root, &Head::On(branch.clone()), &reason)?;
+        let tree: Worktree = repo.register_worktree(turn, &project.shared, root, &Head::On(branch.clone()), &reason)?;
         Ok(self.worktree.insert(tree).clone())
     }
 

@@ -1,6 +1,6 @@
 //! What the torture is too coarse to meet every time, each forced.
 
-use crate::lab::{Lab, Running, TABS, Tab, wait_until};
+use crate::lab::{Lab, Owner, Running, TABS, Tab, wait_until};
 use crate::promote::lines;
 
 #[test]
@@ -64,4 +64,29 @@ fn a_sync_puts_edits_back_though_another_git_held_the_index_as_its_rebase_ended(
     std::fs::remove_file(lab.path(".git/worktrees/amber/index.lock")).unwrap();
     sync.finish().ok();
     assert_eq!(amber.read("src/a.txt"), lines(&[(1, "theirs"), (9, "mine")]));
+}
+
+#[test]
+fn an_enter_waits_for_the_git_of_one_that_was_killed() {
+    for verb in ["worktree add", "read-tree"] {
+        let (lab, owner): (Lab, Owner) = (Lab::new(), Owner::start());
+        let stall: String = format!("case $* in *'{verb}'*) : >~/met; until [ -e ~/gate ]; do sleep 0.01; done; esac");
+        lab.write_executable("../slow/git", &format!("#!/bin/sh\n{stall}\nPATH=${{PATH#*:}} exec git \"$@\"\n"));
+        let enter: [&str; 4] = ["enter", "amber", "--pid", &owner.pid()];
+        let slowly: String = format!("PATH=~/slow:$PATH exec tabs {}", enter.join(" "));
+        let mut first: Running = lab.cmd("sh", &["-c", &slowly]).spawn();
+        wait_until("git to start", || lab.has("../met"));
+        first.kill();
+        let mut second: Running = lab.cmd(TABS, &enter).spawn();
+        let pid: String = format!(" {} ", second.pid());
+        let is_waiting = |lock: &str| lock.contains("->") && lock.contains(&pid);
+        wait_until("a wait", || second.has_ended() || lab.read("/proc/locks").lines().any(is_waiting));
+        let waited: bool = !second.has_ended();
+        lab.write("../gate", "");
+        second.finish().ok();
+        assert!(waited, "{verb}");
+        assert_eq!(lab.at(lab.path("../repo.tabs/amber")).git(&["status", "--porcelain"]), "");
+        lab.wait_for_spares();
+        lab.assert_sound();
+    }
 }
