@@ -181,3 +181,14 @@ fn a_killed_restore_does_not_stop_the_tab_from_leaving() {
     tab.cmd(TABS, &["snapshot", "restore"]).kill_at("restore.saved");
     tab.tabs(&["leave"]).ok();
 }
+
+#[test]
+fn a_snapshot_is_whole_though_the_objects_of_earlier_ones_were_deleted() {
+    let lab: Lab = Lab::new();
+    let tab: Tab = lab.enter("amber");
+    std::fs::remove_dir_all(lab.path(".git/tabs/snapshots/vault")).unwrap();
+    tab.write("notes", "notes");
+    let id: String = save(&tab);
+    lab.tabs(&["snapshot", "restore", &id, "--to", "../copy"]).ok();
+    assert_eq!([lab.read("../copy/notes"), lab.read("../copy/README.md")], ["notes", "readme\n"]);
+}

@@ -34,7 +34,8 @@ impl Vault {
         /// Up to this many objects are quicker to copy than to start git for.
         const FEW: usize = 32;
         let mut missing: Vec<Oid> = Vec::new();
-        self.find_missing(&repo.objects, tree, known, &mut missing)?;
+        // Someone may have deleted the vault to free space, and left the list of snapshots.
+        self.find_missing(&repo.objects, tree, known.filter(|known| !self.lacks(*known)), &mut missing)?;
         if missing.len() <= FEW {
             return missing.into_iter().try_for_each(|id| self.import(repo, id));
         }
