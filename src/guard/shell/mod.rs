@@ -2,6 +2,7 @@
 //!
 //! What it cannot work out, such as a folder held in a command's output, it leaves to the tripwire.
 
+mod find;
 mod limits;
 mod program;
 #[cfg(test)]

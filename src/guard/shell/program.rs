@@ -281,30 +281,4 @@ impl Shell {
             _ => shell.program(&words, input, actions),
         }
     }
-
-    fn find(&self, words: &[String], line: &Arc<str>, actions: &mut Vec<Action>) {
-        let (roots, tests) = words.split_at(words.iter().take_while(|word| !word.starts_with(['-', '(', '!'])).count());
-        // With a name to match it is a tidy-up; without one it empties the folder.
-        let selective: bool = tests.iter().any(|test| {
-            ["name", "path", "regex", "empty", "time", "min", "newer", "size"].iter().any(|end| test.ends_with(end))
-        });
-        let commands = || tests.split(|test| test == "-exec" || test == "-execdir").skip(1);
-        let removes_each = |command: &[String]| {
-            command.first().is_some_and(|first| files::name_of(first.as_ref()) == "rm")
-                && command.contains(&"{}".into())
-        };
-        if tests.iter().any(|test| test == "-delete") || commands().any(removes_each) {
-            actions.push(Action::RemoveSome);
-            let roots = roots.iter().map(String::as_str).chain(roots.is_empty().then_some("."));
-            roots.for_each(|root| self.remove(root, !selective, line, actions));
-        }
-        for command in commands() {
-            let words: Vec<String> = command
-                .iter()
-                .take_while(|word| !matches!(word.as_str(), ";" | "+"))
-                .map(|word| word.replace("{}", "\0"))
-                .collect();
-            self.clone().program(&words, UNKNOWN.into(), actions);
-        }
-    }
 }

@@ -45,12 +45,22 @@ impl Fields {
     }
 }
 
+/// The parser of `{a,b}` panics on a number past 64 bits, and its time doubles with each level of braces.
+fn may_list(raw: &str) -> bool {
+    let depths = raw.chars().scan(0_usize, |depth, c| {
+        *depth = (*depth + usize::from(c == '{')).saturating_sub(usize::from(c == '}'));
+        Some(*depth)
+    });
+    raw.contains(',')
+        && (1..=8).contains(&depths.max().unwrap_or_default())
+        && raw.split(|c: char| !c.is_ascii_digit()).all(|digits| digits.len() < 19)
+}
+
 impl Shell {
     pub fn words(&self, raw: &str, actions: &mut Vec<Action>) -> Vec<String> {
         let options: ParserOptions = ParserOptions::default();
-        let may_list: bool = raw.contains('{') && raw.contains(',');
         let braces: Option<Vec<BraceExpressionOrText>> =
-            if may_list { word::parse_brace_expansions(raw, &options).ok().flatten() } else { None };
+            if may_list(raw) { word::parse_brace_expansions(raw, &options).ok().flatten() } else { None };
         let mut fields: Vec<(String, bool)> = Vec::new();
         for one in braces.map_or_else(|| vec![raw.to_owned()], |pieces| self.spell_out(&pieces)) {
             fields.extend(self.expand(word::parse(&one, &options).ok(), false, actions));

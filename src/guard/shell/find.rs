@@ -1,0 +1,42 @@
+//! What `find` deletes and runs.
+
+use std::sync::Arc;
+
+use super::Action;
+use super::walk::Shell;
+use super::word::UNKNOWN;
+use crate::files;
+
+/// GNU's and BSD's that go before the folders.
+const OPTIONS: [&str; 8] = ["-H", "-L", "-P", "-E", "-X", "-d", "-s", "-x"];
+/// How the tests end that pick out some files, such as `-iname` and `-mtime`.
+const NARROWING: [&str; 8] = ["name", "path", "regex", "empty", "time", "min", "newer", "-xtype"];
+
+fn is_exec(word: &String) -> bool {
+    word == "-exec" || word == "-execdir"
+}
+
+impl Shell {
+    pub fn find(&self, words: &[String], line: &Arc<str>, actions: &mut Vec<Action>) {
+        let words: &[String] = &words[words.iter().take_while(|word| OPTIONS.contains(&word.as_str())).count()..];
+        let (roots, tests) = words.split_at(words.iter().take_while(|word| !word.starts_with(['-', '(', '!'])).count());
+        let command = |rest: &[String]| -> Vec<String> {
+            let words = rest.iter().take_while(|word| !matches!(word.as_str(), ";" | "+"));
+            words.map(|word| word.replace("{}", &UNKNOWN.to_string())).collect()
+        };
+        let commands: Vec<Vec<String>> = tests.split(is_exec).skip(1).map(command).collect();
+        let removal: Option<usize> = commands.iter().position(|words| {
+            words.first().is_some_and(|first| files::name_of(first.as_ref()) == "rm") && words.contains(&UNKNOWN.into())
+        });
+        if removal.is_some() || tests.iter().any(|test| test == "-delete") {
+            // With something to match it is a tidy-up; without, it empties the folder.
+            let selective: bool = tests.iter().any(|test| NARROWING.iter().any(|end| test.ends_with(end)))
+                || tests.windows(2).any(|pair| pair == ["-type", "l"])
+                || removal.is_some_and(|place| place > 0);
+            actions.push(Action::RemoveSome);
+            let roots = roots.iter().map(String::as_str).chain(roots.is_empty().then_some("."));
+            roots.for_each(|root| self.remove(root, !selective, line, actions));
+        }
+        commands.iter().for_each(|words| drop(self.clone().program(words, UNKNOWN.into(), actions)));
+    }
+}
