@@ -278,3 +278,11 @@ fn the_highest_number_of_the_first_scan_counts_only_while_its_commit_does() {
         assert_eq!(next(&lab), expected, "{change}");
     }
 }
+
+#[test]
+fn a_tag_among_the_remote_tracking_refs_stops_no_claim() {
+    let lab: Lab = Lab::new();
+    commit(&lab, "STEP 7", &[]).ok();
+    lab.sh("git tag -m One v1 && git update-ref refs/remotes/origin/tags/v1 refs/tags/v1").ok();
+    assert_eq!(next(&lab), "8");
+}

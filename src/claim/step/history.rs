@@ -35,7 +35,10 @@ impl Versioned for Cache {}
 pub type Branches = BTreeMap<String, Oid>;
 
 pub fn branches(project: &Project) -> Result<Branches> {
-    project.repo.list_refs(&["refs/heads/", "refs/remotes/"])
+    let mut branches: Branches = project.repo.list_refs(&["refs/heads/", "refs/remotes/"])?;
+    // Some fetch each remote's tags into its own folder, and those need not be commits.
+    branches.retain(|name, id| !name.contains("/tags/") || project.repo.objects.tree_of(*id).is_ok());
+    Ok(branches)
 }
 
 pub struct History<'a> {
