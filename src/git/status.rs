@@ -6,9 +6,9 @@ use std::path::Path;
 use gix::bstr::ByteSlice;
 
 use super::command::split_items;
-use super::{Entry, Git, Mode, Objects, Oid, Repo, RepoPath, Worktree};
+use super::{Entry, Git, Mode, Oid, RepoPath, Worktree};
 use crate::error::Result;
-use crate::{files, os};
+use crate::os;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
@@ -86,22 +86,6 @@ impl Worktree {
         Ok(split_items(listing.unwrap_or_default().as_bytes()).map(RepoPath::from_bytes).collect())
     }
 
-    /// As `git check-attr` words it, such as `union` or `unspecified`.
-    pub fn attribute(&self, path: &RepoPath, name: &str) -> Result<String> {
-        Ok(self.attributes([path], name)?.pop().unwrap_or_default())
-    }
-
-    /// That of each path, in order.
-    pub fn attributes<'a>(&self, paths: impl IntoIterator<Item = &'a RepoPath>, name: &str) -> Result<Vec<String>> {
-        let mut paths = paths.into_iter().peekable();
-        if paths.peek().is_none() {
-            return Ok(Vec::new());
-        }
-        let output: Vec<u8> = self.git().args(["check-attr", "-z", "--stdin", name]).items(paths).run()?;
-        // Path, name and value, which may be empty.
-        Ok(output.split_str("\0").skip(2).step_by(3).map(|value| value.to_str_lossy().into_owned()).collect())
-    }
-
     /// The ignored files that the patterns in `list` name.
     pub fn ignored_and_listed(&self, list: &Path) -> Result<Vec<RepoPath>> {
         let output: Vec<u8> =
@@ -118,54 +102,6 @@ impl Worktree {
             .iter()
             .map(|(path, entry)| [format!("{} {}\t", entry.mode.octal(), entry.id).as_bytes(), path.as_ref()].concat());
         self.git().args(["update-index", "-z", "--index-info"]).items(lines).run().map(drop)
-    }
-
-    /// The blob that `file` would become if it were added here as `path`, filters applied.
-    pub fn clean_blob(&self, file: &Path, path: &RepoPath, store: bool) -> Result<Oid> {
-        let as_path: Vec<u8> = [b"--path=", path.as_ref()].concat();
-        let git: Git = self.git().config("core.safecrlf", "false").arg("hash-object").args(store.then_some("-w"));
-        git.arg(os::path_from_bytes(&as_path)).arg("--").arg(file).object_id()
-    }
-
-    /// What git would check out here for `blob` at `path`, filters applied.
-    pub fn smudged(&self, blob: Oid, path: &RepoPath) -> Result<Vec<u8>> {
-        let as_path: Vec<u8> = [b"--path=", path.as_ref()].concat();
-        self.git().args(["cat-file", "--filters"]).arg(os::path_from_bytes(&as_path)).arg(blob.to_string()).run()
-    }
-}
-
-impl Repo {
-    /// The blob for a file or link, as if it were added to `tree` as `path`. `None` for anything else.
-    pub fn blob_for(&self, tree: &Worktree, file: &Path, path: &RepoPath, store: bool) -> Result<Option<Oid>> {
-        Ok(match files::stat(file)?.as_ref().and_then(Mode::of) {
-            Some(Mode::Link) if store => Some(self.objects.write_blob(&Objects::raw_content(file, Mode::Link)?)?),
-            Some(Mode::Link) => Some(self.objects.hash(&Objects::raw_content(file, Mode::Link)?)?),
-            Some(Mode::File | Mode::Executable) => Some(tree.clean_blob(file, path, store)?),
-            _ => None,
-        })
-    }
-
-    /// Stores a file as `git add` would. `before` lends its mode where the file system keeps none.
-    pub fn entry_for(
-        &self,
-        tree: &Worktree,
-        file: &Path,
-        path: &RepoPath,
-        before: Option<Entry>,
-    ) -> Result<Option<Entry>> {
-        let mode: Mode = match files::stat(file)?.as_ref().and_then(Mode::of) {
-            Some(Mode::Folder) => {
-                let Some(submodule) = before.filter(|before| before.mode == Mode::Submodule) else { return Ok(None) };
-                let head: Option<Oid> = Worktree::at(file).map(|inner| inner.resolve("HEAD")).transpose()?.flatten();
-                return Ok(Some(Entry { id: head.unwrap_or(submodule.id), ..submodule }));
-            }
-            Some(mode) if mode.is_regular() && self.config_flag("core.fileMode") == Some(false) => {
-                before.map(|before| before.mode).filter(|mode| mode.is_regular()).unwrap_or(Mode::File)
-            }
-            Some(mode) => mode,
-            None => return Ok(None),
-        };
-        Ok(self.blob_for(tree, file, path, true)?.map(|id| Entry { mode, id }))
     }
 }
 

@@ -283,17 +283,3 @@ pub fn put_file(path: &Path, mode: Mode, content: &[u8]) -> Result<()> {
         _ => files::write(path, content),
     }
 }
-
-impl Repo {
-    /// Configured filters other than LFS, which works from any folder.
-    pub(super) fn own_filters(&self) -> Vec<String> {
-        self.subsections("filter").into_iter().filter(|name| name != "lfs").collect()
-    }
-
-    fn without_own_filters(&self, git: Git) -> Git {
-        self.own_filters().iter().fold(git, |git, name| {
-            let key = |key: &str| format!("filter.{name}.{key}");
-            git.config(&key("smudge"), "").config(&key("process"), "").config(&key("required"), "false")
-        })
-    }
-}

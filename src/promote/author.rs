@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Output;
 
 use super::Message;
-use super::landing::Receipt;
+use super::receipt::Receipt;
 use super::stage::Stage;
 use crate::claim::step::verify;
 use crate::error::{Error, Result};

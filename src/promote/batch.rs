@@ -3,8 +3,9 @@
 //! Only success is passed on. An offer that cannot join, or a batch that fails, is simply left in
 //! the queue, so each process finds and reports its own failure when its turn comes.
 
-use super::landing::{self, Answer, Move, Outcome, Receipt};
+use super::landing::{self, Move, Outcome};
 use super::queue::{Ticket, TicketName};
+use super::receipt::{Answer, Receipt};
 use super::replay::{self, Replayed};
 use super::{Landed, Offer, checks, generated};
 use crate::claim::{reservation, step};

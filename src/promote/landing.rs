@@ -4,43 +4,23 @@
 //! it, recovery finishes. `index.lock` is held from the overlap check until the index is in place,
 //! because a commit made in between would undo the landing.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::Landed;
-use super::queue::TicketName;
+use super::receipt::{Answer, deliver};
 use crate::error::{AtPath, Error, Result};
-use crate::git::{Branch, Entry, Expect, Head, Oid, RepoPath, Switch, Worktree};
-use crate::name::TabId;
+use crate::git::{Branch, Expect, Head, Oid, RepoPath, Switch, Worktree};
 use crate::os::{Lock, ProcessId};
 use crate::project::Project;
 use crate::store::{self, Versioned};
-use crate::tab::{self, Promoted, Tab};
 use crate::{events, failpoint, files, notice, text};
 
 /// How long another git command's `index.lock` is waited for.
 pub(super) const PATIENCE: Duration = Duration::from_secs(10);
-
-/// What a tab must remember once its offer has landed, so that nothing lands twice.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Receipt {
-    pub tab: Option<TabId>,
-    /// The commit of the tab's own that the offer stands for.
-    pub source: Option<Oid>,
-    pub drafted: BTreeMap<RepoPath, Option<Entry>>,
-    pub promoted: BTreeMap<RepoPath, Option<Entry>>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(super) struct Answer {
-    pub ticket: TicketName,
-    pub receipt: Receipt,
-    pub landed: Landed,
-}
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Move {
@@ -72,29 +52,6 @@ pub(super) enum Outcome {
     Overtaken,
 }
 
-impl Receipt {
-    pub fn new(tab: Option<&Tab>) -> Self {
-        Self { tab: tab.map(|tab| tab.id.clone()), ..Self::default() }
-    }
-
-    /// Whether the tab remembers these very files as landed.
-    pub fn is_known_to(&self, tab: &Tab) -> bool {
-        let promoted = |path: &RepoPath| tab.promoted.get(path).map(|promoted| &promoted.entry);
-        self.drafted.iter().all(|(path, entry)| tab.drafted.get(path) == Some(entry))
-            && self.promoted.iter().all(|(path, entry)| promoted(path) == Some(entry))
-    }
-
-    pub fn way_out_of_conflict(&self) -> &'static str {
-        if self.source.is_some() {
-            "run `tabs sync`, resolve the conflicts, `git add` the files, `git rebase --continue`, and promote again"
-        } else if !self.drafted.is_empty() {
-            "run `tabs sync` to mark the conflicts in your drafts, resolve them there, and promote again; --overwrite replaces their version instead"
-        } else {
-            "commit these files, run `tabs sync`, resolve the conflicts, and promote; --overwrite replaces their version instead"
-        }
-    }
-}
-
 fn key(project: &Project, branch: &Branch) -> Result<String> {
     Ok(format!("move-{}", project.repo.objects.hash(branch.as_str().as_bytes())?.short()))
 }
@@ -115,7 +72,7 @@ pub(super) fn advance(project: &Project, planned: Move) -> Result<Outcome> {
     let (lock, path): (Lock, PathBuf) = (project.lock(&key)?, intent_path(project, &key));
     recover(project, &lock, &path)?;
     if planned.old == planned.new {
-        return deliver(project, &planned).map(|()| Outcome::Done);
+        return deliver(project, &planned.branch, &planned.answers).map(|()| Outcome::Done);
     }
     let tree: Option<Worktree> = project.repo.checkout_of(&project.shared, &planned.branch)?;
     if planned.branch == project.shared_branch()? {
@@ -184,7 +141,7 @@ fn carry_out(project: &Project, lock: &Lock, intent: &Intent, tree: Option<&Work
     switch.map_or(Ok(()), apply)?;
     tree.filter(|tree| **tree == project.shared).map_or(Ok(()), super::stale_commit::outwait)?;
     failpoint::reach("land.applied")?;
-    deliver(project, planned)?;
+    deliver(project, &planned.branch, &planned.answers)?;
     failpoint::reach("land.delivered").map(|()| Outcome::Done)
 }
 
@@ -204,36 +161,6 @@ fn apply(switch: Switch) -> Result<()> {
             "edited during the landing, so kept as they are and lacking what landed: {}",
             text::some_of(kept)
         ));
-    }
-    Ok(())
-}
-
-/// Records each landing with its tab, and tells the processes that wait.
-fn deliver(project: &Project, planned: &Move) -> Result<()> {
-    for Answer { ticket, receipt, landed } in &planned.answers {
-        if let Some(id) = receipt.tab.as_ref().filter(|id| !matches!(Tab::find(project, id), Ok(None))) {
-            Tab::edit(project, id, |tab| {
-                tab.landed = receipt.source.map(|source| tab::Landed { source, commit: landed.commit }).or(tab.landed);
-                tab.drafted.extend(receipt.drafted.clone());
-                tab.promoted.extend(
-                    receipt
-                        .promoted
-                        .iter()
-                        .map(|(path, entry)| (path.clone(), Promoted { entry: *entry, commit: landed.commit })),
-                );
-                Ok(())
-            })?;
-        }
-        ticket.answer(project, landed)?;
-        if landed.commits > 0 {
-            let what: String = format!(
-                "landed {} on {} at {}",
-                text::count(landed.commits, "commit"),
-                planned.branch,
-                landed.commit.short()
-            );
-            events::record(project, receipt.tab.as_ref(), "promote", what);
-        }
     }
     Ok(())
 }
@@ -288,7 +215,7 @@ fn recover(project: &Project, lock: &Lock, path: &Path) -> Result<()> {
             apply(Switch::prepare(repo, tree, lock, planned.old, planned.new)?)?;
             super::stale_commit::outwait(tree)?;
         }
-        deliver(project, planned)?;
+        deliver(project, &planned.branch, &planned.answers)?;
     }
     let what: String =
         format!("{} an interrupted update of {}", if swapped { "finished" } else { "undid" }, planned.branch);

@@ -12,20 +12,21 @@ mod generated;
 pub mod landing;
 mod named;
 mod queue;
+mod receipt;
 mod remote;
 mod replay;
 mod stage;
 mod stale_commit;
+mod sync;
 
 use serde::{Deserialize, Serialize};
 
 pub use batch::require_own_paths;
-pub use follow::{Synced, sync};
-pub use stage::remove_stage;
-
 pub use remote::Pulled;
+pub use stage::remove_stage;
+pub use sync::{Synced, sync};
 
-use self::landing::Receipt;
+use self::receipt::Receipt;
 use self::remote::Remote;
 use self::replay::Replayed;
 use crate::claim::reservation;

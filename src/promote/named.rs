@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::landing::Receipt;
+use super::receipt::Receipt;
 use super::{Message, Offer, author};
 use crate::error::{Error, Kind, Result};
 use crate::git::{Entry, Merged, Mode, Objects, Oid, RepoPath, Worktree};

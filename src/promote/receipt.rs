@@ -1,0 +1,80 @@
+//! What tabs and waiting processes are told once their work has landed.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Landed;
+use super::queue::TicketName;
+use crate::error::Result;
+use crate::git::{Branch, Entry, Oid, RepoPath};
+use crate::name::TabId;
+use crate::project::Project;
+use crate::tab::{self, Promoted, Tab};
+use crate::{events, text};
+
+/// What a tab must remember once its offer has landed, so that nothing lands twice.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Receipt {
+    pub tab: Option<TabId>,
+    /// The commit of the tab's own that the offer stands for.
+    pub source: Option<Oid>,
+    pub drafted: BTreeMap<RepoPath, Option<Entry>>,
+    pub promoted: BTreeMap<RepoPath, Option<Entry>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Answer {
+    pub ticket: TicketName,
+    pub receipt: Receipt,
+    pub landed: Landed,
+}
+
+impl Receipt {
+    pub fn new(tab: Option<&Tab>) -> Self {
+        Self { tab: tab.map(|tab| tab.id.clone()), ..Self::default() }
+    }
+
+    /// Whether the tab remembers these very files as landed.
+    pub fn is_known_to(&self, tab: &Tab) -> bool {
+        let promoted = |path: &RepoPath| tab.promoted.get(path).map(|promoted| &promoted.entry);
+        self.drafted.iter().all(|(path, entry)| tab.drafted.get(path) == Some(entry))
+            && self.promoted.iter().all(|(path, entry)| promoted(path) == Some(entry))
+    }
+
+    pub fn way_out_of_conflict(&self) -> &'static str {
+        if self.source.is_some() {
+            "run `tabs sync`, resolve the conflicts, `git add` the files, `git rebase --continue`, and promote again"
+        } else if !self.drafted.is_empty() {
+            "run `tabs sync` to mark the conflicts in your drafts, resolve them there, and promote again; --overwrite replaces their version instead"
+        } else {
+            "commit these files, run `tabs sync`, resolve the conflicts, and promote; --overwrite replaces their version instead"
+        }
+    }
+}
+
+/// Records each landing with its tab, and tells the processes that wait.
+pub(super) fn deliver(project: &Project, branch: &Branch, answers: &[Answer]) -> Result<()> {
+    for Answer { ticket, receipt, landed } in answers {
+        if let Some(id) = receipt.tab.as_ref().filter(|id| !matches!(Tab::find(project, id), Ok(None))) {
+            Tab::edit(project, id, |tab| {
+                tab.landed = receipt.source.map(|source| tab::Landed { source, commit: landed.commit }).or(tab.landed);
+                tab.drafted.extend(receipt.drafted.clone());
+                tab.promoted.extend(
+                    receipt
+                        .promoted
+                        .iter()
+                        .map(|(path, entry)| (path.clone(), Promoted { entry: *entry, commit: landed.commit })),
+                );
+                Ok(())
+            })?;
+        }
+        ticket.answer(project, landed)?;
+        if landed.commits > 0 {
+            let what: String =
+                format!("landed {} on {} at {}", text::count(landed.commits, "commit"), branch, landed.commit.short());
+            events::record(project, receipt.tab.as_ref(), "promote", what);
+        }
+    }
+    Ok(())
+}

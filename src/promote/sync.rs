@@ -1,0 +1,149 @@
+//! Brings a tab up to the shared branch, under its own commits and edits.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use super::follow::{branch_of, forget_landings, shift};
+use super::replay::{self, Replayed};
+use super::{draft, landing, worktree_at_rest};
+use crate::error::{Error, Kind, Result};
+use crate::git::{Branch, Change, Dirty, Oid, RepoPath, State, Worktree};
+use crate::name::TabId;
+use crate::os::Lock;
+use crate::project::Project;
+use crate::snapshot::{self, Cause, Reach, Subject};
+use crate::tab::Tab;
+use crate::{events, failpoint, text};
+
+#[derive(Serialize)]
+pub struct Synced {
+    /// The shared branch's tip.
+    pub commit: Oid,
+    pub moved: bool,
+    /// The drafts that took in changes.
+    pub drafts: Vec<RepoPath>,
+}
+
+pub fn sync(project: &Project, id: &TabId) -> Result<Synced> {
+    let _lock: Lock = Tab::lock(project, id)?;
+    let (tab, tip): (Tab, Oid) = (Tab::get(project, id)?, project.shared_tip()?);
+    let moved: bool = tab.worktree.is_some() && sync_worktree(project, &tab, tip)?;
+    if moved {
+        events::record(project, Some(id), "sync", format!("moved up to {}", tip.short()));
+    }
+    Ok(Synced { commit: tip, moved, drafts: draft::refresh(project, &tab, tip)? })
+}
+
+fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
+    let (objects, tree) = (&project.repo.objects, worktree_at_rest(tab)?);
+    let branch: Branch = branch_of(project, tab, &tree)?;
+    let head: Oid = project.repo.head_commit(&tree)?.unwrap_or(tip);
+    if objects.is_ancestor(tip, head)? {
+        return Ok(false);
+    }
+    let rebased: Option<Oid> = match replay::replay(project, head, &tab.settled(project, tip)?, tip)? {
+        Replayed::Clean(rebased) => match shift(project, tab, &tree, head, rebased) {
+            Err(error) if error.facts.contains_key("paths") => Some(rebased),
+            other => return other.map(|()| true),
+        },
+        Replayed::Conflict(_) => None,
+    };
+    let upstream: Oid = tab.fork_point(project, head, tip)?.unwrap_or(tip);
+    require_edits_to_survive(project, &tree, [upstream, head, tip], rebased)?;
+    snapshot::save(project, &Subject::tab(project, tab), Cause::Guard, Reach::Usual, "before sync")?;
+
+    let git = tree.git().config("rebase.updateRefs", "false").args([
+        "rebase",
+        "--merge",
+        "--autostash",
+        "--no-autosquash",
+        "--onto",
+    ]);
+    let stashed: Vec<Oid> = tree.stranded_autostashes(&branch)?;
+    let result: Result<Vec<u8>> = git.args([tip.to_string(), upstream.to_string()]).run();
+    failpoint::reach("sync.rebased")?;
+    if let Some(edits) = tree.stranded_autostashes(&branch)?.into_iter().find(|id| !stashed.contains(id)) {
+        bring_back(&tree, edits)?;
+    }
+    let paths: Vec<RepoPath> = tree.unmerged()?;
+    match (tree.unfinished(), paths.is_empty()) {
+        (None, true) => result.and_then(|_| forget_landings(project, &tab.id)).map(|()| true),
+        (None, false) => {
+            Err(super::conflict(project, &paths, "resolve the conflicts in your uncommitted edits, then `git reset`"))
+        }
+        // Stopped with no conflict, as by a failed signature: git's own words say why.
+        (Some(_), true) if result.is_err() => result
+            .map(|_| true)
+            .map_err(|error| error.hint("mend the cause, then run `git rebase --continue` or `git rebase --abort`")),
+        (Some(_), _) => Err(super::conflict(
+            project,
+            &paths,
+            "resolve the conflicts, `git add` the files and run `git rebase --continue`; uncommitted edits return when the rebase ends",
+        )),
+    }
+}
+
+/// Git takes another command's `index.lock` for a conflict: it leaves the edits on the stash stack, and exits 0.
+/// The entry stays there, since one can be dropped only by its place, which other tabs may shift.
+fn bring_back(tree: &Worktree, edits: Oid) -> Result<()> {
+    let deadline: Instant = Instant::now() + landing::PATIENCE;
+    while tree.unmerged()?.is_empty() {
+        match tree.git().args(["stash", "apply", "--quiet", &edits.to_string()]).run() {
+            Ok(_) => break,
+            Err(_) if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(20)),
+            Err(error) => {
+                return Err(Error::new(
+                    error.kind,
+                    format!("the uncommitted edits are not back in their files: {error}"),
+                )
+                .hint(format!("mend the cause, then run: git stash apply {edits}")));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// `git rebase` overwrites ignored files, and leaves edits that conflict on the stash stack that all tabs share.
+fn require_edits_to_survive(
+    project: &Project,
+    tree: &Worktree,
+    [upstream, head, tip]: [Oid; 3],
+    rebased: Option<Oid>,
+) -> Result<()> {
+    let objects = &project.repo.objects;
+    let (ours, theirs): (Oid, Oid) = (objects.tree_of(head)?, objects.tree_of(rebased.unwrap_or(tip))?);
+    let loose: Vec<Dirty> = tree
+        .dirty_and_ignored()?
+        .into_iter()
+        .filter(|dirty| matches!(dirty.state, State::Untracked | State::Ignored))
+        .collect();
+    let collides = |change: &Change| {
+        let exists = || change.path.on_disk(&tree.root).symlink_metadata().is_ok();
+        change.new.is_some()
+            && loose
+                .iter()
+                .any(|dirty| dirty.path.is_under(&change.path) || change.path.is_under(&dirty.path) && exists())
+    };
+    // The rebase checks out the tip and then each commit, so a file that any of them tracks counts.
+    let mut changes: Vec<Change> = objects.diff(ours, theirs)?;
+    for commit in objects.range(head, &[upstream])?.into_iter().chain([tip]) {
+        changes.extend(objects.diff(ours, objects.tree_of(commit)?)?);
+    }
+    let mut paths: BTreeSet<RepoPath> = changes.into_iter().filter(collides).map(|change| change.path).collect();
+    if rebased.is_some()
+        && let Ok(edits) = tree.git().args(["stash", "create"]).text()?.parse()
+    {
+        paths.extend(objects.merge_trees(tree, ours, theirs, objects.tree_of(edits)?)?.conflicts);
+    }
+    if paths.is_empty() {
+        return Ok(());
+    }
+    Err(Error::new(
+        Kind::Refused,
+        format!("uncommitted work here conflicts with what comes in: {}", text::some_of(&paths)),
+    )
+    .hint("commit it or move it away, then run `tabs sync` again")
+    .fact("paths", paths))
+}
