@@ -12,7 +12,7 @@ use crate::error::{Error, Kind, Result};
 use crate::name::JobName;
 use crate::project::Project;
 use crate::run::manifest::{self, Item, Job, Key};
-use crate::run::{self, Flags, Limits, Mode, Outcome, Reason, launch, stop, tracked};
+use crate::run::{self, Flags, Limits, Mode, Outcome, launch, stop, tracked};
 use crate::tab::{Caller, Tab};
 use crate::time::Span;
 use crate::{files, notice, os, text};
@@ -88,9 +88,7 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
 
 fn started(context: &Context, item: &Item) -> Result<Exit> {
     let item: Item = manifest::find(&context.project, &item.key)?.unwrap_or(item.clone());
-    if let Some(outcome) =
-        item.job().and_then(|job| job.outcome.as_ref()).filter(|outcome| outcome.detail.starts_with("cannot run"))
-    {
+    if let Some(outcome) = item.job().and_then(|job| job.outcome.as_ref()).filter(|outcome| outcome.never_started()) {
         return Err(Error::new(Kind::Io, &outcome.detail).hint("check the command's name and PATH"));
     }
     context.ui.say(format!("started {0}; `tabs logs {0}` shows its output, and `tabs stop {0}` ends it", item.name));
@@ -99,8 +97,7 @@ fn started(context: &Context, item: &Item) -> Result<Exit> {
 }
 
 fn report(ui: &Ui, outcome: &Outcome) -> Result<Exit> {
-    // An ordinary failure has spoken for itself.
-    if outcome.reason != Reason::Ok && !(outcome.reason == Reason::Failed && outcome.detail.starts_with("it exited")) {
+    if outcome.needs_telling() {
         notice::warn(format!("{} ended as {}: {}", outcome.name, outcome.reason, outcome.detail));
     }
     ui.finish(outcome).map(|_| Exit(outcome.status()))

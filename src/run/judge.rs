@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::Reason;
 use super::manifest::Job;
+use super::outcome::EXITED;
 use crate::config::{OutputPattern, OutputPatterns};
 use crate::os::Stamp;
 use crate::{files, text};
@@ -57,7 +58,7 @@ pub fn judge(
 ) -> (Reason, String) {
     let plain: (Reason, String) = match (&stopped_for, job.result_file.as_ref().filter(|_| !has_result)) {
         (Some(cause), _) => cause.clone(),
-        (None, _) if code != 0 => (Reason::Failed, format!("it exited with {code}")),
+        (None, _) if code != 0 => (Reason::Failed, format!("{EXITED} {code}")),
         (None, Some(path)) => {
             (Reason::Missing, format!("it exited with 0 but wrote nothing to {}", files::name_of(path)))
         }

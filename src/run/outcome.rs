@@ -51,6 +51,10 @@ pub struct Outcome {
 
 impl Versioned for Outcome {}
 
+/// How two kinds of `detail` start. Stored outcomes tell them apart in no other way.
+pub(super) const CANNOT_RUN: &str = "cannot run";
+pub(super) const EXITED: &str = "it exited with";
+
 fn journal(project: &Project) -> Rolling {
     Rolling(project.state("outcomes.jsonl"))
 }
@@ -61,6 +65,15 @@ impl Outcome {
         let is_its =
             |outcome: &Self| outcome.name == item.name && outcome.tab == item.tab && outcome.ended >= item.since;
         Ok(journal(project).read()?.into_iter().find(is_its))
+    }
+
+    pub fn never_started(&self) -> bool {
+        self.detail.starts_with(CANNOT_RUN)
+    }
+
+    /// False for a success, and for an ordinary failure, which has spoken for itself.
+    pub fn needs_telling(&self) -> bool {
+        self.reason != Reason::Ok && !(self.reason == Reason::Failed && self.detail.starts_with(EXITED))
     }
 
     /// What `run` and `wait` exit with.

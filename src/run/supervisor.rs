@@ -9,6 +9,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 use super::manifest::{self, Item, Job, Key, Manifest};
+use super::outcome::CANNOT_RUN;
 use super::output::{Echo, Output};
 use super::{MARK, Outcome, Reason, judge, service, tree};
 use crate::error::{AtPath, Error, Kind, Result};
@@ -127,7 +128,7 @@ pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: Mode) -
         Err(error) => {
             let code: u8 = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
             (
-                Some((Reason::Failed, format!("cannot run {}: {error}", program.to_string_lossy()))),
+                Some((Reason::Failed, format!("{CANNOT_RUN} {}: {error}", program.to_string_lossy()))),
                 code,
                 false,
                 String::new(),
