@@ -11,22 +11,28 @@ use crate::failpoint;
 use crate::git::Worktree;
 use crate::os::Process;
 
-/// A commit that was already past its lock may sit in an editor for any length of time.
+/// One that is suspended, or waits for a passphrase, must not stop all landings.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-/// The caller holds the tree's `index.lock`. A commit older than this process is taken to be past its lock.
+/// The caller holds the tree's `index.lock`, and has put the new index in place.
 pub(super) fn outwait(tree: &Worktree) -> Result<()> {
-    let Some(own) = Process::find(std::process::id()) else { return Ok(()) };
     let mut commits: Vec<Process> = Process::at_work_in(&tree.root, "git");
     commits.retain(|process| {
-        process.start >= own.start
+        process.arguments().iter().any(|word| word == "commit")
             && Process::ancestors().all(|above| above.pid != process.pid)
-            && process.arguments().iter().any(|word| word == "commit")
     });
     let deadline: Instant = Instant::now() + PATIENCE;
-    while commits.iter().any(|commit| !commit.id().liveness().is_dead()) && Instant::now() < deadline {
+    loop {
+        commits.retain(|commit| !commit.id().liveness().is_dead() && !is_past_its_lock(commit));
+        if commits.is_empty() || Instant::now() > deadline {
+            return Ok(());
+        }
         failpoint::reach("land.outwaiting")?;
         std::thread::sleep(Duration::from_millis(2));
     }
-    Ok(())
+}
+
+/// Git names the index that it has prepared to its hooks and its editor, and not to the monitor, which runs earlier.
+fn is_past_its_lock(commit: &Process) -> bool {
+    Process::all().iter().any(|child| child.parent == commit.pid && child.variable("GIT_INDEX_FILE").is_some())
 }
