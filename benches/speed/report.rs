@@ -38,7 +38,10 @@ pub fn heading(bench: &Bench) -> Result<()> {
     if bench.worktrunk.is_none() {
         println!("`wt` is not on PATH, so worktrunk is left out");
     }
-    print(["", "tabs", "baseline", "ratio", "target", "cpu", "base cpu", "peak", "worktrunk"].map(str::to_owned));
+    print(
+        ["", "tabs", "baseline", "ratio", "target", "cpu", "base cpu", "peak", "base peak", "worktrunk"]
+            .map(str::to_owned),
+    );
     line(&Goal { name: "init, once", ratio: None, memory: Memory::Other }, &[lab.init]);
     Ok(())
 }
@@ -61,6 +64,7 @@ pub fn line(goal: &Goal, sides: &[Sample]) {
             Memory::OfGit => format!("{megabytes:.0} MB"),
             most => format!("{megabytes:.0}/{} MB {}", most as u8, verdict(megabytes < f64::from(most as u8))),
         },
+        baseline.map(|baseline| format!("{:.0} MB", baseline.peak as f64 / 1e6)).unwrap_or_default(),
         sides.get(2).map(|worktrunk| time(worktrunk.wall)).unwrap_or_default(),
     ]);
 }
@@ -77,9 +81,7 @@ pub fn time(time: Duration) -> String {
     format!("{milliseconds:.*} ms", if milliseconds < 10.0 { 2 } else { usize::from(milliseconds < 100.0) })
 }
 
-fn print([name, ours, baseline, ratio, target, cpu, base_cpu, peak, worktrunk]: [String; 9]) {
-    let line: String = format!(
-        "{name:<32}{ours:>10}{baseline:>10}{ratio:>9}{target:>14}{cpu:>10}{base_cpu:>10}{peak:>19}{worktrunk:>11}"
-    );
-    println!("{}", line.trim_end());
+fn print([name, ours, baseline, ratio, target, cpu, base_cpu, peak, base_peak, worktrunk]: [String; 10]) {
+    let times: String = format!("{name:<32}{ours:>10}{baseline:>10}{ratio:>9}{target:>14}{cpu:>10}{base_cpu:>10}");
+    println!("{}", format!("{times}{peak:>19}{base_peak:>10}{worktrunk:>11}").trim_end());
 }

@@ -72,9 +72,10 @@ impl Git {
         self.config("core.hooksPath", os::NULL_DEVICE)
     }
 
-    /// For a command that reads a whole tree. Git would otherwise keep all that it has read of a pack mapped.
+    /// For reading a whole tree in the background. It makes a large checkout a fifth slower or more.
     pub fn in_little_memory(self) -> Self {
-        self.config("core.packedGitWindowSize", "2m").config("core.packedGitLimit", "16m")
+        let git: Self = self.config("core.packedGitWindowSize", "2m").config("core.packedGitLimit", "16m");
+        git.config("core.deltaBaseCacheLimit", "16m")
     }
 
     /// Paths are names, not patterns.

@@ -169,7 +169,7 @@ impl Repo {
 
     /// Checks out a registered worktree's files.
     pub fn fill_worktree(&self, lock: &Lock, tree: &Worktree) -> Result<()> {
-        let git: Git = tree.git().in_little_memory().config("checkout.workers", &self.checkout_workers());
+        let git: Git = tree.git().config("checkout.workers", &self.checkout_workers());
         git.args(["read-tree", "--reset", "-u", "HEAD"]).holding(lock)?.run().map(drop)
     }
 
