@@ -38,9 +38,9 @@ fn the_quick_start_in_the_readme_works() {
     let script: &str = readme.split("```sh\n").nth(2).unwrap().split("```").next().unwrap();
     let lab: Lab = Lab::new();
     // Read from stdin, so that this shell owns the tab as a terminal's would.
-    lab.cmd("sh", &["-e"]).stdin(script.replacen('\n', "\necho fixed > README.md\n", 1)).run().ok();
+    lab.cmd("sh", &["-e"]).stdin(script).run().ok();
     assert_eq!(
-        (lab.git(&["log", "-1", "--format=%s"]).as_str(), lab.read("README.md").as_str()),
+        (lab.git(&["log", "-1", "--format=%s"]).as_str(), lab.read("notes.txt").as_str()),
         ("STEP 1 fix the parser", "fixed\n")
     );
     assert_eq!(lab.json(&["status"])["tabs"], serde_json::json!([]));

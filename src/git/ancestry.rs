@@ -12,6 +12,8 @@ use super::commit::subject_of;
 use super::{Objects, Oid, failure, loose};
 use crate::error::Result;
 
+type Walk<'a> = Simple<Commits<&'a gix::Repository>, fn(&gix::oid) -> bool>;
+
 /// Commits as a walk must see them: at a shallow clone's boundary they have no parents.
 struct Commits<S> {
     store: S,
@@ -59,7 +61,7 @@ impl Objects {
         Ok(bases.map(|bases| Oid(*bases.first())))
     }
 
-    fn walk(&self, tips: &[Oid], hidden: &[Oid]) -> Result<Simple<impl Find, fn(&gix::oid) -> bool>> {
+    fn walk(&self, tips: &[Oid], hidden: &[Oid]) -> Result<Walk<'_>> {
         let walk = Simple::new(tips.iter().map(|id| id.0), self.commits()?);
         Ok(walk.sorting(Sorting::ByCommitTime(Default::default()))?.hide(hidden.iter().map(|id| id.0))?)
     }
@@ -81,7 +83,7 @@ impl Objects {
         hidden: &[Oid],
         mut visit: impl FnMut(Oid, &str) -> ControlFlow<T>,
     ) -> Result<Option<T>> {
-        let mut walk = self.walk(tips, hidden)?;
+        let mut walk: Walk = self.walk(tips, hidden)?;
         while let Some(info) = walk.next() {
             if let ControlFlow::Break(answer) = visit(Oid(info?.id), &subject_in(walk.commit_data())) {
                 return Ok(Some(answer));
