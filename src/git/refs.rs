@@ -1,18 +1,17 @@
 //! Reads refs, and moves them only from a value that the caller has seen.
 
 use std::collections::BTreeMap;
-use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Output;
 use std::time::{Duration, Instant};
 
-use gix::lock::acquire::Fail;
+use tempfile::TempPath;
 
 use super::ref_locks::KILLED;
-use super::{Branch, Git, Oid, Repo, Worktree, failure};
+use super::{Branch, Git, Oid, Repo, Worktree};
 use crate::error::{AtPath, Error, Kind, Result};
-use crate::files;
 use crate::os::Lock;
+use crate::{failpoint, files, text};
 
 /// How long another program's lock on a ref is waited for.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -136,24 +135,37 @@ impl Repo {
         // Git alone knows how to flush, whom to share with, and how to take a ref out of the pack.
         let is_plain: bool =
             !self.reftable && ["core.fsync", "core.sharedRepository"].iter().all(|key| self.config(key).is_none());
-        self.swap(lock, name, expect, new, None, || match new {
-            Some(new) if is_plain => self.replace_loose(name, expect, new),
-            _ => self.update_ref(self.git().no_hooks(), lock, name, expect, new, "tabs"),
+        let mut locks: Vec<PathBuf> = self.ref_locks(name, new.is_none(), None);
+        // Git passes over a name that ends like a lock's. It is noted with the locks, to be cleared with them.
+        let staged: PathBuf = self.common_dir.join(format!("refs/tabs-{}.lock", text::nonce()));
+        locks.push(staged.clone());
+        self.swap(lock, name, expect, new, &locks, || {
+            match new.filter(|_| is_plain).and_then(|new| self.lock_loose(name, new, &staged).ok()) {
+                Some(held) => self.replace_loose(name, expect, held),
+                None => self.update_ref(self.git().no_hooks(), lock, name, expect, new, "tabs"),
+            }
         })
     }
 
+    /// The lock appears with its value. Nothing shows whose an empty one is, so after a kill it would
+    /// stop all claims for as long as any git ran, such as an editor's or a pager's.
+    fn lock_loose(&self, name: &str, new: Oid, staged: &Path) -> Result<TempPath> {
+        let path: PathBuf = self.common_dir.join(format!("{name}.lock"));
+        let staged: TempPath = TempPath::try_from_path(staged).at("create", staged)?;
+        std::fs::write(&staged, format!("{new}\n")).at("write", &staged)?;
+        failpoint::reach("ref.staged")?;
+        files::make_parent(&path)?;
+        staged.persist_noclobber(&path).at("create", &path)?;
+        TempPath::try_from_path(&path).at("create", &path)
+    }
+
     /// As git does it: lock, then compare, then rename. gix's own transaction reads the pack before it locks.
-    fn replace_loose(&self, name: &str, expect: Expect, new: Oid) -> Result<()> {
-        let (path, top): (PathBuf, PathBuf) = (self.common_dir.join(name), self.common_dir.join("refs"));
-        let mut file =
-            gix::lock::File::acquire_to_update_resource(&path, Fail::Immediately, Some(top), Default::default())
-                .map_err(|cause| Error::new(Kind::Git, format!("cannot lock {name}: {}", failure(cause))))?;
-        // First, so that the lock of a writer that is killed shows whose it is.
-        file.write_all(format!("{new}\n").as_bytes()).at("write", &path)?;
+    fn replace_loose(&self, name: &str, expect: Expect, held: TempPath) -> Result<()> {
+        failpoint::reach("ref.locked")?;
         if Expect::from(self.read_ref(name)?) != expect {
             return Err(Error::new(Kind::Git, format!("{name} changed before its lock was taken")));
         }
-        file.commit().map(drop).map_err(|failed| failed.error).at("write", &path)
+        files::persist(held, &self.common_dir.join(name))
     }
 
     /// Moves or deletes a branch from `tree`, with its reflog and the user's own hooks.
@@ -167,7 +179,7 @@ impl Repo {
         why: &str,
     ) -> Result<bool> {
         let name: String = branch.full();
-        self.swap(lock, &name, expect, new, Some(tree), || {
+        self.swap(lock, &name, expect, new, &self.ref_locks(&name, new.is_none(), Some(tree)), || {
             self.update_ref(self.sparing_ref_hook(tree.git()), lock, &name, expect, new, why)
         })
     }
@@ -198,14 +210,13 @@ impl Repo {
         name: &str,
         expect: Expect,
         new: Option<Oid>,
-        tree: Option<&Worktree>,
+        locks: &[PathBuf],
         attempt: impl Fn() -> Result<()>,
     ) -> Result<bool> {
-        let locks = self.ref_locks(name, new.is_none(), tree);
         let deadline: Instant = Instant::now() + PATIENCE;
         let mut unexplained: u32 = 0;
         loop {
-            let Err(error) = self.with_lock_note(lock, &locks, new, &attempt)? else { return Ok(true) };
+            let Err(error) = self.with_lock_note(lock, locks, new, &attempt)? else { return Ok(true) };
             if Expect::from(self.read_ref(name)?) != expect {
                 return Ok(false);
             }

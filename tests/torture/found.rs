@@ -110,3 +110,29 @@ fn an_enter_waits_for_the_git_of_one_that_was_killed() {
         lab.assert_sound();
     }
 }
+
+#[test]
+fn a_draw_killed_as_it_locks_the_ref_holds_up_nobody_while_another_git_runs() {
+    for point in ["ref.staged", "ref.locked"] {
+        let lab: Lab = Lab::new();
+        assert_eq!(lab.tabs(&["step", "next"]).ok().out, "1");
+        let bystander: Running = lab.cmd("git", &["-c", &format!("alias.wait=!{GATE}"), "wait"]).spawn();
+        wait_until("the other git to start", || lab.has("../met"));
+        lab.cmd(TABS, &["step", "next"]).kill_at(point);
+        assert_ne!(lab.sh("find .git/refs -name '*.lock'").ok().out, "", "{point}");
+        lab.git(&["fsck", "--strict"]);
+        assert_eq!(lab.tabs(&["step", "next"]).ok().out, "2", "{point}");
+        lab.assert_no_locks();
+        lab.write("../gate", "");
+        bystander.finish().ok();
+    }
+}
+
+#[test]
+fn a_draw_that_cannot_take_the_refs_lock_itself_has_git_do_it() {
+    let lab: Lab = Lab::new();
+    for expected in ["1", "2"] {
+        assert_eq!(lab.cmd(TABS, &["step", "next"]).env("TABS_FAILPOINT", "ref.staged=error").run().ok().out, expected);
+    }
+    lab.assert_no_locks();
+}

@@ -11,7 +11,7 @@ use super::world::{Actor, Choice, Fate, Target, World, weighted};
 use crate::lab::{Owner, Ran};
 
 const ROLES: [&str; 2] = ["lead", "releaser"];
-const IN_A_CLAIM: [&str; 2] = ["store.decided", "ref.noted"];
+const IN_A_CLAIM: [&str; 4] = ["store.decided", "ref.noted", "ref.staged", "ref.locked"];
 const IN_ENTER: [&str; 5] = ["store.decided", "ref.noted", "enter.recorded", "enter.registered", "enter.filled"];
 const IN_LEAVE: [&str; 2] = ["leave.saved", "leave.removed"];
 const IN_PROMOTE: [&str; 13] = [
