@@ -7,6 +7,9 @@ use crate::lab::{Lab, Tree};
 use crate::measure::{Run, Sample};
 use crate::report::{Goal, Memory};
 
+/// A checkout's time varies by a tenth from one to the next.
+const RUNS: usize = 21;
+
 pub fn with_spare(bench: &Bench) -> Result<()> {
     // One tab stays throughout, since spares end with the last.
     for lab in bench.all() {
@@ -17,8 +20,8 @@ pub fn with_spare(bench: &Bench) -> Result<()> {
     enter_and_leave(tabs)?;
     if has_spare(tabs) {
         let goal = |name: &'static str| Goal { name, ratio: Some(0.1), memory: Memory::Other };
-        bench.compare(goal("enter, spare ready"), &bench.all(), 5, |lab| Ok(enter_and_leave(lab)?.0))?;
-        bench.compare(goal("enter, spare a commit behind"), &bench.all(), 5, |lab| {
+        bench.compare(goal("enter, spare ready"), &bench.all(), RUNS, |lab| Ok(enter_and_leave(lab)?.0))?;
+        bench.compare(goal("enter, spare a commit behind"), &bench.all(), RUNS, |lab| {
             lab.move_main()?;
             Ok(enter_and_leave(lab)?.0)
         })?;
@@ -33,7 +36,7 @@ pub fn with_none(bench: &Bench) -> Result<()> {
     let tabs: &Lab = &bench.tabs;
     ensure!(!has_spare(tabs), "a spare is left");
     let goal: Goal = Goal { name: "enter, no spare", ratio: Some(0.9), memory: Memory::Other };
-    bench.compare(goal, &bench.all(), 7, |lab| Ok(enter_and_leave(lab)?.0))?;
+    bench.compare(goal, &bench.all(), RUNS, |lab| Ok(enter_and_leave(lab)?.0))?;
     let goal: Goal = Goal { name: "leave, just after enter", ratio: None, memory: Memory::Other };
     bench.compare(goal, &bench.pair(), 3, |lab| Ok(enter_and_leave(lab)?.1))
 }
