@@ -254,6 +254,24 @@ fn settings_keep_the_users_own_reach_every_worktree_and_go_again() {
 }
 
 #[test]
+fn uninstall_restores_settings_though_the_config_has_changed_or_broken_since() {
+    for (config, init_again) in [("[worktree\n", false), ("[worktree]\nroot = '../new'\n", true)] {
+        let lab: Lab = Lab::with("repo", &[]);
+        let own: &str = "{ \"theme\": \"dark\" }";
+        lab.write(".claude/settings.local.json", own);
+        lab.tabs(&["init", "--agent", "claude"]).ok();
+        assert!(lab.read(".claude/settings.local.json").contains("repo.tabs") && lab.has("../repo.tabs"));
+        lab.write(".tabs.toml", config);
+        if init_again {
+            lab.tabs(&["init"]).ok();
+        }
+        lab.tabs(&["uninstall"]).ok();
+        assert_eq!(lab.read(".claude/settings.local.json"), own);
+        assert!(!lab.has("../repo.tabs") && !lab.has("../new") && !lab.has(".git/hooks/pre-commit"));
+    }
+}
+
+#[test]
 #[ignore = "needs the MCP SDK from npm in TABS_TEST_NODE; .ci/run installs it and runs this"]
 fn the_official_mcp_client_claims_and_promotes() {
     let lab: Lab = Lab::new();

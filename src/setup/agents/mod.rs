@@ -26,6 +26,9 @@ struct Installed {
     agents: BTreeSet<Agent>,
     /// Each settings file as it was before, or `None` if it did not exist.
     originals: BTreeMap<PathBuf, Option<String>>,
+    /// Each folder of worktrees that agents were told of. By the time of uninstall the config may be changed or broken.
+    #[serde(default)]
+    roots: BTreeSet<PathBuf>,
 }
 
 impl Versioned for Installed {}
@@ -68,12 +71,13 @@ pub fn survey(project: &Project) -> Result<Vec<(Agent, bool, bool)>> {
 }
 
 /// The shared tree and the tabs' worktrees, each with the folders that an agent started there needs.
-fn places(project: &Project, only: Option<&Tab>) -> Result<Vec<(Worktree, Vec<Value>)>> {
-    let with_git =
-        |folder: &Path| [folder, &project.repo.common_dir].map(|path| json!(path.to_string_lossy())).to_vec();
+fn places(project: &Project, roots: &[PathBuf], only: Option<&Tab>) -> Result<Vec<(Worktree, Vec<Value>)>> {
+    let with_git = |folders: &[PathBuf]| -> Vec<Value> {
+        folders.iter().chain([&project.repo.common_dir]).map(|path| json!(path.to_string_lossy())).collect()
+    };
     let tabs: Vec<Tab> = only.map_or_else(|| Tab::all(project), |tab| Ok(vec![tab.clone()]))?;
-    let of_tabs = tabs.iter().filter_map(|tab| Some((tab.tree()?, with_git(&tab.sidecar(project).root))));
-    Ok(std::iter::once((project.shared.clone(), with_git(&project.worktrees()?))).chain(of_tabs).collect())
+    let of_tabs = tabs.iter().filter_map(|tab| Some((tab.tree()?, with_git(&[tab.sidecar(project).root]))));
+    Ok(std::iter::once((project.shared.clone(), with_git(roots))).chain(of_tabs).collect())
 }
 
 fn parse(path: &Path, text: Option<&str>) -> Result<Value> {
@@ -108,7 +112,9 @@ pub fn install(project: &Project, binary: &Path, more: &[Agent], only: Option<&T
     // Everything is worked out before anything is written, so that one bad file changes nothing.
     let mut writes: Vec<(PathBuf, String)> = Vec::new();
     installed.originals.retain(|path, _| path.exists());
-    for (tree, folders) in places(project, only)? {
+    let root: PathBuf = project.worktrees()?;
+    installed.roots.insert(root.clone());
+    for (tree, folders) in places(project, std::slice::from_ref(&root), only)? {
         for (agent, name) in installed.files() {
             let path: PathBuf = tree.root.join(name);
             let old: Option<String> = read(&path)?;
@@ -124,7 +130,7 @@ pub fn install(project: &Project, binary: &Path, more: &[Agent], only: Option<&T
     }
     store::write_file(&record(project), &installed)?;
     // Agents reject a listed folder that does not exist, and the last tab to leave would remove it.
-    files::write(&project.worktrees()?.join("_keep"), "")?;
+    files::write(&root.join("_keep"), "")?;
     let excluded: String = installed.files().iter().map(|(_, name)| format!("/{name}\n")).collect();
     set_excluded(project, Some(&excluded))?;
     writes.into_iter().try_for_each(|(path, new)| files::rewrite(&files::resolve(&path), new))
@@ -182,7 +188,9 @@ fn set_excluded(project: &Project, lines: Option<&str>) -> Result<()> {
 
 pub fn uninstall(project: &Project) -> Result<()> {
     let Some(installed) = store::read_file::<Installed>(&record(project))? else { return Ok(()) };
-    for (tree, folders) in places(project, None)? {
+    let roots: Vec<PathBuf> =
+        if installed.roots.is_empty() { vec![project.worktrees()?] } else { installed.roots.iter().cloned().collect() };
+    for (tree, folders) in places(project, &roots, None)? {
         for (agent, name) in installed.files() {
             let path: PathBuf = tree.root.join(name);
             let (Some(now), Some(original)) = (read(&path)?, installed.originals.get(&path)) else { continue };
@@ -206,8 +214,10 @@ pub fn uninstall(project: &Project) -> Result<()> {
         }
     }
     set_excluded(project, None)?;
-    files::remove(&project.worktrees()?.join("_keep"))?;
-    let _ = std::fs::remove_dir(project.worktrees()?);
+    for root in roots {
+        files::remove(&root.join("_keep"))?;
+        let _ = std::fs::remove_dir(root);
+    }
     files::remove(&project.state("agents-seen"))?;
     files::remove(&record(project))
 }
