@@ -27,9 +27,16 @@ impl Worktree {
 
     /// The blob that `file` would become if it were added here as `path`, filters applied.
     pub fn clean_blob(&self, file: &Path, path: &RepoPath, store: bool) -> Result<Oid> {
-        let as_path: Vec<u8> = [b"--path=", path.as_ref()].concat();
-        let git: Git = self.git().config("core.safecrlf", "false").arg("hash-object").args(store.then_some("-w"));
-        git.arg(os::path_from_bytes(&as_path)).arg("--").arg(file).object_id()
+        hash_object(self.git(), file, Some(path), store)
+    }
+
+    /// The same, but line ends stay unless an attribute says outright that it is text.
+    fn blob_keeping_line_ends(&self, file: &Path, path: &RepoPath, store: bool) -> Result<Oid> {
+        let mut raw: bool = self.attribute(path, "text")? == "auto";
+        for name in ["filter", "ident", "working-tree-encoding"] {
+            raw = raw && self.attribute(path, name)? == "unspecified";
+        }
+        hash_object(self.git().config("core.autocrlf", "false"), file, Some(path).filter(|_| !raw), store)
     }
 
     /// What git would check out here for `blob` at `path`, filters applied.
@@ -39,15 +46,40 @@ impl Worktree {
     }
 }
 
+/// With the filters of `path`, or with none.
+fn hash_object(git: Git, file: &Path, path: Option<&RepoPath>, store: bool) -> Result<Oid> {
+    let filters: Vec<u8> = path.map_or(b"--no-filters".to_vec(), |path| [b"--path=", path.as_ref()].concat());
+    let git: Git = git.config("core.safecrlf", "false").arg("hash-object").args(store.then_some("-w"));
+    git.arg(os::path_from_bytes(&filters)).arg("--").arg(file).object_id()
+}
+
 impl Repo {
-    /// The blob for a file or link, as if it were added to `tree` as `path`. `None` for anything else.
-    pub fn blob_for(&self, tree: &Worktree, file: &Path, path: &RepoPath, store: bool) -> Result<Option<Oid>> {
+    /// The blob for a file or link, as if it were added to `tree` as `path` over `before`. `None` for anything else.
+    pub fn blob_for(
+        &self,
+        tree: &Worktree,
+        file: &Path,
+        path: &RepoPath,
+        before: Option<Entry>,
+        store: bool,
+    ) -> Result<Option<Oid>> {
         Ok(match files::stat(file)?.as_ref().and_then(Mode::of) {
             Some(Mode::Link) if store => Some(self.objects.write_blob(&Objects::raw_content(file, Mode::Link)?)?),
             Some(Mode::Link) => Some(self.objects.hash(&Objects::raw_content(file, Mode::Link)?)?),
-            Some(Mode::File | Mode::Executable) => Some(tree.clean_blob(file, path, store)?),
+            Some(Mode::File | Mode::Executable) => {
+                let cleaned: Oid = tree.clean_blob(file, path, store)?;
+                // `git add` guesses no conversion for a file committed with CRLF. `hash-object` does not know that it was.
+                let keep: bool = self.objects.hash_file(file).ok() != Some(cleaned) && self.has_crlf(before);
+                Some(if keep { tree.blob_keeping_line_ends(file, path, store)? } else { cleaned })
+            }
             _ => None,
         })
+    }
+
+    fn has_crlf(&self, entry: Option<Entry>) -> bool {
+        // A draft's remembered version may have been pruned.
+        let blob = entry.filter(|entry| entry.mode.is_regular()).and_then(|entry| self.objects.blob(entry.id).ok());
+        blob.is_some_and(|blob| blob.contains_str("\r\n") && !blob.contains(&0))
     }
 
     /// Stores a file as `git add` would. `before` lends its mode where the file system keeps none.
@@ -64,13 +96,14 @@ impl Repo {
                 let head: Option<Oid> = Worktree::at(file).map(|inner| inner.resolve("HEAD")).transpose()?.flatten();
                 return Ok(Some(Entry { id: head.unwrap_or(submodule.id), ..submodule }));
             }
-            Some(mode) if mode.is_regular() && self.config_flag("core.fileMode") == Some(false) => {
+            Some(_) if before.is_some_and(|before| before.mode == Mode::Link) && !self.links_work(tree) => Mode::Link,
+            Some(mode) if mode.is_regular() && !self.modes_count(tree) => {
                 before.map(|before| before.mode).filter(|mode| mode.is_regular()).unwrap_or(Mode::File)
             }
             Some(mode) => mode,
             None => return Ok(None),
         };
-        Ok(self.blob_for(tree, file, path, true)?.map(|id| Entry { mode, id }))
+        Ok(self.blob_for(tree, file, path, before, true)?.map(|id| Entry { mode, id }))
     }
 
     /// Configured filters other than LFS, which works from any folder.

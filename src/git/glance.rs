@@ -22,7 +22,7 @@ impl Repo {
         // Where this fails, git is asked, and says why.
         let head: Option<Oid> = self.head_commit(tree).ok().flatten();
         let committed: Option<Oid> = head.and_then(|head| self.objects.tree_of(head).ok());
-        Glance { tree: tree.clone(), committed, modes_count: self.modes_count() }
+        Glance { tree: tree.clone(), committed, modes_count: self.modes_count(tree) }
     }
 }
 

@@ -8,11 +8,11 @@ use std::time::SystemTime;
 use gix::index::State;
 use gix::index::entry::{self, Stat, stat};
 
-use super::{Mode, Objects, Oid, Repo};
+use super::{Mode, Objects, Oid, Repo, Worktree};
 use crate::os::FileState;
 
 /// Larger files are left to git, which streams them.
-pub(super) const HASH_IN_MEMORY: u64 = 8 << 20;
+const HASH_IN_MEMORY: u64 = 8 << 20;
 
 /// Stricter than git, which by default compares whole seconds.
 pub(super) const EXACT: stat::Options =
@@ -97,10 +97,10 @@ impl Index {
 
 impl Repo {
     pub(super) fn index(&self, path: &Path) -> Option<Index> {
-        Index::read(path, self.gix.object_hash(), self.modes_count())
+        Index::read(path, self.gix.object_hash(), self.modes_count(&self.here))
     }
 
-    pub(super) fn modes_count(&self) -> bool {
-        self.config_flag("core.fileMode").unwrap_or(true)
+    pub(super) fn index_of(&self, tree: &Worktree) -> Option<Index> {
+        Index::read(&tree.git_dir.join("index"), self.gix.object_hash(), self.modes_count(tree))
     }
 }

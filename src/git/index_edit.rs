@@ -35,10 +35,18 @@ impl Index {
             let submodule: bool = [change.old, change.new].iter().flatten().any(|side| side.mode == Mode::Submodule);
             unstaged && !submodule && path.is_trackable() && !is_special(path)
         };
+        // `refresh` cannot vouch for one of these, and git would not look at it again.
+        let unwatched = |entry: &gix::index::Entry| !entry.flags.is_empty() && self.is_racy(entry);
         state.version() != Version::V4
             && state.untracked().is_none()
             && changes.len() <= FEW
             && changes.iter().all(is_plain)
+            && !state.entries().iter().any(unwatched)
+    }
+
+    /// By git's measure, which is whole seconds.
+    fn is_racy(&self, entry: &gix::index::Entry) -> bool {
+        entry.stat.is_racy(self.state.timestamp(), stat::Options { use_nsec: false, ..EXACT })
     }
 
     /// Makes the `changes` that lead from the tree `old` to the tree `new`.
@@ -88,8 +96,7 @@ impl Index {
             let entry: &gix::index::Entry = self.state.entry(place);
             let path: &BStr = entry.path(&self.state);
             let is_new = || changes.binary_search_by(|change| change.path.as_bstr().cmp(path)).is_ok();
-            let racy: bool = entry.stat.is_racy(self.state.timestamp(), stat::Options { use_nsec: false, ..EXACT });
-            if entry.mode.is_submodule() || !(racy || entry.stat.size == 0 && is_new()) {
+            if entry.mode.is_submodule() || !(self.is_racy(entry) || entry.stat.size == 0 && is_new()) {
                 continue;
             }
             let verdict: Verdict = self.compare(entry, &RepoPath::from_bytes(path).on_disk(root));

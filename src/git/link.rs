@@ -114,7 +114,7 @@ impl Link<'_> {
 
     fn git(&self, limit: Duration) -> Git {
         let git: Git = Git::at(&self.repo.main_root().unwrap_or_else(|| self.repo.here.root.clone())).no_hooks();
-        let git: Git = Upstream::NO_PROMPTS.into_iter().fold(git, |git, (name, value)| git.env(name, value));
+        let git: Git = Upstream::without_prompts(git);
         // Ssh would otherwise ask on the terminal.
         let git: Git = git.env("SSH_ASKPASS_REQUIRE", "force").env("SSH_ASKPASS", "false");
         // Ends a transfer that outlives us, should we be killed.

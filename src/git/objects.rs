@@ -1,7 +1,7 @@
 //! Blobs and trees.
 
 use std::collections::BTreeMap;
-use std::fs::Metadata;
+use std::fs::{File, Metadata};
 use std::path::Path;
 
 use gix::objs::FindExt;
@@ -9,6 +9,7 @@ use gix::objs::tree::{Editor, EntryKind, EntryRef};
 use serde::{Deserialize, Serialize};
 
 use super::loose::despite_gc;
+use super::promised::Fetching;
 use super::{Oid, RepoPath};
 use crate::error::{AtPath, Result};
 use crate::os;
@@ -109,7 +110,7 @@ impl Objects {
 
     pub fn blob(&self, id: Oid) -> Result<Vec<u8>> {
         let mut bytes: Vec<u8> = Vec::new();
-        self.find_blob(&id.0, &mut bytes)?;
+        Fetching(self).find_blob(&id.0, &mut bytes)?;
         Ok(bytes)
     }
 
@@ -120,6 +121,15 @@ impl Objects {
     /// The id that these bytes would have as a blob.
     pub fn hash(&self, bytes: &[u8]) -> Result<Oid> {
         Ok(Oid(gix::objs::compute_hash(self.0.object_hash(), gix::objs::Kind::Blob, bytes)?))
+    }
+
+    /// The same for a file of any size, with no filter applied.
+    pub fn hash_file(&self, path: &Path) -> Result<Oid> {
+        let mut file: File = File::open(path).at("read", path)?;
+        let size: u64 = file.metadata().at("read", path)?.len();
+        let (format, kind) = (self.0.object_hash(), gix::objs::Kind::Blob);
+        let progress = &mut gix::progress::Discard;
+        Ok(Oid(gix::objs::compute_stream_hash(format, kind, &mut file, size, progress, &false.into())?))
     }
 
     /// A file's bytes or a link's target, with no filter applied.
@@ -142,7 +152,7 @@ impl Objects {
     pub(super) fn entries(&self, tree: Option<Oid>) -> Result<BTreeMap<Vec<u8>, Entry>> {
         let Some(tree) = tree else { return Ok(BTreeMap::new()) };
         let mut buffer: Vec<u8> = Vec::new();
-        let entries: Vec<EntryRef<'_>> = self.find_tree(&tree.0, &mut buffer)?.entries;
+        let entries: Vec<EntryRef<'_>> = Fetching(self).find_tree(&tree.0, &mut buffer)?.entries;
         Ok(entries.iter().map(|entry| (entry.filename.to_vec(), entry.into())).collect())
     }
 
@@ -151,7 +161,7 @@ impl Objects {
         let mut buffer: Vec<u8> = Vec::new();
         for name in path.as_ref().split(|byte| *byte == b'/').filter(|name| !name.is_empty()) {
             let Some(folder) = found.and_then(Entry::folder) else { return Ok(None) };
-            let entries: Vec<EntryRef<'_>> = self.find_tree(&folder.0, &mut buffer)?.entries;
+            let entries: Vec<EntryRef<'_>> = Fetching(self).find_tree(&folder.0, &mut buffer)?.entries;
             found = entries.iter().find(|entry| entry.filename == name).map(Entry::from);
         }
         Ok(found)
@@ -196,8 +206,9 @@ impl Objects {
         let mut edits: Vec<(&RepoPath, Option<Entry>)> = edits.into_iter().collect();
         // Removals go first, so that a file can take the place of a folder.
         edits.sort_by_key(|(_, entry)| entry.is_some());
+        let store: Fetching<'_> = Fetching(self);
         let mut editor: Editor =
-            Editor::new(self.find_tree(&tree.0, &mut Vec::new())?.into(), self, self.0.object_hash());
+            Editor::new(store.find_tree(&tree.0, &mut Vec::new())?.into(), &store, self.0.object_hash());
         for (path, entry) in edits {
             let parts = path.as_ref().split(|byte| *byte == b'/').map(gix::bstr::BStr::new);
             match entry {

@@ -83,6 +83,23 @@ impl Repo {
         self.gix.config_snapshot().boolean(key)
     }
 
+    pub(super) fn modes_count(&self, tree: &Worktree) -> bool {
+        self.flag_in(tree, "core.fileMode").unwrap_or(true)
+    }
+
+    pub(super) fn links_work(&self, tree: &Worktree) -> bool {
+        self.flag_in(tree, "core.symlinks").unwrap_or(true)
+    }
+
+    /// As git would read it in `tree`, where `git config --worktree` can set it apart.
+    fn flag_in(&self, tree: &Worktree, key: &str) -> Option<bool> {
+        let has_own = |tree: &Worktree| tree.git_dir.join("config.worktree").exists();
+        if tree.git_dir == self.here.git_dir || !(has_own(tree) || has_own(&self.here)) {
+            return self.config_flag(key);
+        }
+        Self::open(&tree.git_dir, Some(&tree.root)).ok()?.config_flag(key)
+    }
+
     pub fn git(&self) -> Git {
         self.here.git()
     }

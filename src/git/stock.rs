@@ -154,6 +154,7 @@ impl Stock {
         if files::read(&self.settings())? != Some(there.checkout_settings()?)
             || permissions(&self.files())? != permissions(&tree.root)?
             || changes.iter().any(|change| change.path.as_path().ends_with(".gitattributes"))
+            || repo.read_ref(&format!("refs/replace/{commit}"))?.is_some()
             || !changes.is_empty() && !there.own_filters().is_empty()
         {
             return Ok(false);

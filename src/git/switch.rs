@@ -10,7 +10,8 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::index::{HASH_IN_MEMORY, Index};
+use super::found::{Finder, Found};
+use super::index::Index;
 use super::{Change, Entry, Git, Mode, Objects, Oid, Repo, RepoPath, Worktree};
 use crate::error::{AtPath, Result};
 use crate::os::{self, Lock, Stamp};
@@ -25,15 +26,6 @@ pub struct Switch<'a> {
     pub overlaps: BTreeSet<RepoPath>,
     /// The next index and what changed in it, unless git has written it.
     edited: Option<(Index, Vec<Change>)>,
-}
-
-/// What a working file holds, compared with the two commits.
-#[derive(PartialEq, Eq)]
-enum Found {
-    Nothing,
-    Old,
-    New,
-    Other,
 }
 
 impl Worktree {
@@ -67,7 +59,7 @@ impl<'a> Switch<'a> {
 
         // Which files a sparse checkout gets is for git to say.
         let sparse: bool = tree.git_dir.join("info/sparse-checkout").exists();
-        let index: Option<Index> = repo.index(&tree.git_dir.join("index"));
+        let index: Option<Index> = repo.index_of(tree);
         if let Some(mut index) = index.filter(|index| !sparse && repo.may_edit(index, &changes)) {
             let (checkout, trees): (Git, [Oid; 2]) =
                 (switch.checkout_of_excerpt(repo, &index, &changes)?, [objects.tree_of(old)?, objects.tree_of(new)?]);
@@ -86,13 +78,14 @@ impl<'a> Switch<'a> {
 
         let removed: BTreeSet<RepoPath> =
             changes.iter().filter(|change| change.new.is_none()).map(|change| change.path.clone()).collect();
+        let finder: Finder<'_> = Finder::new(repo, tree);
         for change in changes {
             let file: PathBuf = change.path.on_disk(&tree.root);
             let arrives: bool = files::stat(&change.path.on_disk(&tree.incoming()))?.is_some() && change.new.is_some();
             let blocker: Option<RepoPath> = change.path.blocker(&tree.root)?;
             // Behind a link there is someone else's file, not this path.
             let metadata: Option<Metadata> = if blocker.is_some() { None } else { files::stat(&file)? };
-            let in_the_way: bool = match found(repo, tree, &change, metadata.as_ref())? {
+            let in_the_way: bool = match finder.look(&change, metadata.as_ref())? {
                 Found::New => continue,
                 Found::Old => false,
                 Found::Other if metadata.as_ref().is_some_and(Metadata::is_dir) => {
@@ -142,14 +135,7 @@ impl<'a> Switch<'a> {
         let aside: Git = if redo { repo.without_own_filters(aside) } else { aside };
         aside.args(["read-tree", "-m", "-u", &old.to_string(), &target.to_string()]).holding(self.lock)?.run()?;
         if redo {
-            let arrived =
-                changes.iter().filter(|change| change.new.is_some() && change.path.on_disk(&tree.incoming()).is_file());
-            let arrived: Vec<&Path> = arrived.map(|change| change.path.as_path()).collect();
-            // As arguments, since stdin carries the lock: a git that outlived us would rewrite files under recovery.
-            for paths in arrived.chunks(200) {
-                let git: Git = tree.git_on_next_index().args(["checkout-index", "-f", "--prefix"]);
-                git.arg(tree.incoming().join("")).arg("--").args(paths).holding(self.lock)?.run()?;
-            }
+            self.filter_arrivals(changes)?;
         }
         // Git distrusts the cached state of files as new as the index. A later date would make it
         // trust them, and so overlook an edit made in the second that the old index was written.
@@ -159,6 +145,25 @@ impl<'a> Switch<'a> {
                 .open(tree.next_index())
                 .and_then(|file| file.set_modified(written))
                 .at("write", &tree.next_index())?;
+        }
+        Ok(())
+    }
+
+    /// Writes the new files again, this time through their filters.
+    fn filter_arrivals(&self, changes: &[Change]) -> Result<()> {
+        let (tree, incoming): (&Worktree, PathBuf) = (self.tree, self.tree.incoming());
+        let arrived = changes.iter().filter(|change| change.path.on_disk(&incoming).is_file());
+        let arrived: Vec<(&Path, Entry)> =
+            arrived.filter_map(|change| Some((change.path.as_path(), change.new?))).collect();
+        // As arguments, since stdin carries the lock: a git that outlived us would rewrite files under recovery.
+        for some in arrived.chunks(100) {
+            let git: Git = tree.git_on_next_index().args(["checkout-index", "-f", "--prefix"]).arg(incoming.join(""));
+            git.arg("--").args(some.iter().map(|(path, _)| path)).holding(self.lock)?.run()?;
+            // The index has their unfiltered sizes, and git takes another size for an edit.
+            let forget = |git: Git, (path, Entry { mode, id }): &(&Path, Entry)| {
+                git.args(["--cacheinfo", &mode.octal(), &id.to_string()]).arg(path)
+            };
+            some.iter().fold(tree.git_on_next_index().arg("update-index"), forget).holding(self.lock)?.run()?;
         }
         Ok(())
     }
@@ -177,7 +182,11 @@ impl<'a> Switch<'a> {
                 self.overlaps.insert(change.path);
                 continue;
             }
-            if now.is_some_and(|now| now.is_dir()) {
+            let is_folder: bool = now.is_some_and(|now| now.is_dir());
+            if is_folder && change.new.is_none() {
+                // A submodule that is checked out stays whole, down to the empty folders of its `.git`.
+                let _ = fs::remove_dir(&file);
+            } else if is_folder {
                 remove_empty_folders(&file);
             } else if change.new.is_none_or(|new| new.mode == Mode::Submodule) {
                 files::remove(&file)?;
@@ -218,38 +227,6 @@ fn staged_overlaps(changes: &[Change], staged: &BTreeMap<RepoPath, Option<Entry>
         }
     };
     changes.iter().filter(clashes).map(|change| change.path.clone()).collect()
-}
-
-/// Compares content, because git's own answer leaves out ignored and `assume-unchanged` files.
-fn found(repo: &Repo, tree: &Worktree, change: &Change, metadata: Option<&Metadata>) -> Result<Found> {
-    let is_submodule = |entry: Option<Entry>| entry.is_some_and(|entry| entry.mode == Mode::Submodule);
-    let mode: Mode = match metadata.map(Mode::of) {
-        None => return Ok(Found::Nothing),
-        // As with git, a submodule's own files stay where they are.
-        Some(Some(Mode::Folder)) if is_submodule(change.new) && is_submodule(change.old) => return Ok(Found::New),
-        Some(Some(Mode::Folder) | None) => return Ok(Found::Other),
-        Some(Some(mode)) => mode,
-    };
-    let file: PathBuf = change.path.on_disk(&tree.root);
-    let modes_count: bool = repo.modes_count();
-    let links_work: bool = repo.config_flag("core.symlinks").unwrap_or(true);
-    let fits = |entry: &Entry| match entry.mode {
-        Mode::Link => mode == Mode::Link || !links_work,
-        other => other == mode || !modes_count && other.is_regular() && mode.is_regular(),
-    };
-    let classify =
-        |id: Oid| match [change.new, change.old].map(|side| side.filter(fits).is_some_and(|entry| entry.id == id)) {
-            [true, _] => Found::New,
-            [_, true] => Found::Old,
-            _ => Found::Other,
-        };
-    if metadata.is_some_and(|metadata| metadata.len() <= HASH_IN_MEMORY) {
-        let raw: Found = classify(repo.objects.hash(&Objects::raw_content(&file, mode)?)?);
-        if raw != Found::Other || mode == Mode::Link {
-            return Ok(raw);
-        }
-    }
-    Ok(classify(tree.clean_blob(&file, &change.path, false)?))
 }
 
 fn remove_empty_folders(folder: &Path) {

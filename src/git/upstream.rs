@@ -2,7 +2,7 @@
 
 use gix::bstr::ByteSlice;
 
-use super::{Branch, Oid, Repo};
+use super::{Branch, Git, Oid, Repo};
 use crate::error::{Error, Kind, Result};
 use crate::text;
 
@@ -40,6 +40,10 @@ impl Upstream {
         ("GCM_INTERACTIVE", "never"),
         ("LANGUAGE", "en"),
     ];
+
+    pub(super) fn without_prompts(git: Git) -> Git {
+        Self::NO_PROMPTS.into_iter().fold(git, |git, (name, value)| git.env(name, value))
+    }
 
     pub(super) const FETCH: [&'static str; 6] =
         ["fetch", "--quiet", "--no-tags", "--no-auto-gc", "--no-write-fetch-head", "--no-recurse-submodules"];

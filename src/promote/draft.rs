@@ -151,7 +151,8 @@ pub fn unlanded(project: &Project, tab: &Tab) -> Result<Vec<PathBuf>> {
     for folder in [sidecar.drafts(), sidecar.scan_outputs()] {
         for file in files::walk(&folder)? {
             let path: RepoPath = RepoPath::within(&folder, &file).unwrap_or_default();
-            let Some(id) = project.repo.blob_for(&project.shared, &file, &path, false)? else { continue };
+            let base: Option<Entry> = tab.drafted.get(&path).copied().flatten();
+            let Some(id) = project.repo.blob_for(&project.shared, &file, &path, base, false)? else { continue };
             let is = |entry: &Option<Entry>| entry.is_some_and(|entry| entry.id == id);
             let in_place: Option<Entry> = RepoPath::within(&project.shared.root, &file)
                 .map(|own| objects.entry(tree, &own))

@@ -1,0 +1,77 @@
+//! Says whether a working file may be replaced: whether it holds a commit's version, or someone's work.
+
+use std::cell::OnceCell;
+use std::fs::Metadata;
+use std::path::PathBuf;
+
+use super::{Change, Entry, Mode, Objects, Oid, Repo, RepoPath, Worktree};
+use crate::error::Result;
+
+/// What a working file holds, compared with the two sides of a change.
+#[derive(PartialEq, Eq)]
+pub(super) enum Found {
+    Nothing,
+    Old,
+    New,
+    Other,
+}
+
+pub(super) struct Finder<'a> {
+    repo: &'a Repo,
+    tree: &'a Worktree,
+    modes_count: bool,
+    links_work: bool,
+    /// Read only once a file differs from its blob.
+    index: OnceCell<Option<gix::index::File>>,
+}
+
+impl<'a> Finder<'a> {
+    pub fn new(repo: &'a Repo, tree: &'a Worktree) -> Self {
+        let (modes_count, links_work): (bool, bool) = (repo.modes_count(tree), repo.links_work(tree));
+        Self { repo, tree, modes_count, links_work, index: OnceCell::new() }
+    }
+
+    /// Compares content, because git's own answer leaves out ignored and `assume-unchanged` files.
+    pub fn look(&self, change: &Change, metadata: Option<&Metadata>) -> Result<Found> {
+        let Some(metadata) = metadata else { return Ok(Found::Nothing) };
+        let is_submodule = |entry: Option<Entry>| entry.is_some_and(|entry| entry.mode == Mode::Submodule);
+        let mode: Mode = match Mode::of(metadata) {
+            // As with git, a submodule's own files stay where they are.
+            Some(Mode::Folder) if is_submodule(change.new) && is_submodule(change.old) => return Ok(Found::New),
+            Some(Mode::Folder) | None => return Ok(Found::Other),
+            Some(mode) => mode,
+        };
+        let fits = |entry: &Entry| match entry.mode {
+            Mode::Link => mode == Mode::Link || !self.links_work,
+            other => other == mode || !self.modes_count && other.is_regular() && mode.is_regular(),
+        };
+        let sides: [Option<Oid>; 2] = [change.new, change.old].map(|side| side.filter(fits).map(|entry| entry.id));
+        let classify = |id: Oid| match sides.map(|side| side == Some(id)) {
+            [true, _] => Found::New,
+            [_, true] => Found::Old,
+            _ => Found::Other,
+        };
+        let (objects, file): (&Objects, PathBuf) = (&self.repo.objects, change.path.on_disk(&self.tree.root));
+        if mode == Mode::Link {
+            return Ok(classify(objects.hash(&Objects::raw_content(&file, mode)?)?));
+        }
+        // It can fail because the file is being edited, which is no error.
+        let raw: Found = objects.hash_file(&file).map_or(Found::Other, classify);
+        if raw != Found::Other {
+            return Ok(raw);
+        }
+        Ok(match classify(self.tree.clean_blob(&file, &change.path, false)?) {
+            // A clean filter can strip an edit, such as a notebook's outputs. Git tells by the size.
+            Found::Old if !self.is_as_recorded(&change.path, metadata.len()) => Found::Other,
+            cleaned => cleaned,
+        })
+    }
+
+    fn is_as_recorded(&self, path: &RepoPath, size: u64) -> bool {
+        let format: gix::hash::Kind = self.repo.gix.object_hash();
+        let read = || gix::index::File::at(self.tree.git_dir.join("index"), format, true, Default::default()).ok();
+        let entry = self.index.get_or_init(read).as_ref().and_then(|index| index.entry_by_path(path.as_bstr()));
+        // The index keeps the low 32 bits, or zero where it knows no size.
+        entry.is_some_and(|entry| [0, size as u32].contains(&entry.stat.size))
+    }
+}
