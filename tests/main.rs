@@ -16,6 +16,7 @@ mod gc;
 mod guard;
 mod hooks;
 mod leave;
+mod parity;
 mod promote;
 mod ready;
 mod recovery;

@@ -101,6 +101,7 @@ fn a_spare_is_passed_over_where_a_checkout_would_now_come_out_differently() {
         "echo '*.txt eol=crlf' >src/.gitattributes && git add -A && git commit -qm Attributes",
         "git config -f ~/tabs.config core.autocrlf true && git config includeIf.onbranch:tabs/.path ~/tabs.config",
         "git -c core.fsmonitor=false sparse-checkout set docs",
+        "git replace HEAD $(git commit-tree -m Less $(git ls-tree HEAD README.md | git mktree))",
     ] {
         let lab: Lab = Lab::new();
         let _first: Tab = lab.enter("a");

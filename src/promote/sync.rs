@@ -105,7 +105,8 @@ fn bring_back(tree: &Worktree, edits: Oid) -> Result<()> {
     Ok(())
 }
 
-/// `git rebase` overwrites ignored files, and leaves edits that conflict on the stash stack that all tabs share.
+/// `git rebase` overwrites ignored files, passes edits through their clean filters, and leaves those that
+/// conflict on the stash stack that all tabs share.
 fn require_edits_to_survive(
     project: &Project,
     tree: &Worktree,
@@ -114,11 +115,17 @@ fn require_edits_to_survive(
 ) -> Result<()> {
     let objects = &project.repo.objects;
     let (ours, theirs): (Oid, Oid) = (objects.tree_of(head)?, objects.tree_of(rebased.unwrap_or(tip))?);
-    let loose: Vec<Dirty> = tree
-        .dirty_and_ignored()?
-        .into_iter()
-        .filter(|dirty| matches!(dirty.state, State::Untracked | State::Ignored))
-        .collect();
+    let is_loose = |dirty: &Dirty| matches!(dirty.state, State::Untracked | State::Ignored);
+    let (loose, edited): (Vec<Dirty>, Vec<Dirty>) = tree.dirty_and_ignored()?.into_iter().partition(is_loose);
+    let edited: Vec<RepoPath> = edited.into_iter().map(|dirty| dirty.path).collect();
+    let stripped: Vec<RepoPath> = project.repo.stripped_by_filters(tree, &edited)?;
+    if !stripped.is_empty() {
+        let message: String =
+            format!("a rebase would lose the edits that a clean filter strips from {}", text::some_of(&stripped));
+        return Err(Error::new(Kind::Refused, message)
+            .hint("keep a copy if you need that part, commit the file, then run `tabs sync` again")
+            .fact("paths", stripped));
+    }
     let collides = |change: &Change| {
         let exists = || change.path.on_disk(&tree.root).symlink_metadata().is_ok();
         change.new.is_some()
