@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{Exit, Ui};
 use crate::error::{Error, Kind, Result};
-use crate::{files, git, text};
+use crate::{files, git, os, text};
 
 const TABS: [(&str, &str); 3] = [("amber", "parser"), ("birch", "docs"), ("cedar", "tests")];
 
@@ -105,7 +105,7 @@ fn play(show: &mut dyn FnMut(&str)) -> anyhow::Result<()> {
     {
         demo.run(None, &demo.shared, words, 0)?;
     }
-    let start = |_| Command::new("cat").stdin(Stdio::piped()).spawn().map(Owner);
+    let start = |_| os::command("sh").args(["-c", "read -r line"]).stdin(Stdio::piped()).spawn().map(Owner);
     let mut owners: Vec<Owner> = TABS.iter().map(start).collect::<std::io::Result<_>>()?;
 
     show("Three tabs enter one repository, draw a step number and commit, all at once.");
