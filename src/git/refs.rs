@@ -50,19 +50,19 @@ impl Repo {
             return Ok(self.ask_git_for_refs(&[name])?.remove(name));
         }
         // Loose first, and only then packed: `pack-refs` writes the pack before it drops the loose file.
-        let target: Option<gix::refs::Target> = match self.gix.refs.try_find_loose(name)? {
-            Some(loose) => Some(loose.target),
-            None => {
-                let Some(packed) = self.gix.refs.open_packed_buffer()? else { return Ok(None) };
-                packed.try_find(name)?.map(|found| found.target().into())
-            }
-        };
-        match target {
+        match self.gix.refs.try_find_loose(name)?.map(|loose| loose.target) {
+            Some(gix::refs::Target::Object(id)) => Ok(Some(Oid(id))),
             Some(gix::refs::Target::Symbolic(_)) => {
                 self.git().args(["rev-parse", "--verify", name]).object_id().map(Some)
             }
-            other => Ok(other.and_then(|target| target.try_id().map(|id| Oid(id.into())))),
+            None => self.packed_ref(name),
         }
+    }
+
+    /// What `packed-refs` has for it, whether or not a loose file overrides that.
+    pub fn packed_ref(&self, name: &str) -> Result<Option<Oid>> {
+        let Some(packed) = self.gix.refs.open_packed_buffer()? else { return Ok(None) };
+        Ok(packed.try_find(name)?.map(|found| Oid(found.target())))
     }
 
     /// The direct refs under folders such as `refs/heads/`, by full name.

@@ -140,11 +140,16 @@ pub fn of(git: &Invocation, folder: &Path) -> Effect {
                 .map_or(Effect::Harmless, Effect::RemoveWorktree),
         },
         "branch" => branch(git),
-        "update-ref" if git.subcommand() == "HEAD" => Effect::Discard,
-        "update-ref" => {
-            Effect::Rewrite(git.subcommand().strip_prefix("refs/heads/").map(str::to_owned).into_iter().collect())
-        }
+        "update-ref" => update(git.subcommand()),
+        "refs" if let ["update" | "delete" | "rename", name, ..] = git.operands()[..] => update(name),
         _ => Effect::Unknown,
+    }
+}
+
+fn update(name: &str) -> Effect {
+    match name {
+        "HEAD" => Effect::Discard,
+        _ => Effect::Rewrite(name.strip_prefix("refs/heads/").map(str::to_owned).into_iter().collect()),
     }
 }
 

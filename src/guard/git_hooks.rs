@@ -116,8 +116,12 @@ pub fn reference_transaction(project: &Project, updates: &str) -> Result<()> {
     let git: Option<(Process, Invocation)> = Invocation::above().next();
     let verb: &str = git.as_ref().map_or("", |(_, git)| &git.verb);
     let line: String = git.as_ref().map_or("git".to_owned(), |(_, git)| git.line());
+    let is_refs = |action: &str| verb == "refs" && git.as_ref().is_some_and(|(_, git)| git.subcommand() == action);
+    if verb == "pack-refs" || is_refs("optimize") {
+        return require_packed(project, updates, &line);
+    }
     // Packing looks like creating and then deleting every ref. A commit may amend, and loses no content.
-    if matches!(verb, "pack-refs" | "gc" | "maintenance" | "refs" | "commit" | "worktree") {
+    if matches!(verb, "gc" | "maintenance" | "commit" | "worktree") || is_refs("migrate") {
         return Ok(());
     }
     let policy: Policy = policy(project);
@@ -134,7 +138,9 @@ pub fn reference_transaction(project: &Project, updates: &str) -> Result<()> {
             Effect::Discard | Effect::Clean { .. } if verb == "stash" => {
                 Invocation::above().all(|(_, parent)| parent.verb != "commit").then_some(Effect::Discard)
             }
-            Effect::Discard if verb == "update-ref" && git.has(&["--no-deref"]) => Some(Effect::Discard),
+            Effect::Discard if matches!(verb, "update-ref" | "refs") && git.has(&["--no-deref"]) => {
+                Some(Effect::Discard)
+            }
             _ => None,
         };
         git.as_ref().and_then(|(_, git)| unseen(git)).map_or(Ok(()), |effect| policy.require_here(&effect, &line))?;
@@ -150,4 +156,20 @@ pub fn reference_transaction(project: &Project, updates: &str) -> Result<()> {
         }
         Ok(())
     })
+}
+
+/// Git drops a loose ref that still has the value that it packed. If the branch was deleted and made again at that
+/// commit meanwhile, as by `leave` and `enter`, the pack has lost it and the loose file is all there is.
+fn require_packed(project: &Project, updates: &str, line: &str) -> Result<()> {
+    for update in updates.lines() {
+        let [old, new, name] = update.splitn(3, ' ').collect::<Vec<&str>>()[..] else { continue };
+        let (Some(branch), Ok(old), Ok(new)) = (Branch::from_ref(name), old.parse::<Oid>(), new.parse::<Oid>()) else {
+            continue;
+        };
+        if new.is_null() && !old.is_null() && project.repo.packed_ref(name)? != Some(old) {
+            let why: String = format!("tabs stopped `{line}`: {branch} changed as it was packed, and would be lost");
+            return Err(Error::refused(why).hint("no harm is done: run it again"));
+        }
+    }
+    Ok(())
 }

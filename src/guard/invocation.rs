@@ -108,7 +108,7 @@ impl Invocation {
         match self.verb.as_str() {
             "clean" => &["-e", "--exclude"],
             "commit" => &["-m", "--message", "-F", "--file", "-C", "-c", "--author", "--date", "--trailer"],
-            "stash" | "update-ref" | "symbolic-ref" => &["-m", "--message"],
+            "stash" | "refs" | "update-ref" | "symbolic-ref" => &["-m", "--message"],
             "merge" | "pull" | "rebase" | "cherry-pick" | "revert" => &["-m", "-X", "-x", "--exec", "--onto"],
             "restore" => &["-s", "--source"],
             "checkout" | "switch" | "worktree" => &["-b", "-B", "-c", "-C"],

@@ -1,5 +1,5 @@
 use super::{assert_stopped, busy, unguarded};
-use crate::lab::{Lab, Tab};
+use crate::lab::{Lab, Ran, Running, Tab, wait_until};
 
 #[test]
 fn a_tab_may_not_commit_in_the_shared_tree() {
@@ -42,6 +42,23 @@ fn refs_that_others_build_on_cannot_be_rewound_moved_or_deleted() {
     assert_stopped(&lab, &lab, || amber.sh("git branch -f main main~1"));
     assert_stopped(&lab, &lab, || amber.sh("git branch -D main"));
     amber.git(&["reset", "-q", "--hard", "HEAD~1"]);
+}
+
+#[test]
+#[ignore = "needs git 2.56; .ci/run installs it and runs this"]
+fn git_refs_is_judged_as_update_ref_is() {
+    let (lab, amber) = busy("repo");
+    amber.commit("x", "x\n", "Work");
+    for line in [
+        "git refs update refs/heads/main HEAD~1",
+        "git refs delete refs/heads/main",
+        "git refs update --no-deref HEAD HEAD~1",
+        "git refs delete refs/heads/tabs/amber",
+        "git refs rename refs/heads/tabs/amber refs/heads/renamed",
+    ] {
+        assert_stopped(&lab, &lab, || lab.sh(line)).says("tabs stopped");
+    }
+    lab.sh("git refs create refs/heads/side HEAD && git refs optimize --all && git refs delete refs/heads/side").ok();
 }
 
 #[test]
@@ -99,4 +116,26 @@ fn one_commits_pass_is_no_use_to_the_next() {
     birch.tabs(&["reserve", "src"]).ok();
     amber.sh("echo second > src/b.txt && git commit -am Again").fails().says("src is reserved");
     amber.sh("git -c core.fsmonitor=false commit -am Again").fails().says("src is reserved");
+}
+
+/// Git packs a ref, and later deletes its loose file if that has the same value, even if the pack has lost it since.
+#[test]
+fn a_slow_pack_refs_does_not_take_a_branch_that_was_made_again() {
+    let lab: Lab = Lab::new();
+    // Waits once the pack is written, before the loose files go. The last name goes first.
+    let hook: &str = "#!/bin/sh\ngrep -q '00000 refs/tags/last' && [ $1 = committed ] && [ -n \"$GATE\" ] || exit 0\n\
+                      touch \"$GATE\"; while [ -e \"$GATE\" ]; do sleep 0.01; done\n";
+    lab.write_executable(".git/hooks/reference-transaction", hook);
+    let amber: Tab = lab.enter("amber");
+    lab.git(&["tag", "last"]);
+    let packing: Running = lab.cmd("git", &["pack-refs", "--all"]).env("GATE", lab.path("../gate")).spawn();
+    wait_until("the pack is written", || lab.has("../gate"));
+    amber.tabs(&["leave"]).ok();
+    let amber: Tab = lab.enter("amber");
+    std::fs::remove_file(lab.path("../gate")).unwrap();
+    let packed: Ran = packing.finish();
+    assert_eq!(amber.head(), lab.head());
+    packed.says("tabs/amber");
+    lab.git(&["pack-refs", "--all"]);
+    assert!(!lab.has(".git/refs/heads/tabs/amber") && amber.head() == lab.head());
 }
