@@ -142,14 +142,11 @@ fn play(show: &mut dyn FnMut(&str)) -> anyhow::Result<()> {
     ensure!(files::read_text(&readme)?.as_deref() == Some(edit), "the edit was lost");
 
     show("\nIn a tab's own worktree it runs, and can be undone.");
-    files::write(&demo.folder("amber").join("parser.txt"), "an hour of work\n")?;
-    for words in [
-        &["git", "reset", "-q", "--hard"][..],
-        &["cat", "parser.txt"],
-        &["tabs", "snapshot", "restore"],
-        &["cat", "parser.txt"],
-    ] {
+    let parser: PathBuf = demo.folder("amber").join("parser.txt");
+    files::write(&parser, "an hour of work\n")?;
+    for words in [&["git", "reset", "-q", "--hard"][..], &["tabs", "snapshot", "restore"]] {
         show(&demo.at_home("amber", words, 0)?.transcript);
+        show(&format!("  parser.txt now reads: {}", files::read_text(&parser)?.unwrap_or_default().trim_end()));
     }
     show(&demo.at_home("amber", &["tabs", "promote", "-m", "Finish the parser", "parser.txt"], 0)?.transcript);
     ensure!(
