@@ -12,6 +12,7 @@ git init -qb main "$shared"
 cd "$shared"
 mkdir src
 echo old >src/parser.txt
+echo same >README
 git add .
 git commit -qm 'STEP 1 start'
 
@@ -29,6 +30,26 @@ tabs promote
 tabs status
 test "$(cat "$shared/src/parser.txt")" = new
 tabs doctor
+
+# A second tab gets the spare, whose files are older than it, and lands on a branch that has moved.
+for _ in $(seq 60); do
+  if ls "$shared.tabs"/_spare-*/files; then break; else sleep 1; fi
+done
+sleep 2
+touch "$top/before"
+second=$(tabs enter birch --no-pid)
+test -n "$(find "$top/before" -newer "$second/README")"
+test "$(cat "$second/src/parser.txt")" = new
+test -z "$(git -C "$second" status --porcelain)"
+echo birch >"$second/README"
+(cd "$second" && TABS_ID=birch git commit -qam 'Sign it')
+echo more >src/more.txt
+git add .
+git commit -qm 'Move on'
+tabs promote
+tabs --tab birch promote
+test "$(cat "$shared/README")" = birch
+tabs --tab birch leave
 
 # The tripwire ends git in the shared tree, and leaves no lock.
 cd "$shared"
