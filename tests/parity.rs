@@ -62,6 +62,45 @@ fn a_sync_that_must_rebase_refuses_only_edits_that_a_filter_would_not_give_back(
 }
 
 #[test]
+fn an_expanded_keyword_does_not_stop_a_sync() {
+    let lab: Lab = with_stripping_filter();
+    lab.write("notes.nb", "$Id$\n1\n2\n3\n4\n");
+    lab.commit(".gitattributes", "*.nb ident filter=nb\n", "Expand");
+    let tab: Tab = lab.enter("a");
+    lab.commit("notes.nb", "$Id$\none\n2\n3\n4\n", "Theirs");
+    tab.write("notes.nb", tab.read("notes.nb") + "5\n");
+    tab.tabs(&["sync"]).ok();
+    assert!(tab.read("notes.nb").ends_with("one\n2\n3\n4\n5\n"));
+}
+
+#[test]
+fn a_landing_does_not_make_a_stripped_edit_pass_for_clean() {
+    let lab: Lab = with_stripping_filter();
+    let tab: Tab = lab.enter("a");
+    tab.commit("notes.nb", "same code\n", "Mine");
+    lab.write("notes.nb", "same code\nOUT a day's computing\n");
+    tab.tabs(&["promote"]).exit(3).says("notes.nb");
+    assert_eq!(lab.git(&["status", "--porcelain"]), " M notes.nb");
+}
+
+#[test]
+fn what_a_filter_stripped_from_a_commit_is_saved_before_a_rebase_and_a_leave() {
+    let notes: String = format!("new code\nOUT {}\n", "7".repeat(2 << 20));
+    for action in [&["sync"][..], &["leave", "--force"]] {
+        let lab: Lab = with_stripping_filter();
+        lab.commit("list", "1\n2\n3\n4\n", "List");
+        let tab: Tab = lab.enter("a");
+        tab.commit("notes.nb", &notes, "Mine");
+        lab.commit("list", "one\n2\n3\n4\n", "Theirs");
+        tab.write("list", "1\n2\n3\nfour\n");
+        tab.tabs(action).ok();
+        let all: serde_json::Value = lab.json(&["snapshot", "list", "--all"]);
+        lab.tabs(&["snapshot", "restore", all["snapshots"][0]["id"].as_str().unwrap(), "--to", "../back"]).ok();
+        assert!(lab.read("../back/notes.nb") == notes, "{action:?}");
+    }
+}
+
+#[test]
 fn a_removed_submodules_own_repository_stays_whole() {
     let lab: Lab = Lab::new();
     lab.sh("git init -q inner && git -C inner commit -q --allow-empty -m Only && git -C inner pack-refs --all").ok();

@@ -1,6 +1,6 @@
 //! Attributes, and the filters between a working file and its blob.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use gix::bstr::ByteSlice;
 
@@ -74,21 +74,6 @@ impl Repo {
             }
             _ => None,
         })
-    }
-
-    /// Those of the files that would not come back as they are from a stash, since a clean filter strips something.
-    pub fn stripped_by_filters(&self, tree: &Worktree, paths: &[RepoPath]) -> Result<Vec<RepoPath>> {
-        let (drivers, mut stripped): (Vec<String>, Vec<RepoPath>) = (self.own_filters(), Vec::new());
-        for (path, driver) in paths.iter().zip(tree.attributes(paths, "filter")?) {
-            let file: PathBuf = path.on_disk(&tree.root);
-            if drivers.contains(&driver) && files::stat(&file)?.is_some_and(|found| found.is_file()) {
-                let returns: Vec<u8> = tree.smudged(tree.clean_blob(&file, path, true)?, path)?;
-                // Line ends are git's own doing, and no work.
-                let kept: bool = returns.lines().eq(Objects::raw_content(&file, Mode::File)?.lines());
-                stripped.extend((!kept).then(|| path.clone()));
-            }
-        }
-        Ok(stripped)
     }
 
     fn has_crlf(&self, entry: Option<Entry>) -> bool {

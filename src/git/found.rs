@@ -60,9 +60,13 @@ impl<'a> Finder<'a> {
         if raw != Found::Other {
             return Ok(raw);
         }
+        // A clean filter can strip an edit, such as a notebook's outputs. Git tells by the size.
+        let resized = || !self.is_as_recorded(&change.path, metadata.len());
+        let stripped = || self.repo.stripped_by_filters(self.tree, std::slice::from_ref(&change.path));
         Ok(match classify(self.tree.clean_blob(&file, &change.path, false)?) {
-            // A clean filter can strip an edit, such as a notebook's outputs. Git tells by the size.
-            Found::Old if !self.is_as_recorded(&change.path, metadata.len()) => Found::Other,
+            Found::Old if resized() => Found::Other,
+            // It would stay for now, but pass for clean at the next landing.
+            Found::New if resized() && !stripped()?.is_empty() => Found::Other,
             cleaned => cleaned,
         })
     }

@@ -26,6 +26,7 @@ mod refs;
 mod repo;
 mod status;
 mod stock;
+mod stripped;
 mod suspects;
 mod switch;
 mod upstream;

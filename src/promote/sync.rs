@@ -52,7 +52,9 @@ fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
     };
     let upstream: Oid = tab.fork_point(project, head, tip)?.unwrap_or(tip);
     require_edits_to_survive(project, &tree, [upstream, head, tip], rebased)?;
-    snapshot::save(project, &Subject::tab(project, tab), Cause::Guard, Reach::Usual, "before sync")?;
+    // The rebase rewrites committed files too, and what a filter strips from them may be large.
+    let reach: Reach = if project.repo.one_way_filters().is_empty() { Reach::Usual } else { Reach::Thorough };
+    snapshot::save(project, &Subject::tab(project, tab), Cause::Guard, reach, "before sync")?;
 
     let git = tree.git().config("rebase.updateRefs", "false").args([
         "rebase",
@@ -123,7 +125,7 @@ fn require_edits_to_survive(
         let message: String =
             format!("a rebase would lose the edits that a clean filter strips from {}", text::some_of(&stripped));
         return Err(Error::new(Kind::Refused, message)
-            .hint("keep a copy if you need that part, commit the file, then run `tabs sync` again")
+            .hint("set them aside with `tabs park`, run `tabs sync` again, and then `tabs unpark`")
             .fact("paths", stripped));
     }
     let collides = |change: &Change| {

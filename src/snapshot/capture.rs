@@ -77,11 +77,16 @@ impl<'a> Capture<'a> {
                 Cause::Routine => project.repo.glance(tree).everything()?,
                 _ => (tree.dirty_and_ignored()?, tree.unwatched()?),
             };
+            let mut stripped: BTreeSet<RepoPath> = match capture.head.filter(|_| !matches!(cause, Cause::Routine)) {
+                Some(head) => project.repo.longer_than_committed(tree, head)?.into_iter().collect(),
+                None => BTreeSet::new(),
+            };
             for dirty in listed {
+                stripped.remove(&dirty.path);
                 capture.staged.extend(dirty.staged_only.map(|entry| (dirty.path.clone(), entry)));
                 capture.add_listed(dirty.path, dirty.state)?;
             }
-            for path in unwatched {
+            for path in unwatched.into_iter().chain(stripped) {
                 capture.add(path.on_disk(&tree.root), path, Sort::Ignored);
             }
         } else if !subject.sidecars.contains(&subject.root) {
