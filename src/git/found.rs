@@ -73,6 +73,7 @@ impl<'a> Finder<'a> {
 
     fn is_as_recorded(&self, path: &RepoPath, size: u64) -> bool {
         let format: gix::hash::Kind = self.repo.gix.object_hash();
+        // `Index::read` declines a split index.
         let read = || gix::index::File::at(self.tree.git_dir.join("index"), format, true, Default::default()).ok();
         let entry = self.index.get_or_init(read).as_ref().and_then(|index| index.entry_by_path(path.as_bstr()));
         // The index keeps the low 32 bits, or zero where it knows no size.

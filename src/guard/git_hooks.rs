@@ -110,6 +110,22 @@ fn could_touch_others(project: &Project, tab: &Tab, head: Oid) -> Result<bool> {
         || objects.entry(objects.tree_of(head)?, &sidecars)?.is_some())
 }
 
+/// A line of the `reference-transaction` hook's input that moves or deletes a branch.
+struct BranchUpdate<'a> {
+    name: &'a str,
+    branch: Branch,
+    /// `None` where it was a symbolic ref.
+    old: Option<Oid>,
+    new: Oid,
+}
+
+impl<'a> BranchUpdate<'a> {
+    fn parse(line: &'a str) -> Option<Self> {
+        let [old, new, name] = line.splitn(3, ' ').collect::<Vec<&str>>()[..] else { return None };
+        Some(Self { name, branch: Branch::from_ref(name)?, old: old.parse().ok(), new: new.parse().ok()? })
+    }
+}
+
 /// Only reads, and takes no lock: git is in the middle of a ref transaction.
 pub fn reference_transaction(project: &Project, updates: &str) -> Result<()> {
     super::answer_probe("reference-transaction")?;
@@ -144,10 +160,8 @@ pub fn reference_transaction(project: &Project, updates: &str) -> Result<()> {
             _ => None,
         };
         git.as_ref().and_then(|(_, git)| unseen(git)).map_or(Ok(()), |effect| policy.require_here(&effect, &line))?;
-        for update in updates.lines() {
-            let [_, new, name] = update.splitn(3, ' ').collect::<Vec<&str>>()[..] else { continue };
+        for BranchUpdate { name, branch, new, .. } in updates.lines().filter_map(BranchUpdate::parse) {
             // The old value is zero for `branch -f`, so it is read instead.
-            let (Some(branch), Ok(new)) = (Branch::from_ref(name), new.parse::<Oid>()) else { continue };
             let Some(now) = project.repo.read_ref(name)? else { continue };
             // Without a view of the caller, a deletion cannot be told from packing.
             if if new.is_null() { git.is_some() } else { !project.repo.objects.is_ancestor(now, new)? } {
@@ -161,12 +175,8 @@ pub fn reference_transaction(project: &Project, updates: &str) -> Result<()> {
 /// Git drops a loose ref that still has the value that it packed. If the branch was deleted and made again at that
 /// commit meanwhile, as by `leave` and `enter`, the pack has lost it and the loose file is all there is.
 fn require_packed(project: &Project, updates: &str, line: &str) -> Result<()> {
-    for update in updates.lines() {
-        let [old, new, name] = update.splitn(3, ' ').collect::<Vec<&str>>()[..] else { continue };
-        let (Some(branch), Ok(old), Ok(new)) = (Branch::from_ref(name), old.parse::<Oid>(), new.parse::<Oid>()) else {
-            continue;
-        };
-        if new.is_null() && !old.is_null() && project.repo.packed_ref(name)? != Some(old) {
+    for BranchUpdate { name, branch, old, new } in updates.lines().filter_map(BranchUpdate::parse) {
+        if new.is_null() && old.is_some_and(|old| !old.is_null()) && project.repo.packed_ref(name)? != old {
             let why: String = format!("tabs stopped `{line}`: {branch} changed as it was packed, and would be lost");
             return Err(Error::refused(why).hint("no harm is done: run it again"));
         }
