@@ -39,7 +39,7 @@ use crate::{notice, snapshot, text, trust};
 pub enum Work {
     Commits,
     Squash { message: Message },
-    Paths { message: Message, paths: Vec<String>, overwrite: bool },
+    Paths { message: Message, paths: Vec<named::Argument>, overwrite: bool },
 }
 
 pub struct Message {

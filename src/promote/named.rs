@@ -11,6 +11,9 @@ use crate::project::Project;
 use crate::tab::Tab;
 use crate::{files, text};
 
+/// A path or `SRC:DEST`, as it was typed.
+pub type Argument = String;
+
 /// One file to land.
 struct Item {
     new: Option<Entry>,
@@ -31,7 +34,7 @@ pub(super) fn offer(
     project: &Project,
     tab: Option<&Tab>,
     tip: Oid,
-    arguments: &[String],
+    arguments: &[Argument],
     message: &Message,
     overwrite: bool,
 ) -> Result<Offer> {

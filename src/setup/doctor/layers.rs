@@ -1,0 +1,88 @@
+//! Proves that the hooks are installed, and that each layer of the guard fires.
+
+use std::path::{Path, PathBuf};
+
+use super::{Finding, finding, require};
+use crate::error::{AtPath, Result};
+use crate::git::{self, Git, Head, Worktree};
+use crate::os::Lock;
+use crate::project::Project;
+use crate::{files, guard, hooks, setup};
+
+pub(super) fn examine(project: &Project) -> Result<Vec<Finding>> {
+    let installed = project.settings().and_then(|settings| match settings {
+        Some(settings) => {
+            require(settings.binary.exists(), || format!("the hooks call {}, which is gone", settings.binary.display()))
+        }
+        None => require(false, || "tabs is not set up in this clone".to_owned()),
+    });
+    let mut findings: Vec<Finding> = vec![
+        finding("setup", installed),
+        finding(
+            "hooks-path",
+            hooks::displaced(project).and_then(|problem| require(problem.is_none(), || problem.unwrap_or_default())),
+        ),
+    ];
+    for (agent, configured, seen) in setup::agents::survey(project)? {
+        let detail: &str = match (configured, seen) {
+            (false, _) => "its hooks are gone from its settings",
+            (true, false) => "configured, but not yet seen firing",
+            (true, true) => "configured, and seen firing",
+        };
+        findings.push(Finding { name: agent.to_string(), ok: configured, detail: Some(detail.to_owned()) });
+    }
+    match probe_layers(project) {
+        Ok(layers) => findings.extend(layers),
+        Err(error) => findings.push(finding("layers", Err(error))),
+    }
+    Ok(findings)
+}
+
+pub(super) fn fix(project: &Project) -> Result<()> {
+    setup::ensure(project, None)
+}
+
+/// Runs real git commands in an empty scratch worktree, with each layer told to refuse.
+fn probe_layers(project: &Project) -> Result<Vec<Finding>> {
+    let (repo, turn): (_, Lock) = (&project.repo, project.lock("worktrees")?);
+    let commit = repo.head_commit(&project.shared)?.map_or_else(|| project.shared_tip(), Ok)?;
+    let root: PathBuf = project.state("_doctor");
+    repo.linked_worktree(&root)?.map_or_else(|| files::remove(&root), |stale| repo.delete_worktree(&stale))?;
+    let tree: Worktree =
+        repo.register_worktree(&turn, &project.shared, &root, &Head::Detached(commit), "tabs doctor")?;
+    let findings: Result<Vec<Finding>> = probe(project, &tree);
+    repo.delete_worktree(&tree)?;
+    findings
+}
+
+fn probe(project: &Project, tree: &Worktree) -> Result<Vec<Finding>> {
+    let marks: tempfile::TempDir = tempfile::tempdir_in(&tree.git_dir).at("write", &tree.git_dir)?;
+    let canary: PathBuf = tree.root.join("canary");
+    files::write(&canary, "probe\n")?;
+    tree.git().args(["read-tree", "--empty"]).run()?;
+    let fires = |layer: &'static str, arguments: &[&str], harm: &Path| {
+        let mut git: Git =
+            Git::as_user(&tree.root).env(guard::PROBE, marks.path()).env(git::UNGUARDED, "").args(arguments);
+        let stopped: Result<bool> =
+            git.output().map(|output| !output.status.success() && marks.path().join(layer).exists() && harm.exists());
+        finding(
+            layer,
+            stopped.and_then(|stopped| require(stopped, || format!("it did not stop `git {}`", arguments.join(" ")))),
+        )
+    };
+    let mut findings: Vec<Finding> = vec![
+        fires("pre-commit", &["hook", "run", "pre-commit"], &tree.root),
+        fires("commit-msg", &["hook", "run", "commit-msg", "--", "canary"], &tree.root),
+        fires("reference-transaction", &["update-ref", "--no-deref", "HEAD", "HEAD"], &tree.root),
+    ];
+    findings.push(match hooks::yields_to_builtin(project) {
+        true => Finding { name: "tripwire".to_owned(), ok: true, detail: Some(hooks::WEAKER_GUARD.to_owned()) },
+        false => {
+            let mut found: Finding = fires("tripwire", &["clean", "-fx"], &canary);
+            let monitor: String = project.repo.config("core.fsmonitor").unwrap_or_else(|| "unset".to_owned());
+            found.detail = found.detail.map(|detail| format!("{detail}; core.fsmonitor is {monitor}"));
+            found
+        }
+    });
+    Ok(findings)
+}

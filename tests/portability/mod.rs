@@ -1,0 +1,1 @@
+//! Landings on other file systems, compared with git.
