@@ -62,6 +62,15 @@ pub fn make_folder(folder: &Path) -> Result<()> {
     fs::create_dir_all(folder).at("create", folder)
 }
 
+/// Creates a folder that only its owner can look into, or makes an existing one so.
+pub fn make_private_folder(folder: &Path) -> Result<()> {
+    if optional(os::make_private(folder)).at("protect", folder)?.is_none() {
+        make_folder(folder)?;
+        os::make_private(folder).at("protect", folder)?;
+    }
+    Ok(())
+}
+
 pub fn make_parent(path: &Path) -> Result<&Path> {
     let parent: &Path = path.parent().unwrap_or(Path::new("."));
     make_folder(parent).map(|()| parent)
@@ -100,6 +109,30 @@ pub fn persist(staged: TempPath, path: &Path) -> Result<()> {
 
 pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     persist(stage(path, bytes.as_ref(), false)?.into_temp_path(), path)
+}
+
+/// Like [`write`], but only the owner can read the file.
+pub fn write_private(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    // Private is what tempfile makes by default.
+    let mut file: NamedTempFile = NamedTempFile::with_prefix_in(".tabs-", make_parent(path)?).at("write", path)?;
+    file.write_all(bytes.as_ref()).at("write", path)?;
+    persist(file.into_temp_path(), path)
+}
+
+/// Like [`write`], but the file survives a power cut once this returns.
+pub fn write_flushed(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    let existing: Option<&Path> = path.ancestors().skip(1).find(|folder| folder.is_dir());
+    let staged: TempPath = stage(path, bytes.as_ref(), false)?.into_temp_path();
+    flush(&staged)?;
+    persist(staged, path)?;
+    // A folder that was made on the way is itself a new name in its parent.
+    let changed = path.ancestors().skip(1).take_while(|folder| Some(*folder) != existing);
+    changed.chain(existing).try_for_each(flush)
+}
+
+/// Waits until a file's content, or a folder's list of names, is on the disk.
+pub fn flush(path: &Path) -> Result<()> {
+    os::flush(path).at("flush", path)
 }
 
 pub fn write_executable(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::fs::{self, Metadata, Permissions};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::Command;
@@ -56,7 +56,29 @@ pub fn is_private(metadata: &Metadata) -> bool {
 
 /// Leaves only the owner's permissions.
 pub fn make_private(path: &Path) -> std::io::Result<()> {
-    fs::set_permissions(path, Permissions::from_mode(path.metadata()?.mode() & 0o700))
+    let mode: u32 = path.metadata()?.mode();
+    if mode & 0o077 == 0 { Ok(()) } else { fs::set_permissions(path, Permissions::from_mode(mode & 0o700)) }
+}
+
+/// Has `options` create a file that only its owner can read.
+pub fn create_private(options: &mut fs::OpenOptions) -> &mut fs::OpenOptions {
+    options.mode(0o600)
+}
+
+/// Waits until a file's content, or a folder's list of names, is on the disk.
+pub fn flush(path: &Path) -> std::io::Result<()> {
+    let file: fs::File = fs::File::open(path)?;
+    // The standard library asks macOS for a full flush, which its network file systems refuse.
+    match file.sync_all().or_else(|error| if cannot_flush(&error) { Ok(rustix::fs::fsync(&file)?) } else { Err(error) })
+    {
+        Err(error) if cannot_flush(&error) => Ok(()),
+        flushed => flushed,
+    }
+}
+
+/// Whether the file system offers no such flush, as opposed to having failed at one.
+fn cannot_flush(error: &std::io::Error) -> bool {
+    Errno::from_io_error(error).is_some_and(|errno| [Errno::INVAL, Errno::NOTSUP, Errno::NOSYS].contains(&errno))
 }
 
 /// Lets the umask decide, where tempfile would make a private file.

@@ -57,3 +57,8 @@ pub fn read_file<T: Versioned>(path: &Path) -> Result<Option<T>> {
 pub fn write_file<T: Versioned>(path: &Path, body: &T) -> Result<()> {
     files::write(path, encode(&path.to_string_lossy(), body, None)?)
 }
+
+/// Like [`write_file`], but the document survives a power cut once this returns.
+pub fn write_file_flushed<T: Versioned>(path: &Path, body: &T) -> Result<()> {
+    files::write_flushed(path, encode(&path.to_string_lossy(), body, None)?)
+}

@@ -1,4 +1,4 @@
-//! Append-only files of JSON lines. A line torn by a crash costs that line alone.
+//! Append-only files of JSON lines, private to the user. A line torn by a crash costs that line alone.
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
@@ -7,12 +7,14 @@ use std::path::{Path, PathBuf};
 use super::document::{self, Versioned};
 use crate::error::{AtPath, Result};
 use crate::files;
-use crate::os::Lock;
+use crate::os::{self, Lock};
 
 /// Returns the file's new length.
 pub fn append<T: Versioned>(path: &Path, entry: &T) -> Result<u64> {
     let mut line: String = document::encode(&path.to_string_lossy(), entry, None)?;
-    let mut file: File = files::open(path, File::options().read(true).append(true).create(true))?;
+    let mut file: File = files::open(path, os::create_private(File::options().read(true).append(true).create(true)))?;
+    // Release 0.2.0 left journals readable. Only the owner can change that, and anyone else still appends.
+    let _ = os::make_private(path);
     let mut last: [u8; 1] = [b'\n'];
     if file.seek(SeekFrom::End(-1)).and_then(|_| file.read(&mut last)).is_ok() && last != [b'\n'] {
         line.insert(0, '\n');
@@ -24,7 +26,7 @@ pub fn append<T: Versioned>(path: &Path, entry: &T) -> Result<u64> {
 /// Writes the whole journal anew, in one step.
 pub fn replace<T: Versioned>(path: &Path, entries: impl IntoIterator<Item = T>) -> Result<()> {
     let lines = entries.into_iter().map(|entry| document::encode(&path.to_string_lossy(), &entry, None));
-    files::write(path, lines.collect::<Result<String>>()?)
+    files::write_private(path, lines.collect::<Result<String>>()?)
 }
 
 /// Skips torn lines. A line from a newer release is an error.

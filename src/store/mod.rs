@@ -11,5 +11,5 @@ mod remote;
 mod sightings;
 
 pub use clone_id::{CLONE_FOLDER, CloneId, Site};
-pub use document::{Versioned, read_file, write_file};
+pub use document::{Versioned, read_file, write_file, write_file_flushed};
 pub use records::{Record, Store, Turn};

@@ -30,6 +30,24 @@ pub fn make_private(_path: &Path) -> Result<()> {
     Ok(())
 }
 
+pub fn create_private(options: &mut fs::OpenOptions) -> &mut fs::OpenOptions {
+    options
+}
+
+/// NTFS journals a folder's names by itself. A file is flushed through a handle that may write to it.
+pub fn flush(path: &Path) -> Result<()> {
+    let found: Metadata = path.metadata()?;
+    if found.is_dir() {
+        return Ok(());
+    }
+    let sync = || patiently(|| File::options().write(true).open(path))?.sync_all();
+    if !found.permissions().readonly() {
+        return sync();
+    }
+    make_writable(path);
+    sync().and(fs::set_permissions(path, found.permissions()))
+}
+
 pub fn use_default_permissions(_builder: &mut tempfile::Builder, _executable: bool) {}
 
 /// Without the right to make links: a junction for a folder, and else a file that holds the target, as git writes it.
