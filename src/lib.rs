@@ -36,6 +36,7 @@ mod notice;
 mod os;
 mod parallel;
 mod project;
+mod removal;
 mod store;
 mod text;
 mod time;

@@ -165,8 +165,17 @@ impl Project {
 
     /// Beside the shared tree by default, because `git clean -ffdx` deletes nested worktrees.
     pub fn worktrees(&self) -> Result<PathBuf> {
-        let beside: PathBuf = format!("../{}.tabs", files::name_of(&self.shared.root)).into();
-        Ok(files::resolve(&self.shared.root.join(self.config()?.worktree.root.as_ref().unwrap_or(&beside))))
+        let root: Option<&PathBuf> = self.config()?.worktree.root.as_ref();
+        Ok(root.map_or_else(|| self.default_worktrees(), |root| files::resolve(&self.shared.root.join(root))))
+    }
+
+    pub fn default_worktrees(&self) -> PathBuf {
+        files::resolve(&self.shared.root.join(format!("../{}.tabs", files::name_of(&self.shared.root))))
+    }
+
+    /// Removes the folder that held `worktree`, if it is empty and `tabs` named it. A configured one is the user's.
+    pub fn remove_worktrees_folder(&self, worktree: &Path) {
+        let _ = worktree.parent().filter(|folder| files::name_of(folder).ends_with(".tabs")).map(std::fs::remove_dir);
     }
 }
 

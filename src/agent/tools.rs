@@ -119,7 +119,7 @@ pub fn call(folder: &Path, tab: Option<TabId>, name: &str, given: Map<String, Va
     if args.ttl.is_some_and(|ttl| ttl.0.is_zero()) {
         return Err(Error::usage("ttl must be longer than zero").hint("leave it out to hold the role with no lease"));
     }
-    let (project, flag): (Project, Option<TabId>) = (Project::discover(folder)?, args.tab.clone().or(tab));
+    let (project, flag): (Project, Option<TabId>) = (setup::moved::open(folder)?, args.tab.clone().or(tab));
     project.config()?;
     notice::or_warn("an interrupted promote is still unfinished", landing::settle_abandoned(&project));
     if name == "enter" {

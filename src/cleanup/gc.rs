@@ -8,6 +8,7 @@ use super::unlanded::Unlanded;
 use super::wind_down::{self, Deed};
 use crate::claim::role::{self, Role};
 use crate::error::Result;
+use crate::git::RepoPath;
 use crate::name::{RoleName, TabId};
 use crate::os::{Liveness, Lock};
 use crate::project::Project;
@@ -91,6 +92,9 @@ fn collect(project: &Project, options: Options) -> Result<Vec<Deed>> {
         let reason: String = format!("someone wrote in it; its place is now {}", folder.display());
         deeds.push(Deed::new(None, "a spare worktree", false, reason));
     }
+    if !options.dry_run {
+        notice::or_warn("some logs can be read by other users", crate::store::make_private(project));
+    }
     let expired: usize = snapshot::expire(project, options.dry_run)?;
     deeds.extend(
         (expired > 0).then(|| Deed::new(None, text::count(expired, "snapshot"), true, "past their age or count")),
@@ -117,6 +121,7 @@ fn collect_tab(project: &Project, id: &TabId, options: Options, deeds: &mut Vec<
             Ok(())
         })?;
         tab.require_dead()?;
+        tab = tab.locate(project, &[])?;
         role::release_all(project, &tab, "the tab died")?
     };
     deeds.extend(roles.iter().map(|name| Deed::new(Some(id), format!("role {name}"), true, DEAD)));
@@ -125,7 +130,12 @@ fn collect_tab(project: &Project, id: &TabId, options: Options, deeds: &mut Vec<
     let dead_for: Span = tab.dead_since.map_or(Span::seconds(0), Timestamp::age);
     let unlanded: Option<Unlanded> =
         (dead_for >= options.older_than).then(|| Unlanded::of(project, &tab)).transpose()?;
-    let (removed, reason): (bool, String) = match unlanded.as_ref().map(|unlanded| unlanded.reasons.join("; ")) {
+    let work = |mut unlanded: Unlanded| {
+        let edited: Vec<RepoPath> = std::mem::take(&mut unlanded.edited_copies);
+        unlanded.note("edits to ignored files that the shared tree lacks", edited);
+        unlanded.reasons.join("; ")
+    };
+    let (removed, mut reason): (bool, String) = match unlanded.map(work) {
         None => (
             false,
             format!("it has been dead for under {}, and `tabs enter {id}` resumes it", options.older_than.rough()),
@@ -136,8 +146,8 @@ fn collect_tab(project: &Project, id: &TabId, options: Options, deeds: &mut Vec<
             format!("it has {work}; resume it with `tabs enter {id}`, or end it with `tabs --tab {id} leave --force`"),
         ),
     };
-    if let Some((lock, unlanded)) = lock.zip(unlanded).filter(|_| removed) {
-        teardown::remove(project, &tab, &unlanded, false)?;
+    if let Some(lock) = lock.filter(|_| removed) {
+        reason = [vec![reason], teardown::remove(project, &tab, false)?.warnings()].concat().join("; ");
         lock.remove()?;
     }
     deeds.push(Deed::new(Some(id), "tab", removed, reason));

@@ -1,6 +1,7 @@
 //! Ends tabs. `leave` and `gc` share one teardown.
 
 pub mod gc;
+mod saving;
 mod teardown;
 mod unlanded;
 mod wind_down;
@@ -18,12 +19,11 @@ use crate::tab::Tab;
 pub fn leave(project: &Project, id: &TabId, force: bool) -> Result<Ended> {
     let project: Project = project.in_shared_tree()?;
     let lock: Lock = Tab::lock(&project, id)?;
-    let tab: Tab = Tab::get(&project, id)?;
+    let tab: Tab = Tab::get(&project, id)?.locate(&project, &[])?;
     // Checked first too, so that a refusal leaves the tab's processes running.
     Unlanded::of(&project, &tab)?.require_none(&tab, force)?;
     let deeds: Vec<Deed> = wind_down::wind_down(&project, &tab, "its tab left", force || tab.evicted.is_some(), false)?;
-    let unlanded: Unlanded = Unlanded::of(&project, &tab)?.require_none(&tab, force)?;
-    let ended: Ended = Ended { deeds, ..teardown::remove(&project, &tab, &unlanded, force)? };
+    let ended: Ended = Ended { deeds, ..teardown::remove(&project, &tab, force)? };
     lock.remove()?;
     crate::run::spare::end_with_last_tab(&project);
     Ok(ended)

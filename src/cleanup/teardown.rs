@@ -1,22 +1,19 @@
 //! Takes a tab down. Each step can be repeated, and the record goes last, so a crash loses nothing.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::saving::{self, Saved};
 use super::unlanded::Unlanded;
-use crate::error::{AtPath, Error, Result};
+use crate::error::Result;
 use crate::git::{Branch, Expect, RepoPath};
 use crate::name::TabId;
 use crate::os::Lock;
-use crate::project::{Project, SIDECARS};
-use crate::snapshot::{self, Cause, Reach, Snapshot, Sort, Subject};
-use crate::tab::Tab;
-use crate::{claim, events, failpoint, files, text};
-
-/// Holds the branches that keep ended tabs' unlanded commits.
-const KEPT: &str = "tabs-kept";
+use crate::project::Project;
+use crate::snapshot::Skipped;
+use crate::tab::{Checkout, Folder, Tab};
+use crate::{claim, events, failpoint, files, notice, removal, text, trust};
 
 #[derive(Serialize)]
 pub struct Ended {
@@ -25,86 +22,100 @@ pub struct Ended {
     pub kept_branches: Vec<Branch>,
     /// Where the git folders of submodules with commits of their own went.
     pub kept_submodules: Option<PathBuf>,
+    /// Folders that stay, since they hold something that is not the tab's, is unsaved, or could not be deleted.
+    pub kept_folders: Vec<PathBuf>,
+    /// Edited copies of the shared tree's ignored files, which are now in the snapshot alone.
+    pub edited_copies: Vec<RepoPath>,
+    /// What was deleted though the snapshot does not hold it.
+    pub unsaved: Vec<Skipped>,
     /// What happened to its processes and tracked things.
     pub deeds: Vec<super::Deed>,
 }
 
-/// The caller holds the tab's lock, has ended its processes, and only then looked for unlanded work.
-pub fn remove(project: &Project, tab: &Tab, unlanded: &Unlanded, force: bool) -> Result<Ended> {
-    if let Some(tree) = tab.tree() {
-        let torn_down: Result<()> = crate::run::setup::tear_down(project, &tree, &tab.environment(project));
-        if force {
-            crate::notice::or_warn("the teardown did not finish", torn_down);
-        } else {
-            torn_down?;
-        }
+impl Ended {
+    /// What its user must hear, even with `--quiet`.
+    pub fn warnings(&self) -> Vec<String> {
+        let lists: [(String, String); 3] = [
+            ("deleted without a snapshot".to_owned(), text::some_of(&self.unsaved)),
+            ("left in place".to_owned(), text::some_of(self.kept_folders.iter().map(|path| path.display()))),
+            (
+                format!("edits to ignored files never reached the shared tree, and are in snapshot {}", self.snapshot),
+                text::some_of(&self.edited_copies),
+            ),
+        ];
+        lists.into_iter().filter(|(_, list)| !list.is_empty()).map(|(what, list)| format!("{what}: {list}")).collect()
     }
-    let snapshot: Snapshot = save(project, tab, force)?;
-    failpoint::reach("leave.saved")?;
+}
 
+/// The caller holds the tab's lock, has located it, and has ended its processes.
+pub fn remove(project: &Project, tab: &Tab, force: bool) -> Result<Ended> {
+    let torn_down: bool = tear_down(project, tab, force)?;
+    let Saved { snapshot, unlanded, checkout, worktree, sidecar } = saving::save(project, tab, force, torn_down)?;
+    if !force && !unlanded.reasons.is_empty() {
+        notice::warn(format!("the teardown left {}; see snapshot {}", unlanded.reasons.join("; "), snapshot.id));
+    }
     let mut ended: Ended = Ended {
         id: tab.id.clone(),
         snapshot: snapshot.id,
-        kept_branches: Vec::new(),
+        kept_branches: unlanded.kept_branches(tab).into_iter().map(|(branch, _)| branch).collect(),
         kept_submodules: None,
+        kept_folders: tab.worktree.iter().filter(|_| checkout.folder == Folder::Foreign).cloned().collect(),
+        edited_copies: unlanded.edited_copies.clone(),
+        unsaved: snapshot.skipped,
         deeds: Vec::new(),
     };
     claim::release_all(project, tab)?;
-    remove_worktree_and_branch(project, tab, unlanded, &mut ended)?;
+    remove_entry_and_branch(project, tab, &checkout, &unlanded, &mut ended)?;
+    ended.kept_folders.extend(worktree.delete()?);
+    if let Some(root) = &tab.worktree {
+        removal::finish(root)?;
+        let _turn: Lock = project.lock("worktrees")?;
+        project.remove_worktrees_folder(root);
+    }
     failpoint::reach("leave.removed")?;
-    remove_sidecar(project, tab)?;
+    ended.kept_folders.extend(sidecar.delete()?);
+    files::prune_empty(&project.sidecars(), &project.shared.root);
     crate::run::tracked::forget_scratch(project, &tab.id)?;
     Tab::forget(project, &tab.id)?;
-    events::record(
-        project,
-        Some(&tab.id),
-        "leave",
-        format!("ended; its last files are in snapshot {}", ended.snapshot),
-    );
+    let summary: String = format!("ended; its last files are in snapshot {}", ended.snapshot);
+    events::record(project, Some(&tab.id), "leave", [vec![summary], ended.warnings()].concat().join("; "));
     Ok(ended)
 }
 
-fn save(project: &Project, tab: &Tab, force: bool) -> Result<Snapshot> {
-    let note: String = format!("when tab {} ended", tab.id);
-    let snapshot: Snapshot =
-        snapshot::save(project, &Subject::tab(project, tab), Cause::Teardown, Reach::Thorough, &note)?.snapshot;
-    let unsaved: Vec<_> = snapshot.losses().filter(|skipped| !force || skipped.sort != Sort::Ignored).collect();
-    if unsaved.is_empty() {
-        return Ok(snapshot);
-    }
-    let or_force: &str = if unsaved.iter().all(|skipped| skipped.sort == Sort::Ignored) {
-        "; --force deletes ignored files unsaved"
-    } else {
-        ""
+/// Runs `worktree.teardown`. False if there is nothing to run.
+fn tear_down(project: &Project, tab: &Tab, force: bool) -> Result<bool> {
+    let run = || {
+        let checkout: Checkout = Checkout::of(project, tab)?;
+        let Some(tree) = checkout.tree() else { return Ok(false) };
+        if trust::trusted(project)?.teardown.is_empty() {
+            return Ok(false);
+        }
+        if !force {
+            // The tab's processes may have written as they ended, and the teardown may delete anything.
+            Unlanded::of(project, tab)?.require_none(tab, false)?;
+        }
+        crate::run::setup::tear_down(project, tree, &tab.environment(project)).map(|()| true)
     };
-    Err(Error::refused(format!("tab {} has files that no snapshot could hold: {}", tab.id, text::some_of(&unsaved)))
-        .hint(format!("move or delete them, or raise snapshot.max_file_mb in .tabs.toml{or_force}")))
+    if force { Ok(notice::or_warn("the teardown did not finish", run()).unwrap_or(true)) } else { run() }
 }
 
-fn remove_worktree_and_branch(project: &Project, tab: &Tab, unlanded: &Unlanded, ended: &mut Ended) -> Result<()> {
-    let (Some(root), Some(branch)) = (&tab.worktree, &tab.branch) else { return Ok(()) };
-    let (repo, mut lock): (_, Lock) = (&project.repo, project.lock("worktrees")?);
-    for tip in &unlanded.tips {
-        let kept: Branch = Branch::under(KEPT, format!("{}-{}", tab.id, tip.short()));
-        repo.swap_branch(&lock, &project.shared, &kept, Expect::Absent, Some(*tip), "tabs: leave")?;
-        ended.kept_branches.push(kept);
-    }
-    match repo.linked_worktree(root)? {
-        Some(tree) => {
-            if unlanded.in_submodules {
-                let kept: PathBuf = project.state("kept-submodules").join(format!("{}-{}", tab.id, ended.snapshot));
-                tree.move_submodule_git_dirs(&kept)?;
-                ended.kept_submodules = Some(kept);
-            }
-            // A large tree takes seconds to delete, and other tabs wait for this lock to enter.
-            drop(lock);
-            tree.delete_files()?;
-            lock = project.lock("worktrees")?;
-            repo.delete_worktree(&tree)?;
+fn remove_entry_and_branch(
+    project: &Project,
+    tab: &Tab,
+    checkout: &Checkout,
+    unlanded: &Unlanded,
+    ended: &mut Ended,
+) -> Result<()> {
+    let Some(branch) = &tab.branch else { return Ok(()) };
+    let (repo, lock): (_, Lock) = (&project.repo, project.lock("worktrees")?);
+    if let Some(entry) = &checkout.entry {
+        if unlanded.in_submodules {
+            let kept: PathBuf = project.state("kept-submodules").join(format!("{}-{}", tab.id, ended.snapshot));
+            entry.move_submodule_git_dirs(&kept)?;
+            ended.kept_submodules = Some(kept);
         }
-        None => files::remove(root)?,
+        repo.delete_entry(entry)?;
     }
-    let _ = root.parent().map(std::fs::remove_dir);
     // A commit made since the check keeps the branch, as does a checkout of it elsewhere.
     if let Some(tip) = unlanded.branch_tip
         && (repo.checkout_of(&project.shared, branch)?.is_some()
@@ -112,23 +123,5 @@ fn remove_worktree_and_branch(project: &Project, tab: &Tab, unlanded: &Unlanded,
     {
         ended.kept_branches.push(branch.clone());
     }
-    Ok(())
-}
-
-fn remove_sidecar(project: &Project, tab: &Tab) -> Result<()> {
-    let (root, path): (PathBuf, RepoPath) = (tab.sidecar(project).root, RepoPath::from(SIDECARS).join(tab.id.as_str()));
-    let tracked: BTreeSet<PathBuf> =
-        project.shared.tracked(&path)?.iter().map(|path| path.on_disk(&project.shared.root)).collect();
-    if tracked.is_empty() {
-        files::remove(&root)?;
-    } else {
-        for entry in walkdir::WalkDir::new(&root).contents_first(true) {
-            let path: PathBuf = entry.at("list", &root)?.into_path();
-            if !tracked.iter().any(|file| file.starts_with(&path)) {
-                files::remove(&path)?;
-            }
-        }
-    }
-    files::prune_empty(&project.sidecars(), &project.shared.root);
     Ok(())
 }

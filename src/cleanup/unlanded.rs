@@ -4,12 +4,16 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use crate::error::{Error, Result};
-use crate::git::{Change, Git, Merged, Objects, Oid, RepoPath, Worktree};
+use crate::git::{Branch, Change, Expect, Git, Merged, Objects, Oid, RepoPath, Worktree};
+use crate::os::Lock;
 use crate::project::Project;
 use crate::promote::draft;
 use crate::snapshot::{self, Cause};
-use crate::tab::Tab;
+use crate::tab::{self, Checkout, Folder, Sidecar, Tab};
 use crate::{files, text};
+
+/// Holds the branches that keep ended tabs' unlanded commits.
+const KEPT: &str = "tabs-kept";
 
 #[derive(Default)]
 pub struct Unlanded {
@@ -21,6 +25,8 @@ pub struct Unlanded {
     pub in_submodules: bool,
     /// Where the tab's branch was when it was judged.
     pub branch_tip: Option<Oid>,
+    /// Edited copies of the shared tree's ignored files. They cannot land, so they stop only gc.
+    pub edited_copies: Vec<RepoPath>,
 }
 
 impl Unlanded {
@@ -29,20 +35,9 @@ impl Unlanded {
         let repo = &project.repo;
         // Before the files: a commit made in between then keeps the branch.
         found.branch_tip = tab.branch.as_ref().map(|branch| repo.read_ref(&branch.full())).transpose()?.flatten();
-        let entry: Option<Worktree> =
-            tab.worktree.as_deref().map(|root| repo.linked_worktree(root)).transpose()?.flatten();
-        match (tab.tree(), &tab.worktree) {
-            // Without an index, `enter` died before anyone could work here.
-            (Some(tree), _) if tree.git_dir.join("index").exists() => {
-                found.note("uncommitted changes", repo.glance(&tree).dirty()?.into_iter().map(|dirty| dirty.path));
-                found.reasons.extend(tree.unfinished().map(|command| format!("an unfinished {command}")));
-            }
-            (None, Some(root)) => found.note(
-                "files in a folder that git no longer knows",
-                files::list(root)?.iter().map(|path| files::name_of(path)),
-            ),
-            _ => {}
-        }
+        let checkout: Checkout = Checkout::of(project, tab)?;
+        found.note_files(project, tab, &checkout)?;
+        let entry: Option<Worktree> = checkout.entry;
 
         let head: Option<Oid> = entry.as_ref().map(|tree| repo.head_commit(tree)).transpose()?.flatten();
         for tip in found.branch_tip.into_iter().chain(head).collect::<BTreeSet<Oid>>() {
@@ -78,6 +73,44 @@ impl Unlanded {
         Ok(found)
     }
 
+    fn note_files(&mut self, project: &Project, tab: &Tab, checkout: &Checkout) -> Result<()> {
+        let link: Option<PathBuf> = Sidecar::broken_link(project);
+        self.note("a sidecar behind a link that leads nowhere", link.iter().map(|link| link.display()));
+        let Some(root) = &tab.worktree else { return Ok(()) };
+        match (checkout.tree(), checkout.folder) {
+            // Without an index, `enter` died before anyone could work here.
+            (Some(tree), _) if tree.git_dir.join("index").exists() => {
+                let dirty = project.repo.glance(tree).dirty()?;
+                self.note("uncommitted changes", dirty.into_iter().map(|dirty| dirty.path));
+                self.reasons.extend(tree.unfinished().map(|command| format!("an unfinished {command}")));
+                self.edited_copies = tab::edited_copies(project, tree)?;
+            }
+            (_, Folder::Unlinked) => self.note(
+                "files in a folder that git no longer knows",
+                files::list(root)?.iter().map(|path| files::name_of(path)),
+            ),
+            (_, Folder::Missing) => self.note("a worktree that cannot be found", [root.display()]),
+            (_, Folder::Foreign) => self.note("something else in its worktree's place", [root.display()]),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The branch that keeps each of the tips.
+    pub fn kept_branches(&self, tab: &Tab) -> Vec<(Branch, Oid)> {
+        self.tips.iter().map(|tip| (Branch::under(KEPT, format!("{}-{}", tab.id, tip.short())), *tip)).collect()
+    }
+
+    /// Makes those branches, and waits until they and the shared branch are on the disk.
+    pub fn keep_commits(&self, project: &Project, tab: &Tab) -> Result<()> {
+        for (branch, tip) in self.kept_branches(tab) {
+            let lock: Lock = project.lock("worktrees")?;
+            project.repo.swap_branch(&lock, &project.shared, &branch, Expect::Absent, Some(tip), "tabs: leave")?;
+            project.repo.flush_branch(&branch)?;
+        }
+        project.repo.flush_branch(&project.shared_branch()?)
+    }
+
     pub fn require_none(self, tab: &Tab, force: bool) -> Result<Self> {
         if force || self.reasons.is_empty() {
             return Ok(self);
@@ -90,7 +123,7 @@ impl Unlanded {
             .fact("unlanded", &self.reasons))
     }
 
-    fn note(&mut self, what: &str, items: impl IntoIterator<Item = impl std::fmt::Display>) {
+    pub fn note(&mut self, what: &str, items: impl IntoIterator<Item = impl std::fmt::Display>) {
         let list: String = text::some_of(items);
         self.reasons.extend((!list.is_empty()).then(|| format!("{what} ({list})")));
     }

@@ -29,11 +29,12 @@ pub fn run(folder: Result<PathBuf>, args: &Args) -> Exit {
     let too_much: Option<Error> = payload.as_ref().err().filter(|error| error.kind == Kind::Refused).cloned();
     let answer: Result<Answer> = payload.and_then(|payload| {
         // The agent may have changed to a folder outside the repository, and can still reach back in.
-        let found = |folder: &PathBuf| Project::discover(folder).ok().filter(|project| project.state("").exists());
+        let found =
+            |folder: &PathBuf| crate::setup::moved::open(folder).ok().filter(|project| project.state("").exists());
         let launched: Option<PathBuf> = std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from);
         let mut project: Project = match payload.folder.iter().chain(&launched).chain(&folder).find_map(found) {
             Some(project) => project,
-            None => Project::discover(&payload.folder.clone().map_or(folder, Ok)?)?,
+            None => crate::setup::moved::open(&payload.folder.clone().map_or(folder, Ok)?)?,
         };
         project.folder = payload.folder.as_deref().map_or(project.folder.clone(), crate::files::resolve);
         hook::handle(&project, args.agent, &payload)

@@ -30,7 +30,8 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit> {
         }
     }
     ui.say(format!("ended tab {}", ended.id));
-    if args.force {
+    ended.warnings().iter().for_each(crate::notice::warn);
+    if args.force || !ended.edited_copies.is_empty() {
         ui.say(format!("to get its files back, run: tabs snapshot restore {} --to DIR", ended.snapshot));
     }
     ended.kept_branches.iter().for_each(|branch| ui.say(format!("its unlanded commits are on branch {branch}")));

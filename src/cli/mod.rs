@@ -243,7 +243,7 @@ fn dispatch(ui: &Ui, cli: Cli) -> Result<Exit> {
         std::env::set_current_dir(folder).at("change to", folder)?;
     }
     let open = |needs_config: bool| -> Result<Context> {
-        let project: Project = Project::discover(&current_folder()?)?;
+        let project: Project = crate::setup::moved::open(&current_folder()?)?;
         if needs_config {
             project.config()?;
         }

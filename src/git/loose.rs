@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use gix::objs::{Data, Find, Kind};
 
 use super::{Objects, Oid, Repo};
-use crate::error::{AtPath, Result};
+use crate::error::{AtPath, Error, Result};
 use crate::{files, os};
 
 /// gix makes an object's folder and then moves the object in. In between, gc may remove the empty folder.
@@ -30,6 +30,35 @@ pub(super) fn find_despite_gc<'a>(
 impl Find for Objects {
     fn try_find<'a>(&self, id: &gix::oid, buffer: &'a mut Vec<u8>) -> gix::Result<Option<Data<'a>>> {
         find_despite_gc(&self.0, id, buffer)
+    }
+}
+
+impl Objects {
+    /// Reads an object, unless it is missing or its content does not hash to its name.
+    pub(super) fn verified<'a>(&self, id: Oid, buffer: &'a mut Vec<u8>) -> Option<Data<'a>> {
+        self.try_find(&id.0, buffer).ok()?.filter(|object| object.verify_checksum(&id.0).is_ok())
+    }
+
+    pub fn is_whole(&self, id: Oid) -> bool {
+        self.verified(id, &mut Vec::new()).is_some()
+    }
+
+    pub(super) fn loose_path(&self, id: Oid) -> PathBuf {
+        let name: String = id.to_string();
+        self.0.common_dir().join("objects").join(&name[..2]).join(&name[2..])
+    }
+
+    /// Writes a blob and reads it back. A damaged loose object of that name is replaced.
+    pub fn write_blob_verified(&self, bytes: &[u8]) -> Result<Oid> {
+        let id: Oid = self.write_blob(bytes)?;
+        if !self.is_whole(id) {
+            files::remove(&self.loose_path(id))?;
+            if !self.write_blob(bytes).is_ok_and(|_| self.is_whole(id)) {
+                let message: String = format!("object {id} of this repository is damaged");
+                return Err(Error::new(crate::error::Kind::Repository, message).hint("`git fsck` names its pack"));
+            }
+        }
+        Ok(id)
     }
 }
 

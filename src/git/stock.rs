@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 use super::index::Index;
 use super::suspects::Suspects;
 use super::{Change, Git, Oid, Repo, Worktree};
-use crate::error::{AtPath, Result};
+use crate::error::{AtPath, Error, Result};
 use crate::os::Lock;
-use crate::{failpoint, files};
+use crate::removal::{self, Inventory};
+use crate::{failpoint, files, notice};
 
 pub struct Stock {
     pub folder: PathBuf,
@@ -209,14 +210,45 @@ impl Stock {
 
     /// Gives its files up for deletion, in one step.
     pub fn retire(&self) -> Result<()> {
+        self.require_own_folder()?;
         files::optional(files::rename(&self.files(), &self.unfinished())).map(drop).at("remove", &self.files())
     }
 
-    /// Whatever it holds.
+    /// Deletes it, unless someone has written in its files. Those are then still in place, and this returns false.
+    pub fn delete_if_untouched(&self, repo: &Repo) -> Result<bool> {
+        self.require_own_folder()?;
+        removal::put_back(&self.files())?;
+        let mut inventory: Inventory = Inventory::take(&self.files())?;
+        if self.condition(repo)? == Condition::WrittenIn || !inventory.withdraw()?.is_empty() {
+            return Ok(false);
+        }
+        inventory.delete()?;
+        self.delete().map(|()| true)
+    }
+
+    /// Deletes what an unfinished or retired stock consists of. Anything else in its folder stays, with a warning.
     pub fn delete(&self) -> Result<()> {
-        self.retire()?;
-        super::worktree::remove_tree(&self.unfinished())?;
-        files::remove(&self.folder)
+        self.require_own_folder()?;
+        removal::finish(&self.files())?;
+        removal::discard(&self.unfinished(), &self.folder)?;
+        let (own, others): (Vec<PathBuf>, Vec<PathBuf>) = files::list(&self.folder)?.into_iter().partition(|path| {
+            let name: String = files::name_of(path);
+            ["index", "index.lock", "settings", ".gitignore"].contains(&name.as_str()) || name.starts_with(".tabs-")
+        });
+        own.iter().try_for_each(|path| files::remove(path))?;
+        if others.is_empty() {
+            return files::optional(std::fs::remove_dir(&self.folder)).map(drop).at("remove", &self.folder);
+        }
+        notice::warn(format!("{} is kept, since it holds files that tabs did not put there", self.folder.display()));
+        Ok(())
+    }
+
+    fn require_own_folder(&self) -> Result<()> {
+        if files::stat(&self.folder)?.is_some_and(|found| !found.is_dir()) {
+            let message: String = format!("{} is no longer the folder that tabs made", self.folder.display());
+            return Err(Error::refused(message).hint("move it away"));
+        }
+        Ok(())
     }
 }
 

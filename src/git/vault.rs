@@ -1,32 +1,37 @@
 //! An object store of its own, which the repository's gc, clones and pushes never see.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::{Entry, Git, Mode, Objects, Oid, Repo, RepoPath, Worktree};
-use crate::error::{AtPath, Result};
-use crate::{files, os};
+use crate::error::{AtPath, Error, Kind, Result};
+use crate::files;
 
 pub struct Vault {
-    folder: PathBuf,
+    pub(super) folder: PathBuf,
     pub objects: Objects,
 }
 
 impl Vault {
-    /// Makes it if need be. The caller holds a lock on it for as long as it is open.
+    /// Makes it if need be, and rewrites what a power cut has emptied. Any number of processes may add to it at once.
     pub fn open(repo: &Repo, folder: &Path) -> Result<Self> {
-        if !folder.join("HEAD").exists() {
-            ["objects/pack", "refs"].iter().try_for_each(|name| files::make_folder(&folder.join(name)))?;
-            // It holds secrets that git ignores.
-            os::make_private(folder).at("protect", folder)?;
-            let format: gix::hash::Kind = repo.gix.object_hash();
-            let config: String =
-                format!("[core]\nrepositoryformatversion = 1\nbare = true\n[extensions]\nobjectformat = {format}\n");
-            files::write(&folder.join("config"), config)?;
-            files::write(&folder.join("HEAD"), "ref: refs/heads/none\n")?;
+        let format: gix::hash::Kind = repo.gix.object_hash();
+        let config: String =
+            format!("[core]\nrepositoryformatversion = 1\nbare = true\n[extensions]\nobjectformat = {format}\n");
+        // It holds secrets that git ignores.
+        files::make_private_folder(folder)?;
+        ["objects/pack", "refs"].iter().try_for_each(|name| files::make_folder(&folder.join(name)))?;
+        for (name, content) in [("config", config.as_str()), ("HEAD", "ref: refs/heads/none\n")] {
+            if files::read(&folder.join(name))?.as_deref() != Some(content.as_bytes()) {
+                files::write(&folder.join(name), content)?;
+            }
         }
         let options = gix::open::Options::isolated().open_path_as_is(true);
         Ok(Self { folder: folder.to_owned(), objects: Objects(gix::open_opts(folder, options)?) })
+    }
+
+    pub(super) fn git(&self) -> Git {
+        Git::at(&self.folder).env("GIT_DIR", ".")
     }
 
     /// Copies in a whole tree. `known` is one that is here already, to compare with.
@@ -44,10 +49,13 @@ impl Vault {
         git.arg(self.folder.join("objects/pack/pack")).input(list).run().map(drop)
     }
 
+    /// Copies in one object, unless the repository's own copy is missing or damaged.
     pub fn import(&self, repo: &Repo, id: Oid) -> Result<()> {
-        use gix::objs::{FindExt, Write};
+        use gix::objs::Write;
         let mut buffer: Vec<u8> = Vec::new();
-        let object: gix::objs::Data<'_> = repo.objects.find(&id.0, &mut buffer)?;
+        let object: gix::objs::Data<'_> = repo.objects.verified(id, &mut buffer).ok_or_else(|| {
+            Error::new(Kind::Repository, format!("object {id} of this repository is missing or damaged"))
+        })?;
         Ok(self.objects.0.objects.write_buf_with_known_id(object.kind, object.data, id.0).map(drop)?)
     }
 
@@ -70,7 +78,7 @@ impl Vault {
         Ok(())
     }
 
-    fn lacks(&self, id: Oid) -> bool {
+    pub(super) fn lacks(&self, id: Oid) -> bool {
         !self.objects.0.objects.exists_without_refresh(&id.0)
     }
 
@@ -79,8 +87,8 @@ impl Vault {
         if paths.is_empty() {
             return Ok(());
         }
-        let index: PathBuf = self.folder.join("restore-index");
-        files::remove(&index.with_extension("lock"))?;
+        let scratch: tempfile::TempDir = tempfile::tempdir_in(&self.folder).at("write", &self.folder)?;
+        let index: PathBuf = scratch.path().join("index");
         // Quoted, since a colon would end the path.
         let alternate: String =
             format!("\"{}\"", self.folder.join("objects").to_string_lossy().replace('\\', "\\\\").replace('"', "\\\""));
@@ -90,26 +98,40 @@ impl Vault {
             git.env("GIT_INDEX_FILE", &index).env("GIT_ALTERNATE_OBJECT_DIRECTORIES", &alternate)
         };
         git().args(["read-tree", &tree.to_string()]).run()?;
-        git().args(["checkout-index", "-f", "-z", "--stdin", "--prefix"]).arg(target.join("")).items(paths).run()?;
-        files::remove(&index)
+        git()
+            .args(["checkout-index", "-f", "-z", "--stdin", "--prefix"])
+            .arg(target.join(""))
+            .items(paths)
+            .run()
+            .map(drop)
     }
 
-    /// Drops every object that none of these trees reaches.
-    pub fn keep_only(self, trees: impl IntoIterator<Item = Oid>) -> Result<()> {
+    /// Writes all that these trees reach into one flushed pack. Returns the files that it supersedes.
+    pub fn repack(&self, trees: &BTreeSet<Oid>) -> Result<Vec<PathBuf>> {
         let objects: PathBuf = self.folder.join("objects");
-        let roots: String = trees.into_iter().map(|id| format!("{id}\n")).collect();
-        let git: Git = Git::at(&self.folder).env("GIT_DIR", ".").args([
-            "pack-objects",
-            "-q",
-            "--revs",
-            "--missing=allow-any",
-            "--window=0",
-        ]);
-        let kept: String = git.arg(objects.join("pack/pack")).input(roots).text()?;
-        let (mut old, is_kept) =
-            (files::walk(&objects)?, |file: &PathBuf| kept.lines().any(|name| files::name_of(file).contains(name)));
+        let mut old: Vec<PathBuf> = files::walk(&objects)?;
+        let roots: String = trees.iter().map(|id| format!("{id}\n")).collect();
+        let git: Git = self.git().args(["pack-objects", "-q", "--revs", "--missing=allow-any", "--window=0"]);
+        let names: String = git.arg(objects.join("pack/pack")).input(roots).text()?;
+        self.flush([])?;
+        old.retain(|file| !names.lines().any(|name| files::name_of(file).contains(name)));
         // Indexes first: a pack without one is passed over, but an index without its pack is an error.
         old.sort_by_key(|file| file.extension().is_none_or(|extension| extension != "idx"));
-        old.iter().filter(|file| !is_kept(file)).try_for_each(|file| files::remove(file))
+        Ok(old)
+    }
+
+    /// Waits until these objects, and every pack, are on the disk.
+    pub fn flush(&self, ids: impl IntoIterator<Item = Oid>) -> Result<()> {
+        /// The file system serves flushes that wait together with one write.
+        const THREADS: usize = 16;
+        let objects: PathBuf = self.folder.join("objects");
+        let loose = ids.into_iter().map(|id| self.objects.loose_path(id)).filter(|file| file.exists());
+        let stored: Vec<PathBuf> = loose.chain(files::list(&objects.join("pack"))?).collect();
+        let folders: BTreeSet<&Path> =
+            stored.iter().filter_map(|file| file.parent()).chain(objects.ancestors().take(3)).collect();
+        let all: Vec<&Path> = stored.iter().map(PathBuf::as_path).chain(folders).collect();
+        // Another writer's temporary file may be gone by now.
+        let flush = |path: &&Path| files::optional(crate::os::flush(path)).map(drop).at("flush", path);
+        crate::parallel::map(&all, THREADS, flush).into_iter().collect()
     }
 }

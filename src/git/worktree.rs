@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Branch, Git, Head, Oid, Repo};
+use super::{Branch, Entry, Git, Head, Oid, Repo, RepoPath};
 use crate::error::{AtPath, Error, Kind, Result};
 use crate::os::Lock;
-use crate::{files, parallel};
+use crate::{files, removal};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Worktree {
@@ -25,11 +25,6 @@ impl Worktree {
 
     pub fn git(&self) -> Git {
         Git::at(&self.root)
-    }
-
-    /// Whatever they hold. Git's entry for the tree stays.
-    pub fn delete_files(&self) -> Result<()> {
-        vanish(&self.root, self.root.parent().unwrap_or(&self.root))
     }
 
     /// Works even when the tree's folder is gone.
@@ -106,20 +101,28 @@ impl Worktree {
 impl Repo {
     /// Every linked worktree that git knows, whether or not its folder still exists.
     pub fn linked_worktrees(&self) -> Result<Vec<Worktree>> {
-        let mut trees: Vec<Worktree> = Vec::new();
-        for git_dir in files::list(&self.common_dir.join("worktrees"))? {
-            let Some(link) = files::read(&git_dir.join("gitdir"))? else { continue };
-            let dot_git: PathBuf = files::resolve(&git_dir.join(crate::os::path_from_bytes(link.trim_ascii_end())));
-            trees.extend(dot_git.parent().map(|root| Worktree { root: root.to_owned(), git_dir }));
-        }
-        Ok(trees)
+        let entries: Vec<PathBuf> = files::list(&self.common_dir.join("worktrees"))?;
+        entries.iter().filter_map(|git_dir| Worktree::of_entry(git_dir).transpose()).collect()
     }
 
     pub fn linked_worktree(&self, root: &Path) -> Result<Option<Worktree>> {
-        match Worktree::at(root).filter(|tree| tree.git_dir.starts_with(&self.common_dir)) {
+        match Worktree::at(root).filter(|tree| self.has_entry(&tree.git_dir)) {
             Some(tree) => Ok(Some(tree)),
             None => Ok(self.linked_worktrees()?.into_iter().find(|tree| tree.root == root)),
         }
+    }
+
+    /// Whether `git_dir` is where this repository keeps, or kept, the entry of a linked worktree.
+    pub fn has_entry(&self, git_dir: &Path) -> bool {
+        git_dir.parent() == Some(&self.common_dir.join("worktrees"))
+    }
+
+    /// The staged changes of a worktree whose folder may be gone.
+    pub fn staged_without_files(&self, entry: &Worktree) -> Result<Vec<(RepoPath, Entry)>> {
+        let head: Option<Oid> = self.head_commit(entry)?.filter(|_| entry.git_dir.join("index").exists());
+        let inside: Worktree = Worktree { root: entry.git_dir.clone(), git_dir: entry.git_dir.clone() };
+        let staged = head.map(|head| inside.staged(None, head)).transpose()?.into_iter().flatten();
+        Ok(staged.filter_map(|(path, entry)| Some((path, entry?))).collect())
     }
 
     /// The working tree that has `branch` checked out.
@@ -191,29 +194,24 @@ impl Repo {
         if filled { tree.git().args(["checkout-index", "--all", "--index"]).run().map(drop) } else { Ok(()) }
     }
 
-    /// Deletes a worktree's files and git's entry for it, whatever they hold.
+    /// Deletes a worktree that holds nobody's work, and git's entry for it.
     pub fn delete_worktree(&self, tree: &Worktree) -> Result<()> {
-        tree.delete_files()?;
-        vanish(&tree.git_dir, &self.common_dir)
+        removal::discard(&tree.root, tree.root.parent().unwrap_or(&tree.root))?;
+        self.delete_entry(tree)
     }
-}
 
-/// Removes a folder by way of `aside`, in one step: a half-deleted tree would look like uncommitted
-/// deletions, and other git commands read the worktrees' entries at any time.
-fn vanish(folder: &Path, aside: &Path) -> Result<()> {
-    let aside: PathBuf = aside.join(format!("_tabs-removed-{}", files::name_of(folder)));
-    files::remove(&aside)?;
-    files::optional(files::rename(folder, &aside)).at("remove", folder)?;
-    remove_tree(&aside)
-}
+    pub fn delete_entry(&self, tree: &Worktree) -> Result<()> {
+        removal::discard(&tree.git_dir, &self.common_dir)
+    }
 
-/// With several threads, since on many disks each deletion waits for the device. No link is followed.
-pub(super) fn remove_tree(folder: &Path) -> Result<()> {
-    const THREADS: usize = 8;
-    let top = walkdir::WalkDir::new(folder).follow_root_links(false).min_depth(1).max_depth(2).into_iter().flatten();
-    let whole = top.filter(|entry| entry.depth() == 2 || !entry.file_type().is_dir());
-    let parts: Vec<PathBuf> = whole.map(walkdir::DirEntry::into_path).collect();
-    // What fails here fails again below, and is reported there.
-    parallel::map(&parts, THREADS.min(parts.len() / 16), |part| drop(files::remove(part)));
-    files::remove(folder)
+    /// Waits until a branch's present value is on the disk, unless it is in `packed-refs`, which git flushes.
+    pub fn flush_branch(&self, branch: &Branch) -> Result<()> {
+        let mut paths: Vec<PathBuf> = files::list(&self.common_dir.join("reftable"))?;
+        paths.push(self.common_dir.join(if self.reftable { "reftable".to_owned() } else { branch.full() }));
+        let changed = paths.iter().flat_map(|path| path.ancestors().take_while(|path| *path != self.common_dir));
+        changed
+            .collect::<std::collections::BTreeSet<&Path>>()
+            .into_iter()
+            .try_for_each(|path| files::optional(crate::os::flush(path)).map(drop).at("flush", path))
+    }
 }

@@ -105,6 +105,30 @@ pub fn remove(path: &Path, metadata: &Metadata) -> std::io::Result<()> {
     if metadata.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }
 }
 
+/// Lets the owner list a folder and delete from it.
+pub fn make_writable_folder(path: &Path) -> std::io::Result<()> {
+    let found: Metadata = path.symlink_metadata()?;
+    if !found.is_dir() || found.mode() & 0o700 == 0o700 {
+        return Ok(());
+    }
+    fs::set_permissions(path, Permissions::from_mode(found.mode() | 0o700))
+}
+
+pub fn is_mount_point(folder: &Path) -> bool {
+    // A bind mount has the device of its source, and a btrfs subvolume one of its own.
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::fs::{AtFlags, CWD, StatxAttributes, StatxFlags, statx};
+        if let Ok(answer) = statx(CWD, folder, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::empty())
+            && answer.stx_attributes_mask.contains(StatxAttributes::MOUNT_ROOT)
+        {
+            return answer.stx_attributes.contains(StatxAttributes::MOUNT_ROOT);
+        }
+    }
+    let device = |path: &Path| path.metadata().ok().map(|found| found.dev());
+    device(folder).zip(folder.parent().and_then(device)).is_some_and(|(own, parents)| own != parents)
+}
+
 pub(super) fn same_file(one: &Metadata, other: &Metadata) -> bool {
     (one.dev(), one.ino()) == (other.dev(), other.ino())
 }

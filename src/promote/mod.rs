@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 
 pub use batch::require_own_paths;
 pub use remote::Pulled;
-pub use stage::remove_stage;
+pub use stage::{is_stage, locate_stage, remove_stage};
 pub use sync::{Synced, sync};
 
 use self::receipt::Receipt;

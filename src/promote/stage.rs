@@ -1,14 +1,14 @@
 //! A private worktree, reused so that build caches stay warm, for running things on an exact tree.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
 use crate::git::{Git, Head, Oid, Worktree};
-use crate::os::Lock;
+use crate::os::{self, Lock};
 use crate::project::Project;
 use crate::run::launch::{Errand, ErrandResult};
 use crate::run::{Limit, manifest, setup, stop};
-use crate::{files, trust};
+use crate::{files, removal, trust};
 
 pub struct Stage {
     pub tree: Worktree,
@@ -16,8 +16,58 @@ pub struct Stage {
 }
 
 /// No tab id starts with an underscore.
+const NAME: &str = "_stage";
+const LOCK_REASON: &str = "tabs runs hooks and checks here";
+
+/// Git's entry for it, which a move of the repository leaves pointing at the old place.
+fn stage_entry(project: &Project) -> Result<Option<Worktree>> {
+    Ok(project.repo.linked_worktrees()?.into_iter().find(is_stage))
+}
+
+pub fn is_stage(tree: &Worktree) -> bool {
+    tree.lock_reason().starts_with(LOCK_REASON)
+}
+
+/// Links it to its entry again after a move, so that its caches stay warm. If it is not found, the next check makes another.
+pub fn locate_stage(project: &Project, also: &[PathBuf]) -> Result<()> {
+    let _turn: Lock = project.lock("worktrees")?;
+    let Some(entry) = stage_entry(project)?.filter(|entry| !entry.is_linked()) else { return Ok(()) };
+    let usual: PathBuf =
+        project.worktrees().unwrap_or_else(|_| project.default_worktrees()).join(files::name_of(&entry.root));
+    match crate::tab::find_folder(project, &entry, [&entry.root, &usual].into_iter().chain(also)) {
+        Some(found) => found.relink(),
+        None => project.repo.delete_entry(&entry),
+    }
+}
+
+/// Its usual place, unless something else is there, such as the stage of another repository with the same `worktree.root`.
 fn root(project: &Project) -> Result<PathBuf> {
-    Ok(project.worktrees()?.join("_stage"))
+    let (folder, repo): (PathBuf, _) = (project.worktrees()?, &project.repo);
+    let suffix: String = repo.objects.hash(os::path_bytes(&repo.common_dir))?.short();
+    let [usual, other]: [PathBuf; 2] = [NAME.to_owned(), format!("{NAME}-{suffix}")].map(|name| folder.join(name));
+    let root: PathBuf = if files::stat(&other)?.is_none() && is_ours(project, &usual)? { usual } else { other };
+    if is_ours(project, &root)? {
+        return Ok(root);
+    }
+    Err(Error::refused(format!("{} is in the way of the check worktree", root.display())).hint("move it away"))
+}
+
+/// Whether `root` is free, or is a stage that this repository made.
+fn is_ours(project: &Project, root: &Path) -> Result<bool> {
+    Ok(match (files::stat(root)?, Worktree::link_in(root)) {
+        (None, _) => true,
+        (Some(found), _) if !found.is_dir() => false,
+        (_, Some(git_dir)) => {
+            let tree: Worktree = Worktree { root: root.to_owned(), git_dir };
+            project.repo.has_entry(&tree.git_dir) && (is_stage(&tree) || !tree.git_dir.join("HEAD").exists())
+        }
+        (_, None) => files::list(root)?.is_empty(),
+    })
+}
+
+/// Deletes git's entry, and the folder too if that is still the stage.
+fn delete(project: &Project, entry: &Worktree) -> Result<()> {
+    if is_ours(project, &entry.root)? { project.repo.delete_worktree(entry) } else { project.repo.delete_entry(entry) }
 }
 
 /// Names the stage for whatever runs on it.
@@ -25,7 +75,10 @@ const INSIDE: &str = "TABS_STAGE";
 
 /// A hook or check that waited for the stage or the queue would wait for the promote that is waiting for it.
 pub fn require_outside(project: &Project) -> Result<()> {
-    if std::env::var_os(INSIDE).map(PathBuf::from) != Some(root(project)?) {
+    if std::env::var_os(INSIDE)
+        .and_then(|root| Worktree::link_in(root.as_ref()))
+        .is_none_or(|git_dir| !project.repo.has_entry(&git_dir))
+    {
         return Ok(());
     }
     Err(Error::refused("a hook or check that a promote is running cannot itself check, promote or pull")
@@ -88,18 +141,13 @@ impl Stage {
         {
             stop::remove(project, item)?;
         }
-        let tree: Worktree = match repo.linked_worktree(&root)? {
-            Some(tree) if Worktree::at(&root).is_some() => tree,
-            broken => {
+        let tree: Worktree = match Worktree::at(&root).filter(Worktree::is_linked) {
+            Some(tree) => tree,
+            None => {
                 let turn: Lock = project.lock("worktrees")?;
-                broken.map_or_else(|| files::remove(&root), |tree| repo.delete_worktree(&tree))?;
-                repo.register_worktree(
-                    &turn,
-                    &project.shared,
-                    &root,
-                    &Head::Detached(commit),
-                    "tabs runs hooks and checks here",
-                )?
+                stage_entry(project)?.map_or(Ok(()), |entry| delete(project, &entry))?;
+                removal::discard(&root, &project.worktrees()?)?;
+                repo.register_worktree(&turn, &project.shared, &root, &Head::Detached(commit), LOCK_REASON)?
             }
         };
         let stage: Self = Self { tree, lock };
@@ -107,13 +155,13 @@ impl Stage {
         ["index.lock", "HEAD.lock", "reftable/tables.list.lock"]
             .iter()
             .try_for_each(|name| files::remove(&stage.tree.git_dir.join(name)))?;
-        stage
-            .git()?
-            .no_hooks()
-            .config("core.sparseCheckout", "false")
-            .args(["checkout", "--quiet", "--force", "--detach", &commit.to_string()])
-            .run()?;
-        stage.git()?.args(["clean", "-ffdq"]).run()?;
+        let reset = || {
+            let git: Git = stage.git()?.no_hooks().config("core.sparseCheckout", "false");
+            git.args(["checkout", "--quiet", "--force", "--detach", &commit.to_string()]).run()?;
+            stage.git()?.args(["clean", "-ffdq"]).run()
+        };
+        // A check may have left folders that are read-only.
+        reset().or_else(|_| removal::make_writable(&stage.tree.root).and_then(|()| reset()))?;
         Ok(stage)
     }
 
@@ -124,9 +172,9 @@ impl Stage {
 
 /// True if there was one.
 pub fn remove_stage(project: &Project) -> Result<bool> {
-    let Some(tree) = project.repo.linked_worktree(&root(project)?)? else { return Ok(false) };
+    let Some(entry) = stage_entry(project)? else { return Ok(false) };
     let _locks: [Lock; 2] = [project.lock("stage")?, project.lock("worktrees")?];
-    project.repo.delete_worktree(&tree)?;
-    let _ = std::fs::remove_dir(project.worktrees()?);
+    delete(project, &entry)?;
+    project.remove_worktrees_folder(&entry.root);
     Ok(true)
 }

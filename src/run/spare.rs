@@ -156,7 +156,7 @@ pub fn trim(project: &Project, keep: usize, dry_run: bool) -> Result<Vec<PathBuf
             spare.stop_maker()?;
             set_aside.extend(spare.dispose(project, Lock::wait(&spare.lock_path(project))?)?);
             let _turn: Lock = project.lock("worktrees")?;
-            let _ = spare.stock.folder.parent().map(std::fs::remove_dir);
+            project.remove_worktrees_folder(&spare.stock.folder);
         }
     }
     Ok(set_aside)
@@ -235,13 +235,13 @@ impl Spare {
     /// Returns where its files went if someone wrote in it. The item goes last, so that a kill leaves nothing unlisted.
     fn dispose(&self, project: &Project, lock: Lock) -> Result<Option<PathBuf>> {
         let mut set_aside: Option<PathBuf> = None;
-        if self.stock.condition(&project.repo)? == Condition::WrittenIn {
+        if !self.stock.delete_if_untouched(&project.repo)? {
             let aside: PathBuf = self.place_aside();
             files::rename(&self.stock.files(), &aside).at("create", &aside)?;
             events::record(project, None, "spare", format!("kept a spare that was written in as {}", aside.display()));
             set_aside = Some(aside);
+            self.stock.delete()?;
         }
-        self.stock.delete()?;
         Manifest::open(project)?.strike(&self.key)?;
         lock.remove().map(|()| set_aside)
     }

@@ -2,6 +2,7 @@
 
 pub mod agents;
 pub mod doctor;
+pub mod moved;
 mod ready;
 
 use crate::claim::step;

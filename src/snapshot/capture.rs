@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::{Cause, Content, Reach, SkipReason, Skipped, Snapshot, Sort, Subject};
 use crate::config::SnapshotConfig;
 use crate::error::Result;
-use crate::git::{Dirty, Entry, Mode, Objects, Oid, RepoPath, State, Vault};
+use crate::git::{Dirty, Entry, Mode, Objects, Oid, Repo, RepoPath, State, Vault, Worktree};
 use crate::project::{Project, SIDECARS};
 use crate::time::Timestamp;
 use crate::{files, os};
@@ -89,14 +89,53 @@ impl<'a> Capture<'a> {
             for path in unwatched.into_iter().chain(stripped) {
                 capture.add(path.on_disk(&tree.root), path, Sort::Ignored);
             }
-        } else if !subject.sidecars.contains(&subject.root) {
-            // Git no longer knows this folder, so all of it may be work.
+            if reach == Reach::Thorough {
+                capture.add_submodules(&project.repo, tree, &RepoPath::default())?;
+            }
+        } else if subject.whole_folder {
             capture.add(subject.root.clone(), RepoPath::default(), Sort::Work);
+        }
+        for folder in &subject.git_folders {
+            let path: RepoPath = RepoPath::within(&subject.root, folder).unwrap_or_default();
+            if !capture.skipped.iter().any(|skipped| path.is_under(&skipped.path))
+                && !capture.picked.iter().any(|picked| picked.path.is_under(&path))
+            {
+                capture.add(folder.clone(), path, Sort::Work);
+            }
+        }
+        if let Some(entry) = &subject.entry {
+            capture.staged.extend(project.repo.staged_without_files(entry)?);
         }
         for sidecar in &subject.sidecars {
             capture.add(sidecar.clone(), RepoPath::from(SIDECARS).join(files::name_of(sidecar)), Sort::Sidecar);
         }
+        capture.limit_ignored();
         Ok(capture)
+    }
+
+    /// Git lists neither a submodule's ignored files, nor files in the folder of one that is not checked out.
+    fn add_submodules(&mut self, repo: &Repo, tree: &Worktree, prefix: &RepoPath) -> Result<()> {
+        let Some(head) = repo.head_commit(tree)? else { return Ok(()) };
+        let committed: BTreeMap<RepoPath, Entry> =
+            repo.objects.files(repo.objects.tree_of(head)?, &RepoPath::default())?;
+        for (path, _) in committed.iter().filter(|(_, entry)| entry.mode == Mode::Submodule) {
+            let (folder, outer): (PathBuf, RepoPath) = (path.on_disk(&tree.root), prefix.join(path));
+            let is_folder: bool =
+                path.blocker(&tree.root)?.is_none() && files::stat(&folder)?.is_some_and(|found| found.is_dir());
+            // One that has changes is picked whole.
+            if !is_folder || self.picked.iter().any(|picked| picked.path.is_under(&outer)) {
+                continue;
+            }
+            let Some(inner) = Worktree::at(&folder) else {
+                self.add(folder, outer, Sort::Work);
+                continue;
+            };
+            for dirty in inner.dirty_and_ignored()? {
+                self.add_listed(outer.join(&dirty.path), dirty.state)?;
+            }
+            self.add_submodules(&Repo::open(&inner.git_dir, Some(&inner.root))?, &inner, &outer)?;
+        }
+        Ok(())
     }
 
     fn add_listed(&mut self, path: RepoPath, state: State) -> Result<()> {
@@ -209,8 +248,8 @@ impl<'a> Capture<'a> {
     }
 
     /// Stores all but the tree of `HEAD`, which only a snapshot that is kept needs.
-    pub fn store(mut self, project: &Project, vault: &Vault, cause: Cause, note: &str) -> Result<Snapshot> {
-        self.limit_ignored();
+    pub fn store(&self, project: &Project, vault: &Vault, cause: Cause, note: &str) -> Result<Snapshot> {
+        let mut skipped: Vec<Skipped> = self.skipped.clone();
         let (repo, objects): (_, &Objects) = (&project.repo, &vault.objects);
         let tree = |entries: &BTreeMap<RepoPath, Entry>| {
             objects.edit(objects.empty_tree(), entries.iter().map(|(path, entry)| (path, Some(*entry))))
@@ -220,13 +259,14 @@ impl<'a> Capture<'a> {
         let [mut work, mut ignored, mut sidecars, mut deleted, mut staged]: [BTreeMap<RepoPath, Entry>; 5] =
             Default::default();
         let mut private: BTreeSet<RepoPath> = BTreeSet::new();
-        for picked in self.picked {
+        for picked in &self.picked {
+            let path: RepoPath = picked.path.clone();
             let content: Vec<u8> = match Objects::raw_content(&picked.file, picked.mode) {
                 Ok(content) => content,
                 Err(_) => {
                     let remains: bool = picked.file.symlink_metadata().is_ok();
-                    self.skipped.extend(remains.then_some(Skipped {
-                        path: picked.path,
+                    skipped.extend(remains.then_some(Skipped {
+                        path,
                         reason: SkipReason::Unreadable,
                         sort: picked.sort,
                     }));
@@ -236,19 +276,23 @@ impl<'a> Capture<'a> {
             let entry: Entry = Entry { mode: picked.mode, id: objects.write_blob(&content)? };
             private.extend(picked.private.then(|| picked.path.clone()));
             match picked.sort {
-                Sort::Work => work.insert(picked.path, entry),
-                Sort::Ignored => ignored.insert(picked.path, entry),
-                Sort::Sidecar => sidecars.insert(picked.path, entry),
+                Sort::Work => work.insert(path, entry),
+                Sort::Ignored => ignored.insert(path, entry),
+                Sort::Sidecar => sidecars.insert(path, entry),
             };
         }
-        for path in self.gone {
+        for path in self.gone.iter().cloned() {
             deleted.extend(
                 repo.objects.entry(base, &path)?.filter(|entry| entry.mode != Mode::Folder).map(|entry| (path, entry)),
             );
         }
-        for (path, entry) in self.staged.into_iter().filter(|(_, entry)| entry.mode != Mode::Submodule) {
-            vault.import(repo, entry.id)?;
-            staged.insert(path, entry);
+        for (path, entry) in self.staged.iter().filter(|(_, entry)| entry.mode != Mode::Submodule).cloned() {
+            if repo.objects.is_whole(entry.id) {
+                vault.import(repo, entry.id)?;
+                staged.insert(path, entry);
+            } else {
+                skipped.push(Skipped { path, reason: SkipReason::Damaged, sort: Sort::Work });
+            }
         }
         Ok(Snapshot {
             id: String::new(),
@@ -268,7 +312,7 @@ impl<'a> Capture<'a> {
                 staged: tree(&staged)?,
                 private,
             },
-            skipped: self.skipped,
+            skipped,
         })
     }
 }

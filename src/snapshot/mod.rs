@@ -4,6 +4,7 @@
 //! It depends on nothing in the repository's own object store, and taking one touches no index.
 
 mod capture;
+mod damage;
 mod park;
 mod restore;
 mod shelf;
@@ -13,18 +14,20 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use damage::{repair, verify};
 pub use park::{park, unpark};
 pub use restore::{Restored, restore};
-pub use shelf::{expire, list};
+pub use shelf::{expire, list, relocate};
 
 use self::capture::Capture;
+use self::damage::Depth;
 use self::shelf::Shelf;
-use crate::error::Result;
-use crate::git::{Oid, RepoPath, Worktree};
+use crate::error::{Error, Kind, Result};
+use crate::git::{Audit, Oid, RepoPath, Worktree};
 use crate::name::TabId;
 use crate::project::Project;
 use crate::store::Versioned;
-use crate::tab::Tab;
+use crate::tab::{Checkout, Folder, Sidecar, Tab};
 use crate::time::Timestamp;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -93,6 +96,8 @@ pub enum SkipReason {
     /// Dependencies and caches.
     Rebuildable,
     Repository,
+    /// Its stored copy cannot be read back, and no other was found.
+    Damaged,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -111,6 +116,7 @@ impl std::fmt::Display for Skipped {
             SkipReason::Unreadable => "unreadable",
             SkipReason::Rebuildable => "dependencies or cache",
             SkipReason::Repository => "a nested repository",
+            SkipReason::Damaged => "damaged",
         };
         write!(f, "{} ({reason})", self.path)
     }
@@ -136,6 +142,12 @@ pub struct Subject {
     tab: Option<TabId>,
     /// Sidecar folders that go with it.
     sidecars: Vec<PathBuf>,
+    /// Whether git no longer knows `root`, so that all of it may be work.
+    whole_folder: bool,
+    /// Git's entry for a worktree whose files are not to be had. Its index may hold the only copy of a change.
+    entry: Option<Worktree>,
+    /// The `.git` folders below `root`. Git lists none that lies in a tracked folder.
+    git_folders: Vec<PathBuf>,
 }
 
 impl Subject {
@@ -145,21 +157,31 @@ impl Subject {
         // A damaged record must not stand between work and its snapshot.
         let tab: Option<Tab> = Tab::at_worktree(project, &tree.root).ok().flatten().filter(|_| !shared);
         let sidecars: Vec<PathBuf> = if shared {
-            crate::files::list(&project.sidecars())?
+            Sidecar::all(project)?.into_iter().map(|sidecar| sidecar.root).collect()
         } else {
             tab.iter().map(|tab| tab.sidecar(project).root).collect()
         };
-        Ok(Self { root: tree.root.clone(), tree: Some(tree.clone()), tab: tab.map(|tab| tab.id), sidecars })
+        Ok(Self::new(tree.root.clone(), Some(tree.clone()), tab.map(|tab| tab.id), sidecars))
     }
 
-    /// Whatever is left of a tab's worktree and sidecar.
+    /// A tab's worktree and sidecar.
     pub fn tab(project: &Project, tab: &Tab) -> Self {
+        Self::new(tab.folder(project), tab.tree(), Some(tab.id.clone()), vec![tab.sidecar(project).root])
+    }
+
+    /// Whatever is left of a tab that is about to be removed.
+    pub fn remains(project: &Project, tab: &Tab, checkout: &Checkout, git_folders: Vec<PathBuf>) -> Self {
         Self {
-            root: tab.folder(project),
-            tree: tab.tree(),
-            tab: Some(tab.id.clone()),
-            sidecars: vec![tab.sidecar(project).root],
+            tree: checkout.tree().cloned(),
+            whole_folder: checkout.folder == Folder::Unlinked,
+            entry: checkout.entry.clone().filter(|_| checkout.tree().is_none()),
+            git_folders,
+            ..Self::tab(project, tab)
         }
+    }
+
+    fn new(root: PathBuf, tree: Option<Worktree>, tab: Option<TabId>, sidecars: Vec<PathBuf>) -> Self {
+        Self { root, tree, tab, sidecars, whole_folder: false, entry: None, git_folders: Vec::new() }
     }
 }
 
@@ -177,14 +199,31 @@ pub struct Saved {
     pub new: bool,
 }
 
+/// Takes a snapshot and reads it back. It is on the disk when this returns.
 pub fn save(project: &Project, subject: &Subject, cause: Cause, reach: Reach, note: &str) -> Result<Saved> {
+    take(project, subject, cause, reach, note, true)
+}
+
+fn take(project: &Project, subject: &Subject, cause: Cause, reach: Reach, note: &str, flushed: bool) -> Result<Saved> {
     let capture: Capture = Capture::survey(project, subject, cause, reach)?;
-    let shelf: Shelf = Shelf::open(project)?;
+    let (mut shelf, mut audit): (Shelf, Audit) = (Shelf::open(project)?, Audit::default());
+    let mut store = |shelf: &Shelf| {
+        let snapshot: Snapshot = capture.store(project, &shelf.vault, cause, note)?;
+        let unreadable = || Error::new(Kind::Io, "the snapshot cannot be read back").hint("check the disk");
+        shelf.is_whole(&mut audit, &snapshot, Depth::Uncommitted).then_some(snapshot).ok_or_else(unreadable)
+    };
+    // An object that was there already may be damaged, and is written anew once it is out of the way.
+    let mut snapshot: Snapshot = store(&shelf).or_else(|_| shelf.drop_damaged().and_then(|()| store(&shelf)))?;
+    crate::failpoint::reach("snapshot.stored")?;
+    // Reading all of `HEAD` back takes as long as a checkout, which is too long for each guarded git command.
+    let is_frequent: bool = matches!(cause, Cause::Routine | Cause::Guard) && reach == Reach::Usual;
+    let depth: Depth = if is_frequent { Depth::Uncommitted } else { Depth::Everything };
+
     let newest: Option<Snapshot> = shelf.newest(&subject.root)?;
-    let mut snapshot: Snapshot = capture.store(project, &shelf.vault, cause, note)?;
     let known: Option<Oid> = newest.as_ref().map(|newest| newest.content.base);
     if let Some(mut newest) = newest.filter(|_| cause != Cause::Parked)
-        && shelf.makes_needless(&newest, &snapshot)?
+        && shelf.makes_needless(&newest, &snapshot).unwrap_or(false)
+        && shelf.is_whole(&mut audit, &newest, depth)
     {
         newest.skipped = snapshot.skipped;
         if cause != Cause::Routine {
@@ -192,22 +231,33 @@ pub fn save(project: &Project, subject: &Subject, cause: Cause, reach: Reach, no
             newest.time = snapshot.time;
             newest.cause =
                 if newest.cause == Cause::Routine || cause == Cause::Teardown { cause } else { newest.cause };
+        }
+        if flushed {
+            shelf.vault.flush(audit.objects())?;
             shelf.put(&newest)?;
         }
         return Ok(Saved { snapshot: newest, new: false });
     }
     // A new tab's files are nearly all the shared tree's.
     let known: Option<Oid> = known.or_else(|| Some(shelf.newest(&project.shared.root).ok()??.content.base));
-    shelf.vault.import_tree(&project.repo, snapshot.content.base, known)?;
-    shelf.add(&mut snapshot)?;
+    let imported: Result<()> = shelf.vault.import_tree(&project.repo, snapshot.content.base, known);
+    if imported.is_err() || !shelf.is_whole(&mut audit, &snapshot, depth) {
+        shelf.drop_damaged()?;
+        shelf.salvage(&mut audit, &mut snapshot)?;
+    }
+    // The objects first, so that no document on the disk names one that is not.
+    if flushed {
+        shelf.vault.flush(audit.objects())?;
+    }
+    shelf.add(&mut snapshot, flushed)?;
     crate::notice::or_warn("old snapshots were not removed", shelf.trim(&subject.root));
     Ok(Saved { snapshot, new: true })
 }
 
-/// A snapshot in passing, whose failure stops nothing.
+/// A snapshot in passing, whose failure stops nothing. No deletion waits for it, so it is not flushed.
 pub fn routine(project: &Project, tree: &Worktree, note: &str) {
-    let saved =
-        Subject::tree(project, tree).and_then(|subject| save(project, &subject, Cause::Routine, Reach::Usual, note));
+    let saved = Subject::tree(project, tree)
+        .and_then(|subject| take(project, &subject, Cause::Routine, Reach::Usual, note, false));
     crate::notice::or_warn("no snapshot was taken", saved);
 }
 

@@ -22,17 +22,32 @@ pub fn park(project: &Project, tree: &Worktree) -> Result<Option<Snapshot>> {
         return Ok(None);
     }
     require_nothing_in_the_way(tree, &dirty)?;
+    let stamps = || -> Result<Vec<Option<os::Stamp>>> {
+        dirty
+            .iter()
+            .map(|dirty| Ok(files::stat(&dirty.path.on_disk(&tree.root))?.as_ref().map(os::Stamp::of)))
+            .collect()
+    };
+    let before: Vec<Option<os::Stamp>> = stamps()?;
     let mut snapshot: Snapshot =
         super::save(project, &Subject::tree(project, tree)?, Cause::Parked, Reach::Usual, "parked")?.snapshot;
     let nested = dirty.iter().map(|dirty| &dirty.path).filter(|path| path.on_disk(&tree.root).join(".git").exists());
     let unsaved: String = text::some_of(
         snapshot.skipped.iter().filter(|skipped| skipped.sort == Sort::Work).map(|skipped| &skipped.path).chain(nested),
     );
-    if !unsaved.is_empty() {
+    let after: Vec<Option<os::Stamp>> = stamps()?;
+    let written = dirty.iter().zip(before.iter().zip(&after)).filter(|(_, (before, after))| before != after);
+    let written: String = text::some_of(written.map(|(dirty, _)| &dirty.path));
+    if !unsaved.is_empty() || !written.is_empty() {
         snapshot.cause = Cause::Manual;
         Shelf::open(project)?.put(&snapshot)?;
-        return Err(Error::refused(format!("these are too large to park, or are repositories: {unsaved}"))
-            .hint("commit them or move them away"));
+        return Err(if unsaved.is_empty() {
+            Error::refused(format!("these changed while they were being saved: {written}"))
+                .hint("run `tabs park` again")
+        } else {
+            Error::refused(format!("these are too large to park, or are repositories: {unsaved}"))
+                .hint("commit them or move them away")
+        });
     }
     // Only the files that were saved, where `git clean` would also take any made since.
     for dirty in dirty.iter().filter(|dirty| dirty.state == State::Untracked) {
@@ -88,7 +103,8 @@ pub fn unpark(project: &Project, tree: &Worktree) -> Result<Snapshot> {
     let mut snapshot: Snapshot = parked.ok_or_else(|| {
         Error::new(Kind::NotFound, "nothing is parked in this tree").hint("`tabs park` sets work aside")
     })?;
-    let shelf: Shelf = Shelf::open(project)?;
+    let mut shelf: Shelf = Shelf::open(project)?;
+    shelf.require_whole(&snapshot)?;
     let (vault, content): (&Objects, _) = (&shelf.vault.objects, &snapshot.content);
     let all = |tree| vault.files(tree, &RepoPath::default());
     let mut wanted: BTreeMap<RepoPath, Option<Entry>> =
@@ -101,10 +117,11 @@ pub fn unpark(project: &Project, tree: &Worktree) -> Result<Snapshot> {
         let file: PathBuf = path.on_disk(&tree.root);
         let mode: Option<Mode> = files::stat(&file)?.as_ref().and_then(Mode::of).filter(|mode| *mode != Mode::Folder);
         let now: Option<Vec<u8>> = mode.map(|mode| Objects::raw_content(&file, mode)).transpose()?;
-        let as_checked_out = |base: Entry| match (base.mode, project.repo.objects.write_blob(&vault.blob(base.id)?)?) {
-            (Mode::Link, id) => vault.blob(id),
-            (_, id) => tree.smudged(id, path),
-        };
+        let as_checked_out =
+            |base: Entry| match (base.mode, project.repo.objects.write_blob_verified(&vault.blob(base.id)?)?) {
+                (Mode::Link, id) => vault.blob(id),
+                (_, id) => tree.smudged(id, path),
+            };
         let base: Option<Vec<u8>> = vault
             .entry(content.base, path)?
             .filter(|base| base.mode != Mode::Folder)
@@ -132,10 +149,7 @@ pub fn unpark(project: &Project, tree: &Worktree) -> Result<Snapshot> {
         .fact("paths", conflicts));
     }
     // A merged file cannot be taken apart again, and a version that only the index holds may be replaced.
-    drop(shelf);
     super::save(project, &Subject::tree(project, tree)?, Cause::Restore, Reach::Usual, "before unpark")?;
-    let shelf: Shelf = Shelf::open(project)?;
-    let vault: &Objects = &shelf.vault.objects;
     writes.sort_by_key(|(_, new)| new.is_some());
     for (path, new) in writes {
         let file: PathBuf = path.on_disk(&tree.root);
@@ -148,7 +162,7 @@ pub fn unpark(project: &Project, tree: &Worktree) -> Result<Snapshot> {
         }
     }
     let staged: BTreeMap<RepoPath, Entry> = vault.files(content.staged, &RepoPath::default())?;
-    staged.values().try_for_each(|entry| project.repo.objects.write_blob(&vault.blob(entry.id)?).map(drop))?;
+    staged.values().try_for_each(|entry| project.repo.objects.write_blob_verified(&vault.blob(entry.id)?).map(drop))?;
     tree.stage(&staged)?;
     snapshot.cause = Cause::Manual;
     snapshot.time = crate::time::Timestamp::now();

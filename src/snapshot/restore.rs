@@ -40,10 +40,11 @@ pub fn restore(project: &Project, caller: Option<&TabId>, id: Option<&str>, to: 
     let snapshot: Snapshot = find(project, id)?;
     // Saving what it replaces could otherwise push this snapshot over the count.
     let pin: Lock = Lock::wait(&shelf::pin_path(project, &snapshot))?;
-    let outcome: Result<Restored> = match to {
+    let whole: Result<()> = Shelf::open(project).and_then(|mut shelf| shelf.require_whole(&snapshot));
+    let outcome: Result<Restored> = whole.and_then(|()| match to {
         Some(folder) => into_folder(project, &snapshot, &files::resolve(&project.folder.join(folder))),
         None => in_place(project, caller, &snapshot, &project.repo.here),
-    };
+    });
     let restored: Restored = pin.remove().and(outcome)?;
     events::record(project, caller, "snapshot", format!("restored {} into {}", snapshot.id, restored.folder.display()));
     Ok(restored)
@@ -151,6 +152,8 @@ fn in_place(project: &Project, caller: Option<&TabId>, snapshot: &Snapshot, tree
         let (root, below): (PathBuf, RepoPath) = place(path);
         below.on_disk(&root)
     };
+    // Open throughout, since the plan may name a tree that no snapshot keeps.
+    let _open: Shelf = Shelf::open(project)?;
     let mut plan: Plan = differences(project, snapshot, tree, &on_disk)?;
 
     // Undoing a reset in a worktree should not roll back drafts, nor anyone another live tab's files.
@@ -241,7 +244,7 @@ fn differences(
 fn restage(project: &Project, shelf: &Shelf, snapshot: &Snapshot, tree: &Worktree) -> Result<()> {
     let staged: Files = all_files(&shelf.vault.objects, snapshot.content.staged)?;
     for entry in staged.values() {
-        project.repo.objects.write_blob(&shelf.vault.objects.blob(entry.id)?)?;
+        project.repo.objects.write_blob_verified(&shelf.vault.objects.blob(entry.id)?)?;
     }
     tree.stage(&staged)
 }

@@ -1,24 +1,41 @@
 //! Where snapshots are kept, and for how long.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::{Cause, Snapshot};
 use crate::config::SnapshotConfig;
 use crate::error::{Error, Result};
-use crate::git::{Objects, Vault};
+use crate::git::{Objects, Oid, Vault};
 use crate::os::{self, Lock};
 use crate::project::Project;
-use crate::{files, notice, store};
+use crate::time::Span;
+use crate::{failpoint, files, notice, store, text};
 
 /// Expired snapshots whose objects may lie about before the vault is repacked.
 const REPACK_AFTER: usize = 100;
 
-/// The turn to use the snapshots.
+/// Whatever `.tabs.toml` says, which may come from a stranger, a snapshot that a deletion relied on lasts this long.
+const SHORTEST_LIFE: Span = Span::days(1);
+
+/// An open store of snapshots. Many processes may have one at once, and no object is deleted meanwhile.
+///
+/// The lock `snapshots` is held only to open it and to change documents, never while files are read or stored.
 pub struct Shelf<'a> {
-    project: &'a Project,
+    pub project: &'a Project,
     pub vault: Vault,
-    /// Its note counts the snapshots that expired since the last repack.
-    lock: Lock,
+    /// The name of its lock under [`USERS`], and that lock.
+    user: (PathBuf, Lock),
+}
+
+/// Holds a lock for each open shelf.
+const USERS: &str = "snapshot-users";
+
+impl Drop for Shelf<'_> {
+    fn drop(&mut self) {
+        // The next repack removes one that is left.
+        let _ = files::remove(&self.user.0);
+    }
 }
 
 fn folder_for(project: &Project, root: &Path) -> Result<PathBuf> {
@@ -30,6 +47,10 @@ fn manifests(folder: &Path) -> Result<Vec<PathBuf>> {
         .into_iter()
         .filter(|path| path.extension().is_some_and(|extension| extension == "json"))
         .collect())
+}
+
+pub fn all_documents(project: &Project) -> Result<Vec<PathBuf>> {
+    manifests(&project.state("snapshots/trees"))
 }
 
 fn read(path: &Path) -> Option<Snapshot> {
@@ -47,13 +68,28 @@ pub fn list(project: &Project, root: Option<&Path>) -> Result<Vec<Snapshot>> {
 
 /// Removes the snapshots of every tree that are past their age or count, and frees their space.
 pub fn expire(project: &Project, dry_run: bool) -> Result<usize> {
-    let mut expired: Vec<Snapshot> = Vec::new();
-    let shelf: Option<Shelf> =
-        (!dry_run && project.state("snapshots").exists()).then(|| Shelf::open(project)).transpose()?;
-    for folder in files::list(&project.state("snapshots/trees"))? {
-        expired.extend(overdue(project, &folder)?);
+    let folders: Vec<PathBuf> = files::list(&project.state("snapshots/trees"))?;
+    if dry_run || !project.state("snapshots").exists() {
+        return folders.iter().map(|folder| Ok(overdue(project, folder)?.len())).sum();
     }
-    shelf.map_or(Ok(()), |shelf| shelf.discard(&expired, 1)).map(|()| expired.len())
+    Shelf::open(project)?.discard(&folders, 1)
+}
+
+/// Files the snapshots of a tree that has moved under its new path.
+pub fn relocate(project: &Project, old: &Path, new: &Path) -> Result<()> {
+    let (from, to): (PathBuf, PathBuf) = (folder_for(project, old)?, folder_for(project, new)?);
+    if from == to || !from.exists() {
+        return Ok(());
+    }
+    let _turn: Lock = project.lock("snapshots")?;
+    for path in manifests(&from)? {
+        if let Some(snapshot) = read(&path) {
+            store::write_file_flushed(&to.join(files::name_of(&path)), &Snapshot { tree: new.to_owned(), ..snapshot })?;
+            files::remove(&path)?;
+        }
+    }
+    files::prune_empty(&from, &project.state("snapshots/trees"));
+    Ok(())
 }
 
 fn overdue(project: &Project, folder: &Path) -> Result<Vec<Snapshot>> {
@@ -65,11 +101,12 @@ fn overdue(project: &Project, folder: &Path) -> Result<Vec<Snapshot>> {
     let is_overdue = |snapshot: &Snapshot| match snapshot.cause {
         Cause::Parked => false,
         // An id such as `amber` comes round again, and its namesakes must not push this out.
-        Cause::Teardown => snapshot.time.age() > max_age,
+        Cause::Teardown => snapshot.time.age() > max_age.max(SHORTEST_LIFE),
         cause => {
             let count: &mut usize = &mut counts[usize::from(cause == Cause::Routine)];
             *count += 1;
-            *count > keep.get() || snapshot.time.age() > max_age
+            let life: Span = if cause == Cause::Routine { max_age } else { max_age.max(SHORTEST_LIFE) };
+            *count > keep.get() || snapshot.time.age() > life
         }
     };
     let is_free = |snapshot: &Snapshot| {
@@ -86,8 +123,13 @@ pub fn pin_path(project: &Project, snapshot: &Snapshot) -> PathBuf {
 
 impl<'a> Shelf<'a> {
     pub fn open(project: &'a Project) -> Result<Self> {
-        let lock: Lock = project.lock("snapshots")?;
-        Ok(Self { project, vault: Vault::open(&project.repo, &project.state("snapshots/vault"))?, lock })
+        let path: PathBuf = project.lock_path(USERS).join(text::nonce());
+        let turn: Lock = project.lock("snapshots")?;
+        let lock: Lock = Lock::wait(&path)?;
+        drop(turn);
+        // The documents hold command lines.
+        files::make_private_folder(&project.state("snapshots"))?;
+        Ok(Self { project, vault: Vault::open(&project.repo, &project.state("snapshots/vault"))?, user: (path, lock) })
     }
 
     fn path_of(&self, snapshot: &Snapshot) -> Result<PathBuf> {
@@ -130,7 +172,8 @@ impl<'a> Shelf<'a> {
     }
 
     /// Names the snapshot by its time, so that names sort oldest first even if the clock was set back.
-    pub fn add(&self, snapshot: &mut Snapshot) -> Result<()> {
+    pub fn add(&self, snapshot: &mut Snapshot, flushed: bool) -> Result<()> {
+        let turn: Lock = self.project.lock("snapshots")?;
         let digits =
             |text: &str| text.chars().filter(char::is_ascii_digit).collect::<String>().parse::<u128>().unwrap_or(0);
         let last: u128 = manifests(&folder_for(self.project, &snapshot.tree)?)?
@@ -138,32 +181,75 @@ impl<'a> Shelf<'a> {
             .map_or(0, |path| digits(&files::name_of(path)));
         let id: String = format!("{:020}", digits(&String::from(snapshot.time)).max(last + 1));
         snapshot.id = format!("{}-{}-{}", &id[..8], &id[8..14], &id[14..]);
-        self.put(snapshot)
+        let path: PathBuf = self.path_of(snapshot)?;
+        store::write_file(&path, snapshot)?;
+        drop(turn);
+        if flushed { path.ancestors().take(4).try_for_each(files::flush) } else { Ok(()) }
     }
 
+    /// Replaces a snapshot's document, which is on the disk when this returns.
     pub fn put(&self, snapshot: &Snapshot) -> Result<()> {
-        store::write_file(&self.path_of(snapshot)?, snapshot)
+        let path: PathBuf = self.path_of(snapshot)?;
+        // Or an expiry that has read the old date could remove the new document.
+        let turn: Lock = self.project.lock("snapshots")?;
+        store::write_file_flushed(&path, snapshot)?;
+        drop(turn);
+        path.ancestors().skip(2).take(2).try_for_each(files::flush)
     }
 
-    pub fn trim(self, root: &Path) -> Result<()> {
-        let expired: Vec<Snapshot> = overdue(self.project, &folder_for(self.project, root)?)?;
-        self.discard(&expired, REPACK_AFTER)
+    pub fn trim(&self, root: &Path) -> Result<()> {
+        self.discard(&[folder_for(self.project, root)?], REPACK_AFTER).map(drop)
     }
 
-    fn discard(self, expired: &[Snapshot], repack_after: usize) -> Result<()> {
-        for snapshot in expired {
-            let path: PathBuf = self.path_of(snapshot)?;
-            files::remove(&path)?;
-            files::prune_empty(path.parent().unwrap_or(&path), &self.project.state("snapshots"));
+    /// Returns how many snapshots in these folders have expired.
+    fn discard(&self, folders: &[PathBuf], repack_after: usize) -> Result<usize> {
+        // Its note counts the snapshots that expired since the last repack.
+        let turn: Lock = self.project.lock("snapshots")?;
+        let mut expired: usize = 0;
+        for folder in folders {
+            for snapshot in overdue(self.project, folder)? {
+                files::remove(&folder.join(format!("{}.json", snapshot.id)))?;
+                files::prune_empty(folder, &self.project.state("snapshots"));
+                expired += 1;
+            }
         }
-        let garbage: usize = self.lock.note()?.parse().unwrap_or(0) + expired.len();
-        if garbage < repack_after {
-            return self.lock.set_note(&garbage.to_string());
+        let garbage: usize = turn.note()?.parse().unwrap_or(0) + expired;
+        let repacks: bool = garbage >= repack_after && self.is_only_user()?;
+        // A repack that comes to nothing is tried again by gc, but not by every snapshot.
+        turn.set_note(&if repacks { 1 } else { garbage }.to_string())?;
+        drop(turn);
+        if repacks {
+            self.repack()?;
         }
-        // An unreadable manifest stops this: its objects could not be told from garbage.
-        let all = manifests(&self.project.state("snapshots/trees"))?;
-        let kept: Vec<Option<Snapshot>> = all.iter().map(|path| store::read_file(path)).collect::<Result<_>>()?;
-        self.vault.keep_only(kept.iter().flatten().flat_map(|snapshot| snapshot.content.trees()))?;
-        self.lock.set_note("0")
+        Ok(expired)
+    }
+
+    /// Frees the space of expired snapshots, unless someone else has begun to use the vault meanwhile.
+    fn repack(&self) -> Result<()> {
+        let kept: BTreeSet<Oid> = self.trees_in_use()?;
+        let superseded: Vec<PathBuf> = self.vault.repack(&kept)?;
+        failpoint::reach("snapshot.repacked")?;
+        let turn: Lock = self.project.lock("snapshots")?;
+        if self.is_only_user()? && self.trees_in_use()?.is_subset(&kept) {
+            superseded.iter().try_for_each(|file| files::remove(file))?;
+            turn.set_note("0")?;
+        }
+        Ok(())
+    }
+
+    /// An unreadable document is an error: its objects could not be told from garbage.
+    fn trees_in_use(&self) -> Result<BTreeSet<Oid>> {
+        let all: Vec<Option<Snapshot>> =
+            all_documents(self.project)?.iter().map(|path| store::read_file(path)).collect::<Result<_>>()?;
+        Ok(all.iter().flatten().flat_map(|snapshot| snapshot.content.trees()).collect())
+    }
+
+    /// The caller holds the lock `snapshots`, so the answer stays true.
+    fn is_only_user(&self) -> Result<bool> {
+        for path in files::list(&self.project.lock_path(USERS))?.iter().filter(|path| **path != self.user.0) {
+            let Some(abandoned) = Lock::try_take(path)? else { return Ok(false) };
+            abandoned.remove()?;
+        }
+        Ok(true)
     }
 }

@@ -1,12 +1,13 @@
 //! The envelope of every stored document. A newer `version` is an error, never a guess.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Kind, Result};
-use crate::files;
+use crate::project::Project;
+use crate::{files, text};
 
 pub trait Versioned: Serialize + DeserializeOwned {
     const VERSION: u32 = 1;
@@ -61,4 +62,19 @@ pub fn write_file<T: Versioned>(path: &Path, body: &T) -> Result<()> {
 /// Like [`write_file`], but the document survives a power cut once this returns.
 pub fn write_file_flushed<T: Versioned>(path: &Path, body: &T) -> Result<()> {
     files::write_flushed(path, encode(&path.to_string_lossy(), body, None)?)
+}
+
+/// Whether reading failed because of what is stored. A newer release's document is whole, and not ours to replace.
+pub fn is_damage(error: &Error) -> bool {
+    error.kind == Kind::Record && !error.facts.contains_key("newer_version")
+}
+
+/// Moves a damaged file to where a person can still look at it, and returns that place.
+pub fn set_aside(project: &Project, path: &Path) -> Result<PathBuf> {
+    let folder: PathBuf = project.state("damaged");
+    let place: PathBuf = folder.join(format!("{}-{}", &text::nonce()[..8], files::name_of(path)));
+    files::make_private_folder(&folder)?;
+    // A sidecar may be on another file system.
+    files::write(&place, files::read(path)?.unwrap_or_default())?;
+    files::remove(path).map(|()| place)
 }

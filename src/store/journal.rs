@@ -8,6 +8,7 @@ use super::document::{self, Versioned};
 use crate::error::{AtPath, Result};
 use crate::files;
 use crate::os::{self, Lock};
+use crate::project::Project;
 
 /// Returns the file's new length.
 pub fn append<T: Versioned>(path: &Path, entry: &T) -> Result<u64> {
@@ -40,6 +41,40 @@ pub fn read<T: Versioned>(path: &Path) -> Result<Vec<T>> {
         }
     }
     Ok(entries)
+}
+
+/// Every journal of this clone.
+pub fn all(project: &Project) -> Result<Vec<PathBuf>> {
+    let mut paths: Vec<PathBuf> = files::list(&project.state(""))?;
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "jsonl"));
+    Ok(paths)
+}
+
+/// The offset and length of each line that [`read`] skips.
+pub fn torn_lines<T: Versioned>(path: &Path) -> Result<Vec<(u64, usize)>> {
+    let (mut torn, mut offset): (Vec<(u64, usize)>, u64) = (Vec::new(), 0);
+    for line in files::read(path)?.unwrap_or_default().split_inclusive(|byte| *byte == b'\n') {
+        match document::decode::<T>(&path.to_string_lossy(), line) {
+            Err(error) if !document::is_damage(&error) => return Err(error),
+            Err(_) if !line.trim_ascii().is_empty() => torn.push((offset, line.len())),
+            _ => {}
+        }
+        offset += line.len() as u64;
+    }
+    Ok(torn)
+}
+
+/// Overwrites them with spaces. Writing the journal anew would lose a line that is appended meanwhile.
+pub fn blank_torn_lines<T: Versioned>(path: &Path) -> Result<()> {
+    // Opened first: if the journal is replaced before it is read, only the old file is changed.
+    let Some(mut file) = files::optional(File::options().write(true).open(path)).at("write", path)? else {
+        return Ok(());
+    };
+    for (offset, length) in torn_lines::<T>(path).unwrap_or_default() {
+        let blank: String = " ".repeat(length - 1) + "\n";
+        file.seek(SeekFrom::Start(offset)).and_then(|_| file.write_all(blank.as_bytes())).at("write", path)?;
+    }
+    Ok(())
 }
 
 /// A journal that forgets: past its size it becomes the older of two files.

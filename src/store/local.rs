@@ -61,6 +61,7 @@ impl Local<'_> {
         // An older, packed value may have come to light, and it must not pass for the present one.
         let Some(id) = project.repo.read_ref(&name)? else { return Ok(()) };
         if let Ok(bytes) = project.repo.objects.blob(id) {
+            files::make_private_folder(&project.state("damaged"))?;
             files::write(&project.state("damaged").join(format!("{}-{key}-{}", self.kind, id.short())), bytes)?;
         }
         project.repo.swap_record(lock, &name, Some(id).into(), None).map(drop)

@@ -4,6 +4,7 @@ mod clone_id;
 mod document;
 pub mod journal;
 mod local;
+mod privacy;
 #[cfg(test)]
 mod properties;
 mod records;
@@ -11,5 +12,6 @@ mod remote;
 mod sightings;
 
 pub use clone_id::{CLONE_FOLDER, CloneId, Site};
-pub use document::{Versioned, read_file, write_file, write_file_flushed};
+pub use document::{Versioned, is_damage, read_file, set_aside, write_file, write_file_flushed};
+pub use privacy::make_private;
 pub use records::{Record, Store, Turn};

@@ -149,6 +149,12 @@ impl<'a, T: Record> Store<'a, T> {
         Ok(keys.into_iter().filter_map(|key| self.last_seen(&key).err().map(|error| (key, error))).collect())
     }
 
+    /// This clone's own records, without those that cannot be read.
+    pub fn readable(&self) -> Result<Vec<T>> {
+        let keys: Vec<String> = self.own().map_or(Ok(Vec::new()), Local::keys)?;
+        Ok(keys.iter().filter_map(|key| self.last_seen(key).ok().flatten()).collect())
+    }
+
     pub fn turn(self) -> Result<Turn<'a, T>> {
         let lock: Lock = match &self.backend {
             Backend::Local(local) => local.project.lock(T::KIND)?,

@@ -21,8 +21,11 @@ pub struct Caller {
     unclaimed: Option<TabId>,
 }
 
-pub(super) fn inherited_id() -> Result<Option<TabId>> {
+pub(super) fn inherited_id(project: &Project) -> Result<Option<TabId>> {
     let Some(text) = std::env::var(VARIABLE).ok().filter(|text| !text.trim().is_empty()) else { return Ok(None) };
+    if super::locate::is_inherited_from_elsewhere(project, text.trim()) {
+        return Ok(None);
+    }
     text.parse()
         .map(Some)
         .map_err(|why: String| Error::usage(format!("{VARIABLE}: {why}")).hint(format!("unset {VARIABLE}")))
@@ -59,7 +62,7 @@ impl Caller {
             caller.tab = Some(Tab::get(project, id)?);
             return Ok(caller);
         }
-        let inherited: Option<TabId> = inherited_id()?;
+        let inherited: Option<TabId> = inherited_id(project)?;
         let named: Option<Tab> = inherited.as_ref().map(|id| Tab::find(project, id)).transpose()?.flatten();
         caller.unclaimed = inherited.filter(|_| named.is_none());
         // The common case, a tab at work in its own folder, reads no other record.

@@ -42,7 +42,12 @@ pub fn enter_with(project: &Project, request: &Request, supply: &mut dyn Supply)
             // It was being taken down while we registered.
             continue;
         }
-        let mut furnishing: Furnishing = Furnishing::new(project, &tab);
+        let had_worktree: bool = before.as_ref().is_some_and(|before| before.worktree.is_some());
+        // A worktree outlives a record that was lost, and so does its branch.
+        let has_branch = |branch: &Branch| project.repo.read_ref(&branch.full()).is_ok_and(|tip| tip.is_some());
+        let tab: Tab =
+            if had_worktree || tab.branch.as_ref().is_some_and(has_branch) { tab.locate(project, &[])? } else { tab };
+        let mut furnishing: Furnishing = Furnishing::new(project, &tab, had_worktree);
         if let Err(error) = furnishing.complete(&lock, tip, supply) {
             let restore = || {
                 Store::of(project).update(&tab.id.key(), |slot| {
@@ -90,7 +95,7 @@ fn register(project: &Project, request: &Request) -> Result<(Option<Tab>, Tab)> 
 
 /// The id for an `enter` that gives none.
 fn implied_id(project: &Project, request: &Request, tabs: &[Tab]) -> Result<TabId> {
-    let inherited: Option<TabId> = caller::inherited_id()?;
+    let inherited: Option<TabId> = caller::inherited_id(project)?;
     let named: Option<&Tab> = tabs.iter().find(|tab| inherited.as_ref().is_some_and(|id| id.key() == tab.id.key()));
     let here: Option<&Tab> = tabs.iter().find(|tab| tab.holds(project, &project.folder));
     match inherited {
@@ -155,7 +160,8 @@ fn resume(project: &Project, request: &Request, mut tab: Tab) -> Result<Tab> {
         (_, Some(process)) if tab.is_run_by(&process.id()) => return Ok(tab),
         // Without a process to go by, the id is all the identity that a tab has.
         (Liveness::Unknown(_), None) => {
-            let inside: bool = caller::inherited_id()?.as_ref() == Some(&tab.id) || tab.holds(project, &project.folder);
+            let inside: bool =
+                caller::inherited_id(project)?.as_ref() == Some(&tab.id) || tab.holds(project, &project.folder);
             if tab.owner.is_none() || inside {
                 return Ok(tab);
             }

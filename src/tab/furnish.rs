@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::Tab;
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::git::{Branch, Expect, Head, Oid, Worktree};
 use crate::os::Lock;
 use crate::project::Project;
-use crate::{failpoint, files, notice, text};
+use crate::{failpoint, files, notice, removal};
 
 /// A quicker source than git for the files of a new worktree.
 pub trait Supply {
@@ -26,14 +26,16 @@ impl Supply for () {}
 pub struct Furnishing<'a> {
     project: &'a Project,
     tab: &'a Tab,
+    /// Whether the tab's record named its worktree before this run.
+    had_worktree: bool,
     sidecar: Option<PathBuf>,
     branch: Option<(&'a Branch, Oid)>,
     worktree: Option<Worktree>,
 }
 
 impl<'a> Furnishing<'a> {
-    pub fn new(project: &'a Project, tab: &'a Tab) -> Self {
-        Self { project, tab, sidecar: None, branch: None, worktree: None }
+    pub fn new(project: &'a Project, tab: &'a Tab, had_worktree: bool) -> Self {
+        Self { project, tab, had_worktree, sidecar: None, branch: None, worktree: None }
     }
 
     /// `lock` is the tab's.
@@ -41,7 +43,7 @@ impl<'a> Furnishing<'a> {
         failpoint::reach("enter.recorded")?;
         let sidecar = self.tab.sidecar(self.project);
         self.sidecar = files::stat(&sidecar.root)?.is_none().then(|| sidecar.root.clone());
-        sidecar.create(&self.tab.id)?;
+        sidecar.create(self.project)?;
         let (Some(root), Some(branch)) = (&self.tab.worktree, &self.tab.branch) else { return Ok(()) };
         let repo = &self.project.repo;
 
@@ -50,7 +52,12 @@ impl<'a> Furnishing<'a> {
         // A supply replaces the folder, and someone may be standing in one that is there.
         let is_new: bool = files::stat(root)?.is_none();
         let tree: Worktree = match repo.linked_worktree(root)? {
-            Some(tree) if Worktree::at(root).is_some() || files::list(root)?.is_empty() => tree,
+            // `worktree.root` may name the folder that holds the user's own worktrees.
+            Some(tree) if !self.had_worktree && !self.tab.owns(self.project, &tree) => {
+                let message: String = format!("{} is a worktree that tabs did not make", root.display());
+                return Err(Error::refused(message).hint("choose another id"));
+            }
+            Some(tree) if Worktree::at(root).as_ref() == Some(&tree) || files::list(root)?.is_empty() => tree,
             _ => {
                 if is_new {
                     supply.expect();
@@ -60,6 +67,12 @@ impl<'a> Furnishing<'a> {
         };
         drop(turn);
         if Worktree::at(root).is_none() {
+            // Checking it out anew would hide the work that is on a disk which is not mounted.
+            if let Some(above) = root.ancestors().nth(2).filter(|above| !above.exists()) {
+                let (id, message) = (&self.tab.id, format!("{} cannot be found", above.display()));
+                return Err(Error::new(Kind::NotFound, format!("{message}, and the worktree of tab {id} was in it"))
+                    .hint(format!("mount it or move it back, or give its files up: tabs --tab {id} leave --force")));
+            }
             notice::warn(format!("{} was gone; checking it out again", root.display()));
             repo.refill_worktree(&tree)?;
         }
@@ -81,17 +94,14 @@ impl<'a> Furnishing<'a> {
         let (project, repo) = (self.project, &self.project.repo);
         if files::stat(root)?.is_some_and(|metadata| !metadata.is_dir()) || !files::list(root)?.is_empty() {
             return Err(Error::refused(format!("{} exists and is not a worktree of this repository", root.display()))
-                .hint(format!(
-                    "move it away or choose another id; if the repository moved, run: git worktree repair {}",
-                    text::quote_path(root)
-                )));
+                .hint("move it away, or choose another id"));
         }
         if repo.read_ref(&branch.full())?.is_some() {
             notice::progress(format!("continuing on the existing branch {branch}"));
         } else if repo.swap_branch(turn, &project.shared, branch, Expect::Absent, Some(shared_tip), "tabs: enter")? {
             self.branch = Some((branch, shared_tip));
         }
-        let reason: String = format!("tab {0}; end it with `tabs --tab {0} leave`", self.tab.id);
+        let reason: String = self.tab.lock_reason();
         let tree: Worktree = repo.register_worktree(turn, &project.shared, root, &Head::On(branch.clone()), &reason)?;
         Ok(self.worktree.insert(tree).clone())
     }
@@ -101,13 +111,13 @@ impl<'a> Furnishing<'a> {
         let lock: Lock = project.lock("worktrees")?;
         if let Some(tree) = &self.worktree {
             repo.delete_worktree(tree)?;
-            let _ = std::fs::remove_dir(project.worktrees()?);
+            project.remove_worktrees_folder(&tree.root);
         }
         if let Some((branch, tip)) = self.branch {
             repo.swap_branch(&lock, &project.shared, branch, Expect::At(tip), None, "tabs: undo enter")?;
         }
         if let Some(sidecar) = &self.sidecar {
-            files::remove(sidecar)?;
+            removal::discard(sidecar, sidecar.parent().unwrap_or(sidecar))?;
             files::prune_empty(&project.sidecars(), &project.shared.root);
         }
         Ok(())

@@ -1,8 +1,11 @@
 //! A tab: its record, its owner, its worktree and its sidecar.
 
 mod caller;
+mod checkout;
 mod enter;
 mod furnish;
+mod included;
+mod locate;
 mod naming;
 pub mod owner;
 mod sidecar;
@@ -13,8 +16,11 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use caller::{Caller, VARIABLE};
+pub use checkout::{Checkout, Folder, is_tabs_worktree};
 pub use enter::{Entered, Request, enter, enter_with};
 pub use furnish::Supply;
+pub use included::{copy_included, edited_copies};
+pub use locate::find_folder;
 pub use sidecar::Sidecar;
 
 use crate::error::{Error, Kind, Result};

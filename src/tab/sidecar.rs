@@ -1,11 +1,13 @@
 //! A tab's folder in the shared tree, `data/tabs/<id>/`.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use crate::error::Result;
-use crate::files;
+use crate::error::{Error, Result};
 use crate::name::TabId;
 use crate::project::Project;
+use crate::time::Timestamp;
+use crate::{files, os};
 
 const README: &str = "\
 # Sidecar of tab {id}
@@ -21,6 +23,11 @@ This folder belongs to one tab, and git ignores it. Other tabs leave it alone.
 | `step-claims.json` | The step numbers that this tab holds. `tabs` writes it. |
 ";
 
+const NO_STEPS: &str = "{\"version\":1,\"steps\":{}}\n";
+
+/// Lists what the folder held before a tab took it over, with a NUL after each name.
+const ADOPTED: &str = ".tabs-adopted";
+
 pub struct Sidecar {
     pub root: PathBuf,
 }
@@ -28,6 +35,74 @@ pub struct Sidecar {
 impl Sidecar {
     pub fn of(project: &Project, id: &TabId) -> Self {
         Self { root: files::resolve(&project.sidecars()).join(id.as_str()) }
+    }
+
+    /// The folders under `data/tabs`. Where a link leads there, it may lead anywhere, so only those that `tabs` set up count.
+    pub fn all(project: &Project) -> Result<Vec<Self>> {
+        let is_linked: bool = is_behind_link(project);
+        let all = files::list(&project.sidecars())?.into_iter().map(|root| Self { root });
+        Ok(all.filter(|sidecar| !is_linked || sidecar.is_set_up()).collect())
+    }
+
+    fn readme(&self) -> String {
+        README.replace("{id}", &files::name_of(&self.root))
+    }
+
+    fn is_set_up(&self) -> bool {
+        let heading: String = self.readme().lines().next().unwrap_or_default().to_owned();
+        self.root.join(ADOPTED).is_file()
+            || files::read_text(&self.root.join("README.md"))
+                .is_ok_and(|text| text.is_some_and(|text| text.starts_with(&heading)))
+    }
+
+    /// The link on the way to it that leads nowhere, as when a disk is not mounted.
+    pub fn broken_link(project: &Project) -> Option<PathBuf> {
+        let sidecars: PathBuf = project.sidecars();
+        sidecars.ancestors().take(2).find(|path| path.is_symlink() && !path.exists()).map(Path::to_owned)
+    }
+
+    /// The names in it that were there before the tab, and so are not the tab's to delete.
+    pub fn adopted(&self, entered: Timestamp) -> Result<Vec<PathBuf>> {
+        if let Some(list) = files::read(&self.root.join(ADOPTED))? {
+            let names = list.split(|byte| *byte == 0).filter(|name| !name.is_empty());
+            return Ok(names.map(|name| os::path_from_bytes(name).to_path_buf()).collect());
+        }
+        // Release 0.2.0 took folders over without a list. The file system's clock may lag a little.
+        let is_older = |path: &Path| {
+            let born: Option<Duration> =
+                path.symlink_metadata().ok().and_then(|found| found.created().ok()?.elapsed().ok());
+            born.is_some_and(|age| age > entered.age().0 + Duration::from_secs(2))
+        };
+        if !is_older(&self.root) {
+            return Ok(Vec::new());
+        }
+        let older = files::list(&self.root)?.into_iter().filter(|path| is_older(path));
+        Ok(older.filter_map(|path| path.file_name().map(PathBuf::from)).collect())
+    }
+
+    /// Notes what a folder that `tabs` did not make holds, before anything is added to it.
+    fn adopt(&self, project: &Project) -> Result<()> {
+        let Some(found) = files::stat(&self.root)? else { return Ok(()) };
+        let refuse =
+            |why: &str| Err(Error::refused(format!("{} {why}", self.root.display())).hint("choose another id"));
+        if !found.is_dir() {
+            return refuse("is a link or a file, so it cannot be a sidecar");
+        }
+        if self.is_set_up() {
+            return Ok(());
+        }
+        let mut names: Vec<PathBuf> = files::list(&self.root)?;
+        // An `enter` that was killed has written this one alone.
+        names.retain(|path| !path.ends_with(".gitignore") || std::fs::read(path).ok().as_deref() != Some(b"*\n"));
+        if names.is_empty() {
+            return Ok(());
+        }
+        if is_behind_link(project) {
+            return refuse("is outside the shared tree, and holds files that tabs did not put there");
+        }
+        let names = names.iter().filter_map(|path| path.file_name());
+        let list: Vec<u8> = names.flat_map(|name| [os::path_bytes(name.as_ref()), b"\0"].concat()).collect();
+        files::write_flushed(&self.root.join(ADOPTED), list)
     }
 
     pub fn drafts(&self) -> PathBuf {
@@ -46,15 +121,20 @@ impl Sidecar {
         self.root.join("step-claims.json")
     }
 
+    /// Puts an empty `step-claims.json` where that is missing. Claims write only to one that exists.
+    pub fn restore_step_claims(&self) -> Result<()> {
+        let is_missing: bool =
+            !self.root.is_symlink() && self.is_set_up() && files::stat(&self.step_claims())?.is_none();
+        if is_missing { files::write(&self.step_claims(), NO_STEPS) } else { Ok(()) }
+    }
+
     /// Adds what is missing and replaces nothing.
-    pub(super) fn create(&self, id: &TabId) -> Result<()> {
+    pub(super) fn create(&self, project: &Project) -> Result<()> {
+        self.adopt(project)?;
         // Its own ignore file hides just this folder, so a repository may track others beside it.
         let ignore: PathBuf = self.root.join(".gitignore");
-        let contents: [(&Path, &str); 3] = [
-            (&ignore, "*\n"),
-            (&self.root.join("README.md"), &README.replace("{id}", id.as_str())),
-            (&self.step_claims(), "{\"version\":1,\"steps\":{}}\n"),
-        ];
+        let contents: [(&Path, &str); 3] =
+            [(&ignore, "*\n"), (&self.root.join("README.md"), &self.readme()), (&self.step_claims(), NO_STEPS)];
         for (path, content) in contents {
             if files::stat(path)?.is_none() {
                 files::write(path, content)?;
@@ -64,4 +144,8 @@ impl Sidecar {
             .iter()
             .try_for_each(|folder| files::make_folder(folder))
     }
+}
+
+fn is_behind_link(project: &Project) -> bool {
+    project.sidecars().ancestors().take(2).any(Path::is_symlink)
 }

@@ -100,6 +100,22 @@ pub fn remove(path: &Path, metadata: &Metadata) -> Result<()> {
     })
 }
 
+pub fn make_writable_folder(path: &Path) -> Result<()> {
+    let found: Metadata = path.symlink_metadata()?;
+    let mut permissions: fs::Permissions = found.permissions();
+    if !found.is_dir() || !permissions.readonly() {
+        return Ok(());
+    }
+    #[expect(clippy::permissions_set_readonly_false, reason = "only on Unix does it open a folder to all")]
+    permissions.set_readonly(false);
+    fs::set_permissions(path, permissions)
+}
+
+/// A mounted volume is a junction, and so a link.
+pub fn is_mount_point(_folder: &Path) -> bool {
+    false
+}
+
 /// Git's objects are read-only, which stops their removal on all but recent NTFS.
 fn make_writable(top: &Path) {
     for entry in walkdir::WalkDir::new(top).follow_root_links(false).into_iter().flatten() {

@@ -25,6 +25,8 @@ fn pointer(project: &Project, key: Oid, budget_ms: u64) -> PathBuf {
 }
 
 pub fn keep(project: &Project, report: &Report, rendered: &Rendered) -> Result<()> {
+    // Reports hold the checks' output.
+    files::make_private_folder(&project.state("checks"))?;
     files::write(&reports(project).join(format!("{}.json", report.run)), json!(rendered).to_string())?;
     for ruling in report.checks.iter().filter(|ruling| ruling.execution == Execution::Ran) {
         files::write(&pointer(project, ruling.key, ruling.budget_ms), &report.run)?;

@@ -1,5 +1,6 @@
-//! Proves that each layer of the guard fires, and that the records can be read.
+//! Proves that each layer of the guard fires, and that all that is stored can be read.
 
+mod documents;
 mod layers;
 
 use std::path::PathBuf;
@@ -15,7 +16,7 @@ use crate::project::Project;
 use crate::run::spare;
 use crate::snapshot::{self, Cause, Reach, Subject};
 use crate::store::{Record, Store};
-use crate::tab::{self, Request, Tab};
+use crate::tab::{self, Checkout, Folder, Request, Tab};
 use crate::{events, files, notice, text};
 
 #[derive(Serialize)]
@@ -52,12 +53,9 @@ pub fn examine(project: &Project) -> Result<Vec<Finding>> {
         finding("config", project.config().and_then(|_| project.shared_tip()).map(drop)),
         finding("records", records()),
         finding("landings", crate::promote::landing::settle_abandoned(project)),
-        finding(
-            "snapshots",
-            Subject::tree(project, &project.shared)
-                .and_then(|shared| snapshot::save(project, &shared, Cause::Routine, Reach::Usual, "by doctor"))
-                .map(drop),
-        ),
+        finding("documents", documents::problems(project).and_then(require_none)),
+        finding("snapshots", examine_snapshots(project)),
+        examine_worktrees(project)?,
     ];
     let spares: Vec<spare::Spare> = spare::all(project).unwrap_or_default();
     if !spares.is_empty() {
@@ -71,14 +69,39 @@ pub fn examine(project: &Project) -> Result<Vec<Finding>> {
     Ok(findings)
 }
 
+fn require_none(problems: Vec<String>) -> Result<()> {
+    require(problems.is_empty(), || text::some_of(&problems))
+}
+
+/// Reads every snapshot back, and proves that a new one can be taken.
+fn examine_snapshots(project: &Project) -> Result<()> {
+    require_none(snapshot::verify(project)?)?;
+    snapshot::save(project, &Subject::tree(project, &project.shared)?, Cause::Routine, Reach::Usual, "by doctor")
+        .map(drop)
+}
+
+fn examine_worktrees(project: &Project) -> Result<Finding> {
+    let mut problems: Vec<String> = Vec::new();
+    for tab in Store::<Tab>::of(project).readable()? {
+        let (id, root): (&TabId, PathBuf) = (&tab.id, tab.folder(project));
+        let way_out: String = match Checkout::of(project, &tab)?.folder {
+            Folder::Absent | Folder::Linked => continue,
+            Folder::Missing => format!("cannot be found (`tabs enter {id}` checks it out again)"),
+            Folder::Unlinked | Folder::Foreign => {
+                format!("is not linked to this repository (`tabs --tab {id} leave --force` ends the tab)")
+            }
+        };
+        problems.push(format!("{} {way_out}", root.display()));
+    }
+    Ok(finding("worktrees", require_none(problems)))
+}
+
 fn damaged<T: Record>(project: &Project) -> Result<Vec<(String, Error)>> {
     Store::<T>::of(project).unreadable()
 }
 
 pub fn fix(project: &Project) -> Result<()> {
-    if project.settings().is_err() {
-        project.set_settings(None)?;
-    }
+    documents::fix(project)?;
     // Tabs first: rebuilding a sequence reads them.
     for (key, _) in set_aside::<Tab>(project)? {
         let sidecar = files::list(&project.sidecars())?
@@ -87,7 +110,8 @@ pub fn fix(project: &Project) -> Result<()> {
             .find(|name| name.to_lowercase() == key);
         if let Some(id) = sidecar.and_then(|name| name.parse::<TabId>().ok()) {
             // Its owner is not known, so it reads as unknown and not as dead.
-            let sidecar_only: bool = !project.worktrees()?.join(id.as_str()).exists();
+            let sidecar_only: bool = !project.worktrees()?.join(id.as_str()).exists()
+                && project.repo.read_ref(&crate::git::Branch::under(tab::BRANCHES, &id).full())?.is_none();
             tab::enter(project, &Request { id: Some(id), sidecar_only, ..Request::default() })?;
         }
     }
@@ -99,6 +123,9 @@ pub fn fix(project: &Project) -> Result<()> {
             Ok(())
         })?;
     }
+    super::moved::locate_all(project, &[])?;
+    snapshot::repair(project)?;
+    notice::or_warn("some logs can be read by other users", crate::store::make_private(project));
     layers::fix(project)?;
     spare::trim_in_passing(project, spare::wanted(project));
     Ok(())

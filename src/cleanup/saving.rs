@@ -1,0 +1,104 @@
+//! Saves a tab's folders, and takes its worktree away once that is proved to hold nothing else.
+
+use std::path::{Path, PathBuf};
+
+use super::unlanded::Unlanded;
+use crate::error::{Error, Result};
+use crate::git::{Oid, RepoPath};
+use crate::project::{Project, SIDECARS};
+use crate::removal::Inventory;
+use crate::snapshot::{self, Cause, Reach, SkipReason, Skipped, Snapshot, Sort, Subject};
+use crate::tab::{Checkout, Sidecar, Tab};
+use crate::{failpoint, files, text};
+
+/// A tab whose files may now be deleted.
+pub struct Saved {
+    pub snapshot: Snapshot,
+    pub unlanded: Unlanded,
+    pub checkout: Checkout,
+    /// It is no longer at its path.
+    pub worktree: Inventory,
+    pub sidecar: Inventory,
+}
+
+/// With `expects_work`, unlanded work that is there already is saved and stops nothing.
+pub fn save(project: &Project, tab: &Tab, force: bool, expects_work: bool) -> Result<Saved> {
+    const ATTEMPTS: usize = 3;
+    let mut changes: Vec<PathBuf> = Vec::new();
+    for attempt in 0..ATTEMPTS {
+        // Before anything is judged or saved, so that each later write shows as a change.
+        let checkout: Checkout = Checkout::of(project, tab)?;
+        let root: Option<&Path> = tab.worktree.as_deref().filter(|_| checkout.is_ours());
+        let mut worktree: Inventory = root.map(Inventory::take).transpose()?.unwrap_or_default();
+        let mut sidecar: Inventory = list_sidecar(project, tab)?;
+        let head: Option<Oid> = checkout.tree().map(|tree| project.repo.head_commit(tree)).transpose()?.flatten();
+        let unlanded: Unlanded =
+            Unlanded::of(project, tab)?.require_none(tab, force || expects_work && attempt == 0)?;
+
+        let subject: Subject = Subject::remains(project, tab, &checkout, worktree.folders_named(".git"));
+        let note: String = format!("when tab {} ended", tab.id);
+        let snapshot: Snapshot = snapshot::save(project, &subject, Cause::Teardown, Reach::Thorough, &note)?.snapshot;
+        require_saved(tab, &snapshot, force)?;
+        let caches = snapshot.skipped.iter().filter(|skipped| skipped.reason == SkipReason::Rebuildable);
+        worktree.dispose_of(caches.map(|skipped| skipped.path.as_path().to_owned()));
+        require_readable(tab, [worktree.unreadable(), sidecar.unreadable()].concat())?;
+        // `tabs` itself rewrites it as the tab's steps are released.
+        sidecar.dispose_of(tab.sidecar(project).step_claims().file_name().map(PathBuf::from));
+        failpoint::reach("leave.saved")?;
+
+        changes = sidecar.changes()?;
+        if checkout.tree().map(|tree| project.repo.head_commit(tree)).transpose()?.flatten() != head {
+            changes.push("HEAD".into());
+        }
+        if changes.is_empty() {
+            // Before the files go: nothing else may reach a detached commit or an autostash.
+            unlanded.keep_commits(project, tab)?;
+            changes = worktree.withdraw()?;
+        }
+        if changes.is_empty() {
+            return Ok(Saved { snapshot, unlanded, checkout, worktree, sidecar });
+        }
+    }
+    let changes: String = text::some_of(changes.iter().map(|path| path.display()));
+    Err(Error::refused(format!("files of tab {} keep changing while they are being saved: {changes}", tab.id)).hint(
+        format!("stop what writes them, then run: tabs --tab {} leave{}", tab.id, if force { " --force" } else { "" }),
+    ))
+}
+
+/// What the repository tracks there stays, as does whatever was there before the tab.
+fn list_sidecar(project: &Project, tab: &Tab) -> Result<Inventory> {
+    let (sidecar, path): (Sidecar, RepoPath) = (tab.sidecar(project), RepoPath::from(SIDECARS).join(tab.id.as_str()));
+    if !files::stat(&sidecar.root)?.is_some_and(|found| found.is_dir()) {
+        return Ok(Inventory::default());
+    }
+    let mut inventory: Inventory = Inventory::take(&sidecar.root)?;
+    let tracked: Vec<RepoPath> = project.shared.tracked(&path)?;
+    inventory
+        .keep(tracked.iter().filter_map(|file| file.as_path().strip_prefix(path.as_path()).ok().map(Path::to_owned)));
+    inventory.keep(sidecar.adopted(tab.entered)?);
+    Ok(inventory)
+}
+
+fn require_saved(tab: &Tab, snapshot: &Snapshot, force: bool) -> Result<()> {
+    let unsaved: Vec<&Skipped> = snapshot.losses().filter(|skipped| !force || skipped.sort != Sort::Ignored).collect();
+    if unsaved.is_empty() {
+        return Ok(());
+    }
+    let or_force: &str = if unsaved.iter().all(|skipped| skipped.sort == Sort::Ignored) {
+        "; --force deletes ignored files unsaved"
+    } else {
+        ""
+    };
+    Err(Error::refused(format!("tab {} has files that no snapshot could hold: {}", tab.id, text::some_of(&unsaved)))
+        .hint(format!("move or delete them, or raise snapshot.max_file_mb in .tabs.toml{or_force}")))
+}
+
+/// Git passes over a folder that it cannot open, and so calls the tree clean.
+fn require_readable(tab: &Tab, unreadable: Vec<PathBuf>) -> Result<()> {
+    if unreadable.is_empty() {
+        return Ok(());
+    }
+    let list: String = text::some_of(unreadable.iter().map(|path| path.display()));
+    Err(Error::refused(format!("tab {} has folders that cannot be read: {list}", tab.id))
+        .hint("make them readable, or move them away"))
+}

@@ -1,0 +1,148 @@
+//! Proves that the vault's objects can be read back, and replaces those that cannot.
+//!
+//! Git and gix skip writing an object whose name exists. So one that a power cut emptied stays empty
+//! until it is taken out.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::{Entry, Mode, Objects, Oid, Repo, RepoPath, Vault};
+use crate::error::{AtPath, Result};
+use crate::{files, text};
+
+/// Which of a tree's files must be in the vault.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Needs {
+    Contents,
+    /// Those that a partial clone has never fetched are excused.
+    CommittedContents,
+    NamesOnly,
+}
+
+/// A check of trees in the vault, which reads each object once.
+#[derive(Default)]
+pub struct Audit {
+    /// The objects found whole, with all that they reach.
+    whole: BTreeSet<Oid>,
+    /// The trees that were read for their names alone.
+    names: BTreeSet<Oid>,
+}
+
+impl Audit {
+    /// Every object that has been read back.
+    pub fn objects(self) -> impl Iterator<Item = Oid> {
+        self.whole.into_iter().chain(self.names)
+    }
+
+    /// The paths in `tree` that cannot be read back. The empty path stands for the whole tree.
+    pub fn lost(&mut self, repo: &Repo, vault: &Vault, tree: Oid, needs: Needs) -> Vec<RepoPath> {
+        self.walk(repo, vault, tree, needs, &|_, _| false)
+    }
+
+    /// Like [`Self::lost`], after fetching what it can from the repository and from files that still match.
+    /// [`Vault::drop_damaged`] comes first.
+    pub fn recover(&mut self, repo: &Repo, vault: &Vault, tree: Oid, needs: Needs, folder: &Path) -> Vec<RepoPath> {
+        let from_file = |path: &RepoPath, entry: Entry| {
+            let file: PathBuf = path.on_disk(folder);
+            let mode: Mode = Mode::of(&file.symlink_metadata().ok()?)?;
+            let content: Vec<u8> = Objects::raw_content(&file, mode).ok()?;
+            (vault.objects.hash(&content).ok()? == entry.id).then(|| vault.objects.write_blob(&content).ok())?
+        };
+        self.walk(repo, vault, tree, needs, &|path, entry| {
+            vault.import(repo, entry.id).is_ok() || from_file(path, entry).is_some()
+        })
+    }
+
+    fn walk(
+        &mut self,
+        repo: &Repo,
+        vault: &Vault,
+        tree: Oid,
+        needs: Needs,
+        fetch: &dyn Fn(&RepoPath, Entry) -> bool,
+    ) -> Vec<RepoPath> {
+        let excuses_missing: bool = needs == Needs::CommittedContents && repo.is_partial_clone();
+        let whole: &mut BTreeSet<Oid> = if needs == Needs::NamesOnly { &mut self.names } else { &mut self.whole };
+        let mut walk: Walk = Walk { vault, needs, excuses_missing, fetch, whole, lost: Vec::new(), buffer: Vec::new() };
+        if tree != vault.objects.empty_tree() {
+            walk.visit(RepoPath::default(), Entry { mode: Mode::Folder, id: tree });
+        }
+        walk.lost
+    }
+}
+
+struct Walk<'a> {
+    vault: &'a Vault,
+    needs: Needs,
+    excuses_missing: bool,
+    fetch: &'a dyn Fn(&RepoPath, Entry) -> bool,
+    whole: &'a mut BTreeSet<Oid>,
+    lost: Vec<RepoPath>,
+    buffer: Vec<u8>,
+}
+
+impl Walk<'_> {
+    fn visit(&mut self, path: RepoPath, entry: Entry) {
+        let is_excused: bool = match entry.mode {
+            Mode::Folder => false,
+            Mode::Submodule => true,
+            _ => self.needs == Needs::NamesOnly || self.excuses_missing && self.vault.lacks(entry.id),
+        };
+        if is_excused || self.whole.contains(&entry.id) {
+            return;
+        }
+        let objects: &Objects = &self.vault.objects;
+        let mut reads = || objects.verified(entry.id, &mut self.buffer).is_some();
+        let readable: bool = reads() || (self.fetch)(&path, entry) && reads();
+        let Some(entries) = readable.then(|| objects.entries(entry.folder()).ok()).flatten() else {
+            return self.lost.push(path);
+        };
+        let lost_before: usize = self.lost.len();
+        entries.into_iter().for_each(|(name, inner)| self.visit(path.join(name), inner));
+        if self.lost.len() == lost_before {
+            self.whole.insert(entry.id);
+        }
+    }
+}
+
+impl Repo {
+    fn is_partial_clone(&self) -> bool {
+        let promises = |remote: &String| self.config_flag(&format!("remote.{remote}.promisor")) == Some(true);
+        self.config("extensions.partialClone").is_some() || self.subsections("remote").iter().any(promises)
+    }
+}
+
+impl Vault {
+    /// Moves each damaged pack and loose object into `damaged/`, keeping what a pack still holds whole.
+    /// Callers take turns, or one could move an object that another has just written anew.
+    pub fn drop_damaged(&mut self, repo: &Repo) -> Result<()> {
+        let (objects, aside): (PathBuf, PathBuf) =
+            (self.folder.join("objects"), self.folder.join("damaged").join(text::nonce()));
+        let set_aside = |file: &Path, name: String| {
+            files::make_folder(&aside)?;
+            files::optional(files::rename(file, &aside.join(name))).map(drop).at("move", file)
+        };
+        for index in files::list(&objects.join("pack"))? {
+            if index.extension().is_none_or(|extension| extension != "idx")
+                || self.git().arg("verify-pack").arg(&index).output()?.status.success()
+            {
+                continue;
+            }
+            for file in ["idx", "rev", "pack"].map(|extension| index.with_extension(extension)) {
+                set_aside(&file, files::name_of(&file))?;
+            }
+            if let Some(pack) = files::read(&aside.join(files::name_of(&index.with_extension("pack"))))? {
+                self.git().args(["unpack-objects", "-r", "-q"]).input(pack).output()?;
+            }
+        }
+        *self = Self::open(repo, &self.folder)?;
+        let mut buffer: Vec<u8> = Vec::new();
+        for file in files::walk(&objects)? {
+            let name: String = files::name_of(file.parent().unwrap_or(&file)) + &files::name_of(&file);
+            if name.parse().is_ok_and(|id| self.objects.verified(id, &mut buffer).is_none()) {
+                set_aside(&file, name)?;
+            }
+        }
+        Ok(())
+    }
+}

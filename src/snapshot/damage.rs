@@ -1,0 +1,125 @@
+//! Finds snapshots that could not be restored, and repairs them as far as their files can be found.
+
+use std::path::{Path, PathBuf};
+
+use super::shelf::{self, Shelf};
+use super::{Content, SkipReason, Skipped, Snapshot, Sort};
+use crate::error::{Error, Kind, Result};
+use crate::git::{Audit, Needs, Oid, RepoPath};
+use crate::project::Project;
+use crate::{events, notice, store, text};
+
+/// How much of a snapshot is read back.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    /// The files that exist nowhere else. The repository can stand in for the rest.
+    Uncommitted,
+    Everything,
+}
+
+impl Content {
+    /// Each tree with what it needs. The tree of `HEAD` is last.
+    fn parts(&mut self) -> [(&mut Oid, Needs, Sort); 6] {
+        [
+            (&mut self.work, Needs::Contents, Sort::Work),
+            (&mut self.ignored, Needs::Contents, Sort::Ignored),
+            (&mut self.sidecars, Needs::Contents, Sort::Sidecar),
+            (&mut self.staged, Needs::Contents, Sort::Work),
+            (&mut self.deleted, Needs::NamesOnly, Sort::Work),
+            (&mut self.base, Needs::CommittedContents, Sort::Work),
+        ]
+    }
+}
+
+impl Shelf<'_> {
+    pub fn is_whole(&self, audit: &mut Audit, snapshot: &Snapshot, depth: Depth) -> bool {
+        let mut content: Content = snapshot.content.clone();
+        let parts = content.parts().into_iter();
+        parts
+            .filter(|(_, needs, _)| depth == Depth::Everything || *needs != Needs::CommittedContents)
+            .all(|(tree, needs, _)| audit.lost(&self.project.repo, &self.vault, *tree, needs).is_empty())
+    }
+
+    pub fn drop_damaged(&mut self) -> Result<()> {
+        let _turn = self.project.lock("snapshots-repair")?;
+        self.vault.drop_damaged(&self.project.repo)
+    }
+
+    /// Fetches again what the vault lacks. What cannot be found is taken out of `snapshot`, listed there
+    /// as skipped, and returned. [`Self::drop_damaged`] comes first.
+    pub fn salvage(&self, audit: &mut Audit, snapshot: &mut Snapshot) -> Result<Vec<Skipped>> {
+        let (project, objects) = (self.project, &self.vault.objects);
+        let mut all: Vec<Skipped> = Vec::new();
+        for (tree, needs, sort) in snapshot.content.parts() {
+            let folder: &Path = if sort == Sort::Sidecar { &project.shared.root } else { &snapshot.tree };
+            let mut lost: Vec<RepoPath> = audit.recover(&project.repo, &self.vault, *tree, needs, folder);
+            if lost == [RepoPath::default()] {
+                (*tree, lost) = (objects.edit(objects.empty_tree(), [])?, vec![".".into()]);
+            } else if !lost.is_empty() {
+                *tree = objects.edit(*tree, lost.iter().map(|path| (path, None)))?;
+            }
+            // The new trees must be among those that get flushed.
+            audit.lost(&project.repo, &self.vault, *tree, needs);
+            all.extend(lost.into_iter().map(|path| Skipped { path, reason: SkipReason::Damaged, sort }));
+        }
+        snapshot.skipped.extend(all.iter().cloned());
+        Ok(all)
+    }
+
+    /// Fails before a restore changes anything, if it could not finish.
+    pub fn require_whole(&mut self, snapshot: &Snapshot) -> Result<()> {
+        let mut audit: Audit = Audit::default();
+        if !self.is_whole(&mut audit, snapshot, Depth::Everything) {
+            self.drop_damaged()?;
+            let lost: Vec<Skipped> = self.salvage(&mut audit, &mut snapshot.clone())?;
+            if !lost.is_empty() {
+                let message: String = format!("snapshot {} has lost {}", snapshot.id, text::some_of(&lost));
+                return Err(Error::new(Kind::Record, message).hint("to keep the rest, run: tabs doctor --fix"));
+            }
+        }
+        let lost: String = text::some_of(snapshot.skipped.iter().filter(|found| found.reason == SkipReason::Damaged));
+        if !lost.is_empty() {
+            notice::warn(format!("snapshot {} no longer holds {lost}", snapshot.id));
+        }
+        Ok(())
+    }
+}
+
+/// Describes each snapshot that could not be restored.
+pub fn verify(project: &Project) -> Result<Vec<String>> {
+    let (shelf, mut audit): (Shelf, Audit) = (Shelf::open(project)?, Audit::default());
+    let problem = |path: PathBuf| match store::read_file::<Snapshot>(&path) {
+        Ok(found) => found
+            .filter(|snapshot| !shelf.is_whole(&mut audit, snapshot, Depth::Everything))
+            .map(|snapshot| format!("snapshot {} has damaged objects", snapshot.id)),
+        Err(error) => Some(error.message),
+    };
+    Ok(shelf::all_documents(project)?.into_iter().filter_map(problem).collect())
+}
+
+/// Leaves every snapshot restorable, and says what was lost.
+pub fn repair(project: &Project) -> Result<()> {
+    let (mut shelf, mut audit): (Shelf, Audit) = (Shelf::open(project)?, Audit::default());
+    shelf.drop_damaged()?;
+    for path in shelf::all_documents(project)? {
+        let mut snapshot: Snapshot = match store::read_file(&path) {
+            Ok(Some(snapshot)) => snapshot,
+            Ok(None) => continue,
+            Err(error) if store::is_damage(&error) => {
+                // Nothing names its objects any more, so they stay only as long as no repack runs.
+                let copy: PathBuf = store::set_aside(project, &path)?;
+                notice::warn(format!("a snapshot's document was unreadable, and is now {}", copy.display()));
+                continue;
+            }
+            Err(_) => continue,
+        };
+        let lost: Vec<Skipped> = shelf.salvage(&mut audit, &mut snapshot)?;
+        if !lost.is_empty() {
+            shelf.put(&snapshot)?;
+            let report: String = format!("snapshot {} has lost {}", snapshot.id, text::some_of(&lost));
+            events::record(project, None, "repair", &report);
+            notice::warn(report);
+        }
+    }
+    shelf.vault.flush(audit.objects())
+}

@@ -1,0 +1,94 @@
+//! Proves that what lies at a tab's path is the worktree that `tabs` made for it.
+
+use std::path::Path;
+
+use super::Tab;
+use crate::error::Result;
+use crate::git::Worktree;
+use crate::project::Project;
+use crate::{files, removal};
+
+/// What is left of a tab's worktree.
+pub struct Checkout {
+    /// Git's entry for it.
+    pub entry: Option<Worktree>,
+    pub folder: Folder,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Folder {
+    /// The tab has none, and is not supposed to.
+    Absent,
+    Linked,
+    /// It is the tab's, but its `.git` file or git's entry is gone.
+    Unlinked,
+    /// It may have been deleted, moved or unmounted.
+    Missing,
+    /// Something else is at its path.
+    Foreign,
+}
+
+impl Checkout {
+    pub fn of(project: &Project, tab: &Tab) -> Result<Self> {
+        let Some(root) = &tab.worktree else { return Ok(Self { entry: None, folder: Folder::Absent }) };
+        let entry: Option<Worktree> = tab.entry(project)?;
+        let is_here: bool = entry.as_ref().is_some_and(|entry| entry.root == *root);
+        let was_filled: bool = entry.as_ref().is_some_and(|entry| entry.git_dir.join("index").exists());
+        let folder: Folder = match (files::stat(root)?, Worktree::link_in(root)) {
+            (None, _) if was_filled && !removal::is_under_way(root) => Folder::Missing,
+            (None, _) => Folder::Absent,
+            (Some(found), _) if !found.is_dir() => Folder::Foreign,
+            _ if is_here && Worktree::at(root) == entry => Folder::Linked,
+            (_, Some(git_dir)) if project.repo.has_entry(&git_dir) && !git_dir.join("HEAD").exists() => {
+                Folder::Unlinked
+            }
+            // An empty folder is what a mount point looks like when nothing is mounted.
+            _ if was_filled && files::list(root)?.is_empty() => Folder::Missing,
+            (_, None) if is_here && !root.join(".git").is_dir() => Folder::Unlinked,
+            _ => Folder::Foreign,
+        };
+        Ok(Self { entry, folder })
+    }
+
+    /// The worktree, if git can be run in it.
+    pub fn tree(&self) -> Option<&Worktree> {
+        self.entry.as_ref().filter(|_| self.folder == Folder::Linked)
+    }
+
+    /// Whether the folder may be deleted once it is saved.
+    pub fn is_ours(&self) -> bool {
+        matches!(self.folder, Folder::Linked | Folder::Unlinked)
+    }
+}
+
+impl Tab {
+    /// Why its worktree is locked. This is also the mark by which `tabs` knows the worktrees that it made.
+    pub(super) fn lock_reason(&self) -> String {
+        format!("tab {0}; end it with `tabs --tab {0} leave`", self.id)
+    }
+
+    /// Whether a linked worktree was made for this tab. A user may have unlocked it or switched its branch, but hardly both.
+    pub(super) fn owns(&self, project: &Project, tree: &Worktree) -> bool {
+        tree.lock_reason().trim_end() == self.lock_reason()
+            || self.worktree.as_ref() == Some(&tree.root)
+                && project
+                    .repo
+                    .head(tree)
+                    .is_ok_and(|head| head.branch().is_some() && head.branch() == self.branch.as_ref())
+    }
+
+    /// Git's entry for its worktree, with the path that git has on record.
+    pub(super) fn entry(&self, project: &Project) -> Result<Option<Worktree>> {
+        let (repo, root): (_, Option<&Path>) = (&project.repo, self.worktree.as_deref());
+        let usual: Option<Worktree> = root.and_then(Worktree::at).filter(|tree| repo.has_entry(&tree.git_dir));
+        if let Some(tree) = usual.filter(|tree| tree.is_linked() && self.owns(project, tree)) {
+            return Ok(Some(tree));
+        }
+        Ok(repo.linked_worktrees()?.into_iter().find(|tree| self.owns(project, tree)))
+    }
+}
+
+/// Whether a worktree's entry has the mark of some tab.
+pub fn is_tabs_worktree(tree: &Worktree) -> bool {
+    tree.lock_reason().starts_with("tab ") && tree.lock_reason().contains("; end it with `tabs --tab ")
+}
