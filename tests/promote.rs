@@ -75,7 +75,7 @@ fn a_file_edited_during_the_landing_keeps_the_edit() {
     let paused: Running = tab.cmd(TABS, &["promote"]).pause_at("land.swapped", &lab.home.join("gate"));
     lab.write("src/b.txt", "mine\n");
     paused.finish().ok().says("src/b.txt");
-    assert_eq!(lab.read("src/b.txt"), "mine\n");
+    assert_eq!(lab.read("src/b.txt"), "<<<<<<< landed\ntheirs\n=======\nmine\n>>>>>>> uncommitted\n");
 }
 
 #[test]

@@ -16,7 +16,7 @@ use crate::project::Project;
 use crate::promote::{self, Message, Options, Work, draft, landing};
 use crate::tab::{Caller, Request, Tab, owner};
 use crate::time::Span;
-use crate::{notice, setup};
+use crate::{git, notice, os, setup};
 
 pub struct Tool {
     pub name: &'static str,
@@ -168,7 +168,7 @@ fn act(project: &Project, caller: &Caller, name: &str, args: Arguments) -> Resul
                 caller.require()?,
                 &args.paths.iter().map(PathBuf::from).collect::<Vec<PathBuf>>(),
             )?;
-            json!({ "drafts": drafts.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>() })
+            json!({ "drafts": drafts.iter().map(|path| git::path_text(os::path_bytes(path))).collect::<Vec<_>>() })
         }
         "promote" => {
             let message: Option<Message> =
@@ -176,7 +176,11 @@ fn act(project: &Project, caller: &Caller, name: &str, args: Arguments) -> Resul
             let work: Work = match (message, args.paths.is_empty()) {
                 (None, true) => Work::Commits,
                 (Some(message), true) => Work::Squash { message },
-                (Some(message), false) => Work::Paths { message, paths: args.paths, overwrite: args.overwrite },
+                (Some(message), false) => Work::Paths {
+                    message,
+                    paths: args.paths.into_iter().map(Into::into).collect(),
+                    overwrite: args.overwrite,
+                },
                 (None, false) => return Err(Error::usage("promoting paths needs a message")),
             };
             json!(promote::promote(project, caller, &work, Options { push: args.push, rerun: false })?)

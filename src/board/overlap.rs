@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::error::{Error, Result};
 use crate::files;
-use crate::git::{self, Change, Dirty, Entry, Mode, Objects, Oid, RepoPath};
+use crate::git::{self, Change, Dirty, Entry, Mode, Names, Objects, Oid, RepoPath, Spelling};
 use crate::name::TabId;
 use crate::project::Project;
 use crate::tab::Tab;
@@ -86,11 +86,24 @@ impl Touch {
     }
 }
 
-pub fn among(project: &Project, tip: Oid, mut touches: BTreeMap<RepoPath, Vec<Touch>>) -> Result<Vec<Overlap>> {
-    let objects: &Objects = &project.repo.objects;
-    touches.retain(|_, touches| touches.len() > 1);
+pub fn among(project: &Project, tip: Oid, by_spelling: BTreeMap<RepoPath, Vec<Touch>>) -> Result<Vec<Overlap>> {
+    let (objects, spelling): (&Objects, Spelling) = (&project.repo.objects, project.repo.spelling());
+    let mut touches: BTreeMap<RepoPath, (RepoPath, Vec<Touch>)> = BTreeMap::new();
+    for (path, more) in by_spelling {
+        let all: &mut Vec<Touch> = &mut touches.entry(spelling.key(&path)).or_insert((path, Vec::new())).1;
+        for touch in more {
+            // A tab that changes only a name's case has touched the file once, from the version that it had.
+            match all.iter_mut().find(|other| other.tab == touch.tab) {
+                Some(other) => other.base = other.base.or(touch.base),
+                None => all.push(touch),
+            }
+        }
+    }
+    touches.retain(|_, (_, touches)| touches.len() > 1);
     let mut overlaps: Vec<Overlap> = Vec::new();
-    for (path, touches) in touches {
+    for (path, mut touches) in touches.into_values() {
+        touches.sort_by(|one, other| one.tab.cmp(&other.tab));
+        let path: RepoPath = Names::in_tree(spelling, objects, objects.tree_of(tip)?, [&path])?.respell(&path);
         // Lands each version in turn, as their promotes would.
         let mut landed: Option<Version> = Some(stored(objects, objects.entry(objects.tree_of(tip)?, &path)?)?);
         for touch in &touches {

@@ -1,5 +1,6 @@
 //! `tabs promote`, `tabs sync`, `tabs pull` and `tabs draft`.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use serde_json::json;
@@ -7,14 +8,14 @@ use serde_json::json;
 use super::{Context, Exit};
 use crate::error::Result;
 use crate::promote::{self, Landed, Message, Options, Promoted, Pulled, Synced, Work, draft};
-use crate::text;
+use crate::{git, os, text};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("new_commit").args(["squash", "paths"]).requires("message"))]
 pub struct Args {
     /// Land only these files, as one commit. A draft lands at its path under drafts/; SRC:DEST names another
     #[arg(value_name = "PATH")]
-    paths: Vec<String>,
+    paths: Vec<OsString>,
     /// Land the tab's commits as one
     #[arg(long)]
     squash: bool,
@@ -88,7 +89,7 @@ pub struct DraftArgs {
 
 pub fn draft(context: &Context, args: &DraftArgs) -> Result<Exit> {
     let drafts: Vec<PathBuf> = draft::draft(&context.project, &context.tab()?, &args.paths)?;
-    let drafts: Vec<_> = drafts.iter().map(|path| path.to_string_lossy()).collect();
+    let drafts: Vec<_> = drafts.iter().map(|path| git::path_text(os::path_bytes(path))).collect();
     drafts.iter().for_each(|path| context.ui.print(path));
     context.ui.finish(json!({ "drafts": drafts }))
 }

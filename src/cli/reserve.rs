@@ -8,15 +8,15 @@ use super::{Context, Exit};
 use crate::claim::reservation;
 use crate::config::Glob;
 use crate::error::{Error, Result};
-use crate::git::RepoPath;
+use crate::git::{self, RepoPath};
 use crate::tab::Tab;
 use crate::{files, text};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Files, folders or globs, from the current folder; quote a glob so that it covers future files too
-    #[arg(value_name = "GLOB", required = true, value_parser = super::some_text)]
-    globs: Vec<String>,
+    #[arg(value_name = "GLOB", required = true)]
+    globs: Vec<PathBuf>,
 }
 
 impl Args {
@@ -25,13 +25,18 @@ impl Args {
         // A sidecar is no part of the tracked tree, so there globs count from the top.
         let start: &PathBuf =
             if project.folder.starts_with(project.sidecars()) { &project.shared.root } else { &project.folder };
-        let from_top = |text: &String| {
-            let path: PathBuf = files::resolve_parent(&start.join(text));
+        let from_top = |text: &PathBuf| {
+            // A blank one would name the current folder.
+            if text.to_string_lossy().trim().is_empty() {
+                return Err("a glob must not be empty".to_owned());
+            }
+            let path: PathBuf = files::resolve_parent(&start.join(git::path_argument(text.as_os_str())));
+            let path: PathBuf = project.repo.spelling().on_disk(&path);
             let inside: Option<RepoPath> = [&project.repo.here.root, &project.shared.root]
                 .into_iter()
                 .find_map(|root| RepoPath::within(root, &path));
             let inside: RepoPath = inside.ok_or_else(|| format!("{text:?} is outside the repository"))?;
-            Glob::try_from(Some(inside.to_string()).filter(|glob| !glob.is_empty()).unwrap_or("**".to_owned()))
+            Glob::new(if inside == RepoPath::default() { "**".as_ref() } else { inside.as_path() })
         };
         self.globs
             .iter()

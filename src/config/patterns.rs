@@ -1,10 +1,13 @@
 //! The regular expressions and globs that config values hold.
 
+use std::path::Path;
+
 use regex_lite::{Regex, RegexBuilder};
 use serde::Deserialize;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::git::RepoPath;
+use crate::git::{self, RepoPath, Spelling};
+use crate::os;
 
 /// A regular expression, blind to letter case.
 #[derive(Clone, Debug, Deserialize)]
@@ -43,18 +46,39 @@ impl TryFrom<String> for Pattern {
 /// Paths from the top of the repository. A folder stands for everything in it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Glob(String);
+pub struct Glob(RepoPath);
 
 impl Glob {
+    pub fn new(path: &Path) -> Result<Self, String> {
+        let bytes: &[u8] = os::path_bytes(path);
+        let bytes: &[u8] = std::str::from_utf8(bytes).map_or(bytes, |text| text.trim().as_bytes());
+        let parts: Vec<&[u8]> = bytes.split(|byte| *byte == b'/').filter(|part| !matches!(*part, b"" | b".")).collect();
+        if parts.is_empty() || parts.contains(&&b".."[..]) {
+            return Err(format!("{path:?} names no path inside the repository; write it like docs/adr/*.md"));
+        }
+        Ok(Self(RepoPath::from_bytes(&parts.join(&b'/'))))
+    }
+
     pub fn matches(&self, path: &RepoPath) -> bool {
-        std::iter::once(path.clone()).chain(path.parents()).any(|path| crate::git::glob_matches(&self.0, &path))
-            || path.is_under(&self.0.as_str().into())
+        std::iter::once(path.clone()).chain(path.parents()).any(|path| git::glob_matches(&self.0, &path))
+            || path.is_under(&self.0)
+    }
+
+    /// Whether it matches the other glob, taken as a path.
+    pub fn covers(&self, other: &Self) -> bool {
+        self.matches(&other.0)
+    }
+
+    /// The glob that matches the [`Spelling::key`] of each path that this one matches in some spelling.
+    pub fn key(&self, spelling: Spelling) -> Self {
+        Self(spelling.key(&self.0))
     }
 
     /// The leading folders that hold no wildcard.
     pub fn fixed_part(&self) -> RepoPath {
-        let fixed = self.0.split('/').take_while(|part| !part.contains(['*', '?', '[', '\\']));
-        fixed.collect::<Vec<&str>>().join("/").into()
+        let parts = self.0.as_ref().split(|byte| *byte == b'/');
+        let fixed = parts.take_while(|part| !part.iter().any(|byte| b"*?[\\".contains(byte)));
+        fixed.fold(RepoPath::default(), |path, part| path.join(part))
     }
 }
 
@@ -62,16 +86,12 @@ impl TryFrom<String> for Glob {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let parts: Vec<&str> = text.trim().split('/').filter(|part| !matches!(*part, "" | ".")).collect();
-        if parts.is_empty() || parts.contains(&"..") {
-            return Err(format!("{text:?} names no path inside the repository; write it like docs/adr/*.md"));
-        }
-        Ok(Self(parts.join("/")))
+        Self::new(&git::path_argument(text.as_ref()))
     }
 }
 
 impl std::fmt::Display for Glob {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
+        self.0.fmt(f)
     }
 }

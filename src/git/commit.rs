@@ -1,6 +1,6 @@
 //! Reads and writes commits.
 
-use gix::bstr::ByteSlice;
+use gix::bstr::{BString, ByteSlice};
 use gix::objs::{FindExt, Write};
 
 use super::loose::despite_gc;
@@ -9,11 +9,14 @@ use crate::error::Result;
 
 #[derive(Clone, Debug)]
 pub struct Commit {
+    id: Oid,
     pub tree: Oid,
     pub parents: Vec<Oid>,
     pub message: Vec<u8>,
     pub author: Author,
-    encoding: Option<String>,
+    pub(super) encoding: Option<String>,
+    /// Those that git does not know, such as `change-id`.
+    headers: Vec<(BString, BString)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,8 +46,11 @@ impl Commit {
     }
 }
 
+/// As git's `%s`: the first paragraph, with its lines joined by spaces.
 pub(super) fn subject_of(message: &[u8]) -> String {
-    message.lines().map(ByteSlice::trim).find(|line| !line.is_empty()).unwrap_or_default().to_str_lossy().into_owned()
+    let lines = message.lines().map(<[u8]>::trim_ascii_end).skip_while(|line| line.is_empty());
+    let paragraph: Vec<&[u8]> = lines.take_while(|line| !line.is_empty()).collect();
+    paragraph.join(&b' ').trim().to_str_lossy().into_owned()
 }
 
 impl Objects {
@@ -52,7 +58,11 @@ impl Objects {
         let mut buffer: Vec<u8> = Vec::new();
         let commit: gix::objs::CommitRef<'_> = self.find_commit(&id.0, &mut buffer)?;
         let author: gix::actor::SignatureRef<'_> = commit.author()?;
+        // A signature holds only for the commit that it was made for.
+        let headers = commit.extra_headers.iter().filter(|(name, _)| !name.starts_with(b"gpgsig"));
         Ok(Commit {
+            id,
+            headers: headers.map(|(name, value)| ((*name).to_owned(), value.as_ref().to_owned())).collect(),
             tree: Oid(commit.tree()),
             parents: commit.parents().map(Oid).collect(),
             message: commit.message.to_vec(),
@@ -80,16 +90,34 @@ impl Repo {
         self.commit_tree(author.into_iter().fold(self.git(), |git, author| author.apply(git)), tree, parents, message)
     }
 
-    /// `original`'s author and message on another tree and parents.
+    /// `original`'s author, message, extra headers and notes on another tree and parents.
     pub fn copy_commit(&self, original: &Commit, tree: Oid, parents: &[Oid]) -> Result<Oid> {
         let git: Git = self.git().config("i18n.commitEncoding", original.encoding.as_deref().unwrap_or("UTF-8"));
-        self.commit_tree(original.author.apply(git), tree, parents, &original.message)
+        let git: Git = original.author.apply(git);
+        let copy: Oid = if original.headers.is_empty() {
+            self.commit_tree(git, tree, parents, &original.message)?
+        } else {
+            // `commit-tree` takes no headers, and a signature must cover them.
+            let plain: Oid = commit_tree(git, false, tree, parents, &original.message)?;
+            let mut commit: gix::objs::Commit = self.objects.find_commit(&plain.0, &mut Vec::new())?.into_owned()?;
+            commit.extra_headers.clone_from(&original.headers);
+            let unsigned: Oid = Oid(despite_gc(|| self.objects.0.write_object(&commit))?.detach());
+            if self.signs() { self.signed(unsigned)? } else { unsigned }
+        };
+        self.copy_notes(&[original.id], copy).map(|()| copy)
+    }
+
+    /// `commit-tree` ignores this setting.
+    fn signs(&self) -> bool {
+        self.config_flag("commit.gpgSign").unwrap_or(false)
     }
 
     fn commit_tree(&self, git: Git, tree: Oid, parents: &[Oid], message: &[u8]) -> Result<Oid> {
-        // `commit-tree` ignores commit.gpgSign.
-        let sign: Option<&str> = self.config_flag("commit.gpgSign").unwrap_or(false).then_some("-S");
-        let parents = parents.iter().flat_map(|id| ["-p".to_owned(), id.to_string()]);
-        git.arg("commit-tree").args(sign).args(parents).arg(tree.to_string()).input(message).object_id()
+        commit_tree(git, self.signs(), tree, parents, message)
     }
+}
+
+pub(super) fn commit_tree(git: Git, sign: bool, tree: Oid, parents: &[Oid], message: &[u8]) -> Result<Oid> {
+    let parents = parents.iter().flat_map(|id| ["-p".to_owned(), id.to_string()]);
+    git.arg("commit-tree").args(sign.then_some("-S")).args(parents).arg(tree.to_string()).input(message).object_id()
 }

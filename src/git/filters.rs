@@ -76,6 +76,11 @@ impl Repo {
         })
     }
 
+    /// A file's content or a link's target, as git would check it out in `tree`.
+    pub fn checked_out(&self, tree: &Worktree, path: &RepoPath, entry: Entry) -> Result<Vec<u8>> {
+        if entry.mode == Mode::Link { self.objects.blob(entry.id) } else { tree.smudged(entry.id, path) }
+    }
+
     fn has_crlf(&self, entry: Option<Entry>) -> bool {
         // A draft's remembered version may have been pruned.
         let blob = entry.filter(|entry| entry.mode.is_regular()).and_then(|entry| self.objects.blob(entry.id).ok());
@@ -104,6 +109,10 @@ impl Repo {
             None => return Ok(None),
         };
         Ok(self.blob_for(tree, file, path, before, true)?.map(|id| Entry { mode, id }))
+    }
+
+    pub fn has_own_filters(&self) -> bool {
+        !self.own_filters().is_empty()
     }
 
     /// Configured filters other than LFS, which works from any folder.

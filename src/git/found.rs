@@ -21,6 +21,7 @@ pub(super) struct Finder<'a> {
     tree: &'a Worktree,
     modes_count: bool,
     links_work: bool,
+    has_filters: bool,
     /// Read only once a file differs from its blob.
     index: OnceCell<Option<gix::index::File>>,
 }
@@ -28,7 +29,7 @@ pub(super) struct Finder<'a> {
 impl<'a> Finder<'a> {
     pub fn new(repo: &'a Repo, tree: &'a Worktree) -> Self {
         let (modes_count, links_work): (bool, bool) = (repo.modes_count(tree), repo.links_work(tree));
-        Self { repo, tree, modes_count, links_work, index: OnceCell::new() }
+        Self { repo, tree, modes_count, links_work, has_filters: repo.has_own_filters(), index: OnceCell::new() }
     }
 
     /// Compares content, because git's own answer leaves out ignored and `assume-unchanged` files.
@@ -69,6 +70,18 @@ impl<'a> Finder<'a> {
             Found::New if resized() && !stripped()?.is_empty() => Found::Other,
             cleaned => cleaned,
         })
+    }
+
+    /// Whether a file that git calls clean differs from what a checkout of either side would give back.
+    pub fn holds_more(&self, change: &Change) -> Result<bool> {
+        let file: PathBuf = change.path.on_disk(&self.tree.root);
+        if !self.has_filters || file.is_symlink() || !file.is_file() {
+            return Ok(false);
+        }
+        let mut sides = [change.old, change.new].into_iter().flatten().filter(|side| side.mode.is_regular());
+        let raw: Oid = self.repo.objects.hash_file(&file)?;
+        let checkout = |side: Entry| self.repo.objects.hash(&self.tree.smudged(side.id, &change.path)?);
+        Ok(!sides.any(|side| side.id == raw || checkout(side).is_ok_and(|id| id == raw)))
     }
 
     fn is_as_recorded(&self, path: &RepoPath, size: u64) -> bool {

@@ -1,14 +1,11 @@
-//! Object ids, branch names and paths as git knows them.
+//! Object ids and branch names as git knows them.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use gix::bstr::{BStr, ByteSlice};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Kind, Result};
-use crate::os;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -96,107 +93,4 @@ impl fmt::Display for Branch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
     }
-}
-
-/// A path from the top of a working tree: bytes, with `/` between its parts.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
-#[serde(from = "String")]
-pub struct RepoPath(Vec<u8>);
-
-impl RepoPath {
-    pub(super) fn from_bytes(bytes: &[u8]) -> Self {
-        Self(bytes.strip_suffix(b"/").unwrap_or(bytes).to_vec())
-    }
-
-    /// `path` as seen from `root`, if it lies at or below it.
-    pub fn within(root: &Path, path: &Path) -> Option<Self> {
-        path.strip_prefix(root).ok().map(|rest| Self::from_bytes(os::path_bytes(&os::slashed(rest))))
-    }
-
-    /// False for a path that git would refuse to check out, such as `../x` or `.git/config`.
-    pub fn is_trackable(&self) -> bool {
-        let options = gix::validate::path::component::Options {
-            protect_windows: os::HAS_WINDOWS_NAMES,
-            protect_hfs: true,
-            protect_ntfs: true,
-        };
-        self.0.split_str("/").all(|part| gix::validate::path::component(part.as_bstr(), None, options).is_ok())
-    }
-
-    pub fn join(&self, rest: impl AsRef<[u8]>) -> Self {
-        let parts: Vec<&[u8]> = [&self.0[..], rest.as_ref()].into_iter().filter(|part| !part.is_empty()).collect();
-        Self(parts.join(&b'/'))
-    }
-
-    pub fn on_disk(&self, root: &Path) -> PathBuf {
-        if self.0.is_empty() { root.to_owned() } else { root.join(self.as_path()) }
-    }
-
-    pub fn as_path(&self) -> &Path {
-        os::path_from_bytes(&self.0)
-    }
-
-    /// The folders on the way to this path, outermost first.
-    pub fn parents(&self) -> impl Iterator<Item = Self> + '_ {
-        self.0.find_iter("/").map(|end| Self(self.0[..end].to_vec()))
-    }
-
-    /// The file or link below `root` that stands where this path needs a folder.
-    pub fn blocker(&self, root: &Path) -> Result<Option<Self>> {
-        for parent in self.parents() {
-            match crate::files::stat(&parent.on_disk(root))? {
-                Some(metadata) if metadata.is_dir() => {}
-                other => return Ok(other.map(|_| parent)),
-            }
-        }
-        Ok(None)
-    }
-
-    /// True for `folder` itself too.
-    pub fn is_under(&self, folder: &Self) -> bool {
-        self.as_path().starts_with(folder.as_path())
-    }
-
-    pub(super) fn as_bstr(&self) -> &BStr {
-        self.0.as_bstr()
-    }
-}
-
-impl AsRef<[u8]> for RepoPath {
-    fn as_ref(&self) -> &[u8] {
-        &self.0
-    }
-}
-
-impl From<String> for RepoPath {
-    fn from(text: String) -> Self {
-        Self::from_bytes(text.as_bytes())
-    }
-}
-
-impl From<&str> for RepoPath {
-    fn from(text: &str) -> Self {
-        Self::from_bytes(text.as_bytes())
-    }
-}
-
-impl fmt::Display for RepoPath {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.to_str_lossy())
-    }
-}
-
-impl Serialize for RepoPath {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-/// Git's glob rules: `*` stays within one folder, `**` crosses folders.
-pub fn glob_matches(pattern: &str, path: &RepoPath) -> bool {
-    gix::glob::wildmatch(pattern.into(), path.as_bstr(), gix::glob::wildmatch::Mode::NO_MATCH_SLASH_LITERAL)
-}
-
-pub fn is_device_name(name: &str) -> bool {
-    gix::validate::path::component_is_windows_device(name.into())
 }

@@ -33,7 +33,7 @@ impl Index {
                 _ => false,
             };
             let submodule: bool = [change.old, change.new].iter().flatten().any(|side| side.mode == Mode::Submodule);
-            unstaged && !submodule && path.is_trackable() && !is_special(path)
+            unstaged && !submodule && !is_special(path)
         };
         // `refresh` cannot vouch for one of these, and git would not look at it again.
         let unwatched = |entry: &gix::index::Entry| !entry.flags.is_empty() && self.is_racy(entry);
@@ -146,7 +146,7 @@ impl Repo {
     }
 }
 
-/// Git reads these while it checks out, and refuses some of them as links.
+/// Git reads these while it checks out.
 fn is_special(path: &RepoPath) -> bool {
     let name: &[u8] = path.as_ref().rsplit_str("/").next().unwrap_or_default();
     [".gitattributes", ".gitmodules"].iter().any(|special| name.eq_ignore_ascii_case(special.as_bytes()))

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Git, Objects, Worktree};
 use crate::error::{Error, Kind, Result};
-use crate::files;
+use crate::{files, os};
 
 pub struct Repo {
     pub(super) gix: gix::Repository,
@@ -77,6 +77,15 @@ impl Repo {
     /// As it was when the repository was opened.
     pub fn config(&self, key: &str) -> Option<String> {
         self.gix.config_snapshot().string(key).map(|value| value.to_string())
+    }
+
+    /// Every value of a key that holds a path, with `~` expanded.
+    pub fn config_paths(&self, key: &str) -> Vec<PathBuf> {
+        let expand = |value: &[u8]| match value.strip_prefix(b"~/").zip(std::env::home_dir()) {
+            Some((rest, home)) => home.join(os::path_from_bytes(rest)),
+            None => os::path_from_bytes(value).to_owned(),
+        };
+        self.gix.config_snapshot().strings(key).into_iter().flatten().map(|value| expand(&value)).collect()
     }
 
     pub fn config_flag(&self, key: &str) -> Option<bool> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::process::Output;
 
 use gix::bstr::ByteSlice;
 
@@ -82,8 +83,16 @@ impl Worktree {
 
     /// Those of `paths` that are untracked here and match an ignore rule.
     pub fn ignored_among<'a>(&self, paths: impl IntoIterator<Item = &'a RepoPath>) -> Result<Vec<RepoPath>> {
-        let listing: Option<String> = self.git().args(["check-ignore", "-z", "--stdin"]).items(paths).answer()?;
-        Ok(split_items(listing.unwrap_or_default().as_bytes()).map(RepoPath::from_bytes).collect())
+        // With `./`, a name that starts with a colon is not read as a pathspec's magic.
+        let paths = paths.into_iter().map(|path| [b"./", path.as_ref()].concat());
+        let mut git: Git = self.git().args(["check-ignore", "-z", "--stdin"]).items(paths);
+        let output: Output = git.output()?;
+        if !matches!(output.status.code(), Some(0 | 1)) {
+            return Err(git.failed(&output));
+        }
+        Ok(split_items(&output.stdout)
+            .map(|path| RepoPath::from_bytes(path.strip_prefix(b"./").unwrap_or(path)))
+            .collect())
     }
 
     /// The ignored files that the patterns in `list` name.

@@ -10,22 +10,39 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::edited::{self, Conflict};
 use super::found::{Finder, Found};
 use super::index::Index;
-use super::{Change, Entry, Git, Mode, Objects, Oid, Repo, RepoPath, Worktree};
+use super::twins::Twins;
+use super::{Change, Entry, Git, Mode, Objects, Oid, Repo, RepoPath, Spelling, Worktree};
 use crate::error::{AtPath, Result};
 use crate::os::{self, Lock, Stamp};
 use crate::{failpoint, files, parallel};
 
 pub struct Switch<'a> {
-    tree: &'a Worktree,
+    repo: &'a Repo,
+    pub tree: &'a Worktree,
     lock: &'a Lock,
-    /// Each path to write or remove, with the stamp of the file that is there now.
-    steps: Vec<(Change, Option<Stamp>)>,
-    /// Paths where uncommitted work is in the way. `apply` leaves these alone.
+    /// The commit that the tree is leaving.
+    pub old: Oid,
+    steps: Vec<Step>,
+    /// Paths where uncommitted work is in the way.
     pub overlaps: BTreeSet<RepoPath>,
+    /// The changes whose overlap is in the working file alone. `apply` merges these.
+    blocked: Vec<Change>,
+    /// Files to be replaced that git calls clean, though they hold something that a filter strips.
+    pub stripped: Vec<RepoPath>,
     /// The next index and what changed in it, unless git has written it.
     edited: Option<(Index, Vec<Change>)>,
+}
+
+/// A path to write or remove.
+struct Step {
+    change: Change,
+    /// That of the file which is there now.
+    stamp: Option<Stamp>,
+    /// That file has another spelling of the path, which would outlast a rename over it.
+    respelt: bool,
 }
 
 impl Worktree {
@@ -37,6 +54,10 @@ impl Worktree {
         self.git_dir.join("tabs-incoming")
     }
 
+    fn merging(&self) -> PathBuf {
+        self.git_dir.join("tabs-merging")
+    }
+
     fn git_on_next_index(&self) -> Git {
         self.git().no_hooks().env("GIT_INDEX_FILE", self.next_index())
     }
@@ -44,16 +65,21 @@ impl Worktree {
     /// Removes what a switch prepared.
     pub fn discard_switch(&self) -> Result<()> {
         files::remove(&self.incoming())?;
+        files::remove(&self.merging())?;
         files::remove(&self.next_index().with_extension("lock"))?;
         files::remove(&self.next_index())
     }
 }
 
 impl<'a> Switch<'a> {
-    pub fn prepare(repo: &Repo, tree: &'a Worktree, lock: &'a Lock, old: Oid, new: Oid) -> Result<Self> {
+    pub fn prepare(repo: &'a Repo, tree: &'a Worktree, lock: &'a Lock, old: Oid, new: Oid) -> Result<Self> {
         let objects: &Objects = &repo.objects;
         let mut changes: Vec<Change> = objects.diff(objects.tree_of(old)?, objects.tree_of(new)?)?;
-        let mut switch: Self = Self { tree, lock, steps: Vec::new(), overlaps: BTreeSet::new(), edited: None };
+        repo.require_trackable(changes.iter().filter_map(|change| Some((&change.path, change.new?.mode))))?;
+        let twins: Twins = Twins::find(objects, tree, &changes, objects.tree_of(new)?)?;
+        twins.require_room(&changes)?;
+        let (steps, overlaps, blocked, stripped) = Default::default();
+        let mut switch: Self = Self { repo, tree, lock, old, steps, overlaps, blocked, stripped, edited: None };
         tree.discard_switch()?;
         files::make_folder(&tree.incoming())?;
 
@@ -76,37 +102,67 @@ impl<'a> Switch<'a> {
             switch.check_out_aside(repo, old, target, &changes)?;
         }
 
-        let removed: BTreeSet<RepoPath> =
-            changes.iter().filter(|change| change.new.is_none()).map(|change| change.path.clone()).collect();
         let finder: Finder<'_> = Finder::new(repo, tree);
-        for change in changes {
-            let file: PathBuf = change.path.on_disk(&tree.root);
-            let arrives: bool = files::stat(&change.path.on_disk(&tree.incoming()))?.is_some() && change.new.is_some();
-            let blocker: Option<RepoPath> = change.path.blocker(&tree.root)?;
-            // Behind a link there is someone else's file, not this path.
-            let metadata: Option<Metadata> = if blocker.is_some() { None } else { files::stat(&file)? };
-            let in_the_way: bool = match finder.look(&change, metadata.as_ref())? {
-                Found::New => continue,
-                Found::Old => false,
-                Found::Other if metadata.as_ref().is_some_and(Metadata::is_dir) => {
-                    let leaves =
-                        |file: &PathBuf| RepoPath::within(&tree.root, file).is_some_and(|path| removed.contains(&path));
-                    arrives && !files::walk(&file)?.iter().all(leaves)
+        let successors: BTreeMap<RepoPath, RepoPath> = twins.successors()?;
+        let inherited: BTreeSet<&RepoPath> = changes.iter().filter_map(|change| successors.get(&change.path)).collect();
+        let mut planned: BTreeSet<&RepoPath> = BTreeSet::new();
+        for change in changes.iter().filter(|change| !inherited.contains(&change.path)) {
+            match successors.get(&change.path) {
+                None => switch.plan(&finder, &twins, change, &change.path)?,
+                // The two paths are one file, so the removal of one and the arrival of the other are one step.
+                Some(successor) if planned.insert(successor) => {
+                    let new: Option<Entry> = objects.entry(objects.tree_of(new)?, successor)?;
+                    switch.supply(successor, new)?;
+                    switch.plan(&finder, &twins, &Change { new, ..change.clone() }, successor)?;
                 }
-                Found::Other => true,
-                // Nothing arrives outside a sparse checkout, and there a missing file is no deletion.
-                Found::Nothing if !arrives => continue,
-                Found::Nothing => change.old.is_some() || blocker.is_some_and(|path| !removed.contains(&path)),
-            };
-            if in_the_way {
-                switch.overlaps.insert(change.path);
-            } else {
-                let stamp: Option<Stamp> =
-                    metadata.filter(|metadata| !metadata.is_dir()).map(|metadata| Stamp::of(&metadata));
-                switch.steps.push((Change { new: change.new.filter(|_| arrives), ..change }, stamp));
+                Some(_) => {}
             }
         }
         Ok(switch)
+    }
+
+    /// Writes a file aside that git has not, as only another spelling of its path changes.
+    fn supply(&self, path: &RepoPath, entry: Option<Entry>) -> Result<()> {
+        let aside: PathBuf = path.on_disk(&self.tree.incoming());
+        let is_due: bool = files::stat(&aside)?.is_none() && files::stat(&path.on_disk(&self.tree.root))?.is_some();
+        match entry.filter(|entry| is_due && entry.mode != Mode::Submodule) {
+            Some(entry) => put_file(&aside, entry.mode, &self.repo.checked_out(self.tree, path, entry)?),
+            None => Ok(()),
+        }
+    }
+
+    /// Decides whether `change` can be made. `path` is how its path is spelt afterwards.
+    fn plan(&mut self, finder: &Finder, twins: &Twins, change: &Change, path: &RepoPath) -> Result<()> {
+        let (root, respelt): (&Path, bool) = (&self.tree.root, *path != change.path);
+        let file: PathBuf = path.on_disk(root);
+        let arrives: bool = change.new.is_some() && files::stat(&path.on_disk(&self.tree.incoming()))?.is_some();
+        let blocker: Option<RepoPath> = path.blocker(root)?;
+        // Behind a link there is someone else's file, not this path.
+        let metadata: Option<Metadata> = if blocker.is_some() { None } else { files::stat(&file)? };
+        let in_the_way: bool = match finder.look(change, metadata.as_ref())? {
+            Found::New if !respelt => return Ok(()),
+            Found::Old | Found::New => {
+                self.stripped.extend(finder.holds_more(change)?.then(|| change.path.clone()));
+                false
+            }
+            Found::Other if metadata.as_ref().is_some_and(Metadata::is_dir) => {
+                let leaves = |file: &PathBuf| RepoPath::within(root, file).is_some_and(|path| twins.leaves(&path));
+                arrives && !files::walk(&file)?.iter().all(leaves)
+            }
+            Found::Other => true,
+            // Nothing arrives outside a sparse checkout, and there a missing file is no deletion.
+            Found::Nothing if !arrives => return Ok(()),
+            Found::Nothing => change.old.is_some() || blocker.is_some_and(|path| !twins.leaves(&path)),
+        };
+        if in_the_way {
+            self.overlaps.insert(change.path.clone());
+            self.blocked.push(Change { path: path.clone(), ..*change });
+        } else {
+            let stamp: Option<Stamp> = metadata.filter(|found| !found.is_dir()).map(|found| Stamp::of(&found));
+            let change: Change = Change { path: path.clone(), old: change.old, new: change.new.filter(|_| arrives) };
+            self.steps.push(Step { change, stamp, respelt });
+        }
+        Ok(())
     }
 
     /// The git that writes the new files, from an index that holds little else, so it need not read the whole one.
@@ -133,7 +189,10 @@ impl<'a> Switch<'a> {
         // A filter's command may be a path in the real tree, so it cannot run in the stand-in.
         let redo: bool = own_filter && !attributes_change;
         let aside: Git = if redo { repo.without_own_filters(aside) } else { aside };
-        aside.args(["read-tree", "-m", "-u", &old.to_string(), &target.to_string()]).holding(self.lock)?.run()?;
+        // Git would refuse the index of a switch that left a conflict, which recovery may find in place.
+        if !changes.is_empty() || written.is_none() {
+            aside.args(["read-tree", "-m", "-u", &old.to_string(), &target.to_string()]).holding(self.lock)?.run()?;
+        }
         if redo {
             self.filter_arrivals(changes)?;
         }
@@ -168,22 +227,36 @@ impl<'a> Switch<'a> {
         Ok(())
     }
 
-    /// Returns the paths that kept someone's uncommitted version.
+    /// Returns the paths that kept someone's staged version.
     pub fn apply(mut self) -> Result<BTreeSet<RepoPath>> {
         let (root, incoming): (&Path, PathBuf) = (&self.tree.root, self.tree.incoming());
+        let stamp_of = |now: &Option<Metadata>| now.as_ref().filter(|now| !now.is_dir()).map(Stamp::of);
+        // All of these go before any comes back, so that their folders take the new spelling too.
+        for step in self.steps.iter_mut().filter(|step| step.respelt) {
+            let file: PathBuf = step.change.path.on_disk(root);
+            if step.change.path.blocker(root)?.is_none() && stamp_of(&files::stat(&file)?) == step.stamp {
+                match step.stamp.take() {
+                    Some(_) => files::remove(&file)?,
+                    // A submodule's folder, which goes only if it is empty.
+                    None => drop(fs::remove_dir(&file)),
+                }
+                files::prune_empty(file.parent().unwrap_or(root), root);
+                failpoint::reach("switch.file")?;
+            }
+        }
         // Removals go first, so that a file can take the place of a folder, and the reverse.
-        self.steps.sort_by_key(|(change, _)| change.new.is_some());
-        for (change, stamp) in self.steps {
+        self.steps.sort_by_key(|step| step.change.new.is_some());
+        for Step { change, stamp, .. } in self.steps {
             let file: PathBuf = change.path.on_disk(root);
+            let blocked: bool = change.path.blocker(root)?.is_some();
             let now: Option<Metadata> = files::stat(&file)?;
             // An editor does not ask for `index.lock`.
-            let edited: bool = now.as_ref().filter(|now| !now.is_dir()).map(Stamp::of) != stamp;
-            if edited || change.new.is_some() && change.path.blocker(root)?.is_some() {
-                self.overlaps.insert(change.path);
+            if blocked || stamp_of(&now) != stamp {
+                self.blocked.push(change);
                 continue;
             }
             let is_folder: bool = now.is_some_and(|now| now.is_dir());
-            if is_folder && change.new.is_none() {
+            if is_folder && change.new.is_none_or(|new| new.mode == Mode::Submodule) {
                 // A submodule that is checked out stays whole, down to the empty folders of its `.git`.
                 let _ = fs::remove_dir(&file);
             } else if is_folder {
@@ -194,11 +267,16 @@ impl<'a> Switch<'a> {
             match change.new.map(|new| new.mode) {
                 None => files::prune_empty(file.parent().unwrap_or(root), root),
                 Some(Mode::Submodule) => files::make_folder(&file)?,
-                Some(_) if file.is_dir() && !file.is_symlink() => drop(self.overlaps.insert(change.path)),
+                Some(_) if file.is_dir() && !file.is_symlink() => self.blocked.push(change),
                 Some(mode) => move_into_place(&change.path.on_disk(&incoming), &file, mode)?,
             }
             failpoint::reach("switch.file")?;
         }
+        let key = |path: &RepoPath| Spelling::LOOSE.key(path);
+        let merging: BTreeSet<RepoPath> = self.blocked.iter().map(|change| key(&change.path)).collect();
+        self.overlaps.retain(|path| !merging.contains(&key(path)));
+        // Before the index is in place, since recovery takes a path that is new there for done.
+        let conflicts: Vec<Conflict> = edited::merge(self.repo, self.tree, self.blocked, &self.tree.merging())?;
         let mut fresh: bool = false;
         if let Some((mut index, changes)) = self.edited {
             fresh = index.refresh(root, &changes);
@@ -207,6 +285,9 @@ impl<'a> Switch<'a> {
         if !fresh {
             let refresh: [&str; 5] = ["update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh"];
             self.tree.git_on_next_index().args(refresh).holding(self.lock)?.answer()?;
+        }
+        if !conflicts.is_empty() {
+            edited::mark(&self.repo.objects, self.tree.git_on_next_index(), &conflicts)?;
         }
         failpoint::reach("switch.index")?;
         let index: PathBuf = self.tree.git_dir.join("index");

@@ -114,9 +114,10 @@ fn require_usable_config(project: &Project, commit: Oid, paths: &[RepoPath]) -> 
 
 pub fn require_own_paths(project: &Project, tab: Option<&Tab>, paths: &[RepoPath]) -> Result<()> {
     reservation::require_unreserved(project, tab.map(|tab| &tab.id), paths)?;
+    let spelling = project.repo.spelling();
     for path in paths {
-        if let Some(other) =
-            Tab::with_sidecar_path(project, path)?.filter(|other| Some(&other.id) != tab.map(|tab| &tab.id))
+        if let Some(other) = Tab::with_sidecar_path(project, &spelling.key(path))?
+            .filter(|other| Some(&other.id) != tab.map(|tab| &tab.id))
         {
             return Err(Error::refused(format!("{path} is in the sidecar of {}", other.describe()))
                 .hint(format!("leave {SIDECARS}/{} to that tab", other.id))

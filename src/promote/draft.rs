@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Kind, Result};
-use crate::git::{self, Entry, Merged, Mode, Objects, Oid, RepoPath};
+use crate::git::{self, Entry, Merged, Mode, Names, Objects, Oid, RepoPath, Spelling};
+use crate::name::TabId;
 use crate::project::Project;
 use crate::snapshot::{self, Cause, Reach, Subject};
 use crate::tab::Tab;
@@ -14,9 +15,10 @@ use crate::{files, notice, text};
 pub fn draft(project: &Project, tab: &Tab, names: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let (objects, drafts): (&Objects, PathBuf) = (&project.repo.objects, tab.sidecar(project).drafts());
     let tree: Oid = objects.tree_of(project.shared_tip()?)?;
-    let mut wanted: BTreeMap<RepoPath, Entry> = BTreeMap::new();
+    let (mut wanted, spelling): (BTreeMap<RepoPath, Entry>, Spelling) = (BTreeMap::new(), project.repo.spelling());
     for name in names {
-        let path: RepoPath = shared_path(project, tab, name)?;
+        let path: RepoPath = shared_path(project, tab, &git::path_argument(name.as_os_str()))?;
+        let path: RepoPath = Names::in_tree(spelling, objects, tree, [&path])?.respell(&path);
         let found: BTreeMap<RepoPath, Entry> = objects.files(tree, &path)?;
         if found.is_empty() {
             return Err(Error::new(Kind::NotFound, format!("{path} is not on {}", project.shared_branch()?))
@@ -24,6 +26,18 @@ pub fn draft(project: &Project, tab: &Tab, names: &[PathBuf]) -> Result<Vec<Path
         }
         wanted.extend(found.into_iter().filter(|(_, entry)| entry.mode != Mode::Submodule));
     }
+    project.repo.require_trackable(wanted.iter().map(|(path, entry)| (path, entry.mode)))?;
+    let names: Names = Names::new(spelling, wanted.keys());
+    let alike: Vec<&RepoPath> = wanted.keys().filter(|path| !names.collisions(path).is_empty()).collect();
+    if !alike.is_empty() {
+        return Err(Error::refused(format!("these would be one draft: {}", text::some_of(&alike)))
+            .hint("draft only one of them")
+            .fact("paths", alike));
+    }
+    // A draft under another spelling is the same file, and goes on under this one.
+    let respelt: BTreeMap<RepoPath, Option<Entry>> =
+        tab.drafted.iter().map(|(path, base)| (names.twins(path).pop().unwrap_or(path).clone(), *base)).collect();
+    let tab: &Tab = &Tab { drafted: respelt, ..tab.clone() };
     let mut edited: Vec<&RepoPath> = Vec::new();
     for (path, entry) in &wanted {
         let now: Option<Entry> = current(project, tab, path)?;
@@ -39,8 +53,13 @@ pub fn draft(project: &Project, tab: &Tab, names: &[PathBuf]) -> Result<Vec<Path
         .hint("promote it, merge newer changes into it with `tabs sync`, or move it away to start again")
         .fact("paths", edited));
     }
+    if wanted.keys().any(|path| path.on_disk(&drafts).is_file()) && project.repo.has_own_filters() {
+        // A draft that counts as unedited may hold what a clean filter strips.
+        snapshot::save(project, &Subject::tab(project, tab), Cause::Guard, Reach::Usual, "before drafting again")?;
+    }
     wanted.iter().try_for_each(|(path, entry)| write(project, tab, path, *entry))?;
     Tab::edit(project, &tab.id, |tab| {
+        tab.drafted.retain(|path, _| names.twins(path).is_empty());
         tab.drafted.extend(wanted.iter().map(|(path, entry)| (path.clone(), Some(*entry))));
         Ok(())
     })?;
@@ -53,6 +72,7 @@ fn shared_path(project: &Project, tab: &Tab, name: &Path) -> Result<RepoPath> {
     let in_sidecar: bool = project.folder.starts_with(&sidecar.root) && !project.folder.starts_with(sidecar.drafts());
     let file: PathBuf =
         files::resolve_parent(&if in_sidecar { &project.shared.root } else { &project.folder }.join(name));
+    let file: PathBuf = project.repo.spelling().on_disk(&file);
     [&sidecar.drafts(), &project.repo.here.root, &project.shared.root]
         .into_iter()
         .find_map(|root| RepoPath::within(root, &file))
@@ -68,12 +88,47 @@ fn current(project: &Project, tab: &Tab, path: &RepoPath) -> Result<Option<Entry
 }
 
 fn write(project: &Project, tab: &Tab, path: &RepoPath, entry: Entry) -> Result<()> {
-    let content: Vec<u8> = if entry.mode == Mode::Link {
-        project.repo.objects.blob(entry.id)
-    } else {
-        project.shared.smudged(entry.id, path)
-    }?;
-    git::put_file(&path.on_disk(&tab.sidecar(project).drafts()), entry.mode, &content)
+    let drafts: PathBuf = tab.sidecar(project).drafts();
+    if let Some(blocker) = path.blocker(&drafts)? {
+        return Err(Error::refused(format!("{} is not a folder", blocker.on_disk(&drafts).display()))
+            .hint(format!("move it away, to make room for the draft of {path}")));
+    }
+    git::put_file(&path.on_disk(&drafts), entry.mode, &project.repo.checked_out(&project.shared, path, entry)?)
+}
+
+/// Where a tab keeps copies of the versions that its drafts started from.
+fn kept_bases(project: &Project, tab: &Tab) -> PathBuf {
+    tab.sidecar(project).root.join(".draft-bases")
+}
+
+/// A draft that was merged as it landed starts from a version that is in no commit, which `git gc` would prune.
+pub(super) fn keep_bases(project: &Project, id: &TabId) {
+    let keep = || {
+        let Some(tab) = Tab::find(project, id)?.filter(|tab| !tab.drafted.is_empty()) else { return Ok(()) };
+        let (objects, folder): (&Objects, PathBuf) = (&project.repo.objects, kept_bases(project, &tab));
+        let tree: Oid = objects.tree_of(project.shared_tip()?)?;
+        let mut stale: Vec<PathBuf> = files::list(&folder)?;
+        for (path, base) in tab.drafted.iter().filter_map(|(path, base)| Some((path, (*base)?))) {
+            let copy: PathBuf = folder.join(base.id.to_string());
+            stale.retain(|file| *file != copy);
+            if !copy.exists() && objects.entry(tree, path)? != Some(base) && objects.has(base.id) {
+                files::write(&copy, objects.blob(base.id)?)?;
+            }
+        }
+        stale.iter().try_for_each(|file| files::remove(file))
+    };
+    notice::or_warn("the versions that the drafts start from were not kept", keep());
+}
+
+/// Puts back those that `git gc` has pruned.
+pub(super) fn revive_bases(project: &Project, tab: &Tab) -> Result<()> {
+    let objects: &Objects = &project.repo.objects;
+    for base in tab.drafted.values().flatten().filter(|base| !objects.has(base.id)) {
+        if let Some(content) = files::read(&kept_bases(project, tab).join(base.id.to_string()))? {
+            objects.write_blob(&content)?;
+        }
+    }
+    Ok(())
 }
 
 fn has_markers(project: &Project, entry: Option<Entry>) -> Result<bool> {
@@ -100,9 +155,14 @@ pub(super) fn refresh(project: &Project, tab: &Tab, tip: Oid) -> Result<Vec<Repo
     let objects: &Objects = &project.repo.objects;
     let ours: Oid = objects.tree_of(tip)?;
     let (mut changed, mut conflicts): (Vec<RepoPath>, Vec<RepoPath>) = Default::default();
+    revive_bases(project, tab)?;
     for (path, base) in &tab.drafted {
         let (landed, mine): (Option<Entry>, Option<Entry>) = (objects.entry(ours, path)?, current(project, tab, path)?);
-        if landed == *base || mine.is_none() || base.is_some_and(|base| !objects.has(base.id)) {
+        if landed == *base || mine.is_none() {
+            continue;
+        }
+        if base.is_some_and(|base| !objects.has(base.id)) {
+            notice::warn(format!("the draft of {path} cannot be merged, as the version that it started from is gone"));
             continue;
         }
         let with = |entry: Option<Entry>| objects.edit(ours, [(path, entry)]);
@@ -111,8 +171,9 @@ pub(super) fn refresh(project: &Project, tab: &Tab, tip: Oid) -> Result<Vec<Repo
         let Some(result) =
             result.filter(|_| merged.conflicts.is_empty() || has_markers(project, result).unwrap_or(false))
         else {
+            let draft: String = text::quote_path(&path.on_disk(&tab.sidecar(project).drafts()));
             notice::warn(format!(
-                "the draft of {path} cannot be merged, as the file is binary or gone; keep yours with `promote --overwrite`, or delete the draft"
+                "the draft of {path} cannot be merged, as the file is binary or gone; keep yours with `tabs promote --overwrite -m MSG {draft}`, or delete the draft"
             ));
             conflicts.extend((!merged.conflicts.is_empty()).then(|| path.clone()));
             continue;
@@ -147,10 +208,11 @@ pub(super) fn refresh(project: &Project, tab: &Tab, tip: Oid) -> Result<Vec<Repo
 pub fn unlanded(project: &Project, tab: &Tab) -> Result<Vec<PathBuf>> {
     let (objects, sidecar) = (&project.repo.objects, tab.sidecar(project));
     let tree: Oid = objects.tree_of(project.shared_tip()?)?;
-    let mut unlanded: Vec<PathBuf> = Vec::new();
+    let (mut unlanded, names): (Vec<PathBuf>, Names) =
+        (Vec::new(), Names::new(project.repo.spelling(), tab.drafted.keys()));
     for folder in [sidecar.drafts(), sidecar.scan_outputs()] {
         for file in files::walk(&folder)? {
-            let path: RepoPath = RepoPath::within(&folder, &file).unwrap_or_default();
+            let path: RepoPath = names.respell(&RepoPath::within(&folder, &file).unwrap_or_default());
             let base: Option<Entry> = tab.drafted.get(&path).copied().flatten();
             let Some(id) = project.repo.blob_for(&project.shared, &file, &path, base, false)? else { continue };
             let is = |entry: &Option<Entry>| entry.is_some_and(|entry| entry.id == id);

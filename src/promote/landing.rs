@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::checkout;
 use super::receipt::{Answer, deliver};
 use crate::error::{AtPath, Error, Result};
 use crate::git::{Branch, Expect, Head, Oid, RepoPath, Switch, Worktree};
@@ -116,7 +117,7 @@ fn carry_out(project: &Project, lock: &Lock, intent: &Intent, tree: Option<&Work
             return Ok(Outcome::Overtaken);
         }
         super::require_at_rest(tree)?;
-        let prepared: Result<Switch> = Switch::prepare(repo, tree, lock, planned.old, planned.new);
+        let prepared: Result<Switch> = checkout::prepare(project, tree, lock, planned.old, planned.new);
         let prepared: Switch = prepared.map_err(|error| unresolved_in(tree).unwrap_or(error))?;
         let overlaps: &BTreeSet<RepoPath> = &switch.insert(prepared).overlaps;
         if !overlaps.is_empty() {
@@ -138,7 +139,7 @@ fn carry_out(project: &Project, lock: &Lock, intent: &Intent, tree: Option<&Work
         return Ok(Outcome::Overtaken);
     }
     failpoint::reach("land.swapped")?;
-    switch.map_or(Ok(()), apply)?;
+    switch.map_or(Ok(()), |switch| checkout::apply(project, switch))?;
     tree.filter(|tree| **tree == project.shared).map_or(Ok(()), super::stale_commit::outwait)?;
     failpoint::reach("land.applied")?;
     deliver(project, &planned.branch, &planned.answers)?;
@@ -154,15 +155,9 @@ fn unresolved_in(tree: &Worktree) -> Option<Error> {
     })
 }
 
-fn apply(switch: Switch) -> Result<()> {
-    let kept: BTreeSet<RepoPath> = switch.apply()?;
-    if !kept.is_empty() {
-        notice::warn(format!(
-            "edited during the landing, so kept as they are and lacking what landed: {}",
-            text::some_of(kept)
-        ));
-    }
-    Ok(())
+/// Keeps the branch and its files as they are, between two landings.
+pub(super) fn lock_branch(project: &Project, branch: &Branch) -> Result<Lock> {
+    project.lock(&key(project, branch)?)
 }
 
 /// Finishes or undoes every move whose process has died.
@@ -212,7 +207,7 @@ fn recover(project: &Project, lock: &Lock, path: &Path) -> Result<()> {
             && repo.head_commit(tree)? == Some(planned.new)
         {
             intent.lock_index(tree)?;
-            apply(Switch::prepare(repo, tree, lock, planned.old, planned.new)?)?;
+            checkout::apply(project, checkout::prepare(project, tree, lock, planned.old, planned.new)?)?;
             super::stale_commit::outwait(tree)?;
         }
         deliver(project, &planned.branch, &planned.answers)?;

@@ -5,12 +5,14 @@
 
 mod author;
 mod batch;
+mod checkout;
 pub mod checks;
 pub mod draft;
 mod follow;
 mod generated;
 pub mod landing;
 mod named;
+mod post_merge;
 mod queue;
 mod receipt;
 mod remote;
@@ -125,6 +127,8 @@ pub fn promote(project: &Project, caller: &Caller, work: &Work, options: Options
     if let Some(why) = &behind {
         notice::warn(format!("this tab stays behind {}: {why}; `tabs sync` brings it up", project.shared_branch()?));
     }
+    caller.id().into_iter().for_each(|id| draft::keep_bases(project, id));
+    post_merge::run_due(project);
     match pushed {
         Some(Ok(commit)) => landed.commit = commit,
         Some(Err(mut error)) => {
@@ -147,7 +151,9 @@ fn warn_of_uncommitted(project: &Project, tree: &Worktree) {
 }
 
 pub fn pull(project: &Project) -> Result<Pulled> {
-    Remote::open(project)?.pull()
+    let pulled: Result<Pulled> = Remote::open(project)?.pull();
+    post_merge::run_due(project);
+    pulled
 }
 
 /// Runs the checks on what a promote of the caller's commits would land now.

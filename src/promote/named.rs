@@ -1,18 +1,20 @@
 //! Turns `promote PATH...` into one commit, merging each file against the version it started from.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use super::receipt::Receipt;
 use super::{Message, Offer, author};
 use crate::error::{Error, Kind, Result};
-use crate::git::{Entry, Merged, Mode, Objects, Oid, RepoPath, Worktree};
+use crate::git::{self, Entry, Merged, Mode, Names, Objects, Oid, RepoPath, Spelling, State, Worktree};
+use crate::os::Stamp;
 use crate::project::Project;
 use crate::tab::Tab;
-use crate::{files, text};
+use crate::{files, os, text};
 
 /// A path or `SRC:DEST`, as it was typed.
-pub type Argument = String;
+pub type Argument = OsString;
 
 /// One file to land.
 struct Item {
@@ -26,6 +28,7 @@ struct Gathering<'a> {
     tab: Option<&'a Tab>,
     all: Vec<Tab>,
     tip: Oid,
+    spelling: Spelling,
     items: BTreeMap<RepoPath, Item>,
     receipt: Receipt,
 }
@@ -38,10 +41,19 @@ pub(super) fn offer(
     message: &Message,
     overwrite: bool,
 ) -> Result<Offer> {
-    let mut gathering: Gathering =
-        Gathering { project, tab, all: Tab::all(project)?, tip, items: BTreeMap::new(), receipt: Receipt::new(tab) };
+    tab.map_or(Ok(()), |tab| super::draft::revive_bases(project, tab))?;
+    let mut gathering: Gathering = Gathering {
+        project,
+        tab,
+        all: Tab::all(project)?,
+        tip,
+        spelling: project.repo.spelling(),
+        items: BTreeMap::new(),
+        receipt: Receipt::new(tab),
+    };
     arguments.iter().try_for_each(|argument| gathering.add(argument))?;
     let Gathering { items, receipt, .. } = gathering;
+    project.repo.require_trackable(items.iter().filter_map(|(path, item)| Some((path, item.new?.mode))))?;
     let objects: &Objects = &project.repo.objects;
     let ours: Oid = objects.tree_of(tip)?;
 
@@ -61,7 +73,7 @@ pub(super) fn offer(
             "this would replace a version that your file did not start from: {}",
             text::some_of(&blind)
         ))
-        .hint("start from the current one with `tabs draft PATH`, or replace it with --overwrite")
+        .hint("move your file aside and start from the current one with `tabs draft PATH`, or replace it with --overwrite")
         .fact("paths", blind));
     }
     let theirs: Oid = objects.edit(ours, items.iter().map(|(path, item)| (path, item.new)))?;
@@ -89,13 +101,17 @@ fn require_room(objects: &Objects, tree: Oid, path: &RepoPath, items: &BTreeMap<
 }
 
 impl Gathering<'_> {
-    fn add(&mut self, argument: &str) -> Result<()> {
+    fn add(&mut self, argument: &OsStr) -> Result<()> {
         let exists = |path: &Path| path.symlink_metadata().is_ok();
-        let (name, destination): (&str, Option<&str>) = match argument.rsplit_once(':') {
-            Some((name, destination)) if !exists(&self.locate(argument)) => (name, Some(destination)),
-            _ => (argument, None),
+        let whole: &[u8] = os::path_bytes(argument.as_ref());
+        let read = |part: &[u8]| git::path_argument(os::path_from_bytes(part).as_os_str());
+        let (name, destination): (PathBuf, Option<PathBuf>) = match whole.iter().rposition(|byte| *byte == b':') {
+            Some(colon) if !exists(&self.locate(&read(whole))) && !self.is_committed(&read(whole))? => {
+                (read(&whole[..colon]), Some(read(&whole[colon + 1..])))
+            }
+            _ => (read(whole), None),
         };
-        let source: PathBuf = self.locate(name);
+        let source: PathBuf = self.locate(&name);
         if let Some(other) = self
             .all
             .iter()
@@ -108,14 +124,18 @@ impl Gathering<'_> {
         let before: usize = self.items.len();
         let draft: Option<RepoPath> = sidecar.as_ref().and_then(|sidecar| RepoPath::within(&sidecar.drafts(), &source));
         match (
-            destination.map(|text| self.destination(text, &source)).transpose()?.or(draft),
+            destination.map(|given| self.destination(&given, &source)).transpose()?.or(draft),
             self.tree_holding(&source),
         ) {
             (Some(destination), _) => self.add_loose(&source, &destination)?,
             (None, Some((tree, path))) if sidecar.is_none() => self.add_from_tree(&tree, &path)?,
             (None, _) => {
-                return Err(Error::usage(format!("{} has no place in the repository", source.display()))
-                    .hint(format!("say where it lands: {}", text::quote(&format!("{name}:DEST")))));
+                return Err(Error::usage(format!("{} has no place in the repository", source.display())).hint(
+                    format!(
+                        "say where it lands: {}",
+                        text::quote(&format!("{}:DEST", git::path_text(os::path_bytes(&name))))
+                    ),
+                ));
             }
         }
         if self.items.len() == before && !exists(&source) {
@@ -125,26 +145,33 @@ impl Gathering<'_> {
         Ok(())
     }
 
+    /// Whether the shared branch has this path, so that it names a deleted file and no `SRC:DEST`.
+    fn is_committed(&self, name: &Path) -> Result<bool> {
+        let objects: &Objects = &self.project.repo.objects;
+        let Some((_, path)) = self.tree_holding(&self.locate(name)) else { return Ok(false) };
+        Ok(objects.entry(objects.tree_of(self.tip)?, &path)?.is_some())
+    }
+
     /// From the current folder, or else from the sidecar. A draft stands in for its shared file.
-    fn locate(&self, name: &str) -> PathBuf {
-        let given: PathBuf = files::resolve_parent(&self.project.folder.join(name));
+    fn locate(&self, name: &Path) -> PathBuf {
+        let resolve = |path: &Path| self.spelling.on_disk(&files::resolve_parent(path));
+        let given: PathBuf = resolve(&self.project.folder.join(name));
         let Some(sidecar) = self.tab.map(|tab| tab.sidecar(self.project)) else { return given };
         let draft = RepoPath::within(&self.project.shared.root, &given)
             .map(|path| path.on_disk(&sidecar.drafts()))
             .filter(|draft| draft.is_file());
         let candidates = draft.into_iter().chain([given.clone(), sidecar.root.join(name), sidecar.drafts().join(name)]);
-        candidates
-            .map(|path| files::resolve_parent(&path))
-            .find(|path| path.symlink_metadata().is_ok())
-            .unwrap_or(given)
+        candidates.map(|path| resolve(&path)).find(|path| path.symlink_metadata().is_ok()).unwrap_or(given)
     }
 
-    fn destination(&self, text: &str, source: &Path) -> Result<RepoPath> {
-        let mut parts: Vec<String> =
-            text.split('/').filter(|part| !matches!(*part, "" | ".")).map(str::to_owned).collect();
-        parts.extend(((text.ends_with('/') || text == ".") && !source.is_dir()).then(|| files::name_of(source)));
-        let path: RepoPath = parts.join("/").into();
-        if text.starts_with('/') || !path.is_trackable() {
+    fn destination(&self, given: &Path, source: &Path) -> Result<RepoPath> {
+        let bytes: &[u8] = os::path_bytes(given);
+        let name = source.file_name().filter(|_| (bytes.ends_with(b"/") || bytes == b".") && !source.is_dir());
+        let parts = bytes.split(|byte| *byte == b'/').filter(|part| *part != b".");
+        let parts = parts.chain(name.map(|name| os::path_bytes(name.as_ref())));
+        let path: RepoPath = parts.fold(RepoPath::default(), |path, part| path.join(part));
+        if bytes.starts_with(b"/") || !path.is_trackable() {
+            let text: String = git::path_text(bytes);
             return Err(Error::usage(format!("{text:?} is not a path inside the repository"))
                 .hint("give DEST from the repository's top, as in docs/notes.md"));
         }
@@ -171,12 +198,18 @@ impl Gathering<'_> {
             // As with `git add FOLDER`, editors' and systems' litter stays out.
             shared.ignored_among(found.keys())?.iter().for_each(|path| drop(found.remove(path)));
         }
+        // The branch's spelling counts, as a second one could not be checked out beside it.
+        let objects: &Objects = &self.project.repo.objects;
+        let names: Names = Names::in_tree(self.spelling, objects, objects.tree_of(self.tip)?, found.keys())?;
+        let drafted: Names = Names::new(self.spelling, self.tab.iter().flat_map(|tab| tab.drafted.keys()));
         for (path, file) in found {
+            let path: RepoPath = names.respell(&path);
             // Where there is a draft, the remembered version is that draft's start and no other file's.
             let draft: Option<PathBuf> = self.tab.map(|tab| path.on_disk(&tab.sidecar(self.project).drafts()));
-            let is_rival: bool = draft.is_some_and(|draft| draft != file && draft.symlink_metadata().is_ok());
+            let is_rival: bool =
+                draft.is_some_and(|draft| self.spelling.on_disk(&draft) != file && draft.symlink_metadata().is_ok());
             let base: Option<Option<Entry>> =
-                self.tab.and_then(|tab| tab.drafted.get(&path)).copied().filter(|_| !is_rival);
+                self.tab.and_then(|tab| tab.drafted.get(&drafted.respell(&path))).copied().filter(|_| !is_rival);
             let new: Option<Entry> = self.project.repo.entry_for(shared, &file, &path, base.flatten())?;
             super::draft::require_resolved(self.project, &file, new, base.flatten())?;
             self.receipt.drafted.extend((!is_rival).then(|| (path.clone(), new)));
@@ -196,15 +229,29 @@ impl Gathering<'_> {
         let head_tree: Oid = objects.tree_of(head)?;
         let fork_tree: Oid = fork.map_or(Ok(objects.empty_tree()), |fork| objects.tree_of(fork))?;
 
-        let mut paths: Vec<RepoPath> = vec![top.clone()];
-        if files::stat(&top.on_disk(&tree.root))?.is_none_or(|found| found.is_dir()) {
+        // Where spellings are confused, the index says which one a file goes by, as it does for `git add`.
+        let tracked: BTreeSet<RepoPath> = match self.spelling.is_exact() {
+            true => BTreeSet::new(),
+            false => tree.tracked(&RepoPath::default())?.into_iter().collect(),
+        };
+        let names: Names = Names::new(self.spelling, &tracked);
+        let respell = |path: RepoPath| {
+            let (known, stamp) = (names.respell(&path), |path: &RepoPath| {
+                path.on_disk(&tree.root).symlink_metadata().ok().map(|found| Stamp::of(&found))
+            });
+            // The settings may say more than the file system does.
+            if known == path || stamp(&known) != stamp(&path) { path } else { known }
+        };
+        let is_file: bool = files::stat(&top.on_disk(&tree.root))?.is_some_and(|found| !found.is_dir());
+        let mut paths: BTreeSet<RepoPath> = is_file.then(|| respell(top.clone())).into_iter().collect();
+        if !is_file || !self.spelling.is_exact() {
             let committed = objects.diff(fork_tree, head_tree)?.into_iter().map(|change| change.path);
             let earlier = tab.into_iter().flat_map(|tab| tab.promoted.keys().cloned());
-            paths = committed
-                .chain(earlier)
-                .chain(tree.dirty()?.into_iter().map(|dirty| dirty.path))
-                .filter(|path| path.is_under(top))
-                .collect();
+            let dirty = tree.dirty()?.into_iter();
+            let dirty =
+                dirty.map(|dirty| if dirty.state == State::Untracked { respell(dirty.path) } else { dirty.path });
+            let top: RepoPath = self.spelling.key(top);
+            paths.extend(committed.chain(earlier).chain(dirty).filter(|path| self.spelling.key(path).is_under(&top)));
         }
         let unwatched: BTreeSet<RepoPath> = tree.unwatched()?.into_iter().collect();
         for path in paths {
@@ -218,6 +265,8 @@ impl Gathering<'_> {
             let committed: Option<Entry> = objects.entry(head_tree, &path)?.filter(|entry| entry.mode != Mode::Folder);
             let new: Option<Entry> = match path.blocker(&tree.root)? {
                 Some(_) => None,
+                // It has been renamed, and the file that answers to it is the new one.
+                None if !tracked.contains(&path) && names.twins(&path).contains(&&respell(path.clone())) => None,
                 // Outside a sparse checkout, a missing file is no deletion.
                 None if unwatched.contains(&path) && files::stat(&file)?.is_none() => committed,
                 None => repo.entry_for(tree, &file, &path, committed.or(base))?,
@@ -229,7 +278,7 @@ impl Gathering<'_> {
     }
 
     fn insert(&mut self, path: RepoPath, item: Item) -> Result<()> {
-        if !path.is_trackable() {
+        if item.new.is_some() && !path.is_trackable() {
             return Err(Error::usage(format!("git cannot track {path:?}", path = path.to_string()))
                 .hint("leave it out, or give it another destination"));
         }

@@ -4,6 +4,7 @@ use super::generated;
 use crate::error::{Error, Result};
 use crate::git::{Commit, Merged, Objects, Oid, RepoPath};
 use crate::project::Project;
+use crate::text;
 
 pub enum Replayed {
     Clean(Oid),
@@ -22,8 +23,10 @@ pub fn replay(project: &Project, tip: Oid, settled: &[Oid], onto: Oid) -> Result
         return Ok(Replayed::Clean(tip));
     }
     if objects.merge_base(tip, onto)?.is_none() {
-        return Err(Error::refused("these commits share no history with the shared branch")
-            .hint("cherry-pick them onto it first"));
+        return Err(Error::refused("these commits share no history with the shared branch").hint(format!(
+            "put them on it with `git rebase {}`, and try again",
+            text::quote(project.shared_branch()?.as_str())
+        )));
     }
     let commits: Vec<Commit> = ids.into_iter().rev().map(|id| objects.commit(id)).collect::<Result<_>>()?;
     if commits.iter().any(|commit| commit.parents.len() != 1) {

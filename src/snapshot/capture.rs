@@ -81,6 +81,7 @@ impl<'a> Capture<'a> {
                 Some(head) => project.repo.longer_than_committed(tree, head)?.into_iter().collect(),
                 None => BTreeSet::new(),
             };
+            stripped.extend(subject.also.iter().cloned());
             for dirty in listed {
                 stripped.remove(&dirty.path);
                 capture.staged.extend(dirty.staged_only.map(|entry| (dirty.path.clone(), entry)));

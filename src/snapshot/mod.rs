@@ -148,6 +148,8 @@ pub struct Subject {
     entry: Option<Worktree>,
     /// The `.git` folders below `root`. Git lists none that lies in a tracked folder.
     git_folders: Vec<PathBuf>,
+    /// Tracked files to save even if git calls them clean.
+    also: Vec<RepoPath>,
 }
 
 impl Subject {
@@ -181,7 +183,11 @@ impl Subject {
     }
 
     fn new(root: PathBuf, tree: Option<Worktree>, tab: Option<TabId>, sidecars: Vec<PathBuf>) -> Self {
-        Self { root, tree, tab, sidecars, whole_folder: false, entry: None, git_folders: Vec::new() }
+        Self { root, tree, tab, sidecars, whole_folder: false, entry: None, git_folders: Vec::new(), also: Vec::new() }
+    }
+
+    pub fn including(self, also: Vec<RepoPath>) -> Self {
+        Self { also, ..self }
     }
 }
 

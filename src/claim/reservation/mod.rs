@@ -12,7 +12,7 @@ use self::shared::{exchange, last_seen_of_others, reserved_far};
 use super::share::Shares;
 use crate::config::Glob;
 use crate::error::{Error, Kind, Result};
-use crate::git::RepoPath;
+use crate::git::{RepoPath, Spelling};
 use crate::name::TabId;
 use crate::os::Liveness;
 use crate::project::Project;
@@ -62,20 +62,31 @@ fn way_out(holder: &Tab, glob: &Glob) -> String {
 }
 
 /// The files of the shared branch, by which two globs that do not cover each other can still overlap.
-struct Files(Vec<RepoPath>);
+struct Files {
+    spelling: Spelling,
+    keys: Vec<RepoPath>,
+}
 
 impl Files {
     fn of(project: &Project) -> Result<Self> {
-        let objects = &project.repo.objects;
-        Ok(Self(objects.files(objects.tree_of(project.shared_tip()?)?, &RepoPath::default())?.into_keys().collect()))
+        let (objects, spelling): (_, Spelling) = (&project.repo.objects, project.repo.spelling());
+        let files = objects.files(objects.tree_of(project.shared_tip()?)?, &RepoPath::default())?;
+        Ok(Self { spelling, keys: files.keys().map(|path| spelling.key(path)).collect() })
     }
 
     fn overlap(&self, ours: &Glob, theirs: &Glob) -> bool {
-        let covers = |one: &Glob, other: &Glob| one.matches(&other.to_string().into());
-        covers(ours, theirs)
-            || covers(theirs, ours)
-            || self.0.iter().any(|file| ours.matches(file) && theirs.matches(file))
+        let (ours, theirs): (Glob, Glob) = (ours.key(self.spelling), theirs.key(self.spelling));
+        ours.covers(&theirs)
+            || theirs.covers(&ours)
+            || self.keys.iter().any(|file| ours.matches(file) && theirs.matches(file))
     }
+}
+
+/// The paths that the glob matches, in any spelling that means the same file here.
+fn covered<'a>(project: &Project, glob: &Glob, paths: &'a [RepoPath]) -> Vec<&'a RepoPath> {
+    let spelling: Spelling = project.repo.spelling();
+    let key: Glob = glob.key(spelling);
+    paths.iter().filter(|path| key.matches(&spelling.key(path))).collect()
 }
 
 /// All of the globs or none.
@@ -114,9 +125,11 @@ pub fn reserve(project: &Project, tab: &TabId, globs: &[Glob]) -> Result<()> {
 }
 
 pub fn unreserve(project: &Project, tab: &TabId, globs: &[Glob]) -> Result<()> {
+    let spelling: Spelling = project.repo.spelling();
+    let is_same = |one: &Glob, other: &Glob| one.key(spelling) == other.key(spelling);
     update(project, |held| {
         let own: &mut BTreeSet<Glob> = held.entry(tab.clone()).or_default();
-        if let Some(glob) = globs.iter().find(|glob| !own.contains(glob)) {
+        if let Some(glob) = globs.iter().find(|glob| !own.iter().any(|held| is_same(held, glob))) {
             let holds: String = if own.is_empty() {
                 "it holds none".to_owned()
             } else {
@@ -124,7 +137,7 @@ pub fn unreserve(project: &Project, tab: &TabId, globs: &[Glob]) -> Result<()> {
             };
             return Err(Error::refused(format!("tab {tab} has not reserved {glob}")).hint(holds));
         }
-        own.retain(|glob| !globs.contains(glob));
+        own.retain(|held| !globs.iter().any(|glob| is_same(held, glob)));
         Ok(())
     })?;
     events::record(project, Some(tab), "reserve", format!("gave up {}", text::some_of(globs)));
@@ -144,7 +157,7 @@ pub fn any_but(project: &Project, tab: &TabId) -> Result<bool> {
 pub fn require_unreserved(project: &Project, tab: Option<&TabId>, paths: &[RepoPath]) -> Result<()> {
     for (id, globs) in all(project)?.held.iter().filter(|(id, _)| Some(*id) != tab) {
         for glob in globs {
-            let hit: Vec<&RepoPath> = paths.iter().filter(|path| glob.matches(path)).collect();
+            let hit: Vec<&RepoPath> = covered(project, glob, paths);
             if let Some(holder) = if hit.is_empty() { None } else { living(project, id)? } {
                 let message: String =
                     format!("{glob} is reserved by {}, and this changes {}", holder.describe(), text::some_of(&hit));
@@ -156,7 +169,7 @@ pub fn require_unreserved(project: &Project, tab: Option<&TabId>, paths: &[RepoP
     for (far, host, glob) in
         others.holders().flat_map(|(far, host, globs)| globs.iter().map(move |glob| (far.clone(), host, glob)))
     {
-        let hit: Vec<&RepoPath> = paths.iter().filter(|path| glob.matches(path)).collect();
+        let hit: Vec<&RepoPath> = covered(project, glob, paths);
         if !hit.is_empty() {
             let more: String = format!(", and this changes {}", text::some_of(&hit));
             return Err(reserved_far(&far, host, glob, Kind::Refused, &more).fact("paths", hit));

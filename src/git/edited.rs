@@ -1,0 +1,118 @@
+//! Merges a change into a file that was edited while the change landed, as editors take no lock.
+//!
+//! Left as it is, such a file would undo the change with its next commit. The merge works on the
+//! file's own bytes, so every byte of the edit stays, even one that a clean filter would strip.
+
+use std::fs::Metadata;
+use std::path::{Path, PathBuf};
+use std::process::Output;
+
+use gix::bstr::ByteSlice;
+
+use super::found::{Finder, Found};
+use super::{Change, Entry, Git, Mode, Objects, Repo, Worktree, put_file};
+use crate::error::Result;
+use crate::os::Stamp;
+use crate::{failpoint, files, notice, text};
+
+/// The three sides, as conflict markers name them.
+const LABELS: [&str; 3] = ["landed", "before", "uncommitted"];
+
+/// A change that could not be merged, with the edited version if there is one.
+pub(super) struct Conflict(Change, Option<Entry>);
+
+enum Attempt {
+    Merged,
+    Conflict(Option<Entry>),
+    EditedAgain,
+}
+
+/// Running it again after a crash changes nothing more. `scratch` is a folder that it may fill.
+pub(super) fn merge(repo: &Repo, tree: &Worktree, changes: Vec<Change>, scratch: &Path) -> Result<Vec<Conflict>> {
+    const ATTEMPTS: usize = 5;
+    let (mut merged, mut conflicts): (Vec<Change>, Vec<Conflict>) = Default::default();
+    for change in changes {
+        let mut attempts = (0..ATTEMPTS).map(|_| attempt(repo, tree, &change, scratch));
+        match attempts.find(|attempt| !matches!(attempt, Ok(Attempt::EditedAgain))).transpose()? {
+            Some(Attempt::Merged) => merged.push(change),
+            Some(Attempt::Conflict(edit)) => conflicts.push(Conflict(change, edit)),
+            _ => conflicts.push(Conflict(change, None)),
+        }
+    }
+    let root = tree.root.display();
+    if !merged.is_empty() {
+        let paths: String = text::some_of(merged.iter().map(|change| &change.path));
+        notice::warn(format!("edited in {root} during the landing, and merged with what landed: {paths}"));
+    }
+    if !conflicts.is_empty() {
+        let paths: String = text::some_of(conflicts.iter().map(|conflict| &conflict.0.path));
+        notice::warn(format!(
+            "edited in {root} during the landing, in conflict with what landed: {paths}; resolve that and `git add` the files"
+        ));
+    }
+    Ok(conflicts)
+}
+
+fn attempt(repo: &Repo, tree: &Worktree, change: &Change, scratch: &Path) -> Result<Attempt> {
+    let (path, file): (_, PathBuf) = (&change.path, change.path.on_disk(&tree.root));
+    let blocked: bool = path.blocker(&tree.root)?.is_some();
+    let before: Option<Metadata> = if blocked { None } else { files::stat(&file)? };
+    let mode: Option<Mode> = before.as_ref().and_then(Mode::of);
+    if blocked || mode == Some(Mode::Folder) {
+        return Ok(if change.new.is_none() { Attempt::Merged } else { Attempt::Conflict(None) });
+    }
+    let unchanged = |write: &dyn Fn() -> Result<()>, outcome: Attempt| {
+        failpoint::reach("switch.merged")?;
+        let same: bool = files::stat(&file)?.as_ref().map(Stamp::of) == before.as_ref().map(Stamp::of);
+        if same { write().map(|()| outcome) } else { Ok(Attempt::EditedAgain) }
+    };
+    match (Finder::new(repo, tree).look(change, before.as_ref())?, change.new) {
+        (Found::New, _) | (Found::Nothing, None) => return Ok(Attempt::Merged),
+        (Found::Old, None) => return unchanged(&|| files::remove(&file), Attempt::Merged),
+        (Found::Nothing | Found::Old, Some(new)) if new.mode != Mode::Submodule => {
+            let content: Vec<u8> = repo.checked_out(tree, path, new)?;
+            return unchanged(&|| put_file(&file, new.mode, &content), Attempt::Merged);
+        }
+        _ => {}
+    }
+    let edit: Option<Entry> = repo.entry_for(tree, &file, path, change.old)?;
+    let is_text = |entry: &Entry| entry.mode.is_regular();
+    let (Some(new), Some(_)) = (change.new.filter(is_text), edit.filter(is_text)) else {
+        return Ok(Attempt::Conflict(edit));
+    };
+    let edited: Vec<u8> = Objects::raw_content(&file, Mode::File)?;
+    if edited.contains_str(format!("<<<<<<< {}", LABELS[0])) {
+        return Ok(Attempt::Conflict(edit));
+    }
+    let base: Vec<u8> = change.old.filter(is_text).map_or(Ok(Vec::new()), |old| tree.smudged(old.id, path))?;
+    for (label, content) in LABELS.iter().zip([tree.smudged(new.id, path)?, base, edited]) {
+        files::write(&scratch.join(label), content)?;
+    }
+    let union: Option<&str> = (tree.attribute(path, "merge")? == "union").then_some("--union");
+    let output: Output = Git::at(scratch).args(["merge-file", "-p"]).args(union).args(LABELS).output()?;
+    // The status counts conflicts. It is negative for a binary file.
+    let outcome: Attempt = match output.status.code() {
+        Some(0) => Attempt::Merged,
+        Some(1..=127) => Attempt::Conflict(edit),
+        _ => return Ok(Attempt::Conflict(edit)),
+    };
+    let write = || match change.old.is_some_and(|old| old.mode != new.mode) {
+        true => put_file(&file, new.mode, &output.stdout),
+        false => files::rewrite(&file, &output.stdout),
+    };
+    unchanged(&write, outcome)
+}
+
+/// Marks the paths as unmerged in the index that `git` uses, so that git refuses a commit until they are resolved.
+pub(super) fn mark(objects: &Objects, git: Git, conflicts: &[Conflict]) -> Result<()> {
+    let mut lines: Vec<Vec<u8>> = Vec::new();
+    for Conflict(Change { path, old, new }, edit) in conflicts {
+        let staged = |(stage, side): (u8, &Option<Entry>)| {
+            side.map(|Entry { mode, id }| format!("{} {id} {stage}\t", mode.octal()))
+        };
+        let starts =
+            [format!("0 {}\t", objects.null_id())].into_iter().chain((1..).zip([old, new, edit]).filter_map(staged));
+        lines.extend(starts.map(|start| [start.as_bytes(), path.as_ref()].concat()));
+    }
+    git.args(["update-index", "-z", "--index-info"]).items(lines).run().map(drop)
+}

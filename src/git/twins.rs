@@ -1,0 +1,70 @@
+//! What a switch must know where the file system takes two of its paths for one.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::spelling::{Names, Spelling};
+use super::{Change, Objects, Oid, RepoPath, Worktree};
+use crate::error::{Error, Result};
+use crate::text;
+
+pub(super) struct Twins<'a> {
+    tree: &'a Worktree,
+    /// The new tree's names. `None` where no two paths can be confused.
+    new: Option<Names>,
+    removed: Names,
+    exactly_removed: BTreeSet<RepoPath>,
+}
+
+impl<'a> Twins<'a> {
+    /// `changes` lead to the tree `new`.
+    pub fn find(objects: &Objects, tree: &'a Worktree, changes: &[Change], new: Oid) -> Result<Self> {
+        let paths = || changes.iter().filter(|change| change.old.and(change.new).is_none()).map(|change| &change.path);
+        let possible: bool = paths().any(|path| !path.as_ref().is_ascii()) || tree.ignores_case();
+        let removed = || changes.iter().filter(|change| change.new.is_none()).map(|change| &change.path);
+        Ok(Self {
+            tree,
+            new: possible.then(|| Names::in_tree(Spelling::LOOSE, objects, new, paths())).transpose()?,
+            removed: Names::new(Spelling::LOOSE, removed().filter(|_| possible)),
+            exactly_removed: removed().cloned().collect(),
+        })
+    }
+
+    /// Git would write one file over the other, and then show the loser as edited.
+    pub fn require_room(&self, changes: &[Change]) -> Result<()> {
+        let Some(new) = &self.new else { return Ok(()) };
+        let mut paths: BTreeSet<&RepoPath> = BTreeSet::new();
+        for added in changes.iter().filter(|change| change.old.is_none()) {
+            for (own, other) in new.collisions(&added.path) {
+                if self.tree.confuses(&own, other)? {
+                    paths.extend([&added.path, other]);
+                }
+            }
+        }
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let root = self.tree.root.display();
+        Err(Error::refused(format!("the file system of {root} cannot tell these apart: {}", text::some_of(&paths)))
+            .hint("rename one with `git mv`, commit, and try again")
+            .fact("paths", paths))
+    }
+
+    /// By removed path, the path of the new tree that names the same file.
+    pub fn successors(&self) -> Result<BTreeMap<RepoPath, RepoPath>> {
+        let mut successors: BTreeMap<RepoPath, RepoPath> = BTreeMap::new();
+        for path in &self.exactly_removed {
+            for twin in self.new.iter().flat_map(|new| new.twins(path)) {
+                if self.tree.confuses(path, twin)? {
+                    successors.insert(path.clone(), twin.clone());
+                }
+            }
+        }
+        Ok(successors)
+    }
+
+    /// Whether the file at `path` is one that the changes remove, under any spelling.
+    pub fn leaves(&self, path: &RepoPath) -> bool {
+        let is_same = |twin: &RepoPath| self.tree.confuses(path, twin).unwrap_or(false);
+        self.exactly_removed.contains(path) || self.removed.twins(path).into_iter().any(is_same)
+    }
+}

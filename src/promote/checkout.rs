@@ -1,0 +1,47 @@
+//! The working tree's part in a landing: a [`Switch`], and what must happen before and after one.
+
+use std::collections::BTreeSet;
+
+use super::post_merge;
+use crate::error::{Error, Result};
+use crate::git::{Oid, RepoPath, Switch, Worktree};
+use crate::os::Lock;
+use crate::project::Project;
+use crate::snapshot::{self, Cause, Reach, Snapshot, Subject};
+use crate::{notice, text};
+
+/// Prepares the switch, and saves the files that it would replace though a filter strips something from them.
+pub fn prepare<'a>(project: &'a Project, tree: &'a Worktree, lock: &'a Lock, old: Oid, new: Oid) -> Result<Switch<'a>> {
+    let switch: Switch = Switch::prepare(&project.repo, tree, lock, old, new)?;
+    // With an overlap the landing is refused, unless the branch has moved already.
+    if switch.stripped.is_empty() || !switch.overlaps.is_empty() && project.repo.head_commit(tree)? == Some(old) {
+        return Ok(switch);
+    }
+    let subject: Subject = Subject::tree(project, tree)?.including(switch.stripped.clone());
+    let saved: Snapshot =
+        snapshot::save(project, &subject, Cause::Guard, Reach::Thorough, "before a landing")?.snapshot;
+    let unsaved: Vec<&RepoPath> =
+        saved.losses().map(|loss| &loss.path).filter(|path| switch.stripped.contains(path)).collect();
+    if !unsaved.is_empty() {
+        let paths: String = text::some_of(&unsaved);
+        return Err(Error::refused(format!("no snapshot can hold what a filter strips from {paths}"))
+            .hint("move those files away, bring back their committed versions with `git checkout-index -u`, and try again")
+            .fact("paths", unsaved));
+    }
+    notice::warn(format!(
+        "this replaces what a filter strips from {}; snapshot {} has it",
+        text::some_of(&switch.stripped),
+        saved.id
+    ));
+    Ok(switch)
+}
+
+/// For when the branch has moved.
+pub fn apply(project: &Project, switch: Switch) -> Result<()> {
+    notice::or_warn("the post-merge hook will not run", post_merge::note_due(project, switch.tree, switch.old));
+    let kept: BTreeSet<RepoPath> = switch.apply()?;
+    if !kept.is_empty() {
+        notice::warn(format!("staged during the landing, so kept as they are: {}", text::some_of(kept)));
+    }
+    Ok(())
+}

@@ -1,0 +1,86 @@
+//! Runs the user's `post-merge` hook in the tree where work has landed.
+//!
+//! A landing only notes that the hook is due. It runs later, when no lock is held that anyone waits for,
+//! so it may be slow and may run `tabs` or git. Landings that come while it runs share its next run.
+
+use std::path::PathBuf;
+use std::process::Output;
+use std::time::Duration;
+
+use crate::error::Result;
+use crate::git::{self, Git, Oid, Worktree};
+use crate::os::Lock;
+use crate::project::Project;
+use crate::{files, notice};
+
+const HOOK: &str = "post-merge";
+const BUDGET: Duration = Duration::from_secs(10 * 60);
+
+/// Holds the commit that the tree was at when the hook last ran.
+fn due(project: &Project) -> PathBuf {
+    project.state("post-merge-due")
+}
+
+/// It starts no process, and so may find a hook in a folder that a later setting overrides.
+fn may_exist(project: &Project, tree: &Worktree) -> bool {
+    let folders =
+        project.repo.config_paths("core.hooksPath").into_iter().chain([project.repo.common_dir.join("hooks")]);
+    let is_users = |folder: PathBuf| {
+        let script: Option<Vec<u8>> = std::fs::read(tree.root.join(&folder).join(HOOK)).ok();
+        // Our own folder has a script for every hook, which calls the user's.
+        script.is_some_and(|script| {
+            folder != project.state("hooks") || !String::from_utf8_lossy(&script).contains("tabs_hooks=")
+        })
+    };
+    folders.into_iter().any(is_users) || !project.repo.subsections("hook").is_empty()
+}
+
+/// `tree` is about to leave the commit `old`. A tab that follows the shared branch merges nothing.
+pub fn note_due(project: &Project, tree: &Worktree, old: Oid) -> Result<()> {
+    if !may_exist(project, tree) || project.repo.head(tree)?.branch() != Some(&project.shared_branch()?) {
+        return Ok(());
+    }
+    if due(project).exists() { Ok(()) } else { files::write(&due(project), old.to_string()) }
+}
+
+/// As with git, a hook that fails changes nothing about the landing.
+pub fn run_due(project: &Project) {
+    notice::or_warn("the post-merge hook did not run", run_while_due(project));
+}
+
+fn run_while_due(project: &Project) -> Result<()> {
+    while due(project).exists() {
+        // Whoever has the turn looks again after letting go of it.
+        let Some(_turn) = Lock::try_take(&project.lock_path(HOOK))? else { break };
+        // Between landings, so that the files of every noted one are in place.
+        let old: Option<String> = {
+            let _still: Lock = super::landing::lock_branch(project, &project.shared_branch()?)?;
+            let old: Option<String> = files::read_text(&due(project))?;
+            files::remove(&due(project)).map(|()| old)?
+        };
+        if let Some((old, tree)) = old.zip(project.repo.checkout_of(&project.shared, &project.shared_branch()?)?) {
+            run(&tree, old.parse()?)?;
+        }
+    }
+    Ok(())
+}
+
+fn run(tree: &Worktree, old: Oid) -> Result<()> {
+    // Such hooks find what came in by comparing this with `HEAD`.
+    tree.git().no_hooks().args(["update-ref", "ORIG_HEAD", &old.to_string()]).run()?;
+    notice::progress(format!("running the {HOOK} hook in {}", tree.root.display()));
+    let git: Git = Git::as_user(&tree.root).env(git::UNGUARDED, "");
+    let Some(Output { status, stdout, stderr }) =
+        git.args(["hook", "run", "--ignore-missing", HOOK, "--", "0"]).output_within(BUDGET)?
+    else {
+        notice::warn(format!("the {HOOK} hook was ended after {}", humantime::format_duration(BUDGET)));
+        return Ok(());
+    };
+    let said: String = String::from_utf8_lossy(&[stdout, stderr].concat()).trim().to_owned();
+    if !status.success() {
+        notice::warn(format!("the work has landed, but the {HOOK} hook failed ({status})\n{said}").trim_end());
+    } else if !said.is_empty() {
+        notice::progress(said);
+    }
+    Ok(())
+}
