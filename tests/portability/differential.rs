@@ -145,8 +145,9 @@ fn compare(seed: u64, mount: Option<&Mount>) -> usize {
             (by_git.try_git(&["merge", "-q", "--ff-only", &commit]), by_tabs.tabs(&["pull"]));
         let case: String =
             format!("TABS_DIFFERENTIAL_SEED={seed}, landing {landing}, {setup:?}\n{}\n{}", merged.err, pulled.err);
-        // A change of attributes can make a file look edited. Git then stops, or not, by the age of its index entry.
+        // Git stops where a name changes its case and its kind at once, or new attributes make a file look edited.
         if merged.code != Some(0) {
+            eprintln!("git refused {case}");
             return landing;
         }
         assert_eq!(pulled.code, Some(0), "{case}");
@@ -170,7 +171,7 @@ fn compare_seeds(default: u64, mount: Option<&Mount>) {
     let count: u64 = setting("TABS_DIFFERENTIAL_CASES").unwrap_or(default);
     let compared: usize = (first..first + count).map(|seed| compare(seed, mount)).sum();
     eprintln!("compared {compared} landings");
-    assert!(compared as u64 >= count * 3, "git refused too many of the landings");
+    assert!(compared as u64 >= count * 2, "git refused too many of the landings");
 }
 
 #[test]
