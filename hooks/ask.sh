@@ -1,6 +1,6 @@
-# Exit 3 is a refusal. Any other failure must leave git usable.
+@FIND@# Exit 3 is a refusal. Any other failure must leave git usable.
 tabs_status=0
-[ -n "$tabs_idle" ] && [ -z "${TABS_PROBE-}" ] || @TABS@ git-hook @HOOK@ "$@" || tabs_status=$?
+[ -n "$tabs_idle" ] && [ -z "${TABS_PROBE-}" ] || { tabs_find && "$tabs_binary" git-hook @HOOK@ "$@"; } || tabs_status=$?
 case $tabs_status in
 0) ;;
 3) exit 1 ;;

@@ -4,5 +4,5 @@ tabs_hooks=@THEIRS@
 [ -d "$tabs_hooks" ] || tabs_hooks=@SHARED_THEIRS@
 # So does the helper folder that husky 8's tracked hooks read.
 [ -d "$tabs_hooks/_" ] || [ ! -d @SHARED_THEIRS@/_ ] || tabs_hooks=@SHARED_THEIRS@
-[ -x "$tabs_hooks/@HOOK@" ] || exit 0
+@OWN@[ -x "$tabs_hooks/@HOOK@" ] || exit 0
 exec "$tabs_hooks/@HOOK@" "$@"

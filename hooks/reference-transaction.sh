@@ -1,4 +1,4 @@
-if [ "$1" = prepared ] && [ -z "${TABS_UNGUARDED-}" ] && IFS= read -r tabs_refs; then
+@FIND@if [ "$1" = prepared ] && [ -z "${TABS_UNGUARDED-}" ] && IFS= read -r tabs_refs; then
   # Builtins suffice for the usual one or two lines, and so most calls start no process.
   if IFS= read -r tabs_line; then
     tabs_refs="$tabs_refs
@@ -15,7 +15,7 @@ $(printf '%s\n' "$tabs_line"; cat)"
     tabs_line=
     { read -r tabs_line </proc/$PPID/cmdline; } 2>/dev/null || :
     case $tabs_line in gitcommit | gitcommit-*) ;; *)
-      @TABS@ git-hook @HOOK@ <<TABS_REFS || tabs_status=$?
+      tabs_find && "$tabs_binary" git-hook @HOOK@ <<TABS_REFS || tabs_status=$?
 $tabs_refs
 TABS_REFS
     esac

@@ -1,15 +1,34 @@
 #!/bin/sh
 # Git runs this as core.fsmonitor, before it changes any file. `tabs uninstall` removes it.
-tabs=@TABS@ theirs=@THEIRS@ words=
-@PASSED@if [ -x "$tabs" ]; then
-  # Where /proc shows git's words, which `read` runs together, the commonest harmless ones start no program.
-  [ -n "$theirs" ] || { read -r words </proc/$PPID/cmdline; } 2>/dev/null
-  case $words in
-  gitstatus | gitstatus-* | gitdiff | gitdiff-* | gitadd[-.]* | git--no-optional-locksstatus-*) exit 1 ;;
-  gitcommit*) if tabs_passed "${0%/*}"; then exit 1; fi ;;
-  esac
-  exec "$tabs" git-hook tripwire "${0%/tabs/tripwire}" "$theirs" "$@"
+theirs=@THEIRS@ words= tabs_dir=${tabs_dir:-${0%/tabs/tripwire}}
+@PASSED@@FIND@# Where /proc shows git's words, which `read` runs together, the commonest harmless ones start no program.
+[ -n "$theirs" ] || { read -r words </proc/$PPID/cmdline; } 2>/dev/null
+case $words in
+gitstatus | gitstatus-* | gitdiff | gitdiff-* | gitadd[-.]* | git--no-optional-locksstatus-*) exit 1 ;;
+gitcommit*) if tabs_passed "$tabs_dir/tabs"; then exit 1; fi ;;
+esac
+if tabs_find; then
+  # Git goes on as soon as this script ends. So the script outlives tabs, which may die in the middle of a snapshot.
+  trap '' XFSZ
+  trap : HUP TERM
+  "$tabs_binary" git-hook tripwire "$tabs_dir" "" watched
+  status=$?
+  if [ $status != 1 ]; then
+    if [ $status = 3 ] || "$tabs_binary" git-hook ping; then exec "$tabs_binary" git-hook stop $status; fi
+    # It cannot even start, as under a memory limit. `merge --abort` calls as `reset --merge`, and is never stopped.
+    echo "tabs: $tabs_binary could not run; to repair it, run: tabs doctor --fix" >&2
+    case " $({ tr '\0' ' ' </proc/$PPID/cmdline || ps -o args= -p $PPID; } 2>/dev/null) " in
+    *" commit "* | *" reset --merge "* | *" stash apply "*) ;;
+    *" reset "* | *" clean "* | *" checkout"* | *" switch "* | *" restore "* | *" stash "* | *" rebase "* | *" rm "* | *" read-tree "*)
+      echo "tabs stopped this command, as it could not take a snapshot first" >&2
+      kill -PIPE $PPID
+      exit 1
+      ;;
+    esac
+  fi
+else
+  echo "tabs: that is gone too, so nothing guards this repository; to do without, run: git config --unset core.fsmonitor" >&2
 fi
-echo "tabs: $tabs is gone, so nothing guards this repository; reinstall it and run: tabs doctor --fix" >&2
-echo "tabs: or, to do without it, run: git config --unset core.fsmonitor" >&2
+[ -z "$theirs" ] || exec sh -c "$theirs \"\$@\"" "$theirs" "$@"
+# Failing makes git look at every file itself. The protocol's "everything changed" can hide an edit.
 exit 1

@@ -11,14 +11,15 @@ use crate::board::messages::{self, Message};
 use crate::config::GuardMode;
 use crate::error::{AtPath, Error, Kind, Result};
 use crate::git::Worktree;
-use crate::guard::shell;
+use crate::guard::{saving, shell};
 use crate::name::TabId;
 use crate::os::Process;
 use crate::project::Project;
 use crate::run::background;
 use crate::setup::agents::{self, Agent};
+use crate::snapshot::{Cause, Reach};
 use crate::tab::{Caller, Request, Tab, owner};
-use crate::{cleanup, events, files, fleet, notice, setup, snapshot, text};
+use crate::{cleanup, events, files, fleet, notice, setup, text};
 
 const SNAPSHOT_EVERY_SECONDS: u64 = 20;
 
@@ -148,13 +149,10 @@ fn rules(project: &Project, tab: &Tab) -> Result<String> {
 
 fn before_shell(project: &Project, own: &Own, line: &str) -> Result<()> {
     // Git never hears of `rm`, and a snapshot in the background could come too late for it.
-    let judgement: shell::Judgement = shell::check(project, own.clone(), line)?;
-    if judgement.deletes {
-        let mut at_risk: Vec<Worktree> = trees(project, own)?;
-        if judgement.deletes_shared && !at_risk.contains(&project.shared) {
-            at_risk.push(project.shared.clone());
-        }
-        at_risk.iter().for_each(|tree| snapshot::routine(project, tree, "before an agent deleted files"));
+    for tree in shell::check(project, own.clone(), line)?.at_risk {
+        let saved: Result<()> =
+            saving::save_in_child(&tree, Cause::Routine, Reach::Usual, "before an agent deleted files");
+        saved.map_err(|cause| saving::refusal(line, &cause).hint(saving::ASK_A_PERSON))?;
     }
     Ok(())
 }

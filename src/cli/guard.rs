@@ -9,7 +9,7 @@ use super::{Context, Exit};
 use crate::error::{AtPath, Result};
 use crate::guard::{self, shell};
 use crate::snapshot::Snapshot;
-use crate::{os, text};
+use crate::{notice, os, text};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -41,13 +41,15 @@ pub fn run(context: &Context, command: Command) -> Result<Exit> {
         }
         Command::Allow { reason, words } => {
             let caller = context.caller().ok().and_then(|caller| caller.id().cloned());
-            let (mut command, program): (std::process::Command, &Path) =
-                (guard::allow(project, caller.as_ref(), &reason, &words)?, words[0].as_ref());
-            if !ui.json {
-                return Err(os::replace_with(&mut command)).at("run", program);
+            let (mut command, before) = guard::allow(project, caller.as_ref(), &reason, &words)?;
+            if ui.json {
+                command.stdout(std::io::stderr());
             }
-            let code: u8 = os::exit_code(command.stdout(std::io::stderr()).status().at("run", program)?);
-            ui.finish(json!({ "exit_code": code })).map(|_| Exit(code))
+            let code: u8 = os::exit_code(os::run_in_front(&mut command).at("run", Path::new(&words[0]))?);
+            let undo: Option<String> =
+                notice::or_warn("how to undo this is not known", before.undo_line(project)).flatten();
+            undo.iter().for_each(|line| ui.say(format!("to undo this, run: {line}")));
+            ui.finish(json!({ "exit_code": code, "undo": undo })).map(|_| Exit(code))
         }
     }
 }

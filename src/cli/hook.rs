@@ -1,14 +1,20 @@
 //! `tabs hook`. Only a denial exits 2, since that blocks the agent's call; a failure of ours must not.
+//! A crash or a signal while a command is being judged is a denial, since its snapshot may be missing.
 
 use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
 use super::{Exit, Ui};
 use crate::agent::hook::{self, Answer};
 use crate::agent::payload::{self, Event, Payload};
 use crate::error::{Error, Kind, Result};
+use crate::guard::saving;
+use crate::os;
 use crate::project::Project;
 use crate::setup::agents::Agent;
+
+const DENIED: Exit = Exit(2);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,6 +32,11 @@ pub fn run(folder: Result<PathBuf>, args: &Args) -> Exit {
     let must_succeed: bool = payload
         .as_ref()
         .is_ok_and(|payload| matches!(payload.event, Event::WorktreeCreate(_) | Event::WorktreeRemove(_)));
+    let is_command: bool = payload.as_ref().is_ok_and(|payload| matches!(payload.event, Event::Shell(_)));
+    os::survive_file_size_limit();
+    if is_command {
+        os::exit_when_signalled(DENIED.0);
+    }
     let too_much: Option<Error> = payload.as_ref().err().filter(|error| error.kind == Kind::Refused).cloned();
     let answer: Result<Answer> = payload.and_then(|payload| {
         // The agent may have changed to a folder outside the repository, and can still reach back in.
@@ -37,7 +48,10 @@ pub fn run(folder: Result<PathBuf>, args: &Args) -> Exit {
             None => crate::setup::moved::open(&payload.folder.clone().map_or(folder, Ok)?)?,
         };
         project.folder = payload.folder.as_deref().map_or(project.folder.clone(), crate::files::resolve);
-        hook::handle(&project, args.agent, &payload)
+        catch_unwind(AssertUnwindSafe(|| hook::handle(&project, args.agent, &payload))).unwrap_or_else(|_| {
+            let error: Error = Error::refused("tabs crashed while it judged this call").hint(saving::ASK_A_PERSON);
+            if is_command { Ok(Answer::Deny(error)) } else { Err(error) }
+        })
     });
     let print = |line: String| drop(writeln!(std::io::stdout(), "{line}"));
     match too_much.map_or(answer, |error| Ok(Answer::Deny(error))) {
@@ -49,7 +63,7 @@ pub fn run(folder: Result<PathBuf>, args: &Args) -> Exit {
                 payload::denial(args.agent, &format!("{}\n{}", error.message, error.hint.unwrap_or_default()))
                     .to_string(),
             );
-            return Exit(2);
+            return DENIED;
         }
         Err(error) if must_succeed => {
             ui.fail(&error);

@@ -143,7 +143,7 @@ impl Git {
                 .filter(is_its)
                 .collect::<Vec<Process>>()
                 .iter()
-                .for_each(|process| process.id().signal(Signal::Kill));
+                .for_each(|process| process.signal(Signal::Kill));
             // Reaps it, unless it could not be seen and so runs on.
             let _ = ended.recv_timeout(Duration::from_secs(1));
             return Ok(None);

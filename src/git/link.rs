@@ -109,7 +109,13 @@ impl Link<'_> {
 
     /// Whether pushes may go elsewhere than fetches come from.
     pub fn has_push_url(&self) -> bool {
+        let urls: Vec<String> = self.repo.config_values(&format!("remote.{}.url", self.remote));
+        let rewritten = |base: &String| {
+            let starts: Vec<String> = self.repo.config_values(&format!("url.{base}.pushInsteadOf"));
+            starts.iter().any(|start| urls.iter().any(|url| url.starts_with(start)))
+        };
         self.repo.config(&format!("remote.{}.pushurl", self.remote)).is_some()
+            || self.repo.subsections("url").iter().any(rewritten)
     }
 
     fn git(&self, limit: Duration) -> Git {

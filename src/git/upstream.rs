@@ -22,6 +22,11 @@ impl Repo {
         Ok(Upstream { remote, branch: merge.as_deref().and_then(Branch::from_ref).unwrap_or(local.clone()) })
     }
 
+    /// Every value of a key that may have several, as a remote's URLs and refspecs may.
+    pub fn config_values(&self, key: &str) -> Vec<String> {
+        self.gix.config_snapshot().plumbing().strings(key).iter().flatten().map(ToString::to_string).collect()
+    }
+
     pub(super) fn require_remote(&self, name: &str) -> Result<()> {
         if self.subsections("remote").iter().any(|known| known == name) {
             return Ok(());

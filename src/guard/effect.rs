@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
-use super::invocation::Invocation;
+use super::invocation::{self, Invocation};
+use super::options::Options;
+use super::push;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
     Harmless,
     /// Discards, hides or replaces uncommitted work, or moves `HEAD`.
@@ -22,6 +24,8 @@ pub enum Effect {
     },
     /// `git merge --abort`, which has dropped its autostash before anyone can object.
     AbortMerge,
+    /// Goes on with a rebase, merge or the like that has stopped. Git will not do that over uncommitted edits.
+    Resume,
     Commit,
     Merge {
         /// `None` leaves it to `merge.autoStash` in the config files.
@@ -29,6 +33,8 @@ pub enum Effect {
     },
     /// Rebases, unless it turns out to be a fast-forward.
     PullRebase,
+    /// A push that forces, deletes or mirrors.
+    ForcePush(Box<Invocation>),
     RemoveWorktree(String),
     /// Deletes these branches or points them elsewhere.
     Rewrite(Vec<String>),
@@ -72,7 +78,6 @@ const HARMLESS: &[&str] = &[
     "pack-objects",
     "pack-refs",
     "prune",
-    "push",
     "reflog",
     "remote",
     "repack",
@@ -87,62 +92,71 @@ const HARMLESS: &[&str] = &[
 
 /// `folder` is where the command runs, to tell paths from revisions.
 pub fn of(git: &Invocation, folder: &Path) -> Effect {
+    if HARMLESS.contains(&git.verb.as_str())
+        || matches!(git.arguments.first().map(String::as_str), Some("-h" | "--help"))
+    {
+        return Effect::Harmless;
+    }
     let when = |destructive: bool| if destructive { Effect::Discard } else { Effect::Harmless };
-    let (forced, dry) = (|| git.has(&["-f", "--force"]), || git.has(&["-n", "--dry-run"]));
+    let options: Options = git.options();
+    let (forced, dry): (bool, bool) = (options.has("force"), options.has("dry-run"));
     match git.verb.as_str() {
-        verb if HARMLESS.contains(&verb) => Effect::Harmless,
-        _ if matches!(git.arguments.first().map(String::as_str), Some("-h" | "--help")) => Effect::Harmless,
+        _ if resumes(git) => Effect::Resume,
         "checkout" | "switch" => when(!git.arguments.is_empty()),
-        "restore" if git.has(&["-S", "--staged"]) && !git.has(&["-W", "--worktree"]) => Effect::Unstage,
+        "restore" if options.has("staged") && !options.has("worktree") => Effect::Unstage,
         "restore" | "filter-branch" | "filter-repo" => Effect::Discard,
-        "reset" => reset(git, folder),
-        "stash" => stash(git),
-        "clean" if dry() => Effect::Harmless,
-        "clean" => Effect::Clean {
-            arguments: git.arguments.clone(),
-            thorough: git.has(&["-x", "-X"]) || git.count(&["-f", "--force"]) > 1,
-        },
-        "rebase" | "am" => when(!git.has(&["--show-current-patch", "--edit-todo"])),
-        "merge" if git.has(&["--abort"]) => Effect::AbortMerge,
-        "merge" | "pull" if git.has(&["--autostash"]) => Effect::Discard,
-        "merge" => {
-            Effect::Merge { autostash: git.has(&["--no-autostash"]).then_some(false).or(git.flag("merge.autoStash")) }
-        }
+        "reset" => reset(&options, folder),
+        "stash" => stash(git, &options),
+        "clean" if dry => Effect::Harmless,
+        "clean" => clean(&options),
+        "rebase" | "am" => when(!options.has_any(&["show-current-patch", "edit-todo"])),
+        "merge" if options.has("abort") => Effect::AbortMerge,
+        "merge" | "pull" if options.has("autostash") => Effect::Discard,
+        "merge" => Effect::Merge { autostash: options.flag("autostash").or(git.flag("merge.autoStash")) },
         "pull"
-            if git.has(&["-r", "--rebase"])
-                && !git.has(&["--ff-only"])
-                && !git.arguments.iter().any(|word| word == "--rebase=false") =>
+            if options.has("rebase")
+                && options.value("rebase").is_none_or(invocation::is_true)
+                && options.mode(&["ff", "ff-only"]) != Some("ff-only") =>
         {
             Effect::PullRebase
         }
-        "pull" => Effect::Harmless,
-        "cherry-pick" | "revert" if git.has(&["--abort", "--skip"]) => Effect::Discard,
-        "commit" if git.has(&["--dry-run", "--short", "--porcelain"]) => Effect::Harmless,
+        "push" if push::may_overwrite(&options) => Effect::ForcePush(git.clone().into()),
+        "pull" | "push" => Effect::Harmless,
+        "cherry-pick" | "revert" if options.has_any(&["abort", "skip"]) => Effect::Discard,
+        "commit" if dry || options.mode(&["short", "porcelain", "long"]).is_some() => Effect::Harmless,
         "commit" | "cherry-pick" | "revert" => Effect::Commit,
-        "rm" if git.has(&["--cached"]) && forced() => Effect::Unstage,
-        "rm" | "mv" => when(forced() && !dry()),
-        "read-tree" => when(git.has(&["-u"]) && !dry()),
-        "checkout-index" => when(forced() && !git.has(&["--prefix", "--temp"])),
-        "apply" => when(
-            git.has(&["-R", "--reverse"]) && !git.has(&["--check", "--stat", "--numstat", "--summary", "--cached"]),
-        ),
+        "rm" if options.has("cached") && forced && !dry => Effect::Unstage,
+        "rm" | "mv" => when(forced && !dry),
+        "read-tree" => when(options.has("u") && !dry),
+        "checkout-index" => {
+            let elsewhere: bool = options.value("prefix").is_some_and(|prefix| !matches!(prefix, "" | "./"));
+            when(forced && !elsewhere && !options.has("temp"))
+        }
+        "apply" => {
+            let looks: bool = options.has_any(&["check", "stat", "numstat", "summary"]) && !options.has("apply");
+            when(options.has("reverse") && !looks && !options.has("cached"))
+        }
         "bisect" => when(!matches!(git.subcommand(), "" | "log" | "view" | "visualize" | "terms" | "help")),
         "sparse-checkout" => when(!matches!(git.subcommand(), "" | "list" | "check-rules")),
-        "submodule" | "submodule--helper" => when(matches!(git.subcommand(), "update" | "deinit") && forced()),
-        "symbolic-ref" => when(matches!(git.operands()[..], ["HEAD", _])),
-        "worktree" => match git.operands()[..] {
+        "submodule" | "submodule--helper" => when(matches!(git.subcommand(), "update" | "deinit") && forced),
+        "symbolic-ref" => when(matches!(options.positional()[..], ["HEAD", _])),
+        "worktree" => match options.positional()[..] {
             ["remove" | "move", path, ..] => Effect::RemoveWorktree(path.to_owned()),
-            _ => git
-                .paths()
-                .first()
-                .filter(|_| git.subcommand() == "remove")
-                .cloned()
-                .map_or(Effect::Harmless, Effect::RemoveWorktree),
+            _ => Effect::Harmless,
         },
-        "branch" => branch(git),
-        "update-ref" => update(git.subcommand()),
-        "refs" if let ["update" | "delete" | "rename", name, ..] = git.operands()[..] => update(name),
+        "branch" => branch(&options),
+        "update-ref" => update(options.positional().first().copied().unwrap_or_default()),
+        "refs" if let ["update" | "delete" | "rename", name, ..] = options.positional()[..] => update(name),
         _ => Effect::Unknown,
+    }
+}
+
+/// Whether this is the command that finishes what has stopped halfway.
+pub fn resumes(git: &Invocation) -> bool {
+    match git.verb.as_str() {
+        "am" | "cherry-pick" | "merge" | "rebase" | "revert" => git.options().has("continue"),
+        "bisect" => git.arguments == ["reset"],
+        _ => false,
     }
 }
 
@@ -153,40 +167,56 @@ fn update(name: &str) -> Effect {
     }
 }
 
-fn reset(git: &Invocation, folder: &Path) -> Effect {
-    let operands: Vec<&str> = git.operands();
-    let stays: bool = match operands[..] {
+fn reset(options: &Options, folder: &Path) -> Effect {
+    let stays: bool = match options.operands[..] {
         [] | ["HEAD" | "@"] => true,
-        [word] => !git.paths().is_empty() || folder.join(word).symlink_metadata().is_ok() || word.contains('*'),
+        [word] => !options.rest.is_empty() || folder.join(word).symlink_metadata().is_ok() || word.contains('*'),
         _ => true,
     };
-    if stays && !git.has(&["--hard", "--merge", "--keep", "--soft"]) { Effect::Unstage } else { Effect::Discard }
+    let mixed: bool = matches!(options.mode(&["hard", "merge", "keep", "soft", "mixed"]), None | Some("mixed"));
+    if stays && mixed { Effect::Unstage } else { Effect::Discard }
 }
 
-fn stash(git: &Invocation) -> Effect {
-    match git.operands()[..] {
+fn clean(options: &Options) -> Effect {
+    let flags = ["d", "x", "X"].into_iter().filter(|flag| options.has(flag)).map(|flag| format!("-{flag}"));
+    let excluded = options.given.iter().filter_map(|given| given.value).map(|pattern| format!("--exclude={pattern}"));
+    let forced = std::iter::repeat_n("-f".to_owned(), options.count("force"));
+    let paths = ["--"].into_iter().chain(options.positional()).map(str::to_owned);
+    Effect::Clean {
+        arguments: flags.chain(excluded).chain(forced).chain(paths).collect(),
+        thorough: options.has_any(&["x", "X"]) || options.count("force") > 1,
+    }
+}
+
+fn stash(git: &Invocation, options: &Options) -> Effect {
+    // Only the very first word names a subcommand. In `stash -p list` the last is a path.
+    let named: bool = git.arguments.first().is_some_and(|word| !word.starts_with('-'));
+    match (if named { options.positional() } else { Vec::new() })[..] {
         ["list" | "show" | "create" | "store" | "export" | "import", ..] => Effect::Harmless,
         ["clear", ..] => Effect::Unstash { entry: None },
         ["pop" | "apply" | "drop", entry, ..] | ["branch", _, entry] => {
             Effect::Unstash { entry: Some(entry.to_owned()) }
         }
         ["pop" | "apply" | "drop" | "branch", ..] => Effect::Unstash { entry: Some("0".to_owned()) },
-        _ if git.has(&["-a", "--all"]) => Effect::Clean {
-            arguments: ["-fdx", "--"].map(str::to_owned).into_iter().chain(git.paths().to_vec()).collect(),
+        _ if options.has("all") => Effect::Clean {
+            arguments: ["-fdx", "--"].map(str::to_owned).into_iter().chain(options.rest.to_vec()).collect(),
             thorough: true,
         },
         _ => Effect::Discard,
     }
 }
 
-fn branch(git: &Invocation) -> Effect {
-    let names: Vec<String> = git.operands().into_iter().map(str::to_owned).collect();
-    match (git.has(&["-m", "-M", "--move"]), &names[..]) {
-        _ if git.has(&["-r", "--remotes"]) => Effect::Harmless,
-        (true, [_]) => Effect::Discard,
-        _ if git.has(&["-d", "-D", "--delete", "-m", "-M", "--move"]) => Effect::Rewrite(names),
-        (_, [.., target]) if git.has(&["-C"]) => Effect::Rewrite(vec![target.clone()]),
-        (_, [target, ..]) if git.has(&["-f", "--force"]) => Effect::Rewrite(vec![target.clone()]),
+fn branch(options: &Options) -> Effect {
+    let names: Vec<String> = options.positional().into_iter().map(str::to_owned).collect();
+    let (moves, forced): (bool, bool) = (options.has_any(&["move", "M"]), options.has("force"));
+    match &names[..] {
+        _ if options.mode(&["remotes", "all"]) == Some("remotes") && !moves && !forced && !options.has("C") => {
+            Effect::Harmless
+        }
+        [_] if moves => Effect::Discard,
+        _ if moves || options.has_any(&["delete", "D"]) => Effect::Rewrite(names),
+        [.., target] if options.has("C") || options.has("copy") && forced => Effect::Rewrite(vec![target.clone()]),
+        [target, ..] if forced => Effect::Rewrite(vec![target.clone()]),
         _ => Effect::Harmless,
     }
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::effect::{self, Effect};
 use super::invocation::Invocation;
 use super::policy::Policy;
+use super::push;
 use crate::claim::reservation;
 use crate::claim::step::{self, Committing, verify};
 use crate::config::GuardMode;
@@ -20,10 +21,11 @@ pub fn commit_msg(project: &Project, file: &Path) -> Result<()> {
     super::answer_probe("commit-msg")?;
     let bytes: Vec<u8> = files::read(file)?.unwrap_or_default();
     let message: String = String::from_utf8_lossy(&bytes).into_owned();
+    let subject: String = subject(project, &message);
     let git: Option<(Process, Invocation)> = Invocation::above().next();
     let tree: &Worktree = &project.repo.here;
     let replaced: Option<Oid> = match tree.unfinished() {
-        _ if git.as_ref().is_some_and(|(_, git)| git.has(&["--amend"])) => project.repo.head_commit(tree)?,
+        _ if git.as_ref().is_some_and(|(_, git)| git.options().has("amend")) => project.repo.head_commit(tree)?,
         Some("rebase") => tree.resolve("REBASE_HEAD")?,
         _ => None,
     };
@@ -33,7 +35,7 @@ pub fn commit_msg(project: &Project, file: &Path) -> Result<()> {
             // Not the tab's branch: during a rebase that still has the commits which are being copied.
             let earlier: Vec<Oid> =
                 project.repo.head_commit(tree)?.into_iter().chain([project.shared_tip()?]).collect();
-            verify::trailers(project, subject(project, &message), &earlier, replaced)?
+            verify::trailers(project, &subject, &earlier, replaced)?
         }
         false => Vec::new(),
     };
@@ -41,7 +43,7 @@ pub fn commit_msg(project: &Project, file: &Path) -> Result<()> {
         project,
         &Committing {
             tab: tab.as_ref(),
-            subject: subject(project, &message),
+            subject: &subject,
             replaces: replaced.map(|id| project.repo.objects.commit(id)).transpose()?.map(|commit| commit.subject()),
             process: git.map(|(process, _)| process.id()),
         },
@@ -49,14 +51,15 @@ pub fn commit_msg(project: &Project, file: &Path) -> Result<()> {
     if trailers.is_empty() { Ok(()) } else { files::rewrite(file, project.repo.with_trailers(bytes, &trailers)?) }
 }
 
-/// The hook sees the message before git drops its comments.
-fn subject<'a>(project: &Project, message: &'a str) -> &'a str {
+/// The first paragraph as one line. The hook sees the message before git drops its comments.
+fn subject(project: &Project, message: &str) -> String {
     let configured: Option<String> =
         project.repo.config("core.commentString").or_else(|| project.repo.config("core.commentChar"));
     let comment: String = configured.filter(|mark| mark != "auto").unwrap_or_else(|| "#".to_owned());
     let lines =
         message.trim_start_matches('\u{feff}').lines().take_while(|line| !line.contains("-------- >8 --------"));
-    lines.filter(|line| !line.starts_with(&comment)).map(str::trim).find(|line| !line.is_empty()).unwrap_or_default()
+    let lines = lines.filter(|line| !line.starts_with(&comment)).map(str::trim_ascii_end);
+    lines.skip_while(|line| line.is_empty()).take_while(|line| !line.is_empty()).collect::<Vec<&str>>().join(" ")
 }
 
 fn policy(project: &Project) -> Policy<'_> {
@@ -81,7 +84,9 @@ pub fn pre_commit(project: &Project) -> Result<()> {
     }
     let (policy, git): (Policy, Option<(Process, Invocation)>) = (policy(project), Invocation::above().next());
     enforce(&policy, git.as_ref().map(|(process, _)| process), || {
-        policy.require_here(&Effect::Commit, &git.as_ref().map_or("git commit".to_owned(), |(_, git)| git.line()))?;
+        let effect: Effect =
+            if tree.unfinished().is_some() && super::is_resuming(project) { Effect::Resume } else { Effect::Commit };
+        policy.require_here(&effect, &git.as_ref().map_or("git commit".to_owned(), |(_, git)| git.line()))?;
         let (Some(tab), Some(head)) = (policy.own_tab(), repo.head_commit(tree)?) else { return Ok(()) };
         // A merge brings in what others have landed, and promote checks what is left.
         if tree.unfinished() == Some("merge") || !could_touch_others(project, tab, head)? {
@@ -147,14 +152,14 @@ pub fn reference_transaction(project: &Project, updates: &str) -> Result<()> {
     enforce(&policy, git.as_ref().map(|(process, _)| process), || {
         // These change `HEAD` or the stash stack without reading the index, so no tripwire saw them.
         let unseen = |git: &Invocation| match effect::of(git, &project.folder) {
-            _ if super::ends_bisect_in_place(project, git) => None,
+            _ if super::is_resuming(project) => None,
             effect @ Effect::Unstash { entry: None } => Some(effect),
             Effect::Discard if matches!(verb, "checkout" | "switch" | "symbolic-ref") => Some(Effect::Discard),
             // A stash records its entry before it touches a file, so it can be stopped even without a tripwire.
             Effect::Discard | Effect::Clean { .. } if verb == "stash" => {
                 Invocation::above().all(|(_, parent)| parent.verb != "commit").then_some(Effect::Discard)
             }
-            Effect::Discard if matches!(verb, "update-ref" | "refs") && git.has(&["--no-deref"]) => {
+            Effect::Discard if matches!(verb, "update-ref" | "refs") && git.options().has("no-deref") => {
                 Some(Effect::Discard)
             }
             _ => None,
@@ -163,6 +168,9 @@ pub fn reference_transaction(project: &Project, updates: &str) -> Result<()> {
         for BranchUpdate { name, branch, new, .. } in updates.lines().filter_map(BranchUpdate::parse) {
             // The old value is zero for `branch -f`, so it is read instead.
             let Some(now) = project.repo.read_ref(name)? else { continue };
+            if finishes_rebase(project, name, now)? {
+                continue;
+            }
             // Without a view of the caller, a deletion cannot be told from packing.
             if if new.is_null() { git.is_some() } else { !project.repo.objects.is_ancestor(now, new)? } {
                 policy.require_may_rewrite(&branch, &line)?;
@@ -170,6 +178,49 @@ pub fn reference_transaction(project: &Project, updates: &str) -> Result<()> {
         }
         Ok(())
     })
+}
+
+/// Whether a resumed rebase is moving its own branch, on which nothing has landed since it began.
+fn finishes_rebase(project: &Project, name: &str, now: Oid) -> Result<bool> {
+    for folder in ["rebase-merge", "rebase-apply"].map(|folder| project.repo.here.git_dir.join(folder)) {
+        let says = |file: &str, value: &str| {
+            Ok::<bool, Error>(files::read_text(&folder.join(file))?.is_some_and(|text| text.trim() == value))
+        };
+        if says("head-name", name)? && says("orig-head", &now.to_string())? {
+            return Ok(super::is_resuming(project));
+        }
+    }
+    Ok(false)
+}
+
+/// Refuses a tab's push that would drop commits from the shared branch on a remote.
+pub fn pre_push(project: &Project, updates: &str) -> Result<()> {
+    super::answer_probe("pre-push")?;
+    let policy: Policy = policy(project);
+    if policy.mode == GuardMode::Off || policy.is_a_person() {
+        return Ok(());
+    }
+    let git: Option<(Process, Invocation)> = Invocation::above().next();
+    let (objects, shared): (&Objects, Vec<String>) = (&project.repo.objects, push::shared_refs(project)?);
+    let mut drops: bool = git.as_ref().is_some_and(|(_, git)| git.options().has("mirror"));
+    // The local name comes first, and may hold spaces.
+    for update in updates.lines() {
+        let [old, name, new, _] = update.rsplitn(4, ' ').collect::<Vec<&str>>()[..] else { continue };
+        let (old, new): (Oid, Oid) = (old.parse()?, new.parse()?);
+        drops |= match &git {
+            _ if old.is_null() || !shared.iter().any(|shared| shared == name) => false,
+            _ if new.is_null() => true,
+            _ if objects.has(old) => !objects.is_ancestor(old, new)?,
+            // The remote has commits that were never fetched. Unless the push is forced, git says so itself.
+            Some((_, git)) => push::overwrites_shared(project, &project.repo.here, git)?,
+            None => true,
+        };
+    }
+    if !drops || git.as_ref().is_some_and(|(_, git)| git.options().has("dry-run")) {
+        return Ok(());
+    }
+    let line: String = git.as_ref().map_or("git push".to_owned(), |(_, git)| git.line());
+    enforce(&policy, git.as_ref().map(|(process, _)| process), || Err(policy.refusal_of_push(&line)))
 }
 
 /// Git drops a loose ref that still has the value that it packed. If the branch was deleted and made again at that

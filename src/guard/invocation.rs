@@ -2,11 +2,22 @@
 
 use std::path::{Path, PathBuf};
 
+use super::git_options;
+use super::options::{Options, Style};
 use crate::os::{Pid, Process};
 
 /// Global options whose value is the next word.
-const VALUED: [&str; 8] =
-    ["-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env", "--super-prefix", "--attr-source"];
+const VALUED: [&str; 9] = [
+    "--shallow-file",
+    "-C",
+    "-c",
+    "--git-dir",
+    "--work-tree",
+    "--namespace",
+    "--config-env",
+    "--super-prefix",
+    "--attr-source",
+];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Invocation {
@@ -81,69 +92,15 @@ impl Invocation {
 
     /// A boolean given with `-c`.
     pub fn flag(&self, key: &str) -> Option<bool> {
-        self.setting(key).map(|value| !["false", "no", "off", "0", ""].contains(&value.to_lowercase().as_str()))
+        self.setting(key).map(is_true)
     }
 
-    /// The options and operands before any `--`, without the values of options in `valued`.
-    fn split(&self, valued: &[&str]) -> (Vec<&str>, Vec<&str>) {
-        let (mut options, mut operands): (Vec<&str>, Vec<&str>) = Default::default();
-        let mut words = self.arguments.iter().map(String::as_str).take_while(|word| *word != "--");
-        while let Some(word) = words.next() {
-            if !word.starts_with('-') || word == "-" {
-                operands.push(word);
-                continue;
-            }
-            // In `-fe.env` and `-am text`, the first letter that takes a value ends the options.
-            let takes = |letter: char| valued.iter().any(|option| option.len() == 2 && option.ends_with(letter));
-            let end: Option<usize> = word.find(takes).filter(|_| !word.starts_with("--")).map(|at| at + 1);
-            options.push(&word[..end.unwrap_or(word.len())]);
-            if end == Some(word.len()) || valued.contains(&word) {
-                words.next();
-            }
-        }
-        (options, operands)
-    }
-
-    fn valued(&self) -> &'static [&'static str] {
-        match self.verb.as_str() {
-            "clean" => &["-e", "--exclude"],
-            "commit" => &["-m", "--message", "-F", "--file", "-C", "-c", "--author", "--date", "--trailer"],
-            "stash" | "refs" | "update-ref" | "symbolic-ref" => &["-m", "--message"],
-            "merge" | "pull" | "rebase" | "cherry-pick" | "revert" => &["-m", "-X", "-x", "--exec", "--onto"],
-            "restore" => &["-s", "--source"],
-            "checkout" | "switch" | "worktree" => &["-b", "-B", "-c", "-C"],
-            _ => &[],
-        }
-    }
-
-    /// Whether any of these options is given. Git takes `-fd` for `-f -d`, and `--har` for `--hard`.
-    pub fn has(&self, wanted: &[&str]) -> bool {
-        self.count(wanted) > 0
-    }
-
-    pub fn count(&self, wanted: &[&str]) -> usize {
-        let times = |given: &str, wanted: &str| match (given.starts_with("--"), wanted.starts_with("--")) {
-            (true, true) => {
-                usize::from(given.len() > 3 && wanted.starts_with(given.split('=').next().unwrap_or(given)))
-            }
-            (false, false) => given[1..].matches(&wanted[1..]).count(),
-            _ => 0,
-        };
-        self.split(self.valued()).0.iter().flat_map(|given| wanted.iter().map(move |wanted| times(given, wanted))).sum()
-    }
-
-    /// The words before any `--` that are no options.
-    pub fn operands(&self) -> Vec<&str> {
-        self.split(self.valued()).1
+    pub fn options(&self) -> Options<'_> {
+        git_options::of(&self.verb).read(&self.arguments, Style::Git)
     }
 
     pub fn subcommand(&self) -> &str {
-        self.operands().first().copied().unwrap_or_default()
-    }
-
-    /// The words after `--`.
-    pub fn paths(&self) -> &[String] {
-        self.arguments.iter().position(|word| word == "--").map_or(&[], |at| &self.arguments[at + 1..])
+        self.options().operands.first().copied().unwrap_or_default()
     }
 
     pub fn line(&self) -> String {
@@ -151,4 +108,9 @@ impl Invocation {
             .trim_end()
             .to_owned()
     }
+}
+
+/// As git reads a boolean.
+pub fn is_true(value: &str) -> bool {
+    !["false", "no", "off", "0", ""].contains(&value.to_lowercase().as_str())
 }

@@ -3,28 +3,32 @@
 //! There is one [`policy`], and each layer asks it: the [`tripwire`], the [`git_hooks`] and the
 //! [`shell`] judge. It prevents accidents between cooperating processes, and is no security boundary.
 
+mod allow;
 mod effect;
 pub mod git_hooks;
+mod git_options;
 mod invocation;
+mod options;
 mod policy;
+mod push;
 mod removal;
+pub mod saving;
 pub mod shell;
 pub mod tripwire;
 
-use std::ffi::OsString;
 use std::path::Path;
-use std::process::Command;
 
+pub use self::allow::allow;
 use self::effect::Effect;
 use self::invocation::Invocation;
 use self::policy::Policy;
 use crate::error::{Error, Result};
-use crate::git::{self, Worktree};
+use crate::events;
+use crate::git;
 use crate::os::Process;
 use crate::project::Project;
-use crate::snapshot::{self, Cause, Reach, Snapshot, Subject};
-use crate::tab::{Caller, Tab};
-use crate::{events, notice, text};
+use crate::snapshot::{self, Snapshot};
+use crate::tab::Caller;
 
 /// Names a folder. A layer that sees it leaves a mark there and refuses, which proves that it fires.
 pub const PROBE: &str = "TABS_PROBE";
@@ -40,67 +44,38 @@ pub fn is_lifted() -> bool {
     std::env::var_os(git::UNGUARDED).is_some_and(|value| !value.is_empty())
 }
 
-/// Whether this is `git bisect reset` checking out the branch that the tree is still on.
-///
-/// A bisect writes its state before its first checkout is refused, and only this clears it.
-fn ends_bisect_in_place(project: &Project, git: &Invocation) -> bool {
-    let head = || project.repo.head(&project.repo.here).ok();
-    git.verb == "checkout"
-        && git.paths().is_empty()
-        && !git.has(&["-f", "--force", "-b", "-B"])
-        && head().is_some_and(|head| head.branch().is_some_and(|branch| git.operands() == [branch.as_str()]))
-        && Invocation::above().nth(1).is_some_and(|(_, parent)| parent.verb.starts_with("bisect"))
+/// Whether the git command above this process is the `--continue` or `bisect reset` of its tree, or a step of that.
+fn is_resuming(project: &Project) -> bool {
+    let mut above = Invocation::above();
+    let Some((_, git)) = above.next() else { return false };
+    // An `exec` line of a rebase may run anything, so only the steps that git takes by itself count.
+    let is_step_of = |parent: &Invocation| match git.verb.as_str() {
+        "checkout" => parent.verb == "bisect",
+        "stash" => matches!(git.subcommand(), "apply" | "store"),
+        verb => matches!(verb, "commit" | "merge"),
+    };
+    let is_here = |process: &Process| process.folder().is_none_or(|folder| folder == project.repo.here.root);
+    let resumed = |(process, parent): (Process, Invocation)| {
+        // A script's `git bisect` stays in the folder that it was started in.
+        effect::resumes(&parent) && is_step_of(&parent) && (parent.verb == "bisect" || is_here(&process))
+    };
+    effect::resumes(&git) || above.any(resumed)
 }
 
+/// Logs which process was refused, and which program started it.
 fn log_refusal(policy: &Policy, process: Option<&Process>, error: &Error) {
-    let by: String = process.map(|process| format!(" [{}]", process.id())).unwrap_or_default();
-    events::record(policy.project, policy.caller.as_ref(), "refusal", format!("{}{by}", error.message));
-}
-
-fn save(project: &Project, tree: &Worktree, reach: Reach, note: &str) -> Result<Snapshot> {
-    let snapshot: Snapshot =
-        snapshot::save(project, &Subject::tree(project, tree)?, Cause::Guard, reach, note)?.snapshot;
-    let at_risk = snapshot.losses().filter(|skipped| reach == Reach::Thorough || skipped.sort == snapshot::Sort::Work);
-    if let Some(unsaved) = Some(text::some_of(at_risk)).filter(|list| !list.is_empty()) {
-        notice::warn(format!("not in the snapshot taken {note}: {unsaved}"));
-    }
-    Ok(snapshot)
-}
-
-/// Snapshots every tree, since the command could touch any, and returns the command with the guard off.
-pub fn allow(
-    project: &Project,
-    caller: Option<&crate::name::TabId>,
-    reason: &str,
-    words: &[OsString],
-) -> Result<Command> {
-    let line: String = text::shell_line(&words.iter().map(|word| word.to_string_lossy()).collect::<Vec<_>>());
-    let mut trees: Vec<Worktree> = Tab::all(project).unwrap_or_default().iter().filter_map(Tab::tree).collect();
-    trees.extend([project.shared.clone(), project.repo.here.clone()]);
-    trees.sort_by_key(|tree| tree.root.clone());
-    trees.dedup();
-    for tree in &trees {
-        let near: bool = [&project.shared, &project.repo.here].contains(&tree);
-        let snapshot: Snapshot =
-            save(project, tree, if near { Reach::Thorough } else { Reach::Usual }, &format!("before `{line}`"))?;
-        if *tree == project.repo.here {
-            notice::progress(format!("to undo this, run: tabs snapshot restore {}", snapshot.id));
-        }
-    }
-    events::record(
-        project,
-        caller,
-        "allow",
-        format!("ran `{line}` unguarded in {}: {reason}", project.folder.display()),
-    );
-
-    let (program, arguments) = words.split_first().ok_or_else(|| Error::usage("no command was given"))?;
-    let mut command: Command = crate::os::command(program);
-    // With any monitor set, `git am` can overwrite an edit made while it runs.
-    let count: usize = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);
-    command.args(arguments).env(git::UNGUARDED, "1").env("GIT_CONFIG_COUNT", (count + 1).to_string());
-    command.env(format!("GIT_CONFIG_KEY_{count}"), "core.fsmonitor").env(format!("GIT_CONFIG_VALUE_{count}"), "false");
-    Ok(command)
+    let starter = |process: &Process| {
+        let is_git = |above: &Process| Invocation::parse(&above.arguments()).is_some();
+        let starter: Process = Process::lineage(process.pid).skip(1).find(|above| !is_git(above))?;
+        // A script that is handed to its interpreter goes by the interpreter's name.
+        let script = starter.arguments().into_iter().skip(1).take(1).filter(|word| !word.starts_with('-'));
+        let script = script.map(|path| crate::files::name_of(path.as_ref())).filter(|name| *name != starter.name);
+        let script: String = script.map(|name| format!(" ({name})")).collect();
+        Some(format!(" started by {}{script}", starter.id()))
+    };
+    let by = |process: &Process| format!(" [{}]{}", process.id(), starter(process).unwrap_or_default());
+    let text: String = format!("{}{}", error.message, process.map(by).unwrap_or_default());
+    events::record(policy.project, policy.caller.as_ref(), "refusal", text);
 }
 
 /// Sets this tree's uncommitted work aside. `None` if there is none.

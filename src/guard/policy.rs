@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use super::effect::Effect;
+use super::push;
 use crate::config::GuardMode;
 use crate::error::{Error, Result};
 use crate::git::{Branch, Git, State, Worktree};
@@ -43,6 +44,11 @@ impl<'a> Policy<'a> {
 
     pub fn own_tab(&self) -> Option<&Tab> {
         self.own.as_ref().ok()?.as_ref()
+    }
+
+    /// False too where the caller's record cannot be read.
+    pub fn is_a_person(&self) -> bool {
+        matches!(self.own, Ok(None))
     }
 
     pub fn others(&self) -> Result<impl Iterator<Item = &Tab>> {
@@ -87,8 +93,12 @@ impl<'a> Policy<'a> {
         match effect {
             Effect::Harmless | Effect::Unknown => Ok(Verdict::Allow),
             Effect::AbortMerge => snapshot(Reach::Usual),
-            Effect::Unstage if *tree == self.project.shared => snapshot(Reach::Usual),
-            Effect::Discard | Effect::Unstage | Effect::PullRebase => {
+            Effect::ForcePush(git) if !self.is_a_person() && push::overwrites_shared(self.project, tree, git)? => {
+                Err(self.refusal_of_push(line))
+            }
+            Effect::ForcePush(_) => Ok(Verdict::Allow),
+            Effect::Unstage | Effect::Resume if *tree == self.project.shared => snapshot(Reach::Usual),
+            Effect::Discard | Effect::Unstage | Effect::Resume | Effect::PullRebase => {
                 self.require_unshared(tree, line).and_then(|()| snapshot(Reach::Usual))
             }
             Effect::Clean { arguments, thorough } => {
@@ -206,15 +216,7 @@ impl<'a> Policy<'a> {
         if *tree != self.project.shared || sidecars.is_empty() {
             return Ok(());
         }
-        let (options, paths) =
-            arguments.split_at(arguments.iter().position(|word| word == "--").unwrap_or(arguments.len()));
-        let git: Git = Git::at(folder).env("LC_ALL", "C").config("core.quotePath", "false").arg("clean").args(options);
-        let listing: String = git.args(["--dry-run", "--no-quiet", "--no-interactive"]).args(paths).text()?;
-        let doomed = listing
-            .lines()
-            .filter_map(|line| line.strip_prefix("Would remove "))
-            .map(|path| files::resolve_parent(&folder.join(path.trim_matches('"'))));
-        let doomed: Vec<PathBuf> = doomed.collect();
+        let doomed: Vec<PathBuf> = doomed_by_clean(folder, arguments)?;
         let hit: Vec<String> = sidecars
             .iter()
             .filter(|root| doomed.iter().any(|path| path.starts_with(root) || root.starts_with(path)))
@@ -227,7 +229,7 @@ impl<'a> Policy<'a> {
         Err(self.refusal(
             line,
             &why,
-            "spare the sidecars with `git clean -x -e /data/tabs`, or clear away dead tabs with `tabs gc`",
+            "spare the sidecars with `git clean -fdx -e /data/tabs`, or clear away dead tabs with `tabs gc`",
             &[],
         ))
     }
@@ -296,6 +298,11 @@ impl<'a> Policy<'a> {
         }
     }
 
+    pub fn refusal_of_push(&self, line: &str) -> Error {
+        let why: &str = "it could drop other people's commits from the shared branch on the remote";
+        self.refusal(line, why, "to land this tab's commits on top of theirs, run: tabs promote --push", &[])
+    }
+
     pub fn own_place(&self) -> String {
         match self.own_tab().map(|tab| (&tab.id, &tab.worktree)) {
             Some((_, Some(root))) => format!("do it in your own worktree: cd {}", text::quote_path(root)),
@@ -314,6 +321,14 @@ impl<'a> Policy<'a> {
         hints.push(format!("or snapshot everything and run it anyway: tabs guard allow --reason WHY -- {line}"));
         Error::refused(format!("tabs stopped `{}`: {why}", text::one_line(line))).hint(hints.join("\n"))
     }
+}
+
+/// What `git clean` would delete with these arguments.
+pub fn doomed_by_clean(folder: &Path, arguments: &[String]) -> Result<Vec<PathBuf>> {
+    let git: Git = Git::at(folder).env("LC_ALL", "C").config("core.quotePath", "false");
+    let listing: String = git.args(["clean", "--dry-run"]).args(arguments).text()?;
+    let paths = listing.lines().filter_map(|line| line.strip_prefix("Would remove "));
+    Ok(paths.map(|path| files::resolve_parent(&folder.join(path.trim_matches('"')))).collect())
 }
 
 /// "Cannot tell" is never read as "harmless".

@@ -2,47 +2,85 @@
 //!
 //! Git has no hook before checkout, reset, restore or clean, and ignores a monitor's exit status.
 //! So this reads the command line of the git process above it, and refuses by ending that process.
+//!
+//! The installed script calls [`inspect`], and then [`stop`] if that refused or died.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::effect::{self, Effect};
-use super::git_hooks;
 use super::invocation::Invocation;
 use super::policy::{Policy, Verdict};
+use super::{git_hooks, saving};
 use crate::error::{Error, Result};
 use crate::git::{Oid, Repo, Worktree};
 use crate::os::{self, Process, Signal, Stamp};
 use crate::project::Project;
-use crate::snapshot::Reach;
+use crate::snapshot::{Cause, Reach, Snapshot};
 use crate::tab::{Caller, Tab};
 use crate::{files, hooks, notice};
 
-pub struct Refusal {
-    pub error: Error,
-    git: Process,
-    index_lock: Option<PathBuf>,
+/// Fails with the refusal. `common_dir` is the repository that installed us, and `top` the top of the tree git works in.
+pub fn inspect(common_dir: &Path, top: &Path) -> Result<()> {
+    let Some(call) = Call::above(top) else {
+        // Where no process can be seen, as without `/proc`, any command may be the one that discards.
+        if let Some((project, tree)) = (!super::is_lifted() && Process::ancestors().next().is_none())
+            .then(|| enclosing_tree(common_dir, top))
+            .flatten()
+        {
+            let saved = saving::save(
+                &project,
+                &tree,
+                Cause::Guard,
+                Reach::Usual,
+                "before a git command that could not be seen",
+            );
+            notice::or_warn("no snapshot was taken", saved);
+        }
+        return Ok(());
+    };
+    match super::answer_probe("tripwire").and_then(|()| call.judge(common_dir, top)) {
+        Err(error) if call.holds_autostash() => Ok(notice::warn(error.message)),
+        outcome => outcome.map_err(|error| super::policy::undecidable(&call.line(), error)),
+    }
 }
 
-/// `common_dir` is the repository that installed us, and `top` the top of the tree git works in.
-pub fn inspect(common_dir: &Path, top: &Path) -> Option<Refusal> {
-    let mut above = Invocation::above();
-    let (git, invocation): (Process, Invocation) = above.next()?;
-    let folder: PathBuf = top.join(std::env::var_os("GIT_PREFIX").unwrap_or_default());
-    let effect: Effect = effect::of(&invocation, &folder);
-    // A pull may be a fast-forward. If it is not, its `rebase` child calls in turn.
-    if matches!(effect, Effect::Harmless | Effect::PullRebase | Effect::Rewrite(_)) || super::is_lifted() {
-        return None;
+/// Ends the git command above. `died` says how [`inspect`] ended, if not with a refusal, and `tell` shows ours then.
+pub fn stop(top: &Path, died: Option<&str>, tell: impl FnOnce(&Error)) {
+    let Some(call) = Call::above(top) else { return };
+    if let Some(how) = died {
+        // A commit destroys nothing, and must stay possible while `tabs` is broken.
+        if call.effect == Effect::Commit || call.holds_autostash() {
+            return notice::warn(format!("the tripwire ended with {how}; to repair it, run: tabs doctor --fix"));
+        }
+        tell(&saving::refusal(&call.line(), &format!("it ended with {how}")));
     }
-    let call: Call = Call { git, invocation, effect, folder, parents: above.collect() };
-    let error: Error = super::answer_probe("tripwire").and_then(|()| call.judge(common_dir, top)).err()?;
-    // Refusing either of these loses the autostash that git is holding.
-    if call.effect == Effect::AbortMerge || call.parent(|parent| parent.verb == "merge" && parent.has(&["--abort"])) {
-        notice::warn(error.message);
-        return None;
+    // A pager keeps git alive for as long as anyone holds its input open.
+    os::close_stderr();
+    // On Windows git may end without removing its lock. One that is empty and open until git ends is git's own.
+    let empty = |lock: &Path| lock.metadata().ok().filter(|found| found.len() == 0).map(|found| Stamp::of(&found));
+    let lock: Option<PathBuf> = Worktree::at(top).map(|tree| tree.git_dir.join("index.lock"));
+    let held: Option<(&Path, Stamp)> =
+        lock.as_deref().filter(|lock| os::is_held_open(lock)).and_then(|lock| Some((lock, empty(lock)?)));
+    end(&call.git);
+    if let Some((lock, _)) = held.filter(|(lock, then)| !os::is_held_open(lock) && empty(lock) == Some(*then)) {
+        let _ = files::remove(lock);
     }
-    let index_lock: Option<PathBuf> = Worktree::at(top).map(|tree| tree.git_dir.join("index.lock"));
-    Some(Refusal { index_lock, error: super::policy::undecidable(&call.line(), error), git: call.git })
+}
+
+/// Returns only once git is gone, because git carries on as soon as its monitor ends.
+fn end(git: &Process) {
+    // Git removes its locks on the first two. SIGPIPE works even where SIGTERM is ignored.
+    for (signal, patience) in [(Signal::Terminate, 300), (Signal::Pipe, 1_000), (Signal::Kill, 60_000)] {
+        git.signal(signal);
+        let deadline: Instant = Instant::now() + Duration::from_millis(patience);
+        while Instant::now() < deadline {
+            if !git.still_runs() {
+                return;
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
 }
 
 struct Call {
@@ -54,6 +92,24 @@ struct Call {
 }
 
 impl Call {
+    /// The git command that called, unless it is of no concern.
+    fn above(top: &Path) -> Option<Self> {
+        let mut above = Invocation::above();
+        let (git, invocation): (Process, Invocation) = above.next()?;
+        let folder: PathBuf = top.join(std::env::var_os("GIT_PREFIX").unwrap_or_default());
+        let effect: Effect = effect::of(&invocation, &folder);
+        // A pull may be a fast-forward. If it is not, its `rebase` child calls in turn.
+        let idle: bool =
+            matches!(effect, Effect::Harmless | Effect::PullRebase | Effect::Rewrite(_) | Effect::ForcePush(_));
+        (!idle && !super::is_lifted()).then(|| Self { git, invocation, effect, folder, parents: above.collect() })
+    }
+
+    /// Whether git has dropped an autostash that only this command can put back. To refuse it would lose that.
+    fn holds_autostash(&self) -> bool {
+        self.effect == Effect::AbortMerge
+            || self.parent(|parent| parent.verb == "merge" && parent.options().has("abort"))
+    }
+
     fn parent(&self, test: impl Fn(&Invocation) -> bool) -> bool {
         self.parents.iter().any(|(_, parent)| test(parent))
     }
@@ -73,6 +129,7 @@ impl Call {
     fn effect(&self, project: &Project) -> Effect {
         let git: &Invocation = &self.invocation;
         match &self.effect {
+            _ if !self.parents.is_empty() && super::is_resuming(project) => Effect::Resume,
             Effect::Unknown => super::shell::resolve_alias(project, git.clone())
                 .map_or(Effect::Harmless, |real| effect::of(&real, &self.folder)),
             // A pull turns `rebase.autoStash` into this option, whether or not there is anything to stash.
@@ -92,18 +149,18 @@ impl Call {
         // A commit in one tree is no reason to discard work in another.
         let is_here = |process: &Process| process.folder().is_none_or(|folder| folder == tree.root || folder == top);
         let goes_forward = || {
-            let new: Option<Oid> = git.operands().last().and_then(|word| word.parse().ok());
+            let new: Option<Oid> = git.options().operands.last().and_then(|word| word.parse().ok());
             let span: Option<(Oid, Oid)> = project.repo.head_commit(tree).ok().flatten().zip(new);
             span.is_some_and(|(old, new)| project.repo.objects.is_ancestor(old, new).unwrap_or(false))
         };
         self.parents.iter().any(|(process, parent)| match parent.verb.as_str() {
             "commit" | "gc" => is_here(process),
             // Putting back what the merge set aside.
-            "merge" => parent.has(&["--abort"]) || git.verb == "stash" && git.subcommand() == "apply",
+            "merge" => parent.options().has("abort") || git.verb == "stash" && git.subcommand() == "apply",
             // `receive.denyCurrentBranch = updateInstead`, which git does only to a clean tree.
-            "receive-pack" => git.verb == "read-tree" && !git.has(&["--reset"]) && goes_forward(),
+            "receive-pack" => git.verb == "read-tree" && !git.options().has("reset") && goes_forward(),
             "submodule" | "submodule--helper" => {
-                tree.root != top && parent.subcommand() == "update" && !parent.has(&["-f", "--force"])
+                tree.root != top && parent.subcommand() == "update" && !parent.options().has("force")
             }
             _ => false,
         })
@@ -122,7 +179,6 @@ impl Call {
         if fills_new_worktree
             || effect == Effect::Harmless
             || tree.root != top && matches!(effect, Effect::Commit | Effect::Merge { .. })
-            || tree.root == top && super::ends_bisect_in_place(&project, &self.invocation)
         {
             return Ok(());
         }
@@ -140,14 +196,9 @@ impl Call {
                 }
                 Ok(())
             }
-            Verdict::Snapshot(tree, reach) => self.snapshot_once(&project, &tree, reach).map_err(|cause| {
-                Error::refused(format!("tabs stopped `{line}`, as it could not take a snapshot first: {cause}")).hint(
-                    format!(
-                        "mend that, or go without one: git -c core.fsmonitor=false {}",
-                        line.trim_start_matches("git ")
-                    ),
-                )
-            }),
+            Verdict::Snapshot(tree, reach) => {
+                self.snapshot_once(&project, &tree, reach, &effect).map_err(|cause| saving::refusal(&line, &cause))
+            }
             Verdict::Refuse(error) => {
                 super::log_refusal(&policy, Some(&self.git), &error);
                 Err(error)
@@ -156,7 +207,7 @@ impl Call {
     }
 
     /// One command calls many times, and so do its children. Only the first call sees the work whole.
-    fn snapshot_once(&self, project: &Project, tree: &Worktree, reach: Reach) -> Result<()> {
+    fn snapshot_once(&self, project: &Project, tree: &Worktree, reach: Reach, effect: &Effect) -> Result<()> {
         let mark = |process: &Process| format!("{} {}", process.pid, process.start);
         let path: PathBuf = tree.git_dir.join("tabs-snapshot-taken-for");
         let taken_for: Option<String> = files::read_text(&path)?;
@@ -165,7 +216,12 @@ impl Call {
         if direct.into_iter().any(|process| taken_for == Some(mark(&process))) {
             return Ok(());
         }
-        super::save(project, tree, reach, &format!("before `{}`", self.line()))?;
+        let snapshot: Snapshot =
+            saving::save(project, tree, Cause::Guard, reach, &format!("before `{}`", self.line()))?;
+        // A step of a stash or a rebase discards only what git has put aside.
+        if self.line() == self.invocation.line() {
+            saving::require_whole(&snapshot, tree, &self.folder, &self.invocation, effect)?;
+        }
         files::write(&path, mark(&self.git))
     }
 }
@@ -174,38 +230,9 @@ impl Call {
 fn enclosing_tree(common_dir: &Path, top: &Path) -> Option<(Project, Worktree)> {
     let common_dir: PathBuf = files::resolve(common_dir);
     let outer = top.ancestors().skip(1).filter_map(|folder| Repo::discover(folder).ok());
-    let repo: Repo = Repo::of_hook(top).into_iter().chain(outer).find(|repo| repo.common_dir == common_dir)?;
+    // A copy of a repository that 0.2.0 set up still calls the original's script.
+    let is_guarded = |repo: &Repo| repo.common_dir == common_dir || repo.common_dir.join("tabs/tripwire").exists();
+    let repo: Repo = Repo::of_hook(top).into_iter().chain(outer).find(is_guarded)?;
     let tree: Worktree = repo.here.clone();
     Some((Project::new(repo, top.to_owned()).ok()?, tree))
-}
-
-impl Refusal {
-    /// Returns only once git is gone, because git carries on as soon as its monitor ends.
-    pub fn enforce(&self) {
-        // A pager keeps git alive for as long as anyone holds its input open.
-        os::close_stderr();
-        // On Windows git may end without removing its lock. One that is empty and open until git ends is git's own.
-        let empty = |lock: &Path| lock.metadata().ok().filter(|found| found.len() == 0).map(|found| Stamp::of(&found));
-        let held = self.index_lock.as_deref().filter(|lock| os::is_held_open(lock));
-        let held: Option<(&Path, Stamp)> = held.and_then(|lock| Some((lock, empty(lock)?)));
-        self.end_git();
-        if let Some((lock, _)) = held.filter(|(lock, then)| !os::is_held_open(lock) && empty(lock) == Some(*then)) {
-            let _ = files::remove(lock);
-        }
-    }
-
-    fn end_git(&self) {
-        let git = self.git.id();
-        // Git removes its locks on the first two. SIGPIPE works even where SIGTERM is ignored.
-        for (signal, patience) in [(Signal::Terminate, 300), (Signal::Pipe, 1_000), (Signal::Kill, 60_000)] {
-            git.signal(signal);
-            let deadline: Instant = Instant::now() + Duration::from_millis(patience);
-            while Instant::now() < deadline {
-                if git.liveness().is_dead() {
-                    return;
-                }
-                std::thread::sleep(Duration::from_millis(1));
-            }
-        }
-    }
 }

@@ -4,8 +4,10 @@
 //! managers keep working. Where `core.hooksPath` is set, or a hook there is no shell script, it points
 //! git at a folder of its own whose scripts call the user's hooks under their original paths.
 
+mod check;
 mod monitor;
 mod redirect;
+mod worktrees;
 
 use std::fs::File;
 use std::io::Write;
@@ -16,19 +18,22 @@ use crate::os::Process;
 use crate::project::Project;
 use crate::{block, files, os, text};
 
-pub use monitor::yields_to_builtin;
+pub use check::{are_outdated, turned_off, turned_off_by_worktrees};
+pub use monitor::{todays_tripwire, yields_to_builtin};
 
 pub const WEAKER_GUARD: &str = "core.fsmonitor is git's built-in monitor, which leaves no room for the tripwire, so checkout, \
     reset and clean are not stopped; for the full guard, run: git config core.fsmonitor false && tabs init";
 
 const REFS: &str = include_str!("../../hooks/reference-transaction.sh");
+const PRE_PUSH: &str = include_str!("../../hooks/pre-push.sh");
+const FIND: &str = include_str!("../../hooks/binary.sh");
 const PASSED: &str = include_str!("../../hooks/passed.sh");
 const COMMIT_MSG: &str = concat!(include_str!("../../hooks/commit-msg.sh"), include_str!("../../hooks/ask.sh"));
 const PRE_COMMIT: &str = concat!(include_str!("../../hooks/pre-commit.sh"), include_str!("../../hooks/ask.sh"));
 
 /// The hooks that `tabs` answers, with their blocks.
-const OURS: [(&str, &str); 3] =
-    [("commit-msg", COMMIT_MSG), ("pre-commit", PRE_COMMIT), ("reference-transaction", REFS)];
+const OURS: [(&str, &str); 4] =
+    [("commit-msg", COMMIT_MSG), ("pre-commit", PRE_COMMIT), ("pre-push", PRE_PUSH), ("reference-transaction", REFS)];
 
 fn default_folder(project: &Project) -> PathBuf {
     project.repo.common_dir.join("hooks")
@@ -65,13 +70,22 @@ fn takes_blocks(folder: &Path) -> bool {
 }
 
 fn fill(template: &str, name: &str, binary: &Path) -> String {
-    text::fill(template, &[("@PASSED@", PASSED), ("@HOOK@", name), ("@TABS@", &text::quote_path(binary))])
+    text::fill(template, &[("@PASSED@", PASSED), ("@HOOK@", name), ("@FIND@", &finder(binary))])
+}
+
+fn finder(binary: &Path) -> String {
+    text::fill(FIND, &[("@TABS@", &text::quote_path(binary))])
 }
 
 /// Changes nothing that is already right.
 pub fn install(project: &Project, binary: &Path) -> Result<()> {
+    // A worktree's own settings must not pass for the repository's.
+    if project.repo.here != project.shared && worktrees::with_own_settings(project).contains(&project.repo.here) {
+        return install(&Project::at_shared(&project.shared)?, binary);
+    }
+    monitor::install(project, binary)?;
     install_scripts(project, binary)?;
-    monitor::install(project, binary)
+    worktrees::install(project)
 }
 
 /// Puts back a block that a hook manager has written over. It starts no process and changes no config.
@@ -99,17 +113,16 @@ pub fn pass_commit(project: &Project, git: &Process) -> Result<()> {
 /// How `core.hooksPath` has changed since the hooks were installed, if it has.
 pub fn displaced(project: &Project) -> Result<Option<String>> {
     let Some(theirs) = redirect::users_folder(project)? else { return Ok(None) };
-    let forwarder: Option<String> = script(&redirect::folder(project).join("post-rewrite"));
     let in_force: bool = project.repo.config("core.hooksPath").map(PathBuf::from) == Some(redirect::folder(project));
-    let followed: bool = in_force && forwarder == Some(redirect::forwarder(project, &theirs, "post-rewrite"));
+    let followed: bool = in_force && redirect::forwards_to(project, &theirs);
     let missed: &str = if in_force { "the hooks there do not run" } else { "the hooks of tabs do not run" };
     Ok((!followed).then(|| format!("core.hooksPath was changed to {}, and {missed}", theirs.display())))
 }
 
 fn install_scripts(project: &Project, binary: &Path) -> Result<()> {
     let plain: PathBuf = default_folder(project);
-    let theirs: Option<PathBuf> =
-        redirect::users_folder(project)?.or_else(|| (!takes_blocks(&plain)).then(|| plain.clone()));
+    let theirs: Option<PathBuf> = redirect::users_folder(project)?
+        .or_else(|| (!takes_blocks(&plain) || worktrees::any_has_own_hooks(project)).then(|| plain.clone()));
     let Some(theirs) = theirs else {
         add_blocks(&plain, binary)?;
         return redirect::remove(project);
@@ -145,6 +158,7 @@ fn remove_blocks(folder: &Path) -> Result<()> {
 }
 
 pub fn uninstall(project: &Project) -> Result<()> {
+    worktrees::uninstall(project)?;
     monitor::uninstall(project)?;
     redirect::remove(project)?;
     remove_blocks(&default_folder(project))
@@ -159,5 +173,5 @@ pub fn user_has_commit_hooks(project: &Project) -> Result<bool> {
     let scripts: bool = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"]
         .iter()
         .any(|name| is_theirs(folder.join(name)));
-    Ok(scripts || !project.repo.subsections("hook").is_empty())
+    Ok(scripts || worktrees::any_has_own_hooks(project) || !project.repo.subsections("hook").is_empty())
 }

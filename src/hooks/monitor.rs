@@ -1,6 +1,8 @@
 //! Installs the tripwire as git's `core.fsmonitor` program, in submodules too.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use serde::{Deserialize, Serialize};
 
@@ -8,11 +10,13 @@ use crate::error::Result;
 use crate::git::{Git, Worktree};
 use crate::project::Project;
 use crate::store::{self, Versioned};
-use crate::{files, text};
+use crate::{files, os, text};
 
 const SCRIPT: &str = include_str!("../../hooks/tripwire.sh");
-const MONITOR: &str = "core.fsmonitor";
+pub const MONITOR: &str = "core.fsmonitor";
 const VERSION: &str = "core.fsmonitorHookVersion";
+/// Without it git drops its monitor on network and FUSE file systems.
+const ALLOW_REMOTE: &str = "fsmonitor.allowRemote";
 
 /// What the repository's own config file said before, and the monitor program to call after us.
 #[derive(Default, Serialize, Deserialize)]
@@ -20,11 +24,15 @@ struct Before {
     monitor: Option<String>,
     hook_version: Option<String>,
     chained: Option<String>,
+    /// Whether `fsmonitor.allowRemote` has been set by us, and if so from what.
+    #[serde(default)]
+    allows_remote: bool,
+    allow_remote: Option<String>,
 }
 
 impl Versioned for Before {}
 
-fn is_ours(value: &str) -> bool {
+pub fn is_ours(value: &str) -> bool {
     value.contains("/tabs/tripwire")
 }
 
@@ -36,11 +44,31 @@ fn boolean(value: &str) -> Option<bool> {
     }
 }
 
-fn setting(project: &Project) -> String {
-    let path: PathBuf = project.state("tripwire");
-    // Git hands anything but a plain path to a shell, which must not linger holding stderr open.
-    let quoted: String = text::quote_path(&path);
-    if quoted == crate::os::slashed(&path).to_string_lossy() { quoted } else { format!("exec {quoted}") }
+/// The shell line that git runs at the top of a working tree. It holds no path, so it outlasts a move or a copy.
+///
+/// `depth` is how far a submodule's git folder lies below the repository's. Reading the script in spares a second shell.
+pub fn setting(depth: usize) -> String {
+    // `GIT_DIR` may be relative to another folder than this, and in a submodule it may be the outer repository's.
+    let otherwise: String = if depth == 0 { ".git".to_owned() } else { format!("$tabs_dir{}", "/..".repeat(depth)) };
+    format!(
+        "tabs_dir=${{GIT_DIR:-.git}}; [ -f \"$tabs_dir/commondir\" ] && tabs_dir=$tabs_dir/../..; \
+         [ -f \"$tabs_dir/tabs/tripwire\" ] || tabs_dir={otherwise}; . \"$tabs_dir/tabs/tripwire\""
+    )
+}
+
+fn script(binary: &Path, chained: &str) -> String {
+    text::fill(
+        SCRIPT,
+        &[("@PASSED@", super::PASSED), ("@FIND@", &super::finder(binary)), ("@THEIRS@", &text::quote(chained))],
+    )
+}
+
+/// Runs today's script in place of the one that 0.2.0 installed, which does not outlive `tabs`.
+pub fn todays_tripwire(common_dir: &Path, chained: &OsStr) -> Result<Command> {
+    let mut command: Command = os::command("sh");
+    let path: PathBuf = common_dir.join("tabs/tripwire");
+    command.arg("-c").arg(script(&os::this_binary()?, &chained.to_string_lossy())).arg(&*os::slashed(&path));
+    Ok(command)
 }
 
 fn config(git_dir: &Path) -> Git {
@@ -59,17 +87,18 @@ fn set(git_dir: &Path, key: &str, value: Option<&str>) -> Result<()> {
     }
 }
 
-/// Git's own monitor has no program to chain to, so it stays and the tripwire is missing.
+/// Git's own monitor has no program to chain to. If it was there first it stays, and the tripwire is missing.
 pub fn yields_to_builtin(project: &Project) -> bool {
     project.repo.config(MONITOR).is_some_and(|value| boolean(&value) == Some(true))
+        && !project.state("tripwire").exists()
 }
 
 pub fn install(project: &Project, binary: &Path) -> Result<()> {
     if yields_to_builtin(project) {
         return Ok(());
     }
-    let (common, wanted): (&Path, String) = (&project.repo.common_dir, setting(project));
-    // No other file would name this repository's tripwire, so git need not be asked where it is set.
+    let (common, wanted): (&Path, String) = (&project.repo.common_dir, setting(0));
+    // No other file would name the tripwire, so git need not be asked where it is set.
     let known: Option<String> = project.repo.config(MONITOR).filter(|value| *value == wanted);
     let current: Option<String> = if known.is_some() { known } else { get(common, MONITOR)? };
     let record: PathBuf = project.state("monitor.json");
@@ -78,17 +107,18 @@ pub fn install(project: &Project, binary: &Path) -> Result<()> {
         let chained: Option<String> =
             project.repo.config(MONITOR).filter(|value| boolean(value).is_none() && !is_ours(value));
         let hook_version: Option<String> = if record.exists() { before.hook_version } else { get(common, VERSION)? };
-        before = Before { monitor: current.clone(), hook_version, chained };
+        before = Before { monitor: current.clone(), hook_version, chained, ..before };
         store::write_file(&record, &before)?;
     }
-    let theirs: String = text::quote(before.chained.as_deref().unwrap_or_default());
-    let (path, script): (PathBuf, String) = (
-        project.state("tripwire"),
-        text::fill(
-            SCRIPT,
-            &[("@PASSED@", super::PASSED), ("@TABS@", &text::quote_path(binary)), ("@THEIRS@", &theirs)],
-        ),
-    );
+    if project.repo.config_flag(ALLOW_REMOTE) != Some(true) {
+        if !before.allows_remote {
+            (before.allows_remote, before.allow_remote) = (true, get(common, ALLOW_REMOTE)?);
+            store::write_file(&record, &before)?;
+        }
+        set(common, ALLOW_REMOTE, Some("true"))?;
+    }
+    let (path, script): (PathBuf, String) =
+        (project.state("tripwire"), script(binary, before.chained.as_deref().unwrap_or_default()));
     if super::script(&path).as_ref() != Some(&script) || !super::is_runnable(&path) {
         files::write_executable(&path, script)?;
     }
@@ -99,7 +129,9 @@ pub fn install(project: &Project, binary: &Path) -> Result<()> {
     }
     // A user's monitor watches the outer tree, and would give a submodule wrong answers.
     for git_dir in submodules(project)?.into_iter().filter(|_| before.chained.is_none()) {
+        let wanted: String = setting(git_dir.components().count().saturating_sub(common.components().count()));
         if get(&git_dir, MONITOR)?.is_none_or(|value| is_ours(&value) && value != wanted) {
+            set(&git_dir, ALLOW_REMOTE, Some("true"))?;
             set(&git_dir, MONITOR, Some(&wanted))?;
         }
     }
@@ -120,12 +152,16 @@ pub fn uninstall(project: &Project) -> Result<()> {
     for git_dir in submodules(project)? {
         if get(&git_dir, MONITOR)?.as_deref().is_some_and(is_ours) {
             set(&git_dir, MONITOR, None)?;
+            set(&git_dir, ALLOW_REMOTE, None)?;
         }
     }
     let (common, record): (&Path, PathBuf) = (&project.repo.common_dir, project.state("monitor.json"));
     let before: Option<Before> = store::read_file(&record).ok().flatten();
     if get(common, MONITOR)?.as_deref().is_some_and(is_ours) {
         set(common, MONITOR, before.as_ref().and_then(|before| before.monitor.as_deref()))?;
+    }
+    if let Some(before) = before.as_ref().filter(|before| before.allows_remote) {
+        set(common, ALLOW_REMOTE, before.allow_remote.as_deref())?;
     }
     before.map_or(Ok(()), |before| set(common, VERSION, before.hook_version.as_deref()))?;
     files::remove(&record)?;

@@ -7,12 +7,17 @@ use std::path::{Path, PathBuf};
 
 use crate::error::Result;
 use crate::project::Project;
-use crate::{block, files, text};
+use crate::{block, files, os, text};
 
 const FORWARD: &str = include_str!("../../hooks/forward.sh");
+const OWN_PATH: &str = include_str!("../../hooks/own-path.sh");
 
 /// From the git folder.
 const INCLUDE: &str = "tabs/hooks.config";
+/// Included by that in turn, while the git folder is where it was. Linked worktrees need the absolute path in it.
+const IN_PLACE: &str = "tabs/hooks-in-place.config";
+/// Serves the shared tree of a repository that has been moved or copied, until `tabs` next runs there.
+pub const AFTER_A_MOVE: &str = ".git/tabs/hooks";
 
 const ALWAYS: &[&str] = &[
     "applypatch-msg",
@@ -52,6 +57,10 @@ pub fn folder(project: &Project) -> PathBuf {
     project.state("hooks")
 }
 
+fn is_movable(project: &Project) -> bool {
+    project.shared.root.join(AFTER_A_MOVE) == folder(project)
+}
+
 struct Setting {
     folder: PathBuf,
     /// Told by the file that sets it: a user's folder may have any name, and ours moves with the repository.
@@ -63,7 +72,10 @@ fn settings(project: &Project) -> Result<Vec<Setting>> {
     let query: [&str; 6] = ["config", "-z", "--show-origin", "--type=path", "--get-all", "core.hooksPath"];
     let listing: String = project.shared.git().args(query).answer()?.unwrap_or_default();
     let fields: Vec<&str> = listing.split_terminator('\0').collect();
-    let setting = |[origin, folder]: &[&str; 2]| Setting { folder: folder.into(), ours: origin.ends_with(INCLUDE) };
+    let setting = |[origin, folder]: &[&str; 2]| Setting {
+        folder: folder.into(),
+        ours: origin.ends_with(INCLUDE) || origin.ends_with(IN_PLACE),
+    };
     Ok(fields.as_chunks().0.iter().map(setting).collect())
 }
 
@@ -76,9 +88,27 @@ pub fn users_folder(project: &Project) -> Result<Option<PathBuf>> {
     Ok(settings(project)?.into_iter().rfind(is_theirs).map(|setting| setting.folder))
 }
 
-pub fn forwarder(project: &Project, theirs: &Path, name: &str) -> String {
-    let [shared, own] = [&project.shared.root.join(theirs), theirs].map(text::quote_path);
-    let body: String = text::fill(FORWARD, &[("@HOOK@", name), ("@THEIRS@", &own), ("@SHARED_THEIRS@", &shared)]);
+/// As a shell word. A path in the repository is given from the script's own, so that a copy never runs the original's hooks.
+fn spell(project: &Project, path: &Path) -> String {
+    match path.strip_prefix(&project.shared.root) {
+        Ok(inside) if is_movable(project) => format!("\"${{0%{AFTER_A_MOVE}/*}}\"{}", text::quote_path(inside)),
+        _ => text::quote_path(path),
+    }
+}
+
+pub fn forwards_to(project: &Project, theirs: &Path) -> bool {
+    let script: String = super::script(&folder(project).join("post-rewrite")).unwrap_or_default();
+    // The second spelling is that of 0.2.0.
+    [spell(project, theirs), text::quote_path(theirs)]
+        .iter()
+        .any(|word| script.contains(&format!("\ntabs_hooks={word}\n")))
+}
+
+fn forwarder(project: &Project, theirs: &Path, name: &str) -> String {
+    let [shared, usual] = [&project.shared.root.join(theirs), theirs].map(|path| spell(project, path));
+    let own: &str = if super::worktrees::any_has_own_hooks(project) { OWN_PATH } else { "" };
+    let body: String =
+        text::fill(FORWARD, &[("@HOOK@", name), ("@OWN@", own), ("@THEIRS@", &usual), ("@SHARED_THEIRS@", &shared)]);
     format!("#!/bin/sh\n{body}")
 }
 
@@ -97,11 +127,24 @@ pub fn write_scripts(project: &Project, theirs: &Path) -> Result<PathBuf> {
 }
 
 pub fn activate(project: &Project) -> Result<()> {
-    if settings(project)?.last().is_some_and(|setting| setting.folder == folder(project)) {
+    let [file, in_place] = [INCLUDE, IN_PLACE].map(|name| project.repo.common_dir.join(name));
+    if in_place.exists() && settings(project)?.last().is_some_and(|setting| setting.folder == folder(project)) {
         return Ok(());
     }
-    let file: PathBuf = project.repo.common_dir.join(INCLUDE);
-    project.shared.git().args(["config", "--file"]).arg(file).arg("core.hooksPath").arg(folder(project)).run()?;
+    let quoted = |path: &Path| {
+        os::slashed(path).to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n")
+    };
+    let setting = |path: &Path| format!("[core]\n\thooksPath = \"{}\"\n", quoted(path));
+    files::write(&in_place, setting(&folder(project)))?;
+    // In a pattern `?` stands for each character that would mean something else.
+    let pattern: String =
+        os::slashed(&project.repo.common_dir).to_string_lossy().replace(['*', '[', '\\', '"', '\n'], "?");
+    let here = |end: &str| format!("[includeIf \"gitdir:{pattern}{end}\"]\n\tpath = {}\n", files::name_of(&in_place));
+    let otherwise: PathBuf = if is_movable(project) { AFTER_A_MOVE.into() } else { folder(project) };
+    files::write(&file, [setting(&otherwise), here(""), here("/")].concat())?;
+    if settings(project)?.last().is_some_and(|setting| setting.ours) {
+        return Ok(());
+    }
     drop_include(project)?;
     project.local_config().args(["--add", "include.path", INCLUDE]).run().map(drop)
 }
@@ -118,6 +161,7 @@ pub fn remove(project: &Project) -> Result<()> {
     if file.exists() {
         drop_include(project)?;
         files::remove(&file)?;
+        files::remove(&project.repo.common_dir.join(IN_PLACE))?;
     }
     files::remove(&folder(project))
 }

@@ -1,6 +1,7 @@
 //! What differs between operating systems. All platform conditions live below this module.
 
 mod clock;
+mod hook;
 mod listing;
 mod lock;
 mod process;
@@ -35,6 +36,7 @@ pub use children::*;
 pub use clock::{Uptime, this_host};
 #[cfg(unix)]
 use flock::Hold;
+pub use hook::{AGENTS_USE_SH, exit_when_signalled, run_in_front, survive_file_size_limit};
 pub use listing::{FileState, Listed, list};
 pub use lock::Lock;
 pub use process::{Liveness, Pid, Process, ProcessId, Signal};

@@ -1,6 +1,7 @@
 //! Setting `tabs` up in a clone, keeping it set up, and taking it out.
 
 pub mod agents;
+mod binary;
 pub mod doctor;
 pub mod moved;
 mod ready;
@@ -9,11 +10,11 @@ use crate::claim::step;
 use crate::cleanup::gc;
 use crate::error::Result;
 use crate::git::Branch;
-use crate::os::{self, Lock};
+use crate::os::Lock;
 use crate::project::{Project, Settings};
 use crate::run::{background, spare, tracked};
 use crate::tab::{self, Entered, Request, Tab};
-use crate::{events, hooks, notice, promote, snapshot, trust};
+use crate::{events, guard, hooks, notice, promote, snapshot, trust};
 
 const UNINSTALLED: &str = "uninstalled";
 
@@ -32,7 +33,7 @@ pub fn init(project: &Project, agents: &[agents::Agent]) -> Result<Settings> {
     let shared_branch: Branch = configured.or(kept).map_or_else(|| project.checked_out_branch(), Ok)?;
     project.tip_of(&shared_branch)?;
     let settings: Settings =
-        Settings { shared_root: project.shared.root.clone(), shared_branch, binary: os::this_binary()? };
+        Settings { shared_root: project.shared.root.clone(), shared_branch, binary: binary::choose(None)? };
     let _lock: Lock = project.lock("setup")?;
     agents::install(project, &settings.binary, agents, None)?;
     project.set_settings(Some(&settings))?;
@@ -49,24 +50,50 @@ pub fn init(project: &Project, agents: &[agents::Agent]) -> Result<Settings> {
 /// Sets up on first use, and afterwards puts back what another tool has overwritten.
 pub fn ensure(project: &Project, tab: Option<&Tab>) -> Result<()> {
     project.shared_tip()?;
-    let _lock: Lock = project.lock("setup")?;
+    put_back(project, &project.lock("setup")?, tab)
+}
+
+/// Before each command: follows an upgrade or a move, and warns where another tool has turned the guard off.
+///
+/// While all is well it reads a few small files and starts no process.
+pub fn watch(project: &Project) {
+    let Some(settings) = project.settings().ok().flatten().filter(|_| !guard::is_lifted()) else { return };
+    let renew = || {
+        let lock: Lock = project.lock("setup")?;
+        // It may have been uninstalled while we waited.
+        project.settings()?.map_or(Ok(()), |_| put_back(project, &lock, None))
+    };
+    if !settings.binary.exists() || hooks::are_outdated(project) {
+        notice::or_warn("the hooks are out of date, and `tabs doctor --fix` will try again", renew());
+        return;
+    }
+    let mut problems: Vec<String> = hooks::turned_off(project);
+    if !problems.is_empty() {
+        // The first `enter` writes the settings before the hooks, and may have done so since this process read the config.
+        let Ok(Some(_lock)) = Lock::try_take(&project.lock_path("setup")) else { return };
+        problems = Project::discover(&project.folder).map_or(problems, |project| hooks::turned_off(&project));
+    }
+    if !problems.is_empty() && !was_uninstalled(project) {
+        notice::warn(format!("THE GUARD IS OFF: {}; to repair it, run: tabs doctor --fix", problems.join("; ")));
+    }
+}
+
+fn put_back(project: &Project, _lock: &Lock, tab: Option<&Tab>) -> Result<()> {
     let earlier: Option<Settings> = project.settings()?;
     let settings: Settings = Settings {
         shared_root: project.shared.root.clone(),
         shared_branch: earlier
             .as_ref()
             .map_or_else(|| project.shared_branch(), |settings| Ok(settings.shared_branch.clone()))?,
-        binary: earlier
-            .as_ref()
-            .map(|settings| settings.binary.clone())
-            .filter(|binary| binary.exists())
-            .map_or_else(os::this_binary, Ok)?,
+        binary: binary::choose(earlier.as_ref().map(|settings| settings.binary.as_path()))?,
     };
     if earlier.as_ref() != Some(&settings) {
         project.set_settings(Some(&settings))?;
     }
     hooks::install(project, &settings.binary)?;
-    agents::install(project, &settings.binary, &[], tab)
+    // Every tab's settings name the binary.
+    let is_same: bool = earlier.is_some_and(|earlier| earlier.binary == settings.binary);
+    agents::install(project, &settings.binary, &[], tab.filter(|_| is_same))
 }
 
 pub fn enter(project: &Project, request: &Request) -> Result<Entered> {

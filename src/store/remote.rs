@@ -1,7 +1,9 @@
 //! The records that all clones share: commits behind refs on the remote, swapped by `git push --force-with-lease`.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -14,7 +16,7 @@ use crate::error::{Error, Kind, Result};
 use crate::git::{Fault, Link, Oid, Parcel, Trouble};
 use crate::os::Lock;
 use crate::project::Project;
-use crate::{failpoint, files, text, time};
+use crate::{failpoint, files, notice, text, time};
 
 /// How many writes back a lost answer can still be settled. Past that, the claim is decided anew.
 const NONCES: usize = 32;
@@ -29,6 +31,8 @@ pub struct Remote<'a> {
     kind: &'static str,
     is_worth_restoring: fn(&[u8]) -> bool,
     pub sightings: Sightings,
+    /// How much longer it may wait in silence. `None` once it has spoken.
+    patience: Cell<Option<Duration>>,
 }
 
 /// Left for those in the queue behind, who would otherwise each wait out the same time-out in turn.
@@ -53,11 +57,35 @@ impl<'a> Remote<'a> {
             kind,
             is_worth_restoring,
             sightings: Sightings(project.state("cache/remote").join(kind)),
+            patience: Cell::new(Some(Duration::from_millis(1_900))),
         }
     }
 
     fn link(&self) -> Result<Link<'a>> {
         self.project.repo.link(&self.config.name)
+    }
+
+    /// Names the remote once this process has waited two seconds for it, over one try or several.
+    fn waiting<T>(&self, talk: impl FnOnce() -> T) -> T {
+        let (name, start): (&str, Instant) = (&self.config.name, Instant::now());
+        let Some(left) = self.patience.get() else { return talk() };
+        let (done, ended) = mpsc::channel::<()>();
+        std::thread::scope(|scope| {
+            let timer = scope.spawn(move || {
+                let is_late: bool = ended.recv_timeout(left) == Err(RecvTimeoutError::Timeout);
+                is_late.then(|| notice::progress(format!("waiting for the remote {name}")))
+            });
+            let answer: T = talk();
+            drop(done);
+            let has_spoken: bool = timer.join().is_ok_and(|spoke| spoke.is_some());
+            self.patience.set((!has_spoken).then(|| left.saturating_sub(start.elapsed())));
+            answer
+        })
+    }
+
+    /// Sleeps between two tries.
+    fn pause(&self, length: Duration) {
+        self.waiting(|| std::thread::sleep(length));
     }
 
     fn ref_name(&self, key: &str) -> String {
@@ -129,16 +157,14 @@ impl<'a> Remote<'a> {
         let deadline: Instant = Instant::now() + self.config.timeout.0;
         for attempt in 1.. {
             let limit: Duration = deadline.saturating_duration_since(Instant::now());
-            let Err(trouble) = self.link()?.fetch(&self.ref_name(pattern), &format!("{folder}{pattern}"), limit)?
-            else {
-                break;
-            };
+            let fetch = || self.link()?.fetch(&self.ref_name(pattern), &format!("{folder}{pattern}"), limit);
+            let Err(trouble) = self.waiting(fetch)? else { break };
             let pause: Duration = Duration::from_millis(25 << attempt.min(4));
             let hopeful: bool = insist || attempt < TRIES || trouble.fault == Fault::Raced;
             if !hopeful || trouble.fault == Fault::Denied || Instant::now() + pause * 2 >= deadline {
                 return Err(self.failure(&trouble));
             }
-            std::thread::sleep(pause);
+            self.pause(pause);
         }
         let mut found: BTreeMap<String, Oid> = self.take_incoming(lock, &folder)?;
         let asked: Vec<String> = if pattern == "*" { self.sightings.keys()? } else { vec![pattern.to_owned()] };
@@ -225,7 +251,7 @@ impl<'a> Remote<'a> {
                 races += 1;
                 // Each rival needs about as long as we just took, so that is the unit of waiting.
                 let window: Duration = sent.elapsed().min(timeout / 10) * (2 << races.min(4));
-                std::thread::sleep(time::part_of(window));
+                self.pause(time::part_of(window));
             }
             let before: Option<Oid> = seen.commit;
             (seen, is_fresh) = (self.fetch_one(lock, key, trouble.fault == Fault::Silent)?, true);
@@ -248,7 +274,8 @@ impl<'a> Remote<'a> {
         let parcel: Option<Parcel> = document.map(|document| Parcel { document, nonces: nonces.collect() });
         let new: Option<Oid> = parcel.as_ref().map(|parcel| self.project.repo.wrap(parcel)).transpose()?;
         failpoint::reach("store.decided")?;
-        let reply = self.link()?.swap(&self.ref_name(key), seen.commit.into(), new, self.config.timeout.0)?;
+        let reply =
+            self.waiting(|| self.link()?.swap(&self.ref_name(key), seen.commit.into(), new, self.config.timeout.0))?;
         if reply.is_ok() {
             failpoint::reach("store.pushed")?;
             let seen: Option<Sighting> =

@@ -70,6 +70,22 @@ fn a_push_url_that_leads_elsewhere_grants_nothing() {
 }
 
 #[test]
+fn a_rewritten_push_url_that_leads_elsewhere_grants_nothing() {
+    let (_origin, one, _): (Lab, Lab, Lab) = pair("timeout = 3");
+    one.sh("url=$(git remote get-url origin) && git clone -q --mirror \"$url\" ../fork.git && git config url.../fork.git.pushInsteadOf \"$url\"").ok();
+    one.tabs(&["step", "next"]).exit(1).says("push URL leads elsewhere");
+}
+
+#[test]
+fn a_long_wait_names_the_remote() {
+    let (origin, one, _): (Lab, Lab, Lab) = pair("timeout = 60");
+    one.write_executable("../slow", "#!/bin/sh\nuntil grep -q 'waiting for the remote origin' ~/said; do sleep 0.05; done\nexec git upload-pack \"$@\"\n");
+    one.git(&["config", "remote.origin.url", &path_of(&origin)]);
+    one.git(&["config", "remote.origin.uploadpack", "~/slow"]);
+    assert_eq!(one.sh("tabs step next 2>~/said").ok().out, "1");
+}
+
+#[test]
 fn the_remote_may_be_a_clone_with_tabs_of_its_own() {
     let host: Lab = Lab::new();
     host.enter("own").sh("tabs step next && tabs role claim lead").ok();

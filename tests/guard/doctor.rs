@@ -21,14 +21,22 @@ fn doctor_names_each_layer_that_does_not_fire_and_repairs_it() {
     lab.tabs(&["doctor"]).ok();
     for (damage, expected) in [
         ("git config --unset core.fsmonitor", &["tripwire"][..]),
+        ("git config core.fsmonitor true", &["tripwire"]),
         ("rm .git/hooks/commit-msg", &["commit-msg"]),
         ("printf '#!/bin/sh\\nexit 1\\n' > .git/hooks/pre-commit", &["pre-commit"]),
-        ("git config core.hooksPath .other", &["hooks-path", "pre-commit", "commit-msg", "reference-transaction"]),
+        (
+            "git config core.hooksPath .other",
+            &["hooks-path", "pre-commit", "commit-msg", "pre-push", "reference-transaction"],
+        ),
         ("git config core.hooksPath .third", &["hooks-path"]),
     ] {
         lab.sh(damage).ok();
         assert_eq!(failing(&lab), expected, "{damage}");
+        if expected != ["hooks-path"] {
+            lab.tabs(&["status"]).ok().says("THE GUARD IS OFF").says("tabs doctor --fix");
+        }
         lab.tabs(&["doctor", "--fix"]).ok();
+        assert_eq!(lab.tabs(&["status"]).ok().err, "");
     }
     assert_stopped(&lab, &lab, || lab.try_git(&["reset", "--hard"]));
     assert_eq!(lab.git(&["worktree", "list"]).lines().count(), 2);
@@ -76,4 +84,28 @@ fn a_block_that_a_hook_manager_wrote_over_is_back_before_the_next_commit() {
     amber.tabs(&["step", "next"]).ok();
     lab.write_executable(".git/hooks/commit-msg", "#!/bin/sh\nexit 0\n");
     lab.try_git(&["commit", "-m", "STEP 1"]).fails().says("held by tab amber");
+}
+
+#[test]
+fn a_worktrees_own_config_is_noticed_and_repaired_and_its_hooks_still_run() {
+    let (lab, amber) = busy("repo");
+    let held: String = format!("STEP {}", lab.enter("birch").tabs(&["step", "next"]).ok().out);
+    lab.write_executable("../own/commit-msg", "#!/bin/sh\ntouch ~/own-hook-ran\n");
+    lab.git(&["config", "extensions.worktreeConfig", "true"]);
+    for setting in ["core.fsmonitor false", "core.hooksPath ~/own"] {
+        amber.sh(&format!("git config --worktree {setting}")).ok();
+        lab.tabs(&["status"]).ok().says("THE GUARD IS OFF").says(amber.dir.to_str().unwrap());
+        amber.tabs(&["whoami"]).ok().says("THE GUARD IS OFF");
+        assert_eq!(failing(&lab), ["worktree-config"]);
+        amber.tabs(&["doctor", "--fix"]).ok();
+    }
+    assert_eq!(amber.tabs(&["whoami", "-q"]).ok().err, "");
+    amber.try_git(&["commit", "--allow-empty", "-m", &held]).fails().says("held by tab birch");
+    lab.git(&["commit", "-m", "Plain"]);
+    assert!(!lab.has("../own-hook-ran"));
+    amber.git(&["commit", "--allow-empty", "-m", "Plain"]);
+    assert!(lab.has("../own-hook-ran"));
+    amber.sh("echo edit > README.md && git reset -q --hard && tabs snapshot restore && grep edit README.md").ok();
+    lab.tabs(&["uninstall"]).ok();
+    assert!(!lab.read(".git/worktrees/amber/config.worktree").contains("include"));
 }

@@ -139,3 +139,21 @@ fn a_slow_pack_refs_does_not_take_a_branch_that_was_made_again() {
     lab.git(&["pack-refs", "--all"]);
     assert!(!lab.has(".git/refs/heads/tabs/amber") && amber.head() == lab.head());
 }
+
+#[test]
+fn a_step_number_counts_anywhere_in_the_subject_as_git_reads_it() {
+    let (lab, amber) = busy("repo");
+    let birch: Tab = lab.enter("birch");
+    amber.tabs(&["step", "next"]).ok();
+    for message in ["STEP\n1 title", "feat:\nSTEP 1", "\nSTEP 5 +\r\nSTEP 1\n\nBody", "STEP 5 + STEP 1"] {
+        birch.try_git(&["commit", "--allow-empty", "-m", message]).fails().says("held by tab amber");
+        birch.write("new", message);
+        birch.git(&["add", "new"]);
+        birch.git(&["commit", "--no-verify", "-m", message]);
+        birch.tabs(&["promote"]).exit(3).says("held by tab amber");
+        birch.git(&["reset", "-q", "--hard", "main"]);
+    }
+    birch.git(&["commit", "--allow-empty", "-m", "feat:\n\nSTEP 1 is in the body"]);
+    lab.git(&["commit", "--no-verify", "-m", "feat:\nSTEP 40"]);
+    assert_eq!(amber.tabs(&["step", "next"]).ok().out, "41");
+}

@@ -1,8 +1,13 @@
 //! The guard's layers. `.ci/run` runs these on several versions of git.
 
+mod allow;
 mod doctor;
+mod dying;
 mod git_hooks;
+mod hints;
+mod moves;
 mod park;
+mod push;
 mod shell;
 mod tripwire;
 
@@ -39,6 +44,13 @@ fn assert_stopped(lab: &Lab, tree: &Place, act: impl FnOnce() -> Ran) -> Ran {
     lab.assert_no_locks();
     assert!(!lab.has(".git/rebase-merge") && !lab.has(".git/rebase-apply"), "{} left a rebase behind", ran.line);
     ran
+}
+
+/// The command that stderr offers after `lead`, to the end of that line.
+#[track_caller]
+fn offered(ran: &Ran, lead: &str) -> String {
+    let line = ran.err.lines().find_map(|line| Some(line.split_once(lead)?.1));
+    line.unwrap_or_else(|| panic!("no {lead:?} in {ran:?}")).to_owned()
 }
 
 fn unguarded(place: &Place, line: &str) -> Ran {

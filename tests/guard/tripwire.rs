@@ -20,6 +20,21 @@ const DESTRUCTIVE: &[&str] = &[
     "merge --autostash other",
     "-C src restore a.txt",
     "reset --har",
+    "reset --h",
+    "reset --mixed --hard",
+    "clean -n --no-dry-run -f",
+    "clean -nf --no-d",
+    "clean -fe -n",
+    "clean -e -- -f",
+    "clean -f --exc -n",
+    "rm -n --no-dry-run -f src/a.txt",
+    "rm --cached --no-cached --f src/a.txt",
+    "restore -S --no-staged -W .",
+    "restore --staged --w .",
+    "read-tree -un --no-dry-run --reset HEAD",
+    "checkout-index -af --temp --no-temp",
+    "checkout-index -af --prefix=",
+    "merge --no-autostash --autostash other",
     "stash --all",
     "checkout -B other",
     "checkout --orphan fresh",
@@ -412,7 +427,7 @@ fn a_rebase_with_a_conflict_and_an_autostash_works_in_ones_own_worktree() {
 #[test]
 fn the_monitor_gives_git_no_answer_and_snapshots_leave_the_index_alone() {
     let (lab, _amber) = busy("repo");
-    assert_eq!(lab.sh("\"$(git config core.fsmonitor)\" 2 token").exit(1).out, "");
+    assert_eq!(lab.sh("sh -c \"$(git config core.fsmonitor)\" monitor 2 token").exit(1).out, "");
     let index = || lab.sh("ls -i .git/index && cksum .git/index").ok().out;
     let before: String = index();
     lab.sh("touch README.md && tabs snapshot save").ok();
@@ -430,4 +445,52 @@ fn an_alias_that_begins_like_a_harmless_command_is_still_judged() {
         lab.git(&["config", &format!("alias.{alias}"), expansion]);
         assert_stopped(&lab, &lab, || lab.try_git(&[alias]));
     }
+}
+
+#[test]
+fn an_option_that_is_taken_back_does_not_count() {
+    let (lab, _amber) = busy("repo");
+    let before: String = state(&lab);
+    lab.sh("git clean -f --no-dry-run -n && git clean -f --dr && git rm -fn src/a.txt").ok();
+    assert_eq!(state(&lab), before);
+    lab.git(&["reset", "-q", "--hard", "--mixed"]);
+    assert_eq!(lab.read("src/a.txt"), "uncommitted\n");
+}
+
+#[test]
+fn the_log_names_the_script_that_ran_git() {
+    let (lab, _amber) = busy("repo");
+    lab.write_executable("../tidy-up", "#!/bin/sh\ngit stash\ntrue\n");
+    for line in ["../tidy-up", "sh ../tidy-up"] {
+        lab.sh(line).says("tabs stopped");
+        let text: String = lab.json(&["log", "-n", "1"])["events"][0]["text"].to_string();
+        assert!(text.split_once("started by").is_some_and(|(_, by)| by.contains("tidy-up")), "{text}");
+    }
+}
+
+#[test]
+#[ignore = "needs the right to make namespaces; .ci/run runs this"]
+fn git_is_stopped_where_the_boot_id_cannot_be_read() {
+    let (lab, _amber) = busy("repo");
+    let line: &str = "mount --bind /dev/null /proc/sys/kernel/random/boot_id && git reset --hard";
+    assert_stopped(&lab, &lab, || lab.cmd("unshare", &["-rm", "sh", "-c", line]).run());
+}
+
+#[test]
+#[ignore = "needs the right to make namespaces; .ci/run runs this"]
+fn where_no_process_can_be_seen_a_snapshot_still_comes_first() {
+    let (lab, _amber) = busy("repo");
+    lab.cmd("unshare", &["-rm", "sh", "-c", "mount -t tmpfs none /proc && git reset --hard"]).run().ok();
+    lab.tabs(&["snapshot", "restore"]).ok();
+    assert_eq!(lab.read("src/a.txt"), "uncommitted\n");
+}
+
+#[test]
+fn git_is_told_to_keep_the_tripwire_on_remote_file_systems() {
+    let lab: Lab = Lab::new();
+    lab.git(&["config", "fsmonitor.allowRemote", "no"]);
+    lab.tabs(&["init"]).ok();
+    assert_eq!(lab.git(&["config", "fsmonitor.allowRemote"]), "true");
+    lab.tabs(&["uninstall"]).ok();
+    assert_eq!(lab.git(&["config", "fsmonitor.allowRemote"]), "no");
 }

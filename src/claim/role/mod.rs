@@ -37,7 +37,7 @@ fn store(project: &Project) -> Result<Store<'_, Role>> {
 pub fn claim(project: &Project, caller: &Caller, name: &RoleName, terms: &Terms) -> Result<Answer> {
     let deadline: Instant = Instant::now() + terms.wait.map_or(Duration::ZERO, |wait| wait.0);
     let mut tab: Option<Tab> = None;
-    let mut announced: bool = false;
+    let mut announced: Option<Token> = None;
     loop {
         // Looking first keeps waiters off the lock, and starts no tab for a claim that must fail.
         let seen: Option<Answer> = read(project, name)?.answer(project, name, tab.as_ref().or(caller.tab.as_ref()))?;
@@ -54,7 +54,7 @@ pub fn claim(project: &Project, caller: &Caller, name: &RoleName, terms: &Terms)
         if Instant::now() >= deadline {
             return Err(answer.refusal());
         }
-        if !std::mem::replace(&mut announced, true) {
+        if announced.replace(answer.token) != Some(answer.token) {
             notice::progress(format!("waiting for role {name}, held by {}", answer.described));
         }
         // Each look at a remote is a fetch, and a tenth of a lease is soon enough.

@@ -12,7 +12,7 @@ use crate::text;
 /// Any tags (`[wip]`), prefixes (`fix(core)!:`) and emoji, then `step` and the numbers.
 const DEFAULT: &str = concat!(
     r"^(?:\[[^\]]*\]|:\w+:|[^\s:(\[]+(?:\([^)]*\))?!?:|[\x{2190}-\x{2bff}\x{fe0f}\x{200d}\x{1f000}-\x{1faff}\s])*?",
-    r"[\[(【]?step[\s#_-]*(\d+(?:(?:[-–~〜,]|\s*[+&]\s*)\d+)*)",
+    r"[\[(【]?step[\s#_-]*(\d+(?:(?:[-–~〜,]|\s*[+&]\s*|\s*(?:[+&,/]|and)\s*step[\s#_-]*)\d+)*)",
 );
 
 /// These repeat another commit's subject.
@@ -31,10 +31,11 @@ impl Reader {
 
     /// Changes whenever the same subject could be read differently.
     pub fn fingerprint(&self) -> String {
-        match self {
-            Self::Default => DEFAULT.to_owned(),
-            Self::Custom(pattern) => pattern.0.as_str().to_owned(),
-        }
+        let pattern: &str = match self {
+            Self::Default => DEFAULT,
+            Self::Custom(pattern) => pattern.0.as_str(),
+        };
+        format!("{pattern} in the first paragraph")
     }
 
     pub fn numbers(&self, subject: &str) -> StepSet {
@@ -88,6 +89,8 @@ mod tests {
             ("STEP 23 A/B/C", "23"),
             ("STEP 15-17 title", "15-17"),
             ("feat: Step3+4 title", "3-4"),
+            ("STEP 5 + STEP 1", "1, 5"),
+            ("Step 3, step #4 and STEP-5 / STEP 6-7", "3-7"),
             ("STEP 15～17", "15-17"),
             ("STEP 12-3 part three", "12"),
             ("STEP 12 - 30 fixes", "12"),

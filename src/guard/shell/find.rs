@@ -13,7 +13,7 @@ const OPTIONS: [&str; 8] = ["-H", "-L", "-P", "-E", "-X", "-d", "-s", "-x"];
 const NARROWING: [&str; 8] = ["name", "path", "regex", "empty", "time", "min", "newer", "-xtype"];
 
 fn is_exec(word: &String) -> bool {
-    word == "-exec" || word == "-execdir"
+    matches!(word.as_str(), "-exec" | "-execdir" | "-ok" | "-okdir")
 }
 
 impl Shell {

@@ -4,11 +4,13 @@
 
 mod find;
 mod limits;
+mod overwrite;
 mod program;
 #[cfg(test)]
 mod properties;
 mod walk;
 mod word;
+mod wrapper;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -20,11 +22,13 @@ use self::walk::Shell;
 use super::effect::{self, Effect};
 use super::invocation::Invocation;
 use super::policy::{self, Policy, Verdict};
+use super::saving;
 use crate::config::GuardMode;
 use crate::error::Result;
 use crate::git::{Repo, Worktree};
 use crate::os::Process;
 use crate::project::Project;
+use crate::snapshot::Cause;
 use crate::tab::Tab;
 use crate::{events, files, notice, text};
 
@@ -42,6 +46,8 @@ enum Action {
     },
     /// Files go, and which is only known once the line runs.
     RemoveSome,
+    /// Files may go in this folder, should a `cd` fail.
+    RemoveSomeIn(PathBuf),
     KillByName {
         line: String,
     },
@@ -51,17 +57,15 @@ enum Action {
 pub struct Judgement {
     /// False if some part was left to the later layers unread.
     pub parsed: bool,
-    /// It removes or overwrites files that exist, or may do so in a part that was not read.
-    pub deletes: bool,
-    /// Some of those files are in the shared tree, and not the caller's own.
-    pub deletes_shared: bool,
+    /// The trees in which it removes or overwrites files, or may do so in a part that is not known.
+    pub at_risk: Vec<Worktree>,
 }
 
 /// Fails with the refusal, if there is one. Nothing is run.
 pub fn check(project: &Project, own: Result<Option<Tab>>, line: &str) -> Result<Judgement> {
     let policy: Policy = Policy::new(project, own);
     if policy.mode == GuardMode::Off {
-        return Ok(Judgement { parsed: true, deletes: false, deletes_shared: false });
+        return Ok(Judgement { parsed: true, at_risk: Vec::new() });
     }
     let mut variables: BTreeMap<String, String> = environment();
     variables.extend(
@@ -71,13 +75,13 @@ pub fn check(project: &Project, own: Result<Option<Tab>>, line: &str) -> Result<
             .flat_map(|tab| tab.environment(project))
             .map(|(key, value)| (key.to_owned(), value)),
     );
-    let mut judge: Judge = Judge { policy: &policy, variables, parsed: true, deletes: false, deletes_shared: false };
+    let mut judge: Judge = Judge { policy: &policy, variables, parsed: true, at_risk: Vec::new() };
     let outcome: Result<()> = judge.line(line, &project.folder, 0).map_err(|error| policy::undecidable(line, error));
     outcome.inspect_err(|error| super::log_refusal(&policy, Process::ancestors().next().as_ref(), error))?;
     if !judge.parsed {
         notice::warn("this line could not be read in full, so it is left to the tripwire and the git hooks");
     }
-    Ok(Judgement { parsed: judge.parsed, deletes: judge.deletes, deletes_shared: judge.deletes_shared })
+    Ok(Judgement { parsed: judge.parsed, at_risk: judge.at_risk })
 }
 
 /// Whether a line is harmless in any tab and any repository. It is for short, flat lines, which need no safeguards.
@@ -126,28 +130,47 @@ struct Judge<'a> {
     policy: &'a Policy<'a>,
     variables: BTreeMap<String, String>,
     parsed: bool,
-    deletes: bool,
-    deletes_shared: bool,
+    at_risk: Vec<Worktree>,
 }
 
 impl Judge<'_> {
+    /// Notes the tree whose snapshot would hold `path`. Without one, the caller's own and the one that it stands in.
+    fn risk(&mut self, path: Option<&Path>) {
+        let (project, own): (&Project, Option<&Tab>) = (self.policy.project, self.policy.own_tab());
+        let trees: Vec<Worktree> = match path {
+            Some(path) if own.is_some_and(|tab| tab.holds(project, path)) => {
+                vec![own.and_then(Tab::tree).unwrap_or_else(|| project.shared.clone())]
+            }
+            Some(path) => {
+                let holder =
+                    [&project.repo.here, &project.shared].into_iter().find(|tree| path.starts_with(&tree.root));
+                holder.cloned().into_iter().collect()
+            }
+            None => own.and_then(Tab::tree).into_iter().chain([project.repo.here.clone()]).collect(),
+        };
+        for tree in trees {
+            if !self.at_risk.contains(&tree) {
+                self.at_risk.push(tree);
+            }
+        }
+    }
+
     fn line(&mut self, line: &str, folder: &Path, depth: usize) -> Result<()> {
         for action in actions(line, folder, &self.variables).map_err(Excess::refusal)? {
             match action {
                 Action::Git { folder, invocation } => self.git(&folder, invocation, depth)?,
                 Action::Remove { path, whole, line } => {
-                    let project: &Project = self.policy.project;
                     if path.is_file() || whole && path.is_dir() {
-                        let is_own: bool = self.policy.own_tab().is_some_and(|tab| tab.holds(project, &path));
-                        self.deletes = true;
-                        self.deletes_shared |= !is_own && path.starts_with(&project.shared.root);
+                        self.risk(Some(&path));
                     }
                     self.policy.require_may_remove(&path, whole, &line)?;
                 }
-                Action::RemoveSome => self.deletes = true,
+                Action::RemoveSome => self.risk(None),
+                Action::RemoveSomeIn(folder) => self.risk(Some(&folder)),
                 Action::KillByName { line } => self.policy.require_may_kill_by_name(&line)?,
                 Action::Unparsed(why) => {
-                    (self.parsed, self.deletes) = (false, true);
+                    self.parsed = false;
+                    self.risk(None);
                     let start: String = line.chars().take(200).collect();
                     events::record(
                         self.policy.project,
@@ -187,7 +210,9 @@ impl Judge<'_> {
             match self.policy.judge(&tree, inside, &effect, &invocation.line()) {
                 Verdict::Refuse(error) => return Err(error),
                 Verdict::Snapshot(tree, reach) if unseen && tree.root.exists() => {
-                    super::save(project, &tree, reach, &format!("before `{}`", invocation.line()))?;
+                    let saved =
+                        saving::save_in_child(&tree, Cause::Guard, reach, &format!("before `{}`", invocation.line()));
+                    saved.map_err(|cause| saving::refusal(&invocation.line(), &cause).hint(saving::ASK_A_PERSON))?;
                 }
                 _ => {}
             }

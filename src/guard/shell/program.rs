@@ -1,9 +1,9 @@
 //! What particular programs and builtins do with their arguments.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use super::super::invocation::Invocation;
+use super::super::options::{Options, Style, Table};
 use super::Action;
 use super::limits::{Excess, MAX_NESTING};
 use super::walk::Shell;
@@ -16,44 +16,7 @@ const PIDS: &str = "\0pids";
 /// Holds what a `while read` loop is fed. No real variable has this name.
 pub const LOOP_INPUT: &str = "\0input";
 
-const REMOVERS: [&str; 5] = ["rm", "rmdir", "unlink", "shred", "truncate"];
-
-/// For a program that runs the rest of its line: its options that take a value, and how many operands come first.
-fn wrapper(name: &str) -> Option<(&'static [&'static str], usize)> {
-    Some(match name {
-        "builtin" | "command" | "nohup" | "setsid" | "busybox" | "chronic" | "unbuffer" | "caffeinate" => (&[], 0),
-        "exec" => (&["-a"], 0),
-        "sudo" | "doas" => (&["-u", "-g", "-h", "-p", "-C", "-D", "-R", "-T", "-U", "--user", "--group", "--chdir"], 0),
-        "env" => (&["-u", "-C", "-S", "--unset", "--chdir", "--split-string"], 0),
-        "time" => (&["-f", "-o"], 0),
-        "nice" | "ionice" | "watch" => (&["-n", "-c"], 0),
-        "stdbuf" => (&["-i", "-o", "-e"], 0),
-        "timeout" => (&["-s", "-k", "--signal", "--kill-after"], 1),
-        "flock" => (&["-w", "-E"], 1),
-        "xargs" => (&["-I", "-n", "-P", "-L", "-d", "-E", "-s", "-a"], 0),
-        _ => return None,
-    })
-}
-
-/// The leading options with their values, and the words after them.
-fn leading_options<'a>(mut words: &'a [String], valued: &[&str]) -> (Vec<(&'a str, &'a str)>, &'a [String]) {
-    let mut options: Vec<(&str, &str)> = Vec::new();
-    while let [word, rest @ ..] = words
-        && word.starts_with('-')
-    {
-        words = rest;
-        match (valued.iter().find(|option| word.starts_with(**option)), rest) {
-            _ if word == "--" => break,
-            (Some(option), [value, rest @ ..]) if word == option => {
-                options.push((word, value));
-                words = rest;
-            }
-            (Some(option), _) => options.push((&word[..option.len()], word[option.len()..].trim_start_matches('='))),
-            (None, _) => options.push((word, "")),
-        }
-    }
-    (options, words)
-}
+const SHELL_OPTIONS: Table = Table("c n s o= O= rcfile= init-file=");
 
 fn operands(words: &[String]) -> impl Iterator<Item = &String> {
     let end: usize = words.iter().position(|word| word == "--").unwrap_or(words.len());
@@ -102,9 +65,10 @@ impl Shell {
         }
         let name: String = files::name_of(first.as_ref());
         match name.trim_end_matches(".exe") {
-            "cd" | "pushd" | "popd" => {
-                self.change_folder(&name, operands(rest).next().or(rest.iter().find(|word| *word == "-")))
-            }
+            "cd" | "pushd" | "popd" => self.change_folder(
+                &name,
+                operands(rest).next().or(rest.iter().find(|word| *word == "-")).map(String::as_str),
+            ),
             "export" | "declare" | "local" | "readonly" | "typeset" => self.assign(rest),
             "unset" => rest.iter().for_each(|name| drop(self.variables.remove(name))),
             "read" => {
@@ -114,12 +78,17 @@ impl Shell {
             "alias" => self.aliases.extend(
                 rest.iter().filter_map(|word| word.split_once('=')).map(|(name, value)| (name.into(), value.into())),
             ),
-            "eval" => return self.script(&rest.join(" "), actions),
+            "eval" => return self.script(&Table("").read(rest, Style::Leading).rest.join(" "), actions),
+            "trap" if let [line, _, ..] = Table("").read(rest, Style::Leading).rest => {
+                drop(self.clone().script(line, actions))
+            }
             "source" | "." if rest.first().is_some_and(|file| file == "/dev/stdin") => {
                 return self.script(&input, actions);
             }
-            "sh" | "bash" | "dash" | "zsh" | "ksh" | "ash" | "su" => return self.clone().shell(rest, &input, actions),
-            "echo" => return leading_options(rest, &[]).1.join(" ").replace("\\n", "\n") + "\n",
+            "sh" | "bash" | "dash" | "zsh" | "ksh" | "mksh" | "ash" | "fish" => {
+                return self.clone().shell(rest, &input, actions);
+            }
+            "echo" => return Table("").read(rest, Style::Leading).rest.join(" ").replace("\\n", "\n") + "\n",
             "printf" => {
                 return rest
                     .iter()
@@ -132,19 +101,6 @@ impl Shell {
             "which" => return rest.join("\n"),
             "command" if rest.first().is_some_and(|word| word == "-v" || word == "-V") => {
                 return operands(rest).cloned().collect();
-            }
-            name if REMOVERS.contains(&name) => {
-                actions.extend(operands(rest).any(|word| self.path(word).is_none()).then_some(Action::RemoveSome));
-                let whole: bool = has_letter(rest, &['r', 'R']) || rest.iter().any(|word| word == "--recursive");
-                let line: Arc<str> = line().into();
-                operands(rest).for_each(|word| self.remove(word, whole, &line, actions));
-            }
-            "mv" => {
-                let (paths, line): (Vec<&String>, Arc<str>) = (operands(rest).collect(), line().into());
-                paths
-                    .iter()
-                    .enumerate()
-                    .for_each(|(index, word)| self.remove(word, index + 1 < paths.len(), &line, actions));
             }
             "find" => self.find(rest, &line().into(), actions),
             "pgrep" | "pidof" if !has_letter(rest, &['P']) => return PIDS.into(),
@@ -172,9 +128,10 @@ impl Shell {
                     return self.clone().program(halves.next().unwrap_or_default(), input, actions);
                 }
             }
+            name if self.overwrite(name, rest, line, actions) => {}
             name => {
-                if let Some((valued, skipped)) = wrapper(name) {
-                    return self.wrapped(name, leading_options(rest, valued), skipped, input, actions);
+                if let Some(output) = self.wrapper(name, rest, &input, actions) {
+                    return output;
                 }
             }
         }
@@ -197,8 +154,8 @@ impl Shell {
         UNKNOWN.into()
     }
 
-    fn change_folder(&mut self, builtin: &str, target: Option<&String>) {
-        let next: Option<PathBuf> = match target.map(String::as_str) {
+    pub fn change_folder(&mut self, builtin: &str, target: Option<&str>) {
+        let next: Option<PathBuf> = match target {
             Some("-") => self.last_folder.take(),
             None if builtin == "popd" => self.pushed_folders.pop().flatten(),
             target => self.path(target.unwrap_or(&self.variable("HOME"))).map(|path| files::resolve(&path)),
@@ -206,79 +163,26 @@ impl Shell {
         if builtin == "pushd" {
             self.pushed_folders.push(self.folder.clone());
         }
+        let may_fail: bool = next.as_ref().is_none_or(|next| !next.is_dir());
+        self.left_in = self.left_in.take().or_else(|| self.folder.clone()).filter(|_| may_fail);
         self.last_folder = std::mem::replace(&mut self.folder, next);
     }
 
-    pub fn remove(&self, word: &str, whole: bool, line: &Arc<str>, actions: &mut Vec<Action>) {
-        let follows_link: bool = word.ends_with('/') || line.starts_with('>');
-        let path: Option<PathBuf> =
-            self.path(word).map(|path| if follows_link { files::resolve(&path) } else { files::resolve_parent(&path) });
-        actions.extend(path.map(|path| Action::Remove { path, whole, line: line.clone() }));
-    }
-
-    fn shell(&mut self, words: &[String], input: &str, actions: &mut Vec<Action>) -> String {
-        let (options, rest) = leading_options(words, &["-o", "-O", "--rcfile", "--init-file"]);
-        // `-eo pipefail` ends in an option that takes a value.
-        if let (Some((last, "")), [_, more @ ..]) = (options.last(), rest)
-            && last.ends_with('o')
-            && !last.starts_with("--")
-        {
-            return self.shell(more, input, actions);
-        }
-        let given =
-            |letter: char| options.iter().any(|(option, _)| !option.starts_with("--") && option.contains(letter));
-        match rest {
-            _ if given('n') => String::new(),
-            [script, arguments @ ..] if given('c') => {
+    pub fn shell(&mut self, words: &[String], input: &str, actions: &mut Vec<Action>) -> String {
+        // `+e` and `+o posix` turn a setting off, and are read like those that turn one on.
+        let minus =
+            |word: &String| word.strip_prefix('+').map_or(word.clone(), |rest| format!("-{}", rest.replace('n', "e")));
+        let turned: Vec<String> = words.iter().map(minus).collect();
+        let options: Options = SHELL_OPTIONS.read(&turned, Style::Leading);
+        match &words[words.len() - options.rest.len()..] {
+            _ if options.has("n") => String::new(),
+            [script, arguments @ ..] if options.has("c") => {
                 self.set_positional(arguments);
                 self.script(script, actions)
             }
-            [file, ..] if !given('s') && file != "/dev/stdin" => UNKNOWN.into(),
+            [file, ..] if !options.has("s") && file != "/dev/stdin" && file != "-" => UNKNOWN.into(),
             _ if input.starts_with(UNKNOWN) => UNKNOWN.into(),
             _ => self.script(input, actions),
-        }
-    }
-
-    fn wrapped(
-        &mut self,
-        name: &str,
-        (options, rest): (Vec<(&str, &str)>, &[String]),
-        skipped: usize,
-        input: String,
-        actions: &mut Vec<Action>,
-    ) -> String {
-        let mut child: Option<Self> = (!matches!(name, "builtin" | "command" | "time")).then(|| self.clone());
-        let shell: &mut Self = child.as_mut().unwrap_or(self);
-        let (assignments, rest) = rest.split_at(rest.iter().take_while(|word| word.contains('=')).count());
-        shell.assign(assignments);
-        let mut words: Vec<String> = rest.iter().skip(skipped).cloned().collect();
-        let mut placeholder: Option<&str> = None;
-        for (option, value) in options {
-            match (name, option) {
-                ("env", "-C" | "--chdir") | ("sudo", "-D" | "--chdir") => {
-                    shell.change_folder("cd", Some(&value.to_owned()))
-                }
-                ("env", "-S" | "--split-string") => words = [shlex::split(value).unwrap_or_default(), words].concat(),
-                ("xargs", "-I") => placeholder = Some(value),
-                _ => {}
-            }
-        }
-        match (name, placeholder) {
-            ("xargs", Some(placeholder)) => {
-                for item in input.lines().take(64) {
-                    let filled: Vec<String> = words.iter().map(|word| word.replace(placeholder, item)).collect();
-                    shell.clone().program(&filled, UNKNOWN.into(), actions);
-                }
-                UNKNOWN.into()
-            }
-            ("xargs", None) => shell.program(
-                &words.into_iter().chain(input.split_whitespace().map(str::to_owned)).collect::<Vec<String>>(),
-                UNKNOWN.into(),
-                actions,
-            ),
-            ("flock", _) if words.first().is_some_and(|word| word == "-c") => shell.shell(&words, &input, actions),
-            ("watch", _) => shell.script(&words.join(" "), actions),
-            _ => shell.program(&words, input, actions),
         }
     }
 }

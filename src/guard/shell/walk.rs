@@ -18,6 +18,8 @@ use super::word::UNKNOWN;
 pub struct Shell {
     /// `None` after a `cd` to who knows where.
     pub folder: Option<PathBuf>,
+    /// Where the shell still is if the last `cd`, to a folder that is not there yet, fails.
+    pub left_in: Option<PathBuf>,
     /// For `cd -`.
     pub last_folder: Option<PathBuf>,
     /// For `popd`.
@@ -35,6 +37,7 @@ impl Shell {
     pub fn new(folder: &Path, variables: BTreeMap<String, String>) -> Self {
         Self {
             folder: Some(folder.to_owned()),
+            left_in: None,
             last_folder: None,
             pushed_folders: Vec::new(),
             variables,
@@ -122,29 +125,47 @@ impl Shell {
             ast::Command::Function(function) => {
                 drop(self.functions.insert(function.fname.value.clone(), function.body.0.clone()))
             }
-            ast::Command::ExtendedTest(test, _) => drop(self.text(&test.expr.to_string(), actions)),
+            ast::Command::ExtendedTest(test, redirects) => {
+                redirects
+                    .iter()
+                    .flat_map(|list| &list.0)
+                    .for_each(|redirect| self.redirect(redirect, &mut input, actions));
+                self.text(&test.expr.to_string(), actions);
+            }
         }
         String::new()
     }
 
     pub fn compound(&mut self, compound: &Compound, input: &str, actions: &mut Vec<Action>) -> String {
         let lists: Vec<&ast::CompoundList> = match compound {
-            Compound::Arithmetic(_) => Vec::new(),
-            Compound::ArithmeticForClause(clause) => vec![&clause.body.list],
+            Compound::Arithmetic(command) => {
+                self.here_document(&command.expr.value, actions);
+                Vec::new()
+            }
+            Compound::ArithmeticForClause(clause) => {
+                for part in [&clause.initializer, &clause.condition, &clause.updater].into_iter().flatten() {
+                    self.here_document(&part.value, actions);
+                }
+                vec![&clause.body.list]
+            }
             Compound::BraceGroup(group) => vec![&group.list],
             Compound::Subshell(subshell) => return self.clone().list(&subshell.list, actions),
             Compound::Coprocess(coprocess) => return self.clone().command(&coprocess.body, UNKNOWN.into(), actions),
             Compound::ForClause(clause) => {
-                const ROUNDS: usize = 64;
                 let values: Vec<String> =
                     clause.values.iter().flatten().flat_map(|word| self.words(&word.value, actions)).collect();
-                for value in if values.is_empty() { vec![UNKNOWN.into()] } else { values }.into_iter().take(ROUNDS) {
+                for value in if values.is_empty() { vec![UNKNOWN.into()] } else { values } {
                     self.variables.insert(clause.variable_name.clone(), value);
                     self.list(&clause.body.list, actions);
                 }
                 return UNKNOWN.into();
             }
-            Compound::CaseClause(clause) => clause.cases.iter().filter_map(|case| case.cmd.as_ref()).collect(),
+            Compound::CaseClause(clause) => {
+                for word in clause.cases.iter().flat_map(|case| &case.patterns).chain([&clause.value]) {
+                    self.text(&word.value, actions);
+                }
+                clause.cases.iter().filter_map(|case| case.cmd.as_ref()).collect()
+            }
             Compound::IfClause(clause) => {
                 let elses = clause.elses.iter().flatten().flat_map(|other| other.condition.iter().chain([&other.body]));
                 [&clause.condition, &clause.then].into_iter().chain(elses).collect()
@@ -191,7 +212,8 @@ impl Shell {
         match item {
             Item::Word(word) => words.extend(self.words(&word.value, actions)),
             Item::AssignmentWord(assignment, _) => {
-                words.push(format!("{}={}", assignment.name, self.text(&assignment.value.to_string(), actions)))
+                let name: String = self.text(&assignment.name.to_string(), actions);
+                words.push(format!("{name}={}", self.text(&assignment.value.to_string(), actions)))
             }
             Item::IoRedirect(redirect) => self.redirect(redirect, input, actions),
             Item::ProcessSubstitution(_, subshell) => {
@@ -220,8 +242,9 @@ impl Shell {
                 let target: String = self.text(&word.value, actions);
                 self.remove(&target, false, &format!("> {target}").into(), actions);
             }
-            IoRedirect::File(_, _, IoFileRedirectTarget::Filename(word)) => drop(self.text(&word.value, actions)),
-            _ => {}
+            IoRedirect::File(_, _, IoFileRedirectTarget::Filename(word) | IoFileRedirectTarget::Duplicate(word))
+            | IoRedirect::OutputAndError(word, true) => drop(self.text(&word.value, actions)),
+            IoRedirect::File(_, _, IoFileRedirectTarget::Fd(_)) => {}
         }
     }
 }

@@ -15,6 +15,8 @@ use crate::{files, git};
 /// Stands for text that is only known once the line runs. No path or argument can hold it.
 pub const UNKNOWN: char = '\0';
 
+const RANGE_ITEMS: usize = 26;
+
 /// The words that one word becomes.
 #[derive(Default)]
 struct Fields {
@@ -51,9 +53,13 @@ fn may_list(raw: &str) -> bool {
         *depth = (*depth + usize::from(c == '{')).saturating_sub(usize::from(c == '}'));
         Some(*depth)
     });
-    raw.contains(',')
+    (raw.contains(',') || raw.contains(".."))
         && (1..=8).contains(&depths.max().unwrap_or_default())
         && raw.split(|c: char| !c.is_ascii_digit()).all(|digits| digits.len() < 19)
+}
+
+fn may_run(text: &str) -> bool {
+    text.contains("$(") || text.contains('`')
 }
 
 impl Shell {
@@ -63,7 +69,7 @@ impl Shell {
             if may_list(raw) { word::parse_brace_expansions(raw, &options).ok().flatten() } else { None };
         let mut fields: Vec<(String, bool)> = Vec::new();
         for one in braces.map_or_else(|| vec![raw.to_owned()], |pieces| self.spell_out(&pieces)) {
-            fields.extend(self.expand(word::parse(&one, &options).ok(), false, actions));
+            fields.extend(self.expand(&one, word::parse(&one, &options).ok(), false, actions));
         }
         fields
             .into_iter()
@@ -73,12 +79,16 @@ impl Shell {
             .collect()
     }
 
-    /// `a{b,c}` becomes `ab` and `ac`. A range may be vast, so its start stands for it.
+    /// `a{b,c}` becomes `ab` and `ac`. A range may be vast, so its first items stand for it.
     fn spell_out(&self, pieces: &[BraceExpressionOrText]) -> Vec<String> {
         let choices = |member: &BraceExpressionMember| match member {
             BraceExpressionMember::Child(inner) => self.spell_out(inner),
-            BraceExpressionMember::NumberSequence { start, .. } => vec![start.to_string()],
-            BraceExpressionMember::CharSequence { start, .. } => vec![start.to_string()],
+            BraceExpressionMember::NumberSequence { start, end, .. } => {
+                (*start.min(end)..=*start.max(end)).take(RANGE_ITEMS).map(|number| number.to_string()).collect()
+            }
+            BraceExpressionMember::CharSequence { start, end, .. } => {
+                (*start.min(end)..=*start.max(end)).take(RANGE_ITEMS).map(String::from).collect()
+            }
         };
         let mut words: Vec<String> = vec![String::new()];
         for piece in pieces {
@@ -98,14 +108,14 @@ impl Shell {
 
     /// Without splitting or globbing, as in an assignment.
     pub fn text(&self, raw: &str, actions: &mut Vec<Action>) -> String {
-        self.expand(word::parse(raw, &ParserOptions::default()).ok(), true, actions)
+        self.expand(raw, word::parse(raw, &ParserOptions::default()).ok(), true, actions)
             .into_iter()
             .map(|(text, _)| text)
             .collect()
     }
 
     pub fn here_document(&self, raw: &str, actions: &mut Vec<Action>) -> String {
-        self.expand(word::parse_heredoc(raw, &ParserOptions::default()).ok(), true, actions)
+        self.expand(raw, word::parse_heredoc(raw, &ParserOptions::default()).ok(), true, actions)
             .into_iter()
             .map(|(text, _)| text)
             .collect()
@@ -113,19 +123,32 @@ impl Shell {
 
     fn expand(
         &self,
+        raw: &str,
         pieces: Option<Vec<WordPieceWithSource>>,
         quoted: bool,
         actions: &mut Vec<Action>,
     ) -> Vec<(String, bool)> {
         let mut fields: Fields = Fields::default();
         match pieces {
-            Some(pieces) => self.add(&pieces, quoted, &mut fields, actions),
-            None => fields.push(&UNKNOWN.to_string(), true),
+            Some(pieces) => self.add(raw, &pieces, quoted, &mut fields, actions),
+            None => {
+                actions.extend(
+                    may_run(raw).then(|| Action::Unparsed("a word with a substitution does not parse".to_owned())),
+                );
+                fields.push(&UNKNOWN.to_string(), true);
+            }
         }
         fields.done.into_iter().chain(fields.current).collect()
     }
 
-    fn add(&self, pieces: &[WordPieceWithSource], quoted: bool, fields: &mut Fields, actions: &mut Vec<Action>) {
+    fn add(
+        &self,
+        raw: &str,
+        pieces: &[WordPieceWithSource],
+        quoted: bool,
+        fields: &mut Fields,
+        actions: &mut Vec<Action>,
+    ) {
         for piece in pieces {
             match &piece.piece {
                 WordPiece::Text(text) => fields.push(text, quoted),
@@ -155,21 +178,34 @@ impl Shell {
                         }
                         _ => {
                             fields.push("", true);
-                            self.add(inner, true, fields, actions);
+                            self.add(raw, inner, true, fields, actions);
                         }
                     }
                 }
                 WordPiece::TildeExpansion(TildeExpr::Home) => fields.push(&self.variable("HOME"), true),
                 WordPiece::ParameterExpansion(expression) => {
+                    // Any operand may hold a substitution: a default, a pattern, an offset or an index.
+                    if !matches!(expression, ParameterExpr::UseDefaultValues { parameter: Parameter::Named(_), .. }) {
+                        self.look_inside(raw.get(piece.start_index + 1..piece.end_index).unwrap_or_default(), actions);
+                    }
                     self.add_expansion(&self.parameter(expression, actions), quoted, fields)
                 }
                 WordPiece::CommandSubstitution(script) | WordPiece::BackquotedCommandSubstitution(script) => {
                     self.add_expansion(self.clone().script(script, actions).trim_end_matches('\n'), quoted, fields);
                 }
-                WordPiece::TildeExpansion(_) | WordPiece::ArithmeticExpression(_) => {
+                WordPiece::ArithmeticExpression(expression) => {
+                    self.look_inside(&expression.value, actions);
                     fields.push(&UNKNOWN.to_string(), true)
                 }
+                WordPiece::TildeExpansion(_) => fields.push(&UNKNOWN.to_string(), true),
             }
+        }
+    }
+
+    /// Follows the substitutions in text whose own value is not worked out.
+    fn look_inside(&self, text: &str, actions: &mut Vec<Action>) {
+        if may_run(text) {
+            self.clone().deeper(actions, |shell, actions| shell.here_document(text, actions));
         }
     }
 
@@ -252,6 +288,7 @@ impl Shell {
                 .take(ENOUGH)
                 .collect();
         }
-        found.iter().map(|path| path.to_string_lossy().into_owned()).collect()
+        let more: Option<String> = (found.len() == ENOUGH).then(|| UNKNOWN.into());
+        found.iter().map(|path| path.to_string_lossy().into_owned()).chain(more).collect()
     }
 }

@@ -13,10 +13,10 @@ pub use format::Agent;
 use crate::block;
 use crate::error::{Error, Kind, Result};
 use crate::git::{RepoPath, Worktree};
-use crate::project::Project;
+use crate::project::{Project, SIDECARS};
 use crate::store::{self, Versioned};
 use crate::tab::Tab;
-use crate::{files, notice, text};
+use crate::{files, notice, os, text};
 
 /// Codex keeps its sandbox's folders apart from its hooks.
 const CODEX_CONFIG: &str = ".codex/config.toml";
@@ -29,11 +29,40 @@ struct Installed {
     /// Each folder of worktrees that agents were told of. By the time of uninstall the config may be changed or broken.
     #[serde(default)]
     roots: BTreeSet<PathBuf>,
+    /// Folders that agents were told of before the repository was moved or copied, and must lose access to.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    former: BTreeSet<PathBuf>,
 }
 
 impl Versioned for Installed {}
 
 impl Installed {
+    /// Reads the record, with its paths as they are now if the repository has been moved or copied.
+    fn read(project: &Project) -> Result<Option<Self>> {
+        let Some(mut installed) = store::read_file::<Self>(&record(project))? else { return Ok(None) };
+        // Each settings file lies one folder below the top of its tree.
+        let shared_file =
+            installed.originals.keys().find(|path| !installed.roots.iter().any(|root| path.starts_with(root)));
+        let old: Option<PathBuf> = shared_file.and_then(|path| path.ancestors().nth(2)).map(Path::to_owned);
+        let is_home = |path: &PathBuf| path.ancestors().nth(2) == Some(&project.shared.root);
+        let Some(old) = old.filter(|_| !installed.originals.keys().any(is_home)) else { return Ok(Some(installed)) };
+        let (roots, root): (BTreeSet<PathBuf>, PathBuf) = (std::mem::take(&mut installed.roots), project.worktrees()?);
+        let moved = |path: &Path| {
+            let in_worktree = roots.iter().find_map(|old| Some(root.join(path.strip_prefix(old).ok()?)));
+            in_worktree.or_else(|| Some(project.shared.root.join(path.strip_prefix(&old).ok()?)))
+        };
+        let originals = std::mem::take(&mut installed.originals).into_iter();
+        installed.originals = originals.filter_map(|(path, text)| Some((moved(&path)?, text))).collect();
+        let sidecars = Tab::all(project)?.into_iter().map(|tab| old.join(SIDECARS).join(tab.id.as_str()));
+        installed.former.extend(sidecars.chain([old.join(".git")]).chain(roots));
+        installed.roots.insert(root);
+        Ok(Some(installed))
+    }
+
+    fn former(&self) -> Vec<Value> {
+        self.former.iter().map(|path| json!(path.to_string_lossy())).collect()
+    }
+
     /// The files that we edit in each tree. The one without an agent is Codex's config.
     fn files(&self) -> Vec<(Option<Agent>, &'static str)> {
         let codex = self.agents.contains(&Agent::Codex).then_some((None, CODEX_CONFIG));
@@ -77,6 +106,8 @@ fn places(project: &Project, roots: &[PathBuf], only: Option<&Tab>) -> Result<Ve
     };
     let tabs: Vec<Tab> = only.map_or_else(|| Tab::all(project), |tab| Ok(vec![tab.clone()]))?;
     let of_tabs = tabs.iter().filter_map(|tab| Some((tab.tree()?, with_git(&[tab.sidecar(project).root]))));
+    // In a copy of a repository a tab's record may still name the original's worktree.
+    let of_tabs = of_tabs.filter(|(tree, _)| tree.git_dir.starts_with(&project.repo.common_dir));
     Ok(std::iter::once((project.shared.clone(), with_git(roots))).chain(of_tabs).collect())
 }
 
@@ -104,7 +135,7 @@ fn with_writable_roots(config: &str, folders: &[Value]) -> Option<String> {
 
 /// Adds `more` agents, and brings every tree, or the shared one and `only`'s, up to date. The caller holds the set-up lock.
 pub fn install(project: &Project, binary: &Path, more: &[Agent], only: Option<&Tab>) -> Result<()> {
-    let mut installed: Installed = store::read_file(&record(project))?.unwrap_or_default();
+    let mut installed: Installed = Installed::read(project)?.unwrap_or_default();
     installed.agents.extend(more);
     if installed.agents.is_empty() {
         return Ok(());
@@ -114,11 +145,13 @@ pub fn install(project: &Project, binary: &Path, more: &[Agent], only: Option<&T
     installed.originals.retain(|path, _| path.exists());
     let root: PathBuf = project.worktrees()?;
     installed.roots.insert(root.clone());
+    // A copy of the shared tree's file lists every tab's worktree.
+    let unwanted: Vec<Value> = [installed.former(), vec![json!(root.to_string_lossy())]].concat();
     for (tree, folders) in places(project, std::slice::from_ref(&root), only)? {
         for (agent, name) in installed.files() {
             let path: PathBuf = tree.root.join(name);
             let old: Option<String> = read(&path)?;
-            if let Some(new) = revised(project, &tree, agent, name, binary, &folders, !more.is_empty())?
+            if let Some(new) = revised(project, &tree, (agent, name), binary, &folders, &unwanted, !more.is_empty())?
                 .filter(|new| Some(new) != old.as_ref())
             {
                 // A copy made by `.worktreeinclude` has our hooks in it already.
@@ -140,10 +173,10 @@ pub fn install(project: &Project, binary: &Path, more: &[Agent], only: Option<&T
 fn revised(
     project: &Project,
     tree: &Worktree,
-    agent: Option<Agent>,
-    name: &str,
+    (agent, name): (Option<Agent>, &str),
     binary: &Path,
     folders: &[Value],
+    unwanted: &[Value],
     asked: bool,
 ) -> Result<Option<String>> {
     let (inside, path): (RepoPath, PathBuf) = (name.into(), tree.root.join(name));
@@ -160,11 +193,10 @@ fn revised(
     };
     let mut settings: Value = parse(&path, old.as_deref())?;
     let before: Value = settings.clone();
-    // A copy of the shared tree's file lists every tab's worktree.
-    agent.strip(&mut settings, &[json!(project.worktrees()?.to_string_lossy())]);
+    agent.strip(&mut settings, unwanted);
     // A tracked file reaches other clones, so it gets no path of this machine's.
     let (program, folders): (String, &[Value]) =
-        if tracked { ("git tabs".to_owned(), &[]) } else { (text::quote_path(binary), folders) };
+        if tracked { ("git tabs".to_owned(), &[]) } else { (program(binary, agent), folders) };
     agent
         .merge(&mut settings, &program, folders)
         .ok_or_else(|| unusable(&path, "does not have the shape that the agent documents"))?;
@@ -179,6 +211,12 @@ fn revised(
     Ok((settings != before).then(|| format!("{settings:#}\n")))
 }
 
+/// What goes before `hook NAME`. An agent lets a call through if its hook is missing, as it may be after an upgrade.
+fn program(binary: &Path, agent: Agent) -> String {
+    let binary: String = text::quote_path(binary);
+    if os::AGENTS_USE_SH { format!("test -x {binary} || exec git tabs hook {agent}; exec {binary}") } else { binary }
+}
+
 fn set_excluded(project: &Project, lines: Option<&str>) -> Result<()> {
     let path: PathBuf = project.repo.common_dir.join("info/exclude");
     let old: String = read(&path)?.unwrap_or_default();
@@ -187,10 +225,11 @@ fn set_excluded(project: &Project, lines: Option<&str>) -> Result<()> {
 }
 
 pub fn uninstall(project: &Project) -> Result<()> {
-    let Some(installed) = store::read_file::<Installed>(&record(project))? else { return Ok(()) };
+    let Some(installed) = Installed::read(project)? else { return Ok(()) };
     let roots: Vec<PathBuf> =
         if installed.roots.is_empty() { vec![project.worktrees()?] } else { installed.roots.iter().cloned().collect() };
-    for (tree, folders) in places(project, &roots, None)? {
+    for (tree, mut folders) in places(project, &roots, None)? {
+        folders.extend(installed.former());
         for (agent, name) in installed.files() {
             let path: PathBuf = tree.root.join(name);
             let (Some(now), Some(original)) = (read(&path)?, installed.originals.get(&path)) else { continue };

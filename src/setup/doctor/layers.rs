@@ -23,6 +23,15 @@ pub(super) fn examine(project: &Project) -> Result<Vec<Finding>> {
             hooks::displaced(project).and_then(|problem| require(problem.is_none(), || problem.unwrap_or_default())),
         ),
     ];
+    // The probes below show what is wrong in the repository's own config, but not in a worktree's.
+    let elsewhere: Vec<String> = hooks::turned_off_by_worktrees(project);
+    if !elsewhere.is_empty() {
+        findings.push(finding("worktree-config", require(false, || elsewhere.join("; "))));
+    }
+    if let Some(command) = project.shared.unfinished() {
+        let detail: String = format!("a {command} is under way in the shared tree, and nothing lands until it ends");
+        findings.push(Finding { name: "shared-tree".to_owned(), ok: true, detail: Some(detail) });
+    }
     for (agent, configured, seen) in setup::agents::survey(project)? {
         let detail: &str = match (configured, seen) {
             (false, _) => "its hooks are gone from its settings",
@@ -73,6 +82,7 @@ fn probe(project: &Project, tree: &Worktree) -> Result<Vec<Finding>> {
     let mut findings: Vec<Finding> = vec![
         fires("pre-commit", &["hook", "run", "pre-commit"], &tree.root),
         fires("commit-msg", &["hook", "run", "commit-msg", "--", "canary"], &tree.root),
+        fires("pre-push", &["hook", "run", "pre-push"], &tree.root),
         fires("reference-transaction", &["update-ref", "--no-deref", "HEAD", "HEAD"], &tree.root),
     ];
     findings.push(match hooks::yields_to_builtin(project) {

@@ -1,0 +1,106 @@
+//! `tabs guard allow`: runs one command with the guard off, and works out how to undo it.
+
+use std::ffi::OsString;
+use std::process::Command;
+
+use super::effect::{self, Effect};
+use super::invocation::Invocation;
+use super::saving;
+use crate::error::{Error, Result};
+use crate::git::{self, Branch, Head, Oid, Worktree};
+use crate::name::TabId;
+use crate::project::Project;
+use crate::snapshot::{Cause, Reach};
+use crate::tab::Tab;
+use crate::{events, notice, text};
+
+/// How things stood in the caller's tree before the command.
+pub struct Before {
+    snapshot: String,
+    head: Head,
+    /// The branches that the command may move. Other tabs move the rest at any time.
+    branches: Vec<(Branch, Oid)>,
+    /// False for a push, or in the middle of a rebase or the like. No local command brings those back.
+    can_be_undone: bool,
+}
+
+/// Snapshots every tree, since the command could touch any, and returns the command with the guard off.
+pub fn allow(project: &Project, caller: Option<&TabId>, reason: &str, words: &[OsString]) -> Result<(Command, Before)> {
+    let (program, arguments) = words.split_first().ok_or_else(|| Error::usage("no command was given"))?;
+    let words: Vec<String> = words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    let (line, here): (String, &Worktree) = (text::shell_line(&words), &project.repo.here);
+    let note: String = format!("before `{line}`");
+    let mut others: Vec<Worktree> = Tab::all(project).unwrap_or_default().iter().filter_map(Tab::tree).collect();
+    others.push(project.shared.clone());
+    for tree in others.iter().filter(|tree| *tree != here) {
+        let reach: Reach = if *tree == project.shared { Reach::Thorough } else { Reach::Usual };
+        saving::save(project, tree, Cause::Guard, reach, &note)?;
+    }
+    // For the guard's own cause an older snapshot that holds more may stand in, and it would bring back too much.
+    let snapshot: String = saving::save(project, here, Cause::Manual, Reach::Thorough, &note)?.id;
+    notice::progress(format!("this tree's files are in snapshot {snapshot}"));
+    events::record(
+        project,
+        caller,
+        "allow",
+        format!("ran `{line}` unguarded in {}: {reason}", project.folder.display()),
+    );
+
+    let git: Option<Invocation> = Invocation::parse(&words);
+    let head: Head = project.repo.head(here)?;
+    let mut names: Vec<Branch> = head.branch().cloned().into_iter().chain(project.shared_branch().ok()).collect();
+    if let Some(Effect::Rewrite(more)) = git.as_ref().map(|git| effect::of(git, &project.folder)) {
+        names.extend(more.into_iter().filter_map(|name| Branch::try_from(name).ok()));
+    }
+    let mut branches: Vec<(Branch, Oid)> = Vec::new();
+    for name in names {
+        let tip: Option<Oid> =
+            project.repo.read_ref(&name.full())?.filter(|_| branches.iter().all(|(known, _)| *known != name));
+        branches.extend(tip.map(|tip| (name, tip)));
+    }
+    let is_local =
+        |git: &Invocation| git.verb != "push" && git.folder.as_os_str().is_empty() && git.work_tree.is_none();
+    let can_be_undone: bool = here.unfinished().is_none() && git.as_ref().is_none_or(is_local);
+
+    let mut command: Command = crate::os::command(program);
+    // With any monitor set, `git am` can overwrite an edit made while it runs.
+    let count: usize = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);
+    command.args(arguments).env(git::UNGUARDED, "1").env("GIT_CONFIG_COUNT", (count + 1).to_string());
+    command.env(format!("GIT_CONFIG_KEY_{count}"), "core.fsmonitor").env(format!("GIT_CONFIG_VALUE_{count}"), "false");
+    Ok((command, Before { snapshot, head, branches, can_be_undone }))
+}
+
+impl Before {
+    /// The shell line that puts back the branches, `HEAD` and the files, now that the command has run.
+    pub fn undo_line(&self, project: &Project) -> Result<Option<String>> {
+        let (repo, here): (_, &Worktree) = (&project.repo, &project.repo.here);
+        if !self.can_be_undone || !here.root.exists() || here.unfinished().is_some() {
+            return Ok(None);
+        }
+        let mut steps: Vec<String> = Vec::new();
+        let mut head_moved: bool = repo.head(here)? != self.head;
+        for (branch, old) in &self.branches {
+            let (now, is_here): (Option<Oid>, bool) =
+                (repo.read_ref(&branch.full())?, self.head.branch() == Some(branch));
+            // Elsewhere a step forward may be another tab's landing.
+            if now == Some(*old) || !is_here && now.map_or(Ok(false), |now| repo.objects.is_ancestor(*old, now))? {
+                continue;
+            }
+            // With the expected value, it fails rather than drop what has landed since.
+            let expected: String = now.map(|now| now.to_string()).unwrap_or_default();
+            steps.push(text::shell_line(&["git", "update-ref", &branch.full(), &old.to_string(), &expected]));
+            head_moved |= is_here;
+        }
+        if head_moved {
+            let target: String = match &self.head {
+                Head::On(branch) => branch.to_string(),
+                Head::Detached(id) => id.to_string(),
+            };
+            steps.push(text::shell_line(&["git", "checkout", "-qf", &target, "--"]));
+        }
+        let unguarded = steps.iter().map(|step| format!("tabs guard allow -q --reason undo -- {step}"));
+        Ok(Some(
+            unguarded.chain([format!("tabs snapshot restore {}", self.snapshot)]).collect::<Vec<String>>().join(" && "),
+        ))
+    }
+}

@@ -1,0 +1,81 @@
+//! Whether a `git push` would overwrite the shared branch on a remote.
+
+use super::invocation::Invocation;
+use super::options::Options;
+use crate::error::Result;
+use crate::git::{Branch, Worktree};
+use crate::project::Project;
+
+/// Whether the command line alone asks to overwrite or delete some ref.
+pub fn may_overwrite(options: &Options) -> bool {
+    let by_refspec: bool = options.positional().iter().any(|word| word.starts_with(['+', ':']));
+    !options.has("dry-run")
+        && (by_refspec || options.has_any(&["force", "force-with-lease", "delete", "mirror", "prune"]))
+}
+
+/// The full names that the shared branch has on remotes: its own, and its upstream's.
+pub fn shared_refs(project: &Project) -> Result<Vec<String>> {
+    let shared: Branch = project.shared_branch()?;
+    Ok([shared.full()].into_iter().chain(project.repo.config(&format!("branch.{shared}.merge"))).collect())
+}
+
+/// Whether this push, run in `tree`, forces, deletes or mirrors the shared branch.
+pub fn overwrites_shared(project: &Project, tree: &Worktree, git: &Invocation) -> Result<bool> {
+    let (options, shared): (Options, Vec<String>) = (git.options(), shared_refs(project)?);
+    let config = |key: &str| git.setting(key).map(str::to_owned).or_else(|| project.repo.config(key));
+    let here: Option<Branch> = project.repo.head(tree)?.branch().cloned();
+    let of_branch = |key: &str| config(&format!("branch.{}.{key}", here.as_ref()?));
+    let words: Vec<&str> = options.positional();
+    let remote: String = (words.first().copied().or(options.value("repo")).map(str::to_owned))
+        .or_else(|| of_branch("pushRemote").or_else(|| config("remote.pushDefault")).or_else(|| of_branch("remote")))
+        .unwrap_or_else(|| "origin".to_owned());
+    let mirror: String = format!("remote.{remote}.mirror");
+    if options.has("mirror") || git.flag(&mirror).or_else(|| project.repo.config_flag(&mirror)) == Some(true) {
+        return Ok(true);
+    }
+
+    let is_shared = |name: &str| {
+        let fits = |full: &str| match name.split_once('*') {
+            Some((start, end)) => full.starts_with(start) && full.ends_with(end),
+            None => ["", "refs/", "refs/heads/"].iter().any(|start| full.strip_prefix(start) == Some(name)),
+        };
+        shared.iter().any(|full| fits(full))
+    };
+    let default: Option<String> = config("push.default");
+    let to_upstream: bool = matches!(default.as_deref(), Some("upstream" | "tracking"));
+    // A refspec without a colon names a local branch, which goes to its namesake or its upstream.
+    let destination = |source: &str| match source {
+        "HEAD" | "@" => here.as_ref().map(Branch::full).unwrap_or_default(),
+        _ => config(&format!("branch.{source}.merge")).filter(|_| to_upstream).unwrap_or_else(|| source.to_owned()),
+    };
+    let key: String = format!("remote.{remote}.push");
+    let configured: Vec<String> =
+        project.repo.config_values(&key).into_iter().chain(git.setting(&key).map(str::to_owned)).collect();
+    // A bare name takes on the `+` of a configured refspec that fits it.
+    let inherits_force: bool = configured.iter().any(|refspec| refspec.starts_with('+'));
+    let refspecs: Vec<String> = match words.get(1..).unwrap_or_default() {
+        _ if options.has("all") => vec!["refs/heads/*".to_owned()],
+        [] if options.has("tags") => Vec::new(),
+        [] if !configured.is_empty() => configured,
+        [] if default.as_deref() == Some("matching") => vec![":".to_owned()],
+        [] => here.iter().map(Branch::to_string).collect(),
+        given => given.iter().map(|word| (*word).to_owned()).collect(),
+    };
+    let leases = options.given.iter().filter(|given| given.name == "force-with-lease");
+    let leased: bool = leases
+        .rev()
+        .take_while(|given| !given.negated)
+        .any(|given| given.value.is_none_or(|lease| is_shared(lease.split_once(':').map_or(lease, |(name, _)| name))));
+    Ok(refspecs.iter().any(|refspec| {
+        let forced: bool = refspec.starts_with('+') || leased || options.has_any(&["force", "delete"]);
+        match refspec.trim_start_matches('+').rsplit_once(':') {
+            Some(("", "")) => forced,
+            Some(("", target)) => is_shared(target),
+            // Pruning deletes whatever has no counterpart under the source's pattern.
+            Some((source, target)) => {
+                is_shared(target) && (forced || options.has("prune") && target.contains('*') && source != target)
+            }
+            None => (forced || inherits_force) && is_shared(&destination(refspec.trim_start_matches('+'))),
+        }
+    }))
+}

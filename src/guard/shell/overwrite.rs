@@ -1,0 +1,69 @@
+//! Programs that delete or overwrite the files that they are given.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::super::options::{Options, Style, Table};
+use super::Action;
+use super::walk::Shell;
+use crate::files;
+
+const PROGRAMS: &[(&str, &str)] = &[
+    ("rm rmdir unlink", "r|R|recursive"),
+    ("shred", "n|iterations= s|size= random-source="),
+    ("truncate", "s|size= r|reference="),
+    ("mv cp install ln", "t|target-directory= T|no-target-directory S|suffix= m|mode= o|owner= g|group="),
+    ("tee", "a|append"),
+    ("sed gsed", "i|in-place? e|expression= f|file= l|line-length="),
+    ("dd", ""),
+];
+
+impl Shell {
+    /// False unless `name` is such a program.
+    pub fn overwrite(
+        &self,
+        name: &str,
+        words: &[String],
+        line: impl Fn() -> String,
+        actions: &mut Vec<Action>,
+    ) -> bool {
+        let Some((_, table)) = PROGRAMS.iter().find(|(names, _)| names.split(' ').any(|known| known == name)) else {
+            return false;
+        };
+        let (options, line): (Options, Arc<str>) = (Table(table).read(words, Style::Gnu), line().into());
+        let mut paths: Vec<&str> = options.positional();
+        match name {
+            "tee" if options.has("append") => paths.clear(),
+            "sed" | "gsed" if !options.has("in-place") => paths.clear(),
+            "sed" | "gsed" if !options.has_any(&["expression", "file"]) && !paths.is_empty() => drop(paths.remove(0)),
+            "dd" => paths = paths.iter().filter_map(|word| word.strip_prefix("of=")).collect(),
+            "mv" | "cp" | "install" | "ln" => {
+                let Some(target) = options.value("target-directory").or_else(|| paths.pop()) else { return true };
+                let is_folder: bool =
+                    !options.has("no-target-directory") && self.path(target).is_some_and(|path| path.is_dir());
+                for source in &paths {
+                    let inside: String = format!("{target}/{}", files::name_of(Path::new(source)));
+                    self.remove(if is_folder { &inside } else { target }, false, &line, actions);
+                }
+                paths.retain(|_| name == "mv");
+            }
+            _ => {}
+        }
+        if matches!(name, "rm" | "rmdir" | "unlink" | "shred" | "truncate")
+            && paths.iter().any(|word| self.path(word).is_none())
+        {
+            actions.push(Action::RemoveSome);
+        }
+        paths.iter().for_each(|word| self.remove(word, name == "mv" || options.has("recursive"), &line, actions));
+        true
+    }
+
+    pub fn remove(&self, word: &str, whole: bool, line: &Arc<str>, actions: &mut Vec<Action>) {
+        let follows_link: bool = word.ends_with('/') || line.starts_with('>');
+        let resolve = if follows_link { files::resolve } else { files::resolve_parent };
+        actions.extend(self.path(word).map(|path| Action::Remove { path: resolve(&path), whole, line: line.clone() }));
+        if Path::new(word).is_relative() {
+            actions.extend(self.left_in.clone().map(Action::RemoveSomeIn));
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! Tells, without starting a process, whether git would still run the tripwire and the hooks.
+
+use std::path::PathBuf;
+
+use super::{OURS, monitor, redirect, worktrees};
+use crate::git::Repo;
+use crate::project::Project;
+use crate::{block, text};
+
+/// Whether an older release installed them, or the repository has moved since. No other tool is at odds with us then.
+pub fn are_outdated(project: &Project) -> bool {
+    project.repo.config(monitor::MONITOR).is_some_and(|value| monitor::is_ours(&value) && value != monitor::setting(0))
+        || project.repo.config("core.hooksPath").as_deref() == Some(redirect::AFTER_A_MOVE)
+}
+
+/// What has turned a layer of the guard off, here or in a worktree with settings of its own.
+pub fn turned_off(project: &Project) -> Vec<String> {
+    let here: Vec<String> = turned_off_in(project, &project.repo);
+    if here.is_empty() { turned_off_by_worktrees(project) } else { here }
+}
+
+pub fn turned_off_by_worktrees(project: &Project) -> Vec<String> {
+    let mut problems: Vec<String> = Vec::new();
+    for tree in worktrees::with_own_settings(project) {
+        let Ok(repo) = Repo::open(&tree.git_dir, Some(&tree.root)) else { continue };
+        let own = turned_off_in(project, &repo).into_iter();
+        problems.extend(own.map(|problem| format!("in {}, {problem}", tree.root.display())));
+    }
+    problems
+}
+
+fn turned_off_in(project: &Project, repo: &Repo) -> Vec<String> {
+    let mut problems: Vec<String> = Vec::new();
+    let value: Option<String> = repo.config(monitor::MONITOR);
+    if !value.as_deref().is_some_and(monitor::is_ours) && !monitor::yields_to_builtin(project) {
+        let value: String = value.map_or("unset".to_owned(), |value| text::one_line(&value));
+        problems.push(format!("core.fsmonitor is {value}, so checkout, reset and clean are not stopped"));
+    }
+    let folder: PathBuf = match repo.config("core.hooksPath").map(PathBuf::from) {
+        None => super::default_folder(project),
+        Some(folder) if folder == redirect::folder(project) => folder,
+        Some(other) => {
+            problems.push(format!("core.hooksPath is {}, so the hooks of tabs do not run", other.display()));
+            return problems;
+        }
+    };
+    let has_block = |path: PathBuf| super::script(&path).is_some_and(|script| block::is_in(&script));
+    let lost = OURS
+        .iter()
+        .map(|(name, _)| name)
+        .filter(|name| !has_block(folder.join(name)) && !has_block(super::host(&folder, name)));
+    problems.extend(lost.map(|name| format!("the {name} hook no longer calls tabs")));
+    problems
+}

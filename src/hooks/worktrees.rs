@@ -1,0 +1,84 @@
+//! Keeps the guard on in a worktree whose own `config.worktree` sets `core.hooksPath` or `core.fsmonitor`.
+//!
+//! That file wins over the repository's. So it gets an include at its end, and the user's values stay as they are.
+
+use std::path::PathBuf;
+
+use super::monitor;
+use crate::error::Result;
+use crate::files;
+use crate::git::{Git, Worktree};
+use crate::project::Project;
+
+const INCLUDE: &str = "tabs/worktree.config";
+
+fn file(tree: &Worktree) -> PathBuf {
+    tree.git_dir.join("config.worktree")
+}
+
+/// The trees whose own config mentions one of these words. It starts no process.
+fn mentioning(project: &Project, words: &[&str]) -> Vec<Worktree> {
+    if project.repo.config_flag("extensions.worktreeConfig") != Some(true) {
+        return Vec::new();
+    }
+    let mentions = |tree: &Worktree| {
+        let text: String = String::from_utf8_lossy(&std::fs::read(file(tree)).unwrap_or_default()).to_lowercase();
+        words.iter().any(|word| text.contains(word))
+    };
+    project
+        .repo
+        .linked_worktrees()
+        .unwrap_or_default()
+        .into_iter()
+        .chain([project.shared.clone()])
+        .filter(mentions)
+        .collect()
+}
+
+pub fn with_own_settings(project: &Project) -> Vec<Worktree> {
+    mentioning(project, &["hookspath", "fsmonitor"])
+}
+
+pub fn any_has_own_hooks(project: &Project) -> bool {
+    mentioning(project, &["hookspath"]).iter().any(|tree| *tree != project.shared)
+}
+
+fn config(project: &Project, tree: &Worktree) -> Git {
+    project.shared.git().args(["config", "--file"]).arg(file(tree))
+}
+
+fn drop_include(project: &Project, tree: &Worktree) -> Result<()> {
+    // It fails where there is none.
+    config(project, tree).args(["--unset-all", "include.path", &format!("{INCLUDE}$")]).output().map(drop)
+}
+
+pub fn install(project: &Project) -> Result<()> {
+    let (trees, path): (Vec<Worktree>, PathBuf) = (with_own_settings(project), project.repo.common_dir.join(INCLUDE));
+    if trees.is_empty() {
+        return Ok(());
+    }
+    let quoted: String = monitor::setting(0).replace('"', "\\\"");
+    let tripwire: String = if monitor::yields_to_builtin(project) {
+        String::new()
+    } else {
+        format!("[core]\n\tfsmonitor = \"{quoted}\"\n")
+    };
+    // Git passes over an included file that is missing, as `hooks.config` is while the hooks are in `.git/hooks`.
+    let wanted: String = format!("{tripwire}[include]\n\tpath = hooks.config\n");
+    if super::script(&path).as_ref() != Some(&wanted) {
+        files::write(&path, wanted)?;
+    }
+    for tree in trees {
+        let include: String = format!("{}{INCLUDE}", if tree == project.shared { "" } else { "../../" });
+        if !super::script(&file(&tree)).is_some_and(|text| text.ends_with(&format!("= {include}\n"))) {
+            drop_include(project, &tree)?;
+            config(project, &tree).args(["--add", "include.path", &include]).run()?;
+        }
+    }
+    Ok(())
+}
+
+pub fn uninstall(project: &Project) -> Result<()> {
+    mentioning(project, &[INCLUDE]).iter().try_for_each(|tree| drop_include(project, tree))?;
+    files::remove(&project.repo.common_dir.join(INCLUDE))
+}
