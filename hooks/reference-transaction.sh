@@ -13,7 +13,8 @@ $(printf '%s\n' "$tabs_line"; cat)"
 "*)
     # A commit loses no content. Where /proc shows git's words, which `read` runs together, it is passed here.
     tabs_line=
-    { read -r tabs_line </proc/$PPID/cmdline; } 2>/dev/null || :
+    # Soon after a landing, it may have been made from the index as that was before.
+    [ -e "${GIT_DIR:-.git}/tabs-landed" ] || { read -r tabs_line </proc/$PPID/cmdline; } 2>/dev/null || :
     case $tabs_line in gitcommit | gitcommit-*) ;; *)
       tabs_find && "$tabs_binary" git-hook @HOOK@ <<TABS_REFS || tabs_status=$?
 $tabs_refs

@@ -4,7 +4,8 @@ theirs=@THEIRS@ words= tabs_dir=${tabs_dir:-${0%/tabs/tripwire}}
 @PASSED@@FIND@# Where /proc shows git's words, which `read` runs together, the commonest harmless ones start no program.
 [ -n "$theirs" ] || { read -r words </proc/$PPID/cmdline; } 2>/dev/null
 case $words in
-gitstatus | gitstatus-* | gitdiff | gitdiff-* | gitadd[-.]* | git--no-optional-locksstatus-*) exit 1 ;;
+gitstatus | gitstatus-* | gitdiff | gitdiff-* | git--no-optional-locksstatus-*) exit 1 ;;
+gitadd[-.]*) [ -e "${GIT_DIR:-.git}/tabs-landed" ] || exit 1 ;;
 gitcommit*) if tabs_passed "$tabs_dir/tabs"; then exit 1; fi ;;
 esac
 if tabs_find; then

@@ -1,6 +1,7 @@
 //! Remarks that the library makes on the way. The command line decides whether and how they show.
 
 use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Level {
@@ -32,5 +33,28 @@ pub fn or_warn<T>(what: &str, result: crate::error::Result<T>) -> Option<T> {
 fn send(level: Level, text: &str) {
     if let Some(listener) = LISTENER.get() {
         listener(level, text);
+    }
+}
+
+/// A wait, which names whom it is for once it has lasted two seconds.
+pub struct Waiting {
+    start: Instant,
+    named: Option<String>,
+}
+
+impl Waiting {
+    pub fn begin() -> Self {
+        Self { start: Instant::now(), named: None }
+    }
+
+    pub fn is_long(&self) -> bool {
+        self.start.elapsed() >= Duration::from_millis(1_900)
+    }
+
+    /// Call it on each round of the wait. It speaks again only when the name changes.
+    pub fn name(&mut self, whom: impl FnOnce() -> String) {
+        if let Some(whom) = self.is_long().then(whom).filter(|whom| self.named.as_ref() != Some(whom)) {
+            progress(format!("waiting for {}", self.named.insert(whom)));
+        }
     }
 }

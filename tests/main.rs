@@ -18,6 +18,7 @@ mod hooks;
 mod leave;
 mod parity;
 mod portability;
+mod promises;
 mod promote;
 mod ready;
 mod recovery;

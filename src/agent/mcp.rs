@@ -45,7 +45,9 @@ impl ServerHandler for Server {
         // A promote may wait in the queue, and the server must answer pings meanwhile.
         let call =
             move || tools::call(&server.folder, server.tab, &request.name, request.arguments.unwrap_or_default());
-        match tokio::task::spawn_blocking(call).await {
+        let result = tokio::task::spawn_blocking(call).await;
+        crate::os::interrupt::obey();
+        match result {
             Ok(Ok(answer)) => Ok(CallToolResult::structured(answer).into()),
             Ok(Err(error)) => Ok(CallToolResult::structured_error(error.to_json()).into()),
             Err(crash) => Err(ErrorData::internal_error(crash.to_string(), None)),

@@ -69,7 +69,17 @@ pub fn notify(project: &Project, to: &TabId, text: &str) -> Result<()> {
 
 /// The unread messages, oldest first, which now count as read; with `all`, the read ones too.
 pub fn inbox(project: &Project, id: &TabId, all: bool) -> Result<Vec<Message>> {
-    let _turn: Lock = project.lock("inbox")?;
+    let mut shown: Vec<Message> = Vec::new();
+    deliver(project, id, all, |messages| {
+        shown = messages.to_vec();
+        true
+    })?;
+    Ok(shown)
+}
+
+/// Like [`inbox`], but they count as read only if `show` says that they arrived.
+pub fn deliver(project: &Project, id: &TabId, all: bool, show: impl FnOnce(&[Message]) -> bool) -> Result<()> {
+    let turn: Lock = project.lock(&format!("inbox-{}", id.key()))?;
     let tab: Tab = Tab::get(project, id)?;
     let mut messages: Vec<Message> = journal(project).read()?;
     // An earlier tab of the same name had its own messages.
@@ -78,11 +88,13 @@ pub fn inbox(project: &Project, id: &TabId, all: bool) -> Result<Vec<Message>> {
     });
     let read: usize =
         messages.iter().position(|message| Some(&message.id) == tab.last_read.as_ref()).map_or(0, |index| index + 1);
-    if let Some(last) = messages[read..].last() {
+    if show(&messages[if all { 0 } else { read }..])
+        && let Some(last) = messages[read..].last()
+    {
         Tab::edit(project, id, |tab| {
             tab.last_read = Some(last.id.clone());
             Ok(())
         })?;
     }
-    Ok(messages.split_off(if all { 0 } else { read }))
+    turn.remove()
 }

@@ -24,7 +24,7 @@ use crate::os::{Liveness, Pid};
 use crate::project::Project;
 use crate::run::manifest::{self, Item};
 use crate::store::Site;
-use crate::tab::Tab;
+use crate::tab::{Base, Tab};
 use crate::{notice, parallel};
 
 #[derive(Serialize)]
@@ -133,7 +133,7 @@ fn rows<'a>(project: &Project, tabs: &'a [Tab], tip: Oid) -> Result<Vec<(Row, Ch
             task: tab.task.clone(),
             worktree: tab.worktree.clone(),
             drafts: changes.drafts.len(),
-            ahead: project.repo.objects.range(head.unwrap_or(tip), &tab.settled(project, tip)?)?.len(),
+            ahead: Base::of(project, Some(tab), head.unwrap_or(tip), tip)?.own.len(),
             behind: project.repo.objects.range(tip, &[head.unwrap_or(tip)])?.len(),
             roles: roles.iter().filter(|role| role.holder == tab.id).map(|role| role.role.clone()).collect(),
             processes: items

@@ -9,7 +9,7 @@ use crate::os::Lock;
 use crate::project::Project;
 use crate::promote::draft;
 use crate::snapshot::{self, Cause};
-use crate::tab::{self, Checkout, Folder, Sidecar, Tab};
+use crate::tab::{self, Base, Checkout, Folder, Sidecar, Tab};
 use crate::{files, text};
 
 /// Holds the branches that keep ended tabs' unlanded commits.
@@ -41,7 +41,7 @@ impl Unlanded {
 
         let head: Option<Oid> = entry.as_ref().map(|tree| repo.head_commit(tree)).transpose()?.flatten();
         for tip in found.branch_tip.into_iter().chain(head).collect::<BTreeSet<Oid>>() {
-            let commits: Vec<Oid> = repo.objects.range(tip, &tab.settled(project, project.shared_tip()?)?)?;
+            let commits: Vec<Oid> = Base::of(project, Some(tab), tip, project.shared_tip()?)?.own;
             if !commits.is_empty() && !has_landed(project, tab, tip)? {
                 found.tips.insert(tip);
                 found.note("unlanded commits", commits.iter().map(Oid::short));

@@ -28,6 +28,7 @@ mod ui;
 mod verify;
 
 use std::ffi::OsString;
+use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -204,7 +205,13 @@ pub fn main() -> ExitCode {
             Err(complaint) => {
                 terminal_tabs::hand_over(&arguments);
                 let json: bool = arguments.iter().take_while(|word| *word != "--").any(|word| word == "--json");
-                if !json || !complaint.use_stderr() {
+                if !complaint.use_stderr() {
+                    // Help and the version are answers too.
+                    let unwritten = complaint.print().err().filter(|cause| cause.kind() != ErrorKind::BrokenPipe);
+                    let printed: Result<()> = unwritten.map_or(Ok(()), Err).at("write to", "stdout".as_ref());
+                    return printed.map_or_else(|error| Ui::new(false, false).fail(&error), |()| Exit::DONE).into();
+                }
+                if !json {
                     complaint.exit();
                 }
                 let text: String = complaint.to_string();
@@ -212,7 +219,13 @@ pub fn main() -> ExitCode {
                 (Ui::new(true, false), Err(Error::usage(message).hint("see `tabs --help`")))
             }
         };
-    result.unwrap_or_else(|error| ui.fail(&error)).into()
+    let exit: Exit =
+        result.and_then(|exit| ui.require_written().map(|()| exit)).unwrap_or_else(|error| ui.fail(&error));
+    if exit != Exit::DONE {
+        // A shell goes on with a loop unless the command died of the signal.
+        crate::os::interrupt::obey();
+    }
+    exit.into()
 }
 
 /// Building the argument parser takes a tenth of a claim's time, so the two plainest forms do without.

@@ -1,14 +1,13 @@
 //! `tabs run`, and the commands that look at or end what it started.
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
 use super::{Context, Exit, Ui, table};
 use crate::board::ProcessRow;
-use crate::error::{Error, Kind, Result};
+use crate::error::{AtPath, Error, Kind, Result};
 use crate::name::JobName;
 use crate::project::Project;
 use crate::run::manifest::{self, Item, Job, Key};
@@ -83,7 +82,7 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
     if finished.interrupted {
         os::die_of_interrupt();
     }
-    Ok(exit)
+    finished.unwritten.map_or(Ok(exit), |cause| Err(cause).at("write", "the command's output".as_ref()))
 }
 
 fn started(context: &Context, item: &Item) -> Result<Exit> {
@@ -155,7 +154,7 @@ pub fn logs(context: &Context, args: &Named) -> Result<Exit> {
     let log: Vec<u8> = run::read_log(&args.find(context)?.log(&context.project))?;
     if !context.ui.json {
         // The job's own bytes, as it would have printed them.
-        let _ = std::io::stdout().write_all(&log).and_then(|()| std::io::stdout().flush());
+        context.ui.write(&log);
     }
     context.ui.finish(json!({ "name": args.name, "output": String::from_utf8_lossy(&log) }))
 }

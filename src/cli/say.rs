@@ -32,12 +32,15 @@ pub struct InboxArgs {
 }
 
 pub fn inbox(context: &Context, args: &InboxArgs) -> Result<Exit> {
-    let messages: Vec<Message> = messages::inbox(&context.project, &context.tab()?.id, args.all)?;
-    if messages.is_empty() {
-        context.ui.say("no new messages");
-    }
-    messages
-        .iter()
-        .for_each(|message| context.ui.print(format!("{} ago, {}", message.time.age().rough(), message.quoted())));
-    context.ui.finish(json!({ "messages": messages }))
+    let ui = context.ui;
+    let show = |messages: &[Message]| {
+        if messages.is_empty() {
+            ui.say("no new messages");
+        }
+        messages
+            .iter()
+            .for_each(|message| ui.print(format!("{} ago, {}", message.time.age().rough(), message.quoted())));
+        ui.finish(json!({ "messages": messages })).is_ok() && ui.is_written()
+    };
+    messages::deliver(&context.project, &context.tab()?.id, args.all, show).map(|()| Exit::DONE)
 }

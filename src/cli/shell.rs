@@ -1,7 +1,6 @@
 //! `tabs shell-init`, `tabs completions` and `tabs man`.
 
 use std::ffi::OsStr;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::CommandFactory;
@@ -93,7 +92,7 @@ fn binary() -> Result<String> {
 
 fn answer(ui: &Ui, script: &str) -> Result<Exit> {
     if !ui.json {
-        let _ = std::io::stdout().write_all(script.as_bytes());
+        ui.write(script.as_bytes());
     }
     ui.finish(json!({ "script": script }))
 }

@@ -2,6 +2,7 @@
 
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
+use std::sync::OnceLock;
 
 use serde::Serialize;
 
@@ -45,16 +46,19 @@ pub struct Ui {
     quiet: bool,
 }
 
-/// A reader that has gone away is no failure of the command.
-fn emit(mut stream: impl Write, text: &str) {
-    let _ = stream.write_all(format!("{text}\n").as_bytes());
+/// Why a write to stdout failed, if one has.
+static UNWRITTEN: OnceLock<std::io::Error> = OnceLock::new();
+
+/// There is nowhere to report a failure of this.
+fn remark(text: &str) {
+    let _ = std::io::stderr().write_all(format!("{text}\n").as_bytes());
 }
 
 fn labelled(label: &str, colour: u8, message: &str) {
     let plain: bool =
         !std::io::stderr().is_terminal() || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
     let label: String = if plain { format!("{label}:") } else { format!("\x1b[1;{colour}m{label}:\x1b[0m") };
-    emit(std::io::stderr(), &format!("{label} {}", text::printable(message)));
+    remark(&format!("{label} {}", text::printable(message)));
 }
 
 impl Ui {
@@ -70,14 +74,39 @@ impl Ui {
     /// Narration.
     pub fn say(&self, message: impl AsRef<str>) {
         if !self.quiet {
-            emit(std::io::stderr(), &text::printable(message.as_ref()));
+            remark(&text::printable(message.as_ref()));
         }
     }
 
     /// A line of the answer for people. `--json` leaves it out.
     pub fn print(&self, line: impl AsRef<str>) {
         if !self.json {
-            emit(std::io::stdout(), &text::printable(line.as_ref()));
+            self.write((text::printable(line.as_ref()) + "\n").as_bytes());
+        }
+    }
+
+    /// Writes to stdout as it is. A failure ends the command only later, since its work is done by now.
+    pub fn write(&self, bytes: &[u8]) {
+        let mut stdout: std::io::Stdout = std::io::stdout();
+        if UNWRITTEN.get().is_none()
+            && let Err(cause) = stdout.write_all(bytes).and_then(|()| stdout.flush())
+        {
+            UNWRITTEN.get_or_init(|| cause);
+        }
+    }
+
+    /// Whether all that was printed has been written.
+    pub fn is_written(&self) -> bool {
+        UNWRITTEN.get().is_none()
+    }
+
+    /// A reader that has gone away is no failure of the command.
+    pub fn require_written(&self) -> Result<()> {
+        match UNWRITTEN.get().filter(|cause| cause.kind() != std::io::ErrorKind::BrokenPipe) {
+            Some(cause) => {
+                Err(Error::new(Kind::Io, format!("the command ran, but cannot write its answer to stdout: {cause}")))
+            }
+            None => Ok(()),
         }
     }
 
@@ -86,7 +115,7 @@ impl Ui {
         if self.json {
             let line: String = serde_json::to_string(&answer)
                 .map_err(|cause| Error::new(Kind::Io, format!("cannot write JSON: {cause}")))?;
-            emit(std::io::stdout(), &line);
+            self.write((line + "\n").as_bytes());
         }
         Ok(Exit::DONE)
     }

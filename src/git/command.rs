@@ -15,6 +15,9 @@ use crate::os::{self, Lock, Process, Signal};
 /// Set for git commands that `tabs` itself has already judged, so that its hooks stand aside.
 pub const UNGUARDED: &str = "TABS_UNGUARDED";
 
+/// A fact on the error of a git that died by a signal, and so may have left its locks.
+pub const KILLED: &str = "killed";
+
 /// Drops what a calling git process exported for its own repository, index and pathspecs.
 pub fn isolate(command: &mut Command) -> &mut Command {
     const INHERITED: [&str; 13] = [
@@ -59,6 +62,7 @@ impl Git {
     pub fn in_callers_repository(folder: &Path) -> Self {
         let mut command: Command = Command::new("git");
         command.arg("-C").arg(folder).env("GIT_OPTIONAL_LOCKS", "0").env(UNGUARDED, "1");
+        Lock::declare_to(&mut command);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         Self { command, folder: folder.to_owned(), arguments: Vec::new(), input: None }
     }
@@ -182,7 +186,8 @@ impl Git {
         let verb = self.arguments.first().map(|verb| verb.to_string_lossy()).unwrap_or_default();
         let said: String =
             Some(trimmed(&output.stderr)).filter(|said| !said.is_empty()).unwrap_or_else(|| output.status.to_string());
-        Error::new(Kind::Git, format!("`git {verb}` failed in {}: {said}", self.folder.display()))
+        let error: Error = Error::new(Kind::Git, format!("`git {verb}` failed in {}: {said}", self.folder.display()));
+        if output.status.code().is_none() { error.fact(KILLED, true) } else { error }
     }
 }
 

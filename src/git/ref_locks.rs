@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Oid, Repo, Worktree};
+use super::{KILLED, Oid, Repo, Worktree};
 use crate::error::Result;
 use crate::files;
 use crate::os::{Lock, Pid, Process};
 
-/// A fact on the error of a git that died by a signal, and so may have left its locks.
-pub(super) const KILLED: &str = "killed";
+/// How the name of a record's next value begins. The rest is random, so only its writer ever uses it.
+pub(super) const STAGED: &str = "refs/tabs-";
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Note {
@@ -80,7 +80,7 @@ impl Repo {
             let Some(content) = files::read(&path)? else { continue };
             let holds_our_value: bool = note.new.is_some_and(|new| content.starts_with(new.to_string().as_bytes()));
             // An empty lock could be anyone's, so it goes only when no git process is left to own it.
-            if holds_our_value || self.is_ownerless(&path)? {
+            if holds_our_value || note.file.to_string_lossy().starts_with(STAGED) || self.is_ownerless(&path)? {
                 files::remove(&path)?;
             } else {
                 unsettled.push(note);

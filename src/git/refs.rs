@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::process::Output;
 use std::time::{Duration, Instant};
 
 use tempfile::TempPath;
 
-use super::ref_locks::KILLED;
+use super::ref_locks::STAGED;
 use super::{Branch, Git, Oid, Repo, Worktree};
 use crate::error::{AtPath, Error, Kind, Result};
+use crate::notice::Waiting;
 use crate::os::Lock;
 use crate::{failpoint, files, text};
 
@@ -137,7 +137,7 @@ impl Repo {
             !self.reftable && ["core.fsync", "core.sharedRepository"].iter().all(|key| self.config(key).is_none());
         let mut locks: Vec<PathBuf> = self.ref_locks(name, new.is_none(), None);
         // Git passes over a name that ends like a lock's. It is noted with the locks, to be cleared with them.
-        let staged: PathBuf = self.common_dir.join(format!("refs/tabs-{}.lock", text::nonce()));
+        let staged: PathBuf = self.common_dir.join(format!("{STAGED}{}.lock", text::nonce()));
         locks.push(staged.clone());
         self.swap(lock, name, expect, new, &locks, || {
             match new.filter(|_| is_plain).and_then(|new| self.lock_loose(name, new, &staged).ok()) {
@@ -195,13 +195,7 @@ impl Repo {
         let change: [String; 2] =
             new.map_or(["-d".to_owned(), name.to_owned()], |new| [name.to_owned(), new.to_string()]);
         let git: Git = git.args(["update-ref", "-m", why]).args(change).arg(self.old_value(expect).to_string());
-        let mut git: Git = git.holding(lock)?;
-        let output: Output = git.output()?;
-        match output.status.code() {
-            Some(0) => Ok(()),
-            Some(_) => Err(git.failed(&output)),
-            None => Err(git.failed(&output).fact(KILLED, true)),
-        }
+        git.holding(lock)?.run().map(drop)
     }
 
     fn swap(
@@ -214,7 +208,7 @@ impl Repo {
         attempt: impl Fn() -> Result<()>,
     ) -> Result<bool> {
         let deadline: Instant = Instant::now() + PATIENCE;
-        let mut unexplained: u32 = 0;
+        let (mut unexplained, mut waiting): (u32, Waiting) = (0, Waiting::begin());
         loop {
             let Err(error) = self.with_lock_note(lock, locks, new, &attempt)? else { return Ok(true) };
             if Expect::from(self.read_ref(name)?) != expect {
@@ -228,7 +222,10 @@ impl Repo {
                     )
                     .hint("wait for the git command that holds it; if none is running, remove that file"));
                 }
-                Some(_) => std::thread::sleep(Duration::from_millis(10)),
+                Some(held) => {
+                    waiting.name(|| format!("the git command that holds {}", held.display()));
+                    std::thread::sleep(Duration::from_millis(10));
+                }
                 // The rival's lock may have gone just now. A hook's veto will repeat.
                 None if unexplained < 4 && error.message.contains("lock") => unexplained += 1,
                 None => return Err(error),

@@ -112,6 +112,22 @@ impl Worktree {
             .map(|(path, entry)| [format!("{} {}\t", entry.mode.octal(), entry.id).as_bytes(), path.as_ref()].concat());
         self.git().args(["update-index", "-z", "--index-info"]).items(lines).run().map(drop)
     }
+
+    /// Like [`Self::stage`], in any index, and `None` removes a path.
+    pub fn set_entries(
+        &self,
+        index: Option<&Path>,
+        entries: &BTreeMap<RepoPath, Option<Entry>>,
+        null: Oid,
+    ) -> Result<()> {
+        let lines = entries.iter().map(|(path, entry)| {
+            let (mode, id): (String, Oid) =
+                entry.map_or(("0".to_owned(), null), |entry| (entry.mode.octal(), entry.id));
+            [format!("{mode} {id}\t").as_bytes(), path.as_ref()].concat()
+        });
+        let git: Git = index.into_iter().fold(self.git(), |git, index| git.env("GIT_INDEX_FILE", index));
+        git.no_hooks().args(["update-index", "-z", "--index-info"]).items(lines).run().map(drop)
+    }
 }
 
 fn entry(mode: &[u8], id: &[u8]) -> Option<Entry> {

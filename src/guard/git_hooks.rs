@@ -14,6 +14,7 @@ use crate::files;
 use crate::git::{Branch, Head, Objects, Oid, RepoPath, Worktree};
 use crate::os::Process;
 use crate::project::{Project, SIDECARS};
+use crate::promote::landing::stale_index;
 use crate::promote::{self, landing};
 use crate::tab::{Caller, Tab};
 
@@ -83,6 +84,7 @@ pub fn pre_commit(project: &Project) -> Result<()> {
         landing::settle_abandoned(project)?;
     }
     let (policy, git): (Policy, Option<(Process, Invocation)>) = (policy(project), Invocation::above().next());
+    stale_index::before_commit(project, tree, index.as_deref(), git.as_ref().map(|(process, _)| process))?;
     enforce(&policy, git.as_ref().map(|(process, _)| process), || {
         let effect: Effect =
             if tree.unfinished().is_some() && super::is_resuming(project) { Effect::Resume } else { Effect::Commit };
@@ -104,6 +106,7 @@ pub(super) fn has_nothing_to_check(project: &Project, tab: &Tab) -> Result<bool>
     Ok(tab.worktree.as_ref() == Some(&tree.root)
         && tab.branch.as_ref() == Some(&branch)
         && !landing::is_half_done(project, &branch)?
+        && !stale_index::is_possible(tree)
         && !could_touch_others(project, tab, head)?)
 }
 
@@ -131,7 +134,7 @@ impl<'a> BranchUpdate<'a> {
     }
 }
 
-/// Only reads, and takes no lock: git is in the middle of a ref transaction.
+/// Waits for no lock of a ref or a landing: git is in the middle of a ref transaction.
 pub fn reference_transaction(project: &Project, updates: &str) -> Result<()> {
     super::answer_probe("reference-transaction")?;
     let git: Option<(Process, Invocation)> = Invocation::above().next();
@@ -140,6 +143,15 @@ pub fn reference_transaction(project: &Project, updates: &str) -> Result<()> {
     let is_refs = |action: &str| verb == "refs" && git.as_ref().is_some_and(|(_, git)| git.subcommand() == action);
     if verb == "pack-refs" || is_refs("optimize") {
         return require_packed(project, updates, &line);
+    }
+    for BranchUpdate { branch, new, .. } in updates.lines().filter_map(BranchUpdate::parse) {
+        stale_index::before_update(
+            project,
+            &project.repo.here,
+            &branch,
+            new,
+            git.as_ref().map(|(process, _)| process),
+        )?;
     }
     // Packing looks like creating and then deleting every ref. A commit may amend, and loses no content.
     if matches!(verb, "gc" | "maintenance" | "commit" | "worktree") || is_refs("migrate") {

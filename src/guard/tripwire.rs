@@ -12,17 +12,20 @@ use super::effect::{self, Effect};
 use super::invocation::Invocation;
 use super::policy::{Policy, Verdict};
 use super::{git_hooks, saving};
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::git::{Oid, Repo, Worktree};
 use crate::os::{self, Process, Signal, Stamp};
 use crate::project::Project;
+use crate::promote::landing::stale_index;
 use crate::snapshot::{Cause, Reach, Snapshot};
 use crate::tab::{Caller, Tab};
 use crate::{files, hooks, notice};
 
 /// Fails with the refusal. `common_dir` is the repository that installed us, and `top` the top of the tree git works in.
 pub fn inspect(common_dir: &Path, top: &Path) -> Result<()> {
-    let Some(call) = Call::above(top) else {
+    let call: Option<Call> = Call::above(top);
+    require_fresh_index(common_dir, top, call.as_ref())?;
+    let Some(call) = call else {
         // Where no process can be seen, as without `/proc`, any command may be the one that discards.
         if let Some((project, tree)) = (!super::is_lifted() && Process::ancestors().next().is_none())
             .then(|| enclosing_tree(common_dir, top))
@@ -43,6 +46,18 @@ pub fn inspect(common_dir: &Path, top: &Path) -> Result<()> {
         Err(error) if call.holds_autostash() => Ok(notice::warn(error.message)),
         outcome => outcome.map_err(|error| super::policy::undecidable(&call.line(), error)),
     }
+}
+
+/// A look that fails stops nothing here, since the hooks look again before a commit.
+fn require_fresh_index(common_dir: &Path, top: &Path, call: Option<&Call>) -> Result<()> {
+    let watched = Worktree::at(top).filter(|tree| stale_index::is_possible(tree) && !super::is_lifted());
+    let Some((project, tree)) = watched.and_then(|_| enclosing_tree(common_dir, top)) else { return Ok(()) };
+    // A step of another command is not stopped, as that command may be holding an autostash.
+    let writes_files: bool = call.is_some_and(|call| {
+        call.parents.is_empty() && ["clean", "checkout", "checkout-index", "restore"].contains(&&*call.invocation.verb)
+    });
+    stale_index::before_command(&project, &tree, writes_files)
+        .or_else(|error| if error.kind == Kind::Refused { Err(error) } else { Ok(()) })
 }
 
 /// Ends the git command above. `died` says how [`inspect`] ended, if not with a refusal, and `tell` shows ours then.

@@ -9,8 +9,8 @@ use std::process::{Child, Command, ExitStatus};
 use rustix::process::{self, WaitOptions};
 use rustix::{pty, termios};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
-use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+use signal_hook::iterator::{Signals, SignalsInfo};
 
 use super::{Heard, Pid, Process, Signal, table};
 
@@ -32,6 +32,25 @@ pub fn listen(tell: impl Fn(Heard) + Send + 'static) -> std::io::Result<()> {
         }
     });
     Ok(())
+}
+
+/// A signal that asks this process to end.
+#[derive(Clone, Copy)]
+pub struct Termination(i32);
+
+impl Termination {
+    /// Calls `tell` from another thread in place of dying. Signals that the caller ignores stay ignored.
+    pub fn catch(tell: impl Fn(Self) + Send + 'static) -> std::io::Result<()> {
+        let mut signals: Signals =
+            Signals::new([SIGHUP, SIGINT, SIGTERM].into_iter().filter(|signal| !table::ignores(*signal)))?;
+        std::thread::spawn(move || signals.forever().map(Self).for_each(tell));
+        Ok(())
+    }
+
+    /// Dies of this signal, so that the parent sees why.
+    pub fn obey(self) {
+        let _ = signal_hook::low_level::emulate_default_handler(self.0);
+    }
 }
 
 /// A shell goes on with a loop unless the command died of the Ctrl-C, so we die of it too.

@@ -21,7 +21,7 @@ const TICK: Duration = Duration::from_millis(10);
 const TICK: Duration = Duration::from_secs(1);
 
 #[cfg(target_os = "linux")]
-fn since_boot() -> Option<Duration> {
+pub(super) fn since_boot() -> Option<Duration> {
     let text: String = std::fs::read_to_string("/proc/uptime").ok()?;
     Duration::try_from_secs_f64(text.split(' ').next()?.parse().ok()?).ok()
 }

@@ -6,6 +6,7 @@ use std::fs;
 use std::io::Read;
 use std::path::PathBuf;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use super::process::{Pid, Process, Realm};
 
@@ -51,9 +52,17 @@ pub fn find(pid: Pid) -> Option<Process> {
         start: field(22)?.parse().ok()?,
         name: name.to_owned(),
         forked: field(9)?.parse::<u64>().ok()? & PF_FORKNOEXEC != 0,
+        suspended: matches!(field(3)?, "T" | "t"),
         // A first thread that has exited shows as a zombie while the others run on.
         ended: matches!(field(3)?, "Z" | "X") && matches!(field(20)?, "0" | "1"),
     })
+}
+
+/// The start time and the uptime are each rounded down to a hundredth of a second.
+pub const AGE_STEP: Duration = Duration::from_millis(20);
+
+pub fn age(start: u64) -> Option<Duration> {
+    Some(super::clock::since_boot()?.saturating_sub(Duration::from_millis(start * 10)))
 }
 
 pub fn pids() -> Vec<Pid> {

@@ -8,6 +8,7 @@ use std::ffi::{CStr, c_char, c_int};
 use std::mem::MaybeUninit;
 use std::ptr::{null, null_mut};
 use std::sync::LazyLock;
+use std::time::{Duration, UNIX_EPOCH};
 
 pub use super::details::{arguments, environment, folder};
 use super::process::{Pid, Process, Realm};
@@ -63,8 +64,15 @@ pub fn find(pid: Pid) -> Option<Process> {
         start: info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec,
         name: text(&info.pbi_comm),
         forked: info.pbi_flags & PROC_FLAG_EXEC == 0,
+        suspended: info.pbi_status == libc::SSTOP,
         ended: info.pbi_status == libc::SZOMB,
     })
+}
+
+pub const AGE_STEP: Duration = Duration::from_millis(1);
+
+pub fn age(start: u64) -> Option<Duration> {
+    (UNIX_EPOCH + Duration::from_micros(start)).elapsed().ok()
 }
 
 pub fn pids() -> Vec<Pid> {

@@ -2,6 +2,7 @@
 
 mod clock;
 mod hook;
+pub mod interrupt;
 mod listing;
 mod lock;
 mod process;

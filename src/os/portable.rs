@@ -1,6 +1,7 @@
 //! The process table on Unix systems other than Linux and macOS, through sysinfo.
 
 use std::sync::LazyLock;
+use std::time::{Duration, UNIX_EPOCH};
 
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
@@ -24,10 +25,17 @@ pub fn find(pid: Pid) -> Option<Process> {
         start: process.start_time(),
         name: process.name().to_string_lossy().into_owned(),
         forked: false,
+        suspended: process.status() == ProcessStatus::Stop,
         ended: process.status() == ProcessStatus::Zombie,
     };
     // Another user's process has no start time, and so no identity.
     inspect(pid, ProcessRefreshKind::nothing(), row).filter(|process| process.start != 0)
+}
+
+pub const AGE_STEP: Duration = Duration::from_secs(1);
+
+pub fn age(start: u64) -> Option<Duration> {
+    (UNIX_EPOCH + Duration::from_secs(start)).elapsed().ok()
 }
 
 pub fn pids() -> Vec<Pid> {

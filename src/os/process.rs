@@ -4,6 +4,8 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -90,7 +92,9 @@ pub enum Signal {
 impl ProcessId {
     /// `None` where this process cannot see itself.
     pub fn own() -> Option<Self> {
-        Process::find(std::process::id()).map(|process| process.id())
+        static OWN: LazyLock<Option<ProcessId>> =
+            LazyLock::new(|| Process::find(std::process::id()).map(|process| process.id()));
+        OWN.clone()
     }
 
     /// Sends nothing unless this very process is seen alive.
@@ -142,6 +146,8 @@ pub struct Process {
     pub ended: bool,
     /// A copy of its parent that has started no program of its own, such as a subshell.
     pub forked: bool,
+    /// Stopped by Ctrl-Z, a signal or a debugger.
+    pub suspended: bool,
 }
 
 impl Process {
@@ -173,6 +179,35 @@ impl Process {
 
     pub fn ancestors() -> impl Iterator<Item = Self> {
         Self::lineage(std::process::id()).skip(1)
+    }
+
+    /// What `pid` has started, parents first. It goes on below a process only where `descend` says so.
+    pub fn descendants(pid: Pid, descend: impl Fn(&Self) -> bool) -> Vec<Self> {
+        let (mut rest, mut found): (Vec<Self>, Vec<Self>) = (Self::all(), Vec::new());
+        let mut parents: Vec<Pid> = vec![pid];
+        while let Some(parent) = parents.pop() {
+            for child in rest.extract_if(.., |process| process.parent == parent) {
+                parents.extend(descend(&child).then_some(child.pid));
+                found.push(child);
+            }
+        }
+        found
+    }
+
+    /// How long ago it started, to within [`Self::AGE_STEP`].
+    pub fn age(&self) -> Option<Duration> {
+        table::age(self.start)
+    }
+
+    pub const AGE_STEP: Duration = table::AGE_STEP;
+
+    /// `` `git pull` (pid 4121) ``. Later arguments are left out, as they may be long or secret.
+    pub fn describe(&self) -> String {
+        let arguments: Vec<String> = self.arguments();
+        let is_verb = |word: &&String| word.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-');
+        let verb: Option<&String> = arguments.iter().skip(1).filter(|word| !word.starts_with('-')).find(is_verb);
+        let line: String = verb.map_or(self.name.clone(), |verb| format!("{} {verb}", self.name));
+        format!("`{}` (pid {})", crate::text::one_line(&line), self.pid)
     }
 
     pub fn id(&self) -> ProcessId {

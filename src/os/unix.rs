@@ -134,7 +134,7 @@ pub(super) fn same_file(one: &Metadata, other: &Metadata) -> bool {
 }
 
 /// Changes whenever a file is written or replaced.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Stamp([i64; 4]);
 
 impl Stamp {

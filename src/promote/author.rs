@@ -4,27 +4,32 @@ use std::path::PathBuf;
 use std::process::Output;
 
 use super::Message;
+use super::published::{self, Merges};
 use super::receipt::Receipt;
 use super::stage::Stage;
 use crate::claim::step::verify;
 use crate::error::{Error, Result};
 use crate::git::{Author, Commit, Git, Merged, Objects, Oid};
 use crate::project::Project;
-use crate::tab::{self, Tab};
+use crate::tab::{self, Base, Tab};
 use crate::{files, hooks, notice};
 
-/// The tab's unlanded commits as one commit on `tip`, by their first author.
-pub fn squash(project: &Project, tab: &Tab, head: Oid, tip: Oid, message: &Message) -> Result<Oid> {
-    let objects: &Objects = &project.repo.objects;
-    let commits: Vec<Commit> = objects
-        .range(head, &tab.settled(project, tip)?)?
-        .into_iter()
-        .rev()
-        .map(|id| objects.commit(id))
-        .collect::<Result<_>>()?;
-    let (Some(first), Some(fork)) = (commits.first(), tab.fork_point(project, head, tip)?) else { return Ok(head) };
-    let merged: Merged =
-        super::replay::merge_trees(project, objects.tree_of(fork)?, objects.tree_of(tip)?, objects.tree_of(head)?)?;
+/// The tab's own commits as one commit on the shared branch's tip, by their first author.
+pub fn squash(project: &Project, tab: &Tab, base: &mut Base, message: &Message) -> Result<Oid> {
+    let (objects, head): (&Objects, Oid) = (&project.repo.objects, base.head);
+    let tip: Oid = published::take_in(project, base, base.settled[0], Merges::Squashed)?;
+    let commits: Vec<Commit> = base.own.iter().rev().map(|id| objects.commit(*id)).collect::<Result<_>>()?;
+    let (Some(first), Some(fork)) = (commits.first(), base.fork_point(project)?) else { return Ok(head) };
+    // Where the tab merged in other people's commits from two lines, it started from both together.
+    let mut start: Oid = objects.tree_of(fork)?;
+    for other in base.fork_points(project)?.into_iter().filter(|other| *other != fork) {
+        let common: Oid =
+            objects.merge_base(fork, other)?.map_or(Ok(objects.empty_tree()), |id| objects.tree_of(id))?;
+        let both: Merged = objects.merge_trees(&project.shared, common, start, objects.tree_of(other)?)?;
+        let as_on_tip = both.conflicts.iter().map(|path| Ok((path, objects.entry(start, path)?)));
+        start = objects.edit(both.tree, as_on_tip.collect::<Result<Vec<_>>>()?)?;
+    }
+    let merged: Merged = super::replay::merge_trees(project, start, objects.tree_of(tip)?, objects.tree_of(head)?)?;
     if !merged.conflicts.is_empty() {
         let receipt: Receipt = Receipt { source: Some(head), ..Receipt::default() };
         return Err(super::conflict(project, &merged.conflicts, receipt.way_out_of_conflict()));
@@ -38,7 +43,9 @@ pub fn squash(project: &Project, tab: &Tab, head: Oid, tip: Oid, message: &Messa
     others.dedup();
     let credits: String = others.iter().map(|name| format!("\nCo-authored-by: {name}")).collect();
     let message: Message = Message { text: format!("{}\n{credits}", message.text.trim_end()), verify: message.verify };
-    commit(project, Some(tab), tip, merged.tree, &message, Some(&first.author))
+    let squashed: Oid = commit(project, Some(tab), tip, merged.tree, &message, Some(&first.author))?;
+    let originals: Vec<Oid> = base.own.iter().rev().copied().filter(|_| squashed != tip).collect();
+    project.repo.copy_notes(&originals, squashed).map(|()| squashed)
 }
 
 /// Commits `tree` on `parent`, or returns `parent` if nothing differs.

@@ -4,6 +4,7 @@
 //! the queue, so each process finds and reports its own failure when its turn comes.
 
 use super::landing::{self, Move, Outcome};
+use super::published::{self, Merges};
 use super::queue::{Ticket, TicketName};
 use super::receipt::{Answer, Receipt};
 use super::replay::{self, Replayed};
@@ -12,8 +13,9 @@ use crate::claim::{reservation, step};
 use crate::config::{self, Config};
 use crate::error::{Error, Kind, Result};
 use crate::git::{Branch, Oid, Repo, RepoPath};
+use crate::os::{Lock, interrupt};
 use crate::project::{Project, SIDECARS};
-use crate::tab::Tab;
+use crate::tab::{Base, Tab};
 use crate::{failpoint, notice, text, trust};
 
 /// An offer replayed on the ones before it.
@@ -26,8 +28,15 @@ struct Stacked {
 pub(super) fn land(project: &Project, offer: Offer, rerun: bool) -> Result<Landed> {
     // Another process would reuse the results that this one was told not to.
     let ticket: Ticket = Ticket::draw(project, Some(&offer).filter(|_| !rerun))?;
-    ticket.wait()?;
     let branch: Branch = project.shared_branch()?;
+    if let Err(error) = ticket.wait() {
+        interrupt::finish();
+        // The head may be landing our offer just now. Between two landings it either has, or will see that we left.
+        let _between: Lock = landing::lock_branch(project, &branch)?;
+        let answer: Option<Landed> = ticket.answer()?;
+        drop(ticket);
+        return answer.ok_or(error);
+    }
     // The process ahead may have died with our offer half landed.
     landing::settle(project, &branch)?;
     if let Some(landed) = ticket.answer()? {
@@ -35,6 +44,7 @@ pub(super) fn land(project: &Project, offer: Offer, rerun: bool) -> Result<Lande
     }
     failpoint::reach("promote.queued")?;
     loop {
+        interrupt::check()?;
         let old: Oid = project.shared_tip()?;
         let mut batch: Vec<Stacked> = vec![stack(project, old, old, &ticket.name, &offer)?];
         for waiting in ticket.behind()? {
@@ -47,7 +57,9 @@ pub(super) fn land(project: &Project, offer: Offer, rerun: bool) -> Result<Lande
         let outcome: Outcome = loop {
             match attempt(project, &branch, old, &mut batch, rerun) {
                 // Halving finds the culprit in a few tries, and lands those before it.
-                Err(_) if batch.len() > 1 && !landing::is_half_done(project, &branch)? => {
+                Err(_)
+                    if batch.len() > 1 && interrupt::check().is_ok() && !landing::is_half_done(project, &branch)? =>
+                {
                     batch.truncate(batch.len() / 2)
                 }
                 outcome => break outcome?,
@@ -66,10 +78,9 @@ fn top(batch: &[Stacked]) -> Oid {
 fn stack(project: &Project, shared_tip: Oid, onto: Oid, ticket: &TicketName, offer: &Offer) -> Result<Stacked> {
     let objects = &project.repo.objects;
     let tab: Option<Tab> = offer.receipt.tab.as_ref().map(|id| Tab::get(project, id)).transpose()?;
-    let settled: Vec<Oid> = tab.as_ref().map_or(Ok(vec![shared_tip]), |tab| tab.settled(project, shared_tip))?;
-    let landed_meanwhile: bool = tab.as_ref().map_or(Ok(false), |tab| has_landed(project, tab, &settled, offer))?;
+    let landed_meanwhile: bool = tab.as_ref().map_or(Ok(false), |tab| has_landed(project, tab, shared_tip, offer))?;
     let tip: Oid = if landed_meanwhile { shared_tip } else { offer.tip };
-    let commit: Oid = match replay::replay(project, tip, &settled, onto)? {
+    let commit: Oid = match replay_offer(project, tab.as_ref(), tip, &offer.receipt, [shared_tip, onto])? {
         Replayed::Clean(commit) => generated::regenerate(project, onto, commit)?,
         Replayed::Conflict(paths) => return Err(super::conflict(project, &paths, offer.receipt.way_out_of_conflict())),
     };
@@ -84,11 +95,25 @@ fn stack(project: &Project, shared_tip: Oid, onto: Oid, ticket: &TicketName, off
     Ok(Stacked { ticket: ticket.clone(), receipt: offer.receipt.clone(), landed })
 }
 
+/// Puts the tab's own commits up to `head` on `onto`, which is the shared branch's tip or builds on it.
+pub(super) fn replay_offer(
+    project: &Project,
+    tab: Option<&Tab>,
+    head: Oid,
+    receipt: &Receipt,
+    [shared_tip, onto]: [Oid; 2],
+) -> Result<Replayed> {
+    let mut base: Base = Base::of(project, tab, head, shared_tip)?;
+    base.settle(project, receipt.checked_out)?;
+    let onto: Oid = published::take_in(project, &mut base, onto, Merges::Kept)?;
+    replay::replay(project, head, &base.settled, onto)
+}
+
 /// Another run may have landed this work while the offer waited: a twin, or a killed one that was in a batch.
-fn has_landed(project: &Project, tab: &Tab, settled: &[Oid], offer: &Offer) -> Result<bool> {
+fn has_landed(project: &Project, tab: &Tab, shared_tip: Oid, offer: &Offer) -> Result<bool> {
     let Some(source) = offer.receipt.source else { return Ok(offer.new_files && offer.receipt.is_known_to(tab)) };
     let repo: &Repo = &project.repo;
-    if repo.objects.range(source, settled)?.is_empty() {
+    if Base::of(project, Some(tab), source, shared_tip)?.own.is_empty() {
         return Ok(true);
     }
     // A tab that follows or syncs swaps its commits for copies, and forgets which of the old ones landed.

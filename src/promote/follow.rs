@@ -2,50 +2,88 @@
 
 use super::landing::{self, Move, Outcome};
 use crate::error::{Error, Result};
-use crate::git::{Branch, Oid, Worktree};
+use crate::git::{Branch, Commit, Oid, Worktree};
 use crate::name::TabId;
-use crate::os::Lock;
+use crate::os::{Lock, interrupt};
 use crate::project::Project;
-use crate::tab::Tab;
+use crate::tab::{Base, Tab};
+use crate::{notice, text};
 
-/// After a promote. Returns why the tab's worktree could not follow.
-pub(super) fn follow(project: &Project, id: &TabId) -> Result<Option<String>> {
+/// The reflog's message for the move that follows a promote.
+pub(super) const AFTER_PROMOTE: &str = "tabs: promote";
+
+/// Why a tab's worktree could not follow.
+pub(super) struct Behind {
+    pub why: String,
+    pub way_on: String,
+}
+
+impl Behind {
+    pub fn until_sync(why: impl Into<String>) -> Self {
+        Self { why: why.into(), way_on: "`tabs sync` brings it up".to_owned() }
+    }
+}
+
+/// After a promote.
+pub(super) fn follow(project: &Project, id: &TabId) -> Result<Option<Behind>> {
     let _lock: Lock = Tab::lock(project, id)?;
     let tab: Tab = Tab::get(project, id)?;
     let Some(tree) = tab.tree() else { return Ok(None) };
     let (tip, head): (Oid, Option<Oid>) = (project.shared_tip()?, project.repo.head_commit(&tree)?);
-    let Some(head) = head.filter(|head| *head != tip) else { return forget_landings(project, id).map(|()| None) };
-    if !project.repo.objects.range(head, &tab.settled(project, tip)?)?.is_empty() {
-        return Ok(Some("it has commits that have not landed".to_owned()));
+    let Some(head) = head.filter(|head| *head != tip) else { return record_base(project, id, tip).map(|()| None) };
+    let branch: Branch = match branch_of(project, &tab, &tree) {
+        Ok(branch) => branch,
+        Err(error) => return Ok(Some(Behind { why: error.message, way_on: error.hint.unwrap_or_default() })),
+    };
+    if !Base::of(project, Some(&tab), head, tip)?.own.is_empty() {
+        return Ok(Some(Behind::until_sync("it has commits that have not landed")));
     }
-    shift(project, &tab, &tree, head, tip).map(|()| None)
+    shift(project, branch, head, tip, AFTER_PROMOTE).and_then(|()| record_base(project, id, tip)).map(|()| None)
 }
 
-pub(super) fn shift(project: &Project, tab: &Tab, tree: &Worktree, old: Oid, new: Oid) -> Result<()> {
-    let branch: Branch = branch_of(project, tab, tree)?;
-    match landing::advance(project, Move { branch, old, new, why: "tabs: sync".to_owned(), answers: Vec::new() })? {
-        Outcome::Done => forget_landings(project, &tab.id),
-        Outcome::Overtaken => {
-            Err(Error::refused("a commit was made in the worktree meanwhile").hint("run `tabs sync` again"))
-        }
+pub(super) fn shift(project: &Project, branch: Branch, old: Oid, new: Oid, why: &str) -> Result<()> {
+    if landing::advance(project, Move { branch, old, new, why: why.to_owned(), answers: Vec::new() })?
+        == Outcome::Overtaken
+    {
+        return Err(Error::refused("a commit was made in the worktree meanwhile").hint("run `tabs sync` again"));
     }
+    interrupt::finish();
+    Ok(())
 }
 
+/// The branch that is checked out, provided that it is the tab's to move.
 pub(super) fn branch_of(project: &Project, tab: &Tab, tree: &Worktree) -> Result<Branch> {
     let shared: Branch = project.shared_branch()?;
-    project.repo.head(tree)?.branch().filter(|branch| **branch != shared).cloned().ok_or_else(|| {
-        let own: String = tab.branch.as_ref().map(ToString::to_string).unwrap_or_default();
-        Error::refused("the worktree is on no branch of its own")
-            .hint(format!("put it back on one: git switch -C {own}"))
-    })
+    let own: String = text::quote(tab.branch.as_ref().map_or("", Branch::as_str));
+    match project.repo.head(tree)?.branch().filter(|branch| **branch != shared) {
+        Some(branch) if tab.owns_branch(project, tree, branch)? => Ok(branch.clone()),
+        Some(branch) => Err(Error::refused(format!("the worktree is on {branch}, which is not this tab's to move"))
+            .hint(format!("to go back to the tab's own branch, run: git switch {own}"))),
+        None => Err(Error::refused("the worktree is on no branch of its own")
+            .hint(format!("put it back on one: git switch -C {own}"))),
+    }
 }
 
 /// Once the tab is on top of the shared branch, its history says what has landed.
-pub(super) fn forget_landings(project: &Project, id: &TabId) -> Result<()> {
+pub(super) fn record_base(project: &Project, id: &TabId, tip: Oid) -> Result<()> {
     Tab::edit(project, id, |tab| {
-        tab.landed = None;
+        (tab.base, tab.landed) = (Some(tip), None);
         tab.promoted.clear();
         Ok(())
     })
     .map(drop)
+}
+
+/// These are about to leave the tab's branch too, so their ids must be seen.
+pub(super) fn warn_of_withdrawn(project: &Project, tab: &Tab, base: &Base) -> Result<()> {
+    let gone: Vec<(Oid, Commit)> = base.withdrawn(project, tab)?;
+    if !gone.is_empty() {
+        notice::warn(format!(
+            "left out, as taken off {}: {}\nto land that after all, first run: git cherry-pick -x {}",
+            project.shared_branch()?,
+            text::some_of(gone.iter().map(|(id, commit)| format!("{} ({})", id.short(), commit.subject()))),
+            gone.iter().map(|(id, _)| id.short()).collect::<Vec<String>>().join(" ")
+        ));
+    }
+    Ok(())
 }

@@ -13,12 +13,13 @@ mod generated;
 pub mod landing;
 mod named;
 mod post_merge;
+mod published;
 mod queue;
 mod receipt;
 mod remote;
 mod replay;
+mod reverts;
 mod stage;
-mod stale_commit;
 mod sync;
 
 use serde::{Deserialize, Serialize};
@@ -28,14 +29,16 @@ pub use remote::Pulled;
 pub use stage::{is_stage, locate_stage, remove_stage};
 pub use sync::{Synced, sync};
 
+use self::follow::Behind;
 use self::receipt::Receipt;
 use self::remote::Remote;
 use self::replay::Replayed;
 use crate::claim::reservation;
 use crate::error::{Error, Kind, Result};
 use crate::git::{Dirty, Oid, RepoPath, Worktree};
+use crate::os::interrupt;
 use crate::project::Project;
-use crate::tab::{Caller, Tab};
+use crate::tab::{Base, Caller, Tab};
 use crate::{notice, snapshot, text, trust};
 
 pub enum Work {
@@ -85,7 +88,13 @@ pub struct Promoted {
     pub pushed: bool,
 }
 
+/// A signal cancels it until the branch has moved, and lets it finish after that.
 pub fn promote(project: &Project, caller: &Caller, work: &Work, options: Options) -> Result<Promoted> {
+    caller.require_unambiguous("promote")?;
+    interrupt::cancellable(|| land_and_follow(project, caller, work, options))
+}
+
+fn land_and_follow(project: &Project, caller: &Caller, work: &Work, options: Options) -> Result<Promoted> {
     trust::require(project)?;
     trust::warn_if_changed(project)?;
     let living: Option<&Tab> = caller.tab.as_ref().filter(|tab| !tab.liveness().is_dead());
@@ -101,7 +110,7 @@ pub fn promote(project: &Project, caller: &Caller, work: &Work, options: Options
         }
         _ => prepare(project, caller, work)?,
     };
-    let land = || batch::land(project, offer, options.rerun);
+    let land = || batch::land(project, offer, options.rerun).inspect(|_| interrupt::finish());
     let mut landed: Landed = match caller.tab.as_ref().and_then(Tab::tree) {
         // The landing changes only the shared branch's tree. The tab's own follows afterwards.
         Some(tree) if project.repo.head(&tree)?.branch() != Some(&project.shared_branch()?) => {
@@ -116,16 +125,16 @@ pub fn promote(project: &Project, caller: &Caller, work: &Work, options: Options
         caller.tab.as_ref().and_then(Tab::tree).iter().for_each(|tree| warn_of_uncommitted(project, tree));
     }
     let pushed: Option<Result<Oid>> = options.push.then(|| Remote::open(project)?.push());
-    let behind: Option<String> = caller.id().and_then(|id| {
+    let behind: Option<Behind> = caller.id().and_then(|id| {
         // Others may clean a dead tab's worktree, and `git clean` would delete the files that arrive while it runs.
         if living.is_some_and(|tab| tab.liveness().is_dead()) {
-            return Some("its owner has ended".to_owned());
+            return Some(Behind::until_sync("its owner has ended"));
         }
         // The work has landed, so from here on a failure only leaves the tab behind.
-        follow::follow(project, id).unwrap_or_else(|error| Some(error.message))
+        follow::follow(project, id).unwrap_or_else(|error| Some(Behind::until_sync(error.message)))
     });
-    if let Some(why) = &behind {
-        notice::warn(format!("this tab stays behind {}: {why}; `tabs sync` brings it up", project.shared_branch()?));
+    if let Some(Behind { why, way_on }) = &behind {
+        notice::warn(format!("this tab stays behind {}: {why}; {way_on}", project.shared_branch()?));
     }
     caller.id().into_iter().for_each(|id| draft::keep_bases(project, id));
     post_merge::run_due(project);
@@ -138,7 +147,7 @@ pub fn promote(project: &Project, caller: &Caller, work: &Work, options: Options
         }
         None => {}
     }
-    Ok(Promoted { landed, behind, pushed: options.push })
+    Ok(Promoted { landed, behind: behind.map(|behind| behind.why), pushed: options.push })
 }
 
 /// Or "nothing to land" could pass for "all has landed".
@@ -151,9 +160,11 @@ fn warn_of_uncommitted(project: &Project, tree: &Worktree) {
 }
 
 pub fn pull(project: &Project) -> Result<Pulled> {
-    let pulled: Result<Pulled> = Remote::open(project)?.pull();
-    post_merge::run_due(project);
-    pulled
+    interrupt::cancellable(|| {
+        let pulled: Result<Pulled> = Remote::open(project)?.pull();
+        post_merge::run_due(project);
+        pulled
+    })
 }
 
 /// Runs the checks on what a promote of the caller's commits would land now.
@@ -168,7 +179,7 @@ pub fn check(project: &Project, caller: &Caller, rerun: bool) -> Result<checks::
         notice::warn("uncommitted changes are not checked, as they would not land");
     }
     let offer: Offer = prepare(project, caller, &Work::Commits)?;
-    match replay::replay(project, offer.tip, &tab.settled(project, tip)?, tip)? {
+    match batch::replay_offer(project, Some(tab), offer.tip, &offer.receipt, [tip, tip])? {
         Replayed::Clean(commit) => {
             checks::run(project, (commit != tip).then_some(tip), generated::regenerate(project, tip, commit)?, rerun)
         }
@@ -180,7 +191,12 @@ fn prepare(project: &Project, caller: &Caller, work: &Work) -> Result<Offer> {
     let tip: Oid = project.shared_tip()?;
     let message: Option<&Message> = match work {
         Work::Paths { message, paths, overwrite } => {
-            return named::offer(project, caller.tab.as_ref(), tip, paths, message, *overwrite);
+            let offer: Offer = named::offer(project, caller.tab.as_ref(), tip, paths, message, *overwrite)?;
+            if let Some(tab) = caller.tab.as_ref().filter(|_| !overwrite && !offer.receipt.promoted.is_empty()) {
+                let offered: Base = Base::of(project, Some(tab), offer.tip, tip)?;
+                reverts::require_none(project, tab, &offered, false)?;
+            }
+            return Ok(offer);
         }
         Work::Squash { message } => Some(message),
         Work::Commits => None,
@@ -188,9 +204,30 @@ fn prepare(project: &Project, caller: &Caller, work: &Work) -> Result<Offer> {
     let tab: &Tab = caller.require()?;
     let tree: Worktree = worktree_at_rest(tab)?;
     let head: Oid = project.repo.head_commit(&tree)?.unwrap_or(tip);
-    let receipt: Receipt = Receipt { source: Some(head), ..Receipt::new(Some(tab)) };
-    let tip: Oid = message.map_or(Ok(head), |message| author::squash(project, tab, head, tip, message))?;
+    let mut base: Base = Base::of(project, Some(tab), head, tip)?;
+    follow::warn_of_withdrawn(project, tab, &base)?;
+    let checked_out: Option<Oid> = leave_out_checkout(project, tab, &tree, &mut base)?;
+    reverts::require_none(project, tab, &base, true)?;
+    let receipt: Receipt = Receipt { source: Some(head), checked_out, ..Receipt::new(Some(tab)) };
+    let tip: Oid = message.map_or(Ok(head), |message| author::squash(project, tab, &mut base, message))?;
     Ok(Offer { tip, receipt, new_files: false })
+}
+
+/// Takes out of `base` the commits of a branch that the tab has merely checked out, and returns the newest.
+fn leave_out_checkout(project: &Project, tab: &Tab, tree: &Worktree, base: &mut Base) -> Result<Option<Oid>> {
+    let Some(theirs) = tab.checked_out_commit(project, tree, base)? else { return Ok(None) };
+    let all: usize = base.own.len();
+    base.settle(project, [theirs])?;
+    let what: String = format!("{} up to {}", text::count(all - base.own.len(), "commit"), theirs.short());
+    if base.own.is_empty() {
+        let own: String = text::quote(tab.branch.as_ref().map_or("", |branch| branch.as_str()));
+        return Err(Error::refused(format!("this tab has only checked out the {what}, and made none")).hint(format!(
+            "to land that work, make it the tab's: git switch {own} && git merge --no-edit {}",
+            theirs.short()
+        )));
+    }
+    notice::warn(format!("left out, as this tab only checked that out: {what}"));
+    Ok(Some(theirs))
 }
 
 /// The tab's worktree, provided that no rebase or merge is under way there.

@@ -38,6 +38,12 @@ fn tickets(project: &Project) -> Result<Vec<PathBuf>> {
     files::list(&project.state("queue"))
 }
 
+impl Waiting {
+    fn at(ticket: &Path) -> Option<Self> {
+        serde_json::from_str(&Lock::note_at(ticket)?).ok()
+    }
+}
+
 impl TicketName {
     fn answer_path(&self, project: &Project) -> PathBuf {
         project.state("answers").join(&self.0)
@@ -45,7 +51,14 @@ impl TicketName {
 
     /// Tells this ticket's holder that its work has landed.
     pub fn answer(&self, project: &Project, landed: &Landed) -> Result<()> {
+        // It holds the checks' report.
+        files::make_private_folder(&project.state("answers"))?;
         files::write_json(&self.answer_path(project), landed)
+    }
+
+    /// False once its promote has been cancelled.
+    pub fn is_in_line(&self, project: &Project) -> Result<bool> {
+        Ok(tickets(project)?.iter().filter_map(|path| Waiting::at(path)).any(|waiting| waiting.name.0 == self.0))
     }
 }
 
@@ -95,13 +108,12 @@ impl<'a> Ticket<'a> {
 
     /// The live, unanswered offers behind this one, in order.
     pub(super) fn behind(&self) -> Result<Vec<Waiting>> {
-        let read = |path: &Path| serde_json::from_slice::<Waiting>(&std::fs::read(path).ok()?).ok();
         let mut waiting: Vec<Waiting> = Vec::new();
         for path in tickets(self.project)?.into_iter().filter(|path| *path > self.path) {
             match Lock::try_take(&path)? {
                 Some(abandoned) => abandoned.remove()?,
                 None => waiting.extend(
-                    read(&path)
+                    Waiting::at(&path)
                         .filter(|found| found.release == RELEASE && !found.name.answer_path(self.project).exists()),
                 ),
             }

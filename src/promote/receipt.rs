@@ -19,6 +19,8 @@ pub(super) struct Receipt {
     pub tab: Option<TabId>,
     /// The commit of the tab's own that the offer stands for.
     pub source: Option<Oid>,
+    /// Other people's commit below that one, which came with a checkout and does not land.
+    pub checked_out: Option<Oid>,
     pub drafted: BTreeMap<RepoPath, Option<Entry>>,
     pub promoted: BTreeMap<RepoPath, Option<Entry>>,
 }

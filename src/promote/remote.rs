@@ -10,7 +10,7 @@ use super::replay::{self, Replayed};
 use super::{checks, generated};
 use crate::error::{Error, Kind, Result};
 use crate::git::{Branch, Oid, RepoPath, Upstream};
-use crate::os::Lock;
+use crate::os::{Lock, interrupt};
 use crate::project::Project;
 use crate::run::launch::{Errand, ErrandResult};
 use crate::run::{Limit, Reason};
@@ -72,7 +72,7 @@ impl<'a> Remote<'a> {
 
     pub fn pull(&self) -> Result<Pulled> {
         let theirs: Option<Oid> = self.fetch()?;
-        self.take_in(theirs.map_or_else(|| self.project.shared_tip(), Ok)?)
+        self.take_in(theirs.map_or_else(|| self.project.shared_tip(), Ok)?).inspect(|_| interrupt::finish())
     }
 
     /// Takes the remote's commits if that needs no merge, so that what lands next is on top of them.

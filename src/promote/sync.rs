@@ -5,16 +5,18 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use super::follow::{branch_of, forget_landings, shift};
+use super::follow::{branch_of, record_base, shift, warn_of_withdrawn};
+use super::published::{self, Merges};
 use super::replay::{self, Replayed};
 use super::{draft, landing, worktree_at_rest};
 use crate::error::{Error, Kind, Result};
 use crate::git::{Branch, Change, Dirty, Oid, RepoPath, State, Worktree};
 use crate::name::TabId;
-use crate::os::Lock;
+use crate::notice::Waiting;
+use crate::os::{Lock, interrupt};
 use crate::project::Project;
 use crate::snapshot::{self, Cause, Reach, Subject};
-use crate::tab::Tab;
+use crate::tab::{Base, Tab};
 use crate::{events, failpoint, text};
 
 #[derive(Serialize)]
@@ -27,6 +29,10 @@ pub struct Synced {
 }
 
 pub fn sync(project: &Project, id: &TabId) -> Result<Synced> {
+    interrupt::cancellable(|| sync_tab(project, id))
+}
+
+fn sync_tab(project: &Project, id: &TabId) -> Result<Synced> {
     let _lock: Lock = Tab::lock(project, id)?;
     let (tab, tip): (Tab, Oid) = (Tab::get(project, id)?, project.shared_tip()?);
     let moved: bool = tab.worktree.is_some() && sync_worktree(project, &tab, tip)?;
@@ -40,18 +46,22 @@ fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
     let (objects, tree) = (&project.repo.objects, worktree_at_rest(tab)?);
     let branch: Branch = branch_of(project, tab, &tree)?;
     let head: Oid = project.repo.head_commit(&tree)?.unwrap_or(tip);
-    if objects.is_ancestor(tip, head)? {
+    let mut base: Base = Base::of(project, Some(tab), head, tip)?;
+    // A tab can be on top of the tip and still hold commits that were taken off above it.
+    if objects.is_ancestor(tip, head)? && objects.range(head, &[tip])?.len() == base.own.len() {
         return Ok(false);
     }
-    let rebased: Option<Oid> = match replay::replay(project, head, &tab.settled(project, tip)?, tip)? {
-        Replayed::Clean(rebased) => match shift(project, tab, &tree, head, rebased) {
+    warn_of_withdrawn(project, tab, &base)?;
+    let onto: Oid = published::take_in(project, &mut base, tip, Merges::Kept)?;
+    let rebased: Option<Oid> = match replay::replay(project, head, &base.settled, onto)? {
+        Replayed::Clean(rebased) => match shift(project, branch.clone(), head, rebased, "tabs: sync") {
             Err(error) if error.facts.contains_key("paths") => Some(rebased),
-            other => return other.map(|()| true),
+            other => return other.and_then(|()| record_base(project, &tab.id, tip)).map(|()| true),
         },
         Replayed::Conflict(_) => None,
     };
-    let upstream: Oid = tab.fork_point(project, head, tip)?.unwrap_or(tip);
-    require_edits_to_survive(project, &tree, [upstream, head, tip], rebased)?;
+    let upstream: Oid = base.fork_point(project)?.unwrap_or(tip);
+    require_edits_to_survive(project, &tree, [upstream, head, onto], rebased)?;
     // The rebase rewrites committed files too, and what a filter strips from them may be large.
     let reach: Reach = if project.repo.one_way_filters().is_empty() { Reach::Usual } else { Reach::Thorough };
     snapshot::save(project, &Subject::tab(project, tab), Cause::Guard, reach, "before sync")?;
@@ -64,14 +74,17 @@ fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
         "--onto",
     ]);
     let stashed: Vec<Oid> = tree.stranded_autostashes(&branch)?;
-    let result: Result<Vec<u8>> = git.args([tip.to_string(), upstream.to_string()]).run();
+    // Ended halfway, the rebase would leave the edits in its autostash.
+    let _shield: interrupt::Shield = interrupt::check_and_shield()?;
+    interrupt::finish();
+    let result: Result<Vec<u8>> = git.args([onto.to_string(), upstream.to_string()]).run();
     failpoint::reach("sync.rebased")?;
     if let Some(edits) = tree.stranded_autostashes(&branch)?.into_iter().find(|id| !stashed.contains(id)) {
         bring_back(&tree, edits)?;
     }
     let paths: Vec<RepoPath> = tree.unmerged()?;
     match (tree.unfinished(), paths.is_empty()) {
-        (None, true) => result.and_then(|_| forget_landings(project, &tab.id)).map(|()| true),
+        (None, true) => result.and_then(|_| record_base(project, &tab.id, tip)).map(|()| true),
         (None, false) => {
             Err(super::conflict(project, &paths, "resolve the conflicts in your uncommitted edits, then `git reset`"))
         }
@@ -90,11 +103,14 @@ fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
 /// Git takes another command's `index.lock` for a conflict: it leaves the edits on the stash stack, and exits 0.
 /// The entry stays there, since one can be dropped only by its place, which other tabs may shift.
 fn bring_back(tree: &Worktree, edits: Oid) -> Result<()> {
-    let deadline: Instant = Instant::now() + landing::PATIENCE;
+    let (deadline, mut waiting): (Instant, Waiting) = (Instant::now() + landing::PATIENCE, Waiting::begin());
     while tree.unmerged()?.is_empty() {
         match tree.git().args(["stash", "apply", "--quiet", &edits.to_string()]).run() {
             Ok(_) => break,
-            Err(_) if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(20)),
+            Err(_) if Instant::now() < deadline => {
+                waiting.name(|| landing::index_holder(tree));
+                std::thread::sleep(Duration::from_millis(20));
+            }
             Err(error) => {
                 return Err(Error::new(
                     error.kind,

@@ -9,6 +9,7 @@ use super::manifest::{self, Item, Job, Manifest, State, Thing};
 use super::{Limit, Limits, MARK, Outcome, Reason, read_log, stop};
 use crate::error::{AtPath, Error, Kind, Result};
 use crate::name::{JobName, TabId};
+use crate::os::{Lock, interrupt};
 use crate::project::Project;
 use crate::{files, git, os, text};
 
@@ -120,21 +121,29 @@ pub struct ErrandResult {
 impl Errand<'_> {
     /// Runs it under a supervisor, which ends it if this process dies.
     pub fn run(&self, project: &Project) -> Result<ErrandResult> {
+        interrupt::check()?;
         let words: [OsString; 3] = ["sh", "-c", self.line].map(OsString::from);
         let limits: Limits = Limits::only_timeout(self.timeout, &project.config()?.run);
         let job: Job = Job { tied_to: os::ProcessId::own(), ..Job::new(&words, self.folder.to_owned(), limits) };
         let name: JobName = format!("errand-{}", &text::nonce()[..8]).parse().map_err(Error::usage)?;
         let item: Item = register(project, None, Some(name), "sh".as_ref(), job)?;
         let mut supervisor: Child = detach(project, &item, &words, |command| {
+            Lock::declare_to(command);
             command
                 .envs(self.environment.iter().cloned())
                 .env_remove(git::UNGUARDED)
                 .env_remove(crate::failpoint::VARIABLE);
         })?;
+        // A signal that came while the supervisor was starting did not reach it.
+        if interrupt::check().is_err() {
+            manifest::find(project, &item.key)?.iter().for_each(stop::ask);
+        }
         supervisor.wait().at("wait for a command in", self.folder)?;
         let result: ErrandResult =
             ErrandResult { outcome: stop::wait(project, &item)?, output: read_log(&item.log(project))? };
-        Manifest::open(project)?.strike(&item.key).map(|()| result)
+        Manifest::open(project)?.strike(&item.key)?;
+        // A command that we stopped has not failed.
+        interrupt::check().map(|()| result)
     }
 }
 

@@ -33,6 +33,8 @@ struct Record {
     last: Instant,
     /// How many streams are waiting for a slow reader of ours, which is no silence of the job's.
     echoing: usize,
+    /// Why some output could not be passed on, other than that our reader has gone.
+    unwritten: Option<std::io::Error>,
 }
 
 pub struct Output {
@@ -64,8 +66,15 @@ impl Record {
 
 impl Output {
     pub fn new(log: PathBuf) -> Self {
-        let record: Record =
-            Record { folder: log, file: None, length: 0, tail: VecDeque::new(), last: Instant::now(), echoing: 0 };
+        let record: Record = Record {
+            folder: log,
+            file: None,
+            length: 0,
+            tail: VecDeque::new(),
+            last: Instant::now(),
+            echoing: 0,
+            unwritten: None,
+        };
         Self { record: Arc::new(Mutex::new(record)), copiers: Vec::new(), terminals: Vec::new() }
     }
 
@@ -98,11 +107,14 @@ impl Output {
                 shared.add(bytes);
                 shared.echoing += 1;
                 drop(shared);
-                let echoed: bool = to.as_mut().is_none_or(|to| to.write_all(bytes).and_then(|()| to.flush()).is_ok());
+                let echoed: std::io::Result<()> =
+                    to.as_mut().map_or(Ok(()), |to| to.write_all(bytes).and_then(|()| to.flush()));
                 let mut shared: MutexGuard<Record> = lock(&record);
                 (shared.echoing, shared.last) = (shared.echoing - 1, Instant::now());
                 // When our reader has gone, the job gets its SIGPIPE as it would without us.
-                if !echoed {
+                if let Err(cause) = echoed {
+                    shared.unwritten =
+                        shared.unwritten.take().or(Some(cause).filter(|cause| cause.kind() != ErrorKind::BrokenPipe));
                     return;
                 }
             }
@@ -122,8 +134,8 @@ impl Output {
         }
     }
 
-    /// Passes on what is still in the channels, and returns the tail.
-    pub fn finish(self) -> String {
+    /// Passes on what is still in the channels, and returns the tail and any failure to pass it on.
+    pub fn finish(self) -> (String, Option<std::io::Error>) {
         // A process outside the tree, such as an ssh master, may have been handed a channel for good.
         let start: Instant = Instant::now();
         while !self.copiers.iter().all(JoinHandle::is_finished)
@@ -131,7 +143,8 @@ impl Output {
         {
             std::thread::sleep(Duration::from_millis(1));
         }
-        String::from_utf8_lossy(lock(&self.record).tail.make_contiguous()).into_owned()
+        let mut record: MutexGuard<Record> = lock(&self.record);
+        (String::from_utf8_lossy(record.tail.make_contiguous()).into_owned(), record.unwritten.take())
     }
 }
 

@@ -37,6 +37,8 @@ pub struct Finished {
     pub outcome: Outcome,
     /// The command died of Ctrl-C.
     pub interrupted: bool,
+    /// Why its output could not be passed on.
+    pub unwritten: Option<std::io::Error>,
 }
 
 type Cause = (Reason, String);
@@ -83,6 +85,8 @@ pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: Mode) -
             .flat_map(|tab| tab.environment(project)),
     );
     os::give_own_group(&mut command);
+    // Output may hold secrets. A full disk costs the log, and must not cost the job.
+    let _ = crate::files::make_private_folder(&project.state("logs"));
     let mut output: Output = Output::new(item.log(project));
     // A full-screen program needs the terminal itself, so it is shared unless the output must be read.
     let reads_output: bool = job.limits.stall.ms.is_some() || job.outcome_file.is_some() || job.result_file.is_some();
@@ -100,7 +104,7 @@ pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: Mode) -
     let (started, spawned): (Instant, std::io::Result<Pid>) = (Instant::now(), os::spawn_watched(&mut command));
     // It holds the writing ends of the channels.
     drop(command);
-    let (cause, code, interrupted, tail): (Option<Cause>, u8, bool, String) = match spawned {
+    let (cause, code, interrupted, (tail, unwritten)): (Option<Cause>, u8, bool, _) = match spawned {
         Ok(leader) => {
             let mut watch: Watch = Watch {
                 project,
@@ -131,7 +135,7 @@ pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: Mode) -
                 Some((Reason::Failed, format!("{CANNOT_RUN} {}: {error}", program.to_string_lossy()))),
                 code,
                 false,
-                String::new(),
+                Default::default(),
             )
         }
     };
@@ -155,7 +159,7 @@ pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: Mode) -
         outcome.publish(project, item, job)?;
         service::forget_if_closed(project, key)?;
     }
-    Ok(Finished { outcome, interrupted })
+    Ok(Finished { outcome, interrupted, unwritten })
 }
 
 impl Watch<'_> {

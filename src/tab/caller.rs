@@ -19,6 +19,8 @@ pub struct Caller {
     newcomer: Option<Process>,
     /// A `TABS_ID` that names no tab.
     unclaimed: Option<TabId>,
+    /// The tab whose folder this is, where only the process's ancestry names another.
+    in_folder_of: Option<TabId>,
 }
 
 pub(super) fn inherited_id(project: &Project) -> Result<Option<TabId>> {
@@ -57,7 +59,7 @@ impl Caller {
 
     /// In order: `--tab`, `TABS_ID`, the nearest ancestor that runs a tab, the tab that holds `folder`.
     pub fn in_folder(project: &Project, flag: Option<&TabId>, folder: &Path) -> Result<Self> {
-        let mut caller: Self = Self { tab: None, newcomer: None, unclaimed: None };
+        let mut caller: Self = Self { tab: None, newcomer: None, unclaimed: None, in_folder_of: None };
         if let Some(id) = flag {
             caller.tab = Some(Tab::get(project, id)?);
             return Ok(caller);
@@ -83,6 +85,7 @@ impl Caller {
         };
         let here: Option<&Tab> = tabs.iter().find(|tab| tab.holds(project, folder));
         let chosen: Option<&Tab> = named.as_ref().filter(|tab| caller.belongs_to(tab));
+        let is_named: bool = chosen.is_some();
         let chosen: Option<&Tab> = chosen.or_else(|| by_ancestor().filter(|tab| caller.belongs_to(tab)));
         caller.tab = match (chosen, here) {
             (Some(tab), Some(here)) if here.owner.as_ref().is_some_and(|owner| tab.is_run_by(owner)) => Some(here),
@@ -91,6 +94,8 @@ impl Caller {
             _ => chosen.or(here),
         }
         .cloned();
+        let elsewhere = here.filter(|here| !is_named && caller.id().is_some_and(|id| *id != here.id));
+        caller.in_folder_of = elsewhere.map(|here| here.id.clone());
         Ok(caller)
     }
 
@@ -118,6 +123,17 @@ impl Caller {
             Error::new(Kind::NoTab, "this command comes from no tab")
                 .hint("start one with `tabs enter`, or name one with --tab ID")
         })
+    }
+
+    /// For a command that would land or move the wrong tab's work if the guess were wrong.
+    pub fn require_unambiguous(&self, verb: &str) -> Result<()> {
+        let (Some(above), Some(here)) = (self.id(), &self.in_folder_of) else { return Ok(()) };
+        let message: String = format!("this is the folder of tab {here}, but the command was started from tab {above}");
+        Err(Error::refused(message)
+            .hint(format!(
+                "for this folder's work, run: tabs --tab {here} {verb}\nfor the other's: tabs --tab {above} {verb}"
+            ))
+            .fact("tabs", [here, above]))
     }
 
     /// Whether a claim would come from a tab, once [`Self::for_claim`] has run.

@@ -36,7 +36,7 @@ pub fn enter_with(project: &Project, request: &Request, supply: &mut dyn Supply)
     loop {
         // The record comes before the folders. Dying in between leaves a record that a resume or
         // gc can finish with; the other order leaves folders that nobody owns.
-        let (before, tab): (Option<Tab>, Tab) = register(project, request)?;
+        let (before, tab): (Option<Tab>, Tab) = register(project, request, tip)?;
         let lock: Lock = Tab::lock(project, &tab.id)?;
         if Tab::find(project, &tab.id)?.is_none() {
             // It was being taken down while we registered.
@@ -70,7 +70,7 @@ pub fn enter_with(project: &Project, request: &Request, supply: &mut dyn Supply)
 }
 
 /// The record before and after.
-fn register(project: &Project, request: &Request) -> Result<(Option<Tab>, Tab)> {
+fn register(project: &Project, request: &Request, tip: Oid) -> Result<(Option<Tab>, Tab)> {
     let turn = Store::<Tab>::of(project).turn()?;
     let tabs: Vec<Tab> = Tab::all(project)?;
     let id: TabId = request.id.clone().map_or_else(|| implied_id(project, request, &tabs), Ok)?;
@@ -88,6 +88,7 @@ fn register(project: &Project, request: &Request) -> Result<(Option<Tab>, Tab)> 
         if !request.sidecar_only && tab.worktree.is_none() {
             tab.worktree = Some(project.worktrees()?.join(id.as_str()));
             tab.branch = Some(Branch::under(BRANCHES, &id));
+            tab.base = Some(tip);
         }
         Ok((before, slot.insert(tab).clone()))
     })
@@ -136,6 +137,7 @@ fn create(project: &Project, request: &Request, id: &TabId, tabs: &[Tab]) -> Res
         last_read: None,
         worktree: None,
         branch: None,
+        base: None,
         port: naming::free_port(project, tabs)?,
         entered: Timestamp::now(),
         landed: None,

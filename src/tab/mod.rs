@@ -1,5 +1,7 @@
 //! A tab: its record, its owner, its worktree and its sidecar.
 
+mod authorship;
+mod base;
 mod caller;
 mod checkout;
 mod enter;
@@ -15,6 +17,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use base::Base;
 pub use caller::{Caller, VARIABLE};
 pub use checkout::{Checkout, Folder, is_tabs_worktree};
 pub use enter::{Entered, Request, enter, enter_with};
@@ -54,6 +57,8 @@ pub struct Tab {
     pub last_read: Option<String>,
     pub worktree: Option<PathBuf>,
     pub branch: Option<Branch>,
+    /// The shared branch's tip when the tab last caught up with it. A tab from 0.2.0 has none until then.
+    pub base: Option<Oid>,
     /// The first of its ports.
     pub port: u16,
     pub entered: Timestamp,
@@ -168,29 +173,9 @@ impl Tab {
         self.worktree.iter().chain([&self.sidecar(project).root]).any(|root| path.starts_with(root))
     }
 
-    /// The commits that need no landing: the shared branch, and what landed under other ids.
-    pub fn settled(&self, project: &Project, shared_tip: Oid) -> Result<Vec<Oid>> {
-        let mut settled: Vec<Oid> = vec![shared_tip];
-        if let Some(landed) = self.landed
-            && project.repo.objects.has(landed.source)
-            && project.repo.objects.is_ancestor(landed.commit, shared_tip)?
-        {
-            settled.push(landed.source);
-        }
-        Ok(settled)
-    }
-
-    /// The newest settled commit that `head` is built on.
+    /// The newest of other people's commits that `head` is built on.
     pub fn fork_point(&self, project: &Project, head: Oid, shared_tip: Oid) -> Result<Option<Oid>> {
-        let objects = &project.repo.objects;
-        let base: Option<Oid> = objects.merge_base(head, shared_tip)?;
-        if let [_, source] = self.settled(project, shared_tip)?[..]
-            && objects.is_ancestor(source, head)?
-            && base.map_or(Ok(true), |base| objects.is_ancestor(base, source))?
-        {
-            return Ok(Some(source));
-        }
-        Ok(base)
+        Base::of(project, Some(self), head, shared_tip)?.fork_point(project)
     }
 
     pub fn environment(&self, project: &Project) -> Vec<(&'static str, String)> {

@@ -1,6 +1,8 @@
 //! Starts processes, holds them at fail points, and checks how they ended.
 
 use std::io::{Read, Seek, Write};
+use std::os::unix::fs::FileExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::sync::Barrier;
@@ -37,6 +39,11 @@ impl Cmd {
 
     pub fn env(mut self, key: &str, value: impl AsRef<std::ffi::OsStr>) -> Self {
         self.command.env(key, value);
+        self
+    }
+
+    pub fn in_own_group(mut self) -> Self {
+        self.command.process_group(0);
         self
     }
 
@@ -88,6 +95,26 @@ impl Running {
         self.child.kill().unwrap();
     }
 
+    /// Sends a signal by its name, as in `INT`.
+    pub fn signal(&self, name: &str) {
+        assert!(Command::new("kill").args(["-s", name, &self.pid().to_string()]).status().unwrap().success());
+    }
+
+    /// As a terminal sends it, to the group that [`Cmd::in_own_group`] made.
+    pub fn signal_group(&self, name: &str) {
+        assert!(Command::new("kill").args(["-s", name, "--", &format!("-{}", self.pid())]).status().unwrap().success());
+    }
+
+    /// Returns once its stderr holds `text`.
+    #[track_caller]
+    pub fn wait_to_say(&self, text: &str) {
+        wait_until(text, || {
+            let mut bytes = vec![0; 64 << 10];
+            let length = self.streams[1].read_at(&mut bytes, 0).unwrap();
+            String::from_utf8_lossy(&bytes[..length]).contains(text)
+        });
+    }
+
     pub fn finish(mut self) -> Ran {
         // A fail point may be passed more than once.
         while let Some(gate) = self.gate.as_ref().filter(|_| self.child.try_wait().unwrap().is_none()) {
@@ -134,6 +161,13 @@ impl Ran {
     pub fn says(self, text: &str) -> Self {
         assert!(self.err.contains(text), "{}\ndid not say {text:?} but:\n{}", self.line, self.err);
         self
+    }
+
+    /// The command that stderr offers after `lead`: the rest of that line.
+    #[track_caller]
+    pub fn hint_after(&self, lead: &str) -> &str {
+        let rest = self.err.split_once(lead).unwrap_or_else(|| panic!("no {lead:?} in: {}", self.err)).1;
+        rest.lines().next().unwrap().trim()
     }
 
     #[track_caller]

@@ -6,33 +6,6 @@ use crate::promote::lines;
 const GATE: &str = "touch ~/met; until [ -e ~/gate ] || [ ! -e ~/met ]; do sleep 0.01; done";
 
 #[test]
-fn a_commit_that_read_the_index_before_a_landing_or_its_recovery_does_not_undo_it() {
-    for recovers in [false, true] {
-        let lab: Lab = Lab::new();
-        // Git calls this after it has read the index, and before it locks it.
-        lab.write_executable("../monitor", &format!("#!/bin/sh\n[ -z \"$STALL\" ] || {{ {GATE}; }}\nexit 1\n"));
-        lab.git(&["config", "core.fsmonitor", lab.home.join("monitor").to_str().unwrap()]);
-        let amber: Tab = lab.enter("amber");
-        amber.commit("landed", "landed\n", "Land a file");
-        lab.sh("echo mine >mine && git add mine").ok();
-        if recovers {
-            amber.cmd(TABS, &["promote"]).kill_at("land.swapped");
-        }
-        let commit: Running = lab.cmd("git", &["commit", "-m", "Mine"]).env("STALL", "1").spawn();
-        wait_until("the commit to read the index", || lab.has("../met"));
-        let verb: &str = if recovers { "whoami" } else { "promote" };
-        let landing: Running = amber.cmd(TABS, &[verb]).pause_at("land.outwaiting", &lab.home.join("pause"));
-        assert_eq!(lab.git(&["ls-files", "landed"]), "landed");
-        lab.write("../gate", "");
-        commit.finish().fails().says("index.lock");
-        landing.finish().ok();
-        lab.git(&["commit", "-m", "Mine"]);
-        assert_eq!(lab.git(&["show", "main:landed", "main:mine"]), "landed\nmine");
-        lab.assert_sound();
-    }
-}
-
-#[test]
 fn a_landing_does_not_wait_for_a_commit_that_sits_in_its_editor() {
     let lab: Lab = Lab::new();
     let amber: Tab = lab.enter("amber");

@@ -128,7 +128,7 @@ fn make_writable(top: &Path) {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Stamp([u64; 3]);
 
 impl Stamp {

@@ -69,6 +69,25 @@ pub fn listen(tell: impl Fn(Heard) + Send + 'static) -> Result<()> {
     catch_console_events()
 }
 
+#[derive(Clone, Copy)]
+pub struct Termination {
+    interrupt: bool,
+}
+
+impl Termination {
+    pub fn catch(tell: impl Fn(Self) + Send + 'static) -> Result<()> {
+        listen(move |heard| match heard {
+            Heard::Interrupt { .. } => tell(Self { interrupt: true }),
+            Heard::Stop => tell(Self { interrupt: false }),
+            Heard::Child | Heard::Resize => {}
+        })
+    }
+
+    pub fn obey(self) {
+        std::process::exit(if self.interrupt { STATUS_CONTROL_C_EXIT } else { TERMINATED as i32 })
+    }
+}
+
 /// Only a supervisor can be asked to end, and only git gets to clean up. Any other process ends at once.
 pub(in crate::os) fn send(target: &ProcessId, signal: Signal) {
     // The callers watch for the process to end, which is the only answer that counts.

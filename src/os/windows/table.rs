@@ -5,6 +5,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex, PoisonError};
+use std::time::{Duration, UNIX_EPOCH};
 
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 use windows_sys::Win32::System::ProcessStatus::EnumProcesses;
@@ -51,8 +52,18 @@ pub fn find(pid: Pid) -> Option<Process> {
         start,
         name: plain_name(&program),
         forked: is_copy && program.with_file_name("msys-2.0.dll").exists(),
+        suspended: false,
         ended: process.has_ended(),
     })
+}
+
+/// Start times are taken from the coarse clock, which ticks 64 times a second.
+pub const AGE_STEP: Duration = Duration::from_millis(20);
+
+/// `start` counts tenths of a microsecond since 1601.
+pub fn age(start: u64) -> Option<Duration> {
+    const MICROS_BEFORE_1970: u64 = 11_644_473_600_000_000;
+    (UNIX_EPOCH + Duration::from_micros((start / 10).checked_sub(MICROS_BEFORE_1970)?)).elapsed().ok()
 }
 
 /// `C:\Git\cmd\Git.EXE` gives `git`.

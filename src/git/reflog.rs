@@ -1,0 +1,51 @@
+//! Reads where a branch or a tree's `HEAD` has been.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use super::{Branch, Oid, Repo, Worktree};
+use crate::error::{AtPath, Result};
+use crate::files;
+
+/// Only the end of a long reflog is read: about 1,500 entries.
+const TAIL_BYTES: u64 = 256 << 10;
+const TAIL_ENTRIES: &str = "--max-count=1500";
+
+pub struct ReflogEntry {
+    /// Where the ref went. It came from where the entry before went.
+    pub to: Oid,
+    pub message: String,
+}
+
+impl Repo {
+    /// Oldest first, and empty where git keeps none.
+    pub fn branch_reflog(&self, branch: &Branch) -> Result<Vec<ReflogEntry>> {
+        self.reflog(&self.here, &self.common_dir, &branch.full())
+    }
+
+    pub fn head_reflog(&self, tree: &Worktree) -> Result<Vec<ReflogEntry>> {
+        self.reflog(tree, &tree.git_dir, "HEAD")
+    }
+
+    fn reflog(&self, tree: &Worktree, git_dir: &Path, name: &str) -> Result<Vec<ReflogEntry>> {
+        let entry = |id: &str, message: &str| {
+            Some(ReflogEntry { to: id.parse().ok().filter(|id: &Oid| !id.is_null())?, message: message.to_owned() })
+        };
+        if self.reftable {
+            let walk: [&str; 6] =
+                ["log", "-g", "--no-show-signature", "--ignore-missing", "--format=%H %gs", TAIL_ENTRIES];
+            let listing: String = tree.git_without_files().args(walk).args([name, "--"]).text()?;
+            let lines = listing.lines().rev().filter_map(|line| line.split_once(' '));
+            return Ok(lines.filter_map(|(id, message)| entry(id, message)).collect());
+        }
+        let path: PathBuf = git_dir.join("logs").join(name);
+        let Some(mut file) = files::optional(File::open(&path)).at("read", &path)? else { return Ok(Vec::new()) };
+        let start: u64 = file.metadata().at("read", &path)?.len().saturating_sub(TAIL_BYTES);
+        let mut bytes: Vec<u8> = Vec::new();
+        file.seek(SeekFrom::Start(start)).and_then(|_| file.read_to_end(&mut bytes)).at("read", &path)?;
+        // A line is "OLD NEW WHO WHEN", a tab, and the message. The first may have been cut.
+        let parse = |line: &str| entry(line.split(' ').nth(1)?, line.split_once('\t').map_or("", |(_, said)| said));
+        Ok(String::from_utf8_lossy(&bytes).lines().skip(usize::from(start > 0)).filter_map(parse).collect())
+    }
+}

@@ -1,0 +1,135 @@
+//! File locks. Waiters queue in the kernel, and a holder's death frees the lock.
+
+mod holder;
+mod waiting;
+
+use std::cell::RefCell;
+use std::fs::File;
+use std::io::{Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Weak};
+
+use self::holder::Holder;
+use super::Hold;
+use crate::error::{AtPath, Result};
+use crate::files;
+
+/// Lists the holds that last until a child ends. A `tabs` below that child must not wait for one of them.
+const CALLERS_HOLDS: &str = "TABS_LOCKS";
+
+pub struct Lock(Arc<Held>);
+
+struct Held {
+    hold: Hold,
+    path: PathBuf,
+    holder: Holder,
+}
+
+thread_local! {
+    static HELD: RefCell<Vec<Weak<Held>>> = const { RefCell::new(Vec::new()) };
+}
+
+fn held_by_this_thread() -> Vec<Arc<Held>> {
+    HELD.with_borrow(|held| held.iter().filter_map(Weak::upgrade).collect())
+}
+
+impl Lock {
+    /// Fails where the wait could never end, or is cancelled.
+    pub fn wait(path: &Path) -> Result<Self> {
+        if let Some(lock) = Self::try_take(path)? {
+            return Ok(lock);
+        }
+        let mut wait: waiting::Wait = waiting::Wait::begin(path);
+        loop {
+            if let Some(lock) = Self::adopt(wait.until_taken(open(path)?)?, path)? {
+                return Ok(lock);
+            }
+        }
+    }
+
+    /// `None` while another process holds it.
+    pub fn try_take(path: &Path) -> Result<Option<Self>> {
+        loop {
+            let hold: Hold = open(path)?;
+            if !hold.try_take().at("lock", path)? {
+                return Ok(None);
+            }
+            if let Some(lock) = Self::adopt(hold, path)? {
+                return Ok(Some(lock));
+            }
+        }
+    }
+
+    /// `None` if the holder before us removed the file.
+    fn adopt(hold: Hold, path: &Path) -> Result<Option<Self>> {
+        if files::optional(hold.is_at(path)).at("inspect", path)? != Some(true) {
+            return Ok(None);
+        }
+        let lock: Self = Self(Arc::new(Held { hold, path: path.to_owned(), holder: Holder::this_process() }));
+        let mut content: Vec<u8> = Vec::with_capacity(2 * holder::WIDTH);
+        (&lock.0.hold.file).take(u64::MAX).read_to_end(&mut content).at("read", path)?;
+        // On a full disk the lock still works, and only goes unnamed.
+        let _ = lock.0.write(&[&lock.0.holder.header(), holder::split(&content).1].concat());
+        HELD.with_borrow_mut(|held| {
+            held.retain(|other| other.strong_count() > 0);
+            held.push(Arc::downgrade(&lock.0));
+        });
+        Ok(Some(lock))
+    }
+
+    /// Releases the lock and leaves no file behind.
+    pub fn remove(self) -> Result<()> {
+        files::remove(&self.0.path)
+    }
+
+    /// As a child's stdin, this keeps the lock held until the child ends, even if we are killed
+    /// first. So the next holder never races a step that a dead holder had already started.
+    pub fn for_child(&self) -> Result<Stdio> {
+        self.0.hold.share().map(Stdio::from).at("share", &self.0.path)
+    }
+
+    /// Tells a child that this thread will wait for which locks are held meanwhile.
+    pub fn declare_to(child: &mut Command) {
+        let own = held_by_this_thread().into_iter().map(|held| held.holder.token.clone());
+        let tokens: Vec<String> = std::env::var(CALLERS_HOLDS).into_iter().chain(own).collect();
+        child.env(CALLERS_HOLDS, tokens.join(" "));
+    }
+
+    /// What an earlier holder wrote down and did not clear.
+    pub fn note(&self) -> Result<String> {
+        let mut bytes: Vec<u8> = Vec::with_capacity(2 * holder::WIDTH);
+        let mut file: &File = &self.0.hold.file;
+        file.rewind().and_then(|()| file.take(u64::MAX).read_to_end(&mut bytes)).at("read", &self.0.path)?;
+        Ok(note_in(&bytes))
+    }
+
+    /// The note of a lock that another process may hold. `None` if it cannot be read.
+    pub fn note_at(path: &Path) -> Option<String> {
+        std::fs::read(path).ok().map(|bytes| note_in(&bytes))
+    }
+
+    pub fn set_note(&self, note: &str) -> Result<()> {
+        let mut content: Vec<u8> = [&self.0.holder.header(), note.as_bytes()].concat();
+        // Blanking is much cheaper than truncating, which makes ext4 flush the file on close.
+        let width: usize = self.0.hold.file.metadata().at("read", &self.0.path)?.len() as usize;
+        content.resize(width.max(content.len()), b' ');
+        self.0.write(&content).at("write", &self.0.path)
+    }
+}
+
+impl Held {
+    fn write(&self, start: &[u8]) -> std::io::Result<()> {
+        let mut file: &File = &self.hold.file;
+        file.rewind().and_then(|()| file.write_all(start))
+    }
+}
+
+fn open(path: &Path) -> Result<Hold> {
+    let mut options: std::fs::OpenOptions = File::options();
+    Ok(Hold::new(files::open(path, options.read(true).write(true).create(true).truncate(false))?, path))
+}
+
+fn note_in(content: &[u8]) -> String {
+    String::from_utf8_lossy(holder::split(content).1).trim_end().to_owned()
+}

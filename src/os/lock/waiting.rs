@@ -1,0 +1,128 @@
+//! Waits for a lock: names its holder, resumes one that is suspended, and refuses to wait for one's own caller.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use super::holder::Holder;
+use super::{CALLERS_HOLDS, Held, held_by_this_thread};
+use crate::error::{AtPath, Error, Result};
+use crate::notice::{self, Waiting};
+use crate::os::{Hold, Liveness, Process, ProcessId, Signal, interrupt};
+use crate::{files, text};
+
+/// How often signals are looked for; the holder gets every fifth look. The kernel hands over the lock at once.
+const TICK: Duration = Duration::from_millis(100);
+/// A process that needs the terminal, or is in a debugger, does not stay resumed.
+const RESUMES: u32 = 3;
+
+pub struct Wait<'a> {
+    path: &'a Path,
+    waiting: Waiting,
+    /// This thread's locks, once their headers say what it waits for.
+    published: Option<Vec<Arc<Held>>>,
+    /// The process that was resumed last, when, and how often.
+    resumed: Option<(ProcessId, Instant, u32)>,
+}
+
+impl<'a> Wait<'a> {
+    pub fn begin(path: &'a Path) -> Self {
+        Self { path, waiting: Waiting::begin(), published: None, resumed: None }
+    }
+
+    pub fn until_taken(&mut self, hold: Hold) -> Result<Hold> {
+        let (tell, taken) = mpsc::channel();
+        // If we have given up by the time that this thread gets the lock, it drops it again.
+        std::thread::spawn(move || drop(tell.send(hold.wait().map(|()| hold))));
+        let mut ticks: u64 = 0;
+        loop {
+            match taken.recv_timeout(TICK) {
+                Err(RecvTimeoutError::Timeout) => interrupt::check()?,
+                other => return other.map_err(std::io::Error::other).flatten().at("lock", self.path),
+            }
+            ticks += 1;
+            if ticks % 5 == 4 {
+                self.look()?;
+            }
+        }
+    }
+
+    fn look(&mut self) -> Result<()> {
+        if self.published.is_none() {
+            publish(self.published.insert(held_by_this_thread()), Some(self.path));
+        }
+        // Each holder may be waiting in turn. The last one is whom they all wait for.
+        let chain = std::iter::successors(Holder::of(self.path), |holder| Holder::of(holder.waits_for.as_deref()?));
+        let chain: Vec<Holder> = chain.take(1_000).collect();
+        let callers: String = std::env::var(CALLERS_HOLDS).unwrap_or_default();
+        if let Some(caller) = chain.iter().find(|holder| callers.split(' ').any(|token| token == holder.token)) {
+            let caller: String = describe(caller.process.as_ref());
+            return Err(Error::refused(format!("this would wait for {caller}, which is itself waiting for this"))
+                .hint("run it after that command has ended, and not from one of its hooks or checks"));
+        }
+        if !self.waiting.is_long() {
+            return Ok(());
+        }
+        let last: Option<&ProcessId> = chain.last().and_then(|holder| holder.process.as_ref());
+        self.waiting.name(|| format!("{}, which holds {}", describe(last), lock_name(self.path)));
+        // A waiter that is suspended would not take its turn when it came.
+        let mut holders = chain.iter().filter_map(|holder| visible(holder.process.as_ref()?));
+        holders.find(|holder| holder.suspended).map_or(Ok(()), |holder| self.resume(&holder))
+    }
+
+    fn resume(&mut self, holder: &Process) -> Result<()> {
+        let (id, who): (ProcessId, String) = (holder.id(), describe(Some(&holder.id())));
+        let tries: u32 = match &self.resumed {
+            Some((_, when, _)) if when.elapsed() < Duration::from_secs(1) => return Ok(()),
+            Some((same, _, tries)) if *same == id => *tries,
+            _ => 0,
+        };
+        if tries == RESUMES {
+            return Err(Error::refused(format!("{who} stays suspended, and holds {}", lock_name(self.path)))
+                .hint(format!("bring it to the foreground in its terminal, or end it: kill -KILL {}", holder.pid)));
+        }
+        if tries == 0 {
+            notice::warn(format!("{who} was suspended while others need it to finish, so it is being resumed"));
+        }
+        // Ctrl-Z stopped its children too.
+        let children = Process::descendants(holder.pid, |child| child.suspended).into_iter();
+        children.filter(|child| child.suspended).for_each(|child| child.id().signal(Signal::Continue));
+        id.signal(Signal::Continue);
+        self.resumed = Some((id, Instant::now(), tries + 1));
+        Ok(())
+    }
+}
+
+impl Drop for Wait<'_> {
+    fn drop(&mut self) {
+        publish(self.published.as_deref().unwrap_or_default(), None);
+    }
+}
+
+fn publish(locks: &[Arc<Held>], waits_for: Option<&Path>) {
+    for held in locks {
+        // Without it, others only name the wrong holder.
+        let _ = held.write(&Holder { waits_for: waits_for.map(PathBuf::from), ..held.holder.clone() }.header());
+    }
+}
+
+fn visible(id: &ProcessId) -> Option<Process> {
+    (id.liveness() == Liveness::Alive).then(|| Process::find(id.pid))?
+}
+
+fn describe(id: Option<&ProcessId>) -> String {
+    let Some(id) = id else { return "another tabs command".to_owned() };
+    match (visible(id), id.liveness()) {
+        (Some(process), _) => {
+            let folder: Option<String> = process.folder().map(|folder| text::one_line(&folder.to_string_lossy()));
+            process.describe() + &folder.map(|folder| format!(" in {folder}")).unwrap_or_default()
+        }
+        (None, Liveness::Unknown(why)) => format!("{id} ({why})"),
+        (None, _) => format!("a git command that was left running by {id}"),
+    }
+}
+
+fn lock_name(path: &Path) -> String {
+    format!("{}/{}", path.parent().map(files::name_of).unwrap_or_default(), files::name_of(path))
+}

@@ -1,0 +1,120 @@
+//! Finishes or undoes a move whose process has died.
+
+use std::path::{Path, PathBuf};
+
+use super::intent::Intent;
+use super::{Move, intent_path, key, stale_index};
+use crate::error::{Kind, Result};
+use crate::git::{Branch, Head, Oid, ReflogEntry, Worktree};
+use crate::os::{Lock, interrupt};
+use crate::project::Project;
+use crate::promote::checkout;
+use crate::promote::receipt::deliver;
+use crate::{events, files, notice, store};
+
+enum Stored {
+    Whole(Box<Intent>),
+    Damaged,
+}
+
+fn read(path: &Path) -> Result<Option<Stored>> {
+    match store::read_file::<Intent>(path) {
+        Err(error) if error.kind == Kind::Record && !error.facts.contains_key("newer_version") => {
+            Ok(Some(Stored::Damaged))
+        }
+        other => Ok(other?.map(|intent| Stored::Whole(Box::new(intent)))),
+    }
+}
+
+/// Whether the branch has been moved and its files may not have been.
+pub fn is_half_done(project: &Project, branch: &Branch) -> Result<bool> {
+    match read(&intent_path(project, &key(project, branch)?))? {
+        Some(Stored::Whole(intent)) => intent.has_swapped(project),
+        other => Ok(other.is_some()),
+    }
+}
+
+/// Deals with every such move, and with an old index that git put back after one.
+pub fn settle_abandoned(project: &Project) -> Result<()> {
+    for path in files::list(&project.state("intents"))? {
+        let key: String = files::name_of(&path);
+        let died: bool = match key.starts_with("move-").then(|| read(&path)).transpose()?.flatten() {
+            Some(Stored::Whole(intent)) => intent.writer.is_some_and(|writer| writer.liveness().is_dead()),
+            Some(Stored::Damaged) => false,
+            None => continue,
+        };
+        // A dead writer's git command may hold the lock a moment longer.
+        let lock: Option<Lock> =
+            if died { Some(project.lock(&key)?) } else { Lock::try_take(&project.lock_path(&key))? };
+        if let Some(lock) = lock {
+            recover(project, &lock, &key)?;
+            project.repo.release_noted(lock)?;
+        }
+    }
+    // An empty ref lock outlasts its recovery while any git runs, so its note gets another look.
+    for path in project.lock_path("move-").parent().map_or(Ok(Vec::new()), files::list)? {
+        // A caller that cannot write here could not clear the ref lock either.
+        if files::name_of(&path).starts_with("move-")
+            && let Ok(Some(lock)) = Lock::try_take(&path)
+        {
+            project.repo.release_noted(lock)?;
+        }
+    }
+    stale_index::look(project, &project.shared)?;
+    if project.repo.here == project.shared { Ok(()) } else { stale_index::look(project, &project.repo.here) }
+}
+
+pub(super) fn recover(project: &Project, lock: &Lock, key: &str) -> Result<()> {
+    let path: PathBuf = intent_path(project, key);
+    let Some(stored) = read(&path)? else { return Ok(()) };
+    let (repo, _shield) = (&project.repo, interrupt::shield());
+    repo.clear_abandoned_locks(lock)?;
+    let intent: Intent = match stored {
+        Stored::Whole(intent) => *intent,
+        Stored::Damaged => match rebuild(project, key)? {
+            Some(intent) => intent,
+            None => return files::remove(&path),
+        },
+    };
+    let (tree, planned): (Option<Worktree>, &Move) = (intent.tree(project)?, &intent.planned);
+    let swapped: bool = intent.has_swapped(project)?;
+    if swapped {
+        if let Some(tree) = &tree
+            && repo.head(tree)? == Head::On(planned.branch.clone())
+            && repo.head_commit(tree)? == Some(planned.new)
+        {
+            intent.lock_index(tree)?;
+            stale_index::note_start(tree, planned.old)?;
+            checkout::apply(project, checkout::prepare(project, tree, lock, planned.old, planned.new)?)?;
+            stale_index::note_end(project, tree)?;
+        }
+        deliver(project, &planned.branch, &planned.answers)?;
+    }
+    let what: String =
+        format!("{} an interrupted update of {}", if swapped { "finished" } else { "undid" }, planned.branch);
+    events::record(project, None, "recovery", &what);
+    notice::progress(what);
+    intent.close(&path, tree.as_ref())
+}
+
+/// Stands in for a damaged intent, where its `index.lock` shows that the files may be half written.
+///
+/// If the branch had not moved yet, this repeats the move before, which changes nothing. The tab is not told what
+/// landed, so its next promote finds the changes there already.
+fn rebuild(project: &Project, damaged: &str) -> Result<Option<Intent>> {
+    let repo = &project.repo;
+    for tree in repo.linked_worktrees()?.into_iter().chain([project.shared.clone()]) {
+        let (Head::On(branch), Some(new)) = (repo.head(&tree)?, repo.head_commit(&tree)?) else { continue };
+        if key(project, &branch)? != damaged {
+            continue;
+        }
+        let log: Vec<ReflogEntry> = repo.branch_reflog(&branch)?;
+        let old: Option<Oid> = match &log[..] {
+            [.., before, last] if last.to == new => last.message.starts_with("tabs: ").then_some(before.to),
+            _ => stale_index::last_start(&tree),
+        };
+        let planned: Move = Move { branch, old: old.unwrap_or(new), new, why: String::new(), answers: Vec::new() };
+        return Intent::taking_over(planned, &tree);
+    }
+    Ok(None)
+}

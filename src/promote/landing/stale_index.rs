@@ -1,0 +1,315 @@
+//! Notices an index from before a landing, and keeps it from being committed.
+//!
+//! Most git commands read the index first and lock it later. If a landing ends in between, git writes the old entries
+//! back, and the next commit undoes the landing. No lock can prevent that, and a sandbox may hide such a command. So a
+//! landing leaves a file that lists the commits it started from. While that is there, the hooks and other `tabs`
+//! commands look for entries of those commits. A hook removes it once no command from before the landing is left.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{is_half_done, key, running_git};
+use crate::error::{Error, Result};
+use crate::git::{Branch, Commit, Entry, Mode, Objects, Oid, RepoPath, Worktree};
+use crate::os::{Lock, Process, ProcessId, Stamp};
+use crate::project::Project;
+use crate::store::{self, Versioned};
+use crate::time::Timestamp;
+use crate::{events, files, notice, text};
+
+/// How many landings a command may have slept through. The file is rewritten by each.
+const KEPT: usize = 256;
+
+/// Changed only under the lock of the branch that the tree has checked out.
+#[derive(Serialize, Deserialize)]
+struct Landings {
+    /// The commits that they started from, oldest first.
+    before: Vec<Oid>,
+    /// When `tabs` last replaced the index, which process did, and the git commands that it saw running.
+    ended: Timestamp,
+    writer: Option<ProcessId>,
+    running: Vec<ProcessId>,
+    /// The index when it was last known to be right.
+    index: Option<Stamp>,
+}
+
+impl Versioned for Landings {}
+
+/// Paths that are back at a version from before a landing.
+#[derive(Default)]
+struct Undone {
+    /// The working file is not at that version. With the entry that belongs there.
+    staged_only: BTreeMap<RepoPath, Option<Entry>>,
+    /// The working file is too. A failed merge does that, but so does a person.
+    with_file: Vec<RepoPath>,
+}
+
+/// The hook scripts look for this name too.
+fn path(tree: &Worktree) -> PathBuf {
+    tree.git_dir.join("tabs-landed")
+}
+
+pub fn is_possible(tree: &Worktree) -> bool {
+    path(tree).exists()
+}
+
+fn index_stamp(tree: &Worktree) -> Result<Option<Stamp>> {
+    Ok(files::stat(&tree.git_dir.join("index"))?.as_ref().map(Stamp::of))
+}
+
+/// Just before the branch moves, so that a landing that is killed is watched too.
+pub(super) fn note_start(tree: &Worktree, old: Oid) -> Result<()> {
+    let earlier: Option<Landings> = Landings::of(tree);
+    let unchecked: bool = earlier.as_ref().is_some_and(|earlier| earlier.index.is_none());
+    let mut before: Vec<Oid> = earlier.map(|earlier| earlier.before).unwrap_or_default();
+    before.retain(|id| *id != old);
+    if before.len() >= KEPT {
+        // The oldest stays, since it has the old version of every path that changed only once.
+        before.remove(1);
+    }
+    before.push(old);
+    let index: Option<Stamp> = index_stamp(tree)?.filter(|_| !unchecked);
+    Landings { before, ended: Timestamp::now(), writer: None, running: Vec::new(), index }.write(tree)
+}
+
+/// With the new index in place, and `index.lock` still held.
+pub(super) fn note_end(project: &Project, tree: &Worktree) -> Result<()> {
+    let Some(landings) = Landings::of(tree) else { return Ok(()) };
+    let landings: Landings = landings.ending_now(tree)?;
+    // A tab's own commands run where it can see them, and its commits need not pay for a look.
+    if *tree != project.shared && landings.running.is_empty() && landings.before.len() == 1 {
+        return files::remove(&path(tree));
+    }
+    landings.write(tree)
+}
+
+pub(super) fn last_start(tree: &Worktree) -> Option<Oid> {
+    Landings::of(tree)?.before.pop()
+}
+
+/// For any `tabs` command. It starts no process unless git has written the index since the last look.
+pub(super) fn look(project: &Project, tree: &Worktree) -> Result<()> {
+    if Landings::of(tree).map_or(Ok(false), |landings| landings.is_rewritten(tree))?
+        && let Some(lock) = lock_if_idle(project, tree)?
+    {
+        repair_if_rewritten(project, tree, &lock)?;
+        project.repo.release_noted(lock)?;
+    }
+    Ok(())
+}
+
+pub(super) fn repair_if_rewritten(project: &Project, tree: &Worktree, _lock: &Lock) -> Result<()> {
+    let Some(landings) = Landings::of(tree) else { return Ok(()) };
+    if !landings.is_rewritten(tree)? {
+        return Ok(());
+    }
+    let index: Option<Stamp> = index_stamp(tree)?;
+    let undone: Undone = landings.undone_in(project, tree, None)?;
+    if undone.staged_only.is_empty() {
+        return Landings { index, ..landings }.write(tree);
+    }
+    // While another git holds the index, this is left for the next look.
+    match undone.repair(project, tree, None) {
+        Ok(()) => landings.ending_now(tree)?.write(tree),
+        Err(_) => Landings { index: None, ..landings }.write(tree),
+    }
+}
+
+/// For the tripwire. Git has read the index by now, so a command that `writes_files` from it must start again.
+pub fn before_command(project: &Project, tree: &Worktree, writes_files: bool) -> Result<()> {
+    let undone: Undone = review(project, tree, None, None)?;
+    if !writes_files || undone.staged_only.is_empty() {
+        return Ok(());
+    }
+    Err(undone.refusal("this command would spread that to the files"))
+}
+
+/// For the `pre-commit` hook of `git`, which reads its `index` again afterwards.
+pub fn before_commit(project: &Project, tree: &Worktree, index: Option<&Path>, git: Option<&Process>) -> Result<()> {
+    review(project, tree, index.filter(|index| !index.ends_with("index")), git).map(drop)
+}
+
+/// For the `reference-transaction` hook, which `--no-verify` does not skip.
+pub fn before_update(
+    project: &Project,
+    tree: &Worktree,
+    branch: &Branch,
+    new: Oid,
+    git: Option<&Process>,
+) -> Result<()> {
+    let (repo, objects) = (&project.repo, &project.repo.objects);
+    let Some(landings) = Landings::of(tree).filter(|_| !new.is_null()) else { return Ok(()) };
+    let Some(now) = repo.read_ref(&branch.full())?.filter(|now| *now != new) else { return Ok(()) };
+    if repo.head(tree)?.branch() != Some(branch) {
+        return Ok(());
+    }
+    if is_half_done(project, branch)? {
+        return Err(Error::refused("a promote into this tree is not finished, and this would undo it")
+            .hint("run `tabs status`, which finishes it, and try again"));
+    }
+    let (made, last): (Commit, Commit) = (objects.commit(new)?, objects.commit(now)?);
+    if made.parents.first() != Some(&now) && made.parents != last.parents {
+        // `git reset` moves the branch to the `HEAD` that it read when it started.
+        return match git.filter(|git| landings.predates(git) && !objects.is_ancestor(now, new).unwrap_or(false)) {
+            Some(git) => Err(Error::refused(format!(
+                "work landed on {branch} after {} began, which would drop it",
+                git.describe()
+            ))
+            .hint("run it again")),
+            None => Ok(()),
+        };
+    }
+    let changes = objects.diff(last.tree, made.tree)?.into_iter().map(|change| (change.path, change.new));
+    let undone: Undone = landings.undone(project, tree, last.tree, changes.collect())?;
+    if !undone.staged_only.is_empty() {
+        review(project, tree, None, None)?;
+        return Err(undone.refusal("this commit would undo it"));
+    }
+    if undone.with_file.is_empty() {
+        return Ok(());
+    }
+    files::remove(&path(tree))?;
+    let names: Vec<String> = undone.with_file.iter().map(|path| format!(":(top,literal){path}")).collect();
+    Err(Error::refused(format!("this commit would undo what has just landed in {}", text::some_of(&undone.with_file)))
+        .hint(format!(
+            "to keep what landed, first run: tabs guard allow --reason 'keep what landed' -- git restore -SW --source=HEAD -- {}\nif you mean to undo it, commit again",
+            text::shell_line(&names)
+        )))
+}
+
+/// Repairs an index, and stops watching if nothing was left wrong and only `caller` is older than the last landing.
+fn review(project: &Project, tree: &Worktree, index: Option<&Path>, caller: Option<&Process>) -> Result<Undone> {
+    if !is_possible(tree) {
+        return Ok(Undone::default());
+    }
+    let lock: Option<Lock> = lock_if_idle(project, tree)?;
+    let branch: Option<Branch> = project.repo.head(tree)?.branch().cloned();
+    let Some(landings) = Landings::of(tree) else { return files::remove(&path(tree)).map(|()| Undone::default()) };
+    if branch.as_ref().map_or(Ok(false), |branch| is_half_done(project, branch))? {
+        return Ok(Undone::default());
+    }
+    // Before the index is read: a command that ended in between may have written it.
+    let mut others = running_git::in_tree(tree).into_iter().filter(|git| caller.is_none_or(|ours| ours.pid != git.pid));
+    let is_quiet: bool = !others.any(|git| landings.predates(&git));
+    let undone: Undone = landings.undone_in(project, tree, index)?;
+    let repaired: bool = undone.repair(project, tree, index).is_ok();
+    if index.is_none() && (lock.is_some() || branch.is_none()) {
+        let was_right: bool = undone.staged_only.is_empty();
+        if is_quiet && undone.with_file.is_empty() && (was_right || repaired && caller.is_some()) {
+            files::remove(&path(tree))?;
+        } else if !was_right {
+            // The calling git holds the old entries still.
+            Landings { index: None, ..landings.ending_now(tree)? }.write(tree)?;
+        }
+    }
+    lock.map_or(Ok(()), |lock| project.repo.release_noted(lock)).map(|()| undone)
+}
+
+/// `None` during a landing in this tree, on no branch, and for a caller that may not write here.
+fn lock_if_idle(project: &Project, tree: &Worktree) -> Result<Option<Lock>> {
+    let Some(branch) = project.repo.head(tree)?.branch().cloned() else { return Ok(None) };
+    let lock: Option<Lock> = Lock::try_take(&project.lock_path(&key(project, &branch)?)).ok().flatten();
+    Ok(if is_half_done(project, &branch)? { None } else { lock })
+}
+
+impl Landings {
+    /// Only a power cut damages the file, and no git command outlives that.
+    fn of(tree: &Worktree) -> Option<Self> {
+        store::read_file(&path(tree)).ok().flatten()
+    }
+
+    fn write(&self, tree: &Worktree) -> Result<()> {
+        store::write_file(&path(tree), self)
+    }
+
+    fn is_rewritten(&self, tree: &Worktree) -> Result<bool> {
+        Ok(self.index != index_stamp(tree)?)
+    }
+
+    fn ending_now(self, tree: &Worktree) -> Result<Self> {
+        Ok(Self {
+            running: running_git::in_tree(tree).iter().map(Process::id).collect(),
+            ended: Timestamp::now(),
+            writer: ProcessId::own(),
+            index: self.index.and(index_stamp(tree)?),
+            ..self
+        })
+    }
+
+    /// Whether `git` may have read the index before it was last replaced.
+    fn predates(&self, git: &Process) -> bool {
+        let (id, since): (ProcessId, std::time::Duration) = (git.id(), self.ended.age().0);
+        let was_in_view: bool = self.writer.as_ref().is_some_and(|writer| writer.realm == id.realm);
+        // Start times are coarse. The list is exact, but only for what the landing could see.
+        let by_age = |age| if was_in_view { age > since + Process::AGE_STEP } else { age + Process::AGE_STEP >= since };
+        self.running.contains(&id) || git.age().is_none_or(by_age)
+    }
+
+    fn undone_in(&self, project: &Project, tree: &Worktree, index: Option<&Path>) -> Result<Undone> {
+        let Some(head) = project.repo.head_commit(tree)? else { return Ok(Undone::default()) };
+        let mut undone: Undone =
+            self.undone(project, tree, project.repo.objects.tree_of(head)?, tree.staged(index, head)?)?;
+        if !undone.staged_only.is_empty() {
+            // A conflict has no one entry, which is not the same as a missing one.
+            let unmerged: Vec<RepoPath> = tree.unmerged()?;
+            undone.staged_only.retain(|path, _| !unmerged.contains(path));
+        }
+        Ok(undone)
+    }
+
+    /// Among `entries`, each of which differs from the tree `current`.
+    fn undone(
+        &self,
+        project: &Project,
+        tree: &Worktree,
+        current: Oid,
+        entries: BTreeMap<RepoPath, Option<Entry>>,
+    ) -> Result<Undone> {
+        let (objects, mut undone): (&Objects, Undone) = (&project.repo.objects, Undone::default());
+        let mut old: BTreeSet<RepoPath> = BTreeSet::new();
+        for before in self.before.iter().filter(|id| !entries.is_empty() && objects.has(**id)) {
+            let landed = objects.diff(objects.tree_of(*before)?, current)?.into_iter();
+            old.extend(
+                landed.filter(|change| entries.get(&change.path) == Some(&change.old)).map(|change| change.path),
+            );
+        }
+        for (path, staged) in entries.into_iter().filter(|(path, _)| old.contains(path)) {
+            let right: Option<Entry> = objects.entry(current, &path)?.filter(|entry| entry.mode != Mode::Folder);
+            let on_disk: Option<Entry> = match path.blocker(&tree.root)? {
+                Some(_) => None,
+                None => project.repo.entry_for(tree, &path.on_disk(&tree.root), &path, right.or(staged))?,
+            };
+            if on_disk == staged {
+                undone.with_file.push(path);
+            } else {
+                undone.staged_only.insert(path, right);
+            }
+        }
+        Ok(undone)
+    }
+}
+
+impl Undone {
+    /// It loses nothing: each entry that it replaces is in a commit.
+    fn repair(&self, project: &Project, tree: &Worktree, index: Option<&Path>) -> Result<()> {
+        if self.staged_only.is_empty() {
+            return Ok(());
+        }
+        tree.set_entries(index, &self.staged_only, project.repo.objects.null_id())?;
+        let what: String = format!(
+            "a git command had put back the index from before a promote; it has what landed again in {}",
+            text::some_of(self.staged_only.keys())
+        );
+        events::record(project, None, "recovery", &what);
+        notice::warn(what);
+        Ok(())
+    }
+
+    fn refusal(&self, harm: &str) -> Error {
+        let paths: String = text::some_of(self.staged_only.keys());
+        Error::refused(format!("git read an index that lacks what has landed in {paths}, and {harm}"))
+            .hint("run `tabs status`, which repairs the index, and try again")
+    }
+}

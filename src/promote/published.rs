@@ -1,0 +1,53 @@
+//! Keeps the remote's commits as they are, where a tab built on them before the shared branch had them.
+
+use super::replay::{self, Replayed};
+use crate::error::Result;
+use crate::git::{Branch, Objects, Oid};
+use crate::project::Project;
+use crate::tab::Base;
+use crate::text;
+
+/// What becomes of a merge among the tab's own commits.
+#[derive(PartialEq, Eq)]
+pub(super) enum Merges {
+    /// It lands through a merge, which keeps every commit as it is.
+    Kept,
+    Squashed,
+}
+
+/// Returns `onto` with those commits in its history, and takes them out of the tab's own.
+pub(super) fn take_in(project: &Project, base: &mut Base, onto: Oid, merges: Merges) -> Result<Oid> {
+    let (objects, branch): (&Objects, Branch) = (&project.repo.objects, project.shared_branch()?);
+    let remote: Option<&str> = project.config()?.remote.as_ref().map(|remote| remote.name.as_str());
+    let Some(upstream) = project.repo.upstream(&branch, remote).ok().filter(|_| !base.own.is_empty()) else {
+        return Ok(onto);
+    };
+    let Some(theirs) = project.repo.read_ref(&upstream.tracking_ref())? else { return Ok(onto) };
+    let Some(published) = objects.merge_base(base.head, theirs)?.filter(|id| base.own.contains(id)) else {
+        return Ok(onto);
+    };
+    let is_merge = |id: &Oid| objects.commit(*id).is_ok_and(|commit| commit.parents.len() > 1);
+    if merges == Merges::Kept
+        && objects.range(base.head, &[&base.settled[..], &[published]].concat())?.iter().any(is_merge)
+    {
+        return Ok(onto);
+    }
+    let wanted: usize = objects.range(published, &base.settled)?.len();
+    base.settle(project, [published])?;
+    // Either it is there already, or it would bring back what was taken off the shared branch.
+    if objects.range(published, &[onto])?.len() != wanted {
+        return Ok(onto);
+    }
+    if objects.is_ancestor(onto, published)? {
+        return Ok(published);
+    }
+    match replay::merge(project, published, onto, &upstream.tracking_ref().replacen("refs/remotes/", "", 1))? {
+        Replayed::Clean(merged) => Ok(merged),
+        Replayed::Conflict(paths) => {
+            let branch: String = text::quote(branch.as_str());
+            let hint: String =
+                format!("run `git merge {branch}`, resolve the conflicts, commit, and promote without --squash");
+            Err(super::conflict(project, &paths, &hint))
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Divides a history into a tab's own commits and those that it is built on.
+//!
+//! The shared branch's tip alone cannot say: after an amend or a reset there, other people's commits would pass for
+//! the tab's. So whatever has ever been on that branch counts, as the tab's record and the branch's reflog tell.
+
+use std::collections::BTreeSet;
+
+use super::Tab;
+use crate::error::Result;
+use crate::git::{Commit, Objects, Oid};
+use crate::project::Project;
+
+pub struct Base {
+    pub head: Oid,
+    /// These and their ancestors need no landing. The first is the shared branch's tip.
+    pub settled: Vec<Oid>,
+    /// The rest of `head`'s history, newest first.
+    pub own: Vec<Oid>,
+}
+
+impl Base {
+    pub fn of(project: &Project, tab: Option<&Tab>, head: Oid, shared_tip: Oid) -> Result<Self> {
+        let (repo, objects) = (&project.repo, &project.repo.objects);
+        let mut known: Vec<Oid> = Vec::new();
+        if let Some(tab) = tab.filter(|_| head != shared_tip) {
+            known.extend(tab.base.map_or_else(|| tab.base_from_reflog(project), |base| Ok(Some(base)))?);
+            known.extend(tab.landed.map(|landed| landed.source));
+            known.retain(|id| *id != shared_tip && objects.has(*id));
+        }
+        let settled: Vec<Oid> = [shared_tip].into_iter().chain(known).collect();
+        let mut base: Self = Self { head, own: objects.range(head, &settled)?, settled };
+        // The tab may have rebased or merged by itself, onto a tip that is gone now.
+        if !base.own.is_empty() {
+            let own: BTreeSet<Oid> = base.own.iter().copied().collect();
+            let tips = repo.branch_reflog(&project.shared_branch()?)?.into_iter().map(|entry| entry.to);
+            base.settle(project, tips.filter(|tip| own.contains(tip)))?;
+        }
+        Ok(base)
+    }
+
+    /// Counts these commits and their ancestors as other people's too.
+    pub fn settle(&mut self, project: &Project, others: impl IntoIterator<Item = Oid>) -> Result<()> {
+        let before: usize = self.settled.len();
+        self.settled.extend(others);
+        if self.settled.len() > before {
+            self.own = project.repo.objects.range(self.head, &self.settled)?;
+        }
+        Ok(())
+    }
+
+    /// The newest settled commits that `head` is built on. There are several only where it merged them.
+    pub fn fork_points(&self, project: &Project) -> Result<Vec<Oid>> {
+        let objects: &Objects = &project.repo.objects;
+        let own: BTreeSet<Oid> = self.own.iter().copied().collect();
+        let mut below: BTreeSet<Oid> = [self.head].into();
+        for id in &own {
+            below.extend(objects.commit(*id)?.parents);
+        }
+        // A shallow clone lacks some parents.
+        below.retain(|id| !own.contains(id) && objects.has(*id));
+        let mut newest: Vec<Oid> = Vec::new();
+        for id in &below {
+            let mut others = below.iter().filter(|other| *other != id);
+            if !others.try_fold(false, |found, other| {
+                Ok::<_, crate::error::Error>(found || objects.is_ancestor(*id, *other)?)
+            })? {
+                newest.push(*id);
+            }
+        }
+        Ok(newest)
+    }
+
+    /// Of several, the one on the shared branch.
+    pub fn fork_point(&self, project: &Project) -> Result<Option<Oid>> {
+        let forks: Vec<Oid> = self.fork_points(project)?;
+        for fork in forks.iter().filter(|_| forks.len() > 1) {
+            if project.repo.objects.is_ancestor(*fork, self.settled[0])? {
+                return Ok(Some(*fork));
+            }
+        }
+        Ok(forks.first().copied())
+    }
+
+    /// The commits below the tab's own that were taken off the shared branch, and not just rewritten. Oldest first.
+    pub fn withdrawn(&self, project: &Project, tab: &Tab) -> Result<Vec<(Oid, Commit)>> {
+        const COMPARED: usize = 1_000;
+        let (objects, tip): (&Objects, Oid) = (&project.repo.objects, self.settled[0]);
+        if self.settled.len() == 1 {
+            return Ok(Vec::new());
+        }
+        let mut present: Vec<Oid> = vec![tip];
+        if let Some(landed) = tab.landed
+            && objects.has(landed.source)
+            && objects.is_ancestor(landed.commit, tip)?
+        {
+            present.push(landed.source);
+        }
+        let mut gone: Vec<Oid> = objects.range(self.head, &present)?;
+        gone.retain(|id| !self.own.contains(id));
+        if gone.is_empty() {
+            return Ok(Vec::new());
+        }
+        let newer = objects.range(tip, &[self.head])?.into_iter().rev().take(COMPARED);
+        let newer: Vec<Commit> = newer.map(|id| objects.commit(id)).collect::<Result<_>>()?;
+        let mut gone: Vec<(Oid, Commit)> =
+            gone.into_iter().rev().map(|id| Ok((id, objects.commit(id)?))).collect::<Result<_>>()?;
+        // A rebase or an amend keeps the author and the date, and mostly the message or the files.
+        let is_copy = |old: &Commit, new: &Commit| {
+            new.author == old.author && (new.message == old.message || new.tree == old.tree)
+        };
+        gone.retain(|(_, old)| old.parents.len() < 2 && !newer.iter().any(|new| is_copy(old, new)));
+        Ok(gone)
+    }
+}
+
+impl Tab {
+    /// Where its branch was made. Later tips that it moved to are in the shared branch's reflog.
+    fn base_from_reflog(&self, project: &Project) -> Result<Option<Oid>> {
+        let Some(branch) = &self.branch else { return Ok(None) };
+        let first = project.repo.branch_reflog(branch)?.into_iter().next();
+        // Once old entries have expired, the first may be one of the tab's own commits.
+        Ok(first.filter(|entry| entry.message == "tabs: enter").map(|entry| entry.to))
+    }
+}
