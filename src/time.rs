@@ -37,6 +37,12 @@ impl fmt::Display for Timestamp {
     }
 }
 
+impl From<SystemTime> for Timestamp {
+    fn from(time: SystemTime) -> Self {
+        Self(time.max(UNIX_EPOCH))
+    }
+}
+
 impl From<Timestamp> for String {
     fn from(time: Timestamp) -> Self {
         humantime::format_rfc3339_micros(time.0).to_string()

@@ -78,13 +78,13 @@ impl Unlanded {
         self.note("a sidecar behind a link that leads nowhere", link.iter().map(|link| link.display()));
         let Some(root) = &tab.worktree else { return Ok(()) };
         match (checkout.tree(), checkout.folder) {
-            // Without an index, `enter` died before anyone could work here.
             (Some(tree), _) if tree.git_dir.join("index").exists() => {
                 let dirty = project.repo.glance(tree).dirty()?;
                 self.note("uncommitted changes", dirty.into_iter().map(|dirty| dirty.path));
                 self.reasons.extend(tree.unfinished().map(|command| format!("an unfinished {command}")));
                 self.edited_copies = tab::edited_copies(project, tree)?;
             }
+            (Some(tree), _) => self.note("uncommitted changes", tab::changes_without_index(project, tree)?),
             (_, Folder::Unlinked) => self.note(
                 "files in a folder that git no longer knows",
                 files::list(root)?.iter().map(|path| files::name_of(path)),

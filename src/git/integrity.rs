@@ -136,6 +136,8 @@ impl Vault {
             }
         }
         *self = Self::open(repo, &self.folder)?;
+        // It is never read, so damage to it would never show.
+        files::remove(&self.objects.loose_path(self.objects.empty_tree()))?;
         let mut buffer: Vec<u8> = Vec::new();
         for file in files::walk(&objects)? {
             let name: String = files::name_of(file.parent().unwrap_or(&file)) + &files::name_of(&file);

@@ -55,7 +55,8 @@ impl Objects {
             files::remove(&self.loose_path(id))?;
             if !self.write_blob(bytes).is_ok_and(|_| self.is_whole(id)) {
                 let message: String = format!("object {id} of this repository is damaged");
-                return Err(Error::new(crate::error::Kind::Repository, message).hint("`git fsck` names its pack"));
+                return Err(Error::new(crate::error::Kind::Repository, message)
+                    .hint("restore its pack from a backup or another clone"));
             }
         }
         Ok(id)

@@ -110,7 +110,9 @@ impl Vault {
     pub fn repack(&self, trees: &BTreeSet<Oid>) -> Result<Vec<PathBuf>> {
         let objects: PathBuf = self.folder.join("objects");
         let mut old: Vec<PathBuf> = files::walk(&objects)?;
-        let roots: String = trees.iter().map(|id| format!("{id}\n")).collect();
+        // Git and gix know the empty tree without reading it.
+        let roots: String =
+            trees.iter().filter(|id| **id != self.objects.empty_tree()).map(|id| format!("{id}\n")).collect();
         let git: Git = self.git().args(["pack-objects", "-q", "--revs", "--missing=allow-any", "--window=0"]);
         let names: String = git.arg(objects.join("pack/pack")).input(roots).text()?;
         self.flush([])?;

@@ -44,28 +44,31 @@ fn reclaim(root: &Path) -> Result<()> {
         return Ok(());
     }
     let original: Option<&Worktree> = named.as_ref().filter(|entry| entry.is_linked());
-    let project: Project = match (nearby_repository(root, &link), original, &named) {
-        (Some(project), ..) => project,
-        (None, Some(original), _) => {
-            let message: String = format!(
-                "{} is a copy of the worktree {}, and a command here would act on that",
-                root.display(),
-                original.root.display()
-            );
-            return Err(
-                Error::refused(message).hint(format!("work in the original: cd {}", text::quote_path(&original.root)))
-            );
-        }
+    let project: Option<Project> = match (nearby_repository(root, &link), &named) {
+        (Some(project), _) => Some(project),
+        (None, Some(_)) if original.is_some() => None,
         // The worktree alone has moved.
-        (None, None, Some(_)) => Project::new(Repo::open(&link, Some(root))?, root.to_owned())?,
-        (None, None, None) => {
+        (None, Some(_)) => {
+            Some(Project::at_shared(&Project::new(Repo::open(&link, Some(root))?, root.to_owned())?.shared)?)
+        }
+        (None, None) => {
             let message: String = format!("{} is a worktree of a repository that has moved or is gone", root.display());
             return Err(Error::new(Kind::Repository, message).hint("in the repository, run: tabs doctor --fix"));
         }
     };
-    let project: Project = Project::at_shared(&project.shared)?;
-    follow(&project)?;
-    locate_all(&project, &[root.to_owned()])
+    if let Some(project) = project {
+        follow(&project)?;
+        locate_all(&project, &[root.to_owned()])?;
+    }
+    let Some(Worktree { root: original, .. }) = original.filter(|_| Worktree::link_in(root) == Some(link)) else {
+        return Ok(());
+    };
+    let message: String = format!(
+        "{} is a copy of the worktree {}, and a command here would act on that",
+        root.display(),
+        original.display()
+    );
+    Err(Error::refused(message).hint(format!("work in the original: cd {}", text::quote_path(original))))
 }
 
 /// The one repository, around `root` or beside the folder of worktrees, that expects a tab's worktree there.

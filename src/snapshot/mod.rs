@@ -8,6 +8,7 @@ mod damage;
 mod park;
 mod restore;
 mod shelf;
+mod watch;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::shelf::Shelf;
+use super::watch::Watch;
 use super::{Cause, Reach, Snapshot, Sort, Subject};
 use crate::error::{AtPath, Error, Kind, Result};
 use crate::git::{self, Dirty, Entry, Git, Mode, Objects, RepoPath, State, Worktree};
@@ -22,32 +23,20 @@ pub fn park(project: &Project, tree: &Worktree) -> Result<Option<Snapshot>> {
         return Ok(None);
     }
     require_nothing_in_the_way(tree, &dirty)?;
-    let stamps = || -> Result<Vec<Option<os::Stamp>>> {
-        dirty
-            .iter()
-            .map(|dirty| Ok(files::stat(&dirty.path.on_disk(&tree.root))?.as_ref().map(os::Stamp::of)))
-            .collect()
-    };
-    let before: Vec<Option<os::Stamp>> = stamps()?;
+    let watch: Watch = Watch::start(dirty.iter().map(|dirty| dirty.path.on_disk(&tree.root)))?;
     let mut snapshot: Snapshot =
         super::save(project, &Subject::tree(project, tree)?, Cause::Parked, Reach::Usual, "parked")?.snapshot;
     let nested = dirty.iter().map(|dirty| &dirty.path).filter(|path| path.on_disk(&tree.root).join(".git").exists());
     let unsaved: String = text::some_of(
         snapshot.skipped.iter().filter(|skipped| skipped.sort == Sort::Work).map(|skipped| &skipped.path).chain(nested),
     );
-    let after: Vec<Option<os::Stamp>> = stamps()?;
-    let written = dirty.iter().zip(before.iter().zip(&after)).filter(|(_, (before, after))| before != after);
-    let written: String = text::some_of(written.map(|(dirty, _)| &dirty.path));
-    if !unsaved.is_empty() || !written.is_empty() {
+    let too_large = || {
+        Error::refused(format!("these are too large to park, or are repositories: {unsaved}"))
+            .hint("commit them or move them away")
+    };
+    if let Some(refusal) = (!unsaved.is_empty()).then(too_large).or_else(|| watch.require_unchanged().err()) {
         snapshot.cause = Cause::Manual;
-        Shelf::open(project)?.put(&snapshot)?;
-        return Err(if unsaved.is_empty() {
-            Error::refused(format!("these changed while they were being saved: {written}"))
-                .hint("run `tabs park` again")
-        } else {
-            Error::refused(format!("these are too large to park, or are repositories: {unsaved}"))
-                .hint("commit them or move them away")
-        });
+        return Shelf::open(project)?.put(&snapshot).and(Err(refusal));
     }
     // Only the files that were saved, where `git clean` would also take any made since.
     for dirty in dirty.iter().filter(|dirty| dirty.state == State::Untracked) {
@@ -111,6 +100,7 @@ pub fn unpark(project: &Project, tree: &Worktree) -> Result<Snapshot> {
         all(content.deleted)?.into_keys().map(|path| (path, None)).collect();
     wanted.extend(all(content.work)?.into_iter().map(|(path, entry)| (path, Some(entry))));
 
+    let watch: Watch = Watch::start(wanted.keys().map(|path| path.on_disk(&tree.root)))?;
     let mut writes: Vec<(&RepoPath, Option<File>)> = Vec::new();
     let mut conflicts: Vec<&RepoPath> = Vec::new();
     for (path, entry) in &wanted {
@@ -150,6 +140,7 @@ pub fn unpark(project: &Project, tree: &Worktree) -> Result<Snapshot> {
     }
     // A merged file cannot be taken apart again, and a version that only the index holds may be replaced.
     super::save(project, &Subject::tree(project, tree)?, Cause::Restore, Reach::Usual, "before unpark")?;
+    watch.require_unchanged()?;
     writes.sort_by_key(|(_, new)| new.is_some());
     for (path, new) in writes {
         let file: PathBuf = path.on_disk(&tree.root);

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::shelf::{self, Shelf};
+use super::watch::Watch;
 use super::{Cause, Reach, Saved, Snapshot, Subject};
 use crate::error::{AtPath, Error, Kind, Result};
 use crate::git::{self, Entry, Mode, Objects, Oid, RepoPath, State, Worktree};
@@ -153,8 +154,8 @@ fn in_place(project: &Project, caller: Option<&TabId>, snapshot: &Snapshot, tree
         below.on_disk(&root)
     };
     // Open throughout, since the plan may name a tree that no snapshot keeps.
-    let _open: Shelf = Shelf::open(project)?;
-    let mut plan: Plan = differences(project, snapshot, tree, &on_disk)?;
+    let shelf: Shelf = Shelf::open(project)?;
+    let mut plan: Plan = differences(project, &shelf, snapshot, tree, &on_disk)?;
 
     // Undoing a reset in a worktree should not roll back drafts, nor anyone another live tab's files.
     let tabs: Vec<Tab> = Tab::all(project).unwrap_or_default();
@@ -175,6 +176,7 @@ fn in_place(project: &Project, caller: Option<&TabId>, snapshot: &Snapshot, tree
     }
 
     let paths: Vec<RepoPath> = plan.paths();
+    let watch: Watch = Watch::start(paths.iter().map(on_disk))?;
     let mut restored: Restored =
         Restored { id: snapshot.id.clone(), folder: tree.root.clone(), paths, kept, undo: None };
     if !restored.paths.is_empty() || snapshot.content.staged != project.repo.objects.empty_tree() {
@@ -195,7 +197,7 @@ fn in_place(project: &Project, caller: Option<&TabId>, snapshot: &Snapshot, tree
         restored.undo = Some(undo.snapshot.id);
     }
     failpoint::reach("restore.saved")?;
-    let shelf: Shelf = Shelf::open(project)?;
+    watch.require_unchanged()?;
     plan.carry_out(project, &shelf, snapshot, &tree.root, place)?;
     restage(project, &shelf, snapshot, tree).map(|()| restored)
 }
@@ -203,6 +205,7 @@ fn in_place(project: &Project, caller: Option<&TabId>, snapshot: &Snapshot, tree
 /// The part of the snapshot that the tree does not match.
 fn differences(
     project: &Project,
+    shelf: &Shelf,
     snapshot: &Snapshot,
     tree: &Worktree,
     on_disk: &impl Fn(&RepoPath) -> PathBuf,
@@ -212,7 +215,6 @@ fn differences(
     let head_tree: Oid = head.map_or(Ok(repo.objects.empty_tree()), |head| repo.objects.tree_of(head))?;
     let changed: BTreeSet<RepoPath> =
         tree.dirty()?.into_iter().filter(|dirty| dirty.state != State::Untracked).map(|dirty| dirty.path).collect();
-    let shelf: Shelf = Shelf::open(project)?;
     let objects: &Objects = &shelf.vault.objects;
 
     let mut base: Oid = snapshot.content.base;

@@ -219,7 +219,7 @@ impl<'a> Shelf<'a> {
         turn.set_note(&if repacks { 1 } else { garbage }.to_string())?;
         drop(turn);
         if repacks {
-            self.repack()?;
+            notice::or_warn("no space was freed, and `tabs doctor --fix` repairs damaged snapshots", self.repack());
         }
         Ok(expired)
     }

@@ -1,10 +1,11 @@
 //! Proves that what lies at a tab's path is the worktree that `tabs` made for it.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::Tab;
 use crate::error::Result;
-use crate::git::Worktree;
+use crate::git::{Entry, Objects, Oid, RepoPath, State, Worktree};
 use crate::project::Project;
 use crate::{files, removal};
 
@@ -91,4 +92,20 @@ impl Tab {
 /// Whether a worktree's entry has the mark of some tab.
 pub fn is_tabs_worktree(tree: &Worktree) -> bool {
     tree.lock_reason().starts_with("tab ") && tree.lock_reason().contains("; end it with `tabs --tab ")
+}
+
+/// In a worktree without an index, the files that differ from `HEAD`. A killed `enter` leaves no index, but so does
+/// a user who deletes a damaged one.
+pub fn changes_without_index(project: &Project, tree: &Worktree) -> Result<Vec<RepoPath>> {
+    let objects: &Objects = &project.repo.objects;
+    let head: Oid = project.repo.head_commit(tree)?.map_or(Ok(objects.empty_tree()), |head| objects.tree_of(head))?;
+    let committed: BTreeMap<RepoPath, Entry> = objects.files(head, &RepoPath::default())?;
+    let is_committed = |path: &RepoPath| {
+        committed.get(path).is_some_and(|entry| {
+            let content: Result<Vec<u8>> = Objects::raw_content(&path.on_disk(&tree.root), entry.mode);
+            content.and_then(|content| objects.hash(&content)).is_ok_and(|id| id == entry.id)
+        })
+    };
+    let present = tree.dirty()?.into_iter().filter(|dirty| dirty.state == State::Untracked).map(|dirty| dirty.path);
+    Ok(present.filter(|path| !is_committed(path)).collect())
 }

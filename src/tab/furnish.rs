@@ -7,7 +7,8 @@ use crate::error::{Error, Kind, Result};
 use crate::git::{Branch, Expect, Head, Oid, Worktree};
 use crate::os::Lock;
 use crate::project::Project;
-use crate::{failpoint, files, notice, removal};
+use crate::snapshot::{self, Cause, Reach, Snapshot, Sort, Subject};
+use crate::{failpoint, files, notice, removal, text};
 
 /// A quicker source than git for the files of a new worktree.
 pub trait Supply {
@@ -82,12 +83,33 @@ impl<'a> Furnishing<'a> {
             files::remove(&tree.git_dir.join("index.lock"))?;
             let commit: Oid = repo.head_commit(&tree)?.unwrap_or(shared_tip);
             let empty: bool = self.worktree.is_some() && is_new;
+            if !empty && !super::changes_without_index(self.project, &tree)?.is_empty() {
+                self.save_before_checkout(&tree)?;
+            }
             if !(empty && notice::or_warn("a spare worktree was not used", supply.fill(&tree, commit)) == Some(true)) {
                 repo.fill_worktree(lock, &tree)?;
             }
             repo.announce_worktree(&tree, commit);
         }
         failpoint::reach("enter.filled")
+    }
+
+    fn save_before_checkout(&self, tree: &Worktree) -> Result<()> {
+        let subject: Subject = Subject::tree(self.project, tree)?;
+        let saved: Snapshot =
+            snapshot::save(self.project, &subject, Cause::Guard, Reach::Usual, "before a new checkout")?.snapshot;
+        let unsaved: String = text::some_of(saved.losses().filter(|skipped| skipped.sort == Sort::Work));
+        if !unsaved.is_empty() {
+            let message: String =
+                format!("{} has no index, and a checkout could replace {unsaved}", tree.root.display());
+            return Err(Error::refused(message).hint("move them away"));
+        }
+        notice::warn(format!(
+            "{} had no index, so it is checked out again; to get its edits back, run there: tabs snapshot restore {}",
+            tree.root.display(),
+            saved.id
+        ));
+        Ok(())
     }
 
     fn register(&mut self, turn: &Lock, root: &Path, branch: &'a Branch, shared_tip: Oid) -> Result<Worktree> {

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use base::Base;
 pub use caller::{Caller, VARIABLE};
-pub use checkout::{Checkout, Folder, is_tabs_worktree};
+pub use checkout::{Checkout, Folder, changes_without_index, is_tabs_worktree};
 pub use enter::{Entered, Request, enter, enter_with};
 pub use furnish::Supply;
 pub use included::{copy_included, edited_copies};

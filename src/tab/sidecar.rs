@@ -1,12 +1,11 @@
 //! A tab's folder in the shared tree, `data/tabs/<id>/`.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use crate::error::{Error, Result};
 use crate::name::TabId;
 use crate::project::Project;
-use crate::time::Timestamp;
+use crate::time::{Span, Timestamp};
 use crate::{files, os};
 
 const README: &str = "\
@@ -68,11 +67,11 @@ impl Sidecar {
             return Ok(names.map(|name| os::path_from_bytes(name).to_path_buf()).collect());
         }
         // Release 0.2.0 took folders over without a list. The file system's clock may lag a little.
-        let is_older = |path: &Path| {
-            let born: Option<Duration> =
-                path.symlink_metadata().ok().and_then(|found| found.created().ok()?.elapsed().ok());
-            born.is_some_and(|age| age > entered.age().0 + Duration::from_secs(2))
-        };
+        let born_before =
+            |path: &Path, time: Timestamp| born(path).is_some_and(|born| born.after(Span::seconds(2)) < time);
+        // A tab whose record was rebuilt is younger than the sidecar that `tabs` made for it.
+        let set_up: Option<Timestamp> = born(&self.root.join("README.md")).filter(|_| self.is_set_up());
+        let is_older = |path: &Path| born_before(path, set_up.map_or(entered, |set_up| set_up.min(entered)));
         if !is_older(&self.root) {
             return Ok(Vec::new());
         }
@@ -148,4 +147,9 @@ impl Sidecar {
 
 fn is_behind_link(project: &Project) -> bool {
     project.sidecars().ancestors().take(2).any(Path::is_symlink)
+}
+
+/// When a file was created, where the file system records that.
+fn born(path: &Path) -> Option<Timestamp> {
+    path.symlink_metadata().and_then(|found| found.created()).ok().map(Timestamp::from)
 }

@@ -92,16 +92,16 @@ fn a_folder_that_was_there_before_its_tab_keeps_what_it_held() {
 #[test]
 fn a_folder_that_an_earlier_release_took_over_keeps_the_files_that_are_older_than_its_tab() {
     let lab: Lab = without_spares("");
-    lab.write("data/tabs/a/song", "riff");
+    lab.write("data/tabs/a/README.md", "riff");
     let tab: Tab = lab.enter("a");
-    // As that release left it, a long time after the song was written.
+    // As that release left it, a long time after the file was written.
     let record: &str = r#"git cat-file blob refs/tabs/tabs/a | sed 's/"entered":"[0-9]*/"entered":"2200/'"#;
     lab.sh(&format!(
         "rm data/tabs/a/.tabs-adopted; git update-ref refs/tabs/tabs/a $({record} | git hash-object -w --stdin)"
     ))
     .ok();
     tab.tabs(&["leave"]).ok();
-    assert_eq!(tab.sidecar.read("song"), "riff");
+    assert_eq!(tab.sidecar.read("README.md"), "riff");
 }
 
 #[test]
@@ -214,6 +214,18 @@ fn a_damaged_record_or_entry_keeps_everything() {
         assert!(gc.out.contains("kept tab a") || gc.err.contains("damaged"), "{file}: {gc:?}");
         assert_eq!(tab.read("work"), "work");
     }
+}
+
+#[test]
+fn edits_survive_the_loss_of_the_index() {
+    let lab: Lab = without_spares("");
+    let tab: Tab = lab.enter("a");
+    tab.write("README.md", "edited");
+    tab.owner.kill();
+    lab.sh("rm .git/worktrees/a/index").ok();
+    assert!(lab.tabs(&["gc"]).ok().out.contains("kept tab a: it has uncommitted changes (README.md)"));
+    follow(&tab, &lab.tabs(&["enter", "a", "--no-pid"]).ok(), "tabs snapshot restore").ok();
+    assert_eq!([tab.read("README.md"), tab.git(&["status", "--porcelain"])], ["edited", " M README.md"]);
 }
 
 #[test]

@@ -31,16 +31,20 @@ fn a_repack_spares_an_old_object_that_a_new_snapshot_has_come_to_need() {
 }
 
 #[test]
-fn park_keeps_an_edit_made_while_it_saves() {
+fn park_unpark_and_restore_keep_an_edit_made_while_they_save() {
     let lab: Lab = without_spares("");
     let tab: Tab = lab.enter("a");
-    tab.write("README.md", "first");
-    let park: Running = tab.cmd(TABS, &["park"]).pause_at("snapshot.stored", &lab.home.join("gate"));
-    tab.write("README.md", "second");
-    let refused = park.finish().exit(3);
-    super::follow(&tab, &refused, "tabs park").ok();
-    tab.tabs(&["unpark"]).ok();
-    assert_eq!(tab.read("README.md"), "second");
+    for (before, args) in [
+        ("echo first >README.md", &["park"][..]),
+        ("tabs park", &["unpark"]),
+        ("tabs snapshot save && echo other >README.md", &["snapshot", "restore"]),
+    ] {
+        tab.sh(before).ok();
+        let running: Running = tab.cmd(TABS, args).pause_at("snapshot.stored", &lab.home.join("gate"));
+        tab.write("README.md", before);
+        running.finish().exit(3).says("changed while");
+        assert_eq!(tab.read("README.md"), before);
+    }
 }
 
 #[test]

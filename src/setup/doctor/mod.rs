@@ -65,7 +65,7 @@ pub fn examine(project: &Project) -> Result<Vec<Finding>> {
         };
         findings.push(finding("spares", spares.iter().try_for_each(untouched)));
     }
-    findings.extend(layers::examine(project)?);
+    findings.extend(layers::examine(project).unwrap_or_else(|error| vec![finding("layers", Err(error))]));
     Ok(findings)
 }
 
