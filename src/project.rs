@@ -15,6 +15,9 @@ use crate::{files, text};
 /// Holds the sidecars, from the top of the shared tree.
 pub const SIDECARS: &str = "data/tabs";
 
+/// Holds the path of the shared tree. Tabs and jobs can exist without settings.
+const ROOT: &str = "root";
+
 /// What was decided when `tabs` was set up in this clone.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Settings {
@@ -126,6 +129,18 @@ impl Project {
         settings.map_or_else(|| files::remove(&path), |settings| store::write_file(&path, settings))
     }
 
+    /// Stores where the shared tree is, unless a place is on record. A later move or copy is noticed by this.
+    pub fn note_root(&self) -> Result<()> {
+        if self.state(ROOT).exists() {
+            return Ok(());
+        }
+        self.store_root(&last_root(&self.repo.common_dir).unwrap_or_else(|| self.shared.root.clone()))
+    }
+
+    pub fn store_root(&self, root: &Path) -> Result<()> {
+        files::write(&self.state(ROOT), crate::os::path_bytes(root))
+    }
+
     pub fn shared_branch(&self) -> Result<Branch> {
         if let Some(branch) = self.config()?.shared_branch.clone() {
             return Ok(branch);
@@ -181,4 +196,12 @@ impl Project {
 
 fn settings_path(repo: &Repo) -> PathBuf {
     repo.common_dir.join("tabs/settings.json")
+}
+
+/// Where the shared tree was when `tabs` last ran with this git folder. Release 0.2.0 kept that in the settings alone.
+pub fn last_root(common_dir: &Path) -> Option<PathBuf> {
+    let state: PathBuf = common_dir.join("tabs");
+    let noted = std::fs::read(state.join(ROOT)).ok().map(|bytes| crate::os::path_from_bytes(&bytes).to_path_buf());
+    let in_settings = || Some(store::read_file::<Settings>(&state.join("settings.json")).ok()??.shared_root);
+    noted.filter(|root| root.is_absolute()).or_else(in_settings)
 }

@@ -193,6 +193,7 @@ impl<'a> Manifest<'a> {
     pub fn open(project: &'a Project) -> Result<Self> {
         const SLACK: usize = 64;
         let lock: Lock = project.lock("manifest")?;
+        project.note_root()?;
         let lines: Vec<Line> = journal::read(&path(project))?;
         let length: usize = lines.len();
         let items: BTreeMap<Key, Item> = fold(lines);

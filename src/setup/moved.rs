@@ -10,7 +10,7 @@ use std::time::Duration;
 use crate::error::{Error, Kind, Result};
 use crate::git::{Repo, Worktree};
 use crate::os::{self, Lock};
-use crate::project::{Project, Settings};
+use crate::project::{self, Project};
 use crate::run::manifest::{Item, Manifest, Thing};
 use crate::store::Store;
 use crate::tab::{self, Tab};
@@ -107,10 +107,9 @@ struct Move<'a> {
 
 /// True if the repository had moved.
 fn follow(project: &Project) -> Result<bool> {
-    let stale = || project.settings().ok().flatten().filter(|settings| settings.shared_root != project.shared.root);
-    let Some(settings) = stale() else { return Ok(false) };
-    let original: Option<Worktree> =
-        Worktree::at(&settings.shared_root).filter(|original| original.git_dir.join("tabs").is_dir());
+    let stale = || project::last_root(&project.repo.common_dir).filter(|old| *old != project.shared.root);
+    let Some(old) = stale() else { return Ok(false) };
+    let original: Option<Worktree> = Worktree::at(&old).filter(|original| original.git_dir.join("tabs").is_dir());
     let stamp = |folder: &Path| folder.metadata().ok().as_ref().map(os::Stamp::of);
     // A second mount of the same folder, or a link left at the old place, is no copy.
     let original: Option<Worktree> =
@@ -124,15 +123,15 @@ fn follow(project: &Project) -> Result<bool> {
         return Ok(true);
     }
     let verb: &str = if original.is_some() { "copied" } else { "moved" };
-    let report: String = format!("this repository was {verb} from {}", settings.shared_root.display());
+    let report: String = format!("this repository was {verb} from {}", old.display());
     notice::progress(&report);
-    Move { project, old: settings.shared_root.clone(), original }.carry_out()?;
-    project.set_settings(Some(&Settings { shared_root: project.shared.root.clone(), ..settings }))?;
+    Move { project, old, original }.carry_out()?;
+    project.store_root(&project.shared.root)?;
     events::record(project, None, "move", report);
-    notice::or_warn(
-        "the hooks are not all in place, and `tabs doctor --fix` will try again",
-        super::ensure(project, None),
-    );
+    if project.settings().is_ok_and(|settings| settings.is_some()) {
+        let hooks: Result<()> = super::ensure(project, None);
+        notice::or_warn("the hooks are not all in place, and `tabs doctor --fix` will try again", hooks);
+    }
     Ok(true)
 }
 
@@ -145,7 +144,7 @@ impl Move<'_> {
         }
         for tab in Store::<Tab>::of(project).readable()? {
             let (before, sidecar): (Option<PathBuf>, PathBuf) = (tab.worktree.clone(), tab.sidecar(project).root);
-            let old_sidecar: PathBuf = self.old.join(crate::project::SIDECARS).join(tab.id.as_str());
+            let old_sidecar: PathBuf = self.old.join(project::SIDECARS).join(tab.id.as_str());
             snapshot::relocate(project, &old_sidecar, &sidecar)?;
             places.extend(before.zip(self.follow_tab(tab)?.worktree));
         }

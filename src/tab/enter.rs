@@ -33,6 +33,7 @@ pub fn enter(project: &Project, request: &Request) -> Result<Entered> {
 /// A new worktree gets its files from `supply` where that has them.
 pub fn enter_with(project: &Project, request: &Request, supply: &mut dyn Supply) -> Result<Entered> {
     let tip: Oid = project.shared_tip()?;
+    project.note_root()?;
     loop {
         // The record comes before the folders. Dying in between leaves a record that a resume or
         // gc can finish with; the other order leaves folders that nobody owns.

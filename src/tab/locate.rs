@@ -6,8 +6,8 @@ use super::{Checkout, Folder, Tab};
 use crate::error::Result;
 use crate::git::Worktree;
 use crate::os::Lock;
-use crate::project::{Project, Settings};
-use crate::{events, files, notice, removal, snapshot, store, text};
+use crate::project::{self, Project};
+use crate::{events, files, notice, removal, snapshot, text};
 
 impl Tab {
     /// Mends the tab's record and git's links if its worktree is found, here or at one of `also`.
@@ -70,7 +70,9 @@ pub fn find_folder<'a>(
     candidates: impl IntoIterator<Item = &'a PathBuf>,
 ) -> Option<Worktree> {
     let fits = |root: &PathBuf| {
-        let Some(git_dir) = Worktree::link_in(root) else { return false };
+        // A power cut may have emptied the link.
+        let is_torn = || *root == entry.root && root.join(".git").metadata().is_ok_and(|found| found.is_file());
+        let Some(git_dir) = Worktree::link_in(root) else { return is_torn() };
         let is_used_there =
             || Worktree::of_entry(&git_dir).map_or(true, |theirs| theirs.is_some_and(|theirs| theirs.root == *root));
         git_dir == entry.git_dir
@@ -84,9 +86,7 @@ pub fn find_folder<'a>(
 /// Whether this entry lies in a copy of the repository in which `tabs` has not run yet.
 /// `git worktree repair` there points the original's worktrees at such entries.
 fn is_in_fresh_copy(project: &Project, git_dir: &Path) -> bool {
-    let says_here =
-        |settings: Option<Settings>| settings.is_some_and(|settings| settings.shared_root == project.shared.root);
-    store::read_file(&git_dir.join("../../tabs/settings.json")).is_ok_and(says_here)
+    git_dir.ancestors().nth(2).and_then(project::last_root).as_ref() == Some(&project.shared.root)
 }
 
 /// Whether `TABS_ID` was exported for a tab of another repository. A copy has tabs of the same names.

@@ -151,6 +151,15 @@ fn a_copy_never_acts_on_the_original() {
 }
 
 #[test]
+fn a_copy_is_noticed_where_tabs_was_never_set_up() {
+    let lab: Lab = Lab::new();
+    lab.sh("export TABS_ID=a; tabs step next && tabs track thing --cleanup 'touch ~/cleaned'").ok();
+    assert!(!lab.has(".git/tabs/settings.json"));
+    lab.sh("cp -a . ../copy && tabs -C ../copy --tab a leave").ok().says("was copied from");
+    assert!(!lab.has("../cleaned"));
+}
+
+#[test]
 fn the_original_takes_back_a_worktree_that_git_repaired_into_a_copy() {
     let (lab, tab): (Lab, Tab) = at_work();
     lab.sh("cp -a ../repo ../backup; echo \"gitdir: $HOME/w/backup/.git/worktrees/a\" >../repo.tabs/a/.git").ok();
