@@ -1,6 +1,7 @@
 //! Remarks that the library makes on the way. The command line decides whether and how they show.
 
 use std::sync::OnceLock;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,6 +37,9 @@ fn send(level: Level, text: &str) {
     }
 }
 
+/// A little under two seconds, as a wait looks at the clock only now and then.
+const LONG: Duration = Duration::from_millis(1_800);
+
 /// A wait, which names whom it is for once it has lasted two seconds.
 pub struct Waiting {
     start: Instant,
@@ -48,7 +52,7 @@ impl Waiting {
     }
 
     pub fn is_long(&self) -> bool {
-        self.start.elapsed() >= Duration::from_millis(1_900)
+        self.start.elapsed() >= LONG
     }
 
     /// Call it on each round of the wait. It speaks again only when the name changes.
@@ -57,4 +61,18 @@ impl Waiting {
             progress(format!("waiting for {}", self.named.insert(whom)));
         }
     }
+}
+
+/// Does `work`, which blocks on `whom`, and names that if it takes long.
+pub fn while_waiting_for<T>(whom: &str, work: impl FnOnce() -> T) -> T {
+    let (done, ended) = mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            if ended.recv_timeout(LONG) == Err(RecvTimeoutError::Timeout) {
+                progress(format!("waiting for {whom}"));
+            }
+        });
+        let _done = done;
+        work()
+    })
 }

@@ -33,6 +33,8 @@ pub struct Board {
     pub shared_branch: Branch,
     pub tabs: Vec<Row>,
     pub overlaps: Vec<Overlap>,
+    /// The git command that stopped halfway in the shared tree, where nothing lands meanwhile.
+    pub unfinished: Option<&'static str>,
 }
 
 #[derive(Serialize)]
@@ -111,7 +113,13 @@ pub fn survey(project: &Project) -> Result<Board> {
         }
     }
     let overlaps: Vec<Overlap> = overlap::among(project, tip, touches)?;
-    Ok(Board { shared: project.shared.root.clone(), shared_branch: project.shared_branch()?, tabs: rows, overlaps })
+    Ok(Board {
+        shared: project.shared.root.clone(),
+        shared_branch: project.shared_branch()?,
+        tabs: rows,
+        overlaps,
+        unfinished: project.shared.unfinished(),
+    })
 }
 
 /// All that takes no look at a worktree's files.

@@ -29,7 +29,9 @@ pub fn lines(board: &Board, width: Option<usize>) -> Vec<String> {
         let verdict: &str = if overlap.conflict { "conflict" } else { "overlap" };
         format!("{verdict}: {} ({})", text::one_line(&overlap.path.to_string()), text::some_of(&overlap.tabs))
     });
-    table::lines(header, board.tabs.iter().map(cells), width).into_iter().chain(overlaps).collect()
+    let unfinished =
+        board.unfinished.map(|command| format!("unfinished: a {command} in the shared tree holds up every promote"));
+    table::lines(header, board.tabs.iter().map(cells), width).into_iter().chain(overlaps).chain(unfinished).collect()
 }
 
 fn cells(row: &Row) -> [String; 9] {

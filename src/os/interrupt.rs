@@ -50,7 +50,7 @@ fn receive(signal: Termination) {
     let insists: bool = state.received > state.tolerated + 2;
     for child in Process::descendants(std::process::id(), is_foreign) {
         let end: Signal = if insists && is_foreign(&child) { Signal::Kill } else { Signal::Terminate };
-        [end, Signal::Continue].into_iter().for_each(|signal| child.id().signal(signal));
+        [end, Signal::Continue].into_iter().for_each(|signal| child.signal(signal));
     }
     notice::progress("cancelling");
 }

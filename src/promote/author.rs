@@ -82,7 +82,7 @@ pub fn commit(
     // The stage's folder does not tell the hooks whose commit this is.
     let git: Git = tab.into_iter().fold(git, |git, tab| git.env(tab::VARIABLE, tab.id.as_str()));
     let mut git: Git = git.args(["commit", "--quiet", "--cleanup=whitespace", "--file"]).arg(file);
-    let output: Output = git.output()?;
+    let output: Output = notice::while_waiting_for("`git commit` and the repository's hooks", || git.output())?;
     let said: String = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim().to_owned();
     if !output.status.success() {
         return Err(Error::refused(

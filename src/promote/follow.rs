@@ -58,9 +58,19 @@ pub(super) fn branch_of(project: &Project, tab: &Tab, tree: &Worktree) -> Result
     match project.repo.head(tree)?.branch().filter(|branch| **branch != shared) {
         Some(branch) if tab.owns_branch(project, tree, branch)? => Ok(branch.clone()),
         Some(branch) => Err(Error::refused(format!("the worktree is on {branch}, which is not this tab's to move"))
-            .hint(format!("to go back to the tab's own branch, run: git switch {own}"))),
-        None => Err(Error::refused("the worktree is on no branch of its own")
-            .hint(format!("put it back on one: git switch -C {own}"))),
+            .hint(format!("to go back to the tab's own branch, run: git switch {own}\nto move this one all the same: git rebase {}", text::quote(shared.as_str())))),
+        None => {
+            let tip: Option<Oid> = tab.branch.as_ref().map(|own| project.repo.read_ref(&own.full())).transpose()?.flatten();
+            let span: Option<(Oid, Oid)> = tip.zip(project.repo.head_commit(tree)?);
+            // Resetting the tab's branch must not drop what only that has.
+            let way_on: String = match span {
+                Some((tip, head)) if !project.repo.objects.is_ancestor(tip, head)? => {
+                    format!("git switch {own} && git merge --no-edit {}", head.short())
+                }
+                _ => format!("git switch -C {own}"),
+            };
+            Err(Error::refused("the worktree is on no branch of its own").hint(format!("put it back on one: {way_on}")))
+        }
     }
 }
 

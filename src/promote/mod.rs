@@ -134,7 +134,7 @@ fn land_and_follow(project: &Project, caller: &Caller, work: &Work, options: Opt
         follow::follow(project, id).unwrap_or_else(|error| Some(Behind::until_sync(error.message)))
     });
     if let Some(Behind { why, way_on }) = &behind {
-        notice::warn(format!("this tab stays behind {}: {why}; {way_on}", project.shared_branch()?));
+        notice::warn(format!("this tab stays behind {}: {why}\n{way_on}", project.shared_branch()?));
     }
     caller.id().into_iter().for_each(|id| draft::keep_bases(project, id));
     post_merge::run_due(project);

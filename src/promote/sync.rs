@@ -17,7 +17,7 @@ use crate::os::{Lock, interrupt};
 use crate::project::Project;
 use crate::snapshot::{self, Cause, Reach, Subject};
 use crate::tab::{Base, Tab};
-use crate::{events, failpoint, text};
+use crate::{events, failpoint, notice, text};
 
 #[derive(Serialize)]
 pub struct Synced {
@@ -77,7 +77,8 @@ fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
     // Ended halfway, the rebase would leave the edits in its autostash.
     let _shield: interrupt::Shield = interrupt::check_and_shield()?;
     interrupt::finish();
-    let result: Result<Vec<u8>> = git.args([onto.to_string(), upstream.to_string()]).run();
+    let result: Result<Vec<u8>> =
+        notice::while_waiting_for("`git rebase`", || git.args([onto.to_string(), upstream.to_string()]).run());
     failpoint::reach("sync.rebased")?;
     if let Some(edits) = tree.stranded_autostashes(&branch)?.into_iter().find(|id| !stashed.contains(id)) {
         bring_back(&tree, edits)?;

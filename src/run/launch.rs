@@ -11,7 +11,7 @@ use crate::error::{AtPath, Error, Kind, Result};
 use crate::name::{JobName, TabId};
 use crate::os::{Lock, interrupt};
 use crate::project::Project;
-use crate::{files, git, os, text};
+use crate::{files, git, notice, os, text};
 
 /// A job without a name of its own is called after its program, with a number if that is taken.
 pub fn register(
@@ -138,7 +138,8 @@ impl Errand<'_> {
         if interrupt::check().is_err() {
             manifest::find(project, &item.key)?.iter().for_each(stop::ask);
         }
-        supervisor.wait().at("wait for a command in", self.folder)?;
+        let what: String = format!("`{}`", text::one_line(&self.line.chars().take(120).collect::<String>()));
+        notice::while_waiting_for(&what, || supervisor.wait()).at("wait for a command in", self.folder)?;
         let result: ErrandResult =
             ErrandResult { outcome: stop::wait(project, &item)?, output: read_log(&item.log(project))? };
         Manifest::open(project)?.strike(&item.key)?;

@@ -6,6 +6,7 @@ use super::manifest::{self, Item, Job, Manifest, State};
 use super::{MARK, Outcome, Reason, judge, launch, tab_mark, tree};
 use crate::error::{Error, Kind, Result, even_if_gone};
 use crate::name::TabId;
+use crate::notice::Waiting;
 use crate::os::{Process, ProcessId, Signal};
 use crate::project::Project;
 use crate::tab::owner::{self, Sort};
@@ -41,12 +42,17 @@ pub fn stop(project: &Project, item: &Item) -> Result<Outcome> {
 }
 
 pub fn wait(project: &Project, item: &Item) -> Result<Outcome> {
-    finish(project, item, |_| Ok(()))
+    finish(project, item, |job| {
+        if Process::ancestors().all(|above| job.supervisor != Some(above.id())) {
+            return Ok(());
+        }
+        Err(Error::refused(format!("this command is part of {}, so it cannot wait for its end", item.name)))
+    })
 }
 
 /// Calls `meanwhile` for as long as the supervisor may be at work.
 fn finish(project: &Project, item: &Item, meanwhile: impl Fn(&Job) -> Result<()>) -> Result<Outcome> {
-    let mut seen_lost: bool = false;
+    let (mut seen_lost, mut waiting): (bool, Waiting) = (false, Waiting::begin());
     loop {
         let now: Option<Item> = manifest::find(project, &item.key)?;
         let Some(job) = now.as_ref().and_then(Item::job) else {
@@ -60,6 +66,8 @@ fn finish(project: &Project, item: &Item, meanwhile: impl Fn(&Job) -> Result<()>
             (None, State::Lost) => return sweep(project, item, job),
             (None, _) => {
                 meanwhile(job)?;
+                let supervisor = job.supervisor.as_ref().map(|process| format!(" ({process})"));
+                waiting.name(|| format!("{}{} to end", item.name, supervisor.unwrap_or_default()));
                 std::thread::sleep(Duration::from_millis(20));
             }
         }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::manifest::{self, Item, Key};
 use crate::error::{Error, Result};
+use crate::notice::Waiting;
 use crate::os::{Pid, Process, ProcessId, Signal};
 use crate::project::Project;
 use crate::tab::Tab;
@@ -59,7 +60,7 @@ pub fn end(grace: Duration, mut members: impl FnMut() -> Vec<ProcessId>) -> Resu
     /// Only a process stuck in the kernel, or another user's, outlasts SIGKILL this long.
     const HOPELESS: Duration = Duration::from_secs(30);
     let start: Instant = Instant::now();
-    let mut asked: Vec<ProcessId> = Vec::new();
+    let (mut asked, mut waiting): (Vec<ProcessId>, Waiting) = (Vec::new(), Waiting::begin());
     loop {
         // One look can miss a child forked while it ran, if that child's parent then ended.
         let mut left: Vec<ProcessId> = Some(members()).filter(|left| !left.is_empty()).unwrap_or_else(&mut members);
@@ -80,6 +81,12 @@ pub fn end(grace: Duration, mut members: impl FnMut() -> Vec<ProcessId>) -> Resu
             ))
             .hint("end them by hand"));
         }
+        waiting.name(|| {
+            format!(
+                "{} to end",
+                text::some_of(left.iter().map(|process| format!("{} (pid {})", process.name, process.pid)))
+            )
+        });
         for process in left {
             if !asked.contains(&process) {
                 // A suspended process handles nothing until it runs again.

@@ -1,5 +1,6 @@
 //! The promises of a promote, with a person who pulls, amends, interrupts and suspends.
 
+mod hints;
 mod output;
 mod own_work;
 mod signals;

@@ -98,3 +98,15 @@ fn a_nested_command_that_needs_none_of_its_parents_locks_works() {
     amber.tabs(&["sync"]).ok();
     assert_eq!([lab.read("../step"), lab.read("../code")], ["1\n", "3\n"]);
 }
+
+#[test]
+fn a_slow_check_is_named_and_a_job_cannot_wait_for_itself() {
+    let lab = Lab::new();
+    add_check(&lab, GATE);
+    let amber = tab_with_work(&lab, "amber");
+    let promote = amber.cmd(TABS, &["promote"]).spawn();
+    promote.wait_to_say("waiting for `touch ~/met");
+    lab.write("../gate", "");
+    promote.finish().ok();
+    amber.tabs(&["run", "--name", "job", "--", "tabs", "wait", "job"]).exit(3).says("cannot wait for its end");
+}
