@@ -48,8 +48,9 @@ impl<'a> Finder<'a> {
         };
         let sides: [Option<Oid>; 2] = [change.new, change.old].map(|side| side.filter(fits).map(|entry| entry.id));
         let classify = |id: Oid| match sides.map(|side| side == Some(id)) {
-            [true, _] => Found::New,
+            // Both fit where only the mode changes and modes do not count. Git writes such a file anew.
             [_, true] => Found::Old,
+            [true, _] => Found::New,
             _ => Found::Other,
         };
         let (objects, file): (&Objects, PathBuf) = (&self.repo.objects, change.path.on_disk(&self.tree.root));
