@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::model::{LINE_START, Landing, Line, Model};
+use super::model::{FAILING, LINE_START, Landing, Line, Model};
 use super::world::{Actor, Fate, PATIENCE, World};
 use crate::lab::Lab;
 
@@ -18,7 +18,10 @@ pub fn audit(world: &World, base: &str) {
     require_nothing_running(world);
     for entry in lab.git(&["status", "--porcelain", "--untracked-files=all"]).lines() {
         let is_persons: bool = entry.ends_with(" work/held.txt") || entry.contains(" work/person/");
-        assert!(is_persons, "the shared tree is out of step with its branch: {entry}");
+        // A merge that lost a race leaves what it brought uncommitted.
+        let is_merged: bool =
+            (entry.contains(" work/far/") || entry.contains(" work/side/")) && entry.starts_with(['A', '?']);
+        assert!(is_persons || is_merged, "the shared tree is out of step with its branch: {entry}");
     }
     lab.assert_no_locks();
     lab.git(&["gc", "-q", "--prune=now"]);
@@ -26,7 +29,10 @@ pub fn audit(world: &World, base: &str) {
     let model: &mut Model = &mut world.model();
     require_whole_landings(lab, model, base);
     require_nothing_lost(lab, model, base);
-    lab.sh("git for-each-ref --format='delete %(refname)' refs/heads/tabs-kept | git update-ref --stdin").ok();
+    lab.sh(
+        "git for-each-ref --format='delete %(refname)' refs/heads/tabs-kept refs/heads/side | git update-ref --stdin",
+    )
+    .ok();
 }
 
 fn end_every_tab(person: &Actor) {
@@ -51,33 +57,72 @@ fn require_nothing_running(world: &World) {
     }
 }
 
-fn require_whole_landings(lab: &Lab, model: &mut Model, base: &str) {
-    let range: String = format!("{base}..main");
-    let log: String =
-        lab.git(&["log", "--reverse", "--first-parent", "-p", "-U0", "--no-renames", "--format=%x00%H %s", &range]);
-    let commits: Vec<&str> = log.split('\0').skip(1).collect();
-    let reflog: String = lab.git(&["rev-list", "-g", "-n", &(super::ROUND * 2).to_string(), "main"]);
-    let mut tips: Vec<&str> = reflog.lines().take_while(|tip| *tip != base).collect();
-    tips.dedup();
+/// One move of the shared branch.
+struct Move<'a> {
+    from: &'a str,
+    to: &'a str,
+    /// As the reflog has it.
+    why: &'a str,
+}
 
-    // By line, the move of the branch that brought it, counted from the end.
-    let mut arrivals: BTreeMap<(PathBuf, Line), usize> = BTreeMap::new();
-    for commit in commits {
-        let (id, subject): (&str, &str) = commit.lines().next().unwrap().split_once(' ').unwrap();
+/// Only an amend takes a commit off the branch, and then for good.
+fn require_commits_to_stay(lab: &Lab, moves: &[Move], base: &str) {
+    let tips: String = moves.iter().map(|step| format!("{}\n", step.to)).collect();
+    let listing: String =
+        lab.cmd("git", &["rev-list", "--parents", "--stdin", &format!("^{base}")]).stdin(tips).run().ok().out;
+    let parents: BTreeMap<&str, &str> = listing.lines().filter_map(|line| line.split_once(' ')).collect();
+    let history: String = lab.git(&["rev-list", &format!("{base}..main")]);
+    let mut amended: BTreeSet<&str> = BTreeSet::new();
+    for Move { from, to, .. } in moves.iter().filter(|step| step.why.starts_with("commit (amend)")) {
+        assert_eq!(parents.get(from), parents.get(to), "an amend made {to} of a commit other than {from}");
+        amended.insert(from);
+    }
+    for Move { to, why, .. } in moves {
+        match (amended.contains(to), history.contains(to)) {
+            (true, true) => panic!("{to} ({why}) was amended away, and came back"),
+            (false, false) => panic!("the shared branch was at {to} ({why}), and a later move undid it"),
+            _ => {}
+        }
+    }
+}
+
+fn require_whole_landings(lab: &Lab, model: &mut Model, base: &str) {
+    let reflog: String = lab.git(&["log", "-g", "-n", &(super::ROUND * 2).to_string(), "--format=%H %gs", "main"]);
+    let tips: Vec<(&str, &str)> = reflog.lines().map(|line| line.split_once(' ').unwrap_or((line, ""))).collect();
+    let tips: &[(&str, &str)] = &tips[..=tips.iter().position(|(tip, _)| *tip == base).unwrap()];
+    let moves = tips.windows(2).rev().map(|pair| Move { from: pair[1].0, to: pair[0].0, why: pair[0].1 });
+    let moves: Vec<Move> = moves.filter(|step| step.from != step.to).collect();
+    require_commits_to_stay(lab, &moves, base);
+
+    for subject in lab.git(&["log", "--format=%s", &format!("{base}..main")]).lines() {
         if let Some((number, author)) = subject.strip_prefix("STEP ").and_then(|rest| rest.split_once(" by ")) {
             let first: &String = model.landed.entry(number.parse().unwrap()).or_insert(author.to_owned());
             assert_eq!(first, author, "step {number} landed twice");
         }
-        for (line, change) in net_changes(commit).into_iter().filter(|(_, change)| *change != 0) {
-            assert!(change > 0, "commit {id} ({subject}) undid {line:?}");
-            assert!(change == 1 && arrivals.insert(line.clone(), tips.len()).is_none(), "{line:?} landed twice");
-        }
-        tips.pop_if(|tip| *tip == id);
     }
-    assert_eq!(tips.last(), None, "the shared branch was at this commit, and a later move undid it");
+
+    let pairs: String = moves.iter().map(|step| format!("{} {}\n", step.to, step.from)).collect();
+    let diff: [&str; 7] = ["diff-tree", "--stdin", "--always", "-p", "-U0", "--no-renames", "--format=%x00"];
+    let patches: String = lab.cmd("git", &diff).stdin(pairs).run().ok().out;
+    assert_eq!(patches.matches('\0').count(), moves.len());
+    let mut withdrawn: BTreeMap<Line, bool> = std::mem::take(&mut model.withdrawn);
+    // By line, the move of the branch that brought it.
+    let mut arrivals: BTreeMap<(PathBuf, Line), &str> = BTreeMap::new();
+    for (Move { to, why, .. }, patch) in moves.iter().zip(patches.split('\0').skip(1)) {
+        for (line, change) in net_changes(patch).into_iter().filter(|(_, change)| *change != 0) {
+            if change < 0 {
+                assert!(!why.starts_with("tabs") && withdrawn.remove(&line.1).is_some(), "{to} ({why}) undid {line:?}");
+                continue;
+            }
+            assert!(change == 1 && arrivals.insert(line.clone(), to).is_none(), "{to} ({why}) landed {line:?} again");
+            assert!(!line.0.to_str().unwrap().ends_with(FAILING), "{to} ({why}) landed though it fails the check");
+        }
+    }
+    withdrawn.retain(|_, committed| *committed);
+    assert!(withdrawn.is_empty(), "amended away, and still on the branch: {withdrawn:?}");
 
     for offer in std::mem::take(&mut model.offers).iter().filter(|offer| !offer.lines.is_empty()) {
-        let moves: BTreeSet<Option<&usize>> = offer.lines.iter().map(|line| arrivals.get(line)).collect();
+        let moves: BTreeSet<Option<&&str>> = offer.lines.iter().map(|line| arrivals.get(line)).collect();
         assert_eq!(moves.len(), 1, "these did not land as a whole: {:?}", offer.lines);
         let forbidden: Landing = if moves.contains(&None) { Landing::Surely } else { Landing::Never };
         assert_ne!(offer.landing, forbidden, "the shared branch belies what was said of {:?}", offer.lines);
@@ -117,9 +162,10 @@ fn require_nothing_lost(lab: &Lab, model: &mut Model, base: &str) {
         git(&["cat-file", "--batch"], git(&["rev-list", "--objects", "--no-object-names", "--stdin"], roots) + "\n")
     };
     let branches: String = lab.git(&["rev-parse", "--branches", &format!("^{base}")]) + "\n";
-    let places: [String; 3] = [
+    let places: [String; 4] = [
         lab.sh("find work -type f -exec cat {} +").ok().out,
         contents(".git", branches),
+        contents("../origin.git", "main\n".to_owned()),
         contents(".git/tabs/snapshots/vault", trees),
     ];
     let found: BTreeSet<&str> = places.iter().flat_map(|place| place.lines()).collect();

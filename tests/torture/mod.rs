@@ -2,6 +2,7 @@
 
 mod audit;
 mod found;
+mod history;
 mod model;
 mod person;
 mod tab;
@@ -24,7 +25,7 @@ const ROUND: usize = 500;
 const CYCLE: usize = 8;
 
 /// A run in which one of these never happened has not tested much.
-const MUST_HAPPEN: [&str; 8] = [
+const MUST_HAPPEN: [&str; 15] = [
     "step next: 0",
     "role claim: 0",
     "commit: 0",
@@ -33,6 +34,13 @@ const MUST_HAPPEN: [&str; 8] = [
     "draw past the lock: 0",
     "commit past a landing: 0",
     "step next: killed",
+    "git pull: 0",
+    "git merge: 0",
+    "git cherry-pick: 0",
+    "git commit --amend: 0",
+    "interrupt: sent",
+    "sync: 0",
+    "check: 0",
 ];
 
 fn setting(name: &str, default: u64) -> u64 {

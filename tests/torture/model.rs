@@ -12,12 +12,17 @@ use crate::lab::Ran;
 pub type Line = String;
 pub const LINE_START: &str = "work by ";
 
+/// The repository's check fails on a file whose name ends like this.
+pub const FAILING: &str = "failing";
+
 #[derive(Default)]
 pub struct Model {
     lines: usize,
     /// This round's lines. Each must still be somewhere at its end.
     pub written: BTreeSet<Line>,
     pub offers: Vec<Offer>,
+    /// Lines that the person has taken back, and whether that is sure to be committed.
+    pub withdrawn: BTreeMap<Line, bool>,
     /// The highest step number that anyone has been granted.
     pub highest: u64,
     drawn: BTreeSet<u64>,
@@ -54,7 +59,7 @@ impl Landing {
     pub fn after(promote: &Ran) -> Self {
         match promote.code {
             Some(0) => Self::Surely,
-            Some(3 | 6) => Self::Never,
+            Some(3 | 6 | 7) => Self::Never,
             _ => Self::Perhaps,
         }
     }

@@ -1,12 +1,13 @@
-//! What a person does in the shared tree: commits, housekeeping, and the two forced races.
+//! What a person does in the shared tree: commits, merges, interrupts, housekeeping, and the two forced races.
 
 use std::path::PathBuf;
 
 use fastrand::Rng;
 
 use super::ANCHOR;
+use super::history::History;
 use super::model::{Landing, Line};
-use super::tab::{attack, collect};
+use super::tab::{IN_PROMOTE, attack, collect};
 use super::world::{Actor, Choice, Fate, World, weighted};
 use crate::lab::{Lab, Owner, Ran};
 
@@ -16,31 +17,43 @@ pub struct Person<'a> {
     /// The shared branch's tip when the round began.
     base: String,
     anchor: Owner,
+    history: History<'a>,
     uncommitted: Vec<(PathBuf, Line)>,
 }
 
 impl<'a> Person<'a> {
     /// Clears away the last round's files, so that a repository's tree stays small as its history grows.
-    pub fn begin(world: &'a World, random: Rng) -> Self {
+    pub fn begin(world: &'a World, mut random: Rng) -> Self {
         let (lab, actor, anchor): (&Lab, Actor, Owner) = (&world.lab, world.actor(None), Owner::start());
         lab.sh("rm -rf work && mkdir work && cd work && echo start | tee union.txt clash.txt held.txt").ok();
         lab.commit("work/person/log", "start\n", "Begin a round");
         actor.tabs("enter", &["enter", ANCHOR, "--sidecar-only", "--pid", &anchor.pid()], Fate::Finish).ok();
         let held: PathBuf = "work/held.txt".into();
         let uncommitted: Vec<(PathBuf, Line)> = vec![(held.clone(), actor.write(&[held]))];
-        let mut person: Self = Self { actor, random, base: lab.head(), anchor, uncommitted };
+        let history: History = History::new(actor.clone(), random.fork(), lab.head());
+        let mut person: Self = Self { actor, random, base: lab.head(), anchor, history, uncommitted };
         // With nobody else about, each of these is sure to meet its fail point.
         person.draw_past_the_lock();
         person.commit_past_a_landing();
+        person.interrupt_at(Some("land.prepared"));
+        person.history.try_everything();
         person
     }
 
     pub fn act(&mut self) {
         self.actor.require_in_place(&self.uncommitted);
-        let choices: [Choice<Self>; 11] = [
+        let choices: [Choice<Self>; 19] = [
             (24, Self::write),
             (48, |person| _ = person.draw(Fate::Finish)),
             (12, Self::commit),
+            (5, |person| person.history.pull()),
+            (3, |person| person.history.merge()),
+            (2, |person| person.history.squash()),
+            (3, |person| person.history.cherry_pick()),
+            (3, |person| person.history.commit_by_mistake()),
+            (5, |person| person.history.amend()),
+            (3, |person| drop(person.actor.git("git reset PATH", &["reset", "-q", "work/person"]))),
+            (3, Self::interrupt),
             (16, |person| attack(&person.actor, &mut person.random)),
             (4, Self::rewind),
             (16, |person| drop(person.actor.git("git pack-refs", &["pack-refs", "--all"]))),
@@ -108,19 +121,34 @@ impl<'a> Person<'a> {
         self.drew(&ran, floor);
     }
 
-    /// The branch moves after a landing's last look at it, as it does at the end of a plain `git commit`.
-    fn commit_past_a_landing(&mut self) {
-        let lab: &Lab = &self.actor.world.lab;
+    /// Promotes a new draft of the anchor's in the given way.
+    fn promote_draft(&mut self, promote: impl FnOnce(&Actor, &[&str]) -> Ran) {
         let anchor: Actor = self.actor.world.actor(Some(ANCHOR));
         let file: PathBuf = format!("work/drafted/{}", self.random.u32(..)).into();
-        let draft: PathBuf = lab.path("data/tabs/anchor/drafts").join(&file);
+        let draft: PathBuf = self.actor.world.lab.path("data/tabs/anchor/drafts").join(&file);
         let line: Line = anchor.write(std::slice::from_ref(&draft));
-        let args: [&str; 4] = ["promote", "-m", "A draft", draft.to_str().unwrap()];
-        let ran: Ran = anchor.tabs_around("promote drafts", &args, "land.prepared", || {
+        let ran: Ran = promote(&anchor, &["promote", "-m", "A draft", draft.to_str().unwrap()]);
+        self.actor.world.model().offer(vec![(file, line)], Landing::after(&ran));
+    }
+
+    fn interrupt(&mut self) {
+        let point: Option<&'static str> = self.random.choice(IN_PROMOTE).filter(|_| self.random.bool());
+        self.interrupt_at(point);
+    }
+
+    fn interrupt_at(&mut self, point: Option<&'static str>) {
+        let fate: Fate = Fate::interrupt(&mut self.random, point);
+        self.promote_draft(|anchor, args| anchor.tabs("promote drafts", args, fate));
+    }
+
+    /// The branch moves after a landing's last look at it, as it does at the end of a plain `git commit`.
+    fn commit_past_a_landing(&mut self) {
+        let (lab, person): (&Lab, Actor) = (&self.actor.world.lab, self.actor.clone());
+        let commit = || {
             let old: String = lab.head();
             let new: String = lab.git(&["commit-tree", "-m", "In between", "-p", &old, &format!("{old}^{{tree}}")]);
-            self.actor.git("commit past a landing", &["update-ref", "refs/heads/main", &new, &old]);
-        });
-        self.actor.world.model().offer(vec![(file, line)], Landing::after(&ran));
+            person.git("commit past a landing", &["update-ref", "refs/heads/main", &new, &old]);
+        };
+        self.promote_draft(|anchor, args| anchor.tabs_around("promote drafts", args, "land.prepared", commit));
     }
 }

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use serde_json::Value;
 
 use super::ANCHOR;
-use super::model::{Landing, Line};
+use super::model::{FAILING, Landing, Line};
 use super::world::{Actor, Choice, Fate, Target, World, weighted};
 use crate::lab::{Owner, Ran};
 
@@ -14,7 +14,7 @@ const ROLES: [&str; 2] = ["lead", "releaser"];
 const IN_A_CLAIM: [&str; 4] = ["store.decided", "ref.noted", "ref.staged", "ref.locked"];
 const IN_ENTER: [&str; 5] = ["store.decided", "ref.noted", "enter.recorded", "enter.registered", "enter.filled"];
 const IN_LEAVE: [&str; 2] = ["leave.saved", "leave.removed"];
-const IN_PROMOTE: [&str; 13] = [
+pub const IN_PROMOTE: [&str; 13] = [
     "queue.waiting",
     "promote.queued",
     "promote.built",
@@ -108,7 +108,7 @@ impl<'a> Worker<'a> {
 
     pub fn act(&mut self) {
         self.actor.require_in_place(&self.uncommitted);
-        let choices: [Choice<Self>; 16] = [
+        let choices: [Choice<Self>; 17] = [
             (36, Self::write),
             (60, Self::draw),
             (20, Self::claim_step),
@@ -119,7 +119,8 @@ impl<'a> Worker<'a> {
             (18, Self::commit),
             (12, Self::promote),
             (2, Self::promote_draft),
-            (2, Self::sync),
+            (8, Self::sync),
+            (4, Self::check),
             (6, Self::discard),
             (14, Self::attack),
             (1, Self::start_job),
@@ -303,8 +304,13 @@ impl<'a> Worker<'a> {
         // `held.txt` has the person's uncommitted edit, and `clash.txt` conflicts if another tab got there first.
         let shared: &str = weighted(&mut self.random, &[(30, "union"), (4, "clash"), (1, "held")]);
         let own: PathBuf = format!("work/{}/log", self.id).into();
-        let files: [PathBuf; 2] =
-            [own, if self.random.bool() { format!("work/{shared}.txt").into() } else { self.own_file("txt") }];
+        let other: PathBuf = match self.random.u32(..32) {
+            0 => format!("work/checked/{}-{FAILING}", self.id).into(),
+            1..6 => format!("work/checked/{}", self.id).into(),
+            6..20 => format!("work/{shared}.txt").into(),
+            _ => self.own_file("txt"),
+        };
+        let files: [PathBuf; 2] = [own, other];
         let line: Line = self.actor.write(&files);
         let lines: [(PathBuf, Line); 2] = files.map(|file| (file, line.clone()));
         let drawn: Option<u64> = self.numbers.pop().filter(|_| self.random.u32(..5) > 0);
@@ -337,16 +343,21 @@ impl<'a> Worker<'a> {
         }
         let squash: bool = self.random.u32(..8) == 0;
         let args: &[&str] = if squash { &["promote", "--squash", "-m", "Squash"] } else { &["promote"] };
-        let ran: Ran = self.tabs("promote", args, 3, &IN_PROMOTE);
+        let fate: Fate = match self.random.u32(..10) {
+            0 => Fate::interrupt(&mut self.random, None),
+            1 => Fate::interrupt(&mut self.random.fork(), self.random.choice(IN_PROMOTE)),
+            _ => Fate::draw(&mut self.random, 3, &IN_PROMOTE),
+        };
+        let ran: Ran = self.actor.tabs("promote", args, fate);
         self.offer(Landing::after(&ran));
         self.go_on_after(&ran);
     }
 
     fn go_on_after(&mut self, promote: &Ran) {
         match promote.code {
-            Some(3 | 6) => self.state = State::Leaving,
+            Some(3 | 6 | 7) => self.state = State::Leaving,
             Some(0) => {}
-            // An edit to a file that an unfinished landing has yet to write would lack what landed.
+            // A killed promote may have left `index.lock` in this worktree, which would stop every commit.
             _ => drop(self.actor.tabs("recover", &["role", "list"], Fate::Finish).ok()),
         }
     }
@@ -370,6 +381,17 @@ impl<'a> Worker<'a> {
             self.uncommitted.clear();
             self.state = State::Leaving;
         }
+    }
+
+    /// Whatever the others land, and however their checks are killed, the verdict is on this tab's commits.
+    fn check(&mut self) {
+        let files: String = self.actor.git("ls-tree", &["ls-tree", "--name-only", "HEAD", "work/checked/"]).ok().out;
+        let ran: Ran = self.tabs("check", &["check"], 6, &[]);
+        assert_ne!(
+            ran.code,
+            Some(if files.contains(FAILING) { 0 } else { 7 }),
+            "the wrong verdict on {files:?}: {ran:?}"
+        );
     }
 
     /// Destroys its own uncommitted work, and half of the time asks for it back.

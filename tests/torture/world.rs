@@ -10,9 +10,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use serde_json::Value;
 
-use super::model::{Line, Model};
+use super::model::{FAILING, Line, Model};
 use crate::lab::{Cmd, Lab, Ran, Running, TABS};
 
 /// Only turns a hang into a failure.
@@ -67,6 +68,18 @@ pub enum Fate {
     KillAt(&'static str),
     /// After this share of its usual time.
     KillAfter(f64),
+    Interrupt(Interrupt),
+}
+
+/// A signal that can be caught.
+#[derive(Clone, Copy)]
+pub struct Interrupt {
+    signal: Signal,
+    /// To git and the checks as well, as a terminal sends it.
+    whole_group: bool,
+    /// At this fail point, or else after this share of the command's usual time.
+    point: Option<&'static str>,
+    share: f64,
 }
 
 impl Fate {
@@ -77,6 +90,11 @@ impl Fate {
             (0, _) => Self::KillAfter(random.f64()),
             _ => Self::Finish,
         }
+    }
+
+    pub fn interrupt(random: &mut Rng, point: Option<&'static str>) -> Self {
+        let signal: Signal = random.choice([Signal::INT, Signal::TERM, Signal::HUP]).unwrap();
+        Self::Interrupt(Interrupt { signal, whole_group: random.bool(), point, share: random.f64() })
     }
 }
 
@@ -99,10 +117,17 @@ impl World {
         let binary: PathBuf = std::env::var_os("TABS_TORTURE_BIN").map_or(TABS.into(), PathBuf::from);
         let lab: Lab = Lab::new();
         lab.write(".gitignore", "*.secret\n");
+        let check: String = format!("name = 'names'\nrun = '! ls work/checked/*{FAILING}'\npaths = ['work/checked']");
+        lab.write(".tabs.toml", format!("[[check]]\n{check}\n"));
         lab.commit(".gitattributes", "union.txt merge=union\n", "Merge one file by union");
+        lab.sh("git clone -q --bare . ../origin.git && git clone -q ../origin.git ../far").ok();
+        lab.git(&["remote", "add", "origin", lab.home.join("origin.git").to_str().unwrap()]);
+        let binary: String =
+            binary.canonicalize().expect("TABS_TORTURE_BIN names no file").to_str().unwrap().to_owned();
+        lab.cmd(&binary, &["trust"]).run().ok();
         Self {
             lab,
-            binary: binary.canonicalize().expect("TABS_TORTURE_BIN names no file").to_str().unwrap().to_owned(),
+            binary,
             targets: super::TABS.iter().map(|id| (*id, RwLock::default())).collect(),
             killing: RwLock::default(),
             model: Mutex::default(),
@@ -232,6 +257,7 @@ impl Actor<'_> {
         let _killing = (!matches!(fate, Fate::Finish)).then(|| self.world.killing.read());
         let ran: Ran = match fate {
             Fate::Finish => self.watch(kind, command, |_, _| {}),
+            Fate::Interrupt(interrupt) => return self.interrupted(kind, args, interrupt),
             Fate::KillAt(point) => self.watch(kind, command.env("TABS_FAILPOINT", format!("{point}=kill")), |_, _| {}),
             Fate::KillAfter(share) => {
                 let usual: Duration = lock(&self.world.diary).took.get(kind).copied().unwrap_or_default();
@@ -243,6 +269,38 @@ impl Actor<'_> {
             }
         };
         assert!(ran.code.is_some() || !matches!(fate, Fate::Finish), "it died by a signal: {ran:?}");
+        self.vet(ran)
+    }
+
+    /// Unlike a kill, an interrupt leaves no landing half done.
+    fn interrupted(&self, kind: &'static str, args: &[&str], interrupt: Interrupt) -> Ran {
+        let Interrupt { signal, whole_group, point, share } = interrupt;
+        let gate: PathBuf = self.world.lab.home.join(format!("gate-{}", self.name()));
+        // In a process group of its own, which has its pid.
+        let command: Cmd = self.command("setsid", &[&[&self.world.binary, "--json"], args].concat());
+        let pause =
+            |command: Cmd, point: &str| command.env("TABS_FAILPOINT", format!("{point}=pause:{}", gate.display()));
+        let usual: Duration = lock(&self.world.diary).took.get(kind).copied().unwrap_or_default();
+        let mut sent_to: Option<u32> = None;
+        let mut ran: Ran = self.watch(kind, point.into_iter().fold(command, pause), |running, elapsed| {
+            let paused: bool = gate.exists();
+            if sent_to.is_none() && point.map_or(elapsed >= usual.mul_f64(share), |_| paused) {
+                let send = if whole_group { kill_process_group } else { kill_process };
+                sent_to = send(Pid::from_raw(running.pid() as i32).unwrap(), signal).ok().map(|()| running.pid());
+                self.note("interrupt", "sent", &format!("{signal:?} at {point:?}, to the whole group: {whole_group}"));
+            }
+            if paused {
+                std::fs::remove_file(&gate).unwrap();
+            }
+        });
+        let _ = std::fs::remove_file(&gate);
+        for intent in std::fs::read_dir(self.world.lab.path(".git/tabs/intents")).into_iter().flatten().flatten() {
+            let intent: Value =
+                serde_json::from_slice(&std::fs::read(intent.path()).unwrap_or_default()).unwrap_or_default();
+            assert!(sent_to.is_none_or(|pid| intent["writer"]["pid"] != pid), "it left a landing half done: {ran:?}");
+        }
+        ran.code.take_if(|code| *code == 128 + signal.as_raw());
+        assert!(ran.code.is_some() || sent_to.is_some(), "it died by a signal: {ran:?}");
         self.vet(ran)
     }
 
@@ -261,7 +319,7 @@ impl Actor<'_> {
     }
 
     fn vet(&self, ran: Ran) -> Ran {
-        assert!(matches!(ran.code, None | Some(0 | 1 | 3 | 6)), "no such exit is due here: {ran:?}");
+        assert!(matches!(ran.code, None | Some(0 | 1 | 3 | 6 | 7)), "no such exit is due here: {ran:?}");
         // A dead tab may be collected at any moment.
         if ran.code == Some(1) && ran.json()["error"]["kind"] != "no_tab" {
             lock(&self.world.diary).tally.errors.push(format!("{}: {}", ran.line, ran.err));
