@@ -2,8 +2,11 @@
 
 use std::cell::OnceCell;
 use std::fs::Metadata;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use gix::index::entry::Stat;
+
+use super::index::EXACT;
 use super::{Change, Entry, Mode, Objects, Oid, Repo, RepoPath, Worktree};
 use crate::error::Result;
 
@@ -62,6 +65,10 @@ impl<'a> Finder<'a> {
         if raw != Found::Other {
             return Ok(raw);
         }
+        // It may have been checked out under attributes that have changed since.
+        if sides[1].is_some_and(|old| self.is_untouched(&change.path, &file, old)) {
+            return Ok(Found::Old);
+        }
         // A clean filter can strip an edit, such as a notebook's outputs. Git tells by the size.
         let resized = || !self.is_as_recorded(&change.path, metadata.len());
         let stripped = || self.repo.stripped_by_filters(self.tree, std::slice::from_ref(&change.path));
@@ -85,11 +92,24 @@ impl<'a> Finder<'a> {
         Ok(!sides.any(|side| side.id == raw || checkout(side).is_ok_and(|id| id == raw)))
     }
 
-    fn is_as_recorded(&self, path: &RepoPath, size: u64) -> bool {
+    fn index(&self) -> Option<&gix::index::File> {
         let format: gix::hash::Kind = self.repo.gix.object_hash();
         // `Index::read` declines a split index.
         let read = || gix::index::File::at(self.tree.git_dir.join("index"), format, true, Default::default()).ok();
-        let entry = self.index.get_or_init(read).as_ref().and_then(|index| index.entry_by_path(path.as_bstr()));
+        self.index.get_or_init(read).as_ref()
+    }
+
+    /// Whether nothing has written the file since git noted that it holds `blob`.
+    fn is_untouched(&self, path: &RepoPath, file: &Path, blob: Oid) -> bool {
+        let now = gix::index::fs::Metadata::from_path_no_follow(file).ok().and_then(|found| Stat::from_fs(&found).ok());
+        let Some((index, now)) = self.index().zip(now) else { return false };
+        index.entry_by_path(path.as_bstr()).is_some_and(|entry| {
+            entry.id == blob.0 && entry.stat.matches(&now, EXACT) && !entry.stat.is_racy(index.timestamp(), EXACT)
+        })
+    }
+
+    fn is_as_recorded(&self, path: &RepoPath, size: u64) -> bool {
+        let entry = self.index().and_then(|index| index.entry_by_path(path.as_bstr()));
         // The index keeps the low 32 bits, or zero where it knows no size.
         entry.is_some_and(|entry| [0, size as u32].contains(&entry.stat.size))
     }

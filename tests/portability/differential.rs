@@ -114,7 +114,10 @@ fn state(place: &Place) -> Vec<String> {
         format!("{:?} {mode:o} {:?}", path.strip_prefix(&place.dir).unwrap(), OsStr::from_bytes(&content))
     };
     let files = walk.filter_entry(|entry| entry.file_name() != ".git").map(|entry| describe(entry.unwrap().path()));
-    let index: String = place.sh("git ls-files -st && git status --porcelain=v2 && git write-tree").ok().out;
+    let index: String = place
+        .sh("touch -d tomorrow .git/index && git ls-files -st && git status --porcelain=v2 && git write-tree")
+        .ok()
+        .out;
     files.chain(index.lines().map(str::to_owned)).collect()
 }
 
@@ -141,11 +144,13 @@ fn compare(seed: u64, mount: Option<&Mount>) -> usize {
     for landing in 0..LANDINGS {
         let commit: String = remote.git(&["rev-parse", &format!("next~{}", LANDINGS - 1 - landing)]);
         remote.git(&["update-ref", "refs/heads/main", &commit]);
+        // Whether git looks again at a file whose attributes change would depend on the second that it was written in.
+        [&by_tabs, &by_git].iter().for_each(|place| drop(place.sh("touch -d tomorrow .git/index").ok()));
         let (merged, pulled): (Ran, Ran) =
             (by_git.try_git(&["merge", "-q", "--ff-only", &commit]), by_tabs.tabs(&["pull"]));
         let case: String =
             format!("TABS_DIFFERENTIAL_SEED={seed}, landing {landing}, {setup:?}\n{}\n{}", merged.err, pulled.err);
-        // Git stops where a name changes its case and its kind at once, or new attributes make a file look edited.
+        // Git stops at some changes of kind, such as from a submodule to a file, which lose nothing.
         if merged.code != Some(0) {
             eprintln!("git refused {case}");
             return landing;

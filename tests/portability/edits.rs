@@ -161,3 +161,15 @@ fn a_draft_that_was_merged_as_it_landed_still_merges_after_git_gc() {
         assert_eq!(lab.read("src/a.txt"), lines(&[(1, "mine"), (5, "more"), (9, "theirs")]));
     }
 }
+
+#[test]
+fn a_file_that_was_checked_out_under_older_attributes_is_no_edit() {
+    let lab: Lab = Lab::new();
+    lab.commit(".gitattributes", "a.txt eol=crlf\n", "Convert");
+    lab.sh("rm src/a.txt && git checkout -q src && touch -d tomorrow .git/index").ok();
+    lab.sh("git rm -q .gitattributes && touch -d tomorrow .git/index && git commit -qm Plain").ok();
+    lab.sh("touch -d tomorrow .git/index").ok();
+    assert!(lab.read("src/a.txt").contains('\r') && status(&lab).is_empty());
+    about_to_land(&lab).tabs(&["promote"]).ok();
+    assert_eq!(lab.read("src/a.txt"), lines(&[(1, "landed")]));
+}
