@@ -6,17 +6,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, Metadata};
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::edited::{self, Conflict};
 use super::found::{Finder, Found};
 use super::index::Index;
+use super::place::{self, put_file};
 use super::twins::Twins;
 use super::{Change, Entry, Git, Mode, Objects, Oid, Repo, RepoPath, Spelling, Worktree};
 use crate::error::{AtPath, Result};
-use crate::os::{self, Lock, Stamp};
+use crate::os::{Lock, Stamp};
 use crate::{failpoint, files, parallel};
 
 pub struct Switch<'a> {
@@ -54,6 +54,10 @@ impl Worktree {
         self.git_dir.join("tabs-incoming")
     }
 
+    fn outgoing(&self) -> PathBuf {
+        self.git_dir.join("tabs-outgoing")
+    }
+
     fn merging(&self) -> PathBuf {
         self.git_dir.join("tabs-merging")
     }
@@ -65,6 +69,7 @@ impl Worktree {
     /// Removes what a switch prepared.
     pub fn discard_switch(&self) -> Result<()> {
         files::remove(&self.incoming())?;
+        files::remove(&self.outgoing())?;
         files::remove(&self.merging())?;
         files::remove(&self.next_index().with_extension("lock"))?;
         files::remove(&self.next_index())
@@ -230,13 +235,16 @@ impl<'a> Switch<'a> {
     /// Returns the paths that kept someone's staged version.
     pub fn apply(mut self) -> Result<BTreeSet<RepoPath>> {
         let (root, incoming): (&Path, PathBuf) = (&self.tree.root, self.tree.incoming());
+        let aside: PathBuf = self.tree.outgoing();
         let stamp_of = |now: &Option<Metadata>| now.as_ref().filter(|now| !now.is_dir()).map(Stamp::of);
         // All of these go before any comes back, so that their folders take the new spelling too.
         for step in self.steps.iter_mut().filter(|step| step.respelt) {
             let file: PathBuf = step.change.path.on_disk(root);
-            if step.change.path.blocker(root)?.is_none() && stamp_of(&files::stat(&file)?) == step.stamp {
-                match step.stamp.take() {
-                    Some(_) => files::remove(&file)?,
+            let now: Option<Metadata> = files::stat(&file)?;
+            if step.change.path.blocker(root)?.is_none() && stamp_of(&now) == step.stamp {
+                match now.filter(|now| !now.is_dir()) {
+                    Some(now) if !place::take_out(&file, &aside, &now)? => continue,
+                    Some(_) => step.stamp = None,
                     // A submodule's folder, which goes only if it is empty.
                     None => drop(fs::remove_dir(&file)),
                 }
@@ -255,20 +263,23 @@ impl<'a> Switch<'a> {
                 self.blocked.push(change);
                 continue;
             }
-            let is_folder: bool = now.is_some_and(|now| now.is_dir());
-            if is_folder && change.new.is_none_or(|new| new.mode == Mode::Submodule) {
-                // A submodule that is checked out stays whole, down to the empty folders of its `.git`.
-                let _ = fs::remove_dir(&file);
-            } else if is_folder {
-                remove_empty_folders(&file);
-            } else if change.new.is_none_or(|new| new.mode == Mode::Submodule) {
-                files::remove(&file)?;
-            }
+            let is_folder: bool = now.as_ref().is_some_and(Metadata::is_dir);
+            let seen: Option<&Metadata> = now.as_ref().filter(|_| !is_folder);
+            let done: bool = match change.new.map(|new| new.mode).filter(|mode| *mode != Mode::Submodule) {
+                Some(mode) => {
+                    if is_folder {
+                        place::remove_empty_folders(&file);
+                    }
+                    !(is_folder && file.is_dir()) && place::replace(&change.path.on_disk(&incoming), &file, mode, seen)?
+                }
+                None => seen.map_or(Ok(true), |seen| place::take_out(&file, &aside, seen))?,
+            };
             match change.new.map(|new| new.mode) {
-                None => files::prune_empty(file.parent().unwrap_or(root), root),
+                _ if !done => self.blocked.push(change),
+                // A submodule that is checked out stays whole, as only empty folders go.
+                None => files::prune_empty(if is_folder { &file } else { file.parent().unwrap_or(root) }, root),
                 Some(Mode::Submodule) => files::make_folder(&file)?,
-                Some(_) if file.is_dir() && !file.is_symlink() => self.blocked.push(change),
-                Some(mode) => move_into_place(&change.path.on_disk(&incoming), &file, mode)?,
+                Some(_) => {}
             }
             failpoint::reach("switch.file")?;
         }
@@ -308,36 +319,4 @@ fn staged_overlaps(changes: &[Change], staged: &BTreeMap<RepoPath, Option<Entry>
         }
     };
     changes.iter().filter(clashes).map(|change| change.path.clone()).collect()
-}
-
-fn remove_empty_folders(folder: &Path) {
-    for entry in walkdir::WalkDir::new(folder).contents_first(true).into_iter().flatten() {
-        // Fails, as it should, on anything that is not an empty folder.
-        let _ = fs::remove_dir(entry.path());
-    }
-}
-
-fn move_into_place(from: &Path, to: &Path, mode: Mode) -> Result<()> {
-    files::make_parent(to)?;
-    match files::rename(from, to) {
-        Err(error) if error.kind() == ErrorKind::CrossesDevices => {
-            let mode: Mode = files::stat(from)?.as_ref().and_then(Mode::of).unwrap_or(mode);
-            put_file(to, mode, &Objects::raw_content(from, mode)?)
-        }
-        other => other.at("write", to),
-    }
-}
-
-/// Replaces `path` in one step with a file, or with a link to `content`.
-pub fn put_file(path: &Path, mode: Mode, content: &[u8]) -> Result<()> {
-    match mode {
-        Mode::Link => {
-            let make = |link: &Path| os::symlink(os::path_from_bytes(content), link);
-            let link =
-                tempfile::Builder::new().prefix(".tabs-").make_in(files::make_parent(path)?, make).at("write", path)?;
-            files::persist(link.into_temp_path(), path)
-        }
-        Mode::Executable => files::write_executable(path, content),
-        _ => files::write(path, content),
-    }
 }

@@ -1,6 +1,7 @@
 //! What differs between operating systems. All platform conditions live below this module.
 
 mod clock;
+mod exchange;
 mod hook;
 pub mod interrupt;
 mod listing;
@@ -35,6 +36,7 @@ use crate::error::{AtPath, Result};
 #[cfg(unix)]
 pub use children::*;
 pub use clock::{Uptime, this_host};
+pub use exchange::exchange;
 #[cfg(unix)]
 use flock::Hold;
 pub use hook::{AGENTS_USE_SH, exit_when_signalled, run_in_front, survive_file_size_limit};

@@ -130,6 +130,9 @@ fn compare(seed: u64, mount: Option<&Mount>) -> usize {
     let trees: Vec<Tree> = (0..LANDINGS).map(|_| generator.next_tree()).collect();
     let random: &mut Rng = &mut generator.random;
     let mut setup: Vec<&str> = SETTINGS.into_iter().filter(|_| random.u32(..6) == 0).collect();
+    // Git names a split index's other half by the hash that this setting leaves out, and then cannot find it.
+    let split: bool = setup.iter().any(|line| line.contains("splitIndex"));
+    setup.retain(|line| !(split && line.contains("skipHash")));
     let work: [&str; 3] = ["echo u >untracked", "echo s >staged; git add --sparse staged", "echo e >>README.md"];
     setup.extend(work.into_iter().filter(|_| random.u32(..3) == 0));
 

@@ -52,6 +52,20 @@ fn an_edit_made_while_a_killed_landing_waits_is_merged_once_however_often_recove
 }
 
 #[test]
+fn a_file_saved_after_the_last_look_at_it_is_kept() {
+    for (change, file) in [("echo landed >src/b.txt", "src/b.txt"), ("rm src/b.txt", "src/b.txt"), ("echo >new", "new")]
+    {
+        let lab: Lab = Lab::new();
+        let tab: Tab = lab.enter("a");
+        tab.sh(&format!("{change} && git add -A && git commit -qm Land")).ok();
+        let landing: Running = tab.cmd(TABS, &["promote"]).pause_at("switch.looked", &lab.home.join("gate"));
+        lab.write(file, "mine\n");
+        landing.finish().ok().says("in conflict with what landed");
+        assert!(lab.read(file).contains("mine"), "{change}");
+    }
+}
+
+#[test]
 fn an_edit_made_during_that_merge_is_kept_too() {
     let lab: Lab = Lab::new();
     about_to_land(&lab).cmd(TABS, &["promote"]).kill_at("land.swapped");
