@@ -276,8 +276,7 @@ impl Actor<'_> {
     fn interrupted(&self, kind: &'static str, args: &[&str], interrupt: Interrupt) -> Ran {
         let Interrupt { signal, whole_group, point, share } = interrupt;
         let gate: PathBuf = self.world.lab.home.join(format!("gate-{}", self.name()));
-        // In a process group of its own, which has its pid.
-        let command: Cmd = self.command("setsid", &[&[&self.world.binary, "--json"], args].concat());
+        let command: Cmd = self.command(&self.world.binary, &[&["--json"], args].concat()).in_own_group();
         let pause =
             |command: Cmd, point: &str| command.env("TABS_FAILPOINT", format!("{point}=pause:{}", gate.display()));
         let usual: Duration = lock(&self.world.diary).took.get(kind).copied().unwrap_or_default();
