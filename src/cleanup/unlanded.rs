@@ -27,6 +27,8 @@ pub struct Unlanded {
     pub branch_tip: Option<Oid>,
     /// Edited copies of the shared tree's ignored files. They cannot land, so they stop only gc.
     pub edited_copies: Vec<RepoPath>,
+    /// Its worktree or sidecar is not where it should be.
+    is_out_of_sight: bool,
 }
 
 impl Unlanded {
@@ -75,6 +77,7 @@ impl Unlanded {
 
     fn note_files(&mut self, project: &Project, tab: &Tab, checkout: &Checkout) -> Result<()> {
         let link: Option<PathBuf> = Sidecar::broken_link(project);
+        self.is_out_of_sight = link.is_some() || matches!(checkout.folder, Folder::Missing | Folder::Foreign);
         self.note("a sidecar behind a link that leads nowhere", link.iter().map(|link| link.display()));
         let Some(root) = &tab.worktree else { return Ok(()) };
         match (checkout.tree(), checkout.folder) {
@@ -115,11 +118,12 @@ impl Unlanded {
         if force || self.reasons.is_empty() {
             return Ok(self);
         }
+        let choice: &str = match self.is_out_of_sight {
+            true => "mount its folder or move it back, or leave without it",
+            false => "commit it and run `tabs promote`, or keep it in a snapshot and leave",
+        };
         Err(Error::refused(format!("tab {} has work that would be lost: {}", tab.id, self.reasons.join("; ")))
-            .hint(format!(
-                "commit it and run `tabs promote`, or keep it in a snapshot and leave: tabs --tab {} leave --force",
-                tab.id
-            ))
+            .hint(format!("{choice}: tabs --tab {} leave --force", tab.id))
             .fact("unlanded", &self.reasons))
     }
 

@@ -128,8 +128,8 @@ fn a_link_that_took_the_place_of_a_tabs_folder_is_not_followed() {
     let tab: Tab = lab.enter("a");
     lab.write("../outside/thesis", "thesis");
     lab.sh("for f in data/tabs/a ../repo.tabs/a; do rm -r $f; ln -s ~/outside $f; done").ok();
-    lab.tabs(&["--tab", "a", "leave"]).exit(3).says("something else");
-    lab.tabs(&["--tab", "a", "leave", "--force"]).ok().says("left in place");
+    let refused: Ran = lab.tabs(&["--tab", "a", "leave"]).exit(3).says("something else");
+    follow(&lab, &refused, "tabs --tab a leave").ok().says("left in place");
     assert_eq!((tab.read("thesis"), tab.sidecar.read("thesis")), ("thesis".into(), "thesis".into()));
 }
 
