@@ -33,6 +33,8 @@ pub fn run(arguments: &[OsString]) -> Exit {
             );
             return Exit::FAILED;
         }
+        // The script asks whether `tabs` can start at all.
+        ("ping", []) => return Exit::DONE,
         ("stop", [status]) => {
             let died: Option<String> = (status != "3").then(|| format!("status {}", status.display()));
             tripwire::stop(&folder, died.as_deref(), |error| _ = ui.fail(error));

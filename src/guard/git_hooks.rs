@@ -164,7 +164,7 @@ pub fn reference_transaction(project: &Project, updates: &str) -> Result<()> {
     enforce(&policy, git.as_ref().map(|(process, _)| process), || {
         // These change `HEAD` or the stash stack without reading the index, so no tripwire saw them.
         let unseen = |git: &Invocation| match effect::of(git, &project.folder) {
-            _ if super::is_resuming(project) => None,
+            Effect::Discard if super::is_resuming(project) => None,
             effect @ Effect::Unstash { entry: None } => Some(effect),
             Effect::Discard if matches!(verb, "checkout" | "switch" | "symbolic-ref") => Some(Effect::Discard),
             // A stash records its entry before it touches a file, so it can be stopped even without a tripwire.

@@ -5,12 +5,13 @@ use std::process::{Command, Output, Stdio};
 
 use super::effect::Effect;
 use super::invocation::Invocation;
+use super::options::Options;
 use super::policy;
 use crate::error::{AtPath, Error, Kind, Result};
-use crate::git::{self, RepoPath, Worktree};
+use crate::git::{self, Git, Worktree};
 use crate::project::Project;
-use crate::snapshot::{self, Cause, Reach, Skipped, Snapshot, Sort, Subject};
-use crate::{failpoint, notice, os, text};
+use crate::snapshot::{self, Cause, Reach, SkipReason, Skipped, Snapshot, Sort, Subject};
+use crate::{failpoint, files, notice, os, text};
 
 pub const ASK_A_PERSON: &str = "mend that, or have a person run the line in a terminal";
 
@@ -55,36 +56,49 @@ pub fn require_whole(
     git: &Invocation,
     effect: &Effect,
 ) -> Result<()> {
-    let mut unsaved: Vec<&Skipped> = snapshot.losses().filter(|skipped| skipped.sort == Sort::Work).collect();
-    let options = git.options();
-    // Git itself spares edits in a plain change of branch, a stash, a merge and a rebase.
-    let discards: bool = match git.verb.as_str() {
-        "checkout" => {
-            options.has("force")
-                || options.positional().iter().any(|word| folder.join(word).exists() || word.contains(['*', ':']))
+    // Only `clean -x` is out to delete ignored files.
+    let thorough: bool = matches!(effect, Effect::Clean { thorough: true, .. });
+    let mut unsaved: Vec<&Skipped> =
+        snapshot.losses().filter(|skipped| thorough || skipped.sort == Sort::Work).collect();
+    if unsaved.is_empty() {
+        return Ok(());
+    }
+    let doomed: Vec<PathBuf> = match effect {
+        Effect::Clean { arguments, .. } if git.verb == "clean" => policy::doomed_by_clean(folder, arguments)?,
+        Effect::Discard => {
+            unsaved.retain(|skipped| skipped.reason != SkipReason::Repository);
+            doomed_by_discard(tree, folder, git)?
         }
-        "reset" => options.has("hard"),
-        "switch" => options.has_any(&["force", "discard-changes"]),
-        verb => ["restore", "rm", "read-tree", "checkout-index"].contains(&verb),
+        _ => Vec::new(),
     };
-    match effect {
-        _ if unsaved.is_empty() => {}
-        Effect::Clean { arguments, .. } if git.verb == "clean" => {
-            let doomed: Vec<PathBuf> = policy::doomed_by_clean(folder, arguments)?;
-            unsaved.retain(|skipped| doomed.iter().any(|path| skipped.path.on_disk(&tree.root).starts_with(path)));
-        }
-        Effect::Discard if discards => {
-            let tracked: Vec<RepoPath> = tree.tracked(&RepoPath::default())?;
-            unsaved.retain(|skipped| {
-                skipped.reason != snapshot::SkipReason::Repository && tracked.contains(&skipped.path)
-            });
-        }
-        _ => unsaved.clear(),
+    unsaved.retain(|skipped| {
+        let unsaved: PathBuf = skipped.path.on_disk(&tree.root);
+        doomed.iter().any(|path| unsaved.starts_with(path) || thorough && path.starts_with(&unsaved))
+    });
+    if unsaved.is_empty() {
+        return Ok(());
     }
-    match unsaved.is_empty() {
-        true => Ok(()),
-        false => Err(Error::new(Kind::Io, format!("there is no copy of {}", text::some_of(unsaved)))),
-    }
+    let what: String = text::some_of(unsaved);
+    Err(Error::new(Kind::Io, format!("there is no copy of {what}; move it away, or raise snapshot.max_file_mb")))
+}
+
+/// The tracked files that the command may overwrite. Git itself spares edits in a stash, a merge, a rebase and a plain
+/// change of branch.
+fn doomed_by_discard(tree: &Worktree, folder: &Path, git: &Invocation) -> Result<Vec<PathBuf>> {
+    let options: Options = git.options();
+    let (base, pathspecs): (&Path, Vec<&str>) = match git.verb.as_str() {
+        "checkout" | "switch" if options.has_any(&["force", "discard-changes"]) && options.rest.is_empty() => {
+            (&tree.root, Vec::new())
+        }
+        "reset" if options.has("hard") => (&tree.root, Vec::new()),
+        "read-tree" => (&tree.root, Vec::new()),
+        // Without pathspecs they come from a file, or are all.
+        "checkout" | "restore" | "rm" | "checkout-index" => (folder, options.positional()),
+        _ => return Ok(Vec::new()),
+    };
+    let listing: Vec<u8> = Git::at(base).args(["ls-files", "-z", "--"]).args(pathspecs).run()?;
+    let names = listing.split(|byte| *byte == 0).filter(|name| !name.is_empty());
+    Ok(names.map(|name| files::resolve_parent(&base.join(os::path_from_bytes(name)))).collect())
 }
 
 /// The refusal of `line`, for want of a snapshot.

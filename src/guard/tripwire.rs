@@ -18,7 +18,7 @@ use crate::os::{self, Process, Signal, Stamp};
 use crate::project::Project;
 use crate::promote::landing::stale_index;
 use crate::snapshot::{Cause, Reach, Snapshot};
-use crate::tab::{Caller, Tab};
+use crate::tab::{self, Caller, Tab};
 use crate::{files, hooks, notice};
 
 /// Fails with the refusal. `common_dir` is the repository that installed us, and `top` the top of the tree git works in.
@@ -43,7 +43,10 @@ pub fn inspect(common_dir: &Path, top: &Path) -> Result<()> {
         return Ok(());
     };
     match super::answer_probe("tripwire").and_then(|()| call.judge(common_dir, top)) {
-        Err(error) if call.holds_autostash() => Ok(notice::warn(error.message)),
+        Err(error) if call.holds_autostash() => {
+            notice::warn(error.message);
+            Ok(())
+        }
         outcome => outcome.map_err(|error| super::policy::undecidable(&call.line(), error)),
     }
 }
@@ -62,8 +65,9 @@ fn require_fresh_index(common_dir: &Path, top: &Path, call: Option<&Call>) -> Re
 
 /// Ends the git command above. `died` says how [`inspect`] ended, if not with a refusal, and `tell` shows ours then.
 pub fn stop(top: &Path, died: Option<&str>, tell: impl FnOnce(&Error)) {
-    let Some(call) = Call::above(top) else { return };
+    let Some((git, _)) = Invocation::above().next() else { return };
     if let Some(how) = died {
+        let Some(call) = Call::above(top) else { return };
         // A commit destroys nothing, and must stay possible while `tabs` is broken.
         if call.effect == Effect::Commit || call.holds_autostash() {
             return notice::warn(format!("the tripwire ended with {how}; to repair it, run: tabs doctor --fix"));
@@ -77,7 +81,7 @@ pub fn stop(top: &Path, died: Option<&str>, tell: impl FnOnce(&Error)) {
     let lock: Option<PathBuf> = Worktree::at(top).map(|tree| tree.git_dir.join("index.lock"));
     let held: Option<(&Path, Stamp)> =
         lock.as_deref().filter(|lock| os::is_held_open(lock)).and_then(|lock| Some((lock, empty(lock)?)));
-    end(&call.git);
+    end(&git);
     if let Some((lock, _)) = held.filter(|(lock, then)| !os::is_held_open(lock) && empty(lock) == Some(*then)) {
         let _ = files::remove(lock);
     }
@@ -184,6 +188,9 @@ impl Call {
     fn judge(&self, common_dir: &Path, top: &Path) -> Result<()> {
         let Some((project, tree)) = enclosing_tree(common_dir, top) else { return Ok(()) };
         let (effect, line): (Effect, String) = (self.effect(&project), self.line());
+        if effect != Effect::Harmless {
+            require_no_copy(&tree, &line)?;
+        }
         if self.invocation.verb == "commit" {
             // A hook manager may have rewritten its scripts, and git has yet to run them.
             notice::or_warn("the commit hooks were not checked", hooks::mend(&project));
@@ -239,6 +246,17 @@ impl Call {
         }
         files::write(&path, mark(&self.git))
     }
+}
+
+/// In a copy of a tab's worktree, git would change the original's index and branch.
+fn require_no_copy(tree: &Worktree, line: &str) -> Result<()> {
+    let is_stray: bool = Worktree::link_in(&tree.root).as_ref() == Some(&tree.git_dir) && !tree.is_linked();
+    let original: Option<Worktree> = if is_stray { Worktree::of_entry(&tree.git_dir)? } else { None };
+    original.filter(|original| original.is_linked() && tab::is_tabs_worktree(original)).map_or(Ok(()), |original| {
+        let why: String = format!("this is a copy of {}, and git would act on that", original.root.display());
+        Err(Error::refused(format!("tabs stopped `{line}`: {why}"))
+            .hint("to link it to the copy of its repository, run: tabs status"))
+    })
 }
 
 /// The repository's working tree that holds `top`, which may be a submodule's.

@@ -29,11 +29,14 @@ pub fn turned_off_by_worktrees(project: &Project) -> Vec<String> {
     problems
 }
 
+pub fn has_tripwire(repo: &Repo) -> bool {
+    repo.config(monitor::MONITOR).is_some_and(|value| monitor::is_ours(&value))
+}
+
 fn turned_off_in(project: &Project, repo: &Repo) -> Vec<String> {
     let mut problems: Vec<String> = Vec::new();
-    let value: Option<String> = repo.config(monitor::MONITOR);
-    if !value.as_deref().is_some_and(monitor::is_ours) && !monitor::yields_to_builtin(project) {
-        let value: String = value.map_or("unset".to_owned(), |value| text::one_line(&value));
+    if !has_tripwire(repo) && !monitor::yields_to_builtin(project) {
+        let value: String = repo.config(monitor::MONITOR).map_or("unset".to_owned(), |value| text::one_line(&value));
         problems.push(format!("core.fsmonitor is {value}, so checkout, reset and clean are not stopped"));
     }
     let folder: PathBuf = match repo.config("core.hooksPath").map(PathBuf::from) {

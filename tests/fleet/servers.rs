@@ -92,3 +92,21 @@ fn the_remote_may_be_a_clone_with_tabs_of_its_own() {
     light(&member(&host.dir.to_string_lossy(), ""), "guest").sh("tabs step next && tabs role claim lead").ok();
     assert_eq!(host.json(&["status"])["tabs"][0]["steps"][0], 1);
 }
+
+#[test]
+fn the_commands_that_a_refused_remote_claim_offers_work() {
+    let (origin, one, _): (Lab, Lab, Lab) = pair("");
+    one.git(&["remote", "remove", "origin"]);
+    one.sh(&one.tabs(&["step", "next"]).exit(1).hint_after("add it with: ").replace("URL", &path_of(&origin))).ok();
+    let tab = light(&one, "amber").at(&one.dir);
+    assert_eq!(draw(&tab), 1);
+
+    one.sh("git push -qf origin \"HEAD:$(git ls-remote origin | grep -o 'refs/.*/steps/step$')\"").ok();
+    one.sh(one.tabs(&["step", "next"]).exit(1).hint_after("puts its part back: ")).ok();
+    assert_eq!(draw(&tab), 2);
+
+    let birch = one.enter("birch");
+    let commit = || birch.try_git(&["commit", "--allow-empty", "-m", "STEP 9"]);
+    birch.sh(commit().fails().hint_after("ask for this one: ")).ok();
+    commit().ok();
+}

@@ -41,7 +41,9 @@ fn what_it_cannot_see_it_does_not_pass() {
     }
     empty_commit(&lab, "STEP 1");
     lab.sh("git clone -q --depth 1 \"file://$PWD\" ../shallow").ok();
-    lab.at("../shallow").tabs(&["verify", "HEAD"]).exit(1).says("--unshallow");
+    let refused = lab.at("../shallow").tabs(&["verify", "HEAD"]).exit(1);
+    let fetch: &str = refused.hint_after("hint: run `").split('`').next().unwrap();
+    lab.at("../shallow").sh(&format!("{fetch} && tabs verify HEAD")).ok();
 }
 
 #[test]

@@ -1,4 +1,4 @@
-use super::{busy, offered, state, unguarded};
+use super::{busy, state, unguarded};
 use crate::lab::{Lab, Ran, Running, TABS, Tab, wait_until};
 
 #[test]
@@ -16,7 +16,7 @@ fn the_undo_line_puts_back_branches_and_files() {
         let before: String = state(&lab);
         let ran: Ran = lab.sh(&format!("tabs guard allow --reason test -- {line}")).ok();
         assert_ne!(state(&lab), before);
-        lab.sh(&offered(&ran, "to undo this, run: ")).ok();
+        lab.sh(ran.hint_after("to undo this, run: ")).ok();
         assert_eq!(state(&lab), before, "{line}");
     }
 }
@@ -30,7 +30,7 @@ fn the_undo_line_brings_back_no_earlier_discard_and_drops_no_later_landing() {
     amber.commit("one", "one\n", "One");
     amber.tabs(&["promote"]).ok();
     let before: String = state(&lab);
-    let rewind = || offered(&unguarded(&lab, "git reset --hard HEAD~1").ok(), "to undo this, run: ");
+    let rewind = || unguarded(&lab, "git reset --hard HEAD~1").ok().hint_after("to undo this, run: ").to_owned();
     lab.sh(&rewind()).ok();
     assert_eq!(state(&lab), before);
 

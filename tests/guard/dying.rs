@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{assert_stopped, busy, offered};
+use super::{assert_stopped, busy};
 use crate::lab::{Cmd, Lab, Place, Ran, Running, TABS, Tab};
 
 fn noise(length: usize) -> Vec<u8> {
@@ -30,7 +30,7 @@ fn a_snapshot_over_the_file_size_limit_stops_git_and_the_way_round_works() {
     let (lab, amber) = busy("repo");
     amber.write("wip", noise(300_000));
     let refused: Ran = assert_stopped(&lab, &amber, || amber.sh("ulimit -f 100; git clean -fd"));
-    amber.sh(&format!("ulimit -f 100; {}", offered(&refused, "go without one: "))).ok();
+    amber.sh(&format!("ulimit -f 100; {}", refused.hint_after("go without one: "))).ok();
     assert!(!amber.has("wip"));
 }
 
@@ -53,8 +53,12 @@ fn a_file_that_is_too_large_to_save_stops_only_what_would_destroy_it() {
     amber.write("large", noise(1_100_000));
     amber.sh("touch small && git clean -qf small && git reset -q --hard").ok();
     assert_stopped(&lab, &amber, || amber.try_git(&["clean", "-f"])).says("no copy of large");
-    amber.sh("mv large README.md && git stash -q && git stash pop -q").ok();
+    amber
+        .sh("mv large README.md && git stash -q && git stash pop -q && git checkout -q -- src && git restore src")
+        .ok();
     assert_stopped(&lab, &amber, || amber.try_git(&["reset", "--hard"])).says("no copy of README.md");
+    amber.sh("mv README.md data.bin && echo data.bin > .gitignore").ok();
+    assert_stopped(&lab, &amber, || amber.try_git(&["clean", "-fX"])).says("no copy of data.bin");
 }
 
 #[test]

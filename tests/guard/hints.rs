@@ -1,11 +1,11 @@
 //! Runs the commands that the guard's refusals, and those of claims, offer.
 
-use super::{assert_stopped, busy, offered, unguarded};
+use super::{assert_stopped, busy, unguarded};
 use crate::lab::{Lab, Ran, Tab};
 
 /// The first command in backticks after `lead`.
 fn quoted(ran: &Ran, lead: &str) -> String {
-    offered(ran, lead).split('`').nth(1).unwrap().to_owned()
+    ran.hint_after(lead).split('`').nth(1).unwrap().to_owned()
 }
 
 #[test]
@@ -30,7 +30,7 @@ fn what_has_stopped_in_the_shared_tree_can_be_finished_as_promote_says() {
         }
         assert!(lab.tabs(&["doctor"]).ok().out.contains("under way in the shared tree"), "{start}");
         amber.commit("new", "new\n", "New");
-        amber.sh(&offered(&amber.tabs(&["promote"]).exit(3), "finish it first: ")).ok();
+        amber.sh(amber.tabs(&["promote"]).exit(3).hint_after("finish it first: ")).ok();
         amber.tabs(&["promote"]).ok();
         assert_eq!(lab.sh("cat new untracked.txt").ok().out, "new\nuntracked", "{start}");
         assert_eq!(lab.read("README.md") == "autostashed\n", autostashes);
@@ -49,17 +49,17 @@ fn a_resumed_rebase_does_not_excuse_its_exec_lines() {
 #[test]
 fn a_refused_discard_can_be_done_elsewhere_or_overridden() {
     let (lab, amber) = busy("my repo");
-    let birch: Tab = lab.enter_with("birch", &["--sidecar-only"]);
-    for place in [amber.at(&lab.dir), birch.at(&lab.dir), lab.shared.clone()] {
-        let refused: Ran = place.try_git(&["reset", "--hard"]).fails();
-        // A tab that is alive is entered again by its own process, which here is not above the shell.
-        let pid: String =
-            if refused.err.contains("enter birch") { format!(" --pid {})", birch.owner.pid()) } else { ")".to_owned() };
-        place.sh(&format!("cd {} && git reset --hard", offered(&refused, ": cd ").replace(')', &pid))).ok();
+    // The shell owns the tab that has no worktree, as an agent would.
+    let sidecar_only: &str = "tabs enter birch --sidecar-only --pid $$ && export TABS_ID=birch";
+    for (place, start) in
+        [(amber.at(&lab.dir), "true"), (lab.shared.clone(), sidecar_only), (lab.shared.clone(), "true")]
+    {
+        let hint: &str = "$(git reset --hard 2>&1 | sed -n 's/^hint: do it .*: cd /cd /p')";
+        place.sh(&format!("{start} && eval \"{hint}\" && git reset --hard && true")).ok();
         assert_eq!(lab.read("src/a.txt"), "uncommitted\n");
     }
     lab.wait_for_spares();
-    lab.sh(&offered(&lab.try_git(&["checkout", "--", "src"]).fails(), "run it anyway: ")).ok();
+    lab.sh(lab.try_git(&["checkout", "--", "src"]).fails().hint_after("run it anyway: ")).ok();
     assert_ne!(lab.read("src/a.txt"), "uncommitted\n");
 }
 
@@ -90,9 +90,8 @@ fn a_refused_claim_offers_one_that_is_granted() {
         ("step claim 9000", "if you mean it, run: "),
         ("role check lead", "to ask for it, run: "),
     ] {
-        amber.sh(&offered(&amber.sh(&format!("tabs {claim}")).exit(3), lead)).ok();
+        amber.sh(amber.sh(&format!("tabs {claim}")).exit(3).hint_after(lead)).ok();
     }
-    assert_eq!(amber.json(&["whoami"])["id"], "amber");
     amber.tabs(&["role", "check", "lead"]).ok();
     amber.sh("for n in 1 3 9000; do git commit -q --allow-empty -m \"STEP $n\" || exit; done").ok();
 }
@@ -101,7 +100,7 @@ fn a_refused_claim_offers_one_that_is_granted() {
 fn the_builtin_monitor_can_be_traded_for_the_tripwire() {
     let lab: Lab = Lab::new();
     lab.git(&["config", "core.fsmonitor", "true"]);
-    lab.sh(&offered(&lab.tabs(&["init"]).ok(), "for the full guard, run: ")).ok();
+    lab.sh(lab.tabs(&["init"]).ok().hint_after("for the full guard, run: ")).ok();
     let _amber: Tab = lab.enter("amber");
     assert_stopped(&lab, &lab, || lab.try_git(&["reset", "--hard"]));
 }

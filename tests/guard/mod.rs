@@ -46,13 +46,6 @@ fn assert_stopped(lab: &Lab, tree: &Place, act: impl FnOnce() -> Ran) -> Ran {
     ran
 }
 
-/// The command that stderr offers after `lead`, to the end of that line.
-#[track_caller]
-fn offered(ran: &Ran, lead: &str) -> String {
-    let line = ran.err.lines().find_map(|line| Some(line.split_once(lead)?.1));
-    line.unwrap_or_else(|| panic!("no {lead:?} in {ran:?}")).to_owned()
-}
-
 fn unguarded(place: &Place, line: &str) -> Ran {
     place.tabs(&["guard", "allow", "--reason", "test set-up", "--", "sh", "-c", line])
 }

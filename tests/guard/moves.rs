@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{assert_stopped, busy, offered};
+use super::{assert_stopped, busy};
 use crate::lab::{Lab, Place, Ran, TABS, Tab};
 
 /// Has the agent's configured hook judge a reset in the shared tree.
@@ -97,6 +97,17 @@ fn with_no_binary_at_all_git_works_and_can_be_quieted() {
     let lab: Lab = Lab::new();
     lab.sh(&format!("cp '{TABS}' ~ && ~/tabs init && rm ~/tabs")).ok();
     let reset = || lab.sh("PATH=${PATH#*:}; git reset -q").ok();
-    lab.sh(&offered(&reset().says("nothing guards"), "to do without, run: ")).ok();
+    lab.sh(reset().says("nothing guards").hint_after("to do without, run: ")).ok();
     assert!(!reset().err.contains("nothing guards"));
+}
+
+#[test]
+fn git_in_a_copied_worktree_does_not_change_the_original() {
+    let (lab, amber) = busy("old/repo");
+    lab.at(&lab.home).sh("cp -a old new").ok();
+    let copy: Place = lab.at(lab.home.join("new/repo.tabs/amber"));
+    copy.write("README.md", "in the copy\n");
+    let refused: Ran = assert_stopped(&lab, &amber, || copy.try_git(&["commit", "-am", "Copy"]));
+    copy.sh(&format!("{} && git commit -am Copy", refused.hint_after("repository, run: "))).ok();
+    assert!(amber.head() == lab.head() && copy.head() != lab.head());
 }

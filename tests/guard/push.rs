@@ -1,4 +1,3 @@
-use super::offered;
 use crate::lab::{Lab, Place, Ran, Tab};
 
 /// A remote whose `main` has a commit of someone else's, and a tab with one of its own.
@@ -34,7 +33,7 @@ fn a_tab_cannot_force_delete_or_mirror_the_shared_branch() {
     }
     amber.sh("git push -q origin HEAD:topic && git push -qf origin main:topic && git push -q origin :topic").ok();
     let refused: Ran = amber.sh("git push --force-with-lease origin HEAD:main").fails();
-    amber.sh(&offered(&refused, "on top of theirs, run: ")).ok();
+    amber.sh(refused.hint_after("on top of theirs, run: ")).ok();
     assert_eq!(cloud.sh("git pull -q && cat mine theirs").ok().out, "mine\ntheirs");
 }
 
@@ -42,7 +41,7 @@ fn a_tab_cannot_force_delete_or_mirror_the_shared_branch() {
 fn a_person_may_force_it_and_so_may_a_tab_that_overrides_the_guard() {
     let (lab, amber, _cloud) = diverged();
     let refused: Ran = amber.sh("git push -f origin HEAD:main").fails();
-    let allowed: Ran = amber.sh(&offered(&refused, "run it anyway: ")).ok();
+    let allowed: Ran = amber.sh(refused.hint_after("run it anyway: ")).ok();
     assert!(lab.at("../origin.git").head() == amber.head() && !allowed.err.contains("to undo"));
     lab.git(&["push", "-qf", "origin", "main"]);
 }

@@ -71,3 +71,12 @@ fn a_discard_that_the_tripwire_will_not_see_is_snapshotted_when_it_is_checked() 
         assert_eq!(amber.read("README.md"), line);
     }
 }
+
+#[test]
+fn without_a_tripwire_every_discard_is_snapshotted_when_it_is_checked() {
+    let (lab, amber) = busy("repo");
+    lab.git(&["config", "--unset", "core.fsmonitor"]);
+    amber.write("README.md", "edited\n");
+    amber.sh("tabs guard check -- git reset --hard && git reset -q --hard && tabs snapshot restore").ok();
+    assert_eq!(amber.read("README.md"), "edited\n");
+}

@@ -480,7 +480,9 @@ fn git_is_stopped_where_the_boot_id_cannot_be_read() {
 #[ignore = "needs the right to make namespaces; .ci/run runs this"]
 fn where_no_process_can_be_seen_a_snapshot_still_comes_first() {
     let (lab, _amber) = busy("repo");
-    lab.cmd("unshare", &["-rm", "sh", "-c", "mount -t tmpfs none /proc && git reset --hard"]).run().ok();
+    lab.cmd("unshare", &["-rm", "sh", "-c", "mount -t tmpfs none /proc && PATH=/usr/bin:/bin git reset --hard"])
+        .run()
+        .ok();
     lab.tabs(&["snapshot", "restore"]).ok();
     assert_eq!(lab.read("src/a.txt"), "uncommitted\n");
 }
@@ -493,4 +495,15 @@ fn git_is_told_to_keep_the_tripwire_on_remote_file_systems() {
     assert_eq!(lab.git(&["config", "fsmonitor.allowRemote"]), "true");
     lab.tabs(&["uninstall"]).ok();
     assert_eq!(lab.git(&["config", "fsmonitor.allowRemote"]), "no");
+}
+
+/// Git drops its monitor there on macOS and Windows, and on Linux from 2.55.
+#[test]
+#[ignore = "needs python3-fusepy and /dev/fuse"]
+fn git_is_stopped_on_a_fuse_file_system() {
+    let mount = crate::portability::mount::Mount::new();
+    let lab: Lab = mount.lab("repo");
+    let _amber: Tab = lab.enter("amber");
+    lab.write("README.md", "edited\n");
+    assert_stopped(&lab, &lab, || lab.try_git(&["reset", "--hard"]));
 }

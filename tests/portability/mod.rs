@@ -5,7 +5,7 @@ mod differential;
 mod edits;
 mod extras;
 mod hints;
-mod mount;
+pub mod mount;
 mod names;
 
 use crate::lab::{Place, Ran};

@@ -12,8 +12,8 @@ const OPTIONS: [&str; 8] = ["-H", "-L", "-P", "-E", "-X", "-d", "-s", "-x"];
 /// How the tests end that pick out some files, such as `-iname` and `-mtime`.
 const NARROWING: [&str; 8] = ["name", "path", "regex", "empty", "time", "min", "newer", "-xtype"];
 
-fn is_exec(word: &String) -> bool {
-    matches!(word.as_str(), "-exec" | "-execdir" | "-ok" | "-okdir")
+fn is_exec(word: &str) -> bool {
+    matches!(word, "-exec" | "-execdir" | "-ok" | "-okdir")
 }
 
 impl Shell {
@@ -24,7 +24,7 @@ impl Shell {
             let words = rest.iter().take_while(|word| !matches!(word.as_str(), ";" | "+"));
             words.map(|word| word.replace("{}", &UNKNOWN.to_string())).collect()
         };
-        let commands: Vec<Vec<String>> = tests.split(is_exec).skip(1).map(command).collect();
+        let commands: Vec<Vec<String>> = tests.split(|word| is_exec(word)).skip(1).map(command).collect();
         let removal: Option<usize> = commands.iter().position(|words| {
             words.first().is_some_and(|first| files::name_of(first.as_ref()) == "rm") && words.contains(&UNKNOWN.into())
         });

@@ -30,7 +30,7 @@ use crate::os::Process;
 use crate::project::Project;
 use crate::snapshot::Cause;
 use crate::tab::Tab;
-use crate::{events, files, notice, text};
+use crate::{events, files, hooks, notice, text};
 
 /// Something that a line does.
 enum Action {
@@ -198,7 +198,8 @@ impl Judge<'_> {
         // No tripwire will take the snapshot for these.
         let unseen: bool = matches!(effect, Effect::RemoveWorktree(_))
             || invocation.verb == "apply"
-            || invocation.setting("core.fsmonitor").is_some();
+            || invocation.setting("core.fsmonitor").is_some()
+            || !hooks::has_tripwire(&project.repo);
         for tree in trees(project, &folder, &invocation) {
             if let Some(script) = invocation.verb.strip_prefix('!') {
                 if depth >= MAX_DEPTH {

@@ -119,7 +119,7 @@ fn parse(path: &Path, text: Option<&str>) -> Result<Value> {
 
 fn unusable(path: &Path, why: &str) -> Error {
     Error::new(Kind::Config, format!("{} {why}", path.display()))
-        .hint("correct it, removing any comments, and run `tabs init --agent` again")
+        .hint("correct it, removing any comments, and run this command again")
 }
 
 fn read(path: &Path) -> Result<Option<String>> {
