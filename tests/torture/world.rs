@@ -14,11 +14,13 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::Value;
 
 use super::model::{FAILING, Line, Model};
-use crate::lab::{Cmd, Lab, Ran, Running, TABS};
+use crate::lab::{Cmd, Lab, Ran, Running, TABS, wait_until};
 
 /// Only turns a hang into a failure.
 pub const PATIENCE: Duration = Duration::from_secs(120);
-const REMEMBERED: usize = 80;
+/// A whole round, since the audit may find what went wrong at its start.
+const REMEMBERED: usize = 1_500;
+const SHOWN: usize = 80;
 
 pub struct World {
     pub lab: Lab,
@@ -177,7 +179,9 @@ impl World {
         for (pid, _) in self.processes() {
             let _ = kill_process(Pid::from_raw(pid).unwrap(), Signal::KILL);
         }
-        let last: String = Vec::from(lock(&self.diary).last.clone()).join("\n");
+        let all: Vec<String> = lock(&self.diary).last.clone().into();
+        std::fs::write(self.lab.home.join("operations"), all.join("\n")).unwrap();
+        let last: String = all[all.len().saturating_sub(SHOWN)..].join("\n");
         let text: String =
             format!("the last operations:\n{last}\nthe repository is kept in {}", self.lab.dir.display());
         std::mem::forget(self.lab);
@@ -249,6 +253,13 @@ impl Actor<'_> {
     pub fn git(&self, kind: &'static str, args: &[&str]) -> Ran {
         let ran: Ran = self.watch(kind, self.command("git", args), |_, _| {});
         assert!(!ran.err.contains("a hook crashed"), "{ran:?}");
+        // Nobody here means to undo a landing, so this advice is taken, as soon as the index is free.
+        if let Some(line) =
+            ran.err.lines().find_map(|line| Some(line.split_once("to keep what landed, first run: ")?.1))
+        {
+            let restore = || self.watch("keep what landed", self.command("sh", &["-c", line]), |_, _| {});
+            wait_until("the hint to work", || restore().code == Some(0));
+        }
         ran
     }
 
