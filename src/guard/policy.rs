@@ -304,11 +304,16 @@ impl<'a> Policy<'a> {
     }
 
     pub fn own_place(&self) -> String {
-        match self.own_tab().map(|tab| (&tab.id, &tab.worktree)) {
-            Some((_, Some(root))) => format!("do it in your own worktree: cd {}", text::quote_path(root)),
-            Some((id, None)) => format!("do it in a worktree of your own: cd \"$(tabs enter {id})\""),
-            None => "do it in a worktree of your own: cd \"$(tabs enter)\"".to_owned(),
+        let Some(tab) = self.own_tab() else {
+            return "do it in a worktree of your own: cd \"$(tabs enter)\"".to_owned();
+        };
+        if let Some(root) = &tab.worktree {
+            return format!("do it in your own worktree: cd {}", text::quote_path(root));
         }
+        // A live tab is entered again only by its owner, which `enter` may not find by itself.
+        let owner = tab.owner.as_ref().filter(|owner| owner.liveness() == Liveness::Alive);
+        let pid: String = owner.map(|owner| format!(" --pid {}", owner.pid)).unwrap_or_default();
+        format!("do it in a worktree of your own: cd \"$(tabs enter {}{pid})\"", tab.id)
     }
 
     /// What was stopped, whose work it would have hit, and what does work.
