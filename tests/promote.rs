@@ -272,9 +272,8 @@ fn a_merge_made_while_behind_does_not_repeat_landed_commits() {
     tab.write("src/a.txt", lines(&[(9, "mine")]));
     tab.tabs(&["promote"]).ok().says("stays behind");
     tab.sh("git commit -qam Two && git merge -q main").ok();
-    tab.tabs(&["promote"]).exit(3).says("--squash");
-    tab.tabs(&["promote", "--squash", "-m", "Rest"]).ok();
-    assert_eq!([subjects(&lab), tab.head()], ["Start,Theirs,One,Rest", &lab.head()]);
+    tab.tabs(&["promote"]).ok();
+    assert_eq!([subjects(&lab), tab.head()], ["Start,Theirs,One,Two", &lab.head()]);
     assert_eq!(lab.read("src/a.txt"), lines(&[(1, "theirs"), (9, "mine")]));
 }
 

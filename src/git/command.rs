@@ -44,6 +44,7 @@ pub struct Git {
     folder: PathBuf,
     arguments: Vec<OsString>,
     input: Option<Vec<u8>>,
+    apart: bool,
 }
 
 impl Git {
@@ -64,7 +65,7 @@ impl Git {
         command.arg("-C").arg(folder).env("GIT_OPTIONAL_LOCKS", "0").env(UNGUARDED, "1");
         Lock::declare_to(&mut command);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        Self { command, folder: folder.to_owned(), arguments: Vec::new(), input: None }
+        Self { command, folder: folder.to_owned(), arguments: Vec::new(), input: None, apart: false }
     }
 
     pub fn config(mut self, key: &str, value: &str) -> Self {
@@ -80,6 +81,11 @@ impl Git {
     pub fn in_little_memory(self) -> Self {
         let git: Self = self.config("core.packedGitWindowSize", "2m").config("core.packedGitLimit", "16m");
         git.config("core.deltaBaseCacheLimit", "16m")
+    }
+
+    /// With no terminal, and so out of the reach of Ctrl-C.
+    pub fn apart(self) -> Self {
+        Self { apart: true, ..self }
     }
 
     /// Paths are names, not patterns.
@@ -120,7 +126,9 @@ impl Git {
 
     /// Whatever the exit status.
     pub fn output(&mut self) -> Result<Output> {
-        let mut child: Child = self.command.args(&self.arguments).spawn().map_err(broken)?;
+        let spawn: fn(&mut Command) -> std::io::Result<Child> =
+            if self.apart { os::spawn_unattached } else { Command::spawn };
+        let mut child: Child = spawn(self.command.args(&self.arguments)).map_err(broken)?;
         let feed = child.stdin.take().zip(self.input.take());
         std::thread::scope(|scope| {
             if let Some((mut stdin, bytes)) = feed {

@@ -16,7 +16,8 @@ use crate::os::Process;
 use crate::project::{Project, SIDECARS};
 use crate::promote::landing::stale_index;
 use crate::promote::{self, landing};
-use crate::tab::{Caller, Tab};
+use crate::tab::{Caller, Observed, Tab};
+use crate::text;
 
 pub fn commit_msg(project: &Project, file: &Path) -> Result<()> {
     super::answer_probe("commit-msg")?;
@@ -144,14 +145,10 @@ pub fn reference_transaction(project: &Project, updates: &str) -> Result<()> {
     if verb == "pack-refs" || is_refs("optimize") {
         return require_packed(project, updates, &line);
     }
-    for BranchUpdate { branch, new, .. } in updates.lines().filter_map(BranchUpdate::parse) {
-        stale_index::before_update(
-            project,
-            &project.repo.here,
-            &branch,
-            new,
-            git.as_ref().map(|(process, _)| process),
-        )?;
+    for update in updates.lines().filter_map(BranchUpdate::parse) {
+        let caller: Option<&Process> = git.as_ref().map(|(process, _)| process);
+        stale_index::before_update(project, &project.repo.here, &update.branch, update.new, caller)?;
+        git.iter().try_for_each(|(_, git)| follow_update(project, &update, git))?;
     }
     // Packing looks like creating and then deleting every ref. A commit may amend, and loses no content.
     if matches!(verb, "gc" | "maintenance" | "commit" | "worktree") || is_refs("migrate") {
@@ -233,6 +230,36 @@ pub fn pre_push(project: &Project, updates: &str) -> Result<()> {
     }
     let line: String = git.as_ref().map_or("git push".to_owned(), |(_, git)| git.line());
     enforce(&policy, git.as_ref().map(|(process, _)| process), || Err(policy.refusal_of_push(&line)))
+}
+
+/// Notes for a later promote what the reflog will not say, and stops a rebase from rewinding a landing.
+fn follow_update(project: &Project, update: &BranchUpdate, git: &Invocation) -> Result<()> {
+    let (tree, BranchUpdate { name, branch, new, .. }): (&Worktree, _) = (&project.repo.here, update);
+    if !["branch", "checkout", "switch", "reset", "rebase"].contains(&git.verb.as_str()) || new.is_null() {
+        return Ok(());
+    }
+    let seen: Observed = match project.repo.read_ref(name)? {
+        Some(now) if now == *new => return Ok(()),
+        // The branch stays put during a rebase, unless work landed just as that began.
+        Some(_) if git.verb == "rebase" && git.options().has("abort") && *branch == project.shared_branch()? => {
+            return Err(Error::refused(format!(
+                "work landed on {branch} as this rebase began, and an abort would drop it"
+            ))
+            .hint(format!(
+                "end the rebase like this: git rebase --quit && git switch {}",
+                text::quote(branch.as_str())
+            )));
+        }
+        Some(from) if git.verb == "reset" && git.options().has_any(&["hard", "keep", "merge"]) => {
+            Observed::Reset { from, to: *new }
+        }
+        Some(_) => return Ok(()),
+        None => Observed::Branch { name: branch.clone() },
+    };
+    if *tree != project.shared {
+        let _ = seen.note(tree);
+    }
+    Ok(())
 }
 
 /// Git drops a loose ref that still has the value that it packed. If the branch was deleted and made again at that

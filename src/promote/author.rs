@@ -9,7 +9,7 @@ use super::receipt::Receipt;
 use super::stage::Stage;
 use crate::claim::step::verify;
 use crate::error::{Error, Result};
-use crate::git::{Author, Commit, Git, Merged, Objects, Oid};
+use crate::git::{Author, Commit, Git, Objects, Oid};
 use crate::project::Project;
 use crate::tab::{self, Base, Tab};
 use crate::{files, hooks, notice};
@@ -17,19 +17,10 @@ use crate::{files, hooks, notice};
 /// The tab's own commits as one commit on the shared branch's tip, by their first author.
 pub fn squash(project: &Project, tab: &Tab, base: &mut Base, message: &Message) -> Result<Oid> {
     let (objects, head): (&Objects, Oid) = (&project.repo.objects, base.head);
-    let tip: Oid = published::take_in(project, base, base.settled[0], Merges::Squashed)?;
+    let tip: Oid = published::take_in(project, Some(tab), base, base.settled[0], Merges::Squashed)?;
     let commits: Vec<Commit> = base.own.iter().rev().map(|id| objects.commit(*id)).collect::<Result<_>>()?;
-    let (Some(first), Some(fork)) = (commits.first(), base.fork_point(project)?) else { return Ok(head) };
-    // Where the tab merged in other people's commits from two lines, it started from both together.
-    let mut start: Oid = objects.tree_of(fork)?;
-    for other in base.fork_points(project)?.into_iter().filter(|other| *other != fork) {
-        let common: Oid =
-            objects.merge_base(fork, other)?.map_or(Ok(objects.empty_tree()), |id| objects.tree_of(id))?;
-        let both: Merged = objects.merge_trees(&project.shared, common, start, objects.tree_of(other)?)?;
-        let as_on_tip = both.conflicts.iter().map(|path| Ok((path, objects.entry(start, path)?)));
-        start = objects.edit(both.tree, as_on_tip.collect::<Result<Vec<_>>>()?)?;
-    }
-    let merged: Merged = super::replay::merge_trees(project, start, objects.tree_of(tip)?, objects.tree_of(head)?)?;
+    let Some(first) = commits.first() else { return Ok(head) };
+    let Some(merged) = super::replay::net_change(project, base, tip)? else { return Ok(head) };
     if !merged.conflicts.is_empty() {
         let receipt: Receipt = Receipt { source: Some(head), ..Receipt::default() };
         return Err(super::conflict(project, &merged.conflicts, receipt.way_out_of_conflict()));

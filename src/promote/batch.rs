@@ -18,6 +18,8 @@ use crate::project::{Project, SIDECARS};
 use crate::tab::{Base, Tab};
 use crate::{failpoint, notice, text, trust};
 
+const CHECKED_ATTEMPTS: u32 = 10;
+
 /// An offer replayed on the ones before it.
 struct Stacked {
     ticket: TicketName,
@@ -43,6 +45,7 @@ pub(super) fn land(project: &Project, offer: Offer, rerun: bool) -> Result<Lande
         return Ok(landed);
     }
     failpoint::reach("promote.queued")?;
+    let mut wasted: u32 = 0;
     loop {
         interrupt::check()?;
         let old: Oid = project.shared_tip()?;
@@ -67,6 +70,15 @@ pub(super) fn land(project: &Project, offer: Offer, rerun: bool) -> Result<Lande
         };
         if outcome == Outcome::Done {
             return Ok(Landed { commit: top(&batch), ..batch.swap_remove(0).landed });
+        }
+        if !batch[0].landed.report.is_empty() && project.shared_tip()? != old {
+            // A person's commits do not queue, so they could keep the checks running for ever.
+            wasted += 1;
+            if wasted == CHECKED_ATTEMPTS {
+                return Err(Error::refused(format!("{branch} moved during the checks {wasted} times in a row"))
+                    .hint("promote again once the commits and pulls in the shared tree have paused"));
+            }
+            notice::progress(format!("{branch} moved during the checks, so they run again on its new tip"));
         }
     }
 }
@@ -105,8 +117,8 @@ pub(super) fn replay_offer(
 ) -> Result<Replayed> {
     let mut base: Base = Base::of(project, tab, head, shared_tip)?;
     base.settle(project, receipt.checked_out)?;
-    let onto: Oid = published::take_in(project, &mut base, onto, Merges::Kept)?;
-    replay::replay(project, head, &base.settled, onto)
+    let onto: Oid = published::take_in(project, tab, &mut base, onto, Merges::Kept)?;
+    replay::replay(project, &base, onto)
 }
 
 /// Another run may have landed this work while the offer waited: a twin, or a killed one that was in a batch.

@@ -9,9 +9,6 @@ use crate::project::Project;
 use crate::tab::{Base, Tab};
 use crate::{notice, text};
 
-/// The reflog's message for the move that follows a promote.
-pub(super) const AFTER_PROMOTE: &str = "tabs: promote";
-
 /// Why a tab's worktree could not follow.
 pub(super) struct Behind {
     pub why: String,
@@ -38,7 +35,7 @@ pub(super) fn follow(project: &Project, id: &TabId) -> Result<Option<Behind>> {
     if !Base::of(project, Some(&tab), head, tip)?.own.is_empty() {
         return Ok(Some(Behind::until_sync("it has commits that have not landed")));
     }
-    shift(project, branch, head, tip, AFTER_PROMOTE).and_then(|()| record_base(project, id, tip)).map(|()| None)
+    shift(project, branch, head, tip, "tabs: promote").and_then(|()| record_base(project, id, tip)).map(|()| None)
 }
 
 pub(super) fn shift(project: &Project, branch: Branch, old: Oid, new: Oid, why: &str) -> Result<()> {

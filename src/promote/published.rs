@@ -1,10 +1,12 @@
 //! Keeps the remote's commits as they are, where a tab built on them before the shared branch had them.
 
+use std::collections::BTreeSet;
+
 use super::replay::{self, Replayed};
 use crate::error::Result;
 use crate::git::{Branch, Objects, Oid};
 use crate::project::Project;
-use crate::tab::Base;
+use crate::tab::{Base, Tab};
 use crate::text;
 
 /// What becomes of a merge among the tab's own commits.
@@ -16,7 +18,7 @@ pub(super) enum Merges {
 }
 
 /// Returns `onto` with those commits in its history, and takes them out of the tab's own.
-pub(super) fn take_in(project: &Project, base: &mut Base, onto: Oid, merges: Merges) -> Result<Oid> {
+pub(super) fn take_in(project: &Project, tab: Option<&Tab>, base: &mut Base, onto: Oid, merges: Merges) -> Result<Oid> {
     let (objects, branch): (&Objects, Branch) = (&project.repo.objects, project.shared_branch()?);
     let remote: Option<&str> = project.config()?.remote.as_ref().map(|remote| remote.name.as_str());
     let Some(upstream) = project.repo.upstream(&branch, remote).ok().filter(|_| !base.own.is_empty()) else {
@@ -32,10 +34,15 @@ pub(super) fn take_in(project: &Project, base: &mut Base, onto: Oid, merges: Mer
     {
         return Ok(onto);
     }
-    let wanted: usize = objects.range(published, &base.settled)?.len();
+    let (wanted, coming): (Vec<Oid>, Vec<Oid>) =
+        (objects.range(published, &base.settled)?, objects.range(published, &[onto])?);
+    if coming.iter().any(|id| !wanted.contains(id)) {
+        // It would bring back what was taken off the shared branch. So only what the tab made lands, pushed or not.
+        let made: BTreeSet<Oid> = tab.map(|tab| tab.made_commits(project)).transpose()?.unwrap_or_default();
+        return base.settle(project, base.first_without(project, wanted, &made)?).map(|()| onto);
+    }
     base.settle(project, [published])?;
-    // Either it is there already, or it would bring back what was taken off the shared branch.
-    if objects.range(published, &[onto])?.len() != wanted {
+    if coming.is_empty() {
         return Ok(onto);
     }
     if objects.is_ancestor(onto, published)? {

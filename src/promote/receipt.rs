@@ -60,7 +60,10 @@ pub(super) fn deliver(project: &Project, branch: &Branch, answers: &[Answer]) ->
     for Answer { ticket, receipt, landed } in answers {
         if let Some(id) = receipt.tab.as_ref().filter(|id| !matches!(Tab::find(project, id), Ok(None))) {
             Tab::edit(project, id, |tab| {
-                tab.landed = receipt.source.map(|source| tab::Landed { source, commit: landed.commit }).or(tab.landed);
+                tab.landed = receipt
+                    .source
+                    .map(|source| tab::Landed { source, commit: landed.commit, left_out: receipt.checked_out })
+                    .or(tab.landed);
                 tab.drafted.extend(receipt.drafted.clone());
                 tab.promoted.extend(
                     receipt

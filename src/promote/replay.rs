@@ -4,6 +4,7 @@ use super::generated;
 use crate::error::{Error, Result};
 use crate::git::{Commit, Merged, Objects, Oid, RepoPath};
 use crate::project::Project;
+use crate::tab::Base;
 use crate::text;
 
 pub enum Replayed {
@@ -11,10 +12,9 @@ pub enum Replayed {
     Conflict(Vec<RepoPath>),
 }
 
-/// Puts on `onto` the commits that `tip` reaches and the `settled` ones do not.
-pub fn replay(project: &Project, tip: Oid, settled: &[Oid], onto: Oid) -> Result<Replayed> {
-    let objects: &Objects = &project.repo.objects;
-    let ids: Vec<Oid> = objects.range(tip, settled)?;
+/// Puts a tab's own commits on `onto`.
+pub fn replay(project: &Project, base: &Base, onto: Oid) -> Result<Replayed> {
+    let (objects, tip, ids): (&Objects, Oid, &[Oid]) = (&project.repo.objects, base.head, &base.own);
     if ids.is_empty() {
         return Ok(Replayed::Clean(onto));
     }
@@ -28,17 +28,43 @@ pub fn replay(project: &Project, tip: Oid, settled: &[Oid], onto: Oid) -> Result
             text::quote(project.shared_branch()?.as_str())
         )));
     }
-    let commits: Vec<Commit> = ids.into_iter().rev().map(|id| objects.commit(id)).collect::<Result<_>>()?;
-    if commits.iter().any(|commit| commit.parents.len() != 1) {
-        // A merge brings along all of its history, the originals of landed copies included.
-        if objects.range(tip, &[onto])?.len() > commits.len() {
-            return Err(Error::refused("a merge in these commits would bring in again commits that have landed")
-                .hint("land the rest as one commit: tabs promote --squash -m MSG"));
-        }
+    let mut commits: Vec<Commit> = ids.iter().rev().map(|id| objects.commit(*id)).collect::<Result<_>>()?;
+    if commits.iter().all(|commit| commit.parents.len() == 1) {
+        return pick(project, &commits, onto);
+    }
+    if objects.range(tip, &[onto])?.len() <= commits.len() {
         return merge(project, tip, onto, &tip.short());
     }
-    let mut top: Oid = onto;
-    for commit in &commits {
+    // A merge brings along all of its history, with the originals of landed copies and what was taken off since.
+    // So the merges are left out, as in a rebase, provided that the result is the same.
+    commits.retain(|commit| commit.parents.len() == 1);
+    match (net_change(project, base, onto)?, pick(project, &commits, onto)?) {
+        (Some(whole), _) if !whole.conflicts.is_empty() => Ok(Replayed::Conflict(whole.conflicts)),
+        (Some(whole), Replayed::Clean(top)) if objects.tree_of(top)? == whole.tree => Ok(Replayed::Clean(top)),
+        _ => Err(Error::refused("a merge in these commits holds changes of its own, and would bring in again commits that have landed or were taken off")
+            .hint("land the rest as one commit: tabs promote --squash -m MSG")),
+    }
+}
+
+/// `onto`'s tree with all that a tab's own commits change. `None` if they build on nothing.
+pub fn net_change(project: &Project, base: &Base, onto: Oid) -> Result<Option<Merged>> {
+    let objects: &Objects = &project.repo.objects;
+    let Some(fork) = base.fork_point(project)? else { return Ok(None) };
+    // Where the tab merged in other people's commits from two lines, it started from both together.
+    let mut start: Oid = objects.tree_of(fork)?;
+    for other in base.fork_points(project)?.into_iter().filter(|other| *other != fork) {
+        let common: Oid =
+            objects.merge_base(fork, other)?.map_or(Ok(objects.empty_tree()), |id| objects.tree_of(id))?;
+        let both: Merged = objects.merge_trees(&project.shared, common, start, objects.tree_of(other)?)?;
+        let as_on_tip = both.conflicts.iter().map(|path| Ok((path, objects.entry(start, path)?)));
+        start = objects.edit(both.tree, as_on_tip.collect::<Result<Vec<_>>>()?)?;
+    }
+    merge_trees(project, start, objects.tree_of(onto)?, objects.tree_of(base.head)?).map(Some)
+}
+
+fn pick(project: &Project, commits: &[Commit], onto: Oid) -> Result<Replayed> {
+    let (objects, mut top): (&Objects, Oid) = (&project.repo.objects, onto);
+    for commit in commits {
         let (before, ours): (Oid, Oid) = (objects.tree_of(commit.parents[0])?, objects.tree_of(top)?);
         let merged: Merged = merge_trees(project, before, ours, commit.tree)?;
         if !merged.conflicts.is_empty() {

@@ -1,16 +1,15 @@
 //! Refuses work that undoes what others landed without saying so.
 //!
 //! `git reset --soft main` moves a tab onto newer commits and leaves its files as they were. The next commit then takes
-//! back all that those commits did, and merges cleanly. A rebase or a merge brings the files along, so what a tab
+//! back all that those commits did, and merges cleanly. A rebase, a merge or a hard reset brings the files along, so what a tab
 //! removes after one is its own decision.
 
 use std::collections::BTreeSet;
 
-use super::follow::AFTER_PROMOTE;
 use crate::error::{Error, Result};
-use crate::git::{Change, Commit, Merged, Objects, Oid, ReflogEntry, RepoPath, Worktree};
+use crate::git::{Change, Commit, Dirty, Merged, Objects, Oid, ReflogEntry, RepoPath, Worktree};
 use crate::project::Project;
-use crate::tab::{Base, Tab};
+use crate::tab::{Base, Observed, Tab};
 use crate::text;
 
 /// A move of `HEAD` that may have left the files behind.
@@ -23,74 +22,81 @@ struct Reset {
 pub(super) fn require_none(project: &Project, tab: &Tab, offered: &Base, committed: bool) -> Result<()> {
     let (objects, tip): (&Objects, Oid) = (&project.repo.objects, offered.settled[0]);
     let Some(tree) = tab.tree().filter(|_| !offered.own.is_empty()) else { return Ok(()) };
-    for reset in resets(project, tab, &tree, tip)? {
-        let forks: [Option<Oid>; 3] = [
-            tab.fork_point(project, reset.from, tip)?,
-            tab.fork_point(project, reset.to, tip)?,
-            offered.fork_point(project)?,
-        ];
-        let [Some(old), Some(new), Some(fork)] = forks else { continue };
-        if objects.is_ancestor(new, old)? {
-            continue;
+    for reset in resets(project, tab, &tree)? {
+        let forks: Option<(Oid, Oid)> =
+            tab.fork_point(project, reset.from, tip)?.zip(tab.fork_point(project, reset.to, tip)?);
+        if let Some((old, new)) = forks
+            && !objects.is_ancestor(new, old)?
+        {
+            let (old, new): (Oid, Oid) = (objects.tree_of(old)?, objects.tree_of(new)?);
+            let skipped: Vec<Change> = objects.diff(old, new)?;
+            let undone: Vec<&Change> = undone(project, offered, &reset, old, &skipped)?;
+            if !undone.is_empty() {
+                return Err(refusal(project, old, &undone, committed)?);
+            }
+            // A file that is still as it was before the reset may be in the next commit.
+            let is_skipped = |dirty: &Dirty| skipped.iter().any(|change| change.path == dirty.path);
+            if !committed || tree.dirty()?.iter().any(is_skipped) {
+                continue;
+            }
         }
-        let [old, new, fork, before, work] = [old, new, fork, reset.from, offered.head].map(|id| objects.tree_of(id));
-        let (old, new, fork, before, work): (Oid, Oid, Oid, Oid, Oid) = (old?, new?, fork?, before?, work?);
-        let changed: BTreeSet<RepoPath> = objects.diff(fork, work)?.into_iter().map(|change| change.path).collect();
-        let deliberate: BTreeSet<RepoPath> = declared(objects, &offered.own)?;
-        let mut skipped: Vec<Change> = objects.diff(old, new)?;
-        skipped.retain(|change| changed.contains(&change.path) && !deliberate.contains(&change.path));
-        if skipped.is_empty() {
-            continue;
-        }
-        // Whatever has the skipped changes in it stays the same when they are merged in again.
-        let new: Oid = objects.edit(old, skipped.iter().map(|change| (&change.path, change.new)))?;
-        let again = |tree: Oid| objects.merge_trees(&project.shared, old, tree, new);
-        let (into_work, into_fork): (Merged, Merged) = (again(work)?, again(fork)?);
-        let mut undone: Vec<Change> = Vec::new();
-        for change in skipped {
-            let at = |tree: Oid| objects.entry(tree, &change.path);
-            let lacks: bool = match into_work.conflicts.contains(&change.path) {
-                // Both changed these lines. If the file is as it was before the reset, the tab never saw their version.
-                true => at(work)? == at(before)?,
-                false => at(into_work.tree)? != at(work)?,
-            };
-            // Someone else may have taken it back since.
-            let stands: bool = into_fork.conflicts.contains(&change.path) || at(into_fork.tree)? == at(fork)?;
-            undone.extend((lacks && stands).then_some(change));
-        }
-        if !undone.is_empty() {
-            return Err(refusal(project, old, &undone, committed)?);
-        }
+        // From here on, what the tab removes is its own decision.
+        Observed::Reset { from: reset.from, to: reset.to }.note(&tree)?;
     }
     Ok(())
 }
 
-/// Those since the tab last landed a commit.
-fn resets(project: &Project, tab: &Tab, tree: &Worktree, tip: Oid) -> Result<Vec<Reset>> {
+/// Those of the changes from the tree `old` on, which a reset skipped, that the offer takes back.
+fn undone<'a>(
+    project: &Project,
+    offered: &Base,
+    reset: &Reset,
+    old: Oid,
+    skipped: &'a [Change],
+) -> Result<Vec<&'a Change>> {
+    let objects: &Objects = &project.repo.objects;
+    let Some(fork) = offered.fork_point(project)? else { return Ok(Vec::new()) };
+    let (fork, work): (Oid, Oid) = (objects.tree_of(fork)?, objects.tree_of(offered.head)?);
+    let changed: BTreeSet<RepoPath> = objects.diff(fork, work)?.into_iter().map(|change| change.path).collect();
+    let suspect: BTreeSet<RepoPath> = &changed - &declared(objects, &offered.own)?;
+    let skipped: Vec<&Change> = skipped.iter().filter(|change| suspect.contains(&change.path)).collect();
+    // Whatever has the skipped changes in it stays the same when they are merged in again.
+    let new: Oid = objects.edit(old, skipped.iter().map(|change| (&change.path, change.new)))?;
+    let again = |tree: Oid| objects.merge_trees(&project.shared, old, tree, new);
+    let (into_work, into_fork): (Merged, Merged) = (again(work)?, again(fork)?);
+    let mut undone: Vec<&Change> = Vec::new();
+    for change in skipped {
+        let at = |tree: Oid| objects.entry(tree, &change.path);
+        let lacks: bool = match into_work.conflicts.contains(&change.path) {
+            // Both changed these lines. If the file is as it was before the reset, the tab never saw their version.
+            true => at(work)? == at(objects.tree_of(reset.from)?)?,
+            false => at(into_work.tree)? != at(work)?,
+        };
+        // Someone else may have taken it back since.
+        let stands: bool = into_fork.conflicts.contains(&change.path) || at(into_fork.tree)? == at(fork)?;
+        undone.extend((lacks && stands).then_some(change));
+    }
+    Ok(undone)
+}
+
+/// Those that the files are not known to have caught up with.
+fn resets(project: &Project, tab: &Tab, tree: &Worktree) -> Result<Vec<Reset>> {
     let (objects, log): (&Objects, Vec<ReflogEntry>) = (&project.repo.objects, project.repo.head_reflog(tree)?);
-    if log.is_empty() {
-        return Ok(tab
-            .base
-            .zip(project.repo.head_commit(tree)?)
-            .map(|(from, to)| Reset { from, to })
-            .into_iter()
-            .collect());
-    }
     // `git update-ref` leaves no message.
-    let is_reset = |pair: &[ReflogEntry]| {
-        let message: &str = &pair[1].message;
-        (message.starts_with("reset:") || message.is_empty()) && pair[0].to != pair[1].to && objects.has(pair[0].to)
-    };
-    let first: usize = log.windows(2).position(is_reset).unwrap_or(log.len());
-    let mut resets: Vec<Reset> = Vec::new();
-    for pair in log[first..].windows(2).rev() {
-        let (from, ReflogEntry { to, message }): (Oid, &ReflogEntry) = (pair[0].to, &pair[1]);
-        let landed_as_it_is: bool = message.starts_with("commit") && objects.is_ancestor(*to, tip)?;
-        if landed_as_it_is || message == AFTER_PROMOTE && !objects.is_ancestor(from, tip)? {
-            break;
-        }
-        resets.extend((is_reset(pair) && objects.has(*to)).then_some(Reset { from, to: *to }));
+    let moves = log.windows(2).filter(|pair| pair[1].message.starts_with("reset:") || pair[1].message.is_empty());
+    let mut resets: Vec<Reset> = moves.map(|pair| Reset { from: pair[0].to, to: pair[1].to }).collect();
+    if log.is_empty() {
+        resets.extend(tab.base.zip(project.repo.head_commit(tree)?).map(|(from, to)| Reset { from, to }));
     }
+    resets.retain(|reset| reset.from != reset.to);
+    for observed in if resets.is_empty() { Vec::new() } else { Observed::all(tree)? } {
+        // The same move may have been made twice, and only once with the files.
+        let same = |reset: &Reset| observed == Observed::Reset { from: reset.from, to: reset.to };
+        if let Some(place) = resets.iter().position(same) {
+            resets.remove(place);
+        }
+    }
+    resets.retain(|reset| objects.has(reset.from) && objects.has(reset.to));
     Ok(resets)
 }
 
@@ -111,7 +117,7 @@ fn declared(objects: &Objects, commits: &[Oid]) -> Result<BTreeSet<RepoPath>> {
     Ok(paths)
 }
 
-fn refusal(project: &Project, old: Oid, undone: &[Change], committed: bool) -> Result<Error> {
+fn refusal(project: &Project, old: Oid, undone: &[&Change], committed: bool) -> Result<Error> {
     let objects: &Objects = &project.repo.objects;
     let new: Oid = objects.edit(old, undone.iter().map(|change| (&change.path, change.new)))?;
     let theirs: String = objects.throwaway_commit(new, Some(objects.throwaway_commit(old, None)?))?.short();

@@ -10,7 +10,7 @@ use super::published::{self, Merges};
 use super::replay::{self, Replayed};
 use super::{draft, landing, worktree_at_rest};
 use crate::error::{Error, Kind, Result};
-use crate::git::{Branch, Change, Dirty, Oid, RepoPath, State, Worktree};
+use crate::git::{Branch, Change, Dirty, Git, Oid, RepoPath, State, Worktree};
 use crate::name::TabId;
 use crate::notice::Waiting;
 use crate::os::{Lock, interrupt};
@@ -52,15 +52,20 @@ fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
         return Ok(false);
     }
     warn_of_withdrawn(project, tab, &base)?;
-    let onto: Oid = published::take_in(project, &mut base, tip, Merges::Kept)?;
-    let rebased: Option<Oid> = match replay::replay(project, head, &base.settled, onto)? {
+    let onto: Oid = published::take_in(project, Some(tab), &mut base, tip, Merges::Kept)?;
+    let rebased: Option<Oid> = match replay::replay(project, &base, onto)? {
         Replayed::Clean(rebased) => match shift(project, branch.clone(), head, rebased, "tabs: sync") {
             Err(error) if error.facts.contains_key("paths") => Some(rebased),
             other => return other.and_then(|()| record_base(project, &tab.id, tip)).map(|()| true),
         },
         Replayed::Conflict(_) => None,
     };
-    let upstream: Oid = base.fork_point(project)?.unwrap_or(tip);
+    let upstream: Oid = match &base.fork_points(project)?[..] {
+        [] => tip,
+        [fork] => *fork,
+        // `git rebase` takes only one commit whose history it leaves out.
+        forks => project.repo.write_commit(objects.tree_of(tip)?, forks, b"Other people's commits\n", None)?,
+    };
     require_edits_to_survive(project, &tree, [upstream, head, onto], rebased)?;
     // The rebase rewrites committed files too, and what a filter strips from them may be large.
     let reach: Reach = if project.repo.one_way_filters().is_empty() { Reach::Usual } else { Reach::Thorough };
@@ -73,6 +78,8 @@ fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
         "--no-autosquash",
         "--onto",
     ]);
+    // Signing may ask for a passphrase on the terminal.
+    let git: Git = if project.repo.config_flag("commit.gpgSign") == Some(true) { git } else { git.apart() };
     let stashed: Vec<Oid> = tree.stranded_autostashes(&branch)?;
     // Ended halfway, the rebase would leave the edits in its autostash.
     let _shield: interrupt::Shield = interrupt::check_and_shield()?;

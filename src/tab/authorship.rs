@@ -2,18 +2,20 @@
 
 use std::collections::BTreeSet;
 
-use super::{Base, Tab};
+use super::{Base, Observed, Tab};
 use crate::error::Result;
 use crate::git::{Branch, Oid, ReflogEntry, Worktree};
 use crate::project::Project;
 
 impl Tab {
-    /// Whether this is the tab's branch, that branch renamed, or one that the tab started from either.
+    /// Whether this is the tab's branch, that branch renamed, or one that the tab started from either or from the
+    /// shared branch.
     pub fn owns_branch(&self, project: &Project, tree: &Worktree, branch: &Branch) -> Result<bool> {
         let Some(first) = &self.branch else { return Ok(false) };
         if branch == first {
             return Ok(true);
         }
+        let (shared, observed): (Branch, Vec<Observed>) = (project.shared_branch()?, Observed::all(tree)?);
         let mut own: Vec<Branch> = vec![first.clone()];
         let named = |name: &str| Branch::from_ref(&format!("refs/heads/{name}"));
         for pair in project.repo.head_reflog(tree)?.windows(2) {
@@ -24,15 +26,17 @@ impl Tab {
             {
                 own.extend(Branch::from_ref(new));
             } else if let Some((old, new)) = between("checkout: moving from ")
-                && let (Some(old), Some(new)) = (named(old), named(new))
-                && own.contains(&old)
-                && before.to == *to
+                && let Some(new) = named(new).filter(|new| !own.contains(new))
+                && let Some(start) = project.repo.branch_reflog(&new)?.first()
+                && let Some(source) = start.message.strip_prefix("branch: Created from ")
             {
-                let made_here = |start: &ReflogEntry| {
-                    let source: Option<&str> = start.message.strip_prefix("branch: Created from ");
-                    start.to == *to && source.is_some_and(|source| source == "HEAD" || source == old.as_str())
-                };
-                if project.repo.branch_reflog(&new)?.first().is_some_and(made_here) {
+                let is_own = |name: &str| own.iter().any(|own| own.as_str() == name);
+                let from_here: bool =
+                    is_own(old) && before.to == *to && start.to == *to && (source == "HEAD" || source == old);
+                // A person's branch starts from the shared one too, so only the hook can tell whose it is.
+                let from_shared: bool =
+                    is_own(source) || source.rsplit('/').next() == shared.as_str().rsplit('/').next();
+                if from_here || from_shared && observed.contains(&Observed::Branch { name: new.clone() }) {
                     own.push(new);
                 }
             }
@@ -40,22 +44,43 @@ impl Tab {
         Ok(own.contains(branch))
     }
 
+    /// The commits that were made or merged in its worktree.
+    pub fn made_commits(&self, project: &Project) -> Result<BTreeSet<Oid>> {
+        let mut log: Vec<ReflogEntry> = self.tree().map_or(Ok(Vec::new()), |tree| project.repo.head_reflog(&tree))?;
+        // The worktree may be gone.
+        log.extend(self.branch.as_ref().map_or(Ok(Vec::new()), |branch| project.repo.branch_reflog(branch))?);
+        Ok(log.iter().filter(|entry| makes_commit(entry)).map(|entry| entry.to).collect())
+    }
+
     /// The newest commit below the tab's own that came with a checkout of something else than its branch.
     pub fn checked_out_commit(&self, project: &Project, tree: &Worktree, base: &Base) -> Result<Option<Oid>> {
-        let (repo, objects) = (&project.repo, &project.repo.objects);
-        if base.own.is_empty()
-            || repo.head(tree)?.branch().map_or(Ok(false), |on| self.owns_branch(project, tree, on))?
-        {
+        let repo = &project.repo;
+        let is_own = |on: &Branch| self.owns_branch(project, tree, on);
+        if base.own.is_empty() || repo.head(tree)?.branch().map_or(Ok(false), is_own)? {
             return Ok(None);
         }
-        let log: Vec<ReflogEntry> = repo.head_reflog(tree)?;
-        let mut made: BTreeSet<Oid> = log.iter().filter(|entry| makes_commit(entry)).map(|entry| entry.to).collect();
+        let (log, mut made): (Vec<ReflogEntry>, BTreeSet<Oid>) = (repo.head_reflog(tree)?, self.made_commits(project)?);
+        // A merge by name adopts what it brings, even as a fast-forward.
+        made.extend(log.iter().filter(|entry| entry.message.starts_with("merge ")).map(|entry| entry.to));
         if let Some(tip) = self.branch.as_ref().map(|branch| repo.read_ref(&branch.full())).transpose()?.flatten() {
-            made.extend(objects.range(tip, &base.settled)?);
+            made.extend(repo.objects.range(tip, &base.settled)?);
         }
-        for visited in base.own.iter().filter(|id| !made.contains(id) && log.iter().any(|entry| entry.to == **id)) {
-            if !objects.range(*visited, &base.settled)?.iter().any(|id| made.contains(id)) {
-                return Ok(Some(*visited));
+        let visited = base.own.iter().copied().filter(|id| log.iter().any(|entry| entry.to == *id));
+        base.first_without(project, visited, &made)
+    }
+}
+
+impl Base {
+    /// The first of `candidates` that has none of `made` in its unsettled history.
+    pub fn first_without(
+        &self,
+        project: &Project,
+        candidates: impl IntoIterator<Item = Oid>,
+        made: &BTreeSet<Oid>,
+    ) -> Result<Option<Oid>> {
+        for id in candidates.into_iter().filter(|id| !made.contains(id)) {
+            if !project.repo.objects.range(id, &self.settled)?.iter().any(|below| made.contains(below)) {
+                return Ok(Some(id));
             }
         }
         Ok(None)
@@ -63,10 +88,12 @@ impl Tab {
 }
 
 /// An entry of an unknown kind counts as one, so that no commit of the tab's is left out.
-fn makes_commit(entry: &ReflogEntry) -> bool {
+pub(super) fn makes_commit(entry: &ReflogEntry) -> bool {
     let (action, said): (&str, &str) = entry.message.split_once(": ").unwrap_or_default();
-    let only_moves: bool = matches!(action, "checkout" | "reset" | "Branch")
+    let only_moves: bool = matches!(action, "checkout" | "reset" | "Branch" | "branch")
+        || entry.message.is_empty()
         || ["(start)", "(finish)", "(abort)"].iter().any(|step| action.ends_with(step))
-        || said == "Fast-forward";
+        || said.starts_with("Fast-forward")
+        || ["tabs: enter", "tabs: promote"].contains(&entry.message.as_str());
     !only_moves
 }

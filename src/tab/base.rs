@@ -6,8 +6,9 @@
 use std::collections::BTreeSet;
 
 use super::Tab;
+use super::authorship::makes_commit;
 use crate::error::Result;
-use crate::git::{Commit, Objects, Oid};
+use crate::git::{Commit, Objects, Oid, ReflogEntry};
 use crate::project::Project;
 
 pub struct Base {
@@ -24,7 +25,7 @@ impl Base {
         let mut known: Vec<Oid> = Vec::new();
         if let Some(tab) = tab.filter(|_| head != shared_tip) {
             known.extend(tab.base.map_or_else(|| tab.base_from_reflog(project), |base| Ok(Some(base)))?);
-            known.extend(tab.landed.map(|landed| landed.source));
+            known.extend(tab.landed_source(project)?);
             known.retain(|id| *id != shared_tip && objects.has(*id));
         }
         let settled: Vec<Oid> = [shared_tip].into_iter().chain(known).collect();
@@ -32,8 +33,13 @@ impl Base {
         // The tab may have rebased or merged by itself, onto a tip that is gone now.
         if !base.own.is_empty() {
             let own: BTreeSet<Oid> = base.own.iter().copied().collect();
-            let tips = repo.branch_reflog(&project.shared_branch()?)?.into_iter().map(|entry| entry.to);
-            base.settle(project, tips.filter(|tip| own.contains(tip)))?;
+            let mut tips: Vec<ReflogEntry> = repo.branch_reflog(&project.shared_branch()?)?;
+            tips.retain(|entry| own.contains(&entry.to));
+            // A person may have tried the tab's commits there by a fast-forward. That did not land them.
+            let made: BTreeSet<Oid> =
+                tab.filter(|_| !tips.is_empty()).map(|tab| tab.made_commits(project)).transpose()?.unwrap_or_default();
+            tips.retain(|entry| makes_commit(entry) || !made.contains(&entry.to));
+            base.settle(project, tips.into_iter().map(|entry| entry.to))?;
         }
         Ok(base)
     }
@@ -114,6 +120,19 @@ impl Base {
 }
 
 impl Tab {
+    /// The commit that landed under another id. It hides its ancestors, so it stops counting once the tab has merged
+    /// those that were left out. A replay then finds its changes there already.
+    fn landed_source(&self, project: &Project) -> Result<Option<Oid>> {
+        let Some(landed) = self.landed else { return Ok(None) };
+        if let (Some(left_out), Some(branch)) = (landed.left_out, &self.branch)
+            && let Some(tip) = project.repo.read_ref(&branch.full())?
+            && project.repo.objects.is_ancestor(left_out, tip)?
+        {
+            return Ok(None);
+        }
+        Ok(Some(landed.source))
+    }
+
     /// Where its branch was made. Later tips that it moved to are in the shared branch's reflog.
     fn base_from_reflog(&self, project: &Project) -> Result<Option<Oid>> {
         let Some(branch) = &self.branch else { return Ok(None) };

@@ -9,6 +9,7 @@ mod furnish;
 mod included;
 mod locate;
 mod naming;
+mod observed;
 pub mod owner;
 mod sidecar;
 
@@ -24,6 +25,7 @@ pub use enter::{Entered, Request, enter, enter_with};
 pub use furnish::Supply;
 pub use included::{copy_included, edited_copies};
 pub use locate::find_folder;
+pub use observed::Observed;
 pub use sidecar::Sidecar;
 
 use crate::error::{Error, Kind, Result};
@@ -77,8 +79,10 @@ pub struct Session(String);
 pub struct Landed {
     /// The tab's commit, and all before it, ...
     pub source: Oid,
-    /// ... reached the shared branch with this one.
+    /// ... reached the shared branch with this one, ...
     pub commit: Oid,
+    /// ... apart from this one and its ancestors, which the tab had only checked out.
+    pub left_out: Option<Oid>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

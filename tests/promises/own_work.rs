@@ -100,7 +100,7 @@ fn a_squash_after_a_merge_leaves_out_what_was_taken_off() {
     let amber = tab_with_work(&lab, "amber");
     take_off_main(&lab);
     lab.commit("newer", "newer\n", "Newer");
-    amber.git(&["merge", "--no-edit", "main"]);
+    amber.sh("git merge --no-commit main && echo merged >>amber && git commit -a --no-edit").ok();
     let refused = amber.tabs(&["promote"]).exit(3);
     amber.sh(refused.hint_after("as one commit:")).ok();
     assert_eq!(lab.git(&["show", "--name-only", "--format=", "main"]), "amber");
@@ -170,6 +170,11 @@ fn a_silent_revert_is_refused_and_its_hint_keeps_both_sides() {
         ("git reset --soft main && git commit -m All && tabs --tab later promote && tabs sync", "tabs promote"),
         ("git reset --soft main && git commit -m All && rm $(git rev-parse --git-dir)/logs/HEAD", "tabs promote"),
         ("git reset main", "tabs promote -m All ."),
+        (
+            "git reset --hard main && git reset --hard ORIG_HEAD && git reset --soft main && git commit -m All",
+            "tabs promote",
+        ),
+        ("git reset main && git commit --allow-empty -m One && tabs promote && git commit -am All", "tabs promote"),
     ];
     for (squash, land) in cases {
         let lab = Lab::new();
@@ -212,6 +217,8 @@ fn what_a_tab_undoes_on_purpose_lands() {
         "git merge main && git rm -q peer && git commit -m Drop",
         "tabs sync && git commit --allow-empty -m One && git reset --soft main && git rm -q peer && git commit -m Drop",
         "git reset --hard main && git commit --allow-empty -m One && tabs promote && git rm -q peer && git commit -m Drop",
+        "git reset --hard main && git rm -q peer && git commit -m Drop",
+        "git reset main && git restore . && git commit --allow-empty -m One && tabs promote && git rm -q peer && git commit -m Drop",
         "git reset --hard main && echo other >peer && git commit -am Change",
     ];
     for way in ways {
@@ -273,6 +280,7 @@ fn a_branch_that_the_tab_made_follows_as_its_own_does() {
         "git switch -c feature",
         "git branch feature && git switch feature",
         "git branch -m feature",
+        "git switch -c feature main && git merge tabs/amber",
         "git switch -c one && git switch -c feature",
     ] {
         let lab = Lab::new();
@@ -297,4 +305,59 @@ fn promote_refuses_to_guess_between_the_folder_and_the_ancestry() {
     assert!(on_main(&lab, "two") && !on_main(&lab, "one"));
     lab.sh(&format!("{again} && TABS_ID=one tabs promote; exit $?")).ok();
     assert!(on_main(&lab, "one"));
+}
+
+#[test]
+fn commits_that_a_person_only_tried_on_the_shared_branch_are_still_the_tabs() {
+    let lab = Lab::new();
+    let amber = tab_with_work(&lab, "amber");
+    lab.git(&["merge", "tabs/amber"]);
+    take_off_main(&lab);
+    amber.tabs(&["leave"]).exit(3).says("unlanded commits");
+    amber.tabs(&["promote"]).ok();
+    assert!(on_main(&lab, "amber"));
+}
+
+#[test]
+fn a_commit_that_the_tab_pushed_lands_though_the_one_below_it_was_amended() {
+    let lab = Lab::new();
+    lab.sh("git clone -q --bare . ~/origin.git && git remote add origin ~/origin.git").ok();
+    lab.commit("wrong", "wrong\n", "Theirs");
+    let amber = tab_with_work(&lab, "amber");
+    lab.sh("git mv wrong right && git commit --amend --no-edit").ok();
+    amber.sh("git push -q origin HEAD:main && tabs promote").ok();
+    assert_eq!(subjects(&lab, "main"), ["Start", "Theirs", "Add amber"]);
+    assert!(!on_main(&lab, "wrong"));
+}
+
+#[test]
+fn commits_that_were_left_out_land_once_the_tab_merges_them() {
+    let lab = Lab::new();
+    lab.sh("git switch -qc idea && echo idea >idea && git add . && git commit -qm Idea && git switch -q main").ok();
+    let amber = lab.enter("amber");
+    amber.git(&["switch", "idea"]);
+    amber.commit("fix", "fix\n", "Fix");
+    amber.sh("tabs promote && git switch tabs/amber && git merge idea && tabs promote").ok();
+    assert_eq!(subjects(&lab, "main"), ["Start", "Fix", "Idea"]);
+}
+
+#[test]
+fn a_tab_that_merged_the_shared_branch_goes_on_after_that_is_rebased() {
+    for conflicts in [false, true] {
+        let lab = lab_behind_origin();
+        let amber = tab_with_work(&lab, "amber");
+        lab.commit("local", "local\n", "Local");
+        amber.git(&["merge", "--no-edit", "main"]);
+        lab.tabs(&["guard", "allow", "--reason", "pull", "--", "git", "rebase", "origin/main"]).ok();
+        if conflicts {
+            lab.commit("amber", "theirs\n", "Clash");
+            amber.tabs(&["promote"]).exit(6).says("run `tabs sync`");
+            amber.tabs(&["sync"]).exit(6);
+            amber.sh("echo both >amber && git add amber && git rebase --continue").ok();
+        }
+        amber.tabs(&["promote"]).ok();
+        let mut landed = subjects(&lab, "origin/main..main");
+        landed.retain(|subject| subject != "Clash");
+        assert_eq!(landed, ["Local", "Add amber"]);
+    }
 }

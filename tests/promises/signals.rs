@@ -2,6 +2,7 @@
 
 use super::{GATE, add_check, on_main, tab_with_work};
 use crate::lab::{Lab, TABS, wait_until};
+use crate::promote::lines;
 
 #[track_caller]
 fn assert_at_rest(lab: &Lab) {
@@ -135,4 +136,20 @@ fn a_sync_is_cancelled_or_finished_in_the_same_way() {
         assert_eq!(amber.git(&["status", "--porcelain"]), "");
         assert_at_rest(&lab);
     }
+}
+
+#[test]
+fn ctrl_c_does_not_reach_the_rebase_of_a_sync() {
+    let lab = Lab::new();
+    let amber = tab_with_work(&lab, "amber");
+    lab.commit("src/a.txt", &lines(&[(1, "theirs")]), "Theirs");
+    amber.write("src/a.txt", lines(&[(9, "mine")]));
+    lab.write_executable(".git/hooks/post-checkout", &format!("#!/bin/sh\n{GATE}\n"));
+    let sync = amber.cmd(TABS, &["sync"]).in_own_group().spawn();
+    wait_until("the rebase", || lab.has("../met"));
+    sync.signal_group("INT");
+    sync.wait_to_say("finishing first");
+    lab.write("../gate", "");
+    sync.finish().ok();
+    assert_eq!(amber.read("src/a.txt"), lines(&[(1, "theirs"), (9, "mine")]));
 }

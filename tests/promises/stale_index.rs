@@ -221,3 +221,29 @@ fn a_landing_from_a_sandbox_that_sees_no_other_process_stays_landed() {
     lab.sh("git commit -am Mine").ok();
     assert_landed(&lab, "sandbox");
 }
+
+#[test]
+fn work_that_a_soft_reset_staged_is_not_taken_for_an_old_index() {
+    let (lab, amber) = lab_with_work();
+    lab.commit("mine", "first\n", "Mine");
+    amber.tabs(&["promote"]).ok();
+    lab.sh("tabs guard allow --reason squash -- git reset --soft HEAD~2 && echo more >>mine && git commit -m Both")
+        .ok();
+    assert_eq!(lab.git(&["show", "main:mine"]), "first");
+    assert_landed(&lab, "soft reset");
+}
+
+#[test]
+fn aborting_a_rebase_that_began_during_a_landing_does_not_rewind_it() {
+    let (lab, amber) = lab_with_work();
+    lab.commit("mine", "mine\n", "Mine");
+    lab.write_executable(".git/hooks/pre-rebase", &format!("#!/bin/sh\n{GATE}\n"));
+    let rebase = lab.cmd("git", &["-c", "core.fsmonitor=false", "rebase", "topic"]).in_own_group().spawn();
+    wait_until("the hook", || lab.has("../met"));
+    rebase.signal_group("STOP");
+    amber.sh("tabs promote && tabs leave").ok();
+    release(&lab, rebase).fails();
+    let refused = lab.sh("git rebase --abort").fails();
+    lab.sh(refused.hint_after("like this:")).ok();
+    assert_landed(&lab, "abort");
+}

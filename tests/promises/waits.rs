@@ -110,3 +110,15 @@ fn a_slow_check_is_named_and_a_job_cannot_wait_for_itself() {
     promote.finish().ok();
     amber.tabs(&["run", "--name", "job", "--", "tabs", "wait", "job"]).exit(3).says("cannot wait for its end");
 }
+
+#[test]
+fn a_person_who_commits_during_every_check_does_not_keep_a_promote_running_for_ever() {
+    let lab = Lab::new();
+    add_check(
+        &lab,
+        r#"cd "$TABS_SHARED" && echo more >>log && git add log && git -c core.fsmonitor=false -c core.hooksPath=/dev/null commit -qm More"#,
+    );
+    let amber = tab_with_work(&lab, "amber");
+    amber.tabs(&["promote"]).exit(3).says("so they run again").says("10 times in a row");
+    assert!(!on_main(&lab, "amber"));
+}

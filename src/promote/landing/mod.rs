@@ -153,7 +153,7 @@ fn carry_out(
     }
     failpoint::reach("land.prepared")?;
     *shield = Some(interrupt::check_and_shield()?);
-    tree.map_or(Ok(()), |tree| stale_index::note_start(tree, planned.old))?;
+    tree.map_or(Ok(()), |tree| stale_index::note_start(tree, planned))?;
     let (from, old): (&Worktree, Expect) = (tree.unwrap_or(&project.shared), Expect::At(planned.old));
     // A git that is killed just after moving the ref reports failure, so the ref has the last word.
     if !repo.swap_branch(lock, from, &planned.branch, old, Some(planned.new), &planned.why)?

@@ -84,7 +84,7 @@ pub(super) fn recover(project: &Project, lock: &Lock, key: &str) -> Result<()> {
             && repo.head_commit(tree)? == Some(planned.new)
         {
             intent.lock_index(tree)?;
-            stale_index::note_start(tree, planned.old)?;
+            stale_index::note_start(tree, planned)?;
             checkout::apply(project, checkout::prepare(project, tree, lock, planned.old, planned.new)?)?;
             stale_index::note_end(project, tree)?;
         }

@@ -16,9 +16,25 @@ const YOUNG: Duration = Duration::from_secs(5);
 const WRITERS: [&str; 11] =
     ["am", "checkout", "cherry-pick", "clean", "commit", "merge", "rebase", "reset", "revert", "stash", "switch"];
 
-/// These never write the index, and may run for days.
-const READERS: [&str; 9] =
-    ["blame", "cat-file", "fetch", "fsmonitor--daemon", "grep", "log", "push", "show", "upload-pack"];
+/// These never write back an index that they read earlier, and may sit in a pager for days.
+const READERS: [&str; 16] = [
+    "blame",
+    "branch",
+    "cat-file",
+    "diff",
+    "difftool",
+    "fetch",
+    "fsmonitor--daemon",
+    "grep",
+    "help",
+    "log",
+    "push",
+    "reflog",
+    "shortlog",
+    "show",
+    "tag",
+    "upload-pack",
+];
 
 /// Those that might write the index. An alias may stand for anything.
 pub fn in_tree(tree: &Worktree) -> Vec<Process> {

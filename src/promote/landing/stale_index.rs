@@ -2,7 +2,7 @@
 //!
 //! Most git commands read the index first and lock it later. If a landing ends in between, git writes the old entries
 //! back, and the next commit undoes the landing. No lock can prevent that, and a sandbox may hide such a command. So a
-//! landing leaves a file that lists the commits it started from. While that is there, the hooks and other `tabs`
+//! landing leaves a file that lists its commits. While that is there, the hooks and other `tabs`
 //! commands look for entries of those commits. A hook removes it once no command from before the landing is left.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{is_half_done, key, running_git};
+use super::{Move, is_half_done, key, running_git};
 use crate::error::{Error, Result};
 use crate::git::{Branch, Commit, Entry, Mode, Objects, Oid, RepoPath, Worktree};
 use crate::os::{Lock, Process, ProcessId, Stamp};
@@ -19,14 +19,14 @@ use crate::store::{self, Versioned};
 use crate::time::Timestamp;
 use crate::{events, files, notice, text};
 
-/// How many landings a command may have slept through. The file is rewritten by each.
-const KEPT: usize = 256;
+/// How many landings are told apart. The file is rewritten by each.
+const KEPT: usize = 128;
 
 /// Changed only under the lock of the branch that the tree has checked out.
 #[derive(Serialize, Deserialize)]
 struct Landings {
-    /// The commits that they started from, oldest first.
-    before: Vec<Oid>,
+    /// Each one's old and new commit, oldest first.
+    moves: Vec<[Oid; 2]>,
     /// When `tabs` last replaced the index, which process did, and the git commands that it saw running.
     ended: Timestamp,
     writer: Option<ProcessId>,
@@ -60,18 +60,18 @@ fn index_stamp(tree: &Worktree) -> Result<Option<Stamp>> {
 }
 
 /// Just before the branch moves, so that a landing that is killed is watched too.
-pub(super) fn note_start(tree: &Worktree, old: Oid) -> Result<()> {
+pub(super) fn note_start(tree: &Worktree, planned: &Move) -> Result<()> {
     let earlier: Option<Landings> = Landings::of(tree);
     let unchecked: bool = earlier.as_ref().is_some_and(|earlier| earlier.index.is_none());
-    let mut before: Vec<Oid> = earlier.map(|earlier| earlier.before).unwrap_or_default();
-    before.retain(|id| *id != old);
-    if before.len() >= KEPT {
-        // The oldest stays, since it has the old version of every path that changed only once.
-        before.remove(1);
+    let mut moves: Vec<[Oid; 2]> = earlier.map(|earlier| earlier.moves).unwrap_or_default();
+    moves.retain(|other| *other != [planned.old, planned.new]);
+    if moves.len() >= KEPT {
+        // As one, the oldest two still show each path's version from before both.
+        moves[0][1] = moves.remove(1)[1];
     }
-    before.push(old);
+    moves.push([planned.old, planned.new]);
     let index: Option<Stamp> = index_stamp(tree)?.filter(|_| !unchecked);
-    Landings { before, ended: Timestamp::now(), writer: None, running: Vec::new(), index }.write(tree)
+    Landings { moves, ended: Timestamp::now(), writer: None, running: Vec::new(), index }.write(tree)
 }
 
 /// With the new index in place, and `index.lock` still held.
@@ -79,14 +79,14 @@ pub(super) fn note_end(project: &Project, tree: &Worktree) -> Result<()> {
     let Some(landings) = Landings::of(tree) else { return Ok(()) };
     let landings: Landings = landings.ending_now(tree)?;
     // A tab's own commands run where it can see them, and its commits need not pay for a look.
-    if *tree != project.shared && landings.running.is_empty() && landings.before.len() == 1 {
+    if *tree != project.shared && landings.running.is_empty() && landings.moves.len() == 1 {
         return files::remove(&path(tree));
     }
     landings.write(tree)
 }
 
 pub(super) fn last_start(tree: &Worktree) -> Option<Oid> {
-    Landings::of(tree)?.before.pop()
+    Landings::of(tree)?.moves.pop().map(|[old, _]| old)
 }
 
 /// For any `tabs` command. It starts no process unless git has written the index since the last look.
@@ -192,12 +192,18 @@ fn review(project: &Project, tree: &Worktree, index: Option<&Path>, caller: Opti
     }
     // Before the index is read: a command that ended in between may have written it.
     let mut others = running_git::in_tree(tree).into_iter().filter(|git| caller.is_none_or(|ours| ours.pid != git.pid));
-    let is_quiet: bool = !others.any(|git| landings.predates(&git));
+    let older: Option<Process> = others.find(|git| landings.predates(git));
     let undone: Undone = landings.undone_in(project, tree, index)?;
     let repaired: bool = undone.repair(project, tree, index).is_ok();
+    if let Some(older) = older.as_ref().filter(|_| !undone.staged_only.is_empty()) {
+        notice::warn(format!(
+            "if you staged that on purpose, end {}, which is older than the promote, and do it again",
+            older.describe()
+        ));
+    }
     if index.is_none() && (lock.is_some() || branch.is_none()) {
         let was_right: bool = undone.staged_only.is_empty();
-        if is_quiet && undone.with_file.is_empty() && (was_right || repaired && caller.is_some()) {
+        if older.is_none() && undone.with_file.is_empty() && (was_right || repaired && caller.is_some()) {
             files::remove(&path(tree))?;
         } else if !was_right {
             // The calling git holds the old entries still.
@@ -269,8 +275,10 @@ impl Landings {
     ) -> Result<Undone> {
         let (objects, mut undone): (&Objects, Undone) = (&project.repo.objects, Undone::default());
         let mut old: BTreeSet<RepoPath> = BTreeSet::new();
-        for before in self.before.iter().filter(|id| !entries.is_empty() && objects.has(**id)) {
-            let landed = objects.diff(objects.tree_of(*before)?, current)?.into_iter();
+        for [before, after] in
+            self.moves.iter().filter(|ids| !entries.is_empty() && ids.iter().all(|id| objects.has(*id)))
+        {
+            let landed = objects.diff(objects.tree_of(*before)?, objects.tree_of(*after)?)?.into_iter();
             old.extend(
                 landed.filter(|change| entries.get(&change.path) == Some(&change.old)).map(|change| change.path),
             );
