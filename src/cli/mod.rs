@@ -255,7 +255,11 @@ fn dispatch(ui: &Ui, cli: Cli) -> Result<Exit> {
     if let Some(folder) = &cli.folder {
         std::env::set_current_dir(folder).at("change to", folder)?;
     }
-    let sets_up: bool = matches!(cli.command, Command::Init(_) | Command::Doctor(_) | Command::Uninstall);
+    let watch: fn(&Project) = match cli.command {
+        Command::Init(_) | Command::Doctor(_) | Command::Uninstall => |_| (),
+        Command::Step(_) | Command::Role(_) => crate::setup::watch_config,
+        _ => crate::setup::watch,
+    };
     let open = |needs_config: bool| -> Result<Context> {
         let project: Project = crate::setup::moved::open(&current_folder()?)?;
         if needs_config {
@@ -265,9 +269,7 @@ fn dispatch(ui: &Ui, cli: Cli) -> Result<Exit> {
             "an interrupted promote is still unfinished",
             crate::promote::landing::settle_abandoned(&project),
         );
-        if !sets_up {
-            crate::setup::watch(&project);
-        }
+        watch(&project);
         Ok(Context { ui, project, flag: cli.tab.clone(), shell: cli.calling.clone() })
     };
     match cli.command {

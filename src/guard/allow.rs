@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::git::{self, Branch, Head, Oid, Worktree};
 use crate::name::TabId;
 use crate::project::Project;
-use crate::snapshot::{Cause, Reach};
+use crate::snapshot::{Cause, Reach, Snapshot};
 use crate::tab::Tab;
 use crate::{events, notice, text};
 
@@ -37,7 +37,19 @@ pub fn allow(project: &Project, caller: Option<&TabId>, reason: &str, words: &[O
         saving::save(project, tree, Cause::Guard, reach, &note)?;
     }
     // For the guard's own cause an older snapshot that holds more may stand in, and it would bring back too much.
-    let snapshot: String = saving::save(project, here, Cause::Manual, Reach::Thorough, &note)?.id;
+    let snapshot: Snapshot = saving::save(project, here, Cause::Manual, Reach::Thorough, &note)?;
+    let git: Option<Invocation> = Invocation::parse(&words);
+    let is_here = |git: &Invocation| git.folder.as_os_str().is_empty() && git.work_tree.is_none();
+    if let Some(git) = git.as_ref().filter(|git| is_here(git) && git.setting("core.fsmonitor").is_none()) {
+        saving::require_whole(&snapshot, here, &project.folder, git, &effect::of(git, &project.folder)).map_err(
+            |cause| {
+                let rest: String = git.line().replacen("git", "git -c core.fsmonitor=false", 1);
+                saving::refusal(&line, &cause)
+                    .hint(format!("or go without: tabs guard allow --reason {} -- {rest}", text::quote(reason)))
+            },
+        )?;
+    }
+    let snapshot: String = snapshot.id;
     notice::progress(format!("this tree's files are in snapshot {snapshot}"));
     events::record(
         project,
@@ -46,7 +58,6 @@ pub fn allow(project: &Project, caller: Option<&TabId>, reason: &str, words: &[O
         format!("ran `{line}` unguarded in {}: {reason}", project.folder.display()),
     );
 
-    let git: Option<Invocation> = Invocation::parse(&words);
     let head: Head = project.repo.head(here)?;
     let mut names: Vec<Branch> = head.branch().cloned().into_iter().chain(project.shared_branch().ok()).collect();
     if let Some(Effect::Rewrite(more)) = git.as_ref().map(|git| effect::of(git, &project.folder)) {
@@ -58,9 +69,8 @@ pub fn allow(project: &Project, caller: Option<&TabId>, reason: &str, words: &[O
             project.repo.read_ref(&name.full())?.filter(|_| branches.iter().all(|(known, _)| *known != name));
         branches.extend(tip.map(|tip| (name, tip)));
     }
-    let is_local =
-        |git: &Invocation| git.verb != "push" && git.folder.as_os_str().is_empty() && git.work_tree.is_none();
-    let can_be_undone: bool = here.unfinished().is_none() && git.as_ref().is_none_or(is_local);
+    let can_be_undone: bool =
+        here.unfinished().is_none() && git.as_ref().is_none_or(|git| git.verb != "push" && is_here(git));
 
     let mut command: Command = crate::os::command(program);
     // With any monitor set, `git am` can overwrite an edit made while it runs.

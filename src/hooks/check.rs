@@ -13,6 +13,12 @@ pub fn are_outdated(project: &Project) -> bool {
         || project.repo.config("core.hooksPath").as_deref() == Some(redirect::AFTER_A_MOVE)
 }
 
+/// Whether git's config, as this tree has it, names our tripwire and no other tool's hooks. It reads no file.
+pub fn is_configured(project: &Project) -> bool {
+    project.repo.config(monitor::MONITOR) == Some(monitor::setting(0))
+        && project.repo.config("core.hooksPath").is_none_or(|folder| folder == redirect::folder(project))
+}
+
 /// What has turned a layer of the guard off, here or in a worktree with settings of its own.
 pub fn turned_off(project: &Project) -> Vec<String> {
     let here: Vec<String> = turned_off_in(project, &project.repo);

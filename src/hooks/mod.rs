@@ -18,7 +18,7 @@ use crate::os::Process;
 use crate::project::Project;
 use crate::{block, files, os, text};
 
-pub use check::{are_outdated, has_tripwire, turned_off, turned_off_by_worktrees};
+pub use check::{are_outdated, has_tripwire, is_configured, turned_off, turned_off_by_worktrees};
 pub use monitor::{todays_tripwire, yields_to_builtin};
 
 pub const WEAKER_GUARD: &str = "core.fsmonitor is git's built-in monitor, which leaves no room for the tripwire, so checkout, \

@@ -50,7 +50,20 @@ pub fn init(project: &Project, agents: &[agents::Agent]) -> Result<Settings> {
 /// Sets up on first use, and afterwards puts back what another tool has overwritten.
 pub fn ensure(project: &Project, tab: Option<&Tab>) -> Result<()> {
     project.shared_tip()?;
-    put_back(project, &project.lock("setup")?, tab)
+    put_back(project, &project.lock("setup")?, tab, hooks::are_outdated(project))
+}
+
+/// Like [`ensure`], and has the hooks call this binary, since the one that they call may be older or broken.
+fn reinstall(project: &Project) -> Result<()> {
+    project.shared_tip()?;
+    put_back(project, &project.lock("setup")?, None, true)
+}
+
+/// For a claim, which has no time to read files: it goes on to [`watch`] only if git's config looks wrong.
+pub fn watch_config(project: &Project) {
+    if !hooks::is_configured(project) {
+        watch(project);
+    }
 }
 
 /// Before each command: follows an upgrade or a move, and warns where another tool has turned the guard off.
@@ -61,7 +74,7 @@ pub fn watch(project: &Project) {
     let renew = || {
         let lock: Lock = project.lock("setup")?;
         // It may have been uninstalled while we waited.
-        project.settings()?.map_or(Ok(()), |_| put_back(project, &lock, None))
+        project.settings()?.map_or(Ok(()), |_| put_back(project, &lock, None, true))
     };
     if !settings.binary.exists() || hooks::are_outdated(project) {
         notice::or_warn("the hooks are out of date, and `tabs doctor --fix` will try again", renew());
@@ -78,14 +91,16 @@ pub fn watch(project: &Project) {
     }
 }
 
-fn put_back(project: &Project, _lock: &Lock, tab: Option<&Tab>) -> Result<()> {
+fn put_back(project: &Project, _lock: &Lock, tab: Option<&Tab>, use_this_binary: bool) -> Result<()> {
     let earlier: Option<Settings> = project.settings()?;
     let settings: Settings = Settings {
         shared_root: project.shared.root.clone(),
         shared_branch: earlier
             .as_ref()
             .map_or_else(|| project.shared_branch(), |settings| Ok(settings.shared_branch.clone()))?,
-        binary: binary::choose(earlier.as_ref().map(|settings| settings.binary.as_path()))?,
+        binary: binary::choose(
+            earlier.as_ref().filter(|_| !use_this_binary).map(|settings| settings.binary.as_path()),
+        )?,
     };
     if earlier.as_ref() != Some(&settings) {
         project.set_settings(Some(&settings))?;

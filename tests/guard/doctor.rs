@@ -32,6 +32,9 @@ fn doctor_names_each_layer_that_does_not_fire_and_repairs_it() {
     ] {
         lab.sh(damage).ok();
         assert_eq!(failing(&lab), expected, "{damage}");
+        if damage.contains("fsmonitor") || damage.contains(".other") {
+            lab.tabs(&["step", "next"]).ok().says("THE GUARD IS OFF");
+        }
         if expected != ["hooks-path"] {
             lab.tabs(&["status"]).ok().says("THE GUARD IS OFF").says("tabs doctor --fix");
         }
@@ -108,4 +111,26 @@ fn a_worktrees_own_config_is_noticed_and_repaired_and_its_hooks_still_run() {
     amber.sh("echo edit > README.md && git reset -q --hard && tabs snapshot restore && grep edit README.md").ok();
     lab.tabs(&["uninstall"]).ok();
     assert!(!lab.read(".git/worktrees/amber/config.worktree").contains("include"));
+}
+
+#[test]
+fn doctor_replaces_a_binary_that_is_there_but_does_not_guard() {
+    let lab: Lab = Lab::new();
+    lab.sh(&format!("cp '{TABS}' ~ && ~/tabs init && rm ~/tabs")).ok();
+    lab.write_executable("../tabs", "#!/bin/sh\nexit 0\n");
+    assert!(failing(&lab).contains(&"pre-push".to_owned()));
+    lab.tabs(&["doctor", "--fix"]).ok();
+}
+
+#[test]
+fn agents_can_be_set_up_again_and_taken_out_after_their_record_is_lost() {
+    let lab: Lab = Lab::new();
+    lab.write(".claude/settings.local.json", "{\"model\": \"mine\"}");
+    lab.tabs(&["init", "--agent", "claude"]).ok();
+    lab.write(".git/tabs/agents.json", "{");
+    lab.tabs(&["doctor", "--fix"]).ok().says("`tabs init --agent");
+    lab.tabs(&["init", "--agent", "claude"]).ok();
+    assert!(lab.tabs(&["doctor"]).ok().out.contains("claude: configured"));
+    lab.tabs(&["uninstall"]).ok();
+    assert_eq!(lab.read(".claude/settings.local.json"), "{\n  \"model\": \"mine\"\n}\n");
 }

@@ -59,6 +59,9 @@ fn a_file_that_is_too_large_to_save_stops_only_what_would_destroy_it() {
     assert_stopped(&lab, &amber, || amber.try_git(&["reset", "--hard"])).says("no copy of README.md");
     amber.sh("mv README.md data.bin && echo data.bin > .gitignore").ok();
     assert_stopped(&lab, &amber, || amber.try_git(&["clean", "-fX"])).says("no copy of data.bin");
+    let refused: Ran = assert_stopped(&lab, &amber, || amber.sh("tabs guard allow --reason tidy -- git clean -fX"));
+    amber.sh(refused.hint_after("or go without: ")).ok();
+    assert!(!amber.has("data.bin"));
 }
 
 #[test]

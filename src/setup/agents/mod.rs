@@ -151,6 +151,18 @@ pub fn install(project: &Project, binary: &Path, more: &[Agent], only: Option<&T
         for (agent, name) in installed.files() {
             let path: PathBuf = tree.root.join(name);
             let old: Option<String> = read(&path)?;
+            // After the record was lost, a file may hold our hooks with no note of what it was before.
+            if let Some(agent) = agent.filter(|_| !installed.originals.contains_key(&path))
+                && old.as_ref().is_some_and(|old| {
+                    old.contains(&json!(format!("{} hook {agent}", program(binary, agent))).to_string())
+                })
+            {
+                let mut rest: Value = parse(&path, old.as_deref())?;
+                agent.strip(&mut rest, &[&folders[..], &unwanted].concat());
+                installed
+                    .originals
+                    .insert(path.clone(), (tree == project.shared && rest != json!({})).then(|| format!("{rest:#}\n")));
+            }
             if let Some(new) = revised(project, &tree, (agent, name), binary, &folders, &unwanted, !more.is_empty())?
                 .filter(|new| Some(new) != old.as_ref())
             {

@@ -48,7 +48,7 @@ pub(super) fn examine(project: &Project) -> Result<Vec<Finding>> {
 }
 
 pub(super) fn fix(project: &Project) -> Result<()> {
-    setup::ensure(project, None)
+    setup::reinstall(project)
 }
 
 /// Runs real git commands in an empty scratch worktree, with each layer told to refuse.
