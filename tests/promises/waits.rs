@@ -122,3 +122,27 @@ fn a_person_who_commits_during_every_check_does_not_keep_a_promote_running_for_e
     amber.tabs(&["promote"]).exit(3).says("so they run again").says("10 times in a row");
     assert!(!on_main(&lab, "amber"));
 }
+
+#[test]
+#[ignore = "needs the right to make namespaces; .ci/run runs this"]
+fn a_promote_in_another_sandbox_is_waited_for_only_while_it_runs() {
+    let [running, suspended] = [false, true].map(|suspend| {
+        let lab = Lab::new();
+        let [amber, birch] = ["amber", "birch"].map(|id| tab_with_work(&lab, id));
+        let sandboxed =
+            ["--user", "--map-root-user", "--pid", "--fork", "--kill-child", "--mount-proc", TABS, "promote"];
+        let head = amber.cmd("unshare", &sandboxed).in_own_group().pause_at("land.prepared", &lab.home.join("pause"));
+        if suspend {
+            head.signal_group("STOP");
+        }
+        let waiter = birch.cmd(TABS, &["promote"]).spawn();
+        waiter.wait_to_say("another PID namespace");
+        (head, waiter, amber, birch, lab)
+    });
+    suspended.1.finish().exit(3).says("seems to be suspended");
+    suspended.0.signal_group("CONT");
+    // By now the first waiter has waited for longer than the one that gave up.
+    for promote in [suspended.0, running.0, running.1] {
+        promote.finish().ok();
+    }
+}

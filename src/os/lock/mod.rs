@@ -1,14 +1,14 @@
 //! File locks. Waiters queue in the kernel, and a holder's death frees the lock.
 
+mod held;
 mod holder;
 mod waiting;
 
-use std::cell::RefCell;
 use std::fs::File;
 use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use self::holder::Holder;
 use super::Hold;
@@ -24,14 +24,6 @@ struct Held {
     hold: Hold,
     path: PathBuf,
     holder: Holder,
-}
-
-thread_local! {
-    static HELD: RefCell<Vec<Weak<Held>>> = const { RefCell::new(Vec::new()) };
-}
-
-fn held_by_this_thread() -> Vec<Arc<Held>> {
-    HELD.with_borrow(|held| held.iter().filter_map(Weak::upgrade).collect())
 }
 
 impl Lock {
@@ -71,10 +63,7 @@ impl Lock {
         (&lock.0.hold.file).take(u64::MAX).read_to_end(&mut content).at("read", path)?;
         // On a full disk the lock still works, and only goes unnamed.
         let _ = lock.0.write(&[&lock.0.holder.header(), holder::split(&content).1].concat());
-        HELD.with_borrow_mut(|held| {
-            held.retain(|other| other.strong_count() > 0);
-            held.push(Arc::downgrade(&lock.0));
-        });
+        held::add(&lock.0);
         Ok(Some(lock))
     }
 
@@ -91,7 +80,7 @@ impl Lock {
 
     /// Tells a child that this thread will wait for which locks are held meanwhile.
     pub fn declare_to(child: &mut Command) {
-        let own = held_by_this_thread().into_iter().map(|held| held.holder.token.clone());
+        let own = held::while_waiting().into_iter().map(|held| held.holder.token.clone());
         let tokens: Vec<String> = std::env::var(CALLERS_HOLDS).into_iter().chain(own).collect();
         child.env(CALLERS_HOLDS, tokens.join(" "));
     }

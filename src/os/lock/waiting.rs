@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::holder::Holder;
-use super::{CALLERS_HOLDS, Held, held_by_this_thread};
+use super::{CALLERS_HOLDS, Held, held};
 use crate::error::{AtPath, Error, Result};
 use crate::notice::{self, Waiting};
 use crate::os::{Hold, Liveness, Process, ProcessId, Signal, interrupt};
@@ -17,6 +17,9 @@ const TICK: Duration = Duration::from_millis(100);
 /// A process that needs the terminal, or is in a debugger, does not stay resumed.
 const RESUMES: u32 = 3;
 
+/// How long a holder that cannot be seen may go without a heartbeat.
+const SILENCE: Duration = Duration::from_secs(20);
+
 pub struct Wait<'a> {
     path: &'a Path,
     waiting: Waiting,
@@ -24,11 +27,13 @@ pub struct Wait<'a> {
     published: Option<Vec<Arc<Held>>>,
     /// The process that was resumed last, when, and how often.
     resumed: Option<(ProcessId, Instant, u32)>,
+    /// The dates of the locks that we wait for, each with the moment at which it was first seen.
+    heartbeats: Vec<(Option<SystemTime>, Instant)>,
 }
 
 impl<'a> Wait<'a> {
     pub fn begin(path: &'a Path) -> Self {
-        Self { path, waiting: Waiting::begin(), published: None, resumed: None }
+        Self { path, waiting: Waiting::begin(), published: None, resumed: None, heartbeats: Vec::new() }
     }
 
     pub fn until_taken(&mut self, hold: Hold) -> Result<Hold> {
@@ -50,7 +55,7 @@ impl<'a> Wait<'a> {
 
     fn look(&mut self) -> Result<()> {
         if self.published.is_none() {
-            publish(self.published.insert(held_by_this_thread()), Some(self.path));
+            publish(self.published.insert(held::while_waiting()), Some(self.path));
         }
         // Each holder may be waiting in turn. The last one is whom they all wait for.
         let chain = std::iter::successors(Holder::of(self.path), |holder| Holder::of(holder.waits_for.as_deref()?));
@@ -66,9 +71,29 @@ impl<'a> Wait<'a> {
         }
         let last: Option<&ProcessId> = chain.last().and_then(|holder| holder.process.as_ref());
         self.waiting.name(|| format!("{}, which holds {}", describe(last), lock_name(self.path)));
+        self.require_heartbeats(&chain)?;
         // A waiter that is suspended would not take its turn when it came.
         let mut holders = chain.iter().filter_map(|holder| visible(holder.process.as_ref()?));
         holders.find(|holder| holder.suspended).map_or(Ok(()), |holder| self.resume(&holder))
+    }
+
+    /// A holder in another PID namespace can be neither seen nor resumed.
+    fn require_heartbeats(&mut self, chain: &[Holder]) -> Result<()> {
+        let paths = [self.path].into_iter().chain(chain.iter().filter_map(|holder| holder.waits_for.as_deref()));
+        self.heartbeats.resize(chain.len(), (None, Instant::now()));
+        for ((holder, path), (date, since)) in chain.iter().zip(paths).zip(&mut self.heartbeats) {
+            let now: Option<SystemTime> = path.metadata().and_then(|found| found.modified()).ok();
+            if std::mem::replace(date, now) != now {
+                *since = Instant::now();
+            }
+            let is_unseen = || holder.process.as_ref().is_none_or(|process| process.liveness().doubt().is_some());
+            if since.elapsed() > SILENCE && is_unseen() {
+                let who: String = describe(holder.process.as_ref());
+                return Err(Error::refused(format!("{who} holds {}, and seems to be suspended", lock_name(path)))
+                    .hint("resume or end it where it was started, and try again"));
+            }
+        }
+        Ok(())
     }
 
     fn resume(&mut self, holder: &Process) -> Result<()> {

@@ -1,0 +1,45 @@
+//! The locks that this process holds.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError, Weak};
+use std::thread::{self, ThreadId};
+use std::time::{Duration, SystemTime};
+
+use super::Held;
+
+type List = Vec<(ThreadId, PathBuf, Weak<Held>)>;
+
+fn list() -> MutexGuard<'static, List> {
+    static LIST: Mutex<List> = Mutex::new(Vec::new());
+    let mut list: MutexGuard<List> = LIST.lock().unwrap_or_else(PoisonError::into_inner);
+    list.retain(|(_, _, held)| held.strong_count() > 0);
+    list
+}
+
+pub fn add(held: &Arc<Held>) {
+    list().push((thread::current().id(), held.path.clone(), Arc::downgrade(held)));
+}
+
+/// For a thread that is about to wait, and so may hold them for long.
+pub fn while_waiting() -> Vec<Arc<Held>> {
+    let this: ThreadId = thread::current().id();
+    let held: Vec<Arc<Held>> =
+        list().iter().filter(|(owner, ..)| *owner == this).filter_map(|(.., held)| held.upgrade()).collect();
+    if !held.is_empty() {
+        static HEARTBEAT: Once = Once::new();
+        HEARTBEAT.call_once(|| drop(thread::spawn(heartbeat)));
+    }
+    held
+}
+
+/// Keeps the lock files' dates fresh, which shows that we run to a waiter who cannot see our process.
+fn heartbeat() {
+    loop {
+        thread::sleep(Duration::from_secs(1));
+        let paths: Vec<PathBuf> = list().iter().map(|(_, path, _)| path.clone()).collect();
+        for path in paths {
+            let _ = File::options().write(true).open(path).and_then(|file| file.set_modified(SystemTime::now()));
+        }
+    }
+}
