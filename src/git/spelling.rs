@@ -51,6 +51,7 @@ impl Worktree {
             return Ok(one == other || self.ignores_case());
         }
         let scratch: PathBuf = self.git_dir.join("tabs-spelling");
+        files::remove(&scratch)?;
         files::make_folder(&one.on_disk(&scratch))?;
         let found: bool = files::stat(&other.on_disk(&scratch))?.is_some();
         files::remove(&scratch).map(|()| found)

@@ -41,6 +41,18 @@ fn headers_and_notes_survive_a_sync_and_a_replay() {
 }
 
 #[test]
+fn a_squash_gets_the_notes_of_all_its_commits() {
+    let lab: Lab = Lab::new();
+    let tab: Tab = lab.enter("a");
+    for name in ["one", "two"] {
+        tab.commit(name, "1\n", name);
+        tab.git(&["notes", "add", "-m", name]);
+    }
+    tab.tabs(&["promote", "--squash", "-m", "Both"]).ok();
+    assert_eq!(notes(&lab, "commits"), "one\n\ntwo");
+}
+
+#[test]
 fn notes_stay_behind_where_git_is_told_not_to_rewrite_them() {
     let lab: Lab = Lab::new();
     lab.git(&["config", "notes.rewrite.rebase", "false"]);
