@@ -5,6 +5,7 @@ use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use gix::index::entry::Stat;
+use gix::index::entry::stat::Time;
 
 use super::index::EXACT;
 use super::{Change, Entry, Mode, Objects, Oid, Repo, RepoPath, Worktree};
@@ -104,6 +105,8 @@ impl<'a> Finder<'a> {
         let now = gix::index::fs::Metadata::from_path_no_follow(file).ok().and_then(|found| Stat::from_fs(&found).ok());
         let Some((index, now)) = self.index().zip(now) else { return false };
         index.entry_by_path(path.as_bstr()).is_some_and(|entry| {
+            // The rename that landed the file may have come just after git's look, within the same second.
+            let now: Stat = Stat { ctime: Time { nsecs: entry.stat.ctime.nsecs, ..now.ctime }, ..now };
             entry.id == blob.0 && entry.stat.matches(&now, EXACT) && !entry.stat.is_racy(index.timestamp(), EXACT)
         })
     }

@@ -17,9 +17,7 @@ impl Repo {
         }
         let mut patterns: Vec<BString> = match std::env::var("GIT_NOTES_REWRITE_REF") {
             Ok(list) => list.split(':').map(BString::from).collect(),
-            Err(_) => {
-                self.gix.config_snapshot().strings("notes.rewriteRef").into_iter().flatten().map(Into::into).collect()
-            }
+            Err(_) => self.gix.config_snapshot().strings("notes.rewriteRef").into_iter().flatten().collect(),
         };
         // Git leaves these behind unless it is told otherwise. But nobody asked for this rewrite.
         patterns.push(self.config("core.notesRef").unwrap_or("refs/notes/commits".to_owned()).into());

@@ -188,6 +188,13 @@ impl<'a> Switch<'a> {
         let (tree, index): (&Worktree, PathBuf) = (self.tree, self.tree.git_dir.join("index"));
         let written: Option<SystemTime> = files::stat(&index)?.and_then(|metadata| metadata.modified().ok());
         files::optional(fs::copy(&index, tree.next_index())).at("copy", &index)?;
+        // Git distrusts the cached state of files as new as the index. A later date would make it
+        // trust them, and so overlook an edit made in the second that the old index was written.
+        let backdate = || {
+            let set = |written: SystemTime| File::options().write(true).open(tree.next_index())?.set_modified(written);
+            written.map_or(Ok(()), set).at("write", &tree.next_index())
+        };
+        backdate()?;
         let aside: Git = tree.git_on_next_index().env("GIT_DIR", &tree.git_dir).env("GIT_WORK_TREE", tree.incoming());
         let own_filter: bool = !repo.own_filters().is_empty();
         let attributes_change: bool = changes.iter().any(|change| change.path.as_path().ends_with(".gitattributes"));
@@ -201,16 +208,7 @@ impl<'a> Switch<'a> {
         if redo {
             self.filter_arrivals(changes)?;
         }
-        // Git distrusts the cached state of files as new as the index. A later date would make it
-        // trust them, and so overlook an edit made in the second that the old index was written.
-        if let Some(written) = written {
-            File::options()
-                .write(true)
-                .open(tree.next_index())
-                .and_then(|file| file.set_modified(written))
-                .at("write", &tree.next_index())?;
-        }
-        Ok(())
+        backdate()
     }
 
     /// Writes the new files again, this time through their filters.

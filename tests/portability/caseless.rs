@@ -96,7 +96,10 @@ fn two_spellings_of_one_name_do_not_land_and_a_pair_can_be_mended() {
     // A pair that was committed on another system. The file holds the one that will go.
     lab.sh("git update-index --add --cacheinfo 100644,$(git rev-parse :mine),NOTES && git commit -qm Pair").ok();
     lab.write("notes", "mine\n");
-    unguarded(&tab, "git reset -q --hard main; git update-index --force-remove NOTES; git commit -qm Mend");
+    unguarded(
+        &tab,
+        "git reset -q --hard main; git update-index --force-remove NOTES; git commit -qm 'Revert the pair'",
+    );
     tab.tabs(&["promote"]).ok();
     assert_eq!([lab.read("notes"), status(&lab)], ["theirs\n", ""]);
 }

@@ -57,8 +57,8 @@ impl Generator {
         let random: &mut Rng = &mut self.random;
         self.files.retain(|_, _| random.u32(..5) > 0);
         for _ in 0..random.u32(2..8) {
-            // The test's file system takes only UTF-8, as APFS does.
-            let names: usize = NAMES.len() - usize::from(self.caseless);
+            // Git overlooks case only in ASCII, and the file system takes only UTF-8.
+            let names: usize = NAMES.len() - if self.caseless { 2 } else { 0 };
             let part = |_| (random.usize(..names), if self.caseless { 0 } else { random.usize(..2) });
             let mut path: Vec<(usize, usize)> = (0..3).map(part).collect();
             path.iter_mut().for_each(|(name, spelling)| *spelling %= NAMES[*name].len());
@@ -114,10 +114,8 @@ fn state(place: &Place) -> Vec<String> {
         format!("{:?} {mode:o} {:?}", path.strip_prefix(&place.dir).unwrap(), OsStr::from_bytes(&content))
     };
     let files = walk.filter_entry(|entry| entry.file_name() != ".git").map(|entry| describe(entry.unwrap().path()));
-    let index: String = place
-        .sh("touch -d tomorrow .git/index && git ls-files -st && git status --porcelain=v2 && git write-tree")
-        .ok()
-        .out;
+    let index: String =
+        place.sh("touch -d @1 .git/index && git ls-files -st && git status --porcelain=v2 && git write-tree").ok().out;
     files.chain(index.lines().map(str::to_owned)).collect()
 }
 
@@ -147,13 +145,13 @@ fn compare(seed: u64, mount: Option<&Mount>) -> usize {
     for landing in 0..LANDINGS {
         let commit: String = remote.git(&["rev-parse", &format!("next~{}", LANDINGS - 1 - landing)]);
         remote.git(&["update-ref", "refs/heads/main", &commit]);
-        // Whether git looks again at a file whose attributes change would depend on the second that it was written in.
-        [&by_tabs, &by_git].iter().for_each(|place| drop(place.sh("touch -d tomorrow .git/index").ok()));
+        // An old index makes git read every file. Otherwise the clock decides whether new attributes make one look edited.
+        [&by_tabs, &by_git].iter().for_each(|place| drop(place.sh("touch -d @1 .git/index").ok()));
         let (merged, pulled): (Ran, Ran) =
             (by_git.try_git(&["merge", "-q", "--ff-only", &commit]), by_tabs.tabs(&["pull"]));
         let case: String =
             format!("TABS_DIFFERENTIAL_SEED={seed}, landing {landing}, {setup:?}\n{}\n{}", merged.err, pulled.err);
-        // Git stops at some changes of kind, such as from a submodule to a file, which lose nothing.
+        // Git stops at some changes that lose nothing, as where new attributes make a file look edited.
         if merged.code != Some(0) {
             eprintln!("git refused {case}");
             return landing;
@@ -179,7 +177,7 @@ fn compare_seeds(default: u64, mount: Option<&Mount>) {
     let count: u64 = setting("TABS_DIFFERENTIAL_CASES").unwrap_or(default);
     let compared: usize = (first..first + count).map(|seed| compare(seed, mount)).sum();
     eprintln!("compared {compared} landings");
-    assert!(compared as u64 >= count * 2, "git refused too many of the landings");
+    assert!(compared as u64 >= count * 3, "git refused too many of the landings");
 }
 
 #[test]
