@@ -2,7 +2,6 @@
 //!
 //! `git notes copy` moves its ref without a comparison, so two tabs that ran it at once would drop each other's notes.
 
-use gix::bstr::BString;
 use gix::glob::wildmatch::Mode as Wildcards;
 
 use super::commit::commit_tree;
@@ -15,14 +14,16 @@ impl Repo {
         if self.config_flag("notes.rewrite.rebase") == Some(false) || originals.contains(&copy) {
             return Ok(());
         }
-        let mut patterns: Vec<BString> = match std::env::var("GIT_NOTES_REWRITE_REF") {
-            Ok(list) => list.split(':').map(BString::from).collect(),
-            Err(_) => self.gix.config_snapshot().strings("notes.rewriteRef").into_iter().flatten().collect(),
+        let mut patterns: Vec<String> = match std::env::var("GIT_NOTES_REWRITE_REF") {
+            Ok(list) => list.split(':').map(String::from).collect(),
+            Err(_) => self.config_values("notes.rewriteRef"),
         };
         // Git leaves these behind unless it is told otherwise. But nobody asked for this rewrite.
-        patterns.push(self.config("core.notesRef").unwrap_or("refs/notes/commits".to_owned()).into());
+        patterns.push(self.config("core.notesRef").unwrap_or("refs/notes/commits".to_owned()));
         for name in self.list_refs(&["refs/notes/"])?.into_keys() {
-            if patterns.iter().any(|glob| gix::glob::wildmatch(glob.as_ref(), name.as_str().into(), Wildcards::empty()))
+            if patterns
+                .iter()
+                .any(|glob| gix::glob::wildmatch(glob.as_str().into(), name.as_str().into(), Wildcards::empty()))
             {
                 self.copy_notes_in(&name, originals, copy)?;
             }

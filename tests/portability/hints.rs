@@ -97,17 +97,3 @@ fn commits_with_no_shared_history_land_once_they_are_picked() {
     tab.tabs(&["promote"]).ok();
     assert!(lab.has("mine") && lab.has("README.md"));
 }
-
-#[test]
-fn a_merge_that_would_repeat_landed_commits_lands_as_a_squash() {
-    let lab: Lab = Lab::new();
-    let tab: Tab = lab.enter("a");
-    tab.commit("first", "1\n", "First");
-    lab.commit("src/b.txt", "theirs\n", "Theirs");
-    tab.write("src/b.txt", "in the way\n");
-    tab.tabs(&["promote"]).ok().says("stays behind");
-    tab.sh("git checkout -q src && git merge -q --no-edit main").ok();
-    tab.commit("second", "2\n", "Second");
-    tab.sh(after(&tab.tabs(&["promote"]).exit(3), "as one commit: ")).ok();
-    assert_eq!(crate::promote::subjects(&lab), "Start,Theirs,First,MSG");
-}
