@@ -152,12 +152,12 @@ fn require_edits_to_survive(
             .hint("set them aside with `tabs park`, run `tabs sync` again, and then `tabs unpark`")
             .fact("paths", stripped));
     }
+    let spelling = project.repo.spelling();
+    let loose: Vec<RepoPath> = loose.iter().map(|dirty| spelling.key(&dirty.path)).collect();
     let collides = |change: &Change| {
         let exists = || change.path.on_disk(&tree.root).symlink_metadata().is_ok();
-        change.new.is_some()
-            && loose
-                .iter()
-                .any(|dirty| dirty.path.is_under(&change.path) || change.path.is_under(&dirty.path) && exists())
+        let path: RepoPath = spelling.key(&change.path);
+        change.new.is_some() && loose.iter().any(|loose| loose.is_under(&path) || path.is_under(loose) && exists())
     };
     // The rebase checks out the tip and then each commit, so a file that any of them tracks counts.
     let mut changes: Vec<Change> = objects.diff(ours, theirs)?;

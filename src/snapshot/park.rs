@@ -7,7 +7,7 @@ use super::shelf::Shelf;
 use super::watch::Watch;
 use super::{Cause, Reach, Snapshot, Sort, Subject};
 use crate::error::{AtPath, Error, Kind, Result};
-use crate::git::{self, Dirty, Entry, Git, Mode, Objects, RepoPath, State, Worktree};
+use crate::git::{self, Dirty, Entry, Git, Mode, Names, Objects, RepoPath, State, Worktree};
 use crate::project::Project;
 use crate::{events, files, os, text};
 
@@ -50,7 +50,12 @@ pub fn park(project: &Project, tree: &Worktree) -> Result<Option<Snapshot>> {
     // Where a file and a folder have swapped, git takes only the outer name.
     let tracked: Vec<&RepoPath> =
         changed.filter(|path| !path.as_path().ancestors().skip(1).any(|outer| known.contains(outer))).collect();
-    if !tracked.is_empty() {
+    // Where case is ignored, git would write the committed spelling of a name and then remove the new one.
+    let exact: bool = project.repo.spelling().is_exact();
+    let is_new =
+        |path: &&RepoPath| !exact && matches!(project.repo.objects.entry(snapshot.content.base, path), Ok(None));
+    let (new, committed): (Vec<&RepoPath>, Vec<&RepoPath>) = tracked.into_iter().partition(is_new);
+    for tracked in [new, committed].into_iter().filter(|paths| !paths.is_empty()) {
         let git: Git = tree.git().no_hooks().literal_paths().args(["restore", "--staged", "--worktree"]);
         let git: Git = git.arg(format!("--source={}", snapshot.content.base));
         git.args(["--pathspec-from-file=-", "--pathspec-file-nul"]).items(tracked).run()?;
@@ -101,6 +106,8 @@ pub fn unpark(project: &Project, tree: &Worktree) -> Result<Snapshot> {
     wanted.extend(all(content.work)?.into_iter().map(|(path, entry)| (path, Some(entry))));
 
     let watch: Watch = Watch::start(wanted.keys().map(|path| path.on_disk(&tree.root)))?;
+    // After a rename that changed only the case, the file that is here has the committed spelling.
+    let committed: Names = Names::in_tree(project.repo.spelling(), vault, content.base, wanted.keys())?;
     let mut writes: Vec<(&RepoPath, Option<File>)> = Vec::new();
     let mut conflicts: Vec<&RepoPath> = Vec::new();
     for (path, entry) in &wanted {
@@ -113,7 +120,7 @@ pub fn unpark(project: &Project, tree: &Worktree) -> Result<Snapshot> {
                 (_, id) => tree.smudged(id, path),
             };
         let base: Option<Vec<u8>> = vault
-            .entry(content.base, path)?
+            .entry(content.base, &if mode.is_some() { committed.respell(path) } else { path.clone() })?
             .filter(|base| base.mode != Mode::Folder)
             .map(as_checked_out)
             .transpose()?;

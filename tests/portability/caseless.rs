@@ -143,3 +143,18 @@ fn a_draft_is_one_file_however_it_is_typed() {
     assert_eq!(lab.read("src/a.txt"), lines(&[(1, "mine"), (9, "theirs")]));
     tab.tabs(&["leave"]).ok();
 }
+
+#[test]
+#[ignore = "needs python3-fusepy and /dev/fuse"]
+fn a_sync_keeps_an_ignored_file_under_another_spelling_and_a_respelt_file_unparks() {
+    let mount: Mount = Mount::new();
+    let lab: Lab = mount.lab("repo");
+    lab.commit(".gitignore", "*.env\n", "Ignore");
+    let tab: Tab = lab.enter("a");
+    lab.sh("echo theirs >local.env && git add -f local.env && git commit -qm Track").ok();
+    tab.write("LOCAL.env", "secret\n");
+    tab.tabs(&["sync"]).exit(3).says("local.env");
+    assert_eq!(tab.read("LOCAL.env"), "secret\n");
+    tab.sh("git mv README.md Readme.md && echo mine >>Readme.md && tabs park && tabs unpark").ok();
+    assert_eq!(tab.read("Readme.md"), "readme\nmine\n");
+}
