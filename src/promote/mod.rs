@@ -90,7 +90,7 @@ pub struct Promoted {
 
 /// A signal cancels it until the branch has moved, and lets it finish after that.
 pub fn promote(project: &Project, caller: &Caller, work: &Work, options: Options) -> Result<Promoted> {
-    caller.require_unambiguous("promote")?;
+    caller.require_unambiguous()?;
     interrupt::cancellable(|| land_and_follow(project, caller, work, options))
 }
 

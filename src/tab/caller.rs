@@ -125,13 +125,13 @@ impl Caller {
         })
     }
 
-    /// For a command that would land or move the wrong tab's work if the guess were wrong.
-    pub fn require_unambiguous(&self, verb: &str) -> Result<()> {
+    /// For a promote, which would land the wrong tab's work if the guess were wrong.
+    pub fn require_unambiguous(&self) -> Result<()> {
         let (Some(above), Some(here)) = (self.id(), &self.in_folder_of) else { return Ok(()) };
         let message: String = format!("this is the folder of tab {here}, but the command was started from tab {above}");
         Err(Error::refused(message)
             .hint(format!(
-                "for this folder's work, run: tabs --tab {here} {verb}\nfor the other's: tabs --tab {above} {verb}"
+                "for this folder's work, run: tabs --tab {here} promote\nfor the other's: tabs --tab {above} promote"
             ))
             .fact("tabs", [here, above]))
     }

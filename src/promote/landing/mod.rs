@@ -5,6 +5,7 @@
 //! because a commit made in between would undo the landing.
 
 mod intent;
+mod recent;
 mod recovery;
 mod running_git;
 pub mod stale_index;
@@ -153,7 +154,7 @@ fn carry_out(
     }
     failpoint::reach("land.prepared")?;
     *shield = Some(interrupt::check_and_shield()?);
-    tree.map_or(Ok(()), |tree| stale_index::note_start(tree, planned))?;
+    tree.map_or(Ok(()), |tree| recent::note_start(tree, planned))?;
     let (from, old): (&Worktree, Expect) = (tree.unwrap_or(&project.shared), Expect::At(planned.old));
     // A git that is killed just after moving the ref reports failure, so the ref has the last word.
     if !repo.swap_branch(lock, from, &planned.branch, old, Some(planned.new), &planned.why)?
@@ -163,7 +164,7 @@ fn carry_out(
     }
     failpoint::reach("land.swapped")?;
     switch.map_or(Ok(()), |switch| checkout::apply(project, switch))?;
-    tree.map_or(Ok(()), |tree| stale_index::note_end(project, tree))?;
+    tree.map_or(Ok(()), |tree| recent::note_end(project, tree))?;
     failpoint::reach("land.applied")?;
     deliver(project, &planned.branch, &planned.answers)?;
     failpoint::reach("land.delivered").map(|()| Outcome::Done)

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::intent::Intent;
-use super::{Move, intent_path, key, stale_index};
+use super::{Move, intent_path, key, recent, stale_index};
 use crate::error::{Kind, Result};
 use crate::git::{Branch, Head, Oid, ReflogEntry, Worktree};
 use crate::os::{Lock, interrupt};
@@ -84,9 +84,9 @@ pub(super) fn recover(project: &Project, lock: &Lock, key: &str) -> Result<()> {
             && repo.head_commit(tree)? == Some(planned.new)
         {
             intent.lock_index(tree)?;
-            stale_index::note_start(tree, planned)?;
+            recent::note_start(tree, planned)?;
             checkout::apply(project, checkout::prepare(project, tree, lock, planned.old, planned.new)?)?;
-            stale_index::note_end(project, tree)?;
+            recent::note_end(project, tree)?;
         }
         deliver(project, &planned.branch, &planned.answers)?;
     }
@@ -111,7 +111,7 @@ fn rebuild(project: &Project, damaged: &str) -> Result<Option<Intent>> {
         let log: Vec<ReflogEntry> = repo.branch_reflog(&branch)?;
         let old: Option<Oid> = match &log[..] {
             [.., before, last] if last.to == new => last.message.starts_with("tabs: ").then_some(before.to),
-            _ => stale_index::last_start(&tree),
+            _ => recent::last_start(&tree),
         };
         let planned: Move = Move { branch, old: old.unwrap_or(new), new, why: String::new(), answers: Vec::new() };
         return Intent::taking_over(planned, &tree);

@@ -6,36 +6,15 @@
 //! commands look for entries of those commits. A hook removes it once no command from before the landing is left.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
-use super::{Move, is_half_done, key, running_git};
+use super::recent::{Landings, index_stamp, path};
+use super::{is_half_done, key, running_git};
 use crate::error::{Error, Result};
 use crate::git::{Branch, Commit, Entry, Mode, Objects, Oid, RepoPath, Worktree};
-use crate::os::{Lock, Process, ProcessId, Stamp};
+use crate::os::{Lock, Process, Stamp};
 use crate::project::Project;
-use crate::store::{self, Versioned};
-use crate::time::Timestamp;
 use crate::{events, files, notice, text};
-
-/// How many landings are told apart. The file is rewritten by each.
-const KEPT: usize = 128;
-
-/// Changed only under the lock of the branch that the tree has checked out.
-#[derive(Serialize, Deserialize)]
-struct Landings {
-    /// Each one's old and new commit, oldest first.
-    moves: Vec<[Oid; 2]>,
-    /// When `tabs` last replaced the index, which process did, and the git commands that it saw running.
-    ended: Timestamp,
-    writer: Option<ProcessId>,
-    running: Vec<ProcessId>,
-    /// The index when it was last known to be right.
-    index: Option<Stamp>,
-}
-
-impl Versioned for Landings {}
 
 /// Paths that are back at a version from before a landing.
 #[derive(Default)]
@@ -46,47 +25,8 @@ struct Undone {
     with_file: Vec<RepoPath>,
 }
 
-/// The hook scripts look for this name too.
-fn path(tree: &Worktree) -> PathBuf {
-    tree.git_dir.join("tabs-landed")
-}
-
 pub fn is_possible(tree: &Worktree) -> bool {
     path(tree).exists()
-}
-
-fn index_stamp(tree: &Worktree) -> Result<Option<Stamp>> {
-    Ok(files::stat(&tree.git_dir.join("index"))?.as_ref().map(Stamp::of))
-}
-
-/// Just before the branch moves, so that a landing that is killed is watched too.
-pub(super) fn note_start(tree: &Worktree, planned: &Move) -> Result<()> {
-    let earlier: Option<Landings> = Landings::of(tree);
-    let unchecked: bool = earlier.as_ref().is_some_and(|earlier| earlier.index.is_none());
-    let mut moves: Vec<[Oid; 2]> = earlier.map(|earlier| earlier.moves).unwrap_or_default();
-    moves.retain(|other| *other != [planned.old, planned.new]);
-    if moves.len() >= KEPT {
-        // As one, the oldest two still show each path's version from before both.
-        moves[0][1] = moves.remove(1)[1];
-    }
-    moves.push([planned.old, planned.new]);
-    let index: Option<Stamp> = index_stamp(tree)?.filter(|_| !unchecked);
-    Landings { moves, ended: Timestamp::now(), writer: None, running: Vec::new(), index }.write(tree)
-}
-
-/// With the new index in place, and `index.lock` still held.
-pub(super) fn note_end(project: &Project, tree: &Worktree) -> Result<()> {
-    let Some(landings) = Landings::of(tree) else { return Ok(()) };
-    let landings: Landings = landings.ending_now(tree)?;
-    // A tab's own commands run where it can see them, and its commits need not pay for a look.
-    if *tree != project.shared && landings.running.is_empty() && landings.moves.len() == 1 {
-        return files::remove(&path(tree));
-    }
-    landings.write(tree)
-}
-
-pub(super) fn last_start(tree: &Worktree) -> Option<Oid> {
-    Landings::of(tree)?.moves.pop().map(|[old, _]| old)
 }
 
 /// For any `tabs` command. It starts no process unless git has written the index since the last look.
@@ -108,12 +48,12 @@ pub(super) fn repair_if_rewritten(project: &Project, tree: &Worktree, _lock: &Lo
     let index: Option<Stamp> = index_stamp(tree)?;
     let undone: Undone = landings.undone_in(project, tree, None)?;
     if undone.staged_only.is_empty() {
-        return Landings { index, ..landings }.write(tree);
+        return landings.checked(index).write(tree);
     }
     // While another git holds the index, this is left for the next look.
     match undone.repair(project, tree, None) {
         Ok(()) => landings.ending_now(tree)?.write(tree),
-        Err(_) => Landings { index: None, ..landings }.write(tree),
+        Err(_) => landings.checked(None).write(tree),
     }
 }
 
@@ -207,7 +147,7 @@ fn review(project: &Project, tree: &Worktree, index: Option<&Path>, caller: Opti
             files::remove(&path(tree))?;
         } else if !was_right {
             // The calling git holds the old entries still.
-            Landings { index: None, ..landings.ending_now(tree)? }.write(tree)?;
+            landings.ending_now(tree)?.checked(None).write(tree)?;
         }
     }
     lock.map_or(Ok(()), |lock| project.repo.release_noted(lock)).map(|()| undone)
@@ -221,38 +161,6 @@ fn lock_if_idle(project: &Project, tree: &Worktree) -> Result<Option<Lock>> {
 }
 
 impl Landings {
-    /// Only a power cut damages the file, and no git command outlives that.
-    fn of(tree: &Worktree) -> Option<Self> {
-        store::read_file(&path(tree)).ok().flatten()
-    }
-
-    fn write(&self, tree: &Worktree) -> Result<()> {
-        store::write_file(&path(tree), self)
-    }
-
-    fn is_rewritten(&self, tree: &Worktree) -> Result<bool> {
-        Ok(self.index != index_stamp(tree)?)
-    }
-
-    fn ending_now(self, tree: &Worktree) -> Result<Self> {
-        Ok(Self {
-            running: running_git::in_tree(tree).iter().map(Process::id).collect(),
-            ended: Timestamp::now(),
-            writer: ProcessId::own(),
-            index: self.index.and(index_stamp(tree)?),
-            ..self
-        })
-    }
-
-    /// Whether `git` may have read the index before it was last replaced.
-    fn predates(&self, git: &Process) -> bool {
-        let (id, since): (ProcessId, std::time::Duration) = (git.id(), self.ended.age().0);
-        let was_in_view: bool = self.writer.as_ref().is_some_and(|writer| writer.realm == id.realm);
-        // Start times are coarse. The list is exact, but only for what the landing could see.
-        let by_age = |age| if was_in_view { age > since + Process::AGE_STEP } else { age + Process::AGE_STEP >= since };
-        self.running.contains(&id) || git.age().is_none_or(by_age)
-    }
-
     fn undone_in(&self, project: &Project, tree: &Worktree, index: Option<&Path>) -> Result<Undone> {
         let Some(head) = project.repo.head_commit(tree)? else { return Ok(Undone::default()) };
         let mut undone: Undone =

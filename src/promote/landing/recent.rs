@@ -1,0 +1,110 @@
+//! The file in a tree's git folder that lists its recent landings, for [`super::stale_index`].
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Move, running_git};
+use crate::error::Result;
+use crate::files;
+use crate::git::{Oid, Worktree};
+use crate::os::{Process, ProcessId, Stamp};
+use crate::project::Project;
+use crate::store::{self, Versioned};
+use crate::time::Timestamp;
+
+/// How many landings are told apart. The file is rewritten by each.
+const KEPT: usize = 128;
+
+/// Changed only under the lock of the branch that the tree has checked out.
+#[derive(Serialize, Deserialize)]
+pub struct Landings {
+    /// Each one's old and new commit, oldest first.
+    pub moves: Vec<[Oid; 2]>,
+    /// When `tabs` last replaced the index, which process did, and the git commands that it saw running.
+    ended: Timestamp,
+    writer: Option<ProcessId>,
+    running: Vec<ProcessId>,
+    /// The index when it was last known to be right.
+    index: Option<Stamp>,
+}
+
+impl Versioned for Landings {}
+
+/// The hook scripts look for this name too.
+pub fn path(tree: &Worktree) -> PathBuf {
+    tree.git_dir.join("tabs-landed")
+}
+
+pub fn index_stamp(tree: &Worktree) -> Result<Option<Stamp>> {
+    Ok(files::stat(&tree.git_dir.join("index"))?.as_ref().map(Stamp::of))
+}
+
+/// Just before the branch moves, so that a landing that is killed is watched too.
+pub(super) fn note_start(tree: &Worktree, planned: &Move) -> Result<()> {
+    let earlier: Option<Landings> = Landings::of(tree);
+    let unchecked: bool = earlier.as_ref().is_some_and(|earlier| earlier.index.is_none());
+    let mut moves: Vec<[Oid; 2]> = earlier.map(|earlier| earlier.moves).unwrap_or_default();
+    moves.retain(|other| *other != [planned.old, planned.new]);
+    if moves.len() >= KEPT {
+        // As one, the oldest two still show each path's version from before both.
+        moves[0][1] = moves.remove(1)[1];
+    }
+    moves.push([planned.old, planned.new]);
+    let index: Option<Stamp> = index_stamp(tree)?.filter(|_| !unchecked);
+    Landings { moves, ended: Timestamp::now(), writer: None, running: Vec::new(), index }.write(tree)
+}
+
+/// With the new index in place, and `index.lock` still held.
+pub fn note_end(project: &Project, tree: &Worktree) -> Result<()> {
+    let Some(landings) = Landings::of(tree) else { return Ok(()) };
+    let landings: Landings = landings.ending_now(tree)?;
+    // A tab's own commands run where it can see them, and its commits need not pay for a look.
+    if *tree != project.shared && landings.running.is_empty() && landings.moves.len() == 1 {
+        return files::remove(&path(tree));
+    }
+    landings.write(tree)
+}
+
+pub fn last_start(tree: &Worktree) -> Option<Oid> {
+    Landings::of(tree)?.moves.pop().map(|[old, _]| old)
+}
+
+impl Landings {
+    /// Only a power cut damages the file, and no git command outlives that.
+    pub fn of(tree: &Worktree) -> Option<Self> {
+        store::read_file(&path(tree)).ok().flatten()
+    }
+
+    pub fn write(&self, tree: &Worktree) -> Result<()> {
+        store::write_file(&path(tree), self)
+    }
+
+    /// With the index as it was when last known to be right, or `None` if it needs a look.
+    pub fn checked(self, index: Option<Stamp>) -> Self {
+        Self { index, ..self }
+    }
+
+    pub fn is_rewritten(&self, tree: &Worktree) -> Result<bool> {
+        Ok(self.index != index_stamp(tree)?)
+    }
+
+    pub fn ending_now(self, tree: &Worktree) -> Result<Self> {
+        Ok(Self {
+            running: running_git::in_tree(tree).iter().map(Process::id).collect(),
+            ended: Timestamp::now(),
+            writer: ProcessId::own(),
+            index: self.index.and(index_stamp(tree)?),
+            ..self
+        })
+    }
+
+    /// Whether `git` may have read the index before it was last replaced.
+    pub fn predates(&self, git: &Process) -> bool {
+        let (id, since): (ProcessId, std::time::Duration) = (git.id(), self.ended.age().0);
+        let was_in_view: bool = self.writer.as_ref().is_some_and(|writer| writer.realm == id.realm);
+        // Start times are coarse. The list is exact, but only for what the landing could see.
+        let by_age = |age| if was_in_view { age > since + Process::AGE_STEP } else { age + Process::AGE_STEP >= since };
+        self.running.contains(&id) || git.age().is_none_or(by_age)
+    }
+}
