@@ -24,12 +24,6 @@ impl<'a> History<'a> {
         Self { actor, random, base, pushed: Vec::new(), mistake: None }
     }
 
-    pub fn try_everything(&mut self) {
-        [Self::pull, Self::merge, Self::cherry_pick, Self::commit_by_mistake, Self::amend]
-            .iter()
-            .for_each(|act| act(self));
-    }
-
     fn new_file(&mut self, folder: &str) -> PathBuf {
         format!("work/{folder}/{}", self.random.u64(..)).into()
     }

@@ -35,8 +35,11 @@ impl<'a> Person<'a> {
         // With nobody else about, each of these is sure to meet its fail point.
         person.draw_past_the_lock();
         person.commit_past_a_landing();
+        person.history.pull();
+        person.history.merge();
+        person.history.cherry_pick();
+        person.amend_under_a_tab();
         person.interrupt_at(Some("land.prepared"));
-        person.history.try_everything();
         person
     }
 
@@ -119,6 +122,24 @@ impl<'a> Person<'a> {
             self.draw(Fate::Finish).inspect(|_| self.actor.note("draw past the lock", "0", ""));
         });
         self.drew(&ran, floor);
+    }
+
+    /// A tab starts from a commit that is then amended away, and promotes.
+    fn amend_under_a_tab(&mut self) {
+        const LATECOMER: &str = "elm";
+        let owner: Owner = Owner::start();
+        self.history.commit_by_mistake();
+        let entered: Ran = self.actor.tabs("enter", &["enter", LATECOMER, "--pid", &owner.pid()], Fate::Finish).ok();
+        let tab: Actor =
+            self.actor.world.actor(Some(LATECOMER)).at(entered.json()["worktree"].as_str().unwrap().as_ref());
+        self.history.amend();
+        let file: PathBuf = format!("work/{LATECOMER}/log").into();
+        let line: Line = tab.write(std::slice::from_ref(&file));
+        tab.git("add", &["add", "-A"]).ok();
+        tab.git("commit", &["commit", "-qm", "On an amended commit"]).ok();
+        tab.tabs("promote", &["promote"], Fate::Finish).ok();
+        self.actor.world.model().offer(vec![(file, line)], Landing::Surely);
+        tab.tabs("leave", &["leave"], Fate::Finish).ok();
     }
 
     /// Promotes a new draft of the anchor's in the given way.
