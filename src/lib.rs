@@ -33,6 +33,7 @@ mod files;
 mod git;
 mod name;
 mod notice;
+mod origin;
 mod os;
 mod parallel;
 mod project;

@@ -8,15 +8,13 @@ use serde::{Deserialize, Serialize};
 use crate::config::{self, Config, SnapshotConfig};
 use crate::error::{AtPath, Error, Kind, Result};
 use crate::git::{Branch, Git, Oid, Repo, Worktree};
+use crate::origin::Origin;
 use crate::os::Lock;
 use crate::store::{self, Versioned};
 use crate::{files, text};
 
 /// Holds the sidecars, from the top of the shared tree.
 pub const SIDECARS: &str = "data/tabs";
-
-/// Holds the path of the shared tree. Tabs and jobs can exist without settings.
-const ROOT: &str = "root";
 
 /// What was decided when `tabs` was set up in this clone.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -131,14 +129,7 @@ impl Project {
 
     /// Stores where the shared tree is, unless a place is on record. A later move or copy is noticed by this.
     pub fn note_root(&self) -> Result<()> {
-        if self.state(ROOT).exists() {
-            return Ok(());
-        }
-        self.store_root(&last_root(&self.repo.common_dir).unwrap_or_else(|| self.shared.root.clone()))
-    }
-
-    pub fn store_root(&self, root: &Path) -> Result<()> {
-        files::write(&self.state(ROOT), crate::os::path_bytes(root))
+        if Origin::read(&self.repo.common_dir).is_some() { Ok(()) } else { Origin::store(&self.shared, None) }
     }
 
     pub fn shared_branch(&self) -> Result<Branch> {
@@ -196,12 +187,4 @@ impl Project {
 
 fn settings_path(repo: &Repo) -> PathBuf {
     repo.common_dir.join("tabs/settings.json")
-}
-
-/// Where the shared tree was when `tabs` last ran with this git folder. Release 0.2.0 kept that in the settings alone.
-pub fn last_root(common_dir: &Path) -> Option<PathBuf> {
-    let state: PathBuf = common_dir.join("tabs");
-    let noted = std::fs::read(state.join(ROOT)).ok().map(|bytes| crate::os::path_from_bytes(&bytes).to_path_buf());
-    let in_settings = || Some(store::read_file::<Settings>(&state.join("settings.json")).ok()??.shared_root);
-    noted.filter(|root| root.is_absolute()).or_else(in_settings)
 }

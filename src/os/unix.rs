@@ -133,6 +133,10 @@ pub(super) fn same_file(one: &Metadata, other: &Metadata) -> bool {
     (one.dev(), one.ino()) == (other.dev(), other.ino())
 }
 
+pub fn inode(metadata: &Metadata) -> u64 {
+    metadata.ino()
+}
+
 /// Changes whenever a file is written or replaced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Stamp([i64; 4]);

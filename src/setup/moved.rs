@@ -2,6 +2,7 @@
 //!
 //! After a move, every stored path is brought up to date. A copy does the same, and also gives up all
 //! that is still the original's: its worktrees, its tabs' owners, its jobs and what it tracks.
+//! A move to another file system looks like a copy whose original has moved away, and is treated as one.
 //! Each step can be repeated, and the new root is stored last.
 
 use std::path::{Path, PathBuf};
@@ -9,9 +10,10 @@ use std::time::Duration;
 
 use crate::error::{Error, Kind, Result};
 use crate::git::{Repo, Worktree};
+use crate::origin::{Identity, Origin};
 use crate::os::{self, Lock};
 use crate::project::{self, Project};
-use crate::run::manifest::{Item, Manifest, Thing};
+use crate::run::manifest::{Item, Manifest, State, Thing};
 use crate::store::Store;
 use crate::tab::{self, Tab};
 use crate::time::Span;
@@ -58,7 +60,7 @@ fn reclaim(root: &Path) -> Result<()> {
     };
     if let Some(project) = project {
         follow(&project)?;
-        locate_all(&project, &[root.to_owned()])?;
+        locate_all(&project, &[root.to_owned()], Ok)?;
     }
     let Some(Worktree { root: original, .. }) = original.filter(|_| Worktree::link_in(root) == Some(link)) else {
         return Ok(());
@@ -79,20 +81,26 @@ fn nearby_repository(root: &Path, link: &Path) -> Option<Project> {
         let entry: Worktree = Worktree::of_entry(&shared.git_dir.join("worktrees").join(link.file_name()?)).ok()??;
         let project: Project = Project::at_shared(&shared).ok().filter(|_| tab::is_tabs_worktree(&entry))?;
         let is_usual: bool = project.worktrees().ok()?.join(entry.root.file_name()?) == root;
-        (is_usual || entry.root == root).then_some(project)
+        let is_copy: bool = Origin::read(&shared.git_dir).is_some_and(|origin| origin.is_other_than(&shared.git_dir));
+        (is_usual || entry.root == root && !is_copy).then_some(project)
     };
     let places = beside.iter().map(PathBuf::as_path).chain(root.ancestors().skip(2));
     <[Project; 1]>::try_from(places.filter_map(expects).collect::<Vec<Project>>()).ok().map(|[project]| project)
 }
 
+/// Finds every worktree again, and takes back those that a copy of the repository has taken.
+pub fn repair(project: &Project) -> Result<()> {
+    locate_all(project, &[], |tab| tab.take_back(project))
+}
+
 /// Finds each tab's worktree and the check worktree again, wherever the repository was before.
-pub fn locate_all(project: &Project, also: &[PathBuf]) -> Result<()> {
+fn locate_all(project: &Project, also: &[PathBuf], then: impl Fn(Tab) -> Result<Tab>) -> Result<()> {
     for tab in Store::<Tab>::of(project).readable()? {
         // Whoever holds the lock has located the tab, and may be the command that started this one.
         if let Some(_lock) = Lock::try_take(&Tab::lock_path(project, &tab.id))?
             && let Some(tab) = Tab::find(project, &tab.id)?
         {
-            tab.locate(project, also)?;
+            then(tab.locate(project, also)?)?;
         }
     }
     promote::locate_stage(project, also)
@@ -101,32 +109,71 @@ pub fn locate_all(project: &Project, also: &[PathBuf]) -> Result<()> {
 struct Move<'a> {
     project: &'a Project,
     old: PathBuf,
-    /// The repository that is still at the old place, if this is a copy.
-    original: Option<Worktree>,
+    how: How,
+}
+
+#[derive(PartialEq)]
+enum How {
+    Renamed,
+    /// From this repository, which is at the old place.
+    Copied(Worktree),
+    /// Or moved to another file system. If there is an original, it is out of sight.
+    PerhapsCopied,
+}
+
+/// `None` if the repository is where it was.
+fn what_happened(project: &Project, origin: &Origin) -> Option<How> {
+    let git_dir: &Path = &project.repo.common_dir;
+    let is_other: bool = origin.is_other_than(git_dir);
+    if origin.root == project.shared.root {
+        // A backup that is put back carries on, unless the original has kept the tabs at another path.
+        let is_taken = |tabs: Vec<Tab>| tabs.iter().any(|tab| tab.taken_by(project).is_some());
+        return (is_other && Store::<Tab>::of(project).readable().is_ok_and(is_taken)).then_some(How::PerhapsCopied);
+    }
+    let stamp = |folder: &Path| folder.metadata().ok().as_ref().map(os::Stamp::of);
+    // A new clone at the old place is no original, and nor is a second mount of this folder or a link to it.
+    let is_original = |there: &Worktree| {
+        let is_related: bool = match origin.first {
+            Some(first) => Origin::read(&there.git_dir).is_some_and(|theirs| theirs.first == Some(first)),
+            None => there.git_dir.join("tabs").is_dir(),
+        };
+        is_related && stamp(&there.git_dir) != stamp(git_dir)
+    };
+    Some(match Worktree::at(&origin.root).filter(is_original) {
+        Some(original) => How::Copied(original),
+        None if is_other => How::PerhapsCopied,
+        None => How::Renamed,
+    })
 }
 
 /// True if the repository had moved.
 fn follow(project: &Project) -> Result<bool> {
-    let stale = || project::last_root(&project.repo.common_dir).filter(|old| *old != project.shared.root);
-    let Some(old) = stale() else { return Ok(false) };
-    let original: Option<Worktree> = Worktree::at(&old).filter(|original| original.git_dir.join("tabs").is_dir());
-    let stamp = |folder: &Path| folder.metadata().ok().as_ref().map(os::Stamp::of);
-    // A second mount of the same folder, or a link left at the old place, is no copy.
-    let original: Option<Worktree> =
-        original.filter(|original| stamp(&original.git_dir) != stamp(&project.shared.git_dir));
+    let git_dir: &Path = &project.repo.common_dir;
+    let Some(origin) = Origin::read(git_dir) else { return Ok(false) };
+    if what_happened(project, &origin).is_none() {
+        if origin.identity.is_none() || origin.is_other_than(git_dir) {
+            // The git folder may be read-only, and the next command tries again.
+            let _ = Origin::store(&project.shared, origin.first);
+        }
+        return Ok(false);
+    }
     // Where this cannot be written, no command can change anything either.
     let Some(_turn) = notice::or_warn("this repository has moved, and its tabs cannot follow", project.lock("move"))
     else {
         return Ok(false);
     };
-    if stale().is_none() {
-        return Ok(true);
-    }
-    let verb: &str = if original.is_some() { "copied" } else { "moved" };
-    let report: String = format!("this repository was {verb} from {}", old.display());
+    // Another command may have followed it while this one waited.
+    let Some(origin) = Origin::read(git_dir) else { return Ok(true) };
+    let Some(how) = what_happened(project, &origin) else { return Ok(true) };
+    let (verb, first): (&str, Option<Identity>) = match how {
+        How::Renamed => ("moved", origin.first),
+        How::Copied(_) => ("copied", None),
+        How::PerhapsCopied => ("copied, or moved across file systems,", None),
+    };
+    let report: String = format!("this repository was {verb} from {}", origin.root.display());
     notice::progress(&report);
-    Move { project, old, original }.carry_out()?;
-    project.store_root(&project.shared.root)?;
+    Move { project, old: origin.root, how }.carry_out()?;
+    Origin::store(&project.shared, first)?;
     events::record(project, None, "move", report);
     if project.settings().is_ok_and(|settings| settings.is_some()) {
         let hooks: Result<()> = super::ensure(project, None);
@@ -139,7 +186,7 @@ impl Move<'_> {
     fn carry_out(&self) -> Result<()> {
         let project: &Project = self.project;
         let mut places: Vec<(PathBuf, PathBuf)> = Vec::new();
-        if let Some(original) = &self.original {
+        if let How::Copied(original) = &self.how {
             self.give_back(original)?;
         }
         for tab in Store::<Tab>::of(project).readable()? {
@@ -149,9 +196,7 @@ impl Move<'_> {
             places.extend(before.zip(self.follow_tab(tab)?.worktree));
         }
         places.push((self.old.clone(), project.shared.root.clone()));
-        let stage: Vec<PathBuf> =
-            project.repo.linked_worktrees()?.iter().filter_map(|tree| self.along(&tree.root)).collect();
-        promote::locate_stage(project, &stage)?;
+        self.follow_stage()?;
         snapshot::relocate(project, &self.old, &project.shared.root)?;
         self.update_manifest(&places)
     }
@@ -160,6 +205,30 @@ impl Move<'_> {
     fn along(&self, path: &Path) -> Option<PathBuf> {
         let mut levels = self.old.ancestors().zip(self.project.shared.root.ancestors());
         levels.find_map(|(old, new)| Some(new.join(path.strip_prefix(old).ok()?)))
+    }
+
+    /// The new places of a folder that was at `path`, where it cannot be that of an original out of sight.
+    fn own_places(&self, path: &Path) -> Vec<PathBuf> {
+        // Under another name this may be a backup beside the original, and have moved along with that.
+        let is_its_own =
+            |_: &PathBuf| self.old.file_name() == self.project.shared.root.file_name() || path.starts_with(&self.old);
+        let usual: PathBuf = self.project.default_worktrees().join(files::name_of(path));
+        self.along(path).filter(is_its_own).into_iter().chain([usual]).filter(|place| place != path).collect()
+    }
+
+    fn follow_stage(&self) -> Result<()> {
+        let (project, trees): (&Project, Vec<Worktree>) = (self.project, self.project.repo.linked_worktrees()?);
+        if self.how != How::PerhapsCopied {
+            return promote::locate_stage(
+                project,
+                &Vec::from_iter(trees.iter().filter_map(|tree| self.along(&tree.root))),
+            );
+        }
+        let _turn: Lock = project.lock("worktrees")?;
+        trees.iter().filter(|tree| promote::is_stage(tree) && !tree.is_linked()).try_for_each(|entry| {
+            let found: Option<Worktree> = tab::find_folder(project, entry, &self.own_places(&entry.root));
+            found.map_or_else(|| project.repo.delete_entry(entry), |found| found.relink())
+        })
     }
 
     /// Undoes what `git worktree repair` in this copy has done to the original's tabs.
@@ -179,21 +248,26 @@ impl Move<'_> {
     fn follow_tab(&self, tab: Tab) -> Result<Tab> {
         let project: &Project = self.project;
         let also: Vec<PathBuf> = tab.worktree.iter().filter_map(|root| self.along(root)).collect();
-        if self.original.is_none() {
-            // An owner in a container, or outside this one, may be at work under the old path.
-            let is_unseen: bool = tab.owner.is_some() && tab.liveness().doubt().is_some();
-            return match Lock::try_take(&Tab::lock_path(project, &tab.id))?.filter(|_| !is_unseen) {
+        if is_unseen(&tab) && !matches!(self.how, How::Copied(_)) {
+            return Ok(tab);
+        }
+        if self.how == How::Renamed {
+            return match Lock::try_take(&Tab::lock_path(project, &tab.id))? {
                 Some(_lock) => tab.locate(project, &also),
                 None => Ok(tab),
             };
         }
         let tab: Tab = Tab::edit(project, &tab.id, |tab| {
             (tab.owner, tab.agent, tab.conversation) = (None, None, None);
-            tab.evicted = Some(format!("its owner works in {}, of which this is a copy", self.old.display()));
+            tab.evicted = Some(format!("it was entered in {}, of which this is a copy", self.old.display()));
             // Stray processes are known by the tab's id and this time, and the original's must not match.
             tab.entered = tab.entered.after(Span(Duration::from_micros(1)));
             Ok(())
         })?;
+        if self.how == How::PerhapsCopied {
+            let own: Vec<PathBuf> = tab.worktree.iter().flat_map(|root| self.own_places(root)).collect();
+            return tab.locate_or_copy(project, &own, &also);
+        }
         tab.locate(project, &also)?.give_up_foreign_worktree(project)
     }
 
@@ -202,19 +276,31 @@ impl Move<'_> {
             let moved = places.iter().find_map(|(old, new)| Some(new.join(path.strip_prefix(old).ok()?)));
             moved.unwrap_or_else(|| path.to_owned())
         };
-        let is_copy: bool = self.original.is_some();
+        let (is_copy, is_in_doubt): (bool, bool) = (self.how != How::Renamed, self.how == How::PerhapsCopied);
+        let tabs: Vec<Tab> = Store::<Tab>::of(self.project).readable()?;
         let mut manifest: Manifest = Manifest::open(self.project)?;
         for item in manifest.items().cloned().collect::<Vec<Item>>() {
+            let stays: bool = is_in_doubt
+                && (tabs.iter().any(|tab| item.tab.as_ref() == Some(&tab.id) && is_unseen(tab))
+                    || matches!(&item.thing, Thing::Job(job) if matches!(job.state(), State::Unknown)));
             let thing: Option<Thing> = match item.thing.clone() {
                 Thing::Scratch(path) => Some(Thing::Scratch(new_place(&path))),
                 Thing::Spare { folder, maker } => {
                     let usual = self.project.worktrees().ok().map(|root| root.join(files::name_of(&folder)));
-                    let mut found =
-                        self.along(&folder).into_iter().chain(usual).filter(|path| *path != folder && path.is_dir());
+                    let places: Vec<PathBuf> = if is_in_doubt {
+                        self.own_places(&folder)
+                    } else {
+                        self.along(&folder).into_iter().chain(usual).collect()
+                    };
+                    let mut found = places.into_iter().filter(|path| *path != folder && path.is_dir());
                     let folder: Option<PathBuf> = found.next().or(Some(folder.clone()).filter(|_| !is_copy));
                     folder.map(|folder| Thing::Spare { folder, maker: maker.filter(|_| !is_copy) })
                 }
-                Thing::Job(_) | Thing::Tracked { .. } if is_copy => None,
+                Thing::Tracked { cleanup, .. } if is_in_doubt && !stays => {
+                    notice::warn(format!("{} is no longer tracked here; its cleanup was: {cleanup}", item.name));
+                    None
+                }
+                Thing::Job(_) | Thing::Tracked { .. } if is_copy && !stays => None,
                 Thing::Tracked { cleanup, folder, failure } => {
                     Some(Thing::Tracked { cleanup, folder: new_place(&folder), failure })
                 }
@@ -228,4 +314,9 @@ impl Move<'_> {
         }
         Ok(())
     }
+}
+
+/// An owner in a container, or outside this one, may be at work in this very repository under the old path.
+fn is_unseen(tab: &Tab) -> bool {
+    tab.owner.is_some() && tab.liveness().doubt().is_some()
 }

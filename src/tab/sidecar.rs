@@ -60,23 +60,31 @@ impl Sidecar {
         sidecars.ancestors().take(2).find(|path| path.is_symlink() && !path.exists()).map(Path::to_owned)
     }
 
-    /// The names in it that were there before the tab, and so are not the tab's to delete.
+    /// The paths in it that were there before the tab, and so are not the tab's to delete.
     pub fn adopted(&self, entered: Timestamp) -> Result<Vec<PathBuf>> {
         if let Some(list) = files::read(&self.root.join(ADOPTED))? {
             let names = list.split(|byte| *byte == 0).filter(|name| !name.is_empty());
             return Ok(names.map(|name| os::path_from_bytes(name).to_path_buf()).collect());
         }
         // Release 0.2.0 took folders over without a list. The file system's clock may lag a little.
-        let born_before =
-            |path: &Path, time: Timestamp| born(path).is_some_and(|born| born.after(Span::seconds(2)) < time);
+        let readme: PathBuf = self.root.join("README.md");
         // A tab whose record was rebuilt is younger than the sidecar that `tabs` made for it.
-        let set_up: Option<Timestamp> = born(&self.root.join("README.md")).filter(|_| self.is_set_up());
-        let is_older = |path: &Path| born_before(path, set_up.map_or(entered, |set_up| set_up.min(entered)));
-        if !is_older(&self.root) {
-            return Ok(Vec::new());
-        }
-        let older = files::list(&self.root)?.into_iter().filter(|path| is_older(path));
-        Ok(older.filter_map(|path| path.file_name().map(PathBuf::from)).collect())
+        let set_up = [born(&readme), modified(&readme)].into_iter().flatten().filter(|_| self.is_set_up());
+        let start: Timestamp = set_up.fold(entered, Timestamp::min);
+        let is_early = |time: Option<Timestamp>| time.is_some_and(|time| time.after(Span::seconds(2)) < start);
+        let older: Vec<PathBuf> = if is_early(born(&self.root)) {
+            files::list(&self.root)?
+                .into_iter()
+                .filter(|path| is_early(born(path)) || is_early(modified(path)))
+                .collect()
+        } else if born(&self.root).is_none_or(|born| modified(&readme).is_some_and(|written| written < born)) {
+            // A copy, or a move to another disk, resets birth times and keeps modification times.
+            let all = walkdir::WalkDir::new(&self.root).min_depth(1).into_iter().flatten();
+            all.map(walkdir::DirEntry::into_path).filter(|path| is_early(modified(path))).collect()
+        } else {
+            Vec::new()
+        };
+        Ok(older.iter().filter_map(|path| path.strip_prefix(&self.root).ok().map(Path::to_owned)).collect())
     }
 
     /// Notes what a folder that `tabs` did not make holds, before anything is added to it.
@@ -152,4 +160,8 @@ fn is_behind_link(project: &Project) -> bool {
 /// When a file was created, where the file system records that.
 fn born(path: &Path) -> Option<Timestamp> {
     path.symlink_metadata().and_then(|found| found.created()).ok().map(Timestamp::from)
+}
+
+fn modified(path: &Path) -> Option<Timestamp> {
+    path.symlink_metadata().and_then(|found| found.modified()).ok().map(Timestamp::from)
 }

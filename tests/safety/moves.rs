@@ -151,6 +151,78 @@ fn a_copy_never_acts_on_the_original() {
 }
 
 #[test]
+fn a_backup_never_acts_on_an_original_that_has_moved() {
+    for (line, backup, original, worktree) in [
+        ("cp -a w/repo w/backup; mv w/repo w/new", "w/backup", "w/new", "w/repo.tabs/a"),
+        ("cp -a w/repo w/backup; mv w/repo w/new; tabs -C w/new status", "w/backup", "w/new", "w/repo.tabs/a"),
+        ("cp -a w/repo w/backup; mv w moved", "moved/backup", "moved/repo", "moved/repo.tabs/a"),
+        ("cp -a w copy; mv w moved", "copy/repo", "moved/repo", "moved/repo.tabs/a"),
+        ("cp -a w/repo b; mv w/repo w/new; tabs -C w/new status; mv b w/repo", "w/repo", "w/new", "w/repo.tabs/a"),
+    ] {
+        let (lab, tab): (Lab, Tab) = at_work();
+        let home: Place = lab.at(&lab.home);
+        tab.tabs(&["track", "thing", "--cleanup", "touch ~/cleaned"]).ok();
+        lab.wait_for_spares();
+        home.sh(line).ok();
+        let files = || home.at(worktree).sh("find .. -type f -exec cksum {} + | sort").ok().out;
+        let before: String = files();
+        assert_eq!(home.at(backup).json(&["status"])["tabs"][0]["liveness"], "dead", "{line}");
+        home.at(backup).sh("tabs doctor --fix; tabs --tab a leave --force && tabs gc").ok();
+        assert_eq!((files(), home.has("cleaned")), (before, false), "{line}");
+        assert_eq!(home.at(original).json(&["status"])["tabs"][0]["liveness"], "alive", "{line}");
+        assert_eq!(home.at(worktree).git(&["status", "--porcelain"]), "AM f");
+        home.at(original).tabs(&["--tab", "a", "leave", "--force"]).ok();
+        assert!(home.has("cleaned"), "{line}");
+    }
+}
+
+#[test]
+fn a_repository_that_went_to_another_disk_alone_resumes_in_a_copy_of_the_worktree() {
+    let (lab, tab): (Lab, Tab) = at_work();
+    let home: Place = lab.at(&lab.home);
+    tab.tabs(&["track", "thing", "--cleanup", "touch ~/cleaned"]).ok();
+    home.sh("mkdir disk; cp -a w/repo disk; rm -rf w/repo").ok();
+    home.at("disk/repo").tabs(&["status"]).ok().says("goes on in a copy").says("touch ~/cleaned");
+    let _owner: Owner = assert_resumes(&home.at("disk/repo"), &home.at("disk/repo.tabs/a"));
+    assert_ends(&home.at("disk/repo"), &home.at("disk"));
+    assert_eq!(tab.read("f"), "edited\n");
+}
+
+#[test]
+fn a_new_clone_at_the_old_path_is_not_the_original() {
+    let (lab, tab): (Lab, Tab) = at_work();
+    lab.sh("cd ..; mv repo old; git clone -q old repo; tabs -C repo enter b --no-pid --sidecar-only").ok();
+    let old: Place = lab.at(lab.home.join("w/old"));
+    assert_eq!(old.json(&["status"])["tabs"][0]["liveness"], "alive");
+    old.sh("echo mine >README.md; git reset --hard").fails();
+    assert_eq!([old.read("README.md"), tab.git(&["status", "--porcelain"])], ["mine\n", "AM f"]);
+}
+
+#[test]
+fn doctor_takes_back_a_worktree_from_a_backup_that_passed_for_the_original() {
+    let (lab, tab): (Lab, Tab) = at_work();
+    // As 0.2.0 left it, with no identity on record.
+    lab.sh("rm .git/tabs/root; cd ..; cp -a repo backup; mv repo new; tabs -C backup status").ok();
+    let original: Place = lab.at(lab.home.join("w/new"));
+    let found: Ran = original.tabs(&["doctor"]).exit(1).says("is linked to a copy");
+    follow(&original, &found, "tabs doctor --fix").ok();
+    assert_eq!(tab.git(&["rev-parse", "--git-common-dir"]), original.path(".git").to_str().unwrap());
+    assert_eq!(tab.git(&["status", "--porcelain"]), "AM f");
+}
+
+#[test]
+fn a_sidecar_taken_over_without_a_list_keeps_its_older_files_after_a_move_to_another_disk() {
+    let lab: Lab = super::without_spares("");
+    lab.sh("mkdir -p data/tabs/a/scratch; cd data/tabs/a; touch -t 200001010000 notes scratch/old").ok();
+    let tab: Tab = lab.enter_with("a", &["--sidecar-only"]);
+    tab.sidecar.sh("rm .tabs-adopted; touch new scratch/new; touch -t 201001010000 README.md").ok();
+    lab.sh("cd ..; cp -a repo moved; rm -rf repo").ok();
+    let moved: Place = lab.at(lab.home.join("moved"));
+    moved.tabs(&["--tab", "a", "leave"]).ok().says("left in place");
+    assert_eq!(moved.sh("cd data/tabs/a; find . -type f | sort").ok().out, "./notes\n./scratch/old");
+}
+
+#[test]
 fn a_copy_is_noticed_where_tabs_was_never_set_up() {
     let lab: Lab = Lab::new();
     lab.sh("export TABS_ID=a; tabs step next && tabs track thing --cleanup 'touch ~/cleaned'").ok();

@@ -136,3 +136,8 @@ impl Stamp {
         Self([metadata.creation_time(), metadata.last_write_time(), metadata.file_size()])
     }
 }
+
+/// The standard library does not tell a file's number here.
+pub fn inode(_metadata: &Metadata) -> u64 {
+    0
+}

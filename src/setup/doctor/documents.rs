@@ -33,7 +33,7 @@ fn documents(project: &Project) -> Result<Vec<Document>> {
         document("settings.json", read_as::<crate::project::Settings> as fn(&Path) -> _, "it is written anew"),
         document("trusted.json", read_as::<trust::Commands>, "no command is trusted until you run `tabs trust`"),
         document("monitor.json", read_as::<Any>, "if you had a core.fsmonitor program of your own, set it again"),
-        document("agents.json", read_as::<Any>, "`tabs init --agent` sets each agent up again"),
+        document("agents.json", read_as::<Any>, "`tabs init --agent NAME` sets each agent up again"),
     ];
     let reports = files::list(&project.state("checks/reports"))?
         .into_iter()

@@ -87,6 +87,9 @@ fn examine_worktrees(project: &Project) -> Result<Finding> {
         let way_out: String = match Checkout::of(project, &tab)?.folder {
             Folder::Absent | Folder::Linked => continue,
             Folder::Missing => format!("cannot be found (`tabs enter {id}` checks it out again)"),
+            Folder::Foreign if tab.taken_by(project).is_some() => {
+                "is linked to a copy of this repository (`tabs doctor --fix` takes it back)".to_owned()
+            }
             Folder::Unlinked | Folder::Foreign => {
                 format!("is not linked to this repository (`tabs --tab {id} leave --force` ends the tab)")
             }
@@ -123,7 +126,7 @@ pub fn fix(project: &Project) -> Result<()> {
             Ok(())
         })?;
     }
-    super::moved::locate_all(project, &[])?;
+    super::moved::repair(project)?;
     snapshot::repair(project)?;
     notice::or_warn("some logs can be read by other users", crate::store::make_private(project));
     layers::fix(project)?;
