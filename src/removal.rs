@@ -4,7 +4,7 @@
 //! the folder may hold someone's work, the caller takes an [`Inventory`] before saving it, and only
 //! files that still match the inventory are deleted. What cannot go is kept and named.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, Metadata};
 use std::hash::{DefaultHasher, Hasher};
 use std::io::Read;
@@ -45,6 +45,8 @@ pub struct Inventory {
     unreadable: Vec<PathBuf>,
     /// What goes whatever it holds.
     disposable: Vec<PathBuf>,
+    /// What must be saved though it lies in something disposable.
+    exceptions: Vec<PathBuf>,
     /// What stays whatever it holds.
     kept: Vec<PathBuf>,
 }
@@ -91,9 +93,21 @@ impl Inventory {
         self.folders.iter().filter(|folder| folder.ends_with(name)).map(|folder| self.root.join(folder)).collect()
     }
 
+    /// The folders below the top that hold a file or folder of this name, as full paths, outermost first.
+    pub fn folders_holding(&self, name: &str) -> Vec<PathBuf> {
+        let named = self.folders.iter().chain(self.files.keys()).filter(|path| path.ends_with(name));
+        let holders: BTreeSet<&Path> = named.filter_map(|path| path.parent()).collect();
+        holders.into_iter().filter(|path| *path != Path::new("")).map(|path| self.root.join(path)).collect()
+    }
+
     /// Lets these paths, such as caches, go even if they change or cannot be read.
     pub fn dispose_of(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
         self.disposable.extend(paths);
+    }
+
+    /// Has these paths compared even where they lie in a disposable one.
+    pub fn watch(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
+        self.exceptions.extend(paths);
     }
 
     pub fn keep(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
@@ -102,7 +116,8 @@ impl Inventory {
 
     /// Whether a path may go only once it is saved.
     fn matters(&self, path: &Path) -> bool {
-        !self.disposable.iter().chain(&self.kept).any(|other| path.starts_with(other))
+        self.exceptions.iter().any(|other| path.starts_with(other))
+            || !self.disposable.iter().chain(&self.kept).any(|other| path.starts_with(other))
     }
 
     /// The paths that cannot be looked into, and so cannot have been saved.

@@ -3,18 +3,19 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::teardown;
 use super::unlanded::Unlanded;
 use super::wind_down::{self, Deed};
+use super::{nested, teardown};
 use crate::claim::role::{self, Role};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::git::RepoPath;
 use crate::name::{RoleName, TabId};
 use crate::os::{Liveness, Lock};
 use crate::project::Project;
+use crate::removal::Inventory;
 use crate::run::manifest::{self, Item, Manifest, State, Thing};
 use crate::run::{service, spare, stop};
-use crate::tab::{self, Tab};
+use crate::tab::{self, Checkout, Tab};
 use crate::time::{Span, Timestamp};
 use crate::{files, notice, promote, snapshot, text};
 
@@ -133,9 +134,15 @@ fn collect_tab(project: &Project, id: &TabId, options: Options, deeds: &mut Vec<
     let work = |mut unlanded: Unlanded| {
         let edited: Vec<RepoPath> = std::mem::take(&mut unlanded.edited_copies);
         unlanded.note("edits to ignored files that the shared tree lacks", edited);
-        unlanded.reasons.join("; ")
+        // This reads every folder, so it waits until nothing else keeps the tab.
+        if let Some(root) = tab.worktree.as_deref().filter(|_| unlanded.reasons.is_empty()) {
+            let found: Vec<PathBuf> = nested::with_work(&Inventory::take(root)?, &Checkout::of(project, &tab)?);
+            unlanded
+                .note("work in a nested repository", found.iter().filter_map(|inner| RepoPath::within(root, inner)));
+        }
+        Ok::<String, Error>(unlanded.reasons.join("; "))
     };
-    let (removed, mut reason): (bool, String) = match unlanded.map(work) {
+    let (removed, mut reason): (bool, String) = match unlanded.map(work).transpose()? {
         None => (
             false,
             format!("it has been dead for under {}, and `tabs enter {id}` resumes it", options.older_than.rough()),

@@ -1,6 +1,7 @@
 //! Ends tabs. `leave` and `gc` share one teardown.
 
 pub mod gc;
+mod nested;
 mod saving;
 mod teardown;
 mod unlanded;

@@ -16,6 +16,8 @@ pub struct Saved {
     pub snapshot: Snapshot,
     pub unlanded: Unlanded,
     pub checkout: Checkout,
+    /// The repositories in its worktree that held work.
+    pub nested: Vec<RepoPath>,
     /// It is no longer at its path.
     pub worktree: Inventory,
     pub sidecar: Inventory,
@@ -35,7 +37,10 @@ pub fn save(project: &Project, tab: &Tab, force: bool, expects_work: bool) -> Re
         let unlanded: Unlanded =
             Unlanded::of(project, tab)?.require_none(tab, force || expects_work && attempt == 0)?;
 
-        let subject: Subject = Subject::remains(project, tab, &checkout, worktree.folders_named(".git"));
+        let roots: Vec<PathBuf> = super::nested::with_work(&worktree, &checkout);
+        let nested: Vec<RepoPath> = roots.iter().filter_map(|inner| RepoPath::within(root?, inner)).collect();
+        worktree.watch(nested.iter().map(|path| path.as_path().to_owned()));
+        let subject: Subject = Subject::remains(project, tab, &checkout, worktree.folders_named(".git"), roots);
         let note: String = format!("when tab {} ended", tab.id);
         let snapshot: Snapshot = snapshot::save(project, &subject, Cause::Teardown, Reach::Thorough, &note)?.snapshot;
         require_saved(tab, &snapshot, force)?;
@@ -56,7 +61,7 @@ pub fn save(project: &Project, tab: &Tab, force: bool, expects_work: bool) -> Re
             changes = worktree.withdraw()?;
         }
         if changes.is_empty() {
-            return Ok(Saved { snapshot, unlanded, checkout, worktree, sidecar });
+            return Ok(Saved { snapshot, unlanded, checkout, nested, worktree, sidecar });
         }
     }
     let changes: String = text::some_of(changes.iter().map(|path| path.display()));

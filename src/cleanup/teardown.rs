@@ -26,6 +26,8 @@ pub struct Ended {
     pub kept_folders: Vec<PathBuf>,
     /// Edited copies of the shared tree's ignored files, which are now in the snapshot alone.
     pub edited_copies: Vec<RepoPath>,
+    /// Repositories in the worktree that held work, which is now in the snapshot alone.
+    pub nested_repositories: Vec<RepoPath>,
     /// What was deleted though the snapshot does not hold it.
     pub unsaved: Vec<Skipped>,
     /// What happened to its processes and tracked things.
@@ -35,7 +37,11 @@ pub struct Ended {
 impl Ended {
     /// What its user must hear, even with `--quiet`.
     pub fn warnings(&self) -> Vec<String> {
-        let lists: [(String, String); 3] = [
+        let lists: [(String, String); 4] = [
+            (
+                format!("nested repositories with work of their own are in snapshot {}", self.snapshot),
+                text::some_of(&self.nested_repositories),
+            ),
             ("deleted without a snapshot".to_owned(), text::some_of(&self.unsaved)),
             ("left in place".to_owned(), text::some_of(self.kept_folders.iter().map(|path| path.display()))),
             (
@@ -50,7 +56,8 @@ impl Ended {
 /// The caller holds the tab's lock, has located it, and has ended its processes.
 pub fn remove(project: &Project, tab: &Tab, force: bool) -> Result<Ended> {
     let torn_down: bool = tear_down(project, tab, force)?;
-    let Saved { snapshot, unlanded, checkout, worktree, sidecar } = saving::save(project, tab, force, torn_down)?;
+    let Saved { snapshot, unlanded, checkout, nested, worktree, sidecar } =
+        saving::save(project, tab, force, torn_down)?;
     if !force && !unlanded.reasons.is_empty() {
         notice::warn(format!("the teardown left {}; see snapshot {}", unlanded.reasons.join("; "), snapshot.id));
     }
@@ -61,6 +68,7 @@ pub fn remove(project: &Project, tab: &Tab, force: bool) -> Result<Ended> {
         kept_submodules: None,
         kept_folders: tab.worktree.iter().filter(|_| checkout.folder == Folder::Foreign).cloned().collect(),
         edited_copies: unlanded.edited_copies.clone(),
+        nested_repositories: nested,
         unsaved: snapshot.skipped,
         deeds: Vec::new(),
     };

@@ -66,6 +66,8 @@ impl Unlanded {
             "parked work",
             parked.filter(|snapshot| snapshot.tab.as_ref() == Some(&tab.id)).map(|snapshot| snapshot.id),
         );
+        let unreadable: Vec<String> = snapshot::perhaps_parked(project, &tab.folder(project))?;
+        found.note("a snapshot that may hold parked work and needs `tabs doctor --fix`", unreadable);
         if let Some(tree) = &entry {
             // A tag may have been fetched or made here. So what only tags reach stops nothing, but is kept.
             found.in_submodules = !submodules_with_commits_beyond(tree, &["--remotes"])?.is_empty();
@@ -80,6 +82,8 @@ impl Unlanded {
         self.is_out_of_sight = link.is_some() || matches!(checkout.folder, Folder::Missing | Folder::Foreign);
         self.note("a sidecar behind a link that leads nowhere", link.iter().map(|link| link.display()));
         let Some(root) = &tab.worktree else { return Ok(()) };
+        let nested: Vec<PathBuf> = super::nested::worktrees_with_work(project, root)?;
+        self.note("work in a nested worktree", nested.iter().filter_map(|inner| RepoPath::within(root, inner)));
         match (checkout.tree(), checkout.folder) {
             (Some(tree), _) if tree.git_dir.join("index").exists() => {
                 let dirty = project.repo.glance(tree).dirty()?;

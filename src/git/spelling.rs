@@ -91,6 +91,12 @@ impl Spelling {
         Self { ignore_case: false, ..self }.key(path)
     }
 
+    /// Whether `path` leads to a file below `root` whose folders list it in other letter case.
+    pub fn is_misspelt(self, root: &Path, path: &RepoPath) -> bool {
+        let listed = || RepoPath::within(&self.on_disk(root), &self.on_disk(&path.on_disk(root)));
+        self.ignore_case && listed().is_some_and(|listed| self.precomposed(&listed) != self.precomposed(path))
+    }
+
     /// An absolute path with each part spelt as its folder lists it, as far as the path exists.
     pub fn on_disk(self, path: &Path) -> PathBuf {
         if self.is_exact() {

@@ -106,6 +106,16 @@ impl Vault {
             .map(drop)
     }
 
+    /// The trees that no other tree holds.
+    pub fn outermost_trees(&self) -> Result<BTreeSet<Oid>> {
+        let listing: String =
+            self.git().args(["cat-file", "--batch-all-objects", "--batch-check=%(objecttype) %(objectname)"]).text()?;
+        let all: BTreeSet<Oid> =
+            listing.lines().filter_map(|line| line.strip_prefix("tree ")).map(str::parse).collect::<Result<_>>()?;
+        let entries = all.iter().filter_map(|id| self.objects.entries(Some(*id)).ok()).flat_map(BTreeMap::into_values);
+        Ok(&all - &entries.filter_map(Entry::folder).collect())
+    }
+
     /// Writes all that these trees reach into one flushed pack. Returns the files that it supersedes.
     pub fn repack(&self, trees: &BTreeSet<Oid>) -> Result<Vec<PathBuf>> {
         let objects: PathBuf = self.folder.join("objects");

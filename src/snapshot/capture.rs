@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::{Cause, Content, Reach, SkipReason, Skipped, Snapshot, Sort, Subject};
 use crate::config::SnapshotConfig;
 use crate::error::Result;
-use crate::git::{Dirty, Entry, Mode, Objects, Oid, Repo, RepoPath, State, Vault, Worktree};
+use crate::git::{Dirty, Entry, Mode, Names, Objects, Oid, Repo, RepoPath, Spelling, State, Vault, Worktree};
 use crate::project::{Project, SIDECARS};
 use crate::time::Timestamp;
 use crate::{files, os};
@@ -31,9 +31,39 @@ const REBUILDABLE: &[&str] = &[
     ".zig-cache",
 ];
 
+/// What venv, virtualenv, uv and pip put at the top of a virtualenv.
+const IN_VIRTUALENV: &[&str] = &[
+    "bin",
+    "Scripts",
+    "lib",
+    "Lib",
+    "lib64",
+    "include",
+    "Include",
+    "share",
+    "etc",
+    "man",
+    "pyvenv.cfg",
+    "CACHEDIR.TAG",
+    ".gitignore",
+    ".lock",
+];
+
 fn is_rebuildable(folder: &Path) -> bool {
-    REBUILDABLE.contains(&files::name_of(folder).as_str())
-        || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|mark| folder.join(mark).exists())
+    let is_virtualenv = |folder: &Path| folder.join("pyvenv.cfg").exists();
+    // Pip clones editable dependencies into `src`.
+    let is_clone = |path: &Path| path.join(".git").exists();
+    let is_standard = |path: &Path| {
+        IN_VIRTUALENV.contains(&files::name_of(path).as_str())
+            || path.ends_with("src") && files::list(path).is_ok_and(|all| all.iter().all(|inner| is_clone(inner)))
+    };
+    if REBUILDABLE.contains(&files::name_of(folder).as_str()) {
+        true
+    } else if is_virtualenv(folder) {
+        files::list(folder).is_ok_and(|all| all.iter().all(|path| is_standard(path)))
+    } else {
+        folder.join("CACHEDIR.TAG").exists() || folder.parent().is_some_and(is_virtualenv) && is_standard(folder)
+    }
 }
 
 struct Picked {
@@ -87,6 +117,7 @@ impl<'a> Capture<'a> {
                 capture.staged.extend(dirty.staged_only.map(|entry| (dirty.path.clone(), entry)));
                 capture.add_listed(dirty.path, dirty.state)?;
             }
+            capture.drop_old_spellings(project.repo.spelling());
             for path in unwatched.into_iter().chain(stripped) {
                 capture.add(path.on_disk(&tree.root), path, Sort::Ignored);
             }
@@ -95,6 +126,15 @@ impl<'a> Capture<'a> {
             }
         } else if subject.whole_folder {
             capture.add(subject.root.clone(), RepoPath::default(), Sort::Work);
+        }
+        for folder in &subject.nested {
+            let path: RepoPath = RepoPath::within(&subject.root, folder).unwrap_or_default();
+            let in_cache =
+                |skipped: &Skipped| skipped.reason == SkipReason::Rebuildable && path.is_under(&skipped.path);
+            if capture.skipped.iter().any(in_cache) && !capture.picked.iter().any(|picked| picked.path.is_under(&path))
+            {
+                capture.add(folder.clone(), path, Sort::Work);
+            }
         }
         for folder in &subject.git_folders {
             let path: RepoPath = RepoPath::within(&subject.root, folder).unwrap_or_default();
@@ -112,6 +152,18 @@ impl<'a> Capture<'a> {
         }
         capture.limit_ignored();
         Ok(capture)
+    }
+
+    /// After `git mv Readme.md README.md` the old name may still lead to the file, and is gone all the same.
+    fn drop_old_spellings(&mut self, spelling: Spelling) {
+        if spelling.is_exact() {
+            return;
+        }
+        let names: Names = Names::new(spelling, self.picked.iter().map(|picked| &picked.path));
+        let is_misspelt = |path: &RepoPath| spelling.is_misspelt(&self.subject.root, path);
+        let is_old =
+            |path: &RepoPath| names.twins(path).into_iter().any(|twin| !is_misspelt(twin)) && is_misspelt(path);
+        self.gone.extend(self.picked.extract_if(.., |picked| is_old(&picked.path)).map(|picked| picked.path));
     }
 
     /// Git lists neither a submodule's ignored files, nor files in the folder of one that is not checked out.

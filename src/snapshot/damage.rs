@@ -105,12 +105,10 @@ pub fn repair(project: &Project) -> Result<()> {
         let mut snapshot: Snapshot = match store::read_file(&path) {
             Ok(Some(snapshot)) => snapshot,
             Ok(None) => continue,
-            Err(error) if store::is_damage(&error) => {
-                // Nothing names its objects any more, so they stay only as long as no repack runs.
-                let copy: PathBuf = store::set_aside(project, &path)?;
-                notice::warn(format!("a snapshot's document was unreadable, and is now {}", copy.display()));
-                continue;
-            }
+            Err(error) if store::is_damage(&error) => match super::torn::mend(&shelf, &path)? {
+                Some(snapshot) => snapshot,
+                None => continue,
+            },
             Err(_) => continue,
         };
         let lost: Vec<Skipped> = shelf.salvage(&mut audit, &mut snapshot)?;

@@ -6,8 +6,10 @@
 mod capture;
 mod damage;
 mod park;
+mod respelling;
 mod restore;
 mod shelf;
+mod torn;
 mod watch;
 
 use std::collections::BTreeSet;
@@ -19,6 +21,7 @@ pub use damage::{repair, verify};
 pub use park::{park, unpark};
 pub use restore::{Restored, restore};
 pub use shelf::{expire, list, relocate};
+pub use torn::perhaps_parked;
 
 use self::capture::Capture;
 use self::damage::Depth;
@@ -149,6 +152,8 @@ pub struct Subject {
     entry: Option<Worktree>,
     /// The `.git` folders below `root`. Git lists none that lies in a tracked folder.
     git_folders: Vec<PathBuf>,
+    /// Repositories below `root` to save even from a dependency folder, outermost first.
+    nested: Vec<PathBuf>,
     /// Tracked files to save even if git calls them clean.
     also: Vec<RepoPath>,
 }
@@ -173,18 +178,35 @@ impl Subject {
     }
 
     /// Whatever is left of a tab that is about to be removed.
-    pub fn remains(project: &Project, tab: &Tab, checkout: &Checkout, git_folders: Vec<PathBuf>) -> Self {
+    pub fn remains(
+        project: &Project,
+        tab: &Tab,
+        checkout: &Checkout,
+        git_folders: Vec<PathBuf>,
+        nested: Vec<PathBuf>,
+    ) -> Self {
         Self {
             tree: checkout.tree().cloned(),
             whole_folder: checkout.folder == Folder::Unlinked,
             entry: checkout.entry.clone().filter(|_| checkout.tree().is_none()),
             git_folders,
+            nested,
             ..Self::tab(project, tab)
         }
     }
 
     fn new(root: PathBuf, tree: Option<Worktree>, tab: Option<TabId>, sidecars: Vec<PathBuf>) -> Self {
-        Self { root, tree, tab, sidecars, whole_folder: false, entry: None, git_folders: Vec::new(), also: Vec::new() }
+        Self {
+            root,
+            tree,
+            tab,
+            sidecars,
+            whole_folder: false,
+            entry: None,
+            git_folders: Vec::new(),
+            nested: Vec::new(),
+            also: Vec::new(),
+        }
     }
 
     pub fn including(self, also: Vec<RepoPath>) -> Self {

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use super::respelling::{self, Rename};
 use super::shelf::Shelf;
 use super::watch::Watch;
 use super::{Cause, Reach, Snapshot, Sort, Subject};
 use crate::error::{AtPath, Error, Kind, Result};
-use crate::git::{self, Dirty, Entry, Git, Mode, Names, Objects, RepoPath, State, Worktree};
+use crate::git::{self, Dirty, Entry, Git, Mode, Objects, RepoPath, State, Worktree};
 use crate::project::Project;
 use crate::{events, files, os, text};
 
@@ -106,9 +107,10 @@ pub fn unpark(project: &Project, tree: &Worktree) -> Result<Snapshot> {
     wanted.extend(all(content.work)?.into_iter().map(|(path, entry)| (path, Some(entry))));
 
     let watch: Watch = Watch::start(wanted.keys().map(|path| path.on_disk(&tree.root)))?;
-    // After a rename that changed only the case, the file that is here has the committed spelling.
-    let committed: Names = Names::in_tree(project.repo.spelling(), vault, content.base, wanted.keys())?;
-    let mut writes: Vec<(&RepoPath, Option<File>)> = Vec::new();
+    // Such a file is merged once, under its new name.
+    let renames: BTreeMap<RepoPath, Rename> = respelling::renames(project, vault, content, tree)?;
+    let mut writes: Vec<(&RepoPath, Option<File>)> = renames.values().map(|rename| (&rename.old, None)).collect();
+    wanted.retain(|path, _| !writes.iter().any(|(old, _)| *old == path));
     let mut conflicts: Vec<&RepoPath> = Vec::new();
     for (path, entry) in &wanted {
         let file: PathBuf = path.on_disk(&tree.root);
@@ -120,7 +122,8 @@ pub fn unpark(project: &Project, tree: &Worktree) -> Result<Snapshot> {
                 (_, id) => tree.smudged(id, path),
             };
         let base: Option<Vec<u8>> = vault
-            .entry(content.base, &if mode.is_some() { committed.respell(path) } else { path.clone() })?
+            .entry(content.base, path)?
+            .or(renames.get(path).map(|rename| rename.base))
             .filter(|base| base.mode != Mode::Folder)
             .map(as_checked_out)
             .transpose()?;
@@ -154,14 +157,16 @@ pub fn unpark(project: &Project, tree: &Worktree) -> Result<Snapshot> {
         if new.is_none() || file.is_dir() {
             files::remove(&file)?;
         }
+        if renames.values().any(|rename| rename.old == *path) {
+            // The folder's name may be what changes.
+            files::prune_empty(file.parent().unwrap_or(&tree.root), &tree.root);
+        }
         new.map_or(Ok(()), |(mode, bytes)| git::put_file(&file, mode, &bytes))?;
         if content.private.contains(path) && files::stat(&file)?.is_some_and(|found| found.is_file()) {
             os::make_private(&file).at("protect", &file)?;
         }
     }
-    let staged: BTreeMap<RepoPath, Entry> = vault.files(content.staged, &RepoPath::default())?;
-    staged.values().try_for_each(|entry| project.repo.objects.write_blob_verified(&vault.blob(entry.id)?).map(drop))?;
-    tree.stage(&staged)?;
+    respelling::restage(project, vault, content, tree, &renames)?;
     snapshot.cause = Cause::Manual;
     snapshot.time = crate::time::Timestamp::now();
     shelf.put(&snapshot).map(|()| snapshot)

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use super::respelling::{self, Rename};
 use super::shelf::{self, Shelf};
 use super::watch::Watch;
 use super::{Cause, Reach, Saved, Snapshot, Subject};
@@ -103,8 +104,15 @@ impl Plan {
         root: &Path,
         place: impl Fn(&RepoPath) -> (PathBuf, RepoPath),
     ) -> Result<()> {
+        let spelling: git::Spelling = project.repo.spelling();
+        let written: BTreeSet<RepoPath> = self.raw.keys().map(|path| spelling.key(path)).collect();
         for path in &self.removed {
-            files::remove(&path.on_disk(root))?;
+            let file: PathBuf = path.on_disk(root);
+            files::remove(&file)?;
+            // The folder may be about to come back in other letter case.
+            if written.contains(&spelling.key(path)) {
+                files::prune_empty(file.parent().unwrap_or(root), root);
+            }
         }
         shelf.vault.check_out(&project.repo.here, self.base, &self.filtered.keys().collect::<Vec<_>>(), root)?;
         for (path, entry) in &self.raw {
@@ -155,7 +163,10 @@ fn in_place(project: &Project, caller: Option<&TabId>, snapshot: &Snapshot, tree
     };
     // Open throughout, since the plan may name a tree that no snapshot keeps.
     let shelf: Shelf = Shelf::open(project)?;
-    let mut plan: Plan = differences(project, &shelf, snapshot, tree, &on_disk)?;
+    let mut renames: BTreeMap<RepoPath, Rename> =
+        respelling::renames(project, &shelf.vault.objects, &snapshot.content, tree)?;
+    renames.retain(|new, _| project.repo.spelling().is_misspelt(&tree.root, new));
+    let mut plan: Plan = differences(project, &shelf, snapshot, tree, &renames, &on_disk)?;
 
     // Undoing a reset in a worktree should not roll back drafts, nor anyone another live tab's files.
     let tabs: Vec<Tab> = Tab::all(project).unwrap_or_default();
@@ -199,7 +210,7 @@ fn in_place(project: &Project, caller: Option<&TabId>, snapshot: &Snapshot, tree
     failpoint::reach("restore.saved")?;
     watch.require_unchanged()?;
     plan.carry_out(project, &shelf, snapshot, &tree.root, place)?;
-    restage(project, &shelf, snapshot, tree).map(|()| restored)
+    respelling::restage(project, &shelf.vault.objects, &snapshot.content, tree, &renames).map(|()| restored)
 }
 
 /// The part of the snapshot that the tree does not match.
@@ -208,6 +219,7 @@ fn differences(
     shelf: &Shelf,
     snapshot: &Snapshot,
     tree: &Worktree,
+    renames: &BTreeMap<RepoPath, Rename>,
     on_disk: &impl Fn(&RepoPath) -> PathBuf,
 ) -> Result<Plan> {
     let repo = &project.repo;
@@ -236,17 +248,13 @@ fn differences(
                 .and_then(|content| objects.hash(&content))
                 .is_ok_and(|id| id == entry.id)
     };
-    plan.raw.retain(|path, entry| !holds(on_disk(path), entry));
+    let is_old = |path: &RepoPath| renames.values().any(|rename| rename.old == *path);
+    plan.raw.retain(|path, entry| !is_old(path) && (renames.contains_key(path) || !holds(on_disk(path), entry)));
     let is_there = |path: &RepoPath| on_disk(path).symlink_metadata().is_ok_and(|found| !found.is_dir());
     plan.removed.retain(|path| is_there(path) && path.blocker(&tree.root).is_ok_and(|blocker| blocker.is_none()));
+    // In other letter case it is another file, and may be one that the snapshot holds.
+    let spelling: git::Spelling = repo.spelling();
+    plan.removed.retain(|path| !is_old(path) && !spelling.is_misspelt(&tree.root, path));
+    plan.removed.extend(renames.values().map(|rename| rename.old.clone()));
     Ok(plan)
-}
-
-/// Versions that existed only in the index have nowhere else to go.
-fn restage(project: &Project, shelf: &Shelf, snapshot: &Snapshot, tree: &Worktree) -> Result<()> {
-    let staged: Files = all_files(&shelf.vault.objects, snapshot.content.staged)?;
-    for entry in staged.values() {
-        project.repo.objects.write_blob_verified(&shelf.vault.objects.blob(entry.id)?)?;
-    }
-    tree.stage(&staged)
 }

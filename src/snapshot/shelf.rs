@@ -38,11 +38,11 @@ impl Drop for Shelf<'_> {
     }
 }
 
-fn folder_for(project: &Project, root: &Path) -> Result<PathBuf> {
+pub fn folder_for(project: &Project, root: &Path) -> Result<PathBuf> {
     Ok(project.state("snapshots/trees").join(project.repo.objects.hash(os::path_bytes(root))?.short()))
 }
 
-fn manifests(folder: &Path) -> Result<Vec<PathBuf>> {
+pub fn manifests(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(files::walk(folder)?
         .into_iter()
         .filter(|path| path.extension().is_some_and(|extension| extension == "json"))
@@ -85,8 +85,11 @@ pub fn relocate(project: &Project, old: &Path, new: &Path) -> Result<()> {
     for path in manifests(&from)? {
         if let Some(snapshot) = read(&path) {
             store::write_file_flushed(&to.join(files::name_of(&path)), &Snapshot { tree: new.to_owned(), ..snapshot })?;
-            files::remove(&path)?;
+        } else if let Some(damaged) = files::read(&path)? {
+            // It must stay with its tree, for `doctor --fix` to rebuild.
+            files::write_flushed(&to.join(files::name_of(&path)), damaged)?;
         }
+        files::remove(&path)?;
     }
     files::prune_empty(&from, &project.state("snapshots/trees"));
     Ok(())

@@ -158,3 +158,34 @@ fn a_sync_keeps_an_ignored_file_under_another_spelling_and_a_respelt_file_unpark
     tab.sh("git mv README.md Readme.md && echo mine >>Readme.md && tabs park && tabs unpark").ok();
     assert_eq!(tab.read("Readme.md"), "readme\nmine\n");
 }
+
+#[test]
+#[ignore = "needs python3-fusepy and /dev/fuse"]
+fn an_uncommitted_change_of_case_comes_back_from_unpark_and_restore() {
+    let mount: Mount = Mount::new();
+    let lab: Lab = mount.lab("repo");
+    let tab: Tab = lab.enter("a");
+    let state = || [listed(&tab), status(&tab), tab.sh("cat readme.md").out, tab.sh("cat src/a.txt").out];
+    let clean: [String; 4] = state();
+    for change in [
+        "git mv README.md Readme.md",
+        "git mv README.md Readme.md; echo more >>Readme.md",
+        "git mv src tmp; git mv tmp SRC; echo more >>SRC/a.txt",
+    ] {
+        tab.sh(change).ok();
+        let changed: [String; 4] = state();
+        let id: Value = tab.json(&["snapshot", "save"])["id"].clone();
+        let restore: [&str; 3] = ["snapshot", "restore", id.as_str().unwrap()];
+        for (args, expected) in [
+            (&restore[..], &changed),
+            (&["park"], &clean),
+            (&["unpark"], &changed),
+            (&["park"], &clean),
+            (&restore, &changed),
+            (&["park"], &clean),
+        ] {
+            tab.tabs(args).ok();
+            assert_eq!(&state(), expected, "{change}: {args:?}");
+        }
+    }
+}

@@ -144,3 +144,34 @@ fn a_document_of_a_newer_release_is_left_alone() {
     lab.tabs(&["doctor", "--fix"]).exit(1).says("newer than this tabs");
     assert_eq!(lab.read(".git/tabs/trusted.json"), "{\"version\":2}");
 }
+
+#[test]
+fn parked_work_outlasts_damage_to_its_document() {
+    for (line, is_rebuilt) in [
+        ("sed 's/...$//' $f >../cut; mv ../cut $f", true),
+        ("printf XX | dd of=$f conv=notrunc", true),
+        ("tear $f", false),
+    ] {
+        let lab: Lab = without_spares("snapshot.keep = 1");
+        let tab: Tab = lab.enter("a");
+        tab.sh("echo only-copy >p; rm README.md; tabs park").ok();
+        damage(
+            &lab,
+            &format!("f=$(grep -l '\"parked\"' .git/tabs/snapshots/trees/*/*); {line}; mv ../repo.tabs/a ../a"),
+        );
+        let tree = lab.at("../a");
+        tree.tabs(&["leave"]).exit(3).says("may hold parked work");
+        tab.owner.kill();
+        let kept: Ran = lab.tabs(&["gc"]).ok();
+        assert!(kept.out.contains("kept tab a"), "{kept:?}");
+        let fixed: Ran = follow(&lab, &kept, "tabs doctor --fix").ok();
+        lab.sh("for i in 1 2; do echo $i >u; tabs snapshot save; done; tabs gc").ok();
+        if is_rebuilt {
+            tree.tabs(&["unpark"]).ok();
+            assert_eq!((tree.read("p"), tree.has("README.md")), ("only-copy\n".to_owned(), false));
+        } else {
+            let folder: &str = fixed.err.split("may have held are in ").nth(1).unwrap().lines().next().unwrap();
+            assert_eq!(lab.at(folder).sh("cat */p").ok().out, "only-copy");
+        }
+    }
+}

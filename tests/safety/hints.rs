@@ -1,5 +1,7 @@
 //! The commands that errors about tabs, snapshots and set-up suggest are run, and work.
 
+use serde_json::{Value, json};
+
 use super::{CHECK, follow, tab_ids, without_spares};
 use crate::lab::{Lab, Ran, Tab};
 
@@ -76,4 +78,24 @@ fn the_hints_of_setting_up_work() {
     lab.write(".git/tabs/settings.json", "");
     follow(&lab, &lab.tabs(&["enter", "a"]).exit(1), "tabs init").ok();
     lab.enter("a");
+}
+
+#[test]
+fn the_hint_for_when_all_ports_are_taken_works() {
+    let lab: Lab = without_spares("");
+    let tab: Tab = lab.enter_with("a", &["--sidecar-only"]);
+    let mut record: Value = serde_json::from_str(&lab.git(&["cat-file", "blob", "refs/tabs/tabs/a"])).unwrap();
+    let own: Value = record["port"].clone();
+    // Tabs without an owner, which gc leaves alone, hold every other block.
+    for port in (20_000..32_000).step_by(10).filter(|port| own != *port) {
+        (record["id"], record["port"], record["owner"]) = (json!(format!("t{port}")), json!(port), Value::Null);
+        lab.write(&format!("../records/t{port}"), record.to_string());
+    }
+    let store: &str = "ls ../records >../ids; sed 's,^,../records/,' ../ids | git hash-object -w --stdin-paths |
+        paste -d' ' ../ids - | sed 's,^,create refs/tabs/tabs/,' | git -c core.hooksPath=/dev/null update-ref --stdin";
+    lab.sh(store).ok();
+    tab.owner.kill();
+    let enter: [&str; 5] = ["--json", "enter", "b", "--no-pid", "--sidecar-only"];
+    follow(&lab, &lab.tabs(&enter[1..]).exit(3).says("ports are taken"), "tabs gc").ok();
+    assert_eq!(lab.tabs(&enter).ok().json()["port"], own);
 }

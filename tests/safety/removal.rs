@@ -319,3 +319,93 @@ fn a_mount_inside_a_worktree_is_never_entered() {
     tab.cmd("unshare", &["-rm", "sh", "-c", line]).run().exit(3).says("is a mount point");
     assert_eq!(lab.read("../shared-cache/file"), "safe");
 }
+
+fn with_ignored_folders() -> (Lab, Tab) {
+    let lab: Lab = without_spares("");
+    lab.commit(".gitignore", "node_modules\n.worktrees\nenv\ncargo\n", "Ignore");
+    let tab: Tab = lab.enter("a");
+    (lab, tab)
+}
+
+#[test]
+fn a_nested_repository_with_work_keeps_gc_away_and_is_saved_by_leave() {
+    for (folder, work, proof) in [
+        ("node_modules/dep", "git commit -q --allow-empty -m mine", "git log -1 --format=%s"),
+        ("node_modules/dep", "echo mine >README.md", "cat README.md"),
+        ("node_modules/dep", "echo mine >new", "cat new"),
+        ("node_modules/dep", "echo mine >README.md; git stash -q", "git show stash:README.md"),
+        ("env/src/dep", "touch ../../pyvenv.cfg; echo mine >new", "cat new"),
+        (".worktrees/dep", "echo mine >new", "cat new"),
+    ] {
+        let (lab, tab): (Lab, Tab) = with_ignored_folders();
+        tab.sh(&format!("git clone -q ~/repo {folder} && cd {folder} && {work}")).ok();
+        tab.owner.kill();
+        let kept: String = lab.tabs(&["gc"]).ok().out;
+        assert!(kept.contains(&format!("work in a nested repository ({folder})")), "{work}: {kept}");
+        let ended: Value = lab.tabs(&["--json", "--tab", "a", "leave"]).ok().says(folder).json();
+        assert_eq!(ended["nested_repositories"], json!([folder]));
+        assert_eq!(unpack(&lab, &ended["snapshot"]).at(folder).sh(proof).ok().out, "mine", "{work}");
+    }
+}
+
+#[test]
+fn a_nested_worktree_with_work_keeps_the_tab() {
+    for work in ["echo mine >new", "git commit -q --allow-empty -m mine"] {
+        let (lab, tab): (Lab, Tab) = with_ignored_folders();
+        tab.sh(&format!("git worktree add -q --detach .worktrees/mine && cd .worktrees/mine && {work}")).ok();
+        tab.tabs(&["leave"]).exit(3).says("work in a nested worktree (.worktrees/mine)");
+        tab.owner.kill();
+        assert!(lab.tabs(&["gc"]).ok().out.contains("kept tab a"));
+    }
+}
+
+#[test]
+fn clones_that_package_managers_made_go_and_a_file_beside_a_virtualenv_is_saved() {
+    let (lab, tab): (Lab, Tab) = with_ignored_folders();
+    let clones: &str = "set -e; git clone -q ~/repo ~/up; git -C ~/up commit -q --allow-empty -m Review
+        git -C ~/up update-ref refs/pull/1 HEAD; git -C ~/up reset -q --hard HEAD~
+        for d in node_modules/dep env/src/dep cargo/dep; do
+            git clone -q ~/up $d; git -C $d fetch -q origin refs/pull/1; git -C $d checkout -q FETCH_HEAD
+        done
+        mkdir env/lib env/src/dep/dep.egg-info; echo mine >env/train.py
+        touch env/pyvenv.cfg env/lib/site.py env/src/dep/dep.egg-info/PKG-INFO cargo/CACHEDIR.TAG cargo/dep/.cargo-ok";
+    tab.sh(clones).ok();
+    tab.owner.kill();
+    assert!(lab.tabs(&["gc"]).ok().out.contains("removed tab a"));
+    let saved: Place = unpack(
+        &lab,
+        &lab.json(&["snapshot", "list", "--all"])["snapshots"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|snapshot| snapshot["cause"] == "teardown")
+            .unwrap()["id"],
+    );
+    assert_eq!(saved.sh("find env -type f | sort").ok().out, "env/pyvenv.cfg\nenv/train.py");
+    assert!(!saved.has("node_modules") && !saved.has("cargo"));
+}
+
+#[test]
+#[ignore = "needs strace; .ci/run runs this"]
+fn a_snapshot_is_flushed_before_its_files_are_deleted() {
+    for command in [&["leave", "--force"][..], &["park"]] {
+        let lab: Lab = without_spares("");
+        let tab: Tab = lab.enter("a");
+        tab.write("precious", "only here\n");
+        let blob: String = tab.git(&["hash-object", "precious"]);
+        let log: String = lab.home.join("trace").to_str().unwrap().to_owned();
+        let trace: [&str; 7] = ["-f", "-y", "-o", &log, "-e", "trace=/sync$|^unlink|^rename", TABS];
+        tab.cmd("strace", &[&trace, command].concat()).run().ok();
+        let calls: String = lab.read(&log);
+        let first = |call: &str, path: &str| {
+            let found = calls.lines().position(|line| line.contains(call) && line.contains(path));
+            found.unwrap_or_else(|| panic!("no {call} of {path} in {calls}"))
+        };
+        let order: [usize; 3] = [
+            first("sync(", &format!("vault/objects/{}/{}", &blob[..2], &blob[2..])),
+            first("sync(", ".json>"),
+            first("unlink", "/precious"),
+        ];
+        assert!(order.is_sorted() && first("sync(", "snapshots/trees>") < order[2], "{order:?} in {calls}");
+    }
+}

@@ -1,0 +1,61 @@
+//! Tells a repository that someone works in, inside a tab's worktree, from one that a package manager cloned.
+
+use std::path::{Path, PathBuf};
+
+use crate::error::Result;
+use crate::git::{Dirty, Git, State, Worktree};
+use crate::parallel;
+use crate::project::Project;
+use crate::removal::Inventory;
+use crate::tab::Checkout;
+
+/// How the reflog's entries start for commits that came from elsewhere.
+const RECEIVED: [&str; 6] = ["clone", "fetch", "pull", "checkout", "reset", "branch"];
+
+/// How the names end that package managers and interpreters leave in a clone.
+const LEFT_BY_TOOLS: [&str; 5] =
+    [".cargo-ok", ".egg-info", "__pycache__", "node_modules", "pip-delete-this-directory.txt"];
+
+/// The repositories and worktrees in the inventory that hold work, outermost first. Submodules are judged apart.
+pub fn with_work(inventory: &Inventory, checkout: &Checkout) -> Vec<PathBuf> {
+    const THREADS: usize = 4;
+    let is_submodule =
+        |tree: &Worktree| checkout.entry.as_ref().is_some_and(|own| tree.git_dir.starts_with(&own.git_dir));
+    let found = inventory.folders_holding(".git").into_iter().filter_map(|root| Worktree::at(&root));
+    let trees: Vec<Worktree> = found.filter(|tree| !is_submodule(tree)).collect();
+    let judge = |tree: &Worktree| has_work(tree).then(|| tree.root.clone());
+    parallel::map(&trees, THREADS.min(trees.len()), judge).into_iter().flatten().collect()
+}
+
+/// This repository's worktrees below `root` that hold work. No snapshot of the tab has their index or `HEAD`.
+pub fn worktrees_with_work(project: &Project, root: &Path) -> Result<Vec<PathBuf>> {
+    let is_below = |tree: &Worktree| tree.root != root && tree.root.starts_with(root) && tree.is_linked();
+    Ok(project.repo.linked_worktrees()?.into_iter().filter(is_below).filter(has_work).map(|tree| tree.root).collect())
+}
+
+/// One that git cannot read may hold anything.
+fn has_work(tree: &Worktree) -> bool {
+    let is_litter = |dirty: &Dirty| {
+        let is_tools = |name: &std::ffi::OsStr| LEFT_BY_TOOLS.iter().any(|end| name.to_string_lossy().ends_with(end));
+        dirty.state == State::Untracked && dirty.path.as_path().iter().any(is_tools)
+    };
+    !tree.dirty().is_ok_and(|all| all.iter().all(is_litter)) || has_own_commits(tree).unwrap_or(true)
+}
+
+fn has_own_commits(tree: &Worktree) -> Result<bool> {
+    let git = || -> Git { tree.git_without_files() };
+    let finds = |git: Git| Ok(!git.text()?.is_empty());
+    if tree.git_dir.join("commondir").exists() {
+        // A linked worktree's branches outlast it.
+        return finds(git().args(["rev-list", "-1", "HEAD", "--not", "--branches", "--tags", "--remotes"]));
+    }
+    // Package managers check out commits that no remote branch has, so only the reflog tells which were made here.
+    let log: String = git().args(["log", "-g", "--all", "--no-show-signature", "--format=%H %gs"]).text()?;
+    if log.is_empty() {
+        return finds(git().args(["rev-list", "-1", "--all", "--not", "--remotes"]));
+    }
+    let is_made_here = |what: &str| !RECEIVED.iter().any(|start| what.starts_with(start));
+    let entries = log.lines().filter_map(|line| line.trim_end().split_once(' '));
+    let made: String = entries.filter(|(_, what)| is_made_here(what)).map(|(id, _)| format!("{id}\n")).collect();
+    Ok(!made.is_empty() && finds(git().args(["rev-list", "-1", "--stdin", "--not", "--remotes"]).input(made))?)
+}

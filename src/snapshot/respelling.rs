@@ -1,0 +1,62 @@
+//! Uncommitted renames that change letter case alone, where the file system takes both names for one file.
+
+use std::collections::BTreeMap;
+
+use super::Content;
+use crate::error::Result;
+use crate::git::{Entry, Git, Names, Objects, RepoPath, Spelling, Worktree};
+use crate::project::Project;
+
+pub struct Rename {
+    pub old: RepoPath,
+    /// What was committed under the old name.
+    pub base: Entry,
+}
+
+/// A snapshot's renames whose two names lead to one file of `tree`, by new name.
+pub fn renames(
+    project: &Project,
+    vault: &Objects,
+    content: &Content,
+    tree: &Worktree,
+) -> Result<BTreeMap<RepoPath, Rename>> {
+    let (spelling, mut renames): (Spelling, BTreeMap<RepoPath, Rename>) = (project.repo.spelling(), BTreeMap::new());
+    if spelling.is_exact() {
+        return Ok(renames);
+    }
+    let (work, deleted) =
+        (vault.files(content.work, &RepoPath::default())?, vault.files(content.deleted, &RepoPath::default())?);
+    // Release 0.2.0 stored the file under both names.
+    let names: Names = Names::new(spelling, work.keys().chain(deleted.keys()));
+    for (new, entry) in &work {
+        for old in names.twins(new).into_iter().filter(|old| work.get(*old).is_none_or(|twin| twin == entry)) {
+            if let (Some(base), None) = (vault.entry(content.base, old)?, vault.entry(content.base, new)?)
+                && [old, new].iter().any(|path| spelling.is_misspelt(&tree.root, path))
+            {
+                renames.insert(new.clone(), Rename { old: old.clone(), base });
+            }
+        }
+    }
+    Ok(renames)
+}
+
+/// Stages the versions that existed in the index alone, and the renames, which git would not see unstaged.
+pub fn restage(
+    project: &Project,
+    vault: &Objects,
+    content: &Content,
+    tree: &Worktree,
+    renames: &BTreeMap<RepoPath, Rename>,
+) -> Result<()> {
+    let mut staged: BTreeMap<RepoPath, Entry> =
+        renames.iter().map(|(new, rename)| (new.clone(), rename.base)).collect();
+    staged.extend(vault.files(content.staged, &RepoPath::default())?);
+    for entry in staged.values() {
+        project.repo.objects.write_blob_verified(&vault.blob(entry.id)?)?;
+    }
+    if !renames.is_empty() {
+        let git: Git = tree.git().no_hooks().args(["update-index", "--force-remove", "-z", "--stdin"]);
+        git.items(renames.values().map(|rename| &rename.old)).run()?;
+    }
+    tree.stage(&staged)
+}
