@@ -10,7 +10,8 @@ case $tabs_status in
 esac
 if [ -n "$tabs_refs" ]; then
   # Git LFS adds its hook only where there is none, and without it a push would leave the large files behind.
-  if [ -d "$(git rev-parse --git-common-dir)/lfs/objects" ] && command -v git-lfs >/dev/null && ! grep -q 'lfs pre[-]push' "$0"; then
+  if { [ -d "$(git rev-parse --git-common-dir)/lfs/objects" ] || git config lfs.storage; } >/dev/null &&
+    { command -v git-lfs || git config filter.lfs.clean; } >/dev/null && ! grep -q 'lfs pre[-]push' "$0"; then
     printf '%s\n' "$tabs_refs" | git lfs "@HOOK@" "$@" || exit 1
   fi
   # The rest of this script gets the same input.

@@ -23,6 +23,9 @@ pub struct Settings {
     pub shared_branch: Branch,
     /// The `tabs` that hooks call.
     pub binary: PathBuf,
+    /// That binary's hook protocol number. 0.2.0 wrote none.
+    #[serde(default)]
+    pub hook_protocol: u32,
 }
 
 impl Versioned for Settings {}

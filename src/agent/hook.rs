@@ -17,7 +17,6 @@ use crate::os::Process;
 use crate::project::Project;
 use crate::run::background;
 use crate::setup::agents::{self, Agent};
-use crate::snapshot::{Cause, Reach};
 use crate::tab::{Caller, Request, Tab, owner};
 use crate::{cleanup, events, files, fleet, notice, setup, text};
 
@@ -149,12 +148,11 @@ fn rules(project: &Project, tab: &Tab) -> Result<String> {
 
 fn before_shell(project: &Project, own: &Own, line: &str) -> Result<()> {
     // Git never hears of `rm`, and a snapshot in the background could come too late for it.
-    for tree in shell::check(project, own.clone(), line)?.at_risk {
-        let saved: Result<()> =
-            saving::save_in_child(&tree, Cause::Routine, Reach::Usual, "before an agent deleted files");
-        saved.map_err(|cause| saving::refusal(line, &cause).hint(saving::ASK_A_PERSON))?;
-    }
-    Ok(())
+    let judgement: shell::Judgement = shell::check(project, own.clone(), line)?;
+    judgement
+        .at_risk
+        .iter()
+        .try_for_each(|tree| saving::before_removal(project, own.clone(), tree, &judgement.doomed, line))
 }
 
 fn before_edit(project: &Project, own: &Own, paths: &[PathBuf]) -> Result<()> {
@@ -162,7 +160,9 @@ fn before_edit(project: &Project, own: &Own, paths: &[PathBuf]) -> Result<()> {
         return Ok(());
     }
     let mut tab: Option<Tab> = own.clone()?;
-    for file in paths.iter().map(|path| edits::destination(&project.folder.join(path))) {
+    for file in
+        paths.iter().map(|path| project.repo.spelling().on_disk(&edits::destination(&project.folder.join(path))))
+    {
         // While the config is broken no promote can mend it.
         if project.config().is_err() && file == project.shared.root.join(crate::config::FILE) {
             continue;

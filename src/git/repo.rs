@@ -68,8 +68,10 @@ impl Repo {
         if self.here.git_dir == self.common_dir {
             return Some(self.here.root.clone());
         }
-        if let Some(root) = self.config("core.worktree") {
-            return Some(files::resolve(&self.common_dir.join(root)));
+        // Gix also files `GIT_WORK_TREE` under this key, and that speaks of the linked tree.
+        let is_stored = |meta: &gix::config::file::Metadata| meta.source == gix::config::Source::Local;
+        if let Some(root) = self.gix.config_snapshot().plumbing().string_filter("core.worktree", is_stored) {
+            return Some(files::resolve(&self.common_dir.join(root.to_string())));
         }
         self.common_dir.parent().filter(|_| self.common_dir.ends_with(".git")).map(Path::to_owned)
     }

@@ -1,11 +1,13 @@
 //! `tabs guard allow`: runs one command with the guard off, and works out how to undo it.
 
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::Command;
 
 use super::effect::{self, Effect};
 use super::invocation::Invocation;
-use super::saving;
+use super::policy::Policy;
+use super::saving::{self, Threat};
 use crate::error::{Error, Result};
 use crate::git::{self, Branch, Head, Oid, Worktree};
 use crate::name::TabId;
@@ -41,13 +43,17 @@ pub fn allow(project: &Project, caller: Option<&TabId>, reason: &str, words: &[O
     let git: Option<Invocation> = Invocation::parse(&words);
     let is_here = |git: &Invocation| git.folder.as_os_str().is_empty() && git.work_tree.is_none();
     if let Some(git) = git.as_ref().filter(|git| is_here(git) && git.setting("core.fsmonitor").is_none()) {
-        saving::require_whole(&snapshot, here, &project.folder, git, &effect::of(git, &project.folder)).map_err(
-            |cause| {
-                let rest: String = git.line().replacen("git", "git -c core.fsmonitor=false", 1);
-                saving::refusal(&line, &cause)
-                    .hint(format!("or go without: tabs guard allow --reason {} -- {rest}", text::quote(reason)))
-            },
-        )?;
+        let policy: Policy = Policy::new(project, caller.map_or(Ok(None), |id| Tab::find(project, id)));
+        let (effect, folder): (Effect, &Path) = (effect::of(git, &project.folder), &project.folder);
+        // These concern another folder than this tree's.
+        let effect: Effect =
+            if matches!(effect, Effect::Overwrite(_) | Effect::RemoveWorktree(_)) { Effect::Harmless } else { effect };
+        let threat: Threat = Threat::Git { git, effect: &effect, folder };
+        saving::cover(&policy, here, &threat, Reach::Thorough, |_| Ok(snapshot.skipped.clone())).map_err(|cause| {
+            let rest: String = git.line().replacen("git", "git -c core.fsmonitor=false", 1);
+            saving::refusal(&line, &cause)
+                .hint(format!("or go without: tabs guard allow --reason {} -- {rest}", text::quote(reason)))
+        })?;
     }
     let snapshot: String = snapshot.id;
     notice::progress(format!("this tree's files are in snapshot {snapshot}"));

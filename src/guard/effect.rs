@@ -1,6 +1,6 @@
 //! What a git command would do to uncommitted work and to branches, from its command line alone.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::invocation::{self, Invocation};
 use super::options::Options;
@@ -11,6 +11,8 @@ pub enum Effect {
     Harmless,
     /// Discards, hides or replaces uncommitted work, or moves `HEAD`.
     Discard,
+    /// Writes files into this folder, whichever tree holds it. A relative one starts at the top of the tree.
+    Overwrite(PathBuf),
     /// Changes the index alone, where a version may exist that is nowhere else.
     Unstage,
     /// Deletes untracked files. Holds the arguments with which `git clean` would name them.
@@ -124,14 +126,19 @@ pub fn of(git: &Invocation, folder: &Path) -> Effect {
         "pull" | "push" => Effect::Harmless,
         "cherry-pick" | "revert" if options.has_any(&["abort", "skip"]) => Effect::Discard,
         "commit" if dry || options.mode(&["short", "porcelain", "long"]).is_some() => Effect::Harmless,
-        "commit" | "cherry-pick" | "revert" => Effect::Commit,
+        "commit" => Effect::Commit,
+        "cherry-pick" | "revert" => Effect::Merge { autostash: Some(false) },
         "rm" if options.has("cached") && forced && !dry => Effect::Unstage,
         "rm" | "mv" => when(forced && !dry),
         "read-tree" => when(options.has("u") && !dry),
-        "checkout-index" => {
-            let elsewhere: bool = options.value("prefix").is_some_and(|prefix| !matches!(prefix, "" | "./"));
-            when(forced && !elsewhere && !options.has("temp"))
-        }
+        "checkout-index" if !forced || options.has("temp") => Effect::Harmless,
+        "checkout-index" => match options.value("prefix") {
+            None | Some("" | "./") => Effect::Discard,
+            // What follows the last slash only begins the files' names.
+            Some(prefix) => {
+                Effect::Overwrite(prefix[..prefix.rfind(std::path::is_separator).map_or(0, |at| at + 1)].into())
+            }
+        },
         "apply" => {
             let looks: bool = options.has_any(&["check", "stat", "numstat", "summary"]) && !options.has("apply");
             when(options.has("reverse") && !looks && !options.has("cached"))

@@ -7,7 +7,7 @@ use super::options::Table;
 const TABLES: &[(&str, &str)] = &[
     (
         "am",
-        "quiet committer-date-is-author-date resolvemsg= r|resolved|continue show-current-patch? C= p= S|gpg-sign? \
+        "quiet skip abort committer-date-is-author-date resolvemsg= r|resolved|continue show-current-patch? C= p= S|gpg-sign? \
          quoted-cr= whitespace= directory= exclude= include= patch-format= empty=",
     ),
     (
@@ -53,7 +53,7 @@ const TABLES: &[(&str, &str)] = &[
     ("read-tree", "sparse-checkout empty u reset n|dry-run prefix= super-prefix= index-output= exclude-per-directory="),
     (
         "rebase",
-        "committer-date-is-author-date x|exec= abort continue edit-todo show-current-patch onto= s|strategy= \
+        "committer-date-is-author-date x|exec= abort skip continue edit-todo show-current-patch onto= s|strategy= \
          X|strategy-option= C= S|gpg-sign? r|rebase-merges? whitespace= empty= trailer=",
     ),
     ("reset", "intent-to-add hard soft mixed merge keep U|unified= inter-hunk-context= pathspec-from-file="),

@@ -4,6 +4,7 @@
 //! [`shell`] judge. It prevents accidents between cooperating processes, and is no security boundary.
 
 mod allow;
+mod doomed;
 mod effect;
 pub mod git_hooks;
 mod git_options;

@@ -3,7 +3,8 @@
 /// A program's options, such as `n|dry-run e|exclude= S|gpg-sign?`.
 ///
 /// `=` marks one that takes a value, and `?` one whose value is optional and so must be attached. An option goes by
-/// the last name given. A table may leave out a flag that nobody asks about, unless it begins the name of another.
+/// the last name given. As in Perl, an optional value may be the next word: after `:` unless that is an option, and after
+/// `#` if it is a number. A table may leave out a flag that nobody asks about, unless it begins the name of another.
 #[derive(Clone, Copy)]
 pub struct Table(pub &'static str);
 
@@ -21,6 +22,8 @@ pub enum Style {
 enum Value {
     Never,
     Attached,
+    AnyWord,
+    Number,
     Required,
 }
 
@@ -58,11 +61,17 @@ impl Known {
 
 impl Table {
     fn entries(self) -> impl Iterator<Item = Known> {
-        self.0.split_whitespace().map(|entry| match (entry.strip_suffix('='), entry.strip_suffix('?')) {
-            (Some(names), _) => Known { names, value: Value::Required },
-            (_, Some(names)) => Known { names, value: Value::Attached },
-            _ => Known { names: entry, value: Value::Never },
+        const MARKS: [(char, Value); 4] =
+            [('=', Value::Required), ('?', Value::Attached), (':', Value::AnyWord), ('#', Value::Number)];
+        self.0.split_whitespace().map(|entry| {
+            let marked =
+                MARKS.iter().find_map(|&(mark, value)| Some(Known { names: entry.strip_suffix(mark)?, value }));
+            marked.unwrap_or(Known { names: entry, value: Value::Never })
         })
+    }
+
+    pub fn has_letter(self, letter: &str) -> bool {
+        self.short(letter).is_some()
     }
 
     fn short(self, letter: &str) -> Option<Known> {
@@ -103,7 +112,13 @@ impl Table {
                 ended = true;
             } else {
                 for (known, negated, attached) in self.spelled_by(word, style) {
-                    let takes_next: bool = known.value == Value::Required && !negated && attached.is_none();
+                    let wants_next: bool = match known.value {
+                        Value::Required => true,
+                        Value::AnyWord => words.get(next).is_some_and(|word| !word.starts_with('-')),
+                        Value::Number => words.get(next).is_some_and(|word| word.parse::<f64>().is_ok()),
+                        Value::Never | Value::Attached => false,
+                    };
+                    let takes_next: bool = wants_next && !negated && attached.is_none();
                     let value: Option<&str> = if takes_next { words.get(next).map(String::as_str) } else { attached };
                     next = words.len().min(next + usize::from(takes_next));
                     options.given.push(Given { name: known.name(), value, negated, end: next });

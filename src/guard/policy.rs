@@ -7,7 +7,7 @@ use super::effect::Effect;
 use super::push;
 use crate::config::GuardMode;
 use crate::error::{Error, Result};
-use crate::git::{Branch, Git, State, Worktree};
+use crate::git::{Branch, Git, Repo, State, Worktree};
 use crate::name::TabId;
 use crate::os::Liveness;
 use crate::project::Project;
@@ -72,6 +72,48 @@ impl<'a> Policy<'a> {
         Ok(self.others()?.find(|tab| tab.worktree.as_ref() == Some(&tree.root) && !tab.liveness().is_dead()))
     }
 
+    /// Whether the tree is the calling tab's worktree, or for a person one in which no tab is at work.
+    pub fn is_callers_own(&self, tree: &Worktree) -> Result<bool> {
+        match self.own_tab() {
+            Some(tab) => Ok(tab.worktree.as_ref() == Some(&tree.root)),
+            None if *tree == self.project.shared => Ok(self.living()?.is_empty()),
+            None => Ok(self.rival_in(tree)?.is_none()),
+        }
+    }
+
+    /// The tree whose files a command really writes, and what it does to that. `top` is what git takes for the top.
+    ///
+    /// `--work-tree` and `--prefix` aim one tree's index at another's folder. An index that is off limits stays so.
+    pub fn aim(&self, tree: &Worktree, top: &Path, effect: Effect) -> (Worktree, Effect) {
+        let target: PathBuf = match &effect {
+            Effect::Overwrite(prefix) => top.join(prefix),
+            Effect::Discard | Effect::Clean { .. } | Effect::Unstash { .. } | Effect::Merge { .. } | Effect::Resume
+                if Worktree::at(&tree.root).as_ref() != Some(tree) && self.require_unshared(tree, "").is_ok() =>
+            {
+                tree.root.clone()
+            }
+            _ => return (tree.clone(), effect),
+        };
+        let target: PathBuf = self.project.repo.spelling().on_disk(&files::resolve(&target));
+        let is_in_own_sidecar: bool =
+            self.own_tab().is_some_and(|tab| target.starts_with(tab.sidecar(self.project).root));
+        let holds_files: bool = std::fs::read_dir(&target).is_ok_and(|mut names| names.next().is_some());
+        match (tree_holding(self.project, &target).filter(|_| holds_files && !is_in_own_sidecar), effect) {
+            (Some(holder), effect @ Effect::Clean { .. }) => (holder, effect),
+            (Some(holder), _) => (holder, Effect::Overwrite(target)),
+            (None, Effect::Overwrite(_)) => (tree.clone(), Effect::Harmless),
+            // The files are no tab's, but the index and `HEAD` still are.
+            (None, effect) => {
+                let owner: Option<Worktree> = Worktree::of_entry(&tree.git_dir)
+                    .ok()
+                    .flatten()
+                    .or_else(|| Worktree::at(tree.git_dir.parent()?))
+                    .filter(|owner| owner.git_dir == tree.git_dir && owner != tree);
+                owner.map_or((tree.clone(), effect), |owner| (owner, Effect::Overwrite(target)))
+            }
+        }
+    }
+
     /// `folder` is where in the tree the command runs, and `line` is how it was typed.
     pub fn judge(&self, tree: &Worktree, folder: &Path, effect: &Effect, line: &str) -> Verdict {
         if self.mode == GuardMode::Off {
@@ -98,7 +140,7 @@ impl<'a> Policy<'a> {
             }
             Effect::ForcePush(_) => Ok(Verdict::Allow),
             Effect::Unstage | Effect::Resume if *tree == self.project.shared => snapshot(Reach::Usual),
-            Effect::Discard | Effect::Unstage | Effect::Resume | Effect::PullRebase => {
+            Effect::Discard | Effect::Overwrite(_) | Effect::Unstage | Effect::Resume | Effect::PullRebase => {
                 self.require_unshared(tree, line).and_then(|()| snapshot(Reach::Usual))
             }
             Effect::Clean { arguments, thorough } => {
@@ -274,7 +316,7 @@ impl<'a> Policy<'a> {
 
     fn judge_removal_of_worktree(&self, folder: &Path, name: &str, line: &str) -> Result<Verdict> {
         // Git also takes the last parts of a worktree's path.
-        let path: PathBuf = files::resolve(&folder.join(name));
+        let path: PathBuf = self.project.repo.spelling().on_disk(&files::resolve(&folder.join(name)));
         let Some(tree) = self
             .project
             .repo
@@ -326,6 +368,15 @@ impl<'a> Policy<'a> {
         hints.push(format!("or snapshot everything and run it anyway: tabs guard allow --reason WHY -- {line}"));
         Error::refused(format!("tabs stopped `{}`: {why}", text::one_line(line))).hint(hints.join("\n"))
     }
+}
+
+/// A submodule counts as part of the tree around it; an unrelated repository does not.
+pub fn tree_holding(project: &Project, folder: &Path) -> Option<Worktree> {
+    let repo: Repo = Repo::discover(folder).ok()?;
+    if repo.common_dir == project.repo.common_dir {
+        return Some(repo.here);
+    }
+    tree_holding(project, repo.here.root.parent().filter(|_| repo.common_dir.starts_with(&project.repo.common_dir))?)
 }
 
 /// What `git clean` would delete with these arguments.

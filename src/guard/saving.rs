@@ -1,17 +1,19 @@
 //! The snapshots that a command waits for. One that fails, dies or misses what the command destroys stops it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
+use super::doomed::{self, Doomed};
 use super::effect::Effect;
 use super::invocation::Invocation;
-use super::options::Options;
-use super::policy;
+use super::policy::Policy;
 use crate::error::{AtPath, Error, Kind, Result};
-use crate::git::{self, Git, Worktree};
+use crate::git::{self, RepoPath, Spelling, Worktree};
 use crate::project::Project;
 use crate::snapshot::{self, Cause, Reach, SkipReason, Skipped, Snapshot, Sort, Subject};
-use crate::{failpoint, files, notice, os, text};
+use crate::tab::Tab;
+use crate::{failpoint, notice, os, text};
 
 pub const ASK_A_PERSON: &str = "mend that, or have a person run the line in a terminal";
 
@@ -25,8 +27,8 @@ pub fn save(project: &Project, tree: &Worktree, cause: Cause, reach: Reach, note
     Ok(snapshot)
 }
 
-/// Saves in a child process, so that this one lives to refuse if a signal or a limit ends that.
-pub fn save_in_child(tree: &Worktree, cause: Cause, reach: Reach, note: &str) -> Result<()> {
+/// Saves in a child process, so that this one lives to refuse if a signal or a limit ends that. Returns what was left out.
+pub(super) fn save_in_child(tree: &Worktree, cause: Cause, reach: Reach, note: &str) -> Result<Vec<Skipped>> {
     let binary: PathBuf = os::this_binary()?;
     let cause: &str = if cause == Cause::Routine { "routine" } else { "guard" };
     let reach: &str = if reach == Reach::Thorough { "thorough" } else { "usual" };
@@ -38,67 +40,124 @@ pub fn save_in_child(tree: &Worktree, cause: Cause, reach: Reach, note: &str) ->
     let labelled = |label: &'static str| said.lines().filter_map(move |line| line.strip_prefix(label));
     labelled("warning: ").for_each(notice::warn);
     let why: String = labelled("error: ").next().map_or_else(|| output.status.to_string(), str::to_owned);
-    if output.status.success() { Ok(()) } else { Err(Error::new(Kind::Io, why)) }
+    let skipped: Option<Vec<Skipped>> = serde_json::from_slice(&output.stdout).ok();
+    skipped.filter(|_| output.status.success()).ok_or_else(|| Error::new(Kind::Io, why))
 }
 
 /// The child's half of [`save_in_child`].
 pub fn save_for_parent(project: &Project, cause: &str, reach: &str, note: &str) -> Result<()> {
     let cause: Cause = if cause == "routine" { Cause::Routine } else { Cause::Guard };
     let reach: Reach = if reach == "thorough" { Reach::Thorough } else { Reach::Usual };
-    save(project, &project.repo.here, cause, reach, note).map(drop)
+    let skipped: Vec<Skipped> = save(project, &project.repo.here, cause, reach, note)?.skipped;
+    serde_json::to_writer(std::io::stdout().lock(), &skipped)
+        .map_err(std::io::Error::from)
+        .and_then(|()| std::io::Write::flush(&mut std::io::stdout()))
+        .at("write", "the list of skipped files".as_ref())
 }
 
-/// Fails if the command could destroy uncommitted work that the snapshot had to leave out.
-pub fn require_whole(
-    snapshot: &Snapshot,
+/// What is about to be done to a tree's files.
+pub(super) enum Threat<'a> {
+    /// `folder` is where in the tree the command runs.
+    Git { git: &'a Invocation, effect: &'a Effect, folder: &'a Path },
+    /// A program such as `rm` is given these paths.
+    Removal(&'a [PathBuf]),
+}
+
+/// Takes a snapshot with `save`, which returns what it left out, and fails if any of that would be destroyed.
+pub(super) fn cover(
+    policy: &Policy,
     tree: &Worktree,
-    folder: &Path,
-    git: &Invocation,
-    effect: &Effect,
+    threat: &Threat,
+    reach: Reach,
+    mut save: impl FnMut(Reach) -> Result<Vec<Skipped>>,
 ) -> Result<()> {
-    // Only `clean -x` is out to delete ignored files.
-    let thorough: bool = matches!(effect, Effect::Clean { thorough: true, .. });
-    let mut unsaved: Vec<&Skipped> =
-        snapshot.losses().filter(|skipped| thorough || skipped.sort == Sort::Work).collect();
-    if unsaved.is_empty() {
+    let skipped: Vec<Skipped> = save(reach)?;
+    if skipped.iter().all(|skipped| skipped.reason == SkipReason::Rebuildable) {
         return Ok(());
     }
-    let doomed: Vec<PathBuf> = match effect {
-        Effect::Clean { arguments, .. } if git.verb == "clean" => policy::doomed_by_clean(folder, arguments)?,
-        Effect::Discard => {
-            unsaved.retain(|skipped| skipped.reason != SkipReason::Repository);
-            doomed_by_discard(tree, folder, git)?
+    let (doomed, asks_for_ignored): (Doomed, bool) = match threat {
+        Threat::Git { git, effect, folder } => {
+            (doomed::by(git, effect, tree, folder)?, git.verb == "clean" && git.options().has_any(&["x", "X"]))
         }
-        _ => Vec::new(),
+        Threat::Removal(paths) => (Doomed { paths: paths.to_vec(), ..Doomed::default() }, true),
     };
-    unsaved.retain(|skipped| {
-        let unsaved: PathBuf = skipped.path.on_disk(&tree.root);
-        doomed.iter().any(|path| unsaved.starts_with(path) || thorough && path.starts_with(&unsaved))
-    });
-    if unsaved.is_empty() {
+    let mut lost: Vec<Skipped> = among(policy, tree, &doomed, skipped);
+    // A thorough snapshot holds larger ignored files, and nested repositories.
+    let may_fit = |skipped: &Skipped| skipped.sort == Sort::Ignored || skipped.reason == SkipReason::Repository;
+    if reach == Reach::Usual && lost.iter().any(may_fit) {
+        let names: String = text::some_of(lost.iter().map(|skipped| &skipped.path));
+        lost = among(policy, tree, &doomed, save(Reach::Thorough)?);
+        if lost.is_empty() && !asks_for_ignored {
+            notice::warn(format!("this may overwrite {names}, which a snapshot now holds"));
+        }
+    }
+    // The snapshot has named these in a warning.
+    if asks_for_ignored && policy.is_callers_own(tree)? {
+        lost.retain(|skipped| {
+            skipped.sort != Sort::Ignored || !matches!(skipped.reason, SkipReason::TooLarge | SkipReason::TooMany)
+        });
+    }
+    if lost.is_empty() {
         return Ok(());
     }
-    let what: String = text::some_of(unsaved);
-    Err(Error::new(Kind::Io, format!("there is no copy of {what}; move it away, or raise snapshot.max_file_mb")))
+    let is_large: bool = lost.iter().any(|skipped| skipped.reason == SkipReason::TooLarge);
+    let raise: &str = if is_large { ", or raise snapshot.max_file_mb" } else { "" };
+    Err(Error::new(Kind::Io, format!("there is no copy of {}; move it away{raise}", text::some_of(lost))))
 }
 
-/// The tracked files that the command may overwrite. Git itself spares edits in a stash, a merge, a rebase and a plain
-/// change of branch.
-fn doomed_by_discard(tree: &Worktree, folder: &Path, git: &Invocation) -> Result<Vec<PathBuf>> {
-    let options: Options = git.options();
-    let (base, pathspecs): (&Path, Vec<&str>) = match git.verb.as_str() {
-        "checkout" | "switch" if options.has_any(&["force", "discard-changes"]) && options.rest.is_empty() => {
-            (&tree.root, Vec::new())
-        }
-        "reset" if options.has("hard") => (&tree.root, Vec::new()),
-        "read-tree" => (&tree.root, Vec::new()),
-        // Without pathspecs they come from a file, or are all.
-        "checkout" | "restore" | "rm" | "checkout-index" => (folder, options.positional()),
-        _ => return Ok(Vec::new()),
+/// Those of `skipped` that are doomed and could not simply be made again.
+fn among(policy: &Policy, tree: &Worktree, doomed: &Doomed, mut skipped: Vec<Skipped>) -> Vec<Skipped> {
+    let (project, spelling): (&Project, Spelling) = (policy.project, policy.project.repo.spelling());
+    let key = |path: &Path| spelling.key(&RepoPath::from_bytes(os::path_bytes(path))).as_path().to_owned();
+    let keys = |paths: &[PathBuf]| paths.iter().map(|path| key(path)).collect::<BTreeSet<PathBuf>>();
+    let [paths, if_ignored, unless_ignored, tracked] =
+        [&doomed.paths, &doomed.if_ignored, &doomed.unless_ignored, &doomed.tracked].map(|paths| keys(paths));
+    let scratch: Option<PathBuf> = policy.own_tab().map(|tab| key(&tab.sidecar(project).scratch()));
+    skipped.retain(|skipped| {
+        let root: &Path = if skipped.sort == Sort::Sidecar { &project.shared.root } else { &tree.root };
+        let unsaved: PathBuf = key(&skipped.path.on_disk(root));
+        let takes = |paths: &BTreeSet<PathBuf>| unsaved.ancestors().any(|path| paths.contains(path));
+        // A folder that was left out loses only a file that is there, and a file gives way to a folder.
+        let reaches_into = |paths: &BTreeSet<PathBuf>| {
+            let mut inside = paths.range(unsaved.clone()..).take_while(|path| path.starts_with(&unsaved));
+            inside.any(|path| {
+                let nearest = path.ancestors().find_map(|near| Some((near, near.symlink_metadata().ok()?)));
+                nearest.is_some_and(|(near, found)| near == path || !found.is_dir())
+            })
+        };
+        let hits = |paths: &BTreeSet<PathBuf>| takes(paths) || reaches_into(paths);
+        skipped.reason != SkipReason::Rebuildable
+            && !scratch.as_ref().is_some_and(|scratch| unsaved.starts_with(scratch))
+            && (hits(&paths)
+                || if skipped.sort == Sort::Work {
+                    hits(&unless_ignored) && skipped.reason != SkipReason::Repository
+                } else {
+                    hits(&if_ignored)
+                }
+                || takes(&tracked) && skipped.reason != SkipReason::Repository)
+    });
+    skipped
+}
+
+/// Saves `tree` before an agent's `line`, which deletes or overwrites `paths` and perhaps more.
+pub fn before_removal(
+    project: &Project,
+    own: Result<Option<Tab>>,
+    tree: &Worktree,
+    paths: &[PathBuf],
+    line: &str,
+) -> Result<()> {
+    let mut is_saved: bool = false;
+    let save = |reach: Reach| {
+        let cause: Cause = if reach == Reach::Thorough { Cause::Guard } else { Cause::Routine };
+        let skipped: Result<Vec<Skipped>> = save_in_child(tree, cause, reach, "before an agent deleted files");
+        is_saved = skipped.is_ok();
+        skipped
     };
-    let listing: Vec<u8> = Git::at(base).args(["ls-files", "-z", "--"]).args(pathspecs).run()?;
-    let names = listing.split(|byte| *byte == 0).filter(|name| !name.is_empty());
-    Ok(names.map(|name| files::resolve_parent(&base.join(os::path_from_bytes(name)))).collect())
+    cover(&Policy::new(project, own), tree, &Threat::Removal(paths), Reach::Usual, save).map_err(|cause| {
+        let anyway: String = format!("or go without: tabs guard allow --reason WHY -- bash -c {}", text::quote(line));
+        refusal(line, &cause).hint(if is_saved { &anyway } else { ASK_A_PERSON })
+    })
 }
 
 /// The refusal of `line`, for want of a snapshot.

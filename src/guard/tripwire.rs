@@ -9,15 +9,16 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::effect::{self, Effect};
+use super::git_hooks;
 use super::invocation::Invocation;
 use super::policy::{Policy, Verdict};
-use super::{git_hooks, saving};
+use super::saving::{self, Threat};
 use crate::error::{Error, Kind, Result};
 use crate::git::{Oid, Repo, Worktree};
 use crate::os::{self, Process, Signal, Stamp};
 use crate::project::Project;
 use crate::promote::landing::stale_index;
-use crate::snapshot::{Cause, Reach, Snapshot};
+use crate::snapshot::{Cause, Reach};
 use crate::tab::{self, Caller, Tab};
 use crate::{files, hooks, notice};
 
@@ -207,9 +208,14 @@ impl Call {
         let caller = Caller::in_folder(&project, None, &self.folder)
             .map(|caller| caller.tab.filter(|_| !pulls || tree != project.shared));
         let policy: Policy = Policy::new(&project, caller);
-        let excused: bool =
-            self.is_excused(&project, &tree, top) && !matches!(effect, Effect::Clean { thorough: true, .. });
-        match policy.judge(&tree, &self.folder, if excused { &Effect::AbortMerge } else { &effect }, &line) {
+        let (written, effect): (Worktree, Effect) = policy.aim(&tree, top, effect);
+        if effect == Effect::Harmless {
+            return Ok(());
+        }
+        let excused: bool = written == tree
+            && self.is_excused(&project, &tree, top)
+            && !matches!(effect, Effect::Clean { thorough: true, .. });
+        match policy.judge(&written, &self.folder, if excused { &Effect::AbortMerge } else { &effect }, &line) {
             Verdict::Allow => {
                 let is_clear = |tab: &Tab| git_hooks::has_nothing_to_check(&project, tab).unwrap_or(false);
                 if self.invocation.verb == "commit" && tree.root == top && policy.own_tab().is_some_and(is_clear) {
@@ -219,7 +225,7 @@ impl Call {
                 Ok(())
             }
             Verdict::Snapshot(tree, reach) => {
-                self.snapshot_once(&project, &tree, reach, &effect).map_err(|cause| saving::refusal(&line, &cause))
+                self.snapshot_once(&policy, &tree, reach, &effect).map_err(|cause| saving::refusal(&line, &cause))
             }
             Verdict::Refuse(error) => {
                 super::log_refusal(&policy, Some(&self.git), &error);
@@ -229,7 +235,7 @@ impl Call {
     }
 
     /// One command calls many times, and so do its children. Only the first call sees the work whole.
-    fn snapshot_once(&self, project: &Project, tree: &Worktree, reach: Reach, effect: &Effect) -> Result<()> {
+    fn snapshot_once(&self, policy: &Policy, tree: &Worktree, reach: Reach, effect: &Effect) -> Result<()> {
         let mark = |process: &Process| format!("{} {}", process.pid, process.start);
         let path: PathBuf = tree.git_dir.join("tabs-snapshot-taken-for");
         let taken_for: Option<String> = files::read_text(&path)?;
@@ -238,12 +244,18 @@ impl Call {
         if direct.into_iter().any(|process| taken_for == Some(mark(&process))) {
             return Ok(());
         }
-        let snapshot: Snapshot =
-            saving::save(project, tree, Cause::Guard, reach, &format!("before `{}`", self.line()))?;
-        // A step of a stash or a rebase discards only what git has put aside.
-        if self.line() == self.invocation.line() {
-            saving::require_whole(&snapshot, tree, &self.folder, &self.invocation, effect)?;
+        let (project, note): (&Project, String) = (policy.project, format!("before `{}`", self.line()));
+        let save = |reach: Reach| Ok(saving::save(project, tree, Cause::Guard, reach, &note)?.skipped);
+        let git: Invocation = match self.effect {
+            Effect::Unknown => super::shell::resolve_alias(project, self.invocation.clone()),
+            _ => None,
         }
+        .unwrap_or_else(|| self.invocation.clone());
+        // A step of a stash or a rebase discards only what git has put aside. Those of a pull or a bisect bring files in.
+        let is_judged: bool =
+            self.line() == self.invocation.line() || matches!(git.verb.as_str(), "merge" | "rebase" | "checkout");
+        let effect: &Effect = if is_judged { effect } else { &Effect::Harmless };
+        saving::cover(policy, tree, &Threat::Git { git: &git, effect, folder: &self.folder }, reach, save)?;
         files::write(&path, mark(&self.git))
     }
 }

@@ -14,12 +14,16 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use crate::error::{AtPath, Result};
+use crate::git::Repo;
 use crate::os::Process;
 use crate::project::Project;
-use crate::{block, files, os, text};
+use crate::{block, files, notice, os, text};
 
 pub use check::{are_outdated, has_tripwire, is_configured, turned_off, turned_off_by_worktrees};
 pub use monitor::{todays_tripwire, yields_to_builtin};
+
+/// Raise it with each release that changes the scripts or what the guard stops, so that it takes over from older ones.
+pub const PROTOCOL: u32 = 1;
 
 pub const WEAKER_GUARD: &str = "core.fsmonitor is git's built-in monitor, which leaves no room for the tripwire, so checkout, \
     reset and clean are not stopped; for the full guard, run: git config core.fsmonitor false && tabs init";
@@ -92,7 +96,10 @@ pub fn install(project: &Project, binary: &Path) -> Result<()> {
 pub fn mend(project: &Project) -> Result<()> {
     let folder: PathBuf = project.repo.config("core.hooksPath").map_or_else(|| default_folder(project), PathBuf::from);
     let ours: bool = [default_folder(project), redirect::folder(project)].contains(&folder) && takes_blocks(&folder);
-    project.settings()?.filter(|_| ours).map_or(Ok(()), |settings| add_blocks(&folder, &settings.binary))
+    project
+        .settings()?
+        .filter(|settings| ours && settings.hook_protocol <= PROTOCOL)
+        .map_or(Ok(()), |settings| add_blocks(&folder, &settings.binary))
 }
 
 /// Lets this `git commit` past `pre-commit` and the tripwire's second call without starting `tabs` again.
@@ -161,7 +168,15 @@ pub fn uninstall(project: &Project) -> Result<()> {
     worktrees::uninstall(project)?;
     monitor::uninstall(project)?;
     redirect::remove(project)?;
-    remove_blocks(&default_folder(project))
+    remove_blocks(&default_folder(project))?;
+    // Our block has pushed the large files, where it kept Git LFS from adding its own hook.
+    let repo: &Repo = &project.repo;
+    let has_objects: bool = repo.common_dir.join("lfs/objects").exists() || repo.config("lfs.storage").is_some();
+    if has_objects && repo.config("filter.lfs.clean").is_some() {
+        let updated: Result<Vec<u8>> = project.shared.git().args(["lfs", "update"]).run();
+        notice::or_warn("a push may leave the files of Git LFS behind", updated);
+    }
+    Ok(())
 }
 
 /// Whether `git commit` would run anything but `tabs`.

@@ -4,7 +4,23 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use crate::error::Result;
-use crate::{files, os};
+use crate::project::Settings;
+use crate::{files, hooks, os};
+
+/// Whether the hooks should call this program instead: theirs is gone or older, or this one was installed over it.
+///
+/// Of two installed copies only the newer takes over, so they do not take turns.
+pub fn is_superseded(settings: &Settings) -> bool {
+    let is_this = || os::this_binary().is_ok_and(|this| files::resolve(&this) == files::resolve(&settings.binary));
+    !settings.binary.exists()
+        || settings.hook_protocol < hooks::PROTOCOL
+        || settings.hook_protocol > hooks::PROTOCOL && is_this()
+}
+
+/// Whether a newer release keeps the hooks, which this one must then leave alone.
+pub fn is_newer(settings: &Settings) -> bool {
+    settings.hook_protocol > hooks::PROTOCOL && !is_superseded(settings)
+}
 
 /// `earlier` while that exists, and otherwise this program.
 ///

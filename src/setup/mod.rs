@@ -32,8 +32,12 @@ pub fn init(project: &Project, agents: &[agents::Agent]) -> Result<Settings> {
         earlier.filter(|branch| project.tip_of(branch).is_ok() && Tab::all(project).is_ok_and(|tabs| !tabs.is_empty()));
     let shared_branch: Branch = configured.or(kept).map_or_else(|| project.checked_out_branch(), Ok)?;
     project.tip_of(&shared_branch)?;
-    let settings: Settings =
-        Settings { shared_root: project.shared.root.clone(), shared_branch, binary: binary::choose(None)? };
+    let settings: Settings = Settings {
+        shared_root: project.shared.root.clone(),
+        shared_branch,
+        binary: binary::choose(None)?,
+        hook_protocol: hooks::PROTOCOL,
+    };
     let _lock: Lock = project.lock("setup")?;
     agents::install(project, &settings.binary, agents, None)?;
     project.set_settings(Some(&settings))?;
@@ -50,7 +54,7 @@ pub fn init(project: &Project, agents: &[agents::Agent]) -> Result<Settings> {
 /// Sets up on first use, and afterwards puts back what another tool has overwritten.
 pub fn ensure(project: &Project, tab: Option<&Tab>) -> Result<()> {
     project.shared_tip()?;
-    put_back(project, &project.lock("setup")?, tab, hooks::are_outdated(project))
+    put_back(project, &project.lock("setup")?, tab, false)
 }
 
 /// Like [`ensure`], and has the hooks call this binary, since the one that they call may be older or broken.
@@ -74,9 +78,9 @@ pub fn watch(project: &Project) {
     let renew = || {
         let lock: Lock = project.lock("setup")?;
         // It may have been uninstalled while we waited.
-        project.settings()?.map_or(Ok(()), |_| put_back(project, &lock, None, true))
+        project.settings()?.map_or(Ok(()), |_| put_back(project, &lock, None, false))
     };
-    if !settings.binary.exists() || hooks::are_outdated(project) {
+    if binary::is_superseded(&settings) || hooks::are_outdated(project) && !binary::is_newer(&settings) {
         notice::or_warn("the hooks are out of date, and `tabs doctor --fix` will try again", renew());
         return;
     }
@@ -93,14 +97,18 @@ pub fn watch(project: &Project) {
 
 fn put_back(project: &Project, _lock: &Lock, tab: Option<&Tab>, use_this_binary: bool) -> Result<()> {
     let earlier: Option<Settings> = project.settings()?;
+    let kept: Option<&Settings> =
+        earlier.as_ref().filter(|earlier| !use_this_binary && !binary::is_superseded(earlier));
+    if let Some(newer) = kept.filter(|kept| binary::is_newer(kept)) {
+        return agents::install(project, &newer.binary, &[], tab);
+    }
     let settings: Settings = Settings {
         shared_root: project.shared.root.clone(),
         shared_branch: earlier
             .as_ref()
             .map_or_else(|| project.shared_branch(), |settings| Ok(settings.shared_branch.clone()))?,
-        binary: binary::choose(
-            earlier.as_ref().filter(|_| !use_this_binary).map(|settings| settings.binary.as_path()),
-        )?,
+        binary: binary::choose(kept.map(|kept| kept.binary.as_path()))?,
+        hook_protocol: hooks::PROTOCOL,
     };
     if earlier.as_ref() != Some(&settings) {
         project.set_settings(Some(&settings))?;

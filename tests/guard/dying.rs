@@ -10,7 +10,7 @@ fn noise(length: usize) -> Vec<u8> {
     std::iter::repeat_with(|| random.u8(..)).take(length).collect()
 }
 
-fn hook(place: &Place, prelude: &str, line: &str) -> Cmd {
+pub(super) fn hook(place: &Place, prelude: &str, line: &str) -> Cmd {
     let call: Value = json!({ "hook_event_name": "PreToolUse", "cwd": place.dir, "tool_name": "Bash", "tool_input": { "command": line } });
     place.cmd("sh", &["-c", &format!("{prelude} exec tabs hook claude")]).stdin(call.to_string())
 }
@@ -57,11 +57,9 @@ fn a_file_that_is_too_large_to_save_stops_only_what_would_destroy_it() {
         .sh("mv large README.md && git stash -q && git stash pop -q && git checkout -q -- src && git restore src")
         .ok();
     assert_stopped(&lab, &amber, || amber.try_git(&["reset", "--hard"])).says("no copy of README.md");
-    amber.sh("mv README.md data.bin && echo data.bin > .gitignore").ok();
-    assert_stopped(&lab, &amber, || amber.try_git(&["clean", "-fX"])).says("no copy of data.bin");
-    let refused: Ran = assert_stopped(&lab, &amber, || amber.sh("tabs guard allow --reason tidy -- git clean -fX"));
+    let refused: Ran = assert_stopped(&lab, &amber, || amber.sh("tabs guard allow --reason tidy -- git checkout ."));
     amber.sh(refused.hint_after("or go without: ")).ok();
-    assert!(!amber.has("data.bin"));
+    assert_eq!(amber.read("README.md"), "readme\n");
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod park;
 mod push;
 mod shell;
 mod tripwire;
+mod unsaved;
 
 use crate::lab::{Lab, Place, Ran, Tab};
 

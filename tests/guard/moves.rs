@@ -111,3 +111,36 @@ fn git_in_a_copied_worktree_does_not_change_the_original() {
     copy.sh(&format!("{} && git commit -am Copy", refused.hint_after("repository, run: "))).ok();
     assert!(amber.head() == lab.head() && copy.head() != lab.head());
 }
+
+#[test]
+fn of_two_installed_copies_only_a_newer_one_takes_the_hooks_over() {
+    let lab: Lab = Lab::new();
+    lab.sh(&format!("mkdir ~/one ~/two && cp '{TABS}' ~/one && ln ~/one/tabs ~/two && ~/one/tabs init")).ok();
+    let called = || {
+        let calls = |copy: &&str| {
+            [".git/tabs/tripwire", ".git/hooks/pre-push"]
+                .iter()
+                .all(|hook| lab.read(hook).contains(&format!("/{copy}/tabs")))
+        };
+        ["one", "two"].into_iter().find(calls).unwrap()
+    };
+    let record = |protocol: Option<u32>| {
+        let mut settings: serde_json::Value = serde_json::from_str(&lab.read(".git/tabs/settings.json")).unwrap();
+        settings.as_object_mut().unwrap().remove("hook_protocol").unwrap();
+        protocol.into_iter().for_each(|protocol| settings["hook_protocol"] = json!(protocol));
+        lab.write(".git/tabs/settings.json", settings.to_string());
+    };
+    lab.sh("~/two/tabs status").ok();
+    assert_eq!(called(), "one");
+    record(None);
+    lab.sh("~/two/tabs status && ~/one/tabs status").ok();
+    assert_eq!(called(), "two");
+
+    record(Some(1_000));
+    lab.sh("echo '# newer' >> .git/tabs/tripwire && ~/one/tabs status && ~/one/tabs enter amber").ok();
+    assert!(called() == "two" && lab.read(".git/tabs/tripwire").contains("# newer"));
+    // The copy that the hooks call has been downgraded in place.
+    lab.sh("~/two/tabs status").ok();
+    assert!(!lab.read(".git/tabs/tripwire").contains("# newer"));
+    lab.sh("~/one/tabs doctor --fix").ok();
+}

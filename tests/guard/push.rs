@@ -67,3 +67,26 @@ fn large_files_are_pushed_though_our_hook_was_there_before_git_lfs() {
     amber.git(&["push", "-q", "origin", "HEAD:topic"]);
     assert_eq!(lab.sh("find ../origin.git/lfs/objects -type f -exec cat {} +").ok().out, "large");
 }
+
+#[test]
+#[ignore = "needs git-lfs; .ci/run installs it and runs this"]
+fn large_files_are_pushed_whichever_way_one_goes_on_from_git_lfs_install() {
+    for way in ["true", "git lfs update --force && tabs doctor --fix", "git config lfs.storage store"] {
+        let (lab, amber, _cloud) = diverged();
+        lab.sh("git lfs install").fails().says("Hook already exists");
+        lab.sh(way).ok();
+        amber.sh("git lfs track '*.bin' && git add .gitattributes").ok();
+        let pushed = || lab.sh("find ../origin.git -path '*/objects/??/??/*' -exec cat {} + | sort -u").ok().out;
+        amber.commit("a.bin", "a\n", "First");
+        amber.try_git(&["push", "-f", "origin", "HEAD:main"]).fails().says("tabs stopped");
+        amber.git(&["push", "-q", "origin", "HEAD:topic"]);
+        assert_eq!(pushed(), "a", "{way}");
+        amber.commit("b.bin", "b\n", "Second");
+        amber.tabs(&["promote", "--push"]).ok();
+        assert_eq!(pushed(), "a\nb", "{way}");
+        amber.commit("c.bin", "c\n", "Third");
+        lab.tabs(&["uninstall"]).ok();
+        amber.git(&["push", "-q", "origin", "HEAD:later"]);
+        assert_eq!(pushed(), "a\nb\nc", "{way}");
+    }
+}

@@ -6,7 +6,7 @@ use crate::lab::{Place, Ran, TABS};
 #[test]
 fn the_table_of_shell_lines_has_no_miss_and_no_false_refusal() {
     let (lab, amber) = busy("repo");
-    let birch = lab.enter("birch");
+    let [birch, _t100, _u07] = ["birch", "t100", "u07"].map(|id| lab.enter(id));
     lab.sh("git config alias.nuke 'reset --hard'; git config alias.wipe '!git clean -fd'; git config alias.st status; git init -q ../elsewhere").ok();
     amber.sh("ln -s ../birch link").ok();
     let (mut wrong, mut allowed, mut total): (Vec<String>, usize, usize) = Default::default();

@@ -189,3 +189,25 @@ fn an_uncommitted_change_of_case_comes_back_from_unpark_and_restore() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs python3-fusepy and /dev/fuse"]
+fn the_guard_knows_a_path_in_any_spelling() {
+    let mount: Mount = Mount::new();
+    let lab: Lab = mount.lab("repo");
+    let [tab, _other] = ["a", "b"].map(|id| lab.enter(id));
+    for line in [
+        "rm -rf ../../repo/.GIT",
+        "rm -rf ../../REPO",
+        "rm -r ../../Repo/SRC",
+        "rm .GIT",
+        "rm ../B/readme.md",
+        "rm -r ../../repo/DATA/TABS/B",
+        "cd ../../REPO && git stash",
+        "git --work-tree=../B reset --hard",
+        "git worktree remove -f ../B",
+    ] {
+        tab.tabs(&["guard", "check", "--", line]).exit(3);
+    }
+    tab.tabs(&["guard", "check", "--", "cd ../A && git stash && rm -r SRC"]).ok();
+}

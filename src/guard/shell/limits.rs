@@ -1,7 +1,7 @@
 //! How much of a line is judged. Past any of these it is refused, since what it does is not known.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use brush_parser::Token;
@@ -15,6 +15,7 @@ pub const MAX_NESTING: usize = 200;
 pub const MAX_DEPTH: usize = 16;
 const MAX_COMMANDS: usize = 100_000;
 const MAX_EXPANDED_BYTES: usize = 32 << 20;
+const SAMPLE: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Excess {
@@ -51,10 +52,32 @@ pub struct Budget {
     commands: AtomicUsize,
     bytes: AtomicUsize,
     excess: OnceLock<Excess>,
+    /// Whether the first items of a range stand for it, and whether they have had to.
+    samples: bool,
+    sampled: AtomicBool,
 }
 
 /// Each `allows` is false from the first excess on, which ends the walk.
 impl Budget {
+    pub fn sampling() -> Self {
+        Self { samples: true, ..Self::default() }
+    }
+
+    pub fn has_sampled(&self) -> bool {
+        self.sampled.load(Ordering::Relaxed)
+    }
+
+    /// The items of a range that are to be judged. A vast one is cut off only where it is past the limit anyway.
+    pub fn range(&self, items: impl Iterator<Item = String>) -> Vec<String> {
+        let mut items: Vec<String> = items.take(if self.samples { SAMPLE } else { MAX_COMMANDS } + 1).collect();
+        if self.samples && items.len() > SAMPLE {
+            self.sampled.store(true, Ordering::Relaxed);
+            items.pop();
+        }
+        self.allows((items.len() > MAX_COMMANDS).then_some(Excess::Commands));
+        items
+    }
+
     pub fn excess(&self) -> Option<Excess> {
         self.excess.get().copied()
     }

@@ -5,6 +5,7 @@
 mod find;
 mod limits;
 mod overwrite;
+mod parallel;
 mod program;
 #[cfg(test)]
 mod properties;
@@ -22,13 +23,13 @@ use self::walk::Shell;
 use super::effect::{self, Effect};
 use super::invocation::Invocation;
 use super::policy::{self, Policy, Verdict};
-use super::saving;
+use super::saving::{self, Threat};
 use crate::config::GuardMode;
 use crate::error::Result;
-use crate::git::{Repo, Worktree};
+use crate::git::{Spelling, Worktree};
 use crate::os::Process;
 use crate::project::Project;
-use crate::snapshot::Cause;
+use crate::snapshot::{Cause, Reach};
 use crate::tab::Tab;
 use crate::{events, files, hooks, notice, text};
 
@@ -38,10 +39,11 @@ enum Action {
         folder: PathBuf,
         invocation: Invocation,
     },
-    /// `whole` for a folder with all it holds.
+    /// `whole` for a folder with all it holds, and `survives` where the content is only moved or edited.
     Remove {
         path: PathBuf,
         whole: bool,
+        survives: bool,
         line: Arc<str>,
     },
     /// Files go, and which is only known once the line runs.
@@ -54,18 +56,31 @@ enum Action {
     Unparsed(String),
 }
 
+impl Action {
+    fn is_harmless(&self) -> bool {
+        match self {
+            Self::Git { folder, invocation } => {
+                effect::of(invocation, &folder.join(&invocation.folder)) == Effect::Harmless
+            }
+            _ => false,
+        }
+    }
+}
+
 pub struct Judgement {
     /// False if some part was left to the later layers unread.
     pub parsed: bool,
     /// The trees in which it removes or overwrites files, or may do so in a part that is not known.
     pub at_risk: Vec<Worktree>,
+    /// The files and folders whose content it is known to destroy.
+    pub doomed: Vec<PathBuf>,
 }
 
 /// Fails with the refusal, if there is one. Nothing is run.
 pub fn check(project: &Project, own: Result<Option<Tab>>, line: &str) -> Result<Judgement> {
     let policy: Policy = Policy::new(project, own);
     if policy.mode == GuardMode::Off {
-        return Ok(Judgement { parsed: true, at_risk: Vec::new() });
+        return Ok(Judgement { parsed: true, at_risk: Vec::new(), doomed: Vec::new() });
     }
     let mut variables: BTreeMap<String, String> = environment();
     variables.extend(
@@ -75,29 +90,31 @@ pub fn check(project: &Project, own: Result<Option<Tab>>, line: &str) -> Result<
             .flat_map(|tab| tab.environment(project))
             .map(|(key, value)| (key.to_owned(), value)),
     );
-    let mut judge: Judge = Judge { policy: &policy, variables, parsed: true, at_risk: Vec::new() };
+    let mut judge: Judge = Judge {
+        policy: &policy,
+        variables,
+        parsed: true,
+        at_risk: Vec::new(),
+        doomed: Vec::new(),
+        spelling: project.repo.spelling(),
+        folders: BTreeMap::new(),
+    };
     let outcome: Result<()> = judge.line(line, &project.folder, 0).map_err(|error| policy::undecidable(line, error));
     outcome.inspect_err(|error| super::log_refusal(&policy, Process::ancestors().next().as_ref(), error))?;
     if !judge.parsed {
         notice::warn("this line could not be read in full, so it is left to the tripwire and the git hooks");
     }
-    Ok(Judgement { parsed: judge.parsed, at_risk: judge.at_risk })
+    Ok(Judgement { parsed: judge.parsed, at_risk: judge.at_risk, doomed: judge.doomed })
 }
 
 /// Whether a line is harmless in any tab and any repository. It is for short, flat lines, which need no safeguards.
 pub fn is_plainly_harmless(line: &str, folder: &Path) -> bool {
     let is_flat: bool =
         !line.contains(['$', '`', '~', '(', '{', '\r', '\u{feff}']) && line.matches([';', '\n']).count() < 8;
-    let is_harmless = |action: &Action| match action {
-        Action::Git { folder, invocation } => {
-            effect::of(invocation, &folder.join(&invocation.folder)) == Effect::Harmless
-        }
-        _ => false,
-    };
     let read = || {
         let (mut shell, mut actions): (Shell, Vec<Action>) = (Shell::new(folder, environment()), Vec::new());
         shell.script(line, &mut actions);
-        shell.budget.excess().is_none() && actions.iter().all(is_harmless)
+        shell.budget.excess().is_none() && actions.iter().all(Action::is_harmless)
     };
     line.len() <= 400 && is_flat && std::panic::catch_unwind(read).unwrap_or(false)
 }
@@ -108,9 +125,24 @@ fn environment() -> BTreeMap<String, String> {
 
 fn actions(line: &str, folder: &Path, variables: &BTreeMap<String, String>) -> Result<Vec<Action>, Excess> {
     limits::screen(line)?;
+    // The first items of a long range show whether the line does anything of concern. If so, every item counts.
+    let sampling: Arc<Budget> = Arc::new(Budget::sampling());
+    let actions: Vec<Action> = walk(line, folder, variables, sampling.clone())?;
+    if sampling.has_sampled() && !actions.iter().all(Action::is_harmless) {
+        return walk(line, folder, variables, Arc::default());
+    }
+    Ok(actions)
+}
+
+fn walk(
+    line: &str,
+    folder: &Path,
+    variables: &BTreeMap<String, String>,
+    budget: Arc<Budget>,
+) -> Result<Vec<Action>, Excess> {
     let script: String = line.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     let mut shell: Shell = Shell::new(folder, variables.clone());
-    let budget: Arc<Budget> = shell.budget.clone();
+    shell.budget = budget.clone();
     let (sender, receiver) = mpsc::channel::<Vec<Action>>();
     // On a thread of its own, so that neither a panic nor a stall in the parser keeps the answer back.
     let worker = std::thread::Builder::new().stack_size(limits::stack_size(line)).spawn(move || {
@@ -131,9 +163,24 @@ struct Judge<'a> {
     variables: BTreeMap<String, String>,
     parsed: bool,
     at_risk: Vec<Worktree>,
+    doomed: Vec<PathBuf>,
+    spelling: Spelling,
+    /// Each folder as it is spelt on disk, since a glob may name thousands of files in one.
+    folders: BTreeMap<PathBuf, PathBuf>,
 }
 
 impl Judge<'_> {
+    /// The path as the policy knows it, where the file system takes `.GIT` for `.git`. Another file's name may stay.
+    fn respell(&mut self, path: PathBuf) -> PathBuf {
+        let (Some(folder), Some(name), false) = (path.parent(), path.file_name(), self.spelling.is_exact()) else {
+            return path;
+        };
+        if name.eq_ignore_ascii_case(".git") || path.is_dir() {
+            return self.spelling.on_disk(&path);
+        }
+        self.folders.entry(folder.to_owned()).or_insert_with(|| self.spelling.on_disk(folder)).join(name)
+    }
+
     /// Notes the tree whose snapshot would hold `path`. Without one, the caller's own and the one that it stands in.
     fn risk(&mut self, path: Option<&Path>) {
         let (project, own): (&Project, Option<&Tab>) = (self.policy.project, self.policy.own_tab());
@@ -159,14 +206,16 @@ impl Judge<'_> {
         for action in actions(line, folder, &self.variables).map_err(Excess::refusal)? {
             match action {
                 Action::Git { folder, invocation } => self.git(&folder, invocation, depth)?,
-                Action::Remove { path, whole, line } => {
+                Action::Remove { path, whole, survives, line } => {
+                    let path: PathBuf = self.respell(path);
                     if path.is_file() || whole && path.is_dir() {
                         self.risk(Some(&path));
+                        self.doomed.extend((!survives).then(|| path.clone()));
                     }
                     self.policy.require_may_remove(&path, whole, &line)?;
                 }
                 Action::RemoveSome => self.risk(None),
-                Action::RemoveSomeIn(folder) => self.risk(Some(&folder)),
+                Action::RemoveSomeIn(folder) => self.risk(Some(&self.spelling.on_disk(&folder))),
                 Action::KillByName { line } => self.policy.require_may_kill_by_name(&line)?,
                 Action::Unparsed(why) => {
                     self.parsed = false;
@@ -190,7 +239,7 @@ impl Judge<'_> {
             let Some(real) = resolve_alias(project, invocation) else { return Ok(()) };
             invocation = real;
         }
-        let folder: PathBuf = files::resolve(&folder.join(&invocation.folder));
+        let folder: PathBuf = self.respell(files::resolve(&folder.join(&invocation.folder)));
         let effect: Effect = effect::of(&invocation, &folder);
         if effect == Effect::Harmless {
             return Ok(());
@@ -207,12 +256,20 @@ impl Judge<'_> {
                 }
                 self.line(&format!("{script} {}", text::shell_line(&invocation.arguments)), &tree.root, depth + 1)?;
             }
+            let (tree, effect): (Worktree, Effect) = self.policy.aim(&tree, &tree.root, effect.clone());
             let inside: &Path = if folder.starts_with(&tree.root) { &folder } else { &tree.root };
             match self.policy.judge(&tree, inside, &effect, &invocation.line()) {
                 Verdict::Refuse(error) => return Err(error),
                 Verdict::Snapshot(tree, reach) if unseen && tree.root.exists() => {
-                    let saved =
-                        saving::save_in_child(&tree, Cause::Guard, reach, &format!("before `{}`", invocation.line()));
+                    let note: String = format!("before `{}`", invocation.line());
+                    let save = |reach: Reach| saving::save_in_child(&tree, Cause::Guard, reach, &note);
+                    // Turning the monitor off is how one goes without a whole snapshot.
+                    let saved: Result<()> = if invocation.setting("core.fsmonitor").is_some() {
+                        save(reach).map(drop)
+                    } else {
+                        let threat: Threat = Threat::Git { git: &invocation, effect: &effect, folder: inside };
+                        saving::cover(self.policy, &tree, &threat, reach, save)
+                    };
                     saved.map_err(|cause| saving::refusal(&invocation.line(), &cause).hint(saving::ASK_A_PERSON))?;
                 }
                 _ => {}
@@ -224,7 +281,7 @@ impl Judge<'_> {
 
 /// The trees of this repository whose files, index or `HEAD` the command works on.
 fn trees(project: &Project, folder: &Path, invocation: &Invocation) -> Vec<Worktree> {
-    let place = |path: &PathBuf| files::resolve(&folder.join(path));
+    let place = |path: &PathBuf| project.repo.spelling().on_disk(&files::resolve(&folder.join(path)));
     let by_git_dir: Option<Worktree> = invocation.git_dir.as_ref().map(place).and_then(|git_dir| {
         let linked: Vec<Worktree> = project.repo.linked_worktrees().unwrap_or_default();
         linked
@@ -236,16 +293,10 @@ fn trees(project: &Project, folder: &Path, invocation: &Invocation) -> Vec<Workt
         invocation.work_tree.as_ref().map(place),
         (invocation.git_dir.is_none() || invocation.work_tree.is_none()).then(|| folder.to_owned()),
     ];
-    by_git_dir.into_iter().chain(starts.iter().flatten().filter_map(|start| tree_holding(project, start))).collect()
-}
-
-/// A submodule counts as part of the tree around it; an unrelated repository does not.
-fn tree_holding(project: &Project, folder: &Path) -> Option<Worktree> {
-    let repo: Repo = Repo::discover(folder).ok()?;
-    if repo.common_dir == project.repo.common_dir {
-        return Some(repo.here);
-    }
-    tree_holding(project, repo.here.root.parent().filter(|_| repo.common_dir.starts_with(&project.repo.common_dir))?)
+    by_git_dir
+        .into_iter()
+        .chain(starts.iter().flatten().filter_map(|start| policy::tree_holding(project, start)))
+        .collect()
 }
 
 /// The command that an alias stands for. A shell alias comes back as a verb that starts with `!`.

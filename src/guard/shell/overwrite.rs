@@ -54,14 +54,25 @@ impl Shell {
         {
             actions.push(Action::RemoveSome);
         }
+        let first: usize = actions.len();
         paths.iter().for_each(|word| self.remove(word, name == "mv" || options.has("recursive"), &line, actions));
+        for action in &mut actions[first..] {
+            if let Action::Remove { survives, .. } = action {
+                *survives = matches!(name, "mv" | "sed" | "gsed");
+            }
+        }
         true
     }
 
     pub fn remove(&self, word: &str, whole: bool, line: &Arc<str>, actions: &mut Vec<Action>) {
         let follows_link: bool = word.ends_with('/') || line.starts_with('>');
         let resolve = if follows_link { files::resolve } else { files::resolve_parent };
-        actions.extend(self.path(word).map(|path| Action::Remove { path: resolve(&path), whole, line: line.clone() }));
+        actions.extend(self.path(word).map(|path| Action::Remove {
+            path: resolve(&path),
+            whole,
+            survives: false,
+            line: line.clone(),
+        }));
         if Path::new(word).is_relative() {
             actions.extend(self.left_in.clone().map(Action::RemoveSomeIn));
         }

@@ -15,8 +15,6 @@ use crate::{files, git};
 /// Stands for text that is only known once the line runs. No path or argument can hold it.
 pub const UNKNOWN: char = '\0';
 
-const RANGE_ITEMS: usize = 26;
-
 /// The words that one word becomes.
 #[derive(Default)]
 struct Fields {
@@ -58,6 +56,24 @@ fn may_list(raw: &str) -> bool {
         && raw.split(|c: char| !c.is_ascii_digit()).all(|digits| digits.len() < 19)
 }
 
+/// The sign of the increment does not count.
+fn steps(start: i64, end: i64, increment: i64) -> impl Iterator<Item = i64> {
+    let step: i64 = increment.abs().max(1) * if end < start { -1 } else { 1 };
+    (0..=(end - start) / step).map(move |index| start + index * step)
+}
+
+/// How many digits the numbers of `{01..10}` have. The parser drops the zeros.
+fn padding(raw: &str, start: i64, end: i64) -> usize {
+    let width = |range: &str| {
+        let [first, last, ..] = range.split("..").collect::<Vec<&str>>()[..] else { return None };
+        let is_padded =
+            |number: &str| number.trim_start_matches('-').strip_prefix('0').is_some_and(|rest| !rest.is_empty());
+        let is_this: bool = first.parse() == Ok(start) && last.parse() == Ok(end);
+        (is_this && (is_padded(first) || is_padded(last))).then(|| first.len().max(last.len()))
+    };
+    raw.split(['{', '}']).find_map(width).unwrap_or(0)
+}
+
 fn may_run(text: &str) -> bool {
     text.contains("$(") || text.contains('`')
 }
@@ -68,7 +84,7 @@ impl Shell {
         let braces: Option<Vec<BraceExpressionOrText>> =
             if may_list(raw) { word::parse_brace_expansions(raw, &options).ok().flatten() } else { None };
         let mut fields: Vec<(String, bool)> = Vec::new();
-        for one in braces.map_or_else(|| vec![raw.to_owned()], |pieces| self.spell_out(&pieces)) {
+        for one in braces.map_or_else(|| vec![raw.to_owned()], |pieces| self.spell_out(&pieces, raw)) {
             fields.extend(self.expand(&one, word::parse(&one, &options).ok(), false, actions));
         }
         fields
@@ -79,15 +95,17 @@ impl Shell {
             .collect()
     }
 
-    /// `a{b,c}` becomes `ab` and `ac`. A range may be vast, so its first items stand for it.
-    fn spell_out(&self, pieces: &[BraceExpressionOrText]) -> Vec<String> {
-        let choices = |member: &BraceExpressionMember| match member {
-            BraceExpressionMember::Child(inner) => self.spell_out(inner),
-            BraceExpressionMember::NumberSequence { start, end, .. } => {
-                (*start.min(end)..=*start.max(end)).take(RANGE_ITEMS).map(|number| number.to_string()).collect()
+    /// `a{b,c}` becomes `ab` and `ac`. `raw` is the whole word.
+    fn spell_out(&self, pieces: &[BraceExpressionOrText], raw: &str) -> Vec<String> {
+        let choices = |member: &BraceExpressionMember| match *member {
+            BraceExpressionMember::Child(ref inner) => self.spell_out(inner, raw),
+            BraceExpressionMember::NumberSequence { start, end, increment } => {
+                let width: usize = padding(raw, start, end);
+                self.budget.range(steps(start, end, increment).map(|number| format!("{number:0width$}")))
             }
-            BraceExpressionMember::CharSequence { start, end, .. } => {
-                (*start.min(end)..=*start.max(end)).take(RANGE_ITEMS).map(String::from).collect()
+            BraceExpressionMember::CharSequence { start, end, increment } => {
+                let codes = steps(u32::from(start).into(), u32::from(end).into(), increment);
+                self.budget.range(codes.filter_map(|code| char::from_u32(code.try_into().ok()?)).map(String::from))
             }
         };
         let mut words: Vec<String> = vec![String::new()];

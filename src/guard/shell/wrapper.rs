@@ -4,7 +4,6 @@ use super::super::options::{Options, Style, Table};
 use super::Action;
 use super::walk::Shell;
 use super::word::UNKNOWN;
-use crate::text;
 
 /// Each with its options, and how many operands come before the command.
 const WRAPPERS: &[(&str, &str, usize)] = &[
@@ -18,14 +17,6 @@ const WRAPPERS: &[(&str, &str, usize)] = &[
     ("flock", "w|wait|timeout= E|conflict-exit-code=", 1),
     ("ionice", "c|class= n|classdata=", 0),
     ("nice gnice", "n|adjustment=", 0),
-    (
-        "parallel",
-        "q|quote I= i|replace? j|P|max-procs|jobs= n|max-args= N|max-replace-args= L= s|max-chars= a|arg-file= \
-         d|delimiter= C|colsep= E= S|sshlogin= wd|workdir= halt|halt-on-error= joblog= results= tmpdir= timeout= \
-         delay= retries= load= memfree= nice= env= header= tag tagstring|tag-string= block|block-size= termseq= \
-         J|profile= bf|basefile= dryrun|dry-run",
-        0,
-    ),
     ("prlimit", "o|output= p|pid= c? d? e? f? i? l? m? n? q? r? s? t? u? v? x? y?", 0),
     ("setpriv", "reuid= regid= groups= inh-caps= ambient-caps= bounding-set= securebits= pdeathsig=", 0),
     ("stdbuf gstdbuf", "i|input= o|output= e|error=", 0),
@@ -63,6 +54,10 @@ const TAKE_A_LINE: Table = Table(
 impl Shell {
     /// `None` unless `name` is such a program. Otherwise what it would print, as far as that is known.
     pub fn wrapper(&mut self, name: &str, words: &[String], input: &str, actions: &mut Vec<Action>) -> Option<String> {
+        if matches!(name, "parallel" | "env_parallel" | "sem") {
+            self.clone().parallel(name, words, input, actions);
+            return Some(UNKNOWN.into());
+        }
         if matches!(name, "su" | "runuser" | "script") {
             let options: Options = TAKE_A_LINE.read(words, Style::Gnu);
             return Some(match options.value("command") {
@@ -79,7 +74,7 @@ impl Shell {
         let name: &str = names.split(' ').next().unwrap_or(name);
         for given in &options.given {
             match (given.name, given.value) {
-                ("chdir" | "workdir", Some(folder)) => shell.change_folder("cd", Some(folder)),
+                ("chdir", Some(folder)) => shell.change_folder("cd", Some(folder)),
                 ("unset", Some(variable)) => drop(shell.variables.remove(variable)),
                 ("ignore-environment", _) => shell.variables.retain(|variable, _| !variable.starts_with("GIT_")),
                 // The words take the option's place, and may themselves be options.
@@ -98,8 +93,6 @@ impl Shell {
         let command: &[String] = rest.get(*skipped..).unwrap_or_default();
         Some(match name {
             "xargs" => shell.xargs(&options, command, input, actions),
-            "parallel" if options.has("dry-run") => UNKNOWN.into(),
-            "parallel" => shell.parallel(&options, words, input, actions),
             "flock"
                 if let [option, line] = command
                     && matches!(option.as_str(), "-c" | "--command") =>
@@ -137,50 +130,6 @@ impl Shell {
         for item in input.lines().take_while(|_| self.budget.allows_command()) {
             let filled: Vec<String> = command.iter().map(|word| word.replace(placeholder, item)).collect();
             self.clone().program(&filled, UNKNOWN.into(), actions);
-        }
-        UNKNOWN.into()
-    }
-
-    /// GNU's takes its arguments after each `:::` or on stdin, and the one in moreutils after `--`.
-    /// Without a command, the arguments are the commands.
-    fn parallel(&mut self, options: &Options, words: &[String], input: &str, actions: &mut Vec<Action>) -> String {
-        let is_mark = |word: &String| word.starts_with(":::");
-        let before: &[String] = &words[..words.len() - options.rest.len()];
-        let moreutils = |word: &String| word == "--" && !words.iter().any(is_mark);
-        let mut parts = options.rest.split(is_mark);
-        let command: &[String] = parts.next().unwrap_or_default();
-        let mut sources: Vec<Vec<String>> = parts.map(<[String]>::to_vec).collect();
-        if before.last().is_some_and(moreutils) {
-            command.iter().for_each(|line| drop(self.clone().script(line, actions)));
-        } else if let Some(at) = command.iter().position(moreutils) {
-            for item in &command[at + 1..] {
-                self.clone().program(&[&command[..at], std::slice::from_ref(item)].concat(), UNKNOWN.into(), actions);
-            }
-        }
-        if sources.is_empty() {
-            sources.push(input.lines().map(str::to_owned).collect());
-        }
-        let mut jobs: Vec<Vec<String>> = vec![Vec::new()];
-        for source in sources.iter().filter(|source| !source.is_empty()) {
-            let longer =
-                jobs.iter().flat_map(|job| source.iter().map(move |item| [job, std::slice::from_ref(item)].concat()));
-            jobs = longer.take_while(|_| self.budget.allows_command()).collect();
-        }
-        let template: String = if options.has("quote") { text::shell_line(command) } else { command.join(" ") };
-        let placeholder: &str = options.last(&["I", "replace"]).and_then(|given| given.value).unwrap_or("{}");
-        let quote = |item: &String| if item.contains(UNKNOWN) { "\"$(:; -)\"".to_owned() } else { text::quote(item) };
-        for job in jobs {
-            let all: String = job.iter().map(quote).collect::<Vec<String>>().join(" ");
-            let numbered = |line: String, (index, item): (usize, &String)| {
-                line.replace(&format!("{{{}}}", index + 1), &quote(item))
-            };
-            let filled: String = job.iter().enumerate().fold(template.replace(placeholder, &all), numbered);
-            let line: String = match () {
-                () if command.is_empty() => job.join(" "),
-                () if filled == template => format!("{template} {all}"),
-                () => filled,
-            };
-            self.clone().script(&line, actions);
         }
         UNKNOWN.into()
     }
