@@ -10,7 +10,7 @@ use std::process::Output;
 use gix::bstr::ByteSlice;
 
 use super::found::{Finder, Found};
-use super::{Change, Entry, Git, Mode, Objects, Repo, Worktree, put_file};
+use super::{Change, Entry, Git, Mode, Objects, Repo, Worktree, place};
 use crate::error::Result;
 use crate::os::Stamp;
 use crate::{failpoint, files, notice, text};
@@ -61,17 +61,22 @@ fn attempt(repo: &Repo, tree: &Worktree, change: &Change, scratch: &Path) -> Res
     if blocked || mode == Some(Mode::Folder) {
         return Ok(if change.new.is_none() { Attempt::Merged } else { Attempt::Conflict(None) });
     }
-    let unchanged = |write: &dyn Fn() -> Result<()>, outcome: Attempt| {
+    let unchanged = |write: &dyn Fn() -> Result<bool>, outcome: Attempt| {
         failpoint::reach("switch.merged")?;
         let same: bool = files::stat(&file)?.as_ref().map(Stamp::of) == before.as_ref().map(Stamp::of);
-        if same { write().map(|()| outcome) } else { Ok(Attempt::EditedAgain) }
+        Ok(if same && write()? { outcome } else { Attempt::EditedAgain })
     };
     match (Finder::new(repo, tree).look(change, before.as_ref())?, change.new) {
         (Found::New, _) | (Found::Nothing, None) => return Ok(Attempt::Merged),
-        (Found::Old, None) => return unchanged(&|| files::remove(&file), Attempt::Merged),
+        (Found::Old, None) => {
+            files::make_folder(scratch)?;
+            let remove =
+                || before.as_ref().map_or(Ok(true), |seen| place::take_out(&file, &scratch.join("removed"), seen));
+            return unchanged(&remove, Attempt::Merged);
+        }
         (Found::Nothing | Found::Old, Some(new)) if new.mode != Mode::Submodule => {
             let content: Vec<u8> = repo.checked_out(tree, path, new)?;
-            return unchanged(&|| put_file(&file, new.mode, &content), Attempt::Merged);
+            return unchanged(&|| place::rewrite(&file, new.mode, true, &content, before.as_ref()), Attempt::Merged);
         }
         _ => {}
     }
@@ -96,11 +101,8 @@ fn attempt(repo: &Repo, tree: &Worktree, change: &Change, scratch: &Path) -> Res
         Some(1..=127) => Attempt::Conflict(edit),
         _ => return Ok(Attempt::Conflict(edit)),
     };
-    let write = || match change.old.is_some_and(|old| old.mode != new.mode) {
-        true => put_file(&file, new.mode, &output.stdout),
-        false => files::rewrite(&file, &output.stdout),
-    };
-    unchanged(&write, outcome)
+    let mode_changes: bool = change.old.is_some_and(|old| old.mode != new.mode);
+    unchanged(&|| place::rewrite(&file, new.mode, mode_changes, &output.stdout, before.as_ref()), outcome)
 }
 
 /// Marks the paths as unmerged in the index that `git` uses, so that git refuses a commit until they are resolved.

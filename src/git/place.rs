@@ -5,11 +5,11 @@
 
 use std::fs::{self, Metadata};
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{Mode, Objects};
 use crate::error::{AtPath, Result};
-use crate::{failpoint, files, os};
+use crate::{failpoint, files, os, text};
 
 /// Not by its stamp, since a rename changes that.
 fn is_as_seen(aside: &Path, seen: &Metadata) -> Result<bool> {
@@ -17,24 +17,74 @@ fn is_as_seen(aside: &Path, seen: &Metadata) -> Result<bool> {
     Ok(files::stat(aside)?.as_ref().map(state) == Some(state(seen)))
 }
 
+/// A free name in the same folder, and so on the same file system.
+fn beside(file: &Path) -> PathBuf {
+    file.with_file_name(format!(".tabs-{}", text::nonce()))
+}
+
 /// Moves `new` to `file`. False, with `file` left alone, if that is no longer as it was `seen`.
 pub(super) fn replace(new: &Path, file: &Path, mode: Mode, seen: Option<&Metadata>) -> Result<bool> {
     failpoint::reach("switch.looked")?;
-    if os::exchange(new, file) {
-        let unchanged: bool = seen.map_or(Ok(false), |seen| is_as_seen(new, seen))?;
-        if !unchanged && !os::exchange(new, file) {
-            files::rename(new, file).at("write", file)?;
-        }
+    if let Some(unchanged) = exchange(new, file, seen)? {
         return Ok(unchanged);
     }
-    move_into_place(new, file, mode).map(|()| true)
+    files::make_parent(file)?;
+    if seen.is_none() && fs::hard_link(new, file).is_ok() {
+        return files::remove(new).map(|()| true);
+    }
+    // It may have to be copied from another file system, which must not happen while `file` is away.
+    let (near, aside): (PathBuf, PathBuf) = (beside(file), beside(file));
+    move_into_place(new, &near, mode)?;
+    let replace = || match exchange(&near, file, seen)? {
+        Some(unchanged) => Ok(unchanged),
+        None if !seen.map_or(Ok(true), |seen| set_aside(file, &aside, seen))? => Ok(false),
+        // Unlike a rename, a link fails where an editor has just made the file anew.
+        None => match fs::hard_link(&near, file) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+            Err(_) => files::rename(&near, file).at("write", file).map(|()| true),
+            Ok(()) => Ok(true),
+        },
+    };
+    let replaced: bool = replace()?;
+    files::remove(&near).and_then(|()| files::remove(&aside)).map(|()| replaced)
+}
+
+/// `None` where there is no `file`, or the two cannot be swapped in one step.
+fn exchange(new: &Path, file: &Path, seen: Option<&Metadata>) -> Result<Option<bool>> {
+    if !os::exchange(new, file) {
+        return Ok(None);
+    }
+    let unchanged: bool = seen.map_or(Ok(false), |seen| is_as_seen(new, seen))?;
+    if !unchanged && !os::exchange(new, file) {
+        files::rename(new, file).at("write", file)?;
+    }
+    Ok(Some(unchanged))
+}
+
+/// Like [`replace`], with content. A file that was there passes on its permissions, unless the `mode` is `changed`.
+pub(super) fn rewrite(file: &Path, mode: Mode, changed: bool, content: &[u8], seen: Option<&Metadata>) -> Result<bool> {
+    let new: PathBuf = beside(file);
+    put_file(&new, mode, content)?;
+    if let Some(seen) = seen.filter(|_| !changed) {
+        fs::set_permissions(&new, seen.permissions()).at("write", file)?;
+    }
+    let replaced: Result<bool> = replace(&new, file, mode, seen);
+    replaced.and_then(|replaced| files::remove(&new).map(|()| replaced))
 }
 
 /// Removes `file` by way of `aside`. False, with `file` left alone, if it is no longer as it was `seen`.
 pub(super) fn take_out(file: &Path, aside: &Path, seen: &Metadata) -> Result<bool> {
     failpoint::reach("switch.looked")?;
-    if files::rename(file, aside).is_err() {
-        return files::remove(file).map(|()| true);
+    // `aside` may be on another file system.
+    set_aside(file, aside, seen).or_else(|_| {
+        let near: PathBuf = beside(file);
+        set_aside(file, &near, seen).and_then(|gone| files::remove(&near).map(|()| gone))
+    })
+}
+
+fn set_aside(file: &Path, aside: &Path, seen: &Metadata) -> Result<bool> {
+    if files::optional(files::rename(file, aside)).at("move", file)?.is_none() {
+        return Ok(files::stat(file)?.is_none());
     }
     if is_as_seen(aside, seen)? { Ok(true) } else { files::rename(aside, file).at("write", file).map(|()| false) }
 }
@@ -47,7 +97,6 @@ pub(super) fn remove_empty_folders(folder: &Path) {
 }
 
 fn move_into_place(from: &Path, to: &Path, mode: Mode) -> Result<()> {
-    files::make_parent(to)?;
     match files::rename(from, to) {
         Err(error) if error.kind() == ErrorKind::CrossesDevices => {
             let mode: Mode = files::stat(from)?.as_ref().and_then(Mode::of).unwrap_or(mode);

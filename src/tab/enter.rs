@@ -32,6 +32,11 @@ pub fn enter(project: &Project, request: &Request) -> Result<Entered> {
 
 /// A new worktree gets its files from `supply` where that has them.
 pub fn enter_with(project: &Project, request: &Request, supply: &mut dyn Supply) -> Result<Entered> {
+    // Records hold paths as text.
+    if project.shared.root.to_str().is_none() {
+        return Err(Error::usage(format!("the path of this repository is not UTF-8: {:?}", project.shared.root))
+            .hint("rename the folder; names inside the repository may be anything"));
+    }
     let tip: Oid = project.shared_tip()?;
     project.note_root()?;
     loop {

@@ -53,15 +53,27 @@ fn an_edit_made_while_a_killed_landing_waits_is_merged_once_however_often_recove
 
 #[test]
 fn a_file_saved_after_the_last_look_at_it_is_kept() {
+    save_after_the_last_look(&|_| Lab::new());
+}
+
+#[test]
+#[ignore = "needs python3-fusepy and /dev/fuse"]
+fn it_is_kept_where_two_files_cannot_be_exchanged_too() {
+    let mount: super::mount::Mount = super::mount::Mount::new();
+    save_after_the_last_look(&|change| mount.lab(&format!("repo-{}", change.len())));
+}
+
+fn save_after_the_last_look(new_lab: &dyn Fn(&str) -> Lab) {
     for (change, file) in [("echo landed >src/b.txt", "src/b.txt"), ("rm src/b.txt", "src/b.txt"), ("echo >new", "new")]
     {
-        let lab: Lab = Lab::new();
+        let lab: Lab = new_lab(change);
         let tab: Tab = lab.enter("a");
         tab.sh(&format!("{change} && git add -A && git commit -qm Land")).ok();
         let landing: Running = tab.cmd(TABS, &["promote"]).pause_at("switch.looked", &lab.home.join("gate"));
         lab.write(file, "mine\n");
         landing.finish().ok().says("in conflict with what landed");
         assert!(lab.read(file).contains("mine"), "{change}");
+        assert_eq!(lab.sh("find . -name '.tabs-*' ! -path './data/*'").ok().out, "");
     }
 }
 

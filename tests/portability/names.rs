@@ -153,3 +153,11 @@ fn nothing_is_drafted_or_landed_through_a_link_or_outside_the_drafts() {
     tab.tabs(&["draft", "deep"]).exit(3).says("refuse to check out");
     assert!(!tab.has("outside"));
 }
+
+#[test]
+fn a_repository_whose_own_path_is_not_utf_8_is_refused_before_a_tab_is_made() {
+    let lab: Lab = Lab::new();
+    let odd: &str = r#"odd=$(printf 'caf\351') && git clone -q . "../$odd" && cd "../$odd""#;
+    let refused = lab.sh(&format!("{odd} && tabs enter a; echo $?; git for-each-ref refs/tabs; ls .. | grep -ac tabs"));
+    assert_eq!(refused.says("is not UTF-8").out, "2\n0");
+}
