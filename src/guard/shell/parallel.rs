@@ -41,9 +41,9 @@ const GNU: Table = Table(
 const MOREUTILS: Table = Table("i j= l= n=");
 
 /// An option as [`Table`] reads it. Perl also takes `--JOBS`, `+jobs` and `--j`.
-fn plain(word: &String) -> String {
+fn plain(word: &str) -> String {
     let Some(option) = word.strip_prefix("--").or(word.strip_prefix('+')).filter(|rest| !rest.is_empty()) else {
-        return word.clone();
+        return word.to_owned();
     };
     let (name, value): (String, Option<&str>) = option
         .split_once('=')
@@ -70,7 +70,7 @@ impl Shell {
         if !words.iter().any(|word| word.starts_with(":::")) {
             self.moreutils(words, actions);
         }
-        let spelled: Vec<String> = words.iter().map(plain).collect();
+        let spelled: Vec<String> = words.iter().map(|word| plain(word)).collect();
         let options: Options = GNU.read(&spelled, Style::Leading);
         if options.has("dry-run") {
             return;
