@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::Path;
 use std::time::SystemTime;
 
+use gix::bstr::ByteSlice;
 use gix::index::State;
 use gix::index::entry::{self, Stat, stat};
 
@@ -92,6 +93,18 @@ impl Index {
             metadata.len() <= HASH_IN_MEMORY && Objects::raw_content(file, mode).ok().and_then(id) == Some(entry.id)
         };
         if trusted && entry.stat.matches(&now, EXACT) || holds_blob() { Verdict::Same(now) } else { Verdict::Doubt }
+    }
+}
+
+impl Worktree {
+    /// Like [`Index::is_tree`], without decoding the entries. False wherever there is doubt.
+    pub fn index_is_tree(&self, tree: Oid) -> bool {
+        let Ok(bytes) = std::fs::read(self.git_dir.join("index")) else { return false };
+        // The extension follows the entries: its name and size, then the root's empty path, two counts and its id.
+        let root = bytes.rfind_iter("TREE").filter_map(|start| bytes.get(start + 8..)?.strip_prefix(b"\0"));
+        root.filter_map(|root| root.split_once_str("\n")).any(|(counts, rest)| {
+            counts.iter().all(|byte| byte.is_ascii_digit() || *byte == b' ') && rest.starts_with(tree.0.as_slice())
+        })
     }
 }
 

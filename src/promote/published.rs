@@ -25,6 +25,10 @@ pub(super) fn take_in(project: &Project, tab: Option<&Tab>, base: &mut Base, ont
         return Ok(onto);
     };
     let Some(theirs) = project.repo.read_ref(&upstream.tracking_ref())? else { return Ok(onto) };
+    // As is usual, the remote is at a commit that the shared branch has had. That spares a walk down to it.
+    if base.former_tips.contains(&theirs) && !base.own.contains(&theirs) {
+        return Ok(onto);
+    }
     let Some(published) = objects.merge_base(base.head, theirs)?.filter(|id| base.own.contains(id)) else {
         return Ok(onto);
     };

@@ -17,6 +17,8 @@ pub struct Base {
     pub settled: Vec<Oid>,
     /// The rest of `head`'s history, newest first.
     pub own: Vec<Oid>,
+    /// Where the shared branch has lately been. Empty if there are no own commits to compare with them.
+    pub former_tips: Vec<Oid>,
 }
 
 impl Base {
@@ -29,11 +31,12 @@ impl Base {
             known.retain(|id| *id != shared_tip && objects.has(*id));
         }
         let settled: Vec<Oid> = [shared_tip].into_iter().chain(known).collect();
-        let mut base: Self = Self { head, own: objects.range(head, &settled)?, settled };
+        let mut base: Self = Self { head, own: objects.range(head, &settled)?, settled, former_tips: Vec::new() };
         // The tab may have rebased or merged by itself, onto a tip that is gone now.
         if !base.own.is_empty() {
             let own: BTreeSet<Oid> = base.own.iter().copied().collect();
             let mut tips: Vec<ReflogEntry> = repo.branch_reflog(&project.shared_branch()?)?;
+            base.former_tips = tips.iter().map(|entry| entry.to).collect();
             tips.retain(|entry| own.contains(&entry.to));
             // A person may have tried the tab's commits there by a fast-forward. That did not land them.
             let made: BTreeSet<Oid> =

@@ -163,8 +163,12 @@ fn lock_if_idle(project: &Project, tree: &Worktree) -> Result<Option<Lock>> {
 impl Landings {
     fn undone_in(&self, project: &Project, tree: &Worktree, index: Option<&Path>) -> Result<Undone> {
         let Some(head) = project.repo.head_commit(tree)? else { return Ok(Undone::default()) };
-        let mut undone: Undone =
-            self.undone(project, tree, project.repo.objects.tree_of(head)?, tree.staged(index, head)?)?;
+        let current: Oid = project.repo.objects.tree_of(head)?;
+        // So it is after most commits, and asking git would cost a promote a tenth of its time.
+        if index.is_none() && tree.index_is_tree(current) {
+            return Ok(Undone::default());
+        }
+        let mut undone: Undone = self.undone(project, tree, current, tree.staged(index, head)?)?;
         if !undone.staged_only.is_empty() {
             // A conflict has no one entry, which is not the same as a missing one.
             let unmerged: Vec<RepoPath> = tree.unmerged()?;
