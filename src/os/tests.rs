@@ -126,7 +126,7 @@ fn a_held_lock_can_be_read_and_is_freed_by_death() {
     let (mut lead, path): (Lead, PathBuf) = (Lead::start(&folder), folder.join("lock"));
     assert_eq!(lead.says(), "held");
     assert!(Lock::try_take(&path).unwrap().is_none());
-    assert_eq!(files::read_text(&path).unwrap().as_deref(), Some("under way"));
+    assert_eq!(Lock::note_at(&path).as_deref(), Some("under way"));
     lead.process.kill();
     assert_eq!(Lock::wait(&path).unwrap().note().unwrap(), "under way");
 }
