@@ -88,6 +88,12 @@ impl Git {
         Self { apart: true, ..self }
     }
 
+    /// For a brief command that runs no hook. A signal that came just as git made a lock file would leave it behind.
+    pub fn in_new_group(mut self) -> Self {
+        os::start_new_group(&mut self.command);
+        self
+    }
+
     /// Paths are names, not patterns.
     pub fn literal_paths(self) -> Self {
         self.env("GIT_LITERAL_PATHSPECS", "1")

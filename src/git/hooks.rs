@@ -20,6 +20,6 @@ impl Repo {
 
     /// For a command that changes refs, and would start a shell for each phase of each change.
     pub(super) fn sparing_ref_hook(&self, git: Git) -> Git {
-        if self.runs_only_our_hook("reference-transaction") { git.no_hooks() } else { git }
+        if self.runs_only_our_hook("reference-transaction") { git.no_hooks().in_new_group() } else { git }
     }
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{KILLED, Oid, Repo, Worktree};
 use crate::error::Result;
 use crate::files;
-use crate::os::{Lock, Pid, Process};
+use crate::os::{Lock, Pid, Process, Stamp};
 
 /// How the name of a record's next value begins. The rest is random, so only its writer ever uses it.
 pub(super) const STAGED: &str = "refs/tabs-";
@@ -21,6 +21,12 @@ struct Note {
     /// From the common git folder.
     file: PathBuf,
     new: Option<Oid>,
+    /// Another git's lock that was there when the writer began. Git waits for it, so a later one may be ours.
+    theirs: Option<Stamp>,
+}
+
+fn stamp(path: &Path) -> Result<Option<Stamp>> {
+    Ok(files::stat(path)?.as_ref().map(Stamp::of))
 }
 
 impl Repo {
@@ -46,11 +52,12 @@ impl Repo {
         write: impl FnOnce() -> Result<()>,
     ) -> Result<Result<()>> {
         let unsettled: Vec<Note> = self.clear_noted_locks(lock)?;
-        // A lock that is there already cannot be ours.
-        let ours =
-            files.iter().filter(|file| !file.exists()).filter_map(|file| file.strip_prefix(&self.common_dir).ok());
-        let notes: Vec<Note> =
-            unsettled.iter().cloned().chain(ours.map(|file| Note { file: file.to_owned(), new })).collect();
+        let mut notes: Vec<Note> = unsettled.clone();
+        for path in files {
+            if let Ok(file) = path.strip_prefix(&self.common_dir) {
+                notes.push(Note { file: file.to_owned(), new, theirs: stamp(path)? });
+            }
+        }
         lock.set_note(&serde_json::to_string(&notes).unwrap_or_default())?;
         crate::failpoint::reach("ref.noted")?;
         let result: Result<()> = write();
@@ -78,6 +85,9 @@ impl Repo {
         for note in serde_json::from_str::<Vec<Note>>(&lock.note()?).unwrap_or_default() {
             let path: PathBuf = self.common_dir.join(&note.file);
             let Some(content) = files::read(&path)? else { continue };
+            if note.theirs.is_some() && note.theirs == stamp(&path)? {
+                continue;
+            }
             let holds_our_value: bool = note.new.is_some_and(|new| content.starts_with(new.to_string().as_bytes()));
             // An empty lock could be anyone's, so it goes only when no git process is left to own it.
             if holds_our_value || note.file.to_string_lossy().starts_with(STAGED) || self.is_ownerless(&path)? {
@@ -90,9 +100,7 @@ impl Repo {
     }
 
     fn is_ownerless(&self, lock_file: &Path) -> Result<bool> {
-        let stamp =
-            || Ok::<_, crate::error::Error>(files::stat(lock_file)?.map(|metadata| crate::os::Stamp::of(&metadata)));
-        let before = stamp()?;
+        let before: Option<Stamp> = stamp(lock_file)?;
         let above: Vec<Pid> = Process::lineage(std::process::id()).map(|process| process.pid).collect();
         let works_here = |process: &Process| {
             let found = process.folder().and_then(|folder| Repo::discover(&folder).ok());
@@ -101,6 +109,6 @@ impl Repo {
         };
         let rival = |process: &Process| process.name == "git" && !above.contains(&process.pid) && works_here(process);
         // With no view of the process table there is no proof.
-        Ok(!above.is_empty() && !Process::all().iter().any(rival) && before.is_some() && stamp()? == before)
+        Ok(!above.is_empty() && !Process::all().iter().any(rival) && before.is_some() && stamp(lock_file)? == before)
     }
 }

@@ -142,7 +142,7 @@ impl Repo {
         self.swap(lock, name, expect, new, &locks, || {
             match new.filter(|_| is_plain).and_then(|new| self.lock_loose(name, new, &staged).ok()) {
                 Some(held) => self.replace_loose(name, expect, held),
-                None => self.update_ref(self.git().no_hooks(), lock, name, expect, new, "tabs"),
+                None => self.update_ref(self.git().no_hooks().in_new_group(), lock, name, expect, new, "tabs"),
             }
         })
     }

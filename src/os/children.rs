@@ -112,6 +112,11 @@ pub fn give_own_group(command: &mut Command) {
     }
 }
 
+/// For a child that never reads the terminal, and that signals to our group must not reach.
+pub fn start_new_group(command: &mut Command) {
+    command.process_group(0);
+}
+
 /// Leaves the caller's session, so that neither its hang-up nor its group's signals reach us.
 pub fn detach() {
     let _ = process::setsid();

@@ -1,7 +1,7 @@
 //! A signal cancels a promote until the branch has moved, and lets it finish after that.
 
 use super::{GATE, add_check, on_main, tab_with_work};
-use crate::lab::{Lab, TABS, wait_until};
+use crate::lab::{Lab, Running, TABS, Tab, wait_until};
 use crate::promote::lines;
 
 #[track_caller]
@@ -152,4 +152,37 @@ fn ctrl_c_does_not_reach_the_rebase_of_a_sync() {
     lab.write("../gate", "");
     sync.finish().ok();
     assert_eq!(amber.read("src/a.txt"), lines(&[(1, "theirs"), (9, "mine")]));
+}
+
+/// Puts a script in front of git that runs `line` before each `update-ref`.
+fn promote_with_update_ref(lab: &Lab, tab: &Tab, line: &str) -> Running {
+    let script = format!("#!/bin/sh\ncase $* in *update-ref*) {line}; esac\nPATH=${{PATH#*:}} exec git \"$@\"\n");
+    lab.write_executable("../slow/git", &script);
+    tab.cmd("sh", &["-c", "PATH=~/slow:$PATH exec tabs promote"]).in_own_group().spawn()
+}
+
+#[test]
+fn ctrl_c_does_not_reach_the_git_that_moves_the_branch() {
+    let lab = Lab::new();
+    let amber = tab_with_work(&lab, "amber");
+    let promote = promote_with_update_ref(&lab, &amber, GATE);
+    wait_until("git", || lab.has("../met"));
+    promote.signal_group("INT");
+    promote.wait_to_say("finishing first");
+    lab.write("../gate", "");
+    promote.finish().ok();
+    assert!(on_main(&lab, "amber"));
+    assert_at_rest(&lab);
+}
+
+#[test]
+fn a_lock_that_a_killed_git_took_over_from_another_is_cleared() {
+    let lab = Lab::new();
+    let amber = tab_with_work(&lab, "amber");
+    lab.write(".git/HEAD.lock", "");
+    // The other git lets go, and ours dies as soon as it has the lock.
+    let take_over = "[ -e ~/met ] || { : >~/met; : >~/lock; mv ~/lock ~/repo/.git/HEAD.lock; kill -KILL $$; }";
+    promote_with_update_ref(&lab, &amber, take_over).finish().exit(1);
+    assert_at_rest(&lab);
+    amber.tabs(&["promote"]).ok();
 }

@@ -13,7 +13,7 @@ use windows_sys::Win32::Foundation::{
     CloseHandle, CompareObjectHandles, HANDLE, HANDLE_FLAG_INHERIT, SetHandleInformation,
 };
 use windows_sys::Win32::System::Console::{STD_ERROR_HANDLE, SetStdHandle};
-use windows_sys::Win32::System::Threading::{CREATE_BREAKAWAY_FROM_JOB, CREATE_NO_WINDOW};
+use windows_sys::Win32::System::Threading::{CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW};
 
 use crate::os::{Heard, Pid};
 
@@ -48,6 +48,10 @@ fn withhold_streams() {
 /// It stays on our console, since a group of its own would make it deaf to Ctrl-C.
 pub fn give_own_group(_command: &mut Command) {
     withhold_streams();
+}
+
+pub fn start_new_group(command: &mut Command) {
+    command.creation_flags(CREATE_NEW_PROCESS_GROUP);
 }
 
 /// On a hidden console of its own, and outside the caller's job where that job allows it.
