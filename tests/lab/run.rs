@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
-use std::sync::Barrier;
+use std::sync::{Arc, Barrier, Once};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -32,6 +32,16 @@ pub struct Ran {
     pub err: String,
 }
 
+/// A shell starts its background jobs with SIGINT ignored, and children would inherit that. A handler they do not inherit.
+fn heed_signals() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGHUP] {
+            signal_hook::flag::register_conditional_default(signal, Arc::new(true.into())).unwrap();
+        }
+    });
+}
+
 impl Cmd {
     pub fn new(command: Command) -> Self {
         Self { command, input: Vec::new() }
@@ -54,6 +64,7 @@ impl Cmd {
 
     /// Its streams are files, so a background child that keeps them open holds up nothing.
     pub fn spawn(mut self) -> Running {
+        heed_signals();
         let [mut input, out, err] = [(); 3].map(|()| tempfile::tempfile().unwrap());
         input.write_all(&self.input).and_then(|()| input.rewind()).unwrap();
         self.command.stdin(input).stdout(out.try_clone().unwrap()).stderr(err.try_clone().unwrap());
