@@ -185,7 +185,8 @@ fn assert_survives_random_kills(seed: u64, whole_group: bool) {
         finished += u32::from(lab.tabs(&["status"]).ok().err.contains("finished"));
         assert_eq!(lab.git(&["status", "--porcelain"]), " M README.md", "{when}");
         assert_eq!(count(), usize::from(lab.has(&format!("d{round}"))), "{when}");
-        assert_eq!(lab.sh("find .git -name '*.lock' ! -path '*/refs/tabs/*'").out, "", "{when}");
+        // A record's lock, and the value staged for it, are cleared by that record's next writer.
+        assert_eq!(lab.sh("find .git -name '*.lock' ! -path '*/refs/tabs*'").out, "", "{when}");
         tab.tabs(&promote).ok();
         assert_eq!((count(), tab.head()), (1, lab.head()), "{when}");
         assert_eq!(tab.git(&["status", "--porcelain"]), "", "{when}");
