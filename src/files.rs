@@ -40,6 +40,11 @@ pub fn stat(path: &Path) -> Result<Option<Metadata>> {
     optional(fs::symlink_metadata(path)).at("inspect", path)
 }
 
+/// `None` if it is missing.
+pub fn stamp(path: &Path) -> Result<Option<os::Stamp>> {
+    Ok(stat(path)?.as_ref().map(os::Stamp::of))
+}
+
 /// How long ago it was written. `None` if it is missing or dated in the future.
 pub fn age(path: &Path) -> Result<Option<std::time::Duration>> {
     Ok(stat(path)?.and_then(|found| found.modified().ok()?.elapsed().ok()))
@@ -133,6 +138,11 @@ pub fn write_flushed(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 /// Waits until a file's content, or a folder's list of names, is on the disk.
 pub fn flush(path: &Path) -> Result<()> {
     os::flush(path).at("flush", path)
+}
+
+/// Like [`flush`], and absence is success.
+pub fn flush_if_present(path: &Path) -> Result<()> {
+    optional(os::flush(path)).map(drop).at("flush", path)
 }
 
 pub fn write_executable(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {

@@ -63,7 +63,7 @@ fn attempt(repo: &Repo, tree: &Worktree, change: &Change, scratch: &Path) -> Res
     }
     let unchanged = |write: &dyn Fn() -> Result<bool>, outcome: Attempt| {
         failpoint::reach("switch.merged")?;
-        let same: bool = files::stat(&file)?.as_ref().map(Stamp::of) == before.as_ref().map(Stamp::of);
+        let same: bool = files::stamp(&file)? == before.as_ref().map(Stamp::of);
         Ok(if same && write()? { outcome } else { Attempt::EditedAgain })
     };
     match (Finder::new(repo, tree).look(change, before.as_ref())?, change.new) {

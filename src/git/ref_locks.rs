@@ -25,10 +25,6 @@ struct Note {
     theirs: Option<Stamp>,
 }
 
-fn stamp(path: &Path) -> Result<Option<Stamp>> {
-    Ok(files::stat(path)?.as_ref().map(Stamp::of))
-}
-
 impl Repo {
     /// The lock files that git takes to change this ref.
     pub(super) fn ref_locks(&self, name: &str, deleting: bool, tree: Option<&Worktree>) -> Vec<PathBuf> {
@@ -55,7 +51,7 @@ impl Repo {
         let mut notes: Vec<Note> = unsettled.clone();
         for path in files {
             if let Ok(file) = path.strip_prefix(&self.common_dir) {
-                notes.push(Note { file: file.to_owned(), new, theirs: stamp(path)? });
+                notes.push(Note { file: file.to_owned(), new, theirs: files::stamp(path)? });
             }
         }
         lock.set_note(&serde_json::to_string(&notes).unwrap_or_default())?;
@@ -85,7 +81,7 @@ impl Repo {
         for note in serde_json::from_str::<Vec<Note>>(&lock.note()?).unwrap_or_default() {
             let path: PathBuf = self.common_dir.join(&note.file);
             let Some(content) = files::read(&path)? else { continue };
-            if note.theirs.is_some() && note.theirs == stamp(&path)? {
+            if note.theirs.is_some() && note.theirs == files::stamp(&path)? {
                 continue;
             }
             let holds_our_value: bool = note.new.is_some_and(|new| content.starts_with(new.to_string().as_bytes()));
@@ -100,7 +96,7 @@ impl Repo {
     }
 
     fn is_ownerless(&self, lock_file: &Path) -> Result<bool> {
-        let before: Option<Stamp> = stamp(lock_file)?;
+        let before: Option<Stamp> = files::stamp(lock_file)?;
         let above: Vec<Pid> = Process::lineage(std::process::id()).map(|process| process.pid).collect();
         let works_here = |process: &Process| {
             let found = process.folder().and_then(|folder| Repo::discover(&folder).ok());
@@ -109,6 +105,9 @@ impl Repo {
         };
         let rival = |process: &Process| process.name == "git" && !above.contains(&process.pid) && works_here(process);
         // With no view of the process table there is no proof.
-        Ok(!above.is_empty() && !Process::all().iter().any(rival) && before.is_some() && stamp(lock_file)? == before)
+        Ok(!above.is_empty()
+            && !Process::all().iter().any(rival)
+            && before.is_some()
+            && files::stamp(lock_file)? == before)
     }
 }

@@ -196,7 +196,7 @@ impl<'a> Switch<'a> {
         };
         backdate()?;
         let aside: Git = tree.git_on_next_index().env("GIT_DIR", &tree.git_dir).env("GIT_WORK_TREE", tree.incoming());
-        let own_filter: bool = !repo.own_filters().is_empty();
+        let own_filter: bool = repo.has_own_filters();
         let attributes_change: bool = changes.iter().any(|change| change.path.as_path().ends_with(".gitattributes"));
         // A filter's command may be a path in the real tree, so it cannot run in the stand-in.
         let redo: bool = own_filter && !attributes_change;

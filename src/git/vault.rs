@@ -143,7 +143,6 @@ impl Vault {
             stored.iter().filter_map(|file| file.parent()).chain(objects.ancestors().take(3)).collect();
         let all: Vec<&Path> = stored.iter().map(PathBuf::as_path).chain(folders).collect();
         // Another writer's temporary file may be gone by now.
-        let flush = |path: &&Path| files::optional(crate::os::flush(path)).map(drop).at("flush", path);
-        crate::parallel::map(&all, THREADS, flush).into_iter().collect()
+        crate::parallel::map(&all, THREADS, |path| files::flush_if_present(path)).into_iter().collect()
     }
 }

@@ -209,9 +209,6 @@ impl Repo {
         let mut paths: Vec<PathBuf> = files::list(&self.common_dir.join("reftable"))?;
         paths.push(self.common_dir.join(if self.reftable { "reftable".to_owned() } else { branch.full() }));
         let changed = paths.iter().flat_map(|path| path.ancestors().take_while(|path| *path != self.common_dir));
-        changed
-            .collect::<std::collections::BTreeSet<&Path>>()
-            .into_iter()
-            .try_for_each(|path| files::optional(crate::os::flush(path)).map(drop).at("flush", path))
+        changed.collect::<std::collections::BTreeSet<&Path>>().into_iter().try_for_each(files::flush_if_present)
     }
 }

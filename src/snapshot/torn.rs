@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use gix::bstr::ByteSlice;
 use serde::de::DeserializeOwned;
 
 use super::shelf::{self, Shelf};
@@ -19,7 +18,8 @@ use crate::{events, files, notice, text};
 /// A value from JSON that cannot be read as a whole.
 fn field<T: DeserializeOwned>(json: &[u8], key: &str) -> Option<T> {
     let start: String = format!("\"{key}\":");
-    serde_json::Deserializer::from_slice(&json[json.find(&start)? + start.len()..]).into_iter().next()?.ok()
+    let place: usize = json.windows(start.len()).position(|window| window == start.as_bytes())?;
+    serde_json::Deserializer::from_slice(&json[place + start.len()..]).into_iter().next()?.ok()
 }
 
 fn id_of(path: &Path) -> String {

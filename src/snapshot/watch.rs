@@ -11,12 +11,12 @@ pub struct Watch(Vec<(PathBuf, Option<Stamp>)>);
 impl Watch {
     /// Starts before the files are read or saved.
     pub fn start(paths: impl IntoIterator<Item = PathBuf>) -> Result<Self> {
-        let stamped = paths.into_iter().map(|path| stamp(&path).map(|stamp| (path, stamp)));
+        let stamped = paths.into_iter().map(|path| files::stamp(&path).map(|stamp| (path, stamp)));
         stamped.collect::<Result<_>>().map(Self)
     }
 
     pub fn require_unchanged(&self) -> Result<()> {
-        let changed = self.0.iter().filter(|(path, before)| !stamp(path).is_ok_and(|now| now == *before));
+        let changed = self.0.iter().filter(|(path, before)| !files::stamp(path).is_ok_and(|now| now == *before));
         let changed: String = text::some_of(changed.map(|(path, _)| path.display()));
         if changed.is_empty() {
             return Ok(());
@@ -24,8 +24,4 @@ impl Watch {
         Err(Error::refused(format!("these changed while they were being saved: {changed}"))
             .hint("run this command again"))
     }
-}
-
-fn stamp(path: &std::path::Path) -> Result<Option<Stamp>> {
-    Ok(files::stat(path)?.as_ref().map(Stamp::of))
 }

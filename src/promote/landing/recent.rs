@@ -37,7 +37,7 @@ pub fn path(tree: &Worktree) -> PathBuf {
 }
 
 pub fn index_stamp(tree: &Worktree) -> Result<Option<Stamp>> {
-    Ok(files::stat(&tree.git_dir.join("index"))?.as_ref().map(Stamp::of))
+    files::stamp(&tree.git_dir.join("index"))
 }
 
 /// Just before the branch moves, so that a landing that is killed is watched too.
