@@ -35,7 +35,8 @@ fn the_command_reference_equals_the_help() {
 #[test]
 fn the_quick_start_in_the_readme_works() {
     let readme: String = std::fs::read_to_string(root().join("README.md")).unwrap();
-    let script: &str = readme.split("```sh\n").nth(2).unwrap().split("```").next().unwrap();
+    let section = readme.split_once("## Getting started\n").unwrap().1;
+    let script = section.split("```sh\n").nth(1).unwrap().split("```").next().unwrap();
     let lab: Lab = Lab::new();
     // Read from stdin, so that this shell owns the tab as a terminal's would.
     lab.cmd("sh", &["-e"]).stdin(script).run().ok();
