@@ -1,46 +1,38 @@
 //! Many coding agents and terminal tabs in one git repository, with no work lost.
 //!
 //! The commands are the interface. This library only lets `tabs` and `git-tabs` share their code.
-//! Its modules form layers, listed here from the top, and import only downwards.
+//! Its modules form layers, which are listed here from the top. No import points up, and no two modules import each other.
 
-// The doors.
+// Doors parse a request, call one command and render its response.
 mod agent;
 mod cli;
+mod mcp;
 
-// Workflows.
-mod board;
+// Workflows carry out the larger jobs.
 mod cleanup;
-mod fleet;
+mod clones;
 mod guard;
 mod promote;
 mod setup;
+mod status;
 
-// The model.
+// The model holds the things that workflows act on.
+mod checkout;
 mod claim;
 mod hooks;
+mod operation;
 mod run;
 mod snapshot;
 mod tab;
-mod trust;
 
-// The ground.
-mod block;
+// The ground stores state, and talks to git and to the operating system.
 mod config;
-mod error;
-mod events;
-mod failpoint;
-mod files;
 mod git;
-mod name;
-mod notice;
-mod origin;
 mod os;
-mod parallel;
 mod project;
-mod removal;
+mod record;
 mod store;
-mod text;
-mod time;
+mod util;
 
 /// Runs the command line of this process.
 pub fn main() -> std::process::ExitCode {

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result};
-use crate::files;
 use crate::git::RepoPath;
+use crate::os::files;
 use crate::project::Project;
 use crate::tab::Tab;
+use crate::util::error::{Error, Result};
 
 /// Where a write to `path` would land, even through a link whose target does not exist yet.
 pub fn destination(path: &Path) -> PathBuf {

@@ -6,26 +6,28 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::edits;
-use super::payload::{self, Event, Payload};
-use crate::board::messages::{self, Message};
+use super::payload::{self, HookEvent, Payload};
 use crate::config::GuardMode;
-use crate::error::{AtPath, Error, Kind, Result};
 use crate::git::Worktree;
 use crate::guard::{saving, shell};
-use crate::name::TabId;
-use crate::os::Process;
+use crate::os::{Process, files};
 use crate::project::Project;
 use crate::run::background;
 use crate::setup::agents::{self, Agent};
-use crate::tab::{Caller, Request, Tab, owner};
-use crate::{cleanup, events, files, fleet, notice, setup, text};
+use crate::setup::{self};
+use crate::status::messages::{self, Message};
+use crate::store::name::TabId;
+use crate::tab::{Caller, EnterOptions, Tab, owner};
+use crate::util::error::{AtPath, Error, Kind, Result};
+use crate::util::{notice, text};
+use crate::{cleanup, clones, operation};
 
 const SNAPSHOT_EVERY_SECONDS: u64 = 20;
 
 /// The calling tab, if there is one.
 type Own = Result<Option<Tab>>;
 
-pub enum Answer {
+pub enum HookReply {
     /// No objection. An explicit "allow" would skip the user's own prompt.
     Nothing,
     Print(String),
@@ -34,7 +36,7 @@ pub enum Answer {
 
 /// The commonest call, answered without opening the repository: a harmless line, in a worktree with no snapshot due.
 pub fn needs_nothing(payload: &Payload) -> bool {
-    let (Event::Shell(line), Some(folder)) = (&payload.event, &payload.folder) else { return false };
+    let (HookEvent::Shell(line), Some(folder)) = (&payload.event, &payload.folder) else { return false };
     // An agent that stands in the shared tree has a worktree elsewhere, whose snapshot may be due.
     let tree: Option<Worktree> =
         folder.ancestors().find_map(Worktree::at).filter(|tree| !tree.git_dir.ends_with(".git"));
@@ -49,30 +51,33 @@ fn has_recent_snapshot(tree: &Worktree) -> bool {
     files::age(&snapshot_stamp(tree)).ok().flatten().is_some_and(|age| age.as_secs() < SNAPSHOT_EVERY_SECONDS)
 }
 
-pub fn handle(project: &Project, agent: Agent, payload: &Payload) -> Result<Answer> {
+pub fn handle(project: &Project, agent: Agent, payload: &Payload) -> Result<HookReply> {
     // An agent that was started before `tabs uninstall` still calls, and must not bring it all back.
-    if setup::was_uninstalled(project) && !matches!(payload.event, Event::WorktreeCreate(_) | Event::WorktreeRemove(_))
+    if setup::was_uninstalled(project)
+        && !matches!(payload.event, HookEvent::WorktreeCreate(_) | HookEvent::WorktreeRemove(_))
     {
-        return Ok(Answer::Nothing);
+        return Ok(HookReply::Nothing);
     }
     agents::note_seen(project, agent);
-    let announce = |_: &Answer| fleet::announce_later(project);
+    let announce = |_: &HookReply| clones::announce_later(project);
     let own: LazyCell<Own, _> = LazyCell::new(|| Caller::identify(project, None).map(|caller| caller.tab));
     let judged: Result<()> = match &payload.event {
-        Event::Start => return start(project, agent, payload.session.as_deref()).map(Answer::Print),
-        Event::WorktreeCreate(name) => return create_worktree(project, name).map(Answer::Print).inspect(announce),
-        Event::WorktreeRemove(path) => {
-            return remove_worktree(project, path).map(|()| Answer::Nothing).inspect(announce);
+        HookEvent::Start => return start(project, agent, payload.session.as_deref()).map(HookReply::Print),
+        HookEvent::WorktreeCreate(name) => {
+            return create_worktree(project, name).map(HookReply::Print).inspect(announce);
         }
-        Event::Shell(line) => before_shell(project, &own, line),
-        Event::Edit(paths) => before_edit(project, &own, paths),
+        HookEvent::WorktreeRemove(path) => {
+            return remove_worktree(project, path).map(|()| HookReply::Nothing).inspect(announce);
+        }
+        HookEvent::Shell(line) => before_shell(project, &own, line),
+        HookEvent::Edit(paths) => before_edit(project, &own, paths),
         // This also fires on `/clear`, so the tab ends only with its process.
-        Event::End => return snapshot_later(project, &own, true).map(|()| Answer::Nothing),
-        Event::Other => return Ok(Answer::Nothing),
+        HookEvent::End => return snapshot_later(project, &own, true).map(|()| HookReply::Nothing),
+        HookEvent::Other => return Ok(HookReply::Nothing),
     };
     match judged {
-        Err(error) if error.kind == Kind::Refused => Ok(Answer::Deny(error)),
-        other => other.and_then(|()| snapshot_later(project, &own, false)).map(|()| Answer::Nothing),
+        Err(error) if error.kind == Kind::Refused => Ok(HookReply::Deny(error)),
+        other => other.and_then(|()| snapshot_later(project, &own, false)).map(|()| HookReply::Nothing),
     }
 }
 
@@ -89,14 +94,17 @@ fn start(project: &Project, agent: Agent, session: Option<&str>) -> Result<Strin
     // A tab that was entered without a worktree stays without.
     let current: Option<Tab> = Caller::identify(project, None)?.tab;
     let sidecar_only: bool = earlier.or(current.as_ref()).is_some_and(|tab| tab.worktree.is_none());
-    let tab: Tab =
-        setup::enter(project, &Request { id: earlier.map(|tab| tab.id.clone()), owner, sidecar_only, task: None })?.tab;
+    let tab: Tab = setup::enter(
+        project,
+        &EnterOptions { id: earlier.map(|tab| tab.id.clone()), owner, sidecar_only, task: None },
+    )?
+    .tab;
     Tab::edit(project, &tab.id, |tab| {
         tab.conversation = session.map(|session| session.chars().take(200).collect());
         Ok(())
     })?;
 
-    fleet::announce_later(project);
+    clones::announce_later(project);
 
     let environment: Vec<(&str, String)> = tab.environment(project);
     if let Some(path) = std::env::var_os("CLAUDE_ENV_FILE").map(PathBuf::from) {
@@ -169,13 +177,15 @@ fn before_edit(project: &Project, own: &Own, paths: &[PathBuf]) -> Result<()> {
         }
         // The start-up hook may never have run. Set-up commands wait, as a hook that times out lets the edit through.
         if tab.is_none() && edits::guarded_place(project, &file)?.is_some() {
-            tab = Some(crate::tab::enter(project, &Request { owner: owner::find(), ..Request::default() })?.tab);
+            tab = Some(
+                crate::checkout::enter(project, &EnterOptions { owner: owner::find(), ..EnterOptions::default() })?.tab,
+            );
             notice::or_warn("the git hooks are not all in place", setup::ensure(project, tab.as_ref()));
-            fleet::announce_later(project);
+            clones::announce_later(project);
         }
         let Some(tab) = &tab else { continue };
         edits::require_own(project, tab, &file)
-            .inspect_err(|error| events::record(project, Some(&tab.id), "refusal", &error.message))?;
+            .inspect_err(|error| operation::record(project, Some(&tab.id), "refusal", &error.message))?;
     }
     Ok(())
 }
@@ -210,7 +220,10 @@ fn create_worktree(project: &Project, name: &str) -> Result<String> {
         stem[..stem.floor_char_boundary(80)].parse().or_else(|_| "agent".parse()).map_err(Error::usage)?;
     let mut id: TabId = stem.clone();
     loop {
-        match setup::enter(project, &Request { id: Some(id.clone()), owner: owner::find(), ..Request::default() }) {
+        match setup::enter(
+            project,
+            &EnterOptions { id: Some(id.clone()), owner: owner::find(), ..EnterOptions::default() },
+        ) {
             // The name belongs to another agent's tab.
             Err(error) if id == stem && matches!(error.kind, Kind::Refused | Kind::Undecided | Kind::Usage) => {
                 id = format!("{stem}-{}", &text::nonce()[..4]).parse().map_err(Error::usage)?;

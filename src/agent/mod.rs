@@ -1,7 +1,5 @@
-//! The doors for coding agents: their hooks, and MCP.
+//! The door for the hooks of coding agents.
 
 mod edits;
 pub mod hook;
-pub mod mcp;
 pub mod payload;
-mod tools;

@@ -7,13 +7,13 @@ use std::path::PathBuf;
 use regex_lite::Regex;
 use serde_json::{Value, json};
 
-use crate::error::{AtPath, Error, Result};
 use crate::setup::agents::Agent;
+use crate::util::error::{AtPath, Error, Result};
 
 /// A payload holds the whole of a file that is being written.
 const MAX_BYTES: u64 = 64 << 20;
 
-pub enum Event {
+pub enum HookEvent {
     Start,
     Shell(String),
     Edit(Vec<PathBuf>),
@@ -24,7 +24,7 @@ pub enum Event {
 }
 
 pub struct Payload {
-    pub event: Event,
+    pub event: HookEvent,
     pub folder: Option<PathBuf>,
     /// A label only: two processes can share one.
     pub session: Option<String>,
@@ -39,12 +39,12 @@ impl Payload {
         let text = |pointers: &[&str]| {
             pointers.iter().find_map(|pointer| value.pointer(pointer)?.as_str().filter(|text| !text.is_empty()))
         };
-        let event: Option<Event> = match text(&["/hook_event_name"]).unwrap_or_default().to_lowercase().as_str() {
-            "sessionstart" => Some(Event::Start),
-            "sessionend" => Some(Event::End),
-            "worktreecreate" => Some(Event::WorktreeCreate(text(&["/name"]).unwrap_or_default().to_owned())),
-            "worktreeremove" => text(&["/worktree_path"]).map(|path| Event::WorktreeRemove(path.into())),
-            "beforeshellexecution" => text(&["/command"]).map(|line| Event::Shell(line.to_owned())),
+        let event: Option<HookEvent> = match text(&["/hook_event_name"]).unwrap_or_default().to_lowercase().as_str() {
+            "sessionstart" => Some(HookEvent::Start),
+            "sessionend" => Some(HookEvent::End),
+            "worktreecreate" => Some(HookEvent::WorktreeCreate(text(&["/name"]).unwrap_or_default().to_owned())),
+            "worktreeremove" => text(&["/worktree_path"]).map(|path| HookEvent::WorktreeRemove(path.into())),
+            "beforeshellexecution" => text(&["/command"]).map(|line| HookEvent::Shell(line.to_owned())),
             "pretooluse" | "beforetool" => tool_call(text(&["/tool_name"]).unwrap_or_default(), &value["tool_input"]),
             _ => None,
         };
@@ -57,7 +57,7 @@ impl Payload {
         ]);
         let folder: Option<PathBuf> = inner.map(|inner| base.clone().unwrap_or_default().join(inner)).or(base);
         Ok(Self {
-            event: event.unwrap_or(Event::Other),
+            event: event.unwrap_or(HookEvent::Other),
             folder,
             session: text(&["/session_id", "/conversation_id"]).map(str::to_owned),
         })
@@ -85,13 +85,13 @@ fn parse(bytes: &[u8]) -> Result<Value> {
     })
 }
 
-fn tool_call(tool: &str, input: &Value) -> Option<Event> {
+fn tool_call(tool: &str, input: &Value) -> Option<HookEvent> {
     match tool {
         "Bash" | "Shell" | "shell" | "run_shell_command" => match &input["command"] {
-            Value::Array(words) => Some(Event::Shell(crate::text::shell_line(
+            Value::Array(words) => Some(HookEvent::Shell(crate::util::text::shell_line(
                 &words.iter().filter_map(Value::as_str).collect::<Vec<&str>>(),
             ))),
-            line => Some(Event::Shell(line.as_str()?.to_owned())),
+            line => Some(HookEvent::Shell(line.as_str()?.to_owned())),
         },
         "apply_patch" => {
             const HEADERS: [&str; 4] = ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
@@ -99,10 +99,10 @@ fn tool_call(tool: &str, input: &Value) -> Option<Event> {
                 .as_str()?
                 .lines()
                 .filter_map(|line| HEADERS.iter().find_map(|header| line.strip_prefix(header)));
-            Some(Event::Edit(named.map(|path| path.trim().into()).collect()))
+            Some(HookEvent::Edit(named.map(|path| path.trim().into()).collect()))
         }
         "Edit" | "Write" | "MultiEdit" | "NotebookEdit" | "Delete" | "write_file" | "replace" => {
-            Some(Event::Edit(vec![
+            Some(HookEvent::Edit(vec![
                 ["file_path", "notebook_path", "path"].iter().find_map(|key| input[key].as_str())?.into(),
             ]))
         }

@@ -9,15 +9,15 @@ pub mod step;
 
 use std::str::FromStr;
 
-pub use share::FarTab;
+pub use share::RemoteTab;
 
-use crate::error::Result;
 use crate::project::Project;
-use crate::store::{Record, Store};
+use crate::record::{Record, Records};
 use crate::tab::Tab;
+use crate::util::error::Result;
 
 /// Why the liveness of another clone's tab is unknown.
-pub const FAR: &str = "it is in another clone";
+pub const IN_OTHER_CLONE: &str = "it is in another clone";
 
 /// Gives up everything that a tab holds in this clone. [`reconcile`] tells the remote.
 pub fn release_all(project: &Project, tab: &Tab) -> Result<()> {
@@ -28,15 +28,15 @@ pub fn release_all(project: &Project, tab: &Tab) -> Result<()> {
 
 /// Brings the remote's records into line with what this clone's tabs hold.
 pub fn reconcile(project: &Project) -> Result<()> {
-    role::shared::release_abandoned(project)?;
+    role::remote::release_abandoned(project)?;
     reservation::reconcile(project)?;
-    step::shared::reconcile(project)
+    step::remote::reconcile(project)
 }
 
-pub fn evict_far(project: &Project, far: &FarTab) -> Result<()> {
+pub fn evict_remote(project: &Project, remote_tab: &RemoteTab) -> Result<()> {
     fn edit<T: Record>(project: &Project, change: impl Fn(&mut T)) -> Result<()> {
-        let Some(store) = Store::<T>::shared(project)? else { return Ok(()) };
-        let (records, turn) = (store.list()?, store.turn()?);
+        let Some(store) = Records::<T>::remote(project)? else { return Ok(()) };
+        let (records, turn) = (store.list()?, store.lock()?);
         records.iter().try_for_each(|(key, _)| {
             turn.update(key, |slot| {
                 slot.iter_mut().for_each(&change);
@@ -44,8 +44,8 @@ pub fn evict_far(project: &Project, far: &FarTab) -> Result<()> {
             })
         })
     }
-    edit(project, |ledger: &mut step::Ledger| ledger.held.remove(far))?;
-    edit(project, |reserved: &mut reservation::Shared| reserved.held.remove(far))
+    edit(project, |ledger: &mut step::Ledger| ledger.held.remove(remote_tab))?;
+    edit(project, |reserved: &mut reservation::RemoteReservations| reserved.held.remove(remote_tab))
 }
 
 /// Records by name. A key that is no valid name is not ours.

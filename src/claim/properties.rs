@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use super::reservation::Reservations;
 use super::role::Role;
 use super::step::Steps;
-use crate::error::{Kind, Result};
 use crate::store::{self, Versioned};
 use crate::tab::Tab;
+use crate::util::error::{Kind, Result};
 
 const CASES: usize = 300;
 

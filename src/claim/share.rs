@@ -9,25 +9,25 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::name::TabId;
 use crate::project::Project;
-use crate::store::{CloneId, Site};
-use crate::text;
+use crate::record::{CloneId, Site};
+use crate::store::name::TabId;
+use crate::util::text;
 
 /// A tab of another clone, written `amber@3f9a1c20be77d4`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct FarTab {
+pub struct RemoteTab {
     pub clone: CloneId,
     pub tab: TabId,
 }
 
-impl fmt::Display for FarTab {
+impl fmt::Display for RemoteTab {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}@{}", self.tab, self.clone)
     }
 }
 
-impl FromStr for FarTab {
+impl FromStr for RemoteTab {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -36,7 +36,7 @@ impl FromStr for FarTab {
     }
 }
 
-impl FarTab {
+impl RemoteTab {
     pub fn describe(&self, host: &str) -> String {
         format!("tab {self} on {}", text::one_line(host))
     }
@@ -70,15 +70,15 @@ impl<T> Shares<T> {
     }
 
     /// Each tab with its host and what it holds.
-    pub fn holders(&self) -> impl Iterator<Item = (FarTab, &str, &T)> {
+    pub fn holders(&self) -> impl Iterator<Item = (RemoteTab, &str, &T)> {
         self.0.iter().flat_map(|(clone, share)| {
-            let far = |tab: &TabId| FarTab { clone: clone.clone(), tab: tab.clone() };
-            share.tabs.iter().map(move |(tab, held)| (far(tab), share.host.as_str(), held))
+            let remote_tab = |tab: &TabId| RemoteTab { clone: clone.clone(), tab: tab.clone() };
+            share.tabs.iter().map(move |(tab, held)| (remote_tab(tab), share.host.as_str(), held))
         })
     }
 
-    pub fn remove(&mut self, far: &FarTab) {
-        self.0.get_mut(&far.clone).map(|share| share.tabs.remove(&far.tab));
+    pub fn remove(&mut self, remote_tab: &RemoteTab) {
+        self.0.get_mut(&remote_tab.clone).map(|share| share.tabs.remove(&remote_tab.tab));
         self.0.retain(|_, share| !share.tabs.is_empty());
     }
 }

@@ -4,25 +4,28 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::unlanded::Unlanded;
-use super::wind_down::{self, Deed};
+use super::wind_down::{self, CleanupAction};
 use super::{nested, teardown};
+use crate::checkout::spare;
 use crate::claim::role::{self, Role};
-use crate::error::{Error, Result};
 use crate::git::RepoPath;
-use crate::name::{RoleName, TabId};
-use crate::os::{Liveness, Lock};
+use crate::os::removal::Inventory;
+use crate::os::{Liveness, Lock, files};
 use crate::project::Project;
-use crate::removal::Inventory;
-use crate::run::manifest::{self, Item, Manifest, State, Thing};
-use crate::run::{service, spare, stop};
-use crate::tab::{self, Checkout, Tab};
-use crate::time::{Span, Timestamp};
-use crate::{files, notice, promote, snapshot, text};
+use crate::run::manifest::{self, Item, JobState, Manifest, Resource};
+use crate::run::{service, stop};
+use crate::store::LockName;
+use crate::store::name::{RoleName, TabId};
+use crate::tab::{self, Tab, TabWorktree};
+use crate::util::error::{Error, Result};
+use crate::util::time::{Span, Timestamp};
+use crate::util::{notice, text};
+use crate::{promote, snapshot};
 
 const DEAD: &str = "its tab is dead";
 
 #[derive(Clone, Copy)]
-pub struct Options<'a> {
+pub struct GcOptions<'a> {
     pub dry_run: bool,
     /// How long a dead tab's folders stay, so that it can be resumed.
     pub older_than: Span,
@@ -30,15 +33,15 @@ pub struct Options<'a> {
     pub except: Option<&'a TabId>,
 }
 
-pub fn gc(project: &Project, options: Options) -> Result<Vec<Deed>> {
+pub fn gc(project: &Project, options: GcOptions) -> Result<Vec<CleanupAction>> {
     let project: Project = project.in_shared_tree()?;
-    let _turn: Option<Lock> = (!options.dry_run).then(|| project.lock("gc")).transpose()?;
+    let _turn: Option<Lock> = (!options.dry_run).then(|| project.lock(LockName::Gc)).transpose()?;
     collect(&project, options)
 }
 
 /// What `enter` and `whoami` do in passing. It sees to newly dead tabs at once, and to the rest hourly.
 pub fn in_passing(project: &Project, except: &TabId) -> Result<()> {
-    let stamp: PathBuf = project.state("gc-ran");
+    let stamp: PathBuf = project.state.gc_stamp();
     let due: bool = files::age(&stamp)?.is_none_or(|age| age.as_secs() > 3_600);
     let mut newly_dead: Vec<Tab> = Tab::all(project)?;
     newly_dead.retain(|tab| tab.id != *except && tab.dead_since.is_none() && tab.liveness().is_dead());
@@ -46,70 +49,71 @@ pub fn in_passing(project: &Project, except: &TabId) -> Result<()> {
         return Ok(());
     }
     // Someone else is at it, or this process may not write here.
-    let Ok(Some(_turn)) = Lock::try_take(&project.lock_path("gc")) else { return Ok(()) };
-    let options: Options = Options { dry_run: false, older_than: project.config()?.gc.after, except: Some(except) };
+    let Ok(Some(_turn)) = project.try_lock(LockName::Gc) else { return Ok(()) };
+    let options: GcOptions = GcOptions { dry_run: false, older_than: project.config()?.gc.after, except: Some(except) };
     let project: Project = project.in_shared_tree()?;
-    let mut deeds: Vec<Deed> = Vec::new();
+    let mut actions: Vec<CleanupAction> = Vec::new();
     if due {
         files::write(&stamp, "")?;
-        deeds = collect(&project, options)?;
+        actions = collect(&project, options)?;
     } else {
         // Going over the earlier dead too would make each `enter` slower than the last.
         for tab in &newly_dead {
             notice::or_warn(
                 &format!("tab {} was not cleaned up", tab.id),
-                collect_tab(&project, &tab.id, options, &mut deeds),
+                collect_tab(&project, &tab.id, options, &mut actions),
             );
         }
     }
-    for deed in deeds.iter().filter(|deed| deed.removed) {
-        notice::progress(format!("cleaned up {}: {}", deed.subject(), deed.reason));
+    for action in actions.iter().filter(|action| action.removed) {
+        notice::progress(format!("cleaned up {}: {}", action.subject(), action.reason));
     }
     Ok(())
 }
 
-fn collect(project: &Project, options: Options) -> Result<Vec<Deed>> {
+fn collect(project: &Project, options: GcOptions) -> Result<Vec<CleanupAction>> {
     // Listed before the tabs, so that what a new tab has just added is never taken for ownerless.
     let items: Vec<Item> = manifest::read(project)?;
     let tabs: Vec<Tab> = Tab::all(project)?;
-    let mut deeds: Vec<Deed> = Vec::new();
+    let mut actions: Vec<CleanupAction> = Vec::new();
     for tab in tabs.iter().filter(|tab| Some(&tab.id) != options.except) {
-        let kept = |reason: String| Deed::new(Some(&tab.id), "tab", false, reason);
+        let kept = |reason: String| CleanupAction::new(Some(&tab.id), "tab", false, reason);
         match tab.liveness() {
-            Liveness::Alive => deeds.push(kept("it is alive".to_owned())),
+            Liveness::Alive => actions.push(kept("it is alive".to_owned())),
             Liveness::Unknown(doubt) => {
-                deeds.push(kept(format!("it may be alive, as {doubt}; {}", tab::evict_hint(&tab.id))))
+                actions.push(kept(format!("it may be alive, as {doubt}; {}", tab::evict_hint(&tab.id))))
             }
             // One tab's trouble must not keep the others from being cleaned up.
-            Liveness::Dead => collect_tab(project, &tab.id, options, &mut deeds)
-                .unwrap_or_else(|error| deeds.push(kept(error.message))),
+            Liveness::Dead => collect_tab(project, &tab.id, options, &mut actions)
+                .unwrap_or_else(|error| actions.push(kept(error.message))),
         }
     }
     let known: BTreeSet<&TabId> = tabs.iter().map(|tab| &tab.id).collect();
     for item in items.iter().filter(|item| item.tab.as_ref().is_none_or(|id| !known.contains(id))) {
-        deeds.extend(collect_ownerless(project, item, options.dry_run)?);
+        actions.extend(collect_ownerless(project, item, options.dry_run)?);
     }
     for folder in spare::trim(project, spare::wanted(project)?, options.dry_run)? {
         let reason: String = format!("someone wrote in it; its place is now {}", folder.display());
-        deeds.push(Deed::new(None, "a spare worktree", false, reason));
+        actions.push(CleanupAction::new(None, "a spare worktree", false, reason));
     }
     if !options.dry_run {
-        notice::or_warn("some logs can be read by other users", crate::store::make_private(project));
+        notice::or_warn("some logs can be read by other users", crate::store::make_private(&project.state));
     }
     let expired: usize = snapshot::expire(project, options.dry_run)?;
-    deeds.extend(
-        (expired > 0).then(|| Deed::new(None, text::count(expired, "snapshot"), true, "past their age or count")),
+    actions.extend(
+        (expired > 0)
+            .then(|| CleanupAction::new(None, text::count(expired, "snapshot"), true, "past their age or count")),
     );
     if !options.dry_run && options.except.is_none() {
         snapshot::routine(project, &project.shared, "at gc");
-        if Tab::all(project)?.is_empty() && promote::remove_stage(project)? {
-            deeds.push(Deed::new(None, "the private worktree for hooks and checks", true, "no tab is left"));
+        if Tab::all(project)?.is_empty() && promote::remove_check_worktree(project)? {
+            actions.push(CleanupAction::new(None, "the private worktree for hooks and checks", true, "no tab is left"));
         }
     }
-    Ok(deeds)
+    Ok(actions)
 }
 
-fn collect_tab(project: &Project, id: &TabId, options: Options, deeds: &mut Vec<Deed>) -> Result<()> {
+fn collect_tab(project: &Project, id: &TabId, options: GcOptions, actions: &mut Vec<CleanupAction>) -> Result<()> {
     let lock: Option<Lock> = (!options.dry_run).then(|| Tab::lock(project, id)).transpose()?;
     // It may have been resumed or ended while we waited.
     let Some(mut tab) = Tab::find(project, id)?.filter(|tab| tab.liveness().is_dead()) else { return Ok(()) };
@@ -125,8 +129,8 @@ fn collect_tab(project: &Project, id: &TabId, options: Options, deeds: &mut Vec<
         tab = tab.locate(project, &[])?;
         role::release_all(project, &tab, "the tab died")?
     };
-    deeds.extend(roles.iter().map(|name| Deed::new(Some(id), format!("role {name}"), true, DEAD)));
-    deeds.extend(wind_down::wind_down(project, &tab, DEAD, tab.evicted.is_some(), options.dry_run)?);
+    actions.extend(roles.iter().map(|name| CleanupAction::new(Some(id), format!("role {name}"), true, DEAD)));
+    actions.extend(wind_down::wind_down(project, &tab, DEAD, tab.evicted.is_some(), options.dry_run)?);
 
     let dead_for: Span = tab.dead_since.map_or(Span::seconds(0), Timestamp::age);
     let unlanded: Option<Unlanded> =
@@ -136,7 +140,7 @@ fn collect_tab(project: &Project, id: &TabId, options: Options, deeds: &mut Vec<
         unlanded.note("edits to ignored files that the shared tree lacks", edited);
         // This reads every folder, so it waits until nothing else keeps the tab.
         if let Some(root) = tab.worktree.as_deref().filter(|_| unlanded.reasons.is_empty()) {
-            let found: Vec<PathBuf> = nested::with_work(&Inventory::take(root)?, &Checkout::of(project, &tab)?);
+            let found: Vec<PathBuf> = nested::with_work(&Inventory::take(root)?, &TabWorktree::of(project, &tab)?);
             unlanded
                 .note("work in a nested repository", found.iter().filter_map(|inner| RepoPath::within(root, inner)));
         }
@@ -157,18 +161,18 @@ fn collect_tab(project: &Project, id: &TabId, options: Options, deeds: &mut Vec<
         reason = [vec![reason], teardown::remove(project, &tab, false)?.warnings()].concat().join("; ");
         lock.remove()?;
     }
-    deeds.push(Deed::new(Some(id), "tab", removed, reason));
+    actions.push(CleanupAction::new(Some(id), "tab", removed, reason));
     Ok(())
 }
 
 /// Services, what persons ran, and what ended tabs left on record.
-fn collect_ownerless(project: &Project, item: &Item, dry_run: bool) -> Result<Option<Deed>> {
-    let job = match &item.thing {
-        Thing::Tracked { .. } => return wind_down::clean_up(project, item, "its tab has ended", dry_run),
-        Thing::Scratch(path) if dry_run || path.exists() => return Ok(None),
-        Thing::Scratch(_) => return Manifest::open(project)?.strike(&item.key).map(|()| None),
-        Thing::Spare { .. } => return Ok(None),
-        Thing::Job(job) => job,
+fn collect_ownerless(project: &Project, item: &Item, dry_run: bool) -> Result<Option<CleanupAction>> {
+    let job = match &item.resource {
+        Resource::Tracked { .. } => return wind_down::clean_up(project, item, "its tab has ended", dry_run),
+        Resource::Scratch(path) if dry_run || path.exists() => return Ok(None),
+        Resource::Scratch(_) => return Manifest::open(project)?.remove(&item.key).map(|()| None),
+        Resource::Spare { .. } => return Ok(None),
+        Resource::Job(job) => job,
     };
     let awaited: bool = job.tied_to.as_ref().is_some_and(|process| !process.liveness().is_dead());
     let in_use: bool = item
@@ -176,9 +180,10 @@ fn collect_ownerless(project: &Project, item: &Item, dry_run: bool) -> Result<Op
         .map(|service| service::users(project, service))
         .transpose()?
         .is_some_and(|users| !users.is_empty());
-    if matches!(job.state(), State::Running | State::Unknown) || awaited || in_use {
+    if matches!(job.state(), JobState::Running | JobState::Unknown) || awaited || in_use {
         return Ok(None);
     }
     let lost: bool = if dry_run { job.outcome.is_none() } else { stop::remove(project, item)? };
-    Ok(lost.then(|| Deed::new(item.tab.as_ref(), format!("process {}", item.name), true, "its supervisor died")))
+    Ok(lost
+        .then(|| CleanupAction::new(item.tab.as_ref(), format!("process {}", item.name), true, "its supervisor died")))
 }

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::Result;
-use crate::git::{Dirty, Git, State, Worktree};
-use crate::parallel;
+use crate::git::{Dirty, DirtyState, Git, Worktree};
+use crate::os::removal::Inventory;
 use crate::project::Project;
-use crate::removal::Inventory;
-use crate::tab::Checkout;
+use crate::tab::TabWorktree;
+use crate::util::error::Result;
+use crate::util::parallel;
 
 /// How the reflog's entries start for commits that came from elsewhere.
 const RECEIVED: [&str; 6] = ["clone", "fetch", "pull", "checkout", "reset", "branch"];
@@ -17,7 +17,7 @@ const LEFT_BY_TOOLS: [&str; 5] =
     [".cargo-ok", ".egg-info", "__pycache__", "node_modules", "pip-delete-this-directory.txt"];
 
 /// The repositories and worktrees in the inventory that hold work, outermost first. Submodules are judged apart.
-pub fn with_work(inventory: &Inventory, checkout: &Checkout) -> Vec<PathBuf> {
+pub fn with_work(inventory: &Inventory, checkout: &TabWorktree) -> Vec<PathBuf> {
     const THREADS: usize = 4;
     let is_submodule =
         |tree: &Worktree| checkout.entry.as_ref().is_some_and(|own| tree.git_dir.starts_with(&own.git_dir));
@@ -37,7 +37,7 @@ pub fn worktrees_with_work(project: &Project, root: &Path) -> Result<Vec<PathBuf
 fn has_work(tree: &Worktree) -> bool {
     let is_litter = |dirty: &Dirty| {
         let is_tools = |name: &std::ffi::OsStr| LEFT_BY_TOOLS.iter().any(|end| name.to_string_lossy().ends_with(end));
-        dirty.state == State::Untracked && dirty.path.as_path().iter().any(is_tools)
+        dirty.state == DirtyState::Untracked && dirty.path.as_path().iter().any(is_tools)
     };
     !tree.dirty().is_ok_and(|all| all.iter().all(is_litter)) || has_own_commits(tree).unwrap_or(true)
 }

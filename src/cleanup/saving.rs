@@ -3,19 +3,20 @@
 use std::path::{Path, PathBuf};
 
 use super::unlanded::Unlanded;
-use crate::error::{Error, Result};
 use crate::git::{Oid, RepoPath};
+use crate::os::removal::Inventory;
+use crate::os::{failpoint, files};
 use crate::project::{Project, SIDECARS};
-use crate::removal::Inventory;
-use crate::snapshot::{self, Cause, Reach, SkipReason, Skipped, Snapshot, Sort, Subject};
-use crate::tab::{Checkout, Sidecar, Tab};
-use crate::{failpoint, files, text};
+use crate::snapshot::{self, Cause, FileKind, Reach, SkipReason, Skipped, Snapshot, Subject};
+use crate::tab::{Sidecar, Tab, TabWorktree};
+use crate::util::error::{Error, Result};
+use crate::util::text;
 
 /// A tab whose files may now be deleted.
-pub struct Saved {
+pub struct SavedTab {
     pub snapshot: Snapshot,
     pub unlanded: Unlanded,
-    pub checkout: Checkout,
+    pub checkout: TabWorktree,
     /// The repositories in its worktree that held work.
     pub nested: Vec<RepoPath>,
     /// It is no longer at its path.
@@ -24,12 +25,12 @@ pub struct Saved {
 }
 
 /// With `expects_work`, unlanded work that is there already is saved and stops nothing.
-pub fn save(project: &Project, tab: &Tab, force: bool, expects_work: bool) -> Result<Saved> {
+pub fn save(project: &Project, tab: &Tab, force: bool, expects_work: bool) -> Result<SavedTab> {
     const ATTEMPTS: usize = 3;
     let mut changes: Vec<PathBuf> = Vec::new();
     for attempt in 0..ATTEMPTS {
         // Before anything is judged or saved, so that each later write shows as a change.
-        let checkout: Checkout = Checkout::of(project, tab)?;
+        let checkout: TabWorktree = TabWorktree::of(project, tab)?;
         let root: Option<&Path> = tab.worktree.as_deref().filter(|_| checkout.is_ours());
         let mut worktree: Inventory = root.map(Inventory::take).transpose()?.unwrap_or_default();
         let mut sidecar: Inventory = list_sidecar(project, tab)?;
@@ -61,7 +62,7 @@ pub fn save(project: &Project, tab: &Tab, force: bool, expects_work: bool) -> Re
             changes = worktree.withdraw()?;
         }
         if changes.is_empty() {
-            return Ok(Saved { snapshot, unlanded, checkout, nested, worktree, sidecar });
+            return Ok(SavedTab { snapshot, unlanded, checkout, nested, worktree, sidecar });
         }
     }
     let changes: String = text::some_of(changes.iter().map(|path| path.display()));
@@ -85,11 +86,12 @@ fn list_sidecar(project: &Project, tab: &Tab) -> Result<Inventory> {
 }
 
 fn require_saved(tab: &Tab, snapshot: &Snapshot, force: bool) -> Result<()> {
-    let unsaved: Vec<&Skipped> = snapshot.losses().filter(|skipped| !force || skipped.sort != Sort::Ignored).collect();
+    let unsaved: Vec<&Skipped> =
+        snapshot.losses().filter(|skipped| !force || skipped.sort != FileKind::Ignored).collect();
     if unsaved.is_empty() {
         return Ok(());
     }
-    let or_force: &str = if unsaved.iter().all(|skipped| skipped.sort == Sort::Ignored) {
+    let or_force: &str = if unsaved.iter().all(|skipped| skipped.sort == FileKind::Ignored) {
         "; --force deletes ignored files unsaved"
     } else {
         ""

@@ -4,16 +4,19 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::saving::{self, Saved};
+use super::saving::{self, SavedTab};
 use super::unlanded::Unlanded;
-use crate::error::Result;
 use crate::git::{Branch, Expect, RepoPath};
-use crate::name::TabId;
-use crate::os::Lock;
+use crate::os::{Lock, failpoint, files, removal};
 use crate::project::Project;
+use crate::run::trust;
 use crate::snapshot::Skipped;
-use crate::tab::{Checkout, Folder, Tab};
-use crate::{claim, events, failpoint, files, notice, removal, text, trust};
+use crate::store::LockName;
+use crate::store::name::TabId;
+use crate::tab::{FolderState, Tab, TabWorktree};
+use crate::util::error::Result;
+use crate::util::{notice, text};
+use crate::{claim, operation};
 
 #[derive(Serialize)]
 pub struct Ended {
@@ -31,7 +34,8 @@ pub struct Ended {
     /// What was deleted though the snapshot does not hold it.
     pub unsaved: Vec<Skipped>,
     /// What happened to its processes and tracked things.
-    pub deeds: Vec<super::Deed>,
+    #[serde(rename = "deeds")]
+    pub actions: Vec<super::CleanupAction>,
 }
 
 impl Ended {
@@ -56,7 +60,7 @@ impl Ended {
 /// The caller holds the tab's lock, has located it, and has ended its processes.
 pub fn remove(project: &Project, tab: &Tab, force: bool) -> Result<Ended> {
     let torn_down: bool = tear_down(project, tab, force)?;
-    let Saved { snapshot, unlanded, checkout, nested, worktree, sidecar } =
+    let SavedTab { snapshot, unlanded, checkout, nested, worktree, sidecar } =
         saving::save(project, tab, force, torn_down)?;
     if !force && !unlanded.reasons.is_empty() {
         notice::warn(format!("the teardown left {}; see snapshot {}", unlanded.reasons.join("; "), snapshot.id));
@@ -66,18 +70,18 @@ pub fn remove(project: &Project, tab: &Tab, force: bool) -> Result<Ended> {
         snapshot: snapshot.id,
         kept_branches: unlanded.kept_branches(tab).into_iter().map(|(branch, _)| branch).collect(),
         kept_submodules: None,
-        kept_folders: tab.worktree.iter().filter(|_| checkout.folder == Folder::Foreign).cloned().collect(),
+        kept_folders: tab.worktree.iter().filter(|_| checkout.folder == FolderState::Foreign).cloned().collect(),
         edited_copies: unlanded.edited_copies.clone(),
         nested_repositories: nested,
         unsaved: snapshot.skipped,
-        deeds: Vec::new(),
+        actions: Vec::new(),
     };
     claim::release_all(project, tab)?;
     remove_entry_and_branch(project, tab, &checkout, &unlanded, &mut ended)?;
     ended.kept_folders.extend(worktree.delete()?);
     if let Some(root) = &tab.worktree {
         removal::finish(root)?;
-        let _turn: Lock = project.lock("worktrees")?;
+        let _turn: Lock = project.lock(LockName::Worktrees)?;
         project.remove_worktrees_folder(root);
     }
     failpoint::reach("leave.removed")?;
@@ -86,14 +90,14 @@ pub fn remove(project: &Project, tab: &Tab, force: bool) -> Result<Ended> {
     crate::run::tracked::forget_scratch(project, &tab.id)?;
     Tab::forget(project, &tab.id)?;
     let summary: String = format!("ended; its last files are in snapshot {}", ended.snapshot);
-    events::record(project, Some(&tab.id), "leave", [vec![summary], ended.warnings()].concat().join("; "));
+    operation::record(project, Some(&tab.id), "leave", [vec![summary], ended.warnings()].concat().join("; "));
     Ok(ended)
 }
 
 /// Runs `worktree.teardown`. False if there is nothing to run.
 fn tear_down(project: &Project, tab: &Tab, force: bool) -> Result<bool> {
     let run = || {
-        let checkout: Checkout = Checkout::of(project, tab)?;
+        let checkout: TabWorktree = TabWorktree::of(project, tab)?;
         let Some(tree) = checkout.tree() else { return Ok(false) };
         if trust::trusted(project)?.teardown.is_empty() {
             return Ok(false);
@@ -110,15 +114,15 @@ fn tear_down(project: &Project, tab: &Tab, force: bool) -> Result<bool> {
 fn remove_entry_and_branch(
     project: &Project,
     tab: &Tab,
-    checkout: &Checkout,
+    checkout: &TabWorktree,
     unlanded: &Unlanded,
     ended: &mut Ended,
 ) -> Result<()> {
     let Some(branch) = &tab.branch else { return Ok(()) };
-    let (repo, lock): (_, Lock) = (&project.repo, project.lock("worktrees")?);
+    let (repo, lock): (_, Lock) = (&project.repo, project.lock(LockName::Worktrees)?);
     if let Some(entry) = &checkout.entry {
         if unlanded.in_submodules {
-            let kept: PathBuf = project.state("kept-submodules").join(format!("{}-{}", tab.id, ended.snapshot));
+            let kept: PathBuf = project.state.kept_submodules().join(format!("{}-{}", tab.id, ended.snapshot));
             entry.move_submodule_git_dirs(&kept)?;
             ended.kept_submodules = Some(kept);
         }

@@ -3,14 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use crate::error::{Error, Result};
+use crate::checkout;
 use crate::git::{Branch, Change, Expect, Git, Merged, Objects, Oid, RepoPath, Worktree};
-use crate::os::Lock;
+use crate::os::{Lock, files};
 use crate::project::Project;
 use crate::promote::draft;
 use crate::snapshot::{self, Cause};
-use crate::tab::{self, Base, Checkout, Folder, Sidecar, Tab};
-use crate::{files, text};
+use crate::store::LockName;
+use crate::tab::{self, Base, FolderState, Sidecar, Tab, TabWorktree};
+use crate::util::error::{Error, Result};
+use crate::util::text;
 
 /// Holds the branches that keep ended tabs' unlanded commits.
 const KEPT: &str = "tabs-kept";
@@ -37,7 +39,7 @@ impl Unlanded {
         let repo = &project.repo;
         // Before the files: a commit made in between then keeps the branch.
         found.branch_tip = tab.branch.as_ref().map(|branch| repo.read_ref(&branch.full())).transpose()?.flatten();
-        let checkout: Checkout = Checkout::of(project, tab)?;
+        let checkout: TabWorktree = TabWorktree::of(project, tab)?;
         found.note_files(project, tab, &checkout)?;
         let entry: Option<Worktree> = checkout.entry;
 
@@ -77,27 +79,27 @@ impl Unlanded {
         Ok(found)
     }
 
-    fn note_files(&mut self, project: &Project, tab: &Tab, checkout: &Checkout) -> Result<()> {
+    fn note_files(&mut self, project: &Project, tab: &Tab, checkout: &TabWorktree) -> Result<()> {
         let link: Option<PathBuf> = Sidecar::broken_link(project);
-        self.is_out_of_sight = link.is_some() || matches!(checkout.folder, Folder::Missing | Folder::Foreign);
+        self.is_out_of_sight = link.is_some() || matches!(checkout.folder, FolderState::Missing | FolderState::Foreign);
         self.note("a sidecar behind a link that leads nowhere", link.iter().map(|link| link.display()));
         let Some(root) = &tab.worktree else { return Ok(()) };
         let nested: Vec<PathBuf> = super::nested::worktrees_with_work(project, root)?;
         self.note("work in a nested worktree", nested.iter().filter_map(|inner| RepoPath::within(root, inner)));
         match (checkout.tree(), checkout.folder) {
             (Some(tree), _) if tree.git_dir.join("index").exists() => {
-                let dirty = project.repo.glance(tree).dirty()?;
+                let dirty = project.repo.fast_status(tree).dirty()?;
                 self.note("uncommitted changes", dirty.into_iter().map(|dirty| dirty.path));
                 self.reasons.extend(tree.unfinished().map(|command| format!("an unfinished {command}")));
-                self.edited_copies = tab::edited_copies(project, tree)?;
+                self.edited_copies = checkout::edited_copies(project, tree)?;
             }
             (Some(tree), _) => self.note("uncommitted changes", tab::changes_without_index(project, tree)?),
-            (_, Folder::Unlinked) => self.note(
+            (_, FolderState::Unlinked) => self.note(
                 "files in a folder that git no longer knows",
                 files::list(root)?.iter().map(|path| files::name_of(path)),
             ),
-            (_, Folder::Missing) => self.note("a worktree that cannot be found", [root.display()]),
-            (_, Folder::Foreign) => self.note("something else in its worktree's place", [root.display()]),
+            (_, FolderState::Missing) => self.note("a worktree that cannot be found", [root.display()]),
+            (_, FolderState::Foreign) => self.note("something else in its worktree's place", [root.display()]),
             _ => {}
         }
         Ok(())
@@ -111,7 +113,7 @@ impl Unlanded {
     /// Makes those branches, and waits until they and the shared branch are on the disk.
     pub fn keep_commits(&self, project: &Project, tab: &Tab) -> Result<()> {
         for (branch, tip) in self.kept_branches(tab) {
-            let lock: Lock = project.lock("worktrees")?;
+            let lock: Lock = project.lock(LockName::Worktrees)?;
             project.repo.swap_branch(&lock, &project.shared, &branch, Expect::Absent, Some(tip), "tabs: leave")?;
             project.repo.flush_branch(&branch)?;
         }

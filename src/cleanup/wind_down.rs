@@ -2,23 +2,23 @@
 
 use serde::Serialize;
 
-use crate::error::Result;
-use crate::name::TabId;
 use crate::project::Project;
-use crate::run::manifest::{self, Item, State, Thing};
+use crate::run::manifest::{self, Item, JobState, Resource};
 use crate::run::{Limits, service, stop, tracked};
+use crate::store::name::TabId;
 use crate::tab::Tab;
+use crate::util::error::Result;
 
 /// One thing that was removed or kept, and why.
 #[derive(Clone, Serialize)]
-pub struct Deed {
+pub struct CleanupAction {
     pub tab: Option<TabId>,
     pub what: String,
     pub removed: bool,
     pub reason: String,
 }
 
-impl Deed {
+impl CleanupAction {
     pub fn subject(&self) -> String {
         match &self.tab {
             Some(id) if self.what == "tab" => format!("tab {id}"),
@@ -33,51 +33,51 @@ impl Deed {
 }
 
 /// With `abandon`, a job that cannot be seen from here is dropped from the record instead of waited for.
-pub fn wind_down(project: &Project, tab: &Tab, why: &str, abandon: bool, dry_run: bool) -> Result<Vec<Deed>> {
+pub fn wind_down(project: &Project, tab: &Tab, why: &str, abandon: bool, dry_run: bool) -> Result<Vec<CleanupAction>> {
     let id: Option<&TabId> = Some(&tab.id);
     let items: Vec<Item> = manifest::read(project)?.into_iter().filter(|item| item.concerns(id)).collect();
-    let mut deeds: Vec<Deed> = Vec::new();
+    let mut actions: Vec<CleanupAction> = Vec::new();
     let jobs = || items.iter().filter(|item| item.job().is_some() && item.service().is_none());
     for item in jobs().filter(|_| !dry_run) {
         // All at once, so that their grace periods overlap.
         stop::ask(item);
     }
     for item in jobs() {
-        let unseen: bool = abandon && item.job().is_some_and(|job| job.state() == State::Unknown);
+        let unseen: bool = abandon && item.job().is_some_and(|job| job.state() == JobState::Unknown);
         let unfinished: bool = match (dry_run, unseen) {
             (true, _) => item.job().is_some_and(|job| job.outcome.is_none()),
             // Its supervisor stops the job when it finds the record gone.
-            (false, true) => manifest::Manifest::open(project)?.strike(&item.key).map(|()| true)?,
+            (false, true) => manifest::Manifest::open(project)?.remove(&item.key).map(|()| true)?,
             (false, false) => stop::remove(project, item)?,
         };
-        deeds.extend(unfinished.then(|| Deed::new(id, format!("process {}", item.name), true, why)));
+        actions.extend(unfinished.then(|| CleanupAction::new(id, format!("process {}", item.name), true, why)));
     }
-    deeds.extend(
+    actions.extend(
         items
             .iter()
             .filter(|item| item.service().is_some())
-            .map(|item| Deed::new(id, format!("use of service {}", item.name), true, why)),
+            .map(|item| CleanupAction::new(id, format!("use of service {}", item.name), true, why)),
     );
     if !dry_run {
         service::detach(project, &tab.id, None)?;
     }
     let strays: usize = stop::end_strays(project, tab, Limits::none(&project.config()?.run).grace(), dry_run)?;
     let noun: &str = if strays == 1 { "process" } else { "processes" };
-    deeds.extend((strays > 0).then(|| Deed::new(id, format!("{strays} stray {noun}"), true, why)));
+    actions.extend((strays > 0).then(|| CleanupAction::new(id, format!("{strays} stray {noun}"), true, why)));
     // Last made, first removed.
     for item in items.iter().rev() {
-        deeds.extend(clean_up(project, item, why, dry_run)?);
+        actions.extend(clean_up(project, item, why, dry_run)?);
     }
-    Ok(deeds)
+    Ok(actions)
 }
 
-pub fn clean_up(project: &Project, item: &Item, why: &str, dry_run: bool) -> Result<Option<Deed>> {
-    if !matches!(item.thing, Thing::Tracked { .. }) {
+pub fn clean_up(project: &Project, item: &Item, why: &str, dry_run: bool) -> Result<Option<CleanupAction>> {
+    if !matches!(item.resource, Resource::Tracked { .. }) {
         return Ok(None);
     }
     let failure: Option<String> = if dry_run { None } else { tracked::clean_up(project, item)? };
     let reason: String = failure
         .as_ref()
         .map_or(why.to_owned(), |failure| format!("its cleanup failed, and `tabs gc` will try again: {failure}"));
-    Ok(Some(Deed::new(item.tab.as_ref(), format!("tracked {}", item.name), failure.is_none(), reason)))
+    Ok(Some(CleanupAction::new(item.tab.as_ref(), format!("tracked {}", item.name), failure.is_none(), reason)))
 }

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{Context, Exit, table};
-use crate::error::Result;
 use crate::promote::{self, checks};
-use crate::text;
-use crate::trust::{self, Commands};
+use crate::run::trust::{self, Commands};
+use crate::util::error::Result;
+use crate::util::text;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,11 +25,11 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit> {
         None => promote::check(project, &context.caller()?, args.rerun)?,
     };
     let word = |value: &Value| value.as_str().unwrap_or("unknown").to_owned();
-    let rulings = report.get("checks").and_then(Value::as_array).into_iter().flatten();
+    let results = report.get("checks").and_then(Value::as_array).into_iter().flatten();
     table::print(
         ui,
         ["CHECK", "RESULT", "HOW"],
-        rulings.map(|ruling| ["name", "reason", "execution"].map(|field| word(&ruling[field]))),
+        results.map(|result| ["name", "reason", "execution"].map(|field| word(&result[field]))),
     );
     ui.print(report.get("verdict").map(word).unwrap_or_default());
     ui.finish(report)

@@ -7,8 +7,10 @@ use anyhow::{Context as _, ensure};
 use serde_json::json;
 
 use super::{Exit, Ui};
-use crate::error::{Error, Kind, Result};
-use crate::{files, git, os, text};
+use crate::git;
+use crate::os::{self, files};
+use crate::util::error::{Error, Kind, Result};
+use crate::util::text;
 
 const TABS: [(&str, &str); 3] = [("amber", "parser"), ("birch", "docs"), ("cedar", "tests")];
 
@@ -86,7 +88,7 @@ impl Demo {
                 .enumerate()
                 .map(|(index, (tab, task))| scope.spawn(move || part(index, tab, task)))
                 .collect();
-            threads.into_iter().map(|thread| crate::parallel::rethrow(thread.join())).collect()
+            threads.into_iter().map(|thread| crate::util::parallel::rethrow(thread.join())).collect()
         });
         for scenes in parts {
             scenes?.iter().for_each(|scene| show(&scene.transcript));

@@ -7,11 +7,13 @@ use std::process::Command;
 use serde_json::Value;
 
 use super::{Context, Exit};
-use crate::error::{AtPath, Error, Result};
-use crate::name::TabId;
+use crate::checkout::Entered;
 use crate::os::{self, Pid, Process};
-use crate::tab::{Entered, Request, Tab, owner};
-use crate::{cleanup, fleet, git, notice, run, setup, text};
+use crate::store::name::TabId;
+use crate::tab::{EnterOptions, Tab, owner};
+use crate::util::error::{AtPath, Error, Result};
+use crate::util::{notice, text};
+use crate::{cleanup, clones, git, run, setup};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,16 +48,16 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
         // The command takes this process's place, and so its identity.
         None => match args.command.first() {
             Some(program) => Process::find(std::process::id())
-                .map(|this| Process { name: crate::files::name_of(program.as_ref()), ..this }),
+                .map(|this| Process { name: crate::os::files::name_of(program.as_ref()), ..this }),
             None if shell.is_wrapped() => Process::ancestors().find(|process| !process.forked),
             None => owner::find(),
         },
     };
-    let request: Request =
-        Request { id: args.id.or(flag.clone()), owner, sidecar_only: args.sidecar_only, task: args.task };
+    let request: EnterOptions =
+        EnterOptions { id: args.id.or(flag.clone()), owner, sidecar_only: args.sidecar_only, task: args.task };
     let Entered { tab, resumed } = setup::enter(project, &request)?;
     ui.say(format!("{} {}", if resumed { "resumed" } else { "started" }, tab.describe()));
-    fleet::try_announce(project);
+    clones::try_announce(project);
     if tab.owner.is_none() && !args.no_pid {
         notice::warn(format!(
             "no owner process was found, so this tab's liveness is unknown; name it in later commands with TABS_ID={}",

@@ -3,10 +3,11 @@
 use serde_json::json;
 
 use super::{Context, Exit};
-use crate::cleanup::{Deed, gc};
-use crate::error::Result;
-use crate::time::Span;
-use crate::{fleet, text};
+use crate::cleanup::{CleanupAction, gc};
+use crate::clones;
+use crate::util::error::Result;
+use crate::util::text;
+use crate::util::time::Span;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,19 +20,19 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<Exit> {
-    let deeds: Vec<Deed> =
-        gc::gc(&context.project, gc::Options { dry_run: args.dry_run, older_than: args.older_than, except: None })?;
+    let actions: Vec<CleanupAction> =
+        gc::gc(&context.project, gc::GcOptions { dry_run: args.dry_run, older_than: args.older_than, except: None })?;
     if !args.dry_run {
-        fleet::try_announce(&context.project);
+        clones::try_announce(&context.project);
     }
-    for deed in &deeds {
-        let verb: &str =
-            [["kept", "removed"], ["would keep", "would remove"]][usize::from(args.dry_run)][usize::from(deed.removed)];
-        context.ui.print(format!("{verb} {}: {}", deed.subject(), text::one_line(&deed.reason)));
+    for action in &actions {
+        let verb: &str = [["kept", "removed"], ["would keep", "would remove"]][usize::from(args.dry_run)]
+            [usize::from(action.removed)];
+        context.ui.print(format!("{verb} {}: {}", action.subject(), text::one_line(&action.reason)));
     }
-    if deeds.is_empty() {
+    if actions.is_empty() {
         context.ui.say("nothing to clean up");
     }
-    let (removed, kept): (Vec<&Deed>, Vec<&Deed>) = deeds.iter().partition(|deed| deed.removed);
+    let (removed, kept): (Vec<&CleanupAction>, Vec<&CleanupAction>) = actions.iter().partition(|action| action.removed);
     context.ui.finish(json!({ "dry_run": args.dry_run, "removed": removed, "kept": kept }))
 }

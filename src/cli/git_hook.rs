@@ -5,11 +5,13 @@ use std::io::Read;
 use std::path::Path;
 
 use super::{Exit, Ui};
-use crate::error::{AtPath, Error, Result};
 use crate::git::Repo;
 use crate::guard::{self, git_hooks, saving, tripwire};
+use crate::hooks;
+use crate::os::{self, failpoint, files};
 use crate::project::Project;
-use crate::{failpoint, files, hooks, notice, os};
+use crate::util::error::{AtPath, Error, Result};
+use crate::util::notice;
 
 /// Git starts this several times for one commit, so it skips the argument parser.
 pub fn run(arguments: &[OsString]) -> Exit {

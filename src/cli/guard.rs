@@ -6,10 +6,11 @@ use std::path::Path;
 use serde_json::json;
 
 use super::{Context, Exit};
-use crate::error::{AtPath, Result};
 use crate::guard::{self, shell};
+use crate::os;
 use crate::snapshot::Snapshot;
-use crate::{notice, os, text};
+use crate::util::error::{AtPath, Result};
+use crate::util::{notice, text};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -6,13 +6,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
 use super::{Exit, Ui};
-use crate::agent::hook::{self, Answer};
-use crate::agent::payload::{self, Event, Payload};
-use crate::error::{Error, Kind, Result};
+use crate::agent::hook::{self, HookReply};
+use crate::agent::payload::{self, HookEvent, Payload};
 use crate::guard::saving;
 use crate::os;
 use crate::project::Project;
 use crate::setup::agents::Agent;
+use crate::util::error::{Error, Kind, Result};
 
 const DENIED: Exit = Exit(2);
 
@@ -31,33 +31,33 @@ pub fn run(folder: Result<PathBuf>, args: &Args) -> Exit {
     }
     let must_succeed: bool = payload
         .as_ref()
-        .is_ok_and(|payload| matches!(payload.event, Event::WorktreeCreate(_) | Event::WorktreeRemove(_)));
-    let is_command: bool = payload.as_ref().is_ok_and(|payload| matches!(payload.event, Event::Shell(_)));
+        .is_ok_and(|payload| matches!(payload.event, HookEvent::WorktreeCreate(_) | HookEvent::WorktreeRemove(_)));
+    let is_command: bool = payload.as_ref().is_ok_and(|payload| matches!(payload.event, HookEvent::Shell(_)));
     os::survive_file_size_limit();
     if is_command {
         os::exit_when_signalled(DENIED.0);
     }
     let too_much: Option<Error> = payload.as_ref().err().filter(|error| error.kind == Kind::Refused).cloned();
-    let answer: Result<Answer> = payload.and_then(|payload| {
+    let answer: Result<HookReply> = payload.and_then(|payload| {
         // The agent may have changed to a folder outside the repository, and can still reach back in.
         let found =
-            |folder: &PathBuf| crate::setup::moved::open(folder).ok().filter(|project| project.state("").exists());
+            |folder: &PathBuf| crate::setup::moved::open(folder).ok().filter(|project| project.state.root().exists());
         let launched: Option<PathBuf> = std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from);
         let mut project: Project = match payload.folder.iter().chain(&launched).chain(&folder).find_map(found) {
             Some(project) => project,
             None => crate::setup::moved::open(&payload.folder.clone().map_or(folder, Ok)?)?,
         };
-        project.folder = payload.folder.as_deref().map_or(project.folder.clone(), crate::files::resolve);
+        project.folder = payload.folder.as_deref().map_or(project.folder.clone(), crate::os::files::resolve);
         catch_unwind(AssertUnwindSafe(|| hook::handle(&project, args.agent, &payload))).unwrap_or_else(|_| {
             let error: Error = Error::refused("tabs crashed while it judged this call").hint(saving::ASK_A_PERSON);
-            if is_command { Ok(Answer::Deny(error)) } else { Err(error) }
+            if is_command { Ok(HookReply::Deny(error)) } else { Err(error) }
         })
     });
     let print = |line: String| drop(writeln!(std::io::stdout(), "{line}"));
-    match too_much.map_or(answer, |error| Ok(Answer::Deny(error))) {
-        Ok(Answer::Nothing) => {}
-        Ok(Answer::Print(line)) => print(line),
-        Ok(Answer::Deny(error)) => {
+    match too_much.map_or(answer, |error| Ok(HookReply::Deny(error))) {
+        Ok(HookReply::Nothing) => {}
+        Ok(HookReply::Print(line)) => print(line),
+        Ok(HookReply::Deny(error)) => {
             ui.fail(&error);
             print(
                 payload::denial(args.agent, &format!("{}\n{}", error.message, error.hint.unwrap_or_default()))

@@ -3,13 +3,13 @@
 use serde_json::json;
 
 use super::{Context, Exit};
-use crate::claim::FarTab;
+use crate::claim::RemoteTab;
 use crate::cleanup::{self, Ended};
-use crate::error::Result;
-use crate::name::TabId;
-use crate::os::Liveness;
+use crate::clones;
+use crate::os::{self, Liveness};
+use crate::store::name::TabId;
 use crate::tab::{self, Tab};
-use crate::{fleet, text};
+use crate::util::error::Result;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,15 +22,15 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit> {
     let (ui, project, tab): (_, _, Tab) = (context.ui, &context.project, context.tab()?);
     let was_inside: bool = tab.holds(project, &project.folder);
     let ended: Ended = cleanup::leave(project, &tab.id, args.force)?;
-    fleet::try_announce(project);
-    for deed in &ended.deeds {
-        match deed.removed {
-            true => ui.say(format!("ended {}", deed.what)),
-            false => crate::notice::warn(format!("{}: {}", deed.what, deed.reason)),
+    clones::try_announce(project);
+    for action in &ended.actions {
+        match action.removed {
+            true => ui.say(format!("ended {}", action.what)),
+            false => crate::util::notice::warn(format!("{}: {}", action.what, action.reason)),
         }
     }
     ui.say(format!("ended tab {}", ended.id));
-    ended.warnings().iter().for_each(crate::notice::warn);
+    ended.warnings().iter().for_each(crate::util::notice::warn);
     if args.force || !ended.edited_copies.is_empty() {
         ui.say(format!("to get its files back, run: tabs snapshot restore {} --to DIR", ended.snapshot));
     }
@@ -43,7 +43,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit> {
     let variables = tab.environment(project).into_iter().filter(|_| is_this_shells).map(|(name, _)| (name, None));
     context.shell.tell(was_inside.then_some(&project.shared.root), variables)?;
     if was_inside && !context.shell.is_wrapped() {
-        ui.say(format!("this folder is gone; go back with: cd {}", text::quote_path(&project.shared.root)));
+        ui.say(format!("this folder is gone; go back with: cd {}", os::quote_path(&project.shared.root)));
     }
     ui.finish(ended)
 }
@@ -61,7 +61,7 @@ pub struct EvictArgs {
 #[derive(Clone)]
 enum AnyTab {
     Own(TabId),
-    Far(FarTab),
+    Far(RemoteTab),
 }
 
 fn any_tab(text: &str) -> Result<AnyTab, String> {
@@ -71,14 +71,18 @@ fn any_tab(text: &str) -> Result<AnyTab, String> {
 pub fn evict(context: &Context, args: &EvictArgs) -> Result<Exit> {
     let id: &TabId = match &args.id {
         AnyTab::Own(id) => id,
-        AnyTab::Far(far) => {
-            fleet::evict(&context.project, context.caller()?.id(), far, &args.reason)?;
-            context.ui.say(format!("tab {far} holds no steps or reservations now; its roles go with their leases"));
-            return context.ui.finish(json!({ "id": far.tab, "clone": far.clone, "liveness": Liveness::Dead }));
+        AnyTab::Far(remote_tab) => {
+            clones::evict(&context.project, context.caller()?.id(), remote_tab, &args.reason)?;
+            context
+                .ui
+                .say(format!("tab {remote_tab} holds no steps or reservations now; its roles go with their leases"));
+            return context
+                .ui
+                .finish(json!({ "id": remote_tab.tab, "clone": remote_tab.clone, "liveness": Liveness::Dead }));
         }
     };
     let tab: Tab = tab::evict(&context.project, context.caller()?.id(), id, &args.reason)?;
-    fleet::try_announce(&context.project);
+    clones::try_announce(&context.project);
     context.ui.say(format!("tab {0} now counts as dead; its files stay, and `tabs enter {0}` resumes it", tab.id));
     context.ui.finish(json!({ "id": tab.id, "liveness": tab.liveness() }))
 }

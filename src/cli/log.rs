@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use super::{Context, Exit};
-use crate::error::Result;
-use crate::events::{self, Event};
-use crate::text;
+use crate::operation::{self, Operation};
+use crate::util::error::Result;
+use crate::util::text;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,7 +15,7 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<Exit> {
-    let mut events: Vec<Event> = events::all(&context.project)?;
+    let mut events: Vec<Operation> = operation::all(&context.project)?;
     events.drain(..events.len().saturating_sub(args.limit.unwrap_or(usize::MAX)));
     for event in &events {
         let who: &str = event.tab.as_ref().map_or("-", |tab| tab.as_str());

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use super::Exit;
+use crate::checkout::spare;
 use crate::claim::step;
-use crate::error::Result;
 use crate::project::Project;
 use crate::run::manifest::Key;
-use crate::run::spare;
+use crate::util::error::Result;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -35,11 +35,12 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand, ValueEnum};
 
 use self::ui::{Exit, Ui};
-use crate::error::{AtPath, Error, Result};
-use crate::name::{RoleName, TabId};
+use crate::clones;
 use crate::project::Project;
+use crate::store::name::{RoleName, TabId};
 use crate::tab::{Caller, Tab};
-use crate::{fleet, notice};
+use crate::util::error::{AtPath, Error, Result};
+use crate::util::notice;
 
 /// Many coding agents and terminal tabs in one git repository, with no work lost
 #[derive(Parser)]
@@ -123,9 +124,9 @@ enum Command {
     Gc(gc::Args),
     #[command(hide = true)]
     Supervise(run::SuperviseArgs),
-    #[command(hide = true, name = crate::claim::role::shared::KEEPER)]
+    #[command(hide = true, name = crate::claim::role::remote::KEEPER)]
     KeepLease { role: RoleName },
-    #[command(hide = true, name = fleet::ANNOUNCER)]
+    #[command(hide = true, name = clones::ANNOUNCER)]
     Announce,
     #[command(hide = true)]
     MakeSpare(make_spare::Args),
@@ -232,7 +233,7 @@ pub fn main() -> ExitCode {
 fn usual_claim(arguments: &[OsString]) -> Option<Cli> {
     let words: Vec<&str> = arguments.iter().skip(1).map(|word| word.to_str()).collect::<Option<_>>()?;
     let command: Command = match words[..] {
-        ["step", "next"] => Command::Step(step::Command::Next { of: step::Sequence::default(), count: 1 }),
+        ["step", "next"] => Command::Step(step::Command::Next { of: step::SequenceArgs::default(), count: 1 }),
         ["role", "claim", name] => Command::Role(role::Command::Claim {
             name: name.parse().ok()?,
             ttl: None,
@@ -300,9 +301,9 @@ fn dispatch(ui: &Ui, cli: Cli) -> Result<Exit> {
         Command::Gc(args) => gc::run(&open(true)?, &args),
         Command::Supervise(args) => run::supervise(&current_folder()?, args),
         Command::KeepLease { role } => {
-            fleet::keeper::keep(&Project::discover(&current_folder()?)?, &role).map(|()| Exit::DONE)
+            clones::keeper::keep(&Project::discover(&current_folder()?)?, &role).map(|()| Exit::DONE)
         }
-        Command::Announce => fleet::announce(&Project::discover(&current_folder()?)?).map(|()| Exit::DONE),
+        Command::Announce => clones::announce(&Project::discover(&current_folder()?)?).map(|()| Exit::DONE),
         Command::Verify(args) => verify::run(ui, &current_folder()?, &args),
         Command::MakeSpare(args) => make_spare::run(&current_folder()?, args),
         Command::Pull => promote::pull(&open(true)?),
@@ -314,7 +315,7 @@ fn dispatch(ui: &Ui, cli: Cli) -> Result<Exit> {
         Command::Say(args) => say::say(&open(true)?, &args),
         Command::Inbox(args) => say::inbox(&open(true)?, &args),
         Command::Hook(args) => Ok(hook::run(current_folder(), &args)),
-        Command::Mcp => crate::agent::mcp::serve(current_folder()?, cli.tab.clone()).map(|()| Exit::DONE),
+        Command::Mcp => crate::mcp::serve(current_folder()?, cli.tab.clone()).map(|()| Exit::DONE),
         Command::ShellInit(args) => shell::init(ui, &args),
         Command::Completions(args) => shell::completions(ui, &args),
         Command::Man(args) => shell::man(ui, &args),

@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::{Context, Exit};
-use crate::error::Result;
-use crate::promote::{self, Landed, Message, Options, Promoted, Pulled, Synced, Work, draft};
-use crate::{git, os, text};
+use crate::promote::{self, CommitMessage, Landed, PromoteOptions, Promoted, Pulled, Synced, Work, draft};
+use crate::util::error::Result;
+use crate::util::text;
+use crate::{git, os};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("new_commit").args(["squash", "paths"]).requires("message"))]
@@ -38,14 +39,14 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result<Exit> {
     let (ui, project) = (context.ui, &context.project);
-    let message: Message = Message { text: args.message.join("\n\n"), verify: !args.no_verify };
+    let message: CommitMessage = CommitMessage { text: args.message.join("\n\n"), verify: !args.no_verify };
     let work: Work = match (args.squash, args.paths.is_empty()) {
         (true, _) => Work::Squash { message },
         (false, true) => Work::Commits,
         (false, false) => Work::Paths { message, paths: args.paths, overwrite: args.overwrite },
     };
     let promoted: Promoted =
-        promote::promote(project, &context.caller()?, &work, Options { push: args.push, rerun: args.rerun })?;
+        promote::promote(project, &context.caller()?, &work, PromoteOptions { push: args.push, rerun: args.rerun })?;
     let (Landed { commit, commits, paths, .. }, branch) = (&promoted.landed, project.shared_branch()?);
     ui.say(match commits {
         0 => format!("nothing to land; {branch} has all of this already"),

@@ -7,10 +7,11 @@ use serde_json::json;
 use super::{Context, Exit};
 use crate::claim::reservation;
 use crate::config::Glob;
-use crate::error::{Error, Result};
 use crate::git::{self, RepoPath};
+use crate::os::files;
 use crate::tab::Tab;
-use crate::{files, text};
+use crate::util::error::{Error, Result};
+use crate::util::text;
 
 #[derive(clap::Args)]
 pub struct Args {

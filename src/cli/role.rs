@@ -3,13 +3,13 @@
 use serde_json::json;
 
 use super::{Context, Exit, table};
-use crate::claim::role::{self, Answer, Handover, Status, Terms, Token};
-use crate::error::Result;
-use crate::name::{RoleName, TabId};
-use crate::notice;
-use crate::store::Site;
+use crate::claim::role::{self, Handover, HeldRole, RoleStatus, Terms, Token};
+use crate::record::Site;
+use crate::store::name::{RoleName, TabId};
 use crate::tab::Tab;
-use crate::time::Span;
+use crate::util::error::Result;
+use crate::util::notice;
+use crate::util::time::Span;
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
@@ -63,7 +63,7 @@ pub enum Command {
 
 pub fn run(context: &Context, command: Command) -> Result<Exit> {
     let (ui, project) = (context.ui, &context.project);
-    let report = |answer: Answer| {
+    let report = |answer: HeldRole| {
         let lease: String = answer.expires.map(|end| format!(", until {end}")).unwrap_or_default();
         ui.print(format!("tab {} holds {} with token {}{lease}", answer.holder, answer.role, answer.token.0));
         ui.finish(answer)
@@ -71,8 +71,9 @@ pub fn run(context: &Context, command: Command) -> Result<Exit> {
     let holder = || context.caller()?.as_holder(project);
     match command {
         Command::Claim { name, ttl, wait, force: _, reason } => {
-            let answer: Answer = role::claim(project, &context.caller()?, &name, &Terms { ttl, wait, force: reason })?;
-            let doubt: Option<String> = answer.doubt.clone().filter(|_| answer.status == Status::Degraded);
+            let answer: HeldRole =
+                role::claim(project, &context.caller()?, &name, &Terms { ttl, wait, force: reason })?;
+            let doubt: Option<String> = answer.doubt.clone().filter(|_| answer.status == RoleStatus::Degraded);
             report(answer)?;
             Ok(doubt.map_or(Exit::DONE, |doubt| {
                 notice::warn(format!("nobody can tell when this tab ends ({doubt}), so the role stays held until released; --ttl bounds that"));
@@ -91,8 +92,8 @@ pub fn run(context: &Context, command: Command) -> Result<Exit> {
             ui.finish(json!({ "role": name }))
         }
         Command::List => {
-            let roles: Vec<Answer> = role::held_anywhere(project)?;
-            let cells = |answer: &Answer| {
+            let roles: Vec<HeldRole> = role::held_anywhere(project)?;
+            let cells = |answer: &HeldRole| {
                 let lease: String = answer.expires.map(|end| end.remaining().rough()).unwrap_or_default();
                 [
                     answer.role.to_string(),

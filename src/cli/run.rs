@@ -6,15 +6,16 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::{Context, Exit, Ui, table};
-use crate::board::ProcessRow;
-use crate::error::{AtPath, Error, Kind, Result};
-use crate::name::JobName;
+use crate::os::{self, files};
 use crate::project::Project;
 use crate::run::manifest::{self, Item, Job, Key};
-use crate::run::{self, Flags, Limits, Mode, Outcome, launch, stop, tracked};
+use crate::run::{self, Flags, Limits, Outcome, SupervisorMode, launch, stop, tracked};
+use crate::status::ProcessRow;
+use crate::store::name::JobName;
 use crate::tab::{Caller, Tab};
-use crate::time::Span;
-use crate::{files, notice, os, text};
+use crate::util::error::{AtPath, Error, Kind, Result};
+use crate::util::time::Span;
+use crate::util::{notice, text};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -76,7 +77,7 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
         &project.in_shared_tree()?,
         &item.key,
         &args.command,
-        if ui.json { Mode::Json } else { Mode::Foreground },
+        if ui.json { SupervisorMode::Json } else { SupervisorMode::Foreground },
     )?;
     let exit: Exit = report(ui, &finished.outcome)?;
     if finished.interrupted {
@@ -114,7 +115,8 @@ pub struct SuperviseArgs {
 
 pub fn supervise(folder: &Path, args: SuperviseArgs) -> Result<Exit> {
     os::detach();
-    run::supervise(&Project::discover(folder)?, &Key(args.key), &args.command, Mode::Background).map(|_| Exit::DONE)
+    run::supervise(&Project::discover(folder)?, &Key(args.key), &args.command, SupervisorMode::Background)
+        .map(|_| Exit::DONE)
 }
 
 #[derive(clap::Args)]

@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use super::{Context, Exit};
-use crate::board::messages::{self, Message};
-use crate::error::Result;
-use crate::name::TabId;
+use crate::status::messages::{self, Message};
+use crate::store::name::TabId;
+use crate::util::error::Result;
 
 #[derive(clap::Args)]
 pub struct Args {

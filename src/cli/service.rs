@@ -5,13 +5,13 @@ use std::ffi::OsString;
 use serde_json::{Value, json};
 
 use super::{Context, Exit};
-use crate::board::ProcessRow;
-use crate::error::{Error, Kind, Result};
-use crate::name::{JobName, TabId};
 use crate::run::service::{self, Attached};
 use crate::run::tracked;
+use crate::status::ProcessRow;
+use crate::store::name::{JobName, TabId};
 use crate::tab::Tab;
-use crate::time::Span;
+use crate::util::error::{Error, Kind, Result};
+use crate::util::time::Span;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -3,12 +3,14 @@
 use serde_json::json;
 
 use super::{Context, Exit};
-use crate::error::{Error, Kind, Result};
-use crate::name::TabId;
+use crate::clones;
 use crate::project::Settings;
 use crate::setup::agents::Agent;
 use crate::setup::doctor::{self, Finding};
-use crate::{fleet, setup, text};
+use crate::setup::{self};
+use crate::store::name::TabId;
+use crate::util::error::{Error, Kind, Result};
+use crate::util::text;
 
 #[derive(clap::Args)]
 pub struct InitArgs {
@@ -19,7 +21,7 @@ pub struct InitArgs {
 
 pub fn init(context: &Context, args: &InitArgs) -> Result<Exit> {
     let settings: Settings = setup::init(&context.project, &args.agent)?;
-    fleet::try_announce(&context.project);
+    clones::try_announce(&context.project);
     if args.agent.contains(&Agent::Codex) {
         context.ui.say("Codex skips hooks until you trust them: run /hooks there");
     }

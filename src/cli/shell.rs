@@ -9,10 +9,11 @@ use clap_complete::env::{CompleteEnv, Shells};
 use serde_json::json;
 
 use super::{Cli, Exit, Ui};
-use crate::error::{AtPath, Error, Result};
+use crate::os::{self, files};
 use crate::project::Project;
 use crate::tab::Tab;
-use crate::{files, os, text};
+use crate::util::error::{AtPath, Error, Result};
+use crate::util::text;
 
 const COMPLETE: &str = "TABS_COMPLETE";
 

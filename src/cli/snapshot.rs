@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::{Context, Exit, table};
-use crate::error::Result;
+use crate::os::files;
 use crate::snapshot::{self, Cause, Reach, Restored, Saved, Snapshot, Subject};
-use crate::{files, notice, text};
+use crate::util::error::Result;
+use crate::util::{notice, text};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

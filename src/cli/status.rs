@@ -1,10 +1,11 @@
 //! `tabs status`.
 
 use super::{Context, Exit, table};
-use crate::board::{self, Board, Row};
-use crate::error::Result;
-use crate::store::Site;
-use crate::{fleet, os, text};
+use crate::record::Site;
+use crate::status::{self, Overview, Row};
+use crate::util::error::Result;
+use crate::util::text;
+use crate::{clones, os};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,24 +15,24 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<Exit> {
-    let survey = if args.remote { fleet::survey } else { board::survey };
-    let (ui, board): (_, Board) = (context.ui, survey(&context.project)?);
-    if board.tabs.is_empty() {
+    let survey = if args.remote { clones::survey } else { status::survey };
+    let (ui, overview): (_, Overview) = (context.ui, survey(&context.project)?);
+    if overview.tabs.is_empty() {
         ui.say("no tabs; `tabs enter` starts one");
     }
-    lines(&board, os::terminal_width()).iter().for_each(|line| ui.print(line));
-    ui.finish(board)
+    lines(&overview, os::terminal_width()).iter().for_each(|line| ui.print(line));
+    ui.finish(overview)
 }
 
-pub fn lines(board: &Board, width: Option<usize>) -> Vec<String> {
+pub fn lines(overview: &Overview, width: Option<usize>) -> Vec<String> {
     let header: [&str; 9] = ["TAB", "STATE", "DIRTY", "DRAFTS", "AHEAD", "BEHIND", "CLAIMS", "RUNS", "TASK"];
-    let overlaps = board.overlaps.iter().map(|overlap| {
+    let overlaps = overview.overlaps.iter().map(|overlap| {
         let verdict: &str = if overlap.conflict { "conflict" } else { "overlap" };
         format!("{verdict}: {} ({})", text::one_line(&overlap.path.to_string()), text::some_of(&overlap.tabs))
     });
     let unfinished =
-        board.unfinished.map(|command| format!("unfinished: a {command} in the shared tree holds up every promote"));
-    table::lines(header, board.tabs.iter().map(cells), width).into_iter().chain(overlaps).chain(unfinished).collect()
+        overview.unfinished.map(|command| format!("unfinished: a {command} in the shared tree holds up every promote"));
+    table::lines(header, overview.tabs.iter().map(cells), width).into_iter().chain(overlaps).chain(unfinished).collect()
 }
 
 fn cells(row: &Row) -> [String; 9] {

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::{Context, Exit, table};
 use crate::claim::step::{self, StepNumber, Waivers};
-use crate::error::Result;
-use crate::name::SequenceName;
+use crate::store::name::SequenceName;
 use crate::tab::{Caller, Tab};
+use crate::util::error::Result;
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
@@ -16,7 +16,7 @@ pub enum Command {
     /// Draw the next number
     Next {
         #[command(flatten)]
-        of: Sequence,
+        of: SequenceArgs,
         /// How many numbers to draw
         #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
         count: u32,
@@ -27,7 +27,7 @@ pub enum Command {
         #[arg(value_name = "N")]
         number: StepNumber,
         #[command(flatten)]
-        of: Sequence,
+        of: SequenceArgs,
         /// Take a number that has landed, for a follow-up
         #[arg(long)]
         reopen: bool,
@@ -41,7 +41,7 @@ pub enum Command {
         #[arg(value_name = "N")]
         number: StepNumber,
         #[command(flatten)]
-        of: Sequence,
+        of: SequenceArgs,
     },
     /// Show who holds which numbers
     List {
@@ -52,7 +52,7 @@ pub enum Command {
 }
 
 #[derive(Default, clap::Args)]
-pub struct Sequence {
+pub struct SequenceArgs {
     /// The sequence
     #[arg(long, value_name = "NAME", default_value_t)]
     seq: SequenceName,

@@ -3,7 +3,8 @@
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::ui::Ui;
-use crate::{os, text};
+use crate::os;
+use crate::util::text;
 
 pub fn print<const N: usize>(ui: &Ui, header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
     lines(header, rows, os::terminal_width()).iter().for_each(|line| ui.print(line));

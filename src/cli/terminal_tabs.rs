@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::{files, os};
+use crate::os::{self, files};
 
 fn sets_tab_stops(word: &str) -> bool {
     word.trim_start_matches(['-', '+']).starts_with(|c: char| c.is_ascii_digit())

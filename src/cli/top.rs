@@ -11,10 +11,10 @@ use ratatui::text::Line;
 use ratatui::widgets::Paragraph;
 
 use super::{Context, Exit, status};
-use crate::board::{self, Board};
-use crate::error::{AtPath, Error, Result};
 use crate::project::Project;
-use crate::text;
+use crate::status::Overview;
+use crate::util::error::{AtPath, Error, Result};
+use crate::util::text;
 
 const REFRESH: Duration = Duration::from_secs(2);
 
@@ -31,25 +31,25 @@ pub fn run(context: &Context) -> Result<Exit> {
 fn show(terminal: &mut DefaultTerminal, project: &Project) -> std::io::Result<()> {
     let mut first_row: usize = 0;
     loop {
-        let (board, surveyed): (Result<Board>, Instant) = (board::survey(project), Instant::now());
+        let (overview, surveyed): (Result<Overview>, Instant) = (crate::status::survey(project), Instant::now());
         while let Some(left) = REFRESH.checked_sub(surveyed.elapsed()) {
             terminal.draw(|frame| {
                 let [head, body, foot] =
                     Layout::vertical([Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)])
                         .areas(frame.area());
-                let lines: Vec<String> = board.as_ref().map_or_else(
+                let lines: Vec<String> = overview.as_ref().map_or_else(
                     |error| vec![text::one_line(&error.message)],
-                    |board| status::lines(board, Some(body.width.into())),
+                    |overview| status::lines(overview, Some(body.width.into())),
                 );
                 let (header, rows) = lines.split_first().map_or(("no tabs", &[][..]), |(header, rows)| (header, rows));
                 first_row = first_row.min(rows.len().saturating_sub(body.height.into()));
-                let counts: String = board
+                let counts: String = overview
                     .as_ref()
-                    .map(|board| {
+                    .map(|overview| {
                         format!(
                             "{}, {}",
-                            text::count(board.tabs.len(), "tab"),
-                            text::count(board.overlaps.len(), "overlap")
+                            text::count(overview.tabs.len(), "tab"),
+                            text::count(overview.overlaps.len(), "overlap")
                         )
                     })
                     .unwrap_or_default();

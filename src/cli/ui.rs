@@ -6,9 +6,9 @@ use std::sync::OnceLock;
 
 use serde::Serialize;
 
-use crate::error::{Error, Kind, Result};
-use crate::notice::{self, Level};
-use crate::text;
+use crate::util::error::{Error, Kind, Result};
+use crate::util::notice::{self, Level};
+use crate::util::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Exit(pub u8);

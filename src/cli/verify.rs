@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::{Exit, Ui};
 use crate::claim::step::verify::{self, TRAILER, Verified};
-use crate::error::{Error, Result};
-use crate::text;
+use crate::util::error::{Error, Result};
+use crate::util::text;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Glob;
-use crate::time::Span;
+use crate::util::time::Span;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -15,8 +15,8 @@ pub use patterns::{Glob, OutputPattern, Pattern};
 pub use remote::RemoteConfig;
 
 use crate::git::Branch;
-use crate::name::SequenceName;
-use crate::time::Span;
+use crate::store::name::SequenceName;
+use crate::util::time::Span;
 
 pub const FILE: &str = ".tabs.toml";
 
@@ -94,7 +94,7 @@ impl TryFrom<String> for GuardMode {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        match crate::text::fold(text.trim()).as_str() {
+        match crate::util::text::fold(text.trim()).as_str() {
             "live" => Ok(Self::Live),
             "always" => Ok(Self::Always),
             "off" => Ok(Self::Off),

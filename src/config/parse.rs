@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::{Config, FILE};
-use crate::error::{Error, Kind, Result};
-use crate::files;
+use crate::os::files;
+use crate::util::error::{Error, Kind, Result};
 
 const MAX_BYTES: u64 = 1 << 20;
 

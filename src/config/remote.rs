@@ -5,7 +5,7 @@ use std::num::NonZeroU16;
 use serde::Deserialize;
 
 use crate::git::is_ref_name;
-use crate::time::Span;
+use crate::util::time::Span;
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -10,7 +10,7 @@ use gix::traverse::commit::{Simple, simple::Sorting};
 
 use super::commit::subject_of;
 use super::{Objects, Oid, failure, loose};
-use crate::error::Result;
+use crate::util::error::Result;
 
 type Walk<'a> = Simple<Commits<&'a gix::Repository>, fn(&gix::oid) -> bool>;
 

@@ -4,19 +4,38 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Output, Stdio};
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
 use super::Oid;
-use crate::error::{Error, Kind, Result};
 use crate::os::{self, Lock, Process, Signal};
+use crate::util::error::{Error, Kind, Result};
 
 /// Set for git commands that `tabs` itself has already judged, so that its hooks stand aside.
 pub const UNGUARDED: &str = "TABS_UNGUARDED";
 
-/// A fact on the error of a git that died by a signal, and so may have left its locks.
-pub const KILLED: &str = "killed";
+/// A git command ended with a failure.
+#[derive(Debug, thiserror::Error)]
+#[error("`git {verb}` failed in {}: {}", folder.display(), if stderr.is_empty() { status.to_string() } else { stderr.clone() })]
+pub struct GitError {
+    verb: String,
+    folder: PathBuf,
+    status: ExitStatus,
+    stderr: String,
+}
+
+impl GitError {
+    /// Tells whether git could not take a lock. Git has one exit code for all failures, so only its own words say.
+    pub(super) fn met_a_lock(&self) -> bool {
+        self.stderr.contains("lock")
+    }
+}
+
+/// Tells whether this is the error of a git that died by a signal, and so may have left its locks.
+pub fn was_killed(error: &Error) -> bool {
+    error.find::<GitError>().is_some_and(|failure| failure.status.code().is_none())
+}
 
 /// Drops what a calling git process exported for its own repository, index and pathspecs.
 pub fn isolate(command: &mut Command) -> &mut Command {
@@ -197,16 +216,16 @@ impl Git {
     }
 
     pub fn failed(&self, output: &Output) -> Error {
-        let verb = self.arguments.first().map(|verb| verb.to_string_lossy()).unwrap_or_default();
-        let said: String =
-            Some(trimmed(&output.stderr)).filter(|said| !said.is_empty()).unwrap_or_else(|| output.status.to_string());
-        let error: Error = Error::new(Kind::Git, format!("`git {verb}` failed in {}: {said}", self.folder.display()));
-        if output.status.code().is_none() { error.fact(KILLED, true) } else { error }
+        let verb = self.arguments.first().map(|verb| verb.to_string_lossy().into_owned()).unwrap_or_default();
+        let failure =
+            GitError { verb, folder: self.folder.clone(), status: output.status, stderr: trimmed(&output.stderr) };
+        let error = Error::from_source(Kind::Git, failure);
+        if was_killed(&error) { error.fact("killed", true) } else { error }
     }
 }
 
 fn broken(cause: std::io::Error) -> Error {
-    Error::new(Kind::Git, format!("cannot run git: {cause}")).hint("install git 2.39 or newer and put it on PATH")
+    Error::from_source(Kind::Git, cause).context("cannot run git").hint("install git 2.39 or newer and put it on PATH")
 }
 
 fn trimmed(bytes: &[u8]) -> String {

@@ -5,7 +5,7 @@ use gix::objs::{FindExt, Write};
 
 use super::loose::despite_gc;
 use super::{Git, Objects, Oid, Repo};
-use crate::error::Result;
+use crate::util::error::Result;
 
 #[derive(Clone, Debug)]
 pub struct Commit {

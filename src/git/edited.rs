@@ -9,11 +9,11 @@ use std::process::Output;
 
 use gix::bstr::ByteSlice;
 
-use super::found::{Finder, Found};
+use super::overwrite_check::{FoundFile, OverwriteCheck};
 use super::{Change, Entry, Git, Mode, Objects, Repo, Worktree, place};
-use crate::error::Result;
-use crate::os::Stamp;
-use crate::{failpoint, files, notice, text};
+use crate::os::{Stamp, failpoint, files};
+use crate::util::error::Result;
+use crate::util::{notice, text};
 
 /// The three sides, as conflict markers name them.
 const LABELS: [&str; 3] = ["landed", "before", "uncommitted"];
@@ -55,7 +55,7 @@ pub(super) fn merge(repo: &Repo, tree: &Worktree, changes: Vec<Change>, scratch:
 
 fn attempt(repo: &Repo, tree: &Worktree, change: &Change, scratch: &Path) -> Result<Attempt> {
     let (path, file): (_, PathBuf) = (&change.path, change.path.on_disk(&tree.root));
-    let blocked: bool = path.blocker(&tree.root)?.is_some();
+    let blocked: bool = path.non_dir_ancestor(&tree.root)?.is_some();
     let before: Option<Metadata> = if blocked { None } else { files::stat(&file)? };
     let mode: Option<Mode> = before.as_ref().and_then(Mode::of);
     if blocked || mode == Some(Mode::Folder) {
@@ -66,15 +66,15 @@ fn attempt(repo: &Repo, tree: &Worktree, change: &Change, scratch: &Path) -> Res
         let same: bool = files::stamp(&file)? == before.as_ref().map(Stamp::of);
         Ok(if same && write()? { outcome } else { Attempt::EditedAgain })
     };
-    match (Finder::new(repo, tree).look(change, before.as_ref())?, change.new) {
-        (Found::New, _) | (Found::Nothing, None) => return Ok(Attempt::Merged),
-        (Found::Old, None) => {
+    match (OverwriteCheck::new(repo, tree).look(change, before.as_ref())?, change.new) {
+        (FoundFile::New, _) | (FoundFile::Nothing, None) => return Ok(Attempt::Merged),
+        (FoundFile::Old, None) => {
             files::make_folder(scratch)?;
             let remove =
                 || before.as_ref().map_or(Ok(true), |seen| place::take_out(&file, &scratch.join("removed"), seen));
             return unchanged(&remove, Attempt::Merged);
         }
-        (Found::Nothing | Found::Old, Some(new)) if new.mode != Mode::Submodule => {
+        (FoundFile::Nothing | FoundFile::Old, Some(new)) if new.mode != Mode::Submodule => {
             let content: Vec<u8> = repo.checked_out(tree, path, new)?;
             return unchanged(&|| place::rewrite(&file, new.mode, true, &content, before.as_ref()), Attempt::Merged);
         }

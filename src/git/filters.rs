@@ -5,8 +5,8 @@ use std::path::Path;
 use gix::bstr::ByteSlice;
 
 use super::{Entry, Git, Mode, Objects, Oid, Repo, RepoPath, Worktree};
-use crate::error::Result;
-use crate::{files, os};
+use crate::os::{self, files};
+use crate::util::error::Result;
 
 impl Worktree {
     /// As `git check-attr` words it, such as `union` or `unspecified`.
@@ -102,7 +102,7 @@ impl Repo {
                 return Ok(Some(Entry { id: head.unwrap_or(submodule.id), ..submodule }));
             }
             Some(_) if before.is_some_and(|before| before.mode == Mode::Link) && !self.links_work(tree) => Mode::Link,
-            Some(mode) if mode.is_regular() && !self.modes_count(tree) => {
+            Some(mode) if mode.is_regular() && !self.trust_filemode(tree) => {
                 before.map(|before| before.mode).filter(|mode| mode.is_regular()).unwrap_or(Mode::File)
             }
             Some(mode) => mode,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Git, Repo};
-use crate::block;
+use crate::util::block;
 
 impl Repo {
     /// False wherever there is doubt.

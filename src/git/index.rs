@@ -22,12 +22,12 @@ pub(super) const EXACT: stat::Options =
 pub(super) struct Index {
     pub state: State,
     /// `core.fileMode`.
-    pub modes_count: bool,
+    pub trust_filemode: bool,
 }
 
 /// How a working file compares with its entry.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Verdict {
+pub(super) enum FileMatch {
     /// With the file's present state, for the index to remember.
     Same(Stat),
     /// Its size has changed, which git takes for an edit without reading it.
@@ -38,13 +38,13 @@ pub(super) enum Verdict {
 
 impl Index {
     /// `None` for one that is missing, damaged, split or sparse, or holds a conflict.
-    pub fn read(path: &Path, format: gix::hash::Kind, modes_count: bool) -> Option<Self> {
+    pub fn read(path: &Path, format: gix::hash::Kind, trust_filemode: bool) -> Option<Self> {
         let (mut file, mut bytes): (File, Vec<u8>) = (File::open(path).ok()?, Vec::new());
         let written: SystemTime = file.metadata().ok()?.modified().ok()?;
         file.read_to_end(&mut bytes).ok()?;
         let (state, _) = State::from_bytes(&bytes, written.into(), format, Default::default()).ok()?;
         let merged: bool = state.entries().iter().all(|entry| entry.stage_raw() == 0);
-        (merged && state.link().is_none() && !state.is_sparse()).then_some(Self { state, modes_count })
+        (merged && state.link().is_none() && !state.is_sparse()).then_some(Self { state, trust_filemode })
     }
 
     /// Whether git has noted that the entries are exactly this tree's.
@@ -52,18 +52,21 @@ impl Index {
         self.state.tree().is_some_and(|root| root.num_entries.is_some() && root.id == tree.0)
     }
 
-    /// The commonest [`Verdict::Same`], from what a folder's listing gives without a look-up of the whole path.
+    /// The commonest [`FileMatch::Same`], from what a folder's listing gives without a look-up of the whole path.
     pub fn is_untouched(&self, entry: &gix::index::Entry, found: &FileState) -> bool {
         let known: &Stat = &entry.stat;
-        let runs: bool = entry.mode == entry::Mode::FILE_EXECUTABLE;
+        let executable: bool = entry.mode == entry::Mode::FILE_EXECUTABLE;
         let recorded: FileState = FileState {
             size: known.size.into(),
-            runs: if self.modes_count { runs } else { found.runs },
+            executable: if self.trust_filemode { executable } else { found.executable },
             inode: known.ino,
             changed: (known.ctime.secs, known.ctime.nsecs),
             modified: (known.mtime.secs, known.mtime.nsecs),
         };
-        (runs || entry.mode == entry::Mode::FILE) && entry.flags.is_empty() && self.trusts(known) && *found == recorded
+        (executable || entry.mode == entry::Mode::FILE)
+            && entry.flags.is_empty()
+            && self.trusts(known)
+            && *found == recorded
     }
 
     /// A file as new as the index may have been written again within one tick of the clock.
@@ -71,28 +74,28 @@ impl Index {
         known.size != 0 && !known.is_racy(self.state.timestamp(), EXACT)
     }
 
-    pub fn compare(&self, entry: &gix::index::Entry, file: &Path) -> Verdict {
-        let Ok(metadata) = gix::index::fs::Metadata::from_path_no_follow(file) else { return Verdict::Doubt };
+    pub fn compare(&self, entry: &gix::index::Entry, file: &Path) -> FileMatch {
+        let Ok(metadata) = gix::index::fs::Metadata::from_path_no_follow(file) else { return FileMatch::Doubt };
         let mode: Mode = match entry.mode {
             entry::Mode::SYMLINK if metadata.is_symlink() => Mode::Link,
             entry::Mode::FILE | entry::Mode::FILE_EXECUTABLE if metadata.is_file() => Mode::File,
-            _ => return Verdict::Doubt,
+            _ => return FileMatch::Doubt,
         };
-        let runs: bool = entry.mode == entry::Mode::FILE_EXECUTABLE;
-        let same_mode: bool = mode == Mode::Link || !self.modes_count || metadata.is_executable() == runs;
+        let executable: bool = entry.mode == entry::Mode::FILE_EXECUTABLE;
+        let same_mode: bool = mode == Mode::Link || !self.trust_filemode || metadata.is_executable() == executable;
         let Some(now) = Stat::from_fs(&metadata).ok().filter(|_| same_mode && entry.flags.is_empty()) else {
-            return Verdict::Doubt;
+            return FileMatch::Doubt;
         };
         // A size of zero is how git marks an entry that it does not trust.
         if entry.stat.size != 0 && entry.stat.size != now.size && mode == Mode::File {
-            return Verdict::Resized;
+            return FileMatch::Resized;
         }
         let trusted: bool = self.trusts(&entry.stat);
         let holds_blob = || {
             let id = |bytes: Vec<u8>| gix::objs::compute_hash(entry.id.kind(), gix::objs::Kind::Blob, &bytes).ok();
             metadata.len() <= HASH_IN_MEMORY && Objects::raw_content(file, mode).ok().and_then(id) == Some(entry.id)
         };
-        if trusted && entry.stat.matches(&now, EXACT) || holds_blob() { Verdict::Same(now) } else { Verdict::Doubt }
+        if trusted && entry.stat.matches(&now, EXACT) || holds_blob() { FileMatch::Same(now) } else { FileMatch::Doubt }
     }
 }
 
@@ -110,10 +113,10 @@ impl Worktree {
 
 impl Repo {
     pub(super) fn index(&self, path: &Path) -> Option<Index> {
-        Index::read(path, self.gix.object_hash(), self.modes_count(&self.here))
+        Index::read(path, self.gix.object_hash(), self.trust_filemode(&self.here))
     }
 
     pub(super) fn index_of(&self, tree: &Worktree) -> Option<Index> {
-        Index::read(&tree.git_dir.join("index"), self.gix.object_hash(), self.modes_count(tree))
+        Index::read(&tree.git_dir.join("index"), self.gix.object_hash(), self.trust_filemode(tree))
     }
 }

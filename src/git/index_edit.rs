@@ -9,9 +9,9 @@ use gix::index::entry::{self, Flags, Stat, stat};
 use gix::index::extension::Tree;
 use gix::index::{State, Version, write};
 
-use super::index::{EXACT, Index, Verdict};
+use super::index::{EXACT, FileMatch, Index};
 use super::{Change, Entry, Mode, Objects, Oid, Repo, RepoPath};
-use crate::error::{AtPath, Result};
+use crate::util::error::{AtPath, Result};
 
 impl Index {
     /// Whether [`Self::take`] would do just what git does, and sooner: each change is to a plain file that nobody
@@ -36,12 +36,12 @@ impl Index {
             unstaged && !submodule && !is_special(path)
         };
         // `refresh` cannot vouch for one of these, and git would not look at it again.
-        let unwatched = |entry: &gix::index::Entry| !entry.flags.is_empty() && self.is_racy(entry);
+        let assumed_unchanged = |entry: &gix::index::Entry| !entry.flags.is_empty() && self.is_racy(entry);
         state.version() != Version::V4
             && state.untracked().is_none()
             && changes.len() <= FEW
             && changes.iter().all(is_plain)
-            && !state.entries().iter().any(unwatched)
+            && !state.entries().iter().any(assumed_unchanged)
     }
 
     /// By git's measure, which is whole seconds.
@@ -99,12 +99,12 @@ impl Index {
             if entry.mode.is_submodule() || !(self.is_racy(entry) || entry.stat.size == 0 && is_new()) {
                 continue;
             }
-            let verdict: Verdict = self.compare(entry, &RepoPath::from_bytes(path).on_disk(root));
+            let verdict: FileMatch = self.compare(entry, &RepoPath::from_bytes(path).on_disk(root));
             let stat: &mut Stat = &mut self.state.entries_mut()[place].stat;
             match verdict {
-                Verdict::Same(now) => *stat = now,
-                Verdict::Resized => {}
-                Verdict::Doubt => (stat.size, settled) = (0, false),
+                FileMatch::Same(now) => *stat = now,
+                FileMatch::Resized => {}
+                FileMatch::Doubt => (stat.size, settled) = (0, false),
             }
         }
         settled

@@ -6,9 +6,10 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{Entry, Mode, Objects, Oid, Repo, RepoPath, Vault};
-use crate::error::{AtPath, Result};
-use crate::{files, text};
+use super::{Entry, Mode, Objects, Oid, Repo, RepoPath, SnapshotOdb};
+use crate::os::files;
+use crate::util::error::{AtPath, Result};
+use crate::util::text;
 
 /// Which of a tree's files must be in the vault.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,44 +36,45 @@ impl Audit {
     }
 
     /// The paths in `tree` that cannot be read back. The empty path stands for the whole tree.
-    pub fn lost(&mut self, repo: &Repo, vault: &Vault, tree: Oid, needs: Needs) -> Vec<RepoPath> {
-        self.walk(repo, vault, tree, needs, &|_, _| false)
+    pub fn lost(&mut self, repo: &Repo, odb: &SnapshotOdb, tree: Oid, needs: Needs) -> Vec<RepoPath> {
+        self.walk(repo, odb, tree, needs, &|_, _| false)
     }
 
     /// Like [`Self::lost`], after fetching what it can from the repository and from files that still match.
-    /// [`Vault::drop_damaged`] comes first.
-    pub fn recover(&mut self, repo: &Repo, vault: &Vault, tree: Oid, needs: Needs, folder: &Path) -> Vec<RepoPath> {
+    /// [`SnapshotOdb::drop_damaged`] comes first.
+    pub fn recover(&mut self, repo: &Repo, odb: &SnapshotOdb, tree: Oid, needs: Needs, folder: &Path) -> Vec<RepoPath> {
         let from_file = |path: &RepoPath, entry: Entry| {
             let file: PathBuf = path.on_disk(folder);
             let mode: Mode = Mode::of(&file.symlink_metadata().ok()?)?;
             let content: Vec<u8> = Objects::raw_content(&file, mode).ok()?;
-            (vault.objects.hash(&content).ok()? == entry.id).then(|| vault.objects.write_blob(&content).ok())?
+            (odb.objects.hash(&content).ok()? == entry.id).then(|| odb.objects.write_blob(&content).ok())?
         };
-        self.walk(repo, vault, tree, needs, &|path, entry| {
-            vault.import(repo, entry.id).is_ok() || from_file(path, entry).is_some()
+        self.walk(repo, odb, tree, needs, &|path, entry| {
+            odb.import(repo, entry.id).is_ok() || from_file(path, entry).is_some()
         })
     }
 
     fn walk(
         &mut self,
         repo: &Repo,
-        vault: &Vault,
+        odb: &SnapshotOdb,
         tree: Oid,
         needs: Needs,
         fetch: &dyn Fn(&RepoPath, Entry) -> bool,
     ) -> Vec<RepoPath> {
         let excuses_missing: bool = needs == Needs::CommittedContents && repo.is_partial_clone();
         let whole: &mut BTreeSet<Oid> = if needs == Needs::NamesOnly { &mut self.names } else { &mut self.whole };
-        let mut walk: Walk = Walk { vault, needs, excuses_missing, fetch, whole, lost: Vec::new(), buffer: Vec::new() };
-        if tree != vault.objects.empty_tree() {
+        let mut walk: AuditWalk =
+            AuditWalk { odb, needs, excuses_missing, fetch, whole, lost: Vec::new(), buffer: Vec::new() };
+        if tree != odb.objects.empty_tree() {
             walk.visit(RepoPath::default(), Entry { mode: Mode::Folder, id: tree });
         }
         walk.lost
     }
 }
 
-struct Walk<'a> {
-    vault: &'a Vault,
+struct AuditWalk<'a> {
+    odb: &'a SnapshotOdb,
     needs: Needs,
     excuses_missing: bool,
     fetch: &'a dyn Fn(&RepoPath, Entry) -> bool,
@@ -81,17 +83,17 @@ struct Walk<'a> {
     buffer: Vec<u8>,
 }
 
-impl Walk<'_> {
+impl AuditWalk<'_> {
     fn visit(&mut self, path: RepoPath, entry: Entry) {
         let is_excused: bool = match entry.mode {
             Mode::Folder => false,
             Mode::Submodule => true,
-            _ => self.needs == Needs::NamesOnly || self.excuses_missing && self.vault.lacks(entry.id),
+            _ => self.needs == Needs::NamesOnly || self.excuses_missing && self.odb.lacks(entry.id),
         };
         if is_excused || self.whole.contains(&entry.id) {
             return;
         }
-        let objects: &Objects = &self.vault.objects;
+        let objects: &Objects = &self.odb.objects;
         let mut reads = || objects.verified(entry.id, &mut self.buffer).is_some();
         let readable: bool = reads() || (self.fetch)(&path, entry) && reads();
         let Some(entries) = readable.then(|| objects.entries(entry.folder()).ok()).flatten() else {
@@ -112,7 +114,7 @@ impl Repo {
     }
 }
 
-impl Vault {
+impl SnapshotOdb {
     /// Moves each damaged pack and loose object into `damaged/`, keeping what a pack still holds whole.
     /// Callers take turns, or one could move an object that another has just written anew.
     pub fn drop_damaged(&mut self, repo: &Repo) -> Result<()> {

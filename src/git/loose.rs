@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use gix::objs::{Data, Find, Kind};
 
 use super::{Objects, Oid, Repo};
-use crate::error::{AtPath, Error, Result};
-use crate::{files, os};
+use crate::os::{self, files};
+use crate::util::error::{AtPath, Error, Result};
 
 /// gix makes an object's folder and then moves the object in. In between, gc may remove the empty folder.
 /// It goes over the folders twice, in `prune-packed` and in `prune`.
@@ -55,7 +55,7 @@ impl Objects {
             files::remove(&self.loose_path(id))?;
             if !self.write_blob(bytes).is_ok_and(|_| self.is_whole(id)) {
                 let message: String = format!("object {id} of this repository is damaged");
-                return Err(Error::new(crate::error::Kind::Repository, message)
+                return Err(Error::new(crate::util::error::Kind::Repository, message)
                     .hint("restore its pack from a backup or another clone"));
             }
         }

@@ -5,7 +5,7 @@ use std::process::Output;
 
 use super::command::split_items;
 use super::{Entry, Git, Objects, Oid, RepoPath, Worktree};
-use crate::error::Result;
+use crate::util::error::Result;
 
 pub struct Merged {
     /// Holds conflict markers where `conflicts` is not empty.

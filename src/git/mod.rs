@@ -4,67 +4,67 @@
 //! the user's filters, merge drivers, hooks or signing runs `git`, as do refs in a reftable.
 
 mod ancestry;
-mod archive;
 mod command;
 mod commit;
 mod edited;
+mod fast_status;
 mod filters;
 mod forecast;
-mod found;
-mod glance;
+mod history;
 mod hooks;
 mod id;
 mod index;
 mod index_edit;
 mod integrity;
-mod link;
 mod loose;
+mod lossy_filters;
 mod merge;
 mod notes;
 mod objects;
-mod parcel;
+mod overwrite_check;
 mod path;
 mod place;
-mod promised;
+mod prepared_checkout;
+mod promisor;
+mod record_commit;
 mod ref_locks;
 mod reflog;
 mod refs;
 mod repo;
 mod signing;
+mod snapshot_odb;
 mod spelling;
 mod status;
-mod stock;
-mod stripped;
-mod suspects;
-mod switch;
+mod transport;
 mod twins;
+mod two_way_checkout;
 mod upstream;
-mod vault;
 mod worktree;
 mod worktree_links;
+mod worktree_scan;
 
-pub use archive::{Archive, Logged, Revisions};
-pub use command::{Git, KILLED, UNGUARDED, isolate};
+pub use command::{Git, UNGUARDED, isolate, was_killed};
 pub use commit::{Author, Commit};
+pub use fast_status::FastStatus;
 pub use forecast::merge_versions;
-pub use glance::Glance;
+pub use history::{History, Logged, Revisions};
 pub use id::{Branch, Oid, is_ref_name};
 pub use integrity::{Audit, Needs};
-pub use link::{Fault, Link, Trouble};
 pub use merge::Merged;
 pub use objects::{Change, Entry, Mode, Objects};
-pub use parcel::Parcel;
 pub use path::{RepoPath, glob_matches, is_device_name, path_argument, path_text};
 pub use place::put_file;
+pub use prepared_checkout::{CheckoutState, PreparedCheckout, VerifiedIndex};
+pub use record_commit::RecordCommit;
 pub use reflog::ReflogEntry;
 pub use refs::{Expect, Head};
 pub use repo::Repo;
+pub use snapshot_odb::SnapshotOdb;
 pub use spelling::{Names, Spelling};
-pub use status::{Dirty, State};
-pub use stock::{Certificate, Condition, Stock};
-pub use switch::Switch;
+pub use status::{Dirty, DirtyState};
+pub use transport::{Fault, Transport, TransportError};
+pub use two_way_checkout::TwoWayCheckout;
 pub use upstream::Upstream;
-pub use vault::Vault;
 pub use worktree::Worktree;
 
 /// Fills the submodules that this clone has initialised, and theirs. It may use the network, so it is a
@@ -72,7 +72,7 @@ pub use worktree::Worktree;
 pub const FILL_SUBMODULES: &str =
     "git submodule -q update && git submodule -q foreach git submodule -q update --init --recursive";
 
-use crate::error::{Error, Kind};
+use crate::util::error::{Error, Kind};
 
 impl From<gix::Error> for Error {
     fn from(error: gix::Error) -> Self {
@@ -81,5 +81,6 @@ impl From<gix::Error> for Error {
 }
 
 fn failure(error: impl std::error::Error + Send + Sync + 'static) -> Error {
-    Error::new(Kind::Git, format!("{:#}", anyhow::Error::new(error)))
+    let error = anyhow::Error::new(error);
+    Error { message: format!("{error:#}"), ..Error::from_source(Kind::Git, error) }
 }

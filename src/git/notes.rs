@@ -6,7 +6,7 @@ use gix::glob::wildmatch::Mode as Wildcards;
 
 use super::commit::commit_tree;
 use super::{Entry, Git, Mode, Oid, Repo, RepoPath};
-use crate::error::Result;
+use crate::util::error::Result;
 
 impl Repo {
     /// Gives `copy` the notes of `originals`, joined as a rebase joins those of squashed commits.

@@ -9,10 +9,10 @@ use gix::objs::tree::{Editor, EntryKind, EntryRef};
 use serde::{Deserialize, Serialize};
 
 use super::loose::despite_gc;
-use super::promised::Fetching;
+use super::promisor::Fetching;
 use super::{Oid, RepoPath};
-use crate::error::{AtPath, Result};
 use crate::os;
+use crate::util::error::{AtPath, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

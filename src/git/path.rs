@@ -9,8 +9,9 @@ use gix::validate::path::component;
 use serde::{Deserialize, Serialize};
 
 use super::{Mode, Repo};
-use crate::error::{Error, Result};
-use crate::{os, text};
+use crate::os;
+use crate::util::error::{Error, Result};
+use crate::util::text;
 
 /// A path from the top of a working tree: bytes, with `/` between its parts.
 ///
@@ -65,9 +66,9 @@ impl RepoPath {
     }
 
     /// The file or link below `root` that stands where this path needs a folder.
-    pub fn blocker(&self, root: &Path) -> Result<Option<Self>> {
+    pub fn non_dir_ancestor(&self, root: &Path) -> Result<Option<Self>> {
         for parent in self.parents() {
-            match crate::files::stat(&parent.on_disk(root))? {
+            match crate::os::files::stat(&parent.on_disk(root))? {
                 Some(metadata) if metadata.is_dir() => {}
                 other => return Ok(other.map(|_| parent)),
             }

@@ -8,8 +8,9 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use super::{Mode, Objects};
-use crate::error::{AtPath, Result};
-use crate::{failpoint, files, os, text};
+use crate::os::{self, failpoint, files};
+use crate::util::error::{AtPath, Result};
+use crate::util::text;
 
 /// Not by its stamp, since a rename changes that.
 fn is_as_seen(aside: &Path, seen: &Metadata) -> Result<bool> {

@@ -8,10 +8,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{KILLED, Oid, Repo, Worktree};
-use crate::error::Result;
-use crate::files;
-use crate::os::{Lock, Pid, Process, Stamp};
+use super::{Oid, Repo, Worktree, was_killed};
+use crate::os::{Lock, Pid, Process, Stamp, files};
+use crate::util::error::Result;
 
 /// How the name of a record's next value begins. The rest is random, so only its writer ever uses it.
 pub(super) const STAGED: &str = "refs/tabs-";
@@ -55,9 +54,9 @@ impl Repo {
             }
         }
         lock.set_note(&serde_json::to_string(&notes).unwrap_or_default())?;
-        crate::failpoint::reach("ref.noted")?;
+        crate::os::failpoint::reach("ref.noted")?;
         let result: Result<()> = write();
-        if result.as_ref().is_err_and(|error| error.facts.contains_key(KILLED)) {
+        if result.as_ref().is_err_and(was_killed) {
             return self.clear_abandoned_locks(lock).map(|()| result);
         }
         // The write has happened either way, and a stale note explains no lock by itself.

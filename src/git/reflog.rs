@@ -5,8 +5,8 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use super::{Branch, Oid, Repo, Worktree};
-use crate::error::{AtPath, Result};
-use crate::files;
+use crate::os::files;
+use crate::util::error::{AtPath, Result};
 
 /// Only the end of a long reflog is read: about 1,500 entries.
 const TAIL_BYTES: u64 = 256 << 10;

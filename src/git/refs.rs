@@ -6,12 +6,13 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempPath;
 
+use super::command::GitError;
 use super::ref_locks::STAGED;
 use super::{Branch, Git, Oid, Repo, Worktree};
-use crate::error::{AtPath, Error, Kind, Result};
-use crate::notice::Waiting;
-use crate::os::Lock;
-use crate::{failpoint, files, text};
+use crate::os::{Lock, failpoint, files};
+use crate::util::error::{AtPath, Error, Kind, Result};
+use crate::util::notice::Waiting;
+use crate::util::text;
 
 /// How long another program's lock on a ref is waited for.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -227,7 +228,7 @@ impl Repo {
                     std::thread::sleep(Duration::from_millis(10));
                 }
                 // The rival's lock may have gone just now. A hook's veto will repeat.
-                None if unexplained < 4 && error.message.contains("lock") => unexplained += 1,
+                None if unexplained < 4 && error.find().is_some_and(GitError::met_a_lock) => unexplained += 1,
                 None => return Err(error),
             }
         }

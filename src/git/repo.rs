@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::{Git, Objects, Worktree};
-use crate::error::{Error, Kind, Result};
-use crate::{files, os};
+use crate::os::{self, files};
+use crate::util::error::{Error, Kind, Result};
 
 pub struct Repo {
     pub(super) gix: gix::Repository,
@@ -94,7 +94,7 @@ impl Repo {
         self.gix.config_snapshot().boolean(key)
     }
 
-    pub(super) fn modes_count(&self, tree: &Worktree) -> bool {
+    pub(super) fn trust_filemode(&self, tree: &Worktree) -> bool {
         self.flag_in(tree, "core.fileMode").unwrap_or(true)
     }
 

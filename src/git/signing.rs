@@ -11,8 +11,8 @@ use gix::objs::Write;
 use super::command::split_items;
 use super::loose::despite_gc;
 use super::{Git, Oid, Repo};
-use crate::error::{AtPath, Result};
-use crate::{files, os};
+use crate::os::{self, files};
+use crate::util::error::{AtPath, Result};
 
 impl Repo {
     pub(super) fn signed(&self, commit: Oid) -> Result<Oid> {

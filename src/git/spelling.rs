@@ -8,8 +8,8 @@ use gix::bstr::ByteSlice;
 use unicode_normalization::UnicodeNormalization;
 
 use super::{Objects, Oid, Repo, RepoPath, Worktree};
-use crate::error::Result;
-use crate::{files, os};
+use crate::os::{self, files};
+use crate::util::error::Result;
 
 /// Which differences between two names do not count.
 #[derive(Clone, Copy, PartialEq, Eq)]

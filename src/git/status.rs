@@ -8,11 +8,11 @@ use gix::bstr::ByteSlice;
 
 use super::command::split_items;
 use super::{Entry, Git, Mode, Oid, RepoPath, Worktree};
-use crate::error::Result;
 use crate::os;
+use crate::util::error::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
+pub enum DirtyState {
     Changed,
     Unmerged,
     Untracked,
@@ -22,7 +22,7 @@ pub enum State {
 #[derive(Clone, Debug)]
 pub struct Dirty {
     pub path: RepoPath,
-    pub state: State,
+    pub state: DirtyState,
     /// The index's version, where it differs from both `HEAD` and the working file.
     pub staged_only: Option<Entry>,
 }
@@ -34,7 +34,12 @@ impl Worktree {
     }
 
     pub fn unmerged(&self) -> Result<Vec<RepoPath>> {
-        Ok(self.dirty()?.into_iter().filter(|dirty| dirty.state == State::Unmerged).map(|dirty| dirty.path).collect())
+        Ok(self
+            .dirty()?
+            .into_iter()
+            .filter(|dirty| dirty.state == DirtyState::Unmerged)
+            .map(|dirty| dirty.path)
+            .collect())
     }
 
     /// Also ignored files. A folder that is ignored as a whole counts as one.
@@ -55,7 +60,7 @@ impl Worktree {
     }
 
     /// Tracked files that git has been told not to look at (`assume-unchanged`, `skip-worktree`).
-    pub fn unwatched(&self) -> Result<Vec<RepoPath>> {
+    pub fn assumed_unchanged(&self) -> Result<Vec<RepoPath>> {
         let output: Vec<u8> = self.git().args(["ls-files", "-v", "-z"]).run()?;
         let hidden = split_items(&output).filter(|item| item[0] == b'S' || item[0].is_ascii_lowercase());
         Ok(hidden.filter_map(|item| item.get(2..)).map(RepoPath::from_bytes).collect())
@@ -135,16 +140,16 @@ fn entry(mode: &[u8], id: &[u8]) -> Option<Entry> {
 }
 
 fn parse_status(item: &[u8]) -> Option<Dirty> {
-    let (state, width): (State, usize) = match item[0] {
-        b'1' => (State::Changed, 9),
-        b'u' => (State::Unmerged, 11),
-        b'?' => (State::Untracked, 2),
-        b'!' => (State::Ignored, 2),
+    let (state, width): (DirtyState, usize) = match item[0] {
+        b'1' => (DirtyState::Changed, 9),
+        b'u' => (DirtyState::Unmerged, 11),
+        b'?' => (DirtyState::Untracked, 2),
+        b'!' => (DirtyState::Ignored, 2),
         _ => return None,
     };
     let fields: Vec<&[u8]> = item.splitn_str(width, " ").collect();
     let path: RepoPath = RepoPath::from_bytes(fields.get(width - 1)?);
     let staged_only: Option<Entry> =
-        (state == State::Changed && !fields[1].contains(&b'.')).then(|| entry(fields[4], fields[7])).flatten();
+        (state == DirtyState::Changed && !fields[1].contains(&b'.')).then(|| entry(fields[4], fields[7])).flatten();
     Some(Dirty { path, state, staged_only })
 }

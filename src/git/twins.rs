@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::spelling::{Names, Spelling};
 use super::{Change, Objects, Oid, RepoPath, Worktree};
-use crate::error::{Error, Result};
-use crate::text;
+use crate::util::error::{Error, Result};
+use crate::util::text;
 
 pub(super) struct Twins<'a> {
     tree: &'a Worktree,

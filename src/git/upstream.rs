@@ -3,8 +3,8 @@
 use gix::bstr::ByteSlice;
 
 use super::{Branch, Git, Oid, Repo};
-use crate::error::{Error, Kind, Result};
-use crate::text;
+use crate::util::error::{Error, Kind, Result};
+use crate::util::text;
 
 pub struct Upstream {
     pub remote: String,

@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::{Branch, Entry, Git, Head, Oid, Repo, RepoPath};
-use crate::error::{AtPath, Error, Kind, Result};
-use crate::os::Lock;
-use crate::{files, removal};
+use crate::os::{Lock, files, removal};
+use crate::util::error::{AtPath, Error, Kind, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Worktree {
@@ -183,7 +182,7 @@ impl Repo {
         }
         let arguments: [String; 3] = [self.objects.null_id().to_string(), commit.to_string(), "1".to_owned()];
         let hook: Git = tree.git().args(["hook", "run", "--ignore-missing", "post-checkout", "--"]).args(arguments);
-        crate::notice::or_warn("the post-checkout hook failed", hook.run());
+        crate::util::notice::or_warn("the post-checkout hook failed", hook.run());
     }
 
     /// Brings back the files of a worktree whose folder was deleted, staged changes included.

@@ -6,8 +6,8 @@
 use std::path::{Path, PathBuf};
 
 use super::{Git, Worktree};
-use crate::error::Result;
-use crate::{files, os};
+use crate::os::{self, files};
+use crate::util::error::Result;
 
 impl Worktree {
     /// The worktree as git's entry describes it, whether or not its folder is there.

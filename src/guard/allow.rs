@@ -8,13 +8,14 @@ use super::effect::{self, Effect};
 use super::invocation::Invocation;
 use super::policy::Policy;
 use super::saving::{self, Threat};
-use crate::error::{Error, Result};
 use crate::git::{self, Branch, Head, Oid, Worktree};
-use crate::name::TabId;
+use crate::operation;
 use crate::project::Project;
 use crate::snapshot::{Cause, Reach, Snapshot};
+use crate::store::name::TabId;
 use crate::tab::Tab;
-use crate::{events, notice, text};
+use crate::util::error::{Error, Result};
+use crate::util::{notice, text};
 
 /// How things stood in the caller's tree before the command.
 pub struct Before {
@@ -57,7 +58,7 @@ pub fn allow(project: &Project, caller: Option<&TabId>, reason: &str, words: &[O
     }
     let snapshot: String = snapshot.id;
     notice::progress(format!("this tree's files are in snapshot {snapshot}"));
-    events::record(
+    operation::record(
         project,
         caller,
         "allow",

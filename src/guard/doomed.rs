@@ -6,9 +6,9 @@ use super::effect::Effect;
 use super::invocation::Invocation;
 use super::options::Options;
 use super::policy;
-use crate::error::Result;
 use crate::git::{Git, Worktree};
-use crate::{files, os};
+use crate::os::{self, files};
+use crate::util::error::Result;
 
 /// Every path is absolute.
 #[derive(Default)]
@@ -30,7 +30,7 @@ pub fn by(git: &Invocation, effect: &Effect, tree: &Worktree, folder: &Path) -> 
     // In a submodule, git names files from that one's top.
     let mut inside = folder.ancestors().take_while(|near| near.starts_with(&tree.root));
     let top: &Path = inside.find(|near| near.join(".git").exists()).unwrap_or(&tree.root);
-    let (ask, options): (Ask, Options) = (Ask { top, folder }, git.options());
+    let (ask, options): (GitQuery, Options) = (GitQuery { top, folder }, git.options());
     let first: Option<&str> = options.operands.first().copied();
     let surely = |paths: Vec<PathBuf>| Ok(Doomed { paths, ..Doomed::default() });
     let if_ignored = |if_ignored: Vec<PathBuf>| Ok(Doomed { if_ignored, ..Doomed::default() });
@@ -102,12 +102,12 @@ pub fn by(git: &Invocation, effect: &Effect, tree: &Worktree, folder: &Path) -> 
     }
 }
 
-struct Ask<'a> {
+struct GitQuery<'a> {
     top: &'a Path,
     folder: &'a Path,
 }
 
-impl Ask<'_> {
+impl GitQuery<'_> {
     fn git(&self, verb: &str) -> Git {
         Git::at(self.folder).config("diff.relative", "false").config("log.showSignature", "false").arg(verb)
     }

@@ -9,15 +9,14 @@ use super::push;
 use crate::claim::reservation;
 use crate::claim::step::{self, Committing, verify};
 use crate::config::GuardMode;
-use crate::error::{Error, Result};
-use crate::files;
 use crate::git::{Branch, Head, Objects, Oid, RepoPath, Worktree};
-use crate::os::Process;
+use crate::os::{Process, files};
 use crate::project::{Project, SIDECARS};
-use crate::promote::landing::stale_index;
-use crate::promote::{self, landing};
+use crate::promote::landing::{self, stale_index};
+use crate::promote::{self};
 use crate::tab::{Caller, Observed, Tab};
-use crate::text;
+use crate::util::error::{Error, Result};
+use crate::util::text;
 
 pub fn commit_msg(project: &Project, file: &Path) -> Result<()> {
     super::answer_probe("commit-msg")?;
@@ -32,7 +31,7 @@ pub fn commit_msg(project: &Project, file: &Path) -> Result<()> {
         _ => None,
     };
     let tab: Option<Tab> = Caller::identify(project, None)?.as_holder(project)?;
-    let trailers: Vec<String> = match tab.is_some() && project.shares_claims() {
+    let trailers: Vec<String> = match tab.is_some() && project.has_remote_claims() {
         true => {
             // Not the tab's branch: during a rebase that still has the commits which are being copied.
             let earlier: Vec<Oid> =

@@ -104,7 +104,7 @@ impl Invocation {
     }
 
     pub fn line(&self) -> String {
-        format!("git {} {}", crate::text::quote(&self.verb), crate::text::shell_line(&self.arguments))
+        format!("git {} {}", crate::util::text::quote(&self.verb), crate::util::text::shell_line(&self.arguments))
             .trim_end()
             .to_owned()
     }

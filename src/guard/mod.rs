@@ -23,20 +23,19 @@ pub use self::allow::allow;
 use self::effect::Effect;
 use self::invocation::Invocation;
 use self::policy::Policy;
-use crate::error::{Error, Result};
-use crate::events;
-use crate::git;
 use crate::os::Process;
 use crate::project::Project;
 use crate::snapshot::{self, Snapshot};
 use crate::tab::Caller;
+use crate::util::error::{Error, Result};
+use crate::{git, operation};
 
 /// Names a folder. A layer that sees it leaves a mark there and refuses, which proves that it fires.
 pub const PROBE: &str = "TABS_PROBE";
 
 fn answer_probe(layer: &str) -> Result<()> {
     let Some(folder) = std::env::var_os(PROBE) else { return Ok(()) };
-    crate::files::write(&Path::new(&folder).join(layer), "")?;
+    crate::os::files::write(&Path::new(&folder).join(layer), "")?;
     Err(Error::refused(format!("{layer} refuses as `tabs doctor` asked")))
 }
 
@@ -70,13 +69,13 @@ fn log_refusal(policy: &Policy, process: Option<&Process>, error: &Error) {
         let starter: Process = Process::lineage(process.pid).skip(1).find(|above| !is_git(above))?;
         // A script that is handed to its interpreter goes by the interpreter's name.
         let script = starter.arguments().into_iter().skip(1).take(1).filter(|word| !word.starts_with('-'));
-        let script = script.map(|path| crate::files::name_of(path.as_ref())).filter(|name| *name != starter.name);
+        let script = script.map(|path| crate::os::files::name_of(path.as_ref())).filter(|name| *name != starter.name);
         let script: String = script.map(|name| format!(" ({name})")).collect();
         Some(format!(" started by {}{script}", starter.id()))
     };
     let by = |process: &Process| format!(" [{}]{}", process.id(), starter(process).unwrap_or_default());
     let text: String = format!("{}{}", error.message, process.map(by).unwrap_or_default());
-    events::record(policy.project, policy.caller.as_ref(), "refusal", text);
+    operation::record(policy.project, policy.caller.as_ref(), "refusal", text);
 }
 
 /// Sets this tree's uncommitted work aside. `None` if there is none.

@@ -19,7 +19,7 @@ pub enum Style {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Value {
+enum OptionValue {
     Never,
     Attached,
     AnyWord,
@@ -28,10 +28,10 @@ enum Value {
 }
 
 #[derive(Clone, Copy)]
-struct Known {
+struct KnownOption {
     /// Separated by `|`.
     names: &'static str,
-    value: Value,
+    value: OptionValue,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,20 +53,24 @@ pub struct Options<'a> {
     pub rest: &'a [String],
 }
 
-impl Known {
+impl KnownOption {
     fn name(self) -> &'static str {
         self.names.rsplit('|').next().unwrap_or(self.names)
     }
 }
 
 impl Table {
-    fn entries(self) -> impl Iterator<Item = Known> {
-        const MARKS: [(char, Value); 4] =
-            [('=', Value::Required), ('?', Value::Attached), (':', Value::AnyWord), ('#', Value::Number)];
+    fn entries(self) -> impl Iterator<Item = KnownOption> {
+        const MARKS: [(char, OptionValue); 4] = [
+            ('=', OptionValue::Required),
+            ('?', OptionValue::Attached),
+            (':', OptionValue::AnyWord),
+            ('#', OptionValue::Number),
+        ];
         self.0.split_whitespace().map(|entry| {
             let marked =
-                MARKS.iter().find_map(|&(mark, value)| Some(Known { names: entry.strip_suffix(mark)?, value }));
-            marked.unwrap_or(Known { names: entry, value: Value::Never })
+                MARKS.iter().find_map(|&(mark, value)| Some(KnownOption { names: entry.strip_suffix(mark)?, value }));
+            marked.unwrap_or(KnownOption { names: entry, value: OptionValue::Never })
         })
     }
 
@@ -74,14 +78,14 @@ impl Table {
         self.short(letter).is_some()
     }
 
-    fn short(self, letter: &str) -> Option<Known> {
+    fn short(self, letter: &str) -> Option<KnownOption> {
         self.entries().find(|known| known.names.split('|').any(|name| name == letter))
     }
 
     /// The option that `word` names or abbreviates, and whether it is negated.
     ///
     /// A program rejects an abbreviation that fits several. But its version may lack some, so the first is taken.
-    fn long(self, word: &str, style: Style) -> Option<(Known, bool)> {
+    fn long(self, word: &str, style: Style) -> Option<(KnownOption, bool)> {
         let find = |fits: &dyn Fn(&str, &str) -> bool| {
             self.entries().find_map(|known| {
                 known.names.split('|').filter(|name| name.len() > 1).find_map(|name| {
@@ -113,10 +117,10 @@ impl Table {
             } else {
                 for (known, negated, attached) in self.spelled_by(word, style) {
                     let wants_next: bool = match known.value {
-                        Value::Required => true,
-                        Value::AnyWord => words.get(next).is_some_and(|word| !word.starts_with('-')),
-                        Value::Number => words.get(next).is_some_and(|word| word.parse::<f64>().is_ok()),
-                        Value::Never | Value::Attached => false,
+                        OptionValue::Required => true,
+                        OptionValue::AnyWord => words.get(next).is_some_and(|word| !word.starts_with('-')),
+                        OptionValue::Number => words.get(next).is_some_and(|word| word.parse::<f64>().is_ok()),
+                        OptionValue::Never | OptionValue::Attached => false,
                     };
                     let takes_next: bool = wants_next && !negated && attached.is_none();
                     let value: Option<&str> = if takes_next { words.get(next).map(String::as_str) } else { attached };
@@ -129,17 +133,17 @@ impl Table {
     }
 
     /// The options in one word, each with whether it is negated and its attached value.
-    fn spelled_by(self, word: &str, style: Style) -> Vec<(Known, bool, Option<&str>)> {
+    fn spelled_by(self, word: &str, style: Style) -> Vec<(KnownOption, bool, Option<&str>)> {
         if let Some(long) = word.strip_prefix("--") {
             let (name, value) = long.split_once('=').map_or((long, None), |(name, value)| (name, Some(value)));
             return self.long(name, style).map(|(known, negated)| (known, negated, value)).into_iter().collect();
         }
-        let mut found: Vec<(Known, bool, Option<&str>)> = Vec::new();
+        let mut found: Vec<(KnownOption, bool, Option<&str>)> = Vec::new();
         for (at, letter) in word.char_indices().skip(1) {
             let (letter, rest): (&str, &str) = word[at..].split_at(letter.len_utf8());
             let Some(known) = self.short(letter) else { continue };
             // In `-fe.env` and `-am text`, the first letter that takes a value ends the options.
-            let takes: bool = known.value != Value::Never;
+            let takes: bool = known.value != OptionValue::Never;
             found.push((known, false, Some(rest).filter(|rest| takes && !rest.is_empty())));
             if takes {
                 break;

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use super::effect::Effect;
 use super::push;
 use crate::config::GuardMode;
-use crate::error::{Error, Result};
-use crate::git::{Branch, Git, Repo, State, Worktree};
-use crate::name::TabId;
-use crate::os::Liveness;
+use crate::git::{Branch, DirtyState, Git, Repo, Worktree};
+use crate::os::{self, Liveness, files};
 use crate::project::Project;
 use crate::snapshot::Reach;
+use crate::store::name::TabId;
 use crate::tab::{self, Tab};
-use crate::{files, text};
+use crate::util::error::{Error, Result};
+use crate::util::text;
 
 pub enum Verdict {
     Allow,
@@ -156,7 +156,7 @@ impl<'a> Policy<'a> {
             Effect::Merge { autostash } => {
                 let stashes: bool =
                     autostash.or_else(|| self.project.repo.config_flag("merge.autoStash")) == Some(true);
-                if stashes && tree.dirty()?.iter().any(|dirty| dirty.state != State::Untracked) {
+                if stashes && tree.dirty()?.iter().any(|dirty| dirty.state != DirtyState::Untracked) {
                     self.require_unshared(tree, line).map_err(|error| {
                         let rest: String = error.hint.clone().unwrap_or_default();
                         error.hint(format!("add --no-autostash, which leaves uncommitted work in place\n{rest}"))
@@ -350,7 +350,7 @@ impl<'a> Policy<'a> {
             return "do it in a worktree of your own: cd \"$(tabs enter)\"".to_owned();
         };
         if let Some(root) = &tab.worktree {
-            return format!("do it in your own worktree: cd {}", text::quote_path(root));
+            return format!("do it in your own worktree: cd {}", os::quote_path(root));
         }
         // A live tab is entered again only by its owner, which `enter` may not find by itself.
         let owner = tab.owner.as_ref().filter(|owner| owner.liveness() == Liveness::Alive);
@@ -389,7 +389,7 @@ pub fn doomed_by_clean(folder: &Path, arguments: &[String]) -> Result<Vec<PathBu
 
 /// "Cannot tell" is never read as "harmless".
 pub fn undecidable(line: &str, error: Error) -> Error {
-    if error.kind == crate::error::Kind::Refused {
+    if error.kind == crate::util::error::Kind::Refused {
         return error;
     }
     let message: String =

@@ -2,9 +2,9 @@
 
 use super::invocation::Invocation;
 use super::options::Options;
-use crate::error::Result;
 use crate::git::{Branch, Worktree};
 use crate::project::Project;
+use crate::util::error::Result;
 
 /// Whether the command line alone asks to overwrite or delete some ref.
 pub fn may_overwrite(options: &Options) -> bool {

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::policy::Policy;
-use crate::error::Result;
 use crate::git::RepoPath;
 use crate::tab::Tab;
+use crate::util::error::Result;
 
 impl Policy<'_> {
     /// `path` is resolved. `whole` means that a folder goes with all it holds.

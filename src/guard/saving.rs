@@ -8,19 +8,20 @@ use super::doomed::{self, Doomed};
 use super::effect::Effect;
 use super::invocation::Invocation;
 use super::policy::Policy;
-use crate::error::{AtPath, Error, Kind, Result};
 use crate::git::{self, RepoPath, Spelling, Worktree};
+use crate::os::{self, failpoint};
 use crate::project::Project;
-use crate::snapshot::{self, Cause, Reach, SkipReason, Skipped, Snapshot, Sort, Subject};
+use crate::snapshot::{self, Cause, FileKind, Reach, SkipReason, Skipped, Snapshot, Subject};
 use crate::tab::Tab;
-use crate::{failpoint, notice, os, text};
+use crate::util::error::{AtPath, Error, Kind, Result};
+use crate::util::{notice, text};
 
 pub const ASK_A_PERSON: &str = "mend that, or have a person run the line in a terminal";
 
 pub fn save(project: &Project, tree: &Worktree, cause: Cause, reach: Reach, note: &str) -> Result<Snapshot> {
     failpoint::reach("guard.saving")?;
     let snapshot: Snapshot = snapshot::save(project, &Subject::tree(project, tree)?, cause, reach, note)?.snapshot;
-    let at_risk = snapshot.losses().filter(|skipped| reach == Reach::Thorough || skipped.sort == Sort::Work);
+    let at_risk = snapshot.losses().filter(|skipped| reach == Reach::Thorough || skipped.sort == FileKind::Work);
     if let Some(unsaved) = Some(text::some_of(at_risk)).filter(|list| !list.is_empty()) {
         notice::warn(format!("not in the snapshot taken {note}: {unsaved}"));
     }
@@ -83,7 +84,7 @@ pub(super) fn cover(
     };
     let mut lost: Vec<Skipped> = among(policy, tree, &doomed, skipped);
     // A thorough snapshot holds larger ignored files, and nested repositories.
-    let may_fit = |skipped: &Skipped| skipped.sort == Sort::Ignored || skipped.reason == SkipReason::Repository;
+    let may_fit = |skipped: &Skipped| skipped.sort == FileKind::Ignored || skipped.reason == SkipReason::Repository;
     if reach == Reach::Usual && lost.iter().any(may_fit) {
         let names: String = text::some_of(lost.iter().map(|skipped| &skipped.path));
         lost = among(policy, tree, &doomed, save(Reach::Thorough)?);
@@ -94,7 +95,7 @@ pub(super) fn cover(
     // The snapshot has named these in a warning.
     if asks_for_ignored && policy.is_callers_own(tree)? {
         lost.retain(|skipped| {
-            skipped.sort != Sort::Ignored || !matches!(skipped.reason, SkipReason::TooLarge | SkipReason::TooMany)
+            skipped.sort != FileKind::Ignored || !matches!(skipped.reason, SkipReason::TooLarge | SkipReason::TooMany)
         });
     }
     if lost.is_empty() {
@@ -114,7 +115,7 @@ fn among(policy: &Policy, tree: &Worktree, doomed: &Doomed, mut skipped: Vec<Ski
         [&doomed.paths, &doomed.if_ignored, &doomed.unless_ignored, &doomed.tracked].map(|paths| keys(paths));
     let scratch: Option<PathBuf> = policy.own_tab().map(|tab| key(&tab.sidecar(project).scratch()));
     skipped.retain(|skipped| {
-        let root: &Path = if skipped.sort == Sort::Sidecar { &project.shared.root } else { &tree.root };
+        let root: &Path = if skipped.sort == FileKind::Sidecar { &project.shared.root } else { &tree.root };
         let unsaved: PathBuf = key(&skipped.path.on_disk(root));
         let takes = |paths: &BTreeSet<PathBuf>| unsaved.ancestors().any(|path| paths.contains(path));
         // A folder that was left out loses only a file that is there, and a file gives way to a folder.
@@ -129,7 +130,7 @@ fn among(policy: &Policy, tree: &Worktree, doomed: &Doomed, mut skipped: Vec<Ski
         skipped.reason != SkipReason::Rebuildable
             && !scratch.as_ref().is_some_and(|scratch| unsaved.starts_with(scratch))
             && (hits(&paths)
-                || if skipped.sort == Sort::Work {
+                || if skipped.sort == FileKind::Work {
                     hits(&unless_ignored) && skipped.reason != SkipReason::Repository
                 } else {
                     hits(&if_ignored)

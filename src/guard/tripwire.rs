@@ -13,14 +13,16 @@ use super::git_hooks;
 use super::invocation::Invocation;
 use super::policy::{Policy, Verdict};
 use super::saving::{self, Threat};
-use crate::error::{Error, Kind, Result};
 use crate::git::{Oid, Repo, Worktree};
-use crate::os::{self, Process, Signal, Stamp};
+use crate::hooks;
+use crate::os::{self, Process, Signal, Stamp, files};
 use crate::project::Project;
 use crate::promote::landing::stale_index;
 use crate::snapshot::{Cause, Reach};
+use crate::store::StateDir;
 use crate::tab::{self, Caller, Tab};
-use crate::{files, hooks, notice};
+use crate::util::error::{Error, Kind, Result};
+use crate::util::notice;
 
 /// Fails with the refusal. `common_dir` is the repository that installed us, and `top` the top of the tree git works in.
 pub fn inspect(common_dir: &Path, top: &Path) -> Result<()> {
@@ -194,7 +196,7 @@ impl Call {
         }
         if self.invocation.verb == "commit" {
             // A hook manager may have rewritten its scripts, and git has yet to run them.
-            notice::or_warn("the commit hooks were not checked", hooks::mend(&project));
+            notice::or_warn("the commit hooks were not checked", hooks::repair(&project));
         }
         let fills_new_worktree: bool =
             tree != project.shared && self.parent(|parent| parent.verb == "worktree" && parent.subcommand() == "add");
@@ -276,7 +278,7 @@ fn enclosing_tree(common_dir: &Path, top: &Path) -> Option<(Project, Worktree)> 
     let common_dir: PathBuf = files::resolve(common_dir);
     let outer = top.ancestors().skip(1).filter_map(|folder| Repo::discover(folder).ok());
     // A copy of a repository that 0.2.0 set up still calls the original's script.
-    let is_guarded = |repo: &Repo| repo.common_dir == common_dir || repo.common_dir.join("tabs/tripwire").exists();
+    let is_guarded = |repo: &Repo| repo.common_dir == common_dir || StateDir::of(&repo.common_dir).tripwire().exists();
     let repo: Repo = Repo::of_hook(top).into_iter().chain(outer).find(is_guarded)?;
     let tree: Worktree = repo.here.clone();
     Some((Project::new(repo, top.to_owned()).ok()?, tree))

@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use super::{OURS, monitor, redirect, worktrees};
 use crate::git::Repo;
 use crate::project::Project;
-use crate::{block, text};
+use crate::store::StateDir;
+use crate::util::{block, text};
 
 /// Whether an older release installed them, or the repository has moved since. No other tool is at odds with us then.
 pub fn are_outdated(project: &Project) -> bool {
     project.repo.config(monitor::MONITOR).is_some_and(|value| monitor::is_ours(&value) && value != monitor::setting(0))
-        || project.repo.config("core.hooksPath").as_deref() == Some(redirect::AFTER_A_MOVE)
+        || project.repo.config("core.hooksPath").as_deref() == Some(StateDir::RELATIVE_HOOKS)
 }
 
 /// Whether git's config, as this tree has it, names our tripwire and no other tool's hooks. It reads no file.

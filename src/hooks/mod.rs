@@ -13,11 +13,11 @@ use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use crate::error::{AtPath, Result};
 use crate::git::Repo;
-use crate::os::Process;
+use crate::os::{self, Process, files};
 use crate::project::Project;
-use crate::{block, files, notice, os, text};
+use crate::util::error::{AtPath, Result};
+use crate::util::{block, notice, text};
 
 pub use check::{are_outdated, has_tripwire, is_configured, turned_off, turned_off_by_worktrees};
 pub use monitor::{todays_tripwire, yields_to_builtin};
@@ -78,7 +78,7 @@ fn fill(template: &str, name: &str, binary: &Path) -> String {
 }
 
 fn finder(binary: &Path) -> String {
-    text::fill(FIND, &[("@TABS@", &text::quote_path(binary))])
+    text::fill(FIND, &[("@TABS@", &os::quote_path(binary))])
 }
 
 /// Changes nothing that is already right.
@@ -93,7 +93,7 @@ pub fn install(project: &Project, binary: &Path) -> Result<()> {
 }
 
 /// Puts back a block that a hook manager has written over. It starts no process and changes no config.
-pub fn mend(project: &Project) -> Result<()> {
+pub fn repair(project: &Project) -> Result<()> {
     let folder: PathBuf = project.repo.config("core.hooksPath").map_or_else(|| default_folder(project), PathBuf::from);
     let ours: bool = [default_folder(project), redirect::folder(project)].contains(&folder) && takes_blocks(&folder);
     project
@@ -110,7 +110,7 @@ pub fn pass_commit(project: &Project, git: &Process) -> Result<()> {
         return Ok(());
     }
     // In place and of one length, which is much cheaper than a rename. A torn pass fits nobody.
-    let path: PathBuf = project.state("commit-pass");
+    let path: PathBuf = project.state.commit_pass();
     let line: String = format!("{:<31}\n", format!("{} {}", git.pid, git.start));
     files::open(&path, File::options().write(true).create(true).truncate(false))?
         .write_all(line.as_bytes())

@@ -6,11 +6,12 @@ use std::process::Command;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::Result;
 use crate::git::{Git, Worktree};
+use crate::os::{self, files};
 use crate::project::Project;
-use crate::store::{self, Versioned};
-use crate::{files, os, text};
+use crate::store::{self, StateDir, Versioned};
+use crate::util::error::Result;
+use crate::util::text;
 
 const SCRIPT: &str = include_str!("../../hooks/tripwire.sh");
 pub const MONITOR: &str = "core.fsmonitor";
@@ -20,7 +21,7 @@ const ALLOW_REMOTE: &str = "fsmonitor.allowRemote";
 
 /// What the repository's own config file said before, and the monitor program to call after us.
 #[derive(Default, Serialize, Deserialize)]
-struct Before {
+struct SavedMonitor {
     monitor: Option<String>,
     hook_version: Option<String>,
     chained: Option<String>,
@@ -30,7 +31,7 @@ struct Before {
     allow_remote: Option<String>,
 }
 
-impl Versioned for Before {}
+impl Versioned for SavedMonitor {}
 
 pub fn is_ours(value: &str) -> bool {
     value.contains("/tabs/tripwire")
@@ -66,7 +67,7 @@ fn script(binary: &Path, chained: &str) -> String {
 /// Runs today's script in place of the one that 0.2.0 installed, which does not outlive `tabs`.
 pub fn todays_tripwire(common_dir: &Path, chained: &OsStr) -> Result<Command> {
     let mut command: Command = os::command("sh");
-    let path: PathBuf = common_dir.join("tabs/tripwire");
+    let path: PathBuf = StateDir::of(common_dir).tripwire();
     command.arg("-c").arg(script(&os::this_binary()?, &chained.to_string_lossy())).arg(&*os::slashed(&path));
     Ok(command)
 }
@@ -90,7 +91,7 @@ fn set(git_dir: &Path, key: &str, value: Option<&str>) -> Result<()> {
 /// Git's own monitor has no program to chain to. If it was there first it stays, and the tripwire is missing.
 pub fn yields_to_builtin(project: &Project) -> bool {
     project.repo.config(MONITOR).is_some_and(|value| boolean(&value) == Some(true))
-        && !project.state("tripwire").exists()
+        && !project.state.tripwire().exists()
 }
 
 pub fn install(project: &Project, binary: &Path) -> Result<()> {
@@ -101,13 +102,13 @@ pub fn install(project: &Project, binary: &Path) -> Result<()> {
     // No other file would name the tripwire, so git need not be asked where it is set.
     let known: Option<String> = project.repo.config(MONITOR).filter(|value| *value == wanted);
     let current: Option<String> = if known.is_some() { known } else { get(common, MONITOR)? };
-    let record: PathBuf = project.state("monitor.json");
-    let mut before: Before = store::read_file(&record)?.unwrap_or_default();
+    let record: PathBuf = project.state.monitor();
+    let mut before: SavedMonitor = store::read_file(&record)?.unwrap_or_default();
     if !current.as_deref().is_some_and(is_ours) {
         let chained: Option<String> =
             project.repo.config(MONITOR).filter(|value| boolean(value).is_none() && !is_ours(value));
         let hook_version: Option<String> = if record.exists() { before.hook_version } else { get(common, VERSION)? };
-        before = Before { monitor: current.clone(), hook_version, chained, ..before };
+        before = SavedMonitor { monitor: current.clone(), hook_version, chained, ..before };
         store::write_file(&record, &before)?;
     }
     if project.repo.config_flag(ALLOW_REMOTE) != Some(true) {
@@ -118,7 +119,7 @@ pub fn install(project: &Project, binary: &Path) -> Result<()> {
         set(common, ALLOW_REMOTE, Some("true"))?;
     }
     let (path, script): (PathBuf, String) =
-        (project.state("tripwire"), script(binary, before.chained.as_deref().unwrap_or_default()));
+        (project.state.tripwire(), script(binary, before.chained.as_deref().unwrap_or_default()));
     if super::script(&path).as_ref() != Some(&script) || !super::is_runnable(&path) {
         files::write_executable(&path, script)?;
     }
@@ -155,8 +156,8 @@ pub fn uninstall(project: &Project) -> Result<()> {
             set(&git_dir, ALLOW_REMOTE, None)?;
         }
     }
-    let (common, record): (&Path, PathBuf) = (&project.repo.common_dir, project.state("monitor.json"));
-    let before: Option<Before> = store::read_file(&record).ok().flatten();
+    let (common, record): (&Path, PathBuf) = (&project.repo.common_dir, project.state.monitor());
+    let before: Option<SavedMonitor> = store::read_file(&record).ok().flatten();
     if get(common, MONITOR)?.as_deref().is_some_and(is_ours) {
         set(common, MONITOR, before.as_ref().and_then(|before| before.monitor.as_deref()))?;
     }
@@ -165,5 +166,5 @@ pub fn uninstall(project: &Project) -> Result<()> {
     }
     before.map_or(Ok(()), |before| set(common, VERSION, before.hook_version.as_deref()))?;
     files::remove(&record)?;
-    files::remove(&project.state("tripwire"))
+    files::remove(&project.state.tripwire())
 }

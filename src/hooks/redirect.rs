@@ -5,19 +5,14 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::Result;
+use crate::os::{self, files};
 use crate::project::Project;
-use crate::{block, files, os, text};
+use crate::store::StateDir;
+use crate::util::error::Result;
+use crate::util::{block, text};
 
 const FORWARD: &str = include_str!("../../hooks/forward.sh");
 const OWN_PATH: &str = include_str!("../../hooks/own-path.sh");
-
-/// From the git folder.
-const INCLUDE: &str = "tabs/hooks.config";
-/// Included by that in turn, while the git folder is where it was. Linked worktrees need the absolute path in it.
-const IN_PLACE: &str = "tabs/hooks-in-place.config";
-/// Serves the shared tree of a repository that has been moved or copied, until `tabs` next runs there.
-pub const AFTER_A_MOVE: &str = ".git/tabs/hooks";
 
 const ALWAYS: &[&str] = &[
     "applypatch-msg",
@@ -54,11 +49,11 @@ const IF_PRESENT: &[&str] = &[
 ];
 
 pub fn folder(project: &Project) -> PathBuf {
-    project.state("hooks")
+    project.state.hooks()
 }
 
 fn is_movable(project: &Project) -> bool {
-    project.shared.root.join(AFTER_A_MOVE) == folder(project)
+    project.shared.root.join(StateDir::RELATIVE_HOOKS) == folder(project)
 }
 
 struct Setting {
@@ -74,7 +69,7 @@ fn settings(project: &Project) -> Result<Vec<Setting>> {
     let fields: Vec<&str> = listing.split_terminator('\0').collect();
     let setting = |[origin, folder]: &[&str; 2]| Setting {
         folder: folder.into(),
-        ours: origin.ends_with(INCLUDE) || origin.ends_with(IN_PLACE),
+        ours: origin.ends_with(StateDir::HOOKS_CONFIG) || origin.ends_with(StateDir::HOOKS_IN_PLACE_CONFIG),
     };
     Ok(fields.as_chunks().0.iter().map(setting).collect())
 }
@@ -91,15 +86,17 @@ pub fn users_folder(project: &Project) -> Result<Option<PathBuf>> {
 /// As a shell word. A path in the repository is given from the script's own, so that a copy never runs the original's hooks.
 fn spell(project: &Project, path: &Path) -> String {
     match path.strip_prefix(&project.shared.root) {
-        Ok(inside) if is_movable(project) => format!("\"${{0%{AFTER_A_MOVE}/*}}\"{}", text::quote_path(inside)),
-        _ => text::quote_path(path),
+        Ok(inside) if is_movable(project) => {
+            format!("\"${{0%{}/*}}\"{}", StateDir::RELATIVE_HOOKS, os::quote_path(inside))
+        }
+        _ => os::quote_path(path),
     }
 }
 
 pub fn forwards_to(project: &Project, theirs: &Path) -> bool {
     let script: String = super::script(&folder(project).join("post-rewrite")).unwrap_or_default();
     // The second spelling is that of 0.2.0.
-    [spell(project, theirs), text::quote_path(theirs)]
+    [spell(project, theirs), os::quote_path(theirs)]
         .iter()
         .any(|word| script.contains(&format!("\ntabs_hooks={word}\n")))
 }
@@ -127,7 +124,8 @@ pub fn write_scripts(project: &Project, theirs: &Path) -> Result<PathBuf> {
 }
 
 pub fn activate(project: &Project) -> Result<()> {
-    let [file, in_place] = [INCLUDE, IN_PLACE].map(|name| project.repo.common_dir.join(name));
+    let [file, in_place] =
+        [StateDir::HOOKS_CONFIG, StateDir::HOOKS_IN_PLACE_CONFIG].map(|name| project.repo.common_dir.join(name));
     if in_place.exists() && settings(project)?.last().is_some_and(|setting| setting.folder == folder(project)) {
         return Ok(());
     }
@@ -140,28 +138,33 @@ pub fn activate(project: &Project) -> Result<()> {
     let pattern: String =
         os::slashed(&project.repo.common_dir).to_string_lossy().replace(['*', '[', '\\', '"', '\n'], "?");
     let here = |end: &str| format!("[includeIf \"gitdir:{pattern}{end}\"]\n\tpath = {}\n", files::name_of(&in_place));
-    let otherwise: PathBuf = if is_movable(project) { AFTER_A_MOVE.into() } else { folder(project) };
+    let otherwise: PathBuf = if is_movable(project) { StateDir::RELATIVE_HOOKS.into() } else { folder(project) };
     files::write(&file, [setting(&otherwise), here(""), here("/")].concat())?;
     if settings(project)?.last().is_some_and(|setting| setting.ours) {
         return Ok(());
     }
     drop_include(project)?;
-    project.local_config().args(["--add", "include.path", INCLUDE]).run().map(drop)
+    project.local_config().args(["--add", "include.path", StateDir::HOOKS_CONFIG]).run().map(drop)
 }
 
 fn drop_include(project: &Project) -> Result<()> {
-    if project.local_config().args(["--fixed-value", "--get", "include.path", INCLUDE]).answer()?.is_some() {
-        project.local_config().args(["--fixed-value", "--unset-all", "include.path", INCLUDE]).run()?;
+    if project
+        .local_config()
+        .args(["--fixed-value", "--get", "include.path", StateDir::HOOKS_CONFIG])
+        .answer()?
+        .is_some()
+    {
+        project.local_config().args(["--fixed-value", "--unset-all", "include.path", StateDir::HOOKS_CONFIG]).run()?;
     }
     Ok(())
 }
 
 pub fn remove(project: &Project) -> Result<()> {
-    let file: PathBuf = project.repo.common_dir.join(INCLUDE);
+    let file: PathBuf = project.repo.common_dir.join(StateDir::HOOKS_CONFIG);
     if file.exists() {
         drop_include(project)?;
         files::remove(&file)?;
-        files::remove(&project.repo.common_dir.join(IN_PLACE))?;
+        files::remove(&project.repo.common_dir.join(StateDir::HOOKS_IN_PLACE_CONFIG))?;
     }
     files::remove(&folder(project))
 }

@@ -5,12 +5,13 @@
 use std::path::PathBuf;
 
 use super::monitor;
-use crate::error::Result;
-use crate::files;
 use crate::git::{Git, Worktree};
+use crate::os::files;
 use crate::project::Project;
+use crate::store::StateDir;
+use crate::util::error::Result;
 
-const INCLUDE: &str = "tabs/worktree.config";
+const INCLUDE: &str = StateDir::WORKTREE_CONFIG;
 
 fn file(tree: &Worktree) -> PathBuf {
     tree.git_dir.join("config.worktree")

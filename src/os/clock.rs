@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::table;
-use crate::error::{Error, Kind, Result};
+use crate::util::error::{Error, Kind, Result};
 
 /// A reading of one boot's clock. It means nothing on another.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

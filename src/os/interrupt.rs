@@ -3,10 +3,10 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{Process, Signal, Termination};
-use crate::error::{AtPath, Error, Result};
-use crate::notice;
+use crate::util::error::{AtPath, Error, Result};
+use crate::util::notice;
 
-struct State {
+struct SignalState {
     listening: bool,
     /// How many calls of [`cancellable`] are under way. With none, a signal ends the process at once.
     deferrals: usize,
@@ -18,13 +18,13 @@ struct State {
     tolerated: usize,
 }
 
-fn state() -> MutexGuard<'static, State> {
-    static STATE: Mutex<State> =
-        Mutex::new(State { listening: false, deferrals: 0, shields: 0, last: None, received: 0, tolerated: 0 });
+fn state() -> MutexGuard<'static, SignalState> {
+    static STATE: Mutex<SignalState> =
+        Mutex::new(SignalState { listening: false, deferrals: 0, shields: 0, last: None, received: 0, tolerated: 0 });
     STATE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl State {
+impl SignalState {
     fn is_cancelled(&self) -> bool {
         self.received > self.tolerated && self.shields == 0
     }
@@ -36,7 +36,7 @@ impl State {
 
 fn receive(signal: Termination) {
     // It stays locked to the end, so that no child of a step that must finish is among those ended here.
-    let mut state: MutexGuard<State> = state();
+    let mut state: MutexGuard<SignalState> = state();
     if state.deferrals == 0 {
         return signal.obey();
     }
@@ -58,14 +58,14 @@ fn receive(signal: Termination) {
 /// During `work`, a signal ends this process's children and makes [`check`] fail.
 pub fn cancellable<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     {
-        let mut state: MutexGuard<State> = state();
+        let mut state: MutexGuard<SignalState> = state();
         if !state.listening {
             Termination::catch(receive).at("catch", "signals".as_ref())?;
         }
         (state.listening, state.deferrals) = (true, state.deferrals + 1);
     }
     let result: Result<T> = work();
-    let mut state: MutexGuard<State> = state();
+    let mut state: MutexGuard<SignalState> = state();
     state.deferrals -= 1;
     // The failure of a child that we ended is not what went wrong.
     let result: Result<T> =
@@ -78,7 +78,7 @@ pub fn cancellable<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 
 /// The work has taken effect. What is left of it stops only for a further signal.
 pub fn finish() {
-    let mut state: MutexGuard<State> = state();
+    let mut state: MutexGuard<SignalState> = state();
     state.tolerated = state.received.max(1);
 }
 
@@ -92,7 +92,7 @@ pub fn shield() -> Shield {
 
 /// The last chance to cancel, and the start of steps that must all happen.
 pub fn check_and_shield() -> Result<Shield> {
-    let mut state: MutexGuard<State> = state();
+    let mut state: MutexGuard<SignalState> = state();
     state.check()?;
     state.shields += 1;
     Ok(Shield(()))
@@ -110,6 +110,6 @@ pub fn check() -> Result<()> {
 
 /// Dies of a signal that was deferred, unless other work still defers it.
 pub fn obey() {
-    let state: MutexGuard<State> = state();
+    let state: MutexGuard<SignalState> = state();
     state.last.filter(|_| state.deferrals == 0).into_iter().for_each(Termination::obey);
 }

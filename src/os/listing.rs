@@ -7,7 +7,7 @@ use std::path::Path;
 #[derive(PartialEq, Eq)]
 pub struct FileState {
     pub size: u64,
-    pub runs: bool,
+    pub executable: bool,
     pub inode: u32,
     /// Unlike `modified`, no program can set this back.
     pub changed: (u32, u32),
@@ -33,7 +33,7 @@ pub fn list(folder: &Path, mut visit: impl FnMut(&[u8], Listed)) -> Result<()> {
         FileType::Directory => Listed::Folder,
         FileType::RegularFile => Listed::File(FileState {
             size: found.st_size as u64,
-            runs: found.st_mode & 0o100 != 0,
+            executable: found.st_mode & 0o100 != 0,
             inode: found.st_ino as u32,
             changed: (found.st_ctime as u32, found.st_ctime_nsec as u32),
             modified: (found.st_mtime as u32, found.st_mtime_nsec as u32),
@@ -70,7 +70,7 @@ fn state(entry: &std::fs::DirEntry) -> Option<FileState> {
     let found: std::fs::Metadata = entry.metadata().ok().filter(std::fs::Metadata::is_file)?;
     Some(FileState {
         size: found.size(),
-        runs: super::is_executable(&found),
+        executable: super::is_executable(&found),
         inode: found.ino() as u32,
         changed: (found.ctime() as u32, found.ctime_nsec() as u32),
         modified: (found.mtime() as u32, found.mtime_nsec() as u32),

@@ -2,11 +2,14 @@
 
 mod clock;
 mod exchange;
+pub mod failpoint;
+pub mod files;
 mod hook;
 pub mod interrupt;
 mod listing;
 mod lock;
 mod process;
+pub mod removal;
 
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
@@ -29,9 +32,10 @@ mod windows;
 #[cfg(test)]
 mod tests;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use crate::error::{AtPath, Result};
+use crate::util::error::{AtPath, Result};
+use crate::util::text;
 
 #[cfg(unix)]
 pub use children::*;
@@ -41,7 +45,7 @@ pub use exchange::exchange;
 use flock::Hold;
 pub use hook::{AGENTS_USE_SH, exit_when_signalled, run_in_front, survive_file_size_limit};
 pub use listing::{FileState, Listed, list};
-pub use lock::Lock;
+pub use lock::{Lock, WeakLock};
 pub use process::{Liveness, Pid, Process, ProcessId, Signal};
 #[cfg(unix)]
 pub use unix::*;
@@ -64,4 +68,9 @@ pub enum Heard {
 /// The file that this process runs.
 pub fn this_binary() -> Result<PathBuf> {
     std::env::current_exe().at("find", "the tabs program".as_ref())
+}
+
+/// Quotes a path as one word of a POSIX shell line.
+pub fn quote_path(path: &Path) -> String {
+    text::quote(&slashed(path).to_string_lossy())
 }

@@ -131,7 +131,7 @@ impl ProcessId {
 
 impl fmt::Display for ProcessId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, pid {}", crate::text::one_line(&self.name), self.pid)
+        write!(f, "{}, pid {}", crate::util::text::one_line(&self.name), self.pid)
     }
 }
 
@@ -207,7 +207,7 @@ impl Process {
         let is_verb = |word: &&String| word.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-');
         let verb: Option<&String> = arguments.iter().skip(1).filter(|word| !word.starts_with('-')).find(is_verb);
         let line: String = verb.map_or(self.name.clone(), |verb| format!("{} {verb}", self.name));
-        format!("`{}` (pid {})", crate::text::one_line(&line), self.pid)
+        format!("`{}` (pid {})", crate::util::text::one_line(&line), self.pid)
     }
 
     pub fn id(&self) -> ProcessId {

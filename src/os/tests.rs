@@ -6,7 +6,7 @@ use std::process::{Child, ChildStderr, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use super::*;
-use crate::files;
+use crate::os::files;
 
 const PART: &str = "TABS_TEST_PART";
 

@@ -3,19 +3,21 @@
 use std::path::PathBuf;
 use std::process::Output;
 
-use super::Message;
+use super::CommitMessage;
+use super::check_worktree::CheckWorktree;
 use super::published::{self, Merges};
 use super::receipt::Receipt;
-use super::stage::Stage;
 use crate::claim::step::verify;
-use crate::error::{Error, Result};
 use crate::git::{Author, Commit, Git, Objects, Oid};
+use crate::hooks;
+use crate::os::files;
 use crate::project::Project;
 use crate::tab::{self, Base, Tab};
-use crate::{files, hooks, notice};
+use crate::util::error::{Error, Result};
+use crate::util::notice;
 
 /// The tab's own commits as one commit on the shared branch's tip, by their first author.
-pub fn squash(project: &Project, tab: &Tab, base: &mut Base, message: &Message) -> Result<Oid> {
+pub fn squash(project: &Project, tab: &Tab, base: &mut Base, message: &CommitMessage) -> Result<Oid> {
     let (objects, head): (&Objects, Oid) = (&project.repo.objects, base.head);
     let tip: Oid = published::take_in(project, Some(tab), base, base.settled[0], Merges::Squashed)?;
     let commits: Vec<Commit> = base.own.iter().rev().map(|id| objects.commit(*id)).collect::<Result<_>>()?;
@@ -33,7 +35,8 @@ pub fn squash(project: &Project, tab: &Tab, base: &mut Base, message: &Message) 
     others.sort();
     others.dedup();
     let credits: String = others.iter().map(|name| format!("\nCo-authored-by: {name}")).collect();
-    let message: Message = Message { text: format!("{}\n{credits}", message.text.trim_end()), verify: message.verify };
+    let message: CommitMessage =
+        CommitMessage { text: format!("{}\n{credits}", message.text.trim_end()), verify: message.verify };
     let squashed: Oid = commit(project, Some(tab), tip, merged.tree, &message, Some(&first.author))?;
     let originals: Vec<Oid> = base.own.iter().rev().copied().filter(|_| squashed != tip).collect();
     project.repo.copy_notes(&originals, squashed).map(|()| squashed)
@@ -45,7 +48,7 @@ pub fn commit(
     tab: Option<&Tab>,
     parent: Oid,
     tree: Oid,
-    message: &Message,
+    message: &CommitMessage,
     author: Option<&Author>,
 ) -> Result<Oid> {
     if tree == project.repo.objects.tree_of(parent)? {
@@ -64,7 +67,7 @@ pub fn commit(
         return project.repo.write_commit(tree, &[parent], &text, author);
     }
     // Hooks look at HEAD, the index and the files, so they get a real commit in a real worktree.
-    let stage: Stage = Stage::ready(project, parent)?;
+    let stage: CheckWorktree = CheckWorktree::ready(project, parent)?;
     stage.git()?.no_hooks().args(["read-tree", "--reset", "-u", &tree.to_string()]).run()?;
     // In a file, as stdin carries the lock: a commit that outlived us must not end up under the next holder's.
     let file: PathBuf = stage.tree.git_dir.join("tabs-message");

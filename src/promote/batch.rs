@@ -3,20 +3,21 @@
 //! Only success is passed on. An offer that cannot join, or a batch that fails, is simply left in
 //! the queue, so each process finds and reports its own failure when its turn comes.
 
-use super::landing::{self, Move, Outcome};
+use super::landing::{self, Move, MoveOutcome};
 use super::published::{self, Merges};
 use super::queue::{Ticket, TicketName};
-use super::receipt::{Answer, Receipt};
+use super::receipt::{LandedOffer, Receipt};
 use super::replay::{self, Replayed};
 use super::{Landed, Offer, checks, generated};
 use crate::claim::{reservation, step};
 use crate::config::{self, Config};
-use crate::error::{Error, Kind, Result};
 use crate::git::{Branch, Oid, Repo, RepoPath};
-use crate::os::{Lock, interrupt};
+use crate::os::{Lock, failpoint, interrupt};
 use crate::project::{Project, SIDECARS};
+use crate::run::trust;
 use crate::tab::{Base, Tab};
-use crate::{failpoint, notice, text, trust};
+use crate::util::error::{Error, Kind, Result};
+use crate::util::{notice, text};
 
 const CHECKED_ATTEMPTS: u32 = 10;
 
@@ -57,7 +58,7 @@ pub(super) fn land(project: &Project, offer: Offer, rerun: bool) -> Result<Lande
             }
         }
         failpoint::reach("promote.built")?;
-        let outcome: Outcome = loop {
+        let outcome: MoveOutcome = loop {
             match attempt(project, &branch, old, &mut batch, rerun) {
                 // Halving finds the culprit in a few tries, and lands those before it.
                 Err(_)
@@ -68,7 +69,7 @@ pub(super) fn land(project: &Project, offer: Offer, rerun: bool) -> Result<Lande
                 outcome => break outcome?,
             }
         };
-        if outcome == Outcome::Done {
+        if outcome == MoveOutcome::Done {
             return Ok(Landed { commit: top(&batch), ..batch.swap_remove(0).landed });
         }
         if !batch[0].landed.report.is_empty() && project.shared_tip()? != old {
@@ -164,7 +165,7 @@ pub fn require_own_paths(project: &Project, tab: Option<&Tab>, paths: &[RepoPath
     Ok(())
 }
 
-fn attempt(project: &Project, branch: &Branch, old: Oid, batch: &mut [Stacked], rerun: bool) -> Result<Outcome> {
+fn attempt(project: &Project, branch: &Branch, old: Oid, batch: &mut [Stacked], rerun: bool) -> Result<MoveOutcome> {
     let new: Oid = top(batch);
     if new != old && !trust::require(project)?.checks.is_empty() {
         if batch.len() > 1 {
@@ -178,7 +179,7 @@ fn attempt(project: &Project, branch: &Branch, old: Oid, batch: &mut [Stacked], 
             reservation::require_unreserved(project, stacked.receipt.tab.as_ref(), &stacked.landed.paths)?;
         }
     }
-    let answer = |stacked: &Stacked| Answer {
+    let answer = |stacked: &Stacked| LandedOffer {
         ticket: stacked.ticket.clone(),
         receipt: stacked.receipt.clone(),
         landed: Landed { commit: new, ..stacked.landed.clone() },

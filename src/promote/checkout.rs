@@ -1,18 +1,29 @@
-//! The working tree's part in a landing: a [`Switch`], and what must happen before and after one.
+//! The working tree's part in a landing: a [`TwoWayCheckout`], and what must happen before and after one.
 
 use std::collections::BTreeSet;
 
 use super::post_merge;
-use crate::error::{Error, Result};
-use crate::git::{Oid, RepoPath, Switch, Worktree};
+use crate::git::{Oid, RepoPath, TwoWayCheckout, Worktree};
 use crate::os::Lock;
 use crate::project::Project;
 use crate::snapshot::{self, Cause, Reach, Snapshot, Subject};
-use crate::{notice, text};
+use crate::util::error::{Error, Kind, Result};
+use crate::util::{notice, text};
+
+/// A checkout would replace files that hold more than git stores, and they are too large for a snapshot.
+#[derive(Debug, thiserror::Error)]
+#[error("no snapshot can hold what a filter strips from {0}")]
+pub struct Unsavable(String);
 
 /// Prepares the switch, and saves the files that it would replace though a filter strips something from them.
-pub fn prepare<'a>(project: &'a Project, tree: &'a Worktree, lock: &'a Lock, old: Oid, new: Oid) -> Result<Switch<'a>> {
-    let switch: Switch = Switch::prepare(&project.repo, tree, lock, old, new)?;
+pub fn prepare<'a>(
+    project: &'a Project,
+    tree: &'a Worktree,
+    lock: &'a Lock,
+    old: Oid,
+    new: Oid,
+) -> Result<TwoWayCheckout<'a>> {
+    let switch: TwoWayCheckout = TwoWayCheckout::prepare(&project.repo, tree, lock, old, new)?;
     // With an overlap the landing is refused, unless the branch has moved already.
     if switch.stripped.is_empty() || !switch.overlaps.is_empty() && project.repo.head_commit(tree)? == Some(old) {
         return Ok(switch);
@@ -23,8 +34,7 @@ pub fn prepare<'a>(project: &'a Project, tree: &'a Worktree, lock: &'a Lock, old
     let unsaved: Vec<&RepoPath> =
         saved.losses().map(|loss| &loss.path).filter(|path| switch.stripped.contains(path)).collect();
     if !unsaved.is_empty() {
-        let paths: String = text::some_of(&unsaved);
-        return Err(Error::refused(format!("no snapshot can hold what a filter strips from {paths}"))
+        return Err(Error::from_source(Kind::Refused, Unsavable(text::some_of(&unsaved)))
             .hint("move those files away, bring back their committed versions with `git checkout-index -u`, and try again")
             .fact("paths", unsaved));
     }
@@ -37,7 +47,7 @@ pub fn prepare<'a>(project: &'a Project, tree: &'a Worktree, lock: &'a Lock, old
 }
 
 /// For when the branch has moved.
-pub fn apply(project: &Project, switch: Switch) -> Result<()> {
+pub fn apply(project: &Project, switch: TwoWayCheckout) -> Result<()> {
     notice::or_warn("the post-merge hook will not run", post_merge::note_due(project, switch.tree, switch.old));
     let kept: BTreeSet<RepoPath> = switch.apply()?;
     if !kept.is_empty() {

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Kind, Result};
 use crate::git::{self, Entry, Merged, Mode, Names, Objects, Oid, RepoPath, Spelling};
-use crate::name::TabId;
+use crate::os::{self, files};
 use crate::project::Project;
 use crate::snapshot::{self, Cause, Reach, Subject};
+use crate::store::name::TabId;
 use crate::tab::Tab;
-use crate::{files, notice, text};
+use crate::util::error::{Error, Kind, Result};
+use crate::util::{notice, text};
 
 /// Copies the shared branch's version of each file into `drafts/`. Returns where the drafts are.
 pub fn draft(project: &Project, tab: &Tab, names: &[PathBuf]) -> Result<Vec<PathBuf>> {
@@ -42,8 +43,9 @@ pub fn draft(project: &Project, tab: &Tab, names: &[PathBuf]) -> Result<Vec<Path
     for (path, entry) in &wanted {
         let now: Option<Entry> = current(project, tab, path)?;
         let unedited: bool = now.is_none() || now == Some(*entry) || tab.drafted.get(path) == Some(&now);
-        edited
-            .extend((!unedited || path.blocker(&drafts)?.is_some() || path.on_disk(&drafts).is_dir()).then_some(path));
+        edited.extend(
+            (!unedited || path.non_dir_ancestor(&drafts)?.is_some() || path.on_disk(&drafts).is_dir()).then_some(path),
+        );
     }
     if !edited.is_empty() {
         return Err(Error::refused(format!(
@@ -89,8 +91,8 @@ fn current(project: &Project, tab: &Tab, path: &RepoPath) -> Result<Option<Entry
 
 fn write(project: &Project, tab: &Tab, path: &RepoPath, entry: Entry) -> Result<()> {
     let drafts: PathBuf = tab.sidecar(project).drafts();
-    if let Some(blocker) = path.blocker(&drafts)? {
-        return Err(Error::refused(format!("{} is not a folder", blocker.on_disk(&drafts).display()))
+    if let Some(non_dir_ancestor) = path.non_dir_ancestor(&drafts)? {
+        return Err(Error::refused(format!("{} is not a folder", non_dir_ancestor.on_disk(&drafts).display()))
             .hint(format!("move it away, to make room for the draft of {path}")));
     }
     git::put_file(&path.on_disk(&drafts), entry.mode, &project.repo.checked_out(&project.shared, path, entry)?)
@@ -171,7 +173,7 @@ pub(super) fn refresh(project: &Project, tab: &Tab, tip: Oid) -> Result<Vec<Repo
         let Some(result) =
             result.filter(|_| merged.conflicts.is_empty() || has_markers(project, result).unwrap_or(false))
         else {
-            let draft: String = text::quote_path(&path.on_disk(&tab.sidecar(project).drafts()));
+            let draft: String = os::quote_path(&path.on_disk(&tab.sidecar(project).drafts()));
             notice::warn(format!(
                 "the draft of {path} cannot be merged, as the file is binary or gone; keep yours with `tabs promote --overwrite -m MSG {draft}`, or delete the draft"
             ));

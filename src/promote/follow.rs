@@ -1,13 +1,13 @@
 //! Moves a tab's branch and files after what has landed.
 
-use super::landing::{self, Move, Outcome};
-use crate::error::{Error, Result};
+use super::landing::{self, Move, MoveOutcome};
 use crate::git::{Branch, Commit, Oid, Worktree};
-use crate::name::TabId;
 use crate::os::{Lock, interrupt};
 use crate::project::Project;
+use crate::store::name::TabId;
 use crate::tab::{Base, Tab};
-use crate::{notice, text};
+use crate::util::error::{Error, Result};
+use crate::util::{notice, text};
 
 /// Why a tab's worktree could not follow.
 pub(super) struct Behind {
@@ -40,7 +40,7 @@ pub(super) fn follow(project: &Project, id: &TabId) -> Result<Option<Behind>> {
 
 pub(super) fn shift(project: &Project, branch: Branch, old: Oid, new: Oid, why: &str) -> Result<()> {
     if landing::advance(project, Move { branch, old, new, why: why.to_owned(), answers: Vec::new() })?
-        == Outcome::Overtaken
+        == MoveOutcome::Overtaken
     {
         return Err(Error::refused("a commit was made in the worktree meanwhile").hint("run `tabs sync` again"));
     }

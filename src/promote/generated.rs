@@ -5,15 +5,15 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::stage::Stage;
+use super::check_worktree::CheckWorktree;
 use crate::config::{Generated, Glob};
-use crate::error::{AtPath, Error, Kind, Result};
 use crate::git::{Change, Commit, Entry, Merged, Oid, RepoPath};
 use crate::project::Project;
-use crate::run::launch::ErrandResult;
-use crate::run::{Limit, Reason};
-use crate::time::Span;
-use crate::{notice, text, trust};
+use crate::run::launch::InternalJobResult;
+use crate::run::{Limit, Reason, trust};
+use crate::util::error::{AtPath, Error, Kind, Result};
+use crate::util::time::Span;
+use crate::util::{notice, text};
 
 const DEFAULT_BUDGET: Span = Span::seconds(10 * 60);
 
@@ -22,7 +22,7 @@ fn any(globs: &[Glob], path: &RepoPath) -> bool {
 }
 
 /// Resolves conflicts in generated files by generating them. One that its generator does not write stays a conflict.
-pub fn excuse(project: &Project, mut merged: Merged, ours: Oid) -> Result<Merged> {
+pub fn resolve_generated(project: &Project, mut merged: Merged, ours: Oid) -> Result<Merged> {
     if merged.conflicts.is_empty() {
         return Ok(merged);
     }
@@ -39,7 +39,8 @@ pub fn excuse(project: &Project, mut merged: Merged, ours: Oid) -> Result<Merged
         if !merged.conflicts.iter().any(|path| any(&rule.paths, path)) {
             continue;
         }
-        let stage: Stage = Stage::ready(project, objects.throwaway_commit(merged.tree, Some(project.shared_tip()?))?)?;
+        let stage: CheckWorktree =
+            CheckWorktree::ready(project, objects.throwaway_commit(merged.tree, Some(project.shared_tip()?))?)?;
         let file = |path: &RepoPath| path.on_disk(&stage.tree.root);
         for old in merged
             .conflicts
@@ -63,10 +64,10 @@ pub fn excuse(project: &Project, mut merged: Merged, ours: Oid) -> Result<Merged
 }
 
 /// `tree`, which the stage holds, with this rule's files as its command leaves them.
-fn generate(project: &Project, stage: &Stage, rule: &Generated, tree: Oid) -> Result<Oid> {
+fn generate(project: &Project, stage: &CheckWorktree, rule: &Generated, tree: Oid) -> Result<Oid> {
     let (repo, objects) = (&project.repo, &project.repo.objects);
     notice::progress(format!("regenerating {}", text::some_of(&rule.paths)));
-    let result: ErrandResult =
+    let result: InternalJobResult =
         stage.run(project, &rule.run, Limit::choose(None, rule.timeout, Some(DEFAULT_BUDGET)))?;
     if result.outcome.reason != Reason::Ok {
         let message: String =
@@ -92,7 +93,7 @@ pub fn regenerate(project: &Project, onto: Oid, mut top: Oid) -> Result<Oid> {
             .iter()
             .any(|change| rule.inputs.is_empty() || any(&rule.inputs, &change.path) || any(&rule.paths, &change.path))
         {
-            let tree: Oid = generate(project, &Stage::ready(project, top)?, rule, commit.tree)?;
+            let tree: Oid = generate(project, &CheckWorktree::ready(project, top)?, rule, commit.tree)?;
             if tree != commit.tree {
                 // Into the last commit, so that the branch's tip is never stale.
                 top = project.repo.copy_commit(&commit, tree, &commit.parents)?;

@@ -5,6 +5,7 @@
 
 mod author;
 mod batch;
+mod check_worktree;
 mod checkout;
 pub mod checks;
 pub mod draft;
@@ -19,35 +20,36 @@ mod receipt;
 mod remote;
 mod replay;
 mod reverts;
-mod stage;
 mod sync;
 
 use serde::{Deserialize, Serialize};
 
 pub use batch::require_own_paths;
+pub use check_worktree::{is_check_worktree, locate_check_worktree, remove_check_worktree};
 pub use remote::Pulled;
-pub use stage::{is_stage, locate_stage, remove_stage};
 pub use sync::{Synced, sync};
 
 use self::follow::Behind;
 use self::receipt::Receipt;
-use self::remote::Remote;
+use self::remote::RemoteBranch;
 use self::replay::Replayed;
 use crate::claim::reservation;
-use crate::error::{Error, Kind, Result};
 use crate::git::{Dirty, Oid, RepoPath, Worktree};
-use crate::os::interrupt;
+use crate::os::{self, interrupt};
 use crate::project::Project;
+use crate::run::trust;
+use crate::snapshot;
 use crate::tab::{Base, Caller, Tab};
-use crate::{notice, snapshot, text, trust};
+use crate::util::error::{Error, Kind, Result};
+use crate::util::{notice, text};
 
 pub enum Work {
     Commits,
-    Squash { message: Message },
-    Paths { message: Message, paths: Vec<named::Argument>, overwrite: bool },
+    Squash { message: CommitMessage },
+    Paths { message: CommitMessage, paths: Vec<named::Argument>, overwrite: bool },
 }
 
-pub struct Message {
+pub struct CommitMessage {
     pub text: String,
     /// Run the repository's commit hooks.
     pub verify: bool,
@@ -74,7 +76,7 @@ pub struct Landed {
 }
 
 #[derive(Clone, Copy)]
-pub struct Options {
+pub struct PromoteOptions {
     pub push: bool,
     pub rerun: bool,
 }
@@ -89,18 +91,18 @@ pub struct Promoted {
 }
 
 /// A signal cancels it until the branch has moved, and lets it finish after that.
-pub fn promote(project: &Project, caller: &Caller, work: &Work, options: Options) -> Result<Promoted> {
+pub fn promote(project: &Project, caller: &Caller, work: &Work, options: PromoteOptions) -> Result<Promoted> {
     caller.require_unambiguous()?;
     interrupt::cancellable(|| land_and_follow(project, caller, work, options))
 }
 
-fn land_and_follow(project: &Project, caller: &Caller, work: &Work, options: Options) -> Result<Promoted> {
+fn land_and_follow(project: &Project, caller: &Caller, work: &Work, options: PromoteOptions) -> Result<Promoted> {
     trust::require(project)?;
     trust::warn_if_changed(project)?;
     let living: Option<&Tab> = caller.tab.as_ref().filter(|tab| !tab.liveness().is_dead());
     if options.push {
         // Whatever stops this stops the push too, which then reports it with the work safely landed.
-        let _ = Remote::open(project)?.catch_up();
+        let _ = RemoteBranch::open(project)?.catch_up();
     }
     notice::or_warn("this goes by the other clones' reservations as last seen", reservation::of_every_clone(project));
     // With no worktree there are no commits to land, but there may be earlier ones to push.
@@ -124,7 +126,7 @@ fn land_and_follow(project: &Project, caller: &Caller, work: &Work, options: Opt
     if landed.commits == 0 && !matches!(work, Work::Paths { .. }) {
         caller.tab.as_ref().and_then(Tab::tree).iter().for_each(|tree| warn_of_uncommitted(project, tree));
     }
-    let pushed: Option<Result<Oid>> = options.push.then(|| Remote::open(project)?.push());
+    let pushed: Option<Result<Oid>> = options.push.then(|| RemoteBranch::open(project)?.push());
     let behind: Option<Behind> = caller.id().and_then(|id| {
         // Others may clean a dead tab's worktree, and `git clean` would delete the files that arrive while it runs.
         if living.is_some_and(|tab| tab.liveness().is_dead()) {
@@ -152,7 +154,7 @@ fn land_and_follow(project: &Project, caller: &Caller, work: &Work, options: Opt
 
 /// Or "nothing to land" could pass for "all has landed".
 fn warn_of_uncommitted(project: &Project, tree: &Worktree) {
-    let dirty: Vec<Dirty> = project.repo.glance(tree).dirty().unwrap_or_default();
+    let dirty: Vec<Dirty> = project.repo.fast_status(tree).dirty().unwrap_or_default();
     let paths: String = text::some_of(dirty.iter().map(|dirty| &dirty.path));
     if !paths.is_empty() {
         notice::warn(format!("only commits land, and these changes are uncommitted: {paths}"));
@@ -161,7 +163,7 @@ fn warn_of_uncommitted(project: &Project, tree: &Worktree) {
 
 pub fn pull(project: &Project) -> Result<Pulled> {
     interrupt::cancellable(|| {
-        let pulled: Result<Pulled> = Remote::open(project)?.pull();
+        let pulled: Result<Pulled> = RemoteBranch::open(project)?.pull();
         post_merge::run_due(project);
         pulled
     })
@@ -189,7 +191,7 @@ pub fn check(project: &Project, caller: &Caller, rerun: bool) -> Result<checks::
 
 fn prepare(project: &Project, caller: &Caller, work: &Work) -> Result<Offer> {
     let tip: Oid = project.shared_tip()?;
-    let message: Option<&Message> = match work {
+    let message: Option<&CommitMessage> = match work {
         Work::Paths { message, paths, overwrite } => {
             let offer: Offer = named::offer(project, caller.tab.as_ref(), tip, paths, message, *overwrite)?;
             if let Some(tab) = caller.tab.as_ref().filter(|_| !overwrite && !offer.receipt.promoted.is_empty()) {
@@ -245,7 +247,7 @@ fn require_at_rest(tree: &Worktree) -> Result<()> {
     let Some(command) = tree.unfinished() else { return Ok(()) };
     let finish: &str = if command == "bisect" { "reset" } else { "--continue" };
     Err(Error::refused(format!("a {command} is under way in {}", tree.root.display()))
-        .hint(format!("finish it first: git -C {} {command} {finish}", text::quote_path(&tree.root))))
+        .hint(format!("finish it first: git -C {} {command} {finish}", os::quote_path(&tree.root))))
 }
 
 fn conflict(project: &Project, paths: &[RepoPath], hint: &str) -> Error {

@@ -5,19 +5,19 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use super::receipt::Receipt;
-use super::{Message, Offer, author};
-use crate::error::{Error, Kind, Result};
-use crate::git::{self, Entry, Merged, Mode, Names, Objects, Oid, RepoPath, Spelling, State, Worktree};
-use crate::os::Stamp;
+use super::{CommitMessage, Offer, author};
+use crate::git::{self, DirtyState, Entry, Merged, Mode, Names, Objects, Oid, RepoPath, Spelling, Worktree};
+use crate::os::{self, Stamp, files};
 use crate::project::Project;
 use crate::tab::Tab;
-use crate::{files, os, text};
+use crate::util::error::{Error, Kind, Result};
+use crate::util::text;
 
 /// A path or `SRC:DEST`, as it was typed.
 pub type Argument = OsString;
 
 /// One file to land.
-struct Item {
+struct NamedFile {
     new: Option<Entry>,
     /// What the destination held when this file was begun. `None` where that is not known.
     base: Option<Option<Entry>>,
@@ -29,7 +29,7 @@ struct Gathering<'a> {
     all: Vec<Tab>,
     tip: Oid,
     spelling: Spelling,
-    items: BTreeMap<RepoPath, Item>,
+    items: BTreeMap<RepoPath, NamedFile>,
     receipt: Receipt,
 }
 
@@ -38,7 +38,7 @@ pub(super) fn offer(
     tab: Option<&Tab>,
     tip: Oid,
     arguments: &[Argument],
-    message: &Message,
+    message: &CommitMessage,
     overwrite: bool,
 ) -> Result<Offer> {
     tab.map_or(Ok(()), |tab| super::draft::revive_bases(project, tab))?;
@@ -86,7 +86,7 @@ pub(super) fn offer(
 }
 
 /// A file must not silently take the place of a folder, nor a folder that of a file.
-fn require_room(objects: &Objects, tree: Oid, path: &RepoPath, items: &BTreeMap<RepoPath, Item>) -> Result<()> {
+fn require_room(objects: &Objects, tree: Oid, path: &RepoPath, items: &BTreeMap<RepoPath, NamedFile>) -> Result<()> {
     let leaves = |path: &RepoPath| items.get(path).is_some_and(|item| item.new.is_none());
     let mut displaced: Vec<RepoPath> = objects.files(tree, path)?.into_keys().filter(|below| below != path).collect();
     for parent in path.parents() {
@@ -213,7 +213,7 @@ impl Gathering<'_> {
             let new: Option<Entry> = self.project.repo.entry_for(shared, &file, &path, base.flatten())?;
             super::draft::require_resolved(self.project, &file, new, base.flatten())?;
             self.receipt.drafted.extend((!is_rival).then(|| (path.clone(), new)));
-            self.insert(path, Item { new, base })?;
+            self.insert(path, NamedFile { new, base })?;
         }
         Ok(())
     }
@@ -249,11 +249,11 @@ impl Gathering<'_> {
             let earlier = tab.into_iter().flat_map(|tab| tab.promoted.keys().cloned());
             let dirty = tree.dirty()?.into_iter();
             let dirty =
-                dirty.map(|dirty| if dirty.state == State::Untracked { respell(dirty.path) } else { dirty.path });
+                dirty.map(|dirty| if dirty.state == DirtyState::Untracked { respell(dirty.path) } else { dirty.path });
             let top: RepoPath = self.spelling.key(top);
             paths.extend(committed.chain(earlier).chain(dirty).filter(|path| self.spelling.key(path).is_under(&top)));
         }
-        let unwatched: BTreeSet<RepoPath> = tree.unwatched()?.into_iter().collect();
+        let assumed_unchanged: BTreeSet<RepoPath> = tree.assumed_unchanged()?.into_iter().collect();
         for path in paths {
             let mut base: Option<Entry> = objects.entry(fork_tree, &path)?.filter(|entry| entry.mode != Mode::Folder);
             if let Some(earlier) = tab.and_then(|tab| tab.promoted.get(&path))
@@ -263,21 +263,21 @@ impl Gathering<'_> {
             }
             let file: PathBuf = path.on_disk(&tree.root);
             let committed: Option<Entry> = objects.entry(head_tree, &path)?.filter(|entry| entry.mode != Mode::Folder);
-            let new: Option<Entry> = match path.blocker(&tree.root)? {
+            let new: Option<Entry> = match path.non_dir_ancestor(&tree.root)? {
                 Some(_) => None,
                 // It has been renamed, and the file that answers to it is the new one.
                 None if !tracked.contains(&path) && names.twins(&path).contains(&&respell(path.clone())) => None,
                 // Outside a sparse checkout, a missing file is no deletion.
-                None if unwatched.contains(&path) && files::stat(&file)?.is_none() => committed,
+                None if assumed_unchanged.contains(&path) && files::stat(&file)?.is_none() => committed,
                 None => repo.entry_for(tree, &file, &path, committed.or(base))?,
             };
             self.receipt.promoted.extend(tab.map(|_| (path.clone(), new)));
-            self.insert(path, Item { new, base: Some(base) })?;
+            self.insert(path, NamedFile { new, base: Some(base) })?;
         }
         Ok(())
     }
 
-    fn insert(&mut self, path: RepoPath, item: Item) -> Result<()> {
+    fn insert(&mut self, path: RepoPath, item: NamedFile) -> Result<()> {
         if item.new.is_some() && !path.is_trackable() {
             return Err(Error::usage(format!("git cannot track {path:?}", path = path.to_string()))
                 .hint("leave it out, or give it another destination"));

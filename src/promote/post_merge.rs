@@ -7,18 +7,19 @@ use std::path::PathBuf;
 use std::process::Output;
 use std::time::Duration;
 
-use crate::error::Result;
 use crate::git::{self, Git, Oid, Worktree};
-use crate::os::Lock;
+use crate::os::{Lock, files};
 use crate::project::Project;
-use crate::{files, notice};
+use crate::store::LockName;
+use crate::util::error::Result;
+use crate::util::notice;
 
 const HOOK: &str = "post-merge";
 const BUDGET: Duration = Duration::from_secs(10 * 60);
 
 /// Holds the commit that the tree was at when the hook last ran.
 fn due(project: &Project) -> PathBuf {
-    project.state("post-merge-due")
+    project.state.post_merge_due()
 }
 
 /// It starts no process, and so may find a hook in a folder that a later setting overrides.
@@ -29,7 +30,7 @@ fn may_exist(project: &Project, tree: &Worktree) -> bool {
         let script: Option<Vec<u8>> = std::fs::read(tree.root.join(&folder).join(HOOK)).ok();
         // Our own folder has a script for every hook, which calls the user's.
         script.is_some_and(|script| {
-            folder != project.state("hooks") || !String::from_utf8_lossy(&script).contains("tabs_hooks=")
+            folder != project.state.hooks() || !String::from_utf8_lossy(&script).contains("tabs_hooks=")
         })
     };
     folders.into_iter().any(is_users) || !project.repo.subsections("hook").is_empty()
@@ -51,7 +52,7 @@ pub fn run_due(project: &Project) {
 fn run_while_due(project: &Project) -> Result<()> {
     while due(project).exists() {
         // Whoever has the turn looks again after letting go of it.
-        let Some(_turn) = Lock::try_take(&project.lock_path(HOOK))? else { break };
+        let Some(_turn) = project.try_lock(LockName::PostMerge)? else { break };
         // Between landings, so that the files of every noted one are in place.
         let old: Option<String> = {
             let _still: Lock = super::landing::lock_branch(project, &project.shared_branch()?)?;

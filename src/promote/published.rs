@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::replay::{self, Replayed};
-use crate::error::Result;
 use crate::git::{Branch, Objects, Oid};
 use crate::project::Project;
 use crate::tab::{Base, Tab};
-use crate::text;
+use crate::util::error::Result;
+use crate::util::text;
 
 /// What becomes of a merge among the tab's own commits.
 #[derive(PartialEq, Eq)]

@@ -3,29 +3,31 @@
 //! Each holds the lock on a numbered ticket, and waits for the lock on the ticket before its own.
 //! So there is no polling, and the kernel frees a dead waiter's place.
 
-use std::path::{Path, PathBuf};
+use std::cmp::Reverse;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Landed, Offer};
-use crate::error::Result;
-use crate::os::Lock;
+use crate::os::{Lock, files};
 use crate::project::Project;
-use crate::{files, notice, text};
+use crate::store::LockName;
+use crate::util::error::Result;
+use crate::util::{notice, text};
 
 pub struct Ticket<'a> {
     project: &'a Project,
-    path: PathBuf,
+    number: u64,
     pub name: TicketName,
     _lock: Lock,
 }
 
 /// Unlike a ticket's number, never used twice.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct TicketName(String);
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Waiting {
+pub(super) struct QueuedOffer {
     /// Another release may judge an offer differently, so it lands its own.
     release: String,
     pub name: TicketName,
@@ -34,48 +36,49 @@ pub(super) struct Waiting {
 
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
-fn tickets(project: &Project) -> Result<Vec<PathBuf>> {
-    files::list(&project.state("queue"))
+fn lock_name(ticket: u64) -> LockName {
+    LockName::Ticket(Reverse(ticket))
 }
 
-impl Waiting {
-    fn at(ticket: &Path) -> Option<Self> {
-        serde_json::from_str(&Lock::note_at(ticket)?).ok()
+impl QueuedOffer {
+    fn at(project: &Project, ticket: u64) -> Option<Self> {
+        serde_json::from_str(&Lock::note_at(&project.state.lock_path(&lock_name(ticket)))?).ok()
     }
 }
 
 impl TicketName {
     fn answer_path(&self, project: &Project) -> PathBuf {
-        project.state("answers").join(&self.0)
+        project.state.answers().join(&self.0)
     }
 
     /// Tells this ticket's holder that its work has landed.
     pub fn answer(&self, project: &Project, landed: &Landed) -> Result<()> {
         // It holds the checks' report.
-        files::make_private_folder(&project.state("answers"))?;
+        files::make_private_folder(&project.state.answers())?;
         files::write_json(&self.answer_path(project), landed)
     }
+}
 
-    /// False once its promote has been cancelled.
-    pub fn is_in_line(&self, project: &Project) -> Result<bool> {
-        Ok(tickets(project)?.iter().filter_map(|path| Waiting::at(path)).any(|waiting| waiting.name.0 == self.0))
-    }
+/// Lists the offers that are in the queue. A promote that has been cancelled is no longer among them.
+pub(super) fn in_line(project: &Project) -> Result<Vec<TicketName>> {
+    Ok(project.state.tickets()?.into_iter().filter_map(|ticket| Some(QueuedOffer::at(project, ticket)?.name)).collect())
 }
 
 impl<'a> Ticket<'a> {
     pub(super) fn draw(project: &'a Project, offer: Option<&Offer>) -> Result<Self> {
-        super::stage::require_outside(project)?;
-        let _drawing: Lock = project.lock("queue")?;
-        let last: Option<u64> = tickets(project)?.iter().filter_map(|path| files::name_of(path).parse().ok()).max();
+        super::check_worktree::require_outside(project)?;
+        let _drawing: Lock = project.lock(LockName::Queue)?;
+        let last: Option<u64> = project.state.tickets()?.pop();
         if last.is_none() {
             // Answers that dead waiters never read.
-            files::remove(&project.state("answers"))?;
+            files::remove(&project.state.answers())?;
         }
-        let path: PathBuf = project.state("queue").join(format!("{:012}", last.map_or(0, |last| last + 1)));
-        let ticket: Self = Self { project, _lock: Lock::wait(&path)?, path, name: TicketName(text::nonce()) };
+        let number = last.map_or(0, |last| last + 1);
+        let lock = project.state.lock_new(lock_name(number))?;
+        let ticket = Self { project, _lock: lock, number, name: TicketName(text::nonce()) };
         if let Some(offer) = offer {
-            let waiting: Waiting =
-                Waiting { release: RELEASE.to_owned(), name: ticket.name.clone(), offer: offer.clone() };
+            let waiting: QueuedOffer =
+                QueuedOffer { release: RELEASE.to_owned(), name: ticket.name.clone(), offer: offer.clone() };
             ticket._lock.set_note(&serde_json::to_string(&waiting).unwrap_or_default())?;
         }
         Ok(ticket)
@@ -85,16 +88,17 @@ impl<'a> Ticket<'a> {
     pub fn wait(&self) -> Result<()> {
         let mut announced: bool = false;
         loop {
-            let ahead: Vec<PathBuf> = tickets(self.project)?.into_iter().filter(|path| *path < self.path).collect();
-            let Some(previous) = ahead.last() else { return Ok(()) };
-            let lock: Lock = match Lock::try_take(previous)? {
+            let mut ahead = self.project.state.tickets()?;
+            ahead.retain(|ticket| *ticket < self.number);
+            let Some(&previous) = ahead.last() else { return Ok(()) };
+            let lock: Lock = match self.project.try_lock(lock_name(previous))? {
                 Some(abandoned) => abandoned,
                 None => {
                     if !std::mem::replace(&mut announced, true) {
                         notice::progress(format!("waiting at place {} in the promote queue", ahead.len() + 1));
                     }
-                    crate::failpoint::reach("queue.waiting")?;
-                    Lock::wait(previous)?
+                    crate::os::failpoint::reach("queue.waiting")?;
+                    self.project.lock(lock_name(previous))?
                 }
             };
             lock.remove()?;
@@ -107,13 +111,13 @@ impl<'a> Ticket<'a> {
     }
 
     /// The live, unanswered offers behind this one, in order.
-    pub(super) fn behind(&self) -> Result<Vec<Waiting>> {
-        let mut waiting: Vec<Waiting> = Vec::new();
-        for path in tickets(self.project)?.into_iter().filter(|path| *path > self.path) {
-            match Lock::try_take(&path)? {
+    pub(super) fn behind(&self) -> Result<Vec<QueuedOffer>> {
+        let mut waiting: Vec<QueuedOffer> = Vec::new();
+        for ticket in self.project.state.tickets()?.into_iter().filter(|ticket| *ticket > self.number) {
+            match self.project.try_lock(lock_name(ticket))? {
                 Some(abandoned) => abandoned.remove()?,
                 None => waiting.extend(
-                    Waiting::at(&path)
+                    QueuedOffer::at(self.project, ticket)
                         .filter(|found| found.release == RELEASE && !found.name.answer_path(self.project).exists()),
                 ),
             }
@@ -126,6 +130,6 @@ impl Drop for Ticket<'_> {
     fn drop(&mut self) {
         // Whoever comes next clears what this fails to.
         let _ = files::remove(&self.name.answer_path(self.project));
-        let _ = files::remove(&self.path);
+        let _ = files::remove(&self.project.state.lock_path(&lock_name(self.number)));
     }
 }

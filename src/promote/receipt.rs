@@ -6,12 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use super::Landed;
 use super::queue::TicketName;
-use crate::error::Result;
 use crate::git::{Branch, Entry, Oid, RepoPath};
-use crate::name::TabId;
+use crate::operation;
 use crate::project::Project;
-use crate::tab::{self, Promoted, Tab};
-use crate::{events, text};
+use crate::store::name::TabId;
+use crate::tab::{self, PromotedFile, Tab};
+use crate::util::error::Result;
+use crate::util::text;
 
 /// What a tab must remember once its offer has landed, so that nothing lands twice.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -26,7 +27,7 @@ pub(super) struct Receipt {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Answer {
+pub(super) struct LandedOffer {
     pub ticket: TicketName,
     pub receipt: Receipt,
     pub landed: Landed,
@@ -56,20 +57,20 @@ impl Receipt {
 }
 
 /// Records each landing with its tab, and tells the processes that wait.
-pub(super) fn deliver(project: &Project, branch: &Branch, answers: &[Answer]) -> Result<()> {
-    for Answer { ticket, receipt, landed } in answers {
+pub(super) fn deliver(project: &Project, branch: &Branch, answers: &[LandedOffer]) -> Result<()> {
+    for LandedOffer { ticket, receipt, landed } in answers {
         if let Some(id) = receipt.tab.as_ref().filter(|id| !matches!(Tab::find(project, id), Ok(None))) {
             Tab::edit(project, id, |tab| {
                 tab.landed = receipt
                     .source
-                    .map(|source| tab::Landed { source, commit: landed.commit, left_out: receipt.checked_out })
+                    .map(|source| tab::LandedCommits { source, commit: landed.commit, left_out: receipt.checked_out })
                     .or(tab.landed);
                 tab.drafted.extend(receipt.drafted.clone());
                 tab.promoted.extend(
                     receipt
                         .promoted
                         .iter()
-                        .map(|(path, entry)| (path.clone(), Promoted { entry: *entry, commit: landed.commit })),
+                        .map(|(path, entry)| (path.clone(), PromotedFile { entry: *entry, commit: landed.commit })),
                 );
                 Ok(())
             })?;
@@ -78,7 +79,7 @@ pub(super) fn deliver(project: &Project, branch: &Branch, answers: &[Answer]) ->
         if landed.commits > 0 {
             let what: String =
                 format!("landed {} on {} at {}", text::count(landed.commits, "commit"), branch, landed.commit.short());
-            events::record(project, receipt.tab.as_ref(), "promote", what);
+            operation::record(project, receipt.tab.as_ref(), "promote", what);
         }
     }
     Ok(())

@@ -4,18 +4,20 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::landing::{self, Move, Outcome};
+use super::landing::{self, Move, MoveOutcome};
 use super::queue::Ticket;
 use super::replay::{self, Replayed};
 use super::{checks, generated};
-use crate::error::{Error, Kind, Result};
 use crate::git::{Branch, Oid, RepoPath, Upstream};
-use crate::os::{Lock, interrupt};
+use crate::operation;
+use crate::os::{Lock, failpoint, interrupt};
 use crate::project::Project;
-use crate::run::launch::{Errand, ErrandResult};
-use crate::run::{Limit, Reason};
-use crate::time::Span;
-use crate::{events, failpoint, notice, text, time, trust};
+use crate::run::launch::{InternalJob, InternalJobResult};
+use crate::run::{Limit, Reason, trust};
+use crate::store::LockName;
+use crate::util::error::{Error, Kind, Result};
+use crate::util::time::{self, Span};
+use crate::util::{notice, text};
 
 const ATTEMPTS: u32 = 12;
 const DEFAULT_BUDGET: Span = Span::seconds(120);
@@ -26,30 +28,30 @@ pub struct Pulled {
     pub paths: Vec<RepoPath>,
 }
 
-pub struct Remote<'a> {
+pub struct RemoteBranch<'a> {
     project: &'a Project,
     branch: Branch,
     upstream: Upstream,
     _turn: Lock,
 }
 
-impl<'a> Remote<'a> {
+impl<'a> RemoteBranch<'a> {
     pub fn open(project: &'a Project) -> Result<Self> {
         let branch: Branch = project.shared_branch()?;
         let upstream: Upstream =
             project.repo.upstream(&branch, project.config()?.remote.as_ref().map(|remote| remote.name.as_str()))?;
-        Ok(Self { project, branch, upstream, _turn: project.lock("remote")? })
+        Ok(Self { project, branch, upstream, _turn: project.lock(LockName::Upstream)? })
     }
 
     /// Supervised and with no terminal, so that neither a prompt nor a silent server can hang it.
-    fn talk(&self, line: &str) -> Result<ErrandResult> {
+    fn talk(&self, line: &str) -> Result<InternalJobResult> {
         let environment: Vec<(&str, String)> =
             Upstream::NO_PROMPTS.map(|(name, value)| (name, value.to_owned())).into();
         let timeout: Limit = Limit::choose(None, self.project.config()?.push.timeout, Some(DEFAULT_BUDGET));
-        Errand { line, folder: &self.project.shared.root, timeout, environment: &environment }.run(self.project)
+        InternalJob { line, folder: &self.project.shared.root, timeout, environment: &environment }.run(self.project)
     }
 
-    fn failure(&self, kind: Kind, what: &str, result: &ErrandResult) -> Error {
+    fn failure(&self, kind: Kind, what: &str, result: &InternalJobResult) -> Error {
         let said: String = if result.outcome.reason == Reason::Timeout {
             result.outcome.detail.clone()
         } else {
@@ -60,7 +62,7 @@ impl<'a> Remote<'a> {
 
     /// The remote's tip. `None` if it has no such branch yet.
     fn fetch(&self) -> Result<Option<Oid>> {
-        let result: ErrandResult = self.talk(&self.upstream.fetch_line())?;
+        let result: InternalJobResult = self.talk(&self.upstream.fetch_line())?;
         match result.outcome.reason {
             Reason::Ok => self.project.repo.read_ref(&self.upstream.tracking_ref()),
             _ if Upstream::lacks_branch(&result.output) => Ok(None),
@@ -102,8 +104,8 @@ impl<'a> Remote<'a> {
                 why: format!("tabs: pull from {}", self.upstream.remote),
                 answers: Vec::new(),
             };
-            if landing::advance(project, planned)? == Outcome::Done {
-                events::record(
+            if landing::advance(project, planned)? == MoveOutcome::Done {
+                operation::record(
                     project,
                     None,
                     "pull",
@@ -151,9 +153,9 @@ impl<'a> Remote<'a> {
                 return Ok(tip);
             }
             failpoint::reach("push.fetched")?;
-            let result: ErrandResult = self.talk(&self.upstream.push_line(tip))?;
+            let result: InternalJobResult = self.talk(&self.upstream.push_line(tip))?;
             if result.outcome.reason == Reason::Ok {
-                events::record(
+                operation::record(
                     self.project,
                     None,
                     "push",

@@ -1,11 +1,11 @@
 //! Rebases commits in the object store.
 
 use super::generated;
-use crate::error::{Error, Result};
 use crate::git::{Commit, Merged, Objects, Oid, RepoPath};
 use crate::project::Project;
 use crate::tab::Base;
-use crate::text;
+use crate::util::error::{Error, Result};
+use crate::util::text;
 
 pub enum Replayed {
     Clean(Oid),
@@ -81,7 +81,7 @@ fn pick(project: &Project, commits: &[Commit], onto: Oid) -> Result<Replayed> {
 /// Flattening a history with merges in it would lose the conflicts that they resolved.
 pub fn merge(project: &Project, tip: Oid, onto: Oid, name: &str) -> Result<Replayed> {
     let merged: Merged = Objects::merge_commits(&project.shared, onto, tip)?;
-    let merged: Merged = generated::excuse(project, merged, project.repo.objects.tree_of(onto)?)?;
+    let merged: Merged = generated::resolve_generated(project, merged, project.repo.objects.tree_of(onto)?)?;
     if !merged.conflicts.is_empty() {
         return Ok(Replayed::Conflict(merged.conflicts));
     }
@@ -91,5 +91,5 @@ pub fn merge(project: &Project, tip: Oid, onto: Oid, name: &str) -> Result<Repla
 
 /// A three-way merge that regenerates the generated files which conflict.
 pub fn merge_trees(project: &Project, base: Oid, ours: Oid, theirs: Oid) -> Result<Merged> {
-    generated::excuse(project, project.repo.objects.merge_trees(&project.shared, base, ours, theirs)?, ours)
+    generated::resolve_generated(project, project.repo.objects.merge_trees(&project.shared, base, ours, theirs)?, ours)
 }

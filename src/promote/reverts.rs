@@ -6,11 +6,11 @@
 
 use std::collections::BTreeSet;
 
-use crate::error::{Error, Result};
 use crate::git::{Change, Commit, Dirty, Merged, Objects, Oid, ReflogEntry, RepoPath, Worktree};
 use crate::project::Project;
 use crate::tab::{Base, Observed, Tab};
-use crate::text;
+use crate::util::error::{Error, Result};
+use crate::util::text;
 
 /// A move of `HEAD` that may have left the files behind.
 struct Reset {

@@ -8,16 +8,17 @@ use serde::Serialize;
 use super::follow::{branch_of, record_base, shift, warn_of_withdrawn};
 use super::published::{self, Merges};
 use super::replay::{self, Replayed};
-use super::{draft, landing, worktree_at_rest};
-use crate::error::{Error, Kind, Result};
-use crate::git::{Branch, Change, Dirty, Git, Oid, RepoPath, State, Worktree};
-use crate::name::TabId;
-use crate::notice::Waiting;
-use crate::os::{Lock, interrupt};
+use super::{checkout, draft, landing, worktree_at_rest};
+use crate::git::{Branch, Change, Dirty, DirtyState, Git, Oid, RepoPath, Worktree};
+use crate::operation;
+use crate::os::{Lock, failpoint, interrupt};
 use crate::project::Project;
 use crate::snapshot::{self, Cause, Reach, Subject};
+use crate::store::name::TabId;
 use crate::tab::{Base, Tab};
-use crate::{events, failpoint, notice, text};
+use crate::util::error::{Error, Kind, Result};
+use crate::util::notice::{self, Waiting};
+use crate::util::text;
 
 #[derive(Serialize)]
 pub struct Synced {
@@ -37,7 +38,7 @@ fn sync_tab(project: &Project, id: &TabId) -> Result<Synced> {
     let (tab, tip): (Tab, Oid) = (Tab::get(project, id)?, project.shared_tip()?);
     let moved: bool = tab.worktree.is_some() && sync_worktree(project, &tab, tip)?;
     if moved {
-        events::record(project, Some(id), "sync", format!("moved up to {}", tip.short()));
+        operation::record(project, Some(id), "sync", format!("moved up to {}", tip.short()));
     }
     Ok(Synced { commit: tip, moved, drafts: draft::refresh(project, &tab, tip)? })
 }
@@ -55,7 +56,11 @@ fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
     let onto: Oid = published::take_in(project, Some(tab), &mut base, tip, Merges::Kept)?;
     let rebased: Option<Oid> = match replay::replay(project, &base, onto)? {
         Replayed::Clean(rebased) => match shift(project, branch.clone(), head, rebased, "tabs: sync") {
-            Err(error) if error.facts.contains_key("paths") => Some(rebased),
+            Err(error)
+                if error.find::<landing::InTheWay>().is_some() || error.find::<checkout::Unsavable>().is_some() =>
+            {
+                Some(rebased)
+            }
             other => return other.and_then(|()| record_base(project, &tab.id, tip)).map(|()| true),
         },
         Replayed::Conflict(_) => None,
@@ -141,7 +146,7 @@ fn require_edits_to_survive(
 ) -> Result<()> {
     let objects = &project.repo.objects;
     let (ours, theirs): (Oid, Oid) = (objects.tree_of(head)?, objects.tree_of(rebased.unwrap_or(tip))?);
-    let is_loose = |dirty: &Dirty| matches!(dirty.state, State::Untracked | State::Ignored);
+    let is_loose = |dirty: &Dirty| matches!(dirty.state, DirtyState::Untracked | DirtyState::Ignored);
     let (loose, edited): (Vec<Dirty>, Vec<Dirty>) = tree.dirty_and_ignored()?.into_iter().partition(is_loose);
     let edited: Vec<RepoPath> = edited.into_iter().map(|dirty| dirty.path).collect();
     let stripped: Vec<RepoPath> = project.repo.stripped_by_filters(tree, &edited)?;

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use crate::error::{AtPath, Result};
 use crate::git;
 use crate::os::{self, Pid};
+use crate::util::error::{AtPath, Result};
 
 pub fn start(folder: &Path, arguments: &[&str], prepare: impl FnOnce(&mut Command) -> &mut Command) -> Result<Pid> {
     let binary: PathBuf = os::this_binary()?;

@@ -6,8 +6,8 @@ use super::Reason;
 use super::manifest::Job;
 use super::outcome::EXITED;
 use crate::config::{OutputPattern, OutputPatterns};
-use crate::os::Stamp;
-use crate::{files, text};
+use crate::os::{Stamp, files};
+use crate::util::text;
 
 const USAGE_LIMIT: &[&str] = &[
     r"usage.limit|(hit|reached) your .{0,20}limit|\b(hour|weekly|session) limit reached",

@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use super::manifest::{self, Item, Job, Manifest, State, Thing};
+use super::manifest::{self, Item, Job, JobState, Manifest, Resource};
 use super::{Limit, Limits, MARK, Outcome, Reason, read_log, stop};
-use crate::error::{AtPath, Error, Kind, Result};
-use crate::name::{JobName, TabId};
-use crate::os::{Lock, interrupt};
+use crate::git;
+use crate::os::{self, Lock, files, interrupt};
 use crate::project::Project;
-use crate::{files, git, notice, os, text};
+use crate::store::name::{JobName, TabId};
+use crate::util::error::{AtPath, Error, Kind, Result};
+use crate::util::{notice, text};
 
 /// A job without a name of its own is called after its program, with a number if that is taken.
 pub fn register(
@@ -30,7 +31,7 @@ pub fn register(
             })
         };
         let is_free = |name: &JobName| {
-            namesake(name).and_then(Item::job).is_none_or(|job| matches!(job.state(), State::Ended | State::Lost))
+            namesake(name).and_then(Item::job).is_none_or(|job| matches!(job.state(), JobState::Ended | JobState::Lost))
         };
         // Whoever detached a job may still come for its outcome and log under that name.
         let is_spare = |name: &JobName| is_free(name) && !namesake(name).and_then(Item::job).is_some_and(is_awaited);
@@ -50,9 +51,9 @@ pub fn register(
                 stop::stop(project, &lost)?;
             }
             earlier => {
-                earlier.map_or(Ok(()), |earlier| manifest.strike(&earlier.key))?;
+                earlier.map_or(Ok(()), |earlier| manifest.remove(&earlier.key))?;
                 job.outcome_file.as_deref().filter(|path| path.is_file()).map_or(Ok(()), files::remove)?;
-                let item: Item = Item::new(tab, chosen, Thing::Job(Box::new(job)));
+                let item: Item = Item::new(tab, chosen, Resource::Job(Box::new(job)));
                 return manifest.put(item.clone()).map(|()| item);
             }
         }
@@ -90,7 +91,7 @@ pub fn detach(project: &Project, item: &Item, words: &[OsString], prepare: impl 
             return Ok(child);
         }
         if ended {
-            Manifest::open(project)?.strike(&item.key)?;
+            Manifest::open(project)?.remove(&item.key)?;
             return Err(Error::new(
                 Kind::Io,
                 format!("the supervisor of {} ended before it started anything", item.name),
@@ -106,21 +107,21 @@ pub(super) fn has_started(job: &Job) -> bool {
 }
 
 /// A shell line that `tabs` runs for its own ends, such as a cleanup or a check.
-pub struct Errand<'a> {
+pub struct InternalJob<'a> {
     pub line: &'a str,
     pub folder: &'a Path,
     pub timeout: Limit,
     pub environment: &'a [(&'static str, String)],
 }
 
-pub struct ErrandResult {
+pub struct InternalJobResult {
     pub outcome: Outcome,
     pub output: Vec<u8>,
 }
 
-impl Errand<'_> {
+impl InternalJob<'_> {
     /// Runs it under a supervisor, which ends it if this process dies.
-    pub fn run(&self, project: &Project) -> Result<ErrandResult> {
+    pub fn run(&self, project: &Project) -> Result<InternalJobResult> {
         interrupt::check()?;
         let words: [OsString; 3] = ["sh", "-c", self.line].map(OsString::from);
         let limits: Limits = Limits::only_timeout(self.timeout, &project.config()?.run);
@@ -132,7 +133,7 @@ impl Errand<'_> {
             command
                 .envs(self.environment.iter().cloned())
                 .env_remove(git::UNGUARDED)
-                .env_remove(crate::failpoint::VARIABLE);
+                .env_remove(crate::os::failpoint::VARIABLE);
         })?;
         // A signal that came while the supervisor was starting did not reach it.
         if interrupt::check().is_err() {
@@ -140,15 +141,15 @@ impl Errand<'_> {
         }
         let what: String = format!("`{}`", text::one_line(&self.line.chars().take(120).collect::<String>()));
         notice::while_waiting_for(&what, || supervisor.wait()).at("wait for a command in", self.folder)?;
-        let result: ErrandResult =
-            ErrandResult { outcome: stop::wait(project, &item)?, output: read_log(&item.log(project))? };
-        Manifest::open(project)?.strike(&item.key)?;
+        let result: InternalJobResult =
+            InternalJobResult { outcome: stop::wait(project, &item)?, output: read_log(&item.log(project))? };
+        Manifest::open(project)?.remove(&item.key)?;
         // A command that we stopped has not failed.
         interrupt::check().map(|()| result)
     }
 }
 
-impl ErrandResult {
+impl InternalJobResult {
     pub fn last_lines(&self, count: usize) -> String {
         let text = String::from_utf8_lossy(&self.output);
         let mut lines: Vec<String> =

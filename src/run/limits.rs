@@ -3,14 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 use crate::config::RunConfig;
-use crate::error::{Error, Result};
-use crate::time::Span;
+use crate::util::error::{Error, Result};
+use crate::util::time::Span;
 
 const DEFAULT_GRACE: Span = Span::seconds(3);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Source {
+pub enum LimitSource {
     Flag,
     Config,
     Default,
@@ -20,7 +20,7 @@ pub enum Source {
 pub struct Limit {
     /// `None` for no limit.
     pub ms: Option<u64>,
-    pub source: Source,
+    pub source: LimitSource,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,10 +39,10 @@ pub struct Flags {
 
 impl Limit {
     pub fn choose(flag: Option<Span>, config: Option<Span>, default: Option<Span>) -> Self {
-        let (span, source): (Option<Span>, Source) = match (flag, config) {
-            (Some(_), _) => (flag, Source::Flag),
-            (None, Some(_)) => (config, Source::Config),
-            (None, None) => (default, Source::Default),
+        let (span, source): (Option<Span>, LimitSource) = match (flag, config) {
+            (Some(_), _) => (flag, LimitSource::Flag),
+            (None, Some(_)) => (config, LimitSource::Config),
+            (None, None) => (default, LimitSource::Default),
         };
         Self { ms: span.map(|span| span.0.as_millis() as u64), source }
     }

@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{Limits, Outcome};
-use crate::error::{Error, Kind, Result};
-use crate::name::{JobName, TabId};
-use crate::os::{Liveness, Lock, ProcessId};
+use crate::os::{Liveness, Lock, ProcessId, files};
 use crate::project::Project;
-use crate::store::{Versioned, journal};
-use crate::time::{Span, Timestamp};
-use crate::{files, text};
+use crate::store::name::{JobName, TabId};
+use crate::store::{LockName, Versioned, journal};
+use crate::util::error::{Error, Kind, Result};
+use crate::util::text;
+use crate::util::time::{Span, Timestamp};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Key(pub String);
@@ -24,12 +24,13 @@ pub struct Item {
     pub tab: Option<TabId>,
     pub name: JobName,
     pub since: Timestamp,
-    pub thing: Thing,
+    #[serde(rename = "thing")]
+    pub resource: Resource,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Thing {
+pub enum Resource {
     Job(Box<Job>),
     Scratch(PathBuf),
     /// Files for a worktree to come, and the process that checks them out.
@@ -77,7 +78,7 @@ pub struct Service {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum State {
+pub enum JobState {
     Running,
     Ended,
     Lost,
@@ -114,25 +115,25 @@ impl Job {
         }
     }
 
-    pub fn state(&self) -> State {
+    pub fn state(&self) -> JobState {
         match (&self.outcome, crate::tab::liveness_of(self.supervisor.as_ref())) {
-            (Some(outcome), _) if outcome.reason == super::Reason::Lost => State::Lost,
-            (Some(_), _) => State::Ended,
-            (None, Liveness::Alive) => State::Running,
-            (None, Liveness::Dead) => State::Lost,
-            (None, Liveness::Unknown(_)) => State::Unknown,
+            (Some(outcome), _) if outcome.reason == super::Reason::Lost => JobState::Lost,
+            (Some(_), _) => JobState::Ended,
+            (None, Liveness::Alive) => JobState::Running,
+            (None, Liveness::Dead) => JobState::Lost,
+            (None, Liveness::Unknown(_)) => JobState::Unknown,
         }
     }
 }
 
 impl Item {
-    pub fn new(tab: Option<&TabId>, name: JobName, thing: Thing) -> Self {
-        Self { key: Key(text::nonce()), tab: tab.cloned(), name, since: Timestamp::now(), thing }
+    pub fn new(tab: Option<&TabId>, name: JobName, resource: Resource) -> Self {
+        Self { key: Key(text::nonce()), tab: tab.cloned(), name, since: Timestamp::now(), resource }
     }
 
     pub fn job(&self) -> Option<&Job> {
-        match &self.thing {
-            Thing::Job(job) => Some(job),
+        match &self.resource {
+            Resource::Job(job) => Some(job),
             _ => None,
         }
     }
@@ -147,12 +148,12 @@ impl Item {
     }
 
     pub fn log(&self, project: &Project) -> PathBuf {
-        project.state("logs").join(&self.key.0)
+        project.state.logs().join(&self.key.0)
     }
 }
 
 fn path(project: &Project) -> PathBuf {
-    project.state("manifest.jsonl")
+    project.state.manifest()
 }
 
 fn fold(lines: Vec<Line>) -> BTreeMap<Key, Item> {
@@ -192,7 +193,7 @@ pub struct Manifest<'a> {
 impl<'a> Manifest<'a> {
     pub fn open(project: &'a Project) -> Result<Self> {
         const SLACK: usize = 64;
-        let lock: Lock = project.lock("manifest")?;
+        let lock: Lock = project.lock(LockName::Manifest)?;
         project.note_root()?;
         let lines: Vec<Line> = journal::read(&path(project))?;
         let length: usize = lines.len();
@@ -217,7 +218,7 @@ impl<'a> Manifest<'a> {
     }
 
     /// Takes its log with it.
-    pub fn strike(&mut self, key: &Key) -> Result<()> {
+    pub fn remove(&mut self, key: &Key) -> Result<()> {
         let Some(item) = self.items.remove(key) else { return Ok(()) };
         files::remove(&item.log(self.project))?;
         journal::append(&path(self.project), &Line { key: key.clone(), item: None }).map(drop)
@@ -226,7 +227,7 @@ impl<'a> Manifest<'a> {
     /// `None` if the job is no longer listed.
     pub fn edit_job<R>(&mut self, key: &Key, change: impl FnOnce(&mut Job) -> R) -> Result<Option<R>> {
         let Some(mut item) = self.items.get(key).cloned() else { return Ok(None) };
-        let Thing::Job(job) = &mut item.thing else { return Ok(None) };
+        let Resource::Job(job) = &mut item.resource else { return Ok(None) };
         let answer: R = change(job);
         if self.items.get(key) != Some(&item) {
             self.put(item)?;

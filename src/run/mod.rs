@@ -9,14 +9,14 @@ mod outcome;
 mod output;
 pub mod service;
 pub mod setup;
-pub mod spare;
 pub mod stop;
 mod supervisor;
 pub mod tracked;
-mod tree;
+pub mod tree;
+pub mod trust;
 
 pub use limits::{Flags, Limit, Limits};
 pub use outcome::{Outcome, Reason};
 pub use output::read_log;
-pub use supervisor::{Mode, supervise};
+pub use supervisor::{SupervisorMode, supervise};
 pub use tree::{MARK, tab_mark};

@@ -4,13 +4,15 @@ use serde::{Deserialize, Serialize};
 
 use super::Limits;
 use super::manifest::{Item, Job, Manifest};
-use crate::error::Result;
-use crate::name::{JobName, TabId};
+use crate::operation;
+use crate::os::files;
 use crate::project::Project;
 use crate::store::Versioned;
 use crate::store::journal::Rolling;
-use crate::time::Timestamp;
-use crate::{events, files, notice};
+use crate::store::name::{JobName, TabId};
+use crate::util::error::Result;
+use crate::util::notice;
+use crate::util::time::Timestamp;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -55,8 +57,8 @@ impl Versioned for Outcome {}
 pub(super) const CANNOT_RUN: &str = "cannot run";
 pub(super) const EXITED: &str = "it exited with";
 
-fn journal(project: &Project) -> Rolling {
-    Rolling(project.state("outcomes.jsonl"))
+fn journal(project: &Project) -> Rolling<'_> {
+    Rolling { state: &project.state, path: project.state.outcomes() }
 }
 
 impl Outcome {
@@ -90,7 +92,7 @@ impl Outcome {
     pub(super) fn publish(&self, project: &Project, item: &Item, job: &Job) -> Result<()> {
         let written: Result<()> = job.outcome_file.as_ref().map_or(Ok(()), |path| files::write_json(path, self));
         notice::or_warn("the outcome was not journalled", journal(project).append(self));
-        events::record(
+        operation::record(
             project,
             self.tab.as_ref(),
             "run",

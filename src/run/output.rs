@@ -9,8 +9,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use crate::error::Result;
-use crate::{files, os};
+use crate::os::{self, files};
+use crate::util::error::Result;
 
 /// A log is two files of at most this size, the older dropped as the newer fills.
 const HALF_LOG: usize = 4 << 20;
@@ -25,7 +25,7 @@ pub enum Echo {
     Stderr,
 }
 
-struct Record {
+struct OutputLog {
     folder: PathBuf,
     file: Option<File>,
     length: usize,
@@ -37,17 +37,17 @@ struct Record {
     unwritten: Option<std::io::Error>,
 }
 
-pub struct Output {
-    record: Arc<Mutex<Record>>,
+pub struct JobOutput {
+    record: Arc<Mutex<OutputLog>>,
     copiers: Vec<JoinHandle<()>>,
     terminals: Vec<File>,
 }
 
-fn lock(record: &Mutex<Record>) -> MutexGuard<'_, Record> {
+fn lock(record: &Mutex<OutputLog>) -> MutexGuard<'_, OutputLog> {
     record.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Record {
+impl OutputLog {
     fn add(&mut self, bytes: &[u8]) {
         self.tail.extend(bytes);
         self.tail.drain(..self.tail.len().saturating_sub(TAIL));
@@ -64,9 +64,9 @@ impl Record {
     }
 }
 
-impl Output {
+impl JobOutput {
     pub fn new(log: PathBuf) -> Self {
-        let record: Record = Record {
+        let record: OutputLog = OutputLog {
             folder: log,
             file: None,
             length: 0,
@@ -94,7 +94,7 @@ impl Output {
 
     fn copy(&mut self, mut from: File, mut to: Option<Box<dyn Write + Send>>) -> std::io::Result<()> {
         self.terminals.extend(std::io::IsTerminal::is_terminal(&from).then(|| from.try_clone()).transpose()?);
-        let record: Arc<Mutex<Record>> = self.record.clone();
+        let record: Arc<Mutex<OutputLog>> = self.record.clone();
         self.copiers.push(std::thread::spawn(move || {
             let mut buffer: Vec<u8> = vec![0; 64 << 10];
             loop {
@@ -103,13 +103,13 @@ impl Output {
                     Ok(0) | Err(_) => return,
                     Ok(length) => &buffer[..length],
                 };
-                let mut shared: MutexGuard<Record> = lock(&record);
+                let mut shared: MutexGuard<OutputLog> = lock(&record);
                 shared.add(bytes);
                 shared.echoing += 1;
                 drop(shared);
                 let echoed: std::io::Result<()> =
                     to.as_mut().map_or(Ok(()), |to| to.write_all(bytes).and_then(|()| to.flush()));
-                let mut shared: MutexGuard<Record> = lock(&record);
+                let mut shared: MutexGuard<OutputLog> = lock(&record);
                 (shared.echoing, shared.last) = (shared.echoing - 1, Instant::now());
                 // When our reader has gone, the job gets its SIGPIPE as it would without us.
                 if let Err(cause) = echoed {
@@ -123,7 +123,7 @@ impl Output {
     }
 
     pub fn silence(&self) -> Duration {
-        let record: MutexGuard<Record> = lock(&self.record);
+        let record: MutexGuard<OutputLog> = lock(&self.record);
         if record.echoing > 0 { Duration::ZERO } else { record.last.elapsed() }
     }
 
@@ -143,7 +143,7 @@ impl Output {
         {
             std::thread::sleep(Duration::from_millis(1));
         }
-        let mut record: MutexGuard<Record> = lock(&self.record);
+        let mut record: MutexGuard<OutputLog> = lock(&self.record);
         (String::from_utf8_lossy(record.tail.make_contiguous()).into_owned(), record.unwritten.take())
     }
 }

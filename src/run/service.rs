@@ -5,15 +5,16 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::manifest::{self, Item, Job, Key, Manifest, Service, State, Thing};
+use super::manifest::{self, Item, Job, JobState, Key, Manifest, Resource, Service};
 use super::{Limits, launch, stop};
-use crate::error::{Error, Kind, Result, even_if_gone};
 use crate::git::RepoPath;
-use crate::name::{JobName, TabId};
+use crate::operation;
 use crate::project::Project;
+use crate::store::name::{JobName, TabId};
 use crate::tab::Tab;
-use crate::time::Span;
-use crate::{events, notice};
+use crate::util::error::{Error, Kind, Result, even_if_gone};
+use crate::util::notice;
+use crate::util::time::Span;
 
 const DEFAULT_IDLE: Span = Span::seconds(60);
 
@@ -44,7 +45,7 @@ pub fn attach(
         users.insert(tab.id.clone());
         match existing.as_ref().and_then(|item| Some((item, item.job()?, item.service()?))) {
             Some((item, job, service))
-                if matches!(job.state(), State::Running | State::Unknown) && !service.closing =>
+                if matches!(job.state(), JobState::Running | JobState::Unknown) && !service.closing =>
             {
                 if job.command != wanted.command {
                     notice::warn(format!("service {name} is already running as `{}`", job.command));
@@ -60,12 +61,12 @@ pub fn attach(
                 even_if_gone(stop::wait(project, item))?;
             }
             _ => {
-                existing.map_or(Ok(()), |ended| manifest.strike(&ended.key))?;
+                existing.map_or(Ok(()), |ended| manifest.remove(&ended.key))?;
                 let service: Service = Service { users, idle: idle.unwrap_or(DEFAULT_IDLE), closing: false };
                 let item: Item = Item::new(
                     None,
                     name.clone(),
-                    Thing::Job(Box::new(Job { service: Some(service), ..wanted.clone() })),
+                    Resource::Job(Box::new(Job { service: Some(service), ..wanted.clone() })),
                 );
                 manifest.put(item.clone())?;
                 drop(manifest);
@@ -79,7 +80,7 @@ pub fn attach(
             }
         }
     };
-    events::record(
+    operation::record(
         project,
         Some(&tab.id),
         "service",
@@ -93,7 +94,7 @@ pub fn attach(
                 return Err(Error::new(Kind::Io, format!("service {name} ended at once: {}", outcome.detail))
                     .hint(format!("see: tabs logs {name}")));
             }
-            Some((job, _)) if !launch::has_started(job) && job.state() == State::Running => {
+            Some((job, _)) if !launch::has_started(job) && job.state() == JobState::Running => {
                 std::thread::sleep(Duration::from_millis(2))
             }
             _ => return Ok(Attached { item, started }),
@@ -114,9 +115,9 @@ pub fn detach(project: &Project, tab: &TabId, name: Option<&JobName>) -> Result<
                 && job.outcome.is_some()
         };
         if manifest.edit_job(&item.key, leave)? == Some(true) {
-            manifest.strike(&item.key)?;
+            manifest.remove(&item.key)?;
         }
-        events::record(project, Some(tab), "service", format!("detached from {}", item.name));
+        operation::record(project, Some(tab), "service", format!("detached from {}", item.name));
     }
     Ok(attached.into_iter().map(|item| item.name).collect())
 }
@@ -148,7 +149,7 @@ pub(super) fn forget_if_closed(project: &Project, key: &Key) -> Result<()> {
     let mut manifest: Manifest = Manifest::open(project)?;
     let closed: bool =
         manifest.items().any(|item| item.key == *key && item.service().is_some_and(|service| service.closing));
-    if closed { manifest.strike(key) } else { Ok(()) }
+    if closed { manifest.remove(key) } else { Ok(()) }
 }
 
 /// A service may be stopped outright only by its last user.
@@ -158,6 +159,6 @@ pub fn require_unshared(project: &Project, item: &Item, caller: Option<&TabId>) 
     if others.is_empty() {
         return Ok(());
     }
-    Err(Error::refused(format!("service {} is in use by {}", item.name, crate::text::some_of(others)))
+    Err(Error::refused(format!("service {} is in use by {}", item.name, crate::util::text::some_of(others)))
         .hint(format!("to stop using it yourself, run: tabs service detach {}", item.name)))
 }

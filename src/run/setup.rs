@@ -2,13 +2,15 @@
 
 use std::path::PathBuf;
 
-use super::launch::{Errand, ErrandResult};
+use super::launch::{InternalJob, InternalJobResult};
 use super::{Limit, Reason};
-use crate::error::{Error, Kind, Result};
 use crate::git::{self, Upstream, Worktree};
+use crate::os::files;
 use crate::project::Project;
-use crate::time::Span;
-use crate::{files, notice, trust};
+use crate::run::trust;
+use crate::util::error::{Error, Kind, Result};
+use crate::util::notice;
+use crate::util::time::Span;
 
 const SETUP_TIME: Span = Span::seconds(30 * 60);
 
@@ -49,8 +51,8 @@ fn run(
     environment: &[(&'static str, String)],
 ) -> Result<()> {
     notice::progress(format!("{doing}: {line}"));
-    let result: ErrandResult =
-        Errand { line, folder: &tree.root, timeout: Limit::choose(None, None, Some(SETUP_TIME)), environment }
+    let result: InternalJobResult =
+        InternalJob { line, folder: &tree.root, timeout: Limit::choose(None, None, Some(SETUP_TIME)), environment }
             .run(project)?;
     if result.outcome.reason == Reason::Ok {
         return Ok(());

@@ -2,16 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use super::manifest::{self, Item, Job, Manifest, State};
+use super::manifest::{self, Item, Job, JobState, Manifest};
 use super::{MARK, Outcome, Reason, judge, launch, tab_mark, tree};
-use crate::error::{Error, Kind, Result, even_if_gone};
-use crate::name::TabId;
-use crate::notice::Waiting;
 use crate::os::{Process, ProcessId, Signal};
 use crate::project::Project;
-use crate::tab::owner::{self, Sort};
+use crate::store::name::TabId;
+use crate::tab::owner::{self, ProcessKind};
 use crate::tab::{self, Tab};
-use crate::time::Timestamp;
+use crate::util::error::{Error, Kind, Result, even_if_gone};
+use crate::util::notice::Waiting;
+use crate::util::time::Timestamp;
 
 /// Tells the job's supervisor to stop it, and does not wait.
 pub fn ask(item: &Item) {
@@ -62,8 +62,8 @@ fn finish(project: &Project, item: &Item, meanwhile: impl Fn(&Job) -> Result<()>
         match (&job.outcome, job.state()) {
             (Some(outcome), _) => return Ok(outcome.clone()),
             // It may have written its outcome between our reading and its end, so read once more.
-            (None, State::Lost) if !std::mem::replace(&mut seen_lost, true) => {}
-            (None, State::Lost) => return sweep(project, item, job),
+            (None, JobState::Lost) if !std::mem::replace(&mut seen_lost, true) => {}
+            (None, JobState::Lost) => return sweep(project, item, job),
             (None, _) => {
                 meanwhile(job)?;
                 let supervisor = job.supervisor.as_ref().map(|process| format!(" ({process})"));
@@ -105,7 +105,7 @@ pub fn remove(project: &Project, item: &Item) -> Result<bool> {
     if unfinished {
         even_if_gone(stop(project, item))?;
     }
-    Manifest::open(project)?.strike(&item.key).map(|()| unfinished)
+    Manifest::open(project)?.remove(&item.key).map(|()| unfinished)
 }
 
 /// Ends what was started under `tabs enter -- CMD` without `tabs run`, and has left its owner.
@@ -125,7 +125,7 @@ pub fn end_strays(project: &Project, tab: &Tab, grace: Duration, dry_run: bool) 
         id.is_some_and(|id| id.key() != tab.id.key())
     };
     let spared = |process: &Process| {
-        shelters.contains(&process.id()) || owner::sort(process) == Sort::Server || is_anothers(process)
+        shelters.contains(&process.id()) || owner::sort(process) == ProcessKind::Server || is_anothers(process)
     };
     let is_root = |process: &Process| {
         let shields = |above: &Process| spared(above) && (is_marked(above) || kept.contains(&above.id()));

@@ -10,14 +10,14 @@ use std::time::{Duration, Instant};
 
 use super::manifest::{self, Item, Job, Key, Manifest};
 use super::outcome::CANNOT_RUN;
-use super::output::{Echo, Output};
+use super::output::{Echo, JobOutput};
 use super::{MARK, Outcome, Reason, judge, service, tree};
-use crate::error::{AtPath, Error, Kind, Result};
-use crate::os::{self, Heard, Pid, Process, ProcessId, Stamp};
+use crate::os::{self, Heard, Pid, Process, ProcessId, Stamp, failpoint};
 use crate::project::Project;
 use crate::tab::Tab;
-use crate::time::Timestamp;
-use crate::{failpoint, notice};
+use crate::util::error::{AtPath, Error, Kind, Result};
+use crate::util::notice;
+use crate::util::time::Timestamp;
 
 /// How often limits are looked at, and how often the tab, the manifest and the tree.
 const TICK: Duration = Duration::from_millis(25);
@@ -26,7 +26,7 @@ const ROUND: Duration = Duration::from_millis(250);
 const ABSENCE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Mode {
+pub enum SupervisorMode {
     Foreground,
     /// In the foreground, with stdout kept free.
     Json,
@@ -41,14 +41,14 @@ pub struct Finished {
     pub unwritten: Option<std::io::Error>,
 }
 
-type Cause = (Reason, String);
+type StopCause = (Reason, String);
 
-struct Watch<'a> {
+struct Supervision<'a> {
     project: &'a Project,
     item: &'a Item,
     job: &'a Job,
     heard: Receiver<Heard>,
-    output: Output,
+    output: JobOutput,
     started: Instant,
     leader: Pid,
     /// We had children before the command, as from `> >(tee log)` or `server & exec tabs run`.
@@ -58,7 +58,7 @@ struct Watch<'a> {
     unused_since: Option<Instant>,
 }
 
-pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: Mode) -> Result<Finished> {
+pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: SupervisorMode) -> Result<Finished> {
     let (tell, heard) = mpsc::channel::<Heard>();
     // Before we are on record, since from then on `stop` may signal us.
     os::listen(move |signal| drop(tell.send(signal)))
@@ -86,15 +86,15 @@ pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: Mode) -
     );
     os::give_own_group(&mut command);
     // Output may hold secrets. A full disk costs the log, and must not cost the job.
-    let _ = crate::files::make_private_folder(&project.state("logs"));
-    let mut output: Output = Output::new(item.log(project));
+    let _ = crate::os::files::make_private_folder(&project.state.logs());
+    let mut output: JobOutput = JobOutput::new(item.log(project));
     // A full-screen program needs the terminal itself, so it is shared unless the output must be read.
     let reads_output: bool = job.limits.stall.ms.is_some() || job.outcome_file.is_some() || job.result_file.is_some();
     match mode {
-        Mode::Foreground if std::io::stdout().is_terminal() && !reads_output => Ok(()),
-        Mode::Foreground => output.attach(&mut command, Echo::Same),
-        Mode::Json => output.attach(&mut command, Echo::Stderr),
-        Mode::Background => output.attach(command.stdin(Stdio::null()), Echo::Nowhere),
+        SupervisorMode::Foreground if std::io::stdout().is_terminal() && !reads_output => Ok(()),
+        SupervisorMode::Foreground => output.attach(&mut command, Echo::Same),
+        SupervisorMode::Json => output.attach(&mut command, Echo::Stderr),
+        SupervisorMode::Background => output.attach(command.stdin(Stdio::null()), Echo::Nowhere),
     }
     .at("supervise", &job.folder)?;
 
@@ -104,9 +104,9 @@ pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: Mode) -
     let (started, spawned): (Instant, std::io::Result<Pid>) = (Instant::now(), os::spawn_watched(&mut command));
     // It holds the writing ends of the channels.
     drop(command);
-    let (cause, code, interrupted, (tail, unwritten)): (Option<Cause>, u8, bool, _) = match spawned {
+    let (cause, code, interrupted, (tail, unwritten)): (Option<StopCause>, u8, bool, _) = match spawned {
         Ok(leader) => {
-            let mut watch: Watch = Watch {
+            let mut watch: Supervision = Supervision {
                 project,
                 item,
                 job,
@@ -119,7 +119,7 @@ pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: Mode) -
                 recorded: Vec::new(),
                 unused_since: None,
             };
-            let cause: Option<Cause> = watch.run();
+            let cause: Option<StopCause> = watch.run();
             tree::end(job.limits.grace(), || watch.members())?;
             watch.members();
             (
@@ -142,7 +142,7 @@ pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: Mode) -
 
     let result_exists: bool = judge::result_stamp(job.result_file.as_deref()).is_some_and(|now| Some(now) != stale);
     let patterns = project.config().map(|config| config.run.patterns.clone()).unwrap_or_default();
-    let (reason, detail): Cause = judge::judge(job, cause, code, result_exists, &patterns, &tail);
+    let (reason, detail): StopCause = judge::judge(job, cause, code, result_exists, &patterns, &tail);
     let outcome: Outcome = Outcome {
         name: item.name.clone(),
         tab: item.tab.clone(),
@@ -162,9 +162,9 @@ pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: Mode) -
     Ok(Finished { outcome, interrupted, unwritten })
 }
 
-impl Watch<'_> {
+impl Supervision<'_> {
     /// Waits until the job has ended by itself or must be ended, and says why if it must.
-    fn run(&mut self) -> Option<Cause> {
+    fn run(&mut self) -> Option<StopCause> {
         let limits = self.job.limits;
         let mut result: (Option<Stamp>, Instant) = (judge::result_stamp(self.job.result_file.as_deref()), self.started);
         let (mut last_round, mut leader_ended): (Option<Instant>, Option<Instant>) = (None, None);

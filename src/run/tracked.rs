@@ -2,26 +2,27 @@
 
 use std::path::{Path, PathBuf};
 
-use super::launch::{Errand, ErrandResult};
-use super::manifest::{Item, Manifest, Thing};
+use super::launch::{InternalJob, InternalJobResult};
+use super::manifest::{Item, Manifest, Resource};
 use super::{Limit, Reason};
-use crate::error::{Error, Kind, Result};
-use crate::name::{JobName, TabId};
+use crate::operation;
+use crate::os::files;
 use crate::project::Project;
+use crate::store::name::{JobName, TabId};
 use crate::tab::Tab;
-use crate::time::Span;
-use crate::{events, files};
+use crate::util::error::{Error, Kind, Result};
+use crate::util::time::Span;
 
 const CLEANUP_TIME: Span = Span::seconds(120);
 
 pub fn make_scratch(project: &Project, tab: &Tab) -> Result<()> {
     let path: PathBuf = tab.sidecar(project).scratch();
     let mut manifest: Manifest = Manifest::open(project)?;
-    if !manifest.items().any(|item| item.thing == Thing::Scratch(path.clone())) {
+    if !manifest.items().any(|item| item.resource == Resource::Scratch(path.clone())) {
         manifest.put(Item::new(
             Some(&tab.id),
             "scratch".parse().map_err(Error::usage)?,
-            Thing::Scratch(path.clone()),
+            Resource::Scratch(path.clone()),
         ))?;
     }
     files::make_folder(&path)
@@ -30,14 +31,16 @@ pub fn make_scratch(project: &Project, tab: &Tab) -> Result<()> {
 fn find(manifest: &Manifest, tab: &TabId, name: &JobName) -> Option<Item> {
     manifest
         .items()
-        .find(|item| item.concerns(Some(tab)) && item.name == *name && matches!(item.thing, Thing::Tracked { .. }))
+        .find(|item| {
+            item.concerns(Some(tab)) && item.name == *name && matches!(item.resource, Resource::Tracked { .. })
+        })
         .cloned()
 }
 
 pub fn track(project: &Project, tab: &TabId, name: &JobName, line: &str) -> Result<()> {
     let mut manifest: Manifest = Manifest::open(project)?;
-    match find(&manifest, tab, name).map(|item| item.thing) {
-        Some(Thing::Tracked { cleanup, .. }) if cleanup == line => return Ok(()),
+    match find(&manifest, tab, name).map(|item| item.resource) {
+        Some(Resource::Tracked { cleanup, .. }) if cleanup == line => return Ok(()),
         // Replacing it would forget how to end the first thing.
         Some(_) => {
             return Err(Error::refused(format!("{name} is tracked already, with another cleanup"))
@@ -48,9 +51,9 @@ pub fn track(project: &Project, tab: &TabId, name: &JobName, line: &str) -> Resu
     manifest.put(Item::new(
         Some(tab),
         name.clone(),
-        Thing::Tracked { cleanup: line.to_owned(), folder: project.folder.clone(), failure: None },
+        Resource::Tracked { cleanup: line.to_owned(), folder: project.folder.clone(), failure: None },
     ))?;
-    events::record(project, Some(tab), "track", format!("tracks {name}"));
+    operation::record(project, Some(tab), "track", format!("tracks {name}"));
     Ok(())
 }
 
@@ -61,37 +64,41 @@ pub fn untrack(project: &Project, tab: &TabId, name: &JobName) -> Result<()> {
         Error::new(Kind::NotFound, format!("tab {tab} tracks nothing named {name}"))
             .hint("`tabs ps --all` lists what is tracked")
     };
-    manifest.strike(&find(&manifest, tab, name).ok_or_else(missing)?.key)?;
-    events::record(project, Some(tab), "track", format!("no longer tracks {name}"));
+    manifest.remove(&find(&manifest, tab, name).ok_or_else(missing)?.key)?;
+    operation::record(project, Some(tab), "track", format!("no longer tracks {name}"));
     Ok(())
 }
 
 /// Runs a tracked thing's cleanup. One that fails stays on record, and its failure is returned.
 pub fn clean_up(project: &Project, item: &Item) -> Result<Option<String>> {
-    let Thing::Tracked { cleanup, folder, .. } = &item.thing else { return Ok(None) };
+    let Resource::Tracked { cleanup, folder, .. } = &item.resource else { return Ok(None) };
     let tab: Option<Tab> = item.tab.as_ref().map(|id| Tab::find(project, id)).transpose()?.flatten();
     let environment: Vec<(&str, String)> = tab.map_or_else(
         || vec![(crate::tab::VARIABLE, item.tab.iter().map(TabId::as_str).collect())],
         |tab| tab.environment(project),
     );
     // A line such as `rm -r build` must not find itself in the shared tree once its own folder is gone.
-    let empty: PathBuf = project.state("nowhere");
+    let empty: PathBuf = project.state.nowhere();
     let place: &Path = if folder.is_dir() { folder } else { files::make_folder(&empty).map(|()| &empty)? };
-    let errand: Errand = Errand {
+    let errand: InternalJob = InternalJob {
         line: cleanup,
         folder: place,
         timeout: Limit::choose(None, None, Some(CLEANUP_TIME)),
         environment: &environment,
     };
-    let result: ErrandResult = errand.run(project)?;
+    let result: InternalJobResult = errand.run(project)?;
     let mut manifest: Manifest = Manifest::open(project)?;
     if result.outcome.reason == Reason::Ok {
-        return manifest.strike(&item.key).map(|()| None);
+        return manifest.remove(&item.key).map(|()| None);
     }
     let failure: String =
         format!("{}: {}", result.outcome.detail, result.last_lines(1)).trim_end_matches(": ").to_owned();
     manifest.put(Item {
-        thing: Thing::Tracked { cleanup: cleanup.clone(), folder: folder.clone(), failure: Some(failure.clone()) },
+        resource: Resource::Tracked {
+            cleanup: cleanup.clone(),
+            folder: folder.clone(),
+            failure: Some(failure.clone()),
+        },
         ..item.clone()
     })?;
     Ok(Some(failure))
@@ -100,7 +107,9 @@ pub fn clean_up(project: &Project, item: &Item) -> Result<Option<String>> {
 /// Once the folder has gone with its sidecar.
 pub fn forget_scratch(project: &Project, tab: &TabId) -> Result<()> {
     let mut manifest: Manifest = Manifest::open(project)?;
-    let listed: Option<Item> =
-        manifest.items().find(|item| item.concerns(Some(tab)) && matches!(item.thing, Thing::Scratch(_))).cloned();
-    listed.map_or(Ok(()), |item| manifest.strike(&item.key))
+    let listed: Option<Item> = manifest
+        .items()
+        .find(|item| item.concerns(Some(tab)) && matches!(item.resource, Resource::Scratch(_)))
+        .cloned();
+    listed.map_or(Ok(()), |item| manifest.remove(&item.key))
 }

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use super::manifest::{self, Item, Key};
-use crate::error::{Error, Result};
-use crate::notice::Waiting;
 use crate::os::{Pid, Process, ProcessId, Signal};
 use crate::project::Project;
 use crate::tab::Tab;
-use crate::text;
+use crate::util::error::{Error, Result};
+use crate::util::notice::Waiting;
+use crate::util::text;
 
 /// The variable by which a process that has lost its parents can still be told as a job's or a tab's.
 pub const MARK: &str = "TABS_RUN";

@@ -3,9 +3,10 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::error::Result;
+use crate::hooks;
+use crate::os::{self, files};
 use crate::project::Settings;
-use crate::{files, hooks, os};
+use crate::util::error::Result;
 
 /// Whether the hooks should call this program instead: theirs is gone or older, or this one was installed over it.
 ///

@@ -6,21 +6,22 @@ pub mod doctor;
 pub mod moved;
 mod ready;
 
+use crate::checkout::{self, Entered, spare};
 use crate::claim::step;
 use crate::cleanup::gc;
-use crate::error::Result;
 use crate::git::Branch;
 use crate::os::Lock;
 use crate::project::{Project, Settings};
-use crate::run::{background, spare, tracked};
-use crate::tab::{self, Entered, Request, Tab};
-use crate::{events, guard, hooks, notice, promote, snapshot, trust};
-
-const UNINSTALLED: &str = "uninstalled";
+use crate::run::{background, tracked, trust};
+use crate::store::LockName;
+use crate::tab::{EnterOptions, Tab};
+use crate::util::error::Result;
+use crate::util::notice;
+use crate::{guard, hooks, operation, promote, snapshot};
 
 /// As against never set up, or set up again since.
 pub fn was_uninstalled(project: &Project) -> bool {
-    project.state(UNINSTALLED).exists() && project.settings().is_ok_and(|settings| settings.is_none())
+    project.state.uninstalled().exists() && project.settings().is_ok_and(|settings| settings.is_none())
 }
 
 /// Adopts the branch that is checked out, and points the hooks at this binary.
@@ -38,7 +39,7 @@ pub fn init(project: &Project, agents: &[agents::Agent]) -> Result<Settings> {
         binary: binary::choose(None)?,
         hook_protocol: hooks::PROTOCOL,
     };
-    let _lock: Lock = project.lock("setup")?;
+    let _lock: Lock = project.lock(LockName::Setup)?;
     agents::install(project, &settings.binary, agents, None)?;
     project.set_settings(Some(&settings))?;
     hooks::install(project, &settings.binary)?;
@@ -47,20 +48,20 @@ pub fn init(project: &Project, agents: &[agents::Agent]) -> Result<Settings> {
         notice::warn(hooks::WEAKER_GUARD);
     }
     notice::or_warn("history was not scanned for steps", step::scan_history(project));
-    events::record(project, None, "init", format!("set up with {} as the shared branch", settings.shared_branch));
+    operation::record(project, None, "init", format!("set up with {} as the shared branch", settings.shared_branch));
     Ok(settings)
 }
 
 /// Sets up on first use, and afterwards puts back what another tool has overwritten.
 pub fn ensure(project: &Project, tab: Option<&Tab>) -> Result<()> {
     project.shared_tip()?;
-    put_back(project, &project.lock("setup")?, tab, false)
+    put_back(project, &project.lock(LockName::Setup)?, tab, false)
 }
 
 /// Like [`ensure`], and has the hooks call this binary, since the one that they call may be older or broken.
 fn reinstall(project: &Project) -> Result<()> {
     project.shared_tip()?;
-    put_back(project, &project.lock("setup")?, None, true)
+    put_back(project, &project.lock(LockName::Setup)?, None, true)
 }
 
 /// For a claim, which has no time to read files: it goes on to [`watch`] only if git's config looks wrong.
@@ -76,7 +77,7 @@ pub fn watch_config(project: &Project) {
 pub fn watch(project: &Project) {
     let Some(settings) = project.settings().ok().flatten().filter(|_| !guard::is_lifted()) else { return };
     let renew = || {
-        let lock: Lock = project.lock("setup")?;
+        let lock: Lock = project.lock(LockName::Setup)?;
         // It may have been uninstalled while we waited.
         project.settings()?.map_or(Ok(()), |_| put_back(project, &lock, None, false))
     };
@@ -87,7 +88,7 @@ pub fn watch(project: &Project) {
     let mut problems: Vec<String> = hooks::turned_off(project);
     if !problems.is_empty() {
         // The first `enter` writes the settings before the hooks, and may have done so since this process read the config.
-        let Ok(Some(_lock)) = Lock::try_take(&project.lock_path("setup")) else { return };
+        let Ok(Some(_lock)) = project.try_lock(LockName::Setup) else { return };
         problems = Project::discover(&project.folder).map_or(problems, |project| hooks::turned_off(&project));
     }
     if !problems.is_empty() && !was_uninstalled(project) {
@@ -119,8 +120,8 @@ fn put_back(project: &Project, _lock: &Lock, tab: Option<&Tab>, use_this_binary:
     agents::install(project, &settings.binary, &[], tab.filter(|_| is_same))
 }
 
-pub fn enter(project: &Project, request: &Request) -> Result<Entered> {
-    let entered: Entered = tab::enter_with(project, request, &mut spare::Handover::new(project))?;
+pub fn enter(project: &Project, request: &EnterOptions) -> Result<Entered> {
+    let entered: Entered = checkout::enter_with(project, request, &mut spare::SpareSource::new(project))?;
     let (tab, tree) = (&entered.tab, entered.tab.tree());
     tracked::make_scratch(project, tab)?;
     if let Some(tree) = &tree {
@@ -152,13 +153,13 @@ pub fn enter(project: &Project, request: &Request) -> Result<Entered> {
 
 /// Restores the hooks and config. Tabs' files, records and snapshots stay, since they may hold work.
 pub fn uninstall(project: &Project) -> Result<Vec<Tab>> {
-    let _lock: Lock = project.lock("setup")?;
+    let _lock: Lock = project.lock(LockName::Setup)?;
     hooks::uninstall(project)?;
     agents::uninstall(project)?;
-    notice::or_warn("the private worktree was not removed", promote::remove_stage(project));
+    notice::or_warn("the private worktree was not removed", promote::remove_check_worktree(project));
     spare::trim_in_passing(project, Ok(0));
     project.set_settings(None)?;
-    crate::files::write(&project.state(UNINSTALLED), "")?;
-    events::record(project, None, "uninstall", "removed the hooks");
+    crate::os::files::write(&project.state.uninstalled(), "")?;
+    operation::record(project, None, "uninstall", "removed the hooks");
     Ok(notice::or_warn("the tabs cannot be listed", Tab::all(project)).unwrap_or_default())
 }

@@ -8,16 +8,18 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::error::{Error, Kind, Result};
 use crate::git::{Repo, Worktree};
-use crate::origin::{Identity, Origin};
-use crate::os::{self, Lock};
+use crate::os::{self, Lock, files};
+use crate::project::origin::{Identity, Origin};
 use crate::project::{self, Project};
-use crate::run::manifest::{Item, Manifest, State, Thing};
-use crate::store::Store;
+use crate::record::Records;
+use crate::run::manifest::{Item, JobState, Manifest, Resource};
+use crate::store::{LockName, StateDir};
 use crate::tab::{self, Tab};
-use crate::time::Span;
-use crate::{events, files, notice, promote, snapshot, text};
+use crate::util::error::{Error, Kind, Result};
+use crate::util::notice;
+use crate::util::time::Span;
+use crate::{checkout, operation, promote, snapshot};
 
 /// Finds the repository that a command in `folder` runs in, and first follows it if it has moved.
 pub fn open(folder: &Path) -> Result<Project> {
@@ -70,7 +72,7 @@ fn reclaim(root: &Path) -> Result<()> {
         root.display(),
         original.display()
     );
-    Err(Error::refused(message).hint(format!("work in the original: cd {}", text::quote_path(original))))
+    Err(Error::refused(message).hint(format!("work in the original: cd {}", os::quote_path(original))))
 }
 
 /// The one repository, around `root` or beside the folder of worktrees, that expects a tab's worktree there.
@@ -95,18 +97,18 @@ pub fn repair(project: &Project) -> Result<()> {
 
 /// Finds each tab's worktree and the check worktree again, wherever the repository was before.
 fn locate_all(project: &Project, also: &[PathBuf], then: impl Fn(Tab) -> Result<Tab>) -> Result<()> {
-    for tab in Store::<Tab>::of(project).readable()? {
+    for tab in Records::<Tab>::of(project).readable()? {
         // Whoever holds the lock has located the tab, and may be the command that started this one.
-        if let Some(_lock) = Lock::try_take(&Tab::lock_path(project, &tab.id))?
+        if let Some(_lock) = project.try_lock(LockName::Tab(tab.id.key()))?
             && let Some(tab) = Tab::find(project, &tab.id)?
         {
             then(tab.locate(project, also)?)?;
         }
     }
-    promote::locate_stage(project, also)
+    promote::locate_check_worktree(project, also)
 }
 
-struct Move<'a> {
+struct Relocation<'a> {
     project: &'a Project,
     old: PathBuf,
     how: How,
@@ -128,14 +130,14 @@ fn what_happened(project: &Project, origin: &Origin) -> Option<How> {
     if origin.root == project.shared.root {
         // A backup that is put back carries on, unless the original has kept the tabs at another path.
         let is_taken = |tabs: Vec<Tab>| tabs.iter().any(|tab| tab.taken_by(project).is_some());
-        return (is_other && Store::<Tab>::of(project).readable().is_ok_and(is_taken)).then_some(How::PerhapsCopied);
+        return (is_other && Records::<Tab>::of(project).readable().is_ok_and(is_taken)).then_some(How::PerhapsCopied);
     }
     let stamp = |folder: &Path| folder.metadata().ok().as_ref().map(os::Stamp::of);
     // A new clone at the old place is no original, and nor is a second mount of this folder or a link to it.
     let is_original = |there: &Worktree| {
         let is_related: bool = match origin.first {
             Some(first) => Origin::read(&there.git_dir).is_some_and(|theirs| theirs.first == Some(first)),
-            None => there.git_dir.join("tabs").is_dir(),
+            None => StateDir::of(&there.git_dir).root().is_dir(),
         };
         is_related && stamp(&there.git_dir) != stamp(git_dir)
     };
@@ -158,7 +160,8 @@ fn follow(project: &Project) -> Result<bool> {
         return Ok(false);
     }
     // Where this cannot be written, no command can change anything either.
-    let Some(_turn) = notice::or_warn("this repository has moved, and its tabs cannot follow", project.lock("move"))
+    let Some(_turn) =
+        notice::or_warn("this repository has moved, and its tabs cannot follow", project.lock(LockName::Relocation))
     else {
         return Ok(false);
     };
@@ -172,9 +175,9 @@ fn follow(project: &Project) -> Result<bool> {
     };
     let report: String = format!("this repository was {verb} from {}", origin.root.display());
     notice::progress(&report);
-    Move { project, old: origin.root, how }.carry_out()?;
+    Relocation { project, old: origin.root, how }.carry_out()?;
     Origin::store(&project.shared, first)?;
-    events::record(project, None, "move", report);
+    operation::record(project, None, "move", report);
     if project.settings().is_ok_and(|settings| settings.is_some()) {
         let hooks: Result<()> = super::ensure(project, None);
         notice::or_warn("the hooks are not all in place, and `tabs doctor --fix` will try again", hooks);
@@ -182,14 +185,14 @@ fn follow(project: &Project) -> Result<bool> {
     Ok(true)
 }
 
-impl Move<'_> {
+impl Relocation<'_> {
     fn carry_out(&self) -> Result<()> {
         let project: &Project = self.project;
         let mut places: Vec<(PathBuf, PathBuf)> = Vec::new();
         if let How::Copied(original) = &self.how {
             self.give_back(original)?;
         }
-        for tab in Store::<Tab>::of(project).readable()? {
+        for tab in Records::<Tab>::of(project).readable()? {
             let (before, sidecar): (Option<PathBuf>, PathBuf) = (tab.worktree.clone(), tab.sidecar(project).root);
             let old_sidecar: PathBuf = self.old.join(project::SIDECARS).join(tab.id.as_str());
             snapshot::relocate(project, &old_sidecar, &sidecar)?;
@@ -219,14 +222,14 @@ impl Move<'_> {
     fn follow_stage(&self) -> Result<()> {
         let (project, trees): (&Project, Vec<Worktree>) = (self.project, self.project.repo.linked_worktrees()?);
         if self.how != How::PerhapsCopied {
-            return promote::locate_stage(
+            return promote::locate_check_worktree(
                 project,
                 &Vec::from_iter(trees.iter().filter_map(|tree| self.along(&tree.root))),
             );
         }
-        let _turn: Lock = project.lock("worktrees")?;
-        trees.iter().filter(|tree| promote::is_stage(tree) && !tree.is_linked()).try_for_each(|entry| {
-            let found: Option<Worktree> = tab::find_folder(project, entry, &self.own_places(&entry.root));
+        let _turn: Lock = project.lock(LockName::Worktrees)?;
+        trees.iter().filter(|tree| promote::is_check_worktree(tree) && !tree.is_linked()).try_for_each(|entry| {
+            let found: Option<Worktree> = checkout::find_folder(project, entry, &self.own_places(&entry.root));
             found.map_or_else(|| project.repo.delete_entry(entry), |found| found.relink())
         })
     }
@@ -237,7 +240,7 @@ impl Move<'_> {
             let is_taken =
                 |tree: &Worktree| Worktree::link_in(&tree.root).is_some_and(|link| self.project.repo.has_entry(&link));
             if let Some(tree) = Worktree::of_entry(&git_dir)?
-                .filter(|tree| is_taken(tree) && (tab::is_tabs_worktree(tree) || promote::is_stage(tree)))
+                .filter(|tree| is_taken(tree) && (tab::is_tabs_worktree(tree) || promote::is_check_worktree(tree)))
             {
                 tree.relink()?;
             }
@@ -252,7 +255,7 @@ impl Move<'_> {
             return Ok(tab);
         }
         if self.how == How::Renamed {
-            return match Lock::try_take(&Tab::lock_path(project, &tab.id))? {
+            return match project.try_lock(LockName::Tab(tab.id.key()))? {
                 Some(_lock) => tab.locate(project, &also),
                 None => Ok(tab),
             };
@@ -277,15 +280,15 @@ impl Move<'_> {
             moved.unwrap_or_else(|| path.to_owned())
         };
         let (is_copy, is_in_doubt): (bool, bool) = (self.how != How::Renamed, self.how == How::PerhapsCopied);
-        let tabs: Vec<Tab> = Store::<Tab>::of(self.project).readable()?;
+        let tabs: Vec<Tab> = Records::<Tab>::of(self.project).readable()?;
         let mut manifest: Manifest = Manifest::open(self.project)?;
         for item in manifest.items().cloned().collect::<Vec<Item>>() {
             let stays: bool = is_in_doubt
                 && (tabs.iter().any(|tab| item.tab.as_ref() == Some(&tab.id) && is_unseen(tab))
-                    || matches!(&item.thing, Thing::Job(job) if matches!(job.state(), State::Unknown)));
-            let thing: Option<Thing> = match item.thing.clone() {
-                Thing::Scratch(path) => Some(Thing::Scratch(new_place(&path))),
-                Thing::Spare { folder, maker } => {
+                    || matches!(&item.resource, Resource::Job(job) if matches!(job.state(), JobState::Unknown)));
+            let resource: Option<Resource> = match item.resource.clone() {
+                Resource::Scratch(path) => Some(Resource::Scratch(new_place(&path))),
+                Resource::Spare { folder, maker } => {
                     let usual = self.project.worktrees().ok().map(|root| root.join(files::name_of(&folder)));
                     let places: Vec<PathBuf> = if is_in_doubt {
                         self.own_places(&folder)
@@ -294,21 +297,21 @@ impl Move<'_> {
                     };
                     let mut found = places.into_iter().filter(|path| *path != folder && path.is_dir());
                     let folder: Option<PathBuf> = found.next().or(Some(folder.clone()).filter(|_| !is_copy));
-                    folder.map(|folder| Thing::Spare { folder, maker: maker.filter(|_| !is_copy) })
+                    folder.map(|folder| Resource::Spare { folder, maker: maker.filter(|_| !is_copy) })
                 }
-                Thing::Tracked { cleanup, .. } if is_in_doubt && !stays => {
+                Resource::Tracked { cleanup, .. } if is_in_doubt && !stays => {
                     notice::warn(format!("{} is no longer tracked here; its cleanup was: {cleanup}", item.name));
                     None
                 }
-                Thing::Job(_) | Thing::Tracked { .. } if is_copy && !stays => None,
-                Thing::Tracked { cleanup, folder, failure } => {
-                    Some(Thing::Tracked { cleanup, folder: new_place(&folder), failure })
+                Resource::Job(_) | Resource::Tracked { .. } if is_copy && !stays => None,
+                Resource::Tracked { cleanup, folder, failure } => {
+                    Some(Resource::Tracked { cleanup, folder: new_place(&folder), failure })
                 }
-                job @ Thing::Job(_) => Some(job),
+                job @ Resource::Job(_) => Some(job),
             };
-            match thing {
-                None => manifest.strike(&item.key)?,
-                Some(thing) if thing != item.thing => manifest.put(Item { thing, ..item })?,
+            match resource {
+                None => manifest.remove(&item.key)?,
+                Some(resource) if resource != item.resource => manifest.put(Item { resource, ..item })?,
                 Some(_) => {}
             }
         }

@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 
-use crate::error::Result;
+use crate::checkout;
 use crate::git::Worktree;
+use crate::os::files;
 use crate::project::Project;
-use crate::run::setup;
-use crate::tab::{self, Tab};
-use crate::{files, trust};
+use crate::run::{setup, trust};
+use crate::tab::Tab;
+use crate::util::error::Result;
 
 pub fn prepare(project: &Project, tab: &Tab, tree: &Worktree) -> Result<()> {
-    tab::copy_included(project, tree)?;
+    checkout::copy_included(project, tree)?;
     let mark: PathBuf = tree.git_dir.join("tabs-submodules-filled");
     if tree.root.join(".gitmodules").exists() && !mark.exists() {
         setup::fill_submodules(project, tree)?;

@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
-use super::{Cause, Content, Reach, SkipReason, Skipped, Snapshot, Sort, Subject};
+use super::{Cause, Content, FileKind, Reach, SkipReason, Skipped, Snapshot, Subject};
 use crate::config::SnapshotConfig;
-use crate::error::Result;
-use crate::git::{Dirty, Entry, Mode, Names, Objects, Oid, Repo, RepoPath, Spelling, State, Vault, Worktree};
+use crate::git::{
+    Dirty, DirtyState, Entry, Mode, Names, Objects, Oid, Repo, RepoPath, SnapshotOdb, Spelling, Worktree,
+};
+use crate::os::{self, files};
 use crate::project::{Project, SIDECARS};
-use crate::time::Timestamp;
-use crate::{files, os};
+use crate::util::error::Result;
+use crate::util::time::Timestamp;
 
 const MB: u64 = 1 << 20;
 
@@ -69,7 +71,7 @@ fn is_rebuildable(folder: &Path) -> bool {
 struct Picked {
     path: RepoPath,
     file: PathBuf,
-    sort: Sort,
+    sort: FileKind,
     mode: Mode,
     size: u64,
     private: bool,
@@ -103,9 +105,9 @@ impl<'a> Capture<'a> {
         };
         if let Some(tree) = &subject.tree {
             // What is about to be destroyed gets git's own word on every file.
-            let (listed, unwatched): (Vec<Dirty>, Vec<RepoPath>) = match cause {
-                Cause::Routine => project.repo.glance(tree).everything()?,
-                _ => (tree.dirty_and_ignored()?, tree.unwatched()?),
+            let (listed, assumed_unchanged): (Vec<Dirty>, Vec<RepoPath>) = match cause {
+                Cause::Routine => project.repo.fast_status(tree).everything()?,
+                _ => (tree.dirty_and_ignored()?, tree.assumed_unchanged()?),
             };
             let mut stripped: BTreeSet<RepoPath> = match capture.head.filter(|_| !matches!(cause, Cause::Routine)) {
                 Some(head) => project.repo.longer_than_committed(tree, head)?.into_iter().collect(),
@@ -118,14 +120,14 @@ impl<'a> Capture<'a> {
                 capture.add_listed(dirty.path, dirty.state)?;
             }
             capture.drop_old_spellings(project.repo.spelling());
-            for path in unwatched.into_iter().chain(stripped) {
-                capture.add(path.on_disk(&tree.root), path, Sort::Ignored);
+            for path in assumed_unchanged.into_iter().chain(stripped) {
+                capture.add(path.on_disk(&tree.root), path, FileKind::Ignored);
             }
             if reach == Reach::Thorough {
                 capture.add_submodules(&project.repo, tree, &RepoPath::default())?;
             }
         } else if subject.whole_folder {
-            capture.add(subject.root.clone(), RepoPath::default(), Sort::Work);
+            capture.add(subject.root.clone(), RepoPath::default(), FileKind::Work);
         }
         for folder in &subject.nested {
             let path: RepoPath = RepoPath::within(&subject.root, folder).unwrap_or_default();
@@ -133,7 +135,7 @@ impl<'a> Capture<'a> {
                 |skipped: &Skipped| skipped.reason == SkipReason::Rebuildable && path.is_under(&skipped.path);
             if capture.skipped.iter().any(in_cache) && !capture.picked.iter().any(|picked| picked.path.is_under(&path))
             {
-                capture.add(folder.clone(), path, Sort::Work);
+                capture.add(folder.clone(), path, FileKind::Work);
             }
         }
         for folder in &subject.git_folders {
@@ -141,14 +143,14 @@ impl<'a> Capture<'a> {
             if !capture.skipped.iter().any(|skipped| path.is_under(&skipped.path))
                 && !capture.picked.iter().any(|picked| picked.path.is_under(&path))
             {
-                capture.add(folder.clone(), path, Sort::Work);
+                capture.add(folder.clone(), path, FileKind::Work);
             }
         }
         if let Some(entry) = &subject.entry {
             capture.staged.extend(project.repo.staged_without_files(entry)?);
         }
         for sidecar in &subject.sidecars {
-            capture.add(sidecar.clone(), RepoPath::from(SIDECARS).join(files::name_of(sidecar)), Sort::Sidecar);
+            capture.add(sidecar.clone(), RepoPath::from(SIDECARS).join(files::name_of(sidecar)), FileKind::Sidecar);
         }
         capture.limit_ignored();
         Ok(capture)
@@ -173,14 +175,14 @@ impl<'a> Capture<'a> {
             repo.objects.files(repo.objects.tree_of(head)?, &RepoPath::default())?;
         for (path, _) in committed.iter().filter(|(_, entry)| entry.mode == Mode::Submodule) {
             let (folder, outer): (PathBuf, RepoPath) = (path.on_disk(&tree.root), prefix.join(path));
-            let is_folder: bool =
-                path.blocker(&tree.root)?.is_none() && files::stat(&folder)?.is_some_and(|found| found.is_dir());
+            let is_folder: bool = path.non_dir_ancestor(&tree.root)?.is_none()
+                && files::stat(&folder)?.is_some_and(|found| found.is_dir());
             // One that has changes is picked whole.
             if !is_folder || self.picked.iter().any(|picked| picked.path.is_under(&outer)) {
                 continue;
             }
             let Some(inner) = Worktree::at(&folder) else {
-                self.add(folder, outer, Sort::Work);
+                self.add(folder, outer, FileKind::Work);
                 continue;
             };
             for dirty in inner.dirty_and_ignored()? {
@@ -191,22 +193,22 @@ impl<'a> Capture<'a> {
         Ok(())
     }
 
-    fn add_listed(&mut self, path: RepoPath, state: State) -> Result<()> {
+    fn add_listed(&mut self, path: RepoPath, state: DirtyState) -> Result<()> {
         let file: PathBuf = path.on_disk(&self.subject.root);
-        let tracked: bool = matches!(state, State::Changed | State::Unmerged);
+        let tracked: bool = matches!(state, DirtyState::Changed | DirtyState::Unmerged);
         if tracked {
-            let behind_link: bool = path.blocker(&self.subject.root)?.is_some();
+            let behind_link: bool = path.non_dir_ancestor(&self.subject.root)?.is_some();
             if behind_link || files::stat(&file)?.is_none_or(|found| found.is_dir() && !file.join(".git").exists()) {
                 // A folder that took a file's place is listed by its own files.
                 self.gone.push(path);
                 return Ok(());
             }
         }
-        let (first, sort): (usize, Sort) =
-            (self.picked.len(), if state == State::Ignored { Sort::Ignored } else { Sort::Work });
+        let (first, sort): (usize, FileKind) =
+            (self.picked.len(), if state == DirtyState::Ignored { FileKind::Ignored } else { FileKind::Work });
         // What lies behind a junction is not this tree's. The link itself is.
         if os::GIT_FOLLOWS_JUNCTIONS
-            && let Some(link) = path.blocker(&self.subject.root)?
+            && let Some(link) = path.non_dir_ancestor(&self.subject.root)?
         {
             if !self.picked.iter().rev().any(|picked| picked.path == link) {
                 self.add(link.on_disk(&self.subject.root), link, sort);
@@ -222,12 +224,15 @@ impl<'a> Capture<'a> {
     }
 
     /// Picks a file, or all that a folder holds. False if an ignored folder was over its budget.
-    fn add(&mut self, top: PathBuf, top_path: RepoPath, sort: Sort) -> bool {
+    fn add(&mut self, top: PathBuf, top_path: RepoPath, sort: FileKind) -> bool {
         let thorough: bool = self.reach == Reach::Thorough;
         let (mut files_left, mut bytes_left): (u64, u64) =
             if thorough { (20_000, 1024 * MB) } else { (1_000, 32 * MB) };
-        let limit: u64 =
-            if sort == Sort::Ignored && !thorough { self.limits.max_ignored_file_mb } else { self.limits.max_file_mb };
+        let limit: u64 = if sort == FileKind::Ignored && !thorough {
+            self.limits.max_ignored_file_mb
+        } else {
+            self.limits.max_file_mb
+        };
         let mut walk = walkdir::WalkDir::new(&top).follow_root_links(false).into_iter();
         while let Some(found) = walk.next() {
             let file: PathBuf =
@@ -243,12 +248,13 @@ impl<'a> Capture<'a> {
                     continue;
                 }
             };
-            let elsewhere: bool = sort == Sort::Ignored && file.starts_with(&self.sidecars);
+            let elsewhere: bool = sort == FileKind::Ignored && file.starts_with(&self.sidecars);
             match Mode::of(&metadata) {
                 Some(Mode::Folder) => {
-                    let nested: bool = file.ends_with(".git") || sort == Sort::Ignored && file.join(".git").exists();
+                    let nested: bool =
+                        file.ends_with(".git") || sort == FileKind::Ignored && file.join(".git").exists();
                     let disposable: bool =
-                        (sort == Sort::Ignored || file != top) && !(thorough && sort == Sort::Sidecar);
+                        (sort == FileKind::Ignored || file != top) && !(thorough && sort == FileKind::Sidecar);
                     let reason: Option<SkipReason> = (disposable && is_rebuildable(&file))
                         .then_some(SkipReason::Rebuildable)
                         .or((nested && !thorough).then_some(SkipReason::Repository));
@@ -262,7 +268,7 @@ impl<'a> Capture<'a> {
                 None => {}
                 Some(_) if metadata.len() > limit.saturating_mul(MB) => skip(SkipReason::TooLarge),
                 Some(mode) => {
-                    if sort == Sort::Ignored && file != top {
+                    if sort == FileKind::Ignored && file != top {
                         let Some(left) = files_left.checked_sub(1).zip(bytes_left.checked_sub(metadata.len())) else {
                             return false;
                         };
@@ -287,7 +293,7 @@ impl<'a> Capture<'a> {
         let mut bytes_left: u64 = if self.reach == Reach::Thorough { 2048 * MB } else { 64 * MB };
         self.picked.sort_by_key(|picked| picked.size);
         self.picked.retain(|picked| {
-            let fits: bool = picked.sort != Sort::Ignored
+            let fits: bool = picked.sort != FileKind::Ignored
                 || bytes_left.checked_sub(picked.size).map(|left| bytes_left = left).is_some();
             if !fits {
                 self.skipped.push(Skipped {
@@ -301,9 +307,9 @@ impl<'a> Capture<'a> {
     }
 
     /// Stores all but the tree of `HEAD`, which only a snapshot that is kept needs.
-    pub fn store(&self, project: &Project, vault: &Vault, cause: Cause, note: &str) -> Result<Snapshot> {
+    pub fn store(&self, project: &Project, odb: &SnapshotOdb, cause: Cause, note: &str) -> Result<Snapshot> {
         let mut skipped: Vec<Skipped> = self.skipped.clone();
-        let (repo, objects): (_, &Objects) = (&project.repo, &vault.objects);
+        let (repo, objects): (_, &Objects) = (&project.repo, &odb.objects);
         let tree = |entries: &BTreeMap<RepoPath, Entry>| {
             objects.edit(objects.empty_tree(), entries.iter().map(|(path, entry)| (path, Some(*entry))))
         };
@@ -329,9 +335,9 @@ impl<'a> Capture<'a> {
             let entry: Entry = Entry { mode: picked.mode, id: objects.write_blob(&content)? };
             private.extend(picked.private.then(|| picked.path.clone()));
             match picked.sort {
-                Sort::Work => work.insert(path, entry),
-                Sort::Ignored => ignored.insert(path, entry),
-                Sort::Sidecar => sidecars.insert(path, entry),
+                FileKind::Work => work.insert(path, entry),
+                FileKind::Ignored => ignored.insert(path, entry),
+                FileKind::Sidecar => sidecars.insert(path, entry),
             };
         }
         for path in self.gone.iter().cloned() {
@@ -341,10 +347,10 @@ impl<'a> Capture<'a> {
         }
         for (path, entry) in self.staged.iter().filter(|(_, entry)| entry.mode != Mode::Submodule).cloned() {
             if repo.objects.is_whole(entry.id) {
-                vault.import(repo, entry.id)?;
+                odb.import(repo, entry.id)?;
                 staged.insert(path, entry);
             } else {
-                skipped.push(Skipped { path, reason: SkipReason::Damaged, sort: Sort::Work });
+                skipped.push(Skipped { path, reason: SkipReason::Damaged, sort: FileKind::Work });
             }
         }
         Ok(Snapshot {

@@ -2,12 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use super::shelf::{self, Shelf};
-use super::{Content, SkipReason, Skipped, Snapshot, Sort};
-use crate::error::{Error, Kind, Result};
+use super::store::{SnapshotStore, all_documents};
+use super::{Content, FileKind, SkipReason, Skipped, Snapshot};
 use crate::git::{Audit, Needs, Oid, RepoPath};
+use crate::operation;
 use crate::project::Project;
-use crate::{events, notice, store, text};
+use crate::store::{self, LockName};
+use crate::util::error::{Error, Kind, Result};
+use crate::util::{notice, text};
 
 /// How much of a snapshot is read back.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,47 +21,47 @@ pub enum Depth {
 
 impl Content {
     /// Each tree with what it needs. The tree of `HEAD` is last.
-    fn parts(&mut self) -> [(&mut Oid, Needs, Sort); 6] {
+    fn parts(&mut self) -> [(&mut Oid, Needs, FileKind); 6] {
         [
-            (&mut self.work, Needs::Contents, Sort::Work),
-            (&mut self.ignored, Needs::Contents, Sort::Ignored),
-            (&mut self.sidecars, Needs::Contents, Sort::Sidecar),
-            (&mut self.staged, Needs::Contents, Sort::Work),
-            (&mut self.deleted, Needs::NamesOnly, Sort::Work),
-            (&mut self.base, Needs::CommittedContents, Sort::Work),
+            (&mut self.work, Needs::Contents, FileKind::Work),
+            (&mut self.ignored, Needs::Contents, FileKind::Ignored),
+            (&mut self.sidecars, Needs::Contents, FileKind::Sidecar),
+            (&mut self.staged, Needs::Contents, FileKind::Work),
+            (&mut self.deleted, Needs::NamesOnly, FileKind::Work),
+            (&mut self.base, Needs::CommittedContents, FileKind::Work),
         ]
     }
 }
 
-impl Shelf<'_> {
+impl SnapshotStore<'_> {
     pub fn is_whole(&self, audit: &mut Audit, snapshot: &Snapshot, depth: Depth) -> bool {
         let mut content: Content = snapshot.content.clone();
         let parts = content.parts().into_iter();
         parts
             .filter(|(_, needs, _)| depth == Depth::Everything || *needs != Needs::CommittedContents)
-            .all(|(tree, needs, _)| audit.lost(&self.project.repo, &self.vault, *tree, needs).is_empty())
+            .all(|(tree, needs, _)| audit.lost(&self.project.repo, &self.odb, *tree, needs).is_empty())
     }
 
     pub fn drop_damaged(&mut self) -> Result<()> {
-        let _turn = self.project.lock("snapshots-repair")?;
-        self.vault.drop_damaged(&self.project.repo)
+        let _turn = self.project.lock(LockName::SnapshotRepair)?;
+        self.odb.drop_damaged(&self.project.repo)
     }
 
     /// Fetches again what the vault lacks. What cannot be found is taken out of `snapshot`, listed there
     /// as skipped, and returned. [`Self::drop_damaged`] comes first.
     pub fn salvage(&self, audit: &mut Audit, snapshot: &mut Snapshot) -> Result<Vec<Skipped>> {
-        let (project, objects) = (self.project, &self.vault.objects);
+        let (project, objects) = (self.project, &self.odb.objects);
         let mut all: Vec<Skipped> = Vec::new();
         for (tree, needs, sort) in snapshot.content.parts() {
-            let folder: &Path = if sort == Sort::Sidecar { &project.shared.root } else { &snapshot.tree };
-            let mut lost: Vec<RepoPath> = audit.recover(&project.repo, &self.vault, *tree, needs, folder);
+            let folder: &Path = if sort == FileKind::Sidecar { &project.shared.root } else { &snapshot.tree };
+            let mut lost: Vec<RepoPath> = audit.recover(&project.repo, &self.odb, *tree, needs, folder);
             if lost == [RepoPath::default()] {
                 (*tree, lost) = (objects.edit(objects.empty_tree(), [])?, vec![".".into()]);
             } else if !lost.is_empty() {
                 *tree = objects.edit(*tree, lost.iter().map(|path| (path, None)))?;
             }
             // The new trees must be among those that get flushed.
-            audit.lost(&project.repo, &self.vault, *tree, needs);
+            audit.lost(&project.repo, &self.odb, *tree, needs);
             all.extend(lost.into_iter().map(|path| Skipped { path, reason: SkipReason::Damaged, sort }));
         }
         snapshot.skipped.extend(all.iter().cloned());
@@ -87,37 +89,37 @@ impl Shelf<'_> {
 
 /// Describes each snapshot that could not be restored.
 pub fn verify(project: &Project) -> Result<Vec<String>> {
-    let (shelf, mut audit): (Shelf, Audit) = (Shelf::open(project)?, Audit::default());
+    let (snapshots, mut audit): (SnapshotStore, Audit) = (SnapshotStore::open(project)?, Audit::default());
     let problem = |path: PathBuf| match store::read_file::<Snapshot>(&path) {
         Ok(found) => found
-            .filter(|snapshot| !shelf.is_whole(&mut audit, snapshot, Depth::Everything))
+            .filter(|snapshot| !snapshots.is_whole(&mut audit, snapshot, Depth::Everything))
             .map(|snapshot| format!("snapshot {} has damaged objects", snapshot.id)),
         Err(error) => Some(error.message),
     };
-    Ok(shelf::all_documents(project)?.into_iter().filter_map(problem).collect())
+    Ok(all_documents(project)?.into_iter().filter_map(problem).collect())
 }
 
 /// Leaves every snapshot restorable, and says what was lost.
 pub fn repair(project: &Project) -> Result<()> {
-    let (mut shelf, mut audit): (Shelf, Audit) = (Shelf::open(project)?, Audit::default());
-    shelf.drop_damaged()?;
-    for path in shelf::all_documents(project)? {
+    let (mut snapshots, mut audit): (SnapshotStore, Audit) = (SnapshotStore::open(project)?, Audit::default());
+    snapshots.drop_damaged()?;
+    for path in all_documents(project)? {
         let mut snapshot: Snapshot = match store::read_file(&path) {
             Ok(Some(snapshot)) => snapshot,
             Ok(None) => continue,
-            Err(error) if store::is_damage(&error) => match super::torn::mend(&shelf, &path)? {
+            Err(error) if store::is_damage(&error) => match super::torn::repair(&snapshots, &path)? {
                 Some(snapshot) => snapshot,
                 None => continue,
             },
             Err(_) => continue,
         };
-        let lost: Vec<Skipped> = shelf.salvage(&mut audit, &mut snapshot)?;
+        let lost: Vec<Skipped> = snapshots.salvage(&mut audit, &mut snapshot)?;
         if !lost.is_empty() {
-            shelf.put(&snapshot)?;
+            snapshots.put(&snapshot)?;
             let report: String = format!("snapshot {} has lost {}", snapshot.id, text::some_of(&lost));
-            events::record(project, None, "repair", &report);
+            operation::record(project, None, "repair", &report);
             notice::warn(report);
         }
     }
-    shelf.vault.flush(audit.objects())
+    snapshots.odb.flush(audit.objects())
 }

@@ -8,7 +8,7 @@ mod damage;
 mod park;
 mod respelling;
 mod restore;
-mod shelf;
+mod store;
 mod torn;
 mod watch;
 
@@ -20,19 +20,19 @@ use serde::{Deserialize, Serialize};
 pub use damage::{repair, verify};
 pub use park::{park, unpark};
 pub use restore::{Restored, restore};
-pub use shelf::{expire, list, relocate};
+pub use store::{expire, list, relocate};
 pub use torn::perhaps_parked;
 
 use self::capture::Capture;
 use self::damage::Depth;
-use self::shelf::Shelf;
-use crate::error::{Error, Kind, Result};
+use self::store::SnapshotStore;
 use crate::git::{Audit, Oid, RepoPath, Worktree};
-use crate::name::TabId;
 use crate::project::Project;
 use crate::store::Versioned;
-use crate::tab::{Checkout, Folder, Sidecar, Tab};
-use crate::time::Timestamp;
+use crate::store::name::TabId;
+use crate::tab::{FolderState, Sidecar, Tab, TabWorktree};
+use crate::util::error::{Error, Kind, Result};
+use crate::util::time::Timestamp;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -88,7 +88,7 @@ pub struct Content {
 pub struct Skipped {
     pub path: RepoPath,
     pub reason: SkipReason,
-    pub sort: Sort,
+    pub sort: FileKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -106,7 +106,7 @@ pub enum SkipReason {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Sort {
+pub enum FileKind {
     Work,
     Ignored,
     Sidecar,
@@ -181,13 +181,13 @@ impl Subject {
     pub fn remains(
         project: &Project,
         tab: &Tab,
-        checkout: &Checkout,
+        checkout: &TabWorktree,
         git_folders: Vec<PathBuf>,
         nested: Vec<PathBuf>,
     ) -> Self {
         Self {
             tree: checkout.tree().cloned(),
-            whole_folder: checkout.folder == Folder::Unlinked,
+            whole_folder: checkout.folder == FolderState::Unlinked,
             entry: checkout.entry.clone().filter(|_| checkout.tree().is_none()),
             git_folders,
             nested,
@@ -235,24 +235,25 @@ pub fn save(project: &Project, subject: &Subject, cause: Cause, reach: Reach, no
 
 fn take(project: &Project, subject: &Subject, cause: Cause, reach: Reach, note: &str, flushed: bool) -> Result<Saved> {
     let capture: Capture = Capture::survey(project, subject, cause, reach)?;
-    let (mut shelf, mut audit): (Shelf, Audit) = (Shelf::open(project)?, Audit::default());
-    let mut store = |shelf: &Shelf| {
-        let snapshot: Snapshot = capture.store(project, &shelf.vault, cause, note)?;
+    let (mut snapshots, mut audit): (SnapshotStore, Audit) = (SnapshotStore::open(project)?, Audit::default());
+    let mut store = |snapshots: &SnapshotStore| {
+        let snapshot: Snapshot = capture.store(project, &snapshots.odb, cause, note)?;
         let unreadable = || Error::new(Kind::Io, "the snapshot cannot be read back").hint("check the disk");
-        shelf.is_whole(&mut audit, &snapshot, Depth::Uncommitted).then_some(snapshot).ok_or_else(unreadable)
+        snapshots.is_whole(&mut audit, &snapshot, Depth::Uncommitted).then_some(snapshot).ok_or_else(unreadable)
     };
     // An object that was there already may be damaged, and is written anew once it is out of the way.
-    let mut snapshot: Snapshot = store(&shelf).or_else(|_| shelf.drop_damaged().and_then(|()| store(&shelf)))?;
-    crate::failpoint::reach("snapshot.stored")?;
+    let mut snapshot: Snapshot =
+        store(&snapshots).or_else(|_| snapshots.drop_damaged().and_then(|()| store(&snapshots)))?;
+    crate::os::failpoint::reach("snapshot.stored")?;
     // Reading all of `HEAD` back takes as long as a checkout, which is too long for each guarded git command.
     let is_frequent: bool = matches!(cause, Cause::Routine | Cause::Guard) && reach == Reach::Usual;
     let depth: Depth = if is_frequent { Depth::Uncommitted } else { Depth::Everything };
 
-    let newest: Option<Snapshot> = shelf.newest(&subject.root)?;
+    let newest: Option<Snapshot> = snapshots.newest(&subject.root)?;
     let known: Option<Oid> = newest.as_ref().map(|newest| newest.content.base);
     if let Some(mut newest) = newest.filter(|_| cause != Cause::Parked)
-        && shelf.makes_needless(&newest, &snapshot).unwrap_or(false)
-        && shelf.is_whole(&mut audit, &newest, depth)
+        && snapshots.makes_needless(&newest, &snapshot).unwrap_or(false)
+        && snapshots.is_whole(&mut audit, &newest, depth)
     {
         newest.skipped = snapshot.skipped;
         if cause != Cause::Routine {
@@ -262,24 +263,24 @@ fn take(project: &Project, subject: &Subject, cause: Cause, reach: Reach, note: 
                 if newest.cause == Cause::Routine || cause == Cause::Teardown { cause } else { newest.cause };
         }
         if flushed {
-            shelf.vault.flush(audit.objects())?;
-            shelf.put(&newest)?;
+            snapshots.odb.flush(audit.objects())?;
+            snapshots.put(&newest)?;
         }
         return Ok(Saved { snapshot: newest, new: false });
     }
     // A new tab's files are nearly all the shared tree's.
-    let known: Option<Oid> = known.or_else(|| Some(shelf.newest(&project.shared.root).ok()??.content.base));
-    let imported: Result<()> = shelf.vault.import_tree(&project.repo, snapshot.content.base, known);
-    if imported.is_err() || !shelf.is_whole(&mut audit, &snapshot, depth) {
-        shelf.drop_damaged()?;
-        shelf.salvage(&mut audit, &mut snapshot)?;
+    let known: Option<Oid> = known.or_else(|| Some(snapshots.newest(&project.shared.root).ok()??.content.base));
+    let imported: Result<()> = snapshots.odb.import_tree(&project.repo, snapshot.content.base, known);
+    if imported.is_err() || !snapshots.is_whole(&mut audit, &snapshot, depth) {
+        snapshots.drop_damaged()?;
+        snapshots.salvage(&mut audit, &mut snapshot)?;
     }
     // The objects first, so that no document on the disk names one that is not.
     if flushed {
-        shelf.vault.flush(audit.objects())?;
+        snapshots.odb.flush(audit.objects())?;
     }
-    shelf.add(&mut snapshot, flushed)?;
-    crate::notice::or_warn("old snapshots were not removed", shelf.trim(&subject.root));
+    snapshots.add(&mut snapshot, flushed)?;
+    crate::util::notice::or_warn("old snapshots were not removed", snapshots.trim(&subject.root));
     Ok(Saved { snapshot, new: true })
 }
 
@@ -287,12 +288,12 @@ fn take(project: &Project, subject: &Subject, cause: Cause, reach: Reach, note: 
 pub fn routine(project: &Project, tree: &Worktree, note: &str) {
     let saved = Subject::tree(project, tree)
         .and_then(|subject| take(project, &subject, Cause::Routine, Reach::Usual, note, false));
-    crate::notice::or_warn("no snapshot was taken", saved);
+    crate::util::notice::or_warn("no snapshot was taken", saved);
 }
 
 /// Takes one while `work` runs, which must leave the tree's files alone.
 pub fn routine_during<T>(project: &Project, tree: &Worktree, note: &str, work: impl FnOnce() -> T) -> T {
     let shared: &Worktree = &project.shared;
     let take = || Project::at_shared(shared).map(|own| routine(&own, tree, note));
-    crate::parallel::both(|| crate::notice::or_warn("no snapshot was taken", take()), work).1
+    crate::util::parallel::both(|| crate::util::notice::or_warn("no snapshot was taken", take()), work).1
 }

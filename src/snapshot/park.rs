@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::respelling::{self, Rename};
-use super::shelf::Shelf;
+use super::store::SnapshotStore;
 use super::watch::Watch;
-use super::{Cause, Reach, Snapshot, Sort, Subject};
-use crate::error::{AtPath, Error, Kind, Result};
-use crate::git::{self, Dirty, Entry, Git, Mode, Objects, RepoPath, State, Worktree};
+use super::{Cause, FileKind, Reach, Snapshot, Subject};
+use crate::git::{self, Dirty, DirtyState, Entry, Git, Mode, Objects, RepoPath, Worktree};
+use crate::operation;
+use crate::os::{self, files};
 use crate::project::Project;
-use crate::{events, files, os, text};
+use crate::util::error::{AtPath, Error, Kind, Result};
+use crate::util::text;
 
 type File = (Mode, Vec<u8>);
 
@@ -29,7 +31,12 @@ pub fn park(project: &Project, tree: &Worktree) -> Result<Option<Snapshot>> {
         super::save(project, &Subject::tree(project, tree)?, Cause::Parked, Reach::Usual, "parked")?.snapshot;
     let nested = dirty.iter().map(|dirty| &dirty.path).filter(|path| path.on_disk(&tree.root).join(".git").exists());
     let unsaved: String = text::some_of(
-        snapshot.skipped.iter().filter(|skipped| skipped.sort == Sort::Work).map(|skipped| &skipped.path).chain(nested),
+        snapshot
+            .skipped
+            .iter()
+            .filter(|skipped| skipped.sort == FileKind::Work)
+            .map(|skipped| &skipped.path)
+            .chain(nested),
     );
     let too_large = || {
         Error::refused(format!("these are too large to park, or are repositories: {unsaved}"))
@@ -37,16 +44,16 @@ pub fn park(project: &Project, tree: &Worktree) -> Result<Option<Snapshot>> {
     };
     if let Some(refusal) = (!unsaved.is_empty()).then(too_large).or_else(|| watch.require_unchanged().err()) {
         snapshot.cause = Cause::Manual;
-        return Shelf::open(project)?.put(&snapshot).and(Err(refusal));
+        return SnapshotStore::open(project)?.put(&snapshot).and(Err(refusal));
     }
     // Only the files that were saved, where `git clean` would also take any made since.
-    for dirty in dirty.iter().filter(|dirty| dirty.state == State::Untracked) {
+    for dirty in dirty.iter().filter(|dirty| dirty.state == DirtyState::Untracked) {
         let file: PathBuf = dirty.path.on_disk(&tree.root);
         files::remove(&file)?;
         files::prune_empty(file.parent().unwrap_or(&tree.root), &tree.root);
     }
     // Likewise `reset --hard` would also take edits to files marked assume-unchanged, which were not parked.
-    let changed = dirty.iter().filter(|dirty| dirty.state != State::Untracked).map(|dirty| &dirty.path);
+    let changed = dirty.iter().filter(|dirty| dirty.state != DirtyState::Untracked).map(|dirty| &dirty.path);
     let known: BTreeSet<&Path> = changed.clone().map(RepoPath::as_path).collect();
     // Where a file and a folder have swapped, git takes only the outer name.
     let tracked: Vec<&RepoPath> =
@@ -61,7 +68,7 @@ pub fn park(project: &Project, tree: &Worktree) -> Result<Option<Snapshot>> {
         let git: Git = git.arg(format!("--source={}", snapshot.content.base));
         git.args(["--pathspec-from-file=-", "--pathspec-file-nul"]).items(tracked).run()?;
     }
-    events::record(
+    operation::record(
         project,
         snapshot.tab.as_ref(),
         "park",
@@ -73,10 +80,10 @@ pub fn park(project: &Project, tree: &Worktree) -> Result<Option<Snapshot>> {
 /// To put a tracked file back, git removes whatever is in its place, and ignored files are not parked.
 fn require_nothing_in_the_way(tree: &Worktree, dirty: &[Dirty]) -> Result<()> {
     let mut doomed: BTreeSet<RepoPath> = BTreeSet::new();
-    for dirty in dirty.iter().filter(|dirty| dirty.state != State::Untracked) {
+    for dirty in dirty.iter().filter(|dirty| dirty.state != DirtyState::Untracked) {
         let file: PathBuf = dirty.path.on_disk(&tree.root);
-        match dirty.path.blocker(&tree.root)? {
-            Some(blocker) => doomed.extend([blocker]),
+        match dirty.path.non_dir_ancestor(&tree.root)? {
+            Some(non_dir_ancestor) => doomed.extend([non_dir_ancestor]),
             // A repository is refused as such.
             None if file.join(".git").exists() => {}
             None => doomed.extend(files::walk(&file)?.iter().filter_map(|inner| RepoPath::within(&tree.root, inner))),
@@ -98,17 +105,17 @@ pub fn unpark(project: &Project, tree: &Worktree) -> Result<Snapshot> {
     let mut snapshot: Snapshot = parked.ok_or_else(|| {
         Error::new(Kind::NotFound, "nothing is parked in this tree").hint("`tabs park` sets work aside")
     })?;
-    let mut shelf: Shelf = Shelf::open(project)?;
-    shelf.require_whole(&snapshot)?;
-    let (vault, content): (&Objects, _) = (&shelf.vault.objects, &snapshot.content);
-    let all = |tree| vault.files(tree, &RepoPath::default());
+    let mut snapshots: SnapshotStore = SnapshotStore::open(project)?;
+    snapshots.require_whole(&snapshot)?;
+    let (odb, content): (&Objects, _) = (&snapshots.odb.objects, &snapshot.content);
+    let all = |tree| odb.files(tree, &RepoPath::default());
     let mut wanted: BTreeMap<RepoPath, Option<Entry>> =
         all(content.deleted)?.into_keys().map(|path| (path, None)).collect();
     wanted.extend(all(content.work)?.into_iter().map(|(path, entry)| (path, Some(entry))));
 
     let watch: Watch = Watch::start(wanted.keys().map(|path| path.on_disk(&tree.root)))?;
     // Such a file is merged once, under its new name.
-    let renames: BTreeMap<RepoPath, Rename> = respelling::renames(project, vault, content, tree)?;
+    let renames: BTreeMap<RepoPath, Rename> = respelling::renames(project, odb, content, tree)?;
     let mut writes: Vec<(&RepoPath, Option<File>)> = renames.values().map(|rename| (&rename.old, None)).collect();
     wanted.retain(|path, _| !writes.iter().any(|(old, _)| *old == path));
     let mut conflicts: Vec<&RepoPath> = Vec::new();
@@ -117,23 +124,24 @@ pub fn unpark(project: &Project, tree: &Worktree) -> Result<Snapshot> {
         let mode: Option<Mode> = files::stat(&file)?.as_ref().and_then(Mode::of).filter(|mode| *mode != Mode::Folder);
         let now: Option<Vec<u8>> = mode.map(|mode| Objects::raw_content(&file, mode)).transpose()?;
         let as_checked_out =
-            |base: Entry| match (base.mode, project.repo.objects.write_blob_verified(&vault.blob(base.id)?)?) {
-                (Mode::Link, id) => vault.blob(id),
+            |base: Entry| match (base.mode, project.repo.objects.write_blob_verified(&odb.blob(base.id)?)?) {
+                (Mode::Link, id) => odb.blob(id),
                 (_, id) => tree.smudged(id, path),
             };
-        let base: Option<Vec<u8>> = vault
+        let base: Option<Vec<u8>> = odb
             .entry(content.base, path)?
             .or(renames.get(path).map(|rename| rename.base))
             .filter(|base| base.mode != Mode::Folder)
             .map(as_checked_out)
             .transpose()?;
-        let theirs: Option<Vec<u8>> = entry.map(|entry| vault.blob(entry.id)).transpose()?;
+        let theirs: Option<Vec<u8>> = entry.map(|entry| odb.blob(entry.id)).transpose()?;
         let leaves = |path: &RepoPath| wanted.get(path) == Some(&None);
         let inside = files::walk(&file)?
             .into_iter()
             .filter_map(|inner| RepoPath::within(&tree.root, &inner))
             .filter(|inner| inner != path);
-        let blocked: bool = entry.is_some() && !inside.chain(path.blocker(&tree.root)?).all(|other| leaves(&other));
+        let blocked: bool =
+            entry.is_some() && !inside.chain(path.non_dir_ancestor(&tree.root)?).all(|other| leaves(&other));
         match git::merge_versions(&base, now, theirs).filter(|_| !blocked) {
             Some(None) if mode.is_none() => {}
             Some(merged) => writes.push((path, entry.map(|entry| entry.mode).or(mode).zip(merged))),
@@ -166,8 +174,8 @@ pub fn unpark(project: &Project, tree: &Worktree) -> Result<Snapshot> {
             os::make_private(&file).at("protect", &file)?;
         }
     }
-    respelling::restage(project, vault, content, tree, &renames)?;
+    respelling::restage(project, odb, content, tree, &renames)?;
     snapshot.cause = Cause::Manual;
-    snapshot.time = crate::time::Timestamp::now();
-    shelf.put(&snapshot).map(|()| snapshot)
+    snapshot.time = crate::util::time::Timestamp::now();
+    snapshots.put(&snapshot).map(|()| snapshot)
 }

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::Content;
-use crate::error::Result;
 use crate::git::{Entry, Git, Names, Objects, RepoPath, Spelling, Worktree};
 use crate::project::Project;
+use crate::util::error::Result;
 
 pub struct Rename {
     pub old: RepoPath,
@@ -16,7 +16,7 @@ pub struct Rename {
 /// A snapshot's renames whose two names lead to one file of `tree`, by new name.
 pub fn renames(
     project: &Project,
-    vault: &Objects,
+    odb: &Objects,
     content: &Content,
     tree: &Worktree,
 ) -> Result<BTreeMap<RepoPath, Rename>> {
@@ -25,12 +25,12 @@ pub fn renames(
         return Ok(renames);
     }
     let (work, deleted) =
-        (vault.files(content.work, &RepoPath::default())?, vault.files(content.deleted, &RepoPath::default())?);
+        (odb.files(content.work, &RepoPath::default())?, odb.files(content.deleted, &RepoPath::default())?);
     // Release 0.2.0 stored the file under both names.
     let names: Names = Names::new(spelling, work.keys().chain(deleted.keys()));
     for (new, entry) in &work {
         for old in names.twins(new).into_iter().filter(|old| work.get(*old).is_none_or(|twin| twin == entry)) {
-            if let (Some(base), None) = (vault.entry(content.base, old)?, vault.entry(content.base, new)?)
+            if let (Some(base), None) = (odb.entry(content.base, old)?, odb.entry(content.base, new)?)
                 && [old, new].iter().any(|path| spelling.is_misspelt(&tree.root, path))
             {
                 renames.insert(new.clone(), Rename { old: old.clone(), base });
@@ -43,16 +43,16 @@ pub fn renames(
 /// Stages the versions that existed in the index alone, and the renames, which git would not see unstaged.
 pub fn restage(
     project: &Project,
-    vault: &Objects,
+    odb: &Objects,
     content: &Content,
     tree: &Worktree,
     renames: &BTreeMap<RepoPath, Rename>,
 ) -> Result<()> {
     let mut staged: BTreeMap<RepoPath, Entry> =
         renames.iter().map(|(new, rename)| (new.clone(), rename.base)).collect();
-    staged.extend(vault.files(content.staged, &RepoPath::default())?);
+    staged.extend(odb.files(content.staged, &RepoPath::default())?);
     for entry in staged.values() {
-        project.repo.objects.write_blob_verified(&vault.blob(entry.id)?)?;
+        project.repo.objects.write_blob_verified(&odb.blob(entry.id)?)?;
     }
     if !renames.is_empty() {
         let git: Git = tree.git().no_hooks().args(["update-index", "--force-remove", "-z", "--stdin"]);

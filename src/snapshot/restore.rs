@@ -6,16 +6,18 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::respelling::{self, Rename};
-use super::shelf::{self, Shelf};
+use super::store::SnapshotStore;
 use super::watch::Watch;
 use super::{Cause, Reach, Saved, Snapshot, Subject};
-use crate::error::{AtPath, Error, Kind, Result};
-use crate::git::{self, Entry, Mode, Objects, Oid, RepoPath, State, Worktree};
-use crate::name::TabId;
-use crate::os::Lock;
+use crate::git::{self, DirtyState, Entry, Mode, Objects, Oid, RepoPath, Worktree};
+use crate::operation;
+use crate::os::{self, Lock, failpoint, files};
 use crate::project::{Project, SIDECARS};
+use crate::store::LockName;
+use crate::store::name::TabId;
 use crate::tab::Tab;
-use crate::{events, failpoint, files, os, text};
+use crate::util::error::{AtPath, Error, Kind, Result};
+use crate::util::text;
 
 type Files = BTreeMap<RepoPath, Entry>;
 
@@ -41,14 +43,19 @@ struct Plan {
 pub fn restore(project: &Project, caller: Option<&TabId>, id: Option<&str>, to: Option<&Path>) -> Result<Restored> {
     let snapshot: Snapshot = find(project, id)?;
     // Saving what it replaces could otherwise push this snapshot over the count.
-    let pin: Lock = Lock::wait(&shelf::pin_path(project, &snapshot))?;
-    let whole: Result<()> = Shelf::open(project).and_then(|mut shelf| shelf.require_whole(&snapshot));
+    let pin: Lock = project.lock(LockName::SnapshotPin(snapshot.id.clone()))?;
+    let whole: Result<()> = SnapshotStore::open(project).and_then(|mut snapshots| snapshots.require_whole(&snapshot));
     let outcome: Result<Restored> = whole.and_then(|()| match to {
         Some(folder) => into_folder(project, &snapshot, &files::resolve(&project.folder.join(folder))),
         None => in_place(project, caller, &snapshot, &project.repo.here),
     });
     let restored: Restored = pin.remove().and(outcome)?;
-    events::record(project, caller, "snapshot", format!("restored {} into {}", snapshot.id, restored.folder.display()));
+    operation::record(
+        project,
+        caller,
+        "snapshot",
+        format!("restored {} into {}", snapshot.id, restored.folder.display()),
+    );
     Ok(restored)
 }
 
@@ -99,7 +106,7 @@ impl Plan {
     fn carry_out(
         &self,
         project: &Project,
-        shelf: &Shelf,
+        snapshots: &SnapshotStore,
         snapshot: &Snapshot,
         root: &Path,
         place: impl Fn(&RepoPath) -> (PathBuf, RepoPath),
@@ -114,14 +121,15 @@ impl Plan {
                 files::prune_empty(file.parent().unwrap_or(root), root);
             }
         }
-        shelf.vault.check_out(&project.repo.here, self.base, &self.filtered.keys().collect::<Vec<_>>(), root)?;
+        snapshots.odb.check_out(&project.repo.here, self.base, &self.filtered.keys().collect::<Vec<_>>(), root)?;
         for (path, entry) in &self.raw {
             let (root, below): (PathBuf, RepoPath) = place(path);
             let file: PathBuf = below.on_disk(&root);
             // Never write through a link that has taken a folder's place.
-            let in_the_way: Option<PathBuf> = below.blocker(&root)?.map(|blocker| blocker.on_disk(&root));
+            let in_the_way: Option<PathBuf> =
+                below.non_dir_ancestor(&root)?.map(|non_dir_ancestor| non_dir_ancestor.on_disk(&root));
             in_the_way.or(file.is_dir().then(|| file.clone())).map_or(Ok(()), |path| files::remove(&path))?;
-            git::put_file(&file, entry.mode, &shelf.vault.objects.blob(entry.id)?)?;
+            git::put_file(&file, entry.mode, &snapshots.odb.objects.blob(entry.id)?)?;
             if snapshot.content.private.contains(path) {
                 os::make_private(&file).at("protect", &file)?;
             }
@@ -131,27 +139,27 @@ impl Plan {
 }
 
 fn into_folder(project: &Project, snapshot: &Snapshot, folder: &Path) -> Result<Restored> {
-    let shelf: Shelf = Shelf::open(project)?;
+    let snapshots: SnapshotStore = SnapshotStore::open(project)?;
     let mut plan: Plan =
-        Plan { removed: Vec::new(), ..Plan::whole(&shelf.vault.objects, snapshot, snapshot.content.base)? };
-    let staged = all_files(&shelf.vault.objects, snapshot.content.staged)?.into_iter();
+        Plan { removed: Vec::new(), ..Plan::whole(&snapshots.odb.objects, snapshot, snapshot.content.base)? };
+    let staged = all_files(&snapshots.odb.objects, snapshot.content.staged)?.into_iter();
     plan.raw.extend(staged.map(|(path, entry)| (RepoPath::from(".tabs-staged").join(path), entry)));
     let paths: Vec<RepoPath> = plan.paths();
     for path in &paths {
-        if files::stat(&path.on_disk(folder))?.is_some() || path.blocker(folder)?.is_some() {
+        if files::stat(&path.on_disk(folder))?.is_some() || path.non_dir_ancestor(folder)?.is_some() {
             return Err(Error::refused(format!("{} is in the way", path.on_disk(folder).display()))
                 .hint("give --to a new or empty folder"));
         }
     }
     files::make_folder(folder)?;
-    plan.carry_out(project, &shelf, snapshot, folder, |path| (folder.to_owned(), path.clone()))?;
+    plan.carry_out(project, &snapshots, snapshot, folder, |path| (folder.to_owned(), path.clone()))?;
     Ok(Restored { id: snapshot.id.clone(), folder: folder.to_owned(), paths, ..Restored::default() })
 }
 
 fn in_place(project: &Project, caller: Option<&TabId>, snapshot: &Snapshot, tree: &Worktree) -> Result<Restored> {
     let sidecars: RepoPath = SIDECARS.into();
     // A worktree has its own copy of whatever the repository tracks under that folder.
-    let from_sidecars: Files = all_files(&Shelf::open(project)?.vault.objects, snapshot.content.sidecars)?;
+    let from_sidecars: Files = all_files(&SnapshotStore::open(project)?.odb.objects, snapshot.content.sidecars)?;
     let is_shared = |path: &RepoPath| *tree == project.shared || from_sidecars.contains_key(path);
     let place = |path: &RepoPath| match RepoPath::within(sidecars.as_path(), path.as_path()) {
         Some(below) if is_shared(path) => (project.sidecars(), below),
@@ -162,11 +170,11 @@ fn in_place(project: &Project, caller: Option<&TabId>, snapshot: &Snapshot, tree
         below.on_disk(&root)
     };
     // Open throughout, since the plan may name a tree that no snapshot keeps.
-    let shelf: Shelf = Shelf::open(project)?;
+    let snapshots: SnapshotStore = SnapshotStore::open(project)?;
     let mut renames: BTreeMap<RepoPath, Rename> =
-        respelling::renames(project, &shelf.vault.objects, &snapshot.content, tree)?;
+        respelling::renames(project, &snapshots.odb.objects, &snapshot.content, tree)?;
     renames.retain(|new, _| project.repo.spelling().is_misspelt(&tree.root, new));
-    let mut plan: Plan = differences(project, &shelf, snapshot, tree, &renames, &on_disk)?;
+    let mut plan: Plan = differences(project, &snapshots, snapshot, tree, &renames, &on_disk)?;
 
     // Undoing a reset in a worktree should not roll back drafts, nor anyone another live tab's files.
     let tabs: Vec<Tab> = Tab::all(project).unwrap_or_default();
@@ -209,14 +217,14 @@ fn in_place(project: &Project, caller: Option<&TabId>, snapshot: &Snapshot, tree
     }
     failpoint::reach("restore.saved")?;
     watch.require_unchanged()?;
-    plan.carry_out(project, &shelf, snapshot, &tree.root, place)?;
-    respelling::restage(project, &shelf.vault.objects, &snapshot.content, tree, &renames).map(|()| restored)
+    plan.carry_out(project, &snapshots, snapshot, &tree.root, place)?;
+    respelling::restage(project, &snapshots.odb.objects, &snapshot.content, tree, &renames).map(|()| restored)
 }
 
 /// The part of the snapshot that the tree does not match.
 fn differences(
     project: &Project,
-    shelf: &Shelf,
+    snapshots: &SnapshotStore,
     snapshot: &Snapshot,
     tree: &Worktree,
     renames: &BTreeMap<RepoPath, Rename>,
@@ -225,9 +233,13 @@ fn differences(
     let repo = &project.repo;
     let head: Option<Oid> = repo.head_commit(tree)?;
     let head_tree: Oid = head.map_or(Ok(repo.objects.empty_tree()), |head| repo.objects.tree_of(head))?;
-    let changed: BTreeSet<RepoPath> =
-        tree.dirty()?.into_iter().filter(|dirty| dirty.state != State::Untracked).map(|dirty| dirty.path).collect();
-    let objects: &Objects = &shelf.vault.objects;
+    let changed: BTreeSet<RepoPath> = tree
+        .dirty()?
+        .into_iter()
+        .filter(|dirty| dirty.state != DirtyState::Untracked)
+        .map(|dirty| dirty.path)
+        .collect();
+    let objects: &Objects = &snapshots.odb.objects;
 
     let mut base: Oid = snapshot.content.base;
     // What tabs have landed in the shared tree since then is not ours to roll back.
@@ -235,7 +247,7 @@ fn differences(
         && *tree == project.shared
         && repo.objects.is_ancestor(then, now)?
     {
-        shelf.vault.import_tree(repo, head_tree, Some(base))?;
+        snapshots.odb.import_tree(repo, head_tree, Some(base))?;
         base = head_tree;
     }
     let mut plan: Plan = Plan::whole(objects, snapshot, base)?;
@@ -251,7 +263,9 @@ fn differences(
     let is_old = |path: &RepoPath| renames.values().any(|rename| rename.old == *path);
     plan.raw.retain(|path, entry| !is_old(path) && (renames.contains_key(path) || !holds(on_disk(path), entry)));
     let is_there = |path: &RepoPath| on_disk(path).symlink_metadata().is_ok_and(|found| !found.is_dir());
-    plan.removed.retain(|path| is_there(path) && path.blocker(&tree.root).is_ok_and(|blocker| blocker.is_none()));
+    plan.removed.retain(|path| {
+        is_there(path) && path.non_dir_ancestor(&tree.root).is_ok_and(|non_dir_ancestor| non_dir_ancestor.is_none())
+    });
     // In other letter case it is another file, and may be one that the snapshot holds.
     let spelling: git::Spelling = repo.spelling();
     plan.removed.retain(|path| !is_old(path) && !spelling.is_misspelt(&tree.root, path));

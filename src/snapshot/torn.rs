@@ -5,15 +5,17 @@ use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 
-use super::shelf::{self, Shelf};
+use super::store::{SnapshotStore, all_documents, folder_for, manifests};
 use super::{Cause, Content, Snapshot};
-use crate::error::Result;
 use crate::git::{self, Mode, Objects, Oid, RepoPath};
+use crate::os::files;
 use crate::project::Project;
-use crate::store::{self, Store};
+use crate::record::Records;
 use crate::tab::Tab;
-use crate::time::Timestamp;
-use crate::{events, files, notice, text};
+use crate::util::error::Result;
+use crate::util::time::Timestamp;
+use crate::util::{notice, text};
+use crate::{operation, store};
 
 /// A value from JSON that cannot be read as a whole.
 fn field<T: DeserializeOwned>(json: &[u8], key: &str) -> Option<T> {
@@ -29,7 +31,7 @@ fn id_of(path: &Path) -> String {
 /// The ids of a tree's unreadable snapshots, unless they still say that they are not parked work.
 pub fn perhaps_parked(project: &Project, root: &Path) -> Result<Vec<String>> {
     let cause = |path: &Path| field::<Cause>(&files::read(path).ok()??, "cause");
-    let mut paths: Vec<PathBuf> = shelf::manifests(&shelf::folder_for(project, root)?)?;
+    let mut paths: Vec<PathBuf> = manifests(&folder_for(project, root)?)?;
     paths.retain(|path| {
         store::read_file::<Snapshot>(path).is_err() && cause(path).is_none_or(|cause| cause == Cause::Parked)
     });
@@ -37,36 +39,36 @@ pub fn perhaps_parked(project: &Project, root: &Path) -> Result<Vec<String>> {
 }
 
 /// Rebuilds the document from what is left of it. Failing that, writes out the files that it may have named.
-pub fn mend(shelf: &Shelf, path: &Path) -> Result<Option<Snapshot>> {
-    let (project, json): (&Project, Vec<u8>) = (shelf.project, files::read(path)?.unwrap_or_default());
-    let rebuilt: Option<Snapshot> = rebuild(shelf, path, &json);
+pub fn repair(snapshots: &SnapshotStore, path: &Path) -> Result<Option<Snapshot>> {
+    let (project, json): (&Project, Vec<u8>) = (snapshots.project, files::read(path)?.unwrap_or_default());
+    let rebuilt: Option<Snapshot> = rebuild(snapshots, path, &json);
     let outcome: String = if let Some(snapshot) = &rebuilt {
         store::write_file_flushed(path, snapshot)?;
         "has been rebuilt".to_owned()
     } else {
-        let folder: Option<PathBuf> = write_out(shelf, path)?;
+        let folder: Option<PathBuf> = write_out(snapshots, path)?;
         let kept = folder.map(|folder| format!("; the files that it may have held are in {}", folder.display()));
-        format!("is now {}{}", store::set_aside(project, path)?.display(), kept.unwrap_or_default())
+        format!("is now {}{}", store::set_aside(&project.state, path)?.display(), kept.unwrap_or_default())
     };
     let report: String = format!("the document of snapshot {} was unreadable, and {outcome}", id_of(path));
-    events::record(project, None, "repair", &report);
+    operation::record(project, None, "repair", &report);
     notice::warn(report);
     Ok(rebuilt)
 }
 
-fn rebuild(shelf: &Shelf, path: &Path, json: &[u8]) -> Option<Snapshot> {
-    let (project, objects): (&Project, &Objects) = (shelf.project, &shelf.vault.objects);
+fn rebuild(snapshots: &SnapshotStore, path: &Path, json: &[u8]) -> Option<Snapshot> {
+    let (project, objects): (&Project, &Objects) = (snapshots.project, &snapshots.odb.objects);
     let tree = |key: &str| field::<Oid>(json, key).filter(|id| *id == objects.empty_tree() || objects.has(*id));
     let (work, ignored, sidecars): (Oid, Oid, Oid) = (tree("work")?, tree("ignored")?, tree("sidecars")?);
     let held = [work, ignored, sidecars].into_iter().filter_map(|id| objects.files(id, &RepoPath::default()).ok());
     let held: BTreeSet<RepoPath> = held.flat_map(|files| files.into_keys()).collect();
     // The path in the text is out of date if the tree has moved since.
-    let tabs: Vec<Tab> = Store::<Tab>::of(project).readable().unwrap_or_default();
+    let tabs: Vec<Tab> = Records::<Tab>::of(project).readable().unwrap_or_default();
     let roots = tabs.iter().map(|tab| (tab.folder(project), Some(tab.id.clone())));
     let (root, tab) = roots
         .chain([(project.shared.root.clone(), None)])
         .chain(field(json, "tree").map(|root| (root, None)))
-        .find(|(root, _)| shelf::folder_for(project, root).is_ok_and(|folder| path.starts_with(folder)))?;
+        .find(|(root, _)| folder_for(project, root).is_ok_and(|folder| path.starts_with(folder)))?;
     Some(Snapshot {
         id: id_of(path),
         time: field(json, "time").unwrap_or_else(Timestamp::now),
@@ -90,11 +92,11 @@ fn rebuild(shelf: &Shelf, path: &Path, json: &[u8]) -> Option<Snapshot> {
 }
 
 /// Writes each tree that may have been the document's into a folder of its own. `None` if there is none.
-fn write_out(shelf: &Shelf, path: &Path) -> Result<Option<PathBuf>> {
-    let (project, objects): (&Project, &Objects) = (shelf.project, &shelf.vault.objects);
-    let mut trees: BTreeSet<Oid> = shelf.vault.outermost_trees()?;
+fn write_out(snapshots: &SnapshotStore, path: &Path) -> Result<Option<PathBuf>> {
+    let (project, objects): (&Project, &Objects) = (snapshots.project, &snapshots.odb.objects);
+    let mut trees: BTreeSet<Oid> = snapshots.odb.outermost_trees()?;
     let mut alike: Vec<Oid> = Vec::new();
-    for other in shelf::all_documents(project)? {
+    for other in all_documents(project)? {
         let Ok(Some(Snapshot { content, .. })) = store::read_file(&other) else { continue };
         trees.retain(|id| !content.trees().contains(id));
         // Another snapshot of the same tree may hold the same work, but will expire.
@@ -104,8 +106,8 @@ fn write_out(shelf: &Shelf, path: &Path) -> Result<Option<PathBuf>> {
     }
     trees.retain(|id| !project.repo.objects.has(*id));
     trees.extend(alike);
-    let folder: PathBuf = project.state("damaged").join(format!("{}-{}", &text::nonce()[..8], id_of(path)));
-    files::make_private_folder(&project.state("damaged"))?;
+    let folder: PathBuf = project.state.damaged().join(format!("{}-{}", &text::nonce()[..8], id_of(path)));
+    files::make_private_folder(&project.state.damaged())?;
     let mut written: BTreeSet<PathBuf> = BTreeSet::new();
     for tree in trees {
         // What is damaged itself cannot be had.

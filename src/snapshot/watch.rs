@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use crate::error::{Error, Result};
-use crate::os::Stamp;
-use crate::{files, text};
+use crate::os::{Stamp, files};
+use crate::util::error::{Error, Result};
+use crate::util::text;
 
 pub struct Watch(Vec<(PathBuf, Option<Stamp>)>);
 

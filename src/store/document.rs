@@ -5,12 +5,23 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Kind, Result};
-use crate::project::Project;
-use crate::{files, text};
+use super::StateDir;
+use crate::os::files;
+use crate::util::error::{Error, Kind, Result, Source};
+use crate::util::text;
 
 pub trait Versioned: Serialize + DeserializeOwned {
     const VERSION: u32 = 1;
+}
+
+/// Why a stored document cannot be read.
+#[derive(Debug, thiserror::Error)]
+pub enum DocumentError {
+    /// A later release wrote it. It is whole, and not this release's to replace.
+    #[error("{name} has format version {version}, which is newer than this tabs")]
+    Newer { name: String, version: u32 },
+    #[error("{name} is damaged: {source}")]
+    Damaged { name: String, source: Source },
 }
 
 #[derive(Serialize)]
@@ -29,25 +40,25 @@ struct Header {
     generation: u64,
 }
 
-pub(super) fn encode<T: Versioned>(name: &str, body: &T, generation: Option<u64>) -> Result<String> {
+pub fn encode<T: Versioned>(name: &str, body: &T, generation: Option<u64>) -> Result<String> {
     serde_json::to_string(&Envelope { version: T::VERSION, generation, body })
         .map(|line| line + "\n")
         .map_err(|cause| Error::new(Kind::Record, format!("cannot store {name}: {cause}")))
 }
 
 /// The document and its generation.
-pub(super) fn decode<T: Versioned>(name: &str, bytes: &[u8]) -> Result<(T, u64)> {
+pub fn decode<T: Versioned>(name: &str, bytes: &[u8]) -> Result<(T, u64)> {
     let damaged = |cause: serde_json::Error| damaged(name, cause);
     let header: Header = serde_json::from_slice(bytes).map_err(damaged)?;
     if header.version > T::VERSION {
-        let message: String = format!("{name} has format version {}, which is newer than this tabs", header.version);
-        return Err(Error::new(Kind::Record, message).hint("upgrade tabs").fact("newer_version", header.version));
+        let newer = DocumentError::Newer { name: name.to_owned(), version: header.version };
+        return Err(Error::from_source(Kind::Record, newer).hint("upgrade tabs").fact("newer_version", header.version));
     }
     Ok((serde_json::from_slice(bytes).map_err(damaged)?, header.generation))
 }
 
-pub(super) fn damaged(name: &str, cause: impl std::fmt::Display) -> Error {
-    Error::new(Kind::Record, format!("{name} is damaged: {cause}"))
+pub fn damaged(name: &str, cause: impl Into<Source>) -> Error {
+    Error::from_source(Kind::Record, DocumentError::Damaged { name: name.to_owned(), source: cause.into() })
         .hint("`tabs doctor --fix` sets it aside and rebuilds it")
 }
 
@@ -66,12 +77,17 @@ pub fn write_file_flushed<T: Versioned>(path: &Path, body: &T) -> Result<()> {
 
 /// Whether reading failed because of what is stored. A newer release's document is whole, and not ours to replace.
 pub fn is_damage(error: &Error) -> bool {
-    error.kind == Kind::Record && !error.facts.contains_key("newer_version")
+    error.kind == Kind::Record && !is_newer(error)
+}
+
+/// Tells whether reading failed because a later release wrote the document.
+pub fn is_newer(error: &Error) -> bool {
+    matches!(error.find(), Some(DocumentError::Newer { .. }))
 }
 
 /// Moves a damaged file to where a person can still look at it, and returns that place.
-pub fn set_aside(project: &Project, path: &Path) -> Result<PathBuf> {
-    let folder: PathBuf = project.state("damaged");
+pub fn set_aside(state: &StateDir, path: &Path) -> Result<PathBuf> {
+    let folder: PathBuf = state.damaged();
     let place: PathBuf = folder.join(format!("{}-{}", &text::nonce()[..8], files::name_of(path)));
     files::make_private_folder(&folder)?;
     // A sidecar may be on another file system.

@@ -5,10 +5,9 @@ use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use super::document::{self, Versioned};
-use crate::error::{AtPath, Result};
-use crate::files;
-use crate::os::{self, Lock};
-use crate::project::Project;
+use super::{LockName, StateDir};
+use crate::os::{self, Lock, files};
+use crate::util::error::{AtPath, Result};
 
 /// Returns the file's new length.
 pub fn append<T: Versioned>(path: &Path, entry: &T) -> Result<u64> {
@@ -36,7 +35,7 @@ pub fn read<T: Versioned>(path: &Path) -> Result<Vec<T>> {
     for line in files::read(path)?.unwrap_or_default().split(|byte| *byte == b'\n') {
         match document::decode(&path.to_string_lossy(), line) {
             Ok((entry, _)) => entries.push(entry),
-            Err(error) if error.facts.contains_key("newer_version") => return Err(error),
+            Err(error) if document::is_newer(&error) => return Err(error),
             Err(_) => {}
         }
     }
@@ -44,8 +43,8 @@ pub fn read<T: Versioned>(path: &Path) -> Result<Vec<T>> {
 }
 
 /// Every journal of this clone.
-pub fn all(project: &Project) -> Result<Vec<PathBuf>> {
-    let mut paths: Vec<PathBuf> = files::list(&project.state(""))?;
+pub fn all(state: &StateDir) -> Result<Vec<PathBuf>> {
+    let mut paths: Vec<PathBuf> = files::list(state.root())?;
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "jsonl"));
     Ok(paths)
 }
@@ -78,21 +77,24 @@ pub fn blank_torn_lines<T: Versioned>(path: &Path) -> Result<()> {
 }
 
 /// A journal that forgets: past its size it becomes the older of two files.
-pub struct Rolling(pub PathBuf);
+pub struct Rolling<'a> {
+    pub state: &'a StateDir,
+    pub path: PathBuf,
+}
 
-impl Rolling {
+impl Rolling<'_> {
     const MAX_BYTES: u64 = 4 << 20;
 
     fn older(&self) -> PathBuf {
-        self.0.with_extension("old.jsonl")
+        self.path.with_extension("old.jsonl")
     }
 
     pub fn append<T: Versioned>(&self, entry: &T) -> Result<()> {
-        if append(&self.0, entry)? > Self::MAX_BYTES {
+        if append(&self.path, entry)? > Self::MAX_BYTES {
             // Two writers rolling at once would push out the full file with an empty one.
-            let lock: Lock = Lock::wait(&self.0.with_extension("lock"))?;
-            if files::stat(&self.0)?.is_some_and(|metadata| metadata.len() > Self::MAX_BYTES) {
-                files::rename(&self.0, &self.older()).at("write", &self.0)?;
+            let lock: Lock = self.state.lock(LockName::Journal(self.path.clone()))?;
+            if files::stat(&self.path)?.is_some_and(|metadata| metadata.len() > Self::MAX_BYTES) {
+                files::rename(&self.path, &self.older()).at("write", &self.path)?;
             }
             lock.remove()?;
         }
@@ -101,6 +103,6 @@ impl Rolling {
 
     /// Oldest first.
     pub fn read<T: Versioned>(&self) -> Result<Vec<T>> {
-        Ok(read(&self.older())?.into_iter().chain(read(&self.0)?).collect())
+        Ok(read(&self.older())?.into_iter().chain(read(&self.path)?).collect())
     }
 }

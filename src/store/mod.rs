@@ -1,17 +1,15 @@
-//! Versioned JSON documents: records swapped through git refs, plain files, and journals.
+//! The files under `.git/tabs`: where each one is, their locks, and the formats of documents and journals.
 
-mod clone_id;
-mod document;
+pub mod document;
 pub mod journal;
-mod local;
+mod locks;
+pub mod name;
+mod paths;
 mod privacy;
 #[cfg(test)]
 mod properties;
-mod records;
-mod remote;
-mod sightings;
 
-pub use clone_id::{CLONE_FOLDER, CloneId, Site};
-pub use document::{Versioned, is_damage, read_file, set_aside, write_file, write_file_flushed};
+pub use document::{Versioned, is_damage, is_newer, read_file, set_aside, write_file, write_file_flushed};
+pub use locks::{LockName, RecordKind};
+pub use paths::StateDir;
 pub use privacy::make_private;
-pub use records::{Record, Store, Turn};

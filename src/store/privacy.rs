@@ -2,15 +2,14 @@
 
 use std::path::PathBuf;
 
-use super::journal;
-use crate::error::{AtPath, Result};
-use crate::project::Project;
-use crate::{files, os};
+use super::{StateDir, journal};
+use crate::os::{self, files};
+use crate::util::error::{AtPath, Result};
 
 /// Whatever writes one of these protects it too. This reaches those that nothing writes any more.
-pub fn make_private(project: &Project) -> Result<()> {
-    let folders: [PathBuf; 5] = ["answers", "checks", "damaged", "logs", "snapshots"].map(|name| project.state(name));
-    for path in journal::all(project)?.iter().chain(&folders) {
+pub fn make_private(state: &StateDir) -> Result<()> {
+    let folders: [PathBuf; 5] = [state.answers(), state.checks(), state.damaged(), state.logs(), state.snapshots()];
+    for path in journal::all(state)?.iter().chain(&folders) {
         files::optional(os::make_private(path)).at("protect", path)?;
     }
     Ok(())

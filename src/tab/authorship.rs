@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::{Base, Observed, Tab};
-use crate::error::Result;
 use crate::git::{Branch, Oid, ReflogEntry, Worktree};
 use crate::project::Project;
+use crate::util::error::Result;
 
 impl Tab {
     /// Whether this is the tab's branch, that branch renamed, or one that the tab started from either or from the

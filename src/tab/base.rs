@@ -7,9 +7,9 @@ use std::collections::BTreeSet;
 
 use super::Tab;
 use super::authorship::makes_commit;
-use crate::error::Result;
 use crate::git::{Commit, Objects, Oid, ReflogEntry};
 use crate::project::Project;
+use crate::util::error::Result;
 
 pub struct Base {
     pub head: Oid,
@@ -71,7 +71,7 @@ impl Base {
         for id in &below {
             let mut others = below.iter().filter(|other| *other != id);
             if !others.try_fold(false, |found, other| {
-                Ok::<_, crate::error::Error>(found || objects.is_ancestor(*id, *other)?)
+                Ok::<_, crate::util::error::Error>(found || objects.is_ancestor(*id, *other)?)
             })? {
                 newest.push(*id);
             }

@@ -1,14 +1,14 @@
 //! Works out which tab, if any, a command comes from.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::owner::{self, Sort};
-use super::{Request, Tab};
-use crate::error::{Error, Kind, Result};
-use crate::name::TabId;
-use crate::notice;
+use super::Tab;
+use super::owner::{self, ProcessKind};
+use crate::git::Worktree;
 use crate::os::{Liveness, Process, ProcessId};
 use crate::project::Project;
+use crate::store::name::TabId;
+use crate::util::error::{Error, Kind, Result};
 
 pub const VARIABLE: &str = "TABS_ID";
 
@@ -16,16 +16,26 @@ pub struct Caller {
     /// `None` for a person.
     pub tab: Option<Tab>,
     /// The agent that the command runs under, where that is not on the tab's record yet.
-    newcomer: Option<Process>,
+    pub newcomer: Option<Process>,
     /// A `TABS_ID` that names no tab.
-    unclaimed: Option<TabId>,
+    pub unclaimed: Option<TabId>,
     /// The tab whose folder this is, where only the process's ancestry names another.
     in_folder_of: Option<TabId>,
 }
 
+/// Whether `TABS_ID` was exported for a tab of another repository. A copy has tabs of the same names.
+fn is_inherited_from_elsewhere(project: &Project, id: &str) -> bool {
+    let variable = |name: &str| std::env::var_os(name).map(PathBuf::from);
+    // An id that was set by hand does not match the rest of what `enter` exported.
+    variable("TABS_SIDECAR").is_some_and(|sidecar| sidecar.ends_with(id))
+        && variable("TABS_SHARED")
+            .and_then(|root| Worktree::at(&root))
+            .is_some_and(|shared| shared.git_dir != project.shared.git_dir)
+}
+
 pub(super) fn inherited_id(project: &Project) -> Result<Option<TabId>> {
     let Some(text) = std::env::var(VARIABLE).ok().filter(|text| !text.trim().is_empty()) else { return Ok(None) };
-    if super::locate::is_inherited_from_elsewhere(project, text.trim()) {
+    if is_inherited_from_elsewhere(project, text.trim()) {
         return Ok(None);
     }
     text.parse()
@@ -35,7 +45,7 @@ pub(super) fn inherited_id(project: &Project) -> Result<Option<TabId>> {
 
 impl Tab {
     /// `None` unless the owner is seen to be alive.
-    fn owner_sort(&self) -> Option<Sort> {
+    fn owner_sort(&self) -> Option<ProcessKind> {
         let owner: &ProcessId = self.owner.as_ref().filter(|owner| owner.liveness() == Liveness::Alive)?;
         Process::find(owner.pid).as_ref().map(owner::sort)
     }
@@ -45,8 +55,8 @@ impl Tab {
         let vacant: bool = self.agent.as_ref().is_none_or(|agent| agent.liveness().is_dead());
         vacant
             && match self.owner_sort() {
-                Some(Sort::Agent(_)) => false,
-                Some(Sort::InteractiveShell) => true,
+                Some(ProcessKind::Agent(_)) => false,
+                Some(ProcessKind::InteractiveShell) => true,
                 _ => owner::as_agent(process).is_some(),
             }
     }
@@ -104,7 +114,7 @@ impl Caller {
         // A process older than the owner can have inherited nothing from it. But an owner that is
         // an agent may have inherited the id itself, along with its elder siblings.
         let born: u64 = match tab.owner_sort() {
-            Some(Sort::Agent(_)) => 0,
+            Some(ProcessKind::Agent(_)) => 0,
             _ => tab.owner.as_ref().map_or(u64::MAX, |owner| owner.start),
         };
         let mut between =
@@ -153,45 +163,6 @@ impl Caller {
             }
             (tab, _) => Ok(tab.clone()),
         }
-    }
-
-    /// The tab to hold a claim. It is started or taken here, so no start-up hook need have run.
-    pub fn for_claim(&self, project: &Project) -> Result<Tab> {
-        if let Some(tab) = self.as_holder(project)? {
-            return Ok(tab);
-        }
-        let request: Request = Request {
-            id: self.unclaimed.clone().filter(|_| self.tab.is_none()),
-            owner: self.newcomer.clone().or_else(owner::find),
-            sidecar_only: true,
-            ..Request::default()
-        };
-        let tab: Tab = match (super::enter(project, &request), &request.id) {
-            // Another process with the same inherited id started it just now.
-            (Err(_), Some(id)) if Tab::find(project, id)?.is_some() => {
-                return Self::identify(project, None)?.for_claim(project);
-            }
-            (entered, _) => entered?.tab,
-        };
-        notice::progress(format!("started sidecar-only tab {0} to hold this; `tabs --tab {0} leave` ends it", tab.id));
-        Ok(tab)
-    }
-
-    /// Like [`Self::for_claim`], and a dead tab is resumed: what it took would be free at once.
-    pub fn for_live_claim(&self, project: &Project) -> Result<Tab> {
-        let tab: Tab = self.for_claim(project)?;
-        if !tab.liveness().is_dead() {
-            return Ok(tab);
-        }
-        if let Some(reason) = &tab.evicted {
-            let message: String = format!("tab {} was evicted: {reason}", tab.id);
-            return Err(Error::refused(message).hint(format!("to resume it, run: tabs enter {}", tab.id)));
-        }
-        let request: Request =
-            Request { id: Some(tab.id), owner: owner::find(), sidecar_only: true, ..Request::default() };
-        let tab: Tab = super::enter(project, &request)?.tab;
-        notice::progress(format!("resumed {}, whose owner had ended", tab.describe()));
-        Ok(tab)
     }
 }
 

@@ -3,15 +3,12 @@
 mod authorship;
 mod base;
 mod caller;
-mod checkout;
-mod enter;
-mod furnish;
-mod included;
-mod locate;
 mod naming;
 mod observed;
 pub mod owner;
+mod register;
 mod sidecar;
+mod worktree;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -20,22 +17,21 @@ use serde::{Deserialize, Serialize};
 
 pub use base::Base;
 pub use caller::{Caller, VARIABLE};
-pub use checkout::{Checkout, Folder, changes_without_index, is_tabs_worktree};
-pub use enter::{Entered, Request, enter, enter_with};
-pub use furnish::Supply;
-pub use included::{copy_included, edited_copies};
-pub use locate::find_folder;
 pub use observed::Observed;
+pub use register::{EnterOptions, register};
 pub use sidecar::Sidecar;
+pub use worktree::{FolderState, TabWorktree, changes_without_index, is_tabs_worktree};
 
-use crate::error::{Error, Kind, Result};
 use crate::git::{Branch, Entry, Oid, RepoPath, Worktree};
-use crate::name::TabId;
+use crate::operation;
 use crate::os::{Liveness, Lock, ProcessId};
 use crate::project::Project;
-use crate::store::{Record, Store, Versioned};
-use crate::time::Timestamp;
-use crate::{events, text};
+use crate::record::{Record, Records};
+use crate::store::name::TabId;
+use crate::store::{LockName, RecordKind, Versioned};
+use crate::util::error::{Error, Kind, Result};
+use crate::util::text;
+use crate::util::time::Timestamp;
 
 /// Tabs' branches are `tabs/<id>`.
 pub const BRANCHES: &str = "tabs";
@@ -65,18 +61,18 @@ pub struct Tab {
     pub port: u16,
     pub entered: Timestamp,
     /// Set while the tab's branch still holds commits that have landed under other ids.
-    pub landed: Option<Landed>,
+    pub landed: Option<LandedCommits>,
     /// By destination: the version that a draft was copied from or last landed as.
     pub drafted: BTreeMap<RepoPath, Option<Entry>>,
     /// By destination: the version that a worktree file last landed as.
-    pub promoted: BTreeMap<RepoPath, Promoted>,
+    pub promoted: BTreeMap<RepoPath, PromotedFile>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Session(String);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Landed {
+pub struct LandedCommits {
     /// The tab's commit, and all before it, ...
     pub source: Oid,
     /// ... reached the shared branch with this one, ...
@@ -86,7 +82,7 @@ pub struct Landed {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Promoted {
+pub struct PromotedFile {
     pub entry: Option<Entry>,
     pub commit: Oid,
 }
@@ -94,16 +90,16 @@ pub struct Promoted {
 impl Versioned for Tab {}
 
 impl Record for Tab {
-    const KIND: &'static str = "tabs";
+    const KIND: RecordKind = RecordKind::Tabs;
 }
 
 impl Tab {
     pub fn all(project: &Project) -> Result<Vec<Self>> {
-        Ok(Store::<Self>::of(project).list()?.into_iter().map(|(_, tab)| tab).collect())
+        Ok(Records::<Self>::of(project).list()?.into_iter().map(|(_, tab)| tab).collect())
     }
 
     pub fn find(project: &Project, id: &TabId) -> Result<Option<Self>> {
-        Store::of(project).read(&id.key())
+        Records::of(project).read(&id.key())
     }
 
     pub fn get(project: &Project, id: &TabId) -> Result<Self> {
@@ -112,7 +108,7 @@ impl Tab {
 
     /// The tab whose worktree has its top at `root`.
     pub fn at_worktree(project: &Project, root: &std::path::Path) -> Result<Option<Self>> {
-        let Ok(id) = crate::files::name_of(root).parse() else { return Ok(None) };
+        let Ok(id) = crate::os::files::name_of(root).parse() else { return Ok(None) };
         Ok(Self::find(project, &id)?.filter(|tab| tab.worktree.as_deref() == Some(root)))
     }
 
@@ -124,14 +120,14 @@ impl Tab {
 
     /// Changes a stored tab, and returns it.
     pub fn edit(project: &Project, id: &TabId, mut change: impl FnMut(&mut Self) -> Result<()>) -> Result<Self> {
-        Store::<Self>::of(project).update(&id.key(), |slot| {
+        Records::<Self>::of(project).update(&id.key(), |slot| {
             let tab: &mut Self = slot.as_mut().ok_or_else(|| missing(id))?;
             change(tab).map(|()| tab.clone())
         })
     }
 
     pub fn forget(project: &Project, id: &TabId) -> Result<()> {
-        Store::<Self>::of(project).update(&id.key(), |slot| {
+        Records::<Self>::of(project).update(&id.key(), |slot| {
             *slot = None;
             Ok(())
         })
@@ -139,11 +135,7 @@ impl Tab {
 
     /// Held while a tab's folders are made, moved to a new commit or taken down.
     pub fn lock(project: &Project, id: &TabId) -> Result<Lock> {
-        Lock::wait(&Self::lock_path(project, id))
-    }
-
-    pub fn lock_path(project: &Project, id: &TabId) -> PathBuf {
-        project.lock_path(&format!("tab-{}", id.key()))
+        project.lock(LockName::Tab(id.key()))
     }
 
     pub fn liveness(&self) -> Liveness {
@@ -256,6 +248,6 @@ pub fn evict(project: &Project, by: Option<&TabId>, id: &TabId, reason: &str) ->
         }
         Liveness::Dead => Ok(()),
     })?;
-    events::record(project, by, "evict", format!("declared tab {id} dead: {reason}"));
+    operation::record(project, by, "evict", format!("declared tab {id} dead: {reason}"));
     Ok(tab)
 }

@@ -5,10 +5,10 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::net::{Ipv4Addr, TcpListener};
 
 use super::{BRANCHES, Sidecar, Tab};
-use crate::error::{Error, Result};
 use crate::git::Branch;
-use crate::name::TabId;
 use crate::project::Project;
+use crate::store::name::TabId;
+use crate::util::error::{Error, Result};
 
 const WORDS: [&str; 26] = [
     "amber", "birch", "cedar", "delta", "ember", "fern", "grove", "hazel", "iris", "jade", "kelp", "lark", "maple",

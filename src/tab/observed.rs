@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::Result;
 use crate::git::{Branch, Oid, Worktree};
 use crate::store::{Versioned, journal};
+use crate::util::error::Result;
 
 /// A missing entry only makes `tabs` more careful.
 #[derive(PartialEq, Serialize, Deserialize)]

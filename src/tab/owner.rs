@@ -68,7 +68,7 @@ const SERVERS: &[&str] =
     &["init", "systemd", "launchd", "sshd", "sshd-session", "login", "cron", "crond", "tmux", "screen", "tini"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sort {
+pub enum ProcessKind {
     Agent(&'static str),
     InteractiveShell,
     Script,
@@ -83,15 +83,15 @@ fn stem(word: &str) -> String {
     file.split([' ', ':', '.']).next().unwrap_or(file).trim_end_matches(|c: char| c.is_ascii_digit()).to_lowercase()
 }
 
-pub fn sort(process: &Process) -> Sort {
+pub fn sort(process: &Process) -> ProcessKind {
     classify(&process.name, &process.arguments())
 }
 
-fn classify(name: &str, arguments: &[String]) -> Sort {
+fn classify(name: &str, arguments: &[String]) -> ProcessKind {
     let names: [String; 2] = [stem(name), arguments.first().map(|first| stem(first)).unwrap_or_default()];
     let among = |list: &[&'static str]| list.iter().copied().find(|known| names.iter().any(|name| name == known));
     if let Some(agent) = among(AGENTS) {
-        return Sort::Agent(agent);
+        return ProcessKind::Agent(agent);
     }
     let rest: &[String] = arguments.get(1..).unwrap_or_default();
     if among(SHELLS).or(among(os::OWN_SHELLS)).is_some() {
@@ -103,36 +103,38 @@ fn classify(name: &str, arguments: &[String]) -> Sort {
             stem(&script) == **agent || script.contains("node_modules/@") && script.contains(&format!("/{agent}/"))
         })
     {
-        return Sort::Agent(agent.trim_end_matches("-cli").trim_end_matches("-code"));
+        return ProcessKind::Agent(agent.trim_end_matches("-cli").trim_end_matches("-code"));
     }
     match (among(WRAPPERS), among(SERVERS).or(among(os::OWN_SERVERS))) {
-        (Some(_), _) => Sort::Passing,
-        (_, Some(_)) => Sort::Server,
-        _ => Sort::Program,
+        (Some(_), _) => ProcessKind::Passing,
+        (_, Some(_)) => ProcessKind::Server,
+        _ => ProcessKind::Program,
     }
 }
 
-fn classify_shell(arguments: &[String]) -> Sort {
+fn classify_shell(arguments: &[String]) -> ProcessKind {
     let mut words = arguments.iter().map(String::as_str);
     while let Some(word) = words.next() {
         let letters: &str =
             word.strip_prefix(['-', '+']).filter(|letters| !letters.starts_with('-')).unwrap_or_default();
         if letters.contains('c') || word.starts_with("--command") || word.eq_ignore_ascii_case("-command") {
-            return Sort::Passing;
+            return ProcessKind::Passing;
         } else if letters.contains('s') {
             break;
         } else if letters.ends_with(['o', 'O', 'C']) || matches!(word, "--rcfile" | "--init-file" | "--init-command") {
             words.next();
         } else if !word.starts_with(['-', '+']) {
-            return Sort::Script;
+            return ProcessKind::Script;
         }
     }
-    Sort::InteractiveShell
+    ProcessKind::InteractiveShell
 }
 
 /// An agent's launcher and the program that it starts are one agent.
 fn outermost(mut process: Process, name: &'static str) -> Process {
-    while let Some(parent) = Process::lineage(process.pid).nth(1).filter(|parent| sort(parent) == Sort::Agent(name)) {
+    while let Some(parent) =
+        Process::lineage(process.pid).nth(1).filter(|parent| sort(parent) == ProcessKind::Agent(name))
+    {
         process = parent;
     }
     process
@@ -141,7 +143,7 @@ fn outermost(mut process: Process, name: &'static str) -> Process {
 /// The agent that `process` is a part of, if it is one.
 pub fn as_agent(process: &Process) -> Option<Process> {
     match sort(process) {
-        Sort::Agent(name) => Some(outermost(process.clone(), name)),
+        ProcessKind::Agent(name) => Some(outermost(process.clone(), name)),
         _ => None,
     }
 }
@@ -151,14 +153,14 @@ pub fn find() -> Option<Process> {
     let mut script: Option<Process> = None;
     for process in Process::ancestors() {
         match sort(&process) {
-            Sort::Agent(name) => return Some(outermost(process, name)),
+            ProcessKind::Agent(name) => return Some(outermost(process, name)),
             // `$(...)` and pipelines run in short-lived copies of the shell.
-            Sort::InteractiveShell if process.forked => script = Some(process),
-            Sort::InteractiveShell => return Some(process),
-            Sort::Script => script = Some(process),
-            Sort::Passing => {}
-            Sort::Server => break,
-            Sort::Program => return script.or((process.pid != 1).then_some(process)),
+            ProcessKind::InteractiveShell if process.forked => script = Some(process),
+            ProcessKind::InteractiveShell => return Some(process),
+            ProcessKind::Script => script = Some(process),
+            ProcessKind::Passing => {}
+            ProcessKind::Server => break,
+            ProcessKind::Program => return script.or((process.pid != 1).then_some(process)),
         }
     }
     script
@@ -171,20 +173,20 @@ mod tests {
     #[test]
     fn processes_are_told_apart_by_their_command_lines() {
         for (name, line, expected) in [
-            ("bash", "-bash", Sort::InteractiveShell),
-            ("bash", "bash --init-file /x/integration.sh", Sort::InteractiveShell),
-            ("zsh", "/bin/zsh -il", Sort::InteractiveShell),
-            ("sh", "sh -c tabs", Sort::Passing),
-            ("bash", "/bin/bash --norc -lc tabs", Sort::Passing),
-            ("bash", "bash -eo pipefail -c tabs", Sort::Passing),
-            ("start.sh", "/bin/sh ./start.sh -c", Sort::Script),
-            ("2.1.3", "claude --resume", Sort::Agent("claude")),
-            ("node", "node /lib/node_modules/@anthropic-ai/claude-code/cli.js", Sort::Agent("claude")),
-            ("node", "node --max-old-space-size=8192 /usr/bin/gemini", Sort::Agent("gemini")),
-            ("node", "node /home/claude/server.js", Sort::Program),
-            ("python3.11", "python3.11 /bin/aider", Sort::Agent("aider")),
-            ("timeout", "timeout 5 claude", Sort::Passing),
-            ("tmux: server", "tmux", Sort::Server),
+            ("bash", "-bash", ProcessKind::InteractiveShell),
+            ("bash", "bash --init-file /x/integration.sh", ProcessKind::InteractiveShell),
+            ("zsh", "/bin/zsh -il", ProcessKind::InteractiveShell),
+            ("sh", "sh -c tabs", ProcessKind::Passing),
+            ("bash", "/bin/bash --norc -lc tabs", ProcessKind::Passing),
+            ("bash", "bash -eo pipefail -c tabs", ProcessKind::Passing),
+            ("start.sh", "/bin/sh ./start.sh -c", ProcessKind::Script),
+            ("2.1.3", "claude --resume", ProcessKind::Agent("claude")),
+            ("node", "node /lib/node_modules/@anthropic-ai/claude-code/cli.js", ProcessKind::Agent("claude")),
+            ("node", "node --max-old-space-size=8192 /usr/bin/gemini", ProcessKind::Agent("gemini")),
+            ("node", "node /home/claude/server.js", ProcessKind::Program),
+            ("python3.11", "python3.11 /bin/aider", ProcessKind::Agent("aider")),
+            ("timeout", "timeout 5 claude", ProcessKind::Passing),
+            ("tmux: server", "tmux", ProcessKind::Server),
         ] {
             let arguments: Vec<String> = line.split(' ').map(str::to_owned).collect();
             assert_eq!(classify(name, &arguments), expected, "{line}");

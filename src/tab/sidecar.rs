@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result};
-use crate::name::TabId;
+use crate::os::{self, files};
 use crate::project::Project;
-use crate::time::{Span, Timestamp};
-use crate::{files, os};
+use crate::store::name::TabId;
+use crate::util::error::{Error, Result};
+use crate::util::time::{Span, Timestamp};
 
 const README: &str = "\
 # Sidecar of tab {id}
@@ -136,7 +136,7 @@ impl Sidecar {
     }
 
     /// Adds what is missing and replaces nothing.
-    pub(super) fn create(&self, project: &Project) -> Result<()> {
+    pub fn create(&self, project: &Project) -> Result<()> {
         self.adopt(project)?;
         // Its own ignore file hides just this folder, so a repository may track others beside it.
         let ignore: PathBuf = self.root.join(".gitignore");

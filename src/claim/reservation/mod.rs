@@ -1,49 +1,51 @@
 //! Paths that only one tab may commit or promote, for as long as it is not dead.
 
-mod shared;
+mod remote;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-pub use shared::{Shared, of_every_clone, reconcile};
+pub use remote::{RemoteReservations, of_every_clone, reconcile};
 
-use self::shared::{exchange, last_seen_of_others, reserved_far};
+use self::remote::{exchange, last_seen_of_others, reserved_remotely};
 use super::share::Shares;
 use crate::config::Glob;
-use crate::error::{Error, Kind, Result};
 use crate::git::{RepoPath, Spelling};
-use crate::name::TabId;
+use crate::operation;
 use crate::os::Liveness;
 use crate::project::Project;
-use crate::store::{Record, Store, Turn, Versioned};
+use crate::record::{Record, Records, WriteGuard};
+use crate::store::name::TabId;
+use crate::store::{RecordKind, Versioned};
 use crate::tab::{self, Tab};
-use crate::{events, notice, text};
+use crate::util::error::{Error, Kind, Result};
+use crate::util::{notice, text};
 
 /// One record holds them all, so that two overlapping globs cannot both be granted.
 const KEY: &str = "all";
 
-type Held = BTreeMap<TabId, BTreeSet<Glob>>;
+type GlobsByTab = BTreeMap<TabId, BTreeSet<Glob>>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reservations {
-    pub held: Held,
+    pub held: GlobsByTab,
 }
 
 impl Versioned for Reservations {}
 
 impl Record for Reservations {
-    const KIND: &'static str = "reservations";
+    const KIND: RecordKind = RecordKind::Reservations;
 }
 
 /// This clone's.
 pub fn all(project: &Project) -> Result<Reservations> {
-    Ok(Store::of(project).read(KEY)?.unwrap_or_default())
+    Ok(Records::of(project).read(KEY)?.unwrap_or_default())
 }
 
-fn update<R>(project: &Project, mut change: impl FnMut(&mut Held) -> Result<R>) -> Result<R> {
-    Store::<Reservations>::of(project).update(KEY, |slot| {
-        let held: &mut Held = &mut slot.get_or_insert_default().held;
+fn update<R>(project: &Project, mut change: impl FnMut(&mut GlobsByTab) -> Result<R>) -> Result<R> {
+    Records::<Reservations>::of(project).update(KEY, |slot| {
+        let held: &mut GlobsByTab = &mut slot.get_or_insert_default().held;
         let answer: R = change(held)?;
         held.retain(|_, globs| !globs.is_empty());
         Ok(answer)
@@ -62,12 +64,12 @@ fn way_out(holder: &Tab, glob: &Glob) -> String {
 }
 
 /// The files of the shared branch, by which two globs that do not cover each other can still overlap.
-struct Files {
+struct TrackedFiles {
     spelling: Spelling,
     keys: Vec<RepoPath>,
 }
 
-impl Files {
+impl TrackedFiles {
     fn of(project: &Project) -> Result<Self> {
         let (objects, spelling): (_, Spelling) = (&project.repo.objects, project.repo.spelling());
         let files = objects.files(objects.tree_of(project.shared_tip()?)?, &RepoPath::default())?;
@@ -91,9 +93,9 @@ fn covered<'a>(project: &Project, glob: &Glob, paths: &'a [RepoPath]) -> Vec<&'a
 
 /// All of the globs or none.
 pub fn reserve(project: &Project, tab: &TabId, globs: &[Glob]) -> Result<()> {
-    let files: Files = Files::of(project)?;
+    let files: TrackedFiles = TrackedFiles::of(project)?;
     let overlaps = |theirs: &Glob| globs.iter().any(|ours| files.overlap(ours, theirs));
-    let grant = |held: &mut Held| {
+    let grant = |held: &mut GlobsByTab| {
         for (id, theirs) in held.iter_mut().filter(|(id, _)| *id != tab) {
             if let (Some(glob), Some(holder)) = (theirs.iter().find(|glob| overlaps(glob)), living(project, id)?) {
                 let kind = holder.require_dead().map_or_else(|error| error.kind, |()| Kind::Refused);
@@ -108,19 +110,19 @@ pub fn reserve(project: &Project, tab: &TabId, globs: &[Glob]) -> Result<()> {
         Ok(())
     };
     // Held until this clone's record has the grant too, or another swap would write the clone's part without it.
-    let turn: Option<Turn<Shared>> = Store::shared(project)?.map(Store::turn).transpose()?;
+    let turn: Option<WriteGuard<RemoteReservations>> = Records::remote(project)?.map(Records::lock).transpose()?;
     if let Some(turn) = &turn {
         exchange(project, turn, &files, |others, held| {
-            for (far, host, theirs) in others.holders() {
+            for (remote_tab, host, theirs) in others.holders() {
                 if let Some(glob) = theirs.iter().find(|glob| overlaps(glob)) {
-                    return Err(reserved_far(&far, host, glob, Kind::Undecided, ""));
+                    return Err(reserved_remotely(&remote_tab, host, glob, Kind::Undecided, ""));
                 }
             }
             grant(held)
         })?;
     }
     update(project, grant)?;
-    events::record(project, Some(tab), "reserve", format!("reserved {}", text::some_of(globs)));
+    operation::record(project, Some(tab), "reserve", format!("reserved {}", text::some_of(globs)));
     Ok(())
 }
 
@@ -140,7 +142,7 @@ pub fn unreserve(project: &Project, tab: &TabId, globs: &[Glob]) -> Result<()> {
         own.retain(|held| !globs.iter().any(|glob| is_same(held, glob)));
         Ok(())
     })?;
-    events::record(project, Some(tab), "reserve", format!("gave up {}", text::some_of(globs)));
+    operation::record(project, Some(tab), "reserve", format!("gave up {}", text::some_of(globs)));
     notice::or_warn("the other clones were not told (`tabs gc` will try again)", reconcile(project));
     Ok(())
 }
@@ -166,13 +168,14 @@ pub fn require_unreserved(project: &Project, tab: Option<&TabId>, paths: &[RepoP
         }
     }
     let others: Shares<BTreeSet<Glob>> = last_seen_of_others(project)?;
-    for (far, host, glob) in
-        others.holders().flat_map(|(far, host, globs)| globs.iter().map(move |glob| (far.clone(), host, glob)))
+    for (remote_tab, host, glob) in others
+        .holders()
+        .flat_map(|(remote_tab, host, globs)| globs.iter().map(move |glob| (remote_tab.clone(), host, glob)))
     {
         let hit: Vec<&RepoPath> = covered(project, glob, paths);
         if !hit.is_empty() {
             let more: String = format!(", and this changes {}", text::some_of(&hit));
-            return Err(reserved_far(&far, host, glob, Kind::Refused, &more).fact("paths", hit));
+            return Err(reserved_remotely(&remote_tab, host, glob, Kind::Refused, &more).fact("paths", hit));
         }
     }
     Ok(())

@@ -3,17 +3,17 @@
 use serde::Serialize;
 
 use super::record::{Holder, Role, Standing, Token};
-use crate::error::{Error, Kind, Result};
-use crate::name::{RoleName, TabId};
 use crate::os::Liveness;
 use crate::project::Project;
-use crate::store::Site;
+use crate::record::Site;
+use crate::store::name::{RoleName, TabId};
 use crate::tab::{self, Tab};
-use crate::time::{Span, Timestamp};
+use crate::util::error::{Error, Kind, Result};
+use crate::util::time::{Span, Timestamp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Status {
+pub enum RoleStatus {
     Claimed,
     Degraded,
     Held,
@@ -21,9 +21,9 @@ pub enum Status {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Answer {
+pub struct HeldRole {
     pub role: RoleName,
-    pub status: Status,
+    pub status: RoleStatus,
     pub holder: TabId,
     pub token: Token,
     /// On this machine's clock.
@@ -39,16 +39,16 @@ pub struct Answer {
 
 impl Role {
     /// The holder as seen by `asker`, or `None` if the role is free.
-    pub(super) fn answer(&self, project: &Project, name: &RoleName, asker: Option<&Tab>) -> Result<Option<Answer>> {
+    pub(super) fn answer(&self, project: &Project, name: &RoleName, asker: Option<&Tab>) -> Result<Option<HeldRole>> {
         let Some(holder) = &self.holder else { return Ok(None) };
         Ok(match self.standing(project, name)? {
             Standing::Free(_) => None,
             Standing::Held(liveness) => Some(self.describe(name, holder, &liveness, asker)),
-            Standing::Far(left) => Some(Answer {
+            Standing::Far(left) => Some(HeldRole {
                 expires: Some(Timestamp::now().after(Span(left))),
                 site: holder.shared.as_ref().map(|shared| shared.site.clone()),
-                described: holder.far().map(|(far, host)| far.describe(host)).unwrap_or_default(),
-                ..self.describe(name, holder, &Liveness::Unknown(crate::claim::FAR.to_owned()), None)
+                described: holder.remote_tab().map(|(remote_tab, host)| remote_tab.describe(host)).unwrap_or_default(),
+                ..self.describe(name, holder, &Liveness::Unknown(crate::claim::IN_OTHER_CLONE.to_owned()), None)
             }),
         })
     }
@@ -59,14 +59,14 @@ impl Role {
         holder: &Holder,
         liveness: &Liveness,
         asker: Option<&Tab>,
-    ) -> Answer {
-        let status: Status = match (asker.is_some_and(|tab| holder.is(tab)), liveness) {
-            (true, Liveness::Unknown(_)) if !holder.is_bounded() => Status::Degraded,
-            (true, _) => Status::Claimed,
-            (false, Liveness::Unknown(_)) => Status::Undecided,
-            (false, _) => Status::Held,
+    ) -> HeldRole {
+        let status: RoleStatus = match (asker.is_some_and(|tab| holder.is(tab)), liveness) {
+            (true, Liveness::Unknown(_)) if !holder.is_bounded() => RoleStatus::Degraded,
+            (true, _) => RoleStatus::Claimed,
+            (false, Liveness::Unknown(_)) => RoleStatus::Undecided,
+            (false, _) => RoleStatus::Held,
         };
-        Answer {
+        HeldRole {
             role: name.clone(),
             status,
             holder: holder.tab.clone(),
@@ -79,9 +79,9 @@ impl Role {
     }
 }
 
-impl Answer {
+impl HeldRole {
     pub fn is_granted(&self) -> bool {
-        matches!(self.status, Status::Claimed | Status::Degraded)
+        matches!(self.status, RoleStatus::Claimed | RoleStatus::Degraded)
     }
 
     pub(super) fn refusal(&self) -> Error {

@@ -4,21 +4,22 @@
 
 mod answer;
 mod record;
-pub mod shared;
+pub mod remote;
 
 use std::time::{Duration, Instant};
 
-pub use answer::{Answer, Status};
+pub use answer::{HeldRole, RoleStatus};
 pub use record::{Handover, Role, Token};
 
 use self::record::Holder;
-use crate::error::{Error, Kind, Result};
-use crate::name::RoleName;
+use crate::operation;
 use crate::project::Project;
-use crate::store::{Store, Turn};
+use crate::record::{Records, WriteGuard};
+use crate::store::name::RoleName;
 use crate::tab::{self, Caller, Tab};
-use crate::time::Span;
-use crate::{events, notice};
+use crate::util::error::{Error, Kind, Result};
+use crate::util::notice;
+use crate::util::time::Span;
 
 #[derive(Default)]
 pub struct Terms {
@@ -29,19 +30,20 @@ pub struct Terms {
 }
 
 /// Where roles are decided.
-fn store(project: &Project) -> Result<Store<'_, Role>> {
-    let Some(store) = Store::shared(project)? else { return Ok(Store::of(project)) };
-    shared::carry_over(project).map(|()| store)
+fn store(project: &Project) -> Result<Records<'_, Role>> {
+    let Some(store) = Records::remote(project)? else { return Ok(Records::of(project)) };
+    remote::carry_over(project).map(|()| store)
 }
 
-pub fn claim(project: &Project, caller: &Caller, name: &RoleName, terms: &Terms) -> Result<Answer> {
+pub fn claim(project: &Project, caller: &Caller, name: &RoleName, terms: &Terms) -> Result<HeldRole> {
     let deadline: Instant = Instant::now() + terms.wait.map_or(Duration::ZERO, |wait| wait.0);
     let mut tab: Option<Tab> = None;
     let mut announced: Option<Token> = None;
     loop {
         // Looking first keeps waiters off the lock, and starts no tab for a claim that must fail.
-        let seen: Option<Answer> = read(project, name)?.answer(project, name, tab.as_ref().or(caller.tab.as_ref()))?;
-        let answer: Answer = match seen.filter(|answer| !answer.is_granted() && terms.force.is_none()) {
+        let seen: Option<HeldRole> =
+            read(project, name)?.answer(project, name, tab.as_ref().or(caller.tab.as_ref()))?;
+        let answer: HeldRole = match seen.filter(|answer| !answer.is_granted() && terms.force.is_none()) {
             Some(answer) => answer,
             None => {
                 let claimant: Tab = tab.take().map_or_else(|| caller.for_live_claim(project), Ok)?;
@@ -59,19 +61,19 @@ pub fn claim(project: &Project, caller: &Caller, name: &RoleName, terms: &Terms)
         }
         // Each look at a remote is a fetch, and a tenth of a lease is soon enough.
         let lease: Duration = answer.expires.map(|end| end.remaining().0).unwrap_or_default();
-        let pause: Duration = if project.shares_claims() { lease / 10 } else { Duration::ZERO };
+        let pause: Duration = if project.has_remote_claims() { lease / 10 } else { Duration::ZERO };
         let pause: Duration = pause.clamp(Duration::from_millis(50), Duration::from_secs(2));
         std::thread::sleep(deadline.saturating_duration_since(Instant::now()).min(pause));
     }
 }
 
-fn try_claim(project: &Project, tab: &Tab, name: &RoleName, terms: &Terms) -> Result<Answer> {
+fn try_claim(project: &Project, tab: &Tab, name: &RoleName, terms: &Terms) -> Result<HeldRole> {
     // `carry_over` cannot raise the remote's token under a holder, whom this claim may yet replace.
-    let own_token: Token = match project.shares_claims() {
-        true => Store::<Role>::of(project).read(name.as_str())?.unwrap_or_default().token,
+    let own_token: Token = match project.has_remote_claims() {
+        true => Records::<Role>::of(project).read(name.as_str())?.unwrap_or_default().token,
         false => Token::default(),
     };
-    let (answer, reason): (Answer, Option<String>) = store(project)?.update(name.as_str(), |slot| {
+    let (answer, reason): (HeldRole, Option<String>) = store(project)?.update(name.as_str(), |slot| {
         let role: &mut Role = slot.get_or_insert_default();
         let (mut holder, reason): (Holder, Option<String>) =
             match (role.answer(project, name, Some(tab))?, &terms.force) {
@@ -92,14 +94,14 @@ fn try_claim(project: &Project, tab: &Tab, name: &RoleName, terms: &Terms) -> Re
         }
         Ok((role.describe(name, &holder, &tab::liveness_of(holder.process.as_ref()), Some(tab)), reason))
     })?;
-    if answer.is_granted() && project.shares_claims() {
-        shared::note_token(project, name, answer.token)?;
+    if answer.is_granted() && project.has_remote_claims() {
+        remote::note_token(project, name, answer.token)?;
         // The answer may have been so long on its way that the lease is over.
-        require_holder(project, &shared::last_seen(project, name)?, name, Some(tab), None)?;
-        shared::start_keeper(project, tab, name)?;
+        require_holder(project, &remote::last_seen(project, name)?, name, Some(tab), None)?;
+        remote::start_keeper(project, tab, name)?;
     }
     if let Some(reason) = reason {
-        events::record(
+        operation::record(
             project,
             Some(&tab.id),
             "role",
@@ -110,14 +112,14 @@ fn try_claim(project: &Project, tab: &Tab, name: &RoleName, terms: &Terms) -> Re
 }
 
 /// Succeeds only while the token, or else the tab, holds the role.
-pub fn check(project: &Project, tab: Option<&Tab>, name: &RoleName, token: Option<Token>) -> Result<Answer> {
+pub fn check(project: &Project, tab: Option<&Tab>, name: &RoleName, token: Option<Token>) -> Result<HeldRole> {
     let role: Role = match read(project, name) {
         // Nobody can take over within a lease, so a holder here can tell by its own clock.
         Err(error) if error.kind == Kind::Unreachable => {
-            if Store::<Role>::shared(project)?.is_some_and(|store| store.is_in_doubt(name.as_str())) {
+            if Records::<Role>::remote(project)?.is_some_and(|store| store.is_in_doubt(name.as_str())) {
                 return Err(error);
             }
-            let seen: Role = shared::last_seen(project, name)?;
+            let seen: Role = remote::last_seen(project, name)?;
             if seen.holder.as_ref().map(|holder| holder.own_time_left(project)).transpose()?.flatten().is_none() {
                 return Err(error);
             }
@@ -135,7 +137,7 @@ fn require_holder(
     name: &RoleName,
     tab: Option<&Tab>,
     token: Option<Token>,
-) -> Result<Answer> {
+) -> Result<HeldRole> {
     let asker: String = match (token, tab) {
         (Some(token), _) => format!("token {}", token.0),
         (None, Some(tab)) => format!("tab {}", tab.id),
@@ -151,7 +153,7 @@ fn require_holder(
         .hint(format!("stop acting in that role; to ask for it, run: tabs role claim {name}")))
 }
 
-pub fn renew(project: &Project, tab: Option<&Tab>, name: &RoleName, ttl: Option<Span>) -> Result<Answer> {
+pub fn renew(project: &Project, tab: Option<&Tab>, name: &RoleName, ttl: Option<Span>) -> Result<HeldRole> {
     store(project)?.update(name.as_str(), |slot| {
         let role: &mut Role = slot.get_or_insert_default();
         require_holder(project, role, name, tab, None)?;
@@ -161,10 +163,10 @@ pub fn renew(project: &Project, tab: Option<&Tab>, name: &RoleName, ttl: Option<
 }
 
 pub fn release(project: &Project, tab: Option<&Tab>, name: &RoleName) -> Result<()> {
-    let turn: Turn<Role> = store(project)?.turn()?;
-    if let Some(hold) = shared::hold(project, name)?.filter(|hold| tab.is_some_and(|tab| tab.id == hold.tab)) {
+    let turn: WriteGuard<Role> = store(project)?.lock()?;
+    if let Some(hold) = remote::hold(project, name)?.filter(|hold| tab.is_some_and(|tab| tab.id == hold.tab)) {
         // First, so that the lease runs out even if the remote cannot be told.
-        shared::stop_keeper(project, &turn, &hold.tab, name)?;
+        remote::stop_keeper(project, &turn, &hold.tab, name)?;
     }
     turn.update(name.as_str(), |slot| {
         let role: &mut Role = slot.get_or_insert_default();
@@ -172,7 +174,7 @@ pub fn release(project: &Project, tab: Option<&Tab>, name: &RoleName) -> Result<
         role.hand_over(None, "released".to_owned());
         Ok(())
     })?;
-    events::record(project, tab.map(|tab| &tab.id), "role", format!("released {name}"));
+    operation::record(project, tab.map(|tab| &tab.id), "role", format!("released {name}"));
     Ok(())
 }
 
@@ -181,11 +183,11 @@ pub fn release_all(project: &Project, tab: &Tab, reason: &str) -> Result<Vec<Rol
     let named = |role: &Role| role.holder.as_ref().is_some_and(|holder| holder.tab == tab.id);
     let mut freed: Vec<RoleName> = Vec::new();
     for (name, _) in all(project)?.into_iter().filter(|(_, role)| named(role)) {
-        Store::<Role>::of(project).update(name.as_str(), |slot| {
+        Records::<Role>::of(project).update(name.as_str(), |slot| {
             slot.iter_mut().filter(|role| named(role)).for_each(|role| role.hand_over(None, reason.to_owned()));
             Ok(())
         })?;
-        events::record(project, Some(&tab.id), "role", format!("released {name} ({reason})"));
+        operation::record(project, Some(&tab.id), "role", format!("released {name} ({reason})"));
         freed.push(name);
     }
     Ok(freed)
@@ -197,21 +199,21 @@ pub fn read(project: &Project, name: &RoleName) -> Result<Role> {
 
 /// This clone's own records.
 pub fn all(project: &Project) -> Result<Vec<(RoleName, Role)>> {
-    Store::<Role>::of(project).list().map(super::named)
+    Records::<Role>::of(project).list().map(super::named)
 }
 
-fn holders(project: &Project, roles: Vec<(RoleName, Role)>) -> Result<Vec<Answer>> {
+fn holders(project: &Project, roles: Vec<(RoleName, Role)>) -> Result<Vec<HeldRole>> {
     roles.iter().filter_map(|(name, role)| role.answer(project, name, None).transpose()).collect()
 }
 
 /// The roles that this clone's tabs hold now. It never waits on the network.
-pub fn held(project: &Project) -> Result<Vec<Answer>> {
-    let shared = Store::<Role>::shared(project)?.map(|store| store.all_last_seen()).transpose()?.unwrap_or_default();
-    let mut answers: Vec<Answer> = holders(project, [all(project)?, super::named(shared)].concat())?;
+pub fn held(project: &Project) -> Result<Vec<HeldRole>> {
+    let shared = Records::<Role>::remote(project)?.map(|store| store.all_last_seen()).transpose()?.unwrap_or_default();
+    let mut answers: Vec<HeldRole> = holders(project, [all(project)?, super::named(shared)].concat())?;
     answers.retain(|answer| answer.site.is_none());
     Ok(answers)
 }
 
-pub fn held_anywhere(project: &Project) -> Result<Vec<Answer>> {
+pub fn held_anywhere(project: &Project) -> Result<Vec<HeldRole>> {
     holders(project, super::named(store(project)?.list()?))
 }

@@ -4,14 +4,15 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::claim::share::FarTab;
-use crate::error::Result;
-use crate::name::{RoleName, TabId};
+use crate::claim::share::RemoteTab;
 use crate::os::{Liveness, ProcessId, Uptime};
 use crate::project::Project;
-use crate::store::{Record, Site, Store, Versioned};
+use crate::record::{Record, Records, Site};
+use crate::store::name::{RoleName, TabId};
+use crate::store::{RecordKind, Versioned};
 use crate::tab::{self, Session, Tab};
-use crate::time::{Span, Timestamp};
+use crate::util::error::Result;
+use crate::util::time::{Span, Timestamp};
 
 /// Handovers kept in the record. The event log has the older ones.
 const HISTORY: usize = 50;
@@ -72,7 +73,7 @@ pub struct Handover {
 impl Versioned for Role {}
 
 impl Record for Role {
-    const KIND: &'static str = "roles";
+    const KIND: RecordKind = RecordKind::Roles;
 
     /// A renewal takes nothing away, unless it shortens the lease.
     fn holds_despite(&self, next: &Self) -> bool {
@@ -129,9 +130,9 @@ impl Holder {
         Ok(elapsed.map(|elapsed| (lease.ttl.0 / 10 * 9).saturating_sub(*elapsed.end())))
     }
 
-    pub(super) fn far(&self) -> Option<(FarTab, &str)> {
+    pub(super) fn remote_tab(&self) -> Option<(RemoteTab, &str)> {
         let site: &Site = &self.shared.as_ref()?.site;
-        Some((FarTab { clone: site.clone.clone(), tab: self.tab.clone() }, &site.host))
+        Some((RemoteTab { clone: site.clone.clone(), tab: self.tab.clone() }, &site.host))
     }
 }
 
@@ -149,15 +150,18 @@ impl Role {
     pub fn standing(&self, project: &Project, name: &RoleName) -> Result<Standing> {
         let Some(holder) = &self.holder else { return Ok(Standing::Free("it was free".to_owned())) };
         let free = |what: &str| Ok(Standing::Free(format!("tab {} {what}", holder.tab)));
-        match (holder.far(), holder.own_time_left(project)?, holder.lease) {
+        match (holder.remote_tab(), holder.own_time_left(project)?, holder.lease) {
             // No clock of theirs is trusted, nor their process: machines share names, and images share ids.
-            (Some((far, host)), None, Some(lease)) => {
-                let watched: Duration =
-                    Store::<Self>::shared(project)?.map(|store| store.unchanged_for(name.as_str())).unwrap_or_default();
+            (Some((remote_tab, host)), None, Some(lease)) => {
+                let watched: Duration = Records::<Self>::remote(project)?
+                    .map(|store| store.unchanged_for(name.as_str()))
+                    .unwrap_or_default();
                 return Ok(match lease.ttl.0.saturating_sub(watched) {
-                    Duration::ZERO => {
-                        Standing::Free(format!("{} did not renew its lease of {}", far.describe(host), lease.ttl))
-                    }
+                    Duration::ZERO => Standing::Free(format!(
+                        "{} did not renew its lease of {}",
+                        remote_tab.describe(host),
+                        lease.ttl
+                    )),
                     left => Standing::Far(left),
                 });
             }

@@ -6,15 +6,16 @@ use super::ledger::{self, Grant, Ledger};
 use super::numbered_files::{self, Numbered};
 use super::{InFlight, StepNumber, StepSet, Steps, Waivers, update};
 use crate::config::Glob;
-use crate::error::{Error, Result};
 use crate::git::{Branch, Oid};
-use crate::name::TabId;
+use crate::operation;
 use crate::os::ProcessId;
 use crate::project::Project;
-use crate::store::Store;
+use crate::record::Records;
+use crate::store::name::TabId;
 use crate::tab::{self, Tab};
-use crate::time::Timestamp;
-use crate::{events, text};
+use crate::util::error::{Error, Result};
+use crate::util::text;
+use crate::util::time::Timestamp;
 
 /// A project that numbered its work by hand may start anywhere below a year or a date.
 const HIGHEST_START: StepNumber = StepNumber(1999);
@@ -28,7 +29,7 @@ pub struct Committing<'a> {
     pub process: Option<ProcessId>,
 }
 
-struct Ask<'a> {
+struct StepRequest<'a> {
     tab: Option<&'a Tab>,
     numbers: StepSet,
     /// Numbers that may be in history already.
@@ -43,7 +44,7 @@ struct Ask<'a> {
     in_hook: bool,
 }
 
-impl<'a> Ask<'a> {
+impl<'a> StepRequest<'a> {
     fn new(project: &Project, tab: Option<&'a Tab>, numbers: StepSet) -> Result<Self> {
         let head: Option<Oid> =
             tab.and_then(Tab::tree).map(|tree| project.repo.head_commit(&tree)).transpose()?.flatten();
@@ -72,7 +73,11 @@ impl<'a> Ask<'a> {
 
 pub(super) fn admit_claim(sequence: &Sequence, tab: &Tab, number: StepNumber, waivers: Waivers) -> Result<()> {
     let excused: StepSet = if waivers.reopen { number.into() } else { StepSet::default() };
-    let ask: Ask = Ask { excused, may_be_far: waivers.far, ..Ask::new(sequence.project, Some(tab), number.into())? };
+    let ask: StepRequest = StepRequest {
+        excused,
+        may_be_far: waivers.far,
+        ..StepRequest::new(sequence.project, Some(tab), number.into())?
+    };
     if let Some(glob) = sequence.config.files.as_ref().filter(|_| !waivers.reopen) {
         let tips = history::branches(sequence.project)?.into_values().filter(|tip| !ask.own.contains(tip));
         let (steps, next): (Steps, StepNumber) = super::survey(sequence.project, sequence.name)?;
@@ -95,18 +100,18 @@ pub fn admit_commit(project: &Project, commit: &Committing) -> Result<()> {
         let numbers: StepSet = history.reader.numbers(commit.subject);
         // The usual commit, with a number that its tab drew, needs no look at history.
         let is_held = |tab: &Tab| {
-            let steps: Option<Steps> = Store::of(project).read(name.as_str()).ok().flatten();
+            let steps: Option<Steps> = Records::of(project).read(name.as_str()).ok().flatten();
             steps.is_some_and(|steps| numbers.without(&steps.of(Some(&tab.id))).is_empty())
         };
-        if !numbers.is_empty() && (project.shares_claims() || !commit.tab.is_some_and(is_held)) {
+        if !numbers.is_empty() && (project.has_remote_claims() || !commit.tab.is_some_and(is_held)) {
             let excused: StepSet = replaces.map(|subject| history.reader.numbers(subject)).unwrap_or_default();
             admit(
                 &sequence,
-                &Ask {
+                &StepRequest {
                     excused,
                     process: commit.process.clone(),
                     in_hook: true,
-                    ..Ask::new(project, commit.tab, numbers)?
+                    ..StepRequest::new(project, commit.tab, numbers)?
                 },
             )?;
         }
@@ -133,7 +138,11 @@ pub fn admit_landing(project: &Project, tab: Option<&Tab>, old: Oid, new: Oid) -
             // File names may be dates, which are no typos.
             admit(
                 &sequence,
-                &Ask { landing: true, may_be_far: sequence.history.is_none(), ..Ask::new(project, tab, numbers)? },
+                &StepRequest {
+                    landing: true,
+                    may_be_far: sequence.history.is_none(),
+                    ..StepRequest::new(project, tab, numbers)?
+                },
             )?;
         }
     }
@@ -178,12 +187,12 @@ fn new_file_numbers(sequence: &Sequence, glob: &Glob, tab: Option<&Tab>, old: Oi
     Ok(numbers)
 }
 
-fn admit(sequence: &Sequence, ask: &Ask) -> Result<()> {
+fn admit(sequence: &Sequence, ask: &StepRequest) -> Result<()> {
     let (project, id): (&Project, Option<&TabId>) = (sequence.project, ask.tab.map(|tab| &tab.id));
     let grant = |steps: &mut Steps| {
         let wanted: StepSet = judge(sequence, ask, steps)?;
         if let Some(number) = wanted.without(&ask.excused).without(&steps.allotted()).iter().next()
-            && project.shares_claims()
+            && project.has_remote_claims()
         {
             return Err(Error::refused(format!(
                 "{} {number} is not this clone's, and only the remote can grant it",
@@ -209,12 +218,12 @@ fn admit(sequence: &Sequence, ask: &Ask) -> Result<()> {
     };
     obtain(sequence, ask)
         .and_then(|()| update(project, sequence.name, id, grant))
-        .inspect_err(|error| events::record(project, id, "refusal", &error.message))
+        .inspect_err(|error| operation::record(project, id, "refusal", &error.message))
 }
 
 /// Where claims are shared, asks the remote for the numbers that this clone lacks.
-fn obtain(sequence: &Sequence, ask: &Ask) -> Result<()> {
-    let Some(store) = Store::<Ledger>::shared(sequence.project)?.filter(|_| !ask.in_hook) else { return Ok(()) };
+fn obtain(sequence: &Sequence, ask: &StepRequest) -> Result<()> {
+    let Some(store) = Records::<Ledger>::remote(sequence.project)?.filter(|_| !ask.in_hook) else { return Ok(()) };
     let (id, steps): (Option<&TabId>, Steps) =
         (ask.tab.map(|tab| &tab.id), super::read(sequence.project, sequence.name)?);
     // Another clone may have reopened a number that this one once had.
@@ -224,7 +233,7 @@ fn obtain(sequence: &Sequence, ask: &Ask) -> Result<()> {
         return Ok(());
     }
     let reopened: StepSet = ask.excused.shared_with(&sequence.used()?);
-    ledger::exchange(&store.turn()?, sequence, id, |ledger, steps| {
+    ledger::exchange(&store.lock()?, sequence, id, |ledger, steps| {
         judge(sequence, ask, steps)?;
         let (numbers, had): (StepSet, StepSet) = (missing(steps), [&reopened, &steps.allotted()].into_iter().collect());
         match ledger.require_free(&numbers, &had) {
@@ -236,7 +245,7 @@ fn obtain(sequence: &Sequence, ask: &Ask) -> Result<()> {
 }
 
 /// The numbers that the asker does not hold yet, if nothing in this clone stands against them.
-fn judge(sequence: &Sequence, ask: &Ask, steps: &Steps) -> Result<StepSet> {
+fn judge(sequence: &Sequence, ask: &StepRequest, steps: &Steps) -> Result<StepSet> {
     let wanted: StepSet = ask.numbers.without(&steps.of(ask.tab.map(|tab| &tab.id)));
     if wanted.is_empty() {
         return Ok(wanted);
@@ -250,7 +259,7 @@ fn judge(sequence: &Sequence, ask: &Ask, steps: &Steps) -> Result<StepSet> {
     Ok(wanted)
 }
 
-fn require_unheld(sequence: &Sequence, ask: &Ask, steps: &Steps, wanted: &StepSet) -> Result<()> {
+fn require_unheld(sequence: &Sequence, ask: &StepRequest, steps: &Steps, wanted: &StepSet) -> Result<()> {
     let refuse =
         |number: StepNumber, why: String| Ok(collision(sequence, number, &why, sequence.floor(steps)?.plus(1)));
     for (holder, numbers) in &steps.held {
@@ -269,7 +278,13 @@ fn require_unheld(sequence: &Sequence, ask: &Ask, steps: &Steps, wanted: &StepSe
     Ok(())
 }
 
-fn require_unused(sequence: &Sequence, ask: &Ask, steps: &Steps, branches: &Branches, wanted: &StepSet) -> Result<()> {
+fn require_unused(
+    sequence: &Sequence,
+    ask: &StepRequest,
+    steps: &Steps,
+    branches: &Branches,
+    wanted: &StepSet,
+) -> Result<()> {
     let Some(history) = &sequence.history else { return Ok(()) };
     let rivals: Branches = if ask.landing { without_tabs(branches) } else { branches.clone() };
     let Some((number, commit)) = history.find(branches, &rivals, wanted, &ask.own)? else { return Ok(()) };
@@ -285,7 +300,13 @@ fn require_unused(sequence: &Sequence, ask: &Ask, steps: &Steps, branches: &Bran
     Err(error)
 }
 
-fn require_near(sequence: &Sequence, ask: &Ask, steps: &Steps, branches: &Branches, number: StepNumber) -> Result<()> {
+fn require_near(
+    sequence: &Sequence,
+    ask: &StepRequest,
+    steps: &Steps,
+    branches: &Branches,
+    number: StepNumber,
+) -> Result<()> {
     let limit =
         |floor: StepNumber| if floor.0 == 0 { HIGHEST_START } else { floor.plus(1).plus(sequence.config.max_gap) };
     if steps.high_water.0 > 0 && number <= limit(steps.high_water).min(StepNumber::MAX) {

@@ -4,29 +4,29 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::history::{self, History};
+use super::history::{self, StepHistory};
 use super::numbered_files::Numbered;
 use super::subject::Reader;
 use super::{StepNumber, StepSet, Steps, numbered_files, sidecar};
 use crate::config::SequenceConfig;
-use crate::error::{Error, Kind, Result};
-use crate::files;
-use crate::name::SequenceName;
+use crate::os::files;
 use crate::project::Project;
+use crate::store::name::SequenceName;
+use crate::util::error::{Error, Kind, Result};
 
 pub struct Sequence<'a> {
     pub project: &'a Project,
     pub name: &'a SequenceName,
     pub config: SequenceConfig,
     /// `None` for a sequence that commit subjects do not carry.
-    pub history: Option<History<'a>>,
+    pub history: Option<StepHistory<'a>>,
 }
 
 impl<'a> Sequence<'a> {
     pub fn open(project: &'a Project, name: &'a SequenceName) -> Result<Self> {
         let config: SequenceConfig = project.config()?.sequence(name);
         let reader: Option<Reader> = Reader::of(name, &config);
-        Ok(Self { project, name, config, history: reader.map(|reader| History { project, name, reader }) })
+        Ok(Self { project, name, config, history: reader.map(|reader| StepHistory { project, name, reader }) })
     }
 
     /// The numbers in history, and perhaps some that have been amended away.
@@ -71,8 +71,8 @@ fn read_counter(path: &Path) -> Result<StepNumber> {
     let Some(text) = files::read_text(path).map_err(|error| unreadable(format!("is unreadable: {error}")))? else {
         return Ok(StepNumber(0));
     };
-    let value: Value =
-        serde_json::from_str(&crate::text::fold(&text)).map_err(|cause| unreadable(format!("is not JSON: {cause}")))?;
+    let value: Value = serde_json::from_str(&crate::util::text::fold(&text))
+        .map_err(|cause| unreadable(format!("is not JSON: {cause}")))?;
     let next: Option<u64> = sidecar::whole_number(value.get("next").unwrap_or(&value));
     next.map(|next| StepNumber(next.saturating_sub(1)))
         .ok_or_else(|| unreadable("has no whole number under \"next\"".to_owned()))

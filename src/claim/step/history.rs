@@ -11,12 +11,12 @@ use serde::{Deserialize, Serialize};
 
 use super::subject::Reader;
 use super::{StepNumber, StepSet};
-use crate::error::Result;
-use crate::files;
 use crate::git::Oid;
-use crate::name::SequenceName;
+use crate::os::files;
 use crate::project::Project;
+use crate::store::name::SequenceName;
 use crate::store::{self, Versioned};
+use crate::util::error::Result;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Cache {
@@ -41,15 +41,15 @@ pub fn branches(project: &Project) -> Result<Branches> {
     Ok(branches)
 }
 
-pub struct History<'a> {
+pub struct StepHistory<'a> {
     pub project: &'a Project,
     pub name: &'a SequenceName,
     pub reader: Reader,
 }
 
-impl History<'_> {
+impl StepHistory<'_> {
     fn cache_path(&self) -> PathBuf {
-        self.project.state(format!("cache/steps-{}.json", self.name))
+        self.project.state.cache().join(format!("steps-{}.json", self.name))
     }
 
     pub fn cached(&self, branches: &Branches) -> Result<StepSet> {

@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 use super::floor::Sequence;
 use super::{StepNumber, StepSet, Steps, update};
 use crate::claim::share::Shares;
-use crate::error::{Error, Result};
-use crate::name::TabId;
-use crate::notice;
-use crate::store::{CloneId, Record, Site, Turn, Versioned};
+use crate::record::{CloneId, Record, Site, WriteGuard};
+use crate::store::name::TabId;
+use crate::store::{RecordKind, Versioned};
+use crate::util::error::{Error, Result};
+use crate::util::notice;
 
 /// Runs of numbers that a clone remembers though no tab holds them, as when a person drew them.
 const SPARE_RUNS: usize = 1_000;
@@ -29,7 +30,7 @@ pub struct Ledger {
 impl Versioned for Ledger {}
 
 impl Record for Ledger {
-    const KIND: &'static str = "steps";
+    const KIND: RecordKind = RecordKind::Steps;
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -139,7 +140,7 @@ impl Ledger {
 ///
 /// `ask` sees the other clones' part of the ledger. The clone's own lock is not held meanwhile, as hooks wait for it.
 pub(super) fn exchange(
-    turn: &Turn<Ledger>,
+    turn: &WriteGuard<Ledger>,
     sequence: &Sequence,
     tab: Option<&TabId>,
     mut ask: impl FnMut(&mut Ledger, &Steps) -> Result<Grant>,

@@ -8,7 +8,7 @@ mod numbered_files;
 mod numbers;
 #[cfg(test)]
 mod properties;
-pub mod shared;
+pub mod remote;
 mod sidecar;
 mod subject;
 pub mod verify;
@@ -23,14 +23,16 @@ pub use numbers::{StepNumber, StepSet};
 
 use self::floor::Sequence;
 use self::ledger::Allotment;
-use crate::error::{Error, Result};
-use crate::name::{SequenceName, TabId};
+use crate::operation;
 use crate::os::{Liveness, ProcessId};
 use crate::project::Project;
-use crate::store::{Record, Site, Store, Turn, Versioned};
+use crate::record::{Record, Records, Site, WriteGuard};
+use crate::store::name::{SequenceName, TabId};
+use crate::store::{RecordKind, Versioned};
 use crate::tab::Tab;
-use crate::time::{Span, Timestamp};
-use crate::{events, notice};
+use crate::util::error::{Error, Result};
+use crate::util::notice;
+use crate::util::time::{Span, Timestamp};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Steps {
@@ -54,7 +56,7 @@ struct InFlight {
 impl Versioned for Steps {}
 
 impl Record for Steps {
-    const KIND: &'static str = "steps";
+    const KIND: RecordKind = RecordKind::Steps;
 }
 
 impl InFlight {
@@ -84,12 +86,12 @@ impl Steps {
 
 fn healed(project: &Project, name: &SequenceName, record: Option<Steps>) -> Result<Steps> {
     let mut steps: Steps = sidecar::heal(project, name, record)?;
-    steps.keep_own_allotment(project.shares_claims().then(|| Site::here(project)).transpose()?.as_ref());
+    steps.keep_own_allotment(project.has_remote_claims().then(|| Site::here(project)).transpose()?.as_ref());
     Ok(steps)
 }
 
 fn read(project: &Project, name: &SequenceName) -> Result<Steps> {
-    healed(project, name, Store::of(project).read(name.as_str())?)
+    healed(project, name, Records::of(project).read(name.as_str())?)
 }
 
 /// Changes a sequence's record, and then the tab's copy in its sidecar.
@@ -99,7 +101,7 @@ fn update<R>(
     tab: Option<&TabId>,
     mut decide: impl FnMut(&mut Steps) -> Result<R>,
 ) -> Result<R> {
-    let turn = Store::<Steps>::of(project).turn()?;
+    let turn = Records::<Steps>::of(project).lock()?;
     let (answer, changed): (R, Option<StepSet>) = turn.update(name.as_str(), |slot| {
         let mut steps: Steps = healed(project, name, slot.clone())?;
         // Before `decide` reads history: a commit that ends in between is then in one or the other.
@@ -120,15 +122,15 @@ fn update<R>(
 /// Draws the next numbers. A person gets them too, but holds none.
 pub fn next(project: &Project, tab: Option<&TabId>, name: &SequenceName, count: u32) -> Result<StepSet> {
     let sequence: Sequence = Sequence::open(project, name)?;
-    let numbers: StepSet = match Store::<Ledger>::shared(project)? {
-        Some(store) => shared::next(store, &sequence, tab, count)?,
+    let numbers: StepSet = match Records::<Ledger>::remote(project)? {
+        Some(store) => remote::next(store, &sequence, tab, count)?,
         None => update(project, name, tab, |steps| {
             let numbers: StepSet = StepSet::after(sequence.floor(steps)?, count)?;
             steps.grant(tab, &numbers);
             Ok(numbers)
         })?,
     };
-    events::record(project, tab, "step", format!("drew {name} {numbers}"));
+    operation::record(project, tab, "step", format!("drew {name} {numbers}"));
     Ok(numbers)
 }
 
@@ -141,13 +143,13 @@ pub struct Waivers {
 
 pub fn claim(project: &Project, tab: &Tab, name: &SequenceName, number: StepNumber, waivers: Waivers) -> Result<()> {
     admit::admit_claim(&Sequence::open(project, name)?, tab, number, waivers)?;
-    events::record(project, Some(&tab.id), "step", format!("claimed {name} {number}"));
+    operation::record(project, Some(&tab.id), "step", format!("claimed {name} {number}"));
     Ok(())
 }
 
 pub fn release(project: &Project, tab: &Tab, name: &SequenceName, number: StepNumber) -> Result<()> {
     // First, or another tab's swap could put the number back into this clone's allotment.
-    let turn: Option<Result<Turn<Ledger>>> = Store::shared(project)?.map(Store::turn);
+    let turn: Option<Result<WriteGuard<Ledger>>> = Records::remote(project)?.map(Records::lock);
     update(project, name, Some(&tab.id), |steps| {
         match steps.held.iter_mut().find(|(_, numbers)| numbers.contains(number)) {
             Some((holder, numbers)) if *holder == tab.id => {
@@ -162,9 +164,9 @@ pub fn release(project: &Project, tab: &Tab, name: &SequenceName, number: StepNu
             }
         }
     })?;
-    events::record(project, Some(&tab.id), "step", format!("released {name} {number}"));
+    operation::record(project, Some(&tab.id), "step", format!("released {name} {number}"));
     if let Some(turn) = turn {
-        let given: Result<()> = turn.and_then(|turn| shared::give_back(&turn, &Sequence::open(project, name)?, number));
+        let given: Result<()> = turn.and_then(|turn| remote::give_back(&turn, &Sequence::open(project, name)?, number));
         notice::or_warn("the remote was not told, so nobody can claim that number again", given);
     }
     Ok(())
@@ -188,7 +190,7 @@ pub fn scan_history(project: &Project) -> Result<()> {
 
 /// Every sequence that has a record.
 pub fn all(project: &Project) -> Result<BTreeMap<SequenceName, Steps>> {
-    Ok(super::named(Store::<Steps>::of(project).list()?).into_iter().collect())
+    Ok(super::named(Records::<Steps>::of(project).list()?).into_iter().collect())
 }
 
 /// A sequence's holders, and the number that `next` would give.

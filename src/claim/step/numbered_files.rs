@@ -6,16 +6,16 @@ use std::path::PathBuf;
 use super::StepNumber;
 use super::history::Branches;
 use crate::config::Glob;
-use crate::error::Result;
-use crate::files;
 use crate::git::{Objects, Oid, RepoPath};
+use crate::os::files;
 use crate::project::Project;
 use crate::tab::Tab;
+use crate::util::error::Result;
 
 pub type Numbered = BTreeMap<StepNumber, BTreeSet<RepoPath>>;
 
 fn number_of(glob: &Glob, path: &RepoPath) -> Option<StepNumber> {
-    let name: String = crate::text::fold(&files::name_of(path.as_path()));
+    let name: String = crate::util::text::fold(&files::name_of(path.as_path()));
     let digits: &str = name.split(|c: char| !c.is_ascii_digit()).next()?;
     digits.parse().ok().filter(|_| glob.matches(path))
 }

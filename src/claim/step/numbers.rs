@@ -7,7 +7,7 @@ use std::str::FromStr;
 use rangemap::RangeInclusiveSet;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
+use crate::util::error::{Error, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct StepNumber(pub u64);
@@ -25,7 +25,7 @@ impl FromStr for StepNumber {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let number: Option<Self> = crate::text::fold(text.trim()).parse().ok().map(Self);
+        let number: Option<Self> = crate::util::text::fold(text.trim()).parse().ok().map(Self);
         number
             .filter(|number| (1..=Self::MAX.0).contains(&number.0))
             .ok_or_else(|| format!("{text:?} is not a number from 1 to {}", Self::MAX))
@@ -164,6 +164,6 @@ impl From<StepSet> for Vec<[u64; 2]> {
 /// `3, 5-8`.
 impl fmt::Display for StepSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&crate::text::some_of(self.runs()))
+        f.write_str(&crate::util::text::some_of(self.runs()))
     }
 }

@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{StepNumber, StepSet, Steps};
-use crate::error::Result;
-use crate::name::{SequenceName, TabId};
+use crate::os::files;
 use crate::project::Project;
+use crate::store::name::{SequenceName, TabId};
 use crate::store::{self, Versioned};
 use crate::tab::{Sidecar, Tab};
-use crate::{files, notice};
+use crate::util::error::Result;
+use crate::util::notice;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Claims {

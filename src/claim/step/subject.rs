@@ -6,8 +6,8 @@ use regex_lite::Regex;
 
 use super::{StepNumber, StepSet};
 use crate::config::{Pattern, SequenceConfig};
-use crate::name::SequenceName;
-use crate::text;
+use crate::store::name::SequenceName;
+use crate::util::text;
 
 /// Any tags (`[wip]`), prefixes (`fix(core)!:`) and emoji, then `step` and the numbers.
 const DEFAULT: &str = concat!(

@@ -13,11 +13,11 @@ use super::numbered_files::{self, Numbered};
 use super::subject::{self, Reader};
 use super::{StepNumber, StepSet, Steps};
 use crate::config::{self, Config, Glob};
-use crate::error::{Error, Kind, Result};
-use crate::git::{Archive, Logged, Oid, RepoPath, Revisions};
-use crate::name::SequenceName;
+use crate::git::{History, Logged, Oid, RepoPath, Revisions};
 use crate::project::Project;
-use crate::text;
+use crate::store::name::SequenceName;
+use crate::util::error::{Error, Kind, Result};
+use crate::util::text;
 
 pub const TRAILER: &str = "Continues";
 
@@ -75,7 +75,7 @@ fn continued(commit: &Logged, name: &SequenceName) -> StepSet {
 
 /// The duplicates that involve a commit of `range`. With `follow_ups`, an author may repeat their own number unannounced.
 pub fn verify(folder: &Path, range: &str, follow_ups: bool) -> Result<Verified> {
-    let archive: Archive = Archive(folder);
+    let archive: History = History(folder);
     if archive.is_shallow()? {
         return Err(Error::new(Kind::Repository, "this clone is shallow, so earlier uses of a number cannot be seen")
             .hint("run `git fetch --unshallow`; in GitHub Actions, check out with fetch-depth: 0"));
@@ -115,7 +115,7 @@ pub fn verify(folder: &Path, range: &str, follow_ups: bool) -> Result<Verified> 
 }
 
 /// The numbered files at `onto`, and as they would be with `tip` merged in.
-fn numbered(archive: &Archive, glob: &Glob, tip: Oid, onto: Option<Oid>) -> Result<(Numbered, Numbered)> {
+fn numbered(archive: &History, glob: &Glob, tip: Oid, onto: Option<Oid>) -> Result<(Numbered, Numbered)> {
     let paths = |commit: Option<Oid>| commit.map_or(Ok(BTreeSet::new()), |commit| archive.paths(commit));
     let base: Option<Oid> = onto.map(|onto| archive.merge_base(tip, onto)).transpose()?.flatten();
     let [base, ours, theirs]: [BTreeSet<RepoPath>; 3] = [paths(base)?, paths(Some(tip))?, paths(onto)?];
@@ -144,7 +144,7 @@ fn repeats<'a>(
     twice.into_iter().map(|number| (number, claiming(number).map(|(commit, _)| *commit).collect())).collect()
 }
 
-fn without_follow_ups<'a>(archive: &Archive, commits: &[&'a Logged]) -> Result<Vec<&'a Logged>> {
+fn without_follow_ups<'a>(archive: &History, commits: &[&'a Logged]) -> Result<Vec<&'a Logged>> {
     let mut firsts: Vec<&Logged> = Vec::new();
     for commit in commits {
         let mut follows: bool = false;

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::Action;
-use super::walk::Shell;
+use super::walk::ShellState;
 use super::word::UNKNOWN;
-use crate::files;
+use crate::os::files;
 
 /// GNU's and BSD's that go before the folders.
 const OPTIONS: [&str; 8] = ["-H", "-L", "-P", "-E", "-X", "-d", "-s", "-x"];
@@ -16,7 +16,7 @@ fn is_exec(word: &str) -> bool {
     matches!(word, "-exec" | "-execdir" | "-ok" | "-okdir")
 }
 
-impl Shell {
+impl ShellState {
     pub fn find(&self, words: &[String], line: &Arc<str>, actions: &mut Vec<Action>) {
         let words: &[String] = &words[words.iter().take_while(|word| OPTIONS.contains(&word.as_str())).count()..];
         let (roots, tests) = words.split_at(words.iter().take_while(|word| !word.starts_with(['-', '(', '!'])).count());

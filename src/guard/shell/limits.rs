@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use brush_parser::Token;
 
-use crate::error::Error;
+use crate::util::error::Error;
 
 const MAX_BYTES: usize = 1 << 20;
 /// Brackets, compound commands, and wrappers such as `env`.

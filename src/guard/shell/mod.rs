@@ -19,19 +19,20 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 
 use self::limits::{Budget, Excess, MAX_DEPTH};
-use self::walk::Shell;
+use self::walk::ShellState;
 use super::effect::{self, Effect};
 use super::invocation::Invocation;
 use super::policy::{self, Policy, Verdict};
 use super::saving::{self, Threat};
 use crate::config::GuardMode;
-use crate::error::Result;
 use crate::git::{Spelling, Worktree};
-use crate::os::Process;
+use crate::os::{Process, files};
 use crate::project::Project;
 use crate::snapshot::{Cause, Reach};
 use crate::tab::Tab;
-use crate::{events, files, hooks, notice, text};
+use crate::util::error::Result;
+use crate::util::{notice, text};
+use crate::{hooks, operation};
 
 /// Something that a line does.
 enum Action {
@@ -112,7 +113,7 @@ pub fn is_plainly_harmless(line: &str, folder: &Path) -> bool {
     let is_flat: bool =
         !line.contains(['$', '`', '~', '(', '{', '\r', '\u{feff}']) && line.matches([';', '\n']).count() < 8;
     let read = || {
-        let (mut shell, mut actions): (Shell, Vec<Action>) = (Shell::new(folder, environment()), Vec::new());
+        let (mut shell, mut actions): (ShellState, Vec<Action>) = (ShellState::new(folder, environment()), Vec::new());
         shell.script(line, &mut actions);
         shell.budget.excess().is_none() && actions.iter().all(Action::is_harmless)
     };
@@ -141,7 +142,7 @@ fn walk(
     budget: Arc<Budget>,
 ) -> Result<Vec<Action>, Excess> {
     let script: String = line.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    let mut shell: Shell = Shell::new(folder, variables.clone());
+    let mut shell: ShellState = ShellState::new(folder, variables.clone());
     shell.budget = budget.clone();
     let (sender, receiver) = mpsc::channel::<Vec<Action>>();
     // On a thread of its own, so that neither a panic nor a stall in the parser keeps the answer back.
@@ -221,7 +222,7 @@ impl Judge<'_> {
                     self.parsed = false;
                     self.risk(None);
                     let start: String = line.chars().take(200).collect();
-                    events::record(
+                    operation::record(
                         self.policy.project,
                         self.policy.caller.as_ref(),
                         "unparsed",

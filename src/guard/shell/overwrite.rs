@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::super::options::{Options, Style, Table};
 use super::Action;
-use super::walk::Shell;
-use crate::files;
+use super::walk::ShellState;
+use crate::os::files;
 
 const PROGRAMS: &[(&str, &str)] = &[
     ("rm rmdir unlink", "r|R|recursive"),
@@ -18,7 +18,7 @@ const PROGRAMS: &[(&str, &str)] = &[
     ("dd", ""),
 ];
 
-impl Shell {
+impl ShellState {
     /// False unless `name` is such a program.
     pub fn overwrite(
         &self,

@@ -2,9 +2,9 @@
 
 use super::super::options::{Options, Style, Table};
 use super::Action;
-use super::walk::Shell;
+use super::walk::ShellState;
 use super::word::UNKNOWN;
-use crate::text;
+use crate::util::text;
 
 /// Every option of GNU parallel 20221122. A flag is needed too, where it begins the name of one that takes a value.
 const GNU: Table = Table(
@@ -65,7 +65,7 @@ fn parts(item: &str) -> [(&'static str, &str); 5] {
     [("", item), (".", stem(item)), ("/", name), ("//", folder), ("/.", stem(name))]
 }
 
-impl Shell {
+impl ShellState {
     pub fn parallel(&mut self, name: &str, words: &[String], input: &str, actions: &mut Vec<Action>) {
         if !words.iter().any(|word| word.starts_with(":::")) {
             self.moreutils(words, actions);

@@ -6,10 +6,11 @@ use super::super::invocation::Invocation;
 use super::super::options::{Options, Style, Table};
 use super::Action;
 use super::limits::{Excess, MAX_NESTING};
-use super::walk::Shell;
+use super::walk::ShellState;
 use super::word::UNKNOWN;
 use crate::git::Repo;
-use crate::{files, text};
+use crate::os::files;
+use crate::util::text;
 
 /// Stands for pids that were found by name.
 const PIDS: &str = "\0pids";
@@ -30,7 +31,7 @@ fn has_letter(words: &[String], letters: &[char]) -> bool {
         .any(|word| word.starts_with('-') && !word.starts_with("--") && word.contains(letters))
 }
 
-impl Shell {
+impl ShellState {
     /// Returns what the program would print, as far as that is known.
     pub fn program(&mut self, words: &[String], input: String, actions: &mut Vec<Action>) -> String {
         if !self.budget.allows((self.callers > MAX_NESTING).then_some(Excess::Nesting)) {

@@ -15,7 +15,7 @@ use super::limits::{self, Budget, Excess, MAX_DEPTH};
 use super::word::UNKNOWN;
 
 #[derive(Clone)]
-pub struct Shell {
+pub struct ShellState {
     /// `None` after a `cd` to who knows where.
     pub folder: Option<PathBuf>,
     /// Where the shell still is if the last `cd`, to a folder that is not there yet, fails.
@@ -33,7 +33,7 @@ pub struct Shell {
     depth: usize,
 }
 
-impl Shell {
+impl ShellState {
     pub fn new(folder: &Path, variables: BTreeMap<String, String>) -> Self {
         Self {
             folder: Some(folder.to_owned()),

@@ -9,8 +9,9 @@ use brush_parser::word::{
 };
 
 use super::Action;
-use super::walk::Shell;
-use crate::{files, git};
+use super::walk::ShellState;
+use crate::git;
+use crate::os::files;
 
 /// Stands for text that is only known once the line runs. No path or argument can hold it.
 pub const UNKNOWN: char = '\0';
@@ -78,7 +79,7 @@ fn may_run(text: &str) -> bool {
     text.contains("$(") || text.contains('`')
 }
 
-impl Shell {
+impl ShellState {
     pub fn words(&self, raw: &str, actions: &mut Vec<Action>) -> Vec<String> {
         let options: ParserOptions = ParserOptions::default();
         let braces: Option<Vec<BraceExpressionOrText>> =

@@ -2,7 +2,7 @@
 
 use super::super::options::{Options, Style, Table};
 use super::Action;
-use super::walk::Shell;
+use super::walk::ShellState;
 use super::word::UNKNOWN;
 
 /// Each with its options, and how many operands come before the command.
@@ -51,7 +51,7 @@ const TAKE_A_LINE: Table = Table(
      B|log-io= T|log-timing= m|logging-format= E|echo= o|output-limit=",
 );
 
-impl Shell {
+impl ShellState {
     /// `None` unless `name` is such a program. Otherwise what it would print, as far as that is known.
     pub fn wrapper(&mut self, name: &str, words: &[String], input: &str, actions: &mut Vec<Action>) -> Option<String> {
         if matches!(name, "parallel" | "env_parallel" | "sem") {

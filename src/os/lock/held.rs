@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError, Weak};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, SystemTime};
 
-use super::Held;
+use super::HeldLock;
 
-type List = Vec<(ThreadId, PathBuf, Weak<Held>)>;
+type List = Vec<(ThreadId, PathBuf, Weak<HeldLock>)>;
 
 fn list() -> MutexGuard<'static, List> {
     static LIST: Mutex<List> = Mutex::new(Vec::new());
@@ -17,14 +17,14 @@ fn list() -> MutexGuard<'static, List> {
     list
 }
 
-pub fn add(held: &Arc<Held>) {
+pub fn add(held: &Arc<HeldLock>) {
     list().push((thread::current().id(), held.path.clone(), Arc::downgrade(held)));
 }
 
 /// For a thread that is about to wait, and so may hold them for long.
-pub fn while_waiting() -> Vec<Arc<Held>> {
+pub fn while_waiting() -> Vec<Arc<HeldLock>> {
     let this: ThreadId = thread::current().id();
-    let held: Vec<Arc<Held>> =
+    let held: Vec<Arc<HeldLock>> =
         list().iter().filter(|(owner, ..)| *owner == this).filter_map(|(.., held)| held.upgrade()).collect();
     if !held.is_empty() {
         static HEARTBEAT: Once = Once::new();

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::os::ProcessId;
-use crate::text;
+use crate::util::text;
 
 /// Fixed, so that the header can change while another process reads the note.
 pub const WIDTH: usize = 1024;
@@ -14,7 +14,7 @@ const LEAD: u8 = b'@';
 
 /// It stays in the file after the lock is released, until the next holder writes its own.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Holder {
+pub struct LockHolder {
     /// Names this one hold of the lock.
     pub token: String,
     pub process: Option<ProcessId>,
@@ -22,7 +22,7 @@ pub struct Holder {
     pub waits_for: Option<PathBuf>,
 }
 
-impl Holder {
+impl LockHolder {
     pub fn this_process() -> Self {
         Self { token: text::nonce(), process: ProcessId::own(), waits_for: None }
     }

@@ -8,22 +8,32 @@ use std::fs::File;
 use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
-use self::holder::Holder;
+use self::holder::LockHolder;
 use super::Hold;
-use crate::error::{AtPath, Result};
-use crate::files;
+use crate::os::files;
+use crate::util::error::{AtPath, Result};
 
 /// Lists the holds that last until a child ends. A `tabs` below that child must not wait for one of them.
 const CALLERS_HOLDS: &str = "TABS_LOCKS";
 
-pub struct Lock(Arc<Held>);
+pub struct Lock(Arc<HeldLock>);
 
-struct Held {
+/// Tells whether a [`Lock`] is still held, without keeping it so.
+pub struct WeakLock(Weak<HeldLock>);
+
+impl WeakLock {
+    /// Returns false once the lock has been released.
+    pub fn is_held(&self) -> bool {
+        self.0.strong_count() > 0
+    }
+}
+
+struct HeldLock {
     hold: Hold,
     path: PathBuf,
-    holder: Holder,
+    holder: LockHolder,
 }
 
 impl Lock {
@@ -58,13 +68,18 @@ impl Lock {
         if files::optional(hold.is_at(path)).at("inspect", path)? != Some(true) {
             return Ok(None);
         }
-        let lock: Self = Self(Arc::new(Held { hold, path: path.to_owned(), holder: Holder::this_process() }));
+        let lock: Self = Self(Arc::new(HeldLock { hold, path: path.to_owned(), holder: LockHolder::this_process() }));
         let mut content: Vec<u8> = Vec::with_capacity(2 * holder::WIDTH);
         (&lock.0.hold.file).take(u64::MAX).read_to_end(&mut content).at("read", path)?;
         // On a full disk the lock still works, and only goes unnamed.
         let _ = lock.0.write(&[&lock.0.holder.header(), holder::split(&content).1].concat());
         held::add(&lock.0);
         Ok(Some(lock))
+    }
+
+    /// Returns a handle that outlives the lock.
+    pub fn downgrade(&self) -> WeakLock {
+        WeakLock(Arc::downgrade(&self.0))
     }
 
     /// Releases the lock and leaves no file behind.
@@ -107,7 +122,7 @@ impl Lock {
     }
 }
 
-impl Held {
+impl HeldLock {
     fn write(&self, start: &[u8]) -> std::io::Result<()> {
         let mut file: &File = &self.hold.file;
         file.rewind().and_then(|()| file.write_all(start))

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant, SystemTime};
 
-use super::holder::Holder;
-use super::{CALLERS_HOLDS, Held, held};
-use crate::error::{AtPath, Error, Result};
-use crate::notice::{self, Waiting};
-use crate::os::{Hold, Liveness, Process, ProcessId, Signal, interrupt};
-use crate::{files, text};
+use super::holder::LockHolder;
+use super::{CALLERS_HOLDS, HeldLock, held};
+use crate::os::{Hold, Liveness, Process, ProcessId, Signal, files, interrupt};
+use crate::util::error::{AtPath, Error, Result};
+use crate::util::notice::{self, Waiting};
+use crate::util::text;
 
 /// How often signals are looked for; the holder gets every fifth look. The kernel hands over the lock at once.
 const TICK: Duration = Duration::from_millis(100);
@@ -24,7 +24,7 @@ pub struct Wait<'a> {
     path: &'a Path,
     waiting: Waiting,
     /// This thread's locks, once their headers say what it waits for.
-    published: Option<Vec<Arc<Held>>>,
+    published: Option<Vec<Arc<HeldLock>>>,
     /// The process that was resumed last, when, and how often.
     resumed: Option<(ProcessId, Instant, u32)>,
     /// The dates of the locks that we wait for, each with the moment at which it was first seen.
@@ -58,8 +58,9 @@ impl<'a> Wait<'a> {
             publish(self.published.insert(held::while_waiting()), Some(self.path));
         }
         // Each holder may be waiting in turn. The last one is whom they all wait for.
-        let chain = std::iter::successors(Holder::of(self.path), |holder| Holder::of(holder.waits_for.as_deref()?));
-        let chain: Vec<Holder> = chain.take(1_000).collect();
+        let chain =
+            std::iter::successors(LockHolder::of(self.path), |holder| LockHolder::of(holder.waits_for.as_deref()?));
+        let chain: Vec<LockHolder> = chain.take(1_000).collect();
         let callers: String = std::env::var(CALLERS_HOLDS).unwrap_or_default();
         if let Some(caller) = chain.iter().find(|holder| callers.split(' ').any(|token| token == holder.token)) {
             let caller: String = describe(caller.process.as_ref());
@@ -78,7 +79,7 @@ impl<'a> Wait<'a> {
     }
 
     /// A holder in another PID namespace can be neither seen nor resumed.
-    fn require_heartbeats(&mut self, chain: &[Holder]) -> Result<()> {
+    fn require_heartbeats(&mut self, chain: &[LockHolder]) -> Result<()> {
         let paths = [self.path].into_iter().chain(chain.iter().filter_map(|holder| holder.waits_for.as_deref()));
         self.heartbeats.resize(chain.len(), (None, Instant::now()));
         for ((holder, path), (date, since)) in chain.iter().zip(paths).zip(&mut self.heartbeats) {
@@ -125,10 +126,10 @@ impl Drop for Wait<'_> {
     }
 }
 
-fn publish(locks: &[Arc<Held>], waits_for: Option<&Path>) {
+fn publish(locks: &[Arc<HeldLock>], waits_for: Option<&Path>) {
     for held in locks {
         // Without it, others only name the wrong holder.
-        let _ = held.write(&Holder { waits_for: waits_for.map(PathBuf::from), ..held.holder.clone() }.header());
+        let _ = held.write(&LockHolder { waits_for: waits_for.map(PathBuf::from), ..held.holder.clone() }.header());
     }
 }
 

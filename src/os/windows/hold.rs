@@ -20,10 +20,10 @@ use windows_sys::Win32::Storage::FileSystem::{
 use windows_sys::Win32::System::IO::OVERLAPPED;
 
 use super::handle::check;
-use crate::files;
+use crate::os::files;
 
 /// The upper half of the locked byte's offset.
-const FAR: u32 = 1 << 30;
+const IN_OTHER_CLONE: u32 = 1 << 30;
 
 pub struct Hold {
     pub file: File,
@@ -44,7 +44,7 @@ impl Hold {
 
     fn lock(&self, flags: u32) -> Result<()> {
         let mut place: OVERLAPPED = OVERLAPPED::default();
-        place.Anonymous.Anonymous.OffsetHigh = FAR;
+        place.Anonymous.Anonymous.OffsetHigh = IN_OTHER_CLONE;
         // SAFETY: the file is open for synchronous use, so the call is done with `place` when it returns.
         check(unsafe { LockFileEx(self.file.as_raw_handle(), LOCKFILE_EXCLUSIVE_LOCK | flags, 0, 1, 0, &mut place) })
     }
@@ -97,6 +97,6 @@ impl Drop for Hold {
             let _ = files::remove(&self.token);
         }
         // SAFETY: the file is open. Closing it would release the lock too, but perhaps only later.
-        unsafe { UnlockFile(self.file.as_raw_handle(), 0, FAR, 1, 0) };
+        unsafe { UnlockFile(self.file.as_raw_handle(), 0, IN_OTHER_CLONE, 1, 0) };
     }
 }

@@ -68,7 +68,7 @@ pub fn age(start: u64) -> Option<Duration> {
 
 /// `C:\Git\cmd\Git.EXE` gives `git`.
 fn plain_name(program: &Path) -> String {
-    let name: String = crate::files::name_of(program).to_lowercase();
+    let name: String = crate::os::files::name_of(program).to_lowercase();
     name.strip_suffix(".exe").unwrap_or(&name).to_owned()
 }
 
@@ -91,7 +91,7 @@ pub fn arguments(pid: Pid) -> Vec<String> {
 
 /// As it was typed, it may have short names or the wrong case.
 pub fn folder(pid: Pid) -> Option<PathBuf> {
-    details::folder(pid).map(|folder| crate::files::resolve(&folder))
+    details::folder(pid).map(|folder| crate::os::files::resolve(&folder))
 }
 
 /// sysinfo lists every process to read one, and callers ask about them all. So all are read at once, and kept.

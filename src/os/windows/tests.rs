@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
 use super::*;
-use crate::files;
+use crate::os::files;
 
 #[test]
 fn a_rename_is_tried_again_until_the_file_is_let_go() {

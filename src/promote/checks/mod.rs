@@ -9,17 +9,17 @@ use serde_json::Value;
 
 pub use stored::show;
 
-use self::report::{Execution, Report, Ruling};
-use super::stage::Stage;
+use self::report::{CheckResult, Execution, Report};
+use super::check_worktree::CheckWorktree;
 use crate::config::Check;
-use crate::error::{Error, Kind, Result};
 use crate::git::{Oid, RepoPath};
 use crate::project::Project;
-use crate::run::launch::ErrandResult;
+use crate::run::launch::InternalJobResult;
+use crate::run::trust::{self, Commands};
 use crate::run::{Limit, Reason};
-use crate::time::Span;
-use crate::trust::{self, Commands};
-use crate::{notice, text};
+use crate::util::error::{Error, Kind, Result};
+use crate::util::time::Span;
+use crate::util::{notice, text};
 
 const DEFAULT_BUDGET: Span = Span::seconds(30 * 60);
 
@@ -45,47 +45,48 @@ pub fn run(project: &Project, old: Option<Oid>, new: Oid, rerun: bool) -> Result
     for (index, check) in commands.checks.iter().enumerate().filter(|(_, check)| applies(check)) {
         let key: Oid = digest(serde_json::json!([tree, check.run, commands.setup]))?;
         let budget: Limit = Limit::choose(None, check.timeout, Some(DEFAULT_BUDGET));
-        let mut ruling: Ruling = Ruling::new(check, index, key, budget);
+        let mut result: CheckResult = CheckResult::new(check, index, key, budget);
         let twin = report
             .checks
             .iter()
-            .find(|earlier| earlier.key == key && earlier.budget_ms == ruling.budget_ms && earlier.verified);
+            .find(|earlier| earlier.key == key && earlier.budget_ms == result.budget_ms && earlier.verified);
         let earlier: Result<Option<(String, Reason)>, String> = match twin {
             Some(twin) => Ok(Some((twin.source_run.clone().unwrap_or(report.run.clone()), twin.reason))),
             None if rerun => Ok(None),
-            None => stored::earlier_result(project, key, ruling.budget_ms),
+            None => stored::earlier_result(project, key, result.budget_ms),
         };
         if let Ok(Some((run, reason))) = earlier {
-            notice::progress(format!("check {}: {reason}, reused from run {run}", ruling.name));
-            ruling = Ruling { reason, execution: Execution::Reused, source_run: Some(run), verified: true, ..ruling };
+            notice::progress(format!("check {}: {reason}, reused from run {run}", result.name));
+            result =
+                CheckResult { reason, execution: Execution::Reused, source_run: Some(run), verified: true, ..result };
         } else {
-            notice::progress(format!("running check {}", ruling.name));
+            notice::progress(format!("running check {}", result.name));
             // Checked out anew each time, as the last check may have changed files.
-            let result: ErrandResult = Stage::ready(project, new)?.run(project, &check.run, budget)?;
-            ruling.record(&result, earlier.err());
-            if ruling.reason != Reason::Ok {
+            let ran: InternalJobResult = CheckWorktree::ready(project, new)?.run(project, &check.run, budget)?;
+            result.record(&ran, earlier.err());
+            if result.reason != Reason::Ok {
                 notice::warn(
                     format!(
                         "check {} ended as {}: {}\n{}",
-                        ruling.name,
-                        ruling.reason,
-                        result.outcome.detail,
-                        result.last_lines(30)
+                        result.name,
+                        result.reason,
+                        ran.outcome.detail,
+                        ran.last_lines(30)
                     )
                     .trim_end(),
                 );
             }
         }
-        report.checks.push(ruling);
+        report.checks.push(result);
     }
 
     let rendered: Rendered = report.render();
     notice::or_warn("the report was not kept", stored::keep(project, &report, &rendered));
-    let failed: Vec<&Ruling> = report.checks.iter().filter(|ruling| ruling.reason != Reason::Ok).collect();
+    let failed: Vec<&CheckResult> = report.checks.iter().filter(|result| result.reason != Reason::Ok).collect();
     if failed.is_empty() {
         return Ok(rendered);
     }
-    let names: String = text::some_of(failed.iter().map(|ruling| format!("{} ({})", ruling.name, ruling.reason)));
+    let names: String = text::some_of(failed.iter().map(|result| format!("{} ({})", result.name, result.reason)));
     let hint: &str = "run `tabs sync` to get the tree that was checked, mend it, and promote again\nif the check is flaky, --rerun does not reuse this result";
     Err(Error {
         facts: Box::new(rendered),

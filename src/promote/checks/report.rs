@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 use super::Rendered;
 use crate::config::Check;
 use crate::git::Oid;
-use crate::run::launch::ErrandResult;
+use crate::run::launch::InternalJobResult;
 use crate::run::{Limit, Reason};
-use crate::text;
-use crate::time::Timestamp;
+use crate::util::text;
+use crate::util::time::Timestamp;
 
 /// 64 KiB, less room for the error that is printed in the same object.
 const MAX_BYTES: usize = 56 << 10;
@@ -24,7 +24,7 @@ pub enum Execution {
 }
 
 #[derive(Clone, Serialize)]
-pub struct Ruling {
+pub struct CheckResult {
     pub name: String,
     /// Its place among all configured checks, counted from 0, whichever of them ran.
     pub index: usize,
@@ -48,14 +48,14 @@ pub struct Report {
     pub run: String,
     tree: Oid,
     plan_digest: Oid,
-    pub checks: Vec<Ruling>,
+    pub checks: Vec<CheckResult>,
 }
 
 pub fn unknown(reason: &str) -> Value {
     json!({ "state": "unknown", "reason": reason })
 }
 
-impl Ruling {
+impl CheckResult {
     pub fn new(check: &Check, index: usize, key: Oid, budget: Limit) -> Self {
         let name: String = text::one_line(&check.name.0);
         Self {
@@ -73,7 +73,7 @@ impl Ruling {
         }
     }
 
-    pub fn record(&mut self, result: &ErrandResult, doubt: Option<String>) {
+    pub fn record(&mut self, result: &InternalJobResult, doubt: Option<String>) {
         // The supervisor's own account of the budget, not what it was asked for.
         let applied: Limit = result.outcome.limits.timeout;
         (self.budget_ms, self.budget_source) = (applied.ms.unwrap_or_default(), json!(applied.source));
@@ -102,7 +102,7 @@ impl Report {
 
     /// Outputs go first, then time-out entries, then passed checks, then failed ones.
     pub fn render(&self) -> Rendered {
-        let mut checks: Vec<Ruling> = self.checks.clone();
+        let mut checks: Vec<CheckResult> = self.checks.clone();
         let mut entries: usize = MAX_TIMEOUTS;
         while entries > 0 && size(&self.timeouts(entries)) > MAX_TIMEOUT_BYTES {
             entries -= 1;
@@ -113,8 +113,8 @@ impl Report {
             if excess == 0 {
                 return rendered;
             }
-            if let Some(ruling) = checks.iter_mut().rfind(|ruling| ruling.output.is_some()) {
-                ruling.output = None;
+            if let Some(result) = checks.iter_mut().rfind(|result| result.output.is_some()) {
+                result.output = None;
             } else if entries > 0 {
                 entries -= 1;
             } else {
@@ -122,7 +122,7 @@ impl Report {
                 for _ in 0..excess.div_ceil(1024) {
                     let last: usize = checks
                         .iter()
-                        .rposition(|ruling| ruling.reason == Reason::Ok)
+                        .rposition(|result| result.reason == Reason::Ok)
                         .unwrap_or(checks.len().saturating_sub(1));
                     checks.drain(last..checks.len().min(last + 1));
                 }
@@ -130,8 +130,8 @@ impl Report {
         }
     }
 
-    fn with(&self, checks: &[Ruling], entries: usize) -> Rendered {
-        let passed: bool = self.checks.iter().all(|ruling| ruling.reason == Reason::Ok);
+    fn with(&self, checks: &[CheckResult], entries: usize) -> Rendered {
+        let passed: bool = self.checks.iter().all(|result| result.reason == Reason::Ok);
         let fields = [
             ("version", json!(1)),
             ("verdict", json!(if passed { "passed" } else { "failed" })),
@@ -150,9 +150,10 @@ impl Report {
 
     /// Holds no command, output or environment, so that it can be passed around freely.
     fn timeouts(&self, limit: usize) -> Option<Value> {
-        let all: Vec<&Ruling> = self.checks.iter().filter(|ruling| ruling.reason == Reason::Timeout).collect();
-        let entry = |ruling: &&Ruling| {
-            let Ruling { name, index, key, budget_ms, budget_source, execution, source_run, verified, .. } = ruling;
+        let all: Vec<&CheckResult> = self.checks.iter().filter(|result| result.reason == Reason::Timeout).collect();
+        let entry = |result: &&CheckResult| {
+            let CheckResult { name, index, key, budget_ms, budget_source, execution, source_run, verified, .. } =
+                result;
             json!({
                 "name": name, "index": index, "plan_digest": self.plan_digest, "key": key, "budget_ms": budget_ms,
                 "budget_source": budget_source, "execution": execution, "source_run": source_run.as_ref().unwrap_or(&self.run), "verified": verified,
@@ -172,11 +173,11 @@ mod tests {
         let id: Oid = "a".repeat(64).parse().unwrap();
         let check: Check =
             Check { name: name.to_owned().try_into().unwrap(), run: "secret".into(), timeout: None, paths: Vec::new() };
-        let ruling = |index: usize| Ruling {
+        let result = |index: usize| CheckResult {
             reason: if index < passed { Reason::Ok } else { Reason::Timeout },
-            ..Ruling::new(&check, index, id, Limit::choose(None, None, None))
+            ..CheckResult::new(&check, index, id, Limit::choose(None, None, None))
         };
-        Report { checks: (0..passed + timed_out).map(ruling).collect(), ..Report::new(id, id) }
+        Report { checks: (0..passed + timed_out).map(result).collect(), ..Report::new(id, id) }
     }
 
     #[test]

@@ -7,35 +7,35 @@ use serde_json::{Map, Value, json};
 
 use super::Rendered;
 use super::report::{Execution, Report, unknown};
-use crate::error::{Error, Kind, Result};
-use crate::files;
 use crate::git::Oid;
+use crate::os::files;
 use crate::project::Project;
 use crate::run::Reason;
+use crate::util::error::{Error, Kind, Result};
 
 const KEPT_REPORTS: usize = 200;
 
 fn reports(project: &Project) -> PathBuf {
-    project.state("checks/reports")
+    project.state.check_reports()
 }
 
 /// Holds the name of the run that last ran this check under this budget.
 fn pointer(project: &Project, key: Oid, budget_ms: u64) -> PathBuf {
-    project.state(format!("checks/latest/{key}-{budget_ms}"))
+    project.state.latest_checks().join(format!("{key}-{budget_ms}"))
 }
 
 pub fn keep(project: &Project, report: &Report, rendered: &Rendered) -> Result<()> {
     // Reports hold the checks' output.
-    files::make_private_folder(&project.state("checks"))?;
+    files::make_private_folder(&project.state.checks())?;
     files::write(&reports(project).join(format!("{}.json", report.run)), json!(rendered).to_string())?;
-    for ruling in report.checks.iter().filter(|ruling| ruling.execution == Execution::Ran) {
-        files::write(&pointer(project, ruling.key, ruling.budget_ms), &report.run)?;
+    for result in report.checks.iter().filter(|result| result.execution == Execution::Ran) {
+        files::write(&pointer(project, result.key, result.budget_ms), &report.run)?;
     }
     let all: Vec<PathBuf> = files::list(&reports(project))?;
     if all.len() > KEPT_REPORTS * 2 {
         all[..all.len() - KEPT_REPORTS].iter().try_for_each(|path| files::remove(path))?;
         let is_stale = |path: &&PathBuf| std::fs::read_to_string(path).is_ok_and(|run| load(project, &run).is_err());
-        files::list(&project.state("checks/latest"))?
+        files::list(&project.state.latest_checks())?
             .iter()
             .filter(is_stale)
             .try_for_each(|path| files::remove(path))?;
@@ -114,9 +114,9 @@ fn require_shapes(object: &mut Map<String, Value>, shapes: &[(&str, Shape)]) {
 }
 
 fn mend_rulings(project: &Project, list: Option<&mut Value>, more: &[(&str, Shape)]) {
-    for ruling in list.and_then(Value::as_array_mut).into_iter().flatten() {
-        let Some(object) = ruling.as_object_mut() else {
-            *ruling = unknown("it is not an object");
+    for result in list.and_then(Value::as_array_mut).into_iter().flatten() {
+        let Some(object) = result.as_object_mut() else {
+            *result = unknown("it is not an object");
             continue;
         };
         require_shapes(object, &[RULING, more].concat());

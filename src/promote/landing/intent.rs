@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
 
 use super::{Move, PATIENCE, index_holder};
-use crate::error::{AtPath, Error, Result};
 use crate::git::Worktree;
-use crate::notice::Waiting;
-use crate::os::{ProcessId, interrupt};
+use crate::os::{ProcessId, files, interrupt};
 use crate::project::Project;
 use crate::store::{self, Versioned};
-use crate::{files, text};
+use crate::util::error::{AtPath, Error, Result};
+use crate::util::notice::Waiting;
+use crate::util::text;
 
 /// How the content of each `index.lock` of ours begins.
 const MARK: &str = "held by tabs (";

@@ -22,13 +22,14 @@ pub(super) use running_git::index_holder;
 use self::intent::Intent;
 use self::recovery::recover;
 use super::checkout;
-use super::receipt::{Answer, deliver};
-use crate::error::{Error, Result};
-use crate::git::{Branch, Expect, Head, KILLED, Oid, RepoPath, Switch, Worktree};
-use crate::os::Lock;
+use super::receipt::{LandedOffer, deliver};
+use crate::git::{self, Branch, Expect, Head, Oid, RepoPath, TwoWayCheckout, Worktree};
 use crate::os::interrupt::{self, Shield};
+use crate::os::{Lock, failpoint};
 use crate::project::Project;
-use crate::{failpoint, text};
+use crate::store::LockName;
+use crate::util::error::{Error, Kind, Result};
+use crate::util::text;
 
 /// How long another git command's `index.lock` is waited for.
 pub(super) const PATIENCE: Duration = Duration::from_secs(10);
@@ -40,47 +41,54 @@ pub(super) struct Move {
     pub new: Oid,
     /// For the reflog.
     pub why: String,
-    pub answers: Vec<Answer>,
+    pub answers: Vec<LandedOffer>,
+}
+
+/// Uncommitted work keeps a branch from being moved together with its files.
+#[derive(Debug, thiserror::Error)]
+#[error("uncommitted work in {} is in the way: {}", root.display(), text::some_of(paths))]
+pub(super) struct InTheWay {
+    root: PathBuf,
+    paths: BTreeSet<RepoPath>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Outcome {
+pub(super) enum MoveOutcome {
     Done,
     /// The branch was no longer at `old`, or a promote in the batch was cancelled. Nothing changed.
     Overtaken,
 }
 
 fn key(project: &Project, branch: &Branch) -> Result<String> {
-    Ok(format!("move-{}", project.repo.objects.hash(branch.as_str().as_bytes())?.short()))
-}
-
-fn intent_path(project: &Project, key: &str) -> PathBuf {
-    project.state("intents").join(key)
+    Ok(project.repo.objects.hash(branch.as_str().as_bytes())?.short())
 }
 
 /// Keeps others from moving the branch. A move that was interrupted is first finished or undone.
 pub(super) fn lock_branch(project: &Project, branch: &Branch) -> Result<Lock> {
     let key: String = key(project, branch)?;
-    let lock: Lock = project.lock(&key)?;
+    let lock: Lock = project.lock(LockName::Branch(key.clone()))?;
     recover(project, &lock, &key).map(|()| lock)
 }
 
 /// Like [`lock_branch`], for a caller that only needs no move to be half done.
 pub(super) fn settle(project: &Project, branch: &Branch) -> Result<()> {
-    if intent_path(project, &key(project, branch)?).exists() { lock_branch(project, branch).map(drop) } else { Ok(()) }
+    if project.state.intent(&key(project, branch)?).exists() { lock_branch(project, branch).map(drop) } else { Ok(()) }
 }
 
-/// Fails with the overlapping `paths` where uncommitted work is in the way.
-pub(super) fn advance(project: &Project, planned: Move) -> Result<Outcome> {
+/// Moves a branch and its files. It fails with [`InTheWay`] where that would touch uncommitted work.
+pub(super) fn advance(project: &Project, planned: Move) -> Result<MoveOutcome> {
     let (key, lock): (String, Lock) = (key(project, &planned.branch)?, lock_branch(project, &planned.branch)?);
     // A waiter that is cancelled leaves the queue under this lock.
-    for answer in planned.answers.iter().skip(1) {
-        if !answer.ticket.is_in_line(project)? {
-            return Ok(Outcome::Overtaken);
+    if let [_, waiters @ ..] = &planned.answers[..]
+        && !waiters.is_empty()
+    {
+        let in_line = super::queue::in_line(project)?;
+        if waiters.iter().any(|waiter| !in_line.contains(&waiter.ticket)) {
+            return Ok(MoveOutcome::Overtaken);
         }
     }
     if planned.old == planned.new {
-        return deliver(project, &planned.branch, &planned.answers).map(|()| Outcome::Done);
+        return deliver(project, &planned.branch, &planned.answers).map(|()| MoveOutcome::Done);
     }
     let tree: Option<Worktree> = project.repo.checkout_of(&project.shared, &planned.branch)?;
     if planned.branch == project.shared_branch()? {
@@ -93,15 +101,15 @@ pub(super) fn advance(project: &Project, planned: Move) -> Result<Outcome> {
         }
         stale_index::repair_if_rewritten(project, tree, &lock)?;
     }
-    let (intent, path): (Intent, PathBuf) = (Intent::new(planned, tree.as_ref()), intent_path(project, &key));
+    let (intent, path): (Intent, PathBuf) = (Intent::new(planned, tree.as_ref()), project.state.intent(&key));
     intent.write(&path)?;
     let mut shield: Option<Shield> = None;
-    let mut outcome: Result<Outcome> = carry_out(project, &lock, &intent, tree.as_ref(), &mut shield);
+    let mut outcome: Result<MoveOutcome> = carry_out(project, &lock, &intent, tree.as_ref(), &mut shield);
     let _shield: Shield = shield.unwrap_or_else(interrupt::shield);
     // Ctrl-C reaches our git commands too.
     for _ in 0..3 {
-        if outcome.as_ref().is_err_and(|error| error.facts.contains_key(KILLED)) && intent.has_swapped(project)? {
-            outcome = recover(project, &lock, &key).map(|()| Outcome::Done);
+        if outcome.as_ref().is_err_and(|error| git::was_killed(error)) && intent.has_swapped(project)? {
+            outcome = recover(project, &lock, &key).map(|()| MoveOutcome::Done);
         }
     }
     if outcome.is_err() && intent.has_swapped(project)? {
@@ -110,10 +118,8 @@ pub(super) fn advance(project: &Project, planned: Move) -> Result<Outcome> {
             intent.planned.branch,
             intent.planned.new.short()
         );
-        return outcome.map_err(|error| {
-            Error::new(error.kind, format!("{landed}: {error}"))
-                .hint("mend the cause; the next tabs command finishes it")
-        });
+        return outcome
+            .map_err(|error| error.context(&landed).hint("mend the cause; the next tabs command finishes it"));
     }
     intent.close(&path, tree.as_ref())?;
     project.repo.release_noted(lock)?;
@@ -126,28 +132,27 @@ fn carry_out(
     intent: &Intent,
     tree: Option<&Worktree>,
     shield: &mut Option<Shield>,
-) -> Result<Outcome> {
+) -> Result<MoveOutcome> {
     let (repo, planned) = (&project.repo, &intent.planned);
     failpoint::reach("land.intended")?;
-    let mut switch: Option<Switch> = None;
+    let mut switch: Option<TwoWayCheckout> = None;
     if let Some(tree) = tree {
         intent.lock_index(tree)?;
         failpoint::reach("land.locked")?;
         if repo.head(tree)? != Head::On(planned.branch.clone())
             || repo.read_ref(&planned.branch.full())? != Some(planned.old)
         {
-            return Ok(Outcome::Overtaken);
+            return Ok(MoveOutcome::Overtaken);
         }
         super::require_at_rest(tree)?;
-        let prepared: Result<Switch> = checkout::prepare(project, tree, lock, planned.old, planned.new);
-        let prepared: Switch = prepared.map_err(|error| unresolved_in(tree).unwrap_or(error))?;
+        let prepared: Result<TwoWayCheckout> = checkout::prepare(project, tree, lock, planned.old, planned.new);
+        let prepared: TwoWayCheckout = prepared.map_err(|error| unresolved_in(tree).unwrap_or(error))?;
         let overlaps: &BTreeSet<RepoPath> = &switch.insert(prepared).overlaps;
         if !overlaps.is_empty() {
-            return Err(Error::refused(format!(
-                "uncommitted work in {} is in the way: {}",
-                tree.root.display(),
-                text::some_of(overlaps)
-            ))
+            return Err(Error::from_source(
+                Kind::Refused,
+                InTheWay { root: tree.root.clone(), paths: overlaps.clone() },
+            )
             .hint("whoever made those changes must commit them or move them away; then try again")
             .fact("paths", overlaps));
         }
@@ -160,14 +165,14 @@ fn carry_out(
     if !repo.swap_branch(lock, from, &planned.branch, old, Some(planned.new), &planned.why)?
         && !intent.has_swapped(project)?
     {
-        return Ok(Outcome::Overtaken);
+        return Ok(MoveOutcome::Overtaken);
     }
     failpoint::reach("land.swapped")?;
     switch.map_or(Ok(()), |switch| checkout::apply(project, switch))?;
     tree.map_or(Ok(()), |tree| recent::note_end(project, tree))?;
     failpoint::reach("land.applied")?;
     deliver(project, &planned.branch, &planned.answers)?;
-    failpoint::reach("land.delivered").map(|()| Outcome::Done)
+    failpoint::reach("land.delivered").map(|()| MoveOutcome::Done)
 }
 
 /// Git updates no index that holds a conflict, such as `stash pop` leaves with no merge under way.

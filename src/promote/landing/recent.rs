@@ -5,13 +5,12 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{Move, running_git};
-use crate::error::Result;
-use crate::files;
 use crate::git::{Oid, Worktree};
-use crate::os::{Process, ProcessId, Stamp};
+use crate::os::{Process, ProcessId, Stamp, files};
 use crate::project::Project;
 use crate::store::{self, Versioned};
-use crate::time::Timestamp;
+use crate::util::error::Result;
+use crate::util::time::Timestamp;
 
 /// How many landings are told apart. The file is rewritten by each.
 const KEPT: usize = 128;

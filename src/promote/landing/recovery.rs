@@ -3,14 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use super::intent::Intent;
-use super::{Move, intent_path, key, recent, stale_index};
-use crate::error::{Kind, Result};
+use super::{Move, key, recent, stale_index};
 use crate::git::{Branch, Head, Oid, ReflogEntry, Worktree};
-use crate::os::{Lock, interrupt};
+use crate::operation;
+use crate::os::{Lock, files, interrupt};
 use crate::project::Project;
 use crate::promote::checkout;
 use crate::promote::receipt::deliver;
-use crate::{events, files, notice, store};
+use crate::store::{self, LockName};
+use crate::util::error::Result;
+use crate::util::notice;
 
 enum Stored {
     Whole(Box<Intent>),
@@ -19,16 +21,14 @@ enum Stored {
 
 fn read(path: &Path) -> Result<Option<Stored>> {
     match store::read_file::<Intent>(path) {
-        Err(error) if error.kind == Kind::Record && !error.facts.contains_key("newer_version") => {
-            Ok(Some(Stored::Damaged))
-        }
+        Err(error) if store::is_damage(&error) => Ok(Some(Stored::Damaged)),
         other => Ok(other?.map(|intent| Stored::Whole(Box::new(intent)))),
     }
 }
 
 /// Whether the branch has been moved and its files may not have been.
 pub fn is_half_done(project: &Project, branch: &Branch) -> Result<bool> {
-    match read(&intent_path(project, &key(project, branch)?))? {
+    match read(&project.state.intent(&key(project, branch)?))? {
         Some(Stored::Whole(intent)) => intent.has_swapped(project),
         other => Ok(other.is_some()),
     }
@@ -36,27 +36,24 @@ pub fn is_half_done(project: &Project, branch: &Branch) -> Result<bool> {
 
 /// Deals with every such move, and with an old index that git put back after one.
 pub fn settle_abandoned(project: &Project) -> Result<()> {
-    for path in files::list(&project.state("intents"))? {
-        let key: String = files::name_of(&path);
-        let died: bool = match key.starts_with("move-").then(|| read(&path)).transpose()?.flatten() {
+    for key in project.state.branch_intents()? {
+        let died: bool = match read(&project.state.intent(&key))? {
             Some(Stored::Whole(intent)) => intent.writer.is_some_and(|writer| writer.liveness().is_dead()),
             Some(Stored::Damaged) => false,
             None => continue,
         };
         // A dead writer's git command may hold the lock a moment longer.
-        let lock: Option<Lock> =
-            if died { Some(project.lock(&key)?) } else { Lock::try_take(&project.lock_path(&key))? };
+        let name = LockName::Branch(key.clone());
+        let lock = if died { Some(project.lock(name)?) } else { project.try_lock(name)? };
         if let Some(lock) = lock {
             recover(project, &lock, &key)?;
             project.repo.release_noted(lock)?;
         }
     }
     // An empty ref lock outlasts its recovery while any git runs, so its note gets another look.
-    for path in project.lock_path("move-").parent().map_or(Ok(Vec::new()), files::list)? {
+    for key in project.state.branch_locks()? {
         // A caller that cannot write here could not clear the ref lock either.
-        if files::name_of(&path).starts_with("move-")
-            && let Ok(Some(lock)) = Lock::try_take(&path)
-        {
+        if let Ok(Some(lock)) = project.try_lock(LockName::Branch(key)) {
             project.repo.release_noted(lock)?;
         }
     }
@@ -65,7 +62,7 @@ pub fn settle_abandoned(project: &Project) -> Result<()> {
 }
 
 pub(super) fn recover(project: &Project, lock: &Lock, key: &str) -> Result<()> {
-    let path: PathBuf = intent_path(project, key);
+    let path: PathBuf = project.state.intent(key);
     let Some(stored) = read(&path)? else { return Ok(()) };
     let (repo, _shield) = (&project.repo, interrupt::shield());
     repo.clear_abandoned_locks(lock)?;
@@ -92,7 +89,7 @@ pub(super) fn recover(project: &Project, lock: &Lock, key: &str) -> Result<()> {
     }
     let what: String =
         format!("{} an interrupted update of {}", if swapped { "finished" } else { "undid" }, planned.branch);
-    events::record(project, None, "recovery", &what);
+    operation::record(project, None, "recovery", &what);
     notice::progress(what);
     intent.close(&path, tree.as_ref())
 }

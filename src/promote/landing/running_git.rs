@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use super::intent::index_lock;
-use crate::error::Result;
 use crate::git::Worktree;
-use crate::notice::Waiting;
-use crate::os::{Process, interrupt};
-use crate::{failpoint, text};
+use crate::os::{Process, failpoint, interrupt};
+use crate::util::error::Result;
+use crate::util::notice::Waiting;
+use crate::util::text;
 
 /// One that has run for longer is likely to be waiting for its user.
 const YOUNG: Duration = Duration::from_secs(5);

@@ -10,11 +10,13 @@ use std::path::Path;
 
 use super::recent::{Landings, index_stamp, path};
 use super::{is_half_done, key, running_git};
-use crate::error::{Error, Result};
 use crate::git::{Branch, Commit, Entry, Mode, Objects, Oid, RepoPath, Worktree};
-use crate::os::{Lock, Process, Stamp};
+use crate::operation;
+use crate::os::{Lock, Process, Stamp, files};
 use crate::project::Project;
-use crate::{events, files, notice, text};
+use crate::store::LockName;
+use crate::util::error::{Error, Result};
+use crate::util::{notice, text};
 
 /// Paths that are back at a version from before a landing.
 #[derive(Default)]
@@ -156,7 +158,7 @@ fn review(project: &Project, tree: &Worktree, index: Option<&Path>, caller: Opti
 /// `None` during a landing in this tree, on no branch, and for a caller that may not write here.
 fn lock_if_idle(project: &Project, tree: &Worktree) -> Result<Option<Lock>> {
     let Some(branch) = project.repo.head(tree)?.branch().cloned() else { return Ok(None) };
-    let lock: Option<Lock> = Lock::try_take(&project.lock_path(&key(project, &branch)?)).ok().flatten();
+    let lock: Option<Lock> = project.try_lock(LockName::Branch(key(project, &branch)?)).ok().flatten();
     Ok(if is_half_done(project, &branch)? { None } else { lock })
 }
 
@@ -197,7 +199,7 @@ impl Landings {
         }
         for (path, staged) in entries.into_iter().filter(|(path, _)| old.contains(path)) {
             let right: Option<Entry> = objects.entry(current, &path)?.filter(|entry| entry.mode != Mode::Folder);
-            let on_disk: Option<Entry> = match path.blocker(&tree.root)? {
+            let on_disk: Option<Entry> = match path.non_dir_ancestor(&tree.root)? {
                 Some(_) => None,
                 None => project.repo.entry_for(tree, &path.on_disk(&tree.root), &path, right.or(staged))?,
             };
@@ -222,7 +224,7 @@ impl Undone {
             "a git command had put back the index from before a promote; it has what landed again in {}",
             text::some_of(self.staged_only.keys())
         );
-        events::record(project, None, "recovery", &what);
+        operation::record(project, None, "recovery", &what);
         notice::warn(what);
         Ok(())
     }

@@ -10,13 +10,13 @@ use serde_json::{Value, json};
 
 pub use format::Agent;
 
-use crate::block;
-use crate::error::{Error, Kind, Result};
 use crate::git::{RepoPath, Worktree};
+use crate::os::{self, files};
 use crate::project::{Project, SIDECARS};
 use crate::store::{self, Versioned};
 use crate::tab::Tab;
-use crate::{files, notice, os, text};
+use crate::util::error::{Error, Kind, Result};
+use crate::util::{block, notice};
 
 /// Codex keeps its sandbox's folders apart from its hooks.
 const CODEX_CONFIG: &str = ".codex/config.toml";
@@ -71,11 +71,11 @@ impl Installed {
 }
 
 fn record(project: &Project) -> PathBuf {
-    project.state("agents.json")
+    project.state.agents()
 }
 
 fn seen_path(project: &Project, agent: Agent) -> PathBuf {
-    project.state(format!("agents-seen/{agent}"))
+    project.state.agents_seen().join(agent.to_string())
 }
 
 pub fn note_seen(project: &Project, agent: Agent) {
@@ -225,7 +225,7 @@ fn revised(
 
 /// What goes before `hook NAME`. An agent lets a call through if its hook is missing, as it may be after an upgrade.
 fn program(binary: &Path, agent: Agent) -> String {
-    let binary: String = text::quote_path(binary);
+    let binary: String = os::quote_path(binary);
     if os::AGENTS_USE_SH { format!("test -x {binary} || exec git tabs hook {agent}; exec {binary}") } else { binary }
 }
 
@@ -269,6 +269,6 @@ pub fn uninstall(project: &Project) -> Result<()> {
         files::remove(&root.join("_keep"))?;
         let _ = std::fs::remove_dir(root);
     }
-    files::remove(&project.state("agents-seen"))?;
+    files::remove(&project.state.agents_seen())?;
     files::remove(&record(project))
 }

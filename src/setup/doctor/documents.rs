@@ -5,11 +5,15 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::error::{Error, Result};
+use crate::operation;
+use crate::os::files;
 use crate::project::Project;
-use crate::store::{self, Store, Versioned, journal};
+use crate::record::Records;
+use crate::run::trust;
+use crate::store::{self, Versioned, journal};
 use crate::tab::Tab;
-use crate::{events, files, notice, trust};
+use crate::util::error::{Error, Result};
+use crate::util::notice;
 
 /// Any document or journal line, read for its envelope alone.
 #[derive(Serialize, Deserialize)]
@@ -18,33 +22,40 @@ struct Any {}
 impl Versioned for Any {}
 
 /// A stored file, how to read it, and what its user must know if it has to go.
-struct Document {
+struct StoredFile {
     path: PathBuf,
     read: fn(&Path) -> Result<()>,
     consequence: &'static str,
 }
 
-fn documents(project: &Project) -> Result<Vec<Document>> {
+fn documents(project: &Project) -> Result<Vec<StoredFile>> {
     fn read_as<T: Versioned>(path: &Path) -> Result<()> {
         store::read_file::<T>(path).map(drop)
     }
-    let document = |name: &str, read, consequence| Document { path: project.state(name), read, consequence };
-    let mut all: Vec<Document> = vec![
-        document("settings.json", read_as::<crate::project::Settings> as fn(&Path) -> _, "it is written anew"),
-        document("trusted.json", read_as::<trust::Commands>, "no command is trusted until you run `tabs trust`"),
-        document("monitor.json", read_as::<Any>, "if you had a core.fsmonitor program of your own, set it again"),
-        document("agents.json", read_as::<Any>, "`tabs init --agent NAME` sets each agent up again"),
+    let document = |path, read, consequence| StoredFile { path, read, consequence };
+    let mut all: Vec<StoredFile> = vec![
+        document(project.state.settings(), read_as::<crate::project::Settings> as fn(&Path) -> _, "it is written anew"),
+        document(
+            project.state.trusted(),
+            read_as::<trust::Commands>,
+            "no command is trusted until you run `tabs trust`",
+        ),
+        document(
+            project.state.monitor(),
+            read_as::<Any>,
+            "if you had a core.fsmonitor program of your own, set it again",
+        ),
+        document(project.state.agents(), read_as::<Any>, "`tabs init --agent NAME` sets each agent up again"),
     ];
-    let reports = files::list(&project.state("checks/reports"))?
-        .into_iter()
-        .filter(|path| !files::name_of(path).starts_with('.'));
-    all.extend(reports.map(|path| Document { path, read: read_as::<Any>, consequence: "its checks will run again" }));
-    for tab in Store::<Tab>::of(project).readable()? {
+    let reports =
+        files::list(&project.state.check_reports())?.into_iter().filter(|path| !files::name_of(path).starts_with('.'));
+    all.extend(reports.map(|path| StoredFile { path, read: read_as::<Any>, consequence: "its checks will run again" }));
+    for tab in Records::<Tab>::of(project).readable()? {
         let sidecar = tab.sidecar(project);
         // One that was there before the tab is someone's own.
         if !sidecar.adopted(tab.entered).unwrap_or_default().iter().any(|name| sidecar.step_claims().ends_with(name)) {
             let read = |path: &Path| files::read_json::<Value>(path).map(drop);
-            all.push(Document {
+            all.push(StoredFile {
                 path: sidecar.step_claims(),
                 read,
                 consequence: "the tab's next claim fills it again",
@@ -57,11 +68,11 @@ fn documents(project: &Project) -> Result<Vec<Document>> {
 pub fn problems(project: &Project) -> Result<Vec<String>> {
     let unreadable = documents(project)?.into_iter().filter_map(|document| (document.read)(&document.path).err());
     let mut problems: Vec<String> = unreadable.map(|error: Error| error.message).collect();
-    for path in journal::all(project)? {
+    for path in journal::all(&project.state)? {
         match journal::torn_lines::<Any>(&path) {
             Ok(torn) if torn.is_empty() => {}
             Ok(torn) => {
-                problems.push(format!("{} has {}", path.display(), crate::text::count(torn.len(), "torn line")))
+                problems.push(format!("{} has {}", path.display(), crate::util::text::count(torn.len(), "torn line")))
             }
             Err(error) => problems.push(error.message),
         }
@@ -70,17 +81,17 @@ pub fn problems(project: &Project) -> Result<Vec<String>> {
 }
 
 pub fn fix(project: &Project) -> Result<()> {
-    for Document { path, read, consequence } in documents(project)? {
+    for StoredFile { path, read, consequence } in documents(project)? {
         if read(&path).is_err_and(|error| store::is_damage(&error)) {
-            let place: PathBuf = store::set_aside(project, &path)?;
+            let place: PathBuf = store::set_aside(&project.state, &path)?;
             let report: String =
                 format!("{} was damaged, and is now {}; {consequence}", path.display(), place.display());
-            events::record(project, None, "repair", &report);
+            operation::record(project, None, "repair", &report);
             notice::warn(report);
         }
     }
-    for tab in Store::<Tab>::of(project).readable()? {
+    for tab in Records::<Tab>::of(project).readable()? {
         tab.sidecar(project).restore_step_claims()?;
     }
-    journal::all(project)?.iter().try_for_each(|path| journal::blank_torn_lines::<Any>(path))
+    journal::all(&project.state)?.iter().try_for_each(|path| journal::blank_torn_lines::<Any>(path))
 }

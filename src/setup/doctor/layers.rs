@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::{Finding, finding, require};
-use crate::error::{AtPath, Result};
 use crate::git::{self, Git, Head, Worktree};
-use crate::os::Lock;
+use crate::os::{Lock, files};
 use crate::project::Project;
-use crate::{files, guard, hooks, setup};
+use crate::store::LockName;
+use crate::util::error::{AtPath, Result};
+use crate::{guard, hooks, setup};
 
 pub(super) fn examine(project: &Project) -> Result<Vec<Finding>> {
     let installed = project.settings().and_then(|settings| match settings {
@@ -53,9 +54,9 @@ pub(super) fn fix(project: &Project) -> Result<()> {
 
 /// Runs real git commands in an empty scratch worktree, with each layer told to refuse.
 fn probe_layers(project: &Project) -> Result<Vec<Finding>> {
-    let (repo, turn): (_, Lock) = (&project.repo, project.lock("worktrees")?);
+    let (repo, turn): (_, Lock) = (&project.repo, project.lock(LockName::Worktrees)?);
     let commit = repo.head_commit(&project.shared)?.map_or_else(|| project.shared_tip(), Ok)?;
-    let root: PathBuf = project.state("_doctor");
+    let root: PathBuf = project.state.doctor_worktree();
     repo.linked_worktree(&root)?.map_or_else(|| files::remove(&root), |stale| repo.delete_worktree(&stale))?;
     let tree: Worktree =
         repo.register_worktree(&turn, &project.shared, &root, &Head::Detached(commit), "tabs doctor")?;

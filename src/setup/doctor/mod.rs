@@ -7,17 +7,19 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use crate::checkout::{self, spare};
 use crate::claim::reservation::Reservations;
 use crate::claim::role::Role;
 use crate::claim::step::Steps;
-use crate::error::{Error, Kind, Result};
-use crate::name::TabId;
+use crate::os::files;
 use crate::project::Project;
-use crate::run::spare;
+use crate::record::{Record, Records};
 use crate::snapshot::{self, Cause, Reach, Subject};
-use crate::store::{Record, Store};
-use crate::tab::{self, Checkout, Folder, Request, Tab};
-use crate::{events, files, notice, text};
+use crate::store::name::TabId;
+use crate::tab::{self, EnterOptions, FolderState, Tab, TabWorktree};
+use crate::util::error::{Error, Kind, Result};
+use crate::util::{notice, text};
+use crate::{operation, store};
 
 #[derive(Serialize)]
 pub struct Finding {
@@ -82,15 +84,15 @@ fn examine_snapshots(project: &Project) -> Result<()> {
 
 fn examine_worktrees(project: &Project) -> Result<Finding> {
     let mut problems: Vec<String> = Vec::new();
-    for tab in Store::<Tab>::of(project).readable()? {
+    for tab in Records::<Tab>::of(project).readable()? {
         let (id, root): (&TabId, PathBuf) = (&tab.id, tab.folder(project));
-        let way_out: String = match Checkout::of(project, &tab)?.folder {
-            Folder::Absent | Folder::Linked => continue,
-            Folder::Missing => format!("cannot be found (`tabs enter {id}` checks it out again)"),
-            Folder::Foreign if tab.taken_by(project).is_some() => {
+        let way_out: String = match TabWorktree::of(project, &tab)?.folder {
+            FolderState::Absent | FolderState::Linked => continue,
+            FolderState::Missing => format!("cannot be found (`tabs enter {id}` checks it out again)"),
+            FolderState::Foreign if tab.taken_by(project).is_some() => {
                 "is linked to a copy of this repository (`tabs doctor --fix` takes it back)".to_owned()
             }
-            Folder::Unlinked | Folder::Foreign => {
+            FolderState::Unlinked | FolderState::Foreign => {
                 format!("is not linked to this repository (`tabs --tab {id} leave --force` ends the tab)")
             }
         };
@@ -100,7 +102,7 @@ fn examine_worktrees(project: &Project) -> Result<Finding> {
 }
 
 fn damaged<T: Record>(project: &Project) -> Result<Vec<(String, Error)>> {
-    Store::<T>::of(project).unreadable()
+    Records::<T>::of(project).unreadable()
 }
 
 pub fn fix(project: &Project) -> Result<()> {
@@ -115,20 +117,20 @@ pub fn fix(project: &Project) -> Result<()> {
             // Its owner is not known, so it reads as unknown and not as dead.
             let sidecar_only: bool = !project.worktrees()?.join(id.as_str()).exists()
                 && project.repo.read_ref(&crate::git::Branch::under(tab::BRANCHES, &id).full())?.is_none();
-            tab::enter(project, &Request { id: Some(id), sidecar_only, ..Request::default() })?;
+            checkout::enter(project, &EnterOptions { id: Some(id), sidecar_only, ..EnterOptions::default() })?;
         }
     }
     set_aside::<Steps>(project)?;
     set_aside::<Reservations>(project)?;
     for (key, _) in set_aside::<Role>(project)? {
-        Store::<Role>::of(project).update(&key, |slot| {
+        Records::<Role>::of(project).update(&key, |slot| {
             *slot = Some(Role::after_damage());
             Ok(())
         })?;
     }
     super::moved::repair(project)?;
     snapshot::repair(project)?;
-    notice::or_warn("some logs can be read by other users", crate::store::make_private(project));
+    notice::or_warn("some logs can be read by other users", crate::store::make_private(&project.state));
     layers::fix(project)?;
     spare::trim_in_passing(project, spare::wanted(project));
     Ok(())
@@ -137,11 +139,11 @@ pub fn fix(project: &Project) -> Result<()> {
 fn set_aside<T: Record>(project: &Project) -> Result<Vec<(String, Error)>> {
     let mut damaged: Vec<(String, Error)> = damaged::<T>(project)?;
     // A record from a newer release is whole, and not ours to replace.
-    damaged.retain(|(_, error)| !error.facts.contains_key("newer_version"));
+    damaged.retain(|(_, error)| !store::is_newer(error));
     for (key, error) in &damaged {
-        Store::<T>::of(project).turn()?.discard(key)?;
-        events::record(project, None, "repair", format!("rebuilt a record: {error}"));
-        notice::progress(format!("rebuilt {}", Store::<T>::of(project).name(key)));
+        Records::<T>::of(project).lock()?.discard(key)?;
+        operation::record(project, None, "repair", format!("rebuilt a record: {error}"));
+        notice::progress(format!("rebuilt {}", Records::<T>::of(project).name(key)));
     }
     Ok(damaged)
 }

@@ -1,0 +1,12 @@
+//! Makes the folders of a tab, keeps spare worktrees ready for that, and finds the folders again after a move.
+
+mod enter;
+mod included;
+mod locate;
+mod provision;
+pub mod spare;
+
+pub use enter::{Entered, enter, enter_with};
+pub use included::{copy_included, edited_copies};
+pub use locate::find_folder;
+pub use provision::CheckoutSource;

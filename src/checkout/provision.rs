@@ -1,0 +1,148 @@
+//! Makes whichever of a tab's sidecar, branch and worktree are missing, and can take that back.
+
+use std::path::{Path, PathBuf};
+
+use crate::git::{Branch, Expect, Head, Oid, Worktree};
+use crate::os::{Lock, failpoint, files, removal};
+use crate::project::Project;
+use crate::snapshot::{self, Cause, FileKind, Reach, Snapshot, Subject};
+use crate::store::LockName;
+use crate::tab::Tab;
+use crate::util::error::{Error, Kind, Result};
+use crate::util::{notice, text};
+
+/// A quicker source than git for the files of a new worktree.
+pub trait CheckoutSource {
+    /// A worktree is about to be registered, and [`Self::fill`] will follow.
+    fn expect(&mut self) {}
+
+    /// Puts in a commit's files and index, or returns false and leaves that to git.
+    fn fill(&mut self, _empty: &Worktree, _commit: Oid) -> Result<bool> {
+        Ok(false)
+    }
+}
+
+impl CheckoutSource for () {}
+
+/// Only what this run made is undone: a branch or folder that was there may hold work.
+pub struct Provisioning<'a> {
+    project: &'a Project,
+    tab: &'a Tab,
+    /// Whether the tab's record named its worktree before this run.
+    had_worktree: bool,
+    sidecar: Option<PathBuf>,
+    branch: Option<(&'a Branch, Oid)>,
+    worktree: Option<Worktree>,
+}
+
+impl<'a> Provisioning<'a> {
+    pub fn new(project: &'a Project, tab: &'a Tab, had_worktree: bool) -> Self {
+        Self { project, tab, had_worktree, sidecar: None, branch: None, worktree: None }
+    }
+
+    /// `lock` is the tab's.
+    pub fn complete(&mut self, lock: &Lock, shared_tip: Oid, source: &mut dyn CheckoutSource) -> Result<()> {
+        failpoint::reach("enter.recorded")?;
+        let sidecar = self.tab.sidecar(self.project);
+        self.sidecar = files::stat(&sidecar.root)?.is_none().then(|| sidecar.root.clone());
+        sidecar.create(self.project)?;
+        let (Some(root), Some(branch)) = (&self.tab.worktree, &self.tab.branch) else { return Ok(()) };
+        let repo = &self.project.repo;
+
+        // Before looking: the git of an `enter` that was killed may still be registering this worktree.
+        let turn: Lock = self.project.lock(LockName::Worktrees)?;
+        // A supply replaces the folder, and someone may be standing in one that is there.
+        let is_new: bool = files::stat(root)?.is_none();
+        let tree: Worktree = match repo.linked_worktree(root)? {
+            // `worktree.root` may name the folder that holds the user's own worktrees.
+            Some(tree) if !self.had_worktree && !self.tab.owns(self.project, &tree) => {
+                let message: String = format!("{} is a worktree that tabs did not make", root.display());
+                return Err(Error::refused(message).hint("choose another id"));
+            }
+            Some(tree) if Worktree::at(root).as_ref() == Some(&tree) || files::list(root)?.is_empty() => tree,
+            _ => {
+                if is_new {
+                    source.expect();
+                }
+                self.register(&turn, root, branch, shared_tip)?
+            }
+        };
+        drop(turn);
+        if Worktree::at(root).is_none() {
+            // Checking it out anew would hide the work that is on a disk which is not mounted.
+            if let Some(above) = root.ancestors().nth(2).filter(|above| !above.exists()) {
+                let (id, message) = (&self.tab.id, format!("{} cannot be found", above.display()));
+                return Err(Error::new(Kind::NotFound, format!("{message}, and the worktree of tab {id} was in it"))
+                    .hint(format!("mount it or move it back, or give its files up: tabs --tab {id} leave --force")));
+            }
+            notice::warn(format!("{} was gone; checking it out again", root.display()));
+            repo.refill_worktree(&tree)?;
+        }
+        failpoint::reach("enter.registered")?;
+        // The index is written last, so without one an earlier `enter` died before it finished.
+        if !tree.git_dir.join("index").exists() {
+            files::remove(&tree.git_dir.join("index.lock"))?;
+            let commit: Oid = repo.head_commit(&tree)?.unwrap_or(shared_tip);
+            let empty: bool = self.worktree.is_some() && is_new;
+            if !empty && !crate::tab::changes_without_index(self.project, &tree)?.is_empty() {
+                self.save_before_checkout(&tree)?;
+            }
+            if !(empty && notice::or_warn("a spare worktree was not used", source.fill(&tree, commit)) == Some(true)) {
+                repo.fill_worktree(lock, &tree)?;
+            }
+            repo.announce_worktree(&tree, commit);
+        }
+        failpoint::reach("enter.filled")
+    }
+
+    fn save_before_checkout(&self, tree: &Worktree) -> Result<()> {
+        let subject: Subject = Subject::tree(self.project, tree)?;
+        let saved: Snapshot =
+            snapshot::save(self.project, &subject, Cause::Guard, Reach::Usual, "before a new checkout")?.snapshot;
+        let unsaved: String = text::some_of(saved.losses().filter(|skipped| skipped.sort == FileKind::Work));
+        if !unsaved.is_empty() {
+            let message: String =
+                format!("{} has no index, and a checkout could replace {unsaved}", tree.root.display());
+            return Err(Error::refused(message).hint("move them away"));
+        }
+        notice::warn(format!(
+            "{} had no index, so it is checked out again; to get its edits back, run there: tabs snapshot restore {}",
+            tree.root.display(),
+            saved.id
+        ));
+        Ok(())
+    }
+
+    fn register(&mut self, turn: &Lock, root: &Path, branch: &'a Branch, shared_tip: Oid) -> Result<Worktree> {
+        let (project, repo) = (self.project, &self.project.repo);
+        if files::stat(root)?.is_some_and(|metadata| !metadata.is_dir()) || !files::list(root)?.is_empty() {
+            return Err(Error::refused(format!("{} exists and is not a worktree of this repository", root.display()))
+                .hint("move it away, or choose another id"));
+        }
+        if repo.read_ref(&branch.full())?.is_some() {
+            notice::progress(format!("continuing on the existing branch {branch}"));
+        } else if repo.swap_branch(turn, &project.shared, branch, Expect::Absent, Some(shared_tip), "tabs: enter")? {
+            self.branch = Some((branch, shared_tip));
+        }
+        let reason: String = self.tab.lock_reason();
+        let tree: Worktree = repo.register_worktree(turn, &project.shared, root, &Head::On(branch.clone()), &reason)?;
+        Ok(self.worktree.insert(tree).clone())
+    }
+
+    pub fn undo(&self) -> Result<()> {
+        let (project, repo) = (self.project, &self.project.repo);
+        let lock: Lock = project.lock(LockName::Worktrees)?;
+        if let Some(tree) = &self.worktree {
+            repo.delete_worktree(tree)?;
+            project.remove_worktrees_folder(&tree.root);
+        }
+        if let Some((branch, tip)) = self.branch {
+            repo.swap_branch(&lock, &project.shared, branch, Expect::At(tip), None, "tabs: undo enter")?;
+        }
+        if let Some(sidecar) = &self.sidecar {
+            removal::discard(sidecar, sidecar.parent().unwrap_or(sidecar))?;
+            files::prune_empty(&project.sidecars(), &project.shared.root);
+        }
+        Ok(())
+    }
+}

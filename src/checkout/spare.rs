@@ -1,0 +1,261 @@
+//! Spares: the files of a worktree, checked out in the background for the next `enter` to take.
+//!
+//! Each is in the manifest before it exists, and has a lock that its maker, its taker and their git
+//! commands hold. `enter` never waits for one. Only a spare that nobody wrote in is used or deleted.
+
+use std::path::{Path, PathBuf};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use crate::checkout::CheckoutSource;
+use crate::git::{CheckoutState, Oid, PreparedCheckout, VerifiedIndex, Worktree};
+use crate::operation;
+use crate::os::{self, Liveness, Lock, Pid, Process, ProcessId, files};
+use crate::project::Project;
+use crate::run::manifest::{self, Item, Key, Manifest, Resource};
+use crate::run::{MARK, background, tree};
+use crate::store::LockName;
+use crate::store::name::JobName;
+use crate::tab::Tab;
+use crate::util::error::{AtPath, Error, Result};
+use crate::util::time::Timestamp;
+use crate::util::{notice, parallel, text};
+
+pub struct Spare {
+    key: Key,
+    prepared: PreparedCheckout,
+    maker: Option<ProcessId>,
+}
+
+type Taken = (Spare, VerifiedIndex, Lock);
+
+/// Oldest first.
+pub fn all(project: &Project) -> Result<Vec<Spare>> {
+    Ok(manifest::read(project)?.iter().filter_map(Spare::of).collect())
+}
+
+/// How many there should be. They end with the last tab that has a worktree.
+pub fn wanted(project: &Project) -> Result<usize> {
+    let in_use: bool = Tab::all(project)?.iter().any(|tab| tab.worktree.is_some());
+    if in_use { allowed(project) } else { Ok(0) }
+}
+
+fn allowed(project: &Project) -> Result<usize> {
+    // A sparse checkout has few files to write.
+    let sparse: bool = project.shared.git_dir.join("info/sparse-checkout").exists()
+        && Project::at_shared(&project.shared)?.repo.config_flag("core.sparseCheckout") == Some(true);
+    // Inside the shared tree, every snapshot of that would take the spare along.
+    Ok(if sparse || project.worktrees()?.starts_with(&project.shared.root) {
+        0
+    } else {
+        project.config()?.worktree.spares.0.into()
+    })
+}
+
+/// Starts a maker for each spare that is lacking, and waits for none.
+pub fn replenish(project: &Project) -> Result<()> {
+    let count: usize = allowed(project)?;
+    if count == 0 {
+        return Ok(());
+    }
+    let (root, mut manifest): (PathBuf, Manifest) = (project.worktrees()?, Manifest::open(project)?);
+    let listed = manifest.items().filter_map(Spare::of).filter(|spare| spare.is_in(&root));
+    let (sound, spent): (Vec<Spare>, Vec<Spare>) =
+        listed.partition(|spare| spare.is_being_made() || spare.prepared.is_made());
+    // One that is of no use is made again in its place, so that its maker has the work of deleting it.
+    let keys = spent.into_iter().map(|spare| spare.key).chain(std::iter::repeat_with(|| Key(text::nonce())));
+    for key in keys.take(count.saturating_sub(sound.len())) {
+        // No tab id starts with an underscore.
+        let folder: PathBuf = root.join(format!("_spare-{}", key.0.chars().take(8).collect::<String>()));
+        let resource: Resource = Resource::Spare { folder, maker: start_maker(project, &key)? };
+        let name: JobName = "spare".parse().map_err(Error::usage)?;
+        manifest.put(Item { key, tab: None, name, since: Timestamp::now(), resource })?;
+    }
+    Ok(())
+}
+
+fn start_maker(project: &Project, key: &Key) -> Result<Option<ProcessId>> {
+    let pid: Pid =
+        background::start(&project.shared.root, &["make-spare", &key.0], |command| command.env(MARK, &key.0))?;
+    Ok(Process::find(pid).map(|process| process.id()))
+}
+
+/// The work of a maker.
+pub fn make(project: &Project, key: &Key) -> Result<()> {
+    // Whoever started us holds the manifest until the item is in it, or died first.
+    let Some(spare) = Manifest::open(project)?.items().filter_map(Spare::of).find(|spare| spare.key == *key) else {
+        return Ok(());
+    };
+    let Some(lock) = project.try_lock(spare.lock_name())? else { return Ok(()) };
+    if manifest::find(project, key)?.is_none() {
+        return lock.remove();
+    }
+    if spare.prepared.is_made() {
+        return Ok(());
+    }
+    // From here on it takes no lock that others wait for, since it may get no processor for long.
+    os::lower_priority();
+    match project.shared_tip().and_then(|tip| spare.prepared.make(&project.repo, tip, &lock)) {
+        Ok(true) => Ok(()),
+        // Half a checkout must not go on filling a full disk.
+        failed => spare.prepared.delete().and(failed.map(drop)),
+    }
+}
+
+/// Fills a new worktree from a spare, if one is ready.
+pub struct SpareSource<'a> {
+    project: &'a Project,
+    /// The spare's files are looked over while git registers the worktree.
+    search: Option<JoinHandle<Result<Option<Taken>>>>,
+}
+
+impl<'a> SpareSource<'a> {
+    pub fn new(project: &'a Project) -> Self {
+        Self { project, search: None }
+    }
+}
+
+impl CheckoutSource for SpareSource<'_> {
+    fn expect(&mut self) {
+        let shared: Worktree = self.project.shared.clone();
+        self.search = Some(std::thread::spawn(move || take_whole(&Project::at_shared(&shared)?)));
+    }
+
+    fn fill(&mut self, tree: &Worktree, commit: Oid) -> Result<bool> {
+        let join = |search: JoinHandle<_>| parallel::rethrow(search.join());
+        let Some((spare, verified, lock)) = self.search.take().map_or(Ok(None), join)? else { return Ok(false) };
+        if !spare.prepared.fill(&self.project.repo, verified, tree, commit, &lock)? {
+            return spare.prepared.retire().and_then(|()| lock.remove()).map(|()| false);
+        }
+        notice::or_warn("a spare worktree is still listed", spare.dispose(self.project, lock));
+        Ok(true)
+    }
+}
+
+fn take_whole(project: &Project) -> Result<Option<Taken>> {
+    let root: PathBuf = project.worktrees()?;
+    for spare in all(project)?.into_iter().filter(|spare| spare.is_in(&root)) {
+        let Some(lock) = spare.try_take(project)? else { continue };
+        match spare.prepared.certify(&project.repo)? {
+            Ok(verified) => return Ok(Some((spare, verified, lock))),
+            Err(CheckoutState::WrittenIn) => spare.dispose(project, lock)?.iter().for_each(|folder| tell_of(folder)),
+            Err(_) => spare.prepared.retire().and_then(|()| lock.remove())?,
+        }
+    }
+    Ok(None)
+}
+
+/// Does away with all but the oldest `keep`, and with those that can never be handed over.
+/// Returns where the files of those that someone wrote in have gone.
+pub fn trim(project: &Project, keep: usize, dry_run: bool) -> Result<Vec<PathBuf>> {
+    let (mut set_aside, mut kept): (Vec<PathBuf>, usize) = (Vec::new(), 0);
+    for spare in all(project)? {
+        if kept < keep && spare.is_sound(project)? {
+            kept += 1;
+        } else if dry_run {
+            set_aside.extend(
+                (spare.prepared.condition(&project.repo)? == CheckoutState::WrittenIn).then(|| spare.place_aside()),
+            );
+        } else {
+            spare.stop_maker()?;
+            set_aside.extend(spare.dispose(project, project.lock(spare.lock_name())?)?);
+            let _turn: Lock = project.lock(LockName::Worktrees)?;
+            project.remove_worktrees_folder(&spare.prepared.folder);
+        }
+    }
+    Ok(set_aside)
+}
+
+/// [`trim`] for a command that has other work, and that a spare must not fail.
+pub fn trim_in_passing(project: &Project, keep: Result<usize>) {
+    let set_aside: Result<Vec<PathBuf>> = keep.and_then(|keep| trim(project, keep, false));
+    notice::or_warn("the spare worktrees were not seen to", set_aside)
+        .iter()
+        .flatten()
+        .for_each(|folder| tell_of(folder));
+}
+
+/// After a tab has ended. It looks at no spare that is still wanted.
+pub fn end_with_last_tab(project: &Project) {
+    if all(project).is_ok_and(|spares| !spares.is_empty()) && wanted(project).is_ok_and(|count| count == 0) {
+        trim_in_passing(project, Ok(0));
+    }
+}
+
+fn tell_of(set_aside: &Path) {
+    notice::warn(format!("someone wrote in a spare worktree; its files are kept in {}", set_aside.display()));
+}
+
+impl Spare {
+    fn of(item: &Item) -> Option<Self> {
+        let Resource::Spare { folder, maker } = &item.resource else { return None };
+        Some(Self {
+            key: item.key.clone(),
+            prepared: PreparedCheckout { folder: folder.clone() },
+            maker: maker.clone(),
+        })
+    }
+
+    fn lock_name(&self) -> LockName {
+        LockName::Spare(self.key.0.clone())
+    }
+
+    /// False once `worktree.root` has changed.
+    fn is_in(&self, root: &Path) -> bool {
+        self.prepared.folder.parent() == Some(root)
+    }
+
+    fn is_being_made(&self) -> bool {
+        self.maker.as_ref().is_some_and(|maker| maker.liveness() == Liveness::Alive)
+    }
+
+    /// `None` while someone makes it or takes it.
+    fn try_take(&self, project: &Project) -> Result<Option<Lock>> {
+        // A maker that has only just started has no lock yet, and one that has finished may be slow to end.
+        if !self.prepared.is_made() && self.is_being_made() { Ok(None) } else { project.try_lock(self.lock_name()) }
+    }
+
+    fn is_sound(&self, project: &Project) -> Result<bool> {
+        let usable = || self.prepared.condition(&project.repo).map(|condition| condition == CheckoutState::Whole);
+        Ok(self.is_in(&project.worktrees()?) && (self.is_being_made() || usable()?))
+    }
+
+    pub fn is_written_in(&self, project: &Project) -> Result<Option<PathBuf>> {
+        let Some(_lock) = self.try_take(project)? else { return Ok(None) };
+        Ok((self.prepared.condition(&project.repo)? == CheckoutState::WrittenIn).then(|| self.prepared.files()))
+    }
+
+    /// Its git too, which outlives a maker that was killed.
+    fn stop_maker(&self) -> Result<()> {
+        let is_root = |process: &Process| {
+            Some(process.id()) == self.maker || process.variable(MARK).as_ref() == Some(&self.key.0)
+        };
+        if self.prepared.is_made() && !self.is_being_made() {
+            return Ok(());
+        }
+        tree::end(Duration::ZERO, || tree::family(is_root, |_| false)).map(drop)
+    }
+
+    fn place_aside(&self) -> PathBuf {
+        self.prepared.folder.with_file_name(files::name_of(&self.prepared.folder).replace("_spare", "_kept"))
+    }
+
+    /// Returns where its files went if someone wrote in it. The item goes last, so that a kill leaves nothing unlisted.
+    fn dispose(&self, project: &Project, lock: Lock) -> Result<Option<PathBuf>> {
+        let mut set_aside: Option<PathBuf> = None;
+        if !self.prepared.delete_if_untouched(&project.repo)? {
+            let aside: PathBuf = self.place_aside();
+            files::rename(&self.prepared.files(), &aside).at("create", &aside)?;
+            operation::record(
+                project,
+                None,
+                "spare",
+                format!("kept a spare that was written in as {}", aside.display()),
+            );
+            set_aside = Some(aside);
+            self.prepared.delete()?;
+        }
+        Manifest::open(project)?.remove(&self.key)?;
+        lock.remove().map(|()| set_aside)
+    }
+}

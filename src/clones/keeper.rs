@@ -1,0 +1,39 @@
+//! Renews a shared role's lease for as long as its holder here lives, and tells a holder that has lost it.
+
+use std::time::Duration;
+
+use crate::claim::role::remote::{self, Renewal};
+use crate::operation;
+use crate::project::Project;
+use crate::status::messages;
+use crate::store::name::RoleName;
+use crate::util::error::Result;
+use crate::util::notice;
+
+/// Runs until its supervisor ends it, which that does once no tab is attached.
+pub fn keep(start: &Project, name: &RoleName) -> Result<()> {
+    let mut held: Option<Renewal> = None;
+    loop {
+        // Opened anew, so that a change of the config or the credentials counts.
+        let round: Result<Option<Renewal>> =
+            Project::at_shared(&start.shared).and_then(|project| round(&project, name, held.as_ref()));
+        held = notice::or_warn("the lease was not looked at", round).unwrap_or(held);
+        let pause: Duration = held.as_ref().map_or(Duration::MAX, |hold| hold.ttl / 20);
+        std::thread::sleep(pause.clamp(Duration::from_millis(20), Duration::from_millis(250)));
+    }
+}
+
+fn round(project: &Project, name: &RoleName, before: Option<&Renewal>) -> Result<Option<Renewal>> {
+    let now: Option<Renewal> = remote::hold(project, name)?;
+    if let Some(before) = before.filter(|before| now.as_ref().is_none_or(|now| now.tab != before.tab))
+        && remote::has_lost(project, name, before)?
+    {
+        let text: String = format!("tab {} has lost role {name}, and token {} is void", before.tab, before.token.0);
+        operation::record(project, Some(&before.tab), "role", &text);
+        notice::or_warn("its holder was not told", messages::notify(project, &before.tab, &text));
+    }
+    if now.as_ref().is_some_and(|hold| hold.is_due) {
+        notice::or_warn("the lease was not renewed", remote::renew_if_due(project, name));
+    }
+    Ok(now)
+}

@@ -1,0 +1,56 @@
+//! The board, with the other clones' tabs and claims.
+
+use std::collections::BTreeMap;
+
+use super::Roster;
+use crate::claim::{self, RemoteTab, reservation, role, step};
+use crate::os::Liveness;
+use crate::project::Project;
+use crate::record::{CloneId, Records, Site};
+use crate::status::{self, Overview, Row};
+use crate::util::error::Result;
+
+#[derive(Default)]
+struct Rows(BTreeMap<RemoteTab, Row>);
+
+impl Rows {
+    fn of(&mut self, remote_tab: RemoteTab, host: &str) -> &mut Row {
+        let site: Site = Site { clone: remote_tab.clone.clone(), host: host.to_owned() };
+        let liveness: Liveness = Liveness::Unknown(claim::IN_OTHER_CLONE.to_owned());
+        self.0
+            .entry(remote_tab.clone())
+            .or_insert_with(|| Row { site: Some(site), ..Row::blank(remote_tab.tab, liveness) })
+    }
+}
+
+/// The tabs that the other clones list, or that hold a claim there.
+pub(super) fn far_tabs(project: &Project) -> Result<BTreeMap<RemoteTab, Row>> {
+    let rosters: Records<Roster> = Records::remote(project)?.ok_or_else(super::not_shared)?;
+    let mut rows: Rows = Rows::default();
+    for (clone, roster) in rosters.list()? {
+        for tab in roster.tabs {
+            rows.of(RemoteTab { clone: CloneId(clone.clone()), tab: tab.id }, &roster.host).task = tab.task;
+        }
+    }
+    for (name, ledger) in step::remote::ledgers(project)? {
+        ledger.held.holders().for_each(|(remote_tab, host, numbers)| rows.of(remote_tab, host).hold(&name, numbers));
+    }
+    for (remote_tab, host, globs) in reservation::of_every_clone(project)?.holders() {
+        rows.of(remote_tab, host).reservations.clone_from(globs);
+    }
+    for answer in role::held_anywhere(project)? {
+        let Some(site) = answer.site else { continue };
+        rows.of(RemoteTab { clone: site.clone, tab: answer.holder }, &site.host).roles.push(answer.role);
+    }
+    let here: Site = Site::here(project)?;
+    rows.0.retain(|remote_tab, _| !here.answers_to(project, &remote_tab.clone));
+    Ok(rows.0)
+}
+
+pub fn survey(project: &Project) -> Result<Overview> {
+    let remote_tab: BTreeMap<RemoteTab, Row> = far_tabs(project)?;
+    super::try_announce(project);
+    let mut overview: Overview = status::survey(project)?;
+    overview.tabs.extend(remote_tab.into_values());
+    Ok(overview)
+}

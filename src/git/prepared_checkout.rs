@@ -1,0 +1,302 @@
+//! A commit's files and their index, checked out ahead of the worktree that they will fill.
+//!
+//! Git has no entry for a stock, so making one can disturb no git command. Its files are named
+//! `files` only while they are whole: a kill at any point leaves `unfinished`, which is never used.
+
+use std::path::{Path, PathBuf};
+
+use super::index::Index;
+use super::worktree_scan::WorktreeScan;
+use super::{Change, Git, Oid, Repo, Worktree};
+use crate::os::removal::{self, Inventory};
+use crate::os::{Lock, failpoint, files};
+use crate::util::error::{AtPath, Error, Result};
+use crate::util::notice;
+
+pub struct PreparedCheckout {
+    pub folder: PathBuf,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CheckoutState {
+    Whole,
+    /// Never finished, or only lacking files. It holds nothing of anyone's.
+    Useless,
+    WrittenIn,
+}
+
+/// The index of a stock that has just been found whole.
+pub struct VerifiedIndex(Index);
+
+impl PreparedCheckout {
+    pub fn files(&self) -> PathBuf {
+        self.folder.join("files")
+    }
+
+    pub fn is_made(&self) -> bool {
+        self.files().symlink_metadata().is_ok()
+    }
+
+    fn unfinished(&self) -> PathBuf {
+        self.folder.join("unfinished")
+    }
+
+    fn index(&self) -> PathBuf {
+        self.folder.join("index")
+    }
+
+    /// Holds the [`Repo::checkout_settings`] that it was made under.
+    fn settings(&self) -> PathBuf {
+        self.folder.join("settings")
+    }
+
+    fn git(&self, git_dir: &Path, files: &Path) -> Git {
+        let git: Git = Git::at(files).no_hooks().env("GIT_DIR", git_dir).env("GIT_WORK_TREE", files);
+        git.env("GIT_INDEX_FILE", self.index()).config("core.splitIndex", "false")
+    }
+
+    /// False where a file passes through a filter, which may need the network, a password or its final path,
+    /// and where a later look could not tell an edit from what git wrote.
+    pub fn make(&self, repo: &Repo, commit: Oid, lock: &Lock) -> Result<bool> {
+        self.delete()?;
+        if repo.config_flag("core.ignoreStat") == Some(true) {
+            return Ok(false);
+        }
+        files::make_folder(&self.unfinished())?;
+        // It has no `.git` to keep a repository around it from taking its files for new work.
+        files::write(&self.folder.join(".gitignore"), "*\n")?;
+        files::write(&self.settings(), repo.checkout_settings()?)?;
+        let git = || self.git(&repo.common_dir, &self.unfinished()).env("GIT_NO_LAZY_FETCH", "1").holding(lock);
+        // An attribute that names no configured driver does nothing.
+        let query: [&str; 4] = ["config", "--name-only", "--get-regexp", r"^filter\..*\.(smudge|process)$"];
+        if let Some(keys) = git()?.args(query).answer()? {
+            let drivers = keys.lines().filter_map(|key| Some(key.strip_prefix("filter.")?.rsplit_once('.')?.0));
+            git()?.args(["read-tree", &commit.to_string()]).run()?;
+            let filtered = drivers.map(|name| format!(":(attr:filter={name})"));
+            if !git()?.args(["ls-files", "--"]).args(filtered).run()?.is_empty() {
+                return Ok(false);
+            }
+        }
+        let checkout: Git = git()?.in_little_memory().config("checkout.workers", "1");
+        checkout.args(["read-tree", "--reset", "-u", &commit.to_string()]).run()?;
+        failpoint::reach("spare.checked-out")?;
+        // Names that differ in letter case alone, for one, overwrite each other on some file systems.
+        if self.condition_of(repo, &self.unfinished(), repo.index(&self.index()).as_ref())? != CheckoutState::Whole {
+            return Ok(false);
+        }
+        files::rename(&self.unfinished(), &self.files()).at("create", &self.files()).map(|()| true)
+    }
+
+    pub fn condition(&self, repo: &Repo) -> Result<CheckoutState> {
+        self.condition_of(repo, &self.files(), repo.index(&self.index()).as_ref())
+    }
+
+    fn condition_of(&self, repo: &Repo, root: &Path, index: Option<&Index>) -> Result<CheckoutState> {
+        if files::stat(root)?.is_none() {
+            return Ok(CheckoutState::Useless);
+        }
+        let suspects: Option<WorktreeScan> = index.and_then(|index| WorktreeScan::find(index, root));
+        let Some(WorktreeScan { doubted, .. }) =
+            suspects.filter(|found| found.resized.is_empty() && found.strange.is_empty())
+        else {
+            return Ok(CheckoutState::WrittenIn);
+        };
+        if doubted.is_empty() {
+            return Ok(CheckoutState::Whole);
+        }
+        let git: Git = self
+            .git(&repo.common_dir, root)
+            .config("core.trustctime", "true")
+            .config("core.checkStat", "default")
+            .args(["ls-files", "-z", "--modified"]);
+        let listing: Vec<u8> = git.run()?;
+        let mut paths = super::command::split_items(&listing).map(super::RepoPath::from_bytes);
+        Ok(match paths.any(|path| path.on_disk(root).symlink_metadata().is_ok()) {
+            true => CheckoutState::WrittenIn,
+            false if listing.is_empty() => CheckoutState::Whole,
+            false => CheckoutState::Useless,
+        })
+    }
+
+    /// Like [`Self::condition`], for the holder of its lock. The index of a whole one is dated to just before
+    /// this look, or git would read again all the files from the second in which it was written.
+    pub fn certify(&self, repo: &Repo) -> Result<Result<VerifiedIndex, CheckoutState>> {
+        // By the file system's clock, which dates the files too.
+        let now = tempfile::tempfile_in(&self.folder).and_then(|file| file.metadata()?.modified());
+        let index: Option<Index> = repo.index(&self.index());
+        let condition: CheckoutState = self.condition_of(repo, &self.files(), index.as_ref())?;
+        let Some(mut index) = index.filter(|_| condition == CheckoutState::Whole) else { return Ok(Err(condition)) };
+        if let Ok(now) = now {
+            let file = std::fs::File::options().write(true).open(self.index());
+            file.and_then(|file| file.set_modified(now)).at("write", &self.index())?;
+            index.state.set_timestamp(now.into());
+        }
+        Ok(Ok(VerifiedIndex(index)))
+    }
+
+    /// Makes a whole stock the files and index of an empty worktree at `commit`.
+    /// False, with the worktree as it was, where a checkout there could come out differently.
+    pub fn fill(
+        &self,
+        repo: &Repo,
+        VerifiedIndex(index): VerifiedIndex,
+        tree: &Worktree,
+        commit: Oid,
+        lock: &Lock,
+    ) -> Result<bool> {
+        let Some(old) = index.state.tree().map(|root| Oid(root.id)).filter(|old| repo.objects.has(*old)) else {
+            return Ok(false);
+        };
+        let new: Oid = repo.objects.tree_of(commit)?;
+        let changes: Vec<Change> = repo.objects.diff(old, new)?;
+        let permissions = |folder: &Path| folder.metadata().map(|found| found.permissions()).at("inspect", folder);
+        // Config can depend on the worktree and its branch, and permissions on the caller's umask.
+        let there: Repo = Repo::open(&tree.git_dir, Some(&tree.root))?;
+        if files::read(&self.settings())? != Some(there.checkout_settings()?)
+            || permissions(&self.files())? != permissions(&tree.root)?
+            || changes.iter().any(|change| change.path.as_path().ends_with(".gitattributes"))
+            || repo.read_ref(&format!("refs/replace/{commit}"))?.is_some()
+            || !changes.is_empty() && !there.own_filters().is_empty()
+        {
+            return Ok(false);
+        }
+        let (files, link): (PathBuf, PathBuf) = (self.unfinished(), tree.root.join(".git"));
+        files::rename(&self.files(), &files).at("move", &self.files())?;
+        if old != new {
+            self.update(repo, index, || self.git(&tree.git_dir, &files).holding(lock), &changes, [old, new])?;
+        }
+        failpoint::reach("spare.updated")?;
+        // A worktree with no index is checked out afresh, so a kill from here on costs only time.
+        files::rename(&link, &files.join(".git")).at("move", &link)?;
+        let replace = || std::fs::remove_dir(&tree.root).and_then(|()| files::rename(&files, &tree.root));
+        if let Err(error) = failpoint::reach("spare.unlinked").and_then(|()| replace().at("replace", &tree.root)) {
+            files::make_folder(&tree.root)?;
+            return files::rename(&files.join(".git"), &link).at("move", &link).and(Err(error));
+        }
+        failpoint::reach("spare.moved")?;
+        move_keeping_date(&self.index(), &tree.git_dir.join("index")).map(|()| true)
+    }
+
+    /// Takes the unfinished files and the index from one tree to another.
+    fn update(
+        &self,
+        repo: &Repo,
+        mut index: Index,
+        git: impl Fn() -> Result<Git>,
+        changes: &[Change],
+        [old, new]: [Oid; 2],
+    ) -> Result<()> {
+        if !repo.may_edit(&index, changes) {
+            let git: Git = git()?.config("checkout.workers", &repo.checkout_workers());
+            return git.args(["read-tree", "-m", "-u", &old.to_string(), &new.to_string()]).run().map(drop);
+        }
+        let root: PathBuf = self.unfinished();
+        for file in changes.iter().filter(|change| change.old.is_some()).map(|change| change.path.on_disk(&root)) {
+            files::remove(&file)?;
+            files::prune_empty(file.parent().unwrap_or(&root), &root);
+        }
+        index.excerpt(changes).write(&self.index())?;
+        // The excerpt holds the attributes files too, and those stay as they are.
+        let arriving: Vec<&Path> =
+            changes.iter().filter(|change| change.new.is_some()).map(|change| change.path.as_path()).collect();
+        for paths in arriving.chunks(100) {
+            git()?.args(["checkout-index", "--"]).args(paths).run()?;
+        }
+        index.take(&repo.objects, changes, [old, new])?;
+        let fresh: bool = index.refresh(&root, changes);
+        index.write(&self.index())?;
+        if fresh { Ok(()) } else { git()?.args(["update-index", "-q", "--refresh"]).answer().map(drop) }
+    }
+
+    /// Gives its files up for deletion, in one step.
+    pub fn retire(&self) -> Result<()> {
+        self.require_own_folder()?;
+        files::optional(files::rename(&self.files(), &self.unfinished())).map(drop).at("remove", &self.files())
+    }
+
+    /// Deletes it, unless someone has written in its files. Those are then still in place, and this returns false.
+    pub fn delete_if_untouched(&self, repo: &Repo) -> Result<bool> {
+        self.require_own_folder()?;
+        removal::put_back(&self.files())?;
+        let mut inventory: Inventory = Inventory::take(&self.files())?;
+        if self.condition(repo)? == CheckoutState::WrittenIn || !inventory.withdraw()?.is_empty() {
+            return Ok(false);
+        }
+        inventory.delete()?;
+        self.delete().map(|()| true)
+    }
+
+    /// Deletes what an unfinished or retired stock consists of. Anything else in its folder stays, with a warning.
+    pub fn delete(&self) -> Result<()> {
+        self.require_own_folder()?;
+        removal::finish(&self.files())?;
+        removal::discard(&self.unfinished(), &self.folder)?;
+        let (own, others): (Vec<PathBuf>, Vec<PathBuf>) = files::list(&self.folder)?.into_iter().partition(|path| {
+            let name: String = files::name_of(path);
+            ["index", "index.lock", "settings", ".gitignore"].contains(&name.as_str()) || name.starts_with(".tabs-")
+        });
+        own.iter().try_for_each(|path| files::remove(path))?;
+        if others.is_empty() {
+            return files::optional(std::fs::remove_dir(&self.folder)).map(drop).at("remove", &self.folder);
+        }
+        notice::warn(format!("{} is kept, since it holds files that tabs did not put there", self.folder.display()));
+        Ok(())
+    }
+
+    fn require_own_folder(&self) -> Result<()> {
+        if files::stat(&self.folder)?.is_some_and(|found| !found.is_dir()) {
+            let message: String = format!("{} is no longer the folder that tabs made", self.folder.display());
+            return Err(Error::refused(message).hint("move it away"));
+        }
+        Ok(())
+    }
+}
+
+/// The git folder may be on another file system. The date tells git which entries to distrust.
+fn move_keeping_date(from: &Path, to: &Path) -> Result<()> {
+    if files::rename(from, to).is_ok() {
+        return Ok(());
+    }
+    let copy: tempfile::NamedTempFile = files::stage(to, &std::fs::read(from).at("read", from)?, false)?;
+    from.metadata().and_then(|found| copy.as_file().set_modified(found.modified()?)).at("write", to)?;
+    files::persist(copy.into_temp_path(), to)
+}
+
+impl Repo {
+    /// All that decides, besides the commit, what a checkout writes.
+    fn checkout_settings(&self) -> Result<Vec<u8>> {
+        const KEYS: [&str; 14] = [
+            "attr.tree",
+            "core.autocrlf",
+            "core.eol",
+            "core.fileMode",
+            "core.ignoreCase",
+            "core.ignoreStat",
+            "core.sharedRepository",
+            "core.sparseCheckout",
+            "core.splitIndex",
+            "core.symlinks",
+            "core.untrackedCache",
+            "feature.manyFiles",
+            "index.skipHash",
+            "index.version",
+        ];
+        const VARIABLES: [&str; 4] =
+            ["GIT_ATTR_NOSYSTEM", "GIT_ATTR_SOURCE", "GIT_CONFIG_PARAMETERS", "GIT_INDEX_VERSION"];
+        let variable = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty());
+        let driver = |name: String| ["smudge", "process"].map(|key| self.config(&format!("filter.{name}.{key}")));
+        let drivers: Vec<[Option<String>; 2]> = self.subsections("filter").into_iter().map(driver).collect();
+        let values = (KEYS.map(|key| self.config(key)), VARIABLES.map(variable), drivers);
+        let home: Option<PathBuf> = std::env::home_dir();
+        let users: Option<PathBuf> = match self.config("core.attributesFile") {
+            Some(path) => {
+                Some(path.strip_prefix("~/").zip(home).map_or(path.clone().into(), |(rest, home)| home.join(rest)))
+            }
+            None => (variable("XDG_CONFIG_HOME").map(PathBuf::from).or(home.map(|home| home.join(".config"))))
+                .map(|folder| folder.join("git/attributes")),
+        };
+        let lists = [self.common_dir.join("info/attributes"), "/etc/gitattributes".into()].into_iter().chain(users);
+        let lists: Vec<Option<Vec<u8>>> = lists.map(|path| std::fs::read(path).ok()).collect();
+        Ok(self.objects.hash(format!("{values:?}{lists:?}").as_bytes())?.to_string().into_bytes())
+    }
+}

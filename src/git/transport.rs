@@ -1,0 +1,161 @@
+//! Fetches and swaps refs on a remote, within a time limit, and tells the ways of failing apart.
+
+use std::process::Output;
+use std::time::Duration;
+
+use super::{Expect, Git, Oid, Repo, Upstream};
+use crate::util::error::Result;
+
+/// What git and servers say when the credentials are missing or not good enough, in lower case.
+const DENIALS: [&str; 13] = [
+    "hook declined",
+    "authentication failed",
+    "could not read username",
+    "could not read password",
+    "permission denied",
+    "permission to ",
+    "returned error: 401",
+    "returned error: 403",
+    "access denied",
+    "service not enabled",
+    "host key verification failed",
+    "repository not found",
+    "not authorized",
+];
+/// What they say when another push is changing the ref.
+const RACES: [&str; 7] = [
+    "stale info",
+    "cannot lock ref",
+    "failed to lock",
+    "failed to update ref",
+    "incorrect old value",
+    "reference already exists",
+    "not our ref",
+];
+const NEVER_CONNECTED: [&str; 6] = [
+    "unable to connect",
+    "failed to connect",
+    "connection refused",
+    "could not resolve",
+    "unable to look up",
+    "does not appear to be a git repository",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// Another push came first, or is under way.
+    Raced,
+    /// The server answered no to this push, for a reason that may be a race in its own words.
+    Declined,
+    Denied,
+    /// Nothing was sent.
+    Down,
+    /// No answer came, so a push may or may not have happened.
+    Silent,
+}
+
+pub struct TransportError {
+    pub fault: Fault,
+    pub said: String,
+}
+
+pub type Reply = Result<(), TransportError>;
+
+pub struct Transport<'a> {
+    repo: &'a Repo,
+    remote: &'a str,
+}
+
+impl Repo {
+    pub fn link<'a>(&'a self, remote: &'a str) -> Result<Transport<'a>> {
+        self.require_remote(remote).map(|()| Transport { repo: self, remote })
+    }
+}
+
+impl Transport<'_> {
+    /// Sets `target` to the remote's `source`; both may end in `*`. Where that is absent, `target` is left alone.
+    pub fn fetch(&self, source: &str, target: &str, limit: Duration) -> Result<Reply> {
+        // Offering the server this clone's commits would only cost round trips.
+        let git: Git = self.git(limit).config("fetch.negotiationAlgorithm", "noop").config("fetch.bundleURI", "");
+        let git: Git = git.config("fetch.writeCommitGraph", "false").args(Upstream::FETCH);
+        let git: Git = git.args(["--no-prune", "--no-filter", "--refmap=", "--", self.remote]);
+        let output: Option<Output> = git.arg(format!("+{source}:{target}")).output_within(limit)?;
+        Ok(match output {
+            Some(output) if Upstream::lacks_branch(&output.stderr) => Ok(()),
+            other => reply(other, limit),
+        })
+    }
+
+    /// Points `name` at `new`, or deletes it, if it still has the expected value.
+    pub fn swap(&self, name: &str, expect: Expect, new: Option<Oid>, limit: Duration) -> Result<Reply> {
+        let old: String = match expect {
+            Expect::Absent => String::new(),
+            Expect::At(id) => id.to_string(),
+        };
+        let git: Git = self.git(limit).config("push.negotiate", "false");
+        let git: Git = git.config(&format!("remote.{}.mirror", self.remote), "false");
+        let git: Git = git.args([
+            "push",
+            "--porcelain",
+            "--no-verify",
+            "--no-follow-tags",
+            "--no-signed",
+            "--no-recurse-submodules",
+        ]);
+        let git: Git = git.arg(format!("--force-with-lease={name}:{old}")).args(["--", self.remote]);
+        let refspec: String = format!("{}:{name}", new.map(|id| id.to_string()).unwrap_or_default());
+        Ok(reply(git.arg(refspec).output_within(limit)?, limit))
+    }
+
+    /// Whether pushes may go elsewhere than fetches come from.
+    pub fn has_push_url(&self) -> bool {
+        let urls: Vec<String> = self.repo.config_values(&format!("remote.{}.url", self.remote));
+        let rewritten = |base: &String| {
+            let starts: Vec<String> = self.repo.config_values(&format!("url.{base}.pushInsteadOf"));
+            starts.iter().any(|start| urls.iter().any(|url| url.starts_with(start)))
+        };
+        self.repo.config(&format!("remote.{}.pushurl", self.remote)).is_some()
+            || self.repo.subsections("url").iter().any(rewritten)
+    }
+
+    fn git(&self, limit: Duration) -> Git {
+        let git: Git = Git::at(&self.repo.main_root().unwrap_or_else(|| self.repo.here.root.clone())).no_hooks();
+        let git: Git = Upstream::without_prompts(git);
+        // Ssh would otherwise ask on the terminal.
+        let git: Git = git.env("SSH_ASKPASS_REQUIRE", "force").env("SSH_ASKPASS", "false");
+        // Ends a transfer that outlives us, should we be killed.
+        git.config("http.lowSpeedLimit", "1").config("http.lowSpeedTime", &(limit.as_secs() + 5).to_string())
+    }
+}
+
+fn reply(output: Option<Output>, limit: Duration) -> Reply {
+    let Some(output) = output else {
+        return Err(TransportError {
+            fault: Fault::Silent,
+            said: format!("no answer came in {:.0} s", limit.as_secs_f32()),
+        });
+    };
+    if output.status.success() {
+        return Ok(());
+    }
+    let all: String = String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into_owned();
+    let telling =
+        |line: &&str| !["hint:", "To ", "Done", "error: failed to push"].iter().any(|idle| line.starts_with(idle));
+    let lines = all.lines().map(str::trim).filter(|line| !line.is_empty()).filter(telling);
+    // A porcelain line is a flag, the refs and a summary.
+    let said: Vec<&str> = lines.take(8).filter_map(|line| line.rsplit('\t').next()).collect();
+    let lower: String = all.to_lowercase();
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
+    let fault: Fault = if says(&DENIALS) {
+        Fault::Denied
+    } else if says(&RACES) {
+        Fault::Raced
+    } else if says(&["[remote rejected]"]) {
+        Fault::Declined
+    } else if says(&NEVER_CONNECTED) {
+        Fault::Down
+    } else {
+        Fault::Silent
+    };
+    Err(TransportError { fault, said: said.join("\n") })
+}

@@ -1,0 +1,320 @@
+//! Takes a working tree and its index from one commit to another, touching only what differs.
+//!
+//! All that can fail slowly (filters, a full disk) happens in [`TwoWayCheckout::prepare`], aside from the
+//! tree. [`TwoWayCheckout::apply`] only renames, so no file is ever seen half-written, and after a crash
+//! both can simply run again. The caller holds the tree's `index.lock` throughout.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File, Metadata};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::edited::{self, Conflict};
+use super::index::Index;
+use super::overwrite_check::{FoundFile, OverwriteCheck};
+use super::place::{self, put_file};
+use super::twins::Twins;
+use super::{Change, Entry, Git, Mode, Objects, Oid, Repo, RepoPath, Spelling, Worktree};
+use crate::os::{Lock, Stamp, failpoint, files};
+use crate::util::error::{AtPath, Result};
+use crate::util::parallel;
+
+pub struct TwoWayCheckout<'a> {
+    repo: &'a Repo,
+    pub tree: &'a Worktree,
+    lock: &'a Lock,
+    /// The commit that the tree is leaving.
+    pub old: Oid,
+    steps: Vec<PathUpdate>,
+    /// Paths where uncommitted work is in the way.
+    pub overlaps: BTreeSet<RepoPath>,
+    /// The changes whose overlap is in the working file alone. `apply` merges these.
+    blocked: Vec<Change>,
+    /// Files to be replaced that git calls clean, though they hold something that a filter strips.
+    pub stripped: Vec<RepoPath>,
+    /// The next index and what changed in it, unless git has written it.
+    edited: Option<(Index, Vec<Change>)>,
+}
+
+/// A path to write or remove.
+struct PathUpdate {
+    change: Change,
+    /// That of the file which is there now.
+    stamp: Option<Stamp>,
+    /// That file has another spelling of the path, which would outlast a rename over it.
+    respelt: bool,
+}
+
+impl Worktree {
+    fn next_index(&self) -> PathBuf {
+        self.git_dir.join("tabs-index")
+    }
+
+    fn incoming(&self) -> PathBuf {
+        self.git_dir.join("tabs-incoming")
+    }
+
+    fn outgoing(&self) -> PathBuf {
+        self.git_dir.join("tabs-outgoing")
+    }
+
+    fn merging(&self) -> PathBuf {
+        self.git_dir.join("tabs-merging")
+    }
+
+    fn git_on_next_index(&self) -> Git {
+        self.git().no_hooks().env("GIT_INDEX_FILE", self.next_index())
+    }
+
+    /// Removes what a switch prepared.
+    pub fn discard_switch(&self) -> Result<()> {
+        files::remove(&self.incoming())?;
+        files::remove(&self.outgoing())?;
+        files::remove(&self.merging())?;
+        files::remove(&self.next_index().with_extension("lock"))?;
+        files::remove(&self.next_index())
+    }
+}
+
+impl<'a> TwoWayCheckout<'a> {
+    pub fn prepare(repo: &'a Repo, tree: &'a Worktree, lock: &'a Lock, old: Oid, new: Oid) -> Result<Self> {
+        let objects: &Objects = &repo.objects;
+        let mut changes: Vec<Change> = objects.diff(objects.tree_of(old)?, objects.tree_of(new)?)?;
+        repo.require_trackable(changes.iter().filter_map(|change| Some((&change.path, change.new?.mode))))?;
+        let twins: Twins = Twins::find(objects, tree, &changes, objects.tree_of(new)?)?;
+        twins.require_room(&changes)?;
+        let (steps, overlaps, blocked, stripped) = Default::default();
+        let mut switch: Self = Self { repo, tree, lock, old, steps, overlaps, blocked, stripped, edited: None };
+        tree.discard_switch()?;
+        files::make_folder(&tree.incoming())?;
+
+        // Which files a sparse checkout gets is for git to say.
+        let sparse: bool = tree.git_dir.join("info/sparse-checkout").exists();
+        let index: Option<Index> = repo.index_of(tree);
+        if let Some(mut index) = index.filter(|index| !sparse && repo.may_edit(index, &changes)) {
+            let (checkout, trees): (Git, [Oid; 2]) =
+                (switch.checkout_of_excerpt(repo, &index, &changes)?, [objects.tree_of(old)?, objects.tree_of(new)?]);
+            let (written, taken) = parallel::both(|| checkout.run(), || index.take(objects, &changes, trees));
+            written.and(taken)?;
+            switch.edited = Some((index, changes.clone()));
+        } else {
+            let staged: BTreeMap<RepoPath, Option<Entry>> = tree.staged(None, old)?;
+            switch.overlaps = staged_overlaps(&changes, &staged);
+            // Where the index has the new version already, the working file is that user's business.
+            changes.retain(|change| !staged.contains_key(&change.path) && !switch.overlaps.contains(&change.path));
+            let target: Oid =
+                objects.edit(objects.tree_of(old)?, changes.iter().map(|change| (&change.path, change.new)))?;
+            switch.check_out_aside(repo, old, target, &changes)?;
+        }
+
+        let finder: OverwriteCheck<'_> = OverwriteCheck::new(repo, tree);
+        let successors: BTreeMap<RepoPath, RepoPath> = twins.successors()?;
+        let inherited: BTreeSet<&RepoPath> = changes.iter().filter_map(|change| successors.get(&change.path)).collect();
+        let mut planned: BTreeSet<&RepoPath> = BTreeSet::new();
+        for change in changes.iter().filter(|change| !inherited.contains(&change.path)) {
+            match successors.get(&change.path) {
+                None => switch.plan(&finder, &twins, change, &change.path)?,
+                // The two paths are one file, so the removal of one and the arrival of the other are one step.
+                Some(successor) if planned.insert(successor) => {
+                    let new: Option<Entry> = objects.entry(objects.tree_of(new)?, successor)?;
+                    switch.source(successor, new)?;
+                    switch.plan(&finder, &twins, &Change { new, ..change.clone() }, successor)?;
+                }
+                Some(_) => {}
+            }
+        }
+        Ok(switch)
+    }
+
+    /// Writes a file aside that git has not, as only another spelling of its path changes.
+    fn source(&self, path: &RepoPath, entry: Option<Entry>) -> Result<()> {
+        let aside: PathBuf = path.on_disk(&self.tree.incoming());
+        let is_due: bool = files::stat(&aside)?.is_none() && files::stat(&path.on_disk(&self.tree.root))?.is_some();
+        match entry.filter(|entry| is_due && entry.mode != Mode::Submodule) {
+            Some(entry) => put_file(&aside, entry.mode, &self.repo.checked_out(self.tree, path, entry)?),
+            None => Ok(()),
+        }
+    }
+
+    /// Decides whether `change` can be made. `path` is how its path is spelt afterwards.
+    fn plan(&mut self, finder: &OverwriteCheck, twins: &Twins, change: &Change, path: &RepoPath) -> Result<()> {
+        let (root, respelt): (&Path, bool) = (&self.tree.root, *path != change.path);
+        let file: PathBuf = path.on_disk(root);
+        let arrives: bool = change.new.is_some() && files::stat(&path.on_disk(&self.tree.incoming()))?.is_some();
+        let non_dir_ancestor: Option<RepoPath> = path.non_dir_ancestor(root)?;
+        // Behind a link there is someone else's file, not this path.
+        let metadata: Option<Metadata> = if non_dir_ancestor.is_some() { None } else { files::stat(&file)? };
+        let in_the_way: bool = match finder.look(change, metadata.as_ref())? {
+            FoundFile::New if !respelt => return Ok(()),
+            FoundFile::Old | FoundFile::New => {
+                self.stripped.extend(finder.holds_more(change)?.then(|| change.path.clone()));
+                false
+            }
+            FoundFile::Other if metadata.as_ref().is_some_and(Metadata::is_dir) => {
+                let leaves = |file: &PathBuf| RepoPath::within(root, file).is_some_and(|path| twins.leaves(&path));
+                arrives && !files::walk(&file)?.iter().all(leaves)
+            }
+            FoundFile::Other => true,
+            // Nothing arrives outside a sparse checkout, and there a missing file is no deletion.
+            FoundFile::Nothing if !arrives => return Ok(()),
+            FoundFile::Nothing => change.old.is_some() || non_dir_ancestor.is_some_and(|path| !twins.leaves(&path)),
+        };
+        if in_the_way {
+            self.overlaps.insert(change.path.clone());
+            self.blocked.push(Change { path: path.clone(), ..*change });
+        } else {
+            let stamp: Option<Stamp> = metadata.filter(|found| !found.is_dir()).map(|found| Stamp::of(&found));
+            let change: Change = Change { path: path.clone(), old: change.old, new: change.new.filter(|_| arrives) };
+            self.steps.push(PathUpdate { change, stamp, respelt });
+        }
+        Ok(())
+    }
+
+    /// The git that writes the new files, from an index that holds little else, so it need not read the whole one.
+    fn checkout_of_excerpt(&self, repo: &Repo, index: &Index, changes: &[Change]) -> Result<Git> {
+        let tree: &Worktree = self.tree;
+        index.excerpt(changes).write(&tree.next_index())?;
+        let git: Git = tree.git_on_next_index().args(["checkout-index", "--all"]);
+        // A filter's command may be a path in the real tree, so it cannot run in the stand-in.
+        let git: Git = match repo.own_filters().is_empty() {
+            true => git.env("GIT_DIR", &tree.git_dir).env("GIT_WORK_TREE", tree.incoming()),
+            false => git.arg("--prefix").arg(tree.incoming().join("")),
+        };
+        git.holding(self.lock)
+    }
+
+    /// Has git write the next index and the new files, the latter into an empty stand-in for the tree.
+    fn check_out_aside(&self, repo: &Repo, old: Oid, target: Oid, changes: &[Change]) -> Result<()> {
+        let (tree, index): (&Worktree, PathBuf) = (self.tree, self.tree.git_dir.join("index"));
+        let written: Option<SystemTime> = files::stat(&index)?.and_then(|metadata| metadata.modified().ok());
+        files::optional(fs::copy(&index, tree.next_index())).at("copy", &index)?;
+        // Git distrusts the cached state of files as new as the index. A later date would make it
+        // trust them, and so overlook an edit made in the second that the old index was written.
+        let backdate = || {
+            let set = |written: SystemTime| File::options().write(true).open(tree.next_index())?.set_modified(written);
+            written.map_or(Ok(()), set).at("write", &tree.next_index())
+        };
+        backdate()?;
+        let aside: Git = tree.git_on_next_index().env("GIT_DIR", &tree.git_dir).env("GIT_WORK_TREE", tree.incoming());
+        let own_filter: bool = repo.has_own_filters();
+        let attributes_change: bool = changes.iter().any(|change| change.path.as_path().ends_with(".gitattributes"));
+        // A filter's command may be a path in the real tree, so it cannot run in the stand-in.
+        let redo: bool = own_filter && !attributes_change;
+        let aside: Git = if redo { repo.without_own_filters(aside) } else { aside };
+        // Git would refuse the index of a switch that left a conflict, which recovery may find in place.
+        if !changes.is_empty() || written.is_none() {
+            aside.args(["read-tree", "-m", "-u", &old.to_string(), &target.to_string()]).holding(self.lock)?.run()?;
+        }
+        if redo {
+            self.filter_arrivals(changes)?;
+        }
+        backdate()
+    }
+
+    /// Writes the new files again, this time through their filters.
+    fn filter_arrivals(&self, changes: &[Change]) -> Result<()> {
+        let (tree, incoming): (&Worktree, PathBuf) = (self.tree, self.tree.incoming());
+        let arrived = changes.iter().filter(|change| change.path.on_disk(&incoming).is_file());
+        let arrived: Vec<(&Path, Entry)> =
+            arrived.filter_map(|change| Some((change.path.as_path(), change.new?))).collect();
+        // As arguments, since stdin carries the lock: a git that outlived us would rewrite files under recovery.
+        for some in arrived.chunks(100) {
+            let git: Git = tree.git_on_next_index().args(["checkout-index", "-f", "--prefix"]).arg(incoming.join(""));
+            git.arg("--").args(some.iter().map(|(path, _)| path)).holding(self.lock)?.run()?;
+            // The index has their unfiltered sizes, and git takes another size for an edit.
+            let forget = |git: Git, (path, Entry { mode, id }): &(&Path, Entry)| {
+                git.args(["--cacheinfo", &mode.octal(), &id.to_string()]).arg(path)
+            };
+            some.iter().fold(tree.git_on_next_index().arg("update-index"), forget).holding(self.lock)?.run()?;
+        }
+        Ok(())
+    }
+
+    /// Returns the paths that kept someone's staged version.
+    pub fn apply(mut self) -> Result<BTreeSet<RepoPath>> {
+        let (root, incoming): (&Path, PathBuf) = (&self.tree.root, self.tree.incoming());
+        let aside: PathBuf = self.tree.outgoing();
+        let stamp_of = |now: &Option<Metadata>| now.as_ref().filter(|now| !now.is_dir()).map(Stamp::of);
+        // All of these go before any comes back, so that their folders take the new spelling too.
+        for step in self.steps.iter_mut().filter(|step| step.respelt) {
+            let file: PathBuf = step.change.path.on_disk(root);
+            let now: Option<Metadata> = files::stat(&file)?;
+            if step.change.path.non_dir_ancestor(root)?.is_none() && stamp_of(&now) == step.stamp {
+                match now.filter(|now| !now.is_dir()) {
+                    Some(now) if !place::take_out(&file, &aside, &now)? => continue,
+                    Some(_) => step.stamp = None,
+                    // A submodule's folder, which goes only if it is empty.
+                    None => drop(fs::remove_dir(&file)),
+                }
+                files::prune_empty(file.parent().unwrap_or(root), root);
+                failpoint::reach("switch.file")?;
+            }
+        }
+        // Removals go first, so that a file can take the place of a folder, and the reverse.
+        self.steps.sort_by_key(|step| step.change.new.is_some());
+        for PathUpdate { change, stamp, .. } in self.steps {
+            let file: PathBuf = change.path.on_disk(root);
+            let blocked: bool = change.path.non_dir_ancestor(root)?.is_some();
+            let now: Option<Metadata> = files::stat(&file)?;
+            // An editor does not ask for `index.lock`.
+            if blocked || stamp_of(&now) != stamp {
+                self.blocked.push(change);
+                continue;
+            }
+            let is_folder: bool = now.as_ref().is_some_and(Metadata::is_dir);
+            let seen: Option<&Metadata> = now.as_ref().filter(|_| !is_folder);
+            let done: bool = match change.new.map(|new| new.mode).filter(|mode| *mode != Mode::Submodule) {
+                Some(mode) => {
+                    if is_folder {
+                        place::remove_empty_folders(&file);
+                    }
+                    !(is_folder && file.is_dir()) && place::replace(&change.path.on_disk(&incoming), &file, mode, seen)?
+                }
+                None => seen.map_or(Ok(true), |seen| place::take_out(&file, &aside, seen))?,
+            };
+            match change.new.map(|new| new.mode) {
+                _ if !done => self.blocked.push(change),
+                // A submodule that is checked out stays whole, as only empty folders go.
+                None => files::prune_empty(if is_folder { &file } else { file.parent().unwrap_or(root) }, root),
+                Some(Mode::Submodule) => files::make_folder(&file)?,
+                Some(_) => {}
+            }
+            failpoint::reach("switch.file")?;
+        }
+        let key = |path: &RepoPath| Spelling::LOOSE.key(path);
+        let merging: BTreeSet<RepoPath> = self.blocked.iter().map(|change| key(&change.path)).collect();
+        self.overlaps.retain(|path| !merging.contains(&key(path)));
+        // Before the index is in place, since recovery takes a path that is new there for done.
+        let conflicts: Vec<Conflict> = edited::merge(self.repo, self.tree, self.blocked, &self.tree.merging())?;
+        let mut fresh: bool = false;
+        if let Some((mut index, changes)) = self.edited {
+            fresh = index.refresh(root, &changes);
+            index.write(&self.tree.next_index())?;
+        }
+        if !fresh {
+            let refresh: [&str; 5] = ["update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh"];
+            self.tree.git_on_next_index().args(refresh).holding(self.lock)?.answer()?;
+        }
+        if !conflicts.is_empty() {
+            edited::mark(&self.repo.objects, self.tree.git_on_next_index(), &conflicts)?;
+        }
+        failpoint::reach("switch.index")?;
+        let index: PathBuf = self.tree.git_dir.join("index");
+        files::rename(&self.tree.next_index(), &index).at("write", &index)?;
+        Ok(self.overlaps)
+    }
+}
+
+/// Changed paths that clash with something staged, as the same path or as a file against a folder.
+fn staged_overlaps(changes: &[Change], staged: &BTreeMap<RepoPath, Option<Entry>>) -> BTreeSet<RepoPath> {
+    let added = |path: &RepoPath| staged.get(path).is_some_and(Option::is_some);
+    let folders: BTreeSet<RepoPath> = staged.keys().filter(|path| added(path)).flat_map(RepoPath::parents).collect();
+    let clashes = |change: &&Change| match staged.get(&change.path) {
+        Some(entry) => *entry != change.new,
+        None => {
+            change.new.is_some()
+                && (folders.contains(&change.path) || change.path.parents().any(|parent| added(&parent)))
+        }
+    };
+    changes.iter().filter(clashes).map(|change| change.path.clone()).collect()
+}

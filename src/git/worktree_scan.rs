@@ -1,0 +1,117 @@
+//! One pass over a tree's files, which proves most of them to be as the index has them.
+
+use std::path::{Path, PathBuf};
+
+use gix::bstr::ByteSlice;
+use gix::index::Entry;
+use gix::index::entry::Flags;
+
+use super::RepoPath;
+use super::index::{FileMatch, Index};
+use crate::os::{self, Listed};
+use crate::util::parallel;
+
+/// A thread is worth starting for about this many files.
+const FILES_PER_THREAD: usize = 500;
+
+/// The paths that could not be proved to be as the index has them.
+#[derive(Default)]
+pub(super) struct WorktreeScan {
+    pub resized: Vec<RepoPath>,
+    /// Tracked files that may have changed or gone.
+    pub doubted: Vec<RepoPath>,
+    /// Anything else that is there: untracked, ignored, or in a submodule.
+    pub strange: Vec<RepoPath>,
+}
+
+/// A folder that is yet to be listed, with all the entries below it.
+struct PendingFolder<'a> {
+    path: RepoPath,
+    entries: &'a [Entry],
+}
+
+/// What the index has under one name in a folder.
+struct Tracked<'a> {
+    name: &'a [u8],
+    is_folder: bool,
+    entries: &'a [Entry],
+}
+
+impl WorktreeScan {
+    /// `None` if the top folder cannot be listed.
+    pub fn find(index: &Index, root: &Path) -> Option<Self> {
+        let top: PendingFolder = PendingFolder { path: RepoPath::default(), entries: index.state.entries() };
+        let (mut all, mut level): (Self, Vec<PendingFolder>) = top.search(index, root)?;
+        while !level.is_empty() {
+            let files: usize = level.iter().map(|folder| folder.entries.len()).sum();
+            let threads: usize = (files / FILES_PER_THREAD).min(parallel::cores());
+            let found = parallel::map(&level, threads, |folder| folder.search(index, root));
+            for (folder, found) in std::mem::take(&mut level).into_iter().zip(found) {
+                let unlisted = || (Self { strange: vec![folder.path], ..Self::default() }, Vec::new());
+                let (more, below): (Self, Vec<PendingFolder>) = found.unwrap_or_else(unlisted);
+                all.resized.extend(more.resized);
+                all.doubted.extend(more.doubted);
+                all.strange.extend(more.strange);
+                level.extend(below);
+            }
+        }
+        Some(all)
+    }
+}
+
+impl<'a> PendingFolder<'a> {
+    /// In name order.
+    fn tracked(&self, index: &'a Index) -> Vec<Tracked<'a>> {
+        let skip: usize = self.path.as_ref().len() + usize::from(!self.path.as_ref().is_empty());
+        // A name with its slash, where it has one: `a`, `a.b` and `a/b` sort in that order.
+        let first_part = |entry: &Entry| {
+            let rest: &[u8] = &entry.path(&index.state)[skip..];
+            &rest[..rest.find_byte(b'/').map_or(rest.len(), |slash| slash + 1)]
+        };
+        let mut tracked: Vec<Tracked> = Vec::with_capacity(self.entries.len().min(64));
+        let mut rest: &[Entry] = self.entries;
+        while let Some(part) = rest.first().map(first_part) {
+            let name: Option<&[u8]> = part.strip_suffix(b"/");
+            let count: usize = name.map_or(1, |_| rest.partition_point(|entry| first_part(entry) == part));
+            tracked.push(Tracked { name: name.unwrap_or(part), is_folder: name.is_some(), entries: &rest[..count] });
+            rest = &rest[count..];
+        }
+        tracked.sort_by_key(|tracked| tracked.name);
+        tracked
+    }
+
+    /// The suspects right in it, and the tracked folders. `None` if it cannot be listed.
+    fn search(&self, index: &'a Index, root: &Path) -> Option<(WorktreeScan, Vec<Self>)> {
+        let (mut suspects, mut below): (WorktreeScan, Vec<Self>) = Default::default();
+        let (mut tracked, place): (Vec<Tracked>, PathBuf) = (self.tracked(index), self.path.on_disk(root));
+        let visit = |name: &[u8], found: Listed| {
+            let file = || place.join(os::path_from_bytes(name));
+            // Its entries are taken, so that those which remain are of missing files.
+            let known = tracked.binary_search_by_key(&name, |tracked| tracked.name).ok();
+            let known = known.map(|place| (tracked[place].is_folder, std::mem::take(&mut tracked[place].entries)));
+            let list: &mut Vec<RepoPath> = match (known, found) {
+                (Some((true, entries)), Listed::Folder) => {
+                    return below.push(Self { path: self.path.join(name), entries });
+                }
+                (Some((false, [entry])), Listed::File(state)) if index.is_untouched(entry, &state) => return,
+                (Some((false, [entry])), Listed::Folder) if entry.mode.is_submodule() && is_empty(&file()) => return,
+                (Some((false, [entry])), Listed::File(_) | Listed::Other) => match index.compare(entry, &file()) {
+                    FileMatch::Same(_) => return,
+                    FileMatch::Resized => &mut suspects.resized,
+                    FileMatch::Doubt => &mut suspects.doubted,
+                },
+                _ => &mut suspects.strange,
+            };
+            list.push(self.path.join(name));
+        };
+        os::list(&place, visit).ok()?;
+        let is_expected = |entry: &Entry| !entry.flags.contains(Flags::SKIP_WORKTREE);
+        let missing = tracked.iter().filter(|tracked| tracked.entries.iter().any(is_expected));
+        suspects.doubted.extend(missing.map(|tracked| self.path.join(tracked.name)));
+        Some((suspects, below))
+    }
+}
+
+fn is_empty(folder: &Path) -> bool {
+    std::fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none())
+}

@@ -1,0 +1,213 @@
+//! File operations whose errors name the path, and writes that a crash cannot tear.
+
+use std::fs::{self, File, Metadata};
+use std::io::{ErrorKind, Write};
+use std::path::{Component, Path, PathBuf};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tempfile::{NamedTempFile, TempPath};
+
+use crate::os;
+use crate::util::error::{AtPath, Error, Kind, Result};
+
+/// `None` where the path, or a folder on the way to it, does not exist.
+pub fn optional<T>(result: std::io::Result<T>) -> std::io::Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    optional(os::patiently(|| fs::read(path))).at("read", path)
+}
+
+/// UTF-8 text without its byte-order mark.
+pub fn read_text(path: &Path) -> Result<Option<String>> {
+    let text: Option<String> = optional(os::patiently(|| fs::read_to_string(path))).at("read", path)?;
+    Ok(text.map(|text| text.trim_start_matches('\u{feff}').to_owned()))
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let Some(text) = read_text(path)? else { return Ok(None) };
+    serde_json::from_str(&text)
+        .map_err(|cause| Error::new(Kind::Record, format!("{} is damaged: {cause}", path.display())))
+}
+
+/// Does not follow a link at the end of the path.
+pub fn stat(path: &Path) -> Result<Option<Metadata>> {
+    optional(fs::symlink_metadata(path)).at("inspect", path)
+}
+
+/// `None` if it is missing.
+pub fn stamp(path: &Path) -> Result<Option<os::Stamp>> {
+    Ok(stat(path)?.as_ref().map(os::Stamp::of))
+}
+
+/// How long ago it was written. `None` if it is missing or dated in the future.
+pub fn age(path: &Path) -> Result<Option<std::time::Duration>> {
+    Ok(stat(path)?.and_then(|found| found.modified().ok()?.elapsed().ok()))
+}
+
+/// A folder's entries in name order; none if it is missing.
+pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = optional(fs::read_dir(folder)).at("list", folder)?.into_iter().flatten();
+    let mut paths: Vec<PathBuf> =
+        entries.map(|entry| Ok(entry?.path())).collect::<std::io::Result<_>>().at("list", folder)?;
+    paths.sort();
+    Ok(paths)
+}
+
+pub fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+pub fn make_folder(folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder).at("create", folder)
+}
+
+/// Creates a folder that only its owner can look into, or makes an existing one so.
+pub fn make_private_folder(folder: &Path) -> Result<()> {
+    if optional(os::make_private(folder)).at("protect", folder)?.is_none() {
+        make_folder(folder)?;
+        os::make_private(folder).at("protect", folder)?;
+    }
+    Ok(())
+}
+
+pub fn make_parent(path: &Path) -> Result<&Path> {
+    let parent: &Path = path.parent().unwrap_or(Path::new("."));
+    make_folder(parent).map(|()| parent)
+}
+
+/// Opens a file, making its folder only if that turns out to be missing.
+pub fn open(path: &Path, options: &fs::OpenOptions) -> Result<File> {
+    let open = || os::patiently(|| options.open(path));
+    if let Some(file) = optional(open()).at("write", path)? {
+        return Ok(file);
+    }
+    make_parent(path)?;
+    open().at("write", path)
+}
+
+/// A complete temporary file beside `path`, ready to be renamed to it.
+pub fn stage(path: &Path, bytes: &[u8], executable: bool) -> Result<NamedTempFile> {
+    let mut builder = tempfile::Builder::new();
+    os::use_default_permissions(&mut builder, executable);
+    let mut file: NamedTempFile = builder.prefix(".tabs-").tempfile_in(make_parent(path)?).at("write", path)?;
+    file.write_all(bytes).at("write", path)?;
+    Ok(file)
+}
+
+/// Replaces whatever file is at `to`, in one step.
+pub fn rename(from: &Path, to: &Path) -> std::io::Result<()> {
+    os::patiently(|| fs::rename(from, to))
+}
+
+/// Renames a temporary file to `path`, or else removes it.
+pub fn persist(staged: TempPath, path: &Path) -> Result<()> {
+    // On Windows tempfile's own rename fails while anyone reads the old file, and `keep` clears its temporary flag.
+    let staged: PathBuf = staged.keep().at("write", path)?;
+    rename(&staged, path).inspect_err(|_| drop(remove(&staged))).at("write", path)
+}
+
+pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    persist(stage(path, bytes.as_ref(), false)?.into_temp_path(), path)
+}
+
+/// Like [`write`], but only the owner can read the file.
+pub fn write_private(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    // Private is what tempfile makes by default.
+    let mut file: NamedTempFile = NamedTempFile::with_prefix_in(".tabs-", make_parent(path)?).at("write", path)?;
+    file.write_all(bytes.as_ref()).at("write", path)?;
+    persist(file.into_temp_path(), path)
+}
+
+/// Like [`write`], but the file survives a power cut once this returns.
+pub fn write_flushed(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    let existing: Option<&Path> = path.ancestors().skip(1).find(|folder| folder.is_dir());
+    let staged: TempPath = stage(path, bytes.as_ref(), false)?.into_temp_path();
+    flush(&staged)?;
+    persist(staged, path)?;
+    // A folder that was made on the way is itself a new name in its parent.
+    let changed = path.ancestors().skip(1).take_while(|folder| Some(*folder) != existing);
+    changed.chain(existing).try_for_each(flush)
+}
+
+/// Waits until a file's content, or a folder's list of names, is on the disk.
+pub fn flush(path: &Path) -> Result<()> {
+    os::flush(path).at("flush", path)
+}
+
+/// Like [`flush`], and absence is success.
+pub fn flush_if_present(path: &Path) -> Result<()> {
+    optional(os::flush(path)).map(drop).at("flush", path)
+}
+
+pub fn write_executable(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    persist(stage(path, bytes.as_ref(), true)?.into_temp_path(), path)
+}
+
+/// Replaces the content of a file that a user owns, keeping its permissions.
+pub fn rewrite(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    let file: NamedTempFile = stage(path, bytes.as_ref(), false)?;
+    if let Some(old) = stat(path)? {
+        file.as_file().set_permissions(old.permissions()).at("write", path)?;
+    }
+    persist(file.into_temp_path(), path)
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    write(path, serde_json::to_string_pretty(value).at("write", path)? + "\n")
+}
+
+/// Removes a file, a link or a whole folder. Links are never followed, and absence is success.
+pub fn remove(path: &Path) -> Result<()> {
+    let Some(metadata) = stat(path)? else { return Ok(()) };
+    optional(os::remove(path, &metadata)).map(drop).at("remove", path)
+}
+
+/// Removes `folder` and its parents below `root`, as far as they are empty.
+pub fn prune_empty(folder: &Path, root: &Path) {
+    for folder in folder.ancestors().take_while(|folder| *folder != root && folder.starts_with(root)) {
+        if fs::remove_dir(folder).is_err() {
+            break;
+        }
+    }
+}
+
+/// Everything below `folder` that is not itself a folder. Links are not followed.
+pub fn walk(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut found: Vec<PathBuf> = Vec::new();
+    for entry in walkdir::WalkDir::new(folder).follow_root_links(false).sort_by_file_name() {
+        let entry = optional(entry.map_err(Into::into)).at("list", folder)?;
+        found.extend(entry.filter(|entry| !entry.file_type().is_dir()).map(walkdir::DirEntry::into_path));
+    }
+    Ok(found)
+}
+
+/// Where an absolute path really leads, though its last parts may not exist yet.
+pub fn resolve(path: &Path) -> PathBuf {
+    if let Ok(real) = dunce::canonicalize(path) {
+        return real;
+    }
+    let mut resolved: PathBuf = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir {
+            resolved.pop();
+        } else {
+            resolved.push(part);
+            resolved = dunce::canonicalize(&resolved).unwrap_or(resolved);
+        }
+    }
+    resolved
+}
+
+/// Like [`resolve`], but a link at the very end stands for itself.
+pub fn resolve_parent(path: &Path) -> PathBuf {
+    match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => resolve(parent).join(name),
+        _ => resolve(path),
+    }
+}

@@ -1,0 +1,189 @@
+//! One repository as `tabs` sees it: the shared tree, the shared branch, and where state is kept.
+
+pub mod origin;
+
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::{self, Config, SnapshotConfig};
+use crate::git::{Branch, Git, Oid, Repo, Worktree};
+use crate::os::{self, Lock, files};
+use crate::project::origin::Origin;
+use crate::store::{self, LockName, StateDir, Versioned};
+use crate::util::error::{AtPath, Error, Kind, Result};
+
+/// Holds the sidecars, from the top of the shared tree.
+pub const SIDECARS: &str = "data/tabs";
+
+/// What was decided when `tabs` was set up in this clone.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Settings {
+    pub shared_root: PathBuf,
+    pub shared_branch: Branch,
+    /// The `tabs` that hooks call.
+    pub binary: PathBuf,
+    /// That binary's hook protocol number. 0.2.0 wrote none.
+    #[serde(default)]
+    pub hook_protocol: u32,
+}
+
+impl Versioned for Settings {}
+
+pub struct Project {
+    pub repo: Repo,
+    pub shared: Worktree,
+    pub state: StateDir,
+    /// The folder that the command was run in.
+    pub folder: PathBuf,
+    config: OnceCell<Result<Config>>,
+}
+
+impl Project {
+    pub fn discover(folder: &Path) -> Result<Self> {
+        let folder: PathBuf = files::resolve(folder);
+        Self::new(Repo::discover(&folder)?, folder)
+    }
+
+    pub fn new(repo: Repo, folder: PathBuf) -> Result<Self> {
+        let state = StateDir::of(&repo.common_dir);
+        let root: PathBuf = match repo.main_root() {
+            Some(root) => root,
+            None => store::read_file::<Settings>(&state.settings())?.map(|settings| settings.shared_root).ok_or_else(
+                || {
+                    Error::new(Kind::Repository, "cannot tell where this repository's main working tree is")
+                        .hint("run `tabs init` there first")
+                },
+            )?,
+        };
+        let shared: Worktree = Worktree { root, git_dir: repo.common_dir.clone() };
+        Ok(Self { repo, shared, state, folder, config: OnceCell::new() })
+    }
+
+    /// Moves this process to the shared tree, for work that may delete the folder it was started in.
+    pub fn in_shared_tree(&self) -> Result<Self> {
+        std::env::set_current_dir(&self.shared.root).at("change to", &self.shared.root)?;
+        Self::at_shared(&self.shared)
+    }
+
+    /// Read anew, and as seen from the top of the shared tree. Another thread needs one of its own.
+    pub fn at_shared(shared: &Worktree) -> Result<Self> {
+        Self::new(Repo::open(&shared.git_dir, Some(&shared.root))?, shared.root.clone())
+    }
+
+    /// False too while the config is broken, when no claim can be made.
+    pub fn has_remote_claims(&self) -> bool {
+        self.config().is_ok_and(|config| config.remote.is_some())
+    }
+
+    /// `git config` on the repository's own file.
+    pub fn local_config(&self) -> Git {
+        self.shared.git().args(["config", "--local"])
+    }
+
+    pub fn config(&self) -> Result<&Config> {
+        let load = || {
+            let mut config: Config = Config::load(&self.shared.root)?;
+            // Checking out an old branch must not make a clone that shares its claims grant them alone.
+            if config.remote.is_none() && self.state.clone_id().exists() {
+                config.remote = self.committed_config(config.shared_branch.clone())?.and_then(|config| config.remote);
+            }
+            Ok(config)
+        };
+        self.config.get_or_init(load).as_ref().map_err(Clone::clone)
+    }
+
+    /// As the shared branch has it, unless it is broken there and being mended here.
+    fn committed_config(&self, branch: Option<Branch>) -> Result<Option<Config>> {
+        let Some(branch) = branch.or(self.settings().ok().flatten().map(|settings| settings.shared_branch)) else {
+            return Ok(None);
+        };
+        let (objects, Some(tip)) = (&self.repo.objects, self.repo.read_ref(&branch.full())?) else { return Ok(None) };
+        let Some(entry) = objects.entry(objects.tree_of(tip)?, &config::FILE.into())? else { return Ok(None) };
+        let text: String = String::from_utf8_lossy(&objects.blob(entry.id)?).into_owned();
+        Ok(Config::parse(&text, config::FILE.as_ref()).ok())
+    }
+
+    /// A broken config file must not stand between work and its snapshot.
+    pub fn snapshot_config(&self) -> SnapshotConfig {
+        self.config().map(|config| config.snapshot.clone()).unwrap_or_default()
+    }
+
+    /// Waits for a lock. It fails where the wait could never end, or is cancelled.
+    pub fn lock(&self, name: LockName) -> Result<Lock> {
+        self.state.lock(name)
+    }
+
+    /// Takes a lock, or returns `None` while another process holds it.
+    pub fn try_lock(&self, name: LockName) -> Result<Option<Lock>> {
+        self.state.try_lock(name)
+    }
+
+    /// `None` until `tabs` is set up here.
+    pub fn settings(&self) -> Result<Option<Settings>> {
+        store::read_file(&self.state.settings()).map_err(|error| error.hint("`tabs init` writes it anew"))
+    }
+
+    pub fn set_settings(&self, settings: Option<&Settings>) -> Result<()> {
+        let path: PathBuf = self.state.settings();
+        settings.map_or_else(|| files::remove(&path), |settings| store::write_file(&path, settings))
+    }
+
+    /// Stores where the shared tree is, unless a place is on record. A later move or copy is noticed by this.
+    pub fn note_root(&self) -> Result<()> {
+        if Origin::read(&self.repo.common_dir).is_some() { Ok(()) } else { Origin::store(&self.shared, None) }
+    }
+
+    pub fn shared_branch(&self) -> Result<Branch> {
+        if let Some(branch) = self.config()?.shared_branch.clone() {
+            return Ok(branch);
+        }
+        self.settings()?.map_or_else(|| self.checked_out_branch(), |settings| Ok(settings.shared_branch))
+    }
+
+    pub fn checked_out_branch(&self) -> Result<Branch> {
+        self.repo.head(&self.shared)?.branch().cloned().ok_or_else(|| {
+            Error::new(Kind::Repository, "the shared tree is on no branch, so tabs would have nowhere to land")
+                .hint("switch it to a branch, or set shared_branch in .tabs.toml")
+        })
+    }
+
+    pub fn shared_tip(&self) -> Result<Oid> {
+        self.tip_of(&self.shared_branch()?)
+    }
+
+    pub fn tip_of(&self, shared_branch: &Branch) -> Result<Oid> {
+        if let Some(tip) = self.repo.read_ref(&shared_branch.full())? {
+            return Ok(tip);
+        }
+        Err(if self.repo.head_commit(&self.shared)?.is_none() {
+            Error::new(Kind::Repository, "this repository has no commits yet")
+                .hint("make one first: git commit --allow-empty -m 'Start'")
+        } else {
+            Error::new(Kind::Repository, format!("the shared branch {shared_branch} does not exist")).hint(format!(
+                "correct shared_branch in .tabs.toml, or adopt the branch that is checked out: tabs -C {} init",
+                os::quote_path(&self.shared.root)
+            ))
+        })
+    }
+
+    pub fn sidecars(&self) -> PathBuf {
+        self.shared.root.join(SIDECARS)
+    }
+
+    /// Beside the shared tree by default, because `git clean -ffdx` deletes nested worktrees.
+    pub fn worktrees(&self) -> Result<PathBuf> {
+        let root: Option<&PathBuf> = self.config()?.worktree.root.as_ref();
+        Ok(root.map_or_else(|| self.default_worktrees(), |root| files::resolve(&self.shared.root.join(root))))
+    }
+
+    pub fn default_worktrees(&self) -> PathBuf {
+        files::resolve(&self.shared.root.join(format!("../{}.tabs", files::name_of(&self.shared.root))))
+    }
+
+    /// Removes the folder that held `worktree`, if it is empty and `tabs` named it. A configured one is the user's.
+    pub fn remove_worktrees_folder(&self, worktree: &Path) {
+        let _ = worktree.parent().filter(|folder| files::name_of(folder).ends_with(".tabs")).map(std::fs::remove_dir);
+    }
+}

@@ -1,0 +1,87 @@
+//! This clone's own records: blobs behind refs under `refs/tabs/`.
+
+use std::collections::BTreeSet;
+
+use super::{RecordBytes, Revision};
+use crate::git::Oid;
+use crate::os::{Lock, failpoint, files};
+use crate::project::Project;
+use crate::store::{RecordKind, document};
+use crate::util::error::Result;
+
+pub struct LocalStore<'a> {
+    pub project: &'a Project,
+    pub kind: RecordKind,
+}
+
+impl LocalStore<'_> {
+    pub fn name(&self, key: &str) -> String {
+        format!("refs/tabs/{}/{key}", self.kind.name())
+    }
+
+    fn find(&self, name: &str) -> Result<Option<Oid>> {
+        self.project.repo.read_ref(name).map_err(|cause| document::damaged(name, cause))
+    }
+
+    fn load(&self, name: &str, id: Oid) -> Result<RecordBytes> {
+        self.project.repo.objects.blob(id).map_err(|cause| document::damaged(name, cause))
+    }
+
+    pub fn read(&self, key: &str) -> Result<Option<RecordBytes>> {
+        let name: String = self.name(key);
+        self.find(&name)?.map(|id| self.load(&name, id)).transpose()
+    }
+
+    pub fn list(&self) -> Result<Vec<(String, RecordBytes)>> {
+        let folder: String = self.name("");
+        let refs = self.project.repo.list_refs(&[&folder])?.into_iter();
+        refs.map(|(name, id)| Ok((name[folder.len()..].to_owned(), self.load(&name, id)?))).collect()
+    }
+
+    /// Those of torn refs too, one of which fails a whole listing.
+    pub fn keys(&self) -> Result<Vec<String>> {
+        let (repo, folder): (_, String) = (&self.project.repo, self.name(""));
+        let loose = files::list(&repo.common_dir.join(&folder))?.into_iter().map(|path| files::name_of(&path));
+        let listed =
+            repo.list_refs(&[&folder]).unwrap_or_default().into_keys().map(|name| name[folder.len()..].to_owned());
+        Ok(loose
+            .filter(|name| !name.ends_with(".lock"))
+            .chain(listed)
+            .collect::<BTreeSet<String>>()
+            .into_iter()
+            .collect())
+    }
+
+    pub fn discard(&self, lock: &Lock, key: &str) -> Result<()> {
+        let (project, name): (&Project, String) = (self.project, self.name(key));
+        if project.repo.read_ref(&name).is_err() {
+            files::remove(&project.repo.common_dir.join(&name))?;
+        }
+        // An older, packed value may have come to light, and it must not pass for the present one.
+        let Some(id) = project.repo.read_ref(&name)? else { return Ok(()) };
+        if let Ok(bytes) = project.repo.objects.blob(id) {
+            files::make_private_folder(&project.state.damaged())?;
+            files::write(&project.state.damaged().join(format!("{}-{key}-{}", self.kind.name(), id.short())), bytes)?;
+        }
+        project.repo.swap_record(lock, &name, Some(id).into(), None).map(drop)
+    }
+
+    pub fn update<R>(
+        &self,
+        lock: &Lock,
+        key: &str,
+        mut revise: impl FnMut(Option<RecordBytes>) -> Result<(R, Revision)>,
+    ) -> Result<R> {
+        let (repo, name): (_, String) = (&self.project.repo, self.name(key));
+        loop {
+            let seen: Option<Oid> = self.find(&name)?;
+            let (answer, revision): (R, Revision) = revise(seen.map(|id| self.load(&name, id)).transpose()?)?;
+            let Revision::Write { document, .. } = revision else { return Ok(answer) };
+            let new: Option<Oid> = document.map(|document| repo.write_record(&document)).transpose()?;
+            failpoint::reach("store.decided")?;
+            if repo.swap_record(lock, &name, seen.into(), new)? {
+                return Ok(answer);
+            }
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Commands from `.tabs.toml` run only once a user has trusted them, so a clone runs no code by itself.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::{Check, Config, Generated};
+use crate::operation;
+use crate::project::Project;
+use crate::store::{self, Versioned};
+use crate::util::error::{Error, Result};
+use crate::util::{notice, text};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Commands {
+    pub setup: Vec<String>,
+    pub teardown: Vec<String>,
+    pub checks: Vec<Check>,
+    pub generated: Vec<Generated>,
+}
+
+impl Versioned for Commands {}
+
+impl Commands {
+    fn of(config: &Config) -> Self {
+        Self {
+            setup: config.worktree.setup.clone(),
+            teardown: config.worktree.teardown.clone(),
+            checks: config.check.clone(),
+            generated: config.generated.clone(),
+        }
+    }
+
+    pub fn lines(&self) -> impl Iterator<Item = &String> {
+        self.setup
+            .iter()
+            .chain(&self.teardown)
+            .chain(self.checks.iter().map(|check| &check.run))
+            .chain(self.generated.iter().map(|rule| &rule.run))
+    }
+}
+
+fn path(project: &Project) -> PathBuf {
+    project.state.trusted()
+}
+
+/// Trusts the commands as they are now.
+pub fn grant(project: &Project) -> Result<Commands> {
+    let commands: Commands = Commands::of(project.config()?);
+    store::write_file(&path(project), &commands)?;
+    operation::record(project, None, "trust", format!("trusted {}", text::count(commands.lines().count(), "command")));
+    Ok(commands)
+}
+
+/// The last trusted version.
+pub fn trusted(project: &Project) -> Result<Commands> {
+    Ok(store::read_file(&path(project)).map_err(|error| error.hint("`tabs trust` writes it anew"))?.unwrap_or_default())
+}
+
+pub fn warn_if_changed(project: &Project) -> Result<()> {
+    if trusted(project)? != Commands::of(project.config()?) {
+        notice::warn(
+            "the commands in .tabs.toml are not the ones last trusted, and only those run; read them, then run `tabs trust`",
+        );
+    }
+    Ok(())
+}
+
+/// For landing. Skipping a check that was never trusted would let through what it is there to stop.
+pub fn require(project: &Project) -> Result<Commands> {
+    let (trusted, config): (Commands, &Config) = (trusted(project)?, project.config()?);
+    let times = |checks: &[Check], check: &Check| checks.iter().filter(|other| other.name == check.name).count();
+    let checks = config.check.iter().filter(|check| times(&config.check, check) > times(&trusted.checks, check));
+    let generators =
+        config.generated.iter().filter(|rule| trusted.generated.iter().all(|known| known.paths != rule.paths));
+    let new: String = text::some_of(
+        checks
+            .map(|check| format!("check {}", check.name.0))
+            .chain(generators.map(|rule| format!("the generator of {}", text::some_of(&rule.paths)))),
+    );
+    if new.is_empty() {
+        return Ok(trusted);
+    }
+    Err(Error::refused(format!(".tabs.toml has commands that were never trusted: {new}"))
+        .hint("read them, then run: tabs trust"))
+}

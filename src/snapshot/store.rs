@@ -1,0 +1,252 @@
+//! Where snapshots are kept, and for how long.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::{Cause, Snapshot};
+use crate::config::SnapshotConfig;
+use crate::git::{Objects, Oid, SnapshotOdb};
+use crate::os::{self, Lock, failpoint, files};
+use crate::project::Project;
+use crate::store::{self, LockName};
+use crate::util::error::{Error, Result};
+use crate::util::time::Span;
+use crate::util::{notice, text};
+
+/// Expired snapshots whose objects may lie about before the vault is repacked.
+const REPACK_AFTER: usize = 100;
+
+/// Whatever `.tabs.toml` says, which may come from a stranger, a snapshot that a deletion relied on lasts this long.
+const SHORTEST_LIFE: Span = Span::days(1);
+
+/// An open store of snapshots. Many processes may have one at once, and no object is deleted meanwhile.
+///
+/// The lock `snapshots` is held only to open it and to change documents, never while files are read or stored.
+pub struct SnapshotStore<'a> {
+    pub project: &'a Project,
+    pub odb: SnapshotOdb,
+    /// The lock that shows this use to others, with its name.
+    user: (LockName, Lock),
+}
+
+impl Drop for SnapshotStore<'_> {
+    fn drop(&mut self) {
+        // The next repack removes one that is left.
+        let _ = files::remove(&self.project.state.lock_path(&self.user.0));
+    }
+}
+
+pub fn folder_for(project: &Project, root: &Path) -> Result<PathBuf> {
+    Ok(project.state.snapshot_documents().join(project.repo.objects.hash(os::path_bytes(root))?.short()))
+}
+
+pub fn manifests(folder: &Path) -> Result<Vec<PathBuf>> {
+    Ok(files::walk(folder)?
+        .into_iter()
+        .filter(|path| path.extension().is_some_and(|extension| extension == "json"))
+        .collect())
+}
+
+pub fn all_documents(project: &Project) -> Result<Vec<PathBuf>> {
+    manifests(&project.state.snapshot_documents())
+}
+
+fn read(path: &Path) -> Option<Snapshot> {
+    notice::or_warn("a snapshot was passed over", store::read_file(path)).flatten()
+}
+
+/// The snapshots of one tree, or of all, newest first.
+pub fn list(project: &Project, root: Option<&Path>) -> Result<Vec<Snapshot>> {
+    let folder: PathBuf =
+        root.map_or_else(|| Ok(project.state.snapshot_documents()), |root| folder_for(project, root))?;
+    let mut snapshots: Vec<Snapshot> = manifests(&folder)?.iter().filter_map(|path| read(path)).collect();
+    snapshots.sort_by(|a, b| b.id.cmp(&a.id));
+    Ok(snapshots)
+}
+
+/// Removes the snapshots of every tree that are past their age or count, and frees their space.
+pub fn expire(project: &Project, dry_run: bool) -> Result<usize> {
+    let folders: Vec<PathBuf> = files::list(&project.state.snapshot_documents())?;
+    if dry_run || !project.state.snapshots().exists() {
+        return folders.iter().map(|folder| Ok(overdue(project, folder)?.len())).sum();
+    }
+    SnapshotStore::open(project)?.discard(&folders, 1)
+}
+
+/// Files the snapshots of a tree that has moved under its new path.
+pub fn relocate(project: &Project, old: &Path, new: &Path) -> Result<()> {
+    let (from, to): (PathBuf, PathBuf) = (folder_for(project, old)?, folder_for(project, new)?);
+    if from == to || !from.exists() {
+        return Ok(());
+    }
+    let _turn: Lock = project.lock(LockName::Snapshots)?;
+    for path in manifests(&from)? {
+        if let Some(snapshot) = read(&path) {
+            store::write_file_flushed(&to.join(files::name_of(&path)), &Snapshot { tree: new.to_owned(), ..snapshot })?;
+        } else if let Some(damaged) = files::read(&path)? {
+            // It must stay with its tree, for `doctor --fix` to rebuild.
+            files::write_flushed(&to.join(files::name_of(&path)), damaged)?;
+        }
+        files::remove(&path)?;
+    }
+    files::prune_empty(&from, &project.state.snapshot_documents());
+    Ok(())
+}
+
+fn overdue(project: &Project, folder: &Path) -> Result<Vec<Snapshot>> {
+    // Defaults in place of a broken config could cut short what the user asked to keep.
+    let Ok(SnapshotConfig { keep, max_age, .. }) = project.config().map(|config| config.snapshot.clone()) else {
+        return Ok(Vec::new());
+    };
+    let mut counts: [usize; 2] = [0, 0];
+    let is_overdue = |snapshot: &Snapshot| match snapshot.cause {
+        Cause::Parked => false,
+        // An id such as `amber` comes round again, and its namesakes must not push this out.
+        Cause::Teardown => snapshot.time.age() > max_age.max(SHORTEST_LIFE),
+        cause => {
+            let count: &mut usize = &mut counts[usize::from(cause == Cause::Routine)];
+            *count += 1;
+            let life: Span = if cause == Cause::Routine { max_age } else { max_age.max(SHORTEST_LIFE) };
+            *count > keep.get() || snapshot.time.age() > life
+        }
+    };
+    let is_free = |snapshot: &Snapshot| {
+        let pin = LockName::SnapshotPin(snapshot.id.clone());
+        !project.state.lock_path(&pin).exists()
+            || project.try_lock(pin).is_ok_and(|lock| lock.is_some_and(|lock| lock.remove().is_ok()))
+    };
+    Ok(manifests(folder)?.iter().rev().filter_map(|path| read(path)).filter(is_overdue).filter(is_free).collect())
+}
+
+impl<'a> SnapshotStore<'a> {
+    pub fn open(project: &'a Project) -> Result<Self> {
+        let name = LockName::SnapshotUser(text::nonce());
+        let turn: Lock = project.lock(LockName::Snapshots)?;
+        let lock: Lock = project.state.lock_new(name.clone())?;
+        drop(turn);
+        // The documents hold command lines.
+        files::make_private_folder(&project.state.snapshots())?;
+        Ok(Self { project, odb: SnapshotOdb::open(&project.repo, &project.state.snapshot_odb())?, user: (name, lock) })
+    }
+
+    fn path_of(&self, snapshot: &Snapshot) -> Result<PathBuf> {
+        Ok(folder_for(self.project, &snapshot.tree)?.join(format!("{}.json", snapshot.id)))
+    }
+
+    pub fn newest(&self, root: &Path) -> Result<Option<Snapshot>> {
+        Ok(manifests(&folder_for(self.project, root)?)?.iter().rev().find_map(|path| read(path)))
+    }
+
+    /// Whether `older` stands in for `newer`.
+    pub fn makes_needless(&self, older: &Snapshot, newer: &Snapshot) -> Result<bool> {
+        if older.cause == Cause::Parked || older.tab != newer.tab {
+            return Ok(false);
+        }
+        if older.content == newer.content {
+            return Ok(true);
+        }
+        // After `reset --hard` and then `clean`, the newest snapshot should still undo both.
+        let objects: &Objects = &self.odb.objects;
+        let nothing_at_stake: bool = [newer.content.work, newer.content.deleted] == [objects.empty_tree(); 2];
+        // But restoring it in a worktree would take out whatever has been committed or synced since.
+        let has_no_new_commit = || match (newer.head, older.head) {
+            (Some(now), Some(then)) if newer.tree != self.project.shared.root => {
+                Ok(self.project.repo.objects.has(then) && self.project.repo.objects.is_ancestor(now, then)?)
+            }
+            _ => Ok::<bool, Error>(true),
+        };
+        if !matches!(newer.cause, Cause::Guard | Cause::Routine)
+            || older.head != newer.head && !(nothing_at_stake && has_no_new_commit()?)
+        {
+            return Ok(false);
+        }
+        for (old, new) in older.content.trees().into_iter().zip(newer.content.trees()).skip(1) {
+            if objects.diff(old, new)?.iter().any(|change| change.new.is_some()) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Names the snapshot by its time, so that names sort oldest first even if the clock was set back.
+    pub fn add(&self, snapshot: &mut Snapshot, flushed: bool) -> Result<()> {
+        let turn: Lock = self.project.lock(LockName::Snapshots)?;
+        let digits =
+            |text: &str| text.chars().filter(char::is_ascii_digit).collect::<String>().parse::<u128>().unwrap_or(0);
+        let last: u128 = manifests(&folder_for(self.project, &snapshot.tree)?)?
+            .last()
+            .map_or(0, |path| digits(&files::name_of(path)));
+        let id: String = format!("{:020}", digits(&String::from(snapshot.time)).max(last + 1));
+        snapshot.id = format!("{}-{}-{}", &id[..8], &id[8..14], &id[14..]);
+        let path: PathBuf = self.path_of(snapshot)?;
+        store::write_file(&path, snapshot)?;
+        drop(turn);
+        if flushed { path.ancestors().take(4).try_for_each(files::flush) } else { Ok(()) }
+    }
+
+    /// Replaces a snapshot's document, which is on the disk when this returns.
+    pub fn put(&self, snapshot: &Snapshot) -> Result<()> {
+        let path: PathBuf = self.path_of(snapshot)?;
+        // Or an expiry that has read the old date could remove the new document.
+        let turn: Lock = self.project.lock(LockName::Snapshots)?;
+        store::write_file_flushed(&path, snapshot)?;
+        drop(turn);
+        path.ancestors().skip(2).take(2).try_for_each(files::flush)
+    }
+
+    pub fn trim(&self, root: &Path) -> Result<()> {
+        self.discard(&[folder_for(self.project, root)?], REPACK_AFTER).map(drop)
+    }
+
+    /// Returns how many snapshots in these folders have expired.
+    fn discard(&self, folders: &[PathBuf], repack_after: usize) -> Result<usize> {
+        // Its note counts the snapshots that expired since the last repack.
+        let turn: Lock = self.project.lock(LockName::Snapshots)?;
+        let mut expired: usize = 0;
+        for folder in folders {
+            for snapshot in overdue(self.project, folder)? {
+                files::remove(&folder.join(format!("{}.json", snapshot.id)))?;
+                files::prune_empty(folder, &self.project.state.snapshots());
+                expired += 1;
+            }
+        }
+        let garbage: usize = turn.note()?.parse().unwrap_or(0) + expired;
+        let repacks: bool = garbage >= repack_after && self.is_only_user()?;
+        // A repack that comes to nothing is tried again by gc, but not by every snapshot.
+        turn.set_note(&if repacks { 1 } else { garbage }.to_string())?;
+        drop(turn);
+        if repacks {
+            notice::or_warn("no space was freed, and `tabs doctor --fix` repairs damaged snapshots", self.repack());
+        }
+        Ok(expired)
+    }
+
+    /// Frees the space of expired snapshots, unless someone else has begun to use the vault meanwhile.
+    fn repack(&self) -> Result<()> {
+        let kept: BTreeSet<Oid> = self.trees_in_use()?;
+        let superseded: Vec<PathBuf> = self.odb.repack(&kept)?;
+        failpoint::reach("snapshot.repacked")?;
+        let turn: Lock = self.project.lock(LockName::Snapshots)?;
+        if self.is_only_user()? && self.trees_in_use()?.is_subset(&kept) {
+            superseded.iter().try_for_each(|file| files::remove(file))?;
+            turn.set_note("0")?;
+        }
+        Ok(())
+    }
+
+    /// An unreadable document is an error: its objects could not be told from garbage.
+    fn trees_in_use(&self) -> Result<BTreeSet<Oid>> {
+        let all: Vec<Option<Snapshot>> =
+            all_documents(self.project)?.iter().map(|path| store::read_file(path)).collect::<Result<_>>()?;
+        Ok(all.iter().flatten().flat_map(|snapshot| snapshot.content.trees()).collect())
+    }
+
+    /// The caller holds the lock `snapshots`, so the answer stays true.
+    fn is_only_user(&self) -> Result<bool> {
+        for user in self.project.state.snapshot_users()?.into_iter().filter(|user| *user != self.user.0) {
+            let Some(abandoned) = self.project.try_lock(user)? else { return Ok(false) };
+            abandoned.remove()?;
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,100 @@
+//! Messages between tabs.
+
+use serde::{Deserialize, Serialize};
+
+use crate::os::Lock;
+use crate::project::Project;
+use crate::store::journal::Rolling;
+use crate::store::name::TabId;
+use crate::store::{LockName, Versioned};
+use crate::tab::Tab;
+use crate::util::error::{Error, Result};
+use crate::util::text;
+use crate::util::time::Timestamp;
+
+const MAX_BYTES: usize = 16 << 10;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Message {
+    pub id: String,
+    pub time: Timestamp,
+    /// `None` for a person, and for a notice.
+    pub from: Option<TabId>,
+    /// Sent by `tabs` itself.
+    #[serde(default)]
+    pub notice: bool,
+    /// `None` for every tab.
+    pub to: Option<TabId>,
+    pub text: String,
+}
+
+impl Versioned for Message {}
+
+fn journal(project: &Project) -> Rolling<'_> {
+    Rolling { state: &project.state, path: project.state.messages() }
+}
+
+impl Message {
+    fn new(from: Option<&TabId>, to: Option<TabId>, text: &str) -> Self {
+        Self {
+            id: text::nonce(),
+            time: Timestamp::now(),
+            from: from.cloned(),
+            notice: false,
+            to,
+            text: text.to_owned(),
+        }
+    }
+
+    /// On one line and quoted, so that it can pass neither for our output nor for a user's instruction.
+    pub fn quoted(&self) -> String {
+        let nameless: &str = if self.notice { "tabs" } else { "a person" };
+        let from: String = self.from.as_ref().map_or(nameless.to_owned(), |id| format!("tab {id}"));
+        format!("{from} says: {}", text::one_line(&serde_json::Value::from(self.text.as_str()).to_string()))
+    }
+}
+
+pub fn say(project: &Project, from: Option<&TabId>, to: Option<&TabId>, text: &str) -> Result<Message> {
+    if text.len() > MAX_BYTES {
+        return Err(Error::usage("a message may be 16 KiB long at most").hint("put it in a file, and send the path"));
+    }
+    let to: Option<TabId> = to.map(|id| Tab::get(project, id)).transpose()?.map(|tab| tab.id);
+    let message: Message = Message::new(from, to, text);
+    journal(project).append(&message).map(|()| message)
+}
+
+pub fn notify(project: &Project, to: &TabId, text: &str) -> Result<()> {
+    journal(project).append(&Message { notice: true, ..Message::new(None, Some(to.clone()), text) })
+}
+
+/// The unread messages, oldest first, which now count as read; with `all`, the read ones too.
+pub fn inbox(project: &Project, id: &TabId, all: bool) -> Result<Vec<Message>> {
+    let mut shown: Vec<Message> = Vec::new();
+    deliver(project, id, all, |messages| {
+        shown = messages.to_vec();
+        true
+    })?;
+    Ok(shown)
+}
+
+/// Like [`inbox`], but they count as read only if `show` says that they arrived.
+pub fn deliver(project: &Project, id: &TabId, all: bool, show: impl FnOnce(&[Message]) -> bool) -> Result<()> {
+    let turn: Lock = project.lock(LockName::Inbox(id.key()))?;
+    let tab: Tab = Tab::get(project, id)?;
+    let mut messages: Vec<Message> = journal(project).read()?;
+    // An earlier tab of the same name had its own messages.
+    messages.retain(|message| {
+        message.time >= tab.entered && message.to.as_ref().map_or(message.from.as_ref() != Some(id), |to| to == id)
+    });
+    let read: usize =
+        messages.iter().position(|message| Some(&message.id) == tab.last_read.as_ref()).map_or(0, |index| index + 1);
+    if show(&messages[if all { 0 } else { read }..])
+        && let Some(last) = messages[read..].last()
+    {
+        Tab::edit(project, id, |tab| {
+            tab.last_read = Some(last.id.clone());
+            Ok(())
+        })?;
+    }
+    turn.remove()
+}

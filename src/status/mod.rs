@@ -1,0 +1,161 @@
+//! What every tab is doing. Looking takes no lock and writes nothing.
+
+pub mod messages;
+mod overlap;
+mod processes;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+pub use overlap::Overlap;
+pub use processes::ProcessRow;
+
+use self::overlap::{Changes, Touch};
+use crate::claim::reservation::{self, Reservations};
+use crate::claim::role::{self, HeldRole};
+use crate::claim::step::{self, StepNumber, StepSet, Steps};
+use crate::config::Glob;
+use crate::git::{Branch, FastStatus, Oid, RepoPath};
+use crate::os::{Liveness, Pid};
+use crate::project::Project;
+use crate::record::Site;
+use crate::run::manifest::{self, Item};
+use crate::store::name::{RoleName, SequenceName, TabId};
+use crate::tab::{Base, Tab};
+use crate::util::error::Result;
+use crate::util::{notice, parallel};
+
+#[derive(Serialize)]
+pub struct Overview {
+    pub shared: PathBuf,
+    pub shared_branch: Branch,
+    pub tabs: Vec<Row>,
+    pub overlaps: Vec<Overlap>,
+    /// The git command that stopped halfway in the shared tree, where nothing lands meanwhile.
+    pub unfinished: Option<&'static str>,
+}
+
+#[derive(Serialize)]
+pub struct Row {
+    pub id: TabId,
+    pub liveness: Liveness,
+    /// Why the liveness is unknown.
+    pub doubt: Option<String>,
+    pub pid: Option<Pid>,
+    pub task: Option<String>,
+    pub worktree: Option<PathBuf>,
+    /// `None` where git could not say.
+    pub dirty: Option<usize>,
+    pub drafts: usize,
+    pub ahead: usize,
+    pub behind: usize,
+    /// Of the default sequence.
+    pub steps: Vec<StepNumber>,
+    pub sequences: BTreeMap<SequenceName, Vec<StepNumber>>,
+    pub roles: Vec<RoleName>,
+    pub reservations: BTreeSet<Glob>,
+    pub processes: Vec<ProcessRow>,
+    #[serde(skip)]
+    pub held: Vec<(SequenceName, StepSet)>,
+    /// Set for a tab of another clone.
+    #[serde(flatten)]
+    pub site: Option<Site>,
+}
+
+impl Row {
+    pub fn blank(id: TabId, liveness: Liveness) -> Self {
+        Self {
+            id,
+            doubt: liveness.doubt().map(str::to_owned),
+            liveness,
+            pid: None,
+            task: None,
+            worktree: None,
+            dirty: None,
+            drafts: 0,
+            ahead: 0,
+            behind: 0,
+            steps: Vec::new(),
+            sequences: BTreeMap::new(),
+            roles: Vec::new(),
+            reservations: BTreeSet::new(),
+            processes: Vec::new(),
+            held: Vec::new(),
+            site: None,
+        }
+    }
+
+    pub fn hold(&mut self, name: &SequenceName, numbers: &StepSet) {
+        self.steps.extend(numbers.iter().take_while(|_| name.is_default()));
+        self.sequences.insert(name.clone(), numbers.iter().collect());
+        self.held.push((name.clone(), numbers.clone()));
+    }
+}
+
+pub fn survey(project: &Project) -> Result<Overview> {
+    let (tabs, tip): (Vec<Tab>, Oid) = (Tab::all(project)?, project.shared_tip()?);
+    let statuses: Vec<(&Tab, Option<FastStatus>)> =
+        tabs.iter().map(|tab| (tab, tab.tree().map(|tree| project.repo.fast_status(&tree)))).collect();
+    let dirty_files = |(tab, fast_status): &(&Tab, Option<FastStatus>)| match fast_status {
+        Some(fast_status) => notice::or_warn(&format!("tab {}", tab.id), fast_status.dirty()),
+        None => tab.worktree.is_none().then(Vec::new),
+    };
+    let (dirty, rows) =
+        parallel::both(|| parallel::map(&statuses, parallel::cores(), dirty_files), || rows(project, &tabs, tip));
+    let (mut rows, changes): (Vec<Row>, Vec<Changes>) = rows?.into_iter().unzip();
+    let mut touches: BTreeMap<RepoPath, Vec<Touch>> = BTreeMap::new();
+    for ((row, changes), dirty) in rows.iter_mut().zip(changes).zip(dirty) {
+        row.dirty = dirty.as_ref().map(Vec::len);
+        for (path, touch) in changes.touches(project, dirty.unwrap_or_default())? {
+            touches.entry(path).or_default().push(touch);
+        }
+    }
+    let overlaps: Vec<Overlap> = overlap::among(project, tip, touches)?;
+    Ok(Overview {
+        shared: project.shared.root.clone(),
+        shared_branch: project.shared_branch()?,
+        tabs: rows,
+        overlaps,
+        unfinished: project.shared.unfinished(),
+    })
+}
+
+/// All that takes no look at a worktree's files.
+fn rows<'a>(project: &Project, tabs: &'a [Tab], tip: Oid) -> Result<Vec<(Row, Changes<'a>)>> {
+    let sequences: BTreeMap<SequenceName, Steps> = step::all(project)?;
+    let roles: Vec<HeldRole> = role::held(project)?;
+    let items: Vec<Item> = manifest::read(project)?;
+    let mut reserved: Reservations = reservation::all(project)?;
+    let of = |tab: &'a Tab| {
+        let head: Option<Oid> = match (tab.tree(), &tab.branch) {
+            (Some(tree), _) => project.repo.head_commit(&tree)?,
+            (None, branch) => {
+                branch.as_ref().map(|branch| project.repo.read_ref(&branch.full())).transpose()?.flatten()
+            }
+        };
+        let changes: Changes = Changes::of(project, tab, head, tip)?;
+        let mut row: Row = Row {
+            pid: tab.owner.as_ref().map(|owner| owner.pid),
+            task: tab.task.clone(),
+            worktree: tab.worktree.clone(),
+            drafts: changes.drafts.len(),
+            ahead: Base::of(project, Some(tab), head.unwrap_or(tip), tip)?.own.len(),
+            behind: project.repo.objects.range(tip, &[head.unwrap_or(tip)])?.len(),
+            roles: roles.iter().filter(|role| role.holder == tab.id).map(|role| role.role.clone()).collect(),
+            processes: items
+                .iter()
+                .filter(|item| item.concerns(Some(&tab.id)))
+                .filter_map(|item| ProcessRow::of(project, item).transpose())
+                .collect::<Result<_>>()?,
+            reservations: reserved.held.remove(&tab.id).unwrap_or_default(),
+            ..Row::blank(tab.id.clone(), tab.liveness())
+        };
+        for (name, steps) in &sequences {
+            steps.held.get(&tab.id).into_iter().for_each(|numbers| row.hold(name, numbers));
+        }
+        Ok((row, changes))
+    };
+    tabs.iter().map(of).collect()
+}

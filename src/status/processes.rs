@@ -1,0 +1,87 @@
+//! The manifest as people and scripts see it.
+
+use serde::Serialize;
+
+use crate::os::Pid;
+use crate::project::Project;
+use crate::run::manifest::{Item, JobState, Resource};
+use crate::run::{Reason, service};
+use crate::store::name::{JobName, TabId};
+use crate::util::error::Result;
+use crate::util::time::Timestamp;
+
+#[derive(Clone, Serialize)]
+pub struct ProcessRow {
+    pub name: JobName,
+    pub tab: Option<TabId>,
+    /// `job`, `service` or `tracked`.
+    pub kind: &'static str,
+    /// A tracked thing has none.
+    pub state: Option<JobState>,
+    pub reason: Option<Reason>,
+    pub detail: Option<String>,
+    pub pid: Option<Pid>,
+    pub supervisor_pid: Option<Pid>,
+    pub since: Timestamp,
+    pub command: String,
+    /// The tabs attached to a service.
+    pub users: Vec<TabId>,
+    /// Running, or ended badly with nobody watching.
+    #[serde(skip)]
+    pub notable: bool,
+}
+
+impl ProcessRow {
+    /// `None` for a scratch folder or a spare.
+    pub fn of(project: &Project, item: &Item) -> Result<Option<Self>> {
+        let row = |kind: &'static str, command: &str, detail: Option<String>| Self {
+            name: item.name.clone(),
+            tab: item.tab.clone(),
+            kind,
+            state: None,
+            reason: None,
+            detail,
+            pid: None,
+            supervisor_pid: None,
+            since: item.since,
+            command: command.to_owned(),
+            users: Vec::new(),
+            notable: false,
+        };
+        let job = match &item.resource {
+            Resource::Scratch(_) | Resource::Spare { .. } => return Ok(None),
+            Resource::Tracked { cleanup, failure, .. } => return Ok(Some(row("tracked", cleanup, failure.clone()))),
+            Resource::Job(job) => job,
+        };
+        let state: JobState = job.state();
+        let reason: Option<Reason> =
+            job.outcome.as_ref().map(|outcome| outcome.reason).or((state == JobState::Lost).then_some(Reason::Lost));
+        let unfinished: bool = job.outcome.is_none();
+        Ok(Some(Self {
+            state: Some(state),
+            reason,
+            pid: job.processes.first().filter(|_| unfinished).map(|process| process.pid),
+            supervisor_pid: job.supervisor.as_ref().filter(|_| unfinished).map(|process| process.pid),
+            users: job.service.as_ref().map_or(Ok(Vec::new()), |service| service::users(project, service))?,
+            notable: unfinished
+                || job.service.is_some()
+                || job.detached && !matches!(reason, Some(Reason::Ok | Reason::Stopped)),
+            ..row(
+                if job.service.is_some() { "service" } else { "job" },
+                &job.command,
+                job.outcome.as_ref().map(|outcome| outcome.detail.clone()),
+            )
+        }))
+    }
+
+    /// One word for tables.
+    pub fn standing(&self) -> String {
+        match (self.reason, self.state, &self.detail) {
+            (Some(Reason::Ok), ..) if self.kind == "service" => "exited".to_owned(),
+            (Some(reason), ..) => reason.to_string(),
+            (None, Some(state), _) => format!("{state:?}").to_lowercase(),
+            (None, None, Some(_)) => "cleanup failed".to_owned(),
+            (None, None, None) => "tracked".to_owned(),
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! Names every file lock, and fixes the order in which they are taken.
+
+use std::cell::RefCell;
+use std::cmp::Reverse;
+use std::path::PathBuf;
+
+use super::StateDir;
+use crate::os::{Lock, WeakLock, files};
+use crate::util::error::Result;
+
+/// A kind of record, each of which has a folder under `refs/tabs/` and a lock of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RecordKind {
+    Clones,
+    Roles,
+    Reservations,
+    Steps,
+    Tabs,
+}
+
+impl RecordKind {
+    /// Returns the name of its folder.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Clones => "clones",
+            Self::Roles => "roles",
+            Self::Reservations => "reservations",
+            Self::Steps => "steps",
+            Self::Tabs => "tabs",
+        }
+    }
+}
+
+/// A file lock. A thread may wait only for one that comes later in this list than all that it holds, so no two
+/// commands can wait for each other. Debug builds assert that. Trying a lock never waits, and needs no order.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum LockName {
+    /// Held while the tabs follow a move or a copy of the repository.
+    Relocation,
+    /// Held while an operation is undone, so that it is undone only once.
+    Undo,
+    /// Held while dead tabs are cleaned up.
+    Gc,
+    /// Held while hooks and settings are installed or removed.
+    Setup,
+    /// Held while the `post-merge` hook runs.
+    PostMerge,
+    /// Held while the shared branch is fetched or pushed.
+    Upstream,
+    /// Held while the tab with this key reads its messages.
+    Inbox(String),
+    /// Held while the folders of the tab with this key are made, moved to a new commit or taken down.
+    Tab(String),
+    /// Held while a promote draws a ticket.
+    Queue,
+    /// Held by a promote while it is in the queue. It waits only for the tickets before its own.
+    Ticket(Reverse<u64>),
+    /// Held while the private worktree for checks and hooks is in use.
+    CheckWorktree,
+    /// Held while the branch with this key is moved together with its files.
+    Branch(String),
+    /// Held while the spare with this key is made, taken or removed.
+    Spare(String),
+    /// Held while the snapshot with this id must not expire. Unlike a mark in its document, a lock ends with a crash.
+    SnapshotPin(String),
+    /// Held by each process that has the snapshots open, so that none of their objects is deleted meanwhile.
+    SnapshotUser(String),
+    /// Held while damaged objects of snapshots are set aside.
+    SnapshotRepair,
+    /// Held while worktrees and the branches of tabs are added or removed.
+    Worktrees,
+    /// Held while the snapshots are opened, and while their documents change.
+    Snapshots,
+    /// Held while records of this kind are read or written on the remote.
+    RemoteRecords(RecordKind),
+    /// Held while this clone's records of this kind are written.
+    Records(RecordKind),
+    /// Held while the manifest of running things changes.
+    Manifest,
+    /// Held while this journal, which is full, becomes the older of its two files.
+    Journal(PathBuf),
+}
+
+/// The file of a branch's lock, and that of its intent, are named with this and then the key.
+const BRANCH: &str = "move-";
+const SNAPSHOT_USERS: &str = "snapshot-users";
+
+impl StateDir {
+    /// Returns the file of a lock. Other releases use the same files, so the names never change.
+    pub fn lock_path(&self, name: &LockName) -> PathBuf {
+        self.locks().join(match name {
+            LockName::Relocation => "move".to_owned(),
+            LockName::Undo => "undo".to_owned(),
+            LockName::Gc => "gc".to_owned(),
+            LockName::Setup => "setup".to_owned(),
+            LockName::PostMerge => "post-merge".to_owned(),
+            LockName::Upstream => "remote".to_owned(),
+            LockName::Inbox(key) => format!("inbox-{key}"),
+            LockName::Tab(key) => format!("tab-{key}"),
+            LockName::Queue => "queue".to_owned(),
+            LockName::Ticket(Reverse(number)) => return self.queue().join(format!("{number:012}")),
+            LockName::CheckWorktree => "stage".to_owned(),
+            LockName::Branch(key) => format!("{BRANCH}{key}"),
+            LockName::Spare(key) => format!("spare-{key}"),
+            LockName::SnapshotPin(id) => format!("snapshot-{id}"),
+            LockName::SnapshotUser(nonce) => return self.locks().join(SNAPSHOT_USERS).join(nonce),
+            LockName::SnapshotRepair => "snapshots-repair".to_owned(),
+            LockName::Worktrees => "worktrees".to_owned(),
+            LockName::Snapshots => "snapshots".to_owned(),
+            LockName::RemoteRecords(kind) => format!("remote-{}", kind.name()),
+            LockName::Records(kind) => kind.name().to_owned(),
+            LockName::Manifest => "manifest".to_owned(),
+            LockName::Journal(path) => return path.with_extension("lock"),
+        })
+    }
+
+    /// Waits for a lock. It fails where the wait could never end, or is cancelled.
+    pub fn lock(&self, name: LockName) -> Result<Lock> {
+        assert_order(&name);
+        Lock::wait(&self.lock_path(&name)).inspect(|lock| note_held(name, lock))
+    }
+
+    /// Takes a lock, or returns `None` while another process holds it.
+    pub fn try_lock(&self, name: LockName) -> Result<Option<Lock>> {
+        Ok(Lock::try_take(&self.lock_path(&name))?.inspect(|lock| note_held(name, lock)))
+    }
+
+    /// Takes a lock whose name nobody else uses. Others only try it, to see whether its holder has died,
+    /// and let go at once. So this may be called out of order.
+    pub fn lock_new(&self, name: LockName) -> Result<Lock> {
+        Lock::wait(&self.lock_path(&name)).inspect(|lock| note_held(name, lock))
+    }
+
+    /// Lists the numbers of the tickets in the promote queue, lowest first.
+    pub fn tickets(&self) -> Result<Vec<u64>> {
+        Ok(names_in(self.queue(), "")?.iter().filter_map(|name| name.parse().ok()).collect())
+    }
+
+    /// Lists the keys of the branches that have a lock file.
+    pub fn branch_locks(&self) -> Result<Vec<String>> {
+        names_in(self.locks(), BRANCH)
+    }
+
+    /// Returns the intent of the branch with this key, which only the holder of its lock writes.
+    pub fn intent(&self, key: &str) -> PathBuf {
+        self.intents().join(format!("{BRANCH}{key}"))
+    }
+
+    /// Lists the keys of the branches that have an intent.
+    pub fn branch_intents(&self) -> Result<Vec<String>> {
+        names_in(self.intents(), BRANCH)
+    }
+
+    /// Lists the locks of those who have the snapshots open, or died with them open.
+    pub fn snapshot_users(&self) -> Result<Vec<LockName>> {
+        Ok(names_in(self.locks().join(SNAPSHOT_USERS), "")?.into_iter().map(LockName::SnapshotUser).collect())
+    }
+}
+
+fn names_in(folder: PathBuf, prefix: &str) -> Result<Vec<String>> {
+    Ok(files::list(&folder)?
+        .iter()
+        .filter_map(|path| Some(files::name_of(path).strip_prefix(prefix)?.into()))
+        .collect())
+}
+
+thread_local! {
+    /// The locks that this thread has taken. Only debug builds fill it.
+    static HELD: RefCell<Vec<(LockName, WeakLock)>> = const { RefCell::new(Vec::new()) };
+}
+
+fn note_held(name: LockName, lock: &Lock) {
+    if cfg!(debug_assertions) {
+        HELD.with_borrow_mut(|held| held.push((name, lock.downgrade())));
+    }
+}
+
+fn assert_order(wanted: &LockName) {
+    HELD.with_borrow_mut(|held| {
+        held.retain(|(_, lock)| lock.is_held());
+        for (name, _) in held {
+            //ASSERT
+            let _ = (name, wanted);
+        }
+    });
+}

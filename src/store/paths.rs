@@ -1,0 +1,112 @@
+//! Knows every path under `.git/tabs`. The names are part of the stored format, and never change.
+
+use std::path::{Path, PathBuf};
+
+/// The folder in which `tabs` keeps the state of one clone.
+#[derive(Clone)]
+pub struct StateDir(PathBuf);
+
+macro_rules! paths {
+    ($($(#[$doc:meta])* $name:ident = $path:literal;)*) => {
+        $(
+            $(#[$doc])*
+            pub fn $name(&self) -> PathBuf {
+                self.0.join($path)
+            }
+        )*
+    };
+}
+
+impl StateDir {
+    /// The config file that points git at [`Self::hooks`]. Git's config names it like this, from the git folder.
+    pub const HOOKS_CONFIG: &str = "tabs/hooks.config";
+    /// The file that [`Self::HOOKS_CONFIG`] includes while the git folder is where it was.
+    /// It holds an absolute path, which linked worktrees need.
+    pub const HOOKS_IN_PLACE_CONFIG: &str = "tabs/hooks-in-place.config";
+    /// The config file that keeps the guard on in a worktree with settings of its own.
+    pub const WORKTREE_CONFIG: &str = "tabs/worktree.config";
+    /// This is [`Self::hooks`] from the top of the shared tree. It serves a repository that has been moved or
+    /// copied, until `tabs` next runs there.
+    pub const RELATIVE_HOOKS: &str = ".git/tabs/hooks";
+
+    /// Returns the state folder of the repository with this common git folder. It need not exist.
+    pub fn of(common_dir: &Path) -> Self {
+        Self(common_dir.join("tabs"))
+    }
+
+    /// Returns the folder itself.
+    pub fn root(&self) -> &Path {
+        &self.0
+    }
+
+    paths! {
+        /// Returns the file that says where the repository was, by which a move or a copy is noticed.
+        origin = "root";
+        /// Returns the document of what was decided at set-up.
+        settings = "settings.json";
+        /// Returns the mark that `tabs uninstall` leaves.
+        uninstalled = "uninstalled";
+        /// Returns the document of the commands that the user has trusted.
+        trusted = "trusted.json";
+        /// Returns the document of what was put into each agent's settings.
+        agents = "agents.json";
+        /// Returns the folder with a mark for each agent whose hook has called.
+        agents_seen = "agents-seen";
+        /// Returns the script that git runs as its file-system monitor.
+        tripwire = "tripwire";
+        /// Returns the document of the monitor settings that the tripwire replaced.
+        monitor = "monitor.json";
+        /// Returns the hooks folder of `tabs`, which forwards to the user's own.
+        hooks = "hooks";
+        /// Returns the note by which the tripwire lets a commit skip a second check.
+        commit_pass = "commit-pass";
+        /// Returns the operation log.
+        operations = "events.jsonl";
+        /// Returns the journal of messages between tabs.
+        messages = "messages.jsonl";
+        /// Returns the journal of everything that must be ended or removed.
+        manifest = "manifest.jsonl";
+        /// Returns the journal of how runs ended.
+        outcomes = "outcomes.jsonl";
+        /// Returns the folder of the output of jobs.
+        logs = "logs";
+        /// Returns the folder of the tickets of waiting promotes.
+        queue = "queue";
+        /// Returns the folder in which a waiting promote finds that its work has landed.
+        answers = "answers";
+        /// Returns the folder of the branch moves that are under way.
+        intents = "intents";
+        /// Returns the note that the `post-merge` hook has yet to run.
+        post_merge_due = "post-merge-due";
+        /// Returns the folder of all that is kept about checks.
+        checks = "checks";
+        /// Returns the folder of the reports of checks.
+        check_reports = "checks/reports";
+        /// Returns the folder that names the last report for each check and tree.
+        latest_checks = "checks/latest";
+        /// Returns the folder of all that is kept about snapshots.
+        snapshots = "snapshots";
+        /// Returns the folder of the documents of snapshots, with a folder for each tree.
+        snapshot_documents = "snapshots/trees";
+        /// Returns the object database of the snapshots.
+        snapshot_odb = "snapshots/vault";
+        /// Returns the folder that keeps the git folders of ended tabs' submodules.
+        kept_submodules = "kept-submodules";
+        /// Returns the folder of what was found damaged and set aside.
+        damaged = "damaged";
+        /// Returns the file whose date says when dead tabs were last cleaned up in passing.
+        gc_stamp = "gc-ran";
+        /// Returns the folder that this clone's name is made from. It exists once the clone has shared its claims.
+        clone_id = "clone";
+        /// Returns the folder of what can be worked out again.
+        cache = "cache";
+        /// Returns the folder of the remote's records as they were last seen.
+        remote_cache = "cache/remote";
+        /// Returns the worktree in which `tabs doctor` tries the guard.
+        doctor_worktree = "_doctor";
+        /// Returns an empty folder, for a cleanup whose own folder is gone.
+        nowhere = "nowhere";
+        /// Returns the folder of the lock files.
+        locks = "locks";
+    }
+}

@@ -1,0 +1,143 @@
+//! Decides which tab an `enter` means, and creates or resumes its record.
+
+use std::collections::BTreeMap;
+
+use super::{BRANCHES, Session, Tab, caller, naming, owner};
+use crate::git::{Branch, Oid};
+use crate::os::{Liveness, Process, ProcessId};
+use crate::project::Project;
+use crate::record::Records;
+use crate::store::name::TabId;
+use crate::util::error::{Error, Result};
+use crate::util::text;
+use crate::util::time::Timestamp;
+
+#[derive(Default)]
+pub struct EnterOptions {
+    pub id: Option<TabId>,
+    pub owner: Option<Process>,
+    pub sidecar_only: bool,
+    pub task: Option<String>,
+}
+
+/// Creates or resumes the record of a tab, and returns it as it was before and as it is now.
+pub fn register(project: &Project, request: &EnterOptions, tip: Oid) -> Result<(Option<Tab>, Tab)> {
+    let turn = Records::<Tab>::of(project).lock()?;
+    let tabs: Vec<Tab> = Tab::all(project)?;
+    let id: TabId = request.id.clone().map_or_else(|| implied_id(project, request, &tabs), Ok)?;
+    turn.update(&id.key(), |slot| {
+        let before: Option<Tab> = slot.clone();
+        let mut tab: Tab = match before.clone() {
+            Some(tab) if tab.id != id => {
+                let message: String = format!("tab {} exists, and ids may not differ in letter case alone", tab.id);
+                return Err(Error::usage(message).hint(format!("choose another id, or run: tabs enter {}", tab.id)));
+            }
+            Some(tab) => resume(project, request, tab)?,
+            None => create(project, request, &id, &tabs)?,
+        };
+        tab.task = request.task.clone().or(tab.task);
+        if !request.sidecar_only && tab.worktree.is_none() {
+            tab.worktree = Some(project.worktrees()?.join(id.as_str()));
+            tab.branch = Some(Branch::under(BRANCHES, &id));
+            tab.base = Some(tip);
+        }
+        Ok((before, slot.insert(tab).clone()))
+    })
+}
+
+/// The id for an `enter` that gives none.
+fn implied_id(project: &Project, request: &EnterOptions, tabs: &[Tab]) -> Result<TabId> {
+    let inherited: Option<TabId> = caller::inherited_id(project)?;
+    let named: Option<&Tab> = tabs.iter().find(|tab| inherited.as_ref().is_some_and(|id| id.key() == tab.id.key()));
+    let here: Option<&Tab> = tabs.iter().find(|tab| tab.holds(project, &project.folder));
+    match inherited {
+        // Later commands will go by this id, and would not find a tab with another.
+        Some(id) if named.is_none() && here.is_none() => Ok(id),
+        _ => own_tab(request, tabs, named, here)
+            .map_or_else(|| naming::fresh_id(project, tabs), |tab| Ok(tab.id.clone())),
+    }
+}
+
+/// The tab to return to, given the one that `TABS_ID` names and the one that holds the current folder.
+fn own_tab<'a>(
+    request: &EnterOptions,
+    tabs: &'a [Tab],
+    named: Option<&'a Tab>,
+    here: Option<&'a Tab>,
+) -> Option<&'a Tab> {
+    let Some(owner) = &request.owner else {
+        return named.or(here).filter(|tab| tab.liveness() != Liveness::Alive);
+    };
+    let owned = |tab: &&Tab| tab.is_run_by(&owner.id());
+    let oldest: Option<&Tab> = tabs.iter().filter(owned).min_by_key(|tab| tab.entered);
+    let above = || Process::lineage(owner.pid).find_map(|process| tabs.iter().find(|tab| tab.is_run_by(&process.id())));
+    let open = |tab: &&Tab| tab.liveness() == Liveness::Alive && tab.is_open_to(owner);
+    here.filter(owned).or(named.filter(owned)).or(oldest).or_else(|| {
+        // A shell started from an entered shell, as by a new terminal window, is a tab of its own.
+        let takes: bool = owner::sort(owner) != owner::ProcessKind::InteractiveShell;
+        let above = || above().filter(|_| owner::as_agent(owner).is_some());
+        named.or_else(above).filter(|tab| takes && open(tab)).or(named.or(here).filter(|tab| tab.liveness().is_dead()))
+    })
+}
+
+fn create(project: &Project, request: &EnterOptions, id: &TabId, tabs: &[Tab]) -> Result<Tab> {
+    Ok(Tab {
+        id: id.clone(),
+        session: Session(text::nonce()),
+        owner: request.owner.as_ref().map(Process::id),
+        agent: None,
+        evicted: None,
+        dead_since: None,
+        task: None,
+        conversation: None,
+        last_read: None,
+        worktree: None,
+        branch: None,
+        base: None,
+        port: naming::free_port(project, tabs)?,
+        entered: Timestamp::now(),
+        landed: None,
+        drafted: BTreeMap::new(),
+        promoted: BTreeMap::new(),
+    })
+}
+
+fn resume(project: &Project, request: &EnterOptions, mut tab: Tab) -> Result<Tab> {
+    let owner: Option<ProcessId> = request.owner.as_ref().map(Process::id);
+    match (tab.liveness(), &request.owner) {
+        (Liveness::Dead, _) => {
+            return Ok(Tab {
+                session: Session(text::nonce()),
+                owner,
+                agent: None,
+                evicted: None,
+                dead_since: None,
+                ..tab
+            });
+        }
+        (_, Some(process)) if tab.is_run_by(&process.id()) => return Ok(tab),
+        // Without a process to go by, the id is all the identity that a tab has.
+        (Liveness::Unknown(_), None) => {
+            let inside: bool =
+                caller::inherited_id(project)?.as_ref() == Some(&tab.id) || tab.holds(project, &project.folder);
+            if tab.owner.is_none() || inside {
+                return Ok(tab);
+            }
+        }
+        (Liveness::Alive, Some(process)) => {
+            let started_here: bool = Process::lineage(process.pid).any(|above| tab.is_run_by(&above.id()));
+            let is_agent: bool = process.pid == std::process::id() || owner::as_agent(process).is_some();
+            if (request.id.is_none() || started_here && is_agent) && tab.is_open_to(process) {
+                tab.take_if_open(process);
+                return Ok(tab);
+            }
+        }
+        _ => {}
+    }
+    tab.require_dead().map_err(|error| match error.hint {
+        Some(_) => error,
+        None => error.hint("choose another id, or run `tabs enter` without one"),
+    })?;
+    // It died between the two looks.
+    resume(project, request, tab)
+}

@@ -1,0 +1,65 @@
+//! Keeps users' text as text on its way into a terminal, a shell line or a message.
+
+use std::fmt::Display;
+
+use unicode_normalization::UnicodeNormalization;
+
+/// Full-width forms become plain ones and capitals become lower case.
+pub fn fold(text: &str) -> String {
+    if text.is_ascii() { text.to_ascii_lowercase() } else { text.nfkc().collect::<String>().to_lowercase() }
+}
+
+/// Escapes whatever could move a terminal's cursor or reorder its text. Line breaks stay.
+pub fn printable(text: &str) -> String {
+    let mut out: String = String::with_capacity(text.len());
+    for c in text.chars() {
+        let reorders: bool = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if (c.is_control() && c != '\n' && c != '\t') || reorders {
+            out.extend(c.escape_default());
+        } else {
+            out.push(c);
+        }
+    }
+    out
+}
+
+pub fn one_line(text: &str) -> String {
+    printable(text).replace('\n', "\\n").replace('\t', " ")
+}
+
+/// One word of a POSIX shell line.
+pub fn quote(word: &str) -> String {
+    // Only NUL is refused, and no argument or path can hold one.
+    shlex::try_quote(word).map_or_else(|_| "''".to_owned(), Into::into)
+}
+
+pub fn shell_line(words: &[impl AsRef<str>]) -> String {
+    words.iter().map(|word| quote(word.as_ref())).collect::<Vec<String>>().join(" ")
+}
+
+/// `a, b, c and 4 more`.
+pub fn some_of(items: impl IntoIterator<Item = impl Display>) -> String {
+    const SHOWN: usize = 10;
+    let mut items = items.into_iter();
+    let shown: Vec<String> = items.by_ref().take(SHOWN).map(|item| one_line(&item.to_string())).collect();
+    match items.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Random, for telling apart things that share a name.
+pub fn nonce() -> String {
+    use std::hash::{BuildHasher, RandomState};
+    format!("{:016x}", RandomState::new().hash_one(std::process::id()))
+}
+
+/// Replaces placeholders in a template, and never inside a value.
+pub fn fill(template: &str, values: &[(&str, &str)]) -> String {
+    let Some(((placeholder, value), rest)) = values.split_first() else { return template.to_owned() };
+    template.split(placeholder).map(|part| fill(part, rest)).collect::<Vec<String>>().join(value)
+}
