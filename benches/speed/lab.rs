@@ -39,7 +39,7 @@ pub struct Tree {
 
 /// A command that sees nobody's config and can reach no remote.
 pub fn isolated(program: impl AsRef<OsStr>, home: &Path, folder: &Path) -> Command {
-    let mut command: Command = Command::new(program);
+    let mut command = Command::new(program);
     command.current_dir(folder).stdin(Stdio::null()).env_clear().env("HOME", home);
     command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
     command.envs(home.parent().map(|above| ("GIT_CEILING_DIRECTORIES", above)));
@@ -50,11 +50,11 @@ pub fn isolated(program: impl AsRef<OsStr>, home: &Path, folder: &Path) -> Comma
 impl Lab {
     pub fn new(tool: Tool, home: PathBuf, origin: &Path) -> Result<Self> {
         std::fs::create_dir(&home)?;
-        let config: &str = "[user]\nname = Bench\nemail = bench@example.com\n[gc]\nauto = 0\n";
+        let config = "[user]\nname = Bench\nemail = bench@example.com\n[gc]\nauto = 0\n";
         std::fs::write(home.join(".gitconfig"), config)?;
         isolated("git", &home, &home).args(["clone", "-q"]).arg(origin).arg("repo").text()?;
-        let shared: Tree = Tree { name: String::new(), root: home.join("repo") };
-        let mut lab: Self = Self {
+        let shared = Tree { name: String::new(), root: home.join("repo") };
+        let mut lab = Self {
             tool,
             shared,
             home,
@@ -76,7 +76,7 @@ impl Lab {
 
     fn spread_of_files(&self) -> Result<Vec<String>> {
         // Through a file, since our own peak memory is a floor under that of each command we start.
-        let list: PathBuf = self.home.join("files");
+        let list = self.home.join("files");
         self.git(&self.shared, &["ls-files", "-s"]).stdout(std::fs::File::create(&list)?).status()?;
         let plain = || -> Result<_> {
             let lines = std::io::BufRead::lines(std::io::BufReader::new(std::fs::File::open(&list)?));
@@ -84,7 +84,7 @@ impl Lab {
             let paths = regular.filter_map(|line| Some(line.split_once('\t')?.1.to_owned()));
             Ok(paths.filter(|path| !path.starts_with(['.', '"']) && !path.contains("/.")))
         };
-        let count: usize = plain()?.count();
+        let count = plain()?.count();
         ensure!(count >= 70, "the repository needs at least 70 ordinary files");
         Ok(plain()?.step_by((count / 256).max(1)).collect())
     }
@@ -98,7 +98,7 @@ impl Lab {
     }
 
     pub fn command(&self, program: impl AsRef<OsStr>, tree: &Tree, arguments: &[&str]) -> Command {
-        let mut command: Command = isolated(program, &self.home, &tree.root);
+        let mut command = isolated(program, &self.home, &tree.root);
         command.args(arguments).envs((self.has_tabs() && !tree.name.is_empty()).then_some(("TABS_ID", &tree.name)));
         command
     }
@@ -119,10 +119,10 @@ impl Lab {
 
     /// A worktree that does not exist yet, and the command that makes it on a branch of its own.
     pub fn new_tree(&self) -> (Tree, Command) {
-        let name: String = format!("t{}", self.serial());
-        let (folder, command): (String, Command) = match self.tool {
+        let name = format!("t{}", self.serial());
+        let (folder, command) = match self.tool {
             Tool::Tabs(_) => {
-                let owner: String = std::process::id().to_string();
+                let owner = std::process::id().to_string();
                 (format!("repo.tabs/{name}"), self.tabs(&self.shared, &["enter", &name, "--pid", &owner]))
             }
             Tool::Git => (name.clone(), self.git(&self.shared, &["worktree", "add", "-q", &format!("../{name}")])),
@@ -143,7 +143,7 @@ impl Lab {
     /// The first `count` of the worktrees that stay, made as needed.
     pub fn trees(&self, count: usize) -> Result<Vec<Tree>> {
         let mut trees = self.trees.borrow_mut();
-        let made: usize = trees.len();
+        let made = trees.len();
         while trees.len() < count {
             let (tree, mut command) = self.new_tree();
             command.text()?;
@@ -166,7 +166,7 @@ impl Lab {
 
     /// Adds a line to one of the repository's files, and returns its path. Slots below 70 name different files.
     pub fn edit(&self, tree: &Tree, slot: usize) -> Result<&str> {
-        let path: &str = &self.files[slot % self.files.len()];
+        let path = &self.files[slot % self.files.len()];
         writeln!(std::fs::File::options().append(true).open(tree.root.join(path))?, "edit {}", self.serial())?;
         Ok(path)
     }
@@ -177,8 +177,8 @@ impl Lab {
 
     /// As another's landing would. The guard is kept out, since we own every tab and so are no person.
     pub fn move_main(&self) -> Result<()> {
-        let path: &str = self.edit(&self.shared, 69)?;
-        let unguarded: [&str; 4] = ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"];
+        let path = self.edit(&self.shared, 69)?;
+        let unguarded = ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"];
         self.git(&self.shared, &unguarded).args(["commit", "-qm", "Move on", "--", path]).text().map(drop)
     }
 
@@ -192,8 +192,8 @@ impl Lab {
 
     /// Returns once no process names this lab on its command line, as one that makes a spare does.
     pub fn wait_for_background(&self) -> Result<()> {
-        let deadline: Instant = Instant::now() + Duration::from_secs(600);
-        let mark: String = format!("{}/", self.home.display());
+        let deadline = Instant::now() + Duration::from_secs(600);
+        let mark = format!("{}/", self.home.display());
         while self.command("ps", &self.shared, &["-A", "-ww", "-o", "args="]).text()?.contains(&mark) {
             ensure!(Instant::now() < deadline, "a process is still at work in {mark}");
             std::thread::sleep(Duration::from_millis(50));

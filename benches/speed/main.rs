@@ -43,16 +43,15 @@ struct Options {
 }
 
 fn main() -> Result<()> {
-    let options: Options = Options::parse();
-    let binary: PathBuf =
-        dunce::canonicalize(&options.binary).with_context(|| format!("no {}", options.binary.display()))?;
-    let place: PathBuf = options.place.as_ref().map_or_else(source::cache, |place| Ok(dunce::canonicalize(place)?))?;
+    let options = Options::parse();
+    let binary = dunce::canonicalize(&options.binary).with_context(|| format!("no {}", options.binary.display()))?;
+    let place = options.place.as_ref().map_or_else(source::cache, |place| Ok(dunce::canonicalize(place)?))?;
     let folder = tempfile::Builder::new().prefix("run-").disable_cleanup(options.keep).tempdir_in(place)?;
-    let origin: PathBuf = match &options.repo {
+    let origin = match &options.repo {
         Some(clone) => source::copy(clone, folder.path())?,
         None => source::generated(if options.large { Shape::LARGE } else { Shape::USUAL })?,
     };
-    let bench: Bench = Bench::new(folder.path(), &origin, &binary, options.runs.map(usize::from))?;
+    let bench = Bench::new(folder.path(), &origin, &binary, options.runs.map(usize::from))?;
     report::heading(&bench)?;
     // In their own order, since later rows add to the tabs of earlier ones.
     for row in Row::value_variants().iter().filter(|row| options.rows.is_empty() || options.rows.contains(row)) {

@@ -1,7 +1,7 @@
 //! Times commands, and takes the sides of a comparison in turn.
 
 use std::io::{Read, Seek};
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -30,7 +30,7 @@ impl Sample {
             times.sort();
             (times[(times.len() - 1) / 2] + times[times.len() / 2]) / 2
         };
-        let peak: u64 = samples.iter().map(|sample| sample.peak).max().unwrap_or_default();
+        let peak = samples.iter().map(|sample| sample.peak).max().unwrap_or_default();
         Self { wall: median(|sample| sample.wall), cpu: median(|sample| sample.cpu), peak }
     }
 }
@@ -43,21 +43,21 @@ pub trait Run {
 
 impl Run for Command {
     fn text(&mut self) -> Result<String> {
-        let output: Output = self.output().with_context(|| format!("cannot run {:?}", self.get_program()))?;
+        let output = self.output().with_context(|| format!("cannot run {:?}", self.get_program()))?;
         ensure!(output.status.success(), "{self:?} failed: {}", String::from_utf8_lossy(&output.stderr));
         Ok(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())
     }
 
     fn time(&mut self) -> Result<Sample> {
-        let mut errors: std::fs::File = tempfile::tempfile()?;
+        let mut errors = tempfile::tempfile()?;
         self.stdout(Stdio::null()).stderr(errors.try_clone()?);
-        let start: Instant = Instant::now();
+        let start = Instant::now();
         let ResUse { status, rusage } = self.spawn()?.wait4()?;
-        let wall: Duration = start.elapsed();
-        let mut said: String = String::new();
+        let wall = start.elapsed();
+        let mut said = String::new();
         errors.rewind().and_then(|()| errors.read_to_string(&mut said))?;
         // A warning means that part of the work was skipped.
-        let skipped: bool = said.lines().any(|line| line.starts_with("warning:") || line.starts_with("error:"));
+        let skipped = said.lines().any(|line| line.starts_with("warning:") || line.starts_with("error:"));
         ensure!(status.success() && !skipped, "{self:?} failed: {said}");
         Ok(Sample { wall, cpu: rusage.utime + rusage.stime, peak: rusage.maxrss })
     }
@@ -65,7 +65,7 @@ impl Run for Command {
 
 /// Each lab's summary of `runs` rounds, after one to warm up. Another lab goes first in each round.
 pub fn in_turn(labs: &[&Lab], runs: usize, round: impl Fn(&Lab) -> Result<Sample>) -> Result<Vec<Sample>> {
-    let mut samples: Vec<Vec<Sample>> = vec![Vec::new(); labs.len()];
+    let mut samples = vec![Vec::new(); labs.len()];
     for run in 0..=runs {
         for side in (0..labs.len()).map(|side| (side + run) % labs.len()) {
             samples[side].push(round(labs[side])?);

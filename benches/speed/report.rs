@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::lab::Lab;
 use crate::measure::{Run, Sample};
 use crate::rows::Bench;
 
@@ -25,7 +24,7 @@ pub struct Goal {
 }
 
 pub fn heading(bench: &Bench) -> Result<()> {
-    let lab: &Lab = &bench.tabs;
+    let lab = &bench.tabs;
     let git = |arguments: &[&str]| lab.git(&lab.shared, arguments).text();
     println!(
         "{}, {}, {} cores; {}, {} commits",
@@ -49,9 +48,9 @@ pub fn heading(bench: &Bench) -> Result<()> {
 /// `sides` holds tabs, then the baseline and worktrunk if they ran.
 pub fn line(goal: &Goal, sides: &[Sample]) {
     let (ours, baseline): (Sample, Option<&Sample>) = (sides[0], sides.get(1));
-    let ratio: Option<f64> = baseline.map(|baseline| ours.wall.div_duration_f64(baseline.wall));
+    let ratio = baseline.map(|baseline| ours.wall.div_duration_f64(baseline.wall));
     let verdict = |met: bool| if met { "met" } else { "MISSED" };
-    let megabytes: f64 = ours.peak as f64 / 1e6;
+    let megabytes = ours.peak as f64 / 1e6;
     print([
         goal.name.to_owned(),
         time(ours.wall),
@@ -77,11 +76,11 @@ pub fn legend() {
 }
 
 pub fn time(time: Duration) -> String {
-    let milliseconds: f64 = time.as_secs_f64() * 1e3;
+    let milliseconds = time.as_secs_f64() * 1e3;
     format!("{milliseconds:.*} ms", if milliseconds < 10.0 { 2 } else { usize::from(milliseconds < 100.0) })
 }
 
 fn print([name, ours, baseline, ratio, target, cpu, base_cpu, peak, base_peak, worktrunk]: [String; 10]) {
-    let times: String = format!("{name:<32}{ours:>10}{baseline:>10}{ratio:>9}{target:>14}{cpu:>10}{base_cpu:>10}");
+    let times = format!("{name:<32}{ours:>10}{baseline:>10}{ratio:>9}{target:>14}{cpu:>10}{base_cpu:>10}");
     println!("{}", format!("{times}{peak:>19}{base_peak:>10}{worktrunk:>11}").trim_end());
 }

@@ -18,12 +18,12 @@ pub fn destination(path: &Path) -> PathBuf {
 /// The top of the shared tree or of the tab's worktree that holds `file`, and a name for it.
 pub fn guarded_place(project: &Project, file: &Path) -> Result<Option<(PathBuf, String)>> {
     if let Some(tab) = Tab::all(project)?.into_iter().find(|tab| tab.holds(project, file)) {
-        let root: PathBuf =
+        let root =
             tab.worktree.clone().filter(|root| file.starts_with(root)).unwrap_or_else(|| tab.sidecar(project).drafts());
         return Ok(Some((root, format!("the folders of {}", tab.describe()))));
     }
     // An agent's own kind of worktree may lie inside the shared tree.
-    let in_other_tree: bool = project.repo.linked_worktrees()?.iter().any(|tree| file.starts_with(&tree.root));
+    let in_other_tree = project.repo.linked_worktrees()?.iter().any(|tree| file.starts_with(&tree.root));
     Ok((file.starts_with(&project.shared.root) && !in_other_tree)
         .then(|| (project.shared.root.clone(), "the shared tree".to_owned())))
 }
@@ -32,13 +32,13 @@ pub fn require_own(project: &Project, tab: &Tab, file: &Path) -> Result<()> {
     let Some((root, place)) = (if tab.holds(project, file) { None } else { guarded_place(project, file)? }) else {
         return Ok(());
     };
-    let path: Option<RepoPath> = RepoPath::within(&root, file).filter(RepoPath::is_trackable);
-    let hint: String = match (&tab.worktree, path) {
+    let path = RepoPath::within(&root, file).filter(RepoPath::is_trackable);
+    let hint = match (&tab.worktree, path) {
         (Some(own), Some(path)) => {
             format!("edit {} instead, commit it there, and run `tabs promote`", path.on_disk(own).display())
         }
         (None, Some(path)) => {
-            let draft: PathBuf = path.on_disk(&tab.sidecar(project).drafts());
+            let draft = path.on_disk(&tab.sidecar(project).drafts());
             format!(
                 "edit {} instead (`tabs draft` copies an existing file there), and land it with `tabs promote -m MSG PATH`",
                 draft.display()

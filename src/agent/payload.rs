@@ -1,6 +1,5 @@
 //! What the agents send to a hook, and the answers that they understand.
 
-use std::borrow::Cow;
 use std::io::Read;
 use std::path::PathBuf;
 
@@ -35,11 +34,11 @@ impl Payload {
     pub fn read(input: impl Read) -> Result<Self> {
         let mut bytes: Vec<u8> = Vec::new();
         input.take(MAX_BYTES + 1).read_to_end(&mut bytes).at("read", "the hook's input".as_ref())?;
-        let value: Value = parse(&bytes)?;
+        let value = parse(&bytes)?;
         let text = |pointers: &[&str]| {
             pointers.iter().find_map(|pointer| value.pointer(pointer)?.as_str().filter(|text| !text.is_empty()))
         };
-        let event: Option<HookEvent> = match text(&["/hook_event_name"]).unwrap_or_default().to_lowercase().as_str() {
+        let event = match text(&["/hook_event_name"]).unwrap_or_default().to_lowercase().as_str() {
             "sessionstart" => Some(HookEvent::Start),
             "sessionend" => Some(HookEvent::End),
             "worktreecreate" => Some(HookEvent::WorktreeCreate(text(&["/name"]).unwrap_or_default().to_owned())),
@@ -48,14 +47,14 @@ impl Payload {
             "pretooluse" | "beforetool" => tool_call(text(&["/tool_name"]).unwrap_or_default(), &value["tool_input"]),
             _ => None,
         };
-        let base: Option<PathBuf> = text(&["/cwd", "/workspace_roots/0"]).map(PathBuf::from);
-        let inner: Option<&str> = text(&[
+        let base = text(&["/cwd", "/workspace_roots/0"]).map(PathBuf::from);
+        let inner = text(&[
             "/tool_input/dir_path",
             "/tool_input/directory",
             "/tool_input/workdir",
             "/tool_input/working_directory",
         ]);
-        let folder: Option<PathBuf> = inner.map(|inner| base.clone().unwrap_or_default().join(inner)).or(base);
+        let folder = inner.map(|inner| base.clone().unwrap_or_default().join(inner)).or(base);
         Ok(Self {
             event: event.unwrap_or(HookEvent::Other),
             folder,
@@ -72,8 +71,8 @@ fn parse(bytes: &[u8]) -> Result<Value> {
     if bytes.len() as u64 > MAX_BYTES {
         return Err(too_much("over 64 MiB long"));
     }
-    let text: Cow<str> = String::from_utf8_lossy(bytes);
-    let text: &str = text.trim_start_matches('\u{feff}').trim_start();
+    let text = String::from_utf8_lossy(bytes);
+    let text = text.trim_start_matches('\u{feff}').trim_start();
     // JavaScript writes half of a surrogate pair where a string was cut, and that must not hide the command.
     let mended = || Regex::new(r"\\u[dD][89a-fA-F]").expect("a test uses this pattern").replace_all(text, r"\uff");
     serde_json::from_str(text).or_else(|_| serde_json::from_str(&mended())).map_err(|cause| {

@@ -1,9 +1,8 @@
 //! Creates or resumes a tab: first its record, and then whichever of its folders are missing.
 
 use super::provision::{CheckoutSource, Provisioning};
-use crate::git::{Branch, Oid};
+use crate::git::Branch;
 use crate::operation;
-use crate::os::Lock;
 use crate::project::Project;
 use crate::record::Records;
 use crate::tab::{Caller, EnterOptions, Tab, owner, register};
@@ -26,23 +25,23 @@ pub fn enter_with(project: &Project, request: &EnterOptions, source: &mut dyn Ch
         return Err(Error::usage(format!("the path of this repository is not UTF-8: {:?}", project.shared.root))
             .hint("rename the folder; names inside the repository may be anything"));
     }
-    let tip: Oid = project.shared_tip()?;
+    let tip = project.shared_tip()?;
     project.note_root()?;
     loop {
         // The record comes before the folders. Dying in between leaves a record that a resume or
         // gc can finish with; the other order leaves folders that nobody owns.
-        let (before, tab): (Option<Tab>, Tab) = register(project, request, tip)?;
-        let lock: Lock = Tab::lock(project, &tab.id)?;
+        let (before, tab) = register(project, request, tip)?;
+        let lock = Tab::lock(project, &tab.id)?;
         if Tab::find(project, &tab.id)?.is_none() {
             // It was being taken down while we registered.
             continue;
         }
-        let had_worktree: bool = before.as_ref().is_some_and(|before| before.worktree.is_some());
+        let had_worktree = before.as_ref().is_some_and(|before| before.worktree.is_some());
         // A worktree outlives a record that was lost, and so does its branch.
         let has_branch = |branch: &Branch| project.repo.read_ref(&branch.full()).is_ok_and(|tip| tip.is_some());
-        let tab: Tab =
+        let tab =
             if had_worktree || tab.branch.as_ref().is_some_and(has_branch) { tab.locate(project, &[])? } else { tab };
-        let mut provisioning: Provisioning = Provisioning::new(project, &tab, had_worktree);
+        let mut provisioning = Provisioning::new(project, &tab, had_worktree);
         if let Err(error) = provisioning.complete(&lock, tip, source) {
             let restore = || {
                 Records::of(project).update(&tab.id.key(), |slot| {
@@ -57,7 +56,7 @@ pub fn enter_with(project: &Project, request: &EnterOptions, source: &mut dyn Ch
             return Err(error);
         }
         if before.as_ref().is_none_or(|before| (&before.session, &before.agent) != (&tab.session, &tab.agent)) {
-            let verb: &str = if before.is_some() { "resumed" } else { "started" };
+            let verb = if before.is_some() { "resumed" } else { "started" };
             operation::record(project, Some(&tab.id), "enter", format!("{verb} {}", tab.describe()));
         }
         return Ok(Entered { tab, resumed: before.is_some() });
@@ -70,13 +69,13 @@ impl Caller {
         if let Some(tab) = self.as_holder(project)? {
             return Ok(tab);
         }
-        let request: EnterOptions = EnterOptions {
+        let request = EnterOptions {
             id: self.unclaimed.clone().filter(|_| self.tab.is_none()),
             owner: self.newcomer.clone().or_else(owner::find),
             sidecar_only: true,
             ..EnterOptions::default()
         };
-        let tab: Tab = match (enter(project, &request), &request.id) {
+        let tab = match (enter(project, &request), &request.id) {
             // Another process with the same inherited id started it just now.
             (Err(_), Some(id)) if Tab::find(project, id)?.is_some() => {
                 return Self::identify(project, None)?.for_claim(project);
@@ -89,17 +88,17 @@ impl Caller {
 
     /// Like [`Self::for_claim`], and a dead tab is resumed: what it took would be free at once.
     pub fn for_live_claim(&self, project: &Project) -> Result<Tab> {
-        let tab: Tab = self.for_claim(project)?;
+        let tab = self.for_claim(project)?;
         if !tab.liveness().is_dead() {
             return Ok(tab);
         }
         if let Some(reason) = &tab.evicted {
-            let message: String = format!("tab {} was evicted: {reason}", tab.id);
+            let message = format!("tab {} was evicted: {reason}", tab.id);
             return Err(Error::refused(message).hint(format!("to resume it, run: tabs enter {}", tab.id)));
         }
-        let request: EnterOptions =
+        let request =
             EnterOptions { id: Some(tab.id), owner: owner::find(), sidecar_only: true, ..EnterOptions::default() };
-        let tab: Tab = enter(project, &request)?.tab;
+        let tab = enter(project, &request)?.tab;
         notice::progress(format!("resumed {}, whose owner had ended", tab.describe()));
         Ok(tab)
     }

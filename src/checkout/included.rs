@@ -13,12 +13,12 @@ const MARK: &str = "tabs-included";
 
 /// Copies them once, sharing their blocks where the file system can.
 pub fn copy_included(project: &Project, tree: &Worktree) -> Result<()> {
-    let (list, mark): (PathBuf, PathBuf) = (project.shared.root.join(LIST), tree.git_dir.join(MARK));
+    let (list, mark) = (project.shared.root.join(LIST), tree.git_dir.join(MARK));
     if !list.exists() || mark.exists() {
         return Ok(());
     }
     for path in project.shared.ignored_and_listed(&list)? {
-        let (from, to): (PathBuf, PathBuf) = (path.on_disk(&project.shared.root), path.on_disk(&tree.root));
+        let (from, to) = (path.on_disk(&project.shared.root), path.on_disk(&tree.root));
         if from.starts_with(project.sidecars())
             || files::stat(&to)?.is_some()
             || path.non_dir_ancestor(&tree.root)?.is_some()
@@ -39,14 +39,14 @@ pub fn copy_included(project: &Project, tree: &Worktree) -> Result<()> {
 
 /// Those that were written in this worktree, and differ from the shared tree's.
 pub fn edited_copies(project: &Project, tree: &Worktree) -> Result<Vec<RepoPath>> {
-    let list: PathBuf = project.shared.root.join(LIST);
+    let list = project.shared.root.join(LIST);
     if !list.exists() {
         return Ok(Vec::new());
     }
     let date = |path: PathBuf| path.symlink_metadata().and_then(|found| found.modified()).ok();
-    let copied: Option<std::time::SystemTime> = date(tree.git_dir.join(MARK));
+    let copied = date(tree.git_dir.join(MARK));
     let hash = |path: PathBuf| path.is_file().then(|| project.repo.objects.hash_file(&path).ok()).flatten();
-    let mut paths: Vec<RepoPath> = tree.ignored_and_listed(&list)?;
+    let mut paths = tree.ignored_and_listed(&list)?;
     paths.retain(|path| {
         date(path.on_disk(&tree.root)) >= copied
             && hash(path.on_disk(&tree.root)) != hash(path.on_disk(&project.shared.root))

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::git::{Repo, Worktree};
-use crate::os::{self, Lock, files, removal};
+use crate::os::{self, files, removal};
 use crate::project::Project;
 use crate::project::origin::Origin;
 use crate::store::LockName;
@@ -22,7 +22,7 @@ impl Tab {
         let Some(entry) = self.entry(project)?.filter(|entry| entry.root != *root || !entry.is_linked()) else {
             return Ok(self);
         };
-        let usual: PathBuf = project.worktrees().unwrap_or_else(|_| project.default_worktrees()).join(self.id.as_str());
+        let usual = project.worktrees().unwrap_or_else(|_| project.default_worktrees()).join(self.id.as_str());
         match find_folder(project, &entry, [root, &entry.root, &usual].into_iter().chain(also)) {
             Some(found) => self.relink(project, &found),
             None => Ok(self),
@@ -35,7 +35,7 @@ impl Tab {
         if self.worktree.is_none() || TabWorktree::of(project, &self)?.folder == FolderState::Linked {
             return Ok(self);
         }
-        let root: PathBuf = self.free_place(project)?;
+        let root = self.free_place(project)?;
         match self.entry(project)? {
             Some(entry) => self.relink(project, &Worktree { root, ..entry }),
             None => self.record_worktree(project, &root),
@@ -44,7 +44,7 @@ impl Tab {
 
     fn free_place(&self, project: &Project) -> Result<PathBuf> {
         // A configured folder may be the original's too.
-        let usual: PathBuf = project.default_worktrees().join(self.id.as_str());
+        let usual = project.default_worktrees().join(self.id.as_str());
         Ok(match files::stat(&usual)? {
             None => usual,
             Some(_) => project.default_worktrees().join(format!("_copy-{}", text::nonce())).join(self.id.as_str()),
@@ -78,16 +78,16 @@ impl Tab {
 
     /// The other repository that the tab's worktree is linked to, if this very tab is on record there too.
     pub fn taken_by(&self, project: &Project) -> Option<Project> {
-        let tree: Worktree = self.tree().filter(|tree| !project.repo.has_entry(&tree.git_dir) && tree.is_linked())?;
-        let other: Project = Project::new(Repo::open(&tree.git_dir, Some(&tree.root)).ok()?, tree.root).ok()?;
-        let twin: Self = Self::find(&other, &self.id).ok()??;
+        let tree = self.tree().filter(|tree| !project.repo.has_entry(&tree.git_dir) && tree.is_linked())?;
+        let other = Project::new(Repo::open(&tree.git_dir, Some(&tree.root)).ok()?, tree.root).ok()?;
+        let twin = Self::find(&other, &self.id).ok()??;
         // A repository that knows itself for a copy has moved this time on, and so takes nothing from its original.
         (self.entered..self.entered.after(Span::seconds(1))).contains(&twin.entered).then_some(other)
     }
 
     /// Takes the worktree back from a copy of the repository. The caller holds the tab's lock.
     pub fn take_back(self, project: &Project) -> Result<Self> {
-        let entry: Option<Worktree> = self.entry(project)?.filter(|entry| Some(&entry.root) == self.worktree.as_ref());
+        let entry = self.entry(project)?.filter(|entry| Some(&entry.root) == self.worktree.as_ref());
         let Some((entry, other)) = entry.zip(self.taken_by(project)) else { return Ok(self) };
         let other = other.shared.root.display();
         notice::warn(format!("took tab {} back from {other}; what was committed there stays there", self.id));
@@ -96,7 +96,7 @@ impl Tab {
 
     /// Makes `tree` the tab's worktree. The record goes last, so that a kill leaves this to be done again.
     fn relink(self, project: &Project, tree: &Worktree) -> Result<Self> {
-        let turn: Lock = project.lock(LockName::Worktrees)?;
+        let turn = project.lock(LockName::Worktrees)?;
         tree.relink()?;
         drop(turn);
         self.record_worktree(project, &tree.root)
@@ -104,7 +104,7 @@ impl Tab {
 
     fn record_worktree(self, project: &Project, root: &Path) -> Result<Self> {
         snapshot::relocate(project, &self.folder(project), root)?;
-        let report: String = format!("the worktree of tab {} is at {}", self.id, root.display());
+        let report = format!("the worktree of tab {} is at {}", self.id, root.display());
         operation::record(project, Some(&self.id), "move", &report);
         notice::progress(report);
         Self::edit(project, &self.id, |tab| {
@@ -116,11 +116,11 @@ impl Tab {
 
 /// The copy appears whole or not at all.
 fn copy(from: &Path, to: &Path) -> Result<()> {
-    let partial: PathBuf = to.with_file_name(format!("_copying-{}", files::name_of(to)));
+    let partial = to.with_file_name(format!("_copying-{}", files::name_of(to)));
     let discard = || removal::discard(&partial, files::make_parent(to)?);
     discard()?;
     let copy_one = |found: walkdir::DirEntry| {
-        let target: PathBuf = partial.join(found.path().strip_prefix(from).unwrap_or(found.path()));
+        let target = partial.join(found.path().strip_prefix(from).unwrap_or(found.path()));
         match found.file_type() {
             kind if kind.is_dir() => std::fs::create_dir_all(&target),
             kind if kind.is_symlink() => os::symlink(&std::fs::read_link(found.path())?, &target),
@@ -148,7 +148,7 @@ pub fn find_folder<'a>(
             || git_dir.ends_with(Path::new("worktrees").join(files::name_of(&entry.git_dir)))
                 && (!is_used_there() || is_in_fresh_copy(project, &git_dir))
     };
-    let root: PathBuf = candidates.into_iter().map(|root| files::resolve(root)).find(fits)?;
+    let root = candidates.into_iter().map(|root| files::resolve(root)).find(fits)?;
     Some(Worktree { root, git_dir: entry.git_dir.clone() })
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::git::{Branch, Expect, Head, Oid, Worktree};
 use crate::os::{Lock, failpoint, files, removal};
 use crate::project::Project;
-use crate::snapshot::{self, Cause, FileKind, Reach, Snapshot, Subject};
+use crate::snapshot::{self, Cause, FileKind, Reach, Subject};
 use crate::store::LockName;
 use crate::tab::Tab;
 use crate::util::error::{Error, Kind, Result};
@@ -50,13 +50,13 @@ impl<'a> Provisioning<'a> {
         let repo = &self.project.repo;
 
         // Before looking: the git of an `enter` that was killed may still be registering this worktree.
-        let turn: Lock = self.project.lock(LockName::Worktrees)?;
+        let turn = self.project.lock(LockName::Worktrees)?;
         // A supply replaces the folder, and someone may be standing in one that is there.
-        let is_new: bool = files::stat(root)?.is_none();
-        let tree: Worktree = match repo.linked_worktree(root)? {
+        let is_new = files::stat(root)?.is_none();
+        let tree = match repo.linked_worktree(root)? {
             // `worktree.root` may name the folder that holds the user's own worktrees.
             Some(tree) if !self.had_worktree && !self.tab.owns(self.project, &tree) => {
-                let message: String = format!("{} is a worktree that tabs did not make", root.display());
+                let message = format!("{} is a worktree that tabs did not make", root.display());
                 return Err(Error::refused(message).hint("choose another id"));
             }
             Some(tree) if Worktree::at(root).as_ref() == Some(&tree) || files::list(root)?.is_empty() => tree,
@@ -82,8 +82,8 @@ impl<'a> Provisioning<'a> {
         // The index is written last, so without one an earlier `enter` died before it finished.
         if !tree.git_dir.join("index").exists() {
             files::remove(&tree.git_dir.join("index.lock"))?;
-            let commit: Oid = repo.head_commit(&tree)?.unwrap_or(shared_tip);
-            let empty: bool = self.worktree.is_some() && is_new;
+            let commit = repo.head_commit(&tree)?.unwrap_or(shared_tip);
+            let empty = self.worktree.is_some() && is_new;
             if !empty && !crate::tab::changes_without_index(self.project, &tree)?.is_empty() {
                 self.save_before_checkout(&tree)?;
             }
@@ -96,13 +96,12 @@ impl<'a> Provisioning<'a> {
     }
 
     fn save_before_checkout(&self, tree: &Worktree) -> Result<()> {
-        let subject: Subject = Subject::tree(self.project, tree)?;
-        let saved: Snapshot =
+        let subject = Subject::tree(self.project, tree)?;
+        let saved =
             snapshot::save(self.project, &subject, Cause::Guard, Reach::Usual, "before a new checkout")?.snapshot;
-        let unsaved: String = text::some_of(saved.losses().filter(|skipped| skipped.sort == FileKind::Work));
+        let unsaved = text::some_of(saved.losses().filter(|skipped| skipped.sort == FileKind::Work));
         if !unsaved.is_empty() {
-            let message: String =
-                format!("{} has no index, and a checkout could replace {unsaved}", tree.root.display());
+            let message = format!("{} has no index, and a checkout could replace {unsaved}", tree.root.display());
             return Err(Error::refused(message).hint("move them away"));
         }
         notice::warn(format!(
@@ -124,14 +123,14 @@ impl<'a> Provisioning<'a> {
         } else if repo.swap_branch(turn, &project.shared, branch, Expect::Absent, Some(shared_tip), "tabs: enter")? {
             self.branch = Some((branch, shared_tip));
         }
-        let reason: String = self.tab.lock_reason();
-        let tree: Worktree = repo.register_worktree(turn, &project.shared, root, &Head::On(branch.clone()), &reason)?;
+        let reason = self.tab.lock_reason();
+        let tree = repo.register_worktree(turn, &project.shared, root, &Head::On(branch.clone()), &reason)?;
         Ok(self.worktree.insert(tree).clone())
     }
 
     pub fn undo(&self) -> Result<()> {
         let (project, repo) = (self.project, &self.project.repo);
-        let lock: Lock = project.lock(LockName::Worktrees)?;
+        let lock = project.lock(LockName::Worktrees)?;
         if let Some(tree) = &self.worktree {
             repo.delete_worktree(tree)?;
             project.remove_worktrees_folder(&tree.root);

@@ -10,7 +10,7 @@ use std::time::Duration;
 use crate::checkout::CheckoutSource;
 use crate::git::{CheckoutState, Oid, PreparedCheckout, VerifiedIndex, Worktree};
 use crate::operation;
-use crate::os::{self, Liveness, Lock, Pid, Process, ProcessId, files};
+use crate::os::{self, Liveness, Lock, Process, ProcessId, files};
 use crate::project::Project;
 use crate::run::manifest::{self, Item, Key, Manifest, Resource};
 use crate::run::{MARK, background, tree};
@@ -36,13 +36,13 @@ pub fn all(project: &Project) -> Result<Vec<Spare>> {
 
 /// How many there should be. They end with the last tab that has a worktree.
 pub fn wanted(project: &Project) -> Result<usize> {
-    let in_use: bool = Tab::all(project)?.iter().any(|tab| tab.worktree.is_some());
+    let in_use = Tab::all(project)?.iter().any(|tab| tab.worktree.is_some());
     if in_use { allowed(project) } else { Ok(0) }
 }
 
 fn allowed(project: &Project) -> Result<usize> {
     // A sparse checkout has few files to write.
-    let sparse: bool = project.shared.git_dir.join("info/sparse-checkout").exists()
+    let sparse = project.shared.git_dir.join("info/sparse-checkout").exists()
         && Project::at_shared(&project.shared)?.repo.config_flag("core.sparseCheckout") == Some(true);
     // Inside the shared tree, every snapshot of that would take the spare along.
     Ok(if sparse || project.worktrees()?.starts_with(&project.shared.root) {
@@ -54,11 +54,11 @@ fn allowed(project: &Project) -> Result<usize> {
 
 /// Starts a maker for each spare that is lacking, and waits for none.
 pub fn replenish(project: &Project) -> Result<()> {
-    let count: usize = allowed(project)?;
+    let count = allowed(project)?;
     if count == 0 {
         return Ok(());
     }
-    let (root, mut manifest): (PathBuf, Manifest) = (project.worktrees()?, Manifest::open(project)?);
+    let (root, mut manifest) = (project.worktrees()?, Manifest::open(project)?);
     let listed = manifest.items().filter_map(Spare::of).filter(|spare| spare.is_in(&root));
     let (sound, spent): (Vec<Spare>, Vec<Spare>) =
         listed.partition(|spare| spare.is_being_made() || spare.prepared.is_made());
@@ -66,8 +66,8 @@ pub fn replenish(project: &Project) -> Result<()> {
     let keys = spent.into_iter().map(|spare| spare.key).chain(std::iter::repeat_with(|| Key(text::nonce())));
     for key in keys.take(count.saturating_sub(sound.len())) {
         // No tab id starts with an underscore.
-        let folder: PathBuf = root.join(format!("_spare-{}", key.0.chars().take(8).collect::<String>()));
-        let resource: Resource = Resource::Spare { folder, maker: start_maker(project, &key)? };
+        let folder = root.join(format!("_spare-{}", key.0.chars().take(8).collect::<String>()));
+        let resource = Resource::Spare { folder, maker: start_maker(project, &key)? };
         let name: JobName = "spare".parse().map_err(Error::usage)?;
         manifest.put(Item { key, tab: None, name, since: Timestamp::now(), resource })?;
     }
@@ -75,8 +75,7 @@ pub fn replenish(project: &Project) -> Result<()> {
 }
 
 fn start_maker(project: &Project, key: &Key) -> Result<Option<ProcessId>> {
-    let pid: Pid =
-        background::start(&project.shared.root, &["make-spare", &key.0], |command| command.env(MARK, &key.0))?;
+    let pid = background::start(&project.shared.root, &["make-spare", &key.0], |command| command.env(MARK, &key.0))?;
     Ok(Process::find(pid).map(|process| process.id()))
 }
 
@@ -117,7 +116,7 @@ impl<'a> SpareSource<'a> {
 
 impl CheckoutSource for SpareSource<'_> {
     fn expect(&mut self) {
-        let shared: Worktree = self.project.shared.clone();
+        let shared = self.project.shared.clone();
         self.search = Some(std::thread::spawn(move || take_whole(&Project::at_shared(&shared)?)));
     }
 
@@ -133,7 +132,7 @@ impl CheckoutSource for SpareSource<'_> {
 }
 
 fn take_whole(project: &Project) -> Result<Option<Taken>> {
-    let root: PathBuf = project.worktrees()?;
+    let root = project.worktrees()?;
     for spare in all(project)?.into_iter().filter(|spare| spare.is_in(&root)) {
         let Some(lock) = spare.try_take(project)? else { continue };
         match spare.prepared.certify(&project.repo)? {
@@ -159,7 +158,7 @@ pub fn trim(project: &Project, keep: usize, dry_run: bool) -> Result<Vec<PathBuf
         } else {
             spare.stop_maker()?;
             set_aside.extend(spare.dispose(project, project.lock(spare.lock_name())?)?);
-            let _turn: Lock = project.lock(LockName::Worktrees)?;
+            let _turn = project.lock(LockName::Worktrees)?;
             project.remove_worktrees_folder(&spare.prepared.folder);
         }
     }
@@ -168,7 +167,7 @@ pub fn trim(project: &Project, keep: usize, dry_run: bool) -> Result<Vec<PathBuf
 
 /// [`trim`] for a command that has other work, and that a spare must not fail.
 pub fn trim_in_passing(project: &Project, keep: Result<usize>) {
-    let set_aside: Result<Vec<PathBuf>> = keep.and_then(|keep| trim(project, keep, false));
+    let set_aside = keep.and_then(|keep| trim(project, keep, false));
     notice::or_warn("the spare worktrees were not seen to", set_aside)
         .iter()
         .flatten()
@@ -244,7 +243,7 @@ impl Spare {
     fn dispose(&self, project: &Project, lock: Lock) -> Result<Option<PathBuf>> {
         let mut set_aside: Option<PathBuf> = None;
         if !self.prepared.delete_if_untouched(&project.repo)? {
-            let aside: PathBuf = self.place_aside();
+            let aside = self.place_aside();
             files::rename(&self.prepared.files(), &aside).at("create", &aside)?;
             operation::record(
                 project,

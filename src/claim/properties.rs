@@ -1,7 +1,6 @@
 //! Seeded properties of the record readers: a record reads as it was written, or is an error.
 
 use std::fmt::Debug;
-use std::path::PathBuf;
 
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -34,7 +33,7 @@ fn ranges(random: &mut Rng) -> Value {
 }
 
 fn role(random: &mut Rng) -> Value {
-    let lease: Option<Value> = random.bool().then(|| json!({ "ttl": "1h30m", "expires": time(random) }));
+    let lease = random.bool().then(|| json!({ "ttl": "1h30m", "expires": time(random) }));
     json!({
         "token": random.u64(..),
         "holder": { "tab": "amber", "session": text(random), "process": process(random), "since": time(random), "lease": lease },
@@ -73,7 +72,7 @@ fn includes(whole: &Value, part: &Value) -> bool {
 
 /// Gives one value somewhere inside a type that no field has.
 fn mistype(value: &mut Value, random: &mut Rng) {
-    let inside: Vec<&mut Value> = match value {
+    let inside = match value {
         Value::Object(fields) => fields.values_mut().collect(),
         Value::Array(items) => items.iter_mut().collect(),
         _ => Vec::new(),
@@ -85,8 +84,8 @@ fn mistype(value: &mut Value, random: &mut Rng) {
 }
 
 fn check<T: Versioned + PartialEq + Debug>(make: fn(&mut Rng) -> Value) {
-    let folder: tempfile::TempDir = tempfile::tempdir().unwrap();
-    let path: PathBuf = folder.path().join("record");
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("record");
     // Each file is removed again, since ext4 flushes one that replaces another.
     let read = |bytes: &[u8]| -> Result<T> {
         std::fs::write(&path, bytes).unwrap();
@@ -96,7 +95,7 @@ fn check<T: Versioned + PartialEq + Debug>(make: fn(&mut Rng) -> Value) {
     };
     let write = |record: &T| -> Vec<u8> {
         store::write_file(&path, record).unwrap();
-        let bytes: Vec<u8> = std::fs::read(&path).unwrap();
+        let bytes = std::fs::read(&path).unwrap();
         std::fs::remove_file(&path).unwrap();
         bytes
     };
@@ -104,32 +103,32 @@ fn check<T: Versioned + PartialEq + Debug>(make: fn(&mut Rng) -> Value) {
         let error = read(bytes).expect_err(&String::from_utf8_lossy(bytes));
         assert!(error.kind == Kind::Record && error.message.contains(saying), "{error}");
     };
-    let mut random: Rng = Rng::with_seed(1);
+    let mut random = Rng::with_seed(1);
     for _ in 0..CASES {
-        let mut value: Value = make(&mut random);
+        let mut value = make(&mut random);
         value["version"] = 1.into();
-        let bytes: Vec<u8> = value.to_string().into_bytes();
-        let record: T = read(&bytes).unwrap();
-        let written: Vec<u8> = write(&record);
+        let bytes = value.to_string().into_bytes();
+        let record = read(&bytes).unwrap();
+        let written = write(&record);
         assert!(includes(&serde_json::from_slice(&written).unwrap(), &value), "{value} became {record:?}");
         assert_eq!(read(&written).unwrap(), record);
 
         // What crashes leave: a start alone, a hole of zeros, and two writes run together.
-        let at: usize = random.usize(..bytes.len());
+        let at = random.usize(..bytes.len());
         refuse(&bytes[..at], "damaged");
-        let mut holed: Vec<u8> = bytes.clone();
+        let mut holed = bytes.clone();
         holed[at..random.usize(at + 1..=bytes.len())].fill(0);
         refuse(&holed, "damaged");
         refuse(&[&bytes[..], &bytes[at..]].concat(), "damaged");
 
-        let mut mistyped: Value = value.clone();
+        let mut mistyped = value.clone();
         mistype(&mut mistyped, &mut random);
         refuse(mistyped.to_string().as_bytes(), "damaged");
         value["version"] = random.u32(T::VERSION + 1..).into();
         refuse(value.to_string().as_bytes(), "newer");
 
         // One wrong byte may still make a record, but then it is one that can be stored again.
-        let mut flipped: Vec<u8> = bytes;
+        let mut flipped = bytes;
         flipped[at] = random.u8(..128);
         if let Ok(record) = read(&flipped) {
             assert_eq!(read(&write(&record)).unwrap(), record);

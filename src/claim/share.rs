@@ -31,7 +31,7 @@ impl FromStr for RemoteTab {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (tab, clone): (&str, &str) = text.split_once(['@', '＠']).ok_or("it names no clone")?;
+        let (tab, clone) = text.split_once(['@', '＠']).ok_or("it names no clone")?;
         Ok(Self { tab: tab.parse()?, clone: CloneId(text::fold(clone.trim())) })
     }
 }

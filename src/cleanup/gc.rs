@@ -1,7 +1,6 @@
 //! Cleans up after dead tabs. A tab that is alive, or may be, is left alone.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 use super::unlanded::Unlanded;
 use super::wind_down::{self, CleanupAction};
@@ -10,12 +9,12 @@ use crate::checkout::spare;
 use crate::claim::role::{self, Role};
 use crate::git::RepoPath;
 use crate::os::removal::Inventory;
-use crate::os::{Liveness, Lock, files};
+use crate::os::{Liveness, files};
 use crate::project::Project;
 use crate::run::manifest::{self, Item, JobState, Manifest, Resource};
 use crate::run::{service, stop};
 use crate::store::LockName;
-use crate::store::name::{RoleName, TabId};
+use crate::store::name::TabId;
 use crate::tab::{self, Tab, TabWorktree};
 use crate::util::error::{Error, Result};
 use crate::util::time::{Span, Timestamp};
@@ -34,24 +33,24 @@ pub struct GcOptions<'a> {
 }
 
 pub fn gc(project: &Project, options: GcOptions) -> Result<Vec<CleanupAction>> {
-    let project: Project = project.in_shared_tree()?;
-    let _turn: Option<Lock> = (!options.dry_run).then(|| project.lock(LockName::Gc)).transpose()?;
+    let project = project.in_shared_tree()?;
+    let _turn = (!options.dry_run).then(|| project.lock(LockName::Gc)).transpose()?;
     collect(&project, options)
 }
 
 /// What `enter` and `whoami` do in passing. It sees to newly dead tabs at once, and to the rest hourly.
 pub fn in_passing(project: &Project, except: &TabId) -> Result<()> {
-    let stamp: PathBuf = project.state.gc_stamp();
-    let due: bool = files::age(&stamp)?.is_none_or(|age| age.as_secs() > 3_600);
-    let mut newly_dead: Vec<Tab> = Tab::all(project)?;
+    let stamp = project.state.gc_stamp();
+    let due = files::age(&stamp)?.is_none_or(|age| age.as_secs() > 3_600);
+    let mut newly_dead = Tab::all(project)?;
     newly_dead.retain(|tab| tab.id != *except && tab.dead_since.is_none() && tab.liveness().is_dead());
     if !due && newly_dead.is_empty() {
         return Ok(());
     }
     // Someone else is at it, or this process may not write here.
     let Ok(Some(_turn)) = project.try_lock(LockName::Gc) else { return Ok(()) };
-    let options: GcOptions = GcOptions { dry_run: false, older_than: project.config()?.gc.after, except: Some(except) };
-    let project: Project = project.in_shared_tree()?;
+    let options = GcOptions { dry_run: false, older_than: project.config()?.gc.after, except: Some(except) };
+    let project = project.in_shared_tree()?;
     let mut actions: Vec<CleanupAction> = Vec::new();
     if due {
         files::write(&stamp, "")?;
@@ -73,8 +72,8 @@ pub fn in_passing(project: &Project, except: &TabId) -> Result<()> {
 
 fn collect(project: &Project, options: GcOptions) -> Result<Vec<CleanupAction>> {
     // Listed before the tabs, so that what a new tab has just added is never taken for ownerless.
-    let items: Vec<Item> = manifest::read(project)?;
-    let tabs: Vec<Tab> = Tab::all(project)?;
+    let items = manifest::read(project)?;
+    let tabs = Tab::all(project)?;
     let mut actions: Vec<CleanupAction> = Vec::new();
     for tab in tabs.iter().filter(|tab| Some(&tab.id) != options.except) {
         let kept = |reason: String| CleanupAction::new(Some(&tab.id), "tab", false, reason);
@@ -93,13 +92,13 @@ fn collect(project: &Project, options: GcOptions) -> Result<Vec<CleanupAction>> 
         actions.extend(collect_ownerless(project, item, options.dry_run)?);
     }
     for folder in spare::trim(project, spare::wanted(project)?, options.dry_run)? {
-        let reason: String = format!("someone wrote in it; its place is now {}", folder.display());
+        let reason = format!("someone wrote in it; its place is now {}", folder.display());
         actions.push(CleanupAction::new(None, "a spare worktree", false, reason));
     }
     if !options.dry_run {
         notice::or_warn("some logs can be read by other users", crate::store::make_private(&project.state));
     }
-    let expired: usize = snapshot::expire(project, options.dry_run)?;
+    let expired = snapshot::expire(project, options.dry_run)?;
     actions.extend(
         (expired > 0)
             .then(|| CleanupAction::new(None, text::count(expired, "snapshot"), true, "past their age or count")),
@@ -114,10 +113,10 @@ fn collect(project: &Project, options: GcOptions) -> Result<Vec<CleanupAction>> 
 }
 
 fn collect_tab(project: &Project, id: &TabId, options: GcOptions, actions: &mut Vec<CleanupAction>) -> Result<()> {
-    let lock: Option<Lock> = (!options.dry_run).then(|| Tab::lock(project, id)).transpose()?;
+    let lock = (!options.dry_run).then(|| Tab::lock(project, id)).transpose()?;
     // It may have been resumed or ended while we waited.
     let Some(mut tab) = Tab::find(project, id)?.filter(|tab| tab.liveness().is_dead()) else { return Ok(()) };
-    let roles: Vec<RoleName> = if options.dry_run {
+    let roles = if options.dry_run {
         let is_its = |role: &Role| role.holder.as_ref().is_some_and(|holder| holder.tab == *id);
         role::all(project)?.into_iter().filter(|(_, role)| is_its(role)).map(|(name, _)| name).collect()
     } else {
@@ -132,21 +131,20 @@ fn collect_tab(project: &Project, id: &TabId, options: GcOptions, actions: &mut 
     actions.extend(roles.iter().map(|name| CleanupAction::new(Some(id), format!("role {name}"), true, DEAD)));
     actions.extend(wind_down::wind_down(project, &tab, DEAD, tab.evicted.is_some(), options.dry_run)?);
 
-    let dead_for: Span = tab.dead_since.map_or(Span::seconds(0), Timestamp::age);
-    let unlanded: Option<Unlanded> =
-        (dead_for >= options.older_than).then(|| Unlanded::of(project, &tab)).transpose()?;
+    let dead_for = tab.dead_since.map_or(Span::seconds(0), Timestamp::age);
+    let unlanded = (dead_for >= options.older_than).then(|| Unlanded::of(project, &tab)).transpose()?;
     let work = |mut unlanded: Unlanded| {
-        let edited: Vec<RepoPath> = std::mem::take(&mut unlanded.edited_copies);
+        let edited = std::mem::take(&mut unlanded.edited_copies);
         unlanded.note("edits to ignored files that the shared tree lacks", edited);
         // This reads every folder, so it waits until nothing else keeps the tab.
         if let Some(root) = tab.worktree.as_deref().filter(|_| unlanded.reasons.is_empty()) {
-            let found: Vec<PathBuf> = nested::with_work(&Inventory::take(root)?, &TabWorktree::of(project, &tab)?);
+            let found = nested::with_work(&Inventory::take(root)?, &TabWorktree::of(project, &tab)?);
             unlanded
                 .note("work in a nested repository", found.iter().filter_map(|inner| RepoPath::within(root, inner)));
         }
         Ok::<String, Error>(unlanded.reasons.join("; "))
     };
-    let (removed, mut reason): (bool, String) = match unlanded.map(work).transpose()? {
+    let (removed, mut reason) = match unlanded.map(work).transpose()? {
         None => (
             false,
             format!("it has been dead for under {}, and `tabs enter {id}` resumes it", options.older_than.rough()),
@@ -174,8 +172,8 @@ fn collect_ownerless(project: &Project, item: &Item, dry_run: bool) -> Result<Op
         Resource::Spare { .. } => return Ok(None),
         Resource::Job(job) => job,
     };
-    let awaited: bool = job.tied_to.as_ref().is_some_and(|process| !process.liveness().is_dead());
-    let in_use: bool = item
+    let awaited = job.tied_to.as_ref().is_some_and(|process| !process.liveness().is_dead());
+    let in_use = item
         .service()
         .map(|service| service::users(project, service))
         .transpose()?
@@ -183,7 +181,7 @@ fn collect_ownerless(project: &Project, item: &Item, dry_run: bool) -> Result<Op
     if matches!(job.state(), JobState::Running | JobState::Unknown) || awaited || in_use {
         return Ok(None);
     }
-    let lost: bool = if dry_run { job.outcome.is_none() } else { stop::remove(project, item)? };
+    let lost = if dry_run { job.outcome.is_none() } else { stop::remove(project, item)? };
     Ok(lost
         .then(|| CleanupAction::new(item.tab.as_ref(), format!("process {}", item.name), true, "its supervisor died")))
 }

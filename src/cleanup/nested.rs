@@ -50,7 +50,7 @@ fn has_own_commits(tree: &Worktree) -> Result<bool> {
         return finds(git().args(["rev-list", "-1", "HEAD", "--not", "--branches", "--tags", "--remotes"]));
     }
     // Package managers check out commits that no remote branch has, so only the reflog tells which were made here.
-    let log: String = git().args(["log", "-g", "--all", "--no-show-signature", "--format=%H %gs"]).text()?;
+    let log = git().args(["log", "-g", "--all", "--no-show-signature", "--format=%H %gs"]).text()?;
     if log.is_empty() {
         return finds(git().args(["rev-list", "-1", "--all", "--not", "--remotes"]));
     }

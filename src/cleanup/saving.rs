@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::unlanded::Unlanded;
-use crate::git::{Oid, RepoPath};
+use crate::git::RepoPath;
 use crate::os::removal::Inventory;
 use crate::os::{failpoint, files};
 use crate::project::{Project, SIDECARS};
 use crate::snapshot::{self, Cause, FileKind, Reach, SkipReason, Skipped, Snapshot, Subject};
-use crate::tab::{Sidecar, Tab, TabWorktree};
+use crate::tab::{Tab, TabWorktree};
 use crate::util::error::{Error, Result};
 use crate::util::text;
 
@@ -30,20 +30,19 @@ pub fn save(project: &Project, tab: &Tab, force: bool, expects_work: bool) -> Re
     let mut changes: Vec<PathBuf> = Vec::new();
     for attempt in 0..ATTEMPTS {
         // Before anything is judged or saved, so that each later write shows as a change.
-        let checkout: TabWorktree = TabWorktree::of(project, tab)?;
-        let root: Option<&Path> = tab.worktree.as_deref().filter(|_| checkout.is_ours());
-        let mut worktree: Inventory = root.map(Inventory::take).transpose()?.unwrap_or_default();
-        let mut sidecar: Inventory = list_sidecar(project, tab)?;
-        let head: Option<Oid> = checkout.tree().map(|tree| project.repo.head_commit(tree)).transpose()?.flatten();
-        let unlanded: Unlanded =
-            Unlanded::of(project, tab)?.require_none(tab, force || expects_work && attempt == 0)?;
+        let checkout = TabWorktree::of(project, tab)?;
+        let root = tab.worktree.as_deref().filter(|_| checkout.is_ours());
+        let mut worktree = root.map(Inventory::take).transpose()?.unwrap_or_default();
+        let mut sidecar = list_sidecar(project, tab)?;
+        let head = checkout.tree().map(|tree| project.repo.head_commit(tree)).transpose()?.flatten();
+        let unlanded = Unlanded::of(project, tab)?.require_none(tab, force || expects_work && attempt == 0)?;
 
-        let roots: Vec<PathBuf> = super::nested::with_work(&worktree, &checkout);
+        let roots = super::nested::with_work(&worktree, &checkout);
         let nested: Vec<RepoPath> = roots.iter().filter_map(|inner| RepoPath::within(root?, inner)).collect();
         worktree.watch(nested.iter().map(|path| path.as_path().to_owned()));
-        let subject: Subject = Subject::remains(project, tab, &checkout, worktree.folders_named(".git"), roots);
-        let note: String = format!("when tab {} ended", tab.id);
-        let snapshot: Snapshot = snapshot::save(project, &subject, Cause::Teardown, Reach::Thorough, &note)?.snapshot;
+        let subject = Subject::remains(project, tab, &checkout, worktree.folders_named(".git"), roots);
+        let note = format!("when tab {} ended", tab.id);
+        let snapshot = snapshot::save(project, &subject, Cause::Teardown, Reach::Thorough, &note)?.snapshot;
         require_saved(tab, &snapshot, force)?;
         let caches = snapshot.skipped.iter().filter(|skipped| skipped.reason == SkipReason::Rebuildable);
         worktree.dispose_of(caches.map(|skipped| skipped.path.as_path().to_owned()));
@@ -65,7 +64,7 @@ pub fn save(project: &Project, tab: &Tab, force: bool, expects_work: bool) -> Re
             return Ok(SavedTab { snapshot, unlanded, checkout, nested, worktree, sidecar });
         }
     }
-    let changes: String = text::some_of(changes.iter().map(|path| path.display()));
+    let changes = text::some_of(changes.iter().map(|path| path.display()));
     Err(Error::refused(format!("files of tab {} keep changing while they are being saved: {changes}", tab.id)).hint(
         format!("stop what writes them, then run: tabs --tab {} leave{}", tab.id, if force { " --force" } else { "" }),
     ))
@@ -73,12 +72,12 @@ pub fn save(project: &Project, tab: &Tab, force: bool, expects_work: bool) -> Re
 
 /// What the repository tracks there stays, as does whatever was there before the tab.
 fn list_sidecar(project: &Project, tab: &Tab) -> Result<Inventory> {
-    let (sidecar, path): (Sidecar, RepoPath) = (tab.sidecar(project), RepoPath::from(SIDECARS).join(tab.id.as_str()));
+    let (sidecar, path) = (tab.sidecar(project), RepoPath::from(SIDECARS).join(tab.id.as_str()));
     if !files::stat(&sidecar.root)?.is_some_and(|found| found.is_dir()) {
         return Ok(Inventory::default());
     }
-    let mut inventory: Inventory = Inventory::take(&sidecar.root)?;
-    let tracked: Vec<RepoPath> = project.shared.tracked(&path)?;
+    let mut inventory = Inventory::take(&sidecar.root)?;
+    let tracked = project.shared.tracked(&path)?;
     inventory
         .keep(tracked.iter().filter_map(|file| file.as_path().strip_prefix(path.as_path()).ok().map(Path::to_owned)));
     inventory.keep(sidecar.adopted(tab.entered)?);
@@ -91,7 +90,7 @@ fn require_saved(tab: &Tab, snapshot: &Snapshot, force: bool) -> Result<()> {
     if unsaved.is_empty() {
         return Ok(());
     }
-    let or_force: &str = if unsaved.iter().all(|skipped| skipped.sort == FileKind::Ignored) {
+    let or_force = if unsaved.iter().all(|skipped| skipped.sort == FileKind::Ignored) {
         "; --force deletes ignored files unsaved"
     } else {
         ""
@@ -105,7 +104,7 @@ fn require_readable(tab: &Tab, unreadable: Vec<PathBuf>) -> Result<()> {
     if unreadable.is_empty() {
         return Ok(());
     }
-    let list: String = text::some_of(unreadable.iter().map(|path| path.display()));
+    let list = text::some_of(unreadable.iter().map(|path| path.display()));
     Err(Error::refused(format!("tab {} has folders that cannot be read: {list}", tab.id))
         .hint("make them readable, or move them away"))
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::saving::{self, SavedTab};
 use super::unlanded::Unlanded;
 use crate::git::{Branch, Expect, RepoPath};
-use crate::os::{Lock, failpoint, files, removal};
+use crate::os::{failpoint, files, removal};
 use crate::project::Project;
 use crate::run::trust;
 use crate::snapshot::Skipped;
@@ -41,7 +41,7 @@ pub struct Ended {
 impl Ended {
     /// What its user must hear, even with `--quiet`.
     pub fn warnings(&self) -> Vec<String> {
-        let lists: [(String, String); 4] = [
+        let lists = [
             (
                 format!("nested repositories with work of their own are in snapshot {}", self.snapshot),
                 text::some_of(&self.nested_repositories),
@@ -59,13 +59,13 @@ impl Ended {
 
 /// The caller holds the tab's lock, has located it, and has ended its processes.
 pub fn remove(project: &Project, tab: &Tab, force: bool) -> Result<Ended> {
-    let torn_down: bool = tear_down(project, tab, force)?;
+    let torn_down = tear_down(project, tab, force)?;
     let SavedTab { snapshot, unlanded, checkout, nested, worktree, sidecar } =
         saving::save(project, tab, force, torn_down)?;
     if !force && !unlanded.reasons.is_empty() {
         notice::warn(format!("the teardown left {}; see snapshot {}", unlanded.reasons.join("; "), snapshot.id));
     }
-    let mut ended: Ended = Ended {
+    let mut ended = Ended {
         id: tab.id.clone(),
         snapshot: snapshot.id,
         kept_branches: unlanded.kept_branches(tab).into_iter().map(|(branch, _)| branch).collect(),
@@ -81,7 +81,7 @@ pub fn remove(project: &Project, tab: &Tab, force: bool) -> Result<Ended> {
     ended.kept_folders.extend(worktree.delete()?);
     if let Some(root) = &tab.worktree {
         removal::finish(root)?;
-        let _turn: Lock = project.lock(LockName::Worktrees)?;
+        let _turn = project.lock(LockName::Worktrees)?;
         project.remove_worktrees_folder(root);
     }
     failpoint::reach("leave.removed")?;
@@ -89,7 +89,7 @@ pub fn remove(project: &Project, tab: &Tab, force: bool) -> Result<Ended> {
     files::prune_empty(&project.sidecars(), &project.shared.root);
     crate::run::tracked::forget_scratch(project, &tab.id)?;
     Tab::forget(project, &tab.id)?;
-    let summary: String = format!("ended; its last files are in snapshot {}", ended.snapshot);
+    let summary = format!("ended; its last files are in snapshot {}", ended.snapshot);
     operation::record(project, Some(&tab.id), "leave", [vec![summary], ended.warnings()].concat().join("; "));
     Ok(ended)
 }
@@ -97,7 +97,7 @@ pub fn remove(project: &Project, tab: &Tab, force: bool) -> Result<Ended> {
 /// Runs `worktree.teardown`. False if there is nothing to run.
 fn tear_down(project: &Project, tab: &Tab, force: bool) -> Result<bool> {
     let run = || {
-        let checkout: TabWorktree = TabWorktree::of(project, tab)?;
+        let checkout = TabWorktree::of(project, tab)?;
         let Some(tree) = checkout.tree() else { return Ok(false) };
         if trust::trusted(project)?.teardown.is_empty() {
             return Ok(false);
@@ -119,10 +119,10 @@ fn remove_entry_and_branch(
     ended: &mut Ended,
 ) -> Result<()> {
     let Some(branch) = &tab.branch else { return Ok(()) };
-    let (repo, lock): (_, Lock) = (&project.repo, project.lock(LockName::Worktrees)?);
+    let (repo, lock) = (&project.repo, project.lock(LockName::Worktrees)?);
     if let Some(entry) = &checkout.entry {
         if unlanded.in_submodules {
-            let kept: PathBuf = project.state.kept_submodules().join(format!("{}-{}", tab.id, ended.snapshot));
+            let kept = project.state.kept_submodules().join(format!("{}-{}", tab.id, ended.snapshot));
             entry.move_submodule_git_dirs(&kept)?;
             ended.kept_submodules = Some(kept);
         }

@@ -1,11 +1,10 @@
 //! Finds the work that exists only in a tab.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 use crate::checkout;
-use crate::git::{Branch, Change, Expect, Git, Merged, Objects, Oid, RepoPath, Worktree};
-use crate::os::{Lock, files};
+use crate::git::{Branch, Expect, Oid, RepoPath, Worktree};
+use crate::os::files;
 use crate::project::Project;
 use crate::promote::draft;
 use crate::snapshot::{self, Cause};
@@ -35,28 +34,28 @@ pub struct Unlanded {
 
 impl Unlanded {
     pub fn of(project: &Project, tab: &Tab) -> Result<Self> {
-        let mut found: Self = Self::default();
+        let mut found = Self::default();
         let repo = &project.repo;
         // Before the files: a commit made in between then keeps the branch.
         found.branch_tip = tab.branch.as_ref().map(|branch| repo.read_ref(&branch.full())).transpose()?.flatten();
-        let checkout: TabWorktree = TabWorktree::of(project, tab)?;
+        let checkout = TabWorktree::of(project, tab)?;
         found.note_files(project, tab, &checkout)?;
-        let entry: Option<Worktree> = checkout.entry;
+        let entry = checkout.entry;
 
-        let head: Option<Oid> = entry.as_ref().map(|tree| repo.head_commit(tree)).transpose()?.flatten();
+        let head = entry.as_ref().map(|tree| repo.head_commit(tree)).transpose()?.flatten();
         for tip in found.branch_tip.into_iter().chain(head).collect::<BTreeSet<Oid>>() {
-            let commits: Vec<Oid> = Base::of(project, Some(tab), tip, project.shared_tip()?)?.own;
+            let commits = Base::of(project, Some(tab), tip, project.shared_tip()?)?.own;
             if !commits.is_empty() && !has_landed(project, tab, tip)? {
                 found.tips.insert(tip);
                 found.note("unlanded commits", commits.iter().map(Oid::short));
             }
         }
 
-        let put_aside: Option<Oid> = entry.as_ref().map(Worktree::autostash).transpose()?.flatten();
+        let put_aside = entry.as_ref().map(Worktree::autostash).transpose()?.flatten();
         found.tips.extend(put_aside);
         found.note("edits in an autostash", put_aside.iter().map(Oid::short));
 
-        let root: PathBuf = tab.sidecar(project).root;
+        let root = tab.sidecar(project).root;
         found.note(
             "unpromoted files",
             draft::unlanded(project, tab)?.iter().filter_map(|file| RepoPath::within(&root, file)),
@@ -68,23 +67,23 @@ impl Unlanded {
             "parked work",
             parked.filter(|snapshot| snapshot.tab.as_ref() == Some(&tab.id)).map(|snapshot| snapshot.id),
         );
-        let unreadable: Vec<String> = snapshot::perhaps_parked(project, &tab.folder(project))?;
+        let unreadable = snapshot::perhaps_parked(project, &tab.folder(project))?;
         found.note("a snapshot that may hold parked work and needs `tabs doctor --fix`", unreadable);
         if let Some(tree) = &entry {
             // A tag may have been fetched or made here. So what only tags reach stops nothing, but is kept.
             found.in_submodules = !submodules_with_commits_beyond(tree, &["--remotes"])?.is_empty();
-            let own: Vec<String> = submodules_with_commits_beyond(tree, &["--remotes", "--tags"])?;
+            let own = submodules_with_commits_beyond(tree, &["--remotes", "--tags"])?;
             found.note("commits that only a submodule here has", own);
         }
         Ok(found)
     }
 
     fn note_files(&mut self, project: &Project, tab: &Tab, checkout: &TabWorktree) -> Result<()> {
-        let link: Option<PathBuf> = Sidecar::broken_link(project);
+        let link = Sidecar::broken_link(project);
         self.is_out_of_sight = link.is_some() || matches!(checkout.folder, FolderState::Missing | FolderState::Foreign);
         self.note("a sidecar behind a link that leads nowhere", link.iter().map(|link| link.display()));
         let Some(root) = &tab.worktree else { return Ok(()) };
-        let nested: Vec<PathBuf> = super::nested::worktrees_with_work(project, root)?;
+        let nested = super::nested::worktrees_with_work(project, root)?;
         self.note("work in a nested worktree", nested.iter().filter_map(|inner| RepoPath::within(root, inner)));
         match (checkout.tree(), checkout.folder) {
             (Some(tree), _) if tree.git_dir.join("index").exists() => {
@@ -113,7 +112,7 @@ impl Unlanded {
     /// Makes those branches, and waits until they and the shared branch are on the disk.
     pub fn keep_commits(&self, project: &Project, tab: &Tab) -> Result<()> {
         for (branch, tip) in self.kept_branches(tab) {
-            let lock: Lock = project.lock(LockName::Worktrees)?;
+            let lock = project.lock(LockName::Worktrees)?;
             project.repo.swap_branch(&lock, &project.shared, &branch, Expect::Absent, Some(tip), "tabs: leave")?;
             project.repo.flush_branch(&branch)?;
         }
@@ -124,7 +123,7 @@ impl Unlanded {
         if force || self.reasons.is_empty() {
             return Ok(self);
         }
-        let choice: &str = match self.is_out_of_sight {
+        let choice = match self.is_out_of_sight {
             true => "mount its folder or move it back, or leave without it",
             false => "commit it and run `tabs promote`, or keep it in a snapshot and leave",
         };
@@ -134,7 +133,7 @@ impl Unlanded {
     }
 
     pub fn note(&mut self, what: &str, items: impl IntoIterator<Item = impl std::fmt::Display>) {
-        let list: String = text::some_of(items);
+        let list = text::some_of(items);
         self.reasons.extend((!list.is_empty()).then(|| format!("{what} ({list})")));
     }
 }
@@ -142,13 +141,13 @@ impl Unlanded {
 /// Whether the changes up to `head` reached the shared branch by a squash or a rebase elsewhere.
 fn has_landed(project: &Project, tab: &Tab, head: Oid) -> Result<bool> {
     const SEARCHED: usize = 2_000;
-    let (objects, tip): (&Objects, Oid) = (&project.repo.objects, project.shared_tip()?);
+    let (objects, tip) = (&project.repo.objects, project.shared_tip()?);
     let Some(fork) = tab.fork_point(project, head, tip)? else { return Ok(false) };
-    let (base, theirs): (Oid, Oid) = (objects.tree_of(fork)?, objects.tree_of(head)?);
-    let changes: Vec<Change> = objects.diff(base, theirs)?;
+    let (base, theirs) = (objects.tree_of(fork)?, objects.tree_of(head)?);
+    let changes = objects.diff(base, theirs)?;
     let Some(first) = changes.first() else { return Ok(false) };
     let contains = |ours: Oid| -> Result<bool> {
-        let merged: Merged = objects.merge_trees(&project.shared, base, ours, theirs)?;
+        let merged = objects.merge_trees(&project.shared, base, ours, theirs)?;
         if !merged.conflicts.is_empty() || merged.tree != ours {
             return Ok(false);
         }
@@ -169,7 +168,7 @@ fn has_landed(project: &Project, tab: &Tab, head: Oid) -> Result<bool> {
     // Later commits may have changed those lines again, so also try each commit that touched them.
     for id in objects.range(tip, &[fork])?.into_iter().rev().take(SEARCHED) {
         let commit = objects.commit(id)?;
-        let before: Oid = commit.parents.first().map_or(Ok(objects.empty_tree()), |parent| objects.tree_of(*parent))?;
+        let before = commit.parents.first().map_or(Ok(objects.empty_tree()), |parent| objects.tree_of(*parent))?;
         if objects.entry(before, &first.path)? != objects.entry(commit.tree, &first.path)? && contains(commit.tree)? {
             return Ok(true);
         }
@@ -181,8 +180,8 @@ fn has_landed(project: &Project, tab: &Tab, head: Oid) -> Result<bool> {
 fn submodules_with_commits_beyond(tree: &Worktree, refs: &[&str]) -> Result<Vec<String>> {
     let mut names: Vec<String> = Vec::new();
     for git_dir in tree.submodule_git_dirs() {
-        let git: Git = Worktree { root: git_dir.clone(), git_dir: git_dir.clone() }.git_without_files();
-        let own: String = git.args(["rev-list", "-1", "--reflog", "--all", "--not"]).args(refs).text()?;
+        let git = Worktree { root: git_dir.clone(), git_dir: git_dir.clone() }.git_without_files();
+        let own = git.args(["rev-list", "-1", "--reflog", "--all", "--not"]).args(refs).text()?;
         names.extend((!own.is_empty()).then(|| files::name_of(&git_dir)));
     }
     Ok(names)

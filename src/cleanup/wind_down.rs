@@ -34,7 +34,7 @@ impl CleanupAction {
 
 /// With `abandon`, a job that cannot be seen from here is dropped from the record instead of waited for.
 pub fn wind_down(project: &Project, tab: &Tab, why: &str, abandon: bool, dry_run: bool) -> Result<Vec<CleanupAction>> {
-    let id: Option<&TabId> = Some(&tab.id);
+    let id = Some(&tab.id);
     let items: Vec<Item> = manifest::read(project)?.into_iter().filter(|item| item.concerns(id)).collect();
     let mut actions: Vec<CleanupAction> = Vec::new();
     let jobs = || items.iter().filter(|item| item.job().is_some() && item.service().is_none());
@@ -43,8 +43,8 @@ pub fn wind_down(project: &Project, tab: &Tab, why: &str, abandon: bool, dry_run
         stop::ask(item);
     }
     for item in jobs() {
-        let unseen: bool = abandon && item.job().is_some_and(|job| job.state() == JobState::Unknown);
-        let unfinished: bool = match (dry_run, unseen) {
+        let unseen = abandon && item.job().is_some_and(|job| job.state() == JobState::Unknown);
+        let unfinished = match (dry_run, unseen) {
             (true, _) => item.job().is_some_and(|job| job.outcome.is_none()),
             // Its supervisor stops the job when it finds the record gone.
             (false, true) => manifest::Manifest::open(project)?.remove(&item.key).map(|()| true)?,
@@ -61,8 +61,8 @@ pub fn wind_down(project: &Project, tab: &Tab, why: &str, abandon: bool, dry_run
     if !dry_run {
         service::detach(project, &tab.id, None)?;
     }
-    let strays: usize = stop::end_strays(project, tab, Limits::none(&project.config()?.run).grace(), dry_run)?;
-    let noun: &str = if strays == 1 { "process" } else { "processes" };
+    let strays = stop::end_strays(project, tab, Limits::none(&project.config()?.run).grace(), dry_run)?;
+    let noun = if strays == 1 { "process" } else { "processes" };
     actions.extend((strays > 0).then(|| CleanupAction::new(id, format!("{strays} stray {noun}"), true, why)));
     // Last made, first removed.
     for item in items.iter().rev() {
@@ -75,8 +75,8 @@ pub fn clean_up(project: &Project, item: &Item, why: &str, dry_run: bool) -> Res
     if !matches!(item.resource, Resource::Tracked { .. }) {
         return Ok(None);
     }
-    let failure: Option<String> = if dry_run { None } else { tracked::clean_up(project, item)? };
-    let reason: String = failure
+    let failure = if dry_run { None } else { tracked::clean_up(project, item)? };
+    let reason = failure
         .as_ref()
         .map_or(why.to_owned(), |failure| format!("its cleanup failed, and `tabs gc` will try again: {failure}"));
     Ok(Some(CleanupAction::new(item.tab.as_ref(), format!("tracked {}", item.name), failure.is_none(), reason)))

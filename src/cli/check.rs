@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Context, Exit, table};
 use crate::promote::{self, checks};
-use crate::run::trust::{self, Commands};
+use crate::run::trust::{self};
 use crate::util::error::Result;
 use crate::util::text;
 
@@ -20,7 +20,7 @@ pub struct Args {
 
 pub fn run(context: &Context, args: &Args) -> Result<Exit> {
     let (ui, project) = (context.ui, &context.project);
-    let report: checks::Rendered = match &args.report {
+    let report = match &args.report {
         Some(run) => checks::show(project, run.as_deref())?,
         None => promote::check(project, &context.caller()?, args.rerun)?,
     };
@@ -36,7 +36,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit> {
 }
 
 pub fn trust(context: &Context) -> Result<Exit> {
-    let commands: Commands = trust::grant(&context.project)?;
+    let commands = trust::grant(&context.project)?;
     context.ui.say(format!("trusted {} from .tabs.toml", text::count(commands.lines().count(), "command")));
     commands.lines().for_each(|line| context.ui.print(text::one_line(line)));
     context.ui.finish(json!({ "commands": commands.lines().collect::<Vec<&String>>() }))

@@ -1,7 +1,7 @@
 //! `tabs demo`: three tabs drive the real commands at once, in a repository made for the purpose.
 
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Output, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context as _, ensure};
 use serde_json::json;
@@ -37,7 +37,7 @@ struct Scene {
 
 pub fn run(ui: &Ui) -> Result<Exit> {
     let mut transcript: Vec<String> = Vec::new();
-    let played: anyhow::Result<()> = play(&mut |text: &str| {
+    let played = play(&mut |text: &str| {
         ui.print(text);
         transcript.push(text.to_owned());
     });
@@ -52,21 +52,20 @@ impl Demo {
 
     /// Runs `tabs ...` or `git ...` as a tab, or as a person, and insists on the exit code.
     fn run(&self, tab: Option<&str>, folder: &Path, words: &[&str], expected: i32) -> anyhow::Result<Scene> {
-        let mut command: Command =
-            Command::new(if words[0] == "tabs" { self.binary.as_path() } else { Path::new(words[0]) });
+        let mut command = Command::new(if words[0] == "tabs" { self.binary.as_path() } else { Path::new(words[0]) });
         git::isolate(&mut command).args(&words[1..]).current_dir(folder).stdin(Stdio::null());
         command
             .env("HOME", &self.home)
             .env("GIT_CONFIG_GLOBAL", self.home.join(".gitconfig"))
             .env("GIT_CONFIG_NOSYSTEM", "1");
         command.env(crate::tab::VARIABLE, tab.unwrap_or_default()).env_remove(git::UNGUARDED);
-        let output: Output = command.output().with_context(|| format!("cannot run {}", words[0]))?;
-        let answer: String = String::from_utf8_lossy(&output.stdout).trim_end().to_owned();
-        let said: String =
+        let output = command.output().with_context(|| format!("cannot run {}", words[0]))?;
+        let answer = String::from_utf8_lossy(&output.stdout).trim_end().to_owned();
+        let said =
             format!("{}{answer}", String::from_utf8_lossy(&output.stderr)).replace(&*self.home.to_string_lossy(), "~");
         let lines: String = said.lines().map(|line| format!("\n    {line}")).collect();
-        let transcript: String = format!("  {}$ {}{lines}", tab.unwrap_or("you"), text::shell_line(words));
-        let as_expected: bool = output.status.code().map_or(expected != 0, |code| code == expected);
+        let transcript = format!("  {}$ {}{lines}", tab.unwrap_or("you"), text::shell_line(words));
+        let as_expected = output.status.code().map_or(expected != 0, |code| code == expected);
         ensure!(as_expected, "expected exit {expected} but got {}:\n{transcript}", output.status);
         Ok(Scene { transcript, answer })
     }
@@ -98,9 +97,9 @@ impl Demo {
 }
 
 fn play(show: &mut dyn FnMut(&str)) -> anyhow::Result<()> {
-    let temporary: tempfile::TempDir = tempfile::Builder::new().prefix("tabs-demo-").tempdir()?;
-    let home: PathBuf = files::resolve(temporary.path());
-    let demo: Demo = Demo { shared: home.join("project"), binary: std::env::current_exe()?, home };
+    let temporary = tempfile::Builder::new().prefix("tabs-demo-").tempdir()?;
+    let home = files::resolve(temporary.path());
+    let demo = Demo { shared: home.join("project"), binary: std::env::current_exe()?, home };
     files::write(&demo.home.join(".gitconfig"), "[user]\nname = Demo\nemail = demo@example.com\n")?;
     files::write(&demo.shared.join("README.md"), "A project.\n")?;
     for words in [&["git", "init", "-qb", "main"][..], &["git", "add", "."], &["git", "commit", "-qm", "STEP 41 start"]]
@@ -112,39 +111,38 @@ fn play(show: &mut dyn FnMut(&str)) -> anyhow::Result<()> {
 
     show("Three tabs enter one repository, draw a step number and commit, all at once.");
     demo.together(show, |index, tab, task| {
-        let entered: Scene = demo.run(
+        let entered = demo.run(
             Some(tab),
             &demo.shared,
             &["tabs", "enter", tab, "--task", task, "--pid", &owners[index].0.id().to_string()],
             0,
         )?;
-        let drawn: Scene = demo.at_home(tab, &["tabs", "step", "next"], 0)?;
+        let drawn = demo.at_home(tab, &["tabs", "step", "next"], 0)?;
         files::write(&demo.folder(tab).join(format!("{task}.txt")), format!("{task}, by {tab}\n"))?;
         demo.at_home(tab, &["git", "add", "."], 0)?;
-        let committed: Scene =
-            demo.at_home(tab, &["git", "commit", "-qm", &format!("STEP {} {task}", drawn.answer)], 0)?;
+        let committed = demo.at_home(tab, &["git", "commit", "-qm", &format!("STEP {} {task}", drawn.answer)], 0)?;
         Ok(vec![entered, drawn, committed])
     })?;
     show(&demo.run(None, &demo.shared, &["tabs", "status"], 0)?.transcript);
 
     show("\nA number that another tab holds is refused.");
-    let taken: String = demo.at_home("amber", &["git", "log", "-1", "--format=%s"], 0)?.answer;
+    let taken = demo.at_home("amber", &["git", "log", "-1", "--format=%s"], 0)?.answer;
     show(&demo.at_home("birch", &["git", "commit", "--allow-empty", "-m", &taken], 1)?.transcript);
 
     show("\nAll three promote at once, and all three land.");
     demo.together(show, |_, tab, _| Ok(vec![demo.at_home(tab, &["tabs", "promote"], 0)?]))?;
-    let log: Scene = demo.run(None, &demo.shared, &["git", "log", "--oneline"], 0)?;
+    let log = demo.run(None, &demo.shared, &["git", "log", "--oneline"], 0)?;
     ensure!(log.answer.lines().count() == 1 + TABS.len(), "a commit is missing:\n{}", log.answer);
     show(&log.transcript);
 
     show("\nA command that would wipe uncommitted work in the shared tree is stopped.");
-    let (readme, edit): (PathBuf, &str) = (demo.shared.join("README.md"), "An edit that is not committed.\n");
+    let (readme, edit) = (demo.shared.join("README.md"), "An edit that is not committed.\n");
     files::write(&readme, edit)?;
     show(&demo.run(Some("amber"), &demo.shared, &["git", "reset", "--hard"], 128)?.transcript);
     ensure!(files::read_text(&readme)?.as_deref() == Some(edit), "the edit was lost");
 
     show("\nIn a tab's own worktree it runs, and can be undone.");
-    let parser: PathBuf = demo.folder("amber").join("parser.txt");
+    let parser = demo.folder("amber").join("parser.txt");
     files::write(&parser, "an hour of work\n")?;
     for words in [&["git", "reset", "-q", "--hard"][..], &["tabs", "snapshot", "restore"]] {
         show(&demo.at_home("amber", words, 0)?.transcript);

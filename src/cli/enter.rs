@@ -1,16 +1,13 @@
 //! `tabs enter` and `tabs whoami`.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-
-use serde_json::Value;
+use std::path::Path;
 
 use super::{Context, Exit};
 use crate::checkout::Entered;
 use crate::os::{self, Pid, Process};
 use crate::store::name::TabId;
-use crate::tab::{EnterOptions, Tab, owner};
+use crate::tab::{EnterOptions, owner};
 use crate::util::error::{AtPath, Error, Result};
 use crate::util::{notice, text};
 use crate::{cleanup, clones, git, run, setup};
@@ -39,7 +36,7 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result<Exit> {
     let Context { ui, project, flag, shell } = context;
-    let owner: Option<Process> = match args.pid {
+    let owner = match args.pid {
         _ if args.no_pid => None,
         Some(pid) => Some(Process::find(pid).ok_or_else(|| {
             Error::usage(format!("no running process {pid} can be seen from here"))
@@ -53,7 +50,7 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
             None => owner::find(),
         },
     };
-    let request: EnterOptions =
+    let request =
         EnterOptions { id: args.id.or(flag.clone()), owner, sidecar_only: args.sidecar_only, task: args.task };
     let Entered { tab, resumed } = setup::enter(project, &request)?;
     ui.say(format!("{} {}", if resumed { "resumed" } else { "started" }, tab.describe()));
@@ -64,8 +61,8 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
             tab.id
         ));
     }
-    let folder: PathBuf = tab.folder(project);
-    let mut answer: Value = tab.to_json(project);
+    let folder = tab.folder(project);
+    let mut answer = tab.to_json(project);
     answer["resumed"] = resumed.into();
     let Some((program, arguments)) = args.command.split_first() else {
         shell
@@ -74,12 +71,12 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
         return ui.finish(answer);
     };
     // A relative path is meant from where the user typed it.
-    let program: PathBuf =
+    let program =
         if Path::new(program).components().count() > 1 { project.folder.join(program) } else { program.into() };
-    let mut command: Command = os::command(&program);
+    let mut command = os::command(&program);
     git::isolate(&mut command).args(arguments).current_dir(&folder).env("PWD", &folder).envs(tab.environment(project));
     command.env(run::MARK, run::tab_mark(&tab));
-    let failure: std::io::Error = os::replace_with(&mut command);
+    let failure = os::replace_with(&mut command);
     if !resumed {
         notice::or_warn("the new tab was not removed", cleanup::leave(project, &tab.id, false));
     }
@@ -87,7 +84,7 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
 }
 
 pub fn whoami(context: &Context) -> Result<Exit> {
-    let (ui, tab): (_, Tab) = (context.ui, context.tab()?);
+    let (ui, tab) = (context.ui, context.tab()?);
     ui.print(tab.id.as_str());
     let liveness = tab.liveness();
     ui.say(format!(

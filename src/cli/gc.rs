@@ -20,13 +20,13 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<Exit> {
-    let actions: Vec<CleanupAction> =
+    let actions =
         gc::gc(&context.project, gc::GcOptions { dry_run: args.dry_run, older_than: args.older_than, except: None })?;
     if !args.dry_run {
         clones::try_announce(&context.project);
     }
     for action in &actions {
-        let verb: &str = [["kept", "removed"], ["would keep", "would remove"]][usize::from(args.dry_run)]
+        let verb = [["kept", "removed"], ["would keep", "would remove"]][usize::from(args.dry_run)]
             [usize::from(action.removed)];
         context.ui.print(format!("{verb} {}: {}", action.subject(), text::one_line(&action.reason)));
     }

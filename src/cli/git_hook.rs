@@ -77,7 +77,7 @@ fn check(hook: &str, folder: &Path, arguments: &[OsString]) -> Result<()> {
         ("pre-commit", _) => git_hooks::pre_commit(&project()?),
         ("pre-push", _) => git_hooks::pre_push(&project()?, &input()?),
         ("reference-transaction", _) => {
-            let updates: String = input()?;
+            let updates = input()?;
             // `git worktree add` calls from a worktree that is not a repository yet.
             project().map_or(Ok(()), |project| git_hooks::reference_transaction(&project, &updates))
         }

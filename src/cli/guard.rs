@@ -8,7 +8,6 @@ use serde_json::json;
 use super::{Context, Exit};
 use crate::guard::{self, shell};
 use crate::os;
-use crate::snapshot::Snapshot;
 use crate::util::error::{AtPath, Result};
 use crate::util::{notice, text};
 
@@ -35,8 +34,8 @@ pub fn run(context: &Context, command: Command) -> Result<Exit> {
     let (ui, project) = (context.ui, &context.project);
     match command {
         Command::Check { words } => {
-            let line: String = if words.len() == 1 { words.concat() } else { text::shell_line(&words) };
-            let judgement: shell::Judgement = shell::check(project, context.caller().map(|caller| caller.tab), &line)
+            let line = if words.len() == 1 { words.concat() } else { text::shell_line(&words) };
+            let judgement = shell::check(project, context.caller().map(|caller| caller.tab), &line)
                 .map_err(|error| error.fact("allowed", false))?;
             ui.finish(json!({ "allowed": true, "parsed": judgement.parsed }))
         }
@@ -46,9 +45,8 @@ pub fn run(context: &Context, command: Command) -> Result<Exit> {
             if ui.json {
                 command.stdout(std::io::stderr());
             }
-            let code: u8 = os::exit_code(os::run_in_front(&mut command).at("run", Path::new(&words[0]))?);
-            let undo: Option<String> =
-                notice::or_warn("how to undo this is not known", before.undo_line(project)).flatten();
+            let code = os::exit_code(os::run_in_front(&mut command).at("run", Path::new(&words[0]))?);
+            let undo = notice::or_warn("how to undo this is not known", before.undo_line(project)).flatten();
             undo.iter().for_each(|line| ui.say(format!("to undo this, run: {line}")));
             ui.finish(json!({ "exit_code": code, "undo": undo })).map(|_| Exit(code))
         }
@@ -56,13 +54,13 @@ pub fn run(context: &Context, command: Command) -> Result<Exit> {
 }
 
 pub fn park(context: &Context) -> Result<Exit> {
-    let parked: Option<Snapshot> = guard::park(&context.project, &context.caller()?)?;
+    let parked = guard::park(&context.project, &context.caller()?)?;
     context.ui.say(if parked.is_some() { "parked; `tabs unpark` brings it back" } else { "nothing to park" });
     context.ui.finish(json!({ "id": parked.map(|snapshot| snapshot.id) }))
 }
 
 pub fn unpark(context: &Context) -> Result<Exit> {
-    let snapshot: Snapshot = guard::unpark(&context.project, &context.caller()?)?;
+    let snapshot = guard::unpark(&context.project, &context.caller()?)?;
     context.ui.say(format!("brought back the work parked as {}", snapshot.id));
     context.ui.finish(json!({ "id": snapshot.id }))
 }

@@ -10,7 +10,6 @@ use crate::agent::hook::{self, HookReply};
 use crate::agent::payload::{self, HookEvent, Payload};
 use crate::guard::saving;
 use crate::os;
-use crate::project::Project;
 use crate::setup::agents::Agent;
 use crate::util::error::{Error, Kind, Result};
 
@@ -24,32 +23,32 @@ pub struct Args {
 }
 
 pub fn run(folder: Result<PathBuf>, args: &Args) -> Exit {
-    let ui: Ui = Ui::new(false, true);
-    let payload: Result<Payload> = Payload::read(std::io::stdin());
+    let ui = Ui::new(false, true);
+    let payload = Payload::read(std::io::stdin());
     if payload.as_ref().is_ok_and(hook::needs_nothing) {
         return Exit::DONE;
     }
-    let must_succeed: bool = payload
+    let must_succeed = payload
         .as_ref()
         .is_ok_and(|payload| matches!(payload.event, HookEvent::WorktreeCreate(_) | HookEvent::WorktreeRemove(_)));
-    let is_command: bool = payload.as_ref().is_ok_and(|payload| matches!(payload.event, HookEvent::Shell(_)));
+    let is_command = payload.as_ref().is_ok_and(|payload| matches!(payload.event, HookEvent::Shell(_)));
     os::survive_file_size_limit();
     if is_command {
         os::exit_when_signalled(DENIED.0);
     }
-    let too_much: Option<Error> = payload.as_ref().err().filter(|error| error.kind == Kind::Refused).cloned();
-    let answer: Result<HookReply> = payload.and_then(|payload| {
+    let too_much = payload.as_ref().err().filter(|error| error.kind == Kind::Refused).cloned();
+    let answer = payload.and_then(|payload| {
         // The agent may have changed to a folder outside the repository, and can still reach back in.
         let found =
             |folder: &PathBuf| crate::setup::moved::open(folder).ok().filter(|project| project.state.root().exists());
-        let launched: Option<PathBuf> = std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from);
-        let mut project: Project = match payload.folder.iter().chain(&launched).chain(&folder).find_map(found) {
+        let launched = std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from);
+        let mut project = match payload.folder.iter().chain(&launched).chain(&folder).find_map(found) {
             Some(project) => project,
             None => crate::setup::moved::open(&payload.folder.clone().map_or(folder, Ok)?)?,
         };
         project.folder = payload.folder.as_deref().map_or(project.folder.clone(), crate::os::files::resolve);
         catch_unwind(AssertUnwindSafe(|| hook::handle(&project, args.agent, &payload))).unwrap_or_else(|_| {
-            let error: Error = Error::refused("tabs crashed while it judged this call").hint(saving::ASK_A_PERSON);
+            let error = Error::refused("tabs crashed while it judged this call").hint(saving::ASK_A_PERSON);
             if is_command { Ok(HookReply::Deny(error)) } else { Err(error) }
         })
     });

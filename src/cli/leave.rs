@@ -4,11 +4,11 @@ use serde_json::json;
 
 use super::{Context, Exit};
 use crate::claim::RemoteTab;
-use crate::cleanup::{self, Ended};
+use crate::cleanup::{self};
 use crate::clones;
 use crate::os::{self, Liveness};
 use crate::store::name::TabId;
-use crate::tab::{self, Tab};
+use crate::tab::{self};
 use crate::util::error::Result;
 
 #[derive(clap::Args)]
@@ -19,9 +19,9 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<Exit> {
-    let (ui, project, tab): (_, _, Tab) = (context.ui, &context.project, context.tab()?);
-    let was_inside: bool = tab.holds(project, &project.folder);
-    let ended: Ended = cleanup::leave(project, &tab.id, args.force)?;
+    let (ui, project, tab) = (context.ui, &context.project, context.tab()?);
+    let was_inside = tab.holds(project, &project.folder);
+    let ended = cleanup::leave(project, &tab.id, args.force)?;
     clones::try_announce(project);
     for action in &ended.actions {
         match action.removed {
@@ -39,7 +39,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit> {
         .kept_submodules
         .iter()
         .for_each(|path| ui.say(format!("its submodules' repositories are in {}", path.display())));
-    let is_this_shells: bool = std::env::var(tab::VARIABLE).is_ok_and(|id| id == tab.id.as_str());
+    let is_this_shells = std::env::var(tab::VARIABLE).is_ok_and(|id| id == tab.id.as_str());
     let variables = tab.environment(project).into_iter().filter(|_| is_this_shells).map(|(name, _)| (name, None));
     context.shell.tell(was_inside.then_some(&project.shared.root), variables)?;
     if was_inside && !context.shell.is_wrapped() {
@@ -69,7 +69,7 @@ fn any_tab(text: &str) -> Result<AnyTab, String> {
 }
 
 pub fn evict(context: &Context, args: &EvictArgs) -> Result<Exit> {
-    let id: &TabId = match &args.id {
+    let id = match &args.id {
         AnyTab::Own(id) => id,
         AnyTab::Far(remote_tab) => {
             clones::evict(&context.project, context.caller()?.id(), remote_tab, &args.reason)?;
@@ -81,7 +81,7 @@ pub fn evict(context: &Context, args: &EvictArgs) -> Result<Exit> {
                 .finish(json!({ "id": remote_tab.tab, "clone": remote_tab.clone, "liveness": Liveness::Dead }));
         }
     };
-    let tab: Tab = tab::evict(&context.project, context.caller()?.id(), id, &args.reason)?;
+    let tab = tab::evict(&context.project, context.caller()?.id(), id, &args.reason)?;
     clones::try_announce(&context.project);
     context.ui.say(format!("tab {0} now counts as dead; its files stay, and `tabs enter {0}` resumes it", tab.id));
     context.ui.finish(json!({ "id": tab.id, "liveness": tab.liveness() }))

@@ -16,7 +16,7 @@ pub struct Args {
 }
 
 pub fn run(folder: &Path, args: Args) -> Result<Exit> {
-    let project: Project = Project::discover(folder)?;
+    let project = Project::discover(folder)?;
     spare::make(&project, &Key(args.key))?;
     // Where `init` was never run, this spares the first commit the wait.
     step::scan_history(&project).map(|()| Exit::DONE)

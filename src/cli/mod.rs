@@ -197,31 +197,29 @@ pub fn main() -> ExitCode {
         return hook::run(current_folder(), &hook::Args { agent }).into();
     }
     shell::complete_if_asked();
-    let (ui, result): (Ui, Result<Exit>) =
-        match usual_claim(&arguments).map_or_else(|| Cli::try_parse_from(&arguments), Ok) {
-            Ok(cli) => {
-                let ui: Ui = Ui::new(cli.json, cli.quiet);
-                (ui, dispatch(&ui, cli))
+    let (ui, result) = match usual_claim(&arguments).map_or_else(|| Cli::try_parse_from(&arguments), Ok) {
+        Ok(cli) => {
+            let ui = Ui::new(cli.json, cli.quiet);
+            (ui, dispatch(&ui, cli))
+        }
+        Err(complaint) => {
+            terminal_tabs::hand_over(&arguments);
+            let json = arguments.iter().take_while(|word| *word != "--").any(|word| word == "--json");
+            if !complaint.use_stderr() {
+                // Help and the version are answers too.
+                let unwritten = complaint.print().err().filter(|cause| cause.kind() != ErrorKind::BrokenPipe);
+                let printed = unwritten.map_or(Ok(()), Err).at("write to", "stdout".as_ref());
+                return printed.map_or_else(|error| Ui::new(false, false).fail(&error), |()| Exit::DONE).into();
             }
-            Err(complaint) => {
-                terminal_tabs::hand_over(&arguments);
-                let json: bool = arguments.iter().take_while(|word| *word != "--").any(|word| word == "--json");
-                if !complaint.use_stderr() {
-                    // Help and the version are answers too.
-                    let unwritten = complaint.print().err().filter(|cause| cause.kind() != ErrorKind::BrokenPipe);
-                    let printed: Result<()> = unwritten.map_or(Ok(()), Err).at("write to", "stdout".as_ref());
-                    return printed.map_or_else(|error| Ui::new(false, false).fail(&error), |()| Exit::DONE).into();
-                }
-                if !json {
-                    complaint.exit();
-                }
-                let text: String = complaint.to_string();
-                let message: &str = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-                (Ui::new(true, false), Err(Error::usage(message).hint("see `tabs --help`")))
+            if !json {
+                complaint.exit();
             }
-        };
-    let exit: Exit =
-        result.and_then(|exit| ui.require_written().map(|()| exit)).unwrap_or_else(|error| ui.fail(&error));
+            let text = complaint.to_string();
+            let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+            (Ui::new(true, false), Err(Error::usage(message).hint("see `tabs --help`")))
+        }
+    };
+    let exit = result.and_then(|exit| ui.require_written().map(|()| exit)).unwrap_or_else(|error| ui.fail(&error));
     if exit != Exit::DONE {
         // A shell goes on with a loop unless the command died of the signal.
         crate::os::interrupt::obey();
@@ -232,7 +230,7 @@ pub fn main() -> ExitCode {
 /// Building the argument parser takes a tenth of a claim's time, so the two plainest forms do without.
 fn usual_claim(arguments: &[OsString]) -> Option<Cli> {
     let words: Vec<&str> = arguments.iter().skip(1).map(|word| word.to_str()).collect::<Option<_>>()?;
-    let command: Command = match words[..] {
+    let command = match words[..] {
         ["step", "next"] => Command::Step(step::Command::Next { of: step::SequenceArgs::default(), count: 1 }),
         ["role", "claim", name] => Command::Role(role::Command::Claim {
             name: name.parse().ok()?,
@@ -262,7 +260,7 @@ fn dispatch(ui: &Ui, cli: Cli) -> Result<Exit> {
         _ => crate::setup::watch,
     };
     let open = |needs_config: bool| -> Result<Context> {
-        let project: Project = crate::setup::moved::open(&current_folder()?)?;
+        let project = crate::setup::moved::open(&current_folder()?)?;
         if needs_config {
             project.config()?;
         }

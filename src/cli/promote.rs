@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::{Context, Exit};
-use crate::promote::{self, CommitMessage, Landed, PromoteOptions, Promoted, Pulled, Synced, Work, draft};
+use crate::promote::{self, CommitMessage, Landed, PromoteOptions, Work, draft};
 use crate::util::error::Result;
 use crate::util::text;
 use crate::{git, os};
@@ -39,13 +39,13 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result<Exit> {
     let (ui, project) = (context.ui, &context.project);
-    let message: CommitMessage = CommitMessage { text: args.message.join("\n\n"), verify: !args.no_verify };
-    let work: Work = match (args.squash, args.paths.is_empty()) {
+    let message = CommitMessage { text: args.message.join("\n\n"), verify: !args.no_verify };
+    let work = match (args.squash, args.paths.is_empty()) {
         (true, _) => Work::Squash { message },
         (false, true) => Work::Commits,
         (false, false) => Work::Paths { message, paths: args.paths, overwrite: args.overwrite },
     };
-    let promoted: Promoted =
+    let promoted =
         promote::promote(project, &context.caller()?, &work, PromoteOptions { push: args.push, rerun: args.rerun })?;
     let (Landed { commit, commits, paths, .. }, branch) = (&promoted.landed, project.shared_branch()?);
     ui.say(match commits {
@@ -64,7 +64,7 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
 }
 
 pub fn pull(context: &Context) -> Result<Exit> {
-    let pulled: Pulled = promote::pull(&context.project)?;
+    let pulled = promote::pull(&context.project)?;
     context.ui.say(format!(
         "{} has the remote's commits; {} changed",
         context.project.shared_branch()?,
@@ -75,8 +75,8 @@ pub fn pull(context: &Context) -> Result<Exit> {
 }
 
 pub fn sync(context: &Context) -> Result<Exit> {
-    let synced: Synced = promote::sync(&context.project, &context.tab()?.id)?;
-    let verb: &str = if synced.moved || !synced.drafts.is_empty() { "now" } else { "already" };
+    let synced = promote::sync(&context.project, &context.tab()?.id)?;
+    let verb = if synced.moved || !synced.drafts.is_empty() { "now" } else { "already" };
     context.ui.say(format!("{verb} up to date with {} at {}", context.project.shared_branch()?, synced.commit.short()));
     context.ui.finish(synced)
 }
@@ -89,7 +89,7 @@ pub struct DraftArgs {
 }
 
 pub fn draft(context: &Context, args: &DraftArgs) -> Result<Exit> {
-    let drafts: Vec<PathBuf> = draft::draft(&context.project, &context.tab()?, &args.paths)?;
+    let drafts = draft::draft(&context.project, &context.tab()?, &args.paths)?;
     let drafts: Vec<_> = drafts.iter().map(|path| git::path_text(os::path_bytes(path))).collect();
     drafts.iter().for_each(|path| context.ui.print(path));
     context.ui.finish(json!({ "drafts": drafts }))

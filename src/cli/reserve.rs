@@ -9,7 +9,6 @@ use crate::claim::reservation;
 use crate::config::Glob;
 use crate::git::{self, RepoPath};
 use crate::os::files;
-use crate::tab::Tab;
 use crate::util::error::{Error, Result};
 use crate::util::text;
 
@@ -24,19 +23,18 @@ impl Args {
     fn globs(&self, context: &Context) -> Result<Vec<Glob>> {
         let project = &context.project;
         // A sidecar is no part of the tracked tree, so there globs count from the top.
-        let start: &PathBuf =
-            if project.folder.starts_with(project.sidecars()) { &project.shared.root } else { &project.folder };
+        let start = if project.folder.starts_with(project.sidecars()) { &project.shared.root } else { &project.folder };
         let from_top = |text: &PathBuf| {
             // A blank one would name the current folder.
             if text.to_string_lossy().trim().is_empty() {
                 return Err("a glob must not be empty".to_owned());
             }
-            let path: PathBuf = files::resolve_parent(&start.join(git::path_argument(text.as_os_str())));
-            let path: PathBuf = project.repo.spelling().on_disk(&path);
-            let inside: Option<RepoPath> = [&project.repo.here.root, &project.shared.root]
+            let path = files::resolve_parent(&start.join(git::path_argument(text.as_os_str())));
+            let path = project.repo.spelling().on_disk(&path);
+            let inside = [&project.repo.here.root, &project.shared.root]
                 .into_iter()
                 .find_map(|root| RepoPath::within(root, &path));
-            let inside: RepoPath = inside.ok_or_else(|| format!("{text:?} is outside the repository"))?;
+            let inside = inside.ok_or_else(|| format!("{text:?} is outside the repository"))?;
             Glob::new(if inside == RepoPath::default() { "**".as_ref() } else { inside.as_path() })
         };
         self.globs
@@ -49,15 +47,15 @@ impl Args {
 }
 
 pub fn reserve(context: &Context, args: &Args) -> Result<Exit> {
-    let globs: Vec<Glob> = args.globs(context)?;
-    let tab: Tab = context.caller()?.for_live_claim(&context.project)?;
+    let globs = args.globs(context)?;
+    let tab = context.caller()?.for_live_claim(&context.project)?;
     reservation::reserve(&context.project, &tab.id, &globs)?;
     context.ui.say(format!("reserved {}", text::some_of(&globs)));
     context.ui.finish(json!({ "globs": globs, "tab": tab.id }))
 }
 
 pub fn unreserve(context: &Context, args: &Args) -> Result<Exit> {
-    let (globs, tab): (Vec<Glob>, Tab) = (args.globs(context)?, context.tab()?);
+    let (globs, tab) = (args.globs(context)?, context.tab()?);
     reservation::unreserve(&context.project, &tab.id, &globs)?;
     context.ui.say(format!("gave up {}", text::some_of(&globs)));
     context.ui.finish(json!({ "globs": globs, "tab": tab.id }))

@@ -6,7 +6,6 @@ use super::{Context, Exit, table};
 use crate::claim::role::{self, Handover, HeldRole, RoleStatus, Terms, Token};
 use crate::record::Site;
 use crate::store::name::{RoleName, TabId};
-use crate::tab::Tab;
 use crate::util::error::Result;
 use crate::util::notice;
 use crate::util::time::Span;
@@ -64,16 +63,15 @@ pub enum Command {
 pub fn run(context: &Context, command: Command) -> Result<Exit> {
     let (ui, project) = (context.ui, &context.project);
     let report = |answer: HeldRole| {
-        let lease: String = answer.expires.map(|end| format!(", until {end}")).unwrap_or_default();
+        let lease = answer.expires.map(|end| format!(", until {end}")).unwrap_or_default();
         ui.print(format!("tab {} holds {} with token {}{lease}", answer.holder, answer.role, answer.token.0));
         ui.finish(answer)
     };
     let holder = || context.caller()?.as_holder(project);
     match command {
         Command::Claim { name, ttl, wait, force: _, reason } => {
-            let answer: HeldRole =
-                role::claim(project, &context.caller()?, &name, &Terms { ttl, wait, force: reason })?;
-            let doubt: Option<String> = answer.doubt.clone().filter(|_| answer.status == RoleStatus::Degraded);
+            let answer = role::claim(project, &context.caller()?, &name, &Terms { ttl, wait, force: reason })?;
+            let doubt = answer.doubt.clone().filter(|_| answer.status == RoleStatus::Degraded);
             report(answer)?;
             Ok(doubt.map_or(Exit::DONE, |doubt| {
                 notice::warn(format!("nobody can tell when this tab ends ({doubt}), so the role stays held until released; --ttl bounds that"));
@@ -83,7 +81,7 @@ pub fn run(context: &Context, command: Command) -> Result<Exit> {
         Command::Renew { name, ttl } => report(role::renew(project, holder()?.as_ref(), &name, ttl)?),
         Command::Check { name, token } => {
             // A token speaks for itself, so whoever checks one takes no tab.
-            let tab: Option<Tab> = if token.is_some() { context.caller()?.tab } else { holder()? };
+            let tab = if token.is_some() { context.caller()?.tab } else { holder()? };
             report(role::check(project, tab.as_ref(), &name, token.map(Token))?)
         }
         Command::Release { name } => {
@@ -92,9 +90,9 @@ pub fn run(context: &Context, command: Command) -> Result<Exit> {
             ui.finish(json!({ "role": name }))
         }
         Command::List => {
-            let roles: Vec<HeldRole> = role::held_anywhere(project)?;
+            let roles = role::held_anywhere(project)?;
             let cells = |answer: &HeldRole| {
-                let lease: String = answer.expires.map(|end| end.remaining().rough()).unwrap_or_default();
+                let lease = answer.expires.map(|end| end.remaining().rough()).unwrap_or_default();
                 [
                     answer.role.to_string(),
                     Site::qualify(answer.site.as_ref(), &answer.holder),
@@ -107,7 +105,7 @@ pub fn run(context: &Context, command: Command) -> Result<Exit> {
             ui.finish(json!({ "roles": roles }))
         }
         Command::Log { name } => {
-            let history: Vec<Handover> = role::read(project, &name)?.history;
+            let history = role::read(project, &name)?.history;
             let who = |tab: &Option<TabId>| tab.as_ref().map_or("-".to_owned(), ToString::to_string);
             let cells = |entry: &Handover| {
                 [

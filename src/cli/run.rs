@@ -12,7 +12,6 @@ use crate::run::manifest::{self, Item, Job, Key};
 use crate::run::{self, Flags, Limits, Outcome, SupervisorMode, launch, stop, tracked};
 use crate::status::ProcessRow;
 use crate::store::name::JobName;
-use crate::tab::{Caller, Tab};
 use crate::util::error::{AtPath, Error, Kind, Result};
 use crate::util::time::Span;
 use crate::util::{notice, text};
@@ -47,7 +46,7 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result<Exit> {
     let (ui, project) = (context.ui, &context.project);
-    let limits: Limits =
+    let limits =
         Limits::resolve(Flags { timeout: args.timeout, stall: args.stall, grace: args.grace }, &project.config()?.run)?;
     let [result_file, outcome_file] =
         [args.result, args.outcome].map(|path| path.map(|path| files::resolve(&project.folder.join(path))));
@@ -57,18 +56,17 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
         return Err(Error::usage(format!("the outcome cannot go to {}", path.display()))
             .hint("give --outcome an ordinary file of its own"));
     }
-    let caller: Caller = context.caller()?;
+    let caller = context.caller()?;
     // With no tab, nothing would ever end a detached job.
-    let tab: Option<Tab> = (args.detach || caller.means_a_tab()).then(|| caller.for_live_claim(project)).transpose()?;
+    let tab = (args.detach || caller.means_a_tab()).then(|| caller.for_live_claim(project)).transpose()?;
     tab.iter().try_for_each(|tab| tracked::make_scratch(project, tab))?;
-    let job: Job = Job {
+    let job = Job {
         result_file,
         outcome_file,
         detached: args.detach,
         ..Job::new(&args.command, project.folder.clone(), limits)
     };
-    let item: Item =
-        launch::register(project, tab.as_ref().map(|tab| &tab.id), args.name, Path::new(&args.command[0]), job)?;
+    let item = launch::register(project, tab.as_ref().map(|tab| &tab.id), args.name, Path::new(&args.command[0]), job)?;
     if args.detach {
         launch::detach(project, &item, &args.command, |_| ())?;
         return started(context, &item);
@@ -79,7 +77,7 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
         &args.command,
         if ui.json { SupervisorMode::Json } else { SupervisorMode::Foreground },
     )?;
-    let exit: Exit = report(ui, &finished.outcome)?;
+    let exit = report(ui, &finished.outcome)?;
     if finished.interrupted {
         os::die_of_interrupt();
     }
@@ -87,7 +85,7 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
 }
 
 fn started(context: &Context, item: &Item) -> Result<Exit> {
-    let item: Item = manifest::find(&context.project, &item.key)?.unwrap_or(item.clone());
+    let item = manifest::find(&context.project, &item.key)?.unwrap_or(item.clone());
     if let Some(outcome) = item.job().and_then(|job| job.outcome.as_ref()).filter(|outcome| outcome.never_started()) {
         return Err(Error::new(Kind::Io, &outcome.detail).hint("check the command's name and PATH"));
     }
@@ -127,13 +125,13 @@ pub struct PsArgs {
 }
 
 pub fn ps(context: &Context, args: &PsArgs) -> Result<Exit> {
-    let (project, caller): (_, Caller) = (&context.project, context.caller()?);
+    let (project, caller) = (&context.project, context.caller()?);
     let items = manifest::read(project)?.into_iter().filter(|item| args.all || item.concerns(caller.id()));
     let rows: Vec<ProcessRow> =
         items.filter_map(|item| ProcessRow::of(project, &item).transpose()).collect::<Result<_>>()?;
     let cells = |row: &ProcessRow| {
-        let tabs: String = text::some_of(row.tab.iter().filter(|_| args.all).chain(&row.users));
-        let pid: String = row.pid.map(|pid| pid.to_string()).unwrap_or_default();
+        let tabs = text::some_of(row.tab.iter().filter(|_| args.all).chain(&row.users));
+        let pid = row.pid.map(|pid| pid.to_string()).unwrap_or_default();
         [row.name.to_string(), tabs, row.standing(), pid, row.since.age().rough(), row.command.clone()]
     };
     table::print(context.ui, ["NAME", "TABS", "STATE", "PID", "AGE", "COMMAND"], rows.iter().map(cells));
@@ -153,7 +151,7 @@ impl Named {
 }
 
 pub fn logs(context: &Context, args: &Named) -> Result<Exit> {
-    let log: Vec<u8> = run::read_log(&args.find(context)?.log(&context.project))?;
+    let log = run::read_log(&args.find(context)?.log(&context.project))?;
     if !context.ui.json {
         // The job's own bytes, as it would have printed them.
         context.ui.write(&log);
@@ -166,9 +164,9 @@ pub fn wait(context: &Context, args: &Named) -> Result<Exit> {
 }
 
 pub fn stop(context: &Context, args: &Named) -> Result<Exit> {
-    let (project, item): (_, Item) = (&context.project, args.find(context)?);
+    let (project, item) = (&context.project, args.find(context)?);
     run::service::require_unshared(project, &item, context.caller()?.id())?;
-    let outcome: Outcome = stop::stop(project, &item)?;
+    let outcome = stop::stop(project, &item)?;
     context.ui.say(format!("{} has ended ({})", outcome.name, outcome.reason));
     context.ui.finish(outcome)
 }

@@ -18,8 +18,7 @@ pub struct Args {
 }
 
 pub fn say(context: &Context, args: &Args) -> Result<Exit> {
-    let message: Message =
-        messages::say(&context.project, context.caller()?.id(), args.to.as_ref(), &args.words.join(" "))?;
+    let message = messages::say(&context.project, context.caller()?.id(), args.to.as_ref(), &args.words.join(" "))?;
     context.ui.say(format!("sent to {}", message.to.as_ref().map_or("every tab".to_owned(), |id| format!("tab {id}"))));
     context.ui.finish(message)
 }

@@ -2,14 +2,13 @@
 
 use std::ffi::OsString;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Context, Exit};
 use crate::run::service::{self, Attached};
 use crate::run::tracked;
 use crate::status::ProcessRow;
-use crate::store::name::{JobName, TabId};
-use crate::tab::Tab;
+use crate::store::name::JobName;
 use crate::util::error::{Error, Kind, Result};
 use crate::util::time::Span;
 
@@ -37,15 +36,15 @@ pub fn run(context: &Context, command: Command) -> Result<Exit> {
     let (ui, project) = (context.ui, &context.project);
     match command {
         Command::Attach { name, idle, command } => {
-            let tab: Tab = context.caller()?.for_live_claim(project)?;
+            let tab = context.caller()?.for_live_claim(project)?;
             let Attached { item, started } = service::attach(project, &tab, &name, idle, &command)?;
             ui.say(format!("{} service {name}", if started { "started" } else { "attached to" }));
-            let mut answer: Value = json!(ProcessRow::of(project, &item)?);
+            let mut answer = json!(ProcessRow::of(project, &item)?);
             answer["started"] = started.into();
             ui.finish(answer)
         }
         Command::Detach { name } => {
-            let tab: Tab = context.tab()?;
+            let tab = context.tab()?;
             if service::detach(project, &tab.id, Some(&name))?.is_empty() {
                 return Err(Error::new(Kind::NotFound, format!("tab {} is not attached to {name}", tab.id))
                     .hint("`tabs ps` lists its services"));
@@ -66,7 +65,7 @@ pub struct TrackArgs {
 }
 
 pub fn track(context: &Context, args: &TrackArgs) -> Result<Exit> {
-    let tab: Tab = context.caller()?.for_live_claim(&context.project)?;
+    let tab = context.caller()?.for_live_claim(&context.project)?;
     tracked::track(&context.project, &tab.id, &args.name, &args.cleanup)?;
     context.ui.say(format!("{} will be cleaned up when tab {} ends", args.name, tab.id));
     context.ui.finish(json!({ "name": args.name, "tab": tab.id }))
@@ -80,7 +79,7 @@ pub struct UntrackArgs {
 
 pub fn untrack(context: &Context, args: &UntrackArgs) -> Result<Exit> {
     // A failed cleanup outlives its tab, and --tab still reaches it.
-    let tab: TabId = context.tab().map(|tab| tab.id).or_else(|error| context.flag.clone().ok_or(error))?;
+    let tab = context.tab().map(|tab| tab.id).or_else(|error| context.flag.clone().ok_or(error))?;
     tracked::untrack(&context.project, &tab, &args.name)?;
     context.ui.say(format!("no longer tracking {}; its cleanup was not run", args.name));
     context.ui.finish(json!({ "name": args.name, "tab": tab }))

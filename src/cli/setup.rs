@@ -4,7 +4,6 @@ use serde_json::json;
 
 use super::{Context, Exit};
 use crate::clones;
-use crate::project::Settings;
 use crate::setup::agents::Agent;
 use crate::setup::doctor::{self, Finding};
 use crate::setup::{self};
@@ -20,7 +19,7 @@ pub struct InitArgs {
 }
 
 pub fn init(context: &Context, args: &InitArgs) -> Result<Exit> {
-    let settings: Settings = setup::init(&context.project, &args.agent)?;
+    let settings = setup::init(&context.project, &args.agent)?;
     clones::try_announce(&context.project);
     if args.agent.contains(&Agent::Codex) {
         context.ui.say("Codex skips hooks until you trust them: run /hooks there");
@@ -52,9 +51,9 @@ pub fn doctor(context: &Context, args: &DoctorArgs) -> Result<Exit> {
         doctor::fix(&context.project)?;
     }
     // Opened again, so that it sees the config as it is now.
-    let findings: Vec<Finding> = doctor::examine(&context.project.in_shared_tree()?)?;
+    let findings = doctor::examine(&context.project.in_shared_tree()?)?;
     for Finding { name, ok, detail } in &findings {
-        let detail: String = detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
+        let detail = detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
         context.ui.print(format!("{} {name}{detail}", if *ok { "ok  " } else { "FAIL" }));
     }
     let problems: Vec<String> = findings
@@ -65,7 +64,7 @@ pub fn doctor(context: &Context, args: &DoctorArgs) -> Result<Exit> {
     if problems.is_empty() {
         return context.ui.finish(json!({ "ok": true, "checks": findings }));
     }
-    let hint: &str = if args.fix { "this needs mending by hand" } else { "to repair it, run: tabs doctor --fix" };
+    let hint = if args.fix { "this needs mending by hand" } else { "to repair it, run: tabs doctor --fix" };
     Err(Error::new(Kind::Config, format!("not in order: {}", problems.join(", ")))
         .hint(hint)
         .fact("ok", false)

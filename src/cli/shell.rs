@@ -73,8 +73,8 @@ impl Calling {
         variables: impl Iterator<Item = (&'a str, Option<&'a str>)>,
     ) -> Result<()> {
         let (Some(shell), Some(script)) = (self.shell, &self.shell_script) else { return Ok(()) };
-        let verb: &str = if shell == Shell::Powershell { "Set-Location -LiteralPath" } else { "cd" };
-        let cd: Option<String> = folder.map(|folder| format!("{verb} {}\n", shell.quote(&folder.to_string_lossy())));
+        let verb = if shell == Shell::Powershell { "Set-Location -LiteralPath" } else { "cd" };
+        let cd = folder.map(|folder| format!("{verb} {}\n", shell.quote(&folder.to_string_lossy())));
         std::fs::write(script, variables.map(|(name, value)| shell.set(name, value)).chain(cd).collect::<String>())
             .at("write", script)
     }
@@ -99,7 +99,7 @@ fn answer(ui: &Ui, script: &str) -> Result<Exit> {
 }
 
 pub fn init(ui: &Ui, args: &Args) -> Result<Exit> {
-    let template: &str = match args.kind {
+    let template = match args.kind {
         Shell::Bash | Shell::Zsh => include_str!("../../hooks/shell/posix.sh"),
         Shell::Fish => include_str!("../../hooks/shell/fish.fish"),
         Shell::Powershell => include_str!("../../hooks/shell/powershell.ps1"),
@@ -108,7 +108,7 @@ pub fn init(ui: &Ui, args: &Args) -> Result<Exit> {
 }
 
 pub fn completions(ui: &Ui, args: &Args) -> Result<Exit> {
-    let name: String =
+    let name =
         clap::ValueEnum::to_possible_value(&args.kind).map(|value| value.get_name().to_owned()).unwrap_or_default();
     let (shells, mut script): (Shells, Vec<u8>) = (Shells::builtins(), Vec::new());
     let completer = shells.completer(&name).ok_or_else(|| Error::usage(format!("{name} has no completions")))?;
@@ -127,7 +127,7 @@ pub fn complete_if_asked() {
 
 pub fn tab_ids() -> ArgValueCandidates {
     ArgValueCandidates::new(|| {
-        let tabs: Vec<Tab> = Project::discover(".".as_ref()).and_then(|project| Tab::all(&project)).unwrap_or_default();
+        let tabs = Project::discover(".".as_ref()).and_then(|project| Tab::all(&project)).unwrap_or_default();
         tabs.iter()
             .map(|tab| {
                 CompletionCandidate::new(tab.id.as_str())

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Context, Exit, table};
 use crate::os::files;
-use crate::snapshot::{self, Cause, Reach, Restored, Saved, Snapshot, Subject};
+use crate::snapshot::{self, Cause, Reach, Saved, Snapshot, Subject};
 use crate::util::error::Result;
 use crate::util::{notice, text};
 
@@ -47,7 +47,7 @@ pub fn run(context: &Context, command: Command) -> Result<Exit> {
             Ok(Exit::DONE)
         }
         Command::Save { routine: None } => {
-            let subject: Subject = Subject::tree(project, &project.repo.here)?;
+            let subject = Subject::tree(project, &project.repo.here)?;
             let Saved { snapshot, new } = snapshot::save(project, &subject, Cause::Manual, Reach::Usual, "by hand")?;
             ui.say(if new {
                 format!("saved {}", text::count(snapshot.files, "uncommitted file"))
@@ -61,11 +61,10 @@ pub fn run(context: &Context, command: Command) -> Result<Exit> {
             ui.finish(describe(&snapshot))
         }
         Command::List { all } => {
-            let snapshots: Vec<Snapshot> =
-                snapshot::list(project, Some(project.repo.here.root.as_path()).filter(|_| !all))?;
+            let snapshots = snapshot::list(project, Some(project.repo.here.root.as_path()).filter(|_| !all))?;
             let cells = |snapshot: &Snapshot| {
-                let tree: String = if all { files::name_of(&snapshot.tree) } else { String::new() };
-                let skipped: String = text::some_of(snapshot.losses().map(|skipped| &skipped.path));
+                let tree = if all { files::name_of(&snapshot.tree) } else { String::new() };
+                let skipped = text::some_of(snapshot.losses().map(|skipped| &skipped.path));
                 [
                     snapshot.id.clone(),
                     snapshot.time.age().rough(),
@@ -80,7 +79,7 @@ pub fn run(context: &Context, command: Command) -> Result<Exit> {
         }
         Command::Restore { id, to } => {
             let caller = context.caller().ok().and_then(|caller| caller.tab).map(|tab| tab.id);
-            let restored: Restored = snapshot::restore(project, caller.as_ref(), id.as_deref(), to.as_deref())?;
+            let restored = snapshot::restore(project, caller.as_ref(), id.as_deref(), to.as_deref())?;
             ui.say(format!("restored {} from snapshot {}", text::count(restored.paths.len(), "file"), restored.id));
             restored.undo.iter().for_each(|undo| ui.say(format!("what they replaced is in snapshot {undo}")));
             if !restored.kept.is_empty() {

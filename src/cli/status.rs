@@ -16,7 +16,7 @@ pub struct Args {
 
 pub fn run(context: &Context, args: &Args) -> Result<Exit> {
     let survey = if args.remote { clones::survey } else { status::survey };
-    let (ui, overview): (_, Overview) = (context.ui, survey(&context.project)?);
+    let (ui, overview) = (context.ui, survey(&context.project)?);
     if overview.tabs.is_empty() {
         ui.say("no tabs; `tabs enter` starts one");
     }
@@ -25,9 +25,9 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit> {
 }
 
 pub fn lines(overview: &Overview, width: Option<usize>) -> Vec<String> {
-    let header: [&str; 9] = ["TAB", "STATE", "DIRTY", "DRAFTS", "AHEAD", "BEHIND", "CLAIMS", "RUNS", "TASK"];
+    let header = ["TAB", "STATE", "DIRTY", "DRAFTS", "AHEAD", "BEHIND", "CLAIMS", "RUNS", "TASK"];
     let overlaps = overview.overlaps.iter().map(|overlap| {
-        let verdict: &str = if overlap.conflict { "conflict" } else { "overlap" };
+        let verdict = if overlap.conflict { "conflict" } else { "overlap" };
         format!("{verdict}: {} ({})", text::one_line(&overlap.path.to_string()), text::some_of(&overlap.tabs))
     });
     let unfinished =

@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 use super::{Context, Exit, table};
 use crate::claim::step::{self, StepNumber, Waivers};
 use crate::store::name::SequenceName;
-use crate::tab::{Caller, Tab};
 use crate::util::error::Result;
 
 #[derive(clap::Subcommand)]
@@ -63,22 +62,22 @@ pub fn run(context: &Context, command: Command) -> Result<Exit> {
     project.shared_tip()?;
     match command {
         Command::Next { of, count } => {
-            let caller: Caller = context.caller()?;
-            let tab: Option<Tab> = caller.means_a_tab().then(|| caller.for_claim(project)).transpose()?;
+            let caller = context.caller()?;
+            let tab = caller.means_a_tab().then(|| caller.for_claim(project)).transpose()?;
             let numbers: Vec<StepNumber> =
                 step::next(project, tab.as_ref().map(|tab| &tab.id), &of.seq, count)?.iter().collect();
             ui.print(numbers.iter().map(ToString::to_string).collect::<Vec<String>>().join("\n"));
             ui.finish(json!({ "numbers": numbers, "sequence": of.seq, "tab": tab.map(|tab| tab.id) }))
         }
         Command::Claim { number, of, reopen, far } => {
-            let caller: Caller = context.caller()?;
-            let tab: Tab = if caller.means_a_tab() { caller.for_claim(project)? } else { caller.require()?.clone() };
+            let caller = context.caller()?;
+            let tab = if caller.means_a_tab() { caller.for_claim(project)? } else { caller.require()?.clone() };
             step::claim(project, &tab, &of.seq, number, Waivers { reopen, far })?;
             ui.print(number.to_string());
             ui.finish(json!({ "numbers": [number], "sequence": of.seq, "tab": tab.id }))
         }
         Command::Release { number, of } => {
-            let caller: Caller = context.caller()?;
+            let caller = context.caller()?;
             caller.require()?;
             step::release(project, &caller.for_claim(project)?, &of.seq, number)?;
             ui.say(format!("released {} {number}", of.seq));

@@ -25,7 +25,7 @@ pub fn lines<const N: usize>(
     rows.insert(0, header.map(str::to_owned));
     let mut widths: Vec<usize> =
         shown.iter().map(|column| rows.iter().map(|row| row[*column].width()).max().unwrap_or(0)).collect();
-    let room: usize = width.unwrap_or(usize::MAX).saturating_sub(GAP.len() * (shown.len() - 1));
+    let room = width.unwrap_or(usize::MAX).saturating_sub(GAP.len() * (shown.len() - 1));
     while widths.iter().sum::<usize>() > room {
         // The first column names the row, and stays whole.
         let Some(widest) = widths.iter_mut().skip(1).max().filter(|width| **width > 6) else { break };
@@ -44,7 +44,7 @@ fn fit(cell: &str, width: usize) -> String {
         used += c.width().unwrap_or(0);
         used < width
     };
-    let cell: String =
+    let cell =
         if cell.width() <= width { cell.to_owned() } else { cell.chars().take_while(fits).chain(['…']).collect() };
     format!("{cell}{}", " ".repeat(width.saturating_sub(cell.width())))
 }

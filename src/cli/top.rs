@@ -12,7 +12,6 @@ use ratatui::widgets::Paragraph;
 
 use super::{Context, Exit, status};
 use crate::project::Project;
-use crate::status::Overview;
 use crate::util::error::{AtPath, Error, Result};
 use crate::util::text;
 
@@ -22,8 +21,8 @@ pub fn run(context: &Context) -> Result<Exit> {
     if context.ui.json || !std::io::stdout().is_terminal() {
         return Err(Error::usage("`tabs top` needs a terminal").hint("use `tabs status`"));
     }
-    let project: Project = context.project.in_shared_tree()?;
-    let shown: std::io::Result<()> = ratatui::try_init().and_then(|mut terminal| show(&mut terminal, &project));
+    let project = context.project.in_shared_tree()?;
+    let shown = ratatui::try_init().and_then(|mut terminal| show(&mut terminal, &project));
     ratatui::restore();
     shown.at("draw on", "the terminal".as_ref()).map(|()| Exit::DONE)
 }
@@ -31,19 +30,19 @@ pub fn run(context: &Context) -> Result<Exit> {
 fn show(terminal: &mut DefaultTerminal, project: &Project) -> std::io::Result<()> {
     let mut first_row: usize = 0;
     loop {
-        let (overview, surveyed): (Result<Overview>, Instant) = (crate::status::survey(project), Instant::now());
+        let (overview, surveyed) = (crate::status::survey(project), Instant::now());
         while let Some(left) = REFRESH.checked_sub(surveyed.elapsed()) {
             terminal.draw(|frame| {
                 let [head, body, foot] =
                     Layout::vertical([Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)])
                         .areas(frame.area());
-                let lines: Vec<String> = overview.as_ref().map_or_else(
+                let lines = overview.as_ref().map_or_else(
                     |error| vec![text::one_line(&error.message)],
                     |overview| status::lines(overview, Some(body.width.into())),
                 );
                 let (header, rows) = lines.split_first().map_or(("no tabs", &[][..]), |(header, rows)| (header, rows));
                 first_row = first_row.min(rows.len().saturating_sub(body.height.into()));
-                let counts: String = overview
+                let counts = overview
                     .as_ref()
                     .map(|overview| {
                         format!(

@@ -55,15 +55,14 @@ fn remark(text: &str) {
 }
 
 fn labelled(label: &str, colour: u8, message: &str) {
-    let plain: bool =
-        !std::io::stderr().is_terminal() || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-    let label: String = if plain { format!("{label}:") } else { format!("\x1b[1;{colour}m{label}:\x1b[0m") };
+    let plain = !std::io::stderr().is_terminal() || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    let label = if plain { format!("{label}:") } else { format!("\x1b[1;{colour}m{label}:\x1b[0m") };
     remark(&format!("{label} {}", text::printable(message)));
 }
 
 impl Ui {
     pub fn new(json: bool, quiet: bool) -> Self {
-        let ui: Self = Self { json, quiet };
+        let ui = Self { json, quiet };
         notice::listen(Box::new(move |level, text| match level {
             Level::Progress => ui.say(text),
             Level::Warning => labelled("warning", 33, text),
@@ -87,7 +86,7 @@ impl Ui {
 
     /// Writes to stdout as it is. A failure ends the command only later, since its work is done by now.
     pub fn write(&self, bytes: &[u8]) {
-        let mut stdout: std::io::Stdout = std::io::stdout();
+        let mut stdout = std::io::stdout();
         if UNWRITTEN.get().is_none()
             && let Err(cause) = stdout.write_all(bytes).and_then(|()| stdout.flush())
         {
@@ -113,7 +112,7 @@ impl Ui {
     /// The answer for programs, which ends the command.
     pub fn finish(&self, answer: impl Serialize) -> Result<Exit> {
         if self.json {
-            let line: String = serde_json::to_string(&answer)
+            let line = serde_json::to_string(&answer)
                 .map_err(|cause| Error::new(Kind::Io, format!("cannot write JSON: {cause}")))?;
             self.write((line + "\n").as_bytes());
         }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Exit, Ui};
-use crate::claim::step::verify::{self, TRAILER, Verified};
+use crate::claim::step::verify::{self, TRAILER};
 use crate::util::error::{Error, Result};
 use crate::util::text;
 
@@ -18,7 +18,7 @@ pub struct Args {
 }
 
 pub fn run(ui: &Ui, folder: &Path, args: &Args) -> Result<Exit> {
-    let verified: Verified = verify::verify(folder, &args.range, args.follow_ups)?;
+    let verified = verify::verify(folder, &args.range, args.follow_ups)?;
     let Some(first) = verified.duplicates.first() else {
         ui.say(format!("no step is claimed twice by {}", text::count(verified.commits, "commit")));
         return ui.finish(verified);

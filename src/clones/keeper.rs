@@ -15,20 +15,19 @@ pub fn keep(start: &Project, name: &RoleName) -> Result<()> {
     let mut held: Option<Renewal> = None;
     loop {
         // Opened anew, so that a change of the config or the credentials counts.
-        let round: Result<Option<Renewal>> =
-            Project::at_shared(&start.shared).and_then(|project| round(&project, name, held.as_ref()));
+        let round = Project::at_shared(&start.shared).and_then(|project| round(&project, name, held.as_ref()));
         held = notice::or_warn("the lease was not looked at", round).unwrap_or(held);
-        let pause: Duration = held.as_ref().map_or(Duration::MAX, |hold| hold.ttl / 20);
+        let pause = held.as_ref().map_or(Duration::MAX, |hold| hold.ttl / 20);
         std::thread::sleep(pause.clamp(Duration::from_millis(20), Duration::from_millis(250)));
     }
 }
 
 fn round(project: &Project, name: &RoleName, before: Option<&Renewal>) -> Result<Option<Renewal>> {
-    let now: Option<Renewal> = remote::hold(project, name)?;
+    let now = remote::hold(project, name)?;
     if let Some(before) = before.filter(|before| now.as_ref().is_none_or(|now| now.tab != before.tab))
         && remote::has_lost(project, name, before)?
     {
-        let text: String = format!("tab {} has lost role {name}, and token {} is void", before.tab, before.token.0);
+        let text = format!("tab {} has lost role {name}, and token {} is void", before.tab, before.token.0);
         operation::record(project, Some(&before.tab), "role", &text);
         notice::or_warn("its holder was not told", messages::notify(project, &before.tab, &text));
     }

@@ -45,7 +45,7 @@ impl Record for Roster {
 pub fn announce(project: &Project) -> Result<()> {
     let Some(store) = Records::<Roster>::remote(project)? else { return Ok(()) };
     claim::reconcile(project)?;
-    let here: Site = Site::here(project)?;
+    let here = Site::here(project)?;
     let roster = || {
         let living = Tab::all(project)?.into_iter().filter(|tab| !tab.liveness().is_dead());
         let cut = |task: String| task.chars().take(200).collect();
@@ -62,7 +62,7 @@ pub fn announce(project: &Project) -> Result<()> {
 pub fn try_announce(project: &Project) {
     if project.has_remote_claims() {
         // The command may have removed the folder that it ran in.
-        let announced: Result<()> = Project::at_shared(&project.shared).and_then(|project| announce(&project));
+        let announced = Project::at_shared(&project.shared).and_then(|project| announce(&project));
         notice::or_warn("the other clones were not told (`tabs gc` will try again)", announced);
     }
 }

@@ -15,8 +15,8 @@ struct Rows(BTreeMap<RemoteTab, Row>);
 
 impl Rows {
     fn of(&mut self, remote_tab: RemoteTab, host: &str) -> &mut Row {
-        let site: Site = Site { clone: remote_tab.clone.clone(), host: host.to_owned() };
-        let liveness: Liveness = Liveness::Unknown(claim::IN_OTHER_CLONE.to_owned());
+        let site = Site { clone: remote_tab.clone.clone(), host: host.to_owned() };
+        let liveness = Liveness::Unknown(claim::IN_OTHER_CLONE.to_owned());
         self.0
             .entry(remote_tab.clone())
             .or_insert_with(|| Row { site: Some(site), ..Row::blank(remote_tab.tab, liveness) })
@@ -26,7 +26,7 @@ impl Rows {
 /// The tabs that the other clones list, or that hold a claim there.
 pub(super) fn far_tabs(project: &Project) -> Result<BTreeMap<RemoteTab, Row>> {
     let rosters: Records<Roster> = Records::remote(project)?.ok_or_else(super::not_shared)?;
-    let mut rows: Rows = Rows::default();
+    let mut rows = Rows::default();
     for (clone, roster) in rosters.list()? {
         for tab in roster.tabs {
             rows.of(RemoteTab { clone: CloneId(clone.clone()), tab: tab.id }, &roster.host).task = tab.task;
@@ -42,15 +42,15 @@ pub(super) fn far_tabs(project: &Project) -> Result<BTreeMap<RemoteTab, Row>> {
         let Some(site) = answer.site else { continue };
         rows.of(RemoteTab { clone: site.clone, tab: answer.holder }, &site.host).roles.push(answer.role);
     }
-    let here: Site = Site::here(project)?;
+    let here = Site::here(project)?;
     rows.0.retain(|remote_tab, _| !here.answers_to(project, &remote_tab.clone));
     Ok(rows.0)
 }
 
 pub fn survey(project: &Project) -> Result<Overview> {
-    let remote_tab: BTreeMap<RemoteTab, Row> = far_tabs(project)?;
+    let remote_tab = far_tabs(project)?;
     super::try_announce(project);
-    let mut overview: Overview = status::survey(project)?;
+    let mut overview = status::survey(project)?;
     overview.tabs.extend(remote_tab.into_values());
     Ok(overview)
 }

@@ -1,6 +1,6 @@
 //! Reads the file, and words its errors.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::{Config, FILE};
 use crate::os::files;
@@ -10,11 +10,11 @@ const MAX_BYTES: u64 = 1 << 20;
 
 impl Config {
     pub fn load(shared_root: &Path) -> Result<Self> {
-        let path: PathBuf = shared_root.join(FILE);
+        let path = shared_root.join(FILE);
         if path.metadata().is_ok_and(|metadata| metadata.len() > MAX_BYTES) {
             return Err(too_large(&path));
         }
-        let text: Option<String> = files::read_text(&path).map_err(|error| {
+        let text = files::read_text(&path).map_err(|error| {
             Error::new(Kind::Config, error.message).hint("it must be a readable file, saved as UTF-8")
         })?;
         text.map_or_else(|| Ok(Self::default()), |text| Self::parse(&text, &path))
@@ -22,14 +22,14 @@ impl Config {
 
     /// `path` only names the text in errors.
     pub fn parse(text: &str, path: &Path) -> Result<Self> {
-        let text: &str = text.trim_start_matches('\u{feff}');
+        let text = text.trim_start_matches('\u{feff}');
         if text.len() as u64 > MAX_BYTES {
             return Err(too_large(path));
         }
         let broken = |what: String| Error::new(Kind::Config, format!("{}{what}", path.display()));
         toml::from_str(text).map_err(|cause: toml::de::Error| {
-            let before: &[u8] = &text.as_bytes()[..cause.span().map_or(0, |span| span.start).min(text.len())];
-            let line: usize = before.iter().filter(|byte| **byte == b'\n').count() + 1;
+            let before = &text.as_bytes()[..cause.span().map_or(0, |span| span.start).min(text.len())];
+            let line = before.iter().filter(|byte| **byte == b'\n').count() + 1;
             match unknown_key(cause.message()) {
                 Some((key, nearest)) => {
                     broken(format!(", line {line}: unknown key `{key}`; did you mean `{nearest}`?"))
@@ -48,7 +48,7 @@ fn too_large(path: &Path) -> Error {
 
 /// From serde's "unknown field `a`, expected one of `b`, `c`": that key and the nearest known one.
 fn unknown_key(message: &str) -> Option<(&str, &str)> {
-    let (key, expected): (&str, &str) = message.strip_prefix("unknown field `")?.rsplit_once("`, expected")?;
+    let (key, expected) = message.strip_prefix("unknown field `")?.rsplit_once("`, expected")?;
     let closeness = |known: &str| strsim::jaro_winkler(&key.to_lowercase(), known);
     let known = expected.split('`').skip(1).step_by(2);
     Some((key, known.max_by(|a, b| closeness(a).total_cmp(&closeness(b)))?))

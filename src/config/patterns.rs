@@ -50,8 +50,8 @@ pub struct Glob(RepoPath);
 
 impl Glob {
     pub fn new(path: &Path) -> Result<Self, String> {
-        let bytes: &[u8] = os::path_bytes(path);
-        let bytes: &[u8] = std::str::from_utf8(bytes).map_or(bytes, |text| text.trim().as_bytes());
+        let bytes = os::path_bytes(path);
+        let bytes = std::str::from_utf8(bytes).map_or(bytes, |text| text.trim().as_bytes());
         let parts: Vec<&[u8]> = bytes.split(|byte| *byte == b'/').filter(|part| !matches!(*part, b"" | b".")).collect();
         if parts.is_empty() || parts.contains(&&b".."[..]) {
             return Err(format!("{path:?} names no path inside the repository; write it like docs/adr/*.md"));

@@ -48,8 +48,8 @@ impl TryFrom<String> for RefPrefix {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let folder: &str = text.trim().trim_end_matches('/');
-        let is_shared: bool = matches!(folder, "refs/heads" | "refs/tags" | "refs/remotes");
+        let folder = text.trim().trim_end_matches('/');
+        let is_shared = matches!(folder, "refs/heads" | "refs/tags" | "refs/remotes");
         if folder.starts_with("refs/") && !is_shared && is_ref_name(folder) {
             return Ok(Self(format!("{folder}/")));
         }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::ops::ControlFlow;
 
 use gix::bstr::ByteSlice;
-use gix::objs::{CommitRefIter, Data, Find, FindExt};
+use gix::objs::{Data, Find, FindExt};
 use gix::revision::plumbing::merge_base;
 use gix::traverse::commit::{Simple, simple::Sorting};
 
@@ -28,7 +28,7 @@ impl<S: Find> Find for Commits<S> {
         if self.boundary.as_ref().is_some_and(|boundary| boundary.binary_search(&id.to_owned()).is_ok()) {
             // They follow the tree, which is the first line.
             let mut lines = buffer.lines_with_terminator();
-            let first: usize = lines.next().map_or(0, <[u8]>::len);
+            let first = lines.next().map_or(0, <[u8]>::len);
             let parents: usize = lines.take_while(|line| line.starts_with(b"parent ")).map(<[u8]>::len).sum();
             buffer.drain(first..first + parents);
         }
@@ -51,12 +51,12 @@ impl Objects {
         if ancestor == of || !self.has(ancestor) {
             return Ok(ancestor == of);
         }
-        let cache: Option<gix::commitgraph::Graph> = self.0.commit_graph_if_enabled()?;
+        let cache = self.0.commit_graph_if_enabled()?;
         Ok(merge_base::is_ancestor(ancestor.0, of.0, &mut gix::revwalk::Graph::new(self.commits()?, cache.as_ref()))?)
     }
 
     pub fn merge_base(&self, one: Oid, two: Oid) -> Result<Option<Oid>> {
-        let cache: Option<gix::commitgraph::Graph> = self.0.commit_graph_if_enabled()?;
+        let cache = self.0.commit_graph_if_enabled()?;
         let bases = merge_base(one.0, &[two.0], &mut gix::revwalk::Graph::new(self.commits()?, cache.as_ref()))?;
         Ok(bases.map(|bases| Oid(*bases.first())))
     }
@@ -72,7 +72,7 @@ impl Objects {
             return Ok(Vec::new());
         }
         // A damaged commit graph costs only time.
-        let cache: Option<gix::commitgraph::Graph> = self.0.commit_graph_if_enabled().ok().flatten();
+        let cache = self.0.commit_graph_if_enabled().ok().flatten();
         self.walk(&[tip], hidden)?.commit_graph(cache).map(|info| Ok(Oid(info?.id))).collect()
     }
 
@@ -83,7 +83,7 @@ impl Objects {
         hidden: &[Oid],
         mut visit: impl FnMut(Oid, &str) -> ControlFlow<T>,
     ) -> Result<Option<T>> {
-        let mut walk: Walk = self.walk(tips, hidden)?;
+        let mut walk = self.walk(tips, hidden)?;
         while let Some(info) = walk.next() {
             if let ControlFlow::Break(answer) = visit(Oid(info?.id), &subject_in(walk.commit_data())) {
                 return Ok(Some(answer));
@@ -124,7 +124,7 @@ impl Objects {
             let commits = Commits { store, boundary: self.0.shallow_commits()? };
             for _ in 0..BATCH {
                 let Some(id) = pending.pop() else { break };
-                let commit: CommitRefIter = commits.find_commit_iter(&id, &mut buffer)?;
+                let commit = commits.find_commit_iter(&id, &mut buffer)?;
                 pending.extend(commit.parent_ids().filter(|parent| seen.insert(key(parent))));
                 visit(&subject_in(&buffer));
             }

@@ -73,14 +73,14 @@ impl Git {
 
     /// With the user's config as it is, the monitor included.
     pub fn as_user(folder: &Path) -> Self {
-        let mut git: Self = Self::in_callers_repository(folder);
+        let mut git = Self::in_callers_repository(folder);
         isolate(&mut git.command);
         git
     }
 
     /// With what a calling git exported, through which alone a pre-receive hook finds the pushed objects.
     pub fn in_callers_repository(folder: &Path) -> Self {
-        let mut command: Command = Command::new("git");
+        let mut command = Command::new("git");
         command.arg("-C").arg(folder).env("GIT_OPTIONAL_LOCKS", "0").env(UNGUARDED, "1");
         Lock::declare_to(&mut command);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -98,7 +98,7 @@ impl Git {
 
     /// For reading a whole tree in the background. It makes a large checkout a fifth slower or more.
     pub fn in_little_memory(self) -> Self {
-        let git: Self = self.config("core.packedGitWindowSize", "2m").config("core.packedGitLimit", "16m");
+        let git = self.config("core.packedGitWindowSize", "2m").config("core.packedGitLimit", "16m");
         git.config("core.deltaBaseCacheLimit", "16m")
     }
 
@@ -153,7 +153,7 @@ impl Git {
     pub fn output(&mut self) -> Result<Output> {
         let spawn: fn(&mut Command) -> std::io::Result<Child> =
             if self.apart { os::spawn_unattached } else { Command::spawn };
-        let mut child: Child = spawn(self.command.args(&self.arguments)).map_err(broken)?;
+        let mut child = spawn(self.command.args(&self.arguments)).map_err(broken)?;
         let feed = child.stdin.take().zip(self.input.take());
         std::thread::scope(|scope| {
             if let Some((mut stdin, bytes)) = feed {
@@ -167,11 +167,10 @@ impl Git {
     /// `None` if it had to be ended, with all that it had started.
     pub fn output_within(mut self, limit: Duration) -> Result<Option<Output>> {
         // Not pipes, which an ssh master or a credential cache would hold open.
-        let [mut out, mut err]: [File; 2] =
-            [tempfile::tempfile().map_err(broken)?, tempfile::tempfile().map_err(broken)?];
+        let [mut out, mut err] = [tempfile::tempfile().map_err(broken)?, tempfile::tempfile().map_err(broken)?];
         self.command.stdout(out.try_clone().map_err(broken)?).stderr(err.try_clone().map_err(broken)?);
-        let mut child: Child = self.command.args(&self.arguments).spawn().map_err(broken)?;
-        let (pid, (tell, ended)): (os::Pid, _) = (child.id(), mpsc::channel());
+        let mut child = self.command.args(&self.arguments).spawn().map_err(broken)?;
+        let (pid, (tell, ended)) = (child.id(), mpsc::channel());
         std::thread::spawn(move || drop(tell.send(child.wait())));
         let Ok(status) = ended.recv_timeout(limit) else {
             let is_its = |process: &Process| Process::lineage(process.pid).any(|above| above.pid == pid);
@@ -193,7 +192,7 @@ impl Git {
     }
 
     pub fn run(mut self) -> Result<Vec<u8>> {
-        let output: Output = self.output()?;
+        let output = self.output()?;
         if output.status.success() { Ok(output.stdout) } else { Err(self.failed(&output)) }
     }
 
@@ -207,7 +206,7 @@ impl Git {
 
     /// For commands whose exit status 1 means "no".
     pub fn answer(mut self) -> Result<Option<String>> {
-        let output: Output = self.output()?;
+        let output = self.output()?;
         match output.status.code() {
             Some(0) => Ok(Some(trimmed(&output.stdout))),
             Some(1) => Ok(None),

@@ -56,8 +56,8 @@ pub(super) fn subject_of(message: &[u8]) -> String {
 impl Objects {
     pub fn commit(&self, id: Oid) -> Result<Commit> {
         let mut buffer: Vec<u8> = Vec::new();
-        let commit: gix::objs::CommitRef<'_> = self.find_commit(&id.0, &mut buffer)?;
-        let author: gix::actor::SignatureRef<'_> = commit.author()?;
+        let commit = self.find_commit(&id.0, &mut buffer)?;
+        let author = commit.author()?;
         // A signature holds only for the commit that it was made for.
         let headers = commit.extra_headers.iter().filter(|(name, _)| !name.starts_with(b"gpgsig"));
         Ok(Commit {
@@ -78,8 +78,8 @@ impl Objects {
     /// A commit that no ref will ever name, for commands that take commits and not trees.
     pub fn throwaway_commit(&self, tree: Oid, parent: Option<Oid>) -> Result<Oid> {
         const NOBODY: &str = "tabs <tabs> 1 +0000";
-        let parent: String = parent.map(|id| format!("parent {id}\n")).unwrap_or_default();
-        let text: String = format!("tree {tree}\n{parent}author {NOBODY}\ncommitter {NOBODY}\n\ntemporary\n");
+        let parent = parent.map(|id| format!("parent {id}\n")).unwrap_or_default();
+        let text = format!("tree {tree}\n{parent}author {NOBODY}\ncommitter {NOBODY}\n\ntemporary\n");
         Ok(Oid(despite_gc(|| self.0.objects.write_buf(gix::objs::Kind::Commit, text.as_bytes()))?))
     }
 }
@@ -92,16 +92,16 @@ impl Repo {
 
     /// `original`'s author, message, extra headers and notes on another tree and parents.
     pub fn copy_commit(&self, original: &Commit, tree: Oid, parents: &[Oid]) -> Result<Oid> {
-        let git: Git = self.git().config("i18n.commitEncoding", original.encoding.as_deref().unwrap_or("UTF-8"));
-        let git: Git = original.author.apply(git);
-        let copy: Oid = if original.headers.is_empty() {
+        let git = self.git().config("i18n.commitEncoding", original.encoding.as_deref().unwrap_or("UTF-8"));
+        let git = original.author.apply(git);
+        let copy = if original.headers.is_empty() {
             self.commit_tree(git, tree, parents, &original.message)?
         } else {
             // `commit-tree` takes no headers, and a signature must cover them.
-            let plain: Oid = commit_tree(git, false, tree, parents, &original.message)?;
-            let mut commit: gix::objs::Commit = self.objects.find_commit(&plain.0, &mut Vec::new())?.into_owned()?;
+            let plain = commit_tree(git, false, tree, parents, &original.message)?;
+            let mut commit = self.objects.find_commit(&plain.0, &mut Vec::new())?.into_owned()?;
             commit.extra_headers.clone_from(&original.headers);
-            let unsigned: Oid = Oid(despite_gc(|| self.objects.0.write_object(&commit))?.detach());
+            let unsigned = Oid(despite_gc(|| self.objects.0.write_object(&commit))?.detach());
             if self.signs() { self.signed(unsigned)? } else { unsigned }
         };
         self.copy_notes(&[original.id], copy).map(|()| copy)

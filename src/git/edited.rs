@@ -3,9 +3,7 @@
 //! Left as it is, such a file would undo the change with its next commit. The merge works on the
 //! file's own bytes, so every byte of the edit stays, even one that a clean filter would strip.
 
-use std::fs::Metadata;
-use std::path::{Path, PathBuf};
-use std::process::Output;
+use std::path::Path;
 
 use gix::bstr::ByteSlice;
 
@@ -41,11 +39,11 @@ pub(super) fn merge(repo: &Repo, tree: &Worktree, changes: Vec<Change>, scratch:
     }
     let root = tree.root.display();
     if !merged.is_empty() {
-        let paths: String = text::some_of(merged.iter().map(|change| &change.path));
+        let paths = text::some_of(merged.iter().map(|change| &change.path));
         notice::warn(format!("edited in {root} during the landing, and merged with what landed: {paths}"));
     }
     if !conflicts.is_empty() {
-        let paths: String = text::some_of(conflicts.iter().map(|conflict| &conflict.0.path));
+        let paths = text::some_of(conflicts.iter().map(|conflict| &conflict.0.path));
         notice::warn(format!(
             "edited in {root} during the landing, in conflict with what landed: {paths}; resolve that and `git add` the files"
         ));
@@ -54,16 +52,16 @@ pub(super) fn merge(repo: &Repo, tree: &Worktree, changes: Vec<Change>, scratch:
 }
 
 fn attempt(repo: &Repo, tree: &Worktree, change: &Change, scratch: &Path) -> Result<Attempt> {
-    let (path, file): (_, PathBuf) = (&change.path, change.path.on_disk(&tree.root));
-    let blocked: bool = path.non_dir_ancestor(&tree.root)?.is_some();
-    let before: Option<Metadata> = if blocked { None } else { files::stat(&file)? };
-    let mode: Option<Mode> = before.as_ref().and_then(Mode::of);
+    let (path, file) = (&change.path, change.path.on_disk(&tree.root));
+    let blocked = path.non_dir_ancestor(&tree.root)?.is_some();
+    let before = if blocked { None } else { files::stat(&file)? };
+    let mode = before.as_ref().and_then(Mode::of);
     if blocked || mode == Some(Mode::Folder) {
         return Ok(if change.new.is_none() { Attempt::Merged } else { Attempt::Conflict(None) });
     }
     let unchanged = |write: &dyn Fn() -> Result<bool>, outcome: Attempt| {
         failpoint::reach("switch.merged")?;
-        let same: bool = files::stamp(&file)? == before.as_ref().map(Stamp::of);
+        let same = files::stamp(&file)? == before.as_ref().map(Stamp::of);
         Ok(if same && write()? { outcome } else { Attempt::EditedAgain })
     };
     match (OverwriteCheck::new(repo, tree).look(change, before.as_ref())?, change.new) {
@@ -75,33 +73,33 @@ fn attempt(repo: &Repo, tree: &Worktree, change: &Change, scratch: &Path) -> Res
             return unchanged(&remove, Attempt::Merged);
         }
         (FoundFile::Nothing | FoundFile::Old, Some(new)) if new.mode != Mode::Submodule => {
-            let content: Vec<u8> = repo.checked_out(tree, path, new)?;
+            let content = repo.checked_out(tree, path, new)?;
             return unchanged(&|| place::rewrite(&file, new.mode, true, &content, before.as_ref()), Attempt::Merged);
         }
         _ => {}
     }
-    let edit: Option<Entry> = repo.entry_for(tree, &file, path, change.old)?;
+    let edit = repo.entry_for(tree, &file, path, change.old)?;
     let is_text = |entry: &Entry| entry.mode.is_regular();
     let (Some(new), Some(_)) = (change.new.filter(is_text), edit.filter(is_text)) else {
         return Ok(Attempt::Conflict(edit));
     };
-    let edited: Vec<u8> = Objects::raw_content(&file, Mode::File)?;
+    let edited = Objects::raw_content(&file, Mode::File)?;
     if edited.contains_str(format!("<<<<<<< {}", LABELS[0])) {
         return Ok(Attempt::Conflict(edit));
     }
-    let base: Vec<u8> = change.old.filter(is_text).map_or(Ok(Vec::new()), |old| tree.smudged(old.id, path))?;
+    let base = change.old.filter(is_text).map_or(Ok(Vec::new()), |old| tree.smudged(old.id, path))?;
     for (label, content) in LABELS.iter().zip([tree.smudged(new.id, path)?, base, edited]) {
         files::write(&scratch.join(label), content)?;
     }
-    let union: Option<&str> = (tree.attribute(path, "merge")? == "union").then_some("--union");
-    let output: Output = Git::at(scratch).args(["merge-file", "-p"]).args(union).args(LABELS).output()?;
+    let union = (tree.attribute(path, "merge")? == "union").then_some("--union");
+    let output = Git::at(scratch).args(["merge-file", "-p"]).args(union).args(LABELS).output()?;
     // The status counts conflicts. It is negative for a binary file.
-    let outcome: Attempt = match output.status.code() {
+    let outcome = match output.status.code() {
         Some(0) => Attempt::Merged,
         Some(1..=127) => Attempt::Conflict(edit),
         _ => return Ok(Attempt::Conflict(edit)),
     };
-    let mode_changes: bool = change.old.is_some_and(|old| old.mode != new.mode);
+    let mode_changes = change.old.is_some_and(|old| old.mode != new.mode);
     unchanged(&|| place::rewrite(&file, new.mode, mode_changes, &output.stdout, before.as_ref()), outcome)
 }
 

@@ -20,8 +20,8 @@ pub struct FastStatus {
 impl Repo {
     pub fn fast_status(&self, tree: &Worktree) -> FastStatus {
         // Where this fails, git is asked, and says why.
-        let head: Option<Oid> = self.head_commit(tree).ok().flatten();
-        let committed: Option<Oid> = head.and_then(|head| self.objects.tree_of(head).ok());
+        let head = self.head_commit(tree).ok().flatten();
+        let committed = head.and_then(|head| self.objects.tree_of(head).ok());
         FastStatus { tree: tree.clone(), committed, trust_filemode: self.trust_filemode(tree) }
     }
 }
@@ -41,21 +41,21 @@ impl FastStatus {
 
     /// As [`Worktree::dirty_and_ignored`] and [`Worktree::assumed_unchanged`].
     pub fn everything(&self) -> Result<(Vec<Dirty>, Vec<RepoPath>)> {
-        let index: Option<Index> = self.index();
-        let watched: bool =
+        let index = self.index();
+        let watched =
             index.as_ref().is_some_and(|index| index.state.entries().iter().all(|entry| entry.flags.is_empty()));
         Ok((self.status(index.as_ref(), true)?, if watched { Vec::new() } else { self.tree.assumed_unchanged()? }))
     }
 
     /// `None` unless it is certain that nothing is staged.
     fn index(&self) -> Option<Index> {
-        let committed: Oid = self.committed?;
+        let committed = self.committed?;
         Index::read(&self.tree.git_dir.join("index"), committed.0.kind(), self.trust_filemode)
             .filter(|index| index.is_tree(committed))
     }
 
     fn status(&self, index: Option<&Index>, ignored: bool) -> Result<Vec<Dirty>> {
-        let suspects: Option<WorktreeScan> = index.and_then(|index| WorktreeScan::find(index, &self.tree.root));
+        let suspects = index.and_then(|index| WorktreeScan::find(index, &self.tree.root));
         let Some(WorktreeScan { resized, mut doubted, strange }) = suspects else {
             return self.tree.status(ignored, &[]);
         };
@@ -63,8 +63,7 @@ impl FastStatus {
         if doubted.len() > FEW {
             return self.tree.status(ignored, &[]);
         }
-        let mut dirty: Vec<Dirty> =
-            if doubted.is_empty() { Vec::new() } else { self.tree.status(ignored, &doubted)? };
+        let mut dirty = if doubted.is_empty() { Vec::new() } else { self.tree.status(ignored, &doubted)? };
         dirty.extend(resized.into_iter().map(|path| Dirty { path, state: DirtyState::Changed, staged_only: None }));
         Ok(dirty)
     }

@@ -20,7 +20,7 @@ impl Worktree {
         if paths.peek().is_none() {
             return Ok(Vec::new());
         }
-        let output: Vec<u8> = self.git().args(["check-attr", "-z", "--stdin", name]).items(paths).run()?;
+        let output = self.git().args(["check-attr", "-z", "--stdin", name]).items(paths).run()?;
         // Path, name and value, which may be empty.
         Ok(output.split_str("\0").skip(2).step_by(3).map(|value| value.to_str_lossy().into_owned()).collect())
     }
@@ -32,7 +32,7 @@ impl Worktree {
 
     /// The same, but line ends stay unless an attribute says outright that it is text.
     fn blob_keeping_line_ends(&self, file: &Path, path: &RepoPath, store: bool) -> Result<Oid> {
-        let mut raw: bool = self.attribute(path, "text")? == "auto";
+        let mut raw = self.attribute(path, "text")? == "auto";
         for name in ["filter", "ident", "working-tree-encoding"] {
             raw = raw && self.attribute(path, name)? == "unspecified";
         }
@@ -48,8 +48,8 @@ impl Worktree {
 
 /// With the filters of `path`, or with none.
 fn hash_object(git: Git, file: &Path, path: Option<&RepoPath>, store: bool) -> Result<Oid> {
-    let filters: Vec<u8> = path.map_or(b"--no-filters".to_vec(), |path| [b"--path=", path.as_ref()].concat());
-    let git: Git = git.config("core.safecrlf", "false").arg("hash-object").args(store.then_some("-w"));
+    let filters = path.map_or(b"--no-filters".to_vec(), |path| [b"--path=", path.as_ref()].concat());
+    let git = git.config("core.safecrlf", "false").arg("hash-object").args(store.then_some("-w"));
     git.arg(os::path_from_bytes(&filters)).arg("--").arg(file).object_id()
 }
 
@@ -67,9 +67,9 @@ impl Repo {
             Some(Mode::Link) if store => Some(self.objects.write_blob(&Objects::raw_content(file, Mode::Link)?)?),
             Some(Mode::Link) => Some(self.objects.hash(&Objects::raw_content(file, Mode::Link)?)?),
             Some(Mode::File | Mode::Executable) => {
-                let cleaned: Oid = tree.clean_blob(file, path, store)?;
+                let cleaned = tree.clean_blob(file, path, store)?;
                 // `git add` guesses no conversion for a file committed with CRLF. `hash-object` does not know that it was.
-                let keep: bool = self.objects.hash_file(file).ok() != Some(cleaned) && self.has_crlf(before);
+                let keep = self.objects.hash_file(file).ok() != Some(cleaned) && self.has_crlf(before);
                 Some(if keep { tree.blob_keeping_line_ends(file, path, store)? } else { cleaned })
             }
             _ => None,
@@ -95,10 +95,10 @@ impl Repo {
         path: &RepoPath,
         before: Option<Entry>,
     ) -> Result<Option<Entry>> {
-        let mode: Mode = match files::stat(file)?.as_ref().and_then(Mode::of) {
+        let mode = match files::stat(file)?.as_ref().and_then(Mode::of) {
             Some(Mode::Folder) => {
                 let Some(submodule) = before.filter(|before| before.mode == Mode::Submodule) else { return Ok(None) };
-                let head: Option<Oid> = Worktree::at(file).map(|inner| inner.resolve("HEAD")).transpose()?.flatten();
+                let head = Worktree::at(file).map(|inner| inner.resolve("HEAD")).transpose()?.flatten();
                 return Ok(Some(Entry { id: head.unwrap_or(submodule.id), ..submodule }));
             }
             Some(_) if before.is_some_and(|before| before.mode == Mode::Link) && !self.links_work(tree) => Mode::Link,

@@ -1,7 +1,5 @@
 //! Merges one file's versions outside the repository, with no merge driver.
 
-use std::process::Output;
-
 use super::Git;
 
 /// Each side is a file's content, or `None` where there is no file. The outer `None` is a conflict.
@@ -20,9 +18,9 @@ pub fn merge_versions(
 
 /// `None` on a conflict, and where git cannot say.
 fn merge_text(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
-    let folder: tempfile::TempDir = tempfile::tempdir().ok()?;
+    let folder = tempfile::tempdir().ok()?;
     let sides: [(&str, &[u8]); 3] = [("ours", ours), ("base", base), ("theirs", theirs)];
     sides.iter().try_for_each(|(name, content)| std::fs::write(folder.path().join(name), content)).ok()?;
-    let output: Output = Git::at(folder.path()).args(["merge-file", "-p", "ours", "base", "theirs"]).output().ok()?;
+    let output = Git::at(folder.path()).args(["merge-file", "-p", "ours", "base", "theirs"]).output().ok()?;
     output.status.success().then_some(output.stdout)
 }

@@ -33,16 +33,15 @@ impl History<'_> {
     /// `A..B`, or `B` for all its history. A pre-receive hook's zero id stands for a ref that is new or deleted.
     pub fn revisions(&self, range: &str) -> Result<Revisions> {
         let is_zero = |id: &str| id.parse::<Oid>().is_ok_and(|id| id.is_null());
-        let range: &str = match range.split_once("..") {
+        let range = match range.split_once("..") {
             Some((_, new)) if is_zero(new) => return Ok(Revisions::default()),
             Some((old, new)) if is_zero(old) => new,
             _ => range,
         };
-        let listing: Option<String> =
-            self.git().args(["rev-parse", "--revs-only", "--end-of-options", range]).text().ok();
-        let mut revisions: Revisions = Revisions::default();
+        let listing = self.git().args(["rev-parse", "--revs-only", "--end-of-options", range]).text().ok();
+        let mut revisions = Revisions::default();
         for line in listing.iter().flat_map(|listing| listing.lines()).filter(|line| !line.starts_with('-')) {
-            let (side, id): (&mut Vec<Oid>, &str) =
+            let (side, id) =
                 line.strip_prefix('^').map_or((&mut revisions.tips, line), |id| (&mut revisions.hidden, id));
             side.push(id.parse()?);
         }
@@ -59,9 +58,9 @@ impl History<'_> {
 
     /// Oldest first.
     pub fn log(&self, range: &Revisions, trailer: &str) -> Result<Vec<Logged>> {
-        let format: String = format!("--format=%H%n%aN <%aE>%n%s%n%(trailers:key={trailer},valueonly,unfold)");
+        let format = format!("--format=%H%n%aN <%aE>%n%s%n%(trailers:key={trailer},valueonly,unfold)");
         let ends = range.tips.iter().map(Oid::to_string).chain(range.hidden.iter().map(|id| format!("^{id}")));
-        let git: Git = self.git().args(["log", "-z", "--reverse", "--no-show-signature", "--encoding=UTF-8", &format]);
+        let git = self.git().args(["log", "-z", "--reverse", "--no-show-signature", "--encoding=UTF-8", &format]);
         let parse = |item: &[u8]| {
             let text = String::from_utf8_lossy(item);
             let mut lines = text.lines().map(str::to_owned);
@@ -76,14 +75,12 @@ impl History<'_> {
     }
 
     pub fn paths(&self, commit: Oid) -> Result<BTreeSet<RepoPath>> {
-        let listing: Vec<u8> =
-            self.git().args(["ls-tree", "-rz", "--full-tree", "--name-only", &commit.to_string()]).run()?;
+        let listing = self.git().args(["ls-tree", "-rz", "--full-tree", "--name-only", &commit.to_string()]).run()?;
         Ok(split_items(&listing).map(RepoPath::from_bytes).collect())
     }
 
     pub fn text_of(&self, commit: Oid, path: &str) -> Result<Option<String>> {
-        let found: Option<String> =
-            self.git().args(["rev-parse", "-q", "--verify", &format!("{commit}:{path}")]).answer()?;
+        let found = self.git().args(["rev-parse", "-q", "--verify", &format!("{commit}:{path}")]).answer()?;
         found.map(|blob| self.git().args(["cat-file", "blob", &blob]).text()).transpose()
     }
 }

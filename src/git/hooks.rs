@@ -1,14 +1,12 @@
 //! Tells when git would run no hook but ours, which stand aside for our own commands anyway.
 
-use std::path::PathBuf;
-
 use super::{Git, Repo};
 use crate::util::block;
 
 impl Repo {
     /// False wherever there is doubt.
     pub fn runs_only_our_hook(&self, name: &str) -> bool {
-        let folder: PathBuf = self.common_dir.join("hooks");
+        let folder = self.common_dir.join("hooks");
         let is_ours =
             |name: &str| std::fs::read_to_string(folder.join(name)).is_ok_and(|script| block::is_alone_in(&script));
         // gix can miss git's system config. But set-up asks git, and puts no script here if that names another folder.

@@ -83,8 +83,8 @@ impl TryFrom<String> for Branch {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let branch: Self = Self::from_ref(text.trim()).unwrap_or_else(|| Self(text.trim().to_owned()));
-        let valid: bool = !branch.0.starts_with('-') && is_ref_name(&branch.full());
+        let branch = Self::from_ref(text.trim()).unwrap_or_else(|| Self(text.trim().to_owned()));
+        let valid = !branch.0.starts_with('-') && is_ref_name(&branch.full());
         if valid { Ok(branch) } else { Err(format!("{text:?} is not a valid branch name")) }
     }
 }

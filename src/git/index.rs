@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
-use std::time::SystemTime;
 
 use gix::bstr::ByteSlice;
 use gix::index::State;
@@ -40,10 +39,10 @@ impl Index {
     /// `None` for one that is missing, damaged, split or sparse, or holds a conflict.
     pub fn read(path: &Path, format: gix::hash::Kind, trust_filemode: bool) -> Option<Self> {
         let (mut file, mut bytes): (File, Vec<u8>) = (File::open(path).ok()?, Vec::new());
-        let written: SystemTime = file.metadata().ok()?.modified().ok()?;
+        let written = file.metadata().ok()?.modified().ok()?;
         file.read_to_end(&mut bytes).ok()?;
         let (state, _) = State::from_bytes(&bytes, written.into(), format, Default::default()).ok()?;
-        let merged: bool = state.entries().iter().all(|entry| entry.stage_raw() == 0);
+        let merged = state.entries().iter().all(|entry| entry.stage_raw() == 0);
         (merged && state.link().is_none() && !state.is_sparse()).then_some(Self { state, trust_filemode })
     }
 
@@ -54,9 +53,9 @@ impl Index {
 
     /// The commonest [`FileMatch::Same`], from what a folder's listing gives without a look-up of the whole path.
     pub fn is_untouched(&self, entry: &gix::index::Entry, found: &FileState) -> bool {
-        let known: &Stat = &entry.stat;
-        let executable: bool = entry.mode == entry::Mode::FILE_EXECUTABLE;
-        let recorded: FileState = FileState {
+        let known = &entry.stat;
+        let executable = entry.mode == entry::Mode::FILE_EXECUTABLE;
+        let recorded = FileState {
             size: known.size.into(),
             executable: if self.trust_filemode { executable } else { found.executable },
             inode: known.ino,
@@ -76,13 +75,13 @@ impl Index {
 
     pub fn compare(&self, entry: &gix::index::Entry, file: &Path) -> FileMatch {
         let Ok(metadata) = gix::index::fs::Metadata::from_path_no_follow(file) else { return FileMatch::Doubt };
-        let mode: Mode = match entry.mode {
+        let mode = match entry.mode {
             entry::Mode::SYMLINK if metadata.is_symlink() => Mode::Link,
             entry::Mode::FILE | entry::Mode::FILE_EXECUTABLE if metadata.is_file() => Mode::File,
             _ => return FileMatch::Doubt,
         };
-        let executable: bool = entry.mode == entry::Mode::FILE_EXECUTABLE;
-        let same_mode: bool = mode == Mode::Link || !self.trust_filemode || metadata.is_executable() == executable;
+        let executable = entry.mode == entry::Mode::FILE_EXECUTABLE;
+        let same_mode = mode == Mode::Link || !self.trust_filemode || metadata.is_executable() == executable;
         let Some(now) = Stat::from_fs(&metadata).ok().filter(|_| same_mode && entry.flags.is_empty()) else {
             return FileMatch::Doubt;
         };
@@ -90,7 +89,7 @@ impl Index {
         if entry.stat.size != 0 && entry.stat.size != now.size && mode == Mode::File {
             return FileMatch::Resized;
         }
-        let trusted: bool = self.trusts(&entry.stat);
+        let trusted = self.trusts(&entry.stat);
         let holds_blob = || {
             let id = |bytes: Vec<u8>| gix::objs::compute_hash(entry.id.kind(), gix::objs::Kind::Blob, &bytes).ok();
             metadata.len() <= HASH_IN_MEMORY && Objects::raw_content(file, mode).ok().and_then(id) == Some(entry.id)

@@ -19,10 +19,10 @@ impl Index {
     fn can_take(&self, changes: &[Change]) -> bool {
         /// Beyond this, reading each new file back costs more than git's own way.
         const FEW: usize = 500;
-        let state: &State = &self.state;
+        let state = &self.state;
         let is_plain = |change: &Change| {
-            let path: &RepoPath = &change.path;
-            let unstaged: bool = match (state.entry_by_path(path.as_bstr()), change.old) {
+            let path = &change.path;
+            let unstaged = match (state.entry_by_path(path.as_bstr()), change.old) {
                 (Some(found), Some(old)) => {
                     found.id == old.id.0 && found.mode == mode_of(old) && found.flags.is_empty()
                 }
@@ -32,7 +32,7 @@ impl Index {
                 }
                 _ => false,
             };
-            let submodule: bool = [change.old, change.new].iter().flatten().any(|side| side.mode == Mode::Submodule);
+            let submodule = [change.old, change.new].iter().flatten().any(|side| side.mode == Mode::Submodule);
             unstaged && !submodule && !is_special(path)
         };
         // `refresh` cannot vouch for one of these, and git would not look at it again.
@@ -51,7 +51,7 @@ impl Index {
 
     /// Makes the `changes` that lead from the tree `old` to the tree `new`.
     pub fn take(&mut self, objects: &Objects, changes: &[Change], [old, new]: [Oid; 2]) -> Result<()> {
-        let nothing_staged: bool = self.is_tree(old);
+        let nothing_staged = self.is_tree(old);
         let is_changed = |path: &BStr| changes.binary_search_by(|change| change.path.as_bstr().cmp(path)).is_ok();
         self.state.remove_entries(|_, path, _| is_changed(path));
         changes.iter().for_each(|change| push(&mut self.state, &change.path, change.new));
@@ -71,17 +71,17 @@ impl Index {
         if node.num_entries.is_some() && node.id == tree.0 {
             return Ok(());
         }
-        let mut before: Vec<Tree> = std::mem::take(&mut node.children);
+        let mut before = std::mem::take(&mut node.children);
         for (name, entry) in objects.entries(Some(tree))? {
             let Some(id) = entry.folder() else { continue };
-            let mut child: Tree = match before.iter().position(|child| *child.name == *name) {
+            let mut child = match before.iter().position(|child| *child.name == *name) {
                 Some(place) => before.swap_remove(place),
                 None => Tree { name: name.as_slice().into(), id: id.0, num_entries: None, children: Vec::new() },
             };
             self.recache(objects, &mut child, &folder.join(name), id)?;
             node.children.push(child);
         }
-        let count: usize = self.state.prefixed_entries(below(folder).as_bstr()).map_or(0, <[_]>::len);
+        let count = self.state.prefixed_entries(below(folder).as_bstr()).map_or(0, <[_]>::len);
         (node.id, node.num_entries) = (tree.0, u32::try_from(count).ok());
         Ok(())
     }
@@ -91,16 +91,16 @@ impl Index {
     /// Git distrusts entries from the second in which the index was written. The next index is
     /// newer, so those whose files differ are marked now, or their edits would be overlooked.
     pub fn refresh(&mut self, root: &Path, changes: &[Change]) -> bool {
-        let mut settled: bool = true;
+        let mut settled = true;
         for place in 0..self.state.entries().len() {
-            let entry: &gix::index::Entry = self.state.entry(place);
-            let path: &BStr = entry.path(&self.state);
+            let entry = self.state.entry(place);
+            let path = entry.path(&self.state);
             let is_new = || changes.binary_search_by(|change| change.path.as_bstr().cmp(path)).is_ok();
             if entry.mode.is_submodule() || !(self.is_racy(entry) || entry.stat.size == 0 && is_new()) {
                 continue;
             }
-            let verdict: FileMatch = self.compare(entry, &RepoPath::from_bytes(path).on_disk(root));
-            let stat: &mut Stat = &mut self.state.entries_mut()[place].stat;
+            let verdict = self.compare(entry, &RepoPath::from_bytes(path).on_disk(root));
+            let stat = &mut self.state.entries_mut()[place].stat;
             match verdict {
                 FileMatch::Same(now) => *stat = now,
                 FileMatch::Resized => {}
@@ -112,10 +112,10 @@ impl Index {
 
     /// An index of only the files that `changes` bring, and of the attributes that apply to them.
     pub fn excerpt(&self, changes: &[Change]) -> Self {
-        let mut state: State = State::new(self.state.object_hash());
+        let mut state = State::new(self.state.object_hash());
         let folders = changes.iter().flat_map(|change| change.path.parents()).chain([RepoPath::default()]);
         for folder in folders.collect::<std::collections::BTreeSet<RepoPath>>() {
-            let path: RepoPath = folder.join(".gitattributes");
+            let path = folder.join(".gitattributes");
             if let Some(found) = self.state.entry_by_path(path.as_bstr()) {
                 state.dangerously_push_entry(Stat::default(), found.id, Flags::empty(), found.mode, path.as_bstr());
             }
@@ -148,7 +148,7 @@ impl Repo {
 
 /// Git reads these while it checks out.
 fn is_special(path: &RepoPath) -> bool {
-    let name: &[u8] = path.as_ref().rsplit_str("/").next().unwrap_or_default();
+    let name = path.as_ref().rsplit_str("/").next().unwrap_or_default();
     [".gitattributes", ".gitmodules"].iter().any(|special| name.eq_ignore_ascii_case(special.as_bytes()))
 }
 

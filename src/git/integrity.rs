@@ -4,7 +4,7 @@
 //! until it is taken out.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::{Entry, Mode, Objects, Oid, Repo, RepoPath, SnapshotOdb};
 use crate::os::files;
@@ -44,9 +44,9 @@ impl Audit {
     /// [`SnapshotOdb::drop_damaged`] comes first.
     pub fn recover(&mut self, repo: &Repo, odb: &SnapshotOdb, tree: Oid, needs: Needs, folder: &Path) -> Vec<RepoPath> {
         let from_file = |path: &RepoPath, entry: Entry| {
-            let file: PathBuf = path.on_disk(folder);
-            let mode: Mode = Mode::of(&file.symlink_metadata().ok()?)?;
-            let content: Vec<u8> = Objects::raw_content(&file, mode).ok()?;
+            let file = path.on_disk(folder);
+            let mode = Mode::of(&file.symlink_metadata().ok()?)?;
+            let content = Objects::raw_content(&file, mode).ok()?;
             (odb.objects.hash(&content).ok()? == entry.id).then(|| odb.objects.write_blob(&content).ok())?
         };
         self.walk(repo, odb, tree, needs, &|path, entry| {
@@ -62,10 +62,9 @@ impl Audit {
         needs: Needs,
         fetch: &dyn Fn(&RepoPath, Entry) -> bool,
     ) -> Vec<RepoPath> {
-        let excuses_missing: bool = needs == Needs::CommittedContents && repo.is_partial_clone();
-        let whole: &mut BTreeSet<Oid> = if needs == Needs::NamesOnly { &mut self.names } else { &mut self.whole };
-        let mut walk: AuditWalk =
-            AuditWalk { odb, needs, excuses_missing, fetch, whole, lost: Vec::new(), buffer: Vec::new() };
+        let excuses_missing = needs == Needs::CommittedContents && repo.is_partial_clone();
+        let whole = if needs == Needs::NamesOnly { &mut self.names } else { &mut self.whole };
+        let mut walk = AuditWalk { odb, needs, excuses_missing, fetch, whole, lost: Vec::new(), buffer: Vec::new() };
         if tree != odb.objects.empty_tree() {
             walk.visit(RepoPath::default(), Entry { mode: Mode::Folder, id: tree });
         }
@@ -85,7 +84,7 @@ struct AuditWalk<'a> {
 
 impl AuditWalk<'_> {
     fn visit(&mut self, path: RepoPath, entry: Entry) {
-        let is_excused: bool = match entry.mode {
+        let is_excused = match entry.mode {
             Mode::Folder => false,
             Mode::Submodule => true,
             _ => self.needs == Needs::NamesOnly || self.excuses_missing && self.odb.lacks(entry.id),
@@ -93,13 +92,13 @@ impl AuditWalk<'_> {
         if is_excused || self.whole.contains(&entry.id) {
             return;
         }
-        let objects: &Objects = &self.odb.objects;
+        let objects = &self.odb.objects;
         let mut reads = || objects.verified(entry.id, &mut self.buffer).is_some();
-        let readable: bool = reads() || (self.fetch)(&path, entry) && reads();
+        let readable = reads() || (self.fetch)(&path, entry) && reads();
         let Some(entries) = readable.then(|| objects.entries(entry.folder()).ok()).flatten() else {
             return self.lost.push(path);
         };
-        let lost_before: usize = self.lost.len();
+        let lost_before = self.lost.len();
         entries.into_iter().for_each(|(name, inner)| self.visit(path.join(name), inner));
         if self.lost.len() == lost_before {
             self.whole.insert(entry.id);
@@ -118,8 +117,7 @@ impl SnapshotOdb {
     /// Moves each damaged pack and loose object into `damaged/`, keeping what a pack still holds whole.
     /// Callers take turns, or one could move an object that another has just written anew.
     pub fn drop_damaged(&mut self, repo: &Repo) -> Result<()> {
-        let (objects, aside): (PathBuf, PathBuf) =
-            (self.folder.join("objects"), self.folder.join("damaged").join(text::nonce()));
+        let (objects, aside) = (self.folder.join("objects"), self.folder.join("damaged").join(text::nonce()));
         let set_aside = |file: &Path, name: String| {
             files::make_folder(&aside)?;
             files::optional(files::rename(file, &aside.join(name))).map(drop).at("move", file)
@@ -142,7 +140,7 @@ impl SnapshotOdb {
         files::remove(&self.objects.loose_path(self.objects.empty_tree()))?;
         let mut buffer: Vec<u8> = Vec::new();
         for file in files::walk(&objects)? {
-            let name: String = files::name_of(file.parent().unwrap_or(&file)) + &files::name_of(&file);
+            let name = files::name_of(file.parent().unwrap_or(&file)) + &files::name_of(&file);
             if name.parse().is_ok_and(|id| self.objects.verified(id, &mut buffer).is_none()) {
                 set_aside(&file, name)?;
             }

@@ -22,7 +22,7 @@ pub(super) fn find_despite_gc<'a>(
     buffer: &'a mut Vec<u8>,
 ) -> gix::Result<Option<Data<'a>>> {
     let mut look = || store.try_find(id, buffer).map(|found| found.map(|found| found.kind));
-    let kind: Option<Kind> = look().transpose().or_else(|| look().transpose()).transpose()?;
+    let kind = look().transpose().or_else(|| look().transpose()).transpose()?;
     Ok(kind.map(|kind| Data { kind, object_hash: id.kind(), data: buffer }))
 }
 
@@ -44,17 +44,17 @@ impl Objects {
     }
 
     pub(super) fn loose_path(&self, id: Oid) -> PathBuf {
-        let name: String = id.to_string();
+        let name = id.to_string();
         self.0.common_dir().join("objects").join(&name[..2]).join(&name[2..])
     }
 
     /// Writes a blob and reads it back. A damaged loose object of that name is replaced.
     pub fn write_blob_verified(&self, bytes: &[u8]) -> Result<Oid> {
-        let id: Oid = self.write_blob(bytes)?;
+        let id = self.write_blob(bytes)?;
         if !self.is_whole(id) {
             files::remove(&self.loose_path(id))?;
             if !self.write_blob(bytes).is_ok_and(|_| self.is_whole(id)) {
-                let message: String = format!("object {id} of this repository is damaged");
+                let message = format!("object {id} of this repository is damaged");
                 return Err(Error::new(crate::util::error::Kind::Repository, message)
                     .hint("restore its pack from a backup or another clone"));
             }
@@ -70,9 +70,9 @@ impl Repo {
         if self.config("core.sharedRepository").is_some() {
             return self.objects.write_blob(document);
         }
-        let id: Oid = self.objects.hash(document)?;
-        let (store, name): (PathBuf, String) = (self.common_dir.join("objects"), id.to_string());
-        let folder: PathBuf = store.join(&name[..2]);
+        let id = self.objects.hash(document)?;
+        let (store, name) = (self.common_dir.join("objects"), id.to_string());
+        let folder = store.join(&name[..2]);
         let write = || {
             let mut zlib = fdeflate::StoredOnlyCompressor::new(Cursor::new(Vec::new()))?;
             zlib.write_data(&gix::objs::encode::loose_header(Kind::Blob, document.len() as u64))?;
@@ -80,11 +80,11 @@ impl Repo {
             // `git prune` clears away what a killed writer leaves under this prefix.
             let mut builder = tempfile::Builder::new();
             os::use_default_permissions(builder.prefix("tmp_obj_"), false);
-            let mut file: tempfile::NamedTempFile = builder.tempfile_in(&store)?;
+            let mut file = builder.tempfile_in(&store)?;
             file.write_all(zlib.finish()?.get_ref()).map(|()| file.into_temp_path())
         };
         despite_gc(|| {
-            let staged: tempfile::TempPath = write().at("write", &store)?;
+            let staged = write().at("write", &store)?;
             files::make_folder(&folder)?;
             files::persist(staged, &folder.join(&name[2..])).map(|()| id)
         })
@@ -93,18 +93,18 @@ impl Repo {
 
 #[cfg(test)]
 mod tests {
-    use std::path::PathBuf;
+
     use std::sync::atomic::{AtomicBool, Ordering};
 
-    use crate::git::{Objects, Oid};
+    use crate::git::Objects;
 
     #[test]
     fn a_blob_is_written_though_its_folder_is_removed_as_soon_as_it_appears() {
-        let temp: tempfile::TempDir = tempfile::tempdir().unwrap();
-        let objects: Objects = Objects(gix::init_bare(temp.path()).unwrap());
+        let temp = tempfile::tempdir().unwrap();
+        let objects = Objects(gix::init_bare(temp.path()).unwrap());
         for content in (0..300_u32).map(u32::to_le_bytes) {
-            let folder: PathBuf = temp.path().join("objects").join(&objects.hash(&content).unwrap().short()[..2]);
-            let over: AtomicBool = AtomicBool::new(false);
+            let folder = temp.path().join("objects").join(&objects.hash(&content).unwrap().short()[..2]);
+            let over = AtomicBool::new(false);
             let written = std::thread::scope(|scope| {
                 scope.spawn(|| while std::fs::remove_dir(&folder).is_err() && !over.load(Ordering::Relaxed) {});
                 let written = objects.write_blob(&content);
@@ -119,16 +119,16 @@ mod tests {
     /// An alternate stands in for the pack, as a second place that has the object.
     #[test]
     fn a_blob_is_read_though_its_loose_copy_is_removed_meanwhile() {
-        let temp: tempfile::TempDir = tempfile::tempdir().unwrap();
-        let [own, other]: [PathBuf; 2] = ["own", "other"].map(|name| temp.path().join(name));
-        let stores: [Objects; 2] = [&own, &other].map(|path| Objects(gix::init_bare(path).unwrap()));
+        let temp = tempfile::tempdir().unwrap();
+        let [own, other] = ["own", "other"].map(|name| temp.path().join(name));
+        let stores = [&own, &other].map(|path| Objects(gix::init_bare(path).unwrap()));
         let contents = || (0..500_u32).map(u32::to_le_bytes);
         contents().for_each(|content| stores.iter().for_each(|store| _ = store.write_blob(&content).unwrap()));
         std::fs::write(own.join("objects/info/alternates"), "../../other/objects\n").unwrap();
-        let objects: Objects = Objects(gix::open(&own).unwrap());
+        let objects = Objects(gix::open(&own).unwrap());
         for content in contents() {
-            let id: Oid = objects.hash(&content).unwrap();
-            let loose: PathBuf = own.join("objects").join(&id.to_string()[..2]).join(&id.to_string()[2..]);
+            let id = objects.hash(&content).unwrap();
+            let loose = own.join("objects").join(&id.to_string()[..2]).join(&id.to_string()[2..]);
             let remover = std::thread::spawn(move || std::fs::remove_file(loose).unwrap());
             while !remover.is_finished() {
                 assert_eq!(objects.blob(id).unwrap(), content);

@@ -1,7 +1,5 @@
 //! Finds what a clean filter keeps out of git, such as a notebook's outputs. It exists only in the working file.
 
-use std::path::PathBuf;
-
 use gix::bstr::ByteSlice;
 
 use super::{Entry, Mode, Objects, Oid, Repo, RepoPath, Worktree};
@@ -15,8 +13,8 @@ impl Repo {
         let length = |content: Vec<u8>| content.lines().map(|line| line.len() + 1).sum::<usize>();
         let mut stripped: Vec<RepoPath> = Vec::new();
         for (path, _) in filtered(tree, paths, &self.own_filters())? {
-            let file: PathBuf = path.on_disk(&tree.root);
-            let returns: Vec<u8> = tree.smudged(tree.clean_blob(&file, path, true)?, path)?;
+            let file = path.on_disk(&tree.root);
+            let returns = tree.smudged(tree.clean_blob(&file, path, true)?, path)?;
             if length(returns) < length(Objects::raw_content(&file, Mode::File)?) {
                 stripped.push(path.clone());
             }
@@ -26,11 +24,11 @@ impl Repo {
 
     /// Tracked files that hold more than `commit` does, under a filter that gives nothing back. It runs no filter.
     pub fn longer_than_committed(&self, tree: &Worktree, commit: Oid) -> Result<Vec<RepoPath>> {
-        let drivers: Vec<String> = self.one_way_filters();
+        let drivers = self.one_way_filters();
         if drivers.is_empty() {
             return Ok(Vec::new());
         }
-        let (tracked, top): (Vec<RepoPath>, Oid) = (tree.tracked(&RepoPath::default())?, self.objects.tree_of(commit)?);
+        let (tracked, top) = (tree.tracked(&RepoPath::default())?, self.objects.tree_of(commit)?);
         let mut longer: Vec<RepoPath> = Vec::new();
         for (path, size) in filtered(tree, &tracked, &drivers)? {
             let holds_all = |entry: Entry| self.gix.find_header(entry.id.0).is_ok_and(|blob| blob.size() >= size);

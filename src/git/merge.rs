@@ -1,10 +1,9 @@
 //! Three-way merges in the object store. No index or working file is touched.
 
 use std::collections::BTreeSet;
-use std::process::Output;
 
 use super::command::split_items;
-use super::{Entry, Git, Objects, Oid, RepoPath, Worktree};
+use super::{Entry, Objects, Oid, RepoPath, Worktree};
 use crate::util::error::Result;
 
 pub struct Merged {
@@ -18,20 +17,20 @@ impl Objects {
     pub fn merge_trees(&self, attributes: &Worktree, base: Oid, ours: Oid, theirs: Oid) -> Result<Merged> {
         let mut edits: Vec<(RepoPath, Option<Entry>)> = Vec::new();
         if self.disjoint_edits(&RepoPath::default(), [base, ours, theirs], &mut edits)? {
-            let tree: Oid = self.edit(ours, edits.iter().map(|(path, entry)| (path, *entry)))?;
+            let tree = self.edit(ours, edits.iter().map(|(path, entry)| (path, *entry)))?;
             return Ok(Merged { tree, conflicts: Vec::new() });
         }
         // Git 2.39 has no `merge-tree --merge-base`; throwaway parents give the same result.
-        let base: Option<Oid> = Some(self.throwaway_commit(base, None)?);
+        let base = Some(self.throwaway_commit(base, None)?);
         Self::merge_commits(attributes, self.throwaway_commit(ours, base)?, self.throwaway_commit(theirs, base)?)
     }
 
     pub fn merge_commits(attributes: &Worktree, ours: Oid, theirs: Oid) -> Result<Merged> {
-        let mut git: Git = attributes.git().args(["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"]);
+        let mut git = attributes.git().args(["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"]);
         git = git.args([ours.to_string(), theirs.to_string()]);
-        let output: Output = git.output()?;
+        let output = git.output()?;
         let mut items = split_items(&output.stdout);
-        let tree: Option<Oid> = items.next().and_then(|id| String::from_utf8_lossy(id).parse().ok());
+        let tree = items.next().and_then(|id| String::from_utf8_lossy(id).parse().ok());
         let mut conflicts: Vec<RepoPath> = items.map(RepoPath::from_bytes).collect();
         match (output.status.code(), tree) {
             (Some(0), Some(tree)) => Ok(Merged { tree, conflicts }),
@@ -57,7 +56,7 @@ impl Objects {
         let [base, ours, theirs] = trees.map(|tree| self.entries(Some(tree)));
         let (base, ours, theirs) = (base?, ours?, theirs?);
         for name in base.keys().chain(theirs.keys()).collect::<BTreeSet<_>>() {
-            let sides: [Option<Entry>; 3] = [&base, &ours, &theirs].map(|side| side.get(name).copied());
+            let sides = [&base, &ours, &theirs].map(|side| side.get(name).copied());
             if sides[2] == sides[0] {
                 continue;
             }

@@ -5,7 +5,7 @@
 use gix::glob::wildmatch::Mode as Wildcards;
 
 use super::commit::commit_tree;
-use super::{Entry, Git, Mode, Oid, Repo, RepoPath};
+use super::{Entry, Mode, Oid, Repo, RepoPath};
 use crate::util::error::Result;
 
 impl Repo {
@@ -14,7 +14,7 @@ impl Repo {
         if self.config_flag("notes.rewrite.rebase") == Some(false) || originals.contains(&copy) {
             return Ok(());
         }
-        let mut patterns: Vec<String> = match std::env::var("GIT_NOTES_REWRITE_REF") {
+        let mut patterns = match std::env::var("GIT_NOTES_REWRITE_REF") {
             Ok(list) => list.split(':').map(String::from).collect(),
             Err(_) => self.config_values("notes.rewriteRef"),
         };
@@ -33,7 +33,7 @@ impl Repo {
 
     fn copy_notes_in(&self, name: &str, originals: &[Oid], copy: Oid) -> Result<()> {
         while let Some(old) = self.read_ref(name)? {
-            let tree: Oid = self.objects.tree_of(old)?;
+            let tree = self.objects.tree_of(old)?;
             let (mut depth, mut notes): (usize, Vec<Vec<u8>>) = (0, Vec::new());
             for original in originals {
                 if let Some((found_at, note)) = self.note_of(tree, *original)? {
@@ -44,11 +44,11 @@ impl Repo {
             if notes.is_empty() || self.note_of(tree, copy)?.is_some() {
                 break;
             }
-            let note: Entry = Entry { mode: Mode::File, id: self.objects.write_blob(&notes.join(&b'\n'))? };
-            let tree: Oid = self.objects.edit(tree, [(&note_path(copy, depth), Some(note))])?;
-            let new: Oid = commit_tree(self.git(), false, tree, &[old], b"Notes copied by tabs\n")?;
-            let git: Git = self.git().no_hooks().config("core.filesRefLockTimeout", "2000");
-            let swapped: Result<Vec<u8>> = git.args(["update-ref", name, &new.to_string(), &old.to_string()]).run();
+            let note = Entry { mode: Mode::File, id: self.objects.write_blob(&notes.join(&b'\n'))? };
+            let tree = self.objects.edit(tree, [(&note_path(copy, depth), Some(note))])?;
+            let new = commit_tree(self.git(), false, tree, &[old], b"Notes copied by tabs\n")?;
+            let git = self.git().no_hooks().config("core.filesRefLockTimeout", "2000");
+            let swapped = git.args(["update-ref", name, &new.to_string(), &old.to_string()]).run();
             if swapped.is_ok() || self.read_ref(name)? == Some(old) {
                 return swapped.map(drop);
             }
@@ -70,7 +70,7 @@ impl Repo {
 }
 
 fn note_path(commit: Oid, depth: usize) -> RepoPath {
-    let mut path: String = commit.to_string();
+    let mut path = commit.to_string();
     (1..=depth).rev().for_each(|level| path.insert(2 * level, '/'));
     path.into()
 }

@@ -125,8 +125,8 @@ impl Objects {
 
     /// The same for a file of any size, with no filter applied.
     pub fn hash_file(&self, path: &Path) -> Result<Oid> {
-        let mut file: File = File::open(path).at("read", path)?;
-        let size: u64 = file.metadata().at("read", path)?.len();
+        let mut file = File::open(path).at("read", path)?;
+        let size = file.metadata().at("read", path)?.len();
         let (format, kind) = (self.0.object_hash(), gix::objs::Kind::Blob);
         let progress = &mut gix::progress::Discard;
         Ok(Oid(gix::objs::compute_stream_hash(format, kind, &mut file, size, progress, &false.into())?))
@@ -152,16 +152,16 @@ impl Objects {
     pub(super) fn entries(&self, tree: Option<Oid>) -> Result<BTreeMap<Vec<u8>, Entry>> {
         let Some(tree) = tree else { return Ok(BTreeMap::new()) };
         let mut buffer: Vec<u8> = Vec::new();
-        let entries: Vec<EntryRef<'_>> = Fetching(self).find_tree(&tree.0, &mut buffer)?.entries;
+        let entries = Fetching(self).find_tree(&tree.0, &mut buffer)?.entries;
         Ok(entries.iter().map(|entry| (entry.filename.to_vec(), entry.into())).collect())
     }
 
     pub fn entry(&self, tree: Oid, path: &RepoPath) -> Result<Option<Entry>> {
-        let mut found: Option<Entry> = Some(Entry { mode: Mode::Folder, id: tree });
+        let mut found = Some(Entry { mode: Mode::Folder, id: tree });
         let mut buffer: Vec<u8> = Vec::new();
         for name in path.as_ref().split(|byte| *byte == b'/').filter(|name| !name.is_empty()) {
             let Some(folder) = found.and_then(Entry::folder) else { return Ok(None) };
-            let entries: Vec<EntryRef<'_>> = Fetching(self).find_tree(&folder.0, &mut buffer)?.entries;
+            let entries = Fetching(self).find_tree(&folder.0, &mut buffer)?.entries;
             found = entries.iter().find(|entry| entry.filename == name).map(Entry::from);
         }
         Ok(found)
@@ -184,9 +184,9 @@ impl Objects {
     }
 
     fn compare(&self, path: RepoPath, old: Option<Entry>, new: Option<Entry>, changes: &mut Vec<Change>) -> Result<()> {
-        let mut before: BTreeMap<Vec<u8>, Entry> = self.entries(old.and_then(Entry::folder))?;
+        let mut before = self.entries(old.and_then(Entry::folder))?;
         for (name, after) in self.entries(new.and_then(Entry::folder))? {
-            let before: Option<Entry> = before.remove(&name);
+            let before = before.remove(&name);
             if before != Some(after) {
                 self.compare(path.join(name), before, Some(after), changes)?;
             }
@@ -206,9 +206,8 @@ impl Objects {
         let mut edits: Vec<(&RepoPath, Option<Entry>)> = edits.into_iter().collect();
         // Removals go first, so that a file can take the place of a folder.
         edits.sort_by_key(|(_, entry)| entry.is_some());
-        let store: Fetching<'_> = Fetching(self);
-        let mut editor: Editor =
-            Editor::new(store.find_tree(&tree.0, &mut Vec::new())?.into(), &store, self.0.object_hash());
+        let store = Fetching(self);
+        let mut editor = Editor::new(store.find_tree(&tree.0, &mut Vec::new())?.into(), &store, self.0.object_hash());
         for (path, entry) in edits {
             let parts = path.as_ref().split(|byte| *byte == b'/').map(gix::bstr::BStr::new);
             match entry {

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 use std::fs::Metadata;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use gix::index::entry::Stat;
 use gix::index::entry::stat::Time;
@@ -32,7 +32,7 @@ pub(super) struct OverwriteCheck<'a> {
 
 impl<'a> OverwriteCheck<'a> {
     pub fn new(repo: &'a Repo, tree: &'a Worktree) -> Self {
-        let (trust_filemode, links_work): (bool, bool) = (repo.trust_filemode(tree), repo.links_work(tree));
+        let (trust_filemode, links_work) = (repo.trust_filemode(tree), repo.links_work(tree));
         Self { repo, tree, trust_filemode, links_work, has_filters: repo.has_own_filters(), index: OnceCell::new() }
     }
 
@@ -40,7 +40,7 @@ impl<'a> OverwriteCheck<'a> {
     pub fn look(&self, change: &Change, metadata: Option<&Metadata>) -> Result<FoundFile> {
         let Some(metadata) = metadata else { return Ok(FoundFile::Nothing) };
         let is_submodule = |entry: Option<Entry>| entry.is_some_and(|entry| entry.mode == Mode::Submodule);
-        let mode: Mode = match Mode::of(metadata) {
+        let mode = match Mode::of(metadata) {
             // As with git, a submodule's own files stay where they are.
             Some(Mode::Folder) if is_submodule(change.new) && is_submodule(change.old) => return Ok(FoundFile::New),
             Some(Mode::Folder) | None => return Ok(FoundFile::Other),
@@ -50,19 +50,19 @@ impl<'a> OverwriteCheck<'a> {
             Mode::Link => mode == Mode::Link || !self.links_work,
             other => other == mode || !self.trust_filemode && other.is_regular() && mode.is_regular(),
         };
-        let sides: [Option<Oid>; 2] = [change.new, change.old].map(|side| side.filter(fits).map(|entry| entry.id));
+        let sides = [change.new, change.old].map(|side| side.filter(fits).map(|entry| entry.id));
         let classify = |id: Oid| match sides.map(|side| side == Some(id)) {
             // Both fit where only the mode changes and modes do not count. Git writes such a file anew.
             [_, true] => FoundFile::Old,
             [true, _] => FoundFile::New,
             _ => FoundFile::Other,
         };
-        let (objects, file): (&Objects, PathBuf) = (&self.repo.objects, change.path.on_disk(&self.tree.root));
+        let (objects, file) = (&self.repo.objects, change.path.on_disk(&self.tree.root));
         if mode == Mode::Link {
             return Ok(classify(objects.hash(&Objects::raw_content(&file, mode)?)?));
         }
         // It can fail because the file is being edited, which is no error.
-        let raw: FoundFile = objects.hash_file(&file).map_or(FoundFile::Other, classify);
+        let raw = objects.hash_file(&file).map_or(FoundFile::Other, classify);
         if raw != FoundFile::Other {
             return Ok(raw);
         }
@@ -83,18 +83,18 @@ impl<'a> OverwriteCheck<'a> {
 
     /// Whether a file that git calls clean differs from what a checkout of either side would give back.
     pub fn holds_more(&self, change: &Change) -> Result<bool> {
-        let file: PathBuf = change.path.on_disk(&self.tree.root);
+        let file = change.path.on_disk(&self.tree.root);
         if !self.has_filters || file.is_symlink() || !file.is_file() {
             return Ok(false);
         }
         let mut sides = [change.old, change.new].into_iter().flatten().filter(|side| side.mode.is_regular());
-        let raw: Oid = self.repo.objects.hash_file(&file)?;
+        let raw = self.repo.objects.hash_file(&file)?;
         let checkout = |side: Entry| self.repo.objects.hash(&self.tree.smudged(side.id, &change.path)?);
         Ok(!sides.any(|side| side.id == raw || checkout(side).is_ok_and(|id| id == raw)))
     }
 
     fn index(&self) -> Option<&gix::index::File> {
-        let format: gix::hash::Kind = self.repo.gix.object_hash();
+        let format = self.repo.gix.object_hash();
         // `Index::read` declines a split index.
         let read = || gix::index::File::at(self.tree.git_dir.join("index"), format, true, Default::default()).ok();
         self.index.get_or_init(read).as_ref()
@@ -106,7 +106,7 @@ impl<'a> OverwriteCheck<'a> {
         let Some((index, now)) = self.index().zip(now) else { return false };
         index.entry_by_path(path.as_bstr()).is_some_and(|entry| {
             // The rename that landed the file may have come just after git's look, within the same second.
-            let now: Stat = Stat { ctime: Time { nsecs: entry.stat.ctime.nsecs, ..now.ctime }, ..now };
+            let now = Stat { ctime: Time { nsecs: entry.stat.ctime.nsecs, ..now.ctime }, ..now };
             entry.id == blob.0 && entry.stat.matches(&now, EXACT) && !entry.stat.is_racy(index.timestamp(), EXACT)
         })
     }

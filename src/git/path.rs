@@ -36,7 +36,7 @@ impl RepoPath {
 
     fn is_valid(&self, mode: Mode, protect_hfs: bool, protect_ntfs: bool) -> bool {
         let options = component::Options { protect_windows: os::HAS_WINDOWS_NAMES, protect_hfs, protect_ntfs };
-        let mode: Option<component::Mode> = (mode == Mode::Link).then_some(component::Mode::Symlink);
+        let mode = (mode == Mode::Link).then_some(component::Mode::Symlink);
         let fault = |part: &[u8]| component(part.as_bstr(), mode, options).err();
         // Git looks for its own names behind a backslash too, on every system.
         let hides_git = |part: &[u8]| {
@@ -147,8 +147,8 @@ fn unquoted(text: &[u8]) -> Option<Vec<u8>> {
 impl Repo {
     /// Refuses what git would not check out here, by `core.protectHFS` and `core.protectNTFS`.
     pub fn require_trackable<'a>(&self, entries: impl IntoIterator<Item = (&'a RepoPath, Mode)>) -> Result<()> {
-        let hfs: bool = self.config_flag("core.protectHFS").unwrap_or(std::env::consts::OS == "macos");
-        let ntfs: bool = self.config_flag("core.protectNTFS").unwrap_or(true);
+        let hfs = self.config_flag("core.protectHFS").unwrap_or(std::env::consts::OS == "macos");
+        let ntfs = self.config_flag("core.protectNTFS").unwrap_or(true);
         let invalid = entries.into_iter().filter(|(path, mode)| !path.is_valid(*mode, hfs, ntfs));
         let paths: Vec<&RepoPath> = invalid.map(|(path, _)| path).collect();
         if paths.is_empty() {
@@ -182,11 +182,11 @@ mod tests {
     #[test]
     fn any_path_reads_back_from_json_and_plain_ones_are_written_as_they_are() {
         let pieces: [&[u8]; 9] = [b"\"", b"\\", b"351", b"\xe9", b"\\351", "\u{e9}".as_bytes(), b"a", b"\n", b"\\\""];
-        let mut random: fastrand::Rng = fastrand::Rng::with_seed(1);
+        let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..20_000 {
             let bytes: Vec<u8> =
                 (0..random.usize(1..7)).flat_map(|_| random.choice(pieces).unwrap()).copied().collect();
-            let path: RepoPath = RepoPath::from_bytes(&bytes);
+            let path = RepoPath::from_bytes(&bytes);
             assert_eq!(serde_json::from_value::<RepoPath>(serde_json::json!(path)).unwrap(), path);
         }
         assert_eq!(RepoPath::from_bytes(b"caf\xe9").to_string(), r#""caf\351""#);

@@ -34,7 +34,7 @@ pub(super) fn replace(new: &Path, file: &Path, mode: Mode, seen: Option<&Metadat
         return files::remove(new).map(|()| true);
     }
     // It may have to be copied from another file system, which must not happen while `file` is away.
-    let (near, aside): (PathBuf, PathBuf) = (beside(file), beside(file));
+    let (near, aside) = (beside(file), beside(file));
     move_into_place(new, &near, mode)?;
     let replace = || match exchange(&near, file, seen)? {
         Some(unchanged) => Ok(unchanged),
@@ -46,7 +46,7 @@ pub(super) fn replace(new: &Path, file: &Path, mode: Mode, seen: Option<&Metadat
             Ok(()) => Ok(true),
         },
     };
-    let replaced: bool = replace()?;
+    let replaced = replace()?;
     files::remove(&near).and_then(|()| files::remove(&aside)).map(|()| replaced)
 }
 
@@ -55,7 +55,7 @@ fn exchange(new: &Path, file: &Path, seen: Option<&Metadata>) -> Result<Option<b
     if !os::exchange(new, file) {
         return Ok(None);
     }
-    let unchanged: bool = seen.map_or(Ok(false), |seen| is_as_seen(new, seen))?;
+    let unchanged = seen.map_or(Ok(false), |seen| is_as_seen(new, seen))?;
     if !unchanged && !os::exchange(new, file) {
         files::rename(new, file).at("write", file)?;
     }
@@ -64,12 +64,12 @@ fn exchange(new: &Path, file: &Path, seen: Option<&Metadata>) -> Result<Option<b
 
 /// Like [`replace`], with content. A file that was there passes on its permissions, unless the `mode` is `changed`.
 pub(super) fn rewrite(file: &Path, mode: Mode, changed: bool, content: &[u8], seen: Option<&Metadata>) -> Result<bool> {
-    let new: PathBuf = beside(file);
+    let new = beside(file);
     put_file(&new, mode, content)?;
     if let Some(seen) = seen.filter(|_| !changed) {
         fs::set_permissions(&new, seen.permissions()).at("write", file)?;
     }
-    let replaced: Result<bool> = replace(&new, file, mode, seen);
+    let replaced = replace(&new, file, mode, seen);
     replaced.and_then(|replaced| files::remove(&new).map(|()| replaced))
 }
 
@@ -78,7 +78,7 @@ pub(super) fn take_out(file: &Path, aside: &Path, seen: &Metadata) -> Result<boo
     failpoint::reach("switch.looked")?;
     // `aside` may be on another file system.
     set_aside(file, aside, seen).or_else(|_| {
-        let near: PathBuf = beside(file);
+        let near = beside(file);
         set_aside(file, &near, seen).and_then(|gone| files::remove(&near).map(|()| gone))
     })
 }
@@ -100,7 +100,7 @@ pub(super) fn remove_empty_folders(folder: &Path) {
 fn move_into_place(from: &Path, to: &Path, mode: Mode) -> Result<()> {
     match files::rename(from, to) {
         Err(error) if error.kind() == ErrorKind::CrossesDevices => {
-            let mode: Mode = files::stat(from)?.as_ref().and_then(Mode::of).unwrap_or(mode);
+            let mode = files::stat(from)?.as_ref().and_then(Mode::of).unwrap_or(mode);
             put_file(to, mode, &Objects::raw_content(from, mode)?)
         }
         other => other.at("write", to),

@@ -51,7 +51,7 @@ impl PreparedCheckout {
     }
 
     fn git(&self, git_dir: &Path, files: &Path) -> Git {
-        let git: Git = Git::at(files).no_hooks().env("GIT_DIR", git_dir).env("GIT_WORK_TREE", files);
+        let git = Git::at(files).no_hooks().env("GIT_DIR", git_dir).env("GIT_WORK_TREE", files);
         git.env("GIT_INDEX_FILE", self.index()).config("core.splitIndex", "false")
     }
 
@@ -68,7 +68,7 @@ impl PreparedCheckout {
         files::write(&self.settings(), repo.checkout_settings()?)?;
         let git = || self.git(&repo.common_dir, &self.unfinished()).env("GIT_NO_LAZY_FETCH", "1").holding(lock);
         // An attribute that names no configured driver does nothing.
-        let query: [&str; 4] = ["config", "--name-only", "--get-regexp", r"^filter\..*\.(smudge|process)$"];
+        let query = ["config", "--name-only", "--get-regexp", r"^filter\..*\.(smudge|process)$"];
         if let Some(keys) = git()?.args(query).answer()? {
             let drivers = keys.lines().filter_map(|key| Some(key.strip_prefix("filter.")?.rsplit_once('.')?.0));
             git()?.args(["read-tree", &commit.to_string()]).run()?;
@@ -77,7 +77,7 @@ impl PreparedCheckout {
                 return Ok(false);
             }
         }
-        let checkout: Git = git()?.in_little_memory().config("checkout.workers", "1");
+        let checkout = git()?.in_little_memory().config("checkout.workers", "1");
         checkout.args(["read-tree", "--reset", "-u", &commit.to_string()]).run()?;
         failpoint::reach("spare.checked-out")?;
         // Names that differ in letter case alone, for one, overwrite each other on some file systems.
@@ -95,7 +95,7 @@ impl PreparedCheckout {
         if files::stat(root)?.is_none() {
             return Ok(CheckoutState::Useless);
         }
-        let suspects: Option<WorktreeScan> = index.and_then(|index| WorktreeScan::find(index, root));
+        let suspects = index.and_then(|index| WorktreeScan::find(index, root));
         let Some(WorktreeScan { doubted, .. }) =
             suspects.filter(|found| found.resized.is_empty() && found.strange.is_empty())
         else {
@@ -104,12 +104,12 @@ impl PreparedCheckout {
         if doubted.is_empty() {
             return Ok(CheckoutState::Whole);
         }
-        let git: Git = self
+        let git = self
             .git(&repo.common_dir, root)
             .config("core.trustctime", "true")
             .config("core.checkStat", "default")
             .args(["ls-files", "-z", "--modified"]);
-        let listing: Vec<u8> = git.run()?;
+        let listing = git.run()?;
         let mut paths = super::command::split_items(&listing).map(super::RepoPath::from_bytes);
         Ok(match paths.any(|path| path.on_disk(root).symlink_metadata().is_ok()) {
             true => CheckoutState::WrittenIn,
@@ -123,8 +123,8 @@ impl PreparedCheckout {
     pub fn certify(&self, repo: &Repo) -> Result<Result<VerifiedIndex, CheckoutState>> {
         // By the file system's clock, which dates the files too.
         let now = tempfile::tempfile_in(&self.folder).and_then(|file| file.metadata()?.modified());
-        let index: Option<Index> = repo.index(&self.index());
-        let condition: CheckoutState = self.condition_of(repo, &self.files(), index.as_ref())?;
+        let index = repo.index(&self.index());
+        let condition = self.condition_of(repo, &self.files(), index.as_ref())?;
         let Some(mut index) = index.filter(|_| condition == CheckoutState::Whole) else { return Ok(Err(condition)) };
         if let Ok(now) = now {
             let file = std::fs::File::options().write(true).open(self.index());
@@ -147,11 +147,11 @@ impl PreparedCheckout {
         let Some(old) = index.state.tree().map(|root| Oid(root.id)).filter(|old| repo.objects.has(*old)) else {
             return Ok(false);
         };
-        let new: Oid = repo.objects.tree_of(commit)?;
-        let changes: Vec<Change> = repo.objects.diff(old, new)?;
+        let new = repo.objects.tree_of(commit)?;
+        let changes = repo.objects.diff(old, new)?;
         let permissions = |folder: &Path| folder.metadata().map(|found| found.permissions()).at("inspect", folder);
         // Config can depend on the worktree and its branch, and permissions on the caller's umask.
-        let there: Repo = Repo::open(&tree.git_dir, Some(&tree.root))?;
+        let there = Repo::open(&tree.git_dir, Some(&tree.root))?;
         if files::read(&self.settings())? != Some(there.checkout_settings()?)
             || permissions(&self.files())? != permissions(&tree.root)?
             || changes.iter().any(|change| change.path.as_path().ends_with(".gitattributes"))
@@ -160,7 +160,7 @@ impl PreparedCheckout {
         {
             return Ok(false);
         }
-        let (files, link): (PathBuf, PathBuf) = (self.unfinished(), tree.root.join(".git"));
+        let (files, link) = (self.unfinished(), tree.root.join(".git"));
         files::rename(&self.files(), &files).at("move", &self.files())?;
         if old != new {
             self.update(repo, index, || self.git(&tree.git_dir, &files).holding(lock), &changes, [old, new])?;
@@ -187,10 +187,10 @@ impl PreparedCheckout {
         [old, new]: [Oid; 2],
     ) -> Result<()> {
         if !repo.may_edit(&index, changes) {
-            let git: Git = git()?.config("checkout.workers", &repo.checkout_workers());
+            let git = git()?.config("checkout.workers", &repo.checkout_workers());
             return git.args(["read-tree", "-m", "-u", &old.to_string(), &new.to_string()]).run().map(drop);
         }
-        let root: PathBuf = self.unfinished();
+        let root = self.unfinished();
         for file in changes.iter().filter(|change| change.old.is_some()).map(|change| change.path.on_disk(&root)) {
             files::remove(&file)?;
             files::prune_empty(file.parent().unwrap_or(&root), &root);
@@ -203,7 +203,7 @@ impl PreparedCheckout {
             git()?.args(["checkout-index", "--"]).args(paths).run()?;
         }
         index.take(&repo.objects, changes, [old, new])?;
-        let fresh: bool = index.refresh(&root, changes);
+        let fresh = index.refresh(&root, changes);
         index.write(&self.index())?;
         if fresh { Ok(()) } else { git()?.args(["update-index", "-q", "--refresh"]).answer().map(drop) }
     }
@@ -218,7 +218,7 @@ impl PreparedCheckout {
     pub fn delete_if_untouched(&self, repo: &Repo) -> Result<bool> {
         self.require_own_folder()?;
         removal::put_back(&self.files())?;
-        let mut inventory: Inventory = Inventory::take(&self.files())?;
+        let mut inventory = Inventory::take(&self.files())?;
         if self.condition(repo)? == CheckoutState::WrittenIn || !inventory.withdraw()?.is_empty() {
             return Ok(false);
         }
@@ -232,7 +232,7 @@ impl PreparedCheckout {
         removal::finish(&self.files())?;
         removal::discard(&self.unfinished(), &self.folder)?;
         let (own, others): (Vec<PathBuf>, Vec<PathBuf>) = files::list(&self.folder)?.into_iter().partition(|path| {
-            let name: String = files::name_of(path);
+            let name = files::name_of(path);
             ["index", "index.lock", "settings", ".gitignore"].contains(&name.as_str()) || name.starts_with(".tabs-")
         });
         own.iter().try_for_each(|path| files::remove(path))?;
@@ -245,7 +245,7 @@ impl PreparedCheckout {
 
     fn require_own_folder(&self) -> Result<()> {
         if files::stat(&self.folder)?.is_some_and(|found| !found.is_dir()) {
-            let message: String = format!("{} is no longer the folder that tabs made", self.folder.display());
+            let message = format!("{} is no longer the folder that tabs made", self.folder.display());
             return Err(Error::refused(message).hint("move it away"));
         }
         Ok(())
@@ -257,7 +257,7 @@ fn move_keeping_date(from: &Path, to: &Path) -> Result<()> {
     if files::rename(from, to).is_ok() {
         return Ok(());
     }
-    let copy: tempfile::NamedTempFile = files::stage(to, &std::fs::read(from).at("read", from)?, false)?;
+    let copy = files::stage(to, &std::fs::read(from).at("read", from)?, false)?;
     from.metadata().and_then(|found| copy.as_file().set_modified(found.modified()?)).at("write", to)?;
     files::persist(copy.into_temp_path(), to)
 }
@@ -287,8 +287,8 @@ impl Repo {
         let driver = |name: String| ["smudge", "process"].map(|key| self.config(&format!("filter.{name}.{key}")));
         let drivers: Vec<[Option<String>; 2]> = self.subsections("filter").into_iter().map(driver).collect();
         let values = (KEYS.map(|key| self.config(key)), VARIABLES.map(variable), drivers);
-        let home: Option<PathBuf> = std::env::home_dir();
-        let users: Option<PathBuf> = match self.config("core.attributesFile") {
+        let home = std::env::home_dir();
+        let users = match self.config("core.attributesFile") {
             Some(path) => {
                 Some(path.strip_prefix("~/").zip(home).map_or(path.clone().into(), |(rest, home)| home.join(rest)))
             }

@@ -13,8 +13,8 @@ impl Find for Fetching<'_> {
         if let Some(Data { kind, object_hash, .. }) = objects.try_find(id, buffer)? {
             return Ok(Some(Data { kind, object_hash, data: buffer }));
         }
-        let folder: std::path::PathBuf = crate::os::files::resolve(objects.0.git_dir());
-        let git: Git = Git::at(&folder).no_hooks().env("GIT_DIR", &folder);
+        let folder = crate::os::files::resolve(objects.0.git_dir());
+        let git = Git::at(&folder).no_hooks().env("GIT_DIR", &folder);
         // If it fails, the object is reported as missing.
         let _ = Upstream::without_prompts(git).args(["cat-file", "-t", &id.to_string()]).run();
         objects.try_find(id, buffer)

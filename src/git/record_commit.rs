@@ -19,23 +19,22 @@ pub struct RecordCommit {
 impl Repo {
     /// The commit has no parent, so that a record's past is never fetched and the server can drop it.
     pub fn wrap(&self, record_commit: &RecordCommit) -> Result<Oid> {
-        let entry: Entry = Entry { mode: Mode::File, id: self.write_record(&record_commit.document)? };
-        let tree: Oid = self.objects.edit(self.objects.empty_tree(), [(&RepoPath::from(FILE), Some(entry))])?;
+        let entry = Entry { mode: Mode::File, id: self.write_record(&record_commit.document)? };
+        let tree = self.objects.edit(self.objects.empty_tree(), [(&RepoPath::from(FILE), Some(entry))])?;
         // Some hosts accept only a known user's commits.
         let part = |key: &str, default: &str| {
             self.config(key).unwrap_or_else(|| default.to_owned()).replace(['<', '>', '\n', '\0'], "")
         };
-        let seconds: u64 = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        let who: String =
-            format!("{} <{}> {seconds} +0000", part("user.name", "tabs"), part("user.email", "tabs@localhost"));
-        let text: String =
+        let seconds = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let who = format!("{} <{}> {seconds} +0000", part("user.name", "tabs"), part("user.email", "tabs@localhost"));
+        let text =
             format!("tree {tree}\nauthor {who}\ncommitter {who}\n\n{SUBJECT}\n\n{}\n", record_commit.nonces.join("\n"));
         Ok(Oid(super::loose::despite_gc(|| self.gix.objects.write_buf(gix::objs::Kind::Commit, text.as_bytes()))?))
     }
 
     pub fn read_record_commit(&self, id: Oid) -> Result<RecordCommit> {
-        let commit: super::Commit = self.objects.commit(id)?;
-        let entry: Entry = self
+        let commit = self.objects.commit(id)?;
+        let entry = self
             .objects
             .entry(commit.tree, &FILE.into())?
             .ok_or_else(|| Error::new(Kind::Record, format!("its commit has no {FILE}")))?;

@@ -27,11 +27,11 @@ struct Note {
 impl Repo {
     /// The lock files that git takes to change this ref.
     pub(super) fn ref_locks(&self, name: &str, deleting: bool, tree: Option<&Worktree>) -> Vec<PathBuf> {
-        let (own, head): (String, &str) = match self.reftable {
+        let (own, head) = match self.reftable {
             true => ("reftable/tables.list.lock".to_owned(), "reftable/tables.list.lock"),
             false => (format!("{name}.lock"), "HEAD.lock"),
         };
-        let mut locks: Vec<PathBuf> = vec![self.common_dir.join(own)];
+        let mut locks = vec![self.common_dir.join(own)];
         locks.extend(tree.map(|tree| tree.git_dir.join(head)));
         if deleting && !self.reftable {
             locks.extend(["packed-refs.lock", "packed-refs.new"].map(|name| self.common_dir.join(name)));
@@ -46,8 +46,8 @@ impl Repo {
         new: Option<Oid>,
         write: impl FnOnce() -> Result<()>,
     ) -> Result<Result<()>> {
-        let unsettled: Vec<Note> = self.clear_noted_locks(lock)?;
-        let mut notes: Vec<Note> = unsettled.clone();
+        let unsettled = self.clear_noted_locks(lock)?;
+        let mut notes = unsettled.clone();
         for path in files {
             if let Ok(file) = path.strip_prefix(&self.common_dir) {
                 notes.push(Note { file: file.to_owned(), new, theirs: files::stamp(path)? });
@@ -55,7 +55,7 @@ impl Repo {
         }
         lock.set_note(&serde_json::to_string(&notes).unwrap_or_default())?;
         crate::os::failpoint::reach("ref.noted")?;
-        let result: Result<()> = write();
+        let result = write();
         if result.as_ref().is_err_and(was_killed) {
             return self.clear_abandoned_locks(lock).map(|()| result);
         }
@@ -78,12 +78,12 @@ impl Repo {
     fn clear_noted_locks(&self, lock: &Lock) -> Result<Vec<Note>> {
         let mut unsettled: Vec<Note> = Vec::new();
         for note in serde_json::from_str::<Vec<Note>>(&lock.note()?).unwrap_or_default() {
-            let path: PathBuf = self.common_dir.join(&note.file);
+            let path = self.common_dir.join(&note.file);
             let Some(content) = files::read(&path)? else { continue };
             if note.theirs.is_some() && note.theirs == files::stamp(&path)? {
                 continue;
             }
-            let holds_our_value: bool = note.new.is_some_and(|new| content.starts_with(new.to_string().as_bytes()));
+            let holds_our_value = note.new.is_some_and(|new| content.starts_with(new.to_string().as_bytes()));
             // An empty lock could be anyone's, so it goes only when no git process is left to own it.
             if holds_our_value || note.file.to_string_lossy().starts_with(STAGED) || self.is_ownerless(&path)? {
                 files::remove(&path)?;
@@ -95,7 +95,7 @@ impl Repo {
     }
 
     fn is_ownerless(&self, lock_file: &Path) -> Result<bool> {
-        let before: Option<Stamp> = files::stamp(lock_file)?;
+        let before = files::stamp(lock_file)?;
         let above: Vec<Pid> = Process::lineage(std::process::id()).map(|process| process.pid).collect();
         let works_here = |process: &Process| {
             let found = process.folder().and_then(|folder| Repo::discover(&folder).ok());

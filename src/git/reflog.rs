@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::{Branch, Oid, Repo, Worktree};
 use crate::os::files;
@@ -33,15 +33,14 @@ impl Repo {
             Some(ReflogEntry { to: id.parse().ok().filter(|id: &Oid| !id.is_null())?, message: message.to_owned() })
         };
         if self.reftable {
-            let walk: [&str; 6] =
-                ["log", "-g", "--no-show-signature", "--ignore-missing", "--format=%H %gs", TAIL_ENTRIES];
-            let listing: String = tree.git_without_files().args(walk).args([name, "--"]).text()?;
+            let walk = ["log", "-g", "--no-show-signature", "--ignore-missing", "--format=%H %gs", TAIL_ENTRIES];
+            let listing = tree.git_without_files().args(walk).args([name, "--"]).text()?;
             let lines = listing.lines().rev().filter_map(|line| line.split_once(' '));
             return Ok(lines.filter_map(|(id, message)| entry(id, message)).collect());
         }
-        let path: PathBuf = git_dir.join("logs").join(name);
+        let path = git_dir.join("logs").join(name);
         let Some(mut file) = files::optional(File::open(&path)).at("read", &path)? else { return Ok(Vec::new()) };
-        let start: u64 = file.metadata().at("read", &path)?.len().saturating_sub(TAIL_BYTES);
+        let start = file.metadata().at("read", &path)?.len().saturating_sub(TAIL_BYTES);
         let mut bytes: Vec<u8> = Vec::new();
         file.seek(SeekFrom::Start(start)).and_then(|_| file.read_to_end(&mut bytes)).at("read", &path)?;
         // A line is "OLD NEW WHO WHEN", a tab, and the message. The first may have been cut.

@@ -74,7 +74,7 @@ impl Repo {
         let mut refs: BTreeMap<String, Oid> = BTreeMap::new();
         for folder in folders {
             for path in files::walk(&self.common_dir.join(folder))? {
-                let name: String = path.strip_prefix(&self.common_dir).unwrap_or(&path).to_string_lossy().into_owned();
+                let name = path.strip_prefix(&self.common_dir).unwrap_or(&path).to_string_lossy().into_owned();
                 if name.ends_with(".lock") || name.contains("/.") {
                     continue;
                 }
@@ -102,8 +102,7 @@ impl Repo {
     }
 
     fn ask_git_for_refs(&self, patterns: &[&str]) -> Result<BTreeMap<String, Oid>> {
-        let listing: String =
-            self.git().args(["for-each-ref", "--format=%(objectname) %(refname)"]).args(patterns).text()?;
+        let listing = self.git().args(["for-each-ref", "--format=%(objectname) %(refname)"]).args(patterns).text()?;
         listing
             .lines()
             .filter_map(|line| line.split_once(' '))
@@ -112,14 +111,14 @@ impl Repo {
     }
 
     pub fn head(&self, tree: &Worktree) -> Result<Head> {
-        let text: String = if !self.reftable {
+        let text = if !self.reftable {
             files::read_text(&tree.git_dir.join("HEAD"))?.unwrap_or_default()
         } else if let Some(name) = tree.git_without_files().args(["symbolic-ref", "-q", "HEAD"]).answer()? {
             name
         } else {
             tree.git_without_files().args(["rev-parse", "--verify", "HEAD"]).text()?
         };
-        let text: &str = text.trim_start_matches("ref:").trim();
+        let text = text.trim_start_matches("ref:").trim();
         Branch::from_ref(text).map_or_else(|| text.parse().map(Head::Detached), |branch| Ok(Head::On(branch)))
     }
 
@@ -134,11 +133,11 @@ impl Repo {
     /// Points a record's ref at `new`, or deletes it. False if it no longer had the expected value.
     pub fn swap_record(&self, lock: &Lock, name: &str, expect: Expect, new: Option<Oid>) -> Result<bool> {
         // Git alone knows how to flush, whom to share with, and how to take a ref out of the pack.
-        let is_plain: bool =
+        let is_plain =
             !self.reftable && ["core.fsync", "core.sharedRepository"].iter().all(|key| self.config(key).is_none());
-        let mut locks: Vec<PathBuf> = self.ref_locks(name, new.is_none(), None);
+        let mut locks = self.ref_locks(name, new.is_none(), None);
         // Git passes over a name that ends like a lock's. It is noted with the locks, to be cleared with them.
-        let staged: PathBuf = self.common_dir.join(format!("{STAGED}{}.lock", text::nonce()));
+        let staged = self.common_dir.join(format!("{STAGED}{}.lock", text::nonce()));
         locks.push(staged.clone());
         self.swap(lock, name, expect, new, &locks, || {
             match new.filter(|_| is_plain).and_then(|new| self.lock_loose(name, new, &staged).ok()) {
@@ -151,8 +150,8 @@ impl Repo {
     /// The lock appears with its value. Nothing shows whose an empty one is, so after a kill it would
     /// stop all claims for as long as any git ran, such as an editor's or a pager's.
     fn lock_loose(&self, name: &str, new: Oid, staged: &Path) -> Result<TempPath> {
-        let path: PathBuf = self.common_dir.join(format!("{name}.lock"));
-        let staged: TempPath = TempPath::try_from_path(staged).at("create", staged)?;
+        let path = self.common_dir.join(format!("{name}.lock"));
+        let staged = TempPath::try_from_path(staged).at("create", staged)?;
         std::fs::write(&staged, format!("{new}\n")).at("write", &staged)?;
         failpoint::reach("ref.staged")?;
         files::make_parent(&path)?;
@@ -179,7 +178,7 @@ impl Repo {
         new: Option<Oid>,
         why: &str,
     ) -> Result<bool> {
-        let name: String = branch.full();
+        let name = branch.full();
         self.swap(lock, &name, expect, new, &self.ref_locks(&name, new.is_none(), Some(tree)), || {
             self.update_ref(self.sparing_ref_hook(tree.git()), lock, &name, expect, new, why)
         })
@@ -193,9 +192,8 @@ impl Repo {
     }
 
     fn update_ref(&self, git: Git, lock: &Lock, name: &str, expect: Expect, new: Option<Oid>, why: &str) -> Result<()> {
-        let change: [String; 2] =
-            new.map_or(["-d".to_owned(), name.to_owned()], |new| [name.to_owned(), new.to_string()]);
-        let git: Git = git.args(["update-ref", "-m", why]).args(change).arg(self.old_value(expect).to_string());
+        let change = new.map_or(["-d".to_owned(), name.to_owned()], |new| [name.to_owned(), new.to_string()]);
+        let git = git.args(["update-ref", "-m", why]).args(change).arg(self.old_value(expect).to_string());
         git.holding(lock)?.run().map(drop)
     }
 
@@ -208,7 +206,7 @@ impl Repo {
         locks: &[PathBuf],
         attempt: impl Fn() -> Result<()>,
     ) -> Result<bool> {
-        let deadline: Instant = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + PATIENCE;
         let (mut unexplained, mut waiting): (u32, Waiting) = (0, Waiting::begin());
         loop {
             let Err(error) = self.with_lock_note(lock, locks, new, &attempt)? else { return Ok(true) };

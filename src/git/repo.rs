@@ -22,7 +22,7 @@ impl Repo {
             Error::new(Kind::Repository, format!("{} is not in a git repository", folder.display()))
                 .hint("change to a repository, name one with -C DIR, or make one with `git init`")
         })?;
-        let (git_dir, root): (PathBuf, Option<PathBuf>) = found.into_repository_and_work_tree_directories();
+        let (git_dir, root) = found.into_repository_and_work_tree_directories();
         Self::open(&git_dir, root.as_deref())
     }
 
@@ -37,7 +37,7 @@ impl Repo {
 
     /// `root` is the top of the working tree, where the caller knows it.
     pub fn open(git_dir: &Path, root: Option<&Path>) -> Result<Self> {
-        let mut gix: gix::Repository = gix::open_opts(git_dir, gix::open::Options::default().open_path_as_is(true))?;
+        let mut gix = gix::open_opts(git_dir, gix::open::Options::default().open_path_as_is(true))?;
         if gix.git_dir_trust() != gix::sec::Trust::Full {
             // Another user's repository: git itself decides, by safe.directory, and says what to do.
             Git::at(root.unwrap_or(git_dir)).args(["rev-parse", "--git-dir"]).run()?;
@@ -46,14 +46,10 @@ impl Repo {
         // A command reads the same few trees again and again.
         gix.object_cache_size(2 << 20);
         let config = gix.config_snapshot();
-        let root: &Path =
-            root.or(gix.workdir()).filter(|_| config.boolean("core.bare") != Some(true)).ok_or_else(|| {
-                Error::new(
-                    Kind::Repository,
-                    format!("{} is a bare repository", files::resolve(gix.common_dir()).display()),
-                )
+        let root = root.or(gix.workdir()).filter(|_| config.boolean("core.bare") != Some(true)).ok_or_else(|| {
+            Error::new(Kind::Repository, format!("{} is a bare repository", files::resolve(gix.common_dir()).display()))
                 .hint("tabs needs a main working tree: run it in an ordinary clone")
-            })?;
+        })?;
         Ok(Self {
             objects: Objects(gix.clone()),
             common_dir: files::resolve(gix.common_dir()),
@@ -120,7 +116,7 @@ impl Repo {
         if trailers.is_empty() {
             return Ok(message.into());
         }
-        let git: Git =
+        let git =
             self.git().args(["interpret-trailers", "--no-divider", "--if-exists=addIfDifferent", "--if-missing=add"]);
         git.args(trailers.iter().map(|trailer| format!("--trailer={trailer}"))).input(message).run()
     }

@@ -15,8 +15,8 @@ pub struct SnapshotOdb {
 impl SnapshotOdb {
     /// Makes it if need be, and rewrites what a power cut has emptied. Any number of processes may add to it at once.
     pub fn open(repo: &Repo, folder: &Path) -> Result<Self> {
-        let format: gix::hash::Kind = repo.gix.object_hash();
-        let config: String =
+        let format = repo.gix.object_hash();
+        let config =
             format!("[core]\nrepositoryformatversion = 1\nbare = true\n[extensions]\nobjectformat = {format}\n");
         // It holds secrets that git ignores.
         files::make_private_folder(folder)?;
@@ -45,7 +45,7 @@ impl SnapshotOdb {
             return missing.into_iter().try_for_each(|id| self.import(repo, id));
         }
         let list: String = missing.iter().map(|id| format!("{id}\n")).collect();
-        let git: Git = repo.git().in_little_memory().args(["pack-objects", "-q", "--window=0"]);
+        let git = repo.git().in_little_memory().args(["pack-objects", "-q", "--window=0"]);
         git.arg(self.folder.join("objects/pack/pack")).input(list).run().map(drop)
     }
 
@@ -53,7 +53,7 @@ impl SnapshotOdb {
     pub fn import(&self, repo: &Repo, id: Oid) -> Result<()> {
         use gix::objs::Write;
         let mut buffer: Vec<u8> = Vec::new();
-        let object: gix::objs::Data<'_> = repo.objects.verified(id, &mut buffer).ok_or_else(|| {
+        let object = repo.objects.verified(id, &mut buffer).ok_or_else(|| {
             Error::new(Kind::Repository, format!("object {id} of this repository is missing or damaged"))
         })?;
         Ok(self.objects.0.objects.write_buf_with_known_id(object.kind, object.data, id.0).map(drop)?)
@@ -63,9 +63,9 @@ impl SnapshotOdb {
         if known == Some(tree) {
             return Ok(());
         }
-        let mut had: BTreeMap<Vec<u8>, Entry> = self.objects.entries(known)?;
+        let mut had = self.objects.entries(known)?;
         for (name, entry) in source.entries(Some(tree))? {
-            let before: Option<Entry> = had.remove(&name);
+            let before = had.remove(&name);
             match entry.mode {
                 Mode::Folder => self.find_missing(source, entry.id, before.and_then(Entry::folder), missing)?,
                 Mode::Submodule => {}
@@ -87,13 +87,13 @@ impl SnapshotOdb {
         if paths.is_empty() {
             return Ok(());
         }
-        let scratch: tempfile::TempDir = tempfile::tempdir_in(&self.folder).at("write", &self.folder)?;
-        let index: PathBuf = scratch.path().join("index");
+        let scratch = tempfile::tempdir_in(&self.folder).at("write", &self.folder)?;
+        let index = scratch.path().join("index");
         // Quoted, since a colon would end the path.
-        let alternate: String =
+        let alternate =
             format!("\"{}\"", self.folder.join("objects").to_string_lossy().replace('\\', "\\\\").replace('"', "\\\""));
         let git = || {
-            let git: Git =
+            let git =
                 through.git().no_hooks().config("core.sparseCheckout", "false").config("core.splitIndex", "false");
             git.env("GIT_INDEX_FILE", &index).env("GIT_ALTERNATE_OBJECT_DIRECTORIES", &alternate)
         };
@@ -108,7 +108,7 @@ impl SnapshotOdb {
 
     /// The trees that no other tree holds.
     pub fn outermost_trees(&self) -> Result<BTreeSet<Oid>> {
-        let listing: String =
+        let listing =
             self.git().args(["cat-file", "--batch-all-objects", "--batch-check=%(objecttype) %(objectname)"]).text()?;
         let all: BTreeSet<Oid> =
             listing.lines().filter_map(|line| line.strip_prefix("tree ")).map(str::parse).collect::<Result<_>>()?;
@@ -118,13 +118,13 @@ impl SnapshotOdb {
 
     /// Writes all that these trees reach into one flushed pack. Returns the files that it supersedes.
     pub fn repack(&self, trees: &BTreeSet<Oid>) -> Result<Vec<PathBuf>> {
-        let objects: PathBuf = self.folder.join("objects");
-        let mut old: Vec<PathBuf> = files::walk(&objects)?;
+        let objects = self.folder.join("objects");
+        let mut old = files::walk(&objects)?;
         // Git and gix know the empty tree without reading it.
         let roots: String =
             trees.iter().filter(|id| **id != self.objects.empty_tree()).map(|id| format!("{id}\n")).collect();
-        let git: Git = self.git().args(["pack-objects", "-q", "--revs", "--missing=allow-any", "--window=0"]);
-        let names: String = git.arg(objects.join("pack/pack")).input(roots).text()?;
+        let git = self.git().args(["pack-objects", "-q", "--revs", "--missing=allow-any", "--window=0"]);
+        let names = git.arg(objects.join("pack/pack")).input(roots).text()?;
         self.flush([])?;
         old.retain(|file| !names.lines().any(|name| files::name_of(file).contains(name)));
         // Indexes first: a pack without one is passed over, but an index without its pack is an error.
@@ -136,7 +136,7 @@ impl SnapshotOdb {
     pub fn flush(&self, ids: impl IntoIterator<Item = Oid>) -> Result<()> {
         /// The file system serves flushes that wait together with one write.
         const THREADS: usize = 16;
-        let objects: PathBuf = self.folder.join("objects");
+        let objects = self.folder.join("objects");
         let loose = ids.into_iter().map(|id| self.objects.loose_path(id)).filter(|file| file.exists());
         let stored: Vec<PathBuf> = loose.chain(files::list(&objects.join("pack"))?).collect();
         let folders: BTreeSet<&Path> =

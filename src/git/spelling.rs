@@ -50,10 +50,10 @@ impl Worktree {
         if one.as_ref().eq_ignore_ascii_case(other.as_ref()) {
             return Ok(one == other || self.ignores_case());
         }
-        let scratch: PathBuf = self.git_dir.join("tabs-spelling");
+        let scratch = self.git_dir.join("tabs-spelling");
         files::remove(&scratch)?;
         files::make_folder(&one.on_disk(&scratch))?;
-        let found: bool = files::stat(&other.on_disk(&scratch))?.is_some();
+        let found = files::stat(&other.on_disk(&scratch))?.is_some();
         files::remove(&scratch).map(|()| found)
     }
 }
@@ -76,7 +76,7 @@ impl Spelling {
             return if self.ignore_case { bytes.to_ascii_lowercase() } else { bytes.to_vec() };
         }
         let fold = |text: &str| {
-            let text: String = if self.precompose { text.nfc().collect() } else { text.to_owned() };
+            let text = if self.precompose { text.nfc().collect() } else { text.to_owned() };
             // By way of capitals, since some have two small forms.
             let folded = text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase);
             if self.ignore_case { folded.collect() } else { text }
@@ -104,9 +104,9 @@ impl Spelling {
         }
         let key = |name: &OsStr| self.fold(os::path_bytes(name.as_ref()));
         path.components().fold(PathBuf::new(), |folder, part| {
-            let given: PathBuf = folder.join(part);
+            let given = folder.join(part);
             let (Component::Normal(name), Ok(_)) = (part, given.symlink_metadata()) else { return given };
-            let mut listed: Vec<PathBuf> = files::list(&folder).unwrap_or_default();
+            let mut listed = files::list(&folder).unwrap_or_default();
             listed.retain(|other| other.file_name().map(key) == Some(key(name)));
             if listed.contains(&given) { given } else { listed.pop().unwrap_or(given) }
         })
@@ -115,7 +115,7 @@ impl Spelling {
 
 impl Names {
     pub fn new<'a>(spelling: Spelling, files: impl IntoIterator<Item = &'a RepoPath>) -> Self {
-        let mut names: Self = Self { spelling, known: BTreeMap::new() };
+        let mut names = Self { spelling, known: BTreeMap::new() };
         files.into_iter().for_each(|file| names.add_file(file));
         names
     }
@@ -127,12 +127,11 @@ impl Names {
         tree: Oid,
         paths: impl IntoIterator<Item = &'a RepoPath>,
     ) -> Result<Self> {
-        let wanted: Self = Self::new(spelling, paths);
-        let (mut names, mut folders): (Self, Vec<(RepoPath, Oid)>) =
-            (Self::new(spelling, []), vec![(RepoPath::default(), tree)]);
+        let wanted = Self::new(spelling, paths);
+        let (mut names, mut folders) = (Self::new(spelling, []), vec![(RepoPath::default(), tree)]);
         while let Some((folder, id)) = folders.pop() {
             for (name, entry) in objects.entries(Some(id))? {
-                let path: RepoPath = folder.join(name);
+                let path = folder.join(name);
                 if wanted.spellings(&path).next().is_some() {
                     folders.extend(entry.folder().map(|id| (path.clone(), id)));
                     names.add(path, entry.folder().is_some());
@@ -157,10 +156,10 @@ impl Names {
 
     /// `path` with each part spelt as it is known, and the new parts as git would add them.
     pub fn respell(&self, path: &RepoPath) -> RepoPath {
-        let mut spelt: RepoPath = RepoPath::default();
+        let mut spelt = RepoPath::default();
         for (part, given) in path.as_ref().split_str("/").zip(path.parents().chain([path.clone()])) {
             let known = || self.spellings(&given).map(|name| &name.path);
-            let found: Option<&RepoPath> = known().find(|known| **known == given).or_else(|| known().next());
+            let found = known().find(|known| **known == given).or_else(|| known().next());
             spelt =
                 found.cloned().unwrap_or_else(|| spelt.join(self.spelling.precomposed(&RepoPath::from_bytes(part))));
         }

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::process::Output;
 
 use gix::bstr::ByteSlice;
 
 use super::command::split_items;
-use super::{Entry, Git, Mode, Oid, RepoPath, Worktree};
+use super::{Entry, Mode, Oid, RepoPath, Worktree};
 use crate::os;
 use crate::util::error::Result;
 
@@ -49,35 +48,33 @@ impl Worktree {
 
     /// At or below `paths`, or everywhere if there are none.
     pub(super) fn status(&self, ignored: bool, paths: &[RepoPath]) -> Result<Vec<Dirty>> {
-        let git: Git = self.git().args(["status", "--porcelain=v2", "-z", "--no-renames", "--untracked-files=all"]);
-        let git: Git = git.arg("--ignore-submodules=none").args(ignored.then_some("--ignored=matching"));
+        let git = self.git().args(["status", "--porcelain=v2", "-z", "--no-renames", "--untracked-files=all"]);
+        let git = git.arg("--ignore-submodules=none").args(ignored.then_some("--ignored=matching"));
         // Not by the variable, which filters would inherit.
         let literal = |path: &RepoPath| os::path_from_bytes(&[b":(literal)", path.as_ref()].concat()).to_path_buf();
         // Git would start threads to look at a few files.
-        let git: Git = if paths.is_empty() { git } else { git.config("core.preloadIndex", "false") };
-        let output: Vec<u8> = git.arg("--").args(paths.iter().map(literal)).run()?;
+        let git = if paths.is_empty() { git } else { git.config("core.preloadIndex", "false") };
+        let output = git.arg("--").args(paths.iter().map(literal)).run()?;
         Ok(split_items(&output).filter_map(parse_status).collect())
     }
 
     /// Tracked files that git has been told not to look at (`assume-unchanged`, `skip-worktree`).
     pub fn assumed_unchanged(&self) -> Result<Vec<RepoPath>> {
-        let output: Vec<u8> = self.git().args(["ls-files", "-v", "-z"]).run()?;
+        let output = self.git().args(["ls-files", "-v", "-z"]).run()?;
         let hidden = split_items(&output).filter(|item| item[0] == b'S' || item[0].is_ascii_lowercase());
         Ok(hidden.filter_map(|item| item.get(2..)).map(RepoPath::from_bytes).collect())
     }
 
     /// The paths in the index at or below `path`.
     pub fn tracked(&self, path: &RepoPath) -> Result<Vec<RepoPath>> {
-        let git: Git =
-            self.git().literal_paths().args(["ls-files", "-z", "--"]).arg(Path::new(".").join(path.as_path()));
+        let git = self.git().literal_paths().args(["ls-files", "-z", "--"]).arg(Path::new(".").join(path.as_path()));
         Ok(split_items(&git.run()?).map(RepoPath::from_bytes).collect())
     }
 
     /// The paths where the index differs from `commit`, with the index's entry. An unmerged path has none.
     pub fn staged(&self, index: Option<&Path>, commit: Oid) -> Result<BTreeMap<RepoPath, Option<Entry>>> {
-        let git: Git = index.into_iter().fold(self.git(), |git, index| git.env("GIT_INDEX_FILE", index));
-        let output: Vec<u8> =
-            git.args(["diff-index", "--cached", "--raw", "-z", "--no-renames", &commit.to_string()]).run()?;
+        let git = index.into_iter().fold(self.git(), |git, index| git.env("GIT_INDEX_FILE", index));
+        let output = git.args(["diff-index", "--cached", "--raw", "-z", "--no-renames", &commit.to_string()]).run()?;
         let items: Vec<&[u8]> = split_items(&output).collect();
         let staged = items.chunks_exact(2).map(|pair| {
             let fields: Vec<&[u8]> = pair[0].fields().collect();
@@ -90,8 +87,8 @@ impl Worktree {
     pub fn ignored_among<'a>(&self, paths: impl IntoIterator<Item = &'a RepoPath>) -> Result<Vec<RepoPath>> {
         // With `./`, a name that starts with a colon is not read as a pathspec's magic.
         let paths = paths.into_iter().map(|path| [b"./", path.as_ref()].concat());
-        let mut git: Git = self.git().args(["check-ignore", "-z", "--stdin"]).items(paths);
-        let output: Output = git.output()?;
+        let mut git = self.git().args(["check-ignore", "-z", "--stdin"]).items(paths);
+        let output = git.output()?;
         if !matches!(output.status.code(), Some(0 | 1)) {
             return Err(git.failed(&output));
         }
@@ -102,8 +99,7 @@ impl Worktree {
 
     /// The ignored files that the patterns in `list` name.
     pub fn ignored_and_listed(&self, list: &Path) -> Result<Vec<RepoPath>> {
-        let output: Vec<u8> =
-            self.git().args(["ls-files", "-z", "--others", "--ignored", "--exclude-from"]).arg(list).run()?;
+        let output = self.git().args(["ls-files", "-z", "--others", "--ignored", "--exclude-from"]).arg(list).run()?;
         self.ignored_among(&split_items(&output).map(RepoPath::from_bytes).collect::<Vec<RepoPath>>())
     }
 
@@ -126,11 +122,10 @@ impl Worktree {
         null: Oid,
     ) -> Result<()> {
         let lines = entries.iter().map(|(path, entry)| {
-            let (mode, id): (String, Oid) =
-                entry.map_or(("0".to_owned(), null), |entry| (entry.mode.octal(), entry.id));
+            let (mode, id) = entry.map_or(("0".to_owned(), null), |entry| (entry.mode.octal(), entry.id));
             [format!("{mode} {id}\t").as_bytes(), path.as_ref()].concat()
         });
-        let git: Git = index.into_iter().fold(self.git(), |git, index| git.env("GIT_INDEX_FILE", index));
+        let git = index.into_iter().fold(self.git(), |git, index| git.env("GIT_INDEX_FILE", index));
         git.no_hooks().args(["update-index", "-z", "--index-info"]).items(lines).run().map(drop)
     }
 }
@@ -140,7 +135,7 @@ fn entry(mode: &[u8], id: &[u8]) -> Option<Entry> {
 }
 
 fn parse_status(item: &[u8]) -> Option<Dirty> {
-    let (state, width): (DirtyState, usize) = match item[0] {
+    let (state, width) = match item[0] {
         b'1' => (DirtyState::Changed, 9),
         b'u' => (DirtyState::Unmerged, 11),
         b'?' => (DirtyState::Untracked, 2),
@@ -148,8 +143,8 @@ fn parse_status(item: &[u8]) -> Option<Dirty> {
         _ => return None,
     };
     let fields: Vec<&[u8]> = item.splitn_str(width, " ").collect();
-    let path: RepoPath = RepoPath::from_bytes(fields.get(width - 1)?);
-    let staged_only: Option<Entry> =
+    let path = RepoPath::from_bytes(fields.get(width - 1)?);
+    let staged_only =
         (state == DirtyState::Changed && !fields[1].contains(&b'.')).then(|| entry(fields[4], fields[7])).flatten();
     Some(Dirty { path, state, staged_only })
 }

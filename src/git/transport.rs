@@ -76,10 +76,10 @@ impl Transport<'_> {
     /// Sets `target` to the remote's `source`; both may end in `*`. Where that is absent, `target` is left alone.
     pub fn fetch(&self, source: &str, target: &str, limit: Duration) -> Result<Reply> {
         // Offering the server this clone's commits would only cost round trips.
-        let git: Git = self.git(limit).config("fetch.negotiationAlgorithm", "noop").config("fetch.bundleURI", "");
-        let git: Git = git.config("fetch.writeCommitGraph", "false").args(Upstream::FETCH);
-        let git: Git = git.args(["--no-prune", "--no-filter", "--refmap=", "--", self.remote]);
-        let output: Option<Output> = git.arg(format!("+{source}:{target}")).output_within(limit)?;
+        let git = self.git(limit).config("fetch.negotiationAlgorithm", "noop").config("fetch.bundleURI", "");
+        let git = git.config("fetch.writeCommitGraph", "false").args(Upstream::FETCH);
+        let git = git.args(["--no-prune", "--no-filter", "--refmap=", "--", self.remote]);
+        let output = git.arg(format!("+{source}:{target}")).output_within(limit)?;
         Ok(match output {
             Some(output) if Upstream::lacks_branch(&output.stderr) => Ok(()),
             other => reply(other, limit),
@@ -88,13 +88,13 @@ impl Transport<'_> {
 
     /// Points `name` at `new`, or deletes it, if it still has the expected value.
     pub fn swap(&self, name: &str, expect: Expect, new: Option<Oid>, limit: Duration) -> Result<Reply> {
-        let old: String = match expect {
+        let old = match expect {
             Expect::Absent => String::new(),
             Expect::At(id) => id.to_string(),
         };
-        let git: Git = self.git(limit).config("push.negotiate", "false");
-        let git: Git = git.config(&format!("remote.{}.mirror", self.remote), "false");
-        let git: Git = git.args([
+        let git = self.git(limit).config("push.negotiate", "false");
+        let git = git.config(&format!("remote.{}.mirror", self.remote), "false");
+        let git = git.args([
             "push",
             "--porcelain",
             "--no-verify",
@@ -102,16 +102,16 @@ impl Transport<'_> {
             "--no-signed",
             "--no-recurse-submodules",
         ]);
-        let git: Git = git.arg(format!("--force-with-lease={name}:{old}")).args(["--", self.remote]);
-        let refspec: String = format!("{}:{name}", new.map(|id| id.to_string()).unwrap_or_default());
+        let git = git.arg(format!("--force-with-lease={name}:{old}")).args(["--", self.remote]);
+        let refspec = format!("{}:{name}", new.map(|id| id.to_string()).unwrap_or_default());
         Ok(reply(git.arg(refspec).output_within(limit)?, limit))
     }
 
     /// Whether pushes may go elsewhere than fetches come from.
     pub fn has_push_url(&self) -> bool {
-        let urls: Vec<String> = self.repo.config_values(&format!("remote.{}.url", self.remote));
+        let urls = self.repo.config_values(&format!("remote.{}.url", self.remote));
         let rewritten = |base: &String| {
-            let starts: Vec<String> = self.repo.config_values(&format!("url.{base}.pushInsteadOf"));
+            let starts = self.repo.config_values(&format!("url.{base}.pushInsteadOf"));
             starts.iter().any(|start| urls.iter().any(|url| url.starts_with(start)))
         };
         self.repo.config(&format!("remote.{}.pushurl", self.remote)).is_some()
@@ -119,10 +119,10 @@ impl Transport<'_> {
     }
 
     fn git(&self, limit: Duration) -> Git {
-        let git: Git = Git::at(&self.repo.main_root().unwrap_or_else(|| self.repo.here.root.clone())).no_hooks();
-        let git: Git = Upstream::without_prompts(git);
+        let git = Git::at(&self.repo.main_root().unwrap_or_else(|| self.repo.here.root.clone())).no_hooks();
+        let git = Upstream::without_prompts(git);
         // Ssh would otherwise ask on the terminal.
-        let git: Git = git.env("SSH_ASKPASS_REQUIRE", "force").env("SSH_ASKPASS", "false");
+        let git = git.env("SSH_ASKPASS_REQUIRE", "force").env("SSH_ASKPASS", "false");
         // Ends a transfer that outlives us, should we be killed.
         git.config("http.lowSpeedLimit", "1").config("http.lowSpeedTime", &(limit.as_secs() + 5).to_string())
     }
@@ -138,15 +138,15 @@ fn reply(output: Option<Output>, limit: Duration) -> Reply {
     if output.status.success() {
         return Ok(());
     }
-    let all: String = String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into_owned();
+    let all = String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into_owned();
     let telling =
         |line: &&str| !["hint:", "To ", "Done", "error: failed to push"].iter().any(|idle| line.starts_with(idle));
     let lines = all.lines().map(str::trim).filter(|line| !line.is_empty()).filter(telling);
     // A porcelain line is a flag, the refs and a summary.
     let said: Vec<&str> = lines.take(8).filter_map(|line| line.rsplit('\t').next()).collect();
-    let lower: String = all.to_lowercase();
+    let lower = all.to_lowercase();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
-    let fault: Fault = if says(&DENIALS) {
+    let fault = if says(&DENIALS) {
         Fault::Denied
     } else if says(&RACES) {
         Fault::Raced

@@ -19,7 +19,7 @@ impl<'a> Twins<'a> {
     /// `changes` lead to the tree `new`.
     pub fn find(objects: &Objects, tree: &'a Worktree, changes: &[Change], new: Oid) -> Result<Self> {
         let paths = || changes.iter().filter(|change| change.old.and(change.new).is_none()).map(|change| &change.path);
-        let possible: bool = paths().any(|path| !path.as_ref().is_ascii()) || tree.ignores_case();
+        let possible = paths().any(|path| !path.as_ref().is_ascii()) || tree.ignores_case();
         let removed = || changes.iter().filter(|change| change.new.is_none()).map(|change| &change.path);
         Ok(Self {
             tree,

@@ -9,12 +9,12 @@ use std::fs::{self, File, Metadata};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::edited::{self, Conflict};
+use super::edited::{self};
 use super::index::Index;
 use super::overwrite_check::{FoundFile, OverwriteCheck};
 use super::place::{self, put_file};
 use super::twins::Twins;
-use super::{Change, Entry, Git, Mode, Objects, Oid, Repo, RepoPath, Spelling, Worktree};
+use super::{Change, Entry, Git, Mode, Oid, Repo, RepoPath, Spelling, Worktree};
 use crate::os::{Lock, Stamp, failpoint, files};
 use crate::util::error::{AtPath, Result};
 use crate::util::parallel;
@@ -78,37 +78,37 @@ impl Worktree {
 
 impl<'a> TwoWayCheckout<'a> {
     pub fn prepare(repo: &'a Repo, tree: &'a Worktree, lock: &'a Lock, old: Oid, new: Oid) -> Result<Self> {
-        let objects: &Objects = &repo.objects;
-        let mut changes: Vec<Change> = objects.diff(objects.tree_of(old)?, objects.tree_of(new)?)?;
+        let objects = &repo.objects;
+        let mut changes = objects.diff(objects.tree_of(old)?, objects.tree_of(new)?)?;
         repo.require_trackable(changes.iter().filter_map(|change| Some((&change.path, change.new?.mode))))?;
-        let twins: Twins = Twins::find(objects, tree, &changes, objects.tree_of(new)?)?;
+        let twins = Twins::find(objects, tree, &changes, objects.tree_of(new)?)?;
         twins.require_room(&changes)?;
         let (steps, overlaps, blocked, stripped) = Default::default();
-        let mut switch: Self = Self { repo, tree, lock, old, steps, overlaps, blocked, stripped, edited: None };
+        let mut switch = Self { repo, tree, lock, old, steps, overlaps, blocked, stripped, edited: None };
         tree.discard_switch()?;
         files::make_folder(&tree.incoming())?;
 
         // Which files a sparse checkout gets is for git to say.
-        let sparse: bool = tree.git_dir.join("info/sparse-checkout").exists();
-        let index: Option<Index> = repo.index_of(tree);
+        let sparse = tree.git_dir.join("info/sparse-checkout").exists();
+        let index = repo.index_of(tree);
         if let Some(mut index) = index.filter(|index| !sparse && repo.may_edit(index, &changes)) {
-            let (checkout, trees): (Git, [Oid; 2]) =
+            let (checkout, trees) =
                 (switch.checkout_of_excerpt(repo, &index, &changes)?, [objects.tree_of(old)?, objects.tree_of(new)?]);
             let (written, taken) = parallel::both(|| checkout.run(), || index.take(objects, &changes, trees));
             written.and(taken)?;
             switch.edited = Some((index, changes.clone()));
         } else {
-            let staged: BTreeMap<RepoPath, Option<Entry>> = tree.staged(None, old)?;
+            let staged = tree.staged(None, old)?;
             switch.overlaps = staged_overlaps(&changes, &staged);
             // Where the index has the new version already, the working file is that user's business.
             changes.retain(|change| !staged.contains_key(&change.path) && !switch.overlaps.contains(&change.path));
-            let target: Oid =
+            let target =
                 objects.edit(objects.tree_of(old)?, changes.iter().map(|change| (&change.path, change.new)))?;
             switch.check_out_aside(repo, old, target, &changes)?;
         }
 
-        let finder: OverwriteCheck<'_> = OverwriteCheck::new(repo, tree);
-        let successors: BTreeMap<RepoPath, RepoPath> = twins.successors()?;
+        let finder = OverwriteCheck::new(repo, tree);
+        let successors = twins.successors()?;
         let inherited: BTreeSet<&RepoPath> = changes.iter().filter_map(|change| successors.get(&change.path)).collect();
         let mut planned: BTreeSet<&RepoPath> = BTreeSet::new();
         for change in changes.iter().filter(|change| !inherited.contains(&change.path)) {
@@ -116,7 +116,7 @@ impl<'a> TwoWayCheckout<'a> {
                 None => switch.plan(&finder, &twins, change, &change.path)?,
                 // The two paths are one file, so the removal of one and the arrival of the other are one step.
                 Some(successor) if planned.insert(successor) => {
-                    let new: Option<Entry> = objects.entry(objects.tree_of(new)?, successor)?;
+                    let new = objects.entry(objects.tree_of(new)?, successor)?;
                     switch.source(successor, new)?;
                     switch.plan(&finder, &twins, &Change { new, ..change.clone() }, successor)?;
                 }
@@ -128,8 +128,8 @@ impl<'a> TwoWayCheckout<'a> {
 
     /// Writes a file aside that git has not, as only another spelling of its path changes.
     fn source(&self, path: &RepoPath, entry: Option<Entry>) -> Result<()> {
-        let aside: PathBuf = path.on_disk(&self.tree.incoming());
-        let is_due: bool = files::stat(&aside)?.is_none() && files::stat(&path.on_disk(&self.tree.root))?.is_some();
+        let aside = path.on_disk(&self.tree.incoming());
+        let is_due = files::stat(&aside)?.is_none() && files::stat(&path.on_disk(&self.tree.root))?.is_some();
         match entry.filter(|entry| is_due && entry.mode != Mode::Submodule) {
             Some(entry) => put_file(&aside, entry.mode, &self.repo.checked_out(self.tree, path, entry)?),
             None => Ok(()),
@@ -138,13 +138,13 @@ impl<'a> TwoWayCheckout<'a> {
 
     /// Decides whether `change` can be made. `path` is how its path is spelt afterwards.
     fn plan(&mut self, finder: &OverwriteCheck, twins: &Twins, change: &Change, path: &RepoPath) -> Result<()> {
-        let (root, respelt): (&Path, bool) = (&self.tree.root, *path != change.path);
-        let file: PathBuf = path.on_disk(root);
-        let arrives: bool = change.new.is_some() && files::stat(&path.on_disk(&self.tree.incoming()))?.is_some();
-        let non_dir_ancestor: Option<RepoPath> = path.non_dir_ancestor(root)?;
+        let (root, respelt) = (&self.tree.root, *path != change.path);
+        let file = path.on_disk(root);
+        let arrives = change.new.is_some() && files::stat(&path.on_disk(&self.tree.incoming()))?.is_some();
+        let non_dir_ancestor = path.non_dir_ancestor(root)?;
         // Behind a link there is someone else's file, not this path.
-        let metadata: Option<Metadata> = if non_dir_ancestor.is_some() { None } else { files::stat(&file)? };
-        let in_the_way: bool = match finder.look(change, metadata.as_ref())? {
+        let metadata = if non_dir_ancestor.is_some() { None } else { files::stat(&file)? };
+        let in_the_way = match finder.look(change, metadata.as_ref())? {
             FoundFile::New if !respelt => return Ok(()),
             FoundFile::Old | FoundFile::New => {
                 self.stripped.extend(finder.holds_more(change)?.then(|| change.path.clone()));
@@ -163,8 +163,8 @@ impl<'a> TwoWayCheckout<'a> {
             self.overlaps.insert(change.path.clone());
             self.blocked.push(Change { path: path.clone(), ..*change });
         } else {
-            let stamp: Option<Stamp> = metadata.filter(|found| !found.is_dir()).map(|found| Stamp::of(&found));
-            let change: Change = Change { path: path.clone(), old: change.old, new: change.new.filter(|_| arrives) };
+            let stamp = metadata.filter(|found| !found.is_dir()).map(|found| Stamp::of(&found));
+            let change = Change { path: path.clone(), old: change.old, new: change.new.filter(|_| arrives) };
             self.steps.push(PathUpdate { change, stamp, respelt });
         }
         Ok(())
@@ -172,11 +172,11 @@ impl<'a> TwoWayCheckout<'a> {
 
     /// The git that writes the new files, from an index that holds little else, so it need not read the whole one.
     fn checkout_of_excerpt(&self, repo: &Repo, index: &Index, changes: &[Change]) -> Result<Git> {
-        let tree: &Worktree = self.tree;
+        let tree = self.tree;
         index.excerpt(changes).write(&tree.next_index())?;
-        let git: Git = tree.git_on_next_index().args(["checkout-index", "--all"]);
+        let git = tree.git_on_next_index().args(["checkout-index", "--all"]);
         // A filter's command may be a path in the real tree, so it cannot run in the stand-in.
-        let git: Git = match repo.own_filters().is_empty() {
+        let git = match repo.own_filters().is_empty() {
             true => git.env("GIT_DIR", &tree.git_dir).env("GIT_WORK_TREE", tree.incoming()),
             false => git.arg("--prefix").arg(tree.incoming().join("")),
         };
@@ -185,8 +185,8 @@ impl<'a> TwoWayCheckout<'a> {
 
     /// Has git write the next index and the new files, the latter into an empty stand-in for the tree.
     fn check_out_aside(&self, repo: &Repo, old: Oid, target: Oid, changes: &[Change]) -> Result<()> {
-        let (tree, index): (&Worktree, PathBuf) = (self.tree, self.tree.git_dir.join("index"));
-        let written: Option<SystemTime> = files::stat(&index)?.and_then(|metadata| metadata.modified().ok());
+        let (tree, index) = (self.tree, self.tree.git_dir.join("index"));
+        let written = files::stat(&index)?.and_then(|metadata| metadata.modified().ok());
         files::optional(fs::copy(&index, tree.next_index())).at("copy", &index)?;
         // Git distrusts the cached state of files as new as the index. A later date would make it
         // trust them, and so overlook an edit made in the second that the old index was written.
@@ -195,12 +195,12 @@ impl<'a> TwoWayCheckout<'a> {
             written.map_or(Ok(()), set).at("write", &tree.next_index())
         };
         backdate()?;
-        let aside: Git = tree.git_on_next_index().env("GIT_DIR", &tree.git_dir).env("GIT_WORK_TREE", tree.incoming());
-        let own_filter: bool = repo.has_own_filters();
-        let attributes_change: bool = changes.iter().any(|change| change.path.as_path().ends_with(".gitattributes"));
+        let aside = tree.git_on_next_index().env("GIT_DIR", &tree.git_dir).env("GIT_WORK_TREE", tree.incoming());
+        let own_filter = repo.has_own_filters();
+        let attributes_change = changes.iter().any(|change| change.path.as_path().ends_with(".gitattributes"));
         // A filter's command may be a path in the real tree, so it cannot run in the stand-in.
-        let redo: bool = own_filter && !attributes_change;
-        let aside: Git = if redo { repo.without_own_filters(aside) } else { aside };
+        let redo = own_filter && !attributes_change;
+        let aside = if redo { repo.without_own_filters(aside) } else { aside };
         // Git would refuse the index of a switch that left a conflict, which recovery may find in place.
         if !changes.is_empty() || written.is_none() {
             aside.args(["read-tree", "-m", "-u", &old.to_string(), &target.to_string()]).holding(self.lock)?.run()?;
@@ -213,13 +213,13 @@ impl<'a> TwoWayCheckout<'a> {
 
     /// Writes the new files again, this time through their filters.
     fn filter_arrivals(&self, changes: &[Change]) -> Result<()> {
-        let (tree, incoming): (&Worktree, PathBuf) = (self.tree, self.tree.incoming());
+        let (tree, incoming) = (self.tree, self.tree.incoming());
         let arrived = changes.iter().filter(|change| change.path.on_disk(&incoming).is_file());
         let arrived: Vec<(&Path, Entry)> =
             arrived.filter_map(|change| Some((change.path.as_path(), change.new?))).collect();
         // As arguments, since stdin carries the lock: a git that outlived us would rewrite files under recovery.
         for some in arrived.chunks(100) {
-            let git: Git = tree.git_on_next_index().args(["checkout-index", "-f", "--prefix"]).arg(incoming.join(""));
+            let git = tree.git_on_next_index().args(["checkout-index", "-f", "--prefix"]).arg(incoming.join(""));
             git.arg("--").args(some.iter().map(|(path, _)| path)).holding(self.lock)?.run()?;
             // The index has their unfiltered sizes, and git takes another size for an edit.
             let forget = |git: Git, (path, Entry { mode, id }): &(&Path, Entry)| {
@@ -232,13 +232,13 @@ impl<'a> TwoWayCheckout<'a> {
 
     /// Returns the paths that kept someone's staged version.
     pub fn apply(mut self) -> Result<BTreeSet<RepoPath>> {
-        let (root, incoming): (&Path, PathBuf) = (&self.tree.root, self.tree.incoming());
-        let aside: PathBuf = self.tree.outgoing();
+        let (root, incoming) = (&self.tree.root, self.tree.incoming());
+        let aside = self.tree.outgoing();
         let stamp_of = |now: &Option<Metadata>| now.as_ref().filter(|now| !now.is_dir()).map(Stamp::of);
         // All of these go before any comes back, so that their folders take the new spelling too.
         for step in self.steps.iter_mut().filter(|step| step.respelt) {
-            let file: PathBuf = step.change.path.on_disk(root);
-            let now: Option<Metadata> = files::stat(&file)?;
+            let file = step.change.path.on_disk(root);
+            let now = files::stat(&file)?;
             if step.change.path.non_dir_ancestor(root)?.is_none() && stamp_of(&now) == step.stamp {
                 match now.filter(|now| !now.is_dir()) {
                     Some(now) if !place::take_out(&file, &aside, &now)? => continue,
@@ -253,17 +253,17 @@ impl<'a> TwoWayCheckout<'a> {
         // Removals go first, so that a file can take the place of a folder, and the reverse.
         self.steps.sort_by_key(|step| step.change.new.is_some());
         for PathUpdate { change, stamp, .. } in self.steps {
-            let file: PathBuf = change.path.on_disk(root);
-            let blocked: bool = change.path.non_dir_ancestor(root)?.is_some();
-            let now: Option<Metadata> = files::stat(&file)?;
+            let file = change.path.on_disk(root);
+            let blocked = change.path.non_dir_ancestor(root)?.is_some();
+            let now = files::stat(&file)?;
             // An editor does not ask for `index.lock`.
             if blocked || stamp_of(&now) != stamp {
                 self.blocked.push(change);
                 continue;
             }
-            let is_folder: bool = now.as_ref().is_some_and(Metadata::is_dir);
-            let seen: Option<&Metadata> = now.as_ref().filter(|_| !is_folder);
-            let done: bool = match change.new.map(|new| new.mode).filter(|mode| *mode != Mode::Submodule) {
+            let is_folder = now.as_ref().is_some_and(Metadata::is_dir);
+            let seen = now.as_ref().filter(|_| !is_folder);
+            let done = match change.new.map(|new| new.mode).filter(|mode| *mode != Mode::Submodule) {
                 Some(mode) => {
                     if is_folder {
                         place::remove_empty_folders(&file);
@@ -285,21 +285,21 @@ impl<'a> TwoWayCheckout<'a> {
         let merging: BTreeSet<RepoPath> = self.blocked.iter().map(|change| key(&change.path)).collect();
         self.overlaps.retain(|path| !merging.contains(&key(path)));
         // Before the index is in place, since recovery takes a path that is new there for done.
-        let conflicts: Vec<Conflict> = edited::merge(self.repo, self.tree, self.blocked, &self.tree.merging())?;
-        let mut fresh: bool = false;
+        let conflicts = edited::merge(self.repo, self.tree, self.blocked, &self.tree.merging())?;
+        let mut fresh = false;
         if let Some((mut index, changes)) = self.edited {
             fresh = index.refresh(root, &changes);
             index.write(&self.tree.next_index())?;
         }
         if !fresh {
-            let refresh: [&str; 5] = ["update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh"];
+            let refresh = ["update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh"];
             self.tree.git_on_next_index().args(refresh).holding(self.lock)?.answer()?;
         }
         if !conflicts.is_empty() {
             edited::mark(&self.repo.objects, self.tree.git_on_next_index(), &conflicts)?;
         }
         failpoint::reach("switch.index")?;
-        let index: PathBuf = self.tree.git_dir.join("index");
+        let index = self.tree.git_dir.join("index");
         files::rename(&self.tree.next_index(), &index).at("write", &index)?;
         Ok(self.overlaps)
     }

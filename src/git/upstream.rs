@@ -14,11 +14,10 @@ pub struct Upstream {
 impl Repo {
     /// On `remote` if that is given; else the branch's own upstream, or its namesake on `origin`.
     pub fn upstream(&self, local: &Branch, remote: Option<&str>) -> Result<Upstream> {
-        let tracked: Option<String> = self.config(&format!("branch.{local}.remote")).filter(|name| name != ".");
-        let remote: String = remote.map(str::to_owned).or(tracked.clone()).unwrap_or_else(|| "origin".to_owned());
+        let tracked = self.config(&format!("branch.{local}.remote")).filter(|name| name != ".");
+        let remote = remote.map(str::to_owned).or(tracked.clone()).unwrap_or_else(|| "origin".to_owned());
         self.require_remote(&remote)?;
-        let merge: Option<String> =
-            self.config(&format!("branch.{local}.merge")).filter(|_| tracked.as_ref() == Some(&remote));
+        let merge = self.config(&format!("branch.{local}.merge")).filter(|_| tracked.as_ref() == Some(&remote));
         Ok(Upstream { remote, branch: merge.as_deref().and_then(Branch::from_ref).unwrap_or(local.clone()) })
     }
 
@@ -31,7 +30,7 @@ impl Repo {
         if self.subsections("remote").iter().any(|known| known == name) {
             return Ok(());
         }
-        let hint: String = format!("add it with: git remote add {} URL", text::quote(name));
+        let hint = format!("add it with: git remote add {} URL", text::quote(name));
         Err(Error::new(Kind::Config, format!("this repository has no remote called {name}")).hint(hint))
     }
 }
@@ -58,7 +57,7 @@ impl Upstream {
     }
 
     pub fn fetch_line(&self) -> String {
-        let refspec: String = format!("+{}:{}", self.branch.full(), self.tracking_ref());
+        let refspec = format!("+{}:{}", self.branch.full(), self.tracking_ref());
         text::shell_line(&[&["git"], &Self::FETCH[..], &["--", &self.remote, &refspec]].concat())
     }
 

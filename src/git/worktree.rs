@@ -16,9 +16,8 @@ pub struct Worktree {
 impl Worktree {
     /// The working tree whose top is exactly `root`.
     pub fn at(root: &Path) -> Option<Self> {
-        let dot_git: PathBuf = root.join(".git");
-        let git_dir: PathBuf =
-            if dot_git.is_dir() { dot_git } else { gix::discover::path::from_gitdir_file(&dot_git).ok()? };
+        let dot_git = root.join(".git");
+        let git_dir = if dot_git.is_dir() { dot_git } else { gix::discover::path::from_gitdir_file(&dot_git).ok()? };
         git_dir.join("HEAD").exists().then(|| Self { root: root.to_owned(), git_dir: files::resolve(&git_dir) })
     }
 
@@ -85,14 +84,14 @@ impl Worktree {
 
     /// The edits that rebases of `branch` could not put back, and left on the stash stack.
     pub fn stranded_autostashes(&self, branch: &Branch) -> Result<Vec<Oid>> {
-        let git: Git = self.git().args(["stash", "list", "--no-show-signature", "--format=%H %s"]);
-        let subject: String = format!(" On {branch}: autostash");
+        let git = self.git().args(["stash", "list", "--no-show-signature", "--format=%H %s"]);
+        let subject = format!(" On {branch}: autostash");
         git.text()?.lines().filter_map(|line| line.strip_suffix(&subject)).map(str::parse).collect()
     }
 
     /// What a revision such as `REBASE_HEAD` means in this tree.
     pub fn resolve(&self, revision: &str) -> Result<Option<Oid>> {
-        let git: Git = self.git_without_files().args(["rev-parse", "--verify", "-q", "--end-of-options", revision]);
+        let git = self.git_without_files().args(["rev-parse", "--verify", "-q", "--end-of-options", revision]);
         git.answer()?.map(|id| id.parse()).transpose()
     }
 }
@@ -100,7 +99,7 @@ impl Worktree {
 impl Repo {
     /// Every linked worktree that git knows, whether or not its folder still exists.
     pub fn linked_worktrees(&self) -> Result<Vec<Worktree>> {
-        let entries: Vec<PathBuf> = files::list(&self.common_dir.join("worktrees"))?;
+        let entries = files::list(&self.common_dir.join("worktrees"))?;
         entries.iter().filter_map(|git_dir| Worktree::of_entry(git_dir).transpose()).collect()
     }
 
@@ -118,15 +117,15 @@ impl Repo {
 
     /// The staged changes of a worktree whose folder may be gone.
     pub fn staged_without_files(&self, entry: &Worktree) -> Result<Vec<(RepoPath, Entry)>> {
-        let head: Option<Oid> = self.head_commit(entry)?.filter(|_| entry.git_dir.join("index").exists());
-        let inside: Worktree = Worktree { root: entry.git_dir.clone(), git_dir: entry.git_dir.clone() };
+        let head = self.head_commit(entry)?.filter(|_| entry.git_dir.join("index").exists());
+        let inside = Worktree { root: entry.git_dir.clone(), git_dir: entry.git_dir.clone() };
         let staged = head.map(|head| inside.staged(None, head)).transpose()?.into_iter().flatten();
         Ok(staged.filter_map(|(path, entry)| Some((path, entry?))).collect())
     }
 
     /// The working tree that has `branch` checked out.
     pub fn checkout_of(&self, main: &Worktree, branch: &Branch) -> Result<Option<Worktree>> {
-        let wanted: Head = Head::On(branch.clone());
+        let wanted = Head::On(branch.clone());
         if self.head(main)? == wanted {
             return Ok(Some(main.clone()));
         }
@@ -149,7 +148,7 @@ impl Repo {
         head: &Head,
         reason: &str,
     ) -> Result<Worktree> {
-        let git: Git = self.sparing_ref_hook(main.git()).holding(turn)?.args([
+        let git = self.sparing_ref_hook(main.git()).holding(turn)?.args([
             "worktree",
             "add",
             "--quiet",
@@ -171,7 +170,7 @@ impl Repo {
 
     /// Checks out a registered worktree's files.
     pub fn fill_worktree(&self, lock: &Lock, tree: &Worktree) -> Result<()> {
-        let git: Git = tree.git().config("checkout.workers", &self.checkout_workers());
+        let git = tree.git().config("checkout.workers", &self.checkout_workers());
         git.args(["read-tree", "--reset", "-u", "HEAD"]).holding(lock)?.run().map(drop)
     }
 
@@ -180,8 +179,8 @@ impl Repo {
         if self.runs_only_our_hook("post-checkout") {
             return;
         }
-        let arguments: [String; 3] = [self.objects.null_id().to_string(), commit.to_string(), "1".to_owned()];
-        let hook: Git = tree.git().args(["hook", "run", "--ignore-missing", "post-checkout", "--"]).args(arguments);
+        let arguments = [self.objects.null_id().to_string(), commit.to_string(), "1".to_owned()];
+        let hook = tree.git().args(["hook", "run", "--ignore-missing", "post-checkout", "--"]).args(arguments);
         crate::util::notice::or_warn("the post-checkout hook failed", hook.run());
     }
 
@@ -189,7 +188,7 @@ impl Repo {
     pub fn refill_worktree(&self, tree: &Worktree) -> Result<()> {
         files::write(&tree.root.join(".git"), [b"gitdir: ", crate::os::path_bytes(&tree.git_dir), b"\n"].concat())?;
         // With no index it was never filled, and writing one would pass for that.
-        let filled: bool = tree.git_dir.join("index").exists();
+        let filled = tree.git_dir.join("index").exists();
         if filled { tree.git().args(["checkout-index", "--all", "--index"]).run().map(drop) } else { Ok(()) }
     }
 
@@ -205,7 +204,7 @@ impl Repo {
 
     /// Waits until a branch's present value is on the disk, unless it is in `packed-refs`, which git flushes.
     pub fn flush_branch(&self, branch: &Branch) -> Result<()> {
-        let mut paths: Vec<PathBuf> = files::list(&self.common_dir.join("reftable"))?;
+        let mut paths = files::list(&self.common_dir.join("reftable"))?;
         paths.push(self.common_dir.join(if self.reftable { "reftable".to_owned() } else { branch.full() }));
         let changed = paths.iter().flat_map(|path| path.ancestors().take_while(|path| *path != self.common_dir));
         changed.collect::<std::collections::BTreeSet<&Path>>().into_iter().try_for_each(files::flush_if_present)

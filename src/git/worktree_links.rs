@@ -13,7 +13,7 @@ impl Worktree {
     /// The worktree as git's entry describes it, whether or not its folder is there.
     pub fn of_entry(git_dir: &Path) -> Result<Option<Self>> {
         let Some(link) = files::read(&git_dir.join("gitdir"))? else { return Ok(None) };
-        let dot_git: PathBuf = files::resolve(&git_dir.join(os::path_from_bytes(link.trim_ascii_end())));
+        let dot_git = files::resolve(&git_dir.join(os::path_from_bytes(link.trim_ascii_end())));
         Ok(dot_git.parent().map(|root| Self { root: root.to_owned(), git_dir: git_dir.to_owned() }))
     }
 
@@ -51,12 +51,12 @@ impl Worktree {
         if !self.root.join(".gitmodules").is_file() {
             return Ok(());
         }
-        let query: [&str; 3] = ["-z", "--get-regexp", r"^submodule\..*\.path$"];
-        let listing: String = config(self.root.join(".gitmodules")).args(query).answer()?.unwrap_or_default();
-        let known: Vec<PathBuf> = self.submodule_git_dirs();
+        let query = ["-z", "--get-regexp", r"^submodule\..*\.path$"];
+        let listing = config(self.root.join(".gitmodules")).args(query).answer()?.unwrap_or_default();
+        let known = self.submodule_git_dirs();
         for (key, path) in listing.split('\0').filter_map(|item| item.split_once('\n')) {
             let Some(name) = key.strip_prefix("submodule.").and_then(|key| key.strip_suffix(".path")) else { continue };
-            let inner: Self =
+            let inner =
                 Self { root: files::resolve(&self.root.join(path)), git_dir: self.git_dir.join("modules").join(name) };
             // The list is a tracked file, so it may name anything.
             if known.contains(&inner.git_dir)

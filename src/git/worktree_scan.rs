@@ -1,6 +1,6 @@
 //! One pass over a tree's files, which proves most of them to be as the index has them.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use gix::bstr::ByteSlice;
 use gix::index::Entry;
@@ -40,15 +40,15 @@ struct Tracked<'a> {
 impl WorktreeScan {
     /// `None` if the top folder cannot be listed.
     pub fn find(index: &Index, root: &Path) -> Option<Self> {
-        let top: PendingFolder = PendingFolder { path: RepoPath::default(), entries: index.state.entries() };
-        let (mut all, mut level): (Self, Vec<PendingFolder>) = top.search(index, root)?;
+        let top = PendingFolder { path: RepoPath::default(), entries: index.state.entries() };
+        let (mut all, mut level) = top.search(index, root)?;
         while !level.is_empty() {
             let files: usize = level.iter().map(|folder| folder.entries.len()).sum();
-            let threads: usize = (files / FILES_PER_THREAD).min(parallel::cores());
+            let threads = (files / FILES_PER_THREAD).min(parallel::cores());
             let found = parallel::map(&level, threads, |folder| folder.search(index, root));
             for (folder, found) in std::mem::take(&mut level).into_iter().zip(found) {
                 let unlisted = || (Self { strange: vec![folder.path], ..Self::default() }, Vec::new());
-                let (more, below): (Self, Vec<PendingFolder>) = found.unwrap_or_else(unlisted);
+                let (more, below) = found.unwrap_or_else(unlisted);
                 all.resized.extend(more.resized);
                 all.doubted.extend(more.doubted);
                 all.strange.extend(more.strange);
@@ -62,17 +62,17 @@ impl WorktreeScan {
 impl<'a> PendingFolder<'a> {
     /// In name order.
     fn tracked(&self, index: &'a Index) -> Vec<Tracked<'a>> {
-        let skip: usize = self.path.as_ref().len() + usize::from(!self.path.as_ref().is_empty());
+        let skip = self.path.as_ref().len() + usize::from(!self.path.as_ref().is_empty());
         // A name with its slash, where it has one: `a`, `a.b` and `a/b` sort in that order.
         let first_part = |entry: &Entry| {
-            let rest: &[u8] = &entry.path(&index.state)[skip..];
+            let rest = &entry.path(&index.state)[skip..];
             &rest[..rest.find_byte(b'/').map_or(rest.len(), |slash| slash + 1)]
         };
         let mut tracked: Vec<Tracked> = Vec::with_capacity(self.entries.len().min(64));
-        let mut rest: &[Entry] = self.entries;
+        let mut rest = self.entries;
         while let Some(part) = rest.first().map(first_part) {
-            let name: Option<&[u8]> = part.strip_suffix(b"/");
-            let count: usize = name.map_or(1, |_| rest.partition_point(|entry| first_part(entry) == part));
+            let name = part.strip_suffix(b"/");
+            let count = name.map_or(1, |_| rest.partition_point(|entry| first_part(entry) == part));
             tracked.push(Tracked { name: name.unwrap_or(part), is_folder: name.is_some(), entries: &rest[..count] });
             rest = &rest[count..];
         }
@@ -83,13 +83,13 @@ impl<'a> PendingFolder<'a> {
     /// The suspects right in it, and the tracked folders. `None` if it cannot be listed.
     fn search(&self, index: &'a Index, root: &Path) -> Option<(WorktreeScan, Vec<Self>)> {
         let (mut suspects, mut below): (WorktreeScan, Vec<Self>) = Default::default();
-        let (mut tracked, place): (Vec<Tracked>, PathBuf) = (self.tracked(index), self.path.on_disk(root));
+        let (mut tracked, place) = (self.tracked(index), self.path.on_disk(root));
         let visit = |name: &[u8], found: Listed| {
             let file = || place.join(os::path_from_bytes(name));
             // Its entries are taken, so that those which remain are of missing files.
             let known = tracked.binary_search_by_key(&name, |tracked| tracked.name).ok();
             let known = known.map(|place| (tracked[place].is_folder, std::mem::take(&mut tracked[place].entries)));
-            let list: &mut Vec<RepoPath> = match (known, found) {
+            let list = match (known, found) {
                 (Some((true, entries)), Listed::Folder) => {
                     return below.push(Self { path: self.path.join(name), entries });
                 }

@@ -100,8 +100,8 @@ pub fn of(git: &Invocation, folder: &Path) -> Effect {
         return Effect::Harmless;
     }
     let when = |destructive: bool| if destructive { Effect::Discard } else { Effect::Harmless };
-    let options: Options = git.options();
-    let (forced, dry): (bool, bool) = (options.has("force"), options.has("dry-run"));
+    let options = git.options();
+    let (forced, dry) = (options.has("force"), options.has("dry-run"));
     match git.verb.as_str() {
         _ if resumes(git) => Effect::Resume,
         "checkout" | "switch" => when(!git.arguments.is_empty()),
@@ -140,7 +140,7 @@ pub fn of(git: &Invocation, folder: &Path) -> Effect {
             }
         },
         "apply" => {
-            let looks: bool = options.has_any(&["check", "stat", "numstat", "summary"]) && !options.has("apply");
+            let looks = options.has_any(&["check", "stat", "numstat", "summary"]) && !options.has("apply");
             when(options.has("reverse") && !looks && !options.has("cached"))
         }
         "bisect" => when(!matches!(git.subcommand(), "" | "log" | "view" | "visualize" | "terms" | "help")),
@@ -175,12 +175,12 @@ fn update(name: &str) -> Effect {
 }
 
 fn reset(options: &Options, folder: &Path) -> Effect {
-    let stays: bool = match options.operands[..] {
+    let stays = match options.operands[..] {
         [] | ["HEAD" | "@"] => true,
         [word] => !options.rest.is_empty() || folder.join(word).symlink_metadata().is_ok() || word.contains('*'),
         _ => true,
     };
-    let mixed: bool = matches!(options.mode(&["hard", "merge", "keep", "soft", "mixed"]), None | Some("mixed"));
+    let mixed = matches!(options.mode(&["hard", "merge", "keep", "soft", "mixed"]), None | Some("mixed"));
     if stays && mixed { Effect::Unstage } else { Effect::Discard }
 }
 
@@ -197,7 +197,7 @@ fn clean(options: &Options) -> Effect {
 
 fn stash(git: &Invocation, options: &Options) -> Effect {
     // Only the very first word names a subcommand. In `stash -p list` the last is a path.
-    let named: bool = git.arguments.first().is_some_and(|word| !word.starts_with('-'));
+    let named = git.arguments.first().is_some_and(|word| !word.starts_with('-'));
     match (if named { options.positional() } else { Vec::new() })[..] {
         ["list" | "show" | "create" | "store" | "export" | "import", ..] => Effect::Harmless,
         ["clear", ..] => Effect::Unstash { entry: None },
@@ -215,7 +215,7 @@ fn stash(git: &Invocation, options: &Options) -> Effect {
 
 fn branch(options: &Options) -> Effect {
     let names: Vec<String> = options.positional().into_iter().map(str::to_owned).collect();
-    let (moves, forced): (bool, bool) = (options.has_any(&["move", "M"]), options.has("force"));
+    let (moves, forced) = (options.has_any(&["move", "M"]), options.has("force"));
     match &names[..] {
         _ if options.mode(&["remotes", "all"]) == Some("remotes") && !moves && !forced && !options.has("C") => {
             Effect::Harmless

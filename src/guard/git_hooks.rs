@@ -1,6 +1,6 @@
 //! What the git hooks check.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::effect::{self, Effect};
 use super::invocation::Invocation;
@@ -9,7 +9,7 @@ use super::push;
 use crate::claim::reservation;
 use crate::claim::step::{self, Committing, verify};
 use crate::config::GuardMode;
-use crate::git::{Branch, Head, Objects, Oid, RepoPath, Worktree};
+use crate::git::{Branch, Head, Objects, Oid, RepoPath};
 use crate::os::{Process, files};
 use crate::project::{Project, SIDECARS};
 use crate::promote::landing::{self, stale_index};
@@ -20,18 +20,18 @@ use crate::util::text;
 
 pub fn commit_msg(project: &Project, file: &Path) -> Result<()> {
     super::answer_probe("commit-msg")?;
-    let bytes: Vec<u8> = files::read(file)?.unwrap_or_default();
-    let message: String = String::from_utf8_lossy(&bytes).into_owned();
-    let subject: String = subject(project, &message);
-    let git: Option<(Process, Invocation)> = Invocation::above().next();
-    let tree: &Worktree = &project.repo.here;
-    let replaced: Option<Oid> = match tree.unfinished() {
+    let bytes = files::read(file)?.unwrap_or_default();
+    let message = String::from_utf8_lossy(&bytes).into_owned();
+    let subject = subject(project, &message);
+    let git = Invocation::above().next();
+    let tree = &project.repo.here;
+    let replaced = match tree.unfinished() {
         _ if git.as_ref().is_some_and(|(_, git)| git.options().has("amend")) => project.repo.head_commit(tree)?,
         Some("rebase") => tree.resolve("REBASE_HEAD")?,
         _ => None,
     };
-    let tab: Option<Tab> = Caller::identify(project, None)?.as_holder(project)?;
-    let trailers: Vec<String> = match tab.is_some() && project.has_remote_claims() {
+    let tab = Caller::identify(project, None)?.as_holder(project)?;
+    let trailers = match tab.is_some() && project.has_remote_claims() {
         true => {
             // Not the tab's branch: during a rebase that still has the commits which are being copied.
             let earlier: Vec<Oid> =
@@ -54,9 +54,8 @@ pub fn commit_msg(project: &Project, file: &Path) -> Result<()> {
 
 /// The first paragraph as one line. The hook sees the message before git drops its comments.
 fn subject(project: &Project, message: &str) -> String {
-    let configured: Option<String> =
-        project.repo.config("core.commentString").or_else(|| project.repo.config("core.commentChar"));
-    let comment: String = configured.filter(|mark| mark != "auto").unwrap_or_else(|| "#".to_owned());
+    let configured = project.repo.config("core.commentString").or_else(|| project.repo.config("core.commentChar"));
+    let comment = configured.filter(|mark| mark != "auto").unwrap_or_else(|| "#".to_owned());
     let lines =
         message.trim_start_matches('\u{feff}').lines().take_while(|line| !line.contains("-------- >8 --------"));
     let lines = lines.filter(|line| !line.starts_with(&comment)).map(str::trim_ascii_end);
@@ -73,8 +72,8 @@ fn enforce(policy: &Policy, git: Option<&Process>, check: impl FnOnce() -> Resul
 
 pub fn pre_commit(project: &Project) -> Result<()> {
     super::answer_probe("pre-commit")?;
-    let (repo, tree): (_, &Worktree) = (&project.repo, &project.repo.here);
-    let index: Option<PathBuf> = std::env::var_os("GIT_INDEX_FILE").map(|index| project.folder.join(index));
+    let (repo, tree) = (&project.repo, &project.repo.here);
+    let index = std::env::var_os("GIT_INDEX_FILE").map(|index| project.folder.join(index));
     if repo.head(tree)?.branch().map_or(Ok(false), |branch| landing::is_half_done(project, branch))? {
         // Git reads the real index again after this hook, but not one that it made for `-a` or for paths.
         if index.as_ref().is_some_and(|index| !index.ends_with("index")) {
@@ -83,10 +82,10 @@ pub fn pre_commit(project: &Project) -> Result<()> {
         }
         landing::settle_abandoned(project)?;
     }
-    let (policy, git): (Policy, Option<(Process, Invocation)>) = (policy(project), Invocation::above().next());
+    let (policy, git) = (policy(project), Invocation::above().next());
     stale_index::before_commit(project, tree, index.as_deref(), git.as_ref().map(|(process, _)| process))?;
     enforce(&policy, git.as_ref().map(|(process, _)| process), || {
-        let effect: Effect =
+        let effect =
             if tree.unfinished().is_some() && super::is_resuming(project) { Effect::Resume } else { Effect::Commit };
         policy.require_here(&effect, &git.as_ref().map_or("git commit".to_owned(), |(_, git)| git.line()))?;
         let (Some(tab), Some(head)) = (policy.own_tab(), repo.head_commit(tree)?) else { return Ok(()) };
@@ -101,7 +100,7 @@ pub fn pre_commit(project: &Project) -> Result<()> {
 
 /// Whether [`pre_commit`] would pass this tab's commit whatever is staged.
 pub(super) fn has_nothing_to_check(project: &Project, tab: &Tab) -> Result<bool> {
-    let (repo, tree): (_, &Worktree) = (&project.repo, &project.repo.here);
+    let (repo, tree) = (&project.repo, &project.repo.here);
     let (Head::On(branch), Some(head)) = (repo.head(tree)?, repo.head_commit(tree)?) else { return Ok(false) };
     Ok(tab.worktree.as_ref() == Some(&tree.root)
         && tab.branch.as_ref() == Some(&branch)
@@ -137,15 +136,15 @@ impl<'a> BranchUpdate<'a> {
 /// Waits for no lock of a ref or a landing: git is in the middle of a ref transaction.
 pub fn reference_transaction(project: &Project, updates: &str) -> Result<()> {
     super::answer_probe("reference-transaction")?;
-    let git: Option<(Process, Invocation)> = Invocation::above().next();
-    let verb: &str = git.as_ref().map_or("", |(_, git)| &git.verb);
-    let line: String = git.as_ref().map_or("git".to_owned(), |(_, git)| git.line());
+    let git = Invocation::above().next();
+    let verb = git.as_ref().map_or("", |(_, git)| &git.verb);
+    let line = git.as_ref().map_or("git".to_owned(), |(_, git)| git.line());
     let is_refs = |action: &str| verb == "refs" && git.as_ref().is_some_and(|(_, git)| git.subcommand() == action);
     if verb == "pack-refs" || is_refs("optimize") {
         return require_packed(project, updates, &line);
     }
     for update in updates.lines().filter_map(BranchUpdate::parse) {
-        let caller: Option<&Process> = git.as_ref().map(|(process, _)| process);
+        let caller = git.as_ref().map(|(process, _)| process);
         stale_index::before_update(project, &project.repo.here, &update.branch, update.new, caller)?;
         git.iter().try_for_each(|(_, git)| follow_update(project, &update, git))?;
     }
@@ -153,7 +152,7 @@ pub fn reference_transaction(project: &Project, updates: &str) -> Result<()> {
     if matches!(verb, "gc" | "maintenance" | "commit" | "worktree") || is_refs("migrate") {
         return Ok(());
     }
-    let policy: Policy = policy(project);
+    let policy = policy(project);
     if policy.mode == GuardMode::Off {
         return Ok(());
     }
@@ -204,13 +203,13 @@ fn finishes_rebase(project: &Project, name: &str, now: Oid) -> Result<bool> {
 /// Refuses a tab's push that would drop commits from the shared branch on a remote.
 pub fn pre_push(project: &Project, updates: &str) -> Result<()> {
     super::answer_probe("pre-push")?;
-    let policy: Policy = policy(project);
+    let policy = policy(project);
     if policy.mode == GuardMode::Off || policy.is_a_person() {
         return Ok(());
     }
-    let git: Option<(Process, Invocation)> = Invocation::above().next();
-    let (objects, shared): (&Objects, Vec<String>) = (&project.repo.objects, push::shared_refs(project)?);
-    let mut drops: bool = git.as_ref().is_some_and(|(_, git)| git.options().has("mirror"));
+    let git = Invocation::above().next();
+    let (objects, shared) = (&project.repo.objects, push::shared_refs(project)?);
+    let mut drops = git.as_ref().is_some_and(|(_, git)| git.options().has("mirror"));
     // The local name comes first, and may hold spaces.
     for update in updates.lines() {
         let [old, name, new, _] = update.rsplitn(4, ' ').collect::<Vec<&str>>()[..] else { continue };
@@ -227,17 +226,17 @@ pub fn pre_push(project: &Project, updates: &str) -> Result<()> {
     if !drops || git.as_ref().is_some_and(|(_, git)| git.options().has("dry-run")) {
         return Ok(());
     }
-    let line: String = git.as_ref().map_or("git push".to_owned(), |(_, git)| git.line());
+    let line = git.as_ref().map_or("git push".to_owned(), |(_, git)| git.line());
     enforce(&policy, git.as_ref().map(|(process, _)| process), || Err(policy.refusal_of_push(&line)))
 }
 
 /// Notes for a later promote what the reflog will not say, and stops a rebase from rewinding a landing.
 fn follow_update(project: &Project, update: &BranchUpdate, git: &Invocation) -> Result<()> {
-    let (tree, BranchUpdate { name, branch, new, .. }): (&Worktree, _) = (&project.repo.here, update);
+    let (tree, BranchUpdate { name, branch, new, .. }) = (&project.repo.here, update);
     if !["branch", "checkout", "switch", "reset", "rebase"].contains(&git.verb.as_str()) || new.is_null() {
         return Ok(());
     }
-    let seen: Observed = match project.repo.read_ref(name)? {
+    let seen = match project.repo.read_ref(name)? {
         Some(now) if now == *new => return Ok(()),
         // The branch stays put during a rebase, unless work landed just as that began.
         Some(_) if git.verb == "rebase" && git.options().has("abort") && *branch == project.shared_branch()? => {
@@ -266,7 +265,7 @@ fn follow_update(project: &Project, update: &BranchUpdate, git: &Invocation) -> 
 fn require_packed(project: &Project, updates: &str, line: &str) -> Result<()> {
     for BranchUpdate { name, branch, old, new } in updates.lines().filter_map(BranchUpdate::parse) {
         if new.is_null() && old.is_some_and(|old| !old.is_null()) && project.repo.packed_ref(name)? != old {
-            let why: String = format!("tabs stopped `{line}`: {branch} changed as it was packed, and would be lost");
+            let why = format!("tabs stopped `{line}`: {branch} changed as it was packed, and would be lost");
             return Err(Error::refused(why).hint("no harm is done: run it again"));
         }
     }

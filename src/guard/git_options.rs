@@ -76,34 +76,34 @@ pub fn of(verb: &str) -> Table {
 mod tests {
     use super::*;
     use crate::git::Git;
-    use crate::guard::options::{Options, Style};
+    use crate::guard::options::Style;
 
     /// Git lists its long options for shell completion, with `=` after those that take a value.
     #[test]
     fn every_abbreviation_that_git_accepts_is_read_as_the_same_option() {
-        let folder: tempfile::TempDir = tempfile::tempdir().unwrap();
+        let folder = tempfile::tempdir().unwrap();
         let git = || Git::at(folder.path()).env("GIT_CONFIG_GLOBAL", crate::os::NULL_DEVICE);
         git().arg("init").run().unwrap();
-        let with_subcommands: [&str; 4] = ["submodule", "submodule--helper", "refs", "worktree"];
+        let with_subcommands = ["submodule", "submodule--helper", "refs", "worktree"];
         let (mut compared, mut wrong): (usize, Vec<String>) = Default::default();
         for verb in
             TABLES.iter().flat_map(|(verbs, _)| verbs.split(' ')).filter(|verb| !with_subcommands.contains(verb))
         {
-            let ask: Git = git().arg(verb).args((verb == "stash").then_some("push"));
-            let listing: String = ask.arg("--git-completion-helper-all").text().unwrap();
+            let ask = git().arg(verb).args((verb == "stash").then_some("push"));
+            let listing = ask.arg("--git-completion-helper-all").text().unwrap();
             let options: Vec<&str> = listing.split(' ').filter(|word| word.len() > 2).collect();
             for option in &options {
-                let name: &str = option.trim_end_matches('=');
+                let name = option.trim_end_matches('=');
                 let is_unique = |start: &&str| options.iter().filter(|other| other.starts_with(start)).count() == 1;
                 for spelling in (3..name.len()).map(|end| &name[..end]).filter(is_unique).chain([name]) {
-                    let words: [String; 2] = [spelling.to_owned(), "next".to_owned()];
-                    let read: Options = of(verb).read(&words, Style::Git);
+                    let words = [spelling.to_owned(), "next".to_owned()];
+                    let read = of(verb).read(&words, Style::Git);
                     assert!(!option.ends_with('=') || read.operands.is_empty(), "git {verb} {spelling} takes a value");
                     for given in &read.given {
                         let plain = |name: &str| name.trim_start_matches("--").trim_start_matches("no-").to_owned();
-                        let same: bool =
+                        let same =
                             plain(given.name) == plain(name) || ["resolved", "branches"].contains(&&*plain(name));
-                        let negated: bool = name.starts_with("--no-") != given.name.starts_with("no-");
+                        let negated = name.starts_with("--no-") != given.name.starts_with("no-");
                         wrong.extend(
                             (!same || given.negated != negated)
                                 .then(|| format!("git {verb} {spelling} is {name}, not {}", given.name)),

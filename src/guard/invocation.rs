@@ -35,8 +35,8 @@ impl Invocation {
     /// `None` unless the first word is `git` or `git-VERB`.
     pub fn parse(words: &[String]) -> Option<Self> {
         let (program, rest) = words.split_first()?;
-        let name: &str = Path::new(program).file_name()?.to_str()?.trim_end_matches(".exe");
-        let mut invocation: Self = Self::default();
+        let name = Path::new(program).file_name()?.to_str()?.trim_end_matches(".exe");
+        let mut invocation = Self::default();
         match name.strip_prefix("git-") {
             Some(verb) => (invocation.verb, invocation.arguments) = (verb.to_owned(), rest.to_vec()),
             None if name == "git" => invocation.read(rest),
@@ -50,10 +50,10 @@ impl Invocation {
         let named_git = Process::ancestors().filter(|process| process.name.starts_with("git"));
         let mut below: Option<(Pid, Self)> = None;
         named_git.filter_map(move |process| {
-            let invocation: Self = Self::parse(&process.arguments())?;
+            let invocation = Self::parse(&process.arguments())?;
             // A launcher, such as Git for Windows' `cmd\git.exe`, is no second command that could excuse the first.
-            let child: Option<(Pid, Self)> = below.replace((process.parent, invocation.clone()));
-            let launches: bool = child.is_some_and(|(parent, child)| parent == process.pid && child == invocation);
+            let child = below.replace((process.parent, invocation.clone()));
+            let launches = child.is_some_and(|(parent, child)| parent == process.pid && child == invocation);
             (!launches).then_some((process, invocation))
         })
     }
@@ -77,7 +77,7 @@ impl Invocation {
                 "--git-dir" => self.git_dir = Some(value.into()),
                 "--work-tree" => self.work_tree = Some(value.into()),
                 "-c" => {
-                    let (key, value): (&str, &str) = value.split_once('=').unwrap_or((value, "true"));
+                    let (key, value) = value.split_once('=').unwrap_or((value, "true"));
                     self.config.push((key.to_lowercase(), value.to_owned()));
                 }
                 _ => {}

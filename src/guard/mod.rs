@@ -66,7 +66,7 @@ fn is_resuming(project: &Project) -> bool {
 fn log_refusal(policy: &Policy, process: Option<&Process>, error: &Error) {
     let starter = |process: &Process| {
         let is_git = |above: &Process| Invocation::parse(&above.arguments()).is_some();
-        let starter: Process = Process::lineage(process.pid).skip(1).find(|above| !is_git(above))?;
+        let starter = Process::lineage(process.pid).skip(1).find(|above| !is_git(above))?;
         // A script that is handed to its interpreter goes by the interpreter's name.
         let script = starter.arguments().into_iter().skip(1).take(1).filter(|word| !word.starts_with('-'));
         let script = script.map(|path| crate::os::files::name_of(path.as_ref())).filter(|name| *name != starter.name);
@@ -74,7 +74,7 @@ fn log_refusal(policy: &Policy, process: Option<&Process>, error: &Error) {
         Some(format!(" started by {}{script}", starter.id()))
     };
     let by = |process: &Process| format!(" [{}]{}", process.id(), starter(process).unwrap_or_default());
-    let text: String = format!("{}{}", error.message, process.map(by).unwrap_or_default());
+    let text = format!("{}{}", error.message, process.map(by).unwrap_or_default());
     operation::record(policy.project, policy.caller.as_ref(), "refusal", text);
 }
 
@@ -90,6 +90,6 @@ pub fn unpark(project: &Project, caller: &Caller) -> Result<Snapshot> {
 }
 
 fn require_own_tree(project: &Project, caller: &Caller, line: &str) -> Result<()> {
-    let policy: Policy = Policy::new(project, Ok(caller.tab.clone()));
+    let policy = Policy::new(project, Ok(caller.tab.clone()));
     policy.require_here(&Effect::Discard, line).inspect_err(|error| log_refusal(&policy, None, error))
 }

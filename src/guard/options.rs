@@ -89,7 +89,7 @@ impl Table {
         let find = |fits: &dyn Fn(&str, &str) -> bool| {
             self.entries().find_map(|known| {
                 known.names.split('|').filter(|name| name.len() > 1).find_map(|name| {
-                    let opposite: bool = match name.strip_prefix("no-") {
+                    let opposite = match name.strip_prefix("no-") {
                         Some(positive) => fits(positive, word),
                         None => word.strip_prefix("no-").is_some_and(|rest| fits(name, rest)),
                     };
@@ -101,10 +101,10 @@ impl Table {
     }
 
     pub fn read(self, words: &[String], style: Style) -> Options<'_> {
-        let mut options: Options = Options::default();
+        let mut options = Options::default();
         let (mut next, mut ended): (usize, bool) = (0, false);
         while let Some(word) = words.get(next).map(String::as_str) {
-            let is_operand: bool = ended || !word.starts_with('-') || word == "-";
+            let is_operand = ended || !word.starts_with('-') || word == "-";
             if word == "--" || is_operand && style == Style::Leading {
                 options.rest = &words[next + usize::from(word == "--")..];
                 break;
@@ -116,14 +116,14 @@ impl Table {
                 ended = true;
             } else {
                 for (known, negated, attached) in self.spelled_by(word, style) {
-                    let wants_next: bool = match known.value {
+                    let wants_next = match known.value {
                         OptionValue::Required => true,
                         OptionValue::AnyWord => words.get(next).is_some_and(|word| !word.starts_with('-')),
                         OptionValue::Number => words.get(next).is_some_and(|word| word.parse::<f64>().is_ok()),
                         OptionValue::Never | OptionValue::Attached => false,
                     };
-                    let takes_next: bool = wants_next && !negated && attached.is_none();
-                    let value: Option<&str> = if takes_next { words.get(next).map(String::as_str) } else { attached };
+                    let takes_next = wants_next && !negated && attached.is_none();
+                    let value = if takes_next { words.get(next).map(String::as_str) } else { attached };
                     next = words.len().min(next + usize::from(takes_next));
                     options.given.push(Given { name: known.name(), value, negated, end: next });
                 }
@@ -140,10 +140,10 @@ impl Table {
         }
         let mut found: Vec<(KnownOption, bool, Option<&str>)> = Vec::new();
         for (at, letter) in word.char_indices().skip(1) {
-            let (letter, rest): (&str, &str) = word[at..].split_at(letter.len_utf8());
+            let (letter, rest) = word[at..].split_at(letter.len_utf8());
             let Some(known) = self.short(letter) else { continue };
             // In `-fe.env` and `-am text`, the first letter that takes a value ends the options.
-            let takes: bool = known.value != OptionValue::Never;
+            let takes = known.value != OptionValue::Never;
             found.push((known, false, Some(rest).filter(|rest| takes && !rest.is_empty())));
             if takes {
                 break;

@@ -33,8 +33,8 @@ pub struct Policy<'a> {
 impl<'a> Policy<'a> {
     pub fn new(project: &'a Project, own: Result<Option<Tab>>) -> Self {
         // A broken config file must not switch the guard off.
-        let mode: GuardMode = project.config().map(|config| config.guard.mode).unwrap_or_default();
-        let caller: Option<TabId> = own.as_ref().ok().and_then(|tab| Some(tab.as_ref()?.id.clone()));
+        let mode = project.config().map(|config| config.guard.mode).unwrap_or_default();
+        let caller = own.as_ref().ok().and_then(|tab| Some(tab.as_ref()?.id.clone()));
         Self { project, caller, mode, own, tabs: OnceCell::new() }
     }
 
@@ -85,7 +85,7 @@ impl<'a> Policy<'a> {
     ///
     /// `--work-tree` and `--prefix` aim one tree's index at another's folder. An index that is off limits stays so.
     pub fn aim(&self, tree: &Worktree, top: &Path, effect: Effect) -> (Worktree, Effect) {
-        let target: PathBuf = match &effect {
+        let target = match &effect {
             Effect::Overwrite(prefix) => top.join(prefix),
             Effect::Discard | Effect::Clean { .. } | Effect::Unstash { .. } | Effect::Merge { .. } | Effect::Resume
                 if Worktree::at(&tree.root).as_ref() != Some(tree) && self.require_unshared(tree, "").is_ok() =>
@@ -94,17 +94,16 @@ impl<'a> Policy<'a> {
             }
             _ => return (tree.clone(), effect),
         };
-        let target: PathBuf = self.project.repo.spelling().on_disk(&files::resolve(&target));
-        let is_in_own_sidecar: bool =
-            self.own_tab().is_some_and(|tab| target.starts_with(tab.sidecar(self.project).root));
-        let holds_files: bool = std::fs::read_dir(&target).is_ok_and(|mut names| names.next().is_some());
+        let target = self.project.repo.spelling().on_disk(&files::resolve(&target));
+        let is_in_own_sidecar = self.own_tab().is_some_and(|tab| target.starts_with(tab.sidecar(self.project).root));
+        let holds_files = std::fs::read_dir(&target).is_ok_and(|mut names| names.next().is_some());
         match (tree_holding(self.project, &target).filter(|_| holds_files && !is_in_own_sidecar), effect) {
             (Some(holder), effect @ Effect::Clean { .. }) => (holder, effect),
             (Some(holder), _) => (holder, Effect::Overwrite(target)),
             (None, Effect::Overwrite(_)) => (tree.clone(), Effect::Harmless),
             // The files are no tab's, but the index and `HEAD` still are.
             (None, effect) => {
-                let owner: Option<Worktree> = Worktree::of_entry(&tree.git_dir)
+                let owner = Worktree::of_entry(&tree.git_dir)
                     .ok()
                     .flatten()
                     .or_else(|| Worktree::at(tree.git_dir.parent()?))
@@ -154,11 +153,10 @@ impl<'a> Policy<'a> {
             }
             Effect::Commit => self.require_may_commit(tree, line).map(|()| Verdict::Allow),
             Effect::Merge { autostash } => {
-                let stashes: bool =
-                    autostash.or_else(|| self.project.repo.config_flag("merge.autoStash")) == Some(true);
+                let stashes = autostash.or_else(|| self.project.repo.config_flag("merge.autoStash")) == Some(true);
                 if stashes && tree.dirty()?.iter().any(|dirty| dirty.state != DirtyState::Untracked) {
                     self.require_unshared(tree, line).map_err(|error| {
-                        let rest: String = error.hint.clone().unwrap_or_default();
+                        let rest = error.hint.clone().unwrap_or_default();
                         error.hint(format!("add --no-autostash, which leaves uncommitted work in place\n{rest}"))
                     })?;
                 }
@@ -185,13 +183,13 @@ impl<'a> Policy<'a> {
         if *tree != self.project.shared || !self.is_active()? {
             return Ok(());
         }
-        let living: Vec<&Tab> = self.living()?;
-        let whose: String = if living.is_empty() {
+        let living = self.living()?;
+        let whose = if living.is_empty() {
             String::new()
         } else {
             format!(". At work here: {}", text::some_of(living.iter().map(|tab| tab.describe())))
         };
-        let instead: String = if line.starts_with("git stash") {
+        let instead = if line.starts_with("git stash") {
             format!("{}; `tabs park` sets work aside there", self.own_place())
         } else {
             self.own_place()
@@ -210,8 +208,7 @@ impl<'a> Policy<'a> {
         }
         match self.caller.as_ref().filter(|_| *tree == self.project.shared) {
             Some(id) if self.is_active()? => {
-                let why: String =
-                    format!("tab {id} would commit in the shared tree, and could take other tabs' files along");
+                let why = format!("tab {id} would commit in the shared tree, and could take other tabs' files along");
                 Err(self.refusal(
                     line,
                     &why,
@@ -226,7 +223,7 @@ impl<'a> Policy<'a> {
     /// For deleting a branch, or moving it other than forward.
     pub fn require_may_rewrite(&self, branch: &Branch, line: &str) -> Result<()> {
         if let Some(tab) = self.others()?.find(|tab| tab.branch.as_ref() == Some(branch) && !tab.liveness().is_dead()) {
-            let why: String = format!("it would drop commits from {branch}, the branch of {}", tab.describe());
+            let why = format!("it would drop commits from {branch}, the branch of {}", tab.describe());
             return Err(self.refusal(
                 line,
                 &why,
@@ -235,8 +232,8 @@ impl<'a> Policy<'a> {
             ));
         }
         if self.project.shared_branch().is_ok_and(|shared| shared == *branch) && self.is_active()? {
-            let living: Vec<&Tab> = self.living()?;
-            let why: String = format!(
+            let living = self.living()?;
+            let why = format!(
                 "it would drop commits from the shared branch {branch}, which tabs build on: {}",
                 text::some_of(living.iter().map(|tab| &tab.id))
             );
@@ -258,7 +255,7 @@ impl<'a> Policy<'a> {
         if *tree != self.project.shared || sidecars.is_empty() {
             return Ok(());
         }
-        let doomed: Vec<PathBuf> = doomed_by_clean(folder, arguments)?;
+        let doomed = doomed_by_clean(folder, arguments)?;
         let hit: Vec<String> = sidecars
             .iter()
             .filter(|root| doomed.iter().any(|path| path.starts_with(root) || root.starts_with(path)))
@@ -267,7 +264,7 @@ impl<'a> Policy<'a> {
         if hit.is_empty() {
             return Ok(());
         }
-        let why: String = format!("it would delete files in the sidecar of tab {}", text::some_of(hit));
+        let why = format!("it would delete files in the sidecar of tab {}", text::some_of(hit));
         Err(self.refusal(
             line,
             &why,
@@ -287,22 +284,21 @@ impl<'a> Policy<'a> {
                 .parse::<usize>()
                 .ok()
         };
-        let listing: String = tree.git().args(["stash", "list", "--format=%gs"]).text()?;
+        let listing = tree.git().args(["stash", "list", "--format=%gs"]).text()?;
         let subjects =
             listing.lines().enumerate().filter(|(index, _)| entry.is_none_or(|entry| place(entry) == Some(*index)));
-        let here: Option<Branch> = self.project.repo.head(tree)?.branch().cloned();
+        let here = self.project.repo.head(tree)?.branch().cloned();
         for (_, subject) in subjects {
-            let made_on: &str =
+            let made_on =
                 subject.trim_start_matches("WIP on ").trim_start_matches("On ").split(':').next().unwrap_or_default();
             let is_on = |branch: &Branch| branch.as_str() == made_on;
-            let owner: Option<&Tab> = self.tabs()?.iter().find(|tab| tab.branch.as_ref().is_some_and(is_on));
-            let persons: bool =
-                self.caller.is_some() && self.project.shared_branch().is_ok_and(|shared| is_on(&shared));
+            let owner = self.tabs()?.iter().find(|tab| tab.branch.as_ref().is_some_and(is_on));
+            let persons = self.caller.is_some() && self.project.shared_branch().is_ok_and(|shared| is_on(&shared));
             if !here.as_ref().is_some_and(is_on)
                 && (owner.is_some_and(|tab| Some(&tab.id) != self.caller.as_ref()) || persons)
             {
-                let whose: String = owner.map_or_else(|| "someone in the shared tree".to_owned(), Tab::describe);
-                let why: String = format!("all worktrees share one stash stack, and this entry was made by {whose}");
+                let whose = owner.map_or_else(|| "someone in the shared tree".to_owned(), Tab::describe);
+                let why = format!("all worktrees share one stash stack, and this entry was made by {whose}");
                 return Err(self.refusal(
                     line,
                     &why,
@@ -316,7 +312,7 @@ impl<'a> Policy<'a> {
 
     fn judge_removal_of_worktree(&self, folder: &Path, name: &str, line: &str) -> Result<Verdict> {
         // Git also takes the last parts of a worktree's path.
-        let path: PathBuf = self.project.repo.spelling().on_disk(&files::resolve(&folder.join(name)));
+        let path = self.project.repo.spelling().on_disk(&files::resolve(&folder.join(name)));
         let Some(tree) = self
             .project
             .repo
@@ -328,7 +324,7 @@ impl<'a> Policy<'a> {
         };
         match self.others()?.find(|tab| tab.worktree.as_ref() == Some(&tree.root)) {
             Some(tab) => {
-                let instead: String = format!("`tabs --tab {} leave` ends that tab without losing work", tab.id);
+                let instead = format!("`tabs --tab {} leave` ends that tab without losing work", tab.id);
                 Err(self.refusal(
                     line,
                     &format!("it would remove the worktree of {}", tab.describe()),
@@ -341,7 +337,7 @@ impl<'a> Policy<'a> {
     }
 
     pub fn refusal_of_push(&self, line: &str) -> Error {
-        let why: &str = "it could drop other people's commits from the shared branch on the remote";
+        let why = "it could drop other people's commits from the shared branch on the remote";
         self.refusal(line, why, "to land this tab's commits on top of theirs, run: tabs promote --push", &[])
     }
 
@@ -354,13 +350,13 @@ impl<'a> Policy<'a> {
         }
         // A live tab is entered again only by its owner, which `enter` may not find by itself.
         let owner = tab.owner.as_ref().filter(|owner| owner.liveness() == Liveness::Alive);
-        let pid: String = owner.map(|owner| format!(" --pid {}", owner.pid)).unwrap_or_default();
+        let pid = owner.map(|owner| format!(" --pid {}", owner.pid)).unwrap_or_default();
         format!("do it in a worktree of your own: cd \"$(tabs enter {}{pid})\"", tab.id)
     }
 
     /// What was stopped, whose work it would have hit, and what does work.
     pub fn refusal(&self, line: &str, why: &str, instead: &str, because_of: &[&Tab]) -> Error {
-        let mut hints: Vec<String> = vec![instead.to_owned()];
+        let mut hints = vec![instead.to_owned()];
         let doubtful = because_of.iter().filter(|tab| matches!(tab.liveness(), Liveness::Unknown(_)));
         hints.extend(
             doubtful.take(3).map(|tab| format!("tab {} cannot be checked; {}", tab.id, tab::evict_hint(&tab.id))),
@@ -372,7 +368,7 @@ impl<'a> Policy<'a> {
 
 /// A submodule counts as part of the tree around it; an unrelated repository does not.
 pub fn tree_holding(project: &Project, folder: &Path) -> Option<Worktree> {
-    let repo: Repo = Repo::discover(folder).ok()?;
+    let repo = Repo::discover(folder).ok()?;
     if repo.common_dir == project.repo.common_dir {
         return Some(repo.here);
     }
@@ -381,8 +377,8 @@ pub fn tree_holding(project: &Project, folder: &Path) -> Option<Worktree> {
 
 /// What `git clean` would delete with these arguments.
 pub fn doomed_by_clean(folder: &Path, arguments: &[String]) -> Result<Vec<PathBuf>> {
-    let git: Git = Git::at(folder).env("LC_ALL", "C").config("core.quotePath", "false");
-    let listing: String = git.args(["clean", "--dry-run"]).args(arguments).text()?;
+    let git = Git::at(folder).env("LC_ALL", "C").config("core.quotePath", "false");
+    let listing = git.args(["clean", "--dry-run"]).args(arguments).text()?;
     let paths = listing.lines().filter_map(|line| line.strip_prefix("Would remove "));
     Ok(paths.map(|path| files::resolve_parent(&folder.join(path.trim_matches('"')))).collect())
 }
@@ -392,7 +388,6 @@ pub fn undecidable(line: &str, error: Error) -> Error {
     if error.kind == crate::util::error::Kind::Refused {
         return error;
     }
-    let message: String =
-        format!("tabs stopped `{}`, as it cannot tell whose work is at stake: {error}", text::one_line(line));
+    let message = format!("tabs stopped `{}`, as it cannot tell whose work is at stake: {error}", text::one_line(line));
     Error { hint: error.hint, ..Error::refused(message) }
 }

@@ -8,28 +8,28 @@ use crate::util::error::Result;
 
 /// Whether the command line alone asks to overwrite or delete some ref.
 pub fn may_overwrite(options: &Options) -> bool {
-    let by_refspec: bool = options.positional().iter().any(|word| word.starts_with(['+', ':']));
+    let by_refspec = options.positional().iter().any(|word| word.starts_with(['+', ':']));
     !options.has("dry-run")
         && (by_refspec || options.has_any(&["force", "force-with-lease", "delete", "mirror", "prune"]))
 }
 
 /// The full names that the shared branch has on remotes: its own, and its upstream's.
 pub fn shared_refs(project: &Project) -> Result<Vec<String>> {
-    let shared: Branch = project.shared_branch()?;
+    let shared = project.shared_branch()?;
     Ok([shared.full()].into_iter().chain(project.repo.config(&format!("branch.{shared}.merge"))).collect())
 }
 
 /// Whether this push, run in `tree`, forces, deletes or mirrors the shared branch.
 pub fn overwrites_shared(project: &Project, tree: &Worktree, git: &Invocation) -> Result<bool> {
-    let (options, shared): (Options, Vec<String>) = (git.options(), shared_refs(project)?);
+    let (options, shared) = (git.options(), shared_refs(project)?);
     let config = |key: &str| git.setting(key).map(str::to_owned).or_else(|| project.repo.config(key));
-    let here: Option<Branch> = project.repo.head(tree)?.branch().cloned();
+    let here = project.repo.head(tree)?.branch().cloned();
     let of_branch = |key: &str| config(&format!("branch.{}.{key}", here.as_ref()?));
-    let words: Vec<&str> = options.positional();
-    let remote: String = (words.first().copied().or(options.value("repo")).map(str::to_owned))
+    let words = options.positional();
+    let remote = (words.first().copied().or(options.value("repo")).map(str::to_owned))
         .or_else(|| of_branch("pushRemote").or_else(|| config("remote.pushDefault")).or_else(|| of_branch("remote")))
         .unwrap_or_else(|| "origin".to_owned());
-    let mirror: String = format!("remote.{remote}.mirror");
+    let mirror = format!("remote.{remote}.mirror");
     if options.has("mirror") || git.flag(&mirror).or_else(|| project.repo.config_flag(&mirror)) == Some(true) {
         return Ok(true);
     }
@@ -41,19 +41,19 @@ pub fn overwrites_shared(project: &Project, tree: &Worktree, git: &Invocation) -
         };
         shared.iter().any(|full| fits(full))
     };
-    let default: Option<String> = config("push.default");
-    let to_upstream: bool = matches!(default.as_deref(), Some("upstream" | "tracking"));
+    let default = config("push.default");
+    let to_upstream = matches!(default.as_deref(), Some("upstream" | "tracking"));
     // A refspec without a colon names a local branch, which goes to its namesake or its upstream.
     let destination = |source: &str| match source {
         "HEAD" | "@" => here.as_ref().map(Branch::full).unwrap_or_default(),
         _ => config(&format!("branch.{source}.merge")).filter(|_| to_upstream).unwrap_or_else(|| source.to_owned()),
     };
-    let key: String = format!("remote.{remote}.push");
+    let key = format!("remote.{remote}.push");
     let configured: Vec<String> =
         project.repo.config_values(&key).into_iter().chain(git.setting(&key).map(str::to_owned)).collect();
     // A bare name takes on the `+` of a configured refspec that fits it.
-    let inherits_force: bool = configured.iter().any(|refspec| refspec.starts_with('+'));
-    let refspecs: Vec<String> = match words.get(1..).unwrap_or_default() {
+    let inherits_force = configured.iter().any(|refspec| refspec.starts_with('+'));
+    let refspecs = match words.get(1..).unwrap_or_default() {
         _ if options.has("all") => vec!["refs/heads/*".to_owned()],
         [] if options.has("tags") => Vec::new(),
         [] if !configured.is_empty() => configured,
@@ -62,12 +62,12 @@ pub fn overwrites_shared(project: &Project, tree: &Worktree, git: &Invocation) -
         given => given.iter().map(|word| (*word).to_owned()).collect(),
     };
     let leases = options.given.iter().filter(|given| given.name == "force-with-lease");
-    let leased: bool = leases
+    let leased = leases
         .rev()
         .take_while(|given| !given.negated)
         .any(|given| given.value.is_none_or(|lease| is_shared(lease.split_once(':').map_or(lease, |(name, _)| name))));
     Ok(refspecs.iter().any(|refspec| {
-        let forced: bool = refspec.starts_with('+') || leased || options.has_any(&["force", "delete"]);
+        let forced = refspec.starts_with('+') || leased || options.has_any(&["force", "delete"]);
         match refspec.trim_start_matches('+').rsplit_once(':') {
             Some(("", "")) => forced,
             Some(("", target)) => is_shared(target),

@@ -12,7 +12,7 @@ impl Policy<'_> {
     pub fn require_may_remove(&self, path: &Path, whole: bool, line: &str) -> Result<()> {
         let project = self.project;
         let takes = |root: &Path| whole && root.starts_with(path);
-        let own: Option<&Tab> = self.own_tab();
+        let own = self.own_tab();
         let own_git_dir = own.and_then(Tab::tree).map(|tree| tree.git_dir);
         let refuse = |why: &str, instead: &str| Err(self.refusal(line, why, instead, &[]));
 
@@ -26,7 +26,7 @@ impl Policy<'_> {
             if tab.holds(project, path)
                 || tab.worktree.iter().chain([&tab.sidecar(project).root]).any(|root| takes(root))
             {
-                let instead: String =
+                let instead =
                     format!("leave it to that tab; `tabs --tab {} leave` ends it without losing work", tab.id);
                 return Err(self.refusal(
                     line,
@@ -53,8 +53,7 @@ impl Policy<'_> {
         }
         if let Some(inside) = RepoPath::within(&project.shared.root, path).filter(|_| whole && path.is_dir()) {
             // A person's untracked build folder is theirs to clear; a tab cannot know whose it is.
-            let uncommitted: bool =
-                own.is_some() && project.shared.dirty()?.iter().any(|dirty| dirty.path.is_under(&inside));
+            let uncommitted = own.is_some() && project.shared.dirty()?.iter().any(|dirty| dirty.path.is_under(&inside));
             if uncommitted || !project.shared.tracked(&inside)?.is_empty() {
                 return refuse(
                     &format!("it would delete {inside} from the shared tree, with any uncommitted work in it"),
@@ -69,7 +68,7 @@ impl Policy<'_> {
         if !self.is_active()? {
             return Ok(());
         }
-        let instead: &str = "start it with `tabs run --name NAME` and end it with `tabs stop NAME`, or kill one pid";
+        let instead = "start it with `tabs run --name NAME` and end it with `tabs stop NAME`, or kill one pid";
         Err(self.refusal(line, "killing by name would hit other tabs' processes too", instead, &[]))
     }
 }

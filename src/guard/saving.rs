@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, Stdio};
 
 use super::doomed::{self, Doomed};
 use super::effect::Effect;
 use super::invocation::Invocation;
 use super::policy::Policy;
-use crate::git::{self, RepoPath, Spelling, Worktree};
+use crate::git::{self, RepoPath, Worktree};
 use crate::os::{self, failpoint};
 use crate::project::Project;
 use crate::snapshot::{self, Cause, FileKind, Reach, SkipReason, Skipped, Snapshot, Subject};
@@ -20,7 +20,7 @@ pub const ASK_A_PERSON: &str = "mend that, or have a person run the line in a te
 
 pub fn save(project: &Project, tree: &Worktree, cause: Cause, reach: Reach, note: &str) -> Result<Snapshot> {
     failpoint::reach("guard.saving")?;
-    let snapshot: Snapshot = snapshot::save(project, &Subject::tree(project, tree)?, cause, reach, note)?.snapshot;
+    let snapshot = snapshot::save(project, &Subject::tree(project, tree)?, cause, reach, note)?.snapshot;
     let at_risk = snapshot.losses().filter(|skipped| reach == Reach::Thorough || skipped.sort == FileKind::Work);
     if let Some(unsaved) = Some(text::some_of(at_risk)).filter(|list| !list.is_empty()) {
         notice::warn(format!("not in the snapshot taken {note}: {unsaved}"));
@@ -30,26 +30,26 @@ pub fn save(project: &Project, tree: &Worktree, cause: Cause, reach: Reach, note
 
 /// Saves in a child process, so that this one lives to refuse if a signal or a limit ends that. Returns what was left out.
 pub(super) fn save_in_child(tree: &Worktree, cause: Cause, reach: Reach, note: &str) -> Result<Vec<Skipped>> {
-    let binary: PathBuf = os::this_binary()?;
-    let cause: &str = if cause == Cause::Routine { "routine" } else { "guard" };
-    let reach: &str = if reach == Reach::Thorough { "thorough" } else { "usual" };
-    let mut command: Command = Command::new(&binary);
+    let binary = os::this_binary()?;
+    let cause = if cause == Cause::Routine { "routine" } else { "guard" };
+    let reach = if reach == Reach::Thorough { "thorough" } else { "usual" };
+    let mut command = Command::new(&binary);
     // The note may quote a line that is too long for an argument.
     git::isolate(&mut command).args(["git-hook", "save", cause, reach, &note[..note.floor_char_boundary(4096)]]);
-    let output: Output = command.current_dir(&tree.root).stdin(Stdio::null()).output().at("run", &binary)?;
-    let said: String = String::from_utf8_lossy(&output.stderr).into_owned();
+    let output = command.current_dir(&tree.root).stdin(Stdio::null()).output().at("run", &binary)?;
+    let said = String::from_utf8_lossy(&output.stderr).into_owned();
     let labelled = |label: &'static str| said.lines().filter_map(move |line| line.strip_prefix(label));
     labelled("warning: ").for_each(notice::warn);
-    let why: String = labelled("error: ").next().map_or_else(|| output.status.to_string(), str::to_owned);
+    let why = labelled("error: ").next().map_or_else(|| output.status.to_string(), str::to_owned);
     let skipped: Option<Vec<Skipped>> = serde_json::from_slice(&output.stdout).ok();
     skipped.filter(|_| output.status.success()).ok_or_else(|| Error::new(Kind::Io, why))
 }
 
 /// The child's half of [`save_in_child`].
 pub fn save_for_parent(project: &Project, cause: &str, reach: &str, note: &str) -> Result<()> {
-    let cause: Cause = if cause == "routine" { Cause::Routine } else { Cause::Guard };
-    let reach: Reach = if reach == "thorough" { Reach::Thorough } else { Reach::Usual };
-    let skipped: Vec<Skipped> = save(project, &project.repo.here, cause, reach, note)?.skipped;
+    let cause = if cause == "routine" { Cause::Routine } else { Cause::Guard };
+    let reach = if reach == "thorough" { Reach::Thorough } else { Reach::Usual };
+    let skipped = save(project, &project.repo.here, cause, reach, note)?.skipped;
     serde_json::to_writer(std::io::stdout().lock(), &skipped)
         .map_err(std::io::Error::from)
         .and_then(|()| std::io::Write::flush(&mut std::io::stdout()))
@@ -72,21 +72,21 @@ pub(super) fn cover(
     reach: Reach,
     mut save: impl FnMut(Reach) -> Result<Vec<Skipped>>,
 ) -> Result<()> {
-    let skipped: Vec<Skipped> = save(reach)?;
+    let skipped = save(reach)?;
     if skipped.iter().all(|skipped| skipped.reason == SkipReason::Rebuildable) {
         return Ok(());
     }
-    let (doomed, asks_for_ignored): (Doomed, bool) = match threat {
+    let (doomed, asks_for_ignored) = match threat {
         Threat::Git { git, effect, folder } => {
             (doomed::by(git, effect, tree, folder)?, git.verb == "clean" && git.options().has_any(&["x", "X"]))
         }
         Threat::Removal(paths) => (Doomed { paths: paths.to_vec(), ..Doomed::default() }, true),
     };
-    let mut lost: Vec<Skipped> = among(policy, tree, &doomed, skipped);
+    let mut lost = among(policy, tree, &doomed, skipped);
     // A thorough snapshot holds larger ignored files, and nested repositories.
     let may_fit = |skipped: &Skipped| skipped.sort == FileKind::Ignored || skipped.reason == SkipReason::Repository;
     if reach == Reach::Usual && lost.iter().any(may_fit) {
-        let names: String = text::some_of(lost.iter().map(|skipped| &skipped.path));
+        let names = text::some_of(lost.iter().map(|skipped| &skipped.path));
         lost = among(policy, tree, &doomed, save(Reach::Thorough)?);
         if lost.is_empty() && !asks_for_ignored {
             notice::warn(format!("this may overwrite {names}, which a snapshot now holds"));
@@ -101,22 +101,22 @@ pub(super) fn cover(
     if lost.is_empty() {
         return Ok(());
     }
-    let is_large: bool = lost.iter().any(|skipped| skipped.reason == SkipReason::TooLarge);
-    let raise: &str = if is_large { ", or raise snapshot.max_file_mb" } else { "" };
+    let is_large = lost.iter().any(|skipped| skipped.reason == SkipReason::TooLarge);
+    let raise = if is_large { ", or raise snapshot.max_file_mb" } else { "" };
     Err(Error::new(Kind::Io, format!("there is no copy of {}; move it away{raise}", text::some_of(lost))))
 }
 
 /// Those of `skipped` that are doomed and could not simply be made again.
 fn among(policy: &Policy, tree: &Worktree, doomed: &Doomed, mut skipped: Vec<Skipped>) -> Vec<Skipped> {
-    let (project, spelling): (&Project, Spelling) = (policy.project, policy.project.repo.spelling());
+    let (project, spelling) = (policy.project, policy.project.repo.spelling());
     let key = |path: &Path| spelling.key(&RepoPath::from_bytes(os::path_bytes(path))).as_path().to_owned();
     let keys = |paths: &[PathBuf]| paths.iter().map(|path| key(path)).collect::<BTreeSet<PathBuf>>();
     let [paths, if_ignored, unless_ignored, tracked] =
         [&doomed.paths, &doomed.if_ignored, &doomed.unless_ignored, &doomed.tracked].map(|paths| keys(paths));
-    let scratch: Option<PathBuf> = policy.own_tab().map(|tab| key(&tab.sidecar(project).scratch()));
+    let scratch = policy.own_tab().map(|tab| key(&tab.sidecar(project).scratch()));
     skipped.retain(|skipped| {
-        let root: &Path = if skipped.sort == FileKind::Sidecar { &project.shared.root } else { &tree.root };
-        let unsaved: PathBuf = key(&skipped.path.on_disk(root));
+        let root = if skipped.sort == FileKind::Sidecar { &project.shared.root } else { &tree.root };
+        let unsaved = key(&skipped.path.on_disk(root));
         let takes = |paths: &BTreeSet<PathBuf>| unsaved.ancestors().any(|path| paths.contains(path));
         // A folder that was left out loses only a file that is there, and a file gives way to a folder.
         let reaches_into = |paths: &BTreeSet<PathBuf>| {
@@ -148,22 +148,22 @@ pub fn before_removal(
     paths: &[PathBuf],
     line: &str,
 ) -> Result<()> {
-    let mut is_saved: bool = false;
+    let mut is_saved = false;
     let save = |reach: Reach| {
-        let cause: Cause = if reach == Reach::Thorough { Cause::Guard } else { Cause::Routine };
-        let skipped: Result<Vec<Skipped>> = save_in_child(tree, cause, reach, "before an agent deleted files");
+        let cause = if reach == Reach::Thorough { Cause::Guard } else { Cause::Routine };
+        let skipped = save_in_child(tree, cause, reach, "before an agent deleted files");
         is_saved = skipped.is_ok();
         skipped
     };
     cover(&Policy::new(project, own), tree, &Threat::Removal(paths), Reach::Usual, save).map_err(|cause| {
-        let anyway: String = format!("or go without: tabs guard allow --reason WHY -- bash -c {}", text::quote(line));
+        let anyway = format!("or go without: tabs guard allow --reason WHY -- bash -c {}", text::quote(line));
         refusal(line, &cause).hint(if is_saved { &anyway } else { ASK_A_PERSON })
     })
 }
 
 /// The refusal of `line`, for want of a snapshot.
 pub fn refusal(line: &str, cause: &dyn std::fmt::Display) -> Error {
-    let error: Error = Error::refused(format!(
+    let error = Error::refused(format!(
         "tabs stopped `{}`, as it could not take a snapshot first: {cause}",
         text::one_line(line)
     ));

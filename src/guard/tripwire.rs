@@ -13,7 +13,7 @@ use super::git_hooks;
 use super::invocation::Invocation;
 use super::policy::{Policy, Verdict};
 use super::saving::{self, Threat};
-use crate::git::{Oid, Repo, Worktree};
+use crate::git::{Repo, Worktree};
 use crate::hooks;
 use crate::os::{self, Process, Signal, Stamp, files};
 use crate::project::Project;
@@ -26,7 +26,7 @@ use crate::util::notice;
 
 /// Fails with the refusal. `common_dir` is the repository that installed us, and `top` the top of the tree git works in.
 pub fn inspect(common_dir: &Path, top: &Path) -> Result<()> {
-    let call: Option<Call> = Call::above(top);
+    let call = Call::above(top);
     require_fresh_index(common_dir, top, call.as_ref())?;
     let Some(call) = call else {
         // Where no process can be seen, as without `/proc`, any command may be the one that discards.
@@ -59,7 +59,7 @@ fn require_fresh_index(common_dir: &Path, top: &Path, call: Option<&Call>) -> Re
     let watched = Worktree::at(top).filter(|tree| stale_index::is_possible(tree) && !super::is_lifted());
     let Some((project, tree)) = watched.and_then(|_| enclosing_tree(common_dir, top)) else { return Ok(()) };
     // A step of another command is not stopped, as that command may be holding an autostash.
-    let writes_files: bool = call.is_some_and(|call| {
+    let writes_files = call.is_some_and(|call| {
         call.parents.is_empty() && ["clean", "checkout", "checkout-index", "restore"].contains(&&*call.invocation.verb)
     });
     stale_index::before_command(&project, &tree, writes_files)
@@ -81,9 +81,8 @@ pub fn stop(top: &Path, died: Option<&str>, tell: impl FnOnce(&Error)) {
     os::close_stderr();
     // On Windows git may end without removing its lock. One that is empty and open until git ends is git's own.
     let empty = |lock: &Path| lock.metadata().ok().filter(|found| found.len() == 0).map(|found| Stamp::of(&found));
-    let lock: Option<PathBuf> = Worktree::at(top).map(|tree| tree.git_dir.join("index.lock"));
-    let held: Option<(&Path, Stamp)> =
-        lock.as_deref().filter(|lock| os::is_held_open(lock)).and_then(|lock| Some((lock, empty(lock)?)));
+    let lock = Worktree::at(top).map(|tree| tree.git_dir.join("index.lock"));
+    let held = lock.as_deref().filter(|lock| os::is_held_open(lock)).and_then(|lock| Some((lock, empty(lock)?)));
     end(&git);
     if let Some((lock, _)) = held.filter(|(lock, then)| !os::is_held_open(lock) && empty(lock) == Some(*then)) {
         let _ = files::remove(lock);
@@ -95,7 +94,7 @@ fn end(git: &Process) {
     // Git removes its locks on the first two. SIGPIPE works even where SIGTERM is ignored.
     for (signal, patience) in [(Signal::Terminate, 300), (Signal::Pipe, 1_000), (Signal::Kill, 60_000)] {
         git.signal(signal);
-        let deadline: Instant = Instant::now() + Duration::from_millis(patience);
+        let deadline = Instant::now() + Duration::from_millis(patience);
         while Instant::now() < deadline {
             if !git.still_runs() {
                 return;
@@ -117,12 +116,11 @@ impl Call {
     /// The git command that called, unless it is of no concern.
     fn above(top: &Path) -> Option<Self> {
         let mut above = Invocation::above();
-        let (git, invocation): (Process, Invocation) = above.next()?;
-        let folder: PathBuf = top.join(std::env::var_os("GIT_PREFIX").unwrap_or_default());
-        let effect: Effect = effect::of(&invocation, &folder);
+        let (git, invocation) = above.next()?;
+        let folder = top.join(std::env::var_os("GIT_PREFIX").unwrap_or_default());
+        let effect = effect::of(&invocation, &folder);
         // A pull may be a fast-forward. If it is not, its `rebase` child calls in turn.
-        let idle: bool =
-            matches!(effect, Effect::Harmless | Effect::PullRebase | Effect::Rewrite(_) | Effect::ForcePush(_));
+        let idle = matches!(effect, Effect::Harmless | Effect::PullRebase | Effect::Rewrite(_) | Effect::ForcePush(_));
         (!idle && !super::is_lifted()).then(|| Self { git, invocation, effect, folder, parents: above.collect() })
     }
 
@@ -149,7 +147,7 @@ impl Call {
     }
 
     fn effect(&self, project: &Project) -> Effect {
-        let git: &Invocation = &self.invocation;
+        let git = &self.invocation;
         match &self.effect {
             _ if !self.parents.is_empty() && super::is_resuming(project) => Effect::Resume,
             Effect::Unknown => super::shell::resolve_alias(project, git.clone())
@@ -167,12 +165,12 @@ impl Call {
 
     /// Whether this is one step of something that is safe as a whole.
     fn is_excused(&self, project: &Project, tree: &Worktree, top: &Path) -> bool {
-        let git: &Invocation = &self.invocation;
+        let git = &self.invocation;
         // A commit in one tree is no reason to discard work in another.
         let is_here = |process: &Process| process.folder().is_none_or(|folder| folder == tree.root || folder == top);
         let goes_forward = || {
-            let new: Option<Oid> = git.options().operands.last().and_then(|word| word.parse().ok());
-            let span: Option<(Oid, Oid)> = project.repo.head_commit(tree).ok().flatten().zip(new);
+            let new = git.options().operands.last().and_then(|word| word.parse().ok());
+            let span = project.repo.head_commit(tree).ok().flatten().zip(new);
             span.is_some_and(|(old, new)| project.repo.objects.is_ancestor(old, new).unwrap_or(false))
         };
         self.parents.iter().any(|(process, parent)| match parent.verb.as_str() {
@@ -190,7 +188,7 @@ impl Call {
 
     fn judge(&self, common_dir: &Path, top: &Path) -> Result<()> {
         let Some((project, tree)) = enclosing_tree(common_dir, top) else { return Ok(()) };
-        let (effect, line): (Effect, String) = (self.effect(&project), self.line());
+        let (effect, line) = (self.effect(&project), self.line());
         if effect != Effect::Harmless {
             require_no_copy(&tree, &line)?;
         }
@@ -198,9 +196,9 @@ impl Call {
             // A hook manager may have rewritten its scripts, and git has yet to run them.
             notice::or_warn("the commit hooks were not checked", hooks::repair(&project));
         }
-        let fills_new_worktree: bool =
+        let fills_new_worktree =
             tree != project.shared && self.parent(|parent| parent.verb == "worktree" && parent.subcommand() == "add");
-        let pulls: bool = self.parent(|parent| parent.verb == "pull") && matches!(effect, Effect::Merge { .. });
+        let pulls = self.parent(|parent| parent.verb == "pull") && matches!(effect, Effect::Merge { .. });
         if fills_new_worktree
             || effect == Effect::Harmless
             || tree.root != top && matches!(effect, Effect::Commit | Effect::Merge { .. })
@@ -209,12 +207,12 @@ impl Call {
         }
         let caller = Caller::in_folder(&project, None, &self.folder)
             .map(|caller| caller.tab.filter(|_| !pulls || tree != project.shared));
-        let policy: Policy = Policy::new(&project, caller);
-        let (written, effect): (Worktree, Effect) = policy.aim(&tree, top, effect);
+        let policy = Policy::new(&project, caller);
+        let (written, effect) = policy.aim(&tree, top, effect);
         if effect == Effect::Harmless {
             return Ok(());
         }
-        let excused: bool = written == tree
+        let excused = written == tree
             && self.is_excused(&project, &tree, top)
             && !matches!(effect, Effect::Clean { thorough: true, .. });
         match policy.judge(&written, &self.folder, if excused { &Effect::AbortMerge } else { &effect }, &line) {
@@ -239,24 +237,24 @@ impl Call {
     /// One command calls many times, and so do its children. Only the first call sees the work whole.
     fn snapshot_once(&self, policy: &Policy, tree: &Worktree, reach: Reach, effect: &Effect) -> Result<()> {
         let mark = |process: &Process| format!("{} {}", process.pid, process.start);
-        let path: PathBuf = tree.git_dir.join("tabs-snapshot-taken-for");
-        let taken_for: Option<String> = files::read_text(&path)?;
+        let path = tree.git_dir.join("tabs-snapshot-taken-for");
+        let taken_for = files::read_text(&path)?;
         // A command under `rebase --exec` or `bisect run` comes through a shell, and may follow new edits.
         let direct = Process::lineage(self.git.pid).take_while(|process| process.name.starts_with("git"));
         if direct.into_iter().any(|process| taken_for == Some(mark(&process))) {
             return Ok(());
         }
-        let (project, note): (&Project, String) = (policy.project, format!("before `{}`", self.line()));
+        let (project, note) = (policy.project, format!("before `{}`", self.line()));
         let save = |reach: Reach| Ok(saving::save(project, tree, Cause::Guard, reach, &note)?.skipped);
-        let git: Invocation = match self.effect {
+        let git = match self.effect {
             Effect::Unknown => super::shell::resolve_alias(project, self.invocation.clone()),
             _ => None,
         }
         .unwrap_or_else(|| self.invocation.clone());
         // A step of a stash or a rebase discards only what git has put aside. Those of a pull or a bisect bring files in.
-        let is_judged: bool =
+        let is_judged =
             self.line() == self.invocation.line() || matches!(git.verb.as_str(), "merge" | "rebase" | "checkout");
-        let effect: &Effect = if is_judged { effect } else { &Effect::Harmless };
+        let effect = if is_judged { effect } else { &Effect::Harmless };
         saving::cover(policy, tree, &Threat::Git { git: &git, effect, folder: &self.folder }, reach, save)?;
         files::write(&path, mark(&self.git))
     }
@@ -264,10 +262,10 @@ impl Call {
 
 /// In a copy of a tab's worktree, git would change the original's index and branch.
 fn require_no_copy(tree: &Worktree, line: &str) -> Result<()> {
-    let is_stray: bool = Worktree::link_in(&tree.root).as_ref() == Some(&tree.git_dir) && !tree.is_linked();
-    let original: Option<Worktree> = if is_stray { Worktree::of_entry(&tree.git_dir)? } else { None };
+    let is_stray = Worktree::link_in(&tree.root).as_ref() == Some(&tree.git_dir) && !tree.is_linked();
+    let original = if is_stray { Worktree::of_entry(&tree.git_dir)? } else { None };
     original.filter(|original| original.is_linked() && tab::is_tabs_worktree(original)).map_or(Ok(()), |original| {
-        let why: String = format!("this is a copy of {}, and git would act on that", original.root.display());
+        let why = format!("this is a copy of {}, and git would act on that", original.root.display());
         Err(Error::refused(format!("tabs stopped `{line}`: {why}"))
             .hint("to link it to the copy of its repository, run: tabs status"))
     })
@@ -275,11 +273,11 @@ fn require_no_copy(tree: &Worktree, line: &str) -> Result<()> {
 
 /// The repository's working tree that holds `top`, which may be a submodule's.
 fn enclosing_tree(common_dir: &Path, top: &Path) -> Option<(Project, Worktree)> {
-    let common_dir: PathBuf = files::resolve(common_dir);
+    let common_dir = files::resolve(common_dir);
     let outer = top.ancestors().skip(1).filter_map(|folder| Repo::discover(folder).ok());
     // A copy of a repository that 0.2.0 set up still calls the original's script.
     let is_guarded = |repo: &Repo| repo.common_dir == common_dir || StateDir::of(&repo.common_dir).tripwire().exists();
-    let repo: Repo = Repo::of_hook(top).into_iter().chain(outer).find(is_guarded)?;
-    let tree: Worktree = repo.here.clone();
+    let repo = Repo::of_hook(top).into_iter().chain(outer).find(is_guarded)?;
+    let tree = repo.here.clone();
     Some((Project::new(repo, top.to_owned()).ok()?, tree))
 }

@@ -22,7 +22,7 @@ pub fn is_configured(project: &Project) -> bool {
 
 /// What has turned a layer of the guard off, here or in a worktree with settings of its own.
 pub fn turned_off(project: &Project) -> Vec<String> {
-    let here: Vec<String> = turned_off_in(project, &project.repo);
+    let here = turned_off_in(project, &project.repo);
     if here.is_empty() { turned_off_by_worktrees(project) } else { here }
 }
 
@@ -43,10 +43,10 @@ pub fn has_tripwire(repo: &Repo) -> bool {
 fn turned_off_in(project: &Project, repo: &Repo) -> Vec<String> {
     let mut problems: Vec<String> = Vec::new();
     if !has_tripwire(repo) && !monitor::yields_to_builtin(project) {
-        let value: String = repo.config(monitor::MONITOR).map_or("unset".to_owned(), |value| text::one_line(&value));
+        let value = repo.config(monitor::MONITOR).map_or("unset".to_owned(), |value| text::one_line(&value));
         problems.push(format!("core.fsmonitor is {value}, so checkout, reset and clean are not stopped"));
     }
-    let folder: PathBuf = match repo.config("core.hooksPath").map(PathBuf::from) {
+    let folder = match repo.config("core.hooksPath").map(PathBuf::from) {
         None => super::default_folder(project),
         Some(folder) if folder == redirect::folder(project) => folder,
         Some(other) => {

@@ -13,7 +13,6 @@ use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use crate::git::Repo;
 use crate::os::{self, Process, files};
 use crate::project::Project;
 use crate::util::error::{AtPath, Result};
@@ -58,8 +57,8 @@ fn legacy(path: &Path) -> PathBuf {
 
 /// The file that holds, or should hold, the block for this hook.
 fn host(folder: &Path, name: &str) -> PathBuf {
-    let path: PathBuf = folder.join(name);
-    let chained: bool = script(&legacy(&path)).is_some_and(|old| block::is_in(&old))
+    let path = folder.join(name);
+    let chained = script(&legacy(&path)).is_some_and(|old| block::is_in(&old))
         && script(&path).is_some_and(|new| new.contains("hook-impl"));
     if chained { legacy(&path) } else { path }
 }
@@ -94,8 +93,8 @@ pub fn install(project: &Project, binary: &Path) -> Result<()> {
 
 /// Puts back a block that a hook manager has written over. It starts no process and changes no config.
 pub fn repair(project: &Project) -> Result<()> {
-    let folder: PathBuf = project.repo.config("core.hooksPath").map_or_else(|| default_folder(project), PathBuf::from);
-    let ours: bool = [default_folder(project), redirect::folder(project)].contains(&folder) && takes_blocks(&folder);
+    let folder = project.repo.config("core.hooksPath").map_or_else(|| default_folder(project), PathBuf::from);
+    let ours = [default_folder(project), redirect::folder(project)].contains(&folder) && takes_blocks(&folder);
     project
         .settings()?
         .filter(|settings| ours && settings.hook_protocol <= PROTOCOL)
@@ -110,8 +109,8 @@ pub fn pass_commit(project: &Project, git: &Process) -> Result<()> {
         return Ok(());
     }
     // In place and of one length, which is much cheaper than a rename. A torn pass fits nobody.
-    let path: PathBuf = project.state.commit_pass();
-    let line: String = format!("{:<31}\n", format!("{} {}", git.pid, git.start));
+    let path = project.state.commit_pass();
+    let line = format!("{:<31}\n", format!("{} {}", git.pid, git.start));
     files::open(&path, File::options().write(true).create(true).truncate(false))?
         .write_all(line.as_bytes())
         .at("write", &path)
@@ -120,21 +119,21 @@ pub fn pass_commit(project: &Project, git: &Process) -> Result<()> {
 /// How `core.hooksPath` has changed since the hooks were installed, if it has.
 pub fn displaced(project: &Project) -> Result<Option<String>> {
     let Some(theirs) = redirect::users_folder(project)? else { return Ok(None) };
-    let in_force: bool = project.repo.config("core.hooksPath").map(PathBuf::from) == Some(redirect::folder(project));
-    let followed: bool = in_force && redirect::forwards_to(project, &theirs);
-    let missed: &str = if in_force { "the hooks there do not run" } else { "the hooks of tabs do not run" };
+    let in_force = project.repo.config("core.hooksPath").map(PathBuf::from) == Some(redirect::folder(project));
+    let followed = in_force && redirect::forwards_to(project, &theirs);
+    let missed = if in_force { "the hooks there do not run" } else { "the hooks of tabs do not run" };
     Ok((!followed).then(|| format!("core.hooksPath was changed to {}, and {missed}", theirs.display())))
 }
 
 fn install_scripts(project: &Project, binary: &Path) -> Result<()> {
-    let plain: PathBuf = default_folder(project);
-    let theirs: Option<PathBuf> = redirect::users_folder(project)?
+    let plain = default_folder(project);
+    let theirs = redirect::users_folder(project)?
         .or_else(|| (!takes_blocks(&plain) || worktrees::any_has_own_hooks(project)).then(|| plain.clone()));
     let Some(theirs) = theirs else {
         add_blocks(&plain, binary)?;
         return redirect::remove(project);
     };
-    let folder: PathBuf = redirect::write_scripts(project, &theirs)?;
+    let folder = redirect::write_scripts(project, &theirs)?;
     add_blocks(&folder, binary)?;
     redirect::activate(project)?;
     remove_blocks(&plain)
@@ -142,7 +141,7 @@ fn install_scripts(project: &Project, binary: &Path) -> Result<()> {
 
 fn add_blocks(folder: &Path, binary: &Path) -> Result<()> {
     for (name, template) in OURS {
-        let (path, body): (PathBuf, String) = (host(folder, name), fill(template, name, binary));
+        let (path, body) = (host(folder, name), fill(template, name, binary));
         match script(&path) {
             Some(old) if block::with(&old, &body) == old => {}
             Some(old) => files::rewrite(&path, block::with(&old, &body))?,
@@ -170,10 +169,10 @@ pub fn uninstall(project: &Project) -> Result<()> {
     redirect::remove(project)?;
     remove_blocks(&default_folder(project))?;
     // Our block has pushed the large files, where it kept Git LFS from adding its own hook.
-    let repo: &Repo = &project.repo;
-    let has_objects: bool = repo.common_dir.join("lfs/objects").exists() || repo.config("lfs.storage").is_some();
+    let repo = &project.repo;
+    let has_objects = repo.common_dir.join("lfs/objects").exists() || repo.config("lfs.storage").is_some();
     if has_objects && repo.config("filter.lfs.clean").is_some() {
-        let updated: Result<Vec<u8>> = project.shared.git().args(["lfs", "update"]).run();
+        let updated = project.shared.git().args(["lfs", "update"]).run();
         notice::or_warn("a push may leave the files of Git LFS behind", updated);
     }
     Ok(())
@@ -181,11 +180,11 @@ pub fn uninstall(project: &Project) -> Result<()> {
 
 /// Whether `git commit` would run anything but `tabs`.
 pub fn user_has_commit_hooks(project: &Project) -> Result<bool> {
-    let folder: PathBuf = redirect::users_folder(project)?
+    let folder = redirect::users_folder(project)?
         .map_or_else(|| default_folder(project), |folder| project.shared.root.join(folder));
     let is_theirs =
         |path: PathBuf| is_runnable(&path) && script(&path).is_none_or(|script| !block::is_alone_in(&script));
-    let scripts: bool = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"]
+    let scripts = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"]
         .iter()
         .any(|name| is_theirs(folder.join(name)));
     Ok(scripts || worktrees::any_has_own_hooks(project) || !project.repo.subsections("hook").is_empty())

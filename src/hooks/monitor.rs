@@ -50,7 +50,7 @@ fn boolean(value: &str) -> Option<bool> {
 /// `depth` is how far a submodule's git folder lies below the repository's. Reading the script in spares a second shell.
 pub fn setting(depth: usize) -> String {
     // `GIT_DIR` may be relative to another folder than this, and in a submodule it may be the outer repository's.
-    let otherwise: String = if depth == 0 { ".git".to_owned() } else { format!("$tabs_dir{}", "/..".repeat(depth)) };
+    let otherwise = if depth == 0 { ".git".to_owned() } else { format!("$tabs_dir{}", "/..".repeat(depth)) };
     format!(
         "tabs_dir=${{GIT_DIR:-.git}}; [ -f \"$tabs_dir/commondir\" ] && tabs_dir=$tabs_dir/../..; \
          [ -f \"$tabs_dir/tabs/tripwire\" ] || tabs_dir={otherwise}; . \"$tabs_dir/tabs/tripwire\""
@@ -66,8 +66,8 @@ fn script(binary: &Path, chained: &str) -> String {
 
 /// Runs today's script in place of the one that 0.2.0 installed, which does not outlive `tabs`.
 pub fn todays_tripwire(common_dir: &Path, chained: &OsStr) -> Result<Command> {
-    let mut command: Command = os::command("sh");
-    let path: PathBuf = StateDir::of(common_dir).tripwire();
+    let mut command = os::command("sh");
+    let path = StateDir::of(common_dir).tripwire();
     command.arg("-c").arg(script(&os::this_binary()?, &chained.to_string_lossy())).arg(&*os::slashed(&path));
     Ok(command)
 }
@@ -100,14 +100,13 @@ pub fn install(project: &Project, binary: &Path) -> Result<()> {
     }
     let (common, wanted): (&Path, String) = (&project.repo.common_dir, setting(0));
     // No other file would name the tripwire, so git need not be asked where it is set.
-    let known: Option<String> = project.repo.config(MONITOR).filter(|value| *value == wanted);
-    let current: Option<String> = if known.is_some() { known } else { get(common, MONITOR)? };
-    let record: PathBuf = project.state.monitor();
+    let known = project.repo.config(MONITOR).filter(|value| *value == wanted);
+    let current = if known.is_some() { known } else { get(common, MONITOR)? };
+    let record = project.state.monitor();
     let mut before: SavedMonitor = store::read_file(&record)?.unwrap_or_default();
     if !current.as_deref().is_some_and(is_ours) {
-        let chained: Option<String> =
-            project.repo.config(MONITOR).filter(|value| boolean(value).is_none() && !is_ours(value));
-        let hook_version: Option<String> = if record.exists() { before.hook_version } else { get(common, VERSION)? };
+        let chained = project.repo.config(MONITOR).filter(|value| boolean(value).is_none() && !is_ours(value));
+        let hook_version = if record.exists() { before.hook_version } else { get(common, VERSION)? };
         before = SavedMonitor { monitor: current.clone(), hook_version, chained, ..before };
         store::write_file(&record, &before)?;
     }
@@ -118,8 +117,7 @@ pub fn install(project: &Project, binary: &Path) -> Result<()> {
         }
         set(common, ALLOW_REMOTE, Some("true"))?;
     }
-    let (path, script): (PathBuf, String) =
-        (project.state.tripwire(), script(binary, before.chained.as_deref().unwrap_or_default()));
+    let (path, script) = (project.state.tripwire(), script(binary, before.chained.as_deref().unwrap_or_default()));
     if super::script(&path).as_ref() != Some(&script) || !super::is_runnable(&path) {
         files::write_executable(&path, script)?;
     }
@@ -130,7 +128,7 @@ pub fn install(project: &Project, binary: &Path) -> Result<()> {
     }
     // A user's monitor watches the outer tree, and would give a submodule wrong answers.
     for git_dir in submodules(project)?.into_iter().filter(|_| before.chained.is_none()) {
-        let wanted: String = setting(git_dir.components().count().saturating_sub(common.components().count()));
+        let wanted = setting(git_dir.components().count().saturating_sub(common.components().count()));
         if get(&git_dir, MONITOR)?.is_none_or(|value| is_ours(&value) && value != wanted) {
             set(&git_dir, ALLOW_REMOTE, Some("true"))?;
             set(&git_dir, MONITOR, Some(&wanted))?;
@@ -156,7 +154,7 @@ pub fn uninstall(project: &Project) -> Result<()> {
             set(&git_dir, ALLOW_REMOTE, None)?;
         }
     }
-    let (common, record): (&Path, PathBuf) = (&project.repo.common_dir, project.state.monitor());
+    let (common, record) = (&project.repo.common_dir, project.state.monitor());
     let before: Option<SavedMonitor> = store::read_file(&record).ok().flatten();
     if get(common, MONITOR)?.as_deref().is_some_and(is_ours) {
         set(common, MONITOR, before.as_ref().and_then(|before| before.monitor.as_deref()))?;

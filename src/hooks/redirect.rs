@@ -64,8 +64,8 @@ struct Setting {
 
 /// Every `core.hooksPath`, the one that wins last.
 fn settings(project: &Project) -> Result<Vec<Setting>> {
-    let query: [&str; 6] = ["config", "-z", "--show-origin", "--type=path", "--get-all", "core.hooksPath"];
-    let listing: String = project.shared.git().args(query).answer()?.unwrap_or_default();
+    let query = ["config", "-z", "--show-origin", "--type=path", "--get-all", "core.hooksPath"];
+    let listing = project.shared.git().args(query).answer()?.unwrap_or_default();
     let fields: Vec<&str> = listing.split_terminator('\0').collect();
     let setting = |[origin, folder]: &[&str; 2]| Setting {
         folder: folder.into(),
@@ -94,7 +94,7 @@ fn spell(project: &Project, path: &Path) -> String {
 }
 
 pub fn forwards_to(project: &Project, theirs: &Path) -> bool {
-    let script: String = super::script(&folder(project).join("post-rewrite")).unwrap_or_default();
+    let script = super::script(&folder(project).join("post-rewrite")).unwrap_or_default();
     // The second spelling is that of 0.2.0.
     [spell(project, theirs), os::quote_path(theirs)]
         .iter()
@@ -103,8 +103,8 @@ pub fn forwards_to(project: &Project, theirs: &Path) -> bool {
 
 fn forwarder(project: &Project, theirs: &Path, name: &str) -> String {
     let [shared, usual] = [&project.shared.root.join(theirs), theirs].map(|path| spell(project, path));
-    let own: &str = if super::worktrees::any_has_own_hooks(project) { OWN_PATH } else { "" };
-    let body: String =
+    let own = if super::worktrees::any_has_own_hooks(project) { OWN_PATH } else { "" };
+    let body =
         text::fill(FORWARD, &[("@HOOK@", name), ("@OWN@", own), ("@THEIRS@", &usual), ("@SHARED_THEIRS@", &shared)]);
     format!("#!/bin/sh\n{body}")
 }
@@ -112,8 +112,8 @@ fn forwarder(project: &Project, theirs: &Path, name: &str) -> String {
 pub fn write_scripts(project: &Project, theirs: &Path) -> Result<PathBuf> {
     let present = IF_PRESENT.iter().filter(|name| project.shared.root.join(theirs).join(name).exists());
     for name in ALWAYS.iter().chain(present) {
-        let (path, wanted): (PathBuf, String) = (folder(project).join(name), forwarder(project, theirs, name));
-        let current: Option<String> = super::script(&path).map(|script| block::without(&script));
+        let (path, wanted) = (folder(project).join(name), forwarder(project, theirs, name));
+        let current = super::script(&path).map(|script| block::without(&script));
         // A hook manager that installed itself here, as git told it to, keeps its script.
         let is_ours = |script: &String| script.contains("tabs_hooks=");
         if current.as_ref().is_none_or(|script| is_ours(script) && *script != wanted) || !super::is_runnable(&path) {
@@ -135,10 +135,9 @@ pub fn activate(project: &Project) -> Result<()> {
     let setting = |path: &Path| format!("[core]\n\thooksPath = \"{}\"\n", quoted(path));
     files::write(&in_place, setting(&folder(project)))?;
     // In a pattern `?` stands for each character that would mean something else.
-    let pattern: String =
-        os::slashed(&project.repo.common_dir).to_string_lossy().replace(['*', '[', '\\', '"', '\n'], "?");
+    let pattern = os::slashed(&project.repo.common_dir).to_string_lossy().replace(['*', '[', '\\', '"', '\n'], "?");
     let here = |end: &str| format!("[includeIf \"gitdir:{pattern}{end}\"]\n\tpath = {}\n", files::name_of(&in_place));
-    let otherwise: PathBuf = if is_movable(project) { StateDir::RELATIVE_HOOKS.into() } else { folder(project) };
+    let otherwise = if is_movable(project) { StateDir::RELATIVE_HOOKS.into() } else { folder(project) };
     files::write(&file, [setting(&otherwise), here(""), here("/")].concat())?;
     if settings(project)?.last().is_some_and(|setting| setting.ours) {
         return Ok(());
@@ -160,7 +159,7 @@ fn drop_include(project: &Project) -> Result<()> {
 }
 
 pub fn remove(project: &Project) -> Result<()> {
-    let file: PathBuf = project.repo.common_dir.join(StateDir::HOOKS_CONFIG);
+    let file = project.repo.common_dir.join(StateDir::HOOKS_CONFIG);
     if file.exists() {
         drop_include(project)?;
         files::remove(&file)?;

@@ -23,7 +23,7 @@ fn mentioning(project: &Project, words: &[&str]) -> Vec<Worktree> {
         return Vec::new();
     }
     let mentions = |tree: &Worktree| {
-        let text: String = String::from_utf8_lossy(&std::fs::read(file(tree)).unwrap_or_default()).to_lowercase();
+        let text = String::from_utf8_lossy(&std::fs::read(file(tree)).unwrap_or_default()).to_lowercase();
         words.iter().any(|word| text.contains(word))
     };
     project
@@ -54,23 +54,23 @@ fn drop_include(project: &Project, tree: &Worktree) -> Result<()> {
 }
 
 pub fn install(project: &Project) -> Result<()> {
-    let (trees, path): (Vec<Worktree>, PathBuf) = (with_own_settings(project), project.repo.common_dir.join(INCLUDE));
+    let (trees, path) = (with_own_settings(project), project.repo.common_dir.join(INCLUDE));
     if trees.is_empty() {
         return Ok(());
     }
-    let quoted: String = monitor::setting(0).replace('"', "\\\"");
-    let tripwire: String = if monitor::yields_to_builtin(project) {
+    let quoted = monitor::setting(0).replace('"', "\\\"");
+    let tripwire = if monitor::yields_to_builtin(project) {
         String::new()
     } else {
         format!("[core]\n\tfsmonitor = \"{quoted}\"\n")
     };
     // Git passes over an included file that is missing, as `hooks.config` is while the hooks are in `.git/hooks`.
-    let wanted: String = format!("{tripwire}[include]\n\tpath = hooks.config\n");
+    let wanted = format!("{tripwire}[include]\n\tpath = hooks.config\n");
     if super::script(&path).as_ref() != Some(&wanted) {
         files::write(&path, wanted)?;
     }
     for tree in trees {
-        let include: String = format!("{}{INCLUDE}", if tree == project.shared { "" } else { "../../" });
+        let include = format!("{}{INCLUDE}", if tree == project.shared { "" } else { "../../" });
         if !super::script(&file(&tree)).is_some_and(|text| text.ends_with(&format!("= {include}\n"))) {
             drop_include(project, &tree)?;
             config(project, &tree).args(["--add", "include.path", &include]).run()?;

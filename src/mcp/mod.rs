@@ -43,7 +43,7 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let server: Self = self.clone();
+        let server = self.clone();
         // A promote may wait in the queue, and the server must answer pings meanwhile.
         let call =
             move || tools::call(&server.folder, server.tab, &request.name, request.arguments.unwrap_or_default());

@@ -13,7 +13,7 @@ use crate::project::Project;
 use crate::promote::{self, CommitMessage, PromoteOptions, Work, draft, landing};
 use crate::status::{self, messages};
 use crate::store::name::{RoleName, SequenceName, TabId};
-use crate::tab::{Caller, EnterOptions, Tab, owner};
+use crate::tab::{Caller, EnterOptions, owner};
 use crate::util::error::{Error, Result};
 use crate::util::notice;
 use crate::util::time::Span;
@@ -108,7 +108,7 @@ struct Arguments {
 }
 
 pub fn call(folder: &Path, tab: Option<TabId>, name: &str, given: Map<String, Value>) -> Result<Value> {
-    let tool: &Tool =
+    let tool =
         TOOLS.iter().find(|tool| tool.name == name).ok_or_else(|| Error::usage(format!("there is no tool {name}")))?;
     if given.keys().any(|key| tool.names().all(|known| known != key))
         || tool.required().any(|key| !given.contains_key(*key))
@@ -120,11 +120,11 @@ pub fn call(folder: &Path, tab: Option<TabId>, name: &str, given: Map<String, Va
     if args.ttl.is_some_and(|ttl| ttl.0.is_zero()) {
         return Err(Error::usage("ttl must be longer than zero").hint("leave it out to hold the role with no lease"));
     }
-    let (project, flag): (Project, Option<TabId>) = (setup::moved::open(folder)?, args.tab.clone().or(tab));
+    let (project, flag) = (setup::moved::open(folder)?, args.tab.clone().or(tab));
     project.config()?;
     notice::or_warn("an interrupted promote is still unfinished", landing::settle_abandoned(&project));
     if name == "enter" {
-        let tab: Tab = setup::enter(
+        let tab = setup::enter(
             &project,
             &EnterOptions { id: flag, owner: owner::find(), sidecar_only: false, task: args.task },
         )?
@@ -132,9 +132,9 @@ pub fn call(folder: &Path, tab: Option<TabId>, name: &str, given: Map<String, Va
         crate::clones::try_announce(&project);
         return Ok(tab.to_json(&project));
     }
-    let caller: Caller = Caller::identify(&project, flag.as_ref())?;
+    let caller = Caller::identify(&project, flag.as_ref())?;
     // The server stays where it was started, but paths mean the tab's own files.
-    let own: Option<PathBuf> = caller.tab.as_ref().map(|tab| tab.folder(&project)).filter(|folder| folder.exists());
+    let own = caller.tab.as_ref().map(|tab| tab.folder(&project)).filter(|folder| folder.exists());
     act(&Project::discover(own.as_ref().unwrap_or(&project.shared.root))?, &caller, name, args)
 }
 
@@ -146,7 +146,7 @@ fn act(project: &Project, caller: &Caller, name: &str, args: Arguments) -> Resul
     Ok(match name {
         "status" => json!(status::survey(project)?),
         "step_next" => {
-            let count: u32 = args.count.map_or(1, |count| count.get().into());
+            let count = args.count.map_or(1, |count| count.get().into());
             json!({ "numbers": step::next(project, Some(&caller.for_claim(project)?.id), &args.seq, count)?.iter().collect::<Vec<StepNumber>>() })
         }
         "step_claim" => done(step::claim(
@@ -166,7 +166,7 @@ fn act(project: &Project, caller: &Caller, name: &str, args: Arguments) -> Resul
         "reserve" => done(reservation::reserve(project, &caller.for_live_claim(project)?.id, &args.globs)?),
         "unreserve" => done(reservation::unreserve(project, &caller.require()?.id, &args.globs)?),
         "draft" => {
-            let drafts: Vec<PathBuf> = draft::draft(
+            let drafts = draft::draft(
                 project,
                 caller.require()?,
                 &args.paths.iter().map(PathBuf::from).collect::<Vec<PathBuf>>(),
@@ -174,9 +174,9 @@ fn act(project: &Project, caller: &Caller, name: &str, args: Arguments) -> Resul
             json!({ "drafts": drafts.iter().map(|path| git::path_text(os::path_bytes(path))).collect::<Vec<_>>() })
         }
         "promote" => {
-            let message: Option<CommitMessage> =
+            let message =
                 args.message.filter(|text| !text.trim().is_empty()).map(|text| CommitMessage { text, verify: true });
-            let work: Work = match (message, args.paths.is_empty()) {
+            let work = match (message, args.paths.is_empty()) {
                 (None, true) => Work::Commits,
                 (Some(message), true) => Work::Squash { message },
                 (Some(message), false) => Work::Paths {

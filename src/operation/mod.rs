@@ -26,7 +26,7 @@ fn journal(project: &Project) -> Rolling<'_> {
 }
 
 pub fn record(project: &Project, tab: Option<&TabId>, kind: &str, text: impl Into<String>) {
-    let event: Operation = Operation {
+    let event = Operation {
         time: Timestamp::now(),
         kind: kind.to_owned(),
         tab: tab.cloned(),

@@ -41,7 +41,7 @@ pub struct Termination(i32);
 impl Termination {
     /// Calls `tell` from another thread in place of dying. Signals that the caller ignores stay ignored.
     pub fn catch(tell: impl Fn(Self) + Send + 'static) -> std::io::Result<()> {
-        let mut signals: Signals =
+        let mut signals =
             Signals::new([SIGHUP, SIGINT, SIGTERM].into_iter().filter(|signal| !table::ignores(*signal)))?;
         std::thread::spawn(move || signals.forever().map(Self).for_each(tell));
         Ok(())
@@ -141,13 +141,13 @@ pub fn output_channel(target: &impl AsFd) -> std::io::Result<(File, OwnedFd)> {
         let (reader, writer) = std::io::pipe()?;
         return Ok((OwnedFd::from(reader).into(), writer.into()));
     }
-    let master: OwnedFd = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY)?;
+    let master = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY)?;
     rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC)?;
     pty::grantpt(&master).and_then(|()| pty::unlockpt(&master))?;
     let flags = rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC;
-    let slave: OwnedFd = rustix::fs::open(pty::ptsname(&master, Vec::new())?, flags, rustix::fs::Mode::empty())?;
+    let slave = rustix::fs::open(pty::ptsname(&master, Vec::new())?, flags, rustix::fs::Mode::empty())?;
     // The real terminal does the output processing.
-    let mut modes: termios::Termios = termios::tcgetattr(&slave)?;
+    let mut modes = termios::tcgetattr(&slave)?;
     modes.output_modes.remove(termios::OutputModes::OPOST);
     termios::tcsetattr(&slave, termios::OptionalActions::Now, &modes)?;
     let master: File = master.into();

@@ -22,7 +22,7 @@ const TICK: Duration = Duration::from_secs(1);
 
 #[cfg(target_os = "linux")]
 pub(super) fn since_boot() -> Option<Duration> {
-    let text: String = std::fs::read_to_string("/proc/uptime").ok()?;
+    let text = std::fs::read_to_string("/proc/uptime").ok()?;
     Duration::try_from_secs_f64(text.split(' ').next()?.parse().ok()?).ok()
 }
 
@@ -58,8 +58,8 @@ impl Uptime {
 
     /// The least and the most that can have passed. `None` for a reading of another clock.
     pub fn elapsed(&self) -> Option<RangeInclusive<Duration>> {
-        let now: Self = Self::now().filter(|now| now.clock == self.clock)?;
-        let passed: Duration = Duration::from_millis(now.ms.checked_sub(self.ms)?);
+        let now = Self::now().filter(|now| now.clock == self.clock)?;
+        let passed = Duration::from_millis(now.ms.checked_sub(self.ms)?);
         Some(passed.saturating_sub(TICK)..=passed + TICK)
     }
 }

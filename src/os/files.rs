@@ -25,7 +25,7 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
 
 /// UTF-8 text without its byte-order mark.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
-    let text: Option<String> = optional(os::patiently(|| fs::read_to_string(path))).at("read", path)?;
+    let text = optional(os::patiently(|| fs::read_to_string(path))).at("read", path)?;
     Ok(text.map(|text| text.trim_start_matches('\u{feff}').to_owned()))
 }
 
@@ -77,7 +77,7 @@ pub fn make_private_folder(folder: &Path) -> Result<()> {
 }
 
 pub fn make_parent(path: &Path) -> Result<&Path> {
-    let parent: &Path = path.parent().unwrap_or(Path::new("."));
+    let parent = path.parent().unwrap_or(Path::new("."));
     make_folder(parent).map(|()| parent)
 }
 
@@ -95,7 +95,7 @@ pub fn open(path: &Path, options: &fs::OpenOptions) -> Result<File> {
 pub fn stage(path: &Path, bytes: &[u8], executable: bool) -> Result<NamedTempFile> {
     let mut builder = tempfile::Builder::new();
     os::use_default_permissions(&mut builder, executable);
-    let mut file: NamedTempFile = builder.prefix(".tabs-").tempfile_in(make_parent(path)?).at("write", path)?;
+    let mut file = builder.prefix(".tabs-").tempfile_in(make_parent(path)?).at("write", path)?;
     file.write_all(bytes).at("write", path)?;
     Ok(file)
 }
@@ -108,7 +108,7 @@ pub fn rename(from: &Path, to: &Path) -> std::io::Result<()> {
 /// Renames a temporary file to `path`, or else removes it.
 pub fn persist(staged: TempPath, path: &Path) -> Result<()> {
     // On Windows tempfile's own rename fails while anyone reads the old file, and `keep` clears its temporary flag.
-    let staged: PathBuf = staged.keep().at("write", path)?;
+    let staged = staged.keep().at("write", path)?;
     rename(&staged, path).inspect_err(|_| drop(remove(&staged))).at("write", path)
 }
 
@@ -119,15 +119,15 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 /// Like [`write`], but only the owner can read the file.
 pub fn write_private(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     // Private is what tempfile makes by default.
-    let mut file: NamedTempFile = NamedTempFile::with_prefix_in(".tabs-", make_parent(path)?).at("write", path)?;
+    let mut file = NamedTempFile::with_prefix_in(".tabs-", make_parent(path)?).at("write", path)?;
     file.write_all(bytes.as_ref()).at("write", path)?;
     persist(file.into_temp_path(), path)
 }
 
 /// Like [`write`], but the file survives a power cut once this returns.
 pub fn write_flushed(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    let existing: Option<&Path> = path.ancestors().skip(1).find(|folder| folder.is_dir());
-    let staged: TempPath = stage(path, bytes.as_ref(), false)?.into_temp_path();
+    let existing = path.ancestors().skip(1).find(|folder| folder.is_dir());
+    let staged = stage(path, bytes.as_ref(), false)?.into_temp_path();
     flush(&staged)?;
     persist(staged, path)?;
     // A folder that was made on the way is itself a new name in its parent.
@@ -151,7 +151,7 @@ pub fn write_executable(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 
 /// Replaces the content of a file that a user owns, keeping its permissions.
 pub fn rewrite(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    let file: NamedTempFile = stage(path, bytes.as_ref(), false)?;
+    let file = stage(path, bytes.as_ref(), false)?;
     if let Some(old) = stat(path)? {
         file.as_file().set_permissions(old.permissions()).at("write", path)?;
     }
@@ -192,7 +192,7 @@ pub fn resolve(path: &Path) -> PathBuf {
     if let Ok(real) = dunce::canonicalize(path) {
         return real;
     }
-    let mut resolved: PathBuf = PathBuf::new();
+    let mut resolved = PathBuf::new();
     for part in path.components() {
         if part == Component::ParentDir {
             resolved.pop();

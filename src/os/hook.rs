@@ -1,6 +1,6 @@
 //! What the guard's hooks need from the system, so that no signal or sandbox turns a refusal into a pass.
 
-use std::process::{Child, Command, ExitStatus};
+use std::process::{Command, ExitStatus};
 
 use super::{Heard, Process, Signal};
 
@@ -40,8 +40,8 @@ pub fn exit_when_signalled(_code: u8) {}
 
 /// Runs a command to its end, and passes on to it the signals that are meant for us.
 pub fn run_in_front(command: &mut Command) -> std::io::Result<ExitStatus> {
-    let mut child: Child = command.spawn()?;
-    let process: Option<Process> = Process::find(child.id());
+    let mut child = command.spawn()?;
+    let process = Process::find(child.id());
     super::listen(move |heard| match (heard, &process) {
         (Heard::Stop, Some(process)) => process.signal(Signal::Terminate),
         (Heard::Interrupt { signal, from_terminal: false }, Some(process)) => process.signal(signal),

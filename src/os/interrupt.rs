@@ -36,7 +36,7 @@ impl SignalState {
 
 fn receive(signal: Termination) {
     // It stays locked to the end, so that no child of a step that must finish is among those ended here.
-    let mut state: MutexGuard<SignalState> = state();
+    let mut state = state();
     if state.deferrals == 0 {
         return signal.obey();
     }
@@ -45,11 +45,11 @@ fn receive(signal: Termination) {
         return notice::progress("finishing first");
     }
     // Our own supervisors end their trees, and must live to do it.
-    let own: Option<Process> = Process::find(std::process::id());
+    let own = Process::find(std::process::id());
     let is_foreign = |process: &Process| own.as_ref().is_none_or(|own| own.name != process.name);
-    let insists: bool = state.received > state.tolerated + 2;
+    let insists = state.received > state.tolerated + 2;
     for child in Process::descendants(std::process::id(), is_foreign) {
-        let end: Signal = if insists && is_foreign(&child) { Signal::Kill } else { Signal::Terminate };
+        let end = if insists && is_foreign(&child) { Signal::Kill } else { Signal::Terminate };
         [end, Signal::Continue].into_iter().for_each(|signal| child.signal(signal));
     }
     notice::progress("cancelling");
@@ -58,18 +58,17 @@ fn receive(signal: Termination) {
 /// During `work`, a signal ends this process's children and makes [`check`] fail.
 pub fn cancellable<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     {
-        let mut state: MutexGuard<SignalState> = state();
+        let mut state = state();
         if !state.listening {
             Termination::catch(receive).at("catch", "signals".as_ref())?;
         }
         (state.listening, state.deferrals) = (true, state.deferrals + 1);
     }
-    let result: Result<T> = work();
-    let mut state: MutexGuard<SignalState> = state();
+    let result = work();
+    let mut state = state();
     state.deferrals -= 1;
     // The failure of a child that we ended is not what went wrong.
-    let result: Result<T> =
-        result.map_err(|error| state.check().err().filter(|_| state.tolerated == 0).unwrap_or(error));
+    let result = result.map_err(|error| state.check().err().filter(|_| state.tolerated == 0).unwrap_or(error));
     if state.deferrals == 0 {
         (state.received, state.tolerated) = (0, 0);
     }
@@ -78,7 +77,7 @@ pub fn cancellable<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 
 /// The work has taken effect. What is left of it stops only for a further signal.
 pub fn finish() {
-    let mut state: MutexGuard<SignalState> = state();
+    let mut state = state();
     state.tolerated = state.received.max(1);
 }
 
@@ -92,7 +91,7 @@ pub fn shield() -> Shield {
 
 /// The last chance to cancel, and the start of steps that must all happen.
 pub fn check_and_shield() -> Result<Shield> {
-    let mut state: MutexGuard<SignalState> = state();
+    let mut state = state();
     state.check()?;
     state.shields += 1;
     Ok(Shield(()))
@@ -110,6 +109,6 @@ pub fn check() -> Result<()> {
 
 /// Dies of a signal that was deferred, unless other work still defers it.
 pub fn obey() {
-    let state: MutexGuard<SignalState> = state();
+    let state = state();
     state.last.filter(|_| state.deferrals == 0).into_iter().for_each(Termination::obey);
 }

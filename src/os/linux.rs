@@ -42,8 +42,8 @@ pub fn find(pid: Pid) -> Option<Process> {
         return None;
     }
     // The name may itself hold spaces and brackets. Field numbers are in proc_pid_stat(5).
-    let stat: String = read(&format!("/proc/{pid}/stat"));
-    let (name, rest): (&str, &str) = stat.split_once('(')?.1.rsplit_once(')')?;
+    let stat = read(&format!("/proc/{pid}/stat"));
+    let (name, rest) = stat.split_once('(')?.1.rsplit_once(')')?;
     let fields: Vec<&str> = rest.split_whitespace().collect();
     let field = |number: usize| fields.get(number - 3).copied();
     Some(Process {
@@ -84,8 +84,7 @@ pub fn environment(pid: Pid) -> Vec<String> {
 
 /// Whether this process was started with the signal ignored.
 pub fn ignores(signal: i32) -> bool {
-    let status: String = read("/proc/self/status");
-    let mask: Option<u64> =
-        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    let status = read("/proc/self/status");
+    let mask = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
     mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
 }

@@ -56,9 +56,9 @@ pub fn list(folder: &Path, mut visit: impl FnMut(&[u8], Listed)) -> Result<()> {
 #[cfg(not(target_os = "linux"))]
 pub fn list(folder: &Path, mut visit: impl FnMut(&[u8], Listed)) -> Result<()> {
     for entry in std::fs::read_dir(folder)? {
-        let entry: std::fs::DirEntry = entry?;
-        let is_folder: bool = entry.file_type().is_ok_and(|kind| kind.is_dir());
-        let listed: Listed = if is_folder { Listed::Folder } else { state(&entry).map_or(Listed::Other, Listed::File) };
+        let entry = entry?;
+        let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+        let listed = if is_folder { Listed::Folder } else { state(&entry).map_or(Listed::Other, Listed::File) };
         visit(super::path_bytes(Path::new(&entry.file_name())), listed);
     }
     Ok(())
@@ -67,7 +67,7 @@ pub fn list(folder: &Path, mut visit: impl FnMut(&[u8], Listed)) -> Result<()> {
 #[cfg(all(unix, not(target_os = "linux")))]
 fn state(entry: &std::fs::DirEntry) -> Option<FileState> {
     use std::os::unix::fs::MetadataExt;
-    let found: std::fs::Metadata = entry.metadata().ok().filter(std::fs::Metadata::is_file)?;
+    let found = entry.metadata().ok().filter(std::fs::Metadata::is_file)?;
     Some(FileState {
         size: found.size(),
         executable: super::is_executable(&found),

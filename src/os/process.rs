@@ -74,7 +74,7 @@ pub struct ProcessId {
 
 impl PartialEq for ProcessId {
     fn eq(&self, other: &Self) -> bool {
-        let (a, b): (&Realm, &Realm) = (&self.realm, &other.realm);
+        let (a, b) = (&self.realm, &other.realm);
         (self.pid, self.start, &a.boot, &a.pid_namespace) == (other.pid, other.start, &b.boot, &b.pid_namespace)
     }
 }
@@ -105,13 +105,13 @@ impl ProcessId {
     }
 
     pub fn liveness(&self) -> Liveness {
-        let (there, here): (&Realm, &Realm) = (&self.realm, table::realm());
+        let (there, here) = (&self.realm, table::realm());
         let unknown = |reason: &str| Liveness::Unknown(reason.to_owned());
         if there.boot.is_empty() || here.boot.is_empty() {
             return unknown("the system's boot id cannot be read");
         }
         if there.boot != here.boot {
-            let rebooted: bool = !here.host.is_empty() && there.host == here.host;
+            let rebooted = !here.host.is_empty() && there.host == here.host;
             return if rebooted { Liveness::Dead } else { unknown("it runs on another machine") };
         }
         if here.pid_namespace.is_empty() || there.pid_namespace != here.pid_namespace {
@@ -184,7 +184,7 @@ impl Process {
     /// What `pid` has started, parents first. It goes on below a process only where `descend` says so.
     pub fn descendants(pid: Pid, descend: impl Fn(&Self) -> bool) -> Vec<Self> {
         let (mut rest, mut found): (Vec<Self>, Vec<Self>) = (Self::all(), Vec::new());
-        let mut parents: Vec<Pid> = vec![pid];
+        let mut parents = vec![pid];
         while let Some(parent) = parents.pop() {
             for child in rest.extract_if(.., |process| process.parent == parent) {
                 parents.extend(descend(&child).then_some(child.pid));
@@ -203,10 +203,10 @@ impl Process {
 
     /// `` `git pull` (pid 4121) ``. Later arguments are left out, as they may be long or secret.
     pub fn describe(&self) -> String {
-        let arguments: Vec<String> = self.arguments();
+        let arguments = self.arguments();
         let is_verb = |word: &&String| word.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-');
-        let verb: Option<&String> = arguments.iter().skip(1).filter(|word| !word.starts_with('-')).find(is_verb);
-        let line: String = verb.map_or(self.name.clone(), |verb| format!("{} {verb}", self.name));
+        let verb = arguments.iter().skip(1).filter(|word| !word.starts_with('-')).find(is_verb);
+        let line = verb.map_or(self.name.clone(), |verb| format!("{} {verb}", self.name));
         format!("`{}` (pid {})", crate::util::text::one_line(&line), self.pid)
     }
 
@@ -236,7 +236,7 @@ mod tests {
     use super::*;
 
     fn me(change: impl FnOnce(&mut ProcessId)) -> &'static str {
-        let mut id: ProcessId = Process::find(std::process::id()).unwrap().id();
+        let mut id = Process::find(std::process::id()).unwrap().id();
         change(&mut id);
         id.liveness().word()
     }

@@ -57,19 +57,19 @@ impl Inventory {
     pub fn take(root: &Path) -> Result<Self> {
         /// FAT dates files to two seconds.
         const COARSEST_CLOCK: Duration = Duration::from_secs(2);
-        let recently: SystemTime = SystemTime::now() - COARSEST_CLOCK;
+        let recently = SystemTime::now() - COARSEST_CLOCK;
         Self::list(root, &|_, found| found.modified().is_ok_and(|time| time >= recently))
     }
 
     fn list(root: &Path, is_new: &dyn Fn(&Path, &Metadata) -> bool) -> Result<Self> {
-        let mut inventory: Self = Self { root: root.to_owned(), ..Self::default() };
+        let mut inventory = Self { root: root.to_owned(), ..Self::default() };
         if !is_folder(root)? {
             return Ok(inventory);
         }
         for entry in walkdir::WalkDir::new(root).follow_root_links(false) {
-            let path: PathBuf =
+            let path =
                 entry.as_ref().map_or_else(|error| error.path().unwrap_or(root), |entry| entry.path()).to_owned();
-            let name: PathBuf = path.strip_prefix(root).unwrap_or(&path).to_owned();
+            let name = path.strip_prefix(root).unwrap_or(&path).to_owned();
             match files::optional(entry.and_then(|entry| entry.metadata()).map_err(Into::into)) {
                 Ok(None) => {}
                 Err(_) => inventory.unreadable.push(name),
@@ -78,9 +78,8 @@ impl Inventory {
                     inventory.folders.push(name);
                 }
                 Ok(Some(found)) => {
-                    let digest: Option<u64> =
-                        (found.is_file() && is_new(&name, &found)).then(|| digest(&path)).flatten();
-                    let state: InventoryEntry =
+                    let digest = (found.is_file() && is_new(&name, &found)).then(|| digest(&path)).flatten();
+                    let state =
                         InventoryEntry { stamp: os::Stamp::of(&found), size_and_date: size_and_date(&found), digest };
                     inventory.files.insert(name, state);
                 }
@@ -129,7 +128,7 @@ impl Inventory {
     /// The files that have been made or written since.
     pub fn changes(&self) -> Result<Vec<PathBuf>> {
         let was_new = |path: &Path, _: &Metadata| self.files.get(path).is_some_and(|state| state.digest.is_some());
-        let now: Self = Self::list(&self.root, &was_new)?;
+        let now = Self::list(&self.root, &was_new)?;
         let written = now.files.iter().filter(|(path, state)| self.files.get(*path) != Some(state));
         Ok(written.map(|(path, _)| path).chain(&now.unreadable).filter(|path| self.matters(path)).cloned().collect())
     }
@@ -140,12 +139,12 @@ impl Inventory {
         if self.folders.is_empty() {
             return Ok(Vec::new());
         }
-        let home: PathBuf = self.root.clone();
-        let (leaving, removed): (PathBuf, PathBuf) = (beside(&home, LEAVING), beside(&home, REMOVED));
+        let home = self.root.clone();
+        let (leaving, removed) = (beside(&home, LEAVING), beside(&home, REMOVED));
         finish(&home)?;
         files::rename(&home, &leaving).at("remove", &home)?;
         self.root = leaving;
-        let changes: Result<Vec<PathBuf>> = failpoint::reach("removal.withdrawn").and_then(|()| self.changes());
+        let changes = failpoint::reach("removal.withdrawn").and_then(|()| self.changes());
         if changes.as_ref().is_ok_and(Vec::is_empty) {
             files::rename(&self.root, &removed).at("remove", &home)?;
             self.root = removed;
@@ -174,8 +173,8 @@ impl Inventory {
         let saved: Vec<(&PathBuf, &InventoryEntry)> =
             self.files.iter().filter(|(path, _)| self.matters(path)).collect();
         parallel::map(&saved, THREADS.min(saved.len() / 16), |(name, state)| {
-            let path: PathBuf = self.root.join(name);
-            let found: Option<Metadata> = path.symlink_metadata().ok().filter(|found| !found.is_dir());
+            let path = self.root.join(name);
+            let found = path.symlink_metadata().ok().filter(|found| !found.is_dir());
             found
                 .filter(|found| size_and_date(found) == state.size_and_date)
                 .map(|found| os::remove(&path, &found).is_ok())
@@ -193,8 +192,8 @@ fn size_and_date(found: &Metadata) -> (u64, Option<SystemTime>) {
 }
 
 fn digest(path: &Path) -> Option<u64> {
-    let (mut file, mut hasher): (File, DefaultHasher) = (File::open(path).ok()?, DefaultHasher::new());
-    let mut buffer: [u8; 1 << 15] = [0; 1 << 15];
+    let (mut file, mut hasher) = (File::open(path).ok()?, DefaultHasher::new());
+    let mut buffer = [0; 1 << 15];
     loop {
         match file.read(&mut buffer).ok()? {
             0 => return Some(hasher.finish()),
@@ -216,20 +215,20 @@ fn require_no_mount(folder: &Path) -> Result<()> {
 
 /// Gives a folder a name that nothing deletes.
 fn keep_aside(folder: &Path) -> Result<PathBuf> {
-    let name: String = files::name_of(folder).replacen(&format!("{REMOVED}-"), "", 1);
-    let place: PathBuf = folder.with_file_name(format!("_kept-{name}-{}", &text::nonce()[..8]));
+    let name = files::name_of(folder).replacen(&format!("{REMOVED}-"), "", 1);
+    let place = folder.with_file_name(format!("_kept-{name}-{}", &text::nonce()[..8]));
     files::rename(folder, &place).at("move", folder).map(|()| place)
 }
 
 /// Returns a folder to its place, if a removal was killed before it had compared it with its inventory.
 pub fn put_back(folder: &Path) -> Result<()> {
-    let leaving: PathBuf = beside(folder, LEAVING);
+    let leaving = beside(folder, LEAVING);
     if files::stat(&leaving)?.is_none() {
         return Ok(());
     }
     // An editor that saved a file meanwhile may have made the path anew.
     if files::stat(folder)?.is_some() {
-        let place: PathBuf = keep_aside(folder)?;
+        let place = keep_aside(folder)?;
         notice::warn(format!("files written while {} was away are in {}", folder.display(), place.display()));
     }
     files::rename(&leaving, folder).at("create", folder)
@@ -248,7 +247,7 @@ pub fn finish(folder: &Path) -> Result<()> {
 /// Deletes a folder that holds nobody's work. It first moves into `aside`, in one step: a half-deleted tree
 /// would look like uncommitted deletions, and git reads the worktrees' entries at any time.
 pub fn discard(folder: &Path, aside: &Path) -> Result<()> {
-    let removed: PathBuf = beside(&aside.join(files::name_of(folder)), REMOVED);
+    let removed = beside(&aside.join(files::name_of(folder)), REMOVED);
     delete_or_keep(&removed)?;
     if files::stat(folder)?.is_none() {
         return Ok(());

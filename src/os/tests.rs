@@ -12,7 +12,7 @@ const PART: &str = "TABS_TEST_PART";
 
 /// Runs the current test again, in a process that plays `part`.
 fn again(part: &str) -> Command {
-    let mut command: Command = Command::new(this_binary().unwrap());
+    let mut command = Command::new(this_binary().unwrap());
     command.args(["--exact", "--nocapture", std::thread::current().name().unwrap()]).env(PART, part);
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     command
@@ -61,7 +61,7 @@ struct Lead {
 
 impl Lead {
     fn start(folder: &Path) -> Self {
-        let mut child: Child = again("lead").current_dir(folder).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = again("lead").current_dir(folder).stderr(Stdio::piped()).spawn().unwrap();
         Self { process: Running::find(child.id()), said: BufReader::new(child.stderr.take().unwrap()).lines(), child }
     }
 
@@ -71,7 +71,7 @@ impl Lead {
 }
 
 fn eventually(mut holds: impl FnMut() -> bool) {
-    let start: Instant = Instant::now();
+    let start = Instant::now();
     while !holds() {
         assert!(start.elapsed() < Duration::from_secs(60), "it never happened");
         std::thread::sleep(Duration::from_millis(5));
@@ -79,8 +79,8 @@ fn eventually(mut holds: impl FnMut() -> bool) {
 }
 
 fn scratch() -> (tempfile::TempDir, PathBuf) {
-    let folder: tempfile::TempDir = tempfile::Builder::new().prefix("tabs é ").tempdir().unwrap();
-    let real: PathBuf = files::resolve(folder.path());
+    let folder = tempfile::Builder::new().prefix("tabs é ").tempdir().unwrap();
+    let real = files::resolve(folder.path());
     (folder, real)
 }
 
@@ -88,9 +88,9 @@ fn scratch() -> (tempfile::TempDir, PathBuf) {
 fn another_process_is_read_and_then_seen_to_die() {
     play(|| eprintln!("ready"));
     let (_kept, folder) = scratch();
-    let mut lead: Lead = Lead::start(&folder);
+    let mut lead = Lead::start(&folder);
     assert_eq!(lead.says(), "ready");
-    let process: Process = Process::all().into_iter().find(|process| process.pid == lead.child.id()).unwrap();
+    let process = Process::all().into_iter().find(|process| process.pid == lead.child.id()).unwrap();
     assert_eq!(process.arguments()[1..3], ["--exact", "--nocapture"]);
     assert_eq!(process.folder(), Some(folder));
     assert_eq!(process.variable(PART).as_deref(), Some("lead"));
@@ -117,13 +117,13 @@ fn another_process_reads_the_same_clock() {
 #[test]
 fn a_held_lock_can_be_read_and_is_freed_by_death() {
     play(|| {
-        let lock: Lock = Lock::wait("./lock".as_ref()).unwrap();
+        let lock = Lock::wait("./lock".as_ref()).unwrap();
         lock.set_note("under way").unwrap();
         std::mem::forget(lock);
         eprintln!("held");
     });
     let (_kept, folder) = scratch();
-    let (mut lead, path): (Lead, PathBuf) = (Lead::start(&folder), folder.join("lock"));
+    let (mut lead, path) = (Lead::start(&folder), folder.join("lock"));
     assert_eq!(lead.says(), "held");
     assert!(Lock::try_take(&path).unwrap().is_none());
     assert_eq!(Lock::note_at(&path).as_deref(), Some("under way"));
@@ -134,14 +134,14 @@ fn a_held_lock_can_be_read_and_is_freed_by_death() {
 #[test]
 fn a_dead_holders_child_keeps_the_lock() {
     play(|| {
-        let lock: Lock = Lock::wait("./lock".as_ref()).unwrap();
-        let child: Pid = spawn_watched(again("idler").stdin(lock.for_child().unwrap())).unwrap();
+        let lock = Lock::wait("./lock".as_ref()).unwrap();
+        let child = spawn_watched(again("idler").stdin(lock.for_child().unwrap())).unwrap();
         std::mem::forget(lock);
         eprintln!("{child}");
     });
     let (_kept, folder) = scratch();
-    let (mut lead, path): (Lead, PathBuf) = (Lead::start(&folder), folder.join("lock"));
-    let child: Running = Running::find(lead.says().parse().unwrap());
+    let (mut lead, path) = (Lead::start(&folder), folder.join("lock"));
+    let child = Running::find(lead.says().parse().unwrap());
     lead.process.kill();
     assert!(Lock::try_take(&path).unwrap().is_none());
     child.kill();
@@ -155,7 +155,7 @@ fn a_lock_that_is_removed_each_time_has_one_holder() {
     let count = || files::read_json::<u32>(&folder.join("count")).unwrap().unwrap_or(0);
     let add = || {
         for _ in 0..25 {
-            let lock: Lock = Lock::wait(&folder.join("lock")).unwrap();
+            let lock = Lock::wait(&folder.join("lock")).unwrap();
             files::write_json(&folder.join("count"), &(count() + 1)).unwrap();
             lock.remove().unwrap();
         }
@@ -169,7 +169,7 @@ fn a_supervisor_keeps_its_orphans_and_hears_a_stop() {
     play(|| {
         let (tell, heard) = std::sync::mpsc::channel::<Heard>();
         listen(move |what| drop(tell.send(what))).and_then(|()| adopt_orphans()).unwrap();
-        let deserter: Pid = spawn_watched(again("deserter").stderr(Stdio::inherit())).unwrap();
+        let deserter = spawn_watched(again("deserter").stderr(Stdio::inherit())).unwrap();
         let status = heard.iter().find_map(|_| reap(deserter)).unwrap();
         let children = Process::all().into_iter().filter(|process| process.parent == std::process::id());
         let ours: Vec<Pid> = children.chain(adopted()).map(|process| process.pid).collect();
@@ -178,8 +178,8 @@ fn a_supervisor_keeps_its_orphans_and_hears_a_stop() {
         eprintln!("stopping");
     });
     let (_kept, folder) = scratch();
-    let mut lead: Lead = Lead::start(&folder);
-    let orphan: Running = Running::find(lead.says().parse().unwrap());
+    let mut lead = Lead::start(&folder);
+    let orphan = Running::find(lead.says().parse().unwrap());
     assert_eq!(lead.says(), "7");
     let ours: Vec<Pid> = serde_json::from_str(&lead.says()).unwrap();
     assert_eq!(ours.contains(&orphan.0.pid), ADOPTS_ORPHANS);
@@ -193,12 +193,12 @@ fn a_supervisor_keeps_its_orphans_and_hears_a_stop() {
 #[test]
 fn a_file_is_replaced_and_a_read_only_one_removed() {
     let (_kept, folder) = scratch();
-    let file: PathBuf = folder.join("objects").join("file");
+    let file = folder.join("objects").join("file");
     files::write(&file, "old").unwrap();
     files::write(&file, "new").unwrap();
     assert_eq!(files::walk(&folder).unwrap(), std::slice::from_ref(&file));
     assert_eq!(files::read_text(&file).unwrap().as_deref(), Some("new"));
-    let mut permissions: std::fs::Permissions = file.metadata().unwrap().permissions();
+    let mut permissions = file.metadata().unwrap().permissions();
     permissions.set_readonly(true);
     std::fs::set_permissions(&file, permissions).unwrap();
     files::remove(&folder.join("objects")).unwrap();

@@ -56,7 +56,7 @@ pub fn is_private(metadata: &Metadata) -> bool {
 
 /// Leaves only the owner's permissions.
 pub fn make_private(path: &Path) -> std::io::Result<()> {
-    let mode: u32 = path.metadata()?.mode();
+    let mode = path.metadata()?.mode();
     if mode & 0o077 == 0 { Ok(()) } else { fs::set_permissions(path, Permissions::from_mode(mode & 0o700)) }
 }
 
@@ -67,7 +67,7 @@ pub fn create_private(options: &mut fs::OpenOptions) -> &mut fs::OpenOptions {
 
 /// Waits until a file's content, or a folder's list of names, is on the disk.
 pub fn flush(path: &Path) -> std::io::Result<()> {
-    let file: fs::File = fs::File::open(path)?;
+    let file = fs::File::open(path)?;
     // The standard library asks macOS for a full flush, which its network file systems refuse.
     match file.sync_all().or_else(|error| if cannot_flush(&error) { Ok(rustix::fs::fsync(&file)?) } else { Err(error) })
     {
@@ -107,7 +107,7 @@ pub fn remove(path: &Path, metadata: &Metadata) -> std::io::Result<()> {
 
 /// Lets the owner list a folder and delete from it.
 pub fn make_writable_folder(path: &Path) -> std::io::Result<()> {
-    let found: Metadata = path.symlink_metadata()?;
+    let found = path.symlink_metadata()?;
     if !found.is_dir() || found.mode() & 0o700 == 0o700 {
         return Ok(());
     }
@@ -183,7 +183,7 @@ pub fn terminal_width() -> Option<usize> {
 }
 
 pub(super) fn send(target: &ProcessId, signal: Signal) {
-    let signal: process::Signal = match signal {
+    let signal = match signal {
         Signal::Terminate => process::Signal::TERM,
         Signal::Interrupt => process::Signal::INT,
         Signal::Quit => process::Signal::QUIT,

@@ -42,13 +42,13 @@ pub struct Project {
 
 impl Project {
     pub fn discover(folder: &Path) -> Result<Self> {
-        let folder: PathBuf = files::resolve(folder);
+        let folder = files::resolve(folder);
         Self::new(Repo::discover(&folder)?, folder)
     }
 
     pub fn new(repo: Repo, folder: PathBuf) -> Result<Self> {
         let state = StateDir::of(&repo.common_dir);
-        let root: PathBuf = match repo.main_root() {
+        let root = match repo.main_root() {
             Some(root) => root,
             None => store::read_file::<Settings>(&state.settings())?.map(|settings| settings.shared_root).ok_or_else(
                 || {
@@ -57,7 +57,7 @@ impl Project {
                 },
             )?,
         };
-        let shared: Worktree = Worktree { root, git_dir: repo.common_dir.clone() };
+        let shared = Worktree { root, git_dir: repo.common_dir.clone() };
         Ok(Self { repo, shared, state, folder, config: OnceCell::new() })
     }
 
@@ -84,7 +84,7 @@ impl Project {
 
     pub fn config(&self) -> Result<&Config> {
         let load = || {
-            let mut config: Config = Config::load(&self.shared.root)?;
+            let mut config = Config::load(&self.shared.root)?;
             // Checking out an old branch must not make a clone that shares its claims grant them alone.
             if config.remote.is_none() && self.state.clone_id().exists() {
                 config.remote = self.committed_config(config.shared_branch.clone())?.and_then(|config| config.remote);
@@ -101,7 +101,7 @@ impl Project {
         };
         let (objects, Some(tip)) = (&self.repo.objects, self.repo.read_ref(&branch.full())?) else { return Ok(None) };
         let Some(entry) = objects.entry(objects.tree_of(tip)?, &config::FILE.into())? else { return Ok(None) };
-        let text: String = String::from_utf8_lossy(&objects.blob(entry.id)?).into_owned();
+        let text = String::from_utf8_lossy(&objects.blob(entry.id)?).into_owned();
         Ok(Config::parse(&text, config::FILE.as_ref()).ok())
     }
 
@@ -126,7 +126,7 @@ impl Project {
     }
 
     pub fn set_settings(&self, settings: Option<&Settings>) -> Result<()> {
-        let path: PathBuf = self.state.settings();
+        let path = self.state.settings();
         settings.map_or_else(|| files::remove(&path), |settings| store::write_file(&path, settings))
     }
 
@@ -174,7 +174,7 @@ impl Project {
 
     /// Beside the shared tree by default, because `git clean -ffdx` deletes nested worktrees.
     pub fn worktrees(&self) -> Result<PathBuf> {
-        let root: Option<&PathBuf> = self.config()?.worktree.root.as_ref();
+        let root = self.config()?.worktree.root.as_ref();
         Ok(root.map_or_else(|| self.default_worktrees(), |root| files::resolve(&self.shared.root.join(root))))
     }
 

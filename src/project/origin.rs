@@ -20,13 +20,13 @@ pub struct Identity {
 
 impl Identity {
     pub fn of(git_dir: &Path) -> Option<Self> {
-        let found: std::fs::Metadata = git_dir.metadata().ok()?;
+        let found = git_dir.metadata().ok()?;
         let born = found.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
         Some(Self { inode: os::inode(&found), born: born.map_or(0, |born| born.as_nanos()) })
     }
 
     fn parse(field: &[u8]) -> Option<Self> {
-        let (inode, born): (&str, &str) = std::str::from_utf8(field).ok()?.split_once(' ')?;
+        let (inode, born) = std::str::from_utf8(field).ok()?.split_once(' ')?;
         Some(Self { inode: inode.parse().ok()?, born: born.parse().ok()? })
     }
 
@@ -49,9 +49,9 @@ pub struct Origin {
 impl Origin {
     /// Release 0.2.0 kept the path in the settings alone.
     pub fn read(common_dir: &Path) -> Option<Self> {
-        let bytes: Vec<u8> = std::fs::read(StateDir::of(common_dir).origin()).unwrap_or_default();
+        let bytes = std::fs::read(StateDir::of(common_dir).origin()).unwrap_or_default();
         let mut fields = bytes.split(|byte| *byte == 0);
-        let root: PathBuf = os::path_from_bytes(fields.next()?).to_path_buf();
+        let root = os::path_from_bytes(fields.next()?).to_path_buf();
         if root.is_absolute() {
             let mut next = || fields.next().and_then(Identity::parse);
             return Some(Self { root, identity: next(), first: next() });
@@ -62,7 +62,7 @@ impl Origin {
 
     /// Stores the repository as it is now. Without `first` it starts out anew.
     pub fn store(shared: &Worktree, first: Option<Identity>) -> Result<()> {
-        let now: Option<Identity> = Identity::of(&shared.git_dir);
+        let now = Identity::of(&shared.git_dir);
         let fields = now.into_iter().chain(now.and(first.or(now))).flat_map(Identity::field);
         let bytes: Vec<u8> = os::path_bytes(&shared.root).iter().copied().chain(fields).collect();
         files::write(&StateDir::of(&shared.git_dir).origin(), bytes)

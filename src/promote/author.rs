@@ -1,14 +1,11 @@
 //! Makes the one new commit of a squash or of named paths.
 
-use std::path::PathBuf;
-use std::process::Output;
-
 use super::CommitMessage;
 use super::check_worktree::CheckWorktree;
 use super::published::{self, Merges};
 use super::receipt::Receipt;
 use crate::claim::step::verify;
-use crate::git::{Author, Commit, Git, Objects, Oid};
+use crate::git::{Author, Commit, Oid};
 use crate::hooks;
 use crate::os::files;
 use crate::project::Project;
@@ -18,13 +15,13 @@ use crate::util::notice;
 
 /// The tab's own commits as one commit on the shared branch's tip, by their first author.
 pub fn squash(project: &Project, tab: &Tab, base: &mut Base, message: &CommitMessage) -> Result<Oid> {
-    let (objects, head): (&Objects, Oid) = (&project.repo.objects, base.head);
-    let tip: Oid = published::take_in(project, Some(tab), base, base.settled[0], Merges::Squashed)?;
+    let (objects, head) = (&project.repo.objects, base.head);
+    let tip = published::take_in(project, Some(tab), base, base.settled[0], Merges::Squashed)?;
     let commits: Vec<Commit> = base.own.iter().rev().map(|id| objects.commit(*id)).collect::<Result<_>>()?;
     let Some(first) = commits.first() else { return Ok(head) };
     let Some(merged) = super::replay::net_change(project, base, tip)? else { return Ok(head) };
     if !merged.conflicts.is_empty() {
-        let receipt: Receipt = Receipt { source: Some(head), ..Receipt::default() };
+        let receipt = Receipt { source: Some(head), ..Receipt::default() };
         return Err(super::conflict(project, &merged.conflicts, receipt.way_out_of_conflict()));
     }
     let mut others: Vec<String> = commits
@@ -35,9 +32,8 @@ pub fn squash(project: &Project, tab: &Tab, base: &mut Base, message: &CommitMes
     others.sort();
     others.dedup();
     let credits: String = others.iter().map(|name| format!("\nCo-authored-by: {name}")).collect();
-    let message: CommitMessage =
-        CommitMessage { text: format!("{}\n{credits}", message.text.trim_end()), verify: message.verify };
-    let squashed: Oid = commit(project, Some(tab), tip, merged.tree, &message, Some(&first.author))?;
+    let message = CommitMessage { text: format!("{}\n{credits}", message.text.trim_end()), verify: message.verify };
+    let squashed = commit(project, Some(tab), tip, merged.tree, &message, Some(&first.author))?;
     let originals: Vec<Oid> = base.own.iter().rev().copied().filter(|_| squashed != tip).collect();
     project.repo.copy_notes(&originals, squashed).map(|()| squashed)
 }
@@ -61,23 +57,23 @@ pub fn commit(
         .lines()
         .map(|line| format!("{}\n", line.trim_end()))
         .collect();
-    let trailers: Vec<String> = verify::trailers(project, text.lines().next().unwrap_or_default(), &[parent], None)?;
-    let text: Vec<u8> = project.repo.with_trailers(text, &trailers)?;
+    let trailers = verify::trailers(project, text.lines().next().unwrap_or_default(), &[parent], None)?;
+    let text = project.repo.with_trailers(text, &trailers)?;
     if !message.verify || !hooks::user_has_commit_hooks(project)? {
         return project.repo.write_commit(tree, &[parent], &text, author);
     }
     // Hooks look at HEAD, the index and the files, so they get a real commit in a real worktree.
-    let stage: CheckWorktree = CheckWorktree::ready(project, parent)?;
+    let stage = CheckWorktree::ready(project, parent)?;
     stage.git()?.no_hooks().args(["read-tree", "--reset", "-u", &tree.to_string()]).run()?;
     // In a file, as stdin carries the lock: a commit that outlived us must not end up under the next holder's.
-    let file: PathBuf = stage.tree.git_dir.join("tabs-message");
+    let file = stage.tree.git_dir.join("tabs-message");
     files::write(&file, text)?;
-    let git: Git = author.into_iter().fold(stage.git()?, |git, author| author.apply(git));
+    let git = author.into_iter().fold(stage.git()?, |git, author| author.apply(git));
     // The stage's folder does not tell the hooks whose commit this is.
-    let git: Git = tab.into_iter().fold(git, |git, tab| git.env(tab::VARIABLE, tab.id.as_str()));
-    let mut git: Git = git.args(["commit", "--quiet", "--cleanup=whitespace", "--file"]).arg(file);
-    let output: Output = notice::while_waiting_for("`git commit` and the repository's hooks", || git.output())?;
-    let said: String = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim().to_owned();
+    let git = tab.into_iter().fold(git, |git, tab| git.env(tab::VARIABLE, tab.id.as_str()));
+    let mut git = git.args(["commit", "--quiet", "--cleanup=whitespace", "--file"]).arg(file);
+    let output = notice::while_waiting_for("`git commit` and the repository's hooks", || git.output())?;
+    let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim().to_owned();
     if !output.status.success() {
         return Err(Error::refused(
             format!("`git commit` or one of the repository's hooks refused the commit\n{said}").trim_end(),

@@ -11,8 +11,8 @@ use super::replay::{self, Replayed};
 use super::{Landed, Offer, checks, generated};
 use crate::claim::{reservation, step};
 use crate::config::{self, Config};
-use crate::git::{Branch, Oid, Repo, RepoPath};
-use crate::os::{Lock, failpoint, interrupt};
+use crate::git::{Branch, Oid, RepoPath};
+use crate::os::{failpoint, interrupt};
 use crate::project::{Project, SIDECARS};
 use crate::run::trust;
 use crate::tab::{Base, Tab};
@@ -30,13 +30,13 @@ struct Stacked {
 
 pub(super) fn land(project: &Project, offer: Offer, rerun: bool) -> Result<Landed> {
     // Another process would reuse the results that this one was told not to.
-    let ticket: Ticket = Ticket::draw(project, Some(&offer).filter(|_| !rerun))?;
-    let branch: Branch = project.shared_branch()?;
+    let ticket = Ticket::draw(project, Some(&offer).filter(|_| !rerun))?;
+    let branch = project.shared_branch()?;
     if let Err(error) = ticket.wait() {
         interrupt::finish();
         // The head may be landing our offer just now. Between two landings it either has, or will see that we left.
-        let _between: Lock = landing::lock_branch(project, &branch)?;
-        let answer: Option<Landed> = ticket.answer()?;
+        let _between = landing::lock_branch(project, &branch)?;
+        let answer = ticket.answer()?;
         drop(ticket);
         return answer.ok_or(error);
     }
@@ -49,8 +49,8 @@ pub(super) fn land(project: &Project, offer: Offer, rerun: bool) -> Result<Lande
     let mut wasted: u32 = 0;
     loop {
         interrupt::check()?;
-        let old: Oid = project.shared_tip()?;
-        let mut batch: Vec<Stacked> = vec![stack(project, old, old, &ticket.name, &offer)?];
+        let old = project.shared_tip()?;
+        let mut batch = vec![stack(project, old, old, &ticket.name, &offer)?];
         for waiting in ticket.behind()? {
             let tab = &waiting.offer.receipt.tab;
             if tab.is_none() || batch.iter().all(|stacked| stacked.receipt.tab != *tab) {
@@ -58,7 +58,7 @@ pub(super) fn land(project: &Project, offer: Offer, rerun: bool) -> Result<Lande
             }
         }
         failpoint::reach("promote.built")?;
-        let outcome: MoveOutcome = loop {
+        let outcome = loop {
             match attempt(project, &branch, old, &mut batch, rerun) {
                 // Halving finds the culprit in a few tries, and lands those before it.
                 Err(_)
@@ -90,10 +90,10 @@ fn top(batch: &[Stacked]) -> Oid {
 
 fn stack(project: &Project, shared_tip: Oid, onto: Oid, ticket: &TicketName, offer: &Offer) -> Result<Stacked> {
     let objects = &project.repo.objects;
-    let tab: Option<Tab> = offer.receipt.tab.as_ref().map(|id| Tab::get(project, id)).transpose()?;
-    let landed_meanwhile: bool = tab.as_ref().map_or(Ok(false), |tab| has_landed(project, tab, shared_tip, offer))?;
-    let tip: Oid = if landed_meanwhile { shared_tip } else { offer.tip };
-    let commit: Oid = match replay_offer(project, tab.as_ref(), tip, &offer.receipt, [shared_tip, onto])? {
+    let tab = offer.receipt.tab.as_ref().map(|id| Tab::get(project, id)).transpose()?;
+    let landed_meanwhile = tab.as_ref().map_or(Ok(false), |tab| has_landed(project, tab, shared_tip, offer))?;
+    let tip = if landed_meanwhile { shared_tip } else { offer.tip };
+    let commit = match replay_offer(project, tab.as_ref(), tip, &offer.receipt, [shared_tip, onto])? {
         Replayed::Clean(commit) => generated::regenerate(project, onto, commit)?,
         Replayed::Conflict(paths) => return Err(super::conflict(project, &paths, offer.receipt.way_out_of_conflict())),
     };
@@ -103,7 +103,7 @@ fn stack(project: &Project, shared_tip: Oid, onto: Oid, ticket: &TicketName, off
     require_usable_config(project, commit, &paths)?;
     // `git commit --no-verify` skips the hook, and history has moved on since it ran.
     step::admit_landing(project, tab.as_ref(), onto, commit)?;
-    let landed: Landed =
+    let landed =
         Landed { commit, commits: objects.range(commit, &[onto])?.len(), paths, report: checks::Rendered::new() };
     Ok(Stacked { ticket: ticket.clone(), receipt: offer.receipt.clone(), landed })
 }
@@ -116,21 +116,21 @@ pub(super) fn replay_offer(
     receipt: &Receipt,
     [shared_tip, onto]: [Oid; 2],
 ) -> Result<Replayed> {
-    let mut base: Base = Base::of(project, tab, head, shared_tip)?;
+    let mut base = Base::of(project, tab, head, shared_tip)?;
     base.settle(project, receipt.checked_out)?;
-    let onto: Oid = published::take_in(project, tab, &mut base, onto, Merges::Kept)?;
+    let onto = published::take_in(project, tab, &mut base, onto, Merges::Kept)?;
     replay::replay(project, &base, onto)
 }
 
 /// Another run may have landed this work while the offer waited: a twin, or a killed one that was in a batch.
 fn has_landed(project: &Project, tab: &Tab, shared_tip: Oid, offer: &Offer) -> Result<bool> {
     let Some(source) = offer.receipt.source else { return Ok(offer.new_files && offer.receipt.is_known_to(tab)) };
-    let repo: &Repo = &project.repo;
+    let repo = &project.repo;
     if Base::of(project, Some(tab), source, shared_tip)?.own.is_empty() {
         return Ok(true);
     }
     // A tab that follows or syncs swaps its commits for copies, and forgets which of the old ones landed.
-    let head: Option<Oid> = tab.tree().map(|tree| repo.head_commit(&tree)).transpose()?.flatten();
+    let head = tab.tree().map(|tree| repo.head_commit(&tree)).transpose()?.flatten();
     if head.map_or(Ok(true), |head| repo.objects.is_ancestor(source, head))? {
         return Ok(false);
     }
@@ -140,12 +140,12 @@ fn has_landed(project: &Project, tab: &Tab, shared_tip: Oid, offer: &Offer) -> R
 
 /// A broken config would stop every tab, the promote of its correction included.
 fn require_usable_config(project: &Project, commit: Oid, paths: &[RepoPath]) -> Result<()> {
-    let (objects, path): (_, RepoPath) = (&project.repo.objects, config::FILE.into());
+    let (objects, path) = (&project.repo.objects, config::FILE.into());
     let entry = objects
         .entry(objects.tree_of(commit)?, &path)?
         .filter(|entry| entry.mode.is_regular() && paths.contains(&path));
     let Some(entry) = entry else { return Ok(()) };
-    let text: String = String::from_utf8(objects.blob(entry.id)?)
+    let text = String::from_utf8(objects.blob(entry.id)?)
         .map_err(|_| Error::refused(format!("{path} is not UTF-8")).hint("save it as UTF-8"))?;
     Config::parse(&text, path.as_path()).map(drop).map_err(|error| Error { kind: Kind::Refused, ..error })
 }
@@ -166,12 +166,12 @@ pub fn require_own_paths(project: &Project, tab: Option<&Tab>, paths: &[RepoPath
 }
 
 fn attempt(project: &Project, branch: &Branch, old: Oid, batch: &mut [Stacked], rerun: bool) -> Result<MoveOutcome> {
-    let new: Oid = top(batch);
+    let new = top(batch);
     if new != old && !trust::require(project)?.checks.is_empty() {
         if batch.len() > 1 {
             notice::progress(format!("checking a batch of {} promotes", batch.len()));
         }
-        let report: checks::Rendered = checks::run(project, Some(old), new, rerun)?;
+        let report = checks::run(project, Some(old), new, rerun)?;
         batch.iter_mut().for_each(|stacked| stacked.landed.report.clone_from(&report));
         failpoint::reach("promote.checked")?;
         // A path may have been reserved while the checks ran.
@@ -185,7 +185,7 @@ fn attempt(project: &Project, branch: &Branch, old: Oid, batch: &mut [Stacked], 
         landed: Landed { commit: new, ..stacked.landed.clone() },
     };
     let names = batch.iter().map(|stacked| stacked.receipt.tab.as_ref().map_or("a person", |id| id.as_str()));
-    let why: String = format!("tabs: promote by {}", text::some_of(names));
+    let why = format!("tabs: promote by {}", text::some_of(names));
     landing::advance(
         project,
         Move { branch: branch.clone(), old, new, why, answers: batch.iter().map(answer).collect() },

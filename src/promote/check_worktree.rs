@@ -30,10 +30,9 @@ pub fn is_check_worktree(tree: &Worktree) -> bool {
 
 /// Links it to its entry again after a move, so that its caches stay warm. If it is not found, the next check makes another.
 pub fn locate_check_worktree(project: &Project, also: &[PathBuf]) -> Result<()> {
-    let _turn: Lock = project.lock(LockName::Worktrees)?;
+    let _turn = project.lock(LockName::Worktrees)?;
     let Some(entry) = stage_entry(project)?.filter(|entry| !entry.is_linked()) else { return Ok(()) };
-    let usual: PathBuf =
-        project.worktrees().unwrap_or_else(|_| project.default_worktrees()).join(files::name_of(&entry.root));
+    let usual = project.worktrees().unwrap_or_else(|_| project.default_worktrees()).join(files::name_of(&entry.root));
     match crate::checkout::find_folder(project, &entry, [&entry.root, &usual].into_iter().chain(also)) {
         Some(found) => found.relink(),
         None => project.repo.delete_entry(&entry),
@@ -42,10 +41,10 @@ pub fn locate_check_worktree(project: &Project, also: &[PathBuf]) -> Result<()> 
 
 /// Its usual place, unless something else is there, such as the stage of another repository with the same `worktree.root`.
 fn root(project: &Project) -> Result<PathBuf> {
-    let (folder, repo): (PathBuf, _) = (project.worktrees()?, &project.repo);
-    let suffix: String = repo.objects.hash(os::path_bytes(&repo.common_dir))?.short();
-    let [usual, other]: [PathBuf; 2] = [NAME.to_owned(), format!("{NAME}-{suffix}")].map(|name| folder.join(name));
-    let root: PathBuf = if files::stat(&other)?.is_none() && is_ours(project, &usual)? { usual } else { other };
+    let (folder, repo) = (project.worktrees()?, &project.repo);
+    let suffix = repo.objects.hash(os::path_bytes(&repo.common_dir))?.short();
+    let [usual, other] = [NAME.to_owned(), format!("{NAME}-{suffix}")].map(|name| folder.join(name));
+    let root = if files::stat(&other)?.is_none() && is_ours(project, &usual)? { usual } else { other };
     if is_ours(project, &root)? {
         return Ok(root);
     }
@@ -58,7 +57,7 @@ fn is_ours(project: &Project, root: &Path) -> Result<bool> {
         (None, _) => true,
         (Some(found), _) if !found.is_dir() => false,
         (_, Some(git_dir)) => {
-            let tree: Worktree = Worktree { root: root.to_owned(), git_dir };
+            let tree = Worktree { root: root.to_owned(), git_dir };
             project.repo.has_entry(&tree.git_dir) && (is_check_worktree(&tree) || !tree.git_dir.join("HEAD").exists())
         }
         (_, None) => files::list(root)?.is_empty(),
@@ -88,7 +87,7 @@ pub fn require_outside(project: &Project) -> Result<()> {
 impl CheckWorktree {
     /// Waits for the stage, makes it hold exactly `commit` apart from ignored files, and sets it up.
     pub fn ready(project: &Project, commit: Oid) -> Result<Self> {
-        let stage: Self = Self::at(project, commit)?;
+        let stage = Self::at(project, commit)?;
         if stage.tree.root.join(".gitmodules").exists() {
             stage
                 .git()?
@@ -141,22 +140,22 @@ impl CheckWorktree {
         {
             stop::remove(project, item)?;
         }
-        let tree: Worktree = match Worktree::at(&root).filter(Worktree::is_linked) {
+        let tree = match Worktree::at(&root).filter(Worktree::is_linked) {
             Some(tree) => tree,
             None => {
-                let turn: Lock = project.lock(LockName::Worktrees)?;
+                let turn = project.lock(LockName::Worktrees)?;
                 stage_entry(project)?.map_or(Ok(()), |entry| delete(project, &entry))?;
                 removal::discard(&root, &project.worktrees()?)?;
                 repo.register_worktree(&turn, &project.shared, &root, &Head::Detached(commit), LOCK_REASON)?
             }
         };
-        let stage: Self = Self { tree, lock };
+        let stage = Self { tree, lock };
         // Only the holder of the stage runs git here, so any lock is a dead holder's.
         ["index.lock", "HEAD.lock", "reftable/tables.list.lock"]
             .iter()
             .try_for_each(|name| files::remove(&stage.tree.git_dir.join(name)))?;
         let reset = || {
-            let git: Git = stage.git()?.no_hooks().config("core.sparseCheckout", "false");
+            let git = stage.git()?.no_hooks().config("core.sparseCheckout", "false");
             git.args(["checkout", "--quiet", "--force", "--detach", &commit.to_string()]).run()?;
             stage.git()?.args(["clean", "-ffdq"]).run()
         };
@@ -173,7 +172,7 @@ impl CheckWorktree {
 /// True if there was one.
 pub fn remove_check_worktree(project: &Project) -> Result<bool> {
     let Some(entry) = stage_entry(project)? else { return Ok(false) };
-    let _locks: [Lock; 2] = [project.lock(LockName::CheckWorktree)?, project.lock(LockName::Worktrees)?];
+    let _locks = [project.lock(LockName::CheckWorktree)?, project.lock(LockName::Worktrees)?];
     delete(project, &entry)?;
     project.remove_worktrees_folder(&entry.root);
     Ok(true)

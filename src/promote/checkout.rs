@@ -1,12 +1,10 @@
 //! The working tree's part in a landing: a [`TwoWayCheckout`], and what must happen before and after one.
 
-use std::collections::BTreeSet;
-
 use super::post_merge;
 use crate::git::{Oid, RepoPath, TwoWayCheckout, Worktree};
 use crate::os::Lock;
 use crate::project::Project;
-use crate::snapshot::{self, Cause, Reach, Snapshot, Subject};
+use crate::snapshot::{self, Cause, Reach, Subject};
 use crate::util::error::{Error, Kind, Result};
 use crate::util::{notice, text};
 
@@ -23,14 +21,13 @@ pub fn prepare<'a>(
     old: Oid,
     new: Oid,
 ) -> Result<TwoWayCheckout<'a>> {
-    let switch: TwoWayCheckout = TwoWayCheckout::prepare(&project.repo, tree, lock, old, new)?;
+    let switch = TwoWayCheckout::prepare(&project.repo, tree, lock, old, new)?;
     // With an overlap the landing is refused, unless the branch has moved already.
     if switch.stripped.is_empty() || !switch.overlaps.is_empty() && project.repo.head_commit(tree)? == Some(old) {
         return Ok(switch);
     }
-    let subject: Subject = Subject::tree(project, tree)?.including(switch.stripped.clone());
-    let saved: Snapshot =
-        snapshot::save(project, &subject, Cause::Guard, Reach::Thorough, "before a landing")?.snapshot;
+    let subject = Subject::tree(project, tree)?.including(switch.stripped.clone());
+    let saved = snapshot::save(project, &subject, Cause::Guard, Reach::Thorough, "before a landing")?.snapshot;
     let unsaved: Vec<&RepoPath> =
         saved.losses().map(|loss| &loss.path).filter(|path| switch.stripped.contains(path)).collect();
     if !unsaved.is_empty() {
@@ -49,7 +46,7 @@ pub fn prepare<'a>(
 /// For when the branch has moved.
 pub fn apply(project: &Project, switch: TwoWayCheckout) -> Result<()> {
     notice::or_warn("the post-merge hook will not run", post_merge::note_due(project, switch.tree, switch.old));
-    let kept: BTreeSet<RepoPath> = switch.apply()?;
+    let kept = switch.apply()?;
     if !kept.is_empty() {
         notice::warn(format!("staged during the landing, so kept as they are: {}", text::some_of(kept)));
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::git::{self, Entry, Merged, Mode, Names, Objects, Oid, RepoPath, Spelling};
+use crate::git::{self, Entry, Mode, Names, Oid, RepoPath, Spelling};
 use crate::os::{self, files};
 use crate::project::Project;
 use crate::snapshot::{self, Cause, Reach, Subject};
@@ -14,13 +14,13 @@ use crate::util::{notice, text};
 
 /// Copies the shared branch's version of each file into `drafts/`. Returns where the drafts are.
 pub fn draft(project: &Project, tab: &Tab, names: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let (objects, drafts): (&Objects, PathBuf) = (&project.repo.objects, tab.sidecar(project).drafts());
-    let tree: Oid = objects.tree_of(project.shared_tip()?)?;
+    let (objects, drafts) = (&project.repo.objects, tab.sidecar(project).drafts());
+    let tree = objects.tree_of(project.shared_tip()?)?;
     let (mut wanted, spelling): (BTreeMap<RepoPath, Entry>, Spelling) = (BTreeMap::new(), project.repo.spelling());
     for name in names {
-        let path: RepoPath = shared_path(project, tab, &git::path_argument(name.as_os_str()))?;
-        let path: RepoPath = Names::in_tree(spelling, objects, tree, [&path])?.respell(&path);
-        let found: BTreeMap<RepoPath, Entry> = objects.files(tree, &path)?;
+        let path = shared_path(project, tab, &git::path_argument(name.as_os_str()))?;
+        let path = Names::in_tree(spelling, objects, tree, [&path])?.respell(&path);
+        let found = objects.files(tree, &path)?;
         if found.is_empty() {
             return Err(Error::new(Kind::NotFound, format!("{path} is not on {}", project.shared_branch()?))
                 .hint(format!("a new file needs no copy; write it as {}", path.on_disk(&drafts).display())));
@@ -28,7 +28,7 @@ pub fn draft(project: &Project, tab: &Tab, names: &[PathBuf]) -> Result<Vec<Path
         wanted.extend(found.into_iter().filter(|(_, entry)| entry.mode != Mode::Submodule));
     }
     project.repo.require_trackable(wanted.iter().map(|(path, entry)| (path, entry.mode)))?;
-    let names: Names = Names::new(spelling, wanted.keys());
+    let names = Names::new(spelling, wanted.keys());
     let alike: Vec<&RepoPath> = wanted.keys().filter(|path| !names.collisions(path).is_empty()).collect();
     if !alike.is_empty() {
         return Err(Error::refused(format!("these would be one draft: {}", text::some_of(&alike)))
@@ -38,11 +38,11 @@ pub fn draft(project: &Project, tab: &Tab, names: &[PathBuf]) -> Result<Vec<Path
     // A draft under another spelling is the same file, and goes on under this one.
     let respelt: BTreeMap<RepoPath, Option<Entry>> =
         tab.drafted.iter().map(|(path, base)| (names.twins(path).pop().unwrap_or(path).clone(), *base)).collect();
-    let tab: &Tab = &Tab { drafted: respelt, ..tab.clone() };
+    let tab = &Tab { drafted: respelt, ..tab.clone() };
     let mut edited: Vec<&RepoPath> = Vec::new();
     for (path, entry) in &wanted {
-        let now: Option<Entry> = current(project, tab, path)?;
-        let unedited: bool = now.is_none() || now == Some(*entry) || tab.drafted.get(path) == Some(&now);
+        let now = current(project, tab, path)?;
+        let unedited = now.is_none() || now == Some(*entry) || tab.drafted.get(path) == Some(&now);
         edited.extend(
             (!unedited || path.non_dir_ancestor(&drafts)?.is_some() || path.on_disk(&drafts).is_dir()).then_some(path),
         );
@@ -71,10 +71,9 @@ pub fn draft(project: &Project, tab: &Tab, names: &[PathBuf]) -> Result<Vec<Path
 /// From the current folder; in the sidecar, from the repository's top.
 fn shared_path(project: &Project, tab: &Tab, name: &Path) -> Result<RepoPath> {
     let sidecar = tab.sidecar(project);
-    let in_sidecar: bool = project.folder.starts_with(&sidecar.root) && !project.folder.starts_with(sidecar.drafts());
-    let file: PathBuf =
-        files::resolve_parent(&if in_sidecar { &project.shared.root } else { &project.folder }.join(name));
-    let file: PathBuf = project.repo.spelling().on_disk(&file);
+    let in_sidecar = project.folder.starts_with(&sidecar.root) && !project.folder.starts_with(sidecar.drafts());
+    let file = files::resolve_parent(&if in_sidecar { &project.shared.root } else { &project.folder }.join(name));
+    let file = project.repo.spelling().on_disk(&file);
     [&sidecar.drafts(), &project.repo.here.root, &project.shared.root]
         .into_iter()
         .find_map(|root| RepoPath::within(root, &file))
@@ -85,12 +84,12 @@ fn shared_path(project: &Project, tab: &Tab, name: &Path) -> Result<RepoPath> {
 
 /// The draft as git would store it.
 fn current(project: &Project, tab: &Tab, path: &RepoPath) -> Result<Option<Entry>> {
-    let file: PathBuf = path.on_disk(&tab.sidecar(project).drafts());
+    let file = path.on_disk(&tab.sidecar(project).drafts());
     project.repo.entry_for(&project.shared, &file, path, tab.drafted.get(path).copied().flatten())
 }
 
 fn write(project: &Project, tab: &Tab, path: &RepoPath, entry: Entry) -> Result<()> {
-    let drafts: PathBuf = tab.sidecar(project).drafts();
+    let drafts = tab.sidecar(project).drafts();
     if let Some(non_dir_ancestor) = path.non_dir_ancestor(&drafts)? {
         return Err(Error::refused(format!("{} is not a folder", non_dir_ancestor.on_disk(&drafts).display()))
             .hint(format!("move it away, to make room for the draft of {path}")));
@@ -107,11 +106,11 @@ fn kept_bases(project: &Project, tab: &Tab) -> PathBuf {
 pub(super) fn keep_bases(project: &Project, id: &TabId) {
     let keep = || {
         let Some(tab) = Tab::find(project, id)?.filter(|tab| !tab.drafted.is_empty()) else { return Ok(()) };
-        let (objects, folder): (&Objects, PathBuf) = (&project.repo.objects, kept_bases(project, &tab));
-        let tree: Oid = objects.tree_of(project.shared_tip()?)?;
-        let mut stale: Vec<PathBuf> = files::list(&folder)?;
+        let (objects, folder) = (&project.repo.objects, kept_bases(project, &tab));
+        let tree = objects.tree_of(project.shared_tip()?)?;
+        let mut stale = files::list(&folder)?;
         for (path, base) in tab.drafted.iter().filter_map(|(path, base)| Some((path, (*base)?))) {
-            let copy: PathBuf = folder.join(base.id.to_string());
+            let copy = folder.join(base.id.to_string());
             stale.retain(|file| *file != copy);
             if !copy.exists() && objects.entry(tree, path)? != Some(base) && objects.has(base.id) {
                 files::write(&copy, objects.blob(base.id)?)?;
@@ -124,7 +123,7 @@ pub(super) fn keep_bases(project: &Project, id: &TabId) {
 
 /// Puts back those that `git gc` has pruned.
 pub(super) fn revive_bases(project: &Project, tab: &Tab) -> Result<()> {
-    let objects: &Objects = &project.repo.objects;
+    let objects = &project.repo.objects;
     for base in tab.drafted.values().flatten().filter(|base| !objects.has(base.id)) {
         if let Some(content) = files::read(&kept_bases(project, tab).join(base.id.to_string()))? {
             objects.write_blob(&content)?;
@@ -137,7 +136,7 @@ fn has_markers(project: &Project, entry: Option<Entry>) -> Result<bool> {
     let Some(entry) = entry.filter(|entry| entry.mode.is_regular() && project.repo.objects.has(entry.id)) else {
         return Ok(false);
     };
-    let content: Vec<u8> = project.repo.objects.blob(entry.id)?;
+    let content = project.repo.objects.blob(entry.id)?;
     Ok([b"<<<<<<< ", b">>>>>>> "]
         .iter()
         .all(|marker| content.split(|byte| *byte == b'\n').any(|line| line.starts_with(*marker))))
@@ -154,12 +153,12 @@ pub(super) fn require_resolved(project: &Project, file: &Path, new: Option<Entry
 
 /// Merges what has landed since into each draft. Returns the drafts that changed.
 pub(super) fn refresh(project: &Project, tab: &Tab, tip: Oid) -> Result<Vec<RepoPath>> {
-    let objects: &Objects = &project.repo.objects;
-    let ours: Oid = objects.tree_of(tip)?;
+    let objects = &project.repo.objects;
+    let ours = objects.tree_of(tip)?;
     let (mut changed, mut conflicts): (Vec<RepoPath>, Vec<RepoPath>) = Default::default();
     revive_bases(project, tab)?;
     for (path, base) in &tab.drafted {
-        let (landed, mine): (Option<Entry>, Option<Entry>) = (objects.entry(ours, path)?, current(project, tab, path)?);
+        let (landed, mine) = (objects.entry(ours, path)?, current(project, tab, path)?);
         if landed == *base || mine.is_none() {
             continue;
         }
@@ -168,12 +167,12 @@ pub(super) fn refresh(project: &Project, tab: &Tab, tip: Oid) -> Result<Vec<Repo
             continue;
         }
         let with = |entry: Option<Entry>| objects.edit(ours, [(path, entry)]);
-        let merged: Merged = objects.merge_trees(&project.shared, with(*base)?, ours, with(mine)?)?;
-        let result: Option<Entry> = objects.entry(merged.tree, path)?.filter(|entry| entry.mode != Mode::Folder);
+        let merged = objects.merge_trees(&project.shared, with(*base)?, ours, with(mine)?)?;
+        let result = objects.entry(merged.tree, path)?.filter(|entry| entry.mode != Mode::Folder);
         let Some(result) =
             result.filter(|_| merged.conflicts.is_empty() || has_markers(project, result).unwrap_or(false))
         else {
-            let draft: String = os::quote_path(&path.on_disk(&tab.sidecar(project).drafts()));
+            let draft = os::quote_path(&path.on_disk(&tab.sidecar(project).drafts()));
             notice::warn(format!(
                 "the draft of {path} cannot be merged, as the file is binary or gone; keep yours with `tabs promote --overwrite -m MSG {draft}`, or delete the draft"
             ));
@@ -201,24 +200,23 @@ pub(super) fn refresh(project: &Project, tab: &Tab, tip: Oid) -> Result<Vec<Repo
     if conflicts.is_empty() {
         return Ok(changed);
     }
-    let hint: String =
-        format!("resolve the conflicts in {}, and promote again", tab.sidecar(project).drafts().display());
+    let hint = format!("resolve the conflicts in {}, and promote again", tab.sidecar(project).drafts().display());
     Err(super::conflict(project, &conflicts, &hint))
 }
 
 /// The drafts and scan outputs whose content is not on the shared branch.
 pub fn unlanded(project: &Project, tab: &Tab) -> Result<Vec<PathBuf>> {
     let (objects, sidecar) = (&project.repo.objects, tab.sidecar(project));
-    let tree: Oid = objects.tree_of(project.shared_tip()?)?;
+    let tree = objects.tree_of(project.shared_tip()?)?;
     let (mut unlanded, names): (Vec<PathBuf>, Names) =
         (Vec::new(), Names::new(project.repo.spelling(), tab.drafted.keys()));
     for folder in [sidecar.drafts(), sidecar.scan_outputs()] {
         for file in files::walk(&folder)? {
-            let path: RepoPath = names.respell(&RepoPath::within(&folder, &file).unwrap_or_default());
-            let base: Option<Entry> = tab.drafted.get(&path).copied().flatten();
+            let path = names.respell(&RepoPath::within(&folder, &file).unwrap_or_default());
+            let base = tab.drafted.get(&path).copied().flatten();
             let Some(id) = project.repo.blob_for(&project.shared, &file, &path, base, false)? else { continue };
             let is = |entry: &Option<Entry>| entry.is_some_and(|entry| entry.id == id);
-            let in_place: Option<Entry> = RepoPath::within(&project.shared.root, &file)
+            let in_place = RepoPath::within(&project.shared.root, &file)
                 .map(|own| objects.entry(tree, &own))
                 .transpose()?
                 .flatten();

@@ -1,8 +1,8 @@
 //! Moves a tab's branch and files after what has landed.
 
 use super::landing::{self, Move, MoveOutcome};
-use crate::git::{Branch, Commit, Oid, Worktree};
-use crate::os::{Lock, interrupt};
+use crate::git::{Branch, Oid, Worktree};
+use crate::os::interrupt;
 use crate::project::Project;
 use crate::store::name::TabId;
 use crate::tab::{Base, Tab};
@@ -23,12 +23,12 @@ impl Behind {
 
 /// After a promote.
 pub(super) fn follow(project: &Project, id: &TabId) -> Result<Option<Behind>> {
-    let _lock: Lock = Tab::lock(project, id)?;
-    let tab: Tab = Tab::get(project, id)?;
+    let _lock = Tab::lock(project, id)?;
+    let tab = Tab::get(project, id)?;
     let Some(tree) = tab.tree() else { return Ok(None) };
-    let (tip, head): (Oid, Option<Oid>) = (project.shared_tip()?, project.repo.head_commit(&tree)?);
+    let (tip, head) = (project.shared_tip()?, project.repo.head_commit(&tree)?);
     let Some(head) = head.filter(|head| *head != tip) else { return record_base(project, id, tip).map(|()| None) };
-    let branch: Branch = match branch_of(project, &tab, &tree) {
+    let branch = match branch_of(project, &tab, &tree) {
         Ok(branch) => branch,
         Err(error) => return Ok(Some(Behind { why: error.message, way_on: error.hint.unwrap_or_default() })),
     };
@@ -50,17 +50,17 @@ pub(super) fn shift(project: &Project, branch: Branch, old: Oid, new: Oid, why: 
 
 /// The branch that is checked out, provided that it is the tab's to move.
 pub(super) fn branch_of(project: &Project, tab: &Tab, tree: &Worktree) -> Result<Branch> {
-    let shared: Branch = project.shared_branch()?;
-    let own: String = text::quote(tab.branch.as_ref().map_or("", Branch::as_str));
+    let shared = project.shared_branch()?;
+    let own = text::quote(tab.branch.as_ref().map_or("", Branch::as_str));
     match project.repo.head(tree)?.branch().filter(|branch| **branch != shared) {
         Some(branch) if tab.owns_branch(project, tree, branch)? => Ok(branch.clone()),
         Some(branch) => Err(Error::refused(format!("the worktree is on {branch}, which is not this tab's to move"))
             .hint(format!("to go back to the tab's own branch, run: git switch {own}\nto move this one all the same: git rebase {}", text::quote(shared.as_str())))),
         None => {
-            let tip: Option<Oid> = tab.branch.as_ref().map(|own| project.repo.read_ref(&own.full())).transpose()?.flatten();
-            let span: Option<(Oid, Oid)> = tip.zip(project.repo.head_commit(tree)?);
+            let tip              = tab.branch.as_ref().map(|own| project.repo.read_ref(&own.full())).transpose()?.flatten();
+            let span                     = tip.zip(project.repo.head_commit(tree)?);
             // Resetting the tab's branch must not drop what only that has.
-            let way_on: String = match span {
+            let way_on         = match span {
                 Some((tip, head)) if !project.repo.objects.is_ancestor(tip, head)? => {
                     format!("git switch {own} && git merge --no-edit {}", head.short())
                 }
@@ -83,7 +83,7 @@ pub(super) fn record_base(project: &Project, id: &TabId, tip: Oid) -> Result<()>
 
 /// These are about to leave the tab's branch too, so their ids must be seen.
 pub(super) fn warn_of_withdrawn(project: &Project, tab: &Tab, base: &Base) -> Result<()> {
-    let gone: Vec<(Oid, Commit)> = base.withdrawn(project, tab)?;
+    let gone = base.withdrawn(project, tab)?;
     if !gone.is_empty() {
         notice::warn(format!(
             "left out, as taken off {}: {}\nto land that after all, first run: git cherry-pick -x {}",

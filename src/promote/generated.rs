@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, UNIX_EPOCH};
 
 use super::check_worktree::CheckWorktree;
 use crate::config::{Generated, Glob};
-use crate::git::{Change, Commit, Entry, Merged, Oid, RepoPath};
+use crate::git::{Entry, Merged, Oid, RepoPath};
 use crate::project::Project;
-use crate::run::launch::InternalJobResult;
 use crate::run::{Limit, Reason, trust};
 use crate::util::error::{AtPath, Error, Kind, Result};
 use crate::util::time::Span;
@@ -26,7 +25,7 @@ pub fn resolve_generated(project: &Project, mut merged: Merged, ours: Oid) -> Re
     if merged.conflicts.is_empty() {
         return Ok(merged);
     }
-    let (objects, rules): (_, Vec<Generated>) = (&project.repo.objects, trust::trusted(project)?.generated);
+    let (objects, rules) = (&project.repo.objects, trust::trusted(project)?.generated);
     // A generator cannot work from sources that hold conflict markers.
     if !merged.conflicts.iter().all(|path| rules.iter().any(|rule| any(&rule.paths, path))) {
         return Ok(merged);
@@ -34,13 +33,12 @@ pub fn resolve_generated(project: &Project, mut merged: Merged, ours: Oid) -> Re
     let unmarked: Vec<Option<Entry>> =
         merged.conflicts.iter().map(|path| objects.entry(ours, path)).collect::<Result<_>>()?;
     merged.tree = objects.edit(merged.tree, merged.conflicts.iter().zip(unmarked))?;
-    let long_ago: SystemTime = UNIX_EPOCH + Duration::from_secs(86_400);
+    let long_ago = UNIX_EPOCH + Duration::from_secs(86_400);
     for rule in &rules {
         if !merged.conflicts.iter().any(|path| any(&rule.paths, path)) {
             continue;
         }
-        let stage: CheckWorktree =
-            CheckWorktree::ready(project, objects.throwaway_commit(merged.tree, Some(project.shared_tip()?))?)?;
+        let stage = CheckWorktree::ready(project, objects.throwaway_commit(merged.tree, Some(project.shared_tip()?))?)?;
         let file = |path: &RepoPath| path.on_disk(&stage.tree.root);
         for old in merged
             .conflicts
@@ -67,17 +65,15 @@ pub fn resolve_generated(project: &Project, mut merged: Merged, ours: Oid) -> Re
 fn generate(project: &Project, stage: &CheckWorktree, rule: &Generated, tree: Oid) -> Result<Oid> {
     let (repo, objects) = (&project.repo, &project.repo.objects);
     notice::progress(format!("regenerating {}", text::some_of(&rule.paths)));
-    let result: InternalJobResult =
-        stage.run(project, &rule.run, Limit::choose(None, rule.timeout, Some(DEFAULT_BUDGET)))?;
+    let result = stage.run(project, &rule.run, Limit::choose(None, rule.timeout, Some(DEFAULT_BUDGET)))?;
     if result.outcome.reason != Reason::Ok {
-        let message: String =
+        let message =
             format!("`{}` failed on the merged tree: {}\n{}", rule.run, result.outcome.detail, result.last_lines(20));
         return Err(Error::new(Kind::Check, message.trim_end()).hint("mend the sources or the command, and try again"));
     }
     let mut edits: BTreeMap<RepoPath, Option<Entry>> = BTreeMap::new();
     for path in stage.tree.dirty()?.into_iter().map(|dirty| dirty.path).filter(|path| any(&rule.paths, path)) {
-        let entry: Option<Entry> =
-            repo.entry_for(&stage.tree, &path.on_disk(&stage.tree.root), &path, objects.entry(tree, &path)?)?;
+        let entry = repo.entry_for(&stage.tree, &path.on_disk(&stage.tree.root), &path, objects.entry(tree, &path)?)?;
         edits.insert(path, entry);
     }
     objects.edit(tree, edits.iter().map(|(path, entry)| (path, *entry)))
@@ -87,13 +83,13 @@ fn generate(project: &Project, stage: &CheckWorktree, rule: &Generated, tree: Oi
 pub fn regenerate(project: &Project, onto: Oid, mut top: Oid) -> Result<Oid> {
     let objects = &project.repo.objects;
     for rule in &trust::trusted(project)?.generated {
-        let commit: Commit = objects.commit(top)?;
-        let changes: Vec<Change> = objects.diff(objects.tree_of(onto)?, commit.tree)?;
+        let commit = objects.commit(top)?;
+        let changes = objects.diff(objects.tree_of(onto)?, commit.tree)?;
         if changes
             .iter()
             .any(|change| rule.inputs.is_empty() || any(&rule.inputs, &change.path) || any(&rule.paths, &change.path))
         {
-            let tree: Oid = generate(project, &CheckWorktree::ready(project, top)?, rule, commit.tree)?;
+            let tree = generate(project, &CheckWorktree::ready(project, top)?, rule, commit.tree)?;
             if tree != commit.tree {
                 // Into the last commit, so that the branch's tip is never stale.
                 top = project.repo.copy_commit(&commit, tree, &commit.parents)?;

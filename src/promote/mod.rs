@@ -27,14 +27,14 @@ use serde::{Deserialize, Serialize};
 pub use batch::require_own_paths;
 pub use check_worktree::{is_check_worktree, locate_check_worktree, remove_check_worktree};
 pub use remote::Pulled;
-pub use sync::{Synced, sync};
+pub use sync::sync;
 
 use self::follow::Behind;
 use self::receipt::Receipt;
 use self::remote::RemoteBranch;
 use self::replay::Replayed;
 use crate::claim::reservation;
-use crate::git::{Dirty, Oid, RepoPath, Worktree};
+use crate::git::{Oid, RepoPath, Worktree};
 use crate::os::{self, interrupt};
 use crate::project::Project;
 use crate::run::trust;
@@ -99,21 +99,21 @@ pub fn promote(project: &Project, caller: &Caller, work: &Work, options: Promote
 fn land_and_follow(project: &Project, caller: &Caller, work: &Work, options: PromoteOptions) -> Result<Promoted> {
     trust::require(project)?;
     trust::warn_if_changed(project)?;
-    let living: Option<&Tab> = caller.tab.as_ref().filter(|tab| !tab.liveness().is_dead());
+    let living = caller.tab.as_ref().filter(|tab| !tab.liveness().is_dead());
     if options.push {
         // Whatever stops this stops the push too, which then reports it with the work safely landed.
         let _ = RemoteBranch::open(project)?.catch_up();
     }
     notice::or_warn("this goes by the other clones' reservations as last seen", reservation::of_every_clone(project));
     // With no worktree there are no commits to land, but there may be earlier ones to push.
-    let offer: Offer = match work {
+    let offer = match work {
         Work::Commits if options.push && caller.tab.as_ref().is_none_or(|tab| tab.worktree.is_none()) => {
             Offer { tip: project.shared_tip()?, receipt: Receipt::default(), new_files: false }
         }
         _ => prepare(project, caller, work)?,
     };
     let land = || batch::land(project, offer, options.rerun).inspect(|_| interrupt::finish());
-    let mut landed: Landed = match caller.tab.as_ref().and_then(Tab::tree) {
+    let mut landed = match caller.tab.as_ref().and_then(Tab::tree) {
         // The landing changes only the shared branch's tree. The tab's own follows afterwards.
         Some(tree) if project.repo.head(&tree)?.branch() != Some(&project.shared_branch()?) => {
             snapshot::routine_during(project, &tree, "before promote", land)?
@@ -126,8 +126,8 @@ fn land_and_follow(project: &Project, caller: &Caller, work: &Work, options: Pro
     if landed.commits == 0 && !matches!(work, Work::Paths { .. }) {
         caller.tab.as_ref().and_then(Tab::tree).iter().for_each(|tree| warn_of_uncommitted(project, tree));
     }
-    let pushed: Option<Result<Oid>> = options.push.then(|| RemoteBranch::open(project)?.push());
-    let behind: Option<Behind> = caller.id().and_then(|id| {
+    let pushed = options.push.then(|| RemoteBranch::open(project)?.push());
+    let behind = caller.id().and_then(|id| {
         // Others may clean a dead tab's worktree, and `git clean` would delete the files that arrive while it runs.
         if living.is_some_and(|tab| tab.liveness().is_dead()) {
             return Some(Behind::until_sync("its owner has ended"));
@@ -154,8 +154,8 @@ fn land_and_follow(project: &Project, caller: &Caller, work: &Work, options: Pro
 
 /// Or "nothing to land" could pass for "all has landed".
 fn warn_of_uncommitted(project: &Project, tree: &Worktree) {
-    let dirty: Vec<Dirty> = project.repo.fast_status(tree).dirty().unwrap_or_default();
-    let paths: String = text::some_of(dirty.iter().map(|dirty| &dirty.path));
+    let dirty = project.repo.fast_status(tree).dirty().unwrap_or_default();
+    let paths = text::some_of(dirty.iter().map(|dirty| &dirty.path));
     if !paths.is_empty() {
         notice::warn(format!("only commits land, and these changes are uncommitted: {paths}"));
     }
@@ -163,7 +163,7 @@ fn warn_of_uncommitted(project: &Project, tree: &Worktree) {
 
 pub fn pull(project: &Project) -> Result<Pulled> {
     interrupt::cancellable(|| {
-        let pulled: Result<Pulled> = RemoteBranch::open(project)?.pull();
+        let pulled = RemoteBranch::open(project)?.pull();
         post_merge::run_due(project);
         pulled
     })
@@ -173,14 +173,14 @@ pub fn pull(project: &Project) -> Result<Pulled> {
 pub fn check(project: &Project, caller: &Caller, rerun: bool) -> Result<checks::Rendered> {
     trust::require(project)?;
     trust::warn_if_changed(project)?;
-    let tip: Oid = project.shared_tip()?;
+    let tip = project.shared_tip()?;
     let Some((tab, tree)) = caller.tab.as_ref().and_then(|tab| Some((tab, tab.tree()?))) else {
         return checks::run(project, None, tip, rerun);
     };
     if !tree.dirty()?.is_empty() {
         notice::warn("uncommitted changes are not checked, as they would not land");
     }
-    let offer: Offer = prepare(project, caller, &Work::Commits)?;
+    let offer = prepare(project, caller, &Work::Commits)?;
     match batch::replay_offer(project, Some(tab), offer.tip, &offer.receipt, [tip, tip])? {
         Replayed::Clean(commit) => {
             checks::run(project, (commit != tip).then_some(tip), generated::regenerate(project, tip, commit)?, rerun)
@@ -190,12 +190,12 @@ pub fn check(project: &Project, caller: &Caller, rerun: bool) -> Result<checks::
 }
 
 fn prepare(project: &Project, caller: &Caller, work: &Work) -> Result<Offer> {
-    let tip: Oid = project.shared_tip()?;
-    let message: Option<&CommitMessage> = match work {
+    let tip = project.shared_tip()?;
+    let message = match work {
         Work::Paths { message, paths, overwrite } => {
-            let offer: Offer = named::offer(project, caller.tab.as_ref(), tip, paths, message, *overwrite)?;
+            let offer = named::offer(project, caller.tab.as_ref(), tip, paths, message, *overwrite)?;
             if let Some(tab) = caller.tab.as_ref().filter(|_| !overwrite && !offer.receipt.promoted.is_empty()) {
-                let offered: Base = Base::of(project, Some(tab), offer.tip, tip)?;
+                let offered = Base::of(project, Some(tab), offer.tip, tip)?;
                 reverts::require_none(project, tab, &offered, false)?;
             }
             return Ok(offer);
@@ -203,26 +203,26 @@ fn prepare(project: &Project, caller: &Caller, work: &Work) -> Result<Offer> {
         Work::Squash { message } => Some(message),
         Work::Commits => None,
     };
-    let tab: &Tab = caller.require()?;
-    let tree: Worktree = worktree_at_rest(tab)?;
-    let head: Oid = project.repo.head_commit(&tree)?.unwrap_or(tip);
-    let mut base: Base = Base::of(project, Some(tab), head, tip)?;
+    let tab = caller.require()?;
+    let tree = worktree_at_rest(tab)?;
+    let head = project.repo.head_commit(&tree)?.unwrap_or(tip);
+    let mut base = Base::of(project, Some(tab), head, tip)?;
     follow::warn_of_withdrawn(project, tab, &base)?;
-    let checked_out: Option<Oid> = leave_out_checkout(project, tab, &tree, &mut base)?;
+    let checked_out = leave_out_checkout(project, tab, &tree, &mut base)?;
     reverts::require_none(project, tab, &base, true)?;
-    let receipt: Receipt = Receipt { source: Some(head), checked_out, ..Receipt::new(Some(tab)) };
-    let tip: Oid = message.map_or(Ok(head), |message| author::squash(project, tab, &mut base, message))?;
+    let receipt = Receipt { source: Some(head), checked_out, ..Receipt::new(Some(tab)) };
+    let tip = message.map_or(Ok(head), |message| author::squash(project, tab, &mut base, message))?;
     Ok(Offer { tip, receipt, new_files: false })
 }
 
 /// Takes out of `base` the commits of a branch that the tab has merely checked out, and returns the newest.
 fn leave_out_checkout(project: &Project, tab: &Tab, tree: &Worktree, base: &mut Base) -> Result<Option<Oid>> {
     let Some(theirs) = tab.checked_out_commit(project, tree, base)? else { return Ok(None) };
-    let all: usize = base.own.len();
+    let all = base.own.len();
     base.settle(project, [theirs])?;
-    let what: String = format!("{} up to {}", text::count(all - base.own.len(), "commit"), theirs.short());
+    let what = format!("{} up to {}", text::count(all - base.own.len(), "commit"), theirs.short());
     if base.own.is_empty() {
-        let own: String = text::quote(tab.branch.as_ref().map_or("", |branch| branch.as_str()));
+        let own = text::quote(tab.branch.as_ref().map_or("", |branch| branch.as_str()));
         return Err(Error::refused(format!("this tab has only checked out the {what}, and made none")).hint(format!(
             "to land that work, make it the tab's: git switch {own} && git merge --no-edit {}",
             theirs.short()
@@ -234,7 +234,7 @@ fn leave_out_checkout(project: &Project, tab: &Tab, tree: &Worktree, base: &mut 
 
 /// The tab's worktree, provided that no rebase or merge is under way there.
 fn worktree_at_rest(tab: &Tab) -> Result<Worktree> {
-    let tree: Worktree = tab.tree().ok_or_else(|| match &tab.worktree {
+    let tree = tab.tree().ok_or_else(|| match &tab.worktree {
         Some(root) => Error::new(Kind::NotFound, format!("{} is gone", root.display()))
             .hint(format!("to get it back, run: tabs enter {}", tab.id)),
         None => Error::usage(format!("tab {} has no worktree, and so no commits", tab.id))
@@ -245,13 +245,13 @@ fn worktree_at_rest(tab: &Tab) -> Result<Worktree> {
 
 fn require_at_rest(tree: &Worktree) -> Result<()> {
     let Some(command) = tree.unfinished() else { return Ok(()) };
-    let finish: &str = if command == "bisect" { "reset" } else { "--continue" };
+    let finish = if command == "bisect" { "reset" } else { "--continue" };
     Err(Error::refused(format!("a {command} is under way in {}", tree.root.display()))
         .hint(format!("finish it first: git -C {} {command} {finish}", os::quote_path(&tree.root))))
 }
 
 fn conflict(project: &Project, paths: &[RepoPath], hint: &str) -> Error {
-    let branch: String = project.shared_branch().map_or("the shared branch".to_owned(), |branch| branch.to_string());
+    let branch = project.shared_branch().map_or("the shared branch".to_owned(), |branch| branch.to_string());
     Error::new(Kind::Conflict, format!("this work conflicts with {branch} in {}", text::some_of(paths)))
         .hint(hint)
         .fact("paths", paths)

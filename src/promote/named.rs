@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::receipt::Receipt;
 use super::{CommitMessage, Offer, author};
-use crate::git::{self, DirtyState, Entry, Merged, Mode, Names, Objects, Oid, RepoPath, Spelling, Worktree};
+use crate::git::{self, DirtyState, Entry, Mode, Names, Objects, Oid, RepoPath, Spelling, Worktree};
 use crate::os::{self, Stamp, files};
 use crate::project::Project;
 use crate::tab::Tab;
@@ -42,7 +42,7 @@ pub(super) fn offer(
     overwrite: bool,
 ) -> Result<Offer> {
     tab.map_or(Ok(()), |tab| super::draft::revive_bases(project, tab))?;
-    let mut gathering: Gathering = Gathering {
+    let mut gathering = Gathering {
         project,
         tab,
         all: Tab::all(project)?,
@@ -54,14 +54,14 @@ pub(super) fn offer(
     arguments.iter().try_for_each(|argument| gathering.add(argument))?;
     let Gathering { items, receipt, .. } = gathering;
     project.repo.require_trackable(items.iter().filter_map(|(path, item)| Some((path, item.new?.mode))))?;
-    let objects: &Objects = &project.repo.objects;
-    let ours: Oid = objects.tree_of(tip)?;
+    let objects = &project.repo.objects;
+    let ours = objects.tree_of(tip)?;
 
     let mut bases: BTreeMap<&RepoPath, Option<Entry>> = BTreeMap::new();
     let mut blind: Vec<&RepoPath> = Vec::new();
     for (path, item) in &items {
         require_room(objects, ours, path, &items)?;
-        let current: Option<Entry> = objects.entry(ours, path)?.filter(|entry| entry.mode != Mode::Folder);
+        let current = objects.entry(ours, path)?.filter(|entry| entry.mode != Mode::Folder);
         match item.base.filter(|base| base.is_none_or(|base| base.mode == Mode::Submodule || objects.has(base.id))) {
             _ if overwrite || current == item.new => {}
             Some(base) => drop(bases.insert(path, base)),
@@ -76,12 +76,12 @@ pub(super) fn offer(
         .hint("move your file aside and start from the current one with `tabs draft PATH`, or replace it with --overwrite")
         .fact("paths", blind));
     }
-    let theirs: Oid = objects.edit(ours, items.iter().map(|(path, item)| (path, item.new)))?;
-    let merged: Merged = super::replay::merge_trees(project, objects.edit(ours, bases)?, ours, theirs)?;
+    let theirs = objects.edit(ours, items.iter().map(|(path, item)| (path, item.new)))?;
+    let merged = super::replay::merge_trees(project, objects.edit(ours, bases)?, ours, theirs)?;
     if !merged.conflicts.is_empty() {
         return Err(super::conflict(project, &merged.conflicts, receipt.way_out_of_conflict()));
     }
-    let new_files: bool = tab.is_some_and(|tab| !receipt.is_known_to(tab));
+    let new_files = tab.is_some_and(|tab| !receipt.is_known_to(tab));
     Ok(Offer { tip: author::commit(project, tab, tip, merged.tree, message, None)?, receipt, new_files })
 }
 
@@ -103,15 +103,15 @@ fn require_room(objects: &Objects, tree: Oid, path: &RepoPath, items: &BTreeMap<
 impl Gathering<'_> {
     fn add(&mut self, argument: &OsStr) -> Result<()> {
         let exists = |path: &Path| path.symlink_metadata().is_ok();
-        let whole: &[u8] = os::path_bytes(argument.as_ref());
+        let whole = os::path_bytes(argument.as_ref());
         let read = |part: &[u8]| git::path_argument(os::path_from_bytes(part).as_os_str());
-        let (name, destination): (PathBuf, Option<PathBuf>) = match whole.iter().rposition(|byte| *byte == b':') {
+        let (name, destination) = match whole.iter().rposition(|byte| *byte == b':') {
             Some(colon) if !exists(&self.locate(&read(whole))) && !self.is_committed(&read(whole))? => {
                 (read(&whole[..colon]), Some(read(&whole[colon + 1..])))
             }
             _ => (read(whole), None),
         };
-        let source: PathBuf = self.locate(&name);
+        let source = self.locate(&name);
         if let Some(other) = self
             .all
             .iter()
@@ -121,8 +121,8 @@ impl Gathering<'_> {
                 .hint("a tab lands only its own files"));
         }
         let sidecar = self.tab.map(|tab| tab.sidecar(self.project)).filter(|sidecar| source.starts_with(&sidecar.root));
-        let before: usize = self.items.len();
-        let draft: Option<RepoPath> = sidecar.as_ref().and_then(|sidecar| RepoPath::within(&sidecar.drafts(), &source));
+        let before = self.items.len();
+        let draft = sidecar.as_ref().and_then(|sidecar| RepoPath::within(&sidecar.drafts(), &source));
         match (
             destination.map(|given| self.destination(&given, &source)).transpose()?.or(draft),
             self.tree_holding(&source),
@@ -147,7 +147,7 @@ impl Gathering<'_> {
 
     /// Whether the shared branch has this path, so that it names a deleted file and no `SRC:DEST`.
     fn is_committed(&self, name: &Path) -> Result<bool> {
-        let objects: &Objects = &self.project.repo.objects;
+        let objects = &self.project.repo.objects;
         let Some((_, path)) = self.tree_holding(&self.locate(name)) else { return Ok(false) };
         Ok(objects.entry(objects.tree_of(self.tip)?, &path)?.is_some())
     }
@@ -155,7 +155,7 @@ impl Gathering<'_> {
     /// From the current folder, or else from the sidecar. A draft stands in for its shared file.
     fn locate(&self, name: &Path) -> PathBuf {
         let resolve = |path: &Path| self.spelling.on_disk(&files::resolve_parent(path));
-        let given: PathBuf = resolve(&self.project.folder.join(name));
+        let given = resolve(&self.project.folder.join(name));
         let Some(sidecar) = self.tab.map(|tab| tab.sidecar(self.project)) else { return given };
         let draft = RepoPath::within(&self.project.shared.root, &given)
             .map(|path| path.on_disk(&sidecar.drafts()))
@@ -165,13 +165,13 @@ impl Gathering<'_> {
     }
 
     fn destination(&self, given: &Path, source: &Path) -> Result<RepoPath> {
-        let bytes: &[u8] = os::path_bytes(given);
+        let bytes = os::path_bytes(given);
         let name = source.file_name().filter(|_| (bytes.ends_with(b"/") || bytes == b".") && !source.is_dir());
         let parts = bytes.split(|byte| *byte == b'/').filter(|part| *part != b".");
         let parts = parts.chain(name.map(|name| os::path_bytes(name.as_ref())));
-        let path: RepoPath = parts.fold(RepoPath::default(), |path, part| path.join(part));
+        let path = parts.fold(RepoPath::default(), |path, part| path.join(part));
         if bytes.starts_with(b"/") || !path.is_trackable() {
-            let text: String = git::path_text(bytes);
+            let text = git::path_text(bytes);
             return Err(Error::usage(format!("{text:?} is not a path inside the repository"))
                 .hint("give DEST from the repository's top, as in docs/notes.md"));
         }
@@ -189,7 +189,7 @@ impl Gathering<'_> {
 
     /// Drafts, and anything given a destination.
     fn add_loose(&mut self, source: &Path, destination: &RepoPath) -> Result<()> {
-        let shared: &Worktree = &self.project.shared;
+        let shared = &self.project.shared;
         let mut found: BTreeMap<RepoPath, PathBuf> = files::walk(source)?
             .into_iter()
             .map(|file| (destination.join(RepoPath::within(source, &file).unwrap_or_default()), file))
@@ -199,18 +199,17 @@ impl Gathering<'_> {
             shared.ignored_among(found.keys())?.iter().for_each(|path| drop(found.remove(path)));
         }
         // The branch's spelling counts, as a second one could not be checked out beside it.
-        let objects: &Objects = &self.project.repo.objects;
-        let names: Names = Names::in_tree(self.spelling, objects, objects.tree_of(self.tip)?, found.keys())?;
-        let drafted: Names = Names::new(self.spelling, self.tab.iter().flat_map(|tab| tab.drafted.keys()));
+        let objects = &self.project.repo.objects;
+        let names = Names::in_tree(self.spelling, objects, objects.tree_of(self.tip)?, found.keys())?;
+        let drafted = Names::new(self.spelling, self.tab.iter().flat_map(|tab| tab.drafted.keys()));
         for (path, file) in found {
-            let path: RepoPath = names.respell(&path);
+            let path = names.respell(&path);
             // Where there is a draft, the remembered version is that draft's start and no other file's.
-            let draft: Option<PathBuf> = self.tab.map(|tab| path.on_disk(&tab.sidecar(self.project).drafts()));
-            let is_rival: bool =
+            let draft = self.tab.map(|tab| path.on_disk(&tab.sidecar(self.project).drafts()));
+            let is_rival =
                 draft.is_some_and(|draft| self.spelling.on_disk(&draft) != file && draft.symlink_metadata().is_ok());
-            let base: Option<Option<Entry>> =
-                self.tab.and_then(|tab| tab.drafted.get(&drafted.respell(&path))).copied().filter(|_| !is_rival);
-            let new: Option<Entry> = self.project.repo.entry_for(shared, &file, &path, base.flatten())?;
+            let base = self.tab.and_then(|tab| tab.drafted.get(&drafted.respell(&path))).copied().filter(|_| !is_rival);
+            let new = self.project.repo.entry_for(shared, &file, &path, base.flatten())?;
             super::draft::require_resolved(self.project, &file, new, base.flatten())?;
             self.receipt.drafted.extend((!is_rival).then(|| (path.clone(), new)));
             self.insert(path, NamedFile { new, base })?;
@@ -222,19 +221,19 @@ impl Gathering<'_> {
         // Halfway through a rebase or merge, files hold conflict markers and lack later commits.
         super::require_at_rest(tree)?;
         let (repo, objects) = (&self.project.repo, &self.project.repo.objects);
-        let head: Oid = repo.head_commit(tree)?.unwrap_or(self.tip);
-        let tab: Option<&Tab> = self.tab.filter(|tab| tab.worktree.as_ref() == Some(&tree.root));
-        let fork: Option<Oid> =
+        let head = repo.head_commit(tree)?.unwrap_or(self.tip);
+        let tab = self.tab.filter(|tab| tab.worktree.as_ref() == Some(&tree.root));
+        let fork =
             tab.map_or_else(|| objects.merge_base(head, self.tip), |tab| tab.fork_point(self.project, head, self.tip))?;
-        let head_tree: Oid = objects.tree_of(head)?;
-        let fork_tree: Oid = fork.map_or(Ok(objects.empty_tree()), |fork| objects.tree_of(fork))?;
+        let head_tree = objects.tree_of(head)?;
+        let fork_tree = fork.map_or(Ok(objects.empty_tree()), |fork| objects.tree_of(fork))?;
 
         // Where spellings are confused, the index says which one a file goes by, as it does for `git add`.
-        let tracked: BTreeSet<RepoPath> = match self.spelling.is_exact() {
+        let tracked = match self.spelling.is_exact() {
             true => BTreeSet::new(),
             false => tree.tracked(&RepoPath::default())?.into_iter().collect(),
         };
-        let names: Names = Names::new(self.spelling, &tracked);
+        let names = Names::new(self.spelling, &tracked);
         let respell = |path: RepoPath| {
             let (known, stamp) = (names.respell(&path), |path: &RepoPath| {
                 path.on_disk(&tree.root).symlink_metadata().ok().map(|found| Stamp::of(&found))
@@ -242,7 +241,7 @@ impl Gathering<'_> {
             // The settings may say more than the file system does.
             if known == path || stamp(&known) != stamp(&path) { path } else { known }
         };
-        let is_file: bool = files::stat(&top.on_disk(&tree.root))?.is_some_and(|found| !found.is_dir());
+        let is_file = files::stat(&top.on_disk(&tree.root))?.is_some_and(|found| !found.is_dir());
         let mut paths: BTreeSet<RepoPath> = is_file.then(|| respell(top.clone())).into_iter().collect();
         if !is_file || !self.spelling.is_exact() {
             let committed = objects.diff(fork_tree, head_tree)?.into_iter().map(|change| change.path);
@@ -250,20 +249,20 @@ impl Gathering<'_> {
             let dirty = tree.dirty()?.into_iter();
             let dirty =
                 dirty.map(|dirty| if dirty.state == DirtyState::Untracked { respell(dirty.path) } else { dirty.path });
-            let top: RepoPath = self.spelling.key(top);
+            let top = self.spelling.key(top);
             paths.extend(committed.chain(earlier).chain(dirty).filter(|path| self.spelling.key(path).is_under(&top)));
         }
         let assumed_unchanged: BTreeSet<RepoPath> = tree.assumed_unchanged()?.into_iter().collect();
         for path in paths {
-            let mut base: Option<Entry> = objects.entry(fork_tree, &path)?.filter(|entry| entry.mode != Mode::Folder);
+            let mut base = objects.entry(fork_tree, &path)?.filter(|entry| entry.mode != Mode::Folder);
             if let Some(earlier) = tab.and_then(|tab| tab.promoted.get(&path))
                 && !objects.is_ancestor(earlier.commit, head)?
             {
                 base = earlier.entry;
             }
-            let file: PathBuf = path.on_disk(&tree.root);
-            let committed: Option<Entry> = objects.entry(head_tree, &path)?.filter(|entry| entry.mode != Mode::Folder);
-            let new: Option<Entry> = match path.non_dir_ancestor(&tree.root)? {
+            let file = path.on_disk(&tree.root);
+            let committed = objects.entry(head_tree, &path)?.filter(|entry| entry.mode != Mode::Folder);
+            let new = match path.non_dir_ancestor(&tree.root)? {
                 Some(_) => None,
                 // It has been renamed, and the file that answers to it is the new one.
                 None if !tracked.contains(&path) && names.twins(&path).contains(&&respell(path.clone())) => None,

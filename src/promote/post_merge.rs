@@ -8,7 +8,7 @@ use std::process::Output;
 use std::time::Duration;
 
 use crate::git::{self, Git, Oid, Worktree};
-use crate::os::{Lock, files};
+use crate::os::files;
 use crate::project::Project;
 use crate::store::LockName;
 use crate::util::error::Result;
@@ -27,7 +27,7 @@ fn may_exist(project: &Project, tree: &Worktree) -> bool {
     let folders =
         project.repo.config_paths("core.hooksPath").into_iter().chain([project.repo.common_dir.join("hooks")]);
     let is_users = |folder: PathBuf| {
-        let script: Option<Vec<u8>> = std::fs::read(tree.root.join(&folder).join(HOOK)).ok();
+        let script = std::fs::read(tree.root.join(&folder).join(HOOK)).ok();
         // Our own folder has a script for every hook, which calls the user's.
         script.is_some_and(|script| {
             folder != project.state.hooks() || !String::from_utf8_lossy(&script).contains("tabs_hooks=")
@@ -54,9 +54,9 @@ fn run_while_due(project: &Project) -> Result<()> {
         // Whoever has the turn looks again after letting go of it.
         let Some(_turn) = project.try_lock(LockName::PostMerge)? else { break };
         // Between landings, so that the files of every noted one are in place.
-        let old: Option<String> = {
-            let _still: Lock = super::landing::lock_branch(project, &project.shared_branch()?)?;
-            let old: Option<String> = files::read_text(&due(project))?;
+        let old = {
+            let _still = super::landing::lock_branch(project, &project.shared_branch()?)?;
+            let old = files::read_text(&due(project))?;
             files::remove(&due(project)).map(|()| old)?
         };
         if let Some((old, tree)) = old.zip(project.repo.checkout_of(&project.shared, &project.shared_branch()?)?) {
@@ -70,14 +70,14 @@ fn run(tree: &Worktree, old: Oid) -> Result<()> {
     // Such hooks find what came in by comparing this with `HEAD`.
     tree.git().no_hooks().args(["update-ref", "ORIG_HEAD", &old.to_string()]).run()?;
     notice::progress(format!("running the {HOOK} hook in {}", tree.root.display()));
-    let git: Git = Git::as_user(&tree.root).env(git::UNGUARDED, "");
+    let git = Git::as_user(&tree.root).env(git::UNGUARDED, "");
     let Some(Output { status, stdout, stderr }) =
         git.args(["hook", "run", "--ignore-missing", HOOK, "--", "0"]).output_within(BUDGET)?
     else {
         notice::warn(format!("the {HOOK} hook was ended after {}", humantime::format_duration(BUDGET)));
         return Ok(());
     };
-    let said: String = String::from_utf8_lossy(&[stdout, stderr].concat()).trim().to_owned();
+    let said = String::from_utf8_lossy(&[stdout, stderr].concat()).trim().to_owned();
     if !status.success() {
         notice::warn(format!("the work has landed, but the {HOOK} hook failed ({status})\n{said}").trim_end());
     } else if !said.is_empty() {

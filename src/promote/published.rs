@@ -1,9 +1,7 @@
 //! Keeps the remote's commits as they are, where a tab built on them before the shared branch had them.
 
-use std::collections::BTreeSet;
-
 use super::replay::{self, Replayed};
-use crate::git::{Branch, Objects, Oid};
+use crate::git::Oid;
 use crate::project::Project;
 use crate::tab::{Base, Tab};
 use crate::util::error::Result;
@@ -19,8 +17,8 @@ pub(super) enum Merges {
 
 /// Returns `onto` with those commits in its history, and takes them out of the tab's own.
 pub(super) fn take_in(project: &Project, tab: Option<&Tab>, base: &mut Base, onto: Oid, merges: Merges) -> Result<Oid> {
-    let (objects, branch): (&Objects, Branch) = (&project.repo.objects, project.shared_branch()?);
-    let remote: Option<&str> = project.config()?.remote.as_ref().map(|remote| remote.name.as_str());
+    let (objects, branch) = (&project.repo.objects, project.shared_branch()?);
+    let remote = project.config()?.remote.as_ref().map(|remote| remote.name.as_str());
     let Some(upstream) = project.repo.upstream(&branch, remote).ok().filter(|_| !base.own.is_empty()) else {
         return Ok(onto);
     };
@@ -38,11 +36,10 @@ pub(super) fn take_in(project: &Project, tab: Option<&Tab>, base: &mut Base, ont
     {
         return Ok(onto);
     }
-    let (wanted, coming): (Vec<Oid>, Vec<Oid>) =
-        (objects.range(published, &base.settled)?, objects.range(published, &[onto])?);
+    let (wanted, coming) = (objects.range(published, &base.settled)?, objects.range(published, &[onto])?);
     if coming.iter().any(|id| !wanted.contains(id)) {
         // It would bring back what was taken off the shared branch. So only what the tab made lands, pushed or not.
-        let made: BTreeSet<Oid> = tab.map(|tab| tab.made_commits(project)).transpose()?.unwrap_or_default();
+        let made = tab.map(|tab| tab.made_commits(project)).transpose()?.unwrap_or_default();
         return base.settle(project, base.first_without(project, wanted, &made)?).map(|()| onto);
     }
     base.settle(project, [published])?;
@@ -55,9 +52,8 @@ pub(super) fn take_in(project: &Project, tab: Option<&Tab>, base: &mut Base, ont
     match replay::merge(project, published, onto, &upstream.tracking_ref().replacen("refs/remotes/", "", 1))? {
         Replayed::Clean(merged) => Ok(merged),
         Replayed::Conflict(paths) => {
-            let branch: String = text::quote(branch.as_str());
-            let hint: String =
-                format!("run `git merge {branch}`, resolve the conflicts, commit, and promote without --squash");
+            let branch = text::quote(branch.as_str());
+            let hint = format!("run `git merge {branch}`, resolve the conflicts, commit, and promote without --squash");
             Err(super::conflict(project, &paths, &hint))
         }
     }

@@ -67,8 +67,8 @@ pub(super) fn in_line(project: &Project) -> Result<Vec<TicketName>> {
 impl<'a> Ticket<'a> {
     pub(super) fn draw(project: &'a Project, offer: Option<&Offer>) -> Result<Self> {
         super::check_worktree::require_outside(project)?;
-        let _drawing: Lock = project.lock(LockName::Queue)?;
-        let last: Option<u64> = project.state.tickets()?.pop();
+        let _drawing = project.lock(LockName::Queue)?;
+        let last = project.state.tickets()?.pop();
         if last.is_none() {
             // Answers that dead waiters never read.
             files::remove(&project.state.answers())?;
@@ -77,8 +77,7 @@ impl<'a> Ticket<'a> {
         let lock = project.state.lock_new(lock_name(number))?;
         let ticket = Self { project, _lock: lock, number, name: TicketName(text::nonce()) };
         if let Some(offer) = offer {
-            let waiting: QueuedOffer =
-                QueuedOffer { release: RELEASE.to_owned(), name: ticket.name.clone(), offer: offer.clone() };
+            let waiting = QueuedOffer { release: RELEASE.to_owned(), name: ticket.name.clone(), offer: offer.clone() };
             ticket._lock.set_note(&serde_json::to_string(&waiting).unwrap_or_default())?;
         }
         Ok(ticket)
@@ -86,12 +85,12 @@ impl<'a> Ticket<'a> {
 
     /// Returns at the head of the queue.
     pub fn wait(&self) -> Result<()> {
-        let mut announced: bool = false;
+        let mut announced = false;
         loop {
             let mut ahead = self.project.state.tickets()?;
             ahead.retain(|ticket| *ticket < self.number);
             let Some(&previous) = ahead.last() else { return Ok(()) };
-            let lock: Lock = match self.project.try_lock(lock_name(previous))? {
+            let lock = match self.project.try_lock(lock_name(previous))? {
                 Some(abandoned) => abandoned,
                 None => {
                     if !std::mem::replace(&mut announced, true) {

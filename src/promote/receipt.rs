@@ -77,7 +77,7 @@ pub(super) fn deliver(project: &Project, branch: &Branch, answers: &[LandedOffer
         }
         ticket.answer(project, landed)?;
         if landed.commits > 0 {
-            let what: String =
+            let what =
                 format!("landed {} on {} at {}", text::count(landed.commits, "commit"), branch, landed.commit.short());
             operation::record(project, receipt.tab.as_ref(), "promote", what);
         }

@@ -37,8 +37,8 @@ pub struct RemoteBranch<'a> {
 
 impl<'a> RemoteBranch<'a> {
     pub fn open(project: &'a Project) -> Result<Self> {
-        let branch: Branch = project.shared_branch()?;
-        let upstream: Upstream =
+        let branch = project.shared_branch()?;
+        let upstream =
             project.repo.upstream(&branch, project.config()?.remote.as_ref().map(|remote| remote.name.as_str()))?;
         Ok(Self { project, branch, upstream, _turn: project.lock(LockName::Upstream)? })
     }
@@ -47,12 +47,12 @@ impl<'a> RemoteBranch<'a> {
     fn talk(&self, line: &str) -> Result<InternalJobResult> {
         let environment: Vec<(&str, String)> =
             Upstream::NO_PROMPTS.map(|(name, value)| (name, value.to_owned())).into();
-        let timeout: Limit = Limit::choose(None, self.project.config()?.push.timeout, Some(DEFAULT_BUDGET));
+        let timeout = Limit::choose(None, self.project.config()?.push.timeout, Some(DEFAULT_BUDGET));
         InternalJob { line, folder: &self.project.shared.root, timeout, environment: &environment }.run(self.project)
     }
 
     fn failure(&self, kind: Kind, what: &str, result: &InternalJobResult) -> Error {
-        let said: String = if result.outcome.reason == Reason::Timeout {
+        let said = if result.outcome.reason == Reason::Timeout {
             result.outcome.detail.clone()
         } else {
             result.last_lines(12)
@@ -62,7 +62,7 @@ impl<'a> RemoteBranch<'a> {
 
     /// The remote's tip. `None` if it has no such branch yet.
     fn fetch(&self) -> Result<Option<Oid>> {
-        let result: InternalJobResult = self.talk(&self.upstream.fetch_line())?;
+        let result = self.talk(&self.upstream.fetch_line())?;
         match result.outcome.reason {
             Reason::Ok => self.project.repo.read_ref(&self.upstream.tracking_ref()),
             _ if Upstream::lacks_branch(&result.output) => Ok(None),
@@ -73,7 +73,7 @@ impl<'a> RemoteBranch<'a> {
     }
 
     pub fn pull(&self) -> Result<Pulled> {
-        let theirs: Option<Oid> = self.fetch()?;
+        let theirs = self.fetch()?;
         self.take_in(theirs.map_or_else(|| self.project.shared_tip(), Ok)?).inspect(|_| interrupt::finish())
     }
 
@@ -89,15 +89,15 @@ impl<'a> RemoteBranch<'a> {
 
     fn take_in(&self, theirs: Oid) -> Result<Pulled> {
         let (project, objects) = (self.project, &self.project.repo.objects);
-        let ticket: Ticket = Ticket::draw(project, None)?;
+        let ticket = Ticket::draw(project, None)?;
         ticket.wait()?;
         loop {
-            let old: Oid = project.shared_tip()?;
+            let old = project.shared_tip()?;
             if objects.is_ancestor(theirs, old)? {
                 return Ok(Pulled { commit: old, paths: Vec::new() });
             }
-            let new: Oid = if objects.is_ancestor(old, theirs)? { theirs } else { self.merge(old, theirs)? };
-            let planned: Move = Move {
+            let new = if objects.is_ancestor(old, theirs)? { theirs } else { self.merge(old, theirs)? };
+            let planned = Move {
                 branch: self.branch.clone(),
                 old,
                 new,
@@ -121,11 +121,11 @@ impl<'a> RemoteBranch<'a> {
     fn merge(&self, ours: Oid, theirs: Oid) -> Result<Oid> {
         let (project, name): (&Project, String) =
             (self.project, self.upstream.tracking_ref().replacen("refs/remotes/", "", 1));
-        let has_checks: bool = !trust::require(project)?.checks.is_empty();
-        let merged: Oid = match replay::merge(project, theirs, ours, &name)? {
+        let has_checks = !trust::require(project)?.checks.is_empty();
+        let merged = match replay::merge(project, theirs, ours, &name)? {
             Replayed::Clean(commit) => generated::regenerate(project, ours, commit)?,
             Replayed::Conflict(paths) => {
-                let hint: String = format!(
+                let hint = format!(
                     "in a tab, run `tabs sync` and `git merge {}`, resolve the conflicts, commit, and run `tabs promote --push`",
                     text::quote(&name)
                 );
@@ -147,13 +147,13 @@ impl<'a> RemoteBranch<'a> {
     /// Returns the commit that the remote has now.
     pub fn push(&self) -> Result<Oid> {
         for attempt in 0..ATTEMPTS {
-            let theirs: Option<Oid> = self.fetch()?;
-            let tip: Oid = self.take_in(theirs.map_or_else(|| self.project.shared_tip(), Ok)?)?.commit;
+            let theirs = self.fetch()?;
+            let tip = self.take_in(theirs.map_or_else(|| self.project.shared_tip(), Ok)?)?.commit;
             if theirs == Some(tip) {
                 return Ok(tip);
             }
             failpoint::reach("push.fetched")?;
-            let result: InternalJobResult = self.talk(&self.upstream.push_line(tip))?;
+            let result = self.talk(&self.upstream.push_line(tip))?;
             if result.outcome.reason == Reason::Ok {
                 operation::record(
                     self.project,
@@ -165,7 +165,7 @@ impl<'a> RemoteBranch<'a> {
             }
             // A remote that has moved means a lost race, or a push whose answer was lost.
             if self.fetch()? == theirs && !Upstream::was_busy(&result.output) {
-                let kind: Kind = if Upstream::was_rejected(&result.output) { Kind::Refused } else { Kind::Git };
+                let kind = if Upstream::was_rejected(&result.output) { Kind::Refused } else { Kind::Git };
                 return Err(self
                     .failure(kind, "the push was not accepted by", &result)
                     .hint("mend what it names, then run `tabs promote --push` again"));

@@ -14,7 +14,7 @@ pub enum Replayed {
 
 /// Puts a tab's own commits on `onto`.
 pub fn replay(project: &Project, base: &Base, onto: Oid) -> Result<Replayed> {
-    let (objects, tip, ids): (&Objects, Oid, &[Oid]) = (&project.repo.objects, base.head, &base.own);
+    let (objects, tip, ids) = (&project.repo.objects, base.head, &base.own);
     if ids.is_empty() {
         return Ok(Replayed::Clean(onto));
     }
@@ -48,14 +48,13 @@ pub fn replay(project: &Project, base: &Base, onto: Oid) -> Result<Replayed> {
 
 /// `onto`'s tree with all that a tab's own commits change. `None` if they build on nothing.
 pub fn net_change(project: &Project, base: &Base, onto: Oid) -> Result<Option<Merged>> {
-    let objects: &Objects = &project.repo.objects;
+    let objects = &project.repo.objects;
     let Some(fork) = base.fork_point(project)? else { return Ok(None) };
     // Where the tab merged in other people's commits from two lines, it started from both together.
-    let mut start: Oid = objects.tree_of(fork)?;
+    let mut start = objects.tree_of(fork)?;
     for other in base.fork_points(project)?.into_iter().filter(|other| *other != fork) {
-        let common: Oid =
-            objects.merge_base(fork, other)?.map_or(Ok(objects.empty_tree()), |id| objects.tree_of(id))?;
-        let both: Merged = objects.merge_trees(&project.shared, common, start, objects.tree_of(other)?)?;
+        let common = objects.merge_base(fork, other)?.map_or(Ok(objects.empty_tree()), |id| objects.tree_of(id))?;
+        let both = objects.merge_trees(&project.shared, common, start, objects.tree_of(other)?)?;
         let as_on_tip = both.conflicts.iter().map(|path| Ok((path, objects.entry(start, path)?)));
         start = objects.edit(both.tree, as_on_tip.collect::<Result<Vec<_>>>()?)?;
     }
@@ -63,10 +62,10 @@ pub fn net_change(project: &Project, base: &Base, onto: Oid) -> Result<Option<Me
 }
 
 fn pick(project: &Project, commits: &[Commit], onto: Oid) -> Result<Replayed> {
-    let (objects, mut top): (&Objects, Oid) = (&project.repo.objects, onto);
+    let (objects, mut top) = (&project.repo.objects, onto);
     for commit in commits {
-        let (before, ours): (Oid, Oid) = (objects.tree_of(commit.parents[0])?, objects.tree_of(top)?);
-        let merged: Merged = merge_trees(project, before, ours, commit.tree)?;
+        let (before, ours) = (objects.tree_of(commit.parents[0])?, objects.tree_of(top)?);
+        let merged = merge_trees(project, before, ours, commit.tree)?;
         if !merged.conflicts.is_empty() {
             return Ok(Replayed::Conflict(merged.conflicts));
         }
@@ -80,12 +79,12 @@ fn pick(project: &Project, commits: &[Commit], onto: Oid) -> Result<Replayed> {
 
 /// Flattening a history with merges in it would lose the conflicts that they resolved.
 pub fn merge(project: &Project, tip: Oid, onto: Oid, name: &str) -> Result<Replayed> {
-    let merged: Merged = Objects::merge_commits(&project.shared, onto, tip)?;
-    let merged: Merged = generated::resolve_generated(project, merged, project.repo.objects.tree_of(onto)?)?;
+    let merged = Objects::merge_commits(&project.shared, onto, tip)?;
+    let merged = generated::resolve_generated(project, merged, project.repo.objects.tree_of(onto)?)?;
     if !merged.conflicts.is_empty() {
         return Ok(Replayed::Conflict(merged.conflicts));
     }
-    let message: String = format!("Merge {name} into {}\n", project.shared_branch()?);
+    let message = format!("Merge {name} into {}\n", project.shared_branch()?);
     project.repo.write_commit(merged.tree, &[onto, tip], message.as_bytes(), None).map(Replayed::Clean)
 }
 

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::git::{Change, Commit, Dirty, Merged, Objects, Oid, ReflogEntry, RepoPath, Worktree};
+use crate::git::{Change, Dirty, Objects, Oid, RepoPath, Worktree};
 use crate::project::Project;
 use crate::tab::{Base, Observed, Tab};
 use crate::util::error::{Error, Result};
@@ -20,17 +20,16 @@ struct Reset {
 
 /// `committed` is false for named files, whose commit is not in the tab's worktree.
 pub(super) fn require_none(project: &Project, tab: &Tab, offered: &Base, committed: bool) -> Result<()> {
-    let (objects, tip): (&Objects, Oid) = (&project.repo.objects, offered.settled[0]);
+    let (objects, tip) = (&project.repo.objects, offered.settled[0]);
     let Some(tree) = tab.tree().filter(|_| !offered.own.is_empty()) else { return Ok(()) };
     for reset in resets(project, tab, &tree)? {
-        let forks: Option<(Oid, Oid)> =
-            tab.fork_point(project, reset.from, tip)?.zip(tab.fork_point(project, reset.to, tip)?);
+        let forks = tab.fork_point(project, reset.from, tip)?.zip(tab.fork_point(project, reset.to, tip)?);
         if let Some((old, new)) = forks
             && !objects.is_ancestor(new, old)?
         {
-            let (old, new): (Oid, Oid) = (objects.tree_of(old)?, objects.tree_of(new)?);
-            let skipped: Vec<Change> = objects.diff(old, new)?;
-            let undone: Vec<&Change> = undone(project, offered, &reset, old, &skipped)?;
+            let (old, new) = (objects.tree_of(old)?, objects.tree_of(new)?);
+            let skipped = objects.diff(old, new)?;
+            let undone = undone(project, offered, &reset, old, &skipped)?;
             if !undone.is_empty() {
                 return Err(refusal(project, old, &undone, committed)?);
             }
@@ -54,26 +53,26 @@ fn undone<'a>(
     old: Oid,
     skipped: &'a [Change],
 ) -> Result<Vec<&'a Change>> {
-    let objects: &Objects = &project.repo.objects;
+    let objects = &project.repo.objects;
     let Some(fork) = offered.fork_point(project)? else { return Ok(Vec::new()) };
-    let (fork, work): (Oid, Oid) = (objects.tree_of(fork)?, objects.tree_of(offered.head)?);
+    let (fork, work) = (objects.tree_of(fork)?, objects.tree_of(offered.head)?);
     let changed: BTreeSet<RepoPath> = objects.diff(fork, work)?.into_iter().map(|change| change.path).collect();
-    let suspect: BTreeSet<RepoPath> = &changed - &declared(objects, &offered.own)?;
+    let suspect = &changed - &declared(objects, &offered.own)?;
     let skipped: Vec<&Change> = skipped.iter().filter(|change| suspect.contains(&change.path)).collect();
     // Whatever has the skipped changes in it stays the same when they are merged in again.
-    let new: Oid = objects.edit(old, skipped.iter().map(|change| (&change.path, change.new)))?;
+    let new = objects.edit(old, skipped.iter().map(|change| (&change.path, change.new)))?;
     let again = |tree: Oid| objects.merge_trees(&project.shared, old, tree, new);
-    let (into_work, into_fork): (Merged, Merged) = (again(work)?, again(fork)?);
+    let (into_work, into_fork) = (again(work)?, again(fork)?);
     let mut undone: Vec<&Change> = Vec::new();
     for change in skipped {
         let at = |tree: Oid| objects.entry(tree, &change.path);
-        let lacks: bool = match into_work.conflicts.contains(&change.path) {
+        let lacks = match into_work.conflicts.contains(&change.path) {
             // Both changed these lines. If the file is as it was before the reset, the tab never saw their version.
             true => at(work)? == at(objects.tree_of(reset.from)?)?,
             false => at(into_work.tree)? != at(work)?,
         };
         // Someone else may have taken it back since.
-        let stands: bool = into_fork.conflicts.contains(&change.path) || at(into_fork.tree)? == at(fork)?;
+        let stands = into_fork.conflicts.contains(&change.path) || at(into_fork.tree)? == at(fork)?;
         undone.extend((lacks && stands).then_some(change));
     }
     Ok(undone)
@@ -81,7 +80,7 @@ fn undone<'a>(
 
 /// Those that the files are not known to have caught up with.
 fn resets(project: &Project, tab: &Tab, tree: &Worktree) -> Result<Vec<Reset>> {
-    let (objects, log): (&Objects, Vec<ReflogEntry>) = (&project.repo.objects, project.repo.head_reflog(tree)?);
+    let (objects, log) = (&project.repo.objects, project.repo.head_reflog(tree)?);
     // `git update-ref` leaves no message.
     let moves = log.windows(2).filter(|pair| pair[1].message.starts_with("reset:") || pair[1].message.is_empty());
     let mut resets: Vec<Reset> = moves.map(|pair| Reset { from: pair[0].to, to: pair[1].to }).collect();
@@ -104,9 +103,9 @@ fn resets(project: &Project, tab: &Tab, tree: &Worktree) -> Result<Vec<Reset>> {
 fn declared(objects: &Objects, commits: &[Oid]) -> Result<BTreeSet<RepoPath>> {
     let mut paths: BTreeSet<RepoPath> = BTreeSet::new();
     for id in commits {
-        let commit: Commit = objects.commit(*id)?;
-        let message: String = text::fold(&String::from_utf8_lossy(&commit.message));
-        let first_word: &str =
+        let commit = objects.commit(*id)?;
+        let message = text::fold(&String::from_utf8_lossy(&commit.message));
+        let first_word =
             message.split(|letter: char| !letter.is_alphabetic()).find(|word| !word.is_empty()).unwrap_or("");
         if let Some(parent) =
             commit.parents.first().filter(|_| first_word == "revert" || message.contains("this reverts commit"))
@@ -118,15 +117,15 @@ fn declared(objects: &Objects, commits: &[Oid]) -> Result<BTreeSet<RepoPath>> {
 }
 
 fn refusal(project: &Project, old: Oid, undone: &[&Change], committed: bool) -> Result<Error> {
-    let objects: &Objects = &project.repo.objects;
-    let new: Oid = objects.edit(old, undone.iter().map(|change| (&change.path, change.new)))?;
-    let theirs: String = objects.throwaway_commit(new, Some(objects.throwaway_commit(old, None)?))?.short();
-    let way_on: String = match committed {
+    let objects = &project.repo.objects;
+    let new = objects.edit(old, undone.iter().map(|change| (&change.path, change.new)))?;
+    let theirs = objects.throwaway_commit(new, Some(objects.throwaway_commit(old, None)?))?.short();
+    let way_on = match committed {
         true => format!("git cherry-pick -n {theirs} && git commit --amend --no-edit --allow-empty"),
         false => format!("git add -u && git cherry-pick -n {theirs}"),
     };
     let paths: Vec<&RepoPath> = undone.iter().map(|change| &change.path).collect();
-    let message: String = format!(
+    let message = format!(
         "this would undo what landed in {}: the tab was reset onto newer commits, and its files lack their changes",
         text::some_of(&paths)
     );

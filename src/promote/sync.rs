@@ -9,9 +9,9 @@ use super::follow::{branch_of, record_base, shift, warn_of_withdrawn};
 use super::published::{self, Merges};
 use super::replay::{self, Replayed};
 use super::{checkout, draft, landing, worktree_at_rest};
-use crate::git::{Branch, Change, Dirty, DirtyState, Git, Oid, RepoPath, Worktree};
+use crate::git::{Change, Dirty, DirtyState, Oid, RepoPath, Worktree};
 use crate::operation;
-use crate::os::{Lock, failpoint, interrupt};
+use crate::os::{failpoint, interrupt};
 use crate::project::Project;
 use crate::snapshot::{self, Cause, Reach, Subject};
 use crate::store::name::TabId;
@@ -34,9 +34,9 @@ pub fn sync(project: &Project, id: &TabId) -> Result<Synced> {
 }
 
 fn sync_tab(project: &Project, id: &TabId) -> Result<Synced> {
-    let _lock: Lock = Tab::lock(project, id)?;
-    let (tab, tip): (Tab, Oid) = (Tab::get(project, id)?, project.shared_tip()?);
-    let moved: bool = tab.worktree.is_some() && sync_worktree(project, &tab, tip)?;
+    let _lock = Tab::lock(project, id)?;
+    let (tab, tip) = (Tab::get(project, id)?, project.shared_tip()?);
+    let moved = tab.worktree.is_some() && sync_worktree(project, &tab, tip)?;
     if moved {
         operation::record(project, Some(id), "sync", format!("moved up to {}", tip.short()));
     }
@@ -45,16 +45,16 @@ fn sync_tab(project: &Project, id: &TabId) -> Result<Synced> {
 
 fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
     let (objects, tree) = (&project.repo.objects, worktree_at_rest(tab)?);
-    let branch: Branch = branch_of(project, tab, &tree)?;
-    let head: Oid = project.repo.head_commit(&tree)?.unwrap_or(tip);
-    let mut base: Base = Base::of(project, Some(tab), head, tip)?;
+    let branch = branch_of(project, tab, &tree)?;
+    let head = project.repo.head_commit(&tree)?.unwrap_or(tip);
+    let mut base = Base::of(project, Some(tab), head, tip)?;
     // A tab can be on top of the tip and still hold commits that were taken off above it.
     if objects.is_ancestor(tip, head)? && objects.range(head, &[tip])?.len() == base.own.len() {
         return Ok(false);
     }
     warn_of_withdrawn(project, tab, &base)?;
-    let onto: Oid = published::take_in(project, Some(tab), &mut base, tip, Merges::Kept)?;
-    let rebased: Option<Oid> = match replay::replay(project, &base, onto)? {
+    let onto = published::take_in(project, Some(tab), &mut base, tip, Merges::Kept)?;
+    let rebased = match replay::replay(project, &base, onto)? {
         Replayed::Clean(rebased) => match shift(project, branch.clone(), head, rebased, "tabs: sync") {
             Err(error)
                 if error.find::<landing::InTheWay>().is_some() || error.find::<checkout::Unsavable>().is_some() =>
@@ -65,7 +65,7 @@ fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
         },
         Replayed::Conflict(_) => None,
     };
-    let upstream: Oid = match &base.fork_points(project)?[..] {
+    let upstream = match &base.fork_points(project)?[..] {
         [] => tip,
         [fork] => *fork,
         // `git rebase` takes only one commit whose history it leaves out.
@@ -73,7 +73,7 @@ fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
     };
     require_edits_to_survive(project, &tree, [upstream, head, onto], rebased)?;
     // The rebase rewrites committed files too, and what a filter strips from them may be large.
-    let reach: Reach = if project.repo.one_way_filters().is_empty() { Reach::Usual } else { Reach::Thorough };
+    let reach = if project.repo.one_way_filters().is_empty() { Reach::Usual } else { Reach::Thorough };
     snapshot::save(project, &Subject::tab(project, tab), Cause::Guard, reach, "before sync")?;
 
     let git = tree.git().config("rebase.updateRefs", "false").args([
@@ -84,18 +84,17 @@ fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
         "--onto",
     ]);
     // Signing may ask for a passphrase on the terminal.
-    let git: Git = if project.repo.config_flag("commit.gpgSign") == Some(true) { git } else { git.apart() };
-    let stashed: Vec<Oid> = tree.stranded_autostashes(&branch)?;
+    let git = if project.repo.config_flag("commit.gpgSign") == Some(true) { git } else { git.apart() };
+    let stashed = tree.stranded_autostashes(&branch)?;
     // Ended halfway, the rebase would leave the edits in its autostash.
-    let _shield: interrupt::Shield = interrupt::check_and_shield()?;
+    let _shield = interrupt::check_and_shield()?;
     interrupt::finish();
-    let result: Result<Vec<u8>> =
-        notice::while_waiting_for("`git rebase`", || git.args([onto.to_string(), upstream.to_string()]).run());
+    let result = notice::while_waiting_for("`git rebase`", || git.args([onto.to_string(), upstream.to_string()]).run());
     failpoint::reach("sync.rebased")?;
     if let Some(edits) = tree.stranded_autostashes(&branch)?.into_iter().find(|id| !stashed.contains(id)) {
         bring_back(&tree, edits)?;
     }
-    let paths: Vec<RepoPath> = tree.unmerged()?;
+    let paths = tree.unmerged()?;
     match (tree.unfinished(), paths.is_empty()) {
         (None, true) => result.and_then(|_| record_base(project, &tab.id, tip)).map(|()| true),
         (None, false) => {
@@ -116,7 +115,7 @@ fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
 /// Git takes another command's `index.lock` for a conflict: it leaves the edits on the stash stack, and exits 0.
 /// The entry stays there, since one can be dropped only by its place, which other tabs may shift.
 fn bring_back(tree: &Worktree, edits: Oid) -> Result<()> {
-    let (deadline, mut waiting): (Instant, Waiting) = (Instant::now() + landing::PATIENCE, Waiting::begin());
+    let (deadline, mut waiting) = (Instant::now() + landing::PATIENCE, Waiting::begin());
     while tree.unmerged()?.is_empty() {
         match tree.git().args(["stash", "apply", "--quiet", &edits.to_string()]).run() {
             Ok(_) => break,
@@ -145,13 +144,13 @@ fn require_edits_to_survive(
     rebased: Option<Oid>,
 ) -> Result<()> {
     let objects = &project.repo.objects;
-    let (ours, theirs): (Oid, Oid) = (objects.tree_of(head)?, objects.tree_of(rebased.unwrap_or(tip))?);
+    let (ours, theirs) = (objects.tree_of(head)?, objects.tree_of(rebased.unwrap_or(tip))?);
     let is_loose = |dirty: &Dirty| matches!(dirty.state, DirtyState::Untracked | DirtyState::Ignored);
     let (loose, edited): (Vec<Dirty>, Vec<Dirty>) = tree.dirty_and_ignored()?.into_iter().partition(is_loose);
     let edited: Vec<RepoPath> = edited.into_iter().map(|dirty| dirty.path).collect();
-    let stripped: Vec<RepoPath> = project.repo.stripped_by_filters(tree, &edited)?;
+    let stripped = project.repo.stripped_by_filters(tree, &edited)?;
     if !stripped.is_empty() {
-        let message: String =
+        let message =
             format!("a rebase would lose the edits that a clean filter strips from {}", text::some_of(&stripped));
         return Err(Error::new(Kind::Refused, message)
             .hint("set them aside with `tabs park`, run `tabs sync` again, and then `tabs unpark`")
@@ -161,11 +160,11 @@ fn require_edits_to_survive(
     let loose: Vec<RepoPath> = loose.iter().map(|dirty| spelling.key(&dirty.path)).collect();
     let collides = |change: &Change| {
         let exists = || change.path.on_disk(&tree.root).symlink_metadata().is_ok();
-        let path: RepoPath = spelling.key(&change.path);
+        let path = spelling.key(&change.path);
         change.new.is_some() && loose.iter().any(|loose| loose.is_under(&path) || path.is_under(loose) && exists())
     };
     // The rebase checks out the tip and then each commit, so a file that any of them tracks counts.
-    let mut changes: Vec<Change> = objects.diff(ours, theirs)?;
+    let mut changes = objects.diff(ours, theirs)?;
     for commit in objects.range(head, &[upstream])?.into_iter().chain([tip]) {
         changes.extend(objects.diff(ours, objects.tree_of(commit)?)?);
     }

@@ -1,8 +1,7 @@
 //! Names this clone among the others of a remote. A copy of it, or an image started elsewhere, gets another name.
 
 use std::fmt;
-use std::path::PathBuf;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
 
@@ -32,21 +31,21 @@ const FOLDER_DIGITS: usize = 6;
 
 impl Site {
     pub fn here(project: &Project) -> Result<Self> {
-        let seed: PathBuf = project.state.clone_id().join("seed");
+        let seed = project.state.clone_id().join("seed");
         if !seed.exists() {
             // Whoever comes second keeps the first one's.
             let _ = files::stage(&seed, text::nonce().as_bytes(), false)?.persist_noclobber(&seed);
         }
         // A copy has the same content, but was made at another time.
-        let made: SystemTime =
+        let made =
             seed.metadata().and_then(|found| found.created().or_else(|_| found.modified())).at("inspect", &seed)?;
-        let nanos: u128 = made.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
-        let content: Vec<u8> = files::read(&seed)?.unwrap_or_default();
+        let nanos = made.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
+        let content = files::read(&seed)?.unwrap_or_default();
         let digest = |bytes: &[u8]| project.repo.objects.hash(bytes).map(|id| id.to_string());
-        let (of_folder, of_host): (String, String) =
+        let (of_folder, of_host) =
             (digest(&[&content[..], &nanos.to_le_bytes()].concat())?, digest(os::this_host().as_bytes())?);
-        let clone: CloneId = CloneId(format!("{}{}", &of_folder[..FOLDER_DIGITS], &of_host[..8]));
-        let mark: PathBuf = project.state.clone_id().join(&clone.0);
+        let clone = CloneId(format!("{}{}", &of_folder[..FOLDER_DIGITS], &of_host[..8]));
+        let mark = project.state.clone_id().join(&clone.0);
         if !mark.exists() {
             files::write(&mark, "")?;
         }

@@ -28,19 +28,19 @@ impl LocalStore<'_> {
     }
 
     pub fn read(&self, key: &str) -> Result<Option<RecordBytes>> {
-        let name: String = self.name(key);
+        let name = self.name(key);
         self.find(&name)?.map(|id| self.load(&name, id)).transpose()
     }
 
     pub fn list(&self) -> Result<Vec<(String, RecordBytes)>> {
-        let folder: String = self.name("");
+        let folder = self.name("");
         let refs = self.project.repo.list_refs(&[&folder])?.into_iter();
         refs.map(|(name, id)| Ok((name[folder.len()..].to_owned(), self.load(&name, id)?))).collect()
     }
 
     /// Those of torn refs too, one of which fails a whole listing.
     pub fn keys(&self) -> Result<Vec<String>> {
-        let (repo, folder): (_, String) = (&self.project.repo, self.name(""));
+        let (repo, folder) = (&self.project.repo, self.name(""));
         let loose = files::list(&repo.common_dir.join(&folder))?.into_iter().map(|path| files::name_of(&path));
         let listed =
             repo.list_refs(&[&folder]).unwrap_or_default().into_keys().map(|name| name[folder.len()..].to_owned());
@@ -53,7 +53,7 @@ impl LocalStore<'_> {
     }
 
     pub fn discard(&self, lock: &Lock, key: &str) -> Result<()> {
-        let (project, name): (&Project, String) = (self.project, self.name(key));
+        let (project, name) = (self.project, self.name(key));
         if project.repo.read_ref(&name).is_err() {
             files::remove(&project.repo.common_dir.join(&name))?;
         }
@@ -72,12 +72,12 @@ impl LocalStore<'_> {
         key: &str,
         mut revise: impl FnMut(Option<RecordBytes>) -> Result<(R, Revision)>,
     ) -> Result<R> {
-        let (repo, name): (_, String) = (&self.project.repo, self.name(key));
+        let (repo, name) = (&self.project.repo, self.name(key));
         loop {
-            let seen: Option<Oid> = self.find(&name)?;
-            let (answer, revision): (R, Revision) = revise(seen.map(|id| self.load(&name, id)).transpose()?)?;
+            let seen = self.find(&name)?;
+            let (answer, revision) = revise(seen.map(|id| self.load(&name, id)).transpose()?)?;
             let Revision::Write { document, .. } = revision else { return Ok(answer) };
-            let new: Option<Oid> = document.map(|document| repo.write_record(&document)).transpose()?;
+            let new = document.map(|document| repo.write_record(&document)).transpose()?;
             failpoint::reach("store.decided")?;
             if repo.swap_record(lock, &name, seen.into(), new)? {
                 return Ok(answer);

@@ -152,18 +152,18 @@ impl<'a, T: Record> Records<'a, T> {
 
     /// The keys of this clone's own records that cannot be read, with the reason for each.
     pub fn unreadable(&self) -> Result<Vec<(String, Error)>> {
-        let keys: Vec<String> = self.own().map_or(Ok(Vec::new()), LocalStore::keys)?;
+        let keys = self.own().map_or(Ok(Vec::new()), LocalStore::keys)?;
         Ok(keys.into_iter().filter_map(|key| self.last_seen(&key).err().map(|error| (key, error))).collect())
     }
 
     /// This clone's own records, without those that cannot be read.
     pub fn readable(&self) -> Result<Vec<T>> {
-        let keys: Vec<String> = self.own().map_or(Ok(Vec::new()), LocalStore::keys)?;
+        let keys = self.own().map_or(Ok(Vec::new()), LocalStore::keys)?;
         Ok(keys.iter().filter_map(|key| self.last_seen(key).ok().flatten()).collect())
     }
 
     pub fn lock(self) -> Result<WriteGuard<'a, T>> {
-        let lock: Lock = match &self.backend {
+        let lock = match &self.backend {
             Backend::Local(local) => local.project.lock(LockName::Records(T::KIND))?,
             Backend::Remote(remote) => remote.lock()?,
         };
@@ -191,15 +191,14 @@ impl<T: Record> WriteGuard<'_, T> {
                 }
                 None => (None, 0),
             };
-            let mut after: Option<T> = before.clone();
-            let answer: R = decide(&mut after)?;
+            let mut after = before.clone();
+            let answer = decide(&mut after)?;
             if after == before {
                 return Ok((answer, Revision::Keep));
             }
             let encode =
                 |record: T| document::encode(&self.store.name(key), &record, Some(generation.saturating_add(1)));
-            let voids_the_old: bool =
-                !before.zip(after.as_ref()).is_some_and(|(before, after)| before.holds_despite(after));
+            let voids_the_old = !before.zip(after.as_ref()).is_some_and(|(before, after)| before.holds_despite(after));
             Ok((
                 answer,
                 Revision::Write { document: after.map(encode).transpose()?.map(String::into_bytes), voids_the_old },

@@ -67,17 +67,17 @@ impl<'a> RemoteStore<'a> {
 
     /// Names the remote once this process has waited two seconds for it, over one try or several.
     fn waiting<T>(&self, talk: impl FnOnce() -> T) -> T {
-        let (name, start): (&str, Instant) = (&self.config.name, Instant::now());
+        let (name, start) = (&self.config.name, Instant::now());
         let Some(left) = self.patience.get() else { return talk() };
         let (done, ended) = mpsc::channel::<()>();
         std::thread::scope(|scope| {
             let timer = scope.spawn(move || {
-                let is_late: bool = ended.recv_timeout(left) == Err(RecvTimeoutError::Timeout);
+                let is_late = ended.recv_timeout(left) == Err(RecvTimeoutError::Timeout);
                 is_late.then(|| notice::progress(format!("waiting for the remote {name}")))
             });
-            let answer: T = talk();
+            let answer = talk();
             drop(done);
-            let has_spoken: bool = timer.join().is_ok_and(|spoke| spoke.is_some());
+            let has_spoken = timer.join().is_ok_and(|spoke| spoke.is_some());
             self.patience.set((!has_spoken).then(|| left.saturating_sub(start.elapsed())));
             answer
         })
@@ -97,7 +97,7 @@ impl<'a> RemoteStore<'a> {
     }
 
     pub fn damaged(&self, key: &str, error: Error) -> Error {
-        let line: String = text::shell_line(&["git", "push", &self.config.name, &format!(":{}", self.ref_name(key))]);
+        let line = text::shell_line(&["git", "push", &self.config.name, &format!(":{}", self.ref_name(key))]);
         error.hint(format!("delete it, and each clone's next claim puts its part back: {line}"))
     }
 
@@ -107,13 +107,13 @@ impl<'a> RemoteStore<'a> {
 
     pub fn lock(&self) -> Result<Lock> {
         let outage = || document::read_file::<Outage>(&self.outage_path()).ok().flatten();
-        let earlier: Option<String> = outage().map(|outage| outage.nonce);
-        let lock: Lock = self.project.lock(LockName::RemoteRecords(self.kind))?;
+        let earlier = outage().map(|outage| outage.nonce);
+        let lock = self.project.lock(LockName::RemoteRecords(self.kind))?;
         outage().filter(|outage| Some(&outage.nonce) != earlier.as_ref()).map_or(Ok(lock), |outage| Err(outage.error))
     }
 
     fn failure(&self, error: &TransportError) -> Error {
-        let (remote, said): (&str, &str) = (&self.config.name, &error.said);
+        let (remote, said) = (&self.config.name, &error.said);
         match error.fault {
             Fault::Raced => {
                 Error::new(Kind::Contended, format!("lost the race to write on {remote} every time:\n{said}"))
@@ -129,7 +129,7 @@ impl<'a> RemoteStore<'a> {
                 )
             }
             Fault::Down | Fault::Silent => {
-                let error: Error = Error::new(Kind::Unreachable, format!("{remote} is unreachable:\n{said}"))
+                let error = Error::new(Kind::Unreachable, format!("{remote} is unreachable:\n{said}"))
                     .hint("claims are decided there; run this again once it answers");
                 let _ =
                     document::write_file(&self.outage_path(), &Outage { nonce: text::nonce(), error: error.clone() });
@@ -147,27 +147,27 @@ impl<'a> RemoteStore<'a> {
     /// Fetches one key or `*`, and brings the sightings up to date.
     /// With `insist`, a server has until the time-out to come back.
     fn fetch(&self, lock: &Lock, pattern: &str, insist: bool) -> Result<()> {
-        let (repo, folder): (_, String) = (&self.project.repo, format!("refs/tabs/incoming/{}/", self.kind.name()));
+        let (repo, folder) = (&self.project.repo, format!("refs/tabs/incoming/{}/", self.kind.name()));
         // Only the holder of this lock writes there, so a `.lock` is a killed fetch's.
         for path in files::list(&repo.common_dir.join(&folder))? {
             path.extension().filter(|extension| *extension == "lock").map_or(Ok(()), |_| files::remove(&path))?;
         }
         // What a killed run left must not pass for this fetch's answer.
         self.take_incoming(lock, &folder)?;
-        let deadline: Instant = Instant::now() + self.config.timeout.0;
+        let deadline = Instant::now() + self.config.timeout.0;
         for attempt in 1.. {
-            let limit: Duration = deadline.saturating_duration_since(Instant::now());
+            let limit = deadline.saturating_duration_since(Instant::now());
             let fetch = || self.link()?.fetch(&self.ref_name(pattern), &format!("{folder}{pattern}"), limit);
             let Err(error) = self.waiting(fetch)? else { break };
-            let pause: Duration = Duration::from_millis(25 << attempt.min(4));
-            let hopeful: bool = insist || attempt < TRIES || error.fault == Fault::Raced;
+            let pause = Duration::from_millis(25 << attempt.min(4));
+            let hopeful = insist || attempt < TRIES || error.fault == Fault::Raced;
             if !hopeful || error.fault == Fault::Denied || Instant::now() + pause * 2 >= deadline {
                 return Err(self.failure(&error));
             }
             self.pause(pause);
         }
-        let mut found: BTreeMap<String, Oid> = self.take_incoming(lock, &folder)?;
-        let asked: Vec<String> = if pattern == "*" { self.cache.keys()? } else { vec![pattern.to_owned()] };
+        let mut found = self.take_incoming(lock, &folder)?;
+        let asked = if pattern == "*" { self.cache.keys()? } else { vec![pattern.to_owned()] };
         for key in asked.iter().filter(|key| !found.contains_key(*key)) {
             let is_worth_it = |seen: &CachedRecord| seen.document().is_some_and(|old| (self.is_worth_restoring)(&old));
             match self.cache.get(key).filter(is_worth_it) {
@@ -177,7 +177,7 @@ impl<'a> RemoteStore<'a> {
         }
         found.retain(|key, id| self.cache.get(key).is_none_or(|seen| seen.commit != Some(*id) || !seen.is_timed()));
         found.into_iter().try_for_each(|(key, id)| {
-            let record_commit: RecordCommit = repo
+            let record_commit = repo
                 .read_record_commit(id)
                 .map_err(|cause| self.damaged(&key, document::damaged(&self.name(&key), cause)))?;
             self.cache.put(&key, &CachedRecord::of(id, record_commit, 0))
@@ -187,7 +187,7 @@ impl<'a> RemoteStore<'a> {
     /// Reads what a fetch has set, and points those refs at a blob, which `git log --all` passes over.
     fn take_incoming(&self, lock: &Lock, folder: &str) -> Result<BTreeMap<String, Oid>> {
         let repo = &self.project.repo;
-        let idle: Oid = repo.objects.write_blob(b"")?;
+        let idle = repo.objects.write_blob(b"")?;
         let mut found: BTreeMap<String, Oid> = BTreeMap::new();
         for (name, id) in repo.list_refs(&[folder])?.into_iter().filter(|(_, id)| *id != idle) {
             repo.swap_record(lock, &name, Some(id).into(), Some(idle))?;
@@ -215,16 +215,16 @@ impl<'a> RemoteStore<'a> {
         key: &str,
         mut revise: impl FnMut(Option<RecordBytes>) -> Result<(R, Revision)>,
     ) -> Result<R> {
-        let (started, timeout): (Instant, Duration) = (Instant::now(), self.config.timeout.0);
+        let (started, timeout) = (Instant::now(), self.config.timeout.0);
         // Where nobody else has been writing, the fetch is left out: the push itself tests what was last seen.
-        let guess: Option<CachedRecord> = self.cache.get(key).filter(|seen| seen.streak > 1);
-        let mut is_fresh: bool = guess.is_none();
-        let mut seen: CachedRecord = guess.map_or_else(|| self.fetch_one(lock, key, false), Ok)?;
+        let guess = self.cache.get(key).filter(|seen| seen.streak > 1);
+        let mut is_fresh = guess.is_none();
+        let mut seen = guess.map_or_else(|| self.fetch_one(lock, key, false), Ok)?;
         // A push that seemed to fail can still arrive, even after a later one has been tried.
         let mut unsettled: Vec<(String, R)> = Vec::new();
         let (mut races, mut in_vain, mut moved): (u32, u32, Instant) = (0, 0, started);
         loop {
-            let (answer, document): (R, Option<RecordBytes>) = match revise(seen.document()) {
+            let (answer, document) = match revise(seen.document()) {
                 Ok((answer, Revision::Write { document, voids_the_old })) => {
                     if voids_the_old && !seen.in_doubt {
                         self.cache.put(key, &seen.doubted())?;
@@ -237,10 +237,9 @@ impl<'a> RemoteStore<'a> {
                     continue;
                 }
             };
-            let (nonce, sent): (String, Instant) = (text::nonce(), Instant::now());
+            let (nonce, sent) = (text::nonce(), Instant::now());
             let Err(error) = self.push(key, &seen, document, &nonce)? else {
-                let is_unseen: bool =
-                    self.link()?.has_push_url() && self.fetch_one(lock, key, false)?.commit == seen.commit;
+                let is_unseen = self.link()?.has_push_url() && self.fetch_one(lock, key, false)?.commit == seen.commit;
                 return if is_unseen { Err(self.astray()) } else { Ok(answer) };
             };
             if error.fault == Fault::Denied {
@@ -250,16 +249,16 @@ impl<'a> RemoteStore<'a> {
             if matches!(error.fault, Fault::Raced | Fault::Declined) && is_fresh {
                 races += 1;
                 // Each rival needs about as long as we just took, so that is the unit of waiting.
-                let window: Duration = sent.elapsed().min(timeout / 10) * (2 << races.min(4));
+                let window = sent.elapsed().min(timeout / 10) * (2 << races.min(4));
                 self.pause(time::part_of(window));
             }
-            let before: Option<Oid> = seen.commit;
+            let before = seen.commit;
             (seen, is_fresh) = (self.fetch_one(lock, key, error.fault == Fault::Silent)?, true);
             if let Some(index) = unsettled.iter().position(|(nonce, _)| seen.nonces.contains(nonce)) {
                 return Ok(unsettled.swap_remove(index).1);
             }
             (in_vain, moved) = if seen.commit == before { (in_vain + 1, moved) } else { (0, Instant::now()) };
-            let is_stuck: bool = moved.elapsed() >= timeout || in_vain >= TRIES && error.fault != Fault::Raced;
+            let is_stuck = moved.elapsed() >= timeout || in_vain >= TRIES && error.fault != Fault::Raced;
             if is_stuck && error.fault == Fault::Raced && self.link()?.has_push_url() {
                 return Err(self.astray());
             }
@@ -277,16 +276,14 @@ impl<'a> RemoteStore<'a> {
         nonce: &str,
     ) -> Result<Result<(), TransportError>> {
         let nonces = std::iter::once(nonce.to_owned()).chain(seen.nonces.iter().cloned()).take(NONCES);
-        let record_commit: Option<RecordCommit> =
-            document.map(|document| RecordCommit { document, nonces: nonces.collect() });
-        let new: Option<Oid> =
-            record_commit.as_ref().map(|record_commit| self.project.repo.wrap(record_commit)).transpose()?;
+        let record_commit = document.map(|document| RecordCommit { document, nonces: nonces.collect() });
+        let new = record_commit.as_ref().map(|record_commit| self.project.repo.wrap(record_commit)).transpose()?;
         failpoint::reach("store.decided")?;
         let reply =
             self.waiting(|| self.link()?.swap(&self.ref_name(key), seen.commit.into(), new, self.config.timeout.0))?;
         if reply.is_ok() {
             failpoint::reach("store.pushed")?;
-            let seen: Option<CachedRecord> = new
+            let seen = new
                 .zip(record_commit)
                 .map(|(id, record_commit)| CachedRecord::of(id, record_commit, seen.streak.saturating_add(1)));
             self.cache.put(key, &seen.unwrap_or_default())?;

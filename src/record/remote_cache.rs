@@ -29,13 +29,13 @@ impl Versioned for CachedRecord {}
 
 impl CachedRecord {
     pub fn of(commit: Oid, record_commit: RecordCommit, streak: u32) -> Self {
-        let text: String = String::from_utf8_lossy(&record_commit.document).into_owned();
+        let text = String::from_utf8_lossy(&record_commit.document).into_owned();
         Self { commit: Some(commit), text, nonces: record_commit.nonces, since: Uptime::now(), streak, in_doubt: false }
     }
 
     /// Of a record that the remote no longer has, to be written back from what was last seen.
     pub fn remembered(self) -> Self {
-        let since: Option<Uptime> = if self.commit.is_none() && self.is_timed() { self.since } else { Uptime::now() };
+        let since = if self.commit.is_none() && self.is_timed() { self.since } else { Uptime::now() };
         Self { commit: None, since, streak: 0, ..self }
     }
 

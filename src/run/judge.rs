@@ -5,7 +5,7 @@ use std::path::Path;
 use super::Reason;
 use super::manifest::Job;
 use super::outcome::EXITED;
-use crate::config::{OutputPattern, OutputPatterns};
+use crate::config::OutputPatterns;
 use crate::os::{Stamp, files};
 use crate::util::text;
 
@@ -41,8 +41,8 @@ fn diagnose(patterns: &OutputPatterns, output: &str) -> Option<(Reason, String)>
     .into_iter()
     .find_map(|(reason, configured, defaults)| {
         let defaults = || defaults.iter().filter_map(|pattern| (*pattern).to_owned().try_into().ok()).collect();
-        let patterns: Vec<OutputPattern> = configured.clone().unwrap_or_else(defaults);
-        let line: &str = output.lines().rev().find(|line| patterns.iter().any(|pattern| pattern.0.is_match(line)))?;
+        let patterns = configured.clone().unwrap_or_else(defaults);
+        let line = output.lines().rev().find(|line| patterns.iter().any(|pattern| pattern.0.is_match(line)))?;
         Some((reason, text::one_line(&line.trim().chars().take(300).collect::<String>())))
     })
 }
@@ -56,7 +56,7 @@ pub fn judge(
     patterns: &OutputPatterns,
     output: &str,
 ) -> (Reason, String) {
-    let plain: (Reason, String) = match (&stopped_for, job.result_file.as_ref().filter(|_| !has_result)) {
+    let plain = match (&stopped_for, job.result_file.as_ref().filter(|_| !has_result)) {
         (Some(cause), _) => cause.clone(),
         (None, _) if code != 0 => (Reason::Failed, format!("{EXITED} {code}")),
         (None, Some(path)) => {
@@ -73,6 +73,7 @@ pub fn judge(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::config::OutputPattern;
 
     #[test]
     fn the_default_patterns_tell_the_causes_apart() {

@@ -1,7 +1,7 @@
 //! Puts jobs on record and starts their supervisors.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
@@ -24,7 +24,7 @@ pub fn register(
 ) -> Result<Item> {
     let stem: JobName = files::name_of(program).parse().or_else(|_| "job".parse()).map_err(Error::usage)?;
     loop {
-        let mut manifest: Manifest = Manifest::open(project)?;
+        let mut manifest = Manifest::open(project)?;
         let namesake = |name: &JobName| {
             manifest.items().find(|item| {
                 item.name == *name && item.service().is_none() && item.concerns(tab) && item.job().is_some()
@@ -36,7 +36,7 @@ pub fn register(
         // Whoever detached a job may still come for its outcome and log under that name.
         let is_spare = |name: &JobName| is_free(name) && !namesake(name).and_then(Item::job).is_some_and(is_awaited);
         let numbered = (2..u16::MAX).filter_map(|number| format!("{stem}-{number}").parse().ok());
-        let chosen: JobName = name
+        let chosen = name
             .clone()
             .or_else(|| std::iter::once(stem.clone()).chain(numbered).find(is_spare))
             .unwrap_or(stem.clone());
@@ -53,7 +53,7 @@ pub fn register(
             earlier => {
                 earlier.map_or(Ok(()), |earlier| manifest.remove(&earlier.key))?;
                 job.outcome_file.as_deref().filter(|path| path.is_file()).map_or(Ok(()), files::remove)?;
-                let item: Item = Item::new(tab, chosen, Resource::Job(Box::new(job)));
+                let item = Item::new(tab, chosen, Resource::Job(Box::new(job)));
                 return manifest.put(item.clone()).map(|()| item);
             }
         }
@@ -68,8 +68,8 @@ fn is_awaited(job: &Job) -> bool {
 
 /// Starts a supervisor of its own for a job on record, and returns once the command is running or over.
 pub fn detach(project: &Project, item: &Item, words: &[OsString], prepare: impl FnOnce(&mut Command)) -> Result<Child> {
-    let binary: PathBuf = os::this_binary()?;
-    let mut command: Command = Command::new(&binary);
+    let binary = os::this_binary()?;
+    let mut command = Command::new(&binary);
     git::isolate(&mut command)
         .arg("supervise")
         .args(item.service().map(|_| "--service"))
@@ -84,9 +84,9 @@ pub fn detach(project: &Project, item: &Item, words: &[OsString], prepare: impl 
         .stdout(Stdio::null())
         .stderr(Stdio::null());
     prepare(&mut command);
-    let mut child: Child = os::spawn_apart(&mut command).at("run", &binary)?;
+    let mut child = os::spawn_apart(&mut command).at("run", &binary)?;
     loop {
-        let ended: bool = child.try_wait().at("wait for", &binary)?.is_some();
+        let ended = child.try_wait().at("wait for", &binary)?.is_some();
         if manifest::find(project, &item.key)?.as_ref().and_then(Item::job).is_none_or(has_started) {
             return Ok(child);
         }
@@ -123,12 +123,12 @@ impl InternalJob<'_> {
     /// Runs it under a supervisor, which ends it if this process dies.
     pub fn run(&self, project: &Project) -> Result<InternalJobResult> {
         interrupt::check()?;
-        let words: [OsString; 3] = ["sh", "-c", self.line].map(OsString::from);
-        let limits: Limits = Limits::only_timeout(self.timeout, &project.config()?.run);
-        let job: Job = Job { tied_to: os::ProcessId::own(), ..Job::new(&words, self.folder.to_owned(), limits) };
+        let words = ["sh", "-c", self.line].map(OsString::from);
+        let limits = Limits::only_timeout(self.timeout, &project.config()?.run);
+        let job = Job { tied_to: os::ProcessId::own(), ..Job::new(&words, self.folder.to_owned(), limits) };
         let name: JobName = format!("errand-{}", &text::nonce()[..8]).parse().map_err(Error::usage)?;
-        let item: Item = register(project, None, Some(name), "sh".as_ref(), job)?;
-        let mut supervisor: Child = detach(project, &item, &words, |command| {
+        let item = register(project, None, Some(name), "sh".as_ref(), job)?;
+        let mut supervisor = detach(project, &item, &words, |command| {
             Lock::declare_to(command);
             command
                 .envs(self.environment.iter().cloned())
@@ -139,10 +139,9 @@ impl InternalJob<'_> {
         if interrupt::check().is_err() {
             manifest::find(project, &item.key)?.iter().for_each(stop::ask);
         }
-        let what: String = format!("`{}`", text::one_line(&self.line.chars().take(120).collect::<String>()));
+        let what = format!("`{}`", text::one_line(&self.line.chars().take(120).collect::<String>()));
         notice::while_waiting_for(&what, || supervisor.wait()).at("wait for a command in", self.folder)?;
-        let result: InternalJobResult =
-            InternalJobResult { outcome: stop::wait(project, &item)?, output: read_log(&item.log(project))? };
+        let result = InternalJobResult { outcome: stop::wait(project, &item)?, output: read_log(&item.log(project))? };
         Manifest::open(project)?.remove(&item.key)?;
         // A command that we stopped has not failed.
         interrupt::check().map(|()| result)

@@ -39,7 +39,7 @@ pub struct Flags {
 
 impl Limit {
     pub fn choose(flag: Option<Span>, config: Option<Span>, default: Option<Span>) -> Self {
-        let (span, source): (Option<Span>, LimitSource) = match (flag, config) {
+        let (span, source) = match (flag, config) {
             (Some(_), _) => (flag, LimitSource::Flag),
             (None, Some(_)) => (config, LimitSource::Config),
             (None, None) => (default, LimitSource::Default),
@@ -61,13 +61,13 @@ impl std::fmt::Display for Limit {
 
 impl Limits {
     pub fn resolve(flags: Flags, config: &RunConfig) -> Result<Self> {
-        let limits: Self = Self {
+        let limits = Self {
             timeout: Limit::choose(flags.timeout, config.timeout, None),
             stall: Limit::choose(flags.stall, config.stall, None),
             grace: Limit::choose(flags.grace, config.grace, Some(DEFAULT_GRACE)),
         };
         if limits.stall.ms.zip(limits.timeout.ms).is_some_and(|(stall, timeout)| stall >= timeout) {
-            let message: String = format!(
+            let message = format!(
                 "the stall limit of {} could never fire within the time-out of {}",
                 limits.stall, limits.timeout
             );

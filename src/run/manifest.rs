@@ -193,11 +193,11 @@ pub struct Manifest<'a> {
 impl<'a> Manifest<'a> {
     pub fn open(project: &'a Project) -> Result<Self> {
         const SLACK: usize = 64;
-        let lock: Lock = project.lock(LockName::Manifest)?;
+        let lock = project.lock(LockName::Manifest)?;
         project.note_root()?;
-        let lines: Vec<Line> = journal::read(&path(project))?;
-        let length: usize = lines.len();
-        let items: BTreeMap<Key, Item> = fold(lines);
+        let lines = journal::read(&path(project))?;
+        let length = lines.len();
+        let items = fold(lines);
         if length > items.len() * 2 + SLACK {
             journal::replace(
                 &path(project),
@@ -228,7 +228,7 @@ impl<'a> Manifest<'a> {
     pub fn edit_job<R>(&mut self, key: &Key, change: impl FnOnce(&mut Job) -> R) -> Result<Option<R>> {
         let Some(mut item) = self.items.get(key).cloned() else { return Ok(None) };
         let Resource::Job(job) = &mut item.resource else { return Ok(None) };
-        let answer: R = change(job);
+        let answer = change(job);
         if self.items.get(key) != Some(&item) {
             self.put(item)?;
         }

@@ -90,7 +90,7 @@ impl Outcome {
 
     /// The `--outcome` file comes first, so that it is there for whoever sees the job finished.
     pub(super) fn publish(&self, project: &Project, item: &Item, job: &Job) -> Result<()> {
-        let written: Result<()> = job.outcome_file.as_ref().map_or(Ok(()), |path| files::write_json(path, self));
+        let written = job.outcome_file.as_ref().map_or(Ok(()), |path| files::write_json(path, self));
         notice::or_warn("the outcome was not journalled", journal(project).append(self));
         operation::record(
             project,

@@ -51,10 +51,10 @@ impl OutputLog {
     fn add(&mut self, bytes: &[u8]) {
         self.tail.extend(bytes);
         self.tail.drain(..self.tail.len().saturating_sub(TAIL));
-        let path: PathBuf = self.folder.join("newer");
+        let path = self.folder.join("newer");
         if self.length + bytes.len() > HALF_LOG {
             // Renaming over a file would make ext4 flush it.
-            let older: PathBuf = self.folder.join("older");
+            let older = self.folder.join("older");
             let _ = files::remove(&older).map(|()| std::fs::rename(&path, older));
             (self.file, self.length) = (None, 0);
         }
@@ -66,7 +66,7 @@ impl OutputLog {
 
 impl JobOutput {
     pub fn new(log: PathBuf) -> Self {
-        let record: OutputLog = OutputLog {
+        let record = OutputLog {
             folder: log,
             file: None,
             length: 0,
@@ -94,22 +94,21 @@ impl JobOutput {
 
     fn copy(&mut self, mut from: File, mut to: Option<Box<dyn Write + Send>>) -> std::io::Result<()> {
         self.terminals.extend(std::io::IsTerminal::is_terminal(&from).then(|| from.try_clone()).transpose()?);
-        let record: Arc<Mutex<OutputLog>> = self.record.clone();
+        let record = self.record.clone();
         self.copiers.push(std::thread::spawn(move || {
-            let mut buffer: Vec<u8> = vec![0; 64 << 10];
+            let mut buffer = vec![0; 64 << 10];
             loop {
                 let bytes: &[u8] = match from.read(&mut buffer) {
                     Err(error) if error.kind() == ErrorKind::Interrupted => continue,
                     Ok(0) | Err(_) => return,
                     Ok(length) => &buffer[..length],
                 };
-                let mut shared: MutexGuard<OutputLog> = lock(&record);
+                let mut shared = lock(&record);
                 shared.add(bytes);
                 shared.echoing += 1;
                 drop(shared);
-                let echoed: std::io::Result<()> =
-                    to.as_mut().map_or(Ok(()), |to| to.write_all(bytes).and_then(|()| to.flush()));
-                let mut shared: MutexGuard<OutputLog> = lock(&record);
+                let echoed = to.as_mut().map_or(Ok(()), |to| to.write_all(bytes).and_then(|()| to.flush()));
+                let mut shared = lock(&record);
                 (shared.echoing, shared.last) = (shared.echoing - 1, Instant::now());
                 // When our reader has gone, the job gets its SIGPIPE as it would without us.
                 if let Err(cause) = echoed {
@@ -123,7 +122,7 @@ impl JobOutput {
     }
 
     pub fn silence(&self) -> Duration {
-        let record: MutexGuard<OutputLog> = lock(&self.record);
+        let record = lock(&self.record);
         if record.echoing > 0 { Duration::ZERO } else { record.last.elapsed() }
     }
 
@@ -137,13 +136,13 @@ impl JobOutput {
     /// Passes on what is still in the channels, and returns the tail and any failure to pass it on.
     pub fn finish(self) -> (String, Option<std::io::Error>) {
         // A process outside the tree, such as an ssh master, may have been handed a channel for good.
-        let start: Instant = Instant::now();
+        let start = Instant::now();
         while !self.copiers.iter().all(JoinHandle::is_finished)
             && self.silence().min(start.elapsed()) < Duration::from_secs(2)
         {
             std::thread::sleep(Duration::from_millis(1));
         }
-        let mut record: MutexGuard<OutputLog> = lock(&self.record);
+        let mut record = lock(&self.record);
         (String::from_utf8_lossy(record.tail.make_contiguous()).into_owned(), record.unwritten.take())
     }
 }

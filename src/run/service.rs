@@ -1,8 +1,6 @@
 //! One process shared by the tabs attached to it, which stops itself once none is left.
 
-use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::manifest::{self, Item, Job, JobState, Key, Manifest, Resource, Service};
@@ -31,16 +29,14 @@ pub fn attach(
     words: &[OsString],
 ) -> Result<Attached> {
     // It outlives this tab, so it runs at the same place in the shared tree.
-    let inside: Option<RepoPath> = tab.worktree.as_ref().and_then(|root| RepoPath::within(root, &project.folder));
-    let folder: PathBuf = inside.map_or(project.folder.clone(), |inside| inside.on_disk(&project.shared.root));
-    let folder: PathBuf =
-        if folder.is_dir() && !tab.holds(project, &folder) { folder } else { project.shared.root.clone() };
-    let wanted: Job = Job { detached: true, ..Job::new(words, folder, Limits::none(&project.config()?.run)) };
-    let (key, started): (Key, bool) = loop {
-        let mut manifest: Manifest = Manifest::open(project)?;
-        let existing: Option<Item> =
-            manifest.items().find(|item| item.name == *name && item.service().is_some()).cloned();
-        let mut users: BTreeSet<TabId> =
+    let inside = tab.worktree.as_ref().and_then(|root| RepoPath::within(root, &project.folder));
+    let folder = inside.map_or(project.folder.clone(), |inside| inside.on_disk(&project.shared.root));
+    let folder = if folder.is_dir() && !tab.holds(project, &folder) { folder } else { project.shared.root.clone() };
+    let wanted = Job { detached: true, ..Job::new(words, folder, Limits::none(&project.config()?.run)) };
+    let (key, started) = loop {
+        let mut manifest = Manifest::open(project)?;
+        let existing = manifest.items().find(|item| item.name == *name && item.service().is_some()).cloned();
+        let mut users =
             existing.as_ref().and_then(Item::service).map(|service| service.users.clone()).unwrap_or_default();
         users.insert(tab.id.clone());
         match existing.as_ref().and_then(|item| Some((item, item.job()?, item.service()?))) {
@@ -62,8 +58,8 @@ pub fn attach(
             }
             _ => {
                 existing.map_or(Ok(()), |ended| manifest.remove(&ended.key))?;
-                let service: Service = Service { users, idle: idle.unwrap_or(DEFAULT_IDLE), closing: false };
-                let item: Item = Item::new(
+                let service = Service { users, idle: idle.unwrap_or(DEFAULT_IDLE), closing: false };
+                let item = Item::new(
                     None,
                     name.clone(),
                     Resource::Job(Box::new(Job { service: Some(service), ..wanted.clone() })),
@@ -87,7 +83,7 @@ pub fn attach(
         format!("{} {name}", if started { "started" } else { "attached to" }),
     );
     loop {
-        let item: Item = manifest::find(project, &key)?
+        let item = manifest::find(project, &key)?
             .ok_or_else(|| Error::new(Kind::NotFound, format!("service {name} could not be started")))?;
         match item.job().map(|job| (job, &job.outcome)) {
             Some((_, Some(outcome))) if outcome.status() != 0 => {
@@ -104,7 +100,7 @@ pub fn attach(
 
 /// From one service, or with `None` from all. Returns those that the tab was attached to.
 pub fn detach(project: &Project, tab: &TabId, name: Option<&JobName>) -> Result<Vec<JobName>> {
-    let mut manifest: Manifest = Manifest::open(project)?;
+    let mut manifest = Manifest::open(project)?;
     let matches = |item: &&Item| {
         item.service().is_some() && item.concerns(Some(tab)) && name.is_none_or(|name| item.name == *name)
     };
@@ -146,15 +142,14 @@ pub(super) fn close_if_idle(project: &Project, item: &Item, unused_since: &mut O
 
 /// A service that died stays listed, for its tabs to see. One that closed does not.
 pub(super) fn forget_if_closed(project: &Project, key: &Key) -> Result<()> {
-    let mut manifest: Manifest = Manifest::open(project)?;
-    let closed: bool =
-        manifest.items().any(|item| item.key == *key && item.service().is_some_and(|service| service.closing));
+    let mut manifest = Manifest::open(project)?;
+    let closed = manifest.items().any(|item| item.key == *key && item.service().is_some_and(|service| service.closing));
     if closed { manifest.remove(key) } else { Ok(()) }
 }
 
 /// A service may be stopped outright only by its last user.
 pub fn require_unshared(project: &Project, item: &Item, caller: Option<&TabId>) -> Result<()> {
-    let mut others: Vec<TabId> = item.service().map_or(Ok(Vec::new()), |service| users(project, service))?;
+    let mut others = item.service().map_or(Ok(Vec::new()), |service| users(project, service))?;
     others.retain(|id| Some(id) != caller);
     if others.is_empty() {
         return Ok(());

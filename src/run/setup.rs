@@ -1,8 +1,6 @@
 //! The commands that make a worktree ready, and that take it down.
 
-use std::path::PathBuf;
-
-use super::launch::{InternalJob, InternalJobResult};
+use super::launch::InternalJob;
 use super::{Limit, Reason};
 use crate::git::{self, Upstream, Worktree};
 use crate::os::files;
@@ -16,8 +14,8 @@ const SETUP_TIME: Span = Span::seconds(30 * 60);
 
 /// It runs again when the commands or `basis` change, and after a failure.
 pub fn set_up(project: &Project, tree: &Worktree, basis: &str, environment: &[(&'static str, String)]) -> Result<()> {
-    let lines: Vec<String> = trust::trusted(project)?.setup;
-    let (mark, done): (PathBuf, String) = (tree.git_dir.join("tabs-set-up"), format!("{basis}\n{}", lines.join("\n")));
+    let lines = trust::trusted(project)?.setup;
+    let (mark, done) = (tree.git_dir.join("tabs-set-up"), format!("{basis}\n{}", lines.join("\n")));
     if lines.is_empty() || files::read_text(&mark)?.as_ref() == Some(&done) {
         return Ok(());
     }
@@ -51,12 +49,12 @@ fn run(
     environment: &[(&'static str, String)],
 ) -> Result<()> {
     notice::progress(format!("{doing}: {line}"));
-    let result: InternalJobResult =
+    let result =
         InternalJob { line, folder: &tree.root, timeout: Limit::choose(None, None, Some(SETUP_TIME)), environment }
             .run(project)?;
     if result.outcome.reason == Reason::Ok {
         return Ok(());
     }
-    let message: String = format!("`{line}` failed: {}\n{}", result.outcome.detail, result.last_lines(10));
+    let message = format!("`{line}` failed: {}\n{}", result.outcome.detail, result.last_lines(10));
     Err(Error::new(Kind::Check, message.trim_end()).hint("mend it, and run this command again"))
 }

@@ -28,14 +28,14 @@ fn signal(job: &Job, signal: Signal) {
 
 /// Returns once the job's whole tree has ended.
 pub fn stop(project: &Project, item: &Item) -> Result<Outcome> {
-    let start: Instant = Instant::now();
+    let start = Instant::now();
     finish(project, item, |job| {
         if let Some(doubt) = crate::tab::liveness_of(job.supervisor.as_ref()).doubt() {
             return Err(Error::new(Kind::Undecided, format!("{} cannot be stopped from here: {doubt}", item.name))
                 .hint("stop it where it was started"));
         }
         // A supervisor that hangs is killed, and its job swept up as lost.
-        let overdue: bool = start.elapsed() > job.limits.grace() + Duration::from_secs(10);
+        let overdue = start.elapsed() > job.limits.grace() + Duration::from_secs(10);
         signal(job, if overdue { Signal::Kill } else { Signal::Terminate });
         Ok(())
     })
@@ -52,9 +52,9 @@ pub fn wait(project: &Project, item: &Item) -> Result<Outcome> {
 
 /// Calls `meanwhile` for as long as the supervisor may be at work.
 fn finish(project: &Project, item: &Item, meanwhile: impl Fn(&Job) -> Result<()>) -> Result<Outcome> {
-    let (mut seen_lost, mut waiting): (bool, Waiting) = (false, Waiting::begin());
+    let (mut seen_lost, mut waiting) = (false, Waiting::begin());
     loop {
-        let now: Option<Item> = manifest::find(project, &item.key)?;
+        let now = manifest::find(project, &item.key)?;
         let Some(job) = now.as_ref().and_then(Item::job) else {
             return Outcome::from_journal(project, item)?
                 .ok_or_else(|| Error::new(Kind::NotFound, format!("{} is no longer on record", item.name)));
@@ -79,13 +79,13 @@ fn sweep(project: &Project, item: &Item, job: &Job) -> Result<Outcome> {
         job.processes.contains(&process.id()) || process.variable(MARK).as_ref() == Some(&item.key.0)
     };
     let spared = |process: &Process| tree::supervises_for_another(project, item, process);
-    let orphans: usize = tree::end(job.limits.grace(), || tree::family(is_root, spared))?;
+    let orphans = tree::end(job.limits.grace(), || tree::family(is_root, spared))?;
     let fresh = |path: &&std::path::Path| {
         path.metadata()
             .and_then(|found| found.modified())
             .is_ok_and(|time| time.elapsed().unwrap_or_default() <= item.since.age().0)
     };
-    let outcome: Outcome = Outcome {
+    let outcome = Outcome {
         name: item.name.clone(),
         tab: item.tab.clone(),
         reason: Reason::Lost,
@@ -101,7 +101,7 @@ fn sweep(project: &Project, item: &Item, job: &Job) -> Result<Outcome> {
 
 /// Stops a job for good, and drops its record and log. True if it was still running or lost.
 pub fn remove(project: &Project, item: &Item) -> Result<bool> {
-    let unfinished: bool = item.job().is_some_and(|job| job.outcome.is_none());
+    let unfinished = item.job().is_some_and(|job| job.outcome.is_none());
     if unfinished {
         even_if_gone(stop(project, item))?;
     }
@@ -110,7 +110,7 @@ pub fn remove(project: &Project, item: &Item) -> Result<bool> {
 
 /// Ends what was started under `tabs enter -- CMD` without `tabs run`, and has left its owner.
 pub fn end_strays(project: &Project, tab: &Tab, grace: Duration, dry_run: bool) -> Result<usize> {
-    let mark: String = tab_mark(tab);
+    let mark = tab_mark(tab);
     let mut kept: Vec<ProcessId> =
         Tab::all(project)?.into_iter().flat_map(|tab| [tab.owner, tab.agent]).flatten().collect();
     kept.extend(manifest::read(project)?.iter().filter_map(|item| item.job()?.supervisor.clone()));

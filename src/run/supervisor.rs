@@ -4,7 +4,7 @@
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, IsTerminal};
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
@@ -12,7 +12,7 @@ use super::manifest::{self, Item, Job, Key, Manifest};
 use super::outcome::CANNOT_RUN;
 use super::output::{Echo, JobOutput};
 use super::{MARK, Outcome, Reason, judge, service, tree};
-use crate::os::{self, Heard, Pid, Process, ProcessId, Stamp, failpoint};
+use crate::os::{self, Heard, Pid, Process, ProcessId, failpoint};
 use crate::project::Project;
 use crate::tab::Tab;
 use crate::util::error::{AtPath, Error, Kind, Result};
@@ -65,7 +65,7 @@ pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: Supervi
         .and_then(|()| os::adopt_orphans())
         .at("supervise", &project.folder)?;
     Manifest::open(project)?.edit_job(key, |job| job.supervisor = ProcessId::own())?;
-    let item: Option<Item> = manifest::find(project, key)?;
+    let item = manifest::find(project, key)?;
     // If whoever started us has died, the job may have been written off as lost already.
     let (Some(item), Some(job), Some((program, arguments))) =
         (&item, item.as_ref().and_then(Item::job).filter(|job| job.outcome.is_none()), words.split_first())
@@ -73,7 +73,7 @@ pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: Supervi
         return Err(Error::new(Kind::NotFound, "the job was removed before it started"));
     };
 
-    let mut command: Command = os::command(program);
+    let mut command = os::command(program);
     command.args(arguments).current_dir(&job.folder).env(MARK, &key.0).env_remove(failpoint::VARIABLE);
     command.envs(
         item.tab
@@ -87,9 +87,9 @@ pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: Supervi
     os::give_own_group(&mut command);
     // Output may hold secrets. A full disk costs the log, and must not cost the job.
     let _ = crate::os::files::make_private_folder(&project.state.logs());
-    let mut output: JobOutput = JobOutput::new(item.log(project));
+    let mut output = JobOutput::new(item.log(project));
     // A full-screen program needs the terminal itself, so it is shared unless the output must be read.
-    let reads_output: bool = job.limits.stall.ms.is_some() || job.outcome_file.is_some() || job.result_file.is_some();
+    let reads_output = job.limits.stall.ms.is_some() || job.outcome_file.is_some() || job.result_file.is_some();
     match mode {
         SupervisorMode::Foreground if std::io::stdout().is_terminal() && !reads_output => Ok(()),
         SupervisorMode::Foreground => output.attach(&mut command, Echo::Same),
@@ -98,15 +98,15 @@ pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: Supervi
     }
     .at("supervise", &job.folder)?;
 
-    let stale: Option<Stamp> = judge::result_stamp(job.result_file.as_deref());
-    let has_strangers: bool = Process::all().iter().any(|process| process.parent == std::process::id());
+    let stale = judge::result_stamp(job.result_file.as_deref());
+    let has_strangers = Process::all().iter().any(|process| process.parent == std::process::id());
     failpoint::reach("run.recorded")?;
-    let (started, spawned): (Instant, std::io::Result<Pid>) = (Instant::now(), os::spawn_watched(&mut command));
+    let (started, spawned) = (Instant::now(), os::spawn_watched(&mut command));
     // It holds the writing ends of the channels.
     drop(command);
     let (cause, code, interrupted, (tail, unwritten)): (Option<StopCause>, u8, bool, _) = match spawned {
         Ok(leader) => {
-            let mut watch: Supervision = Supervision {
+            let mut watch = Supervision {
                 project,
                 item,
                 job,
@@ -119,7 +119,7 @@ pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: Supervi
                 recorded: Vec::new(),
                 unused_since: None,
             };
-            let cause: Option<StopCause> = watch.run();
+            let cause = watch.run();
             tree::end(job.limits.grace(), || watch.members())?;
             watch.members();
             (
@@ -140,10 +140,10 @@ pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: Supervi
         }
     };
 
-    let result_exists: bool = judge::result_stamp(job.result_file.as_deref()).is_some_and(|now| Some(now) != stale);
+    let result_exists = judge::result_stamp(job.result_file.as_deref()).is_some_and(|now| Some(now) != stale);
     let patterns = project.config().map(|config| config.run.patterns.clone()).unwrap_or_default();
-    let (reason, detail): StopCause = judge::judge(job, cause, code, result_exists, &patterns, &tail);
-    let outcome: Outcome = Outcome {
+    let (reason, detail) = judge::judge(job, cause, code, result_exists, &patterns, &tail);
+    let outcome = Outcome {
         name: item.name.clone(),
         tab: item.tab.clone(),
         reason,
@@ -166,11 +166,11 @@ impl Supervision<'_> {
     /// Waits until the job has ended by itself or must be ended, and says why if it must.
     fn run(&mut self) -> Option<StopCause> {
         let limits = self.job.limits;
-        let mut result: (Option<Stamp>, Instant) = (judge::result_stamp(self.job.result_file.as_deref()), self.started);
+        let mut result = (judge::result_stamp(self.job.result_file.as_deref()), self.started);
         let (mut last_round, mut leader_ended): (Option<Instant>, Option<Instant>) = (None, None);
-        let mut last_look: Instant = self.started;
+        let mut last_look = self.started;
         loop {
-            let mut may_be_over: bool = last_round.is_none_or(|last| last.elapsed() >= ROUND);
+            let mut may_be_over = last_round.is_none_or(|last| last.elapsed() >= ROUND);
             if may_be_over {
                 last_round = Some(Instant::now());
                 if let Some(why) = notice::or_warn("the job's record was not checked", self.round()).flatten() {
@@ -190,8 +190,8 @@ impl Supervision<'_> {
             self.reap();
             if self.status.is_some() {
                 // Children that are still writing get the grace period. A service may be such a child.
-                let out_of_grace: bool = leader_ended.get_or_insert_with(Instant::now).elapsed() >= limits.grace();
-                let daemonised: bool = self.job.service.is_some() && self.status.is_some_and(|status| status.success());
+                let out_of_grace = leader_ended.get_or_insert_with(Instant::now).elapsed() >= limits.grace();
+                let daemonised = self.job.service.is_some() && self.status.is_some_and(|status| status.success());
                 // Reading the process table at every tick would cost a daemon's supervisor a good part of a core.
                 // It is read twice, as one look can miss a child whose parent has just ended.
                 if out_of_grace && !daemonised || may_be_over && self.members().is_empty() && self.members().is_empty()
@@ -200,9 +200,9 @@ impl Supervision<'_> {
                 }
                 continue;
             }
-            let stamp: Option<Stamp> = judge::result_stamp(self.job.result_file.as_deref());
+            let stamp = judge::result_stamp(self.job.result_file.as_deref());
             // Ctrl-Z suspends the job with us, which is no silence of its own.
-            let was_away: bool = std::mem::replace(&mut last_look, Instant::now()).elapsed() >= ABSENCE;
+            let was_away = std::mem::replace(&mut last_look, Instant::now()).elapsed() >= ABSENCE;
             result = if stamp == result.0 && !was_away { result } else { (stamp, Instant::now()) };
             if limits.timeout.duration().is_some_and(|limit| self.started.elapsed() >= limit) {
                 return Some((Reason::Timeout, format!("it ran past its time-out of {}", limits.timeout)));
@@ -218,13 +218,13 @@ impl Supervision<'_> {
     }
 
     fn members(&mut self) -> Vec<ProcessId> {
-        let (us, key): (Pid, &str) = (std::process::id(), &self.item.key.0);
+        let (us, key) = (std::process::id(), &self.item.key.0);
         let is_marked = |process: &Process| process.variable(MARK).as_deref() == Some(key);
         // Until it is reaped, the leader's pid cannot be another's.
         let is_known = |process: &Process| {
             process.pid == self.leader && self.status.is_none() || self.recorded.contains(&process.id())
         };
-        let adopted: Vec<Process> = os::adopted();
+        let adopted = os::adopted();
         let is_root = |process: &Process| match process.parent == us {
             _ if adopted.iter().any(|ours| (ours.pid, ours.start) == (process.pid, process.start)) => true,
             // The strangers' orphans come to us as well, so being our child proves nothing then.
@@ -232,8 +232,7 @@ impl Supervision<'_> {
             // Where orphans cannot be adopted, only their mark tells them.
             false => !os::ADOPTS_ORPHANS && is_marked(process),
         };
-        let members: Vec<ProcessId> =
-            tree::family(is_root, |process| tree::supervises_for_another(self.project, self.item, process));
+        let members = tree::family(is_root, |process| tree::supervises_for_another(self.project, self.item, process));
         self.reap();
         members
     }
@@ -248,7 +247,7 @@ impl Supervision<'_> {
         let unmarked = |process: &ProcessId| {
             Process::find(process.pid).is_some_and(|found| found.variable(MARK).as_ref() != Some(&item.key.0))
         };
-        let mut notable: Vec<ProcessId> = self.members();
+        let mut notable = self.members();
         notable.retain(|process| process.pid == self.leader || unmarked(process));
         notable.sort_by_key(|process| process.pid != self.leader);
         if item.job().is_some_and(|job| !job.spawned) || notable.iter().any(|process| !self.recorded.contains(process))

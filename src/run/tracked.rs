@@ -1,8 +1,6 @@
 //! Things that are no processes and still end with a tab: its scratch folder, and whatever it tracks.
 
-use std::path::{Path, PathBuf};
-
-use super::launch::{InternalJob, InternalJobResult};
+use super::launch::InternalJob;
 use super::manifest::{Item, Manifest, Resource};
 use super::{Limit, Reason};
 use crate::operation;
@@ -16,8 +14,8 @@ use crate::util::time::Span;
 const CLEANUP_TIME: Span = Span::seconds(120);
 
 pub fn make_scratch(project: &Project, tab: &Tab) -> Result<()> {
-    let path: PathBuf = tab.sidecar(project).scratch();
-    let mut manifest: Manifest = Manifest::open(project)?;
+    let path = tab.sidecar(project).scratch();
+    let mut manifest = Manifest::open(project)?;
     if !manifest.items().any(|item| item.resource == Resource::Scratch(path.clone())) {
         manifest.put(Item::new(
             Some(&tab.id),
@@ -38,7 +36,7 @@ fn find(manifest: &Manifest, tab: &TabId, name: &JobName) -> Option<Item> {
 }
 
 pub fn track(project: &Project, tab: &TabId, name: &JobName, line: &str) -> Result<()> {
-    let mut manifest: Manifest = Manifest::open(project)?;
+    let mut manifest = Manifest::open(project)?;
     match find(&manifest, tab, name).map(|item| item.resource) {
         Some(Resource::Tracked { cleanup, .. }) if cleanup == line => return Ok(()),
         // Replacing it would forget how to end the first thing.
@@ -59,7 +57,7 @@ pub fn track(project: &Project, tab: &TabId, name: &JobName, line: &str) -> Resu
 
 /// Forgets it without running its cleanup.
 pub fn untrack(project: &Project, tab: &TabId, name: &JobName) -> Result<()> {
-    let mut manifest: Manifest = Manifest::open(project)?;
+    let mut manifest = Manifest::open(project)?;
     let missing = || {
         Error::new(Kind::NotFound, format!("tab {tab} tracks nothing named {name}"))
             .hint("`tabs ps --all` lists what is tracked")
@@ -72,27 +70,26 @@ pub fn untrack(project: &Project, tab: &TabId, name: &JobName) -> Result<()> {
 /// Runs a tracked thing's cleanup. One that fails stays on record, and its failure is returned.
 pub fn clean_up(project: &Project, item: &Item) -> Result<Option<String>> {
     let Resource::Tracked { cleanup, folder, .. } = &item.resource else { return Ok(None) };
-    let tab: Option<Tab> = item.tab.as_ref().map(|id| Tab::find(project, id)).transpose()?.flatten();
-    let environment: Vec<(&str, String)> = tab.map_or_else(
+    let tab = item.tab.as_ref().map(|id| Tab::find(project, id)).transpose()?.flatten();
+    let environment = tab.map_or_else(
         || vec![(crate::tab::VARIABLE, item.tab.iter().map(TabId::as_str).collect())],
         |tab| tab.environment(project),
     );
     // A line such as `rm -r build` must not find itself in the shared tree once its own folder is gone.
-    let empty: PathBuf = project.state.nowhere();
-    let place: &Path = if folder.is_dir() { folder } else { files::make_folder(&empty).map(|()| &empty)? };
-    let errand: InternalJob = InternalJob {
+    let empty = project.state.nowhere();
+    let place = if folder.is_dir() { folder } else { files::make_folder(&empty).map(|()| &empty)? };
+    let errand = InternalJob {
         line: cleanup,
         folder: place,
         timeout: Limit::choose(None, None, Some(CLEANUP_TIME)),
         environment: &environment,
     };
-    let result: InternalJobResult = errand.run(project)?;
-    let mut manifest: Manifest = Manifest::open(project)?;
+    let result = errand.run(project)?;
+    let mut manifest = Manifest::open(project)?;
     if result.outcome.reason == Reason::Ok {
         return manifest.remove(&item.key).map(|()| None);
     }
-    let failure: String =
-        format!("{}: {}", result.outcome.detail, result.last_lines(1)).trim_end_matches(": ").to_owned();
+    let failure = format!("{}: {}", result.outcome.detail, result.last_lines(1)).trim_end_matches(": ").to_owned();
     manifest.put(Item {
         resource: Resource::Tracked {
             cleanup: cleanup.clone(),
@@ -106,8 +103,8 @@ pub fn clean_up(project: &Project, item: &Item) -> Result<Option<String>> {
 
 /// Once the folder has gone with its sidecar.
 pub fn forget_scratch(project: &Project, tab: &TabId) -> Result<()> {
-    let mut manifest: Manifest = Manifest::open(project)?;
-    let listed: Option<Item> = manifest
+    let mut manifest = Manifest::open(project)?;
+    let listed = manifest
         .items()
         .find(|item| item.concerns(Some(tab)) && matches!(item.resource, Resource::Scratch(_)))
         .cloned();

@@ -26,7 +26,7 @@ pub fn supervises_a_service(process: &Process) -> bool {
 
 /// Whether this is the supervisor of a job that was detached for another tab than `item`'s.
 pub fn supervises_for_another(project: &Project, item: &Item, process: &Process) -> bool {
-    let words: Vec<String> = process.arguments();
+    let words = process.arguments();
     let [_, verb, key, ..] = words.as_slice() else { return false };
     let theirs = || manifest::find(project, &Key(key.clone())).ok().flatten();
     verb == "supervise" && theirs().is_some_and(|theirs| theirs.tab.is_some() && theirs.tab != item.tab)
@@ -34,7 +34,7 @@ pub fn supervises_for_another(project: &Project, item: &Item, process: &Process)
 
 /// The `roots` and their descendants, without this process or the subtrees of `spared` ones.
 pub fn family(is_root: impl Fn(&Process) -> bool, spared: impl Fn(&Process) -> bool) -> Vec<ProcessId> {
-    let all: Vec<Process> = Process::all();
+    let all = Process::all();
     let mut children: BTreeMap<Pid, Vec<&Process>> = BTreeMap::new();
     all.iter().for_each(|process| children.entry(process.parent).or_default().push(process));
     let mut pending: Vec<&Process> = all.iter().filter(|process| is_root(process)).collect();
@@ -59,11 +59,11 @@ pub fn family(is_root: impl Fn(&Process) -> bool, spared: impl Fn(&Process) -> b
 pub fn end(grace: Duration, mut members: impl FnMut() -> Vec<ProcessId>) -> Result<usize> {
     /// Only a process stuck in the kernel, or another user's, outlasts SIGKILL this long.
     const HOPELESS: Duration = Duration::from_secs(30);
-    let start: Instant = Instant::now();
+    let start = Instant::now();
     let (mut asked, mut waiting): (Vec<ProcessId>, Waiting) = (Vec::new(), Waiting::begin());
     loop {
         // One look can miss a child forked while it ran, if that child's parent then ended.
-        let mut left: Vec<ProcessId> = Some(members()).filter(|left| !left.is_empty()).unwrap_or_else(&mut members);
+        let mut left = Some(members()).filter(|left| !left.is_empty()).unwrap_or_else(&mut members);
         left.extend(
             asked
                 .iter()

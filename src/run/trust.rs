@@ -46,7 +46,7 @@ fn path(project: &Project) -> PathBuf {
 
 /// Trusts the commands as they are now.
 pub fn grant(project: &Project) -> Result<Commands> {
-    let commands: Commands = Commands::of(project.config()?);
+    let commands = Commands::of(project.config()?);
     store::write_file(&path(project), &commands)?;
     operation::record(project, None, "trust", format!("trusted {}", text::count(commands.lines().count(), "command")));
     Ok(commands)
@@ -68,12 +68,12 @@ pub fn warn_if_changed(project: &Project) -> Result<()> {
 
 /// For landing. Skipping a check that was never trusted would let through what it is there to stop.
 pub fn require(project: &Project) -> Result<Commands> {
-    let (trusted, config): (Commands, &Config) = (trusted(project)?, project.config()?);
+    let (trusted, config) = (trusted(project)?, project.config()?);
     let times = |checks: &[Check], check: &Check| checks.iter().filter(|other| other.name == check.name).count();
     let checks = config.check.iter().filter(|check| times(&config.check, check) > times(&trusted.checks, check));
     let generators =
         config.generated.iter().filter(|rule| trusted.generated.iter().all(|known| known.paths != rule.paths));
-    let new: String = text::some_of(
+    let new = text::some_of(
         checks
             .map(|check| format!("check {}", check.name.0))
             .chain(generators.map(|rule| format!("the generator of {}", text::some_of(&rule.paths)))),

@@ -9,7 +9,6 @@ mod ready;
 use crate::checkout::{self, Entered, spare};
 use crate::claim::step;
 use crate::cleanup::gc;
-use crate::git::Branch;
 use crate::os::Lock;
 use crate::project::{Project, Settings};
 use crate::run::{background, tracked, trust};
@@ -26,20 +25,20 @@ pub fn was_uninstalled(project: &Project) -> bool {
 
 /// Adopts the branch that is checked out, and points the hooks at this binary.
 pub fn init(project: &Project, agents: &[agents::Agent]) -> Result<Settings> {
-    let configured: Option<Branch> = project.config()?.shared_branch.clone();
-    let earlier: Option<Branch> = project.settings().ok().flatten().map(|settings| settings.shared_branch);
+    let configured = project.config()?.shared_branch.clone();
+    let earlier = project.settings().ok().flatten().map(|settings| settings.shared_branch);
     // Tabs at work keep the branch that they were started for.
-    let kept: Option<Branch> =
+    let kept =
         earlier.filter(|branch| project.tip_of(branch).is_ok() && Tab::all(project).is_ok_and(|tabs| !tabs.is_empty()));
-    let shared_branch: Branch = configured.or(kept).map_or_else(|| project.checked_out_branch(), Ok)?;
+    let shared_branch = configured.or(kept).map_or_else(|| project.checked_out_branch(), Ok)?;
     project.tip_of(&shared_branch)?;
-    let settings: Settings = Settings {
+    let settings = Settings {
         shared_root: project.shared.root.clone(),
         shared_branch,
         binary: binary::choose(None)?,
         hook_protocol: hooks::PROTOCOL,
     };
-    let _lock: Lock = project.lock(LockName::Setup)?;
+    let _lock = project.lock(LockName::Setup)?;
     agents::install(project, &settings.binary, agents, None)?;
     project.set_settings(Some(&settings))?;
     hooks::install(project, &settings.binary)?;
@@ -77,7 +76,7 @@ pub fn watch_config(project: &Project) {
 pub fn watch(project: &Project) {
     let Some(settings) = project.settings().ok().flatten().filter(|_| !guard::is_lifted()) else { return };
     let renew = || {
-        let lock: Lock = project.lock(LockName::Setup)?;
+        let lock = project.lock(LockName::Setup)?;
         // It may have been uninstalled while we waited.
         project.settings()?.map_or(Ok(()), |_| put_back(project, &lock, None, false))
     };
@@ -85,7 +84,7 @@ pub fn watch(project: &Project) {
         notice::or_warn("the hooks are out of date, and `tabs doctor --fix` will try again", renew());
         return;
     }
-    let mut problems: Vec<String> = hooks::turned_off(project);
+    let mut problems = hooks::turned_off(project);
     if !problems.is_empty() {
         // The first `enter` writes the settings before the hooks, and may have done so since this process read the config.
         let Ok(Some(_lock)) = project.try_lock(LockName::Setup) else { return };
@@ -97,13 +96,12 @@ pub fn watch(project: &Project) {
 }
 
 fn put_back(project: &Project, _lock: &Lock, tab: Option<&Tab>, use_this_binary: bool) -> Result<()> {
-    let earlier: Option<Settings> = project.settings()?;
-    let kept: Option<&Settings> =
-        earlier.as_ref().filter(|earlier| !use_this_binary && !binary::is_superseded(earlier));
+    let earlier = project.settings()?;
+    let kept = earlier.as_ref().filter(|earlier| !use_this_binary && !binary::is_superseded(earlier));
     if let Some(newer) = kept.filter(|kept| binary::is_newer(kept)) {
         return agents::install(project, &newer.binary, &[], tab);
     }
-    let settings: Settings = Settings {
+    let settings = Settings {
         shared_root: project.shared.root.clone(),
         shared_branch: earlier
             .as_ref()
@@ -116,12 +114,12 @@ fn put_back(project: &Project, _lock: &Lock, tab: Option<&Tab>, use_this_binary:
     }
     hooks::install(project, &settings.binary)?;
     // Every tab's settings name the binary.
-    let is_same: bool = earlier.is_some_and(|earlier| earlier.binary == settings.binary);
+    let is_same = earlier.is_some_and(|earlier| earlier.binary == settings.binary);
     agents::install(project, &settings.binary, &[], tab.filter(|_| is_same))
 }
 
 pub fn enter(project: &Project, request: &EnterOptions) -> Result<Entered> {
-    let entered: Entered = checkout::enter_with(project, request, &mut spare::SpareSource::new(project))?;
+    let entered = checkout::enter_with(project, request, &mut spare::SpareSource::new(project))?;
     let (tab, tree) = (&entered.tab, entered.tab.tree());
     tracked::make_scratch(project, tab)?;
     if let Some(tree) = &tree {
@@ -136,7 +134,7 @@ pub fn enter(project: &Project, request: &EnterOptions) -> Result<Entered> {
         ensure(project, Some(tab)),
     );
     // A new tab with a worktree of its own has no business in the shared tree, and need not wait for a pass over it.
-    let snapshot_later: bool = tree.is_some() && !entered.resumed && project.shared.is_large();
+    let snapshot_later = tree.is_some() && !entered.resumed && project.shared.is_large();
     if !snapshot_later {
         snapshot::routine(project, tree.as_ref().filter(|_| entered.resumed).unwrap_or(&project.shared), "at enter");
     }
@@ -145,7 +143,7 @@ pub fn enter(project: &Project, request: &EnterOptions) -> Result<Entered> {
         notice::or_warn("no spare worktree is being made", spare::replenish(project));
     }
     if snapshot_later {
-        let words: [&str; 4] = ["snapshot", "save", "--routine", "at enter"];
+        let words = ["snapshot", "save", "--routine", "at enter"];
         notice::or_warn("no snapshot was taken", background::start(&project.shared.root, &words, |command| command));
     }
     Ok(entered)
@@ -153,7 +151,7 @@ pub fn enter(project: &Project, request: &EnterOptions) -> Result<Entered> {
 
 /// Restores the hooks and config. Tabs' files, records and snapshots stay, since they may hold work.
 pub fn uninstall(project: &Project) -> Result<Vec<Tab>> {
-    let _lock: Lock = project.lock(LockName::Setup)?;
+    let _lock = project.lock(LockName::Setup)?;
     hooks::uninstall(project)?;
     agents::uninstall(project)?;
     notice::or_warn("the private worktree was not removed", promote::remove_check_worktree(project));

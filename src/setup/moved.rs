@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::git::{Repo, Worktree};
-use crate::os::{self, Lock, files};
-use crate::project::origin::{Identity, Origin};
+use crate::os::{self, files};
+use crate::project::origin::Origin;
 use crate::project::{self, Project};
 use crate::record::Records;
 use crate::run::manifest::{Item, JobState, Manifest, Resource};
@@ -26,29 +26,29 @@ pub fn open(folder: &Path) -> Result<Project> {
     if let Some(root) = stray_worktree(folder) {
         reclaim(&root)?;
     }
-    let project: Project = Project::discover(folder)?;
+    let project = Project::discover(folder)?;
     // The config has changed, and so may the repository that a worktree belongs to.
     if follow(&project)? { Project::discover(folder) } else { Ok(project) }
 }
 
 /// The top of the linked worktree that holds `folder`, if git's entry does not point back at it.
 fn stray_worktree(folder: &Path) -> Option<PathBuf> {
-    let root: &Path = folder.ancestors().find(|above| above.join(".git").symlink_metadata().is_ok())?;
-    let git_dir: PathBuf =
+    let root = folder.ancestors().find(|above| above.join(".git").symlink_metadata().is_ok())?;
+    let git_dir =
         Worktree::link_in(root).filter(|git_dir| git_dir.parent().is_some_and(|above| above.ends_with("worktrees")))?;
-    let tree: Worktree = Worktree { root: files::resolve(root), git_dir };
+    let tree = Worktree { root: files::resolve(root), git_dir };
     (!tree.is_linked()).then_some(tree.root)
 }
 
 /// Links a moved or copied worktree to its own repository. Its `.git` file may still lead to the original.
 fn reclaim(root: &Path) -> Result<()> {
     let Some(link) = Worktree::link_in(root) else { return Ok(()) };
-    let named: Option<Worktree> = Worktree::of_entry(&link)?;
+    let named = Worktree::of_entry(&link)?;
     if named.as_ref().is_some_and(|entry| !tab::is_tabs_worktree(entry)) {
         return Ok(());
     }
-    let original: Option<&Worktree> = named.as_ref().filter(|entry| entry.is_linked());
-    let project: Option<Project> = match (nearby_repository(root, &link), &named) {
+    let original = named.as_ref().filter(|entry| entry.is_linked());
+    let project = match (nearby_repository(root, &link), &named) {
         (Some(project), _) => Some(project),
         (None, Some(_)) if original.is_some() => None,
         // The worktree alone has moved.
@@ -56,7 +56,7 @@ fn reclaim(root: &Path) -> Result<()> {
             Some(Project::at_shared(&Project::new(Repo::open(&link, Some(root))?, root.to_owned())?.shared)?)
         }
         (None, None) => {
-            let message: String = format!("{} is a worktree of a repository that has moved or is gone", root.display());
+            let message = format!("{} is a worktree of a repository that has moved or is gone", root.display());
             return Err(Error::new(Kind::Repository, message).hint("in the repository, run: tabs doctor --fix"));
         }
     };
@@ -67,7 +67,7 @@ fn reclaim(root: &Path) -> Result<()> {
     let Some(Worktree { root: original, .. }) = original.filter(|_| Worktree::link_in(root) == Some(link)) else {
         return Ok(());
     };
-    let message: String = format!(
+    let message = format!(
         "{} is a copy of the worktree {}, and a command here would act on that",
         root.display(),
         original.display()
@@ -77,13 +77,13 @@ fn reclaim(root: &Path) -> Result<()> {
 
 /// The one repository, around `root` or beside the folder of worktrees, that expects a tab's worktree there.
 fn nearby_repository(root: &Path, link: &Path) -> Option<Project> {
-    let beside: Vec<PathBuf> = root.ancestors().nth(2).and_then(|folder| files::list(folder).ok()).unwrap_or_default();
+    let beside = root.ancestors().nth(2).and_then(|folder| files::list(folder).ok()).unwrap_or_default();
     let expects = |place: &Path| {
-        let shared: Worktree = Worktree::at(place).filter(|shared| !link.starts_with(&shared.git_dir))?;
-        let entry: Worktree = Worktree::of_entry(&shared.git_dir.join("worktrees").join(link.file_name()?)).ok()??;
-        let project: Project = Project::at_shared(&shared).ok().filter(|_| tab::is_tabs_worktree(&entry))?;
-        let is_usual: bool = project.worktrees().ok()?.join(entry.root.file_name()?) == root;
-        let is_copy: bool = Origin::read(&shared.git_dir).is_some_and(|origin| origin.is_other_than(&shared.git_dir));
+        let shared = Worktree::at(place).filter(|shared| !link.starts_with(&shared.git_dir))?;
+        let entry = Worktree::of_entry(&shared.git_dir.join("worktrees").join(link.file_name()?)).ok()??;
+        let project = Project::at_shared(&shared).ok().filter(|_| tab::is_tabs_worktree(&entry))?;
+        let is_usual = project.worktrees().ok()?.join(entry.root.file_name()?) == root;
+        let is_copy = Origin::read(&shared.git_dir).is_some_and(|origin| origin.is_other_than(&shared.git_dir));
         (is_usual || entry.root == root && !is_copy).then_some(project)
     };
     let places = beside.iter().map(PathBuf::as_path).chain(root.ancestors().skip(2));
@@ -125,8 +125,8 @@ enum How {
 
 /// `None` if the repository is where it was.
 fn what_happened(project: &Project, origin: &Origin) -> Option<How> {
-    let git_dir: &Path = &project.repo.common_dir;
-    let is_other: bool = origin.is_other_than(git_dir);
+    let git_dir = &project.repo.common_dir;
+    let is_other = origin.is_other_than(git_dir);
     if origin.root == project.shared.root {
         // A backup that is put back carries on, unless the original has kept the tabs at another path.
         let is_taken = |tabs: Vec<Tab>| tabs.iter().any(|tab| tab.taken_by(project).is_some());
@@ -135,7 +135,7 @@ fn what_happened(project: &Project, origin: &Origin) -> Option<How> {
     let stamp = |folder: &Path| folder.metadata().ok().as_ref().map(os::Stamp::of);
     // A new clone at the old place is no original, and nor is a second mount of this folder or a link to it.
     let is_original = |there: &Worktree| {
-        let is_related: bool = match origin.first {
+        let is_related = match origin.first {
             Some(first) => Origin::read(&there.git_dir).is_some_and(|theirs| theirs.first == Some(first)),
             None => StateDir::of(&there.git_dir).root().is_dir(),
         };
@@ -150,7 +150,7 @@ fn what_happened(project: &Project, origin: &Origin) -> Option<How> {
 
 /// True if the repository had moved.
 fn follow(project: &Project) -> Result<bool> {
-    let git_dir: &Path = &project.repo.common_dir;
+    let git_dir = &project.repo.common_dir;
     let Some(origin) = Origin::read(git_dir) else { return Ok(false) };
     if what_happened(project, &origin).is_none() {
         if origin.identity.is_none() || origin.is_other_than(git_dir) {
@@ -168,18 +168,18 @@ fn follow(project: &Project) -> Result<bool> {
     // Another command may have followed it while this one waited.
     let Some(origin) = Origin::read(git_dir) else { return Ok(true) };
     let Some(how) = what_happened(project, &origin) else { return Ok(true) };
-    let (verb, first): (&str, Option<Identity>) = match how {
+    let (verb, first) = match how {
         How::Renamed => ("moved", origin.first),
         How::Copied(_) => ("copied", None),
         How::PerhapsCopied => ("copied, or moved across file systems,", None),
     };
-    let report: String = format!("this repository was {verb} from {}", origin.root.display());
+    let report = format!("this repository was {verb} from {}", origin.root.display());
     notice::progress(&report);
     Relocation { project, old: origin.root, how }.carry_out()?;
     Origin::store(&project.shared, first)?;
     operation::record(project, None, "move", report);
     if project.settings().is_ok_and(|settings| settings.is_some()) {
-        let hooks: Result<()> = super::ensure(project, None);
+        let hooks = super::ensure(project, None);
         notice::or_warn("the hooks are not all in place, and `tabs doctor --fix` will try again", hooks);
     }
     Ok(true)
@@ -187,14 +187,14 @@ fn follow(project: &Project) -> Result<bool> {
 
 impl Relocation<'_> {
     fn carry_out(&self) -> Result<()> {
-        let project: &Project = self.project;
+        let project = self.project;
         let mut places: Vec<(PathBuf, PathBuf)> = Vec::new();
         if let How::Copied(original) = &self.how {
             self.give_back(original)?;
         }
         for tab in Records::<Tab>::of(project).readable()? {
-            let (before, sidecar): (Option<PathBuf>, PathBuf) = (tab.worktree.clone(), tab.sidecar(project).root);
-            let old_sidecar: PathBuf = self.old.join(project::SIDECARS).join(tab.id.as_str());
+            let (before, sidecar) = (tab.worktree.clone(), tab.sidecar(project).root);
+            let old_sidecar = self.old.join(project::SIDECARS).join(tab.id.as_str());
             snapshot::relocate(project, &old_sidecar, &sidecar)?;
             places.extend(before.zip(self.follow_tab(tab)?.worktree));
         }
@@ -215,21 +215,21 @@ impl Relocation<'_> {
         // Under another name this may be a backup beside the original, and have moved along with that.
         let is_its_own =
             |_: &PathBuf| self.old.file_name() == self.project.shared.root.file_name() || path.starts_with(&self.old);
-        let usual: PathBuf = self.project.default_worktrees().join(files::name_of(path));
+        let usual = self.project.default_worktrees().join(files::name_of(path));
         self.along(path).filter(is_its_own).into_iter().chain([usual]).filter(|place| place != path).collect()
     }
 
     fn follow_stage(&self) -> Result<()> {
-        let (project, trees): (&Project, Vec<Worktree>) = (self.project, self.project.repo.linked_worktrees()?);
+        let (project, trees) = (self.project, self.project.repo.linked_worktrees()?);
         if self.how != How::PerhapsCopied {
             return promote::locate_check_worktree(
                 project,
                 &Vec::from_iter(trees.iter().filter_map(|tree| self.along(&tree.root))),
             );
         }
-        let _turn: Lock = project.lock(LockName::Worktrees)?;
+        let _turn = project.lock(LockName::Worktrees)?;
         trees.iter().filter(|tree| promote::is_check_worktree(tree) && !tree.is_linked()).try_for_each(|entry| {
-            let found: Option<Worktree> = checkout::find_folder(project, entry, &self.own_places(&entry.root));
+            let found = checkout::find_folder(project, entry, &self.own_places(&entry.root));
             found.map_or_else(|| project.repo.delete_entry(entry), |found| found.relink())
         })
     }
@@ -249,7 +249,7 @@ impl Relocation<'_> {
     }
 
     fn follow_tab(&self, tab: Tab) -> Result<Tab> {
-        let project: &Project = self.project;
+        let project = self.project;
         let also: Vec<PathBuf> = tab.worktree.iter().filter_map(|root| self.along(root)).collect();
         if is_unseen(&tab) && !matches!(self.how, How::Copied(_)) {
             return Ok(tab);
@@ -260,7 +260,7 @@ impl Relocation<'_> {
                 None => Ok(tab),
             };
         }
-        let tab: Tab = Tab::edit(project, &tab.id, |tab| {
+        let tab = Tab::edit(project, &tab.id, |tab| {
             (tab.owner, tab.agent, tab.conversation) = (None, None, None);
             tab.evicted = Some(format!("it was entered in {}, of which this is a copy", self.old.display()));
             // Stray processes are known by the tab's id and this time, and the original's must not match.
@@ -279,24 +279,24 @@ impl Relocation<'_> {
             let moved = places.iter().find_map(|(old, new)| Some(new.join(path.strip_prefix(old).ok()?)));
             moved.unwrap_or_else(|| path.to_owned())
         };
-        let (is_copy, is_in_doubt): (bool, bool) = (self.how != How::Renamed, self.how == How::PerhapsCopied);
-        let tabs: Vec<Tab> = Records::<Tab>::of(self.project).readable()?;
-        let mut manifest: Manifest = Manifest::open(self.project)?;
+        let (is_copy, is_in_doubt) = (self.how != How::Renamed, self.how == How::PerhapsCopied);
+        let tabs = Records::<Tab>::of(self.project).readable()?;
+        let mut manifest = Manifest::open(self.project)?;
         for item in manifest.items().cloned().collect::<Vec<Item>>() {
-            let stays: bool = is_in_doubt
+            let stays = is_in_doubt
                 && (tabs.iter().any(|tab| item.tab.as_ref() == Some(&tab.id) && is_unseen(tab))
                     || matches!(&item.resource, Resource::Job(job) if matches!(job.state(), JobState::Unknown)));
-            let resource: Option<Resource> = match item.resource.clone() {
+            let resource = match item.resource.clone() {
                 Resource::Scratch(path) => Some(Resource::Scratch(new_place(&path))),
                 Resource::Spare { folder, maker } => {
                     let usual = self.project.worktrees().ok().map(|root| root.join(files::name_of(&folder)));
-                    let places: Vec<PathBuf> = if is_in_doubt {
+                    let places = if is_in_doubt {
                         self.own_places(&folder)
                     } else {
                         self.along(&folder).into_iter().chain(usual).collect()
                     };
                     let mut found = places.into_iter().filter(|path| *path != folder && path.is_dir());
-                    let folder: Option<PathBuf> = found.next().or(Some(folder.clone()).filter(|_| !is_copy));
+                    let folder = found.next().or(Some(folder.clone()).filter(|_| !is_copy));
                     folder.map(|folder| Resource::Spare { folder, maker: maker.filter(|_| !is_copy) })
                 }
                 Resource::Tracked { cleanup, .. } if is_in_doubt && !stays => {

@@ -1,7 +1,5 @@
 //! Makes a new worktree ready for work. Each step is tried again at the next `enter` until it has succeeded.
 
-use std::path::PathBuf;
-
 use crate::checkout;
 use crate::git::Worktree;
 use crate::os::files;
@@ -12,7 +10,7 @@ use crate::util::error::Result;
 
 pub fn prepare(project: &Project, tab: &Tab, tree: &Worktree) -> Result<()> {
     checkout::copy_included(project, tree)?;
-    let mark: PathBuf = tree.git_dir.join("tabs-submodules-filled");
+    let mark = tree.git_dir.join("tabs-submodules-filled");
     if tree.root.join(".gitmodules").exists() && !mark.exists() {
         setup::fill_submodules(project, tree)?;
         files::write(&mark, "")?;

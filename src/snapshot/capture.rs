@@ -1,14 +1,11 @@
 //! Chooses which files a snapshot holds, and stores them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use super::{Cause, Content, FileKind, Reach, SkipReason, Skipped, Snapshot, Subject};
 use crate::config::SnapshotConfig;
-use crate::git::{
-    Dirty, DirtyState, Entry, Mode, Names, Objects, Oid, Repo, RepoPath, SnapshotOdb, Spelling, Worktree,
-};
+use crate::git::{DirtyState, Entry, Mode, Names, Objects, Oid, Repo, RepoPath, SnapshotOdb, Spelling, Worktree};
 use crate::os::{self, files};
 use crate::project::{Project, SIDECARS};
 use crate::util::error::Result;
@@ -92,7 +89,7 @@ pub struct Capture<'a> {
 
 impl<'a> Capture<'a> {
     pub fn survey(project: &Project, subject: &'a Subject, cause: Cause, reach: Reach) -> Result<Self> {
-        let mut capture: Self = Self {
+        let mut capture = Self {
             subject,
             reach,
             limits: project.snapshot_config(),
@@ -105,11 +102,11 @@ impl<'a> Capture<'a> {
         };
         if let Some(tree) = &subject.tree {
             // What is about to be destroyed gets git's own word on every file.
-            let (listed, assumed_unchanged): (Vec<Dirty>, Vec<RepoPath>) = match cause {
+            let (listed, assumed_unchanged) = match cause {
                 Cause::Routine => project.repo.fast_status(tree).everything()?,
                 _ => (tree.dirty_and_ignored()?, tree.assumed_unchanged()?),
             };
-            let mut stripped: BTreeSet<RepoPath> = match capture.head.filter(|_| !matches!(cause, Cause::Routine)) {
+            let mut stripped = match capture.head.filter(|_| !matches!(cause, Cause::Routine)) {
                 Some(head) => project.repo.longer_than_committed(tree, head)?.into_iter().collect(),
                 None => BTreeSet::new(),
             };
@@ -130,7 +127,7 @@ impl<'a> Capture<'a> {
             capture.add(subject.root.clone(), RepoPath::default(), FileKind::Work);
         }
         for folder in &subject.nested {
-            let path: RepoPath = RepoPath::within(&subject.root, folder).unwrap_or_default();
+            let path = RepoPath::within(&subject.root, folder).unwrap_or_default();
             let in_cache =
                 |skipped: &Skipped| skipped.reason == SkipReason::Rebuildable && path.is_under(&skipped.path);
             if capture.skipped.iter().any(in_cache) && !capture.picked.iter().any(|picked| picked.path.is_under(&path))
@@ -139,7 +136,7 @@ impl<'a> Capture<'a> {
             }
         }
         for folder in &subject.git_folders {
-            let path: RepoPath = RepoPath::within(&subject.root, folder).unwrap_or_default();
+            let path = RepoPath::within(&subject.root, folder).unwrap_or_default();
             if !capture.skipped.iter().any(|skipped| path.is_under(&skipped.path))
                 && !capture.picked.iter().any(|picked| picked.path.is_under(&path))
             {
@@ -161,7 +158,7 @@ impl<'a> Capture<'a> {
         if spelling.is_exact() {
             return;
         }
-        let names: Names = Names::new(spelling, self.picked.iter().map(|picked| &picked.path));
+        let names = Names::new(spelling, self.picked.iter().map(|picked| &picked.path));
         let is_misspelt = |path: &RepoPath| spelling.is_misspelt(&self.subject.root, path);
         let is_old =
             |path: &RepoPath| names.twins(path).into_iter().any(|twin| !is_misspelt(twin)) && is_misspelt(path);
@@ -171,11 +168,10 @@ impl<'a> Capture<'a> {
     /// Git lists neither a submodule's ignored files, nor files in the folder of one that is not checked out.
     fn add_submodules(&mut self, repo: &Repo, tree: &Worktree, prefix: &RepoPath) -> Result<()> {
         let Some(head) = repo.head_commit(tree)? else { return Ok(()) };
-        let committed: BTreeMap<RepoPath, Entry> =
-            repo.objects.files(repo.objects.tree_of(head)?, &RepoPath::default())?;
+        let committed = repo.objects.files(repo.objects.tree_of(head)?, &RepoPath::default())?;
         for (path, _) in committed.iter().filter(|(_, entry)| entry.mode == Mode::Submodule) {
-            let (folder, outer): (PathBuf, RepoPath) = (path.on_disk(&tree.root), prefix.join(path));
-            let is_folder: bool = path.non_dir_ancestor(&tree.root)?.is_none()
+            let (folder, outer) = (path.on_disk(&tree.root), prefix.join(path));
+            let is_folder = path.non_dir_ancestor(&tree.root)?.is_none()
                 && files::stat(&folder)?.is_some_and(|found| found.is_dir());
             // One that has changes is picked whole.
             if !is_folder || self.picked.iter().any(|picked| picked.path.is_under(&outer)) {
@@ -194,17 +190,17 @@ impl<'a> Capture<'a> {
     }
 
     fn add_listed(&mut self, path: RepoPath, state: DirtyState) -> Result<()> {
-        let file: PathBuf = path.on_disk(&self.subject.root);
-        let tracked: bool = matches!(state, DirtyState::Changed | DirtyState::Unmerged);
+        let file = path.on_disk(&self.subject.root);
+        let tracked = matches!(state, DirtyState::Changed | DirtyState::Unmerged);
         if tracked {
-            let behind_link: bool = path.non_dir_ancestor(&self.subject.root)?.is_some();
+            let behind_link = path.non_dir_ancestor(&self.subject.root)?.is_some();
             if behind_link || files::stat(&file)?.is_none_or(|found| found.is_dir() && !file.join(".git").exists()) {
                 // A folder that took a file's place is listed by its own files.
                 self.gone.push(path);
                 return Ok(());
             }
         }
-        let (first, sort): (usize, FileKind) =
+        let (first, sort) =
             (self.picked.len(), if state == DirtyState::Ignored { FileKind::Ignored } else { FileKind::Work });
         // What lies behind a junction is not this tree's. The link itself is.
         if os::GIT_FOLLOWS_JUNCTIONS
@@ -225,7 +221,7 @@ impl<'a> Capture<'a> {
 
     /// Picks a file, or all that a folder holds. False if an ignored folder was over its budget.
     fn add(&mut self, top: PathBuf, top_path: RepoPath, sort: FileKind) -> bool {
-        let thorough: bool = self.reach == Reach::Thorough;
+        let thorough = self.reach == Reach::Thorough;
         let (mut files_left, mut bytes_left): (u64, u64) =
             if thorough { (20_000, 1024 * MB) } else { (1_000, 32 * MB) };
         let limit: u64 = if sort == FileKind::Ignored && !thorough {
@@ -235,12 +231,11 @@ impl<'a> Capture<'a> {
         };
         let mut walk = walkdir::WalkDir::new(&top).follow_root_links(false).into_iter();
         while let Some(found) = walk.next() {
-            let file: PathBuf =
+            let file =
                 found.as_ref().map_or_else(|error| error.path().unwrap_or(&top), |found| found.path()).to_owned();
-            let path: RepoPath = top_path.join(RepoPath::within(&top, &file).unwrap_or_default());
+            let path = top_path.join(RepoPath::within(&top, &file).unwrap_or_default());
             let mut skip = |reason: SkipReason| self.skipped.push(Skipped { path: path.clone(), reason, sort });
-            let metadata: Metadata = match files::optional(found.and_then(|found| found.metadata()).map_err(Into::into))
-            {
+            let metadata = match files::optional(found.and_then(|found| found.metadata()).map_err(Into::into)) {
                 Ok(Some(metadata)) => metadata,
                 Ok(None) => continue,
                 Err(_) => {
@@ -248,14 +243,13 @@ impl<'a> Capture<'a> {
                     continue;
                 }
             };
-            let elsewhere: bool = sort == FileKind::Ignored && file.starts_with(&self.sidecars);
+            let elsewhere = sort == FileKind::Ignored && file.starts_with(&self.sidecars);
             match Mode::of(&metadata) {
                 Some(Mode::Folder) => {
-                    let nested: bool =
-                        file.ends_with(".git") || sort == FileKind::Ignored && file.join(".git").exists();
-                    let disposable: bool =
+                    let nested = file.ends_with(".git") || sort == FileKind::Ignored && file.join(".git").exists();
+                    let disposable =
                         (sort == FileKind::Ignored || file != top) && !(thorough && sort == FileKind::Sidecar);
-                    let reason: Option<SkipReason> = (disposable && is_rebuildable(&file))
+                    let reason = (disposable && is_rebuildable(&file))
                         .then_some(SkipReason::Rebuildable)
                         .or((nested && !thorough).then_some(SkipReason::Repository));
                     if elsewhere || reason.is_some() {
@@ -293,7 +287,7 @@ impl<'a> Capture<'a> {
         let mut bytes_left: u64 = if self.reach == Reach::Thorough { 2048 * MB } else { 64 * MB };
         self.picked.sort_by_key(|picked| picked.size);
         self.picked.retain(|picked| {
-            let fits: bool = picked.sort != FileKind::Ignored
+            let fits = picked.sort != FileKind::Ignored
                 || bytes_left.checked_sub(picked.size).map(|left| bytes_left = left).is_some();
             if !fits {
                 self.skipped.push(Skipped {
@@ -308,22 +302,22 @@ impl<'a> Capture<'a> {
 
     /// Stores all but the tree of `HEAD`, which only a snapshot that is kept needs.
     pub fn store(&self, project: &Project, odb: &SnapshotOdb, cause: Cause, note: &str) -> Result<Snapshot> {
-        let mut skipped: Vec<Skipped> = self.skipped.clone();
-        let (repo, objects): (_, &Objects) = (&project.repo, &odb.objects);
+        let mut skipped = self.skipped.clone();
+        let (repo, objects) = (&project.repo, &odb.objects);
         let tree = |entries: &BTreeMap<RepoPath, Entry>| {
             objects.edit(objects.empty_tree(), entries.iter().map(|(path, entry)| (path, Some(*entry))))
         };
-        let base: Oid = self.head.map_or_else(|| tree(&BTreeMap::new()), |head| repo.objects.tree_of(head))?;
+        let base = self.head.map_or_else(|| tree(&BTreeMap::new()), |head| repo.objects.tree_of(head))?;
 
         let [mut work, mut ignored, mut sidecars, mut deleted, mut staged]: [BTreeMap<RepoPath, Entry>; 5] =
             Default::default();
         let mut private: BTreeSet<RepoPath> = BTreeSet::new();
         for picked in &self.picked {
-            let path: RepoPath = picked.path.clone();
+            let path = picked.path.clone();
             let content: Vec<u8> = match Objects::raw_content(&picked.file, picked.mode) {
                 Ok(content) => content,
                 Err(_) => {
-                    let remains: bool = picked.file.symlink_metadata().is_ok();
+                    let remains = picked.file.symlink_metadata().is_ok();
                     skipped.extend(remains.then_some(Skipped {
                         path,
                         reason: SkipReason::Unreadable,
@@ -332,7 +326,7 @@ impl<'a> Capture<'a> {
                     continue;
                 }
             };
-            let entry: Entry = Entry { mode: picked.mode, id: objects.write_blob(&content)? };
+            let entry = Entry { mode: picked.mode, id: objects.write_blob(&content)? };
             private.extend(picked.private.then(|| picked.path.clone()));
             match picked.sort {
                 FileKind::Work => work.insert(path, entry),

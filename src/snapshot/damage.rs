@@ -1,6 +1,6 @@
 //! Finds snapshots that could not be restored, and repairs them as far as their files can be found.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::store::{SnapshotStore, all_documents};
 use super::{Content, FileKind, SkipReason, Skipped, Snapshot};
@@ -35,7 +35,7 @@ impl Content {
 
 impl SnapshotStore<'_> {
     pub fn is_whole(&self, audit: &mut Audit, snapshot: &Snapshot, depth: Depth) -> bool {
-        let mut content: Content = snapshot.content.clone();
+        let mut content = snapshot.content.clone();
         let parts = content.parts().into_iter();
         parts
             .filter(|(_, needs, _)| depth == Depth::Everything || *needs != Needs::CommittedContents)
@@ -53,8 +53,8 @@ impl SnapshotStore<'_> {
         let (project, objects) = (self.project, &self.odb.objects);
         let mut all: Vec<Skipped> = Vec::new();
         for (tree, needs, sort) in snapshot.content.parts() {
-            let folder: &Path = if sort == FileKind::Sidecar { &project.shared.root } else { &snapshot.tree };
-            let mut lost: Vec<RepoPath> = audit.recover(&project.repo, &self.odb, *tree, needs, folder);
+            let folder = if sort == FileKind::Sidecar { &project.shared.root } else { &snapshot.tree };
+            let mut lost = audit.recover(&project.repo, &self.odb, *tree, needs, folder);
             if lost == [RepoPath::default()] {
                 (*tree, lost) = (objects.edit(objects.empty_tree(), [])?, vec![".".into()]);
             } else if !lost.is_empty() {
@@ -70,16 +70,16 @@ impl SnapshotStore<'_> {
 
     /// Fails before a restore changes anything, if it could not finish.
     pub fn require_whole(&mut self, snapshot: &Snapshot) -> Result<()> {
-        let mut audit: Audit = Audit::default();
+        let mut audit = Audit::default();
         if !self.is_whole(&mut audit, snapshot, Depth::Everything) {
             self.drop_damaged()?;
-            let lost: Vec<Skipped> = self.salvage(&mut audit, &mut snapshot.clone())?;
+            let lost = self.salvage(&mut audit, &mut snapshot.clone())?;
             if !lost.is_empty() {
-                let message: String = format!("snapshot {} has lost {}", snapshot.id, text::some_of(&lost));
+                let message = format!("snapshot {} has lost {}", snapshot.id, text::some_of(&lost));
                 return Err(Error::new(Kind::Record, message).hint("to keep the rest, run: tabs doctor --fix"));
             }
         }
-        let lost: String = text::some_of(snapshot.skipped.iter().filter(|found| found.reason == SkipReason::Damaged));
+        let lost = text::some_of(snapshot.skipped.iter().filter(|found| found.reason == SkipReason::Damaged));
         if !lost.is_empty() {
             notice::warn(format!("snapshot {} no longer holds {lost}", snapshot.id));
         }
@@ -89,7 +89,7 @@ impl SnapshotStore<'_> {
 
 /// Describes each snapshot that could not be restored.
 pub fn verify(project: &Project) -> Result<Vec<String>> {
-    let (snapshots, mut audit): (SnapshotStore, Audit) = (SnapshotStore::open(project)?, Audit::default());
+    let (snapshots, mut audit) = (SnapshotStore::open(project)?, Audit::default());
     let problem = |path: PathBuf| match store::read_file::<Snapshot>(&path) {
         Ok(found) => found
             .filter(|snapshot| !snapshots.is_whole(&mut audit, snapshot, Depth::Everything))
@@ -101,7 +101,7 @@ pub fn verify(project: &Project) -> Result<Vec<String>> {
 
 /// Leaves every snapshot restorable, and says what was lost.
 pub fn repair(project: &Project) -> Result<()> {
-    let (mut snapshots, mut audit): (SnapshotStore, Audit) = (SnapshotStore::open(project)?, Audit::default());
+    let (mut snapshots, mut audit) = (SnapshotStore::open(project)?, Audit::default());
     snapshots.drop_damaged()?;
     for path in all_documents(project)? {
         let mut snapshot: Snapshot = match store::read_file(&path) {
@@ -113,10 +113,10 @@ pub fn repair(project: &Project) -> Result<()> {
             },
             Err(_) => continue,
         };
-        let lost: Vec<Skipped> = snapshots.salvage(&mut audit, &mut snapshot)?;
+        let lost = snapshots.salvage(&mut audit, &mut snapshot)?;
         if !lost.is_empty() {
             snapshots.put(&snapshot)?;
-            let report: String = format!("snapshot {} has lost {}", snapshot.id, text::some_of(&lost));
+            let report = format!("snapshot {} has lost {}", snapshot.id, text::some_of(&lost));
             operation::record(project, None, "repair", &report);
             notice::warn(report);
         }

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use damage::{repair, verify};
 pub use park::{park, unpark};
-pub use restore::{Restored, restore};
+pub use restore::restore;
 pub use store::{expire, list, relocate};
 pub use torn::perhaps_parked;
 
@@ -114,7 +114,7 @@ pub enum FileKind {
 
 impl std::fmt::Display for Skipped {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let reason: &str = match self.reason {
+        let reason = match self.reason {
             SkipReason::TooLarge => "too large",
             SkipReason::TooMany => "too much ignored content",
             SkipReason::Unreadable => "unreadable",
@@ -161,10 +161,10 @@ pub struct Subject {
 impl Subject {
     /// The shared tree with every sidecar, or a worktree with its tab's.
     pub fn tree(project: &Project, tree: &Worktree) -> Result<Self> {
-        let shared: bool = *tree == project.shared;
+        let shared = *tree == project.shared;
         // A damaged record must not stand between work and its snapshot.
-        let tab: Option<Tab> = Tab::at_worktree(project, &tree.root).ok().flatten().filter(|_| !shared);
-        let sidecars: Vec<PathBuf> = if shared {
+        let tab = Tab::at_worktree(project, &tree.root).ok().flatten().filter(|_| !shared);
+        let sidecars = if shared {
             Sidecar::all(project)?.into_iter().map(|sidecar| sidecar.root).collect()
         } else {
             tab.iter().map(|tab| tab.sidecar(project).root).collect()
@@ -234,23 +234,22 @@ pub fn save(project: &Project, subject: &Subject, cause: Cause, reach: Reach, no
 }
 
 fn take(project: &Project, subject: &Subject, cause: Cause, reach: Reach, note: &str, flushed: bool) -> Result<Saved> {
-    let capture: Capture = Capture::survey(project, subject, cause, reach)?;
-    let (mut snapshots, mut audit): (SnapshotStore, Audit) = (SnapshotStore::open(project)?, Audit::default());
+    let capture = Capture::survey(project, subject, cause, reach)?;
+    let (mut snapshots, mut audit) = (SnapshotStore::open(project)?, Audit::default());
     let mut store = |snapshots: &SnapshotStore| {
-        let snapshot: Snapshot = capture.store(project, &snapshots.odb, cause, note)?;
+        let snapshot = capture.store(project, &snapshots.odb, cause, note)?;
         let unreadable = || Error::new(Kind::Io, "the snapshot cannot be read back").hint("check the disk");
         snapshots.is_whole(&mut audit, &snapshot, Depth::Uncommitted).then_some(snapshot).ok_or_else(unreadable)
     };
     // An object that was there already may be damaged, and is written anew once it is out of the way.
-    let mut snapshot: Snapshot =
-        store(&snapshots).or_else(|_| snapshots.drop_damaged().and_then(|()| store(&snapshots)))?;
+    let mut snapshot = store(&snapshots).or_else(|_| snapshots.drop_damaged().and_then(|()| store(&snapshots)))?;
     crate::os::failpoint::reach("snapshot.stored")?;
     // Reading all of `HEAD` back takes as long as a checkout, which is too long for each guarded git command.
-    let is_frequent: bool = matches!(cause, Cause::Routine | Cause::Guard) && reach == Reach::Usual;
-    let depth: Depth = if is_frequent { Depth::Uncommitted } else { Depth::Everything };
+    let is_frequent = matches!(cause, Cause::Routine | Cause::Guard) && reach == Reach::Usual;
+    let depth = if is_frequent { Depth::Uncommitted } else { Depth::Everything };
 
-    let newest: Option<Snapshot> = snapshots.newest(&subject.root)?;
-    let known: Option<Oid> = newest.as_ref().map(|newest| newest.content.base);
+    let newest = snapshots.newest(&subject.root)?;
+    let known = newest.as_ref().map(|newest| newest.content.base);
     if let Some(mut newest) = newest.filter(|_| cause != Cause::Parked)
         && snapshots.makes_needless(&newest, &snapshot).unwrap_or(false)
         && snapshots.is_whole(&mut audit, &newest, depth)
@@ -269,8 +268,8 @@ fn take(project: &Project, subject: &Subject, cause: Cause, reach: Reach, note: 
         return Ok(Saved { snapshot: newest, new: false });
     }
     // A new tab's files are nearly all the shared tree's.
-    let known: Option<Oid> = known.or_else(|| Some(snapshots.newest(&project.shared.root).ok()??.content.base));
-    let imported: Result<()> = snapshots.odb.import_tree(&project.repo, snapshot.content.base, known);
+    let known = known.or_else(|| Some(snapshots.newest(&project.shared.root).ok()??.content.base));
+    let imported = snapshots.odb.import_tree(&project.repo, snapshot.content.base, known);
     if imported.is_err() || !snapshots.is_whole(&mut audit, &snapshot, depth) {
         snapshots.drop_damaged()?;
         snapshots.salvage(&mut audit, &mut snapshot)?;
@@ -293,7 +292,7 @@ pub fn routine(project: &Project, tree: &Worktree, note: &str) {
 
 /// Takes one while `work` runs, which must leave the tree's files alone.
 pub fn routine_during<T>(project: &Project, tree: &Worktree, note: &str, work: impl FnOnce() -> T) -> T {
-    let shared: &Worktree = &project.shared;
+    let shared = &project.shared;
     let take = || Project::at_shared(shared).map(|own| routine(&own, tree, note));
     crate::util::parallel::both(|| crate::util::notice::or_warn("no snapshot was taken", take()), work).1
 }

@@ -1,13 +1,13 @@
 //! Sets a tree's uncommitted work aside and brings it back, without the stash stack that worktrees share.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::respelling::{self, Rename};
+use super::respelling::{self};
 use super::store::SnapshotStore;
 use super::watch::Watch;
 use super::{Cause, FileKind, Reach, Snapshot, Subject};
-use crate::git::{self, Dirty, DirtyState, Entry, Git, Mode, Objects, RepoPath, Worktree};
+use crate::git::{self, Dirty, DirtyState, Entry, Mode, Objects, RepoPath, Worktree};
 use crate::operation;
 use crate::os::{self, files};
 use crate::project::Project;
@@ -21,16 +21,16 @@ pub fn park(project: &Project, tree: &Worktree) -> Result<Option<Snapshot>> {
     if let Some(command) = tree.unfinished() {
         return Err(Error::refused(format!("a {command} is under way here")).hint("finish it first"));
     }
-    let dirty: Vec<Dirty> = tree.dirty()?;
+    let dirty = tree.dirty()?;
     if dirty.is_empty() {
         return Ok(None);
     }
     require_nothing_in_the_way(tree, &dirty)?;
-    let watch: Watch = Watch::start(dirty.iter().map(|dirty| dirty.path.on_disk(&tree.root)))?;
-    let mut snapshot: Snapshot =
+    let watch = Watch::start(dirty.iter().map(|dirty| dirty.path.on_disk(&tree.root)))?;
+    let mut snapshot =
         super::save(project, &Subject::tree(project, tree)?, Cause::Parked, Reach::Usual, "parked")?.snapshot;
     let nested = dirty.iter().map(|dirty| &dirty.path).filter(|path| path.on_disk(&tree.root).join(".git").exists());
-    let unsaved: String = text::some_of(
+    let unsaved = text::some_of(
         snapshot
             .skipped
             .iter()
@@ -48,7 +48,7 @@ pub fn park(project: &Project, tree: &Worktree) -> Result<Option<Snapshot>> {
     }
     // Only the files that were saved, where `git clean` would also take any made since.
     for dirty in dirty.iter().filter(|dirty| dirty.state == DirtyState::Untracked) {
-        let file: PathBuf = dirty.path.on_disk(&tree.root);
+        let file = dirty.path.on_disk(&tree.root);
         files::remove(&file)?;
         files::prune_empty(file.parent().unwrap_or(&tree.root), &tree.root);
     }
@@ -59,13 +59,13 @@ pub fn park(project: &Project, tree: &Worktree) -> Result<Option<Snapshot>> {
     let tracked: Vec<&RepoPath> =
         changed.filter(|path| !path.as_path().ancestors().skip(1).any(|outer| known.contains(outer))).collect();
     // Where case is ignored, git would write the committed spelling of a name and then remove the new one.
-    let exact: bool = project.repo.spelling().is_exact();
+    let exact = project.repo.spelling().is_exact();
     let is_new =
         |path: &&RepoPath| !exact && matches!(project.repo.objects.entry(snapshot.content.base, path), Ok(None));
     let (new, committed): (Vec<&RepoPath>, Vec<&RepoPath>) = tracked.into_iter().partition(is_new);
     for tracked in [new, committed].into_iter().filter(|paths| !paths.is_empty()) {
-        let git: Git = tree.git().no_hooks().literal_paths().args(["restore", "--staged", "--worktree"]);
-        let git: Git = git.arg(format!("--source={}", snapshot.content.base));
+        let git = tree.git().no_hooks().literal_paths().args(["restore", "--staged", "--worktree"]);
+        let git = git.arg(format!("--source={}", snapshot.content.base));
         git.args(["--pathspec-from-file=-", "--pathspec-file-nul"]).items(tracked).run()?;
     }
     operation::record(
@@ -81,7 +81,7 @@ pub fn park(project: &Project, tree: &Worktree) -> Result<Option<Snapshot>> {
 fn require_nothing_in_the_way(tree: &Worktree, dirty: &[Dirty]) -> Result<()> {
     let mut doomed: BTreeSet<RepoPath> = BTreeSet::new();
     for dirty in dirty.iter().filter(|dirty| dirty.state != DirtyState::Untracked) {
-        let file: PathBuf = dirty.path.on_disk(&tree.root);
+        let file = dirty.path.on_disk(&tree.root);
         match dirty.path.non_dir_ancestor(&tree.root)? {
             Some(non_dir_ancestor) => doomed.extend([non_dir_ancestor]),
             // A repository is refused as such.
@@ -100,48 +100,46 @@ fn require_nothing_in_the_way(tree: &Worktree, dirty: &[Dirty]) -> Result<()> {
 
 /// Merges the newest parked work into the tree. On a conflict nothing changes, and it stays parked.
 pub fn unpark(project: &Project, tree: &Worktree) -> Result<Snapshot> {
-    let parked: Option<Snapshot> =
-        super::list(project, Some(&tree.root))?.into_iter().find(|snapshot| snapshot.cause == Cause::Parked);
-    let mut snapshot: Snapshot = parked.ok_or_else(|| {
+    let parked = super::list(project, Some(&tree.root))?.into_iter().find(|snapshot| snapshot.cause == Cause::Parked);
+    let mut snapshot = parked.ok_or_else(|| {
         Error::new(Kind::NotFound, "nothing is parked in this tree").hint("`tabs park` sets work aside")
     })?;
-    let mut snapshots: SnapshotStore = SnapshotStore::open(project)?;
+    let mut snapshots = SnapshotStore::open(project)?;
     snapshots.require_whole(&snapshot)?;
-    let (odb, content): (&Objects, _) = (&snapshots.odb.objects, &snapshot.content);
+    let (odb, content) = (&snapshots.odb.objects, &snapshot.content);
     let all = |tree| odb.files(tree, &RepoPath::default());
     let mut wanted: BTreeMap<RepoPath, Option<Entry>> =
         all(content.deleted)?.into_keys().map(|path| (path, None)).collect();
     wanted.extend(all(content.work)?.into_iter().map(|(path, entry)| (path, Some(entry))));
 
-    let watch: Watch = Watch::start(wanted.keys().map(|path| path.on_disk(&tree.root)))?;
+    let watch = Watch::start(wanted.keys().map(|path| path.on_disk(&tree.root)))?;
     // Such a file is merged once, under its new name.
-    let renames: BTreeMap<RepoPath, Rename> = respelling::renames(project, odb, content, tree)?;
+    let renames = respelling::renames(project, odb, content, tree)?;
     let mut writes: Vec<(&RepoPath, Option<File>)> = renames.values().map(|rename| (&rename.old, None)).collect();
     wanted.retain(|path, _| !writes.iter().any(|(old, _)| *old == path));
     let mut conflicts: Vec<&RepoPath> = Vec::new();
     for (path, entry) in &wanted {
-        let file: PathBuf = path.on_disk(&tree.root);
-        let mode: Option<Mode> = files::stat(&file)?.as_ref().and_then(Mode::of).filter(|mode| *mode != Mode::Folder);
-        let now: Option<Vec<u8>> = mode.map(|mode| Objects::raw_content(&file, mode)).transpose()?;
+        let file = path.on_disk(&tree.root);
+        let mode = files::stat(&file)?.as_ref().and_then(Mode::of).filter(|mode| *mode != Mode::Folder);
+        let now = mode.map(|mode| Objects::raw_content(&file, mode)).transpose()?;
         let as_checked_out =
             |base: Entry| match (base.mode, project.repo.objects.write_blob_verified(&odb.blob(base.id)?)?) {
                 (Mode::Link, id) => odb.blob(id),
                 (_, id) => tree.smudged(id, path),
             };
-        let base: Option<Vec<u8>> = odb
+        let base = odb
             .entry(content.base, path)?
             .or(renames.get(path).map(|rename| rename.base))
             .filter(|base| base.mode != Mode::Folder)
             .map(as_checked_out)
             .transpose()?;
-        let theirs: Option<Vec<u8>> = entry.map(|entry| odb.blob(entry.id)).transpose()?;
+        let theirs = entry.map(|entry| odb.blob(entry.id)).transpose()?;
         let leaves = |path: &RepoPath| wanted.get(path) == Some(&None);
         let inside = files::walk(&file)?
             .into_iter()
             .filter_map(|inner| RepoPath::within(&tree.root, &inner))
             .filter(|inner| inner != path);
-        let blocked: bool =
-            entry.is_some() && !inside.chain(path.non_dir_ancestor(&tree.root)?).all(|other| leaves(&other));
+        let blocked = entry.is_some() && !inside.chain(path.non_dir_ancestor(&tree.root)?).all(|other| leaves(&other));
         match git::merge_versions(&base, now, theirs).filter(|_| !blocked) {
             Some(None) if mode.is_none() => {}
             Some(merged) => writes.push((path, entry.map(|entry| entry.mode).or(mode).zip(merged))),
@@ -161,7 +159,7 @@ pub fn unpark(project: &Project, tree: &Worktree) -> Result<Snapshot> {
     watch.require_unchanged()?;
     writes.sort_by_key(|(_, new)| new.is_some());
     for (path, new) in writes {
-        let file: PathBuf = path.on_disk(&tree.root);
+        let file = path.on_disk(&tree.root);
         if new.is_none() || file.is_dir() {
             files::remove(&file)?;
         }

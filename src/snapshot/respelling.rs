@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Content;
-use crate::git::{Entry, Git, Names, Objects, RepoPath, Spelling, Worktree};
+use crate::git::{Entry, Names, Objects, RepoPath, Spelling, Worktree};
 use crate::project::Project;
 use crate::util::error::Result;
 
@@ -27,7 +27,7 @@ pub fn renames(
     let (work, deleted) =
         (odb.files(content.work, &RepoPath::default())?, odb.files(content.deleted, &RepoPath::default())?);
     // Release 0.2.0 stored the file under both names.
-    let names: Names = Names::new(spelling, work.keys().chain(deleted.keys()));
+    let names = Names::new(spelling, work.keys().chain(deleted.keys()));
     for (new, entry) in &work {
         for old in names.twins(new).into_iter().filter(|old| work.get(*old).is_none_or(|twin| twin == entry)) {
             if let (Some(base), None) = (odb.entry(content.base, old)?, odb.entry(content.base, new)?)
@@ -55,7 +55,7 @@ pub fn restage(
         project.repo.objects.write_blob_verified(&odb.blob(entry.id)?)?;
     }
     if !renames.is_empty() {
-        let git: Git = tree.git().no_hooks().args(["update-index", "--force-remove", "-z", "--stdin"]);
+        let git = tree.git().no_hooks().args(["update-index", "--force-remove", "-z", "--stdin"]);
         git.items(renames.values().map(|rename| &rename.old)).run()?;
     }
     tree.stage(&staged)

@@ -8,10 +8,10 @@ use serde::Serialize;
 use super::respelling::{self, Rename};
 use super::store::SnapshotStore;
 use super::watch::Watch;
-use super::{Cause, Reach, Saved, Snapshot, Subject};
+use super::{Cause, Reach, Snapshot, Subject};
 use crate::git::{self, DirtyState, Entry, Mode, Objects, Oid, RepoPath, Worktree};
 use crate::operation;
-use crate::os::{self, Lock, failpoint, files};
+use crate::os::{self, failpoint, files};
 use crate::project::{Project, SIDECARS};
 use crate::store::LockName;
 use crate::store::name::TabId;
@@ -41,15 +41,15 @@ struct Plan {
 }
 
 pub fn restore(project: &Project, caller: Option<&TabId>, id: Option<&str>, to: Option<&Path>) -> Result<Restored> {
-    let snapshot: Snapshot = find(project, id)?;
+    let snapshot = find(project, id)?;
     // Saving what it replaces could otherwise push this snapshot over the count.
-    let pin: Lock = project.lock(LockName::SnapshotPin(snapshot.id.clone()))?;
-    let whole: Result<()> = SnapshotStore::open(project).and_then(|mut snapshots| snapshots.require_whole(&snapshot));
-    let outcome: Result<Restored> = whole.and_then(|()| match to {
+    let pin = project.lock(LockName::SnapshotPin(snapshot.id.clone()))?;
+    let whole = SnapshotStore::open(project).and_then(|mut snapshots| snapshots.require_whole(&snapshot));
+    let outcome = whole.and_then(|()| match to {
         Some(folder) => into_folder(project, &snapshot, &files::resolve(&project.folder.join(folder))),
         None => in_place(project, caller, &snapshot, &project.repo.here),
     });
-    let restored: Restored = pin.remove().and(outcome)?;
+    let restored = pin.remove().and(outcome)?;
     operation::record(
         project,
         caller,
@@ -60,13 +60,13 @@ pub fn restore(project: &Project, caller: Option<&TabId>, id: Option<&str>, to: 
 }
 
 fn find(project: &Project, id: Option<&str>) -> Result<Snapshot> {
-    let root: &Path = &project.repo.here.root;
-    let found: Option<Snapshot> = match id {
+    let root = &project.repo.here.root;
+    let found = match id {
         Some(id) => super::list(project, None)?.into_iter().find(|snapshot| snapshot.id == id.trim()),
         None => super::list(project, Some(root))?.into_iter().next(),
     };
     found.ok_or_else(|| {
-        let message: String =
+        let message =
             id.map_or_else(|| format!("{} has no snapshot", root.display()), |id| format!("there is no snapshot {id}"));
         Error::new(Kind::NotFound, message).hint("`tabs snapshot list --all` shows every tree's")
     })
@@ -79,10 +79,10 @@ fn all_files(objects: &Objects, tree: Oid) -> Result<Files> {
 impl Plan {
     fn whole(objects: &Objects, snapshot: &Snapshot, base: Oid) -> Result<Self> {
         let content = &snapshot.content;
-        let mut raw: Files = all_files(objects, content.ignored)?;
+        let mut raw = all_files(objects, content.ignored)?;
         raw.extend(all_files(objects, content.work)?.into_iter().chain(all_files(objects, content.sidecars)?));
-        let deleted: Files = all_files(objects, content.deleted)?;
-        let mut filtered: Files = all_files(objects, base)?;
+        let deleted = all_files(objects, content.deleted)?;
+        let mut filtered = all_files(objects, base)?;
         // The committed version is no stand-in for an edit that was too large to save.
         let unsaved = |path: &RepoPath| snapshot.skipped.iter().any(|skipped| path.is_under(&skipped.path));
         filtered.retain(|path, entry| {
@@ -111,10 +111,10 @@ impl Plan {
         root: &Path,
         place: impl Fn(&RepoPath) -> (PathBuf, RepoPath),
     ) -> Result<()> {
-        let spelling: git::Spelling = project.repo.spelling();
+        let spelling = project.repo.spelling();
         let written: BTreeSet<RepoPath> = self.raw.keys().map(|path| spelling.key(path)).collect();
         for path in &self.removed {
-            let file: PathBuf = path.on_disk(root);
+            let file = path.on_disk(root);
             files::remove(&file)?;
             // The folder may be about to come back in other letter case.
             if written.contains(&spelling.key(path)) {
@@ -123,11 +123,10 @@ impl Plan {
         }
         snapshots.odb.check_out(&project.repo.here, self.base, &self.filtered.keys().collect::<Vec<_>>(), root)?;
         for (path, entry) in &self.raw {
-            let (root, below): (PathBuf, RepoPath) = place(path);
-            let file: PathBuf = below.on_disk(&root);
+            let (root, below) = place(path);
+            let file = below.on_disk(&root);
             // Never write through a link that has taken a folder's place.
-            let in_the_way: Option<PathBuf> =
-                below.non_dir_ancestor(&root)?.map(|non_dir_ancestor| non_dir_ancestor.on_disk(&root));
+            let in_the_way = below.non_dir_ancestor(&root)?.map(|non_dir_ancestor| non_dir_ancestor.on_disk(&root));
             in_the_way.or(file.is_dir().then(|| file.clone())).map_or(Ok(()), |path| files::remove(&path))?;
             git::put_file(&file, entry.mode, &snapshots.odb.objects.blob(entry.id)?)?;
             if snapshot.content.private.contains(path) {
@@ -139,12 +138,12 @@ impl Plan {
 }
 
 fn into_folder(project: &Project, snapshot: &Snapshot, folder: &Path) -> Result<Restored> {
-    let snapshots: SnapshotStore = SnapshotStore::open(project)?;
-    let mut plan: Plan =
+    let snapshots = SnapshotStore::open(project)?;
+    let mut plan =
         Plan { removed: Vec::new(), ..Plan::whole(&snapshots.odb.objects, snapshot, snapshot.content.base)? };
     let staged = all_files(&snapshots.odb.objects, snapshot.content.staged)?.into_iter();
     plan.raw.extend(staged.map(|(path, entry)| (RepoPath::from(".tabs-staged").join(path), entry)));
-    let paths: Vec<RepoPath> = plan.paths();
+    let paths = plan.paths();
     for path in &paths {
         if files::stat(&path.on_disk(folder))?.is_some() || path.non_dir_ancestor(folder)?.is_some() {
             return Err(Error::refused(format!("{} is in the way", path.on_disk(folder).display()))
@@ -159,27 +158,26 @@ fn into_folder(project: &Project, snapshot: &Snapshot, folder: &Path) -> Result<
 fn in_place(project: &Project, caller: Option<&TabId>, snapshot: &Snapshot, tree: &Worktree) -> Result<Restored> {
     let sidecars: RepoPath = SIDECARS.into();
     // A worktree has its own copy of whatever the repository tracks under that folder.
-    let from_sidecars: Files = all_files(&SnapshotStore::open(project)?.odb.objects, snapshot.content.sidecars)?;
+    let from_sidecars = all_files(&SnapshotStore::open(project)?.odb.objects, snapshot.content.sidecars)?;
     let is_shared = |path: &RepoPath| *tree == project.shared || from_sidecars.contains_key(path);
     let place = |path: &RepoPath| match RepoPath::within(sidecars.as_path(), path.as_path()) {
         Some(below) if is_shared(path) => (project.sidecars(), below),
         _ => (tree.root.clone(), path.clone()),
     };
     let on_disk = |path: &RepoPath| {
-        let (root, below): (PathBuf, RepoPath) = place(path);
+        let (root, below) = place(path);
         below.on_disk(&root)
     };
     // Open throughout, since the plan may name a tree that no snapshot keeps.
-    let snapshots: SnapshotStore = SnapshotStore::open(project)?;
-    let mut renames: BTreeMap<RepoPath, Rename> =
-        respelling::renames(project, &snapshots.odb.objects, &snapshot.content, tree)?;
+    let snapshots = SnapshotStore::open(project)?;
+    let mut renames = respelling::renames(project, &snapshots.odb.objects, &snapshot.content, tree)?;
     renames.retain(|new, _| project.repo.spelling().is_misspelt(&tree.root, new));
-    let mut plan: Plan = differences(project, &snapshots, snapshot, tree, &renames, &on_disk)?;
+    let mut plan = differences(project, &snapshots, snapshot, tree, &renames, &on_disk)?;
 
     // Undoing a reset in a worktree should not roll back drafts, nor anyone another live tab's files.
-    let tabs: Vec<Tab> = Tab::all(project).unwrap_or_default();
+    let tabs = Tab::all(project).unwrap_or_default();
     let others = tabs.iter().filter(|tab| Some(&tab.id) != caller && !tab.liveness().is_dead());
-    let guarded: Vec<RepoPath> = if *tree == project.shared {
+    let guarded = if *tree == project.shared {
         others.map(|tab| sidecars.join(tab.id.as_str())).collect()
     } else {
         vec![sidecars.clone()]
@@ -194,16 +192,15 @@ fn in_place(project: &Project, caller: Option<&TabId>, snapshot: &Snapshot, tree
         kept.extend(files.extract_if(.., |path, _| is_kept(path)).map(|(path, _)| path));
     }
 
-    let paths: Vec<RepoPath> = plan.paths();
-    let watch: Watch = Watch::start(paths.iter().map(on_disk))?;
-    let mut restored: Restored =
-        Restored { id: snapshot.id.clone(), folder: tree.root.clone(), paths, kept, undo: None };
+    let paths = plan.paths();
+    let watch = Watch::start(paths.iter().map(on_disk))?;
+    let mut restored = Restored { id: snapshot.id.clone(), folder: tree.root.clone(), paths, kept, undo: None };
     if !restored.paths.is_empty() || snapshot.content.staged != project.repo.objects.empty_tree() {
-        let note: String = format!("before restoring {}", snapshot.id);
-        let undo: Saved = super::save(project, &Subject::tree(project, tree)?, Cause::Restore, Reach::Thorough, &note)?;
+        let note = format!("before restoring {}", snapshot.id);
+        let undo = super::save(project, &Subject::tree(project, tree)?, Cause::Restore, Reach::Thorough, &note)?;
         let touches = |unsaved: &RepoPath| {
             // A file goes too where a folder of its name comes back.
-            let is_file: bool = on_disk(unsaved).is_file();
+            let is_file = on_disk(unsaved).is_file();
             let replaced = |path: &RepoPath| {
                 unsaved.is_under(path) || path.is_under(unsaved) && (is_file || on_disk(path).exists())
             };
@@ -231,17 +228,17 @@ fn differences(
     on_disk: &impl Fn(&RepoPath) -> PathBuf,
 ) -> Result<Plan> {
     let repo = &project.repo;
-    let head: Option<Oid> = repo.head_commit(tree)?;
-    let head_tree: Oid = head.map_or(Ok(repo.objects.empty_tree()), |head| repo.objects.tree_of(head))?;
+    let head = repo.head_commit(tree)?;
+    let head_tree = head.map_or(Ok(repo.objects.empty_tree()), |head| repo.objects.tree_of(head))?;
     let changed: BTreeSet<RepoPath> = tree
         .dirty()?
         .into_iter()
         .filter(|dirty| dirty.state != DirtyState::Untracked)
         .map(|dirty| dirty.path)
         .collect();
-    let objects: &Objects = &snapshots.odb.objects;
+    let objects = &snapshots.odb.objects;
 
-    let mut base: Oid = snapshot.content.base;
+    let mut base = snapshot.content.base;
     // What tabs have landed in the shared tree since then is not ours to roll back.
     if let (Some(then), Some(now)) = (snapshot.head, head)
         && *tree == project.shared
@@ -250,11 +247,11 @@ fn differences(
         snapshots.odb.import_tree(repo, head_tree, Some(base))?;
         base = head_tree;
     }
-    let mut plan: Plan = Plan::whole(objects, snapshot, base)?;
-    let committed: Files = all_files(&repo.objects, head_tree)?;
+    let mut plan = Plan::whole(objects, snapshot, base)?;
+    let committed = all_files(&repo.objects, head_tree)?;
     plan.filtered.retain(|path, entry| changed.contains(path) || committed.get(path) != Some(entry));
     let holds = |file: PathBuf, entry: &Entry| {
-        let mode: Option<Mode> = file.symlink_metadata().ok().as_ref().and_then(Mode::of);
+        let mode = file.symlink_metadata().ok().as_ref().and_then(Mode::of);
         mode == Some(entry.mode)
             && Objects::raw_content(&file, entry.mode)
                 .and_then(|content| objects.hash(&content))
@@ -267,7 +264,7 @@ fn differences(
         is_there(path) && path.non_dir_ancestor(&tree.root).is_ok_and(|non_dir_ancestor| non_dir_ancestor.is_none())
     });
     // In other letter case it is another file, and may be one that the snapshot holds.
-    let spelling: git::Spelling = repo.spelling();
+    let spelling = repo.spelling();
     plan.removed.retain(|path| !is_old(path) && !spelling.is_misspelt(&tree.root, path));
     plan.removed.extend(renames.values().map(|rename| rename.old.clone()));
     Ok(plan)

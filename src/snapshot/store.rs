@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Cause, Snapshot};
 use crate::config::SnapshotConfig;
-use crate::git::{Objects, Oid, SnapshotOdb};
+use crate::git::{Oid, SnapshotOdb};
 use crate::os::{self, Lock, failpoint, files};
 use crate::project::Project;
 use crate::store::{self, LockName};
@@ -57,8 +57,7 @@ fn read(path: &Path) -> Option<Snapshot> {
 
 /// The snapshots of one tree, or of all, newest first.
 pub fn list(project: &Project, root: Option<&Path>) -> Result<Vec<Snapshot>> {
-    let folder: PathBuf =
-        root.map_or_else(|| Ok(project.state.snapshot_documents()), |root| folder_for(project, root))?;
+    let folder = root.map_or_else(|| Ok(project.state.snapshot_documents()), |root| folder_for(project, root))?;
     let mut snapshots: Vec<Snapshot> = manifests(&folder)?.iter().filter_map(|path| read(path)).collect();
     snapshots.sort_by(|a, b| b.id.cmp(&a.id));
     Ok(snapshots)
@@ -66,7 +65,7 @@ pub fn list(project: &Project, root: Option<&Path>) -> Result<Vec<Snapshot>> {
 
 /// Removes the snapshots of every tree that are past their age or count, and frees their space.
 pub fn expire(project: &Project, dry_run: bool) -> Result<usize> {
-    let folders: Vec<PathBuf> = files::list(&project.state.snapshot_documents())?;
+    let folders = files::list(&project.state.snapshot_documents())?;
     if dry_run || !project.state.snapshots().exists() {
         return folders.iter().map(|folder| Ok(overdue(project, folder)?.len())).sum();
     }
@@ -75,11 +74,11 @@ pub fn expire(project: &Project, dry_run: bool) -> Result<usize> {
 
 /// Files the snapshots of a tree that has moved under its new path.
 pub fn relocate(project: &Project, old: &Path, new: &Path) -> Result<()> {
-    let (from, to): (PathBuf, PathBuf) = (folder_for(project, old)?, folder_for(project, new)?);
+    let (from, to) = (folder_for(project, old)?, folder_for(project, new)?);
     if from == to || !from.exists() {
         return Ok(());
     }
-    let _turn: Lock = project.lock(LockName::Snapshots)?;
+    let _turn = project.lock(LockName::Snapshots)?;
     for path in manifests(&from)? {
         if let Some(snapshot) = read(&path) {
             store::write_file_flushed(&to.join(files::name_of(&path)), &Snapshot { tree: new.to_owned(), ..snapshot })?;
@@ -98,15 +97,15 @@ fn overdue(project: &Project, folder: &Path) -> Result<Vec<Snapshot>> {
     let Ok(SnapshotConfig { keep, max_age, .. }) = project.config().map(|config| config.snapshot.clone()) else {
         return Ok(Vec::new());
     };
-    let mut counts: [usize; 2] = [0, 0];
+    let mut counts = [0, 0];
     let is_overdue = |snapshot: &Snapshot| match snapshot.cause {
         Cause::Parked => false,
         // An id such as `amber` comes round again, and its namesakes must not push this out.
         Cause::Teardown => snapshot.time.age() > max_age.max(SHORTEST_LIFE),
         cause => {
-            let count: &mut usize = &mut counts[usize::from(cause == Cause::Routine)];
+            let count = &mut counts[usize::from(cause == Cause::Routine)];
             *count += 1;
-            let life: Span = if cause == Cause::Routine { max_age } else { max_age.max(SHORTEST_LIFE) };
+            let life = if cause == Cause::Routine { max_age } else { max_age.max(SHORTEST_LIFE) };
             *count > keep.get() || snapshot.time.age() > life
         }
     };
@@ -121,8 +120,8 @@ fn overdue(project: &Project, folder: &Path) -> Result<Vec<Snapshot>> {
 impl<'a> SnapshotStore<'a> {
     pub fn open(project: &'a Project) -> Result<Self> {
         let name = LockName::SnapshotUser(text::nonce());
-        let turn: Lock = project.lock(LockName::Snapshots)?;
-        let lock: Lock = project.state.lock_new(name.clone())?;
+        let turn = project.lock(LockName::Snapshots)?;
+        let lock = project.state.lock_new(name.clone())?;
         drop(turn);
         // The documents hold command lines.
         files::make_private_folder(&project.state.snapshots())?;
@@ -146,8 +145,8 @@ impl<'a> SnapshotStore<'a> {
             return Ok(true);
         }
         // After `reset --hard` and then `clean`, the newest snapshot should still undo both.
-        let objects: &Objects = &self.odb.objects;
-        let nothing_at_stake: bool = [newer.content.work, newer.content.deleted] == [objects.empty_tree(); 2];
+        let objects = &self.odb.objects;
+        let nothing_at_stake = [newer.content.work, newer.content.deleted] == [objects.empty_tree(); 2];
         // But restoring it in a worktree would take out whatever has been committed or synced since.
         let has_no_new_commit = || match (newer.head, older.head) {
             (Some(now), Some(then)) if newer.tree != self.project.shared.root => {
@@ -170,15 +169,15 @@ impl<'a> SnapshotStore<'a> {
 
     /// Names the snapshot by its time, so that names sort oldest first even if the clock was set back.
     pub fn add(&self, snapshot: &mut Snapshot, flushed: bool) -> Result<()> {
-        let turn: Lock = self.project.lock(LockName::Snapshots)?;
+        let turn = self.project.lock(LockName::Snapshots)?;
         let digits =
             |text: &str| text.chars().filter(char::is_ascii_digit).collect::<String>().parse::<u128>().unwrap_or(0);
-        let last: u128 = manifests(&folder_for(self.project, &snapshot.tree)?)?
+        let last = manifests(&folder_for(self.project, &snapshot.tree)?)?
             .last()
             .map_or(0, |path| digits(&files::name_of(path)));
-        let id: String = format!("{:020}", digits(&String::from(snapshot.time)).max(last + 1));
+        let id = format!("{:020}", digits(&String::from(snapshot.time)).max(last + 1));
         snapshot.id = format!("{}-{}-{}", &id[..8], &id[8..14], &id[14..]);
-        let path: PathBuf = self.path_of(snapshot)?;
+        let path = self.path_of(snapshot)?;
         store::write_file(&path, snapshot)?;
         drop(turn);
         if flushed { path.ancestors().take(4).try_for_each(files::flush) } else { Ok(()) }
@@ -186,9 +185,9 @@ impl<'a> SnapshotStore<'a> {
 
     /// Replaces a snapshot's document, which is on the disk when this returns.
     pub fn put(&self, snapshot: &Snapshot) -> Result<()> {
-        let path: PathBuf = self.path_of(snapshot)?;
+        let path = self.path_of(snapshot)?;
         // Or an expiry that has read the old date could remove the new document.
-        let turn: Lock = self.project.lock(LockName::Snapshots)?;
+        let turn = self.project.lock(LockName::Snapshots)?;
         store::write_file_flushed(&path, snapshot)?;
         drop(turn);
         path.ancestors().skip(2).take(2).try_for_each(files::flush)
@@ -201,7 +200,7 @@ impl<'a> SnapshotStore<'a> {
     /// Returns how many snapshots in these folders have expired.
     fn discard(&self, folders: &[PathBuf], repack_after: usize) -> Result<usize> {
         // Its note counts the snapshots that expired since the last repack.
-        let turn: Lock = self.project.lock(LockName::Snapshots)?;
+        let turn = self.project.lock(LockName::Snapshots)?;
         let mut expired: usize = 0;
         for folder in folders {
             for snapshot in overdue(self.project, folder)? {
@@ -210,8 +209,8 @@ impl<'a> SnapshotStore<'a> {
                 expired += 1;
             }
         }
-        let garbage: usize = turn.note()?.parse().unwrap_or(0) + expired;
-        let repacks: bool = garbage >= repack_after && self.is_only_user()?;
+        let garbage = turn.note()?.parse().unwrap_or(0) + expired;
+        let repacks = garbage >= repack_after && self.is_only_user()?;
         // A repack that comes to nothing is tried again by gc, but not by every snapshot.
         turn.set_note(&if repacks { 1 } else { garbage }.to_string())?;
         drop(turn);
@@ -223,10 +222,10 @@ impl<'a> SnapshotStore<'a> {
 
     /// Frees the space of expired snapshots, unless someone else has begun to use the vault meanwhile.
     fn repack(&self) -> Result<()> {
-        let kept: BTreeSet<Oid> = self.trees_in_use()?;
-        let superseded: Vec<PathBuf> = self.odb.repack(&kept)?;
+        let kept = self.trees_in_use()?;
+        let superseded = self.odb.repack(&kept)?;
         failpoint::reach("snapshot.repacked")?;
-        let turn: Lock = self.project.lock(LockName::Snapshots)?;
+        let turn = self.project.lock(LockName::Snapshots)?;
         if self.is_only_user()? && self.trees_in_use()?.is_subset(&kept) {
             superseded.iter().try_for_each(|file| files::remove(file))?;
             turn.set_note("0")?;

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::store::{SnapshotStore, all_documents, folder_for, manifests};
 use super::{Cause, Content, Snapshot};
-use crate::git::{self, Mode, Objects, Oid, RepoPath};
+use crate::git::{self, Mode, Oid, RepoPath};
 use crate::os::files;
 use crate::project::Project;
 use crate::record::Records;
@@ -19,8 +19,8 @@ use crate::{operation, store};
 
 /// A value from JSON that cannot be read as a whole.
 fn field<T: DeserializeOwned>(json: &[u8], key: &str) -> Option<T> {
-    let start: String = format!("\"{key}\":");
-    let place: usize = json.windows(start.len()).position(|window| window == start.as_bytes())?;
+    let start = format!("\"{key}\":");
+    let place = json.windows(start.len()).position(|window| window == start.as_bytes())?;
     serde_json::Deserializer::from_slice(&json[place + start.len()..]).into_iter().next()?.ok()
 }
 
@@ -31,7 +31,7 @@ fn id_of(path: &Path) -> String {
 /// The ids of a tree's unreadable snapshots, unless they still say that they are not parked work.
 pub fn perhaps_parked(project: &Project, root: &Path) -> Result<Vec<String>> {
     let cause = |path: &Path| field::<Cause>(&files::read(path).ok()??, "cause");
-    let mut paths: Vec<PathBuf> = manifests(&folder_for(project, root)?)?;
+    let mut paths = manifests(&folder_for(project, root)?)?;
     paths.retain(|path| {
         store::read_file::<Snapshot>(path).is_err() && cause(path).is_none_or(|cause| cause == Cause::Parked)
     });
@@ -40,30 +40,30 @@ pub fn perhaps_parked(project: &Project, root: &Path) -> Result<Vec<String>> {
 
 /// Rebuilds the document from what is left of it. Failing that, writes out the files that it may have named.
 pub fn repair(snapshots: &SnapshotStore, path: &Path) -> Result<Option<Snapshot>> {
-    let (project, json): (&Project, Vec<u8>) = (snapshots.project, files::read(path)?.unwrap_or_default());
-    let rebuilt: Option<Snapshot> = rebuild(snapshots, path, &json);
-    let outcome: String = if let Some(snapshot) = &rebuilt {
+    let (project, json) = (snapshots.project, files::read(path)?.unwrap_or_default());
+    let rebuilt = rebuild(snapshots, path, &json);
+    let outcome = if let Some(snapshot) = &rebuilt {
         store::write_file_flushed(path, snapshot)?;
         "has been rebuilt".to_owned()
     } else {
-        let folder: Option<PathBuf> = write_out(snapshots, path)?;
+        let folder = write_out(snapshots, path)?;
         let kept = folder.map(|folder| format!("; the files that it may have held are in {}", folder.display()));
         format!("is now {}{}", store::set_aside(&project.state, path)?.display(), kept.unwrap_or_default())
     };
-    let report: String = format!("the document of snapshot {} was unreadable, and {outcome}", id_of(path));
+    let report = format!("the document of snapshot {} was unreadable, and {outcome}", id_of(path));
     operation::record(project, None, "repair", &report);
     notice::warn(report);
     Ok(rebuilt)
 }
 
 fn rebuild(snapshots: &SnapshotStore, path: &Path, json: &[u8]) -> Option<Snapshot> {
-    let (project, objects): (&Project, &Objects) = (snapshots.project, &snapshots.odb.objects);
+    let (project, objects) = (snapshots.project, &snapshots.odb.objects);
     let tree = |key: &str| field::<Oid>(json, key).filter(|id| *id == objects.empty_tree() || objects.has(*id));
-    let (work, ignored, sidecars): (Oid, Oid, Oid) = (tree("work")?, tree("ignored")?, tree("sidecars")?);
+    let (work, ignored, sidecars) = (tree("work")?, tree("ignored")?, tree("sidecars")?);
     let held = [work, ignored, sidecars].into_iter().filter_map(|id| objects.files(id, &RepoPath::default()).ok());
     let held: BTreeSet<RepoPath> = held.flat_map(|files| files.into_keys()).collect();
     // The path in the text is out of date if the tree has moved since.
-    let tabs: Vec<Tab> = Records::<Tab>::of(project).readable().unwrap_or_default();
+    let tabs = Records::<Tab>::of(project).readable().unwrap_or_default();
     let roots = tabs.iter().map(|tab| (tab.folder(project), Some(tab.id.clone())));
     let (root, tab) = roots
         .chain([(project.shared.root.clone(), None)])
@@ -93,8 +93,8 @@ fn rebuild(snapshots: &SnapshotStore, path: &Path, json: &[u8]) -> Option<Snapsh
 
 /// Writes each tree that may have been the document's into a folder of its own. `None` if there is none.
 fn write_out(snapshots: &SnapshotStore, path: &Path) -> Result<Option<PathBuf>> {
-    let (project, objects): (&Project, &Objects) = (snapshots.project, &snapshots.odb.objects);
-    let mut trees: BTreeSet<Oid> = snapshots.odb.outermost_trees()?;
+    let (project, objects) = (snapshots.project, &snapshots.odb.objects);
+    let mut trees = snapshots.odb.outermost_trees()?;
     let mut alike: Vec<Oid> = Vec::new();
     for other in all_documents(project)? {
         let Ok(Some(Snapshot { content, .. })) = store::read_file(&other) else { continue };
@@ -106,14 +106,14 @@ fn write_out(snapshots: &SnapshotStore, path: &Path) -> Result<Option<PathBuf>> 
     }
     trees.retain(|id| !project.repo.objects.has(*id));
     trees.extend(alike);
-    let folder: PathBuf = project.state.damaged().join(format!("{}-{}", &text::nonce()[..8], id_of(path)));
+    let folder = project.state.damaged().join(format!("{}-{}", &text::nonce()[..8], id_of(path)));
     files::make_private_folder(&project.state.damaged())?;
     let mut written: BTreeSet<PathBuf> = BTreeSet::new();
     for tree in trees {
         // What is damaged itself cannot be had.
         for (name, entry) in objects.files(tree, &RepoPath::default()).unwrap_or_default() {
             let Ok(content) = objects.blob(entry.id) else { continue };
-            let file: PathBuf = name.on_disk(&folder.join(tree.short()));
+            let file = name.on_disk(&folder.join(tree.short()));
             git::put_file(&file, entry.mode, &content)?;
             let to_flush = file.ancestors().skip(usize::from(entry.mode == Mode::Link));
             written.extend(to_flush.take_while(|path| *path != project.repo.common_dir).map(Path::to_owned));

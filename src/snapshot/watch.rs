@@ -17,7 +17,7 @@ impl Watch {
 
     pub fn require_unchanged(&self) -> Result<()> {
         let changed = self.0.iter().filter(|(path, before)| !files::stamp(path).is_ok_and(|now| now == *before));
-        let changed: String = text::some_of(changed.map(|(path, _)| path.display()));
+        let changed = text::some_of(changed.map(|(path, _)| path.display()));
         if changed.is_empty() {
             return Ok(());
         }

@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::os::Lock;
 use crate::project::Project;
 use crate::store::journal::Rolling;
 use crate::store::name::TabId;
@@ -48,8 +47,8 @@ impl Message {
 
     /// On one line and quoted, so that it can pass neither for our output nor for a user's instruction.
     pub fn quoted(&self) -> String {
-        let nameless: &str = if self.notice { "tabs" } else { "a person" };
-        let from: String = self.from.as_ref().map_or(nameless.to_owned(), |id| format!("tab {id}"));
+        let nameless = if self.notice { "tabs" } else { "a person" };
+        let from = self.from.as_ref().map_or(nameless.to_owned(), |id| format!("tab {id}"));
         format!("{from} says: {}", text::one_line(&serde_json::Value::from(self.text.as_str()).to_string()))
     }
 }
@@ -58,8 +57,8 @@ pub fn say(project: &Project, from: Option<&TabId>, to: Option<&TabId>, text: &s
     if text.len() > MAX_BYTES {
         return Err(Error::usage("a message may be 16 KiB long at most").hint("put it in a file, and send the path"));
     }
-    let to: Option<TabId> = to.map(|id| Tab::get(project, id)).transpose()?.map(|tab| tab.id);
-    let message: Message = Message::new(from, to, text);
+    let to = to.map(|id| Tab::get(project, id)).transpose()?.map(|tab| tab.id);
+    let message = Message::new(from, to, text);
     journal(project).append(&message).map(|()| message)
 }
 
@@ -79,14 +78,14 @@ pub fn inbox(project: &Project, id: &TabId, all: bool) -> Result<Vec<Message>> {
 
 /// Like [`inbox`], but they count as read only if `show` says that they arrived.
 pub fn deliver(project: &Project, id: &TabId, all: bool, show: impl FnOnce(&[Message]) -> bool) -> Result<()> {
-    let turn: Lock = project.lock(LockName::Inbox(id.key()))?;
-    let tab: Tab = Tab::get(project, id)?;
+    let turn = project.lock(LockName::Inbox(id.key()))?;
+    let tab = Tab::get(project, id)?;
     let mut messages: Vec<Message> = journal(project).read()?;
     // An earlier tab of the same name had its own messages.
     messages.retain(|message| {
         message.time >= tab.entered && message.to.as_ref().map_or(message.from.as_ref() != Some(id), |to| to == id)
     });
-    let read: usize =
+    let read =
         messages.iter().position(|message| Some(&message.id) == tab.last_read.as_ref()).map_or(0, |index| index + 1);
     if show(&messages[if all { 0 } else { read }..])
         && let Some(last) = messages[read..].last()

@@ -13,15 +13,15 @@ pub use overlap::Overlap;
 pub use processes::ProcessRow;
 
 use self::overlap::{Changes, Touch};
-use crate::claim::reservation::{self, Reservations};
-use crate::claim::role::{self, HeldRole};
-use crate::claim::step::{self, StepNumber, StepSet, Steps};
+use crate::claim::reservation::{self};
+use crate::claim::role::{self};
+use crate::claim::step::{self, StepNumber, StepSet};
 use crate::config::Glob;
 use crate::git::{Branch, FastStatus, Oid, RepoPath};
 use crate::os::{Liveness, Pid};
 use crate::project::Project;
 use crate::record::Site;
-use crate::run::manifest::{self, Item};
+use crate::run::manifest::{self};
 use crate::store::name::{RoleName, SequenceName, TabId};
 use crate::tab::{Base, Tab};
 use crate::util::error::Result;
@@ -95,7 +95,7 @@ impl Row {
 }
 
 pub fn survey(project: &Project) -> Result<Overview> {
-    let (tabs, tip): (Vec<Tab>, Oid) = (Tab::all(project)?, project.shared_tip()?);
+    let (tabs, tip) = (Tab::all(project)?, project.shared_tip()?);
     let statuses: Vec<(&Tab, Option<FastStatus>)> =
         tabs.iter().map(|tab| (tab, tab.tree().map(|tree| project.repo.fast_status(&tree)))).collect();
     let dirty_files = |(tab, fast_status): &(&Tab, Option<FastStatus>)| match fast_status {
@@ -112,7 +112,7 @@ pub fn survey(project: &Project) -> Result<Overview> {
             touches.entry(path).or_default().push(touch);
         }
     }
-    let overlaps: Vec<Overlap> = overlap::among(project, tip, touches)?;
+    let overlaps = overlap::among(project, tip, touches)?;
     Ok(Overview {
         shared: project.shared.root.clone(),
         shared_branch: project.shared_branch()?,
@@ -124,19 +124,19 @@ pub fn survey(project: &Project) -> Result<Overview> {
 
 /// All that takes no look at a worktree's files.
 fn rows<'a>(project: &Project, tabs: &'a [Tab], tip: Oid) -> Result<Vec<(Row, Changes<'a>)>> {
-    let sequences: BTreeMap<SequenceName, Steps> = step::all(project)?;
-    let roles: Vec<HeldRole> = role::held(project)?;
-    let items: Vec<Item> = manifest::read(project)?;
-    let mut reserved: Reservations = reservation::all(project)?;
+    let sequences = step::all(project)?;
+    let roles = role::held(project)?;
+    let items = manifest::read(project)?;
+    let mut reserved = reservation::all(project)?;
     let of = |tab: &'a Tab| {
-        let head: Option<Oid> = match (tab.tree(), &tab.branch) {
+        let head = match (tab.tree(), &tab.branch) {
             (Some(tree), _) => project.repo.head_commit(&tree)?,
             (None, branch) => {
                 branch.as_ref().map(|branch| project.repo.read_ref(&branch.full())).transpose()?.flatten()
             }
         };
-        let changes: Changes = Changes::of(project, tab, head, tip)?;
-        let mut row: Row = Row {
+        let changes = Changes::of(project, tab, head, tip)?;
+        let mut row = Row {
             pid: tab.owner.as_ref().map(|owner| owner.pid),
             task: tab.task.clone(),
             worktree: tab.worktree.clone(),

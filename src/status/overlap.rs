@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::git::{self, Change, Dirty, Entry, Mode, Names, Objects, Oid, RepoPath, Spelling};
+use crate::git::{self, Dirty, Entry, Mode, Names, Objects, Oid, RepoPath};
 use crate::os::files;
 use crate::project::Project;
 use crate::store::name::TabId;
@@ -39,10 +39,10 @@ pub struct Changes<'a> {
 
 impl<'a> Changes<'a> {
     pub fn of(project: &Project, tab: &'a Tab, head: Option<Oid>, tip: Oid) -> Result<Self> {
-        let objects: &Objects = &project.repo.objects;
+        let objects = &project.repo.objects;
         let since_fork = |head: Oid| {
-            let fork: Oid = objects.tree_of(tab.fork_point(project, head, tip)?.unwrap_or(tip))?;
-            let changes: Vec<Change> = objects.diff(fork, objects.tree_of(head)?)?;
+            let fork = objects.tree_of(tab.fork_point(project, head, tip)?.unwrap_or(tip))?;
+            let changes = objects.diff(fork, objects.tree_of(head)?)?;
             Ok::<_, Error>((fork, changes.into_iter().map(|change| change.path).collect()))
         };
         let committed = head.filter(|_| tab.tree().is_some()).map(since_fork).transpose()?;
@@ -50,17 +50,17 @@ impl<'a> Changes<'a> {
     }
 
     pub fn touches(self, project: &Project, dirty: Vec<Dirty>) -> Result<BTreeMap<RepoPath, Touch>> {
-        let (objects, tab): (&Objects, &Tab) = (&project.repo.objects, self.tab);
+        let (objects, tab) = (&project.repo.objects, self.tab);
         let mut touches: BTreeMap<RepoPath, Touch> = BTreeMap::new();
         if let (Some((fork, committed)), Some(root)) = (self.committed, &tab.worktree) {
             for path in committed.into_iter().chain(dirty.into_iter().map(|dirty| dirty.path)) {
-                let (base, file): (Option<Entry>, PathBuf) = (objects.entry(fork, &path)?, path.on_disk(root));
+                let (base, file) = (objects.entry(fork, &path)?, path.on_disk(root));
                 touches.insert(path, Touch { tab: tab.id.clone(), base, file });
             }
         }
-        let folder: PathBuf = tab.sidecar(project).drafts();
+        let folder = tab.sidecar(project).drafts();
         for (path, file) in self.drafts.into_iter().filter_map(|file| Some((RepoPath::within(&folder, &file)?, file))) {
-            let touch: Touch = Touch { tab: tab.id.clone(), base: tab.drafted.get(&path).copied().flatten(), file };
+            let touch = Touch { tab: tab.id.clone(), base: tab.drafted.get(&path).copied().flatten(), file };
             if touch.on_disk() != stored(objects, touch.base)? {
                 touches.entry(path).or_insert(touch);
             }
@@ -75,8 +75,7 @@ fn normal(content: Vec<u8>) -> Vec<u8> {
 }
 
 fn stored(objects: &Objects, entry: Option<Entry>) -> Result<Version> {
-    let blob: Option<Entry> =
-        entry.filter(|entry| !matches!(entry.mode, Mode::Folder | Mode::Submodule) && objects.has(entry.id));
+    let blob = entry.filter(|entry| !matches!(entry.mode, Mode::Folder | Mode::Submodule) && objects.has(entry.id));
     blob.map(|entry| objects.blob(entry.id).map(normal)).transpose()
 }
 
@@ -87,10 +86,10 @@ impl Touch {
 }
 
 pub fn among(project: &Project, tip: Oid, by_spelling: BTreeMap<RepoPath, Vec<Touch>>) -> Result<Vec<Overlap>> {
-    let (objects, spelling): (&Objects, Spelling) = (&project.repo.objects, project.repo.spelling());
+    let (objects, spelling) = (&project.repo.objects, project.repo.spelling());
     let mut touches: BTreeMap<RepoPath, (RepoPath, Vec<Touch>)> = BTreeMap::new();
     for (path, more) in by_spelling {
-        let all: &mut Vec<Touch> = &mut touches.entry(spelling.key(&path)).or_insert((path, Vec::new())).1;
+        let all = &mut touches.entry(spelling.key(&path)).or_insert((path, Vec::new())).1;
         for touch in more {
             // A tab that changes only a name's case has touched the file once, from the version that it had.
             match all.iter_mut().find(|other| other.tab == touch.tab) {
@@ -103,18 +102,18 @@ pub fn among(project: &Project, tip: Oid, by_spelling: BTreeMap<RepoPath, Vec<To
     let mut overlaps: Vec<Overlap> = Vec::new();
     for (path, mut touches) in touches.into_values() {
         touches.sort_by(|one, other| one.tab.cmp(&other.tab));
-        let path: RepoPath = Names::in_tree(spelling, objects, objects.tree_of(tip)?, [&path])?.respell(&path);
+        let path = Names::in_tree(spelling, objects, objects.tree_of(tip)?, [&path])?.respell(&path);
         // Lands each version in turn, as their promotes would.
-        let mut landed: Option<Version> = Some(stored(objects, objects.entry(objects.tree_of(tip)?, &path)?)?);
+        let mut landed = Some(stored(objects, objects.entry(objects.tree_of(tip)?, &path)?)?);
         for touch in &touches {
-            let base: Version = stored(objects, touch.base)?;
+            let base = stored(objects, touch.base)?;
             landed = landed.and_then(|ours| git::merge_versions(&base, ours, touch.on_disk()));
         }
-        let conflict: bool = landed.is_none();
+        let conflict = landed.is_none();
         overlaps.push(Overlap { path, tabs: touches.into_iter().map(|touch| touch.tab).collect(), conflict });
     }
     let mut conflicts: Vec<&mut Overlap> = overlaps.iter_mut().filter(|overlap| overlap.conflict).collect();
-    let drivers: Vec<String> = project.shared.attributes(conflicts.iter().map(|overlap| &overlap.path), "merge")?;
+    let drivers = project.shared.attributes(conflicts.iter().map(|overlap| &overlap.path), "merge")?;
     conflicts.iter_mut().zip(drivers).for_each(|(overlap, driver)| overlap.conflict = driver != "union");
     Ok(overlaps)
 }

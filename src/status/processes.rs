@@ -53,10 +53,10 @@ impl ProcessRow {
             Resource::Tracked { cleanup, failure, .. } => return Ok(Some(row("tracked", cleanup, failure.clone()))),
             Resource::Job(job) => job,
         };
-        let state: JobState = job.state();
-        let reason: Option<Reason> =
+        let state = job.state();
+        let reason =
             job.outcome.as_ref().map(|outcome| outcome.reason).or((state == JobState::Lost).then_some(Reason::Lost));
-        let unfinished: bool = job.outcome.is_none();
+        let unfinished = job.outcome.is_none();
         Ok(Some(Self {
             state: Some(state),
             reason,

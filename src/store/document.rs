@@ -87,8 +87,8 @@ pub fn is_newer(error: &Error) -> bool {
 
 /// Moves a damaged file to where a person can still look at it, and returns that place.
 pub fn set_aside(state: &StateDir, path: &Path) -> Result<PathBuf> {
-    let folder: PathBuf = state.damaged();
-    let place: PathBuf = folder.join(format!("{}-{}", &text::nonce()[..8], files::name_of(path)));
+    let folder = state.damaged();
+    let place = folder.join(format!("{}-{}", &text::nonce()[..8], files::name_of(path)));
     files::make_private_folder(&folder)?;
     // A sidecar may be on another file system.
     files::write(&place, files::read(path)?.unwrap_or_default())?;

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 use super::document::{self, Versioned};
 use super::{LockName, StateDir};
-use crate::os::{self, Lock, files};
+use crate::os::{self, files};
 use crate::util::error::{AtPath, Result};
 
 /// Returns the file's new length.
 pub fn append<T: Versioned>(path: &Path, entry: &T) -> Result<u64> {
-    let mut line: String = document::encode(&path.to_string_lossy(), entry, None)?;
-    let mut file: File = files::open(path, os::create_private(File::options().read(true).append(true).create(true)))?;
+    let mut line = document::encode(&path.to_string_lossy(), entry, None)?;
+    let mut file = files::open(path, os::create_private(File::options().read(true).append(true).create(true)))?;
     // Release 0.2.0 left journals readable. Only the owner can change that, and anyone else still appends.
     let _ = os::make_private(path);
     let mut last: [u8; 1] = [b'\n'];
@@ -44,7 +44,7 @@ pub fn read<T: Versioned>(path: &Path) -> Result<Vec<T>> {
 
 /// Every journal of this clone.
 pub fn all(state: &StateDir) -> Result<Vec<PathBuf>> {
-    let mut paths: Vec<PathBuf> = files::list(state.root())?;
+    let mut paths = files::list(state.root())?;
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "jsonl"));
     Ok(paths)
 }
@@ -70,7 +70,7 @@ pub fn blank_torn_lines<T: Versioned>(path: &Path) -> Result<()> {
         return Ok(());
     };
     for (offset, length) in torn_lines::<T>(path).unwrap_or_default() {
-        let blank: String = " ".repeat(length - 1) + "\n";
+        let blank = " ".repeat(length - 1) + "\n";
         file.seek(SeekFrom::Start(offset)).and_then(|_| file.write_all(blank.as_bytes())).at("write", path)?;
     }
     Ok(())
@@ -92,7 +92,7 @@ impl Rolling<'_> {
     pub fn append<T: Versioned>(&self, entry: &T) -> Result<()> {
         if append(&self.path, entry)? > Self::MAX_BYTES {
             // Two writers rolling at once would push out the full file with an empty one.
-            let lock: Lock = self.state.lock(LockName::Journal(self.path.clone()))?;
+            let lock = self.state.lock(LockName::Journal(self.path.clone()))?;
             if files::stat(&self.path)?.is_some_and(|metadata| metadata.len() > Self::MAX_BYTES) {
                 files::rename(&self.path, &self.older()).at("write", &self.path)?;
             }

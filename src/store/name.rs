@@ -8,8 +8,8 @@ use unicode_normalization::UnicodeNormalization;
 
 fn validate(what: &str, text: &str) -> Result<String, String> {
     let name: String = text.trim().nfkc().collect();
-    let lower: String = name.to_lowercase();
-    let problem: &str = if !name.starts_with(char::is_alphanumeric) {
+    let lower = name.to_lowercase();
+    let problem = if !name.starts_with(char::is_alphanumeric) {
         "it must start with a letter or a digit"
     } else if !name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) {
         "use only letters, digits, '-', '_' and '.'"

@@ -1,7 +1,6 @@
 //! A seeded property of the journal reader.
 
 use std::fs::File;
-use std::path::PathBuf;
 
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
@@ -17,15 +16,15 @@ impl Versioned for TestEntry {}
 
 #[test]
 fn a_line_torn_anywhere_costs_only_itself() {
-    let folder: tempfile::TempDir = tempfile::tempdir().unwrap();
-    let mut random: Rng = Rng::with_seed(1);
+    let folder = tempfile::tempdir().unwrap();
+    let mut random = Rng::with_seed(1);
     for case in 0..200 {
-        let path: PathBuf = folder.path().join(case.to_string());
+        let path = folder.path().join(case.to_string());
         let (mut whole, mut start): (Vec<TestEntry>, u64) = (Vec::new(), 0);
         for _ in 0..10 {
             let letters = (0..random.usize(..9)).map(|_| random.choice(['a', '\n', '"', '}', '\\', '日']).unwrap());
-            let entry: TestEntry = TestEntry { text: letters.collect() };
-            let end: u64 = journal::append(&path, &entry).unwrap();
+            let entry = TestEntry { text: letters.collect() };
+            let end = journal::append(&path, &entry).unwrap();
             start = if random.bool() { end } else { random.u64(start..end) };
             File::options().write(true).open(&path).unwrap().set_len(start).unwrap();
             // A line that lacks only its line break is whole.

@@ -15,8 +15,8 @@ impl Tab {
         if branch == first {
             return Ok(true);
         }
-        let (shared, observed): (Branch, Vec<Observed>) = (project.shared_branch()?, Observed::all(tree)?);
-        let mut own: Vec<Branch> = vec![first.clone()];
+        let (shared, observed) = (project.shared_branch()?, Observed::all(tree)?);
+        let mut own = vec![first.clone()];
         let named = |name: &str| Branch::from_ref(&format!("refs/heads/{name}"));
         for pair in project.repo.head_reflog(tree)?.windows(2) {
             let [before, ReflogEntry { to, message }] = pair else { continue };
@@ -31,11 +31,10 @@ impl Tab {
                 && let Some(source) = start.message.strip_prefix("branch: Created from ")
             {
                 let is_own = |name: &str| own.iter().any(|own| own.as_str() == name);
-                let from_here: bool =
+                let from_here =
                     is_own(old) && before.to == *to && start.to == *to && (source == "HEAD" || source == old);
                 // A person's branch starts from the shared one too, so only the hook can tell whose it is.
-                let from_shared: bool =
-                    is_own(source) || source.rsplit('/').next() == shared.as_str().rsplit('/').next();
+                let from_shared = is_own(source) || source.rsplit('/').next() == shared.as_str().rsplit('/').next();
                 if from_here || from_shared && observed.contains(&Observed::Branch { name: new.clone() }) {
                     own.push(new);
                 }
@@ -46,7 +45,7 @@ impl Tab {
 
     /// The commits that were made or merged in its worktree.
     pub fn made_commits(&self, project: &Project) -> Result<BTreeSet<Oid>> {
-        let mut log: Vec<ReflogEntry> = self.tree().map_or(Ok(Vec::new()), |tree| project.repo.head_reflog(&tree))?;
+        let mut log = self.tree().map_or(Ok(Vec::new()), |tree| project.repo.head_reflog(&tree))?;
         // The worktree may be gone.
         log.extend(self.branch.as_ref().map_or(Ok(Vec::new()), |branch| project.repo.branch_reflog(branch))?);
         Ok(log.iter().filter(|entry| makes_commit(entry)).map(|entry| entry.to).collect())
@@ -59,7 +58,7 @@ impl Tab {
         if base.own.is_empty() || repo.head(tree)?.branch().map_or(Ok(false), is_own)? {
             return Ok(None);
         }
-        let (log, mut made): (Vec<ReflogEntry>, BTreeSet<Oid>) = (repo.head_reflog(tree)?, self.made_commits(project)?);
+        let (log, mut made) = (repo.head_reflog(tree)?, self.made_commits(project)?);
         // A merge by name adopts what it brings, even as a fast-forward.
         made.extend(log.iter().filter(|entry| entry.message.starts_with("merge ")).map(|entry| entry.to));
         if let Some(tip) = self.branch.as_ref().map(|branch| repo.read_ref(&branch.full())).transpose()?.flatten() {
@@ -89,8 +88,8 @@ impl Base {
 
 /// An entry of an unknown kind counts as one, so that no commit of the tab's is left out.
 pub(super) fn makes_commit(entry: &ReflogEntry) -> bool {
-    let (action, said): (&str, &str) = entry.message.split_once(": ").unwrap_or_default();
-    let only_moves: bool = matches!(action, "checkout" | "reset" | "Branch" | "branch")
+    let (action, said) = entry.message.split_once(": ").unwrap_or_default();
+    let only_moves = matches!(action, "checkout" | "reset" | "Branch" | "branch")
         || entry.message.is_empty()
         || ["(start)", "(finish)", "(abort)"].iter().any(|step| action.ends_with(step))
         || said.starts_with("Fast-forward")

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use super::Tab;
 use super::authorship::makes_commit;
-use crate::git::{Commit, Objects, Oid, ReflogEntry};
+use crate::git::{Commit, Oid};
 use crate::project::Project;
 use crate::util::error::Result;
 
@@ -31,15 +31,15 @@ impl Base {
             known.retain(|id| *id != shared_tip && objects.has(*id));
         }
         let settled: Vec<Oid> = [shared_tip].into_iter().chain(known).collect();
-        let mut base: Self = Self { head, own: objects.range(head, &settled)?, settled, former_tips: Vec::new() };
+        let mut base = Self { head, own: objects.range(head, &settled)?, settled, former_tips: Vec::new() };
         // The tab may have rebased or merged by itself, onto a tip that is gone now.
         if !base.own.is_empty() {
             let own: BTreeSet<Oid> = base.own.iter().copied().collect();
-            let mut tips: Vec<ReflogEntry> = repo.branch_reflog(&project.shared_branch()?)?;
+            let mut tips = repo.branch_reflog(&project.shared_branch()?)?;
             base.former_tips = tips.iter().map(|entry| entry.to).collect();
             tips.retain(|entry| own.contains(&entry.to));
             // A person may have tried the tab's commits there by a fast-forward. That did not land them.
-            let made: BTreeSet<Oid> =
+            let made =
                 tab.filter(|_| !tips.is_empty()).map(|tab| tab.made_commits(project)).transpose()?.unwrap_or_default();
             tips.retain(|entry| makes_commit(entry) || !made.contains(&entry.to));
             base.settle(project, tips.into_iter().map(|entry| entry.to))?;
@@ -49,7 +49,7 @@ impl Base {
 
     /// Counts these commits and their ancestors as other people's too.
     pub fn settle(&mut self, project: &Project, others: impl IntoIterator<Item = Oid>) -> Result<()> {
-        let before: usize = self.settled.len();
+        let before = self.settled.len();
         self.settled.extend(others);
         if self.settled.len() > before {
             self.own = project.repo.objects.range(self.head, &self.settled)?;
@@ -59,7 +59,7 @@ impl Base {
 
     /// The newest settled commits that `head` is built on. There are several only where it merged them.
     pub fn fork_points(&self, project: &Project) -> Result<Vec<Oid>> {
-        let objects: &Objects = &project.repo.objects;
+        let objects = &project.repo.objects;
         let own: BTreeSet<Oid> = self.own.iter().copied().collect();
         let mut below: BTreeSet<Oid> = [self.head].into();
         for id in &own {
@@ -81,7 +81,7 @@ impl Base {
 
     /// Of several, the one on the shared branch.
     pub fn fork_point(&self, project: &Project) -> Result<Option<Oid>> {
-        let forks: Vec<Oid> = self.fork_points(project)?;
+        let forks = self.fork_points(project)?;
         for fork in forks.iter().filter(|_| forks.len() > 1) {
             if project.repo.objects.is_ancestor(*fork, self.settled[0])? {
                 return Ok(Some(*fork));
@@ -93,18 +93,18 @@ impl Base {
     /// The commits below the tab's own that were taken off the shared branch, and not just rewritten. Oldest first.
     pub fn withdrawn(&self, project: &Project, tab: &Tab) -> Result<Vec<(Oid, Commit)>> {
         const COMPARED: usize = 1_000;
-        let (objects, tip): (&Objects, Oid) = (&project.repo.objects, self.settled[0]);
+        let (objects, tip) = (&project.repo.objects, self.settled[0]);
         if self.settled.len() == 1 {
             return Ok(Vec::new());
         }
-        let mut present: Vec<Oid> = vec![tip];
+        let mut present = vec![tip];
         if let Some(landed) = tab.landed
             && objects.has(landed.source)
             && objects.is_ancestor(landed.commit, tip)?
         {
             present.push(landed.source);
         }
-        let mut gone: Vec<Oid> = objects.range(self.head, &present)?;
+        let mut gone = objects.range(self.head, &present)?;
         gone.retain(|id| !self.own.contains(id));
         if gone.is_empty() {
             return Ok(Vec::new());

@@ -46,13 +46,13 @@ pub(super) fn inherited_id(project: &Project) -> Result<Option<TabId>> {
 impl Tab {
     /// `None` unless the owner is seen to be alive.
     fn owner_sort(&self) -> Option<ProcessKind> {
-        let owner: &ProcessId = self.owner.as_ref().filter(|owner| owner.liveness() == Liveness::Alive)?;
+        let owner = self.owner.as_ref().filter(|owner| owner.liveness() == Liveness::Alive)?;
         Process::find(owner.pid).as_ref().map(owner::sort)
     }
 
     /// Whether `process`, started under this live tab, becomes its agent. Only the first does.
     pub(super) fn is_open_to(&self, process: &Process) -> bool {
-        let vacant: bool = self.agent.as_ref().is_none_or(|agent| agent.liveness().is_dead());
+        let vacant = self.agent.as_ref().is_none_or(|agent| agent.liveness().is_dead());
         vacant
             && match self.owner_sort() {
                 Some(ProcessKind::Agent(_)) => false,
@@ -69,13 +69,13 @@ impl Caller {
 
     /// In order: `--tab`, `TABS_ID`, the nearest ancestor that runs a tab, the tab that holds `folder`.
     pub fn in_folder(project: &Project, flag: Option<&TabId>, folder: &Path) -> Result<Self> {
-        let mut caller: Self = Self { tab: None, newcomer: None, unclaimed: None, in_folder_of: None };
+        let mut caller = Self { tab: None, newcomer: None, unclaimed: None, in_folder_of: None };
         if let Some(id) = flag {
             caller.tab = Some(Tab::get(project, id)?);
             return Ok(caller);
         }
-        let inherited: Option<TabId> = inherited_id(project)?;
-        let named: Option<Tab> = inherited.as_ref().map(|id| Tab::find(project, id)).transpose()?.flatten();
+        let inherited = inherited_id(project)?;
+        let named = inherited.as_ref().map(|id| Tab::find(project, id)).transpose()?.flatten();
         caller.unclaimed = inherited.filter(|_| named.is_none());
         // The common case, a tab at work in its own folder, reads no other record.
         if let Some(tab) = named.as_ref().filter(|tab| tab.holds(project, folder))
@@ -85,18 +85,18 @@ impl Caller {
             return Ok(caller);
         }
 
-        let mut tabs: Vec<Tab> = Tab::all(project)?;
+        let mut tabs = Tab::all(project)?;
         tabs.sort_by_key(|tab| tab.entered);
         // Two new ids given by one parent process mean two tabs, not that parent's tab twice.
-        let searches: bool = caller.unclaimed.is_none() && !tabs.is_empty();
+        let searches = caller.unclaimed.is_none() && !tabs.is_empty();
         let by_ancestor = || {
             let ancestors = Process::ancestors().take_while(|_| searches).map(|process| process.id());
             ancestors.into_iter().find_map(|process| tabs.iter().find(|tab| tab.is_run_by(&process)))
         };
-        let here: Option<&Tab> = tabs.iter().find(|tab| tab.holds(project, folder));
-        let chosen: Option<&Tab> = named.as_ref().filter(|tab| caller.belongs_to(tab));
-        let is_named: bool = chosen.is_some();
-        let chosen: Option<&Tab> = chosen.or_else(|| by_ancestor().filter(|tab| caller.belongs_to(tab)));
+        let here = tabs.iter().find(|tab| tab.holds(project, folder));
+        let chosen = named.as_ref().filter(|tab| caller.belongs_to(tab));
+        let is_named = chosen.is_some();
+        let chosen = chosen.or_else(|| by_ancestor().filter(|tab| caller.belongs_to(tab)));
         caller.tab = match (chosen, here) {
             (Some(tab), Some(here)) if here.owner.as_ref().is_some_and(|owner| tab.is_run_by(owner)) => Some(here),
             // A second agent standing in the first one's folder is still not that tab.
@@ -138,7 +138,7 @@ impl Caller {
     /// For a promote, which would land the wrong tab's work if the guess were wrong.
     pub fn require_unambiguous(&self) -> Result<()> {
         let (Some(above), Some(here)) = (self.id(), &self.in_folder_of) else { return Ok(()) };
-        let message: String = format!("this is the folder of tab {here}, but the command was started from tab {above}");
+        let message = format!("this is the folder of tab {here}, but the command was started from tab {above}");
         Err(Error::refused(message)
             .hint(format!(
                 "for this folder's work, run: tabs --tab {here} promote\nfor the other's: tabs --tab {above} promote"
@@ -155,7 +155,7 @@ impl Caller {
     pub fn as_holder(&self, project: &Project) -> Result<Option<Tab>> {
         match (&self.tab, &self.newcomer) {
             (Some(tab), Some(agent)) if tab.liveness() == Liveness::Alive => {
-                let taken: Tab = Tab::edit(project, &tab.id, |tab| {
+                let taken = Tab::edit(project, &tab.id, |tab| {
                     tab.take_if_open(agent);
                     Ok(())
                 })?;
@@ -176,7 +176,7 @@ impl Tab {
     /// The process whose end frees a role claimed now: the agent if the claim comes from it.
     pub fn claimant(&self) -> Option<ProcessId> {
         let calls = |agent: &&ProcessId| Process::ancestors().any(|process| process.id() == **agent);
-        let owner_ended: bool = self.owner.as_ref().is_some_and(|owner| owner.liveness().is_dead());
+        let owner_ended = self.owner.as_ref().is_some_and(|owner| owner.liveness().is_dead());
         self.agent.as_ref().filter(|agent| owner_ended || calls(agent)).or(self.owner.as_ref()).cloned()
     }
 }

@@ -121,7 +121,7 @@ impl Tab {
     /// Changes a stored tab, and returns it.
     pub fn edit(project: &Project, id: &TabId, mut change: impl FnMut(&mut Self) -> Result<()>) -> Result<Self> {
         Records::<Self>::of(project).update(&id.key(), |slot| {
-            let tab: &mut Self = slot.as_mut().ok_or_else(|| missing(id))?;
+            let tab = slot.as_mut().ok_or_else(|| missing(id))?;
             change(tab).map(|()| tab.clone())
         })
     }
@@ -142,7 +142,7 @@ impl Tab {
         if self.evicted.is_some() {
             return Liveness::Dead;
         }
-        let agent: Liveness = self.agent.as_ref().map_or(Liveness::Dead, ProcessId::liveness);
+        let agent = self.agent.as_ref().map_or(Liveness::Dead, ProcessId::liveness);
         liveness_of(self.owner.as_ref()).or(agent)
     }
 
@@ -175,7 +175,7 @@ impl Tab {
     }
 
     pub fn environment(&self, project: &Project) -> Vec<(&'static str, String)> {
-        let sidecar: Sidecar = self.sidecar(project);
+        let sidecar = self.sidecar(project);
         let path = |path: &std::path::Path| path.to_string_lossy().into_owned();
         vec![
             (VARIABLE, self.id.to_string()),
@@ -239,7 +239,7 @@ fn missing(id: &TabId) -> Error {
 
 /// Declares dead a tab that cannot be checked. Its files stay.
 pub fn evict(project: &Project, by: Option<&TabId>, id: &TabId, reason: &str) -> Result<Tab> {
-    let tab: Tab = Tab::edit(project, id, |tab| match tab.liveness() {
+    let tab = Tab::edit(project, id, |tab| match tab.liveness() {
         Liveness::Alive => Err(Error::refused(format!("{} is alive, so it cannot be evicted", tab.describe()))
             .hint(format!("end that process, or end the tab: tabs --tab {id} leave"))),
         Liveness::Unknown(_) => {

@@ -24,10 +24,10 @@ const BLOCKS: u16 = 1_200;
 pub fn fresh_id(project: &Project, tabs: &[Tab]) -> Result<TabId> {
     let mut count: usize = 0;
     loop {
-        let (word, round): (&str, usize) = (WORDS[count % WORDS.len()], count / WORDS.len() + 1);
+        let (word, round) = (WORDS[count % WORDS.len()], count / WORDS.len() + 1);
         let id: TabId =
             if round == 1 { word.to_owned() } else { format!("{word}{round}") }.parse().map_err(Error::usage)?;
-        let taken: bool = tabs.iter().any(|tab| tab.id.key() == id.key())
+        let taken = tabs.iter().any(|tab| tab.id.key() == id.key())
             || Sidecar::of(project, &id).root.exists()
             || project.worktrees()?.join(id.as_str()).exists()
             || project.repo.read_ref(&Branch::under(BRANCHES, &id).full())?.is_some();
@@ -41,9 +41,9 @@ pub fn fresh_id(project: &Project, tabs: &[Tab]) -> Result<TabId> {
 /// The start of a block that no other tab here has. Each repository begins its search elsewhere.
 pub fn free_port(project: &Project, tabs: &[Tab]) -> Result<u16> {
     let used: BTreeSet<u16> = tabs.iter().map(|tab| tab.port).collect();
-    let mut hasher: DefaultHasher = DefaultHasher::new();
+    let mut hasher = DefaultHasher::new();
     project.shared.root.hash(&mut hasher);
-    let offset: u16 = (hasher.finish() % u64::from(BLOCKS)) as u16;
+    let offset = (hasher.finish() % u64::from(BLOCKS)) as u16;
     let busy = |port: u16| {
         TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_err_and(|error| error.kind() == std::io::ErrorKind::AddrInUse)
     };

@@ -79,7 +79,7 @@ pub enum ProcessKind {
 
 /// `/usr/bin/python3.11` gives `python`, `-bash` gives `bash`, and `tmux: server` gives `tmux`.
 fn stem(word: &str) -> String {
-    let file: &str = word.rsplit(['/', '\\']).next().unwrap_or(word).trim_start_matches('-');
+    let file = word.rsplit(['/', '\\']).next().unwrap_or(word).trim_start_matches('-');
     file.split([' ', ':', '.']).next().unwrap_or(file).trim_end_matches(|c: char| c.is_ascii_digit()).to_lowercase()
 }
 
@@ -88,12 +88,12 @@ pub fn sort(process: &Process) -> ProcessKind {
 }
 
 fn classify(name: &str, arguments: &[String]) -> ProcessKind {
-    let names: [String; 2] = [stem(name), arguments.first().map(|first| stem(first)).unwrap_or_default()];
+    let names = [stem(name), arguments.first().map(|first| stem(first)).unwrap_or_default()];
     let among = |list: &[&'static str]| list.iter().copied().find(|known| names.iter().any(|name| name == known));
     if let Some(agent) = among(AGENTS) {
         return ProcessKind::Agent(agent);
     }
-    let rest: &[String] = arguments.get(1..).unwrap_or_default();
+    let rest = arguments.get(1..).unwrap_or_default();
     if among(SHELLS).or(among(os::OWN_SHELLS)).is_some() {
         return classify_shell(rest);
     }
@@ -115,8 +115,7 @@ fn classify(name: &str, arguments: &[String]) -> ProcessKind {
 fn classify_shell(arguments: &[String]) -> ProcessKind {
     let mut words = arguments.iter().map(String::as_str);
     while let Some(word) = words.next() {
-        let letters: &str =
-            word.strip_prefix(['-', '+']).filter(|letters| !letters.starts_with('-')).unwrap_or_default();
+        let letters = word.strip_prefix(['-', '+']).filter(|letters| !letters.starts_with('-')).unwrap_or_default();
         if letters.contains('c') || word.starts_with("--command") || word.eq_ignore_ascii_case("-command") {
             return ProcessKind::Passing;
         } else if letters.contains('s') {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{BRANCHES, Session, Tab, caller, naming, owner};
 use crate::git::{Branch, Oid};
-use crate::os::{Liveness, Process, ProcessId};
+use crate::os::{Liveness, Process};
 use crate::project::Project;
 use crate::record::Records;
 use crate::store::name::TabId;
@@ -23,13 +23,13 @@ pub struct EnterOptions {
 /// Creates or resumes the record of a tab, and returns it as it was before and as it is now.
 pub fn register(project: &Project, request: &EnterOptions, tip: Oid) -> Result<(Option<Tab>, Tab)> {
     let turn = Records::<Tab>::of(project).lock()?;
-    let tabs: Vec<Tab> = Tab::all(project)?;
-    let id: TabId = request.id.clone().map_or_else(|| implied_id(project, request, &tabs), Ok)?;
+    let tabs = Tab::all(project)?;
+    let id = request.id.clone().map_or_else(|| implied_id(project, request, &tabs), Ok)?;
     turn.update(&id.key(), |slot| {
-        let before: Option<Tab> = slot.clone();
-        let mut tab: Tab = match before.clone() {
+        let before = slot.clone();
+        let mut tab = match before.clone() {
             Some(tab) if tab.id != id => {
-                let message: String = format!("tab {} exists, and ids may not differ in letter case alone", tab.id);
+                let message = format!("tab {} exists, and ids may not differ in letter case alone", tab.id);
                 return Err(Error::usage(message).hint(format!("choose another id, or run: tabs enter {}", tab.id)));
             }
             Some(tab) => resume(project, request, tab)?,
@@ -47,9 +47,9 @@ pub fn register(project: &Project, request: &EnterOptions, tip: Oid) -> Result<(
 
 /// The id for an `enter` that gives none.
 fn implied_id(project: &Project, request: &EnterOptions, tabs: &[Tab]) -> Result<TabId> {
-    let inherited: Option<TabId> = caller::inherited_id(project)?;
-    let named: Option<&Tab> = tabs.iter().find(|tab| inherited.as_ref().is_some_and(|id| id.key() == tab.id.key()));
-    let here: Option<&Tab> = tabs.iter().find(|tab| tab.holds(project, &project.folder));
+    let inherited = caller::inherited_id(project)?;
+    let named = tabs.iter().find(|tab| inherited.as_ref().is_some_and(|id| id.key() == tab.id.key()));
+    let here = tabs.iter().find(|tab| tab.holds(project, &project.folder));
     match inherited {
         // Later commands will go by this id, and would not find a tab with another.
         Some(id) if named.is_none() && here.is_none() => Ok(id),
@@ -69,12 +69,12 @@ fn own_tab<'a>(
         return named.or(here).filter(|tab| tab.liveness() != Liveness::Alive);
     };
     let owned = |tab: &&Tab| tab.is_run_by(&owner.id());
-    let oldest: Option<&Tab> = tabs.iter().filter(owned).min_by_key(|tab| tab.entered);
+    let oldest = tabs.iter().filter(owned).min_by_key(|tab| tab.entered);
     let above = || Process::lineage(owner.pid).find_map(|process| tabs.iter().find(|tab| tab.is_run_by(&process.id())));
     let open = |tab: &&Tab| tab.liveness() == Liveness::Alive && tab.is_open_to(owner);
     here.filter(owned).or(named.filter(owned)).or(oldest).or_else(|| {
         // A shell started from an entered shell, as by a new terminal window, is a tab of its own.
-        let takes: bool = owner::sort(owner) != owner::ProcessKind::InteractiveShell;
+        let takes = owner::sort(owner) != owner::ProcessKind::InteractiveShell;
         let above = || above().filter(|_| owner::as_agent(owner).is_some());
         named.or_else(above).filter(|tab| takes && open(tab)).or(named.or(here).filter(|tab| tab.liveness().is_dead()))
     })
@@ -103,7 +103,7 @@ fn create(project: &Project, request: &EnterOptions, id: &TabId, tabs: &[Tab]) -
 }
 
 fn resume(project: &Project, request: &EnterOptions, mut tab: Tab) -> Result<Tab> {
-    let owner: Option<ProcessId> = request.owner.as_ref().map(Process::id);
+    let owner = request.owner.as_ref().map(Process::id);
     match (tab.liveness(), &request.owner) {
         (Liveness::Dead, _) => {
             return Ok(Tab {
@@ -118,15 +118,15 @@ fn resume(project: &Project, request: &EnterOptions, mut tab: Tab) -> Result<Tab
         (_, Some(process)) if tab.is_run_by(&process.id()) => return Ok(tab),
         // Without a process to go by, the id is all the identity that a tab has.
         (Liveness::Unknown(_), None) => {
-            let inside: bool =
+            let inside =
                 caller::inherited_id(project)?.as_ref() == Some(&tab.id) || tab.holds(project, &project.folder);
             if tab.owner.is_none() || inside {
                 return Ok(tab);
             }
         }
         (Liveness::Alive, Some(process)) => {
-            let started_here: bool = Process::lineage(process.pid).any(|above| tab.is_run_by(&above.id()));
-            let is_agent: bool = process.pid == std::process::id() || owner::as_agent(process).is_some();
+            let started_here = Process::lineage(process.pid).any(|above| tab.is_run_by(&above.id()));
+            let is_agent = process.pid == std::process::id() || owner::as_agent(process).is_some();
             if (request.id.is_none() || started_here && is_agent) && tab.is_open_to(process) {
                 tab.take_if_open(process);
                 return Ok(tab);

@@ -38,7 +38,7 @@ impl Sidecar {
 
     /// The folders under `data/tabs`. Where a link leads there, it may lead anywhere, so only those that `tabs` set up count.
     pub fn all(project: &Project) -> Result<Vec<Self>> {
-        let is_linked: bool = is_behind_link(project);
+        let is_linked = is_behind_link(project);
         let all = files::list(&project.sidecars())?.into_iter().map(|root| Self { root });
         Ok(all.filter(|sidecar| !is_linked || sidecar.is_set_up()).collect())
     }
@@ -48,7 +48,7 @@ impl Sidecar {
     }
 
     fn is_set_up(&self) -> bool {
-        let heading: String = self.readme().lines().next().unwrap_or_default().to_owned();
+        let heading = self.readme().lines().next().unwrap_or_default().to_owned();
         self.root.join(ADOPTED).is_file()
             || files::read_text(&self.root.join("README.md"))
                 .is_ok_and(|text| text.is_some_and(|text| text.starts_with(&heading)))
@@ -56,7 +56,7 @@ impl Sidecar {
 
     /// The link on the way to it that leads nowhere, as when a disk is not mounted.
     pub fn broken_link(project: &Project) -> Option<PathBuf> {
-        let sidecars: PathBuf = project.sidecars();
+        let sidecars = project.sidecars();
         sidecars.ancestors().take(2).find(|path| path.is_symlink() && !path.exists()).map(Path::to_owned)
     }
 
@@ -67,12 +67,12 @@ impl Sidecar {
             return Ok(names.map(|name| os::path_from_bytes(name).to_path_buf()).collect());
         }
         // Release 0.2.0 took folders over without a list. The file system's clock may lag a little.
-        let readme: PathBuf = self.root.join("README.md");
+        let readme = self.root.join("README.md");
         // A tab whose record was rebuilt is younger than the sidecar that `tabs` made for it.
         let set_up = [born(&readme), modified(&readme)].into_iter().flatten().filter(|_| self.is_set_up());
-        let start: Timestamp = set_up.fold(entered, Timestamp::min);
+        let start = set_up.fold(entered, Timestamp::min);
         let is_early = |time: Option<Timestamp>| time.is_some_and(|time| time.after(Span::seconds(2)) < start);
-        let older: Vec<PathBuf> = if is_early(born(&self.root)) {
+        let older = if is_early(born(&self.root)) {
             files::list(&self.root)?
                 .into_iter()
                 .filter(|path| is_early(born(path)) || is_early(modified(path)))
@@ -98,7 +98,7 @@ impl Sidecar {
         if self.is_set_up() {
             return Ok(());
         }
-        let mut names: Vec<PathBuf> = files::list(&self.root)?;
+        let mut names = files::list(&self.root)?;
         // An `enter` that was killed has written this one alone.
         names.retain(|path| !path.ends_with(".gitignore") || std::fs::read(path).ok().as_deref() != Some(b"*\n"));
         if names.is_empty() {
@@ -130,8 +130,7 @@ impl Sidecar {
 
     /// Puts an empty `step-claims.json` where that is missing. Claims write only to one that exists.
     pub fn restore_step_claims(&self) -> Result<()> {
-        let is_missing: bool =
-            !self.root.is_symlink() && self.is_set_up() && files::stat(&self.step_claims())?.is_none();
+        let is_missing = !self.root.is_symlink() && self.is_set_up() && files::stat(&self.step_claims())?.is_none();
         if is_missing { files::write(&self.step_claims(), NO_STEPS) } else { Ok(()) }
     }
 
@@ -139,8 +138,8 @@ impl Sidecar {
     pub fn create(&self, project: &Project) -> Result<()> {
         self.adopt(project)?;
         // Its own ignore file hides just this folder, so a repository may track others beside it.
-        let ignore: PathBuf = self.root.join(".gitignore");
-        let contents: [(&Path, &str); 3] =
+        let ignore = self.root.join(".gitignore");
+        let contents =
             [(&ignore, "*\n"), (&self.root.join("README.md"), &self.readme()), (&self.step_claims(), NO_STEPS)];
         for (path, content) in contents {
             if files::stat(path)?.is_none() {

@@ -1,10 +1,7 @@
 //! Proves that what lies at a tab's path is the worktree that `tabs` made for it.
 
-use std::collections::BTreeMap;
-use std::path::Path;
-
 use super::Tab;
-use crate::git::{DirtyState, Entry, Objects, Oid, RepoPath, Worktree};
+use crate::git::{DirtyState, Objects, RepoPath, Worktree};
 use crate::os::{files, removal};
 use crate::project::Project;
 use crate::util::error::Result;
@@ -32,10 +29,10 @@ pub enum FolderState {
 impl TabWorktree {
     pub fn of(project: &Project, tab: &Tab) -> Result<Self> {
         let Some(root) = &tab.worktree else { return Ok(Self { entry: None, folder: FolderState::Absent }) };
-        let entry: Option<Worktree> = tab.entry(project)?;
-        let is_here: bool = entry.as_ref().is_some_and(|entry| entry.root == *root);
-        let was_filled: bool = entry.as_ref().is_some_and(|entry| entry.git_dir.join("index").exists());
-        let folder: FolderState = match (files::stat(root)?, Worktree::link_in(root)) {
+        let entry = tab.entry(project)?;
+        let is_here = entry.as_ref().is_some_and(|entry| entry.root == *root);
+        let was_filled = entry.as_ref().is_some_and(|entry| entry.git_dir.join("index").exists());
+        let folder = match (files::stat(root)?, Worktree::link_in(root)) {
             (None, _) if was_filled && !removal::is_under_way(root) => FolderState::Missing,
             (None, _) => FolderState::Absent,
             (Some(found), _) if !found.is_dir() => FolderState::Foreign,
@@ -80,8 +77,8 @@ impl Tab {
 
     /// Git's entry for its worktree, with the path that git has on record.
     pub fn entry(&self, project: &Project) -> Result<Option<Worktree>> {
-        let (repo, root): (_, Option<&Path>) = (&project.repo, self.worktree.as_deref());
-        let usual: Option<Worktree> = root.and_then(Worktree::at).filter(|tree| repo.has_entry(&tree.git_dir));
+        let (repo, root) = (&project.repo, self.worktree.as_deref());
+        let usual = root.and_then(Worktree::at).filter(|tree| repo.has_entry(&tree.git_dir));
         if let Some(tree) = usual.filter(|tree| tree.is_linked() && self.owns(project, tree)) {
             return Ok(Some(tree));
         }
@@ -97,12 +94,12 @@ pub fn is_tabs_worktree(tree: &Worktree) -> bool {
 /// In a worktree without an index, the files that differ from `HEAD`. A killed `enter` leaves no index, but so does
 /// a user who deletes a damaged one.
 pub fn changes_without_index(project: &Project, tree: &Worktree) -> Result<Vec<RepoPath>> {
-    let objects: &Objects = &project.repo.objects;
-    let head: Oid = project.repo.head_commit(tree)?.map_or(Ok(objects.empty_tree()), |head| objects.tree_of(head))?;
-    let committed: BTreeMap<RepoPath, Entry> = objects.files(head, &RepoPath::default())?;
+    let objects = &project.repo.objects;
+    let head = project.repo.head_commit(tree)?.map_or(Ok(objects.empty_tree()), |head| objects.tree_of(head))?;
+    let committed = objects.files(head, &RepoPath::default())?;
     let is_committed = |path: &RepoPath| {
         committed.get(path).is_some_and(|entry| {
-            let content: Result<Vec<u8>> = Objects::raw_content(&path.on_disk(&tree.root), entry.mode);
+            let content = Objects::raw_content(&path.on_disk(&tree.root), entry.mode);
             content.and_then(|content| objects.hash(&content)).is_ok_and(|id| id == entry.id)
         })
     };

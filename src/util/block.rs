@@ -9,7 +9,7 @@ const END: &str = "# tabs:end\n";
 pub const EMPTY: &str = "#!/bin/sh\n# tabs made this hook. Your own commands can go below.\n";
 
 fn find(script: &str) -> Option<Range<usize>> {
-    let start: usize = script.find("# tabs:begin")?;
+    let start = script.find("# tabs:begin")?;
     Some(start..start + script[start..].find(END)? + END.len())
 }
 
@@ -23,7 +23,7 @@ pub fn is_alone_in(script: &str) -> bool {
 }
 
 pub fn without(script: &str) -> String {
-    let mut script: String = script.to_owned();
+    let mut script = script.to_owned();
     if let Some(range) = find(&script) {
         script.replace_range(range, "");
     }
@@ -32,7 +32,7 @@ pub fn without(script: &str) -> String {
 
 /// Right after the first line, since the rest may `exec` or `exit`.
 pub fn with(script: &str, body: &str) -> String {
-    let mut script: String = without(script);
+    let mut script = without(script);
     script.insert_str(script.find('\n').map_or(0, |end| end + 1), &format!("{BEGIN}{body}{END}"));
     script
 }
@@ -49,7 +49,7 @@ pub fn fits(script: &str) -> bool {
 
 /// At the end, for files where the first lines mean something else under a new heading.
 pub fn after(text: &str, body: &str) -> String {
-    let text: String = without(text);
-    let gap: &str = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+    let text = without(text);
+    let gap = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
     format!("{text}{gap}{BEGIN}{body}{END}")
 }

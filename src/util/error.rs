@@ -84,7 +84,7 @@ impl Error {
 
     /// The whole answer of a command that failed.
     pub fn to_json(&self) -> Value {
-        let mut answer: Map<String, Value> = (*self.facts).clone();
+        let mut answer = (*self.facts).clone();
         answer.insert(
             "error".to_owned(),
             serde_json::json!({ "kind": self.kind, "message": self.message, "hint": self.hint }),

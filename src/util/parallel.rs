@@ -12,7 +12,7 @@ pub fn cores() -> usize {
 
 /// The results, in order. The caller's thread is one of the `threads`.
 pub fn map<T: Sync, R: Send>(items: &[T], threads: usize, work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    let next: AtomicUsize = AtomicUsize::new(0);
+    let next = AtomicUsize::new(0);
     let share = || {
         let places = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         places.map_while(|place| Some((place, work(items.get(place)?)))).collect::<Vec<(usize, R)>>()
@@ -30,7 +30,7 @@ pub fn map<T: Sync, R: Send>(items: &[T], threads: usize, work: impl Fn(&T) -> R
 /// Runs `there` on another thread while `here` runs on this one.
 pub fn both<A: Send, B>(there: impl FnOnce() -> A + Send, here: impl FnOnce() -> B) -> (A, B) {
     std::thread::scope(|scope| {
-        let (helper, own): (ScopedJoinHandle<A>, B) = (scope.spawn(there), here());
+        let (helper, own) = (scope.spawn(there), here());
         (rethrow(helper.join()), own)
     })
 }

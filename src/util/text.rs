@@ -11,9 +11,9 @@ pub fn fold(text: &str) -> String {
 
 /// Escapes whatever could move a terminal's cursor or reorder its text. Line breaks stay.
 pub fn printable(text: &str) -> String {
-    let mut out: String = String::with_capacity(text.len());
+    let mut out = String::with_capacity(text.len());
     for c in text.chars() {
-        let reorders: bool = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
         if (c.is_control() && c != '\n' && c != '\t') || reorders {
             out.extend(c.escape_default());
         } else {

@@ -97,8 +97,8 @@ impl FromStr for Span {
 
     fn from_str(text: &str) -> Result<Self, String> {
         // Lower case, because humantime reads `5M` as five months.
-        let plain: String = crate::util::text::fold(text.trim());
-        let duration: Option<Duration> = match plain.parse::<f64>() {
+        let plain = crate::util::text::fold(text.trim());
+        let duration = match plain.parse::<f64>() {
             Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
             Err(_) => humantime::parse_duration(&plain).ok(),
         };

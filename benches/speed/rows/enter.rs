@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::Bench;
-use crate::lab::{Lab, Tree};
+use crate::lab::Lab;
 use crate::measure::{Run, Sample};
 use crate::report::{Goal, Memory};
 
@@ -15,7 +15,7 @@ pub fn with_spare(bench: &Bench) -> Result<()> {
     for lab in bench.all() {
         lab.tree()?;
     }
-    let tabs: &Lab = &bench.tabs;
+    let tabs = &bench.tabs;
     tabs.keep_spares(1)?;
     enter_and_leave(tabs)?;
     if has_spare(tabs) {
@@ -33,11 +33,11 @@ pub fn with_spare(bench: &Bench) -> Result<()> {
 }
 
 pub fn with_none(bench: &Bench) -> Result<()> {
-    let tabs: &Lab = &bench.tabs;
+    let tabs = &bench.tabs;
     ensure!(!has_spare(tabs), "a spare is left");
-    let goal: Goal = Goal { name: "enter, no spare", ratio: Some(0.9), memory: Memory::Other };
+    let goal = Goal { name: "enter, no spare", ratio: Some(0.9), memory: Memory::Other };
     bench.compare(goal, &bench.all(), RUNS, |lab| Ok(enter_and_leave(lab)?.0))?;
-    let goal: Goal = Goal { name: "leave, just after enter", ratio: None, memory: Memory::Other };
+    let goal = Goal { name: "leave, just after enter", ratio: None, memory: Memory::Other };
     bench.compare(goal, &bench.pair(), 3, |lab| Ok(enter_and_leave(lab)?.1))
 }
 
@@ -47,11 +47,11 @@ fn has_spare(lab: &Lab) -> bool {
 }
 
 pub fn enter_and_leave(lab: &Lab) -> Result<(Sample, Sample)> {
-    let (tree, mut command): (Tree, _) = lab.new_tree();
-    let entering: Sample = command.time()?;
+    let (tree, mut command) = lab.new_tree();
+    let entering = command.time()?;
     ensure!(lab.git(&tree, &["rev-parse", "HEAD"]).text()? == lab.tip()?, "the new worktree is not at the tip");
     lab.wait_for_background()?;
     // Either tool refuses to remove a worktree whose files differ from its commit.
-    let leaving: Sample = lab.removal(&tree).time()?;
+    let leaving = lab.removal(&tree).time()?;
     lab.wait_for_background().map(|()| (entering, leaving))
 }

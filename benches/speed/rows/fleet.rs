@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -25,18 +25,18 @@ impl Drop for Daemon {
 }
 
 pub fn run(bench: &Bench) -> Result<()> {
-    let home: &Path = &bench.plain.home;
+    let home = &bench.plain.home;
     let Tool::Tabs(binary) = &bench.tabs.tool else { return Ok(()) };
     let git = |folder: &Path, line: &str| isolated("git", home, folder).args(line.split(' ')).text();
     git(home, "init -q -b main fleet")?;
     git(&home.join("fleet"), "commit -q --allow-empty -m Start")?;
     git(home, "clone -q --bare fleet fleet.git")?;
 
-    let port: u16 = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
+    let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
     // The program itself, since `git daemon` would outlive the `git` that we end.
-    let mut daemon: Command = isolated(Path::new(&git(home, "--exec-path")?).join("git-daemon"), home, home);
+    let mut daemon = isolated(Path::new(&git(home, "--exec-path")?).join("git-daemon"), home, home);
     daemon.args("--export-all --enable=receive-pack --base-path=. --max-connections=0 --listen=127.0.0.1".split(' '));
-    let mut daemon: Daemon = Daemon(daemon.arg(format!("--port={port}")).stderr(Stdio::null()).spawn()?);
+    let mut daemon = Daemon(daemon.arg(format!("--port={port}")).stderr(Stdio::null()).spawn()?);
     while TcpStream::connect(("127.0.0.1", port)).is_err() {
         ensure!(daemon.0.try_wait()?.is_none(), "git daemon did not start");
         std::thread::sleep(Duration::from_millis(10));
@@ -52,18 +52,18 @@ pub fn run(bench: &Bench) -> Result<()> {
         for clone in &clones[..count] {
             std::fs::write(clone.join(".tabs.toml"), format!("[remote]\nblock = {block}\n"))?;
         }
-        let (sequence, start): (String, Instant) = (format!("s{block}-{count}"), Instant::now());
+        let (sequence, start) = (format!("s{block}-{count}"), Instant::now());
         let draw_for_a_spell = |clone: &Path| {
             let mut draws: Vec<(Duration, String)> = Vec::new();
             while start.elapsed() < SPELL {
-                let (mut command, asked): (Command, Instant) = (isolated(binary, home, clone), Instant::now());
-                let number: String =
+                let (mut command, asked) = (isolated(binary, home, clone), Instant::now());
+                let number =
                     command.env("GIT_ALLOW_PROTOCOL", "git").args(["step", "next", "--seq", &sequence]).text()?;
                 draws.push((asked.elapsed(), number));
             }
             Ok(draws)
         };
-        let mut draws: Vec<(Duration, String)> = std::thread::scope(|scope| {
+        let mut draws = std::thread::scope(|scope| {
             let threads: Vec<_> = clones[..count].iter().map(|clone| scope.spawn(|| draw_for_a_spell(clone))).collect();
             threads
                 .into_iter()
@@ -71,7 +71,7 @@ pub fn run(bench: &Bench) -> Result<()> {
                 .collect::<Result<Vec<_>>>()
         })?
         .concat();
-        let rate: f64 = draws.len() as f64 / start.elapsed().as_secs_f64();
+        let rate = draws.len() as f64 / start.elapsed().as_secs_f64();
         ensure!(
             draws.iter().map(|(_, number)| number).collect::<BTreeSet<_>>().len() == draws.len(),
             "a number repeated"

@@ -1,12 +1,11 @@
 //! What runs before each agent command, inside each git command, or for a claim.
 
 use std::fs::File;
-use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::Bench;
-use crate::lab::{Lab, Tree};
+use crate::lab::Lab;
 use crate::measure::{Run, Sample};
 use crate::report::{Goal, Memory};
 use crate::source::Shape;
@@ -15,9 +14,9 @@ const RUNS: usize = 101;
 
 /// To another value each time, or git would write nothing.
 fn update_ref(lab: &Lab) -> Result<Sample> {
-    let path: PathBuf = lab.home.join("value");
+    let path = lab.home.join("value");
     std::fs::write(&path, lab.serial().to_string())?;
-    let blob: String = lab.git(&lab.shared, &["hash-object", "-w"]).arg(path).text()?;
+    let blob = lab.git(&lab.shared, &["hash-object", "-w"]).arg(path).text()?;
     lab.git(&lab.tree()?, &["update-ref", "refs/bench/counter", &blob]).time()
 }
 
@@ -29,16 +28,16 @@ pub fn claim_role(lab: &Lab) -> Result<Sample> {
     if !lab.has_tabs() {
         return update_ref(lab);
     }
-    let sample: Sample = lab.tabs(&lab.tree()?, &["role", "claim", "reviewer"]).time()?;
+    let sample = lab.tabs(&lab.tree()?, &["role", "claim", "reviewer"]).time()?;
     lab.tabs(&lab.tree()?, &["role", "release", "reviewer"]).text().map(|_| sample)
 }
 
 pub fn ask_hook(lab: &Lab) -> Result<Sample> {
-    let (tree, path): (Tree, PathBuf) = (lab.tree()?, lab.home.join("payload.json"));
+    let (tree, path) = (lab.tree()?, lab.home.join("payload.json"));
     if !lab.has_tabs() {
         return lab.git(&tree, &["rev-parse", "HEAD"]).time();
     }
-    let payload: serde_json::Value = serde_json::json!({
+    let payload = serde_json::json!({
         "hook_event_name": "PreToolUse",
         "session_id": "bench",
         "cwd": tree.root,
@@ -50,39 +49,39 @@ pub fn ask_hook(lab: &Lab) -> Result<Sample> {
 }
 
 fn commit(lab: &Lab, subject: &str) -> Result<Sample> {
-    let tree: Tree = lab.tree()?;
+    let tree = lab.tree()?;
     lab.git(&tree, &["add", "--", lab.edit(&tree, 0)?]).text()?;
     lab.git(&tree, &["commit", "-qm", subject]).time()
 }
 
 pub fn numbered_commit(lab: &Lab) -> Result<Sample> {
-    let step: String = if lab.has_tabs() { lab.tabs(&lab.tree()?, &["step", "next"]).text()? } else { "1".to_owned() };
+    let step = if lab.has_tabs() { lab.tabs(&lab.tree()?, &["step", "next"]).text()? } else { "1".to_owned() };
     commit(lab, &format!("STEP {step} edit a file"))
 }
 
 pub fn step_next(bench: &Bench) -> Result<()> {
-    let first: Sample = draw_step(&bench.tabs)?;
+    let first = draw_step(&bench.tabs)?;
     crate::report::line(
         &Goal { name: "step next, the first ever", ratio: None, memory: Memory::HookOrClaim },
         &[first],
     );
-    let goal: Goal = Goal { name: "step next", ratio: Some(1.5), memory: Memory::HookOrClaim };
+    let goal = Goal { name: "step next", ratio: Some(1.5), memory: Memory::HookOrClaim };
     bench.compare(goal, &bench.pair(), RUNS, draw_step)?;
-    let goal: Goal = Goal { name: "step next, after a commit", ratio: Some(1.5), memory: Memory::HookOrClaim };
+    let goal = Goal { name: "step next, after a commit", ratio: Some(1.5), memory: Memory::HookOrClaim };
     bench.compare(goal, &bench.pair(), 31, |lab| numbered_commit(lab).and_then(|_| draw_step(lab)))?;
     // "Flat" is taken to mean within a fifth.
-    let short: Lab = bench.lab_of("short", Shape { files: 200, commits: 100 })?;
-    let goal: Goal = Goal { name: "step next, against 100 commits", ratio: Some(1.2), memory: Memory::HookOrClaim };
+    let short = bench.lab_of("short", Shape { files: 200, commits: 100 })?;
+    let goal = Goal { name: "step next, against 100 commits", ratio: Some(1.2), memory: Memory::HookOrClaim };
     bench.compare(goal, &[&bench.tabs, &short], RUNS, draw_step)
 }
 
 pub fn role_claim(bench: &Bench) -> Result<()> {
-    let goal: Goal = Goal { name: "role claim", ratio: Some(1.5), memory: Memory::HookOrClaim };
+    let goal = Goal { name: "role claim", ratio: Some(1.5), memory: Memory::HookOrClaim };
     bench.compare(goal, &bench.pair(), RUNS, claim_role)
 }
 
 pub fn agent_hook(bench: &Bench) -> Result<()> {
-    let goal: Goal = Goal { name: "agent hook", ratio: Some(1.5), memory: Memory::HookOrClaim };
+    let goal = Goal { name: "agent hook", ratio: Some(1.5), memory: Memory::HookOrClaim };
     bench.compare(goal, &bench.pair(), RUNS, ask_hook)
 }
 

@@ -75,7 +75,7 @@ impl Bench {
     pub fn new(folder: &Path, origin: &Path, binary: &Path, runs: Option<usize>) -> Result<Self> {
         let lab = |tool: Tool, name: &str| Lab::new(tool, folder.join(name), origin);
         // Windows Terminal is a `wt` too.
-        let has_worktrunk: bool =
+        let has_worktrunk =
             isolated("wt", folder, folder).arg("--version").text().is_ok_and(|version| version.starts_with("wt "));
         Ok(Self {
             tabs: lab(Tool::Tabs(binary.to_owned()), "tabs")?,

@@ -7,23 +7,23 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 
 use super::Bench;
-use crate::lab::{Lab, Tool, Tree};
+use crate::lab::{Lab, Tool};
 use crate::measure::{Run, Sample};
 use crate::report::{Goal, Memory};
 
 pub fn one(bench: &Bench) -> Result<()> {
-    let goal: Goal = Goal { name: "promote", ratio: Some(0.5), memory: Memory::Other };
+    let goal = Goal { name: "promote", ratio: Some(0.5), memory: Memory::Other };
     bench.compare(goal, &bench.all(), 21, |lab| land(lab, 1))
 }
 
 pub fn crowd(bench: &Bench) -> Result<()> {
-    let goal: Goal = Goal { name: "32 simultaneous promotes", ratio: Some(0.33), memory: Memory::Other };
+    let goal = Goal { name: "32 simultaneous promotes", ratio: Some(0.33), memory: Memory::Other };
     bench.compare(goal, &bench.pair(), 3, |lab| land(lab, 32))
 }
 
 /// From a common start until the last of `count` worktrees has landed its commit.
 pub fn land(lab: &Lab, count: usize) -> Result<Sample> {
-    let trees: Vec<Tree> = lab.trees(count)?;
+    let trees = lab.trees(count)?;
     let mut expected: usize = 0;
     for (slot, tree) in trees.iter().enumerate() {
         lab.commit(tree, slot)?;
@@ -31,14 +31,13 @@ pub fn land(lab: &Lab, count: usize) -> Result<Sample> {
         expected += lab.git(tree, &["rev-list", "--count", "main..HEAD"]).text()?.parse::<usize>()?;
     }
     lab.move_main()?;
-    let before: String = lab.tip()?;
-    let barrier: &Barrier = &Barrier::new(count + 1);
-    let sample: Sample = std::thread::scope(|scope| {
+    let before = lab.tip()?;
+    let barrier = &Barrier::new(count + 1);
+    let sample = std::thread::scope(|scope| {
         let mut threads = Vec::new();
         for tree in &trees {
-            let turn: Option<File> =
-                (lab.tool == Tool::Git).then(|| File::create(lab.home.join("turn"))).transpose()?;
-            let commands: Vec<std::process::Command> = match lab.tool {
+            let turn = (lab.tool == Tool::Git).then(|| File::create(lab.home.join("turn"))).transpose()?;
+            let commands = match lab.tool {
                 Tool::Tabs(_) => vec![lab.tabs(tree, &["promote"])],
                 Tool::Git => vec![
                     lab.git(tree, &["rebase", "-q", "main"]),
@@ -54,18 +53,18 @@ pub fn land(lab: &Lab, count: usize) -> Result<Sample> {
                     .try_fold(Sample::default(), |sum, mut command| anyhow::Ok(sum.then(command.time()?)))
             }));
         }
-        let start: Instant = Instant::now();
+        let start = Instant::now();
         barrier.wait();
-        let mut sum: Sample = Sample::default();
+        let mut sum = Sample::default();
         for thread in threads {
             sum = sum.then(thread.join().expect("a landing does not panic")?);
         }
         anyhow::Ok(Sample { wall: if count == 1 { sum.wall } else { start.elapsed() }, ..sum })
     })?;
-    let landed: usize = lab.commits_on_main(&before)?;
+    let landed = lab.commits_on_main(&before)?;
     ensure!(landed == expected, "{landed} of {expected} commits landed");
     // Without refreshing the index, which would do the next round a favour.
-    let left: String = lab.git(&lab.shared, &["--no-optional-locks", "status", "--porcelain"]).text()?;
+    let left = lab.git(&lab.shared, &["--no-optional-locks", "status", "--porcelain"]).text()?;
     ensure!(left.is_empty(), "the shared tree's files are not at the tip: {left}");
     lab.wait_for_background().map(|()| sample)
 }

@@ -12,7 +12,7 @@ const TABS: usize = 200;
 const STEPS: usize = 100_000;
 
 pub fn run(bench: &Bench) -> Result<()> {
-    let lab: Lab = bench.lab_of("scale", Shape { files: 200, commits: STEPS })?;
+    let lab = bench.lab_of("scale", Shape { files: 200, commits: STEPS })?;
     for (index, tree) in lab.trees(TABS)?.iter().enumerate() {
         let step: usize = lab.tabs(tree, &["step", "next"]).text()?.parse()?;
         ensure!(step == STEPS + 1 + index, "tab {} drew step {step}", tree.name);

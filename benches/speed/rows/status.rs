@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::Bench;
-use crate::lab::{Lab, Tool, Tree};
+use crate::lab::{Tool, Tree};
 use crate::measure::{Run, Sample};
 use crate::report::{Goal, Memory};
 
@@ -16,10 +16,10 @@ pub fn of_sixteen(bench: &Bench) -> Result<()> {
             lab.edit(tree, 32 + slot)?;
         }
     }
-    let tabs: &Lab = &bench.tabs;
+    let tabs = &bench.tabs;
     let board: serde_json::Value = tabs.tabs(&tabs.shared, &["status", "--json"]).text()?.parse()?;
     ensure!(board["tabs"].as_array().map(Vec::len) == Some(TABS), "there are not {TABS} tabs");
-    let goal: Goal = Goal { name: "status, 16 tabs", ratio: Some(0.5), memory: Memory::Other };
+    let goal = Goal { name: "status, 16 tabs", ratio: Some(0.5), memory: Memory::Other };
     bench.compare(goal, &bench.all(), 15, |lab| match lab.tool {
         Tool::Tabs(_) => lab.tabs(&lab.shared, &["status"]).time(),
         Tool::Worktrunk => lab.command("wt", &lab.shared, &["list"]).time(),

@@ -9,13 +9,12 @@ use serde::{Deserialize, Serialize};
 pub use remote::{RemoteReservations, of_every_clone, reconcile};
 
 use self::remote::{exchange, last_seen_of_others, reserved_remotely};
-use super::share::Shares;
 use crate::config::Glob;
 use crate::git::{RepoPath, Spelling};
 use crate::operation;
 use crate::os::Liveness;
 use crate::project::Project;
-use crate::record::{Record, Records, WriteGuard};
+use crate::record::{Record, Records};
 use crate::store::name::TabId;
 use crate::store::{RecordKind, Versioned};
 use crate::tab::{self, Tab};
@@ -45,8 +44,8 @@ pub fn all(project: &Project) -> Result<Reservations> {
 
 fn update<R>(project: &Project, mut change: impl FnMut(&mut GlobsByTab) -> Result<R>) -> Result<R> {
     Records::<Reservations>::of(project).update(KEY, |slot| {
-        let held: &mut GlobsByTab = &mut slot.get_or_insert_default().held;
-        let answer: R = change(held)?;
+        let held = &mut slot.get_or_insert_default().held;
+        let answer = change(held)?;
         held.retain(|_, globs| !globs.is_empty());
         Ok(answer)
     })
@@ -71,13 +70,13 @@ struct TrackedFiles {
 
 impl TrackedFiles {
     fn of(project: &Project) -> Result<Self> {
-        let (objects, spelling): (_, Spelling) = (&project.repo.objects, project.repo.spelling());
+        let (objects, spelling) = (&project.repo.objects, project.repo.spelling());
         let files = objects.files(objects.tree_of(project.shared_tip()?)?, &RepoPath::default())?;
         Ok(Self { spelling, keys: files.keys().map(|path| spelling.key(path)).collect() })
     }
 
     fn overlap(&self, ours: &Glob, theirs: &Glob) -> bool {
-        let (ours, theirs): (Glob, Glob) = (ours.key(self.spelling), theirs.key(self.spelling));
+        let (ours, theirs) = (ours.key(self.spelling), theirs.key(self.spelling));
         ours.covers(&theirs)
             || theirs.covers(&ours)
             || self.keys.iter().any(|file| ours.matches(file) && theirs.matches(file))
@@ -86,14 +85,14 @@ impl TrackedFiles {
 
 /// The paths that the glob matches, in any spelling that means the same file here.
 fn covered<'a>(project: &Project, glob: &Glob, paths: &'a [RepoPath]) -> Vec<&'a RepoPath> {
-    let spelling: Spelling = project.repo.spelling();
-    let key: Glob = glob.key(spelling);
+    let spelling = project.repo.spelling();
+    let key = glob.key(spelling);
     paths.iter().filter(|path| key.matches(&spelling.key(path))).collect()
 }
 
 /// All of the globs or none.
 pub fn reserve(project: &Project, tab: &TabId, globs: &[Glob]) -> Result<()> {
-    let files: TrackedFiles = TrackedFiles::of(project)?;
+    let files = TrackedFiles::of(project)?;
     let overlaps = |theirs: &Glob| globs.iter().any(|ours| files.overlap(ours, theirs));
     let grant = |held: &mut GlobsByTab| {
         for (id, theirs) in held.iter_mut().filter(|(id, _)| *id != tab) {
@@ -110,7 +109,7 @@ pub fn reserve(project: &Project, tab: &TabId, globs: &[Glob]) -> Result<()> {
         Ok(())
     };
     // Held until this clone's record has the grant too, or another swap would write the clone's part without it.
-    let turn: Option<WriteGuard<RemoteReservations>> = Records::remote(project)?.map(Records::lock).transpose()?;
+    let turn = Records::remote(project)?.map(Records::lock).transpose()?;
     if let Some(turn) = &turn {
         exchange(project, turn, &files, |others, held| {
             for (remote_tab, host, theirs) in others.holders() {
@@ -127,12 +126,12 @@ pub fn reserve(project: &Project, tab: &TabId, globs: &[Glob]) -> Result<()> {
 }
 
 pub fn unreserve(project: &Project, tab: &TabId, globs: &[Glob]) -> Result<()> {
-    let spelling: Spelling = project.repo.spelling();
+    let spelling = project.repo.spelling();
     let is_same = |one: &Glob, other: &Glob| one.key(spelling) == other.key(spelling);
     update(project, |held| {
-        let own: &mut BTreeSet<Glob> = held.entry(tab.clone()).or_default();
+        let own = held.entry(tab.clone()).or_default();
         if let Some(glob) = globs.iter().find(|glob| !own.iter().any(|held| is_same(held, glob))) {
-            let holds: String = if own.is_empty() {
+            let holds = if own.is_empty() {
                 "it holds none".to_owned()
             } else {
                 format!("it holds {}", text::some_of(own.iter()))
@@ -159,22 +158,22 @@ pub fn any_but(project: &Project, tab: &TabId) -> Result<bool> {
 pub fn require_unreserved(project: &Project, tab: Option<&TabId>, paths: &[RepoPath]) -> Result<()> {
     for (id, globs) in all(project)?.held.iter().filter(|(id, _)| Some(*id) != tab) {
         for glob in globs {
-            let hit: Vec<&RepoPath> = covered(project, glob, paths);
+            let hit = covered(project, glob, paths);
             if let Some(holder) = if hit.is_empty() { None } else { living(project, id)? } {
-                let message: String =
+                let message =
                     format!("{glob} is reserved by {}, and this changes {}", holder.describe(), text::some_of(&hit));
                 return Err(Error::refused(message).hint(way_out(&holder, glob)).fact("paths", hit).fact("holder", id));
             }
         }
     }
-    let others: Shares<BTreeSet<Glob>> = last_seen_of_others(project)?;
+    let others = last_seen_of_others(project)?;
     for (remote_tab, host, glob) in others
         .holders()
         .flat_map(|(remote_tab, host, globs)| globs.iter().map(move |glob| (remote_tab.clone(), host, glob)))
     {
-        let hit: Vec<&RepoPath> = covered(project, glob, paths);
+        let hit = covered(project, glob, paths);
         if !hit.is_empty() {
-            let more: String = format!(", and this changes {}", text::some_of(&hit));
+            let more = format!(", and this changes {}", text::some_of(&hit));
             return Err(reserved_remotely(&remote_tab, host, glob, Kind::Refused, &more).fact("paths", hit));
         }
     }

@@ -49,10 +49,10 @@ pub(super) fn exchange(
     files: &TrackedFiles,
     change: impl Fn(&Shares<BTreeSet<Glob>>, &mut GlobsByTab) -> Result<()>,
 ) -> Result<()> {
-    let here: Site = Site::here(project)?;
-    let lost: Vec<Glob> = turn.update(KEY, |slot| {
-        let shares: &mut Shares<BTreeSet<Glob>> = &mut slot.get_or_insert_default().held;
-        let (granted, mut held): (GlobsByTab, GlobsByTab) = (shares.take_own(project, &here), of_the_living(project)?);
+    let here = Site::here(project)?;
+    let lost = turn.update(KEY, |slot| {
+        let shares = &mut slot.get_or_insert_default().held;
+        let (granted, mut held) = (shares.take_own(project, &here), of_the_living(project)?);
         let is_lost = |ours: &Glob| {
             !granted.values().any(|globs| globs.contains(ours))
                 && shares.holders().flat_map(|(.., theirs)| theirs).any(|theirs| files.overlap(ours, theirs))
@@ -76,7 +76,7 @@ pub(super) fn exchange(
 
 pub fn reconcile(project: &Project) -> Result<()> {
     let Some(store) = Records::<RemoteReservations>::remote(project)? else { return Ok(()) };
-    let told: GlobsByTab = store.last_seen(KEY)?.unwrap_or_default().held.take_own(project, &Site::here(project)?);
+    let told = store.last_seen(KEY)?.unwrap_or_default().held.take_own(project, &Site::here(project)?);
     if told == of_the_living(project)? && !store.is_in_doubt(KEY) {
         Ok(())
     } else {
@@ -98,7 +98,7 @@ pub(super) fn last_seen_of_others(project: &Project) -> Result<Shares<BTreeSet<G
     let Some(store) = Records::<RemoteReservations>::remote(project).ok().flatten() else {
         return Ok(Shares::default());
     };
-    let mut shares: Shares<BTreeSet<Glob>> = store.last_seen(KEY)?.unwrap_or_default().held;
+    let mut shares = store.last_seen(KEY)?.unwrap_or_default().held;
     shares.take_own(project, &Site::here(project)?);
     Ok(shares)
 }

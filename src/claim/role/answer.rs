@@ -60,7 +60,7 @@ impl Role {
         liveness: &Liveness,
         asker: Option<&Tab>,
     ) -> HeldRole {
-        let status: RoleStatus = match (asker.is_some_and(|tab| holder.is(tab)), liveness) {
+        let status = match (asker.is_some_and(|tab| holder.is(tab)), liveness) {
             (true, Liveness::Unknown(_)) if !holder.is_bounded() => RoleStatus::Degraded,
             (true, _) => RoleStatus::Claimed,
             (false, Liveness::Unknown(_)) => RoleStatus::Undecided,
@@ -85,16 +85,16 @@ impl HeldRole {
     }
 
     pub(super) fn refusal(&self) -> Error {
-        let left: Option<Span> = self.expires.map(Timestamp::remaining);
-        let lease: String = left.map(|left| format!(", with {} left on its lease", left.rough())).unwrap_or_default();
-        let held: String = format!("role {} is held by {}{lease}", self.role, self.described);
-        let wait: String = format!("to wait for it, run: tabs role claim {} --wait 5m", self.role);
-        let error: Error = match &self.doubt {
+        let left = self.expires.map(Timestamp::remaining);
+        let lease = left.map(|left| format!(", with {} left on its lease", left.rough())).unwrap_or_default();
+        let held = format!("role {} is held by {}{lease}", self.role, self.described);
+        let wait = format!("to wait for it, run: tabs role claim {} --wait 5m", self.role);
+        let error = match &self.doubt {
             Some(doubt) => Error::new(Kind::Undecided, format!("{held}, which may be alive: {doubt}"))
                 .hint(if self.site.is_some() { wait } else { tab::evict_hint(&self.holder) }),
             None => Error::refused(held).hint(wait),
         };
-        let error: Error =
+        let error =
             self.site.iter().fold(error, |error, site| error.fact("clone", &site.clone).fact("host", &site.host));
         error
             .fact("role", &self.role)

@@ -14,7 +14,7 @@ pub use record::{Handover, Role, Token};
 use self::record::Holder;
 use crate::operation;
 use crate::project::Project;
-use crate::record::{Records, WriteGuard};
+use crate::record::Records;
 use crate::store::name::RoleName;
 use crate::tab::{self, Caller, Tab};
 use crate::util::error::{Error, Kind, Result};
@@ -36,17 +36,16 @@ fn store(project: &Project) -> Result<Records<'_, Role>> {
 }
 
 pub fn claim(project: &Project, caller: &Caller, name: &RoleName, terms: &Terms) -> Result<HeldRole> {
-    let deadline: Instant = Instant::now() + terms.wait.map_or(Duration::ZERO, |wait| wait.0);
+    let deadline = Instant::now() + terms.wait.map_or(Duration::ZERO, |wait| wait.0);
     let mut tab: Option<Tab> = None;
     let mut announced: Option<Token> = None;
     loop {
         // Looking first keeps waiters off the lock, and starts no tab for a claim that must fail.
-        let seen: Option<HeldRole> =
-            read(project, name)?.answer(project, name, tab.as_ref().or(caller.tab.as_ref()))?;
-        let answer: HeldRole = match seen.filter(|answer| !answer.is_granted() && terms.force.is_none()) {
+        let seen = read(project, name)?.answer(project, name, tab.as_ref().or(caller.tab.as_ref()))?;
+        let answer = match seen.filter(|answer| !answer.is_granted() && terms.force.is_none()) {
             Some(answer) => answer,
             None => {
-                let claimant: Tab = tab.take().map_or_else(|| caller.for_live_claim(project), Ok)?;
+                let claimant = tab.take().map_or_else(|| caller.for_live_claim(project), Ok)?;
                 try_claim(project, tab.insert(claimant), name, terms)?
             }
         };
@@ -60,30 +59,27 @@ pub fn claim(project: &Project, caller: &Caller, name: &RoleName, terms: &Terms)
             notice::progress(format!("waiting for role {name}, held by {}", answer.described));
         }
         // Each look at a remote is a fetch, and a tenth of a lease is soon enough.
-        let lease: Duration = answer.expires.map(|end| end.remaining().0).unwrap_or_default();
-        let pause: Duration = if project.has_remote_claims() { lease / 10 } else { Duration::ZERO };
-        let pause: Duration = pause.clamp(Duration::from_millis(50), Duration::from_secs(2));
+        let lease = answer.expires.map(|end| end.remaining().0).unwrap_or_default();
+        let pause = if project.has_remote_claims() { lease / 10 } else { Duration::ZERO };
+        let pause = pause.clamp(Duration::from_millis(50), Duration::from_secs(2));
         std::thread::sleep(deadline.saturating_duration_since(Instant::now()).min(pause));
     }
 }
 
 fn try_claim(project: &Project, tab: &Tab, name: &RoleName, terms: &Terms) -> Result<HeldRole> {
     // `carry_over` cannot raise the remote's token under a holder, whom this claim may yet replace.
-    let own_token: Token = match project.has_remote_claims() {
+    let own_token = match project.has_remote_claims() {
         true => Records::<Role>::of(project).read(name.as_str())?.unwrap_or_default().token,
         false => Token::default(),
     };
-    let (answer, reason): (HeldRole, Option<String>) = store(project)?.update(name.as_str(), |slot| {
-        let role: &mut Role = slot.get_or_insert_default();
-        let (mut holder, reason): (Holder, Option<String>) =
-            match (role.answer(project, name, Some(tab))?, &terms.force) {
-                (Some(answer), _) if answer.is_granted() => {
-                    (role.holder.clone().unwrap_or_else(|| Holder::new(tab)), None)
-                }
-                (Some(answer), None) => return Ok((answer, None)),
-                (Some(_), Some(why)) => (Holder::new(tab), Some(format!("forced: {why}"))),
-                (None, _) => (Holder::new(tab), Some(role.why_free(project, name)?)),
-            };
+    let (answer, reason) = store(project)?.update(name.as_str(), |slot| {
+        let role = slot.get_or_insert_default();
+        let (mut holder, reason) = match (role.answer(project, name, Some(tab))?, &terms.force) {
+            (Some(answer), _) if answer.is_granted() => (role.holder.clone().unwrap_or_else(|| Holder::new(tab)), None),
+            (Some(answer), None) => return Ok((answer, None)),
+            (Some(_), Some(why)) => (Holder::new(tab), Some(format!("forced: {why}"))),
+            (None, _) => (Holder::new(tab), Some(role.why_free(project, name)?)),
+        };
         holder.restart_lease(project, terms.ttl)?;
         match &reason {
             Some(reason) => {
@@ -113,13 +109,13 @@ fn try_claim(project: &Project, tab: &Tab, name: &RoleName, terms: &Terms) -> Re
 
 /// Succeeds only while the token, or else the tab, holds the role.
 pub fn check(project: &Project, tab: Option<&Tab>, name: &RoleName, token: Option<Token>) -> Result<HeldRole> {
-    let role: Role = match read(project, name) {
+    let role = match read(project, name) {
         // Nobody can take over within a lease, so a holder here can tell by its own clock.
         Err(error) if error.kind == Kind::Unreachable => {
             if Records::<Role>::remote(project)?.is_some_and(|store| store.is_in_doubt(name.as_str())) {
                 return Err(error);
             }
-            let seen: Role = remote::last_seen(project, name)?;
+            let seen = remote::last_seen(project, name)?;
             if seen.holder.as_ref().map(|holder| holder.own_time_left(project)).transpose()?.flatten().is_none() {
                 return Err(error);
             }
@@ -138,12 +134,12 @@ fn require_holder(
     tab: Option<&Tab>,
     token: Option<Token>,
 ) -> Result<HeldRole> {
-    let asker: String = match (token, tab) {
+    let asker = match (token, tab) {
         (Some(token), _) => format!("token {}", token.0),
         (None, Some(tab)) => format!("tab {}", tab.id),
         (None, None) => "this caller, which is no tab,".to_owned(),
     };
-    let now: String = match role.answer(project, name, tab)? {
+    let now = match role.answer(project, name, tab)? {
         Some(answer) if token.map_or(answer.is_granted(), |token| token == answer.token) => return Ok(answer),
         Some(answer) => format!("{} does, with token {}", answer.described, answer.token.0),
         None if role.holder.is_some() => role.why_free(project, name)?,
@@ -155,7 +151,7 @@ fn require_holder(
 
 pub fn renew(project: &Project, tab: Option<&Tab>, name: &RoleName, ttl: Option<Span>) -> Result<HeldRole> {
     store(project)?.update(name.as_str(), |slot| {
-        let role: &mut Role = slot.get_or_insert_default();
+        let role = slot.get_or_insert_default();
         require_holder(project, role, name, tab, None)?;
         role.holder.iter_mut().try_for_each(|holder| holder.restart_lease(project, ttl))?;
         require_holder(project, role, name, tab, None)
@@ -163,13 +159,13 @@ pub fn renew(project: &Project, tab: Option<&Tab>, name: &RoleName, ttl: Option<
 }
 
 pub fn release(project: &Project, tab: Option<&Tab>, name: &RoleName) -> Result<()> {
-    let turn: WriteGuard<Role> = store(project)?.lock()?;
+    let turn = store(project)?.lock()?;
     if let Some(hold) = remote::hold(project, name)?.filter(|hold| tab.is_some_and(|tab| tab.id == hold.tab)) {
         // First, so that the lease runs out even if the remote cannot be told.
         remote::stop_keeper(project, &turn, &hold.tab, name)?;
     }
     turn.update(name.as_str(), |slot| {
-        let role: &mut Role = slot.get_or_insert_default();
+        let role = slot.get_or_insert_default();
         require_holder(project, role, name, tab, None)?;
         role.hand_over(None, "released".to_owned());
         Ok(())
@@ -209,7 +205,7 @@ fn holders(project: &Project, roles: Vec<(RoleName, Role)>) -> Result<Vec<HeldRo
 /// The roles that this clone's tabs hold now. It never waits on the network.
 pub fn held(project: &Project) -> Result<Vec<HeldRole>> {
     let shared = Records::<Role>::remote(project)?.map(|store| store.all_last_seen()).transpose()?.unwrap_or_default();
-    let mut answers: Vec<HeldRole> = holders(project, [all(project)?, super::named(shared)].concat())?;
+    let mut answers = holders(project, [all(project)?, super::named(shared)].concat())?;
     answers.retain(|answer| answer.site.is_none());
     Ok(answers)
 }

@@ -92,7 +92,7 @@ pub enum Standing {
 
 impl Holder {
     pub(super) fn new(tab: &Tab) -> Self {
-        let (id, session): (TabId, Session) = (tab.id.clone(), tab.session.clone());
+        let (id, session) = (tab.id.clone(), tab.session.clone());
         Self { tab: id, session, process: tab.claimant(), since: Timestamp::now(), lease: None, shared: None }
     }
 
@@ -107,9 +107,9 @@ impl Holder {
 
     /// Starts the lease again, with a new length if one is given.
     pub(super) fn restart_lease(&mut self, project: &Project, ttl: Option<Span>) -> Result<()> {
-        let mut length: Option<Span> = ttl.or(self.lease.map(|lease| lease.ttl));
+        let mut length = ttl.or(self.lease.map(|lease| lease.ttl));
         if let Some(remote) = &project.config()?.remote {
-            let open_ended: bool = ttl.is_none() && !self.is_bounded();
+            let open_ended = ttl.is_none() && !self.is_bounded();
             self.shared = Some(SharedLease { site: Site::here(project)?, renewed: Uptime::require()?, open_ended });
             length = length.or(Some(remote.lease));
             // Only this boot ever asks after the process, and a machine id is not for others' eyes.
@@ -124,14 +124,14 @@ impl Holder {
     /// It ends a tenth early, since the holder's clock may run slower than a rival's.
     pub(super) fn own_time_left(&self, project: &Project) -> Result<Option<Duration>> {
         let (Some(shared), Some(lease)) = (&self.shared, self.lease) else { return Ok(None) };
-        let is_here: bool = shared.site.clone == Site::here(project)?.clone
+        let is_here = shared.site.clone == Site::here(project)?.clone
             || Tab::find(project, &self.tab)?.is_some_and(|tab| self.is(&tab));
         let elapsed = shared.renewed.elapsed().filter(|_| is_here);
         Ok(elapsed.map(|elapsed| (lease.ttl.0 / 10 * 9).saturating_sub(*elapsed.end())))
     }
 
     pub(super) fn remote_tab(&self) -> Option<(RemoteTab, &str)> {
-        let site: &Site = &self.shared.as_ref()?.site;
+        let site = &self.shared.as_ref()?.site;
         Some((RemoteTab { clone: site.clone.clone(), tab: self.tab.clone() }, &site.host))
     }
 }
@@ -139,7 +139,7 @@ impl Holder {
 impl Role {
     /// A free role whose tokens go on from the clock, since the last one issued is not known.
     pub fn after_damage() -> Self {
-        let mut role: Self = Self {
+        let mut role = Self {
             token: Token(std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64),
             ..Self::default()
         };
@@ -153,7 +153,7 @@ impl Role {
         match (holder.remote_tab(), holder.own_time_left(project)?, holder.lease) {
             // No clock of theirs is trusted, nor their process: machines share names, and images share ids.
             (Some((remote_tab, host)), None, Some(lease)) => {
-                let watched: Duration = Records::<Self>::remote(project)?
+                let watched = Records::<Self>::remote(project)?
                     .map(|store| store.unchanged_for(name.as_str()))
                     .unwrap_or_default();
                 return Ok(match lease.ttl.0.saturating_sub(watched) {

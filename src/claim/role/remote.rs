@@ -1,9 +1,8 @@
 //! Roles on the remote: moving this clone's there, and renewing their leases.
 
-use std::ffi::OsString;
 use std::time::Duration;
 
-use super::record::{Holder, Role, Standing, Token};
+use super::record::{Role, Standing, Token};
 use crate::os;
 use crate::project::Project;
 use crate::record::{Records, WriteGuard};
@@ -18,13 +17,13 @@ use crate::util::time::Span;
 pub const KEEPER: &str = "keep-lease";
 
 fn keeper_name(project: &Project, name: &RoleName) -> Result<JobName> {
-    let digest: String = project.repo.objects.hash(name.as_str().as_bytes())?.short();
+    let digest = project.repo.objects.hash(name.as_str().as_bytes())?.short();
     format!("lease-{name}").parse().or_else(|_| format!("lease-{digest}").parse()).map_err(Error::usage)
 }
 
 /// The keeper is a service, so that it outlives a `tabs run` around the claim and ends with its last tab.
 pub(super) fn start_keeper(project: &Project, tab: &Tab, name: &RoleName) -> Result<()> {
-    let words: [OsString; 3] = [os::this_binary()?.into(), KEEPER.into(), name.as_str().into()];
+    let words = [os::this_binary()?.into(), KEEPER.into(), name.as_str().into()];
     service::attach(
         &Project::at_shared(&project.shared)?,
         tab,
@@ -43,7 +42,7 @@ pub(super) fn stop_keeper(project: &Project, _turn: &WriteGuard<Role>, tab: &Tab
 /// The clone's own record keeps the highest token, for when the remote's is lost or no longer asked.
 pub(super) fn note_token(project: &Project, name: &RoleName, token: Token) -> Result<()> {
     Records::<Role>::of(project).update(name.as_str(), |slot| {
-        let role: &mut Role = slot.get_or_insert_default();
+        let role = slot.get_or_insert_default();
         role.token = role.token.max(token);
         Ok(())
     })
@@ -53,23 +52,22 @@ pub(super) fn note_token(project: &Project, name: &RoleName, token: Token) -> Re
 pub(super) fn carry_over(project: &Project) -> Result<()> {
     for (name, own) in super::all(project)? {
         let Some(store) = Records::<Role>::remote(project)? else { return Ok(()) };
-        let is_known: bool = store.last_seen(name.as_str())?.is_some_and(|seen| seen.token >= own.token);
+        let is_known = store.last_seen(name.as_str())?.is_some_and(|seen| seen.token >= own.token);
         if is_known && own.holder.is_none() {
             continue;
         }
-        let living: Option<&Holder> =
-            own.holder.as_ref().filter(|_| matches!(own.standing(project, &name), Ok(Standing::Held(_))));
-        let tab: Option<Tab> = living.map(|holder| Tab::find(project, &holder.tab)).transpose()?.flatten();
-        let turn: WriteGuard<Role> = store.lock()?;
+        let living = own.holder.as_ref().filter(|_| matches!(own.standing(project, &name), Ok(Standing::Held(_))));
+        let tab = living.map(|holder| Tab::find(project, &holder.tab)).transpose()?.flatten();
+        let turn = store.lock()?;
         // Another process has moved it while we waited.
         if Records::<Role>::of(project).read(name.as_str())?.as_ref() != Some(&own) {
             continue;
         }
-        let moved: bool = turn.update(name.as_str(), |slot| {
-            let role: &mut Role = slot.get_or_insert_with(|| Role { token: Token(0), holder: None, ..own.clone() });
+        let moved = turn.update(name.as_str(), |slot| {
+            let role = slot.get_or_insert_with(|| Role { token: Token(0), holder: None, ..own.clone() });
             match (living, role.standing(project, &name)?) {
                 (Some(holder), Standing::Free(_)) => {
-                    let mut holder: Holder = holder.clone();
+                    let mut holder = holder.clone();
                     holder.restart_lease(project, None)?;
                     // It keeps its token, unless the remote has issued that one.
                     role.token = role.token.max(Token(own.token.0.saturating_sub(1)));
@@ -101,11 +99,10 @@ pub fn release_abandoned(project: &Project) -> Result<()> {
     let Some(store) = Records::<Role>::remote(project)? else { return Ok(()) };
     let is_abandoned = |role: &Role| {
         let Some(holder) = &role.holder else { return Ok(false) };
-        let has_ended: bool =
-            Tab::find(project, &holder.tab)?.is_none_or(|tab| tab.liveness().is_dead() || !holder.is(&tab));
+        let has_ended = Tab::find(project, &holder.tab)?.is_none_or(|tab| tab.liveness().is_dead() || !holder.is(&tab));
         Ok::<bool, Error>(has_ended && holder.own_time_left(project)?.is_some())
     };
-    let (roles, turn): (Vec<(String, Role)>, WriteGuard<Role>) = (store.all_last_seen()?, store.lock()?);
+    let (roles, turn) = (store.all_last_seen()?, store.lock()?);
     for (key, seen) in roles {
         if is_abandoned(&seen)? {
             turn.update(&key, |slot| {
@@ -136,8 +133,8 @@ impl Role {
         };
         let (Some(lease), Some(left)) = (holder.lease, holder.own_time_left(project)?) else { return Ok(None) };
         // For a tab that cannot be checked, the length that it gave is the only bound.
-        let renews: bool = liveness.doubt().is_none() || !holder.is_bounded();
-        let is_due: bool = renews && left <= lease.ttl.0 / 30 * 17 && Tab::find(project, &holder.tab)?.is_some();
+        let renews = liveness.doubt().is_none() || !holder.is_bounded();
+        let is_due = renews && left <= lease.ttl.0 / 30 * 17 && Tab::find(project, &holder.tab)?.is_some();
         Ok(Some(Renewal { tab: holder.tab.clone(), token: self.token, ttl: lease.ttl.0, is_due }))
     }
 }
@@ -155,7 +152,7 @@ pub fn renew_if_due(project: &Project, name: &RoleName) -> Result<()> {
     let Some(store) = Records::<Role>::remote(project)? else { return Ok(()) };
     store.update(name.as_str(), |slot| {
         let Some(role) = slot else { return Ok(()) };
-        let is_due: bool = role.hold(project, name)?.is_some_and(|hold| hold.is_due);
+        let is_due = role.hold(project, name)?.is_some_and(|hold| hold.is_due);
         role.holder.iter_mut().filter(|_| is_due).try_for_each(|holder| holder.restart_lease(project, None))
     })
 }

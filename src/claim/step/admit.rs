@@ -3,7 +3,7 @@
 use super::floor::Sequence;
 use super::history::{self, Branches};
 use super::ledger::{self, Grant, Ledger};
-use super::numbered_files::{self, Numbered};
+use super::numbered_files::{self};
 use super::{InFlight, StepNumber, StepSet, Steps, Waivers, update};
 use crate::config::Glob;
 use crate::git::{Branch, Oid};
@@ -11,7 +11,6 @@ use crate::operation;
 use crate::os::ProcessId;
 use crate::project::Project;
 use crate::record::Records;
-use crate::store::name::TabId;
 use crate::tab::{self, Tab};
 use crate::util::error::{Error, Result};
 use crate::util::text;
@@ -46,9 +45,8 @@ struct StepRequest<'a> {
 
 impl<'a> StepRequest<'a> {
     fn new(project: &Project, tab: Option<&'a Tab>, numbers: StepSet) -> Result<Self> {
-        let head: Option<Oid> =
-            tab.and_then(Tab::tree).map(|tree| project.repo.head_commit(&tree)).transpose()?.flatten();
-        let branch: Option<Oid> = tab
+        let head = tab.and_then(Tab::tree).map(|tree| project.repo.head_commit(&tree)).transpose()?.flatten();
+        let branch = tab
             .and_then(|tab| tab.branch.as_ref())
             .map(|branch| project.repo.read_ref(&branch.full()))
             .transpose()?
@@ -72,15 +70,15 @@ impl<'a> StepRequest<'a> {
 }
 
 pub(super) fn admit_claim(sequence: &Sequence, tab: &Tab, number: StepNumber, waivers: Waivers) -> Result<()> {
-    let excused: StepSet = if waivers.reopen { number.into() } else { StepSet::default() };
-    let ask: StepRequest = StepRequest {
+    let excused = if waivers.reopen { number.into() } else { StepSet::default() };
+    let ask = StepRequest {
         excused,
         may_be_far: waivers.far,
         ..StepRequest::new(sequence.project, Some(tab), number.into())?
     };
     if let Some(glob) = sequence.config.files.as_ref().filter(|_| !waivers.reopen) {
         let tips = history::branches(sequence.project)?.into_values().filter(|tip| !ask.own.contains(tip));
-        let (steps, next): (Steps, StepNumber) = super::survey(sequence.project, sequence.name)?;
+        let (steps, next) = super::survey(sequence.project, sequence.name)?;
         if let Some(paths) = numbered_files::in_commits(&sequence.project.repo.objects, glob, tips)?.get(&number)
             && !steps.of(Some(&tab.id)).contains(number)
         {
@@ -92,19 +90,19 @@ pub(super) fn admit_claim(sequence: &Sequence, tab: &Tab, number: StepNumber, wa
 
 pub fn admit_commit(project: &Project, commit: &Committing) -> Result<()> {
     // In its worktree a tab's own commits are no rivals anyway. Amending a landed one would land its number twice.
-    let at_home: bool = commit.tab.is_some_and(|tab| tab.worktree.as_ref() == Some(&project.repo.here.root));
-    let replaces: Option<&String> = commit.replaces.as_ref().filter(|_| !at_home);
+    let at_home = commit.tab.is_some_and(|tab| tab.worktree.as_ref() == Some(&project.repo.here.root));
+    let replaces = commit.replaces.as_ref().filter(|_| !at_home);
     for name in project.config()?.sequences() {
-        let sequence: Sequence = Sequence::open(project, &name)?;
+        let sequence = Sequence::open(project, &name)?;
         let Some(history) = &sequence.history else { continue };
-        let numbers: StepSet = history.reader.numbers(commit.subject);
+        let numbers = history.reader.numbers(commit.subject);
         // The usual commit, with a number that its tab drew, needs no look at history.
         let is_held = |tab: &Tab| {
             let steps: Option<Steps> = Records::of(project).read(name.as_str()).ok().flatten();
             steps.is_some_and(|steps| numbers.without(&steps.of(Some(&tab.id))).is_empty())
         };
         if !numbers.is_empty() && (project.has_remote_claims() || !commit.tab.is_some_and(is_held)) {
-            let excused: StepSet = replaces.map(|subject| history.reader.numbers(subject)).unwrap_or_default();
+            let excused = replaces.map(|subject| history.reader.numbers(subject)).unwrap_or_default();
             admit(
                 &sequence,
                 &StepRequest {
@@ -122,10 +120,10 @@ pub fn admit_commit(project: &Project, commit: &Committing) -> Result<()> {
 /// Checks the commits from `old` to `new`, which are about to become the shared branch.
 pub fn admit_landing(project: &Project, tab: Option<&Tab>, old: Oid, new: Oid) -> Result<()> {
     let objects = &project.repo.objects;
-    let commits: Vec<Oid> = objects.range(new, &[old])?;
+    let commits = objects.range(new, &[old])?;
     for name in project.config()?.sequences() {
-        let sequence: Sequence = Sequence::open(project, &name)?;
-        let mut numbers: StepSet = StepSet::default();
+        let sequence = Sequence::open(project, &name)?;
+        let mut numbers = StepSet::default();
         if let Some(history) = &sequence.history {
             for commit in &commits {
                 numbers.add(&history.reader.numbers(&objects.commit(*commit)?.subject()));
@@ -151,8 +149,7 @@ pub fn admit_landing(project: &Project, tab: Option<&Tab>, old: Oid, new: Oid) -
 
 fn without_tabs(branches: &Branches) -> Branches {
     let of_a_tab = |name: &str| {
-        let short: Option<&str> =
-            name.strip_prefix("refs/remotes/").and_then(|rest| rest.split_once('/')).map(|(_, short)| short);
+        let short = name.strip_prefix("refs/remotes/").and_then(|rest| rest.split_once('/')).map(|(_, short)| short);
         short
             .or(name.strip_prefix("refs/heads/"))
             .is_some_and(|short| short.starts_with(Branch::under(tab::BRANCHES, "").as_str()))
@@ -162,14 +159,14 @@ fn without_tabs(branches: &Branches) -> Branches {
 
 fn new_file_numbers(sequence: &Sequence, glob: &Glob, tab: Option<&Tab>, old: Oid, new: Oid) -> Result<StepSet> {
     let (project, objects) = (sequence.project, &sequence.project.repo.objects);
-    let before: Numbered = numbered_files::in_commits(objects, glob, [old])?;
-    let mut numbers: StepSet = StepSet::default();
+    let before = numbered_files::in_commits(objects, glob, [old])?;
+    let mut numbers = StepSet::default();
     for (number, mut paths) in numbered_files::in_commits(objects, glob, [new])? {
         // A rename adds no file, and a duplicate that has landed already is not this promote's fault.
         if paths.len() <= before.get(&number).map_or(0, |paths| paths.len()) {
             continue;
         }
-        let (steps, next): (Steps, StepNumber) = super::survey(project, sequence.name)?;
+        let (steps, next) = super::survey(project, sequence.name)?;
         if !steps.of(tab.map(|tab| &tab.id)).contains(number) {
             let elsewhere = without_tabs(&history::branches(project)?).into_values();
             paths.extend(numbered_files::in_commits(objects, glob, elsewhere)?.remove(&number).unwrap_or_default());
@@ -188,9 +185,9 @@ fn new_file_numbers(sequence: &Sequence, glob: &Glob, tab: Option<&Tab>, old: Oi
 }
 
 fn admit(sequence: &Sequence, ask: &StepRequest) -> Result<()> {
-    let (project, id): (&Project, Option<&TabId>) = (sequence.project, ask.tab.map(|tab| &tab.id));
+    let (project, id) = (sequence.project, ask.tab.map(|tab| &tab.id));
     let grant = |steps: &mut Steps| {
-        let wanted: StepSet = judge(sequence, ask, steps)?;
+        let wanted = judge(sequence, ask, steps)?;
         if let Some(number) = wanted.without(&ask.excused).without(&steps.allotted()).iter().next()
             && project.has_remote_claims()
         {
@@ -224,18 +221,17 @@ fn admit(sequence: &Sequence, ask: &StepRequest) -> Result<()> {
 /// Where claims are shared, asks the remote for the numbers that this clone lacks.
 fn obtain(sequence: &Sequence, ask: &StepRequest) -> Result<()> {
     let Some(store) = Records::<Ledger>::remote(sequence.project)?.filter(|_| !ask.in_hook) else { return Ok(()) };
-    let (id, steps): (Option<&TabId>, Steps) =
-        (ask.tab.map(|tab| &tab.id), super::read(sequence.project, sequence.name)?);
+    let (id, steps) = (ask.tab.map(|tab| &tab.id), super::read(sequence.project, sequence.name)?);
     // Another clone may have reopened a number that this one once had.
     let missing = |steps: &Steps| ask.numbers.without(&steps.of(id)).without(&steps.allotted().without(&ask.excused));
     // One that was held before claims were shared has yet to be confirmed.
     if missing(&steps).is_empty() && ask.numbers.without(&steps.allotted()).is_empty() {
         return Ok(());
     }
-    let reopened: StepSet = ask.excused.shared_with(&sequence.used()?);
+    let reopened = ask.excused.shared_with(&sequence.used()?);
     ledger::exchange(&store.lock()?, sequence, id, |ledger, steps| {
         judge(sequence, ask, steps)?;
-        let (numbers, had): (StepSet, StepSet) = (missing(steps), [&reopened, &steps.allotted()].into_iter().collect());
+        let (numbers, had) = (missing(steps), [&reopened, &steps.allotted()].into_iter().collect());
         match ledger.require_free(&numbers, &had) {
             Ok(()) => Ok(Grant { numbers, block: StepSet::default() }),
             Err((number, why)) => Err(collision(sequence, number, &why, steps.high_water.plus(1))),
@@ -246,11 +242,11 @@ fn obtain(sequence: &Sequence, ask: &StepRequest) -> Result<()> {
 
 /// The numbers that the asker does not hold yet, if nothing in this clone stands against them.
 fn judge(sequence: &Sequence, ask: &StepRequest, steps: &Steps) -> Result<StepSet> {
-    let wanted: StepSet = ask.numbers.without(&steps.of(ask.tab.map(|tab| &tab.id)));
+    let wanted = ask.numbers.without(&steps.of(ask.tab.map(|tab| &tab.id)));
     if wanted.is_empty() {
         return Ok(wanted);
     }
-    let branches: Branches = history::branches(sequence.project)?;
+    let branches = history::branches(sequence.project)?;
     require_unheld(sequence, ask, steps, &wanted)?;
     require_unused(sequence, ask, steps, &branches, &wanted.without(&ask.excused))?;
     if !ask.may_be_far {
@@ -264,7 +260,7 @@ fn require_unheld(sequence: &Sequence, ask: &StepRequest, steps: &Steps, wanted:
         |number: StepNumber, why: String| Ok(collision(sequence, number, &why, sequence.floor(steps)?.plus(1)));
     for (holder, numbers) in &steps.held {
         if let Some(number) = wanted.first_shared(numbers) {
-            let who: String =
+            let who =
                 Tab::find(sequence.project, holder)?.map_or_else(|| format!("tab {holder}"), |tab| tab.describe());
             return refuse(number, format!("is held by {who}"))
                 .and_then(|error: Error| Err(error.fact("holder", holder)));
@@ -286,11 +282,11 @@ fn require_unused(
     wanted: &StepSet,
 ) -> Result<()> {
     let Some(history) = &sequence.history else { return Ok(()) };
-    let rivals: Branches = if ask.landing { without_tabs(branches) } else { branches.clone() };
+    let rivals = if ask.landing { without_tabs(branches) } else { branches.clone() };
     let Some((number, commit)) = history.find(branches, &rivals, wanted, &ask.own)? else { return Ok(()) };
-    let subject: String = text::one_line(&sequence.project.repo.objects.commit(commit)?.subject());
-    let why: String = format!("is already in history, in {} \"{subject}\"", commit.short());
-    let mut error: Error = collision(sequence, number, &why, sequence.floor(steps)?.plus(1));
+    let subject = text::one_line(&sequence.project.repo.objects.commit(commit)?.subject());
+    let why = format!("is already in history, in {} \"{subject}\"", commit.short());
+    let mut error = collision(sequence, number, &why, sequence.floor(steps)?.plus(1));
     if let Some(hint) = &mut error.hint {
         hint.push_str(&format!(
             "\nfor a follow-up to that step, run: tabs step claim {number} --reopen{}",
@@ -313,13 +309,13 @@ fn require_near(
         return Ok(());
     }
     // A typo that slipped into an unlanded commit must not vouch for itself.
-    let mut others: Branches = without_tabs(branches);
+    let mut others = without_tabs(branches);
     others.retain(|_, tip| !ask.own.contains(tip));
-    let floor: StepNumber = sequence.floor_among(steps, &others)?;
+    let floor = sequence.floor_among(steps, &others)?;
     if number <= limit(floor).min(StepNumber::MAX) {
         return Ok(());
     }
-    let next: StepNumber = floor.plus(1);
+    let next = floor.plus(1);
     Err(Error::refused(format!(
         "{} {number} is far past the next one, {next}, so it is probably a typo",
         sequence.name

@@ -1,11 +1,10 @@
 //! Everything that the next number must lie above, so that a lost or rolled-back record heals.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::Value;
 
 use super::history::{self, StepHistory};
-use super::numbered_files::Numbered;
 use super::subject::Reader;
 use super::{StepNumber, StepSet, Steps, numbered_files, sidecar};
 use crate::config::SequenceConfig;
@@ -24,18 +23,17 @@ pub struct Sequence<'a> {
 
 impl<'a> Sequence<'a> {
     pub fn open(project: &'a Project, name: &'a SequenceName) -> Result<Self> {
-        let config: SequenceConfig = project.config()?.sequence(name);
-        let reader: Option<Reader> = Reader::of(name, &config);
+        let config = project.config()?.sequence(name);
+        let reader = Reader::of(name, &config);
         Ok(Self { project, name, config, history: reader.map(|reader| StepHistory { project, name, reader }) })
     }
 
     /// The numbers in history, and perhaps some that have been amended away.
     pub fn used(&self) -> Result<StepSet> {
-        let branches: history::Branches = history::branches(self.project)?;
-        let mut used: StepSet =
-            self.history.as_ref().map_or(Ok(StepSet::default()), |history| history.cached(&branches))?;
+        let branches = history::branches(self.project)?;
+        let mut used = self.history.as_ref().map_or(Ok(StepSet::default()), |history| history.cached(&branches))?;
         if let Some(glob) = &self.config.files {
-            let files: Numbered = numbered_files::in_commits(&self.project.repo.objects, glob, branches.into_values())?;
+            let files = numbered_files::in_commits(&self.project.repo.objects, glob, branches.into_values())?;
             files.into_keys().for_each(|number| used.add(&number.into()));
         }
         Ok(used)
@@ -47,7 +45,7 @@ impl<'a> Sequence<'a> {
     }
 
     pub fn floor_among(&self, steps: &Steps, branches: &history::Branches) -> Result<StepNumber> {
-        let mut floor: StepNumber = self.floor_on_record(steps)?;
+        let mut floor = self.floor_on_record(steps)?;
         if let Some(glob) = &self.config.files {
             floor = floor.max(numbered_files::highest(self.project, glob, branches)?);
         }
@@ -55,9 +53,8 @@ impl<'a> Sequence<'a> {
     }
 
     pub fn floor_on_record(&self, steps: &Steps) -> Result<StepNumber> {
-        let counter: Option<PathBuf> =
-            self.config.counter_file.as_ref().map(|path| self.project.shared.root.join(path));
-        let counted: StepNumber = counter.map_or(Ok(StepNumber(0)), |path| read_counter(&path))?;
+        let counter = self.config.counter_file.as_ref().map(|path| self.project.shared.root.join(path));
+        let counted = counter.map_or(Ok(StepNumber(0)), |path| read_counter(&path))?;
         Ok(steps.high_water.max(counted).max(sidecar::claimed(self.project, self.name)?.last()))
     }
 }
@@ -73,7 +70,7 @@ fn read_counter(path: &Path) -> Result<StepNumber> {
     };
     let value: Value = serde_json::from_str(&crate::util::text::fold(&text))
         .map_err(|cause| unreadable(format!("is not JSON: {cause}")))?;
-    let next: Option<u64> = sidecar::whole_number(value.get("next").unwrap_or(&value));
+    let next = sidecar::whole_number(value.get("next").unwrap_or(&value));
     next.map(|next| StepNumber(next.saturating_sub(1)))
         .ok_or_else(|| unreadable("has no whole number under \"next\"".to_owned()))
 }

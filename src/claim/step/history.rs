@@ -35,7 +35,7 @@ impl Versioned for Cache {}
 pub type Branches = BTreeMap<String, Oid>;
 
 pub fn branches(project: &Project) -> Result<Branches> {
-    let mut branches: Branches = project.repo.list_refs(&["refs/heads/", "refs/remotes/"])?;
+    let mut branches = project.repo.list_refs(&["refs/heads/", "refs/remotes/"])?;
     // Some fetch each remote's tags into its own folder, and those need not be commits.
     branches.retain(|name, id| !name.contains("/tags/") || project.repo.objects.tree_of(*id).is_ok());
     Ok(branches)
@@ -58,11 +58,10 @@ impl StepHistory<'_> {
 
     fn refreshed(&self, branches: &Branches) -> Result<Cache> {
         let objects = &self.project.repo.objects;
-        let shallow: Vec<u8> = files::read(&self.project.repo.common_dir.join("shallow"))?.unwrap_or_default();
-        let basis: String = objects.hash(&[self.reader.fingerprint().as_bytes(), &shallow].concat())?.to_string();
+        let shallow = files::read(&self.project.repo.common_dir.join("shallow"))?.unwrap_or_default();
+        let basis = objects.hash(&[self.reader.fingerprint().as_bytes(), &shallow].concat())?.to_string();
         let stored: Option<Cache> = store::read_file(&self.cache_path()).ok().flatten();
-        let mut cache: Cache =
-            stored.filter(|cache| cache.basis == basis).unwrap_or(Cache { basis, ..Cache::default() });
+        let mut cache = stored.filter(|cache| cache.basis == basis).unwrap_or(Cache { basis, ..Cache::default() });
 
         let tips: BTreeSet<Oid> = branches.values().copied().collect();
         let fresh: Vec<Oid> = tips.difference(&cache.tips).copied().collect();
@@ -80,7 +79,7 @@ impl StepHistory<'_> {
     fn take_in(&self, cache: &mut Cache, fresh: Vec<Oid>) -> Result<()> {
         let objects = &self.project.repo.objects;
         let mut note = |subject: &str| {
-            let numbers: StepSet = self.reader.numbers(subject);
+            let numbers = self.reader.numbers(subject);
             if numbers.last() <= StepNumber::MAX {
                 cache.numbers.add(&numbers);
             }
@@ -103,7 +102,7 @@ impl StepHistory<'_> {
     /// The highest number in history, if that is above `floor`.
     pub fn highest_above(&self, branches: &Branches, floor: StepNumber) -> Result<StepNumber> {
         let Cache { numbers, first: (first_tips, first_highest), .. } = self.refreshed(branches)?;
-        let highest: StepNumber = numbers.last();
+        let highest = numbers.last();
         if highest <= floor
             || highest == first_highest && self.still_has(branches, &first_tips)?
             || self.search(branches, &highest.into(), &[])?.is_some()

@@ -63,10 +63,10 @@ struct Settlement {
 impl Steps {
     /// A copy of a clone must not draw the numbers that the original will.
     pub(super) fn keep_own_allotment(&mut self, here: Option<&Site>) {
-        let held: StepSet = self.all_held();
+        let held = self.all_held();
         match (&mut self.allotment, here) {
             (Some(allotment), Some(here)) if allotment.clone != here.clone => {
-                let numbers: StepSet = allotment.numbers.shared_with(&held);
+                let numbers = allotment.numbers.shared_with(&held);
                 *allotment =
                     Allotment { clone: here.clone.clone(), numbers, block: StepSet::default(), ..allotment.clone() };
             }
@@ -95,10 +95,9 @@ impl Steps {
         self.high_water = self.high_water.max(*high_water);
         let block: StepSet = [&self.block(), &grant.block].into_iter().collect();
         let allotted: StepSet = [&self.allotted(), confirmed, &grant.numbers].into_iter().collect();
-        let (held, spare): (StepSet, StepSet) =
-            (allotted.shared_with(&self.all_held()), allotted.without(used).last_runs(SPARE_RUNS));
+        let (held, spare) = (allotted.shared_with(&self.all_held()), allotted.without(used).last_runs(SPARE_RUNS));
         let numbers: StepSet = [&held, &spare, &block, &grant.numbers].into_iter().collect();
-        let (begun, reopened): (StepSet, StepSet) = match &self.allotment {
+        let (begun, reopened) = match &self.allotment {
             Some(old) => (old.begun.shared_with(&held), old.reopened.shared_with(&held)),
             None => (confirmed.shared_with(used), StepSet::default()),
         };
@@ -108,7 +107,7 @@ impl Steps {
 
 impl Ledger {
     pub(super) fn draw(&mut self, count: u32) -> Result<StepSet> {
-        let numbers: StepSet = StepSet::after(self.high_water, count)?;
+        let numbers = StepSet::after(self.high_water, count)?;
         self.high_water = self.high_water.max(numbers.last());
         Ok(numbers)
     }
@@ -131,7 +130,7 @@ impl Ledger {
 
     /// Whether it has all that this clone would tell it.
     pub(super) fn knows(mut self, sequence: &Sequence, steps: &Steps) -> Result<bool> {
-        let own: BTreeMap<TabId, StepSet> = self.held.take_own(sequence.project, &Site::here(sequence.project)?);
+        let own = self.held.take_own(sequence.project, &Site::here(sequence.project)?);
         Ok(own == steps.held && self.high_water >= steps.high_water)
     }
 }
@@ -146,11 +145,11 @@ pub(super) fn exchange(
     mut ask: impl FnMut(&mut Ledger, &Steps) -> Result<Grant>,
 ) -> Result<StepSet> {
     let (project, name) = (sequence.project, sequence.name);
-    let (here, mut steps): (Site, Steps) = (Site::here(project)?, super::read(project, name)?);
-    let (floor, used): (StepNumber, StepSet) = (sequence.floor(&steps)?, sequence.used()?);
-    let settlement: Settlement = turn.update(name.as_str(), |slot| {
-        let ledger: &mut Ledger = slot.get_or_insert_default();
-        let own: BTreeMap<TabId, StepSet> = ledger.held.take_own(project, &here);
+    let (here, mut steps) = (Site::here(project)?, super::read(project, name)?);
+    let (floor, used) = (sequence.floor(&steps)?, sequence.used()?);
+    let settlement = turn.update(name.as_str(), |slot| {
+        let ledger = slot.get_or_insert_default();
+        let own = ledger.held.take_own(project, &here);
         let own_blocks: Vec<(CloneId, StepSet)> =
             ledger.blocks.extract_if(.., |clone, _| here.answers_to(project, clone)).collect();
         let vouched: StepSet =
@@ -159,21 +158,21 @@ pub(super) fn exchange(
             .chain(ledger.blocks.values())
             .chain([&ledger.issued, &ledger.inherited.without(&used)])
             .collect();
-        let lost: StepSet = steps.all_held().without(&vouched).shared_with(&contested);
-        let confirmed: StepSet = steps.all_held().without(&lost);
+        let lost = steps.all_held().without(&vouched).shared_with(&contested);
+        let confirmed = steps.all_held().without(&lost);
         ledger.high_water = ledger.high_water.max(floor);
         ledger.issued.add(&[&confirmed, &steps.allotted()].into_iter().collect());
 
         steps.high_water = steps.high_water.max(ledger.high_water);
-        let grant: Grant = ask(ledger, &steps)?;
+        let grant = ask(ledger, &steps)?;
         ledger.high_water = ledger.high_water.max(grant.numbers.last());
         ledger.issued.add(&[&grant.numbers, &grant.block].into_iter().collect());
         if steps.allotment.is_none() {
             // This clone's first swap. Its commits may be in no other clone yet.
             ledger.inherited.add(&used.up_to(floor));
         }
-        let settlement: Settlement = Settlement { grant, confirmed, lost, high_water: ledger.high_water };
-        let mut after: Steps = steps.clone();
+        let settlement = Settlement { grant, confirmed, lost, high_water: ledger.high_water };
+        let mut after = steps.clone();
         after.settle(&here, tab, &settlement, &used);
         ledger
             .blocks

@@ -26,7 +26,7 @@ use self::ledger::Allotment;
 use crate::operation;
 use crate::os::{Liveness, ProcessId};
 use crate::project::Project;
-use crate::record::{Record, Records, Site, WriteGuard};
+use crate::record::{Record, Records, Site};
 use crate::store::name::{SequenceName, TabId};
 use crate::store::{RecordKind, Versioned};
 use crate::tab::Tab;
@@ -85,7 +85,7 @@ impl Steps {
 }
 
 fn healed(project: &Project, name: &SequenceName, record: Option<Steps>) -> Result<Steps> {
-    let mut steps: Steps = sidecar::heal(project, name, record)?;
+    let mut steps = sidecar::heal(project, name, record)?;
     steps.keep_own_allotment(project.has_remote_claims().then(|| Site::here(project)).transpose()?.as_ref());
     Ok(steps)
 }
@@ -102,13 +102,13 @@ fn update<R>(
     mut decide: impl FnMut(&mut Steps) -> Result<R>,
 ) -> Result<R> {
     let turn = Records::<Steps>::of(project).lock()?;
-    let (answer, changed): (R, Option<StepSet>) = turn.update(name.as_str(), |slot| {
-        let mut steps: Steps = healed(project, name, slot.clone())?;
+    let (answer, changed) = turn.update(name.as_str(), |slot| {
+        let mut steps = healed(project, name, slot.clone())?;
         // Before `decide` reads history: a commit that ends in between is then in one or the other.
         steps.in_flight.retain(|commit| !commit.is_over());
-        let before: StepSet = steps.of(tab);
-        let answer: R = decide(&mut steps)?;
-        let after: StepSet = steps.of(tab);
+        let before = steps.of(tab);
+        let answer = decide(&mut steps)?;
+        let after = steps.of(tab);
         steps.held.retain(|_, numbers| !numbers.is_empty());
         *slot = Some(steps);
         Ok((answer, (after != before).then_some(after)))
@@ -121,11 +121,11 @@ fn update<R>(
 
 /// Draws the next numbers. A person gets them too, but holds none.
 pub fn next(project: &Project, tab: Option<&TabId>, name: &SequenceName, count: u32) -> Result<StepSet> {
-    let sequence: Sequence = Sequence::open(project, name)?;
-    let numbers: StepSet = match Records::<Ledger>::remote(project)? {
+    let sequence = Sequence::open(project, name)?;
+    let numbers = match Records::<Ledger>::remote(project)? {
         Some(store) => remote::next(store, &sequence, tab, count)?,
         None => update(project, name, tab, |steps| {
-            let numbers: StepSet = StepSet::after(sequence.floor(steps)?, count)?;
+            let numbers = StepSet::after(sequence.floor(steps)?, count)?;
             steps.grant(tab, &numbers);
             Ok(numbers)
         })?,
@@ -149,7 +149,7 @@ pub fn claim(project: &Project, tab: &Tab, name: &SequenceName, number: StepNumb
 
 pub fn release(project: &Project, tab: &Tab, name: &SequenceName, number: StepNumber) -> Result<()> {
     // First, or another tab's swap could put the number back into this clone's allotment.
-    let turn: Option<Result<WriteGuard<Ledger>>> = Records::remote(project)?.map(Records::lock);
+    let turn = Records::remote(project)?.map(Records::lock);
     update(project, name, Some(&tab.id), |steps| {
         match steps.held.iter_mut().find(|(_, numbers)| numbers.contains(number)) {
             Some((holder, numbers)) if *holder == tab.id => {
@@ -158,7 +158,7 @@ pub fn release(project: &Project, tab: &Tab, name: &SequenceName, number: StepNu
                 Ok(())
             }
             other => {
-                let holder: String = other.map_or("nobody".to_owned(), |(holder, _)| format!("tab {holder}"));
+                let holder = other.map_or("nobody".to_owned(), |(holder, _)| format!("tab {holder}"));
                 Err(Error::refused(format!("tab {} does not hold {name} {number}: {holder} does", tab.id))
                     .hint("`tabs step list` shows who holds what"))
             }
@@ -166,7 +166,7 @@ pub fn release(project: &Project, tab: &Tab, name: &SequenceName, number: StepNu
     })?;
     operation::record(project, Some(&tab.id), "step", format!("released {name} {number}"));
     if let Some(turn) = turn {
-        let given: Result<()> = turn.and_then(|turn| remote::give_back(&turn, &Sequence::open(project, name)?, number));
+        let given = turn.and_then(|turn| remote::give_back(&turn, &Sequence::open(project, name)?, number));
         notice::or_warn("the remote was not told, so nobody can claim that number again", given);
     }
     Ok(())
@@ -195,8 +195,8 @@ pub fn all(project: &Project) -> Result<BTreeMap<SequenceName, Steps>> {
 
 /// A sequence's holders, and the number that `next` would give.
 pub fn survey(project: &Project, name: &SequenceName) -> Result<(Steps, StepNumber)> {
-    let steps: Steps = read(project, name)?;
-    let next: StepNumber = Sequence::open(project, name)?.floor(&steps)?.plus(1);
-    let next: StepNumber = steps.block().iter().next().unwrap_or(next);
+    let steps = read(project, name)?;
+    let next = Sequence::open(project, name)?.floor(&steps)?.plus(1);
+    let next = steps.block().iter().next().unwrap_or(next);
     Ok((steps, next))
 }

@@ -15,13 +15,13 @@ use crate::util::error::Result;
 pub type Numbered = BTreeMap<StepNumber, BTreeSet<RepoPath>>;
 
 fn number_of(glob: &Glob, path: &RepoPath) -> Option<StepNumber> {
-    let name: String = crate::util::text::fold(&files::name_of(path.as_path()));
-    let digits: &str = name.split(|c: char| !c.is_ascii_digit()).next()?;
+    let name = crate::util::text::fold(&files::name_of(path.as_path()));
+    let digits = name.split(|c: char| !c.is_ascii_digit()).next()?;
     digits.parse().ok().filter(|_| glob.matches(path))
 }
 
 pub fn among(glob: &Glob, paths: impl IntoIterator<Item = RepoPath>) -> Numbered {
-    let mut numbered: Numbered = Numbered::new();
+    let mut numbered = Numbered::new();
     for (number, path) in paths.into_iter().filter_map(|path| Some((number_of(glob, &path)?, path))) {
         numbered.entry(number).or_default().insert(path);
     }
@@ -30,10 +30,10 @@ pub fn among(glob: &Glob, paths: impl IntoIterator<Item = RepoPath>) -> Numbered
 
 /// The numbered files in any of these commits.
 pub fn in_commits(objects: &Objects, glob: &Glob, commits: impl IntoIterator<Item = Oid>) -> Result<Numbered> {
-    let folder: RepoPath = glob.fixed_part();
+    let folder = glob.fixed_part();
     let (mut seen, mut paths): (BTreeSet<Oid>, Vec<RepoPath>) = Default::default();
     for commit in commits.into_iter().collect::<BTreeSet<Oid>>() {
-        let tree: Oid = objects.tree_of(commit)?;
+        let tree = objects.tree_of(commit)?;
         if objects.entry(tree, &folder)?.is_some_and(|entry| seen.insert(entry.id)) {
             paths.extend(objects.files(tree, &folder)?.into_keys());
         }
@@ -43,7 +43,7 @@ pub fn in_commits(objects: &Objects, glob: &Glob, commits: impl IntoIterator<Ite
 
 /// The highest number on any branch, in any tab's files, or in the shared tree.
 pub fn highest(project: &Project, glob: &Glob, branches: &Branches) -> Result<StepNumber> {
-    let mut highest: StepNumber =
+    let mut highest =
         in_commits(&project.repo.objects, glob, branches.values().copied())?.into_keys().max().unwrap_or_default();
     let of_tabs =
         Tab::all(project)?.into_iter().flat_map(|tab| [Some(tab.sidecar(project).drafts()), tab.worktree]).flatten();

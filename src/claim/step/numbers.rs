@@ -25,7 +25,7 @@ impl FromStr for StepNumber {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let number: Option<Self> = crate::util::text::fold(text.trim()).parse().ok().map(Self);
+        let number = crate::util::text::fold(text.trim()).parse().ok().map(Self);
         number
             .filter(|number| (1..=Self::MAX.0).contains(&number.0))
             .ok_or_else(|| format!("{text:?} is not a number from 1 to {}", Self::MAX))
@@ -45,19 +45,19 @@ pub struct StepSet(RangeInclusiveSet<u64>);
 
 impl StepSet {
     pub fn after(floor: StepNumber, count: u32) -> Result<Self> {
-        let last: StepNumber = floor.plus(count.into());
+        let last = floor.plus(count.into());
         if last > StepNumber::MAX {
             return Err(Error::refused(format!("this sequence has no numbers left after {floor}"))
                 .hint("start another with --seq NAME"));
         }
-        let mut set: Self = Self::default();
+        let mut set = Self::default();
         set.insert(floor.plus(1), last);
         Ok(set)
     }
 
     pub fn insert(&mut self, first: StepNumber, last: StepNumber) {
         // One past the limit stands for any number that is too large.
-        let last: u64 = last.min(StepNumber::MAX.plus(1)).0;
+        let last = last.min(StepNumber::MAX.plus(1)).0;
         self.0.insert(first.0.min(last)..=last);
     }
 
@@ -70,14 +70,14 @@ impl StepSet {
     }
 
     pub fn without(&self, other: &Self) -> Self {
-        let mut rest: Self = self.clone();
+        let mut rest = self.clone();
         rest.subtract(&self.shared_with(other));
         rest
     }
 
     pub fn shared_with(&self, other: &Self) -> Self {
         let clipped = |range: &RangeInclusive<u64>| {
-            let (first, last): (u64, u64) = (*range.start(), *range.end());
+            let (first, last) = (*range.start(), *range.end());
             other.0.overlapping(first..=last).map(move |hit| first.max(*hit.start())..=last.min(*hit.end()))
         };
         Self(self.0.iter().flat_map(clipped).collect())
@@ -130,7 +130,7 @@ impl StepSet {
 
 impl From<StepNumber> for StepSet {
     fn from(number: StepNumber) -> Self {
-        let mut set: Self = Self::default();
+        let mut set = Self::default();
         set.insert(number, number);
         set
     }

@@ -12,7 +12,7 @@ use crate::util::error::Result;
 
 /// From the clone's block while that lasts, and else from the remote.
 pub(super) fn next(store: Records<Ledger>, sequence: &Sequence, tab: Option<&TabId>, count: u32) -> Result<StepSet> {
-    let project: &Project = sequence.project;
+    let project = sequence.project;
     let from_block = || {
         update(project, sequence.name, tab, |steps| {
             // A rolled-back record offers numbers again that a sidecar or a commit shows to be gone.
@@ -24,7 +24,7 @@ pub(super) fn next(store: Records<Ledger>, sequence: &Sequence, tab: Option<&Tab
     if let Some(numbers) = from_block()? {
         return Ok(numbers);
     }
-    let turn: WriteGuard<Ledger> = store.lock()?;
+    let turn = store.lock()?;
     // Another tab may have fetched a block while we waited.
     if let Some(numbers) = from_block()? {
         return Ok(numbers);
@@ -32,15 +32,15 @@ pub(super) fn next(store: Records<Ledger>, sequence: &Sequence, tab: Option<&Tab
     let size: u32 = project.config()?.remote.as_ref().map_or(1, |remote| remote.block.get().into());
     ledger::exchange(&turn, sequence, tab, |ledger, steps| {
         let extra: u32 = if steps.block().is_empty() { size.saturating_sub(count) } else { 0 };
-        let drawn: StepSet = ledger.draw(count + extra)?;
-        let numbers: StepSet = drawn.first(count).unwrap_or_default();
+        let drawn = ledger.draw(count + extra)?;
+        let numbers = drawn.first(count).unwrap_or_default();
         Ok(Grant { block: drawn.without(&numbers), numbers })
     })
 }
 
 /// Unless a commit that only this clone may have uses it.
 pub(super) fn give_back(turn: &WriteGuard<Ledger>, sequence: &Sequence, number: StepNumber) -> Result<()> {
-    let unused: StepSet = StepSet::from(number).without(&sequence.used()?);
+    let unused = StepSet::from(number).without(&sequence.used()?);
     let ask = |ledger: &mut Ledger, _: &Steps| {
         ledger.give_back(&unused);
         Ok(Grant::default())
@@ -52,8 +52,8 @@ pub(super) fn give_back(turn: &WriteGuard<Ledger>, sequence: &Sequence, number: 
 pub fn reconcile(project: &Project) -> Result<()> {
     for name in project.config()?.sequences().into_iter().chain(all(project)?.into_keys()).collect::<BTreeSet<_>>() {
         let Some(store) = Records::<Ledger>::remote(project)? else { break };
-        let (sequence, steps): (Sequence, Steps) = (Sequence::open(project, &name)?, read(project, &name)?);
-        let is_known: bool = match store.last_seen(name.as_str())? {
+        let (sequence, steps) = (Sequence::open(project, &name)?, read(project, &name)?);
+        let is_known = match store.last_seen(name.as_str())? {
             _ if steps.allotment.is_none() => sequence.floor(&steps)? == StepNumber(0),
             _ if store.is_in_doubt(name.as_str()) => false,
             seen => seen.map_or(Ok(false), |ledger| ledger.knows(&sequence, &steps))?,

@@ -1,7 +1,7 @@
 //! `step-claims.json`: each tab's visible copy of what it holds, and a source to heal from.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -26,7 +26,7 @@ impl Versioned for Claims {}
 fn read(path: &Path) -> Result<Claims> {
     let Some(value) = files::read_json::<Value>(path)? else { return Ok(Claims::default()) };
     Ok(Claims::deserialize(&value).unwrap_or_else(|_| {
-        let mut numbers: StepSet = StepSet::default();
+        let mut numbers = StepSet::default();
         collect_hand_kept(&value, &mut numbers);
         Claims { steps: BTreeMap::from([(SequenceName::default(), numbers)]) }
     }))
@@ -46,12 +46,12 @@ fn collect_hand_kept(value: &Value, numbers: &mut StepSet) {
 
 /// `12`, `12.0` or `"12"`.
 pub fn whole_number(value: &Value) -> Option<u64> {
-    let number: f64 = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())?;
+    let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())?;
     (number.fract() == 0.0 && (0.0..=StepNumber::MAX.0 as f64).contains(&number)).then_some(number as u64)
 }
 
 pub fn mirror(project: &Project, tab: &TabId, name: &SequenceName, numbers: StepSet) -> Result<()> {
-    let path: PathBuf = Sidecar::of(project, tab).step_claims();
+    let path = Sidecar::of(project, tab).step_claims();
     // A file in another format is someone's own, and may be tracked.
     let Ok(Some(value)) = files::read_json::<Value>(&path) else { return Ok(()) };
     let Ok(mut claims) = Claims::deserialize(&value) else { return Ok(()) };
@@ -69,15 +69,15 @@ pub fn claimed(project: &Project, name: &SequenceName) -> Result<StepSet> {
 
 /// The record, with the claims that it has forgotten by being lost or rolled back.
 pub fn heal(project: &Project, name: &SequenceName, record: Option<Steps>) -> Result<Steps> {
-    let mut steps: Steps = record.unwrap_or_default();
+    let mut steps = record.unwrap_or_default();
     // Up to its mark the record is the better witness: it knows what was released.
-    let mut known: StepSet = StepSet::default();
+    let mut known = StepSet::default();
     known.insert(StepNumber(0), steps.high_water);
     for root in files::list(&project.sidecars())? {
         let Ok(id) = files::name_of(&root).parse::<TabId>() else { continue };
         // `claimed` warns of a file that cannot be read.
-        let claims: Claims = read(&Sidecar { root }.step_claims()).unwrap_or_default();
-        let mut numbers: StepSet = claims.steps.get(name).cloned().unwrap_or_default();
+        let claims = read(&Sidecar { root }.step_claims()).unwrap_or_default();
+        let mut numbers = claims.steps.get(name).cloned().unwrap_or_default();
         numbers.subtract(&known);
         if !numbers.is_empty()
             && let Some(tab) = Tab::find(project, &id)?

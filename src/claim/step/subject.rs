@@ -31,7 +31,7 @@ impl Reader {
 
     /// Changes whenever the same subject could be read differently.
     pub fn fingerprint(&self) -> String {
-        let pattern: &str = match self {
+        let pattern = match self {
             Self::Default => DEFAULT,
             Self::Custom(pattern) => pattern.0.as_str(),
         };
@@ -41,9 +41,9 @@ impl Reader {
     pub fn numbers(&self, subject: &str) -> StepSet {
         static COMPILED: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(DEFAULT).expect("the tests compile this pattern"));
-        let subject: String = text::fold(subject.trim_start_matches('\u{feff}').trim());
-        let mut numbers: StepSet = StepSet::default();
-        let regex: &Regex = match self {
+        let subject = text::fold(subject.trim_start_matches('\u{feff}').trim());
+        let mut numbers = StepSet::default();
+        let regex = match self {
             _ if QUOTING.iter().any(|start| subject.starts_with(start)) => return numbers,
             Self::Default if !subject.contains("step") => return numbers,
             Self::Default => &COMPILED,
@@ -116,7 +116,7 @@ mod tests {
 
     #[test]
     fn a_custom_pattern_reads_its_groups() {
-        let reader: Reader = Reader::Custom(r"^ADR-(\d+(?:-\d+)?)".to_owned().try_into().unwrap());
+        let reader = Reader::Custom(r"^ADR-(\d+(?:-\d+)?)".to_owned().try_into().unwrap());
         assert_eq!(reader.numbers("adr-0007-9 title").to_string(), "7-9");
         assert!(reader.numbers("STEP 7").is_empty());
     }

@@ -8,10 +8,10 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::floor::Sequence;
-use super::history::{self, Branches};
+use super::history::{self};
 use super::numbered_files::{self, Numbered};
 use super::subject::{self, Reader};
-use super::{StepNumber, StepSet, Steps};
+use super::{StepNumber, StepSet};
 use crate::config::{self, Config, Glob};
 use crate::git::{History, Logged, Oid, RepoPath, Revisions};
 use crate::project::Project;
@@ -46,15 +46,14 @@ pub fn trailers(project: &Project, subject: &str, parents: &[Oid], replaces: Opt
     let (config, mut trailers): (&Config, Vec<String>) = (project.config()?, Vec::new());
     for name in config.sequences().iter().filter(|_| config.remote.is_some()) {
         let Some(history) = Sequence::open(project, name)?.history else { continue };
-        let (numbers, steps): (StepSet, Steps) = (history.reader.numbers(subject), super::read(project, name)?);
+        let (numbers, steps) = (history.reader.numbers(subject), super::read(project, name)?);
         // A number that is in history, though its holder has not used it, is a rival's. That must not be hidden.
-        let (begun, reopened): (StepSet, StepSet) = match steps.allotment {
+        let (begun, reopened) = match steps.allotment {
             Some(allotment) => (numbers.shared_with(&allotment.begun), numbers.shared_with(&allotment.reopened)),
             None => (numbers, StepSet::default()),
         };
-        let (all, earlier): (Branches, Branches) =
-            (history::branches(project)?, parents.iter().map(|tip| (tip.to_string(), *tip)).collect());
-        let mut unseen: StepSet = begun.clone();
+        let (all, earlier) = (history::branches(project)?, parents.iter().map(|tip| (tip.to_string(), *tip)).collect());
+        let mut unseen = begun.clone();
         while let Some((_, commit)) = history.find(&all, &earlier, &unseen, replaces.as_slice())? {
             unseen.subtract(&history.reader.numbers(&project.repo.objects.commit(commit)?.subject()));
         }
@@ -65,9 +64,9 @@ pub fn trailers(project: &Project, subject: &str, parents: &[Oid], replaces: Opt
 }
 
 fn continued(commit: &Logged, name: &SequenceName) -> StepSet {
-    let mut numbers: StepSet = StepSet::default();
+    let mut numbers = StepSet::default();
     for value in commit.trailers.iter().map(|value| text::fold(value.trim())) {
-        let list: Option<&str> = value.strip_prefix(name.as_str()).filter(|list| list.starts_with(char::is_whitespace));
+        let list = value.strip_prefix(name.as_str()).filter(|list| list.starts_with(char::is_whitespace));
         subject::read_list(list.unwrap_or_default(), &mut numbers);
     }
     numbers
@@ -75,19 +74,19 @@ fn continued(commit: &Logged, name: &SequenceName) -> StepSet {
 
 /// The duplicates that involve a commit of `range`. With `follow_ups`, an author may repeat their own number unannounced.
 pub fn verify(folder: &Path, range: &str, follow_ups: bool) -> Result<Verified> {
-    let archive: History = History(folder);
+    let archive = History(folder);
     if archive.is_shallow()? {
         return Err(Error::new(Kind::Repository, "this clone is shallow, so earlier uses of a number cannot be seen")
             .hint("run `git fetch --unshallow`; in GitHub Actions, check out with fetch-depth: 0"));
     }
-    let range: Revisions = archive.revisions(range)?;
+    let range = archive.revisions(range)?;
     let Some(tip) = range.tips.first() else { return Ok(Verified { commits: 0, duplicates: Vec::new() }) };
-    let config: Config = match (Project::discover(folder), archive.text_of(*tip, config::FILE)?) {
+    let config = match (Project::discover(folder), archive.text_of(*tip, config::FILE)?) {
         (Ok(project), _) if project.shared.root.join(config::FILE).exists() => Config::load(&project.shared.root)?,
         (_, text) => Config::parse(&text.unwrap_or_default(), config::FILE.as_ref())?,
     };
     let new: BTreeSet<Oid> = archive.log(&range, TRAILER)?.into_iter().map(|commit| commit.id).collect();
-    let all: Vec<Logged> =
+    let all =
         archive.log(&Revisions { tips: [&range.tips[..], &range.hidden].concat(), hidden: Vec::new() }, TRAILER)?;
 
     let mut duplicates: Vec<Duplicate> = Vec::new();
@@ -96,15 +95,15 @@ pub fn verify(folder: &Path, range: &str, follow_ups: bool) -> Result<Verified> 
             let commits = commits.iter().map(|commit| Claimant { id: commit.id, subject: commit.subject.clone() });
             duplicates.push(Duplicate { sequence: name.clone(), number, commits: commits.collect(), paths });
         };
-        let reader: Option<Reader> = Reader::of(&name, &config.sequence(&name));
+        let reader = Reader::of(&name, &config.sequence(&name));
         for (number, commits) in reader.map(|reader| repeats(&all, &new, &reader, &name)).unwrap_or_default() {
-            let commits: Vec<&Logged> = if follow_ups { without_follow_ups(&archive, &commits)? } else { commits };
+            let commits = if follow_ups { without_follow_ups(&archive, &commits)? } else { commits };
             if commits.len() > 1 && commits.iter().any(|commit| new.contains(&commit.id)) {
                 found(number, commits, BTreeSet::new());
             }
         }
         let Some(glob) = &config.sequence(&name).files else { continue };
-        let (before, merged): (Numbered, Numbered) = numbered(&archive, glob, *tip, range.hidden.first().copied())?;
+        let (before, merged) = numbered(&archive, glob, *tip, range.hidden.first().copied())?;
         for (number, paths) in merged {
             if paths.len() > before.get(&number).map_or(1, BTreeSet::len) {
                 found(number, Vec::new(), paths);
@@ -117,9 +116,9 @@ pub fn verify(folder: &Path, range: &str, follow_ups: bool) -> Result<Verified> 
 /// The numbered files at `onto`, and as they would be with `tip` merged in.
 fn numbered(archive: &History, glob: &Glob, tip: Oid, onto: Option<Oid>) -> Result<(Numbered, Numbered)> {
     let paths = |commit: Option<Oid>| commit.map_or(Ok(BTreeSet::new()), |commit| archive.paths(commit));
-    let base: Option<Oid> = onto.map(|onto| archive.merge_base(tip, onto)).transpose()?.flatten();
-    let [base, ours, theirs]: [BTreeSet<RepoPath>; 3] = [paths(base)?, paths(Some(tip))?, paths(onto)?];
-    let merged: BTreeSet<RepoPath> = &(&theirs - &(&base - &ours)) | &(&ours - &base);
+    let base = onto.map(|onto| archive.merge_base(tip, onto)).transpose()?.flatten();
+    let [base, ours, theirs] = [paths(base)?, paths(Some(tip))?, paths(onto)?];
+    let merged = &(&theirs - &(&base - &ours)) | &(&ours - &base);
     Ok((numbered_files::among(glob, theirs), numbered_files::among(glob, merged)))
 }
 
@@ -147,7 +146,7 @@ fn repeats<'a>(
 fn without_follow_ups<'a>(archive: &History, commits: &[&'a Logged]) -> Result<Vec<&'a Logged>> {
     let mut firsts: Vec<&Logged> = Vec::new();
     for commit in commits {
-        let mut follows: bool = false;
+        let mut follows = false;
         for other in commits.iter().filter(|other| other.id != commit.id && other.author == commit.author) {
             follows = follows || archive.merge_base(other.id, commit.id)? == Some(other.id);
         }

@@ -18,19 +18,19 @@ fn is_exec(word: &str) -> bool {
 
 impl ShellState {
     pub fn find(&self, words: &[String], line: &Arc<str>, actions: &mut Vec<Action>) {
-        let words: &[String] = &words[words.iter().take_while(|word| OPTIONS.contains(&word.as_str())).count()..];
+        let words = &words[words.iter().take_while(|word| OPTIONS.contains(&word.as_str())).count()..];
         let (roots, tests) = words.split_at(words.iter().take_while(|word| !word.starts_with(['-', '(', '!'])).count());
         let command = |rest: &[String]| -> Vec<String> {
             let words = rest.iter().take_while(|word| !matches!(word.as_str(), ";" | "+"));
             words.map(|word| word.replace("{}", &UNKNOWN.to_string())).collect()
         };
         let commands: Vec<Vec<String>> = tests.split(|word| is_exec(word)).skip(1).map(command).collect();
-        let removal: Option<usize> = commands.iter().position(|words| {
+        let removal = commands.iter().position(|words| {
             words.first().is_some_and(|first| files::name_of(first.as_ref()) == "rm") && words.contains(&UNKNOWN.into())
         });
         if removal.is_some() || tests.iter().any(|test| test == "-delete") {
             // With something to match it is a tidy-up; without, it empties the folder.
-            let selective: bool = tests.iter().any(|test| NARROWING.iter().any(|end| test.ends_with(end)))
+            let selective = tests.iter().any(|test| NARROWING.iter().any(|end| test.ends_with(end)))
                 || tests.windows(2).any(|pair| pair == ["-type", "l"])
                 || removal.is_some_and(|place| place > 0);
             actions.push(Action::RemoveSome);

@@ -31,7 +31,7 @@ pub enum Excess {
 
 impl Excess {
     pub fn refusal(self) -> Error {
-        let what: String = match self {
+        let what = match self {
             Self::Length => "is over 1 MiB long".to_owned(),
             Self::Brackets => format!("is over {MAX_NESTING} brackets deep"),
             Self::Nesting => format!("nests commands over {MAX_NESTING} deep"),
@@ -94,7 +94,7 @@ impl Budget {
     }
 
     pub fn allows_text(&self, text: &str) -> bool {
-        let total: usize = self.bytes.fetch_add(text.len(), Ordering::Relaxed).saturating_add(text.len());
+        let total = self.bytes.fetch_add(text.len(), Ordering::Relaxed).saturating_add(text.len());
         self.allows((total > MAX_EXPANDED_BYTES).then_some(Excess::Expansion))
     }
 }
@@ -136,7 +136,7 @@ pub fn screen(text: &str) -> Result<(), Excess> {
 pub fn screen_tokens(tokens: &[Token]) -> Result<(), Excess> {
     let (mut open, mut prefixes, mut starts_command): (usize, usize, bool) = (0, 0, true);
     for token in tokens {
-        let keyword: &str = if starts_command { token.to_str() } else { "" };
+        let keyword = if starts_command { token.to_str() } else { "" };
         match keyword {
             "if" | "while" | "until" | "for" | "case" => open += 1,
             "fi" | "done" | "esac" => open = open.saturating_sub(1),

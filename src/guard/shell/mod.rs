@@ -79,11 +79,11 @@ pub struct Judgement {
 
 /// Fails with the refusal, if there is one. Nothing is run.
 pub fn check(project: &Project, own: Result<Option<Tab>>, line: &str) -> Result<Judgement> {
-    let policy: Policy = Policy::new(project, own);
+    let policy = Policy::new(project, own);
     if policy.mode == GuardMode::Off {
         return Ok(Judgement { parsed: true, at_risk: Vec::new(), doomed: Vec::new() });
     }
-    let mut variables: BTreeMap<String, String> = environment();
+    let mut variables = environment();
     variables.extend(
         policy
             .own_tab()
@@ -91,7 +91,7 @@ pub fn check(project: &Project, own: Result<Option<Tab>>, line: &str) -> Result<
             .flat_map(|tab| tab.environment(project))
             .map(|(key, value)| (key.to_owned(), value)),
     );
-    let mut judge: Judge = Judge {
+    let mut judge = Judge {
         policy: &policy,
         variables,
         parsed: true,
@@ -100,7 +100,7 @@ pub fn check(project: &Project, own: Result<Option<Tab>>, line: &str) -> Result<
         spelling: project.repo.spelling(),
         folders: BTreeMap::new(),
     };
-    let outcome: Result<()> = judge.line(line, &project.folder, 0).map_err(|error| policy::undecidable(line, error));
+    let outcome = judge.line(line, &project.folder, 0).map_err(|error| policy::undecidable(line, error));
     outcome.inspect_err(|error| super::log_refusal(&policy, Process::ancestors().next().as_ref(), error))?;
     if !judge.parsed {
         notice::warn("this line could not be read in full, so it is left to the tripwire and the git hooks");
@@ -110,8 +110,7 @@ pub fn check(project: &Project, own: Result<Option<Tab>>, line: &str) -> Result<
 
 /// Whether a line is harmless in any tab and any repository. It is for short, flat lines, which need no safeguards.
 pub fn is_plainly_harmless(line: &str, folder: &Path) -> bool {
-    let is_flat: bool =
-        !line.contains(['$', '`', '~', '(', '{', '\r', '\u{feff}']) && line.matches([';', '\n']).count() < 8;
+    let is_flat = !line.contains(['$', '`', '~', '(', '{', '\r', '\u{feff}']) && line.matches([';', '\n']).count() < 8;
     let read = || {
         let (mut shell, mut actions): (ShellState, Vec<Action>) = (ShellState::new(folder, environment()), Vec::new());
         shell.script(line, &mut actions);
@@ -127,8 +126,8 @@ fn environment() -> BTreeMap<String, String> {
 fn actions(line: &str, folder: &Path, variables: &BTreeMap<String, String>) -> Result<Vec<Action>, Excess> {
     limits::screen(line)?;
     // The first items of a long range show whether the line does anything of concern. If so, every item counts.
-    let sampling: Arc<Budget> = Arc::new(Budget::sampling());
-    let actions: Vec<Action> = walk(line, folder, variables, sampling.clone())?;
+    let sampling = Arc::new(Budget::sampling());
+    let actions = walk(line, folder, variables, sampling.clone())?;
     if sampling.has_sampled() && !actions.iter().all(Action::is_harmless) {
         return walk(line, folder, variables, Arc::default());
     }
@@ -141,8 +140,8 @@ fn walk(
     variables: &BTreeMap<String, String>,
     budget: Arc<Budget>,
 ) -> Result<Vec<Action>, Excess> {
-    let script: String = line.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    let mut shell: ShellState = ShellState::new(folder, variables.clone());
+    let script = line.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let mut shell = ShellState::new(folder, variables.clone());
     shell.budget = budget.clone();
     let (sender, receiver) = mpsc::channel::<Vec<Action>>();
     // On a thread of its own, so that neither a panic nor a stall in the parser keeps the answer back.
@@ -184,8 +183,8 @@ impl Judge<'_> {
 
     /// Notes the tree whose snapshot would hold `path`. Without one, the caller's own and the one that it stands in.
     fn risk(&mut self, path: Option<&Path>) {
-        let (project, own): (&Project, Option<&Tab>) = (self.policy.project, self.policy.own_tab());
-        let trees: Vec<Worktree> = match path {
+        let (project, own) = (self.policy.project, self.policy.own_tab());
+        let trees = match path {
             Some(path) if own.is_some_and(|tab| tab.holds(project, path)) => {
                 vec![own.and_then(Tab::tree).unwrap_or_else(|| project.shared.clone())]
             }
@@ -208,7 +207,7 @@ impl Judge<'_> {
             match action {
                 Action::Git { folder, invocation } => self.git(&folder, invocation, depth)?,
                 Action::Remove { path, whole, survives, line } => {
-                    let path: PathBuf = self.respell(path);
+                    let path = self.respell(path);
                     if path.is_file() || whole && path.is_dir() {
                         self.risk(Some(&path));
                         self.doomed.extend((!survives).then(|| path.clone()));
@@ -235,18 +234,18 @@ impl Judge<'_> {
     }
 
     fn git(&mut self, folder: &Path, mut invocation: Invocation, depth: usize) -> Result<()> {
-        let project: &Project = self.policy.project;
+        let project = self.policy.project;
         if effect::of(&invocation, folder) == Effect::Unknown {
             let Some(real) = resolve_alias(project, invocation) else { return Ok(()) };
             invocation = real;
         }
-        let folder: PathBuf = self.respell(files::resolve(&folder.join(&invocation.folder)));
-        let effect: Effect = effect::of(&invocation, &folder);
+        let folder = self.respell(files::resolve(&folder.join(&invocation.folder)));
+        let effect = effect::of(&invocation, &folder);
         if effect == Effect::Harmless {
             return Ok(());
         }
         // No tripwire will take the snapshot for these.
-        let unseen: bool = matches!(effect, Effect::RemoveWorktree(_))
+        let unseen = matches!(effect, Effect::RemoveWorktree(_))
             || invocation.verb == "apply"
             || invocation.setting("core.fsmonitor").is_some()
             || !hooks::has_tripwire(&project.repo);
@@ -257,18 +256,18 @@ impl Judge<'_> {
                 }
                 self.line(&format!("{script} {}", text::shell_line(&invocation.arguments)), &tree.root, depth + 1)?;
             }
-            let (tree, effect): (Worktree, Effect) = self.policy.aim(&tree, &tree.root, effect.clone());
-            let inside: &Path = if folder.starts_with(&tree.root) { &folder } else { &tree.root };
+            let (tree, effect) = self.policy.aim(&tree, &tree.root, effect.clone());
+            let inside = if folder.starts_with(&tree.root) { &folder } else { &tree.root };
             match self.policy.judge(&tree, inside, &effect, &invocation.line()) {
                 Verdict::Refuse(error) => return Err(error),
                 Verdict::Snapshot(tree, reach) if unseen && tree.root.exists() => {
-                    let note: String = format!("before `{}`", invocation.line());
+                    let note = format!("before `{}`", invocation.line());
                     let save = |reach: Reach| saving::save_in_child(&tree, Cause::Guard, reach, &note);
                     // Turning the monitor off is how one goes without a whole snapshot.
-                    let saved: Result<()> = if invocation.setting("core.fsmonitor").is_some() {
+                    let saved = if invocation.setting("core.fsmonitor").is_some() {
                         save(reach).map(drop)
                     } else {
-                        let threat: Threat = Threat::Git { git: &invocation, effect: &effect, folder: inside };
+                        let threat = Threat::Git { git: &invocation, effect: &effect, folder: inside };
                         saving::cover(self.policy, &tree, &threat, reach, save)
                     };
                     saved.map_err(|cause| saving::refusal(&invocation.line(), &cause).hint(saving::ASK_A_PERSON))?;
@@ -283,8 +282,8 @@ impl Judge<'_> {
 /// The trees of this repository whose files, index or `HEAD` the command works on.
 fn trees(project: &Project, folder: &Path, invocation: &Invocation) -> Vec<Worktree> {
     let place = |path: &PathBuf| project.repo.spelling().on_disk(&files::resolve(&folder.join(path)));
-    let by_git_dir: Option<Worktree> = invocation.git_dir.as_ref().map(place).and_then(|git_dir| {
-        let linked: Vec<Worktree> = project.repo.linked_worktrees().unwrap_or_default();
+    let by_git_dir = invocation.git_dir.as_ref().map(place).and_then(|git_dir| {
+        let linked = project.repo.linked_worktrees().unwrap_or_default();
         linked
             .into_iter()
             .chain([project.shared.clone()])
@@ -303,8 +302,8 @@ fn trees(project: &Project, folder: &Path, invocation: &Invocation) -> Vec<Workt
 /// The command that an alias stands for. A shell alias comes back as a verb that starts with `!`.
 pub(super) fn resolve_alias(project: &Project, mut invocation: Invocation) -> Option<Invocation> {
     for _ in 0..MAX_DEPTH {
-        let key: String = format!("alias.{}", invocation.verb);
-        let expansion: String = invocation.setting(&key).map(str::to_owned).or_else(|| project.repo.config(&key))?;
+        let key = format!("alias.{}", invocation.verb);
+        let expansion = invocation.setting(&key).map(str::to_owned).or_else(|| project.repo.config(&key))?;
         if expansion.starts_with('!') {
             return Some(Invocation { verb: expansion, ..invocation });
         }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::super::options::{Options, Style, Table};
+use super::super::options::{Style, Table};
 use super::Action;
 use super::walk::ShellState;
 use crate::os::files;
@@ -30,8 +30,8 @@ impl ShellState {
         let Some((_, table)) = PROGRAMS.iter().find(|(names, _)| names.split(' ').any(|known| known == name)) else {
             return false;
         };
-        let (options, line): (Options, Arc<str>) = (Table(table).read(words, Style::Gnu), line().into());
-        let mut paths: Vec<&str> = options.positional();
+        let (options, line) = (Table(table).read(words, Style::Gnu), line().into());
+        let mut paths = options.positional();
         match name {
             "tee" if options.has("append") => paths.clear(),
             "sed" | "gsed" if !options.has("in-place") => paths.clear(),
@@ -39,10 +39,10 @@ impl ShellState {
             "dd" => paths = paths.iter().filter_map(|word| word.strip_prefix("of=")).collect(),
             "mv" | "cp" | "install" | "ln" => {
                 let Some(target) = options.value("target-directory").or_else(|| paths.pop()) else { return true };
-                let is_folder: bool =
+                let is_folder =
                     !options.has("no-target-directory") && self.path(target).is_some_and(|path| path.is_dir());
                 for source in &paths {
-                    let inside: String = format!("{target}/{}", files::name_of(Path::new(source)));
+                    let inside = format!("{target}/{}", files::name_of(Path::new(source)));
                     self.remove(if is_folder { &inside } else { target }, false, &line, actions);
                 }
                 paths.retain(|_| name == "mv");
@@ -54,7 +54,7 @@ impl ShellState {
         {
             actions.push(Action::RemoveSome);
         }
-        let first: usize = actions.len();
+        let first = actions.len();
         paths.iter().for_each(|word| self.remove(word, name == "mv" || options.has("recursive"), &line, actions));
         for action in &mut actions[first..] {
             if let Action::Remove { survives, .. } = action {
@@ -65,7 +65,7 @@ impl ShellState {
     }
 
     pub fn remove(&self, word: &str, whole: bool, line: &Arc<str>, actions: &mut Vec<Action>) {
-        let follows_link: bool = word.ends_with('/') || line.starts_with('>');
+        let follows_link = word.ends_with('/') || line.starts_with('>');
         let resolve = if follows_link { files::resolve } else { files::resolve_parent };
         actions.extend(self.path(word).map(|path| Action::Remove {
             path: resolve(&path),

@@ -1,6 +1,6 @@
 //! The commands that GNU's `parallel` runs, and the one in moreutils.
 
-use super::super::options::{Options, Style, Table};
+use super::super::options::{Style, Table};
 use super::Action;
 use super::walk::ShellState;
 use super::word::UNKNOWN;
@@ -45,10 +45,10 @@ fn plain(word: &str) -> String {
     let Some(option) = word.strip_prefix("--").or(word.strip_prefix('+')).filter(|rest| !rest.is_empty()) else {
         return word.to_owned();
     };
-    let (name, value): (String, Option<&str>) = option
+    let (name, value) = option
         .split_once('=')
         .map_or((option.to_lowercase(), None), |(name, value)| (name.to_lowercase(), Some(value)));
-    let is_letter: bool = name.len() == 1 && GNU.has_letter(&name);
+    let is_letter = name.len() == 1 && GNU.has_letter(&name);
     match value {
         _ if is_letter => format!("-{name}{}", value.unwrap_or_default()),
         Some(value) => format!("--{name}={value}"),
@@ -61,7 +61,7 @@ fn parts(item: &str) -> [(&'static str, &str); 5] {
     fn stem(path: &str) -> &str {
         path.rsplit_once('.').filter(|(_, end)| !end.contains('/')).map_or(path, |(stem, _)| stem)
     }
-    let (folder, name): (&str, &str) = item.rsplit_once('/').unwrap_or((".", item));
+    let (folder, name) = item.rsplit_once('/').unwrap_or((".", item));
     [("", item), (".", stem(item)), ("/", name), ("//", folder), ("/.", stem(name))]
 }
 
@@ -71,7 +71,7 @@ impl ShellState {
             self.moreutils(words, actions);
         }
         let spelled: Vec<String> = words.iter().map(|word| plain(word)).collect();
-        let options: Options = GNU.read(&spelled, Style::Leading);
+        let options = GNU.read(&spelled, Style::Leading);
         if options.has("dry-run") {
             return;
         }
@@ -79,8 +79,7 @@ impl ShellState {
             self.change_folder("cd", Some(folder));
         }
         // Arguments follow each `:::`, are in the files after each `::::`, or else come on stdin.
-        let marks: [&str; 2] =
-            [options.value("arg-sep").unwrap_or(":::"), options.value("arg-file-sep").unwrap_or("::::")];
+        let marks = [options.value("arg-sep").unwrap_or(":::"), options.value("arg-file-sep").unwrap_or("::::")];
         let (mut command, mut sources): (Vec<String>, Vec<Vec<String>>) = Default::default();
         sources.extend(options.given.iter().filter(|given| given.name == "arg-file").map(|_| vec![UNKNOWN.into()]));
         let mut after: Option<usize> = None;
@@ -98,7 +97,7 @@ impl ShellState {
         if sources.is_empty() && name != "sem" && !options.has_any(&["semaphore", "semaphore-name", "pipe"]) {
             sources.push(input.lines().map(str::to_owned).collect());
         }
-        let mut jobs: Vec<Vec<String>> = vec![Vec::new()];
+        let mut jobs = vec![Vec::new()];
         for source in sources.iter().filter(|source| !source.is_empty()) {
             let longer =
                 jobs.iter().flat_map(|job| source.iter().map(move |item| [job, std::slice::from_ref(item)].concat()));
@@ -106,31 +105,31 @@ impl ShellState {
         }
         // Several items may go to one command, which then means something else than each does alone.
         let count = options.last(&["max-args", "max-replace-args", "L", "max-lines"]).and_then(|given| given.value);
-        let together: usize = if options.has_any(&["xargs", "m", "X"]) {
+        let together = if options.has_any(&["xargs", "m", "X"]) {
             jobs.len()
         } else {
             count.and_then(|count| count.parse().ok()).unwrap_or(1)
         };
-        let template: String = if options.has("quote") { text::shell_line(&command) } else { command.join(" ") };
-        let placeholder: &str = options.last(&["I", "replace"]).and_then(|given| given.value).unwrap_or("{}");
+        let template = if options.has("quote") { text::shell_line(&command) } else { command.join(" ") };
+        let placeholder = options.last(&["I", "replace"]).and_then(|given| given.value).unwrap_or("{}");
         let quote = |item: &str| if item.contains(UNKNOWN) { "\"$(:; -)\"".to_owned() } else { text::quote(item) };
         for mut job in jobs.chunks(together.max(1)).map(<[Vec<String>]>::concat) {
             if let Some(separator) = options.value("col-sep").filter(|separator| !separator.is_empty()) {
                 job = job.iter().flat_map(|item| item.split(separator)).map(str::to_owned).collect();
             }
-            let mut filled: String = template.clone();
+            let mut filled = template.clone();
             for (form, (suffix, _)) in parts("").into_iter().enumerate() {
                 let items: Vec<String> = job
                     .iter()
                     .map(|item| quote(if item.contains(UNKNOWN) { item } else { parts(item)[form].1 }))
                     .collect();
-                let all: String = if form == 0 { placeholder.to_owned() } else { format!("{{{suffix}}}") };
+                let all = if form == 0 { placeholder.to_owned() } else { format!("{{{suffix}}}") };
                 filled = filled.replace(&all, &items.join(" "));
                 for (index, item) in items.iter().enumerate() {
                     filled = filled.replace(&format!("{{{}{suffix}}}", index + 1), item);
                 }
             }
-            let line: String = match () {
+            let line = match () {
                 // Without a command, the arguments are the commands.
                 () if command.is_empty() => job.join(" "),
                 () if filled == template => job.iter().fold(filled, |line, item| format!("{line} {}", quote(item))),
@@ -143,7 +142,7 @@ impl ShellState {
     /// That one takes its arguments after `--`.
     fn moreutils(&self, words: &[String], actions: &mut Vec<Action>) {
         let Some(at) = words.iter().position(|word| word == "--") else { return };
-        let options: Options = MOREUTILS.read(&words[..at], Style::Leading);
+        let options = MOREUTILS.read(&words[..at], Style::Leading);
         for item in &words[at + 1..] {
             let command =
                 options.rest.iter().map(|word| if options.has("i") { word.replace("{}", item) } else { word.clone() });

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::super::invocation::Invocation;
-use super::super::options::{Options, Style, Table};
+use super::super::options::{Style, Table};
 use super::Action;
 use super::limits::{Excess, MAX_NESTING};
 use super::walk::ShellState;
@@ -20,7 +20,7 @@ pub const LOOP_INPUT: &str = "\0input";
 const SHELL_OPTIONS: Table = Table("c n s o= O= rcfile= init-file=");
 
 fn operands(words: &[String]) -> impl Iterator<Item = &String> {
-    let end: usize = words.iter().position(|word| word == "--").unwrap_or(words.len());
+    let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
     words[..end].iter().filter(|word| !word.starts_with('-')).chain(words.iter().skip(end + 1))
 }
 
@@ -38,7 +38,7 @@ impl ShellState {
             return UNKNOWN.into();
         }
         self.callers += 1;
-        let output: String = self.call(words, input, actions);
+        let output = self.call(words, input, actions);
         self.callers -= 1;
         output
     }
@@ -51,20 +51,20 @@ impl ShellState {
             )
         };
         if let Some(expansion) = self.aliases.remove(first) {
-            let output: String = self.script(&format!("{expansion} {}", text::shell_line(rest)), actions);
+            let output = self.script(&format!("{expansion} {}", text::shell_line(rest)), actions);
             self.aliases.insert(first.clone(), expansion);
             return output;
         }
         if let Some(body) = self.functions.remove(first) {
             self.set_positional(words);
-            let output: String = self.deeper(actions, |shell, actions| shell.compound(&body, &input, actions));
+            let output = self.deeper(actions, |shell, actions| shell.compound(&body, &input, actions));
             self.functions.insert(first.clone(), body);
             return output;
         }
         if let Some(invocation) = Invocation::parse(words).filter(|invocation| invocation.verb != "tabs") {
             return self.git(invocation, actions);
         }
-        let name: String = files::name_of(first.as_ref());
+        let name = files::name_of(first.as_ref());
         match name.trim_end_matches(".exe") {
             "cd" | "pushd" | "popd" => self.change_folder(
                 &name,
@@ -156,7 +156,7 @@ impl ShellState {
     }
 
     pub fn change_folder(&mut self, builtin: &str, target: Option<&str>) {
-        let next: Option<PathBuf> = match target {
+        let next = match target {
             Some("-") => self.last_folder.take(),
             None if builtin == "popd" => self.pushed_folders.pop().flatten(),
             target => self.path(target.unwrap_or(&self.variable("HOME"))).map(|path| files::resolve(&path)),
@@ -164,7 +164,7 @@ impl ShellState {
         if builtin == "pushd" {
             self.pushed_folders.push(self.folder.clone());
         }
-        let may_fail: bool = next.as_ref().is_none_or(|next| !next.is_dir());
+        let may_fail = next.as_ref().is_none_or(|next| !next.is_dir());
         self.left_in = self.left_in.take().or_else(|| self.folder.clone()).filter(|_| may_fail);
         self.last_folder = std::mem::replace(&mut self.folder, next);
     }
@@ -174,7 +174,7 @@ impl ShellState {
         let minus =
             |word: &String| word.strip_prefix('+').map_or(word.clone(), |rest| format!("-{}", rest.replace('n', "e")));
         let turned: Vec<String> = words.iter().map(minus).collect();
-        let options: Options = SHELL_OPTIONS.read(&turned, Style::Leading);
+        let options = SHELL_OPTIONS.read(&turned, Style::Leading);
         match &words[words.len() - options.rest.len()..] {
             _ if options.has("n") => String::new(),
             [script, arguments @ ..] if options.has("c") => {

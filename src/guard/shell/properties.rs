@@ -50,13 +50,13 @@ fn spell(word: &str, random: &mut Rng) -> String {
 
 /// The words after `git`, and a line that runs them.
 fn command(random: &mut Rng) -> (Vec<String>, String) {
-    let verb: &str = random.choice(["reset", "clean", "checkout", "stash", "status"]).unwrap();
+    let verb = random.choice(["reset", "clean", "checkout", "stash", "status"]).unwrap();
     let arguments = (0..random.usize(..4)).map(|_| WORDS[random.usize(..WORDS.len())]);
     let words: Vec<String> = [verb].into_iter().chain(arguments).map(str::to_owned).collect();
-    let program: &str = random.choice(["git", "/usr/bin/git"]).unwrap();
+    let program = random.choice(["git", "/usr/bin/git"]).unwrap();
     let spelled = [program].into_iter().chain(words.iter().map(String::as_str)).map(|word| spell(word, random));
-    let line: String = spelled.collect::<Vec<String>>().join(" ");
-    let runner: &str =
+    let line = spelled.collect::<Vec<String>>().join(" ");
+    let runner =
         random.choice(["", "", "env A=1 ", "sudo -u me ", "command ", "timeout 5 nice -n 1 ", "A=1 "]).unwrap();
     (words, format!("{runner}{line}"))
 }
@@ -88,13 +88,13 @@ fn wrapped(line: String, random: &mut Rng) -> String {
 
 #[test]
 fn a_git_command_is_found_with_its_words_and_folder_however_it_is_quoted_and_wrapped() {
-    let mut random: Rng = Rng::with_seed(1);
+    let mut random = Rng::with_seed(1);
     for _ in 0..CASES {
-        let (words, line): (Vec<String>, String) = command(&mut random);
-        let (before, folder): (&str, &str) = random
+        let (words, line) = command(&mut random);
+        let (before, folder) = random
             .choice([("", START), ("cd /else; ", "/else"), ("(cd /else); ", START), ("cd /else; cd -; ", START)])
             .unwrap();
-        let line: String = wrapped(format!("{before}{line}"), &mut random);
+        let line = wrapped(format!("{before}{line}"), &mut random);
         // On Windows a changed folder gains its drive.
         let whole = |(folder, words): (PathBuf, Vec<String>)| (std::path::absolute(folder).unwrap(), words);
         let found: BTreeSet<(PathBuf, Vec<String>)> = git_commands(&line).into_iter().map(whole).collect();
@@ -104,17 +104,17 @@ fn a_git_command_is_found_with_its_words_and_folder_however_it_is_quoted_and_wra
 
 #[test]
 fn a_git_command_that_is_only_mentioned_is_never_found() {
-    let mut random: Rng = Rng::with_seed(2);
+    let mut random = Rng::with_seed(2);
     for _ in 0..CASES {
-        let (_, line): (_, String) = command(&mut random);
-        let mention: String = match random.u8(..5) {
+        let (_, line) = command(&mut random);
+        let mention = match random.u8(..5) {
             0 => format!("echo {line}"),
             1 => format!("grep -r {} .", single_quoted(&line)),
             2 => format!(": # {line}\n:"),
             3 => format!("cat <<'TEXT'\n{line}\nTEXT\n:"),
             _ => format!("note={}", single_quoted(&line)),
         };
-        let line: String = wrapped(mention, &mut random);
+        let line = wrapped(mention, &mut random);
         assert_eq!(git_commands(&line), [].into(), "{line}");
     }
 }
@@ -155,11 +155,11 @@ fn whatever_follows_a_git_command_it_is_found_or_the_line_is_said_to_be_unread()
         "\0",
         "99999999999999999999",
     ];
-    let mut random: Rng = Rng::with_seed(3);
+    let mut random = Rng::with_seed(3);
     let mut unread: usize = 0;
     for _ in 0..CASES {
         let noise: String = (0..random.usize(..10)).map(|_| PIECES[random.usize(..PIECES.len())]).collect();
-        let line: String = format!("git stash\n{noise}");
+        let line = format!("git stash\n{noise}");
         match read(&line).unwrap_or_else(|excess| panic!("{excess:?}: {line:?}")).first() {
             Some(Action::Git { invocation, .. }) => assert_eq!(invocation.verb, "stash", "{line:?}"),
             Some(Action::Unparsed(_)) => unread += 1,

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use brush_parser::ParserOptions;
 use brush_parser::ast::{
     self, CommandPrefixOrSuffixItem as Item, CompoundCommand as Compound, IoFileRedirectKind, IoFileRedirectTarget,
     IoRedirect,
 };
-use brush_parser::{ParserOptions, Token};
 
 use super::Action;
 use super::limits::{self, Budget, Excess, MAX_DEPTH};
@@ -67,10 +67,9 @@ impl ShellState {
         if !self.budget.allows(limits::screen(text).err()) {
             return Ok(Vec::new());
         }
-        let options: ParserOptions = ParserOptions::default();
-        let tokens: Vec<Token> =
-            brush_parser::uncached_tokenize_str(&format!("{text}\n"), &options.tokenizer_options())
-                .map_err(|cause| cause.to_string())?;
+        let options = ParserOptions::default();
+        let tokens = brush_parser::uncached_tokenize_str(&format!("{text}\n"), &options.tokenizer_options())
+            .map_err(|cause| cause.to_string())?;
         if !self.budget.allows(limits::screen_tokens(&tokens).err()) {
             return Ok(Vec::new());
         }
@@ -88,16 +87,16 @@ impl ShellState {
             return UNKNOWN.into();
         }
         self.depth += 1;
-        let output: String = run(self, actions);
+        let output = run(self, actions);
         self.depth -= 1;
         output
     }
 
     fn list(&mut self, list: &ast::CompoundList, actions: &mut Vec<Action>) -> String {
-        let mut output: String = String::new();
+        let mut output = String::new();
         for ast::CompoundListItem(chain, separator) in &list.0 {
-            let mut background: Option<Self> = matches!(separator, ast::SeparatorOperator::Async).then(|| self.clone());
-            let shell: &mut Self = background.as_mut().unwrap_or(self);
+            let mut background = matches!(separator, ast::SeparatorOperator::Async).then(|| self.clone());
+            let shell = background.as_mut().unwrap_or(self);
             let rest = chain.additional.iter().map(|(ast::AndOr::And(pipeline) | ast::AndOr::Or(pipeline))| pipeline);
             for pipeline in std::iter::once(&chain.first).chain(rest) {
                 output += &match &pipeline.seq[..] {
@@ -137,7 +136,7 @@ impl ShellState {
     }
 
     pub fn compound(&mut self, compound: &Compound, input: &str, actions: &mut Vec<Action>) -> String {
-        let lists: Vec<&ast::CompoundList> = match compound {
+        let lists = match compound {
             Compound::Arithmetic(command) => {
                 self.here_document(&command.expr.value, actions);
                 Vec::new()
@@ -193,7 +192,7 @@ impl ShellState {
             self.assign(&assigned);
             return self.program(&words, input, actions);
         }
-        let mut child: Self = self.clone();
+        let mut child = self.clone();
         child.assign(&assigned);
         child.program(&words, input, actions)
     }
@@ -212,7 +211,7 @@ impl ShellState {
         match item {
             Item::Word(word) => words.extend(self.words(&word.value, actions)),
             Item::AssignmentWord(assignment, _) => {
-                let name: String = self.text(&assignment.name.to_string(), actions);
+                let name = self.text(&assignment.name.to_string(), actions);
                 words.push(format!("{name}={}", self.text(&assignment.value.to_string(), actions)))
             }
             Item::IoRedirect(redirect) => self.redirect(redirect, input, actions),
@@ -239,7 +238,7 @@ impl ShellState {
                 IoFileRedirectTarget::Filename(word),
             )
             | IoRedirect::OutputAndError(word, false) => {
-                let target: String = self.text(&word.value, actions);
+                let target = self.text(&word.value, actions);
                 self.remove(&target, false, &format!("> {target}").into(), actions);
             }
             IoRedirect::File(_, _, IoFileRedirectTarget::Filename(word) | IoFileRedirectTarget::Duplicate(word))

@@ -59,7 +59,7 @@ fn may_list(raw: &str) -> bool {
 
 /// The sign of the increment does not count.
 fn steps(start: i64, end: i64, increment: i64) -> impl Iterator<Item = i64> {
-    let step: i64 = increment.abs().max(1) * if end < start { -1 } else { 1 };
+    let step = increment.abs().max(1) * if end < start { -1 } else { 1 };
     (0..=(end - start) / step).map(move |index| start + index * step)
 }
 
@@ -69,7 +69,7 @@ fn padding(raw: &str, start: i64, end: i64) -> usize {
         let [first, last, ..] = range.split("..").collect::<Vec<&str>>()[..] else { return None };
         let is_padded =
             |number: &str| number.trim_start_matches('-').strip_prefix('0').is_some_and(|rest| !rest.is_empty());
-        let is_this: bool = first.parse() == Ok(start) && last.parse() == Ok(end);
+        let is_this = first.parse() == Ok(start) && last.parse() == Ok(end);
         (is_this && (is_padded(first) || is_padded(last))).then(|| first.len().max(last.len()))
     };
     raw.split(['{', '}']).find_map(width).unwrap_or(0)
@@ -81,9 +81,8 @@ fn may_run(text: &str) -> bool {
 
 impl ShellState {
     pub fn words(&self, raw: &str, actions: &mut Vec<Action>) -> Vec<String> {
-        let options: ParserOptions = ParserOptions::default();
-        let braces: Option<Vec<BraceExpressionOrText>> =
-            if may_list(raw) { word::parse_brace_expansions(raw, &options).ok().flatten() } else { None };
+        let options = ParserOptions::default();
+        let braces = if may_list(raw) { word::parse_brace_expansions(raw, &options).ok().flatten() } else { None };
         let mut fields: Vec<(String, bool)> = Vec::new();
         for one in braces.map_or_else(|| vec![raw.to_owned()], |pieces| self.spell_out(&pieces, raw)) {
             fields.extend(self.expand(&one, word::parse(&one, &options).ok(), false, actions));
@@ -101,7 +100,7 @@ impl ShellState {
         let choices = |member: &BraceExpressionMember| match *member {
             BraceExpressionMember::Child(ref inner) => self.spell_out(inner, raw),
             BraceExpressionMember::NumberSequence { start, end, increment } => {
-                let width: usize = padding(raw, start, end);
+                let width = padding(raw, start, end);
                 self.budget.range(steps(start, end, increment).map(|number| format!("{number:0width$}")))
             }
             BraceExpressionMember::CharSequence { start, end, increment } => {
@@ -109,9 +108,9 @@ impl ShellState {
                 self.budget.range(codes.filter_map(|code| char::from_u32(code.try_into().ok()?)).map(String::from))
             }
         };
-        let mut words: Vec<String> = vec![String::new()];
+        let mut words = vec![String::new()];
         for piece in pieces {
-            let ends: Vec<String> = match piece {
+            let ends = match piece {
                 BraceExpressionOrText::Text(text) => vec![text.clone()],
                 BraceExpressionOrText::Expr(members) => members.iter().flat_map(choices).collect(),
             };
@@ -147,7 +146,7 @@ impl ShellState {
         quoted: bool,
         actions: &mut Vec<Action>,
     ) -> Vec<(String, bool)> {
-        let mut fields: Fields = Fields::default();
+        let mut fields = Fields::default();
         match pieces {
             Some(pieces) => self.add(raw, &pieces, quoted, &mut fields, actions),
             None => {
@@ -258,7 +257,7 @@ impl ShellState {
                 ..
             } => self.positional().collect::<Vec<String>>().join(" "),
             ParameterExpr::UseDefaultValues { parameter: Parameter::Named(name), default_value, .. } => {
-                let default: String = self.text(default_value.as_deref().unwrap_or_default(), actions);
+                let default = self.text(default_value.as_deref().unwrap_or_default(), actions);
                 self.variables.get(name).filter(|value| !value.is_empty()).cloned().unwrap_or(default)
             }
             _ => UNKNOWN.into(),
@@ -266,7 +265,7 @@ impl ShellState {
     }
 
     pub fn variable(&self, name: &str) -> String {
-        let value: Option<String> = match name {
+        let value = match name {
             "PWD" => self.folder.as_ref().map(|folder| folder.to_string_lossy().into_owned()),
             _ => self.variables.get(name).cloned(),
         };
@@ -287,7 +286,7 @@ impl ShellState {
         else {
             return Vec::new();
         };
-        let mut found: Vec<PathBuf> = vec![PathBuf::from(if pattern.starts_with('/') { "/" } else { "" })];
+        let mut found = vec![PathBuf::from(if pattern.starts_with('/') { "/" } else { "" })];
         for part in pattern.split('/').filter(|part| !part.is_empty()) {
             let matches = |name: &String| {
                 (part.starts_with('.') || !name.starts_with('.')) && git::glob_matches(part, &name.as_str().into())
@@ -307,7 +306,7 @@ impl ShellState {
                 .take(ENOUGH)
                 .collect();
         }
-        let more: Option<String> = (found.len() == ENOUGH).then(|| UNKNOWN.into());
+        let more = (found.len() == ENOUGH).then(|| UNKNOWN.into());
         found.iter().map(|path| path.to_string_lossy().into_owned()).chain(more).collect()
     }
 }

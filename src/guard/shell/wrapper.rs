@@ -59,7 +59,7 @@ impl ShellState {
             return Some(UNKNOWN.into());
         }
         if matches!(name, "su" | "runuser" | "script") {
-            let options: Options = TAKE_A_LINE.read(words, Style::Gnu);
+            let options = TAKE_A_LINE.read(words, Style::Gnu);
             return Some(match options.value("command") {
                 Some(line) => self.clone().script(line, actions),
                 None if options.rest.is_empty() => self.clone().shell(&[], input, actions),
@@ -68,10 +68,10 @@ impl ShellState {
         }
         let (names, table, skipped) =
             WRAPPERS.iter().find(|(names, ..)| names.split(' ').any(|known| known == name))?;
-        let options: Options = Table(table).read(words, Style::Leading);
-        let mut child: Option<Self> = (!matches!(name, "builtin" | "command" | "time")).then(|| self.clone());
-        let shell: &mut Self = child.as_mut().unwrap_or(self);
-        let name: &str = names.split(' ').next().unwrap_or(name);
+        let options = Table(table).read(words, Style::Leading);
+        let mut child = (!matches!(name, "builtin" | "command" | "time")).then(|| self.clone());
+        let shell = child.as_mut().unwrap_or(self);
+        let name = names.split(' ').next().unwrap_or(name);
         for given in &options.given {
             match (given.name, given.value) {
                 ("chdir", Some(folder)) => shell.change_folder("cd", Some(folder)),
@@ -79,8 +79,8 @@ impl ShellState {
                 ("ignore-environment", _) => shell.variables.retain(|variable, _| !variable.starts_with("GIT_")),
                 // The words take the option's place, and may themselves be options.
                 ("split-string", Some(line)) => {
-                    let split: Vec<String> = shell.split_as_env(line, actions);
-                    let words: Vec<String> = [&["env".to_owned()], &split[..], &words[given.end..]].concat();
+                    let split = shell.split_as_env(line, actions);
+                    let words = [&["env".to_owned()], &split[..], &words[given.end..]].concat();
                     return Some(shell.program(&words, input.to_owned(), actions));
                 }
                 _ => {}
@@ -90,7 +90,7 @@ impl ShellState {
             |word: &&String| matches!(name, "env" | "sudo" | "time") && (word.contains('=') || *word == "-");
         let (settings, rest) = options.rest.split_at(options.rest.iter().take_while(is_setting).count());
         shell.assign(settings);
-        let command: &[String] = rest.get(*skipped..).unwrap_or_default();
+        let command = rest.get(*skipped..).unwrap_or_default();
         Some(match name {
             "xargs" => shell.xargs(&options, command, input, actions),
             "flock"
@@ -109,7 +109,7 @@ impl ShellState {
 
     /// `env -S` takes quotes and `${NAME}` as a shell does, and `\_` as a space.
     fn split_as_env(&self, line: &str, actions: &mut Vec<Action>) -> Vec<String> {
-        let words: Vec<String> = shlex::split(&line.replace("\\_", " ")).unwrap_or_default();
+        let words = shlex::split(&line.replace("\\_", " ")).unwrap_or_default();
         words
             .into_iter()
             .map(|word| if word.contains("${") { self.here_document(&word, actions) } else { word })
@@ -119,7 +119,7 @@ impl ShellState {
     fn xargs(&mut self, options: &Options, command: &[String], input: &str, actions: &mut Vec<Action>) -> String {
         let Some(placeholder) = options.last(&["J", "replace"]).map(|given| given.value.unwrap_or("{}")) else {
             let items: Vec<String> = input.split_whitespace().map(str::to_owned).collect();
-            let per_command: Option<usize> = options.value("max-args").and_then(|count| count.parse().ok());
+            let per_command = options.value("max-args").and_then(|count| count.parse().ok());
             let batches =
                 items.chunks(per_command.unwrap_or(items.len()).max(1)).chain(items.is_empty().then_some(&[][..]));
             for batch in batches.take_while(|_| self.budget.allows_command()) {

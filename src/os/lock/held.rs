@@ -12,7 +12,7 @@ type List = Vec<(ThreadId, PathBuf, Weak<HeldLock>)>;
 
 fn list() -> MutexGuard<'static, List> {
     static LIST: Mutex<List> = Mutex::new(Vec::new());
-    let mut list: MutexGuard<List> = LIST.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut list = LIST.lock().unwrap_or_else(PoisonError::into_inner);
     list.retain(|(_, _, held)| held.strong_count() > 0);
     list
 }
@@ -23,7 +23,7 @@ pub fn add(held: &Arc<HeldLock>) {
 
 /// For a thread that is about to wait, and so may hold them for long.
 pub fn while_waiting() -> Vec<Arc<HeldLock>> {
-    let this: ThreadId = thread::current().id();
+    let this = thread::current().id();
     let held: Vec<Arc<HeldLock>> =
         list().iter().filter(|(owner, ..)| *owner == this).filter_map(|(.., held)| held.upgrade()).collect();
     if !held.is_empty() {

@@ -33,7 +33,7 @@ impl LockHolder {
 
     /// Blank if it does not fit.
     pub fn header(&self) -> Vec<u8> {
-        let mut header: Vec<u8> = vec![LEAD];
+        let mut header = vec![LEAD];
         header.extend(serde_json::to_vec(self).ok().filter(|json| json.len() < WIDTH).unwrap_or_default());
         header.resize(WIDTH, b' ');
         header

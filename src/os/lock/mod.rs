@@ -42,7 +42,7 @@ impl Lock {
         if let Some(lock) = Self::try_take(path)? {
             return Ok(lock);
         }
-        let mut wait: waiting::Wait = waiting::Wait::begin(path);
+        let mut wait = waiting::Wait::begin(path);
         loop {
             if let Some(lock) = Self::adopt(wait.until_taken(open(path)?)?, path)? {
                 return Ok(lock);
@@ -53,7 +53,7 @@ impl Lock {
     /// `None` while another process holds it.
     pub fn try_take(path: &Path) -> Result<Option<Self>> {
         loop {
-            let hold: Hold = open(path)?;
+            let hold = open(path)?;
             if !hold.try_take().at("lock", path)? {
                 return Ok(None);
             }
@@ -68,7 +68,7 @@ impl Lock {
         if files::optional(hold.is_at(path)).at("inspect", path)? != Some(true) {
             return Ok(None);
         }
-        let lock: Self = Self(Arc::new(HeldLock { hold, path: path.to_owned(), holder: LockHolder::this_process() }));
+        let lock = Self(Arc::new(HeldLock { hold, path: path.to_owned(), holder: LockHolder::this_process() }));
         let mut content: Vec<u8> = Vec::with_capacity(2 * holder::WIDTH);
         (&lock.0.hold.file).take(u64::MAX).read_to_end(&mut content).at("read", path)?;
         // On a full disk the lock still works, and only goes unnamed.
@@ -103,7 +103,7 @@ impl Lock {
     /// What an earlier holder wrote down and did not clear.
     pub fn note(&self) -> Result<String> {
         let mut bytes: Vec<u8> = Vec::with_capacity(2 * holder::WIDTH);
-        let mut file: &File = &self.0.hold.file;
+        let mut file = &self.0.hold.file;
         file.rewind().and_then(|()| file.take(u64::MAX).read_to_end(&mut bytes)).at("read", &self.0.path)?;
         Ok(note_in(&bytes))
     }
@@ -116,7 +116,7 @@ impl Lock {
     pub fn set_note(&self, note: &str) -> Result<()> {
         let mut content: Vec<u8> = [&self.0.holder.header(), note.as_bytes()].concat();
         // Blanking is much cheaper than truncating, which makes ext4 flush the file on close.
-        let width: usize = self.0.hold.file.metadata().at("read", &self.0.path)?.len() as usize;
+        let width = self.0.hold.file.metadata().at("read", &self.0.path)?.len() as usize;
         content.resize(width.max(content.len()), b' ');
         self.0.write(&content).at("write", &self.0.path)
     }
@@ -124,13 +124,13 @@ impl Lock {
 
 impl HeldLock {
     fn write(&self, start: &[u8]) -> std::io::Result<()> {
-        let mut file: &File = &self.hold.file;
+        let mut file = &self.hold.file;
         file.rewind().and_then(|()| file.write_all(start))
     }
 }
 
 fn open(path: &Path) -> Result<Hold> {
-    let mut options: std::fs::OpenOptions = File::options();
+    let mut options = File::options();
     Ok(Hold::new(files::open(path, options.read(true).write(true).create(true).truncate(false))?, path))
 }
 

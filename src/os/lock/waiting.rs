@@ -61,16 +61,16 @@ impl<'a> Wait<'a> {
         let chain =
             std::iter::successors(LockHolder::of(self.path), |holder| LockHolder::of(holder.waits_for.as_deref()?));
         let chain: Vec<LockHolder> = chain.take(1_000).collect();
-        let callers: String = std::env::var(CALLERS_HOLDS).unwrap_or_default();
+        let callers = std::env::var(CALLERS_HOLDS).unwrap_or_default();
         if let Some(caller) = chain.iter().find(|holder| callers.split(' ').any(|token| token == holder.token)) {
-            let caller: String = describe(caller.process.as_ref());
+            let caller = describe(caller.process.as_ref());
             return Err(Error::refused(format!("this would wait for {caller}, which is itself waiting for this"))
                 .hint("run it after that command has ended, and not from one of its hooks or checks"));
         }
         if !self.waiting.is_long() {
             return Ok(());
         }
-        let last: Option<&ProcessId> = chain.last().and_then(|holder| holder.process.as_ref());
+        let last = chain.last().and_then(|holder| holder.process.as_ref());
         self.waiting.name(|| format!("{}, which holds {}", describe(last), lock_name(self.path)));
         self.require_heartbeats(&chain)?;
         // A waiter that is suspended would not take its turn when it came.
@@ -83,13 +83,13 @@ impl<'a> Wait<'a> {
         let paths = [self.path].into_iter().chain(chain.iter().filter_map(|holder| holder.waits_for.as_deref()));
         self.heartbeats.resize(chain.len(), (None, Instant::now()));
         for ((holder, path), (date, since)) in chain.iter().zip(paths).zip(&mut self.heartbeats) {
-            let now: Option<SystemTime> = path.metadata().and_then(|found| found.modified()).ok();
+            let now = path.metadata().and_then(|found| found.modified()).ok();
             if std::mem::replace(date, now) != now {
                 *since = Instant::now();
             }
             let is_unseen = || holder.process.as_ref().is_none_or(|process| process.liveness().doubt().is_some());
             if since.elapsed() > SILENCE && is_unseen() {
-                let who: String = describe(holder.process.as_ref());
+                let who = describe(holder.process.as_ref());
                 return Err(Error::refused(format!("{who} holds {}, and seems to be suspended", lock_name(path)))
                     .hint("resume or end it where it was started, and try again"));
             }
@@ -98,7 +98,7 @@ impl<'a> Wait<'a> {
     }
 
     fn resume(&mut self, holder: &Process) -> Result<()> {
-        let (id, who): (ProcessId, String) = (holder.id(), describe(Some(&holder.id())));
+        let (id, who) = (holder.id(), describe(Some(&holder.id())));
         let tries: u32 = match &self.resumed {
             Some((_, when, _)) if when.elapsed() < Duration::from_secs(1) => return Ok(()),
             Some((same, _, tries)) if *same == id => *tries,
@@ -141,7 +141,7 @@ fn describe(id: Option<&ProcessId>) -> String {
     let Some(id) = id else { return "another tabs command".to_owned() };
     match (visible(id), id.liveness()) {
         (Some(process), _) => {
-            let folder: Option<String> = process.folder().map(|folder| text::one_line(&folder.to_string_lossy()));
+            let folder = process.folder().map(|folder| text::one_line(&folder.to_string_lossy()));
             process.describe() + &folder.map(|folder| format!(" in {folder}")).unwrap_or_default()
         }
         (None, Liveness::Unknown(why)) => format!("{id} ({why})"),

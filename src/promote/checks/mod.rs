@@ -14,8 +14,7 @@ use super::check_worktree::CheckWorktree;
 use crate::config::Check;
 use crate::git::{Oid, RepoPath};
 use crate::project::Project;
-use crate::run::launch::InternalJobResult;
-use crate::run::trust::{self, Commands};
+use crate::run::trust::{self};
 use crate::run::{Limit, Reason};
 use crate::util::error::{Error, Kind, Result};
 use crate::util::time::Span;
@@ -28,9 +27,9 @@ pub type Rendered = serde_json::Map<String, Value>;
 
 /// Checks `new`, filtering by what differs from `old`. A failure is an error that carries the report.
 pub fn run(project: &Project, old: Option<Oid>, new: Oid, rerun: bool) -> Result<Rendered> {
-    let (objects, commands): (_, Commands) = (&project.repo.objects, trust::require(project)?);
-    let tree: Oid = objects.tree_of(new)?;
-    let changed: Option<Vec<RepoPath>> = old
+    let (objects, commands) = (&project.repo.objects, trust::require(project)?);
+    let tree = objects.tree_of(new)?;
+    let changed = old
         .map(|old| objects.diff(objects.tree_of(old)?, tree))
         .transpose()?
         .map(|changes| changes.into_iter().map(|change| change.path).collect());
@@ -40,17 +39,17 @@ pub fn run(project: &Project, old: Option<Oid>, new: Oid, rerun: bool) -> Result
         check.paths.is_empty() || changed.as_ref().is_none_or(touched)
     };
     let digest = |value: Value| objects.hash(value.to_string().as_bytes());
-    let mut report: Report = Report::new(tree, digest(serde_json::json!(commands.checks))?);
+    let mut report = Report::new(tree, digest(serde_json::json!(commands.checks))?);
 
     for (index, check) in commands.checks.iter().enumerate().filter(|(_, check)| applies(check)) {
-        let key: Oid = digest(serde_json::json!([tree, check.run, commands.setup]))?;
-        let budget: Limit = Limit::choose(None, check.timeout, Some(DEFAULT_BUDGET));
-        let mut result: CheckResult = CheckResult::new(check, index, key, budget);
+        let key = digest(serde_json::json!([tree, check.run, commands.setup]))?;
+        let budget = Limit::choose(None, check.timeout, Some(DEFAULT_BUDGET));
+        let mut result = CheckResult::new(check, index, key, budget);
         let twin = report
             .checks
             .iter()
             .find(|earlier| earlier.key == key && earlier.budget_ms == result.budget_ms && earlier.verified);
-        let earlier: Result<Option<(String, Reason)>, String> = match twin {
+        let earlier = match twin {
             Some(twin) => Ok(Some((twin.source_run.clone().unwrap_or(report.run.clone()), twin.reason))),
             None if rerun => Ok(None),
             None => stored::earlier_result(project, key, result.budget_ms),
@@ -62,7 +61,7 @@ pub fn run(project: &Project, old: Option<Oid>, new: Oid, rerun: bool) -> Result
         } else {
             notice::progress(format!("running check {}", result.name));
             // Checked out anew each time, as the last check may have changed files.
-            let ran: InternalJobResult = CheckWorktree::ready(project, new)?.run(project, &check.run, budget)?;
+            let ran = CheckWorktree::ready(project, new)?.run(project, &check.run, budget)?;
             result.record(&ran, earlier.err());
             if result.reason != Reason::Ok {
                 notice::warn(
@@ -80,14 +79,14 @@ pub fn run(project: &Project, old: Option<Oid>, new: Oid, rerun: bool) -> Result
         report.checks.push(result);
     }
 
-    let rendered: Rendered = report.render();
+    let rendered = report.render();
     notice::or_warn("the report was not kept", stored::keep(project, &report, &rendered));
     let failed: Vec<&CheckResult> = report.checks.iter().filter(|result| result.reason != Reason::Ok).collect();
     if failed.is_empty() {
         return Ok(rendered);
     }
-    let names: String = text::some_of(failed.iter().map(|result| format!("{} ({})", result.name, result.reason)));
-    let hint: &str = "run `tabs sync` to get the tree that was checked, mend it, and promote again\nif the check is flaky, --rerun does not reuse this result";
+    let names = text::some_of(failed.iter().map(|result| format!("{} ({})", result.name, result.reason)));
+    let hint = "run `tabs sync` to get the tree that was checked, mend it, and promote again\nif the check is flaky, --rerun does not reuse this result";
     Err(Error {
         facts: Box::new(rendered),
         ..Error::new(Kind::Check, format!("checks did not pass: {names}")).hint(hint)

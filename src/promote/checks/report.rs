@@ -57,7 +57,7 @@ pub fn unknown(reason: &str) -> Value {
 
 impl CheckResult {
     pub fn new(check: &Check, index: usize, key: Oid, budget: Limit) -> Self {
-        let name: String = text::one_line(&check.name.0);
+        let name = text::one_line(&check.name.0);
         Self {
             name: name[..name.floor_char_boundary(256)].to_owned(),
             index,
@@ -75,7 +75,7 @@ impl CheckResult {
 
     pub fn record(&mut self, result: &InternalJobResult, doubt: Option<String>) {
         // The supervisor's own account of the budget, not what it was asked for.
-        let applied: Limit = result.outcome.limits.timeout;
+        let applied = result.outcome.limits.timeout;
         (self.budget_ms, self.budget_source) = (applied.ms.unwrap_or_default(), json!(applied.source));
         // What an agent says on giving up means nothing in the output of a test suite.
         self.reason = match result.outcome.reason {
@@ -102,14 +102,14 @@ impl Report {
 
     /// Outputs go first, then time-out entries, then passed checks, then failed ones.
     pub fn render(&self) -> Rendered {
-        let mut checks: Vec<CheckResult> = self.checks.clone();
-        let mut entries: usize = MAX_TIMEOUTS;
+        let mut checks = self.checks.clone();
+        let mut entries = MAX_TIMEOUTS;
         while entries > 0 && size(&self.timeouts(entries)) > MAX_TIMEOUT_BYTES {
             entries -= 1;
         }
         loop {
-            let rendered: Rendered = self.with(&checks, entries);
-            let excess: usize = size(&rendered).saturating_sub(MAX_BYTES);
+            let rendered = self.with(&checks, entries);
+            let excess = size(&rendered).saturating_sub(MAX_BYTES);
             if excess == 0 {
                 return rendered;
             }
@@ -120,7 +120,7 @@ impl Report {
             } else {
                 // No ruling is as long as 1 KiB, so this never drops more than it must.
                 for _ in 0..excess.div_ceil(1024) {
-                    let last: usize = checks
+                    let last = checks
                         .iter()
                         .rposition(|result| result.reason == Reason::Ok)
                         .unwrap_or(checks.len().saturating_sub(1));
@@ -131,7 +131,7 @@ impl Report {
     }
 
     fn with(&self, checks: &[CheckResult], entries: usize) -> Rendered {
-        let passed: bool = self.checks.iter().all(|result| result.reason == Reason::Ok);
+        let passed = self.checks.iter().all(|result| result.reason == Reason::Ok);
         let fields = [
             ("version", json!(1)),
             ("verdict", json!(if passed { "passed" } else { "failed" })),
@@ -170,8 +170,8 @@ mod tests {
     use super::*;
 
     fn report(passed: usize, timed_out: usize, name: &str) -> Report {
-        let id: Oid = "a".repeat(64).parse().unwrap();
-        let check: Check =
+        let id = "a".repeat(64).parse().unwrap();
+        let check =
             Check { name: name.to_owned().try_into().unwrap(), run: "secret".into(), timeout: None, paths: Vec::new() };
         let result = |index: usize| CheckResult {
             reason: if index < passed { Reason::Ok } else { Reason::Timeout },
@@ -186,8 +186,7 @@ mod tests {
         // One check at a time across the limit, and then far past it.
         for passed in (0..120).chain([1_000]) {
             let rendered: Value = report(passed, 20, &"\"".repeat(200)).render().into();
-            let (timeouts, kept): (&Value, usize) =
-                (&rendered["timeouts"], rendered["timeouts"]["entries"].as_array().unwrap().len());
+            let (timeouts, kept) = (&rendered["timeouts"], rendered["timeouts"]["entries"].as_array().unwrap().len());
             assert!(size(&rendered) <= MAX_BYTES && size(timeouts) <= MAX_TIMEOUT_BYTES && kept <= 16, "{passed}");
             assert_eq!(
                 (&rendered["verdict"], &timeouts["total"], &timeouts["dropped"]),

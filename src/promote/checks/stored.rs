@@ -31,7 +31,7 @@ pub fn keep(project: &Project, report: &Report, rendered: &Rendered) -> Result<(
     for result in report.checks.iter().filter(|result| result.execution == Execution::Ran) {
         files::write(&pointer(project, result.key, result.budget_ms), &report.run)?;
     }
-    let all: Vec<PathBuf> = files::list(&reports(project))?;
+    let all = files::list(&reports(project))?;
     if all.len() > KEPT_REPORTS * 2 {
         all[..all.len() - KEPT_REPORTS].iter().try_for_each(|path| files::remove(path))?;
         let is_stale = |path: &&PathBuf| std::fs::read_to_string(path).is_ok_and(|run| load(project, &run).is_err());
@@ -44,9 +44,8 @@ pub fn keep(project: &Project, report: &Report, rendered: &Rendered) -> Result<(
 }
 
 fn load(project: &Project, run: &str) -> Result<Map<String, Value>, String> {
-    let is_name: bool = run.len() <= 64 && run.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-    let bytes: Option<Vec<u8>> =
-        is_name.then(|| std::fs::read(reports(project).join(format!("{run}.json"))).ok()).flatten();
+    let is_name = run.len() <= 64 && run.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    let bytes = is_name.then(|| std::fs::read(reports(project).join(format!("{run}.json"))).ok()).flatten();
     let report: Map<String, Value> =
         serde_json::from_slice(&bytes.ok_or("its report is gone")?).map_err(|_| "its report is not a JSON object")?;
     if report.get("version") == Some(&json!(1)) {
@@ -58,17 +57,16 @@ fn load(project: &Project, run: &str) -> Result<Map<String, Value>, String> {
 
 /// How `run` found this check to end, provided that its report vouches for it under the same budget.
 fn vouched(project: &Project, run: &str, key: &Value, budget_ms: &Value) -> Result<Reason, String> {
-    let report: Map<String, Value> = load(project, run)?;
-    let checks: &Vec<Value> =
-        report.get("checks").and_then(Value::as_array).ok_or("its report has no list of checks")?;
+    let report = load(project, run)?;
+    let checks = report.get("checks").and_then(Value::as_array).ok_or("its report has no list of checks")?;
     let ran: Vec<&Value> =
         checks.iter().filter(|check| check["key"] == *key && key.is_string() && check["execution"] == "ran").collect();
     ran.first().ok_or("its report does not show the check running")?;
-    let check: &Value = ran
+    let check = ran
         .iter()
         .rfind(|check| check["budget_ms"] == *budget_ms && budget_ms.is_u64())
         .ok_or("it ran under another budget")?;
-    let reason: Reason = Reason::deserialize(&check["reason"]).map_err(|_| "its report gives no known reason")?;
+    let reason = Reason::deserialize(&check["reason"]).map_err(|_| "its report gives no known reason")?;
     match (check["verified"] == true, reason) {
         (true, Reason::Ok) => Ok(reason),
         (true, _) if report.get("verdict") == Some(&json!("failed")) => Ok(reason),
@@ -100,7 +98,7 @@ const RULING: &[(&str, Shape)] = &[
 /// Notes what it replaces with `"unknown"` under `doubts`.
 fn doubt(object: &mut Map<String, Value>, field: &str, why: &str) {
     object.insert(field.to_owned(), json!("unknown"));
-    let mut doubts: Map<String, Value> = object.get("doubts").and_then(Value::as_object).cloned().unwrap_or_default();
+    let mut doubts = object.get("doubts").and_then(Value::as_object).cloned().unwrap_or_default();
     doubts.insert(field.to_owned(), json!(why));
     object.insert("doubts".to_owned(), doubts.into());
 }
@@ -121,7 +119,7 @@ fn mend_rulings(project: &Project, list: Option<&mut Value>, more: &[(&str, Shap
         };
         require_shapes(object, &[RULING, more].concat());
         if object["execution"] != "ran" {
-            let source: &str = object.get("source_run").and_then(Value::as_str).unwrap_or_default();
+            let source = object.get("source_run").and_then(Value::as_str).unwrap_or_default();
             if let Err(why) = vouched(project, source, &object["key"], &object["budget_ms"]) {
                 doubt(object, "verified", &why);
             }
@@ -135,9 +133,9 @@ pub fn show(project: &Project, run: Option<&str>) -> Result<Rendered> {
         .into_iter()
         .filter_map(|path| files::name_of(&path).strip_suffix(".json").map(str::to_owned));
     let missing = || Error::new(Kind::NotFound, "there is no such report").hint("`tabs check` makes one");
-    let run: String = names.rev().find(|name| run.is_none_or(|run| run == name)).ok_or_else(missing)?;
-    let mut report: Rendered = load(project, &run).unwrap_or_else(|why| {
-        let mut report: Rendered = Rendered::new();
+    let run = names.rev().find(|name| run.is_none_or(|run| run == name)).ok_or_else(missing)?;
+    let mut report = load(project, &run).unwrap_or_else(|why| {
+        let mut report = Rendered::new();
         doubt(&mut report, "report", &why);
         report
     });

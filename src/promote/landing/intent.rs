@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-use tempfile::TempPath;
 
 use super::{Move, PATIENCE, index_holder};
 use crate::git::Worktree;
@@ -44,7 +43,7 @@ impl Intent {
 
     /// For a move whose own intent is damaged. `None` unless it left its `index.lock` in this tree.
     pub(super) fn taking_over(planned: Move, tree: &Worktree) -> Result<Option<Self>> {
-        let mark: Option<String> = files::read(&index_lock(tree))?.and_then(|bytes| String::from_utf8(bytes).ok());
+        let mark = files::read(&index_lock(tree))?.and_then(|bytes| String::from_utf8(bytes).ok());
         Ok(mark.filter(|mark| mark.starts_with(MARK)).map(|mark| Self { mark, ..Self::new(planned, Some(tree)) }))
     }
 
@@ -82,13 +81,13 @@ impl Intent {
 
     /// The lock appears with its content in one step, so there is never an empty one to doubt, even after a power cut.
     pub fn lock_index(&self, tree: &Worktree) -> Result<()> {
-        let path: PathBuf = index_lock(tree);
+        let path = index_lock(tree);
         if self.holds(&path)? {
             return Ok(());
         }
-        let mut staged: TempPath = files::stage(&path, self.mark.as_bytes(), false)?.into_temp_path();
+        let mut staged = files::stage(&path, self.mark.as_bytes(), false)?.into_temp_path();
         files::flush(&staged)?;
-        let (deadline, mut waiting): (Instant, Waiting) = (Instant::now() + PATIENCE, Waiting::begin());
+        let (deadline, mut waiting) = (Instant::now() + PATIENCE, Waiting::begin());
         loop {
             staged = match staged.persist_noclobber(&path) {
                 Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => failure.path,

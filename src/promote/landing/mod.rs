@@ -65,8 +65,8 @@ fn key(project: &Project, branch: &Branch) -> Result<String> {
 
 /// Keeps others from moving the branch. A move that was interrupted is first finished or undone.
 pub(super) fn lock_branch(project: &Project, branch: &Branch) -> Result<Lock> {
-    let key: String = key(project, branch)?;
-    let lock: Lock = project.lock(LockName::Branch(key.clone()))?;
+    let key = key(project, branch)?;
+    let lock = project.lock(LockName::Branch(key.clone()))?;
     recover(project, &lock, &key).map(|()| lock)
 }
 
@@ -77,7 +77,7 @@ pub(super) fn settle(project: &Project, branch: &Branch) -> Result<()> {
 
 /// Moves a branch and its files. It fails with [`InTheWay`] where that would touch uncommitted work.
 pub(super) fn advance(project: &Project, planned: Move) -> Result<MoveOutcome> {
-    let (key, lock): (String, Lock) = (key(project, &planned.branch)?, lock_branch(project, &planned.branch)?);
+    let (key, lock) = (key(project, &planned.branch)?, lock_branch(project, &planned.branch)?);
     // A waiter that is cancelled leaves the queue under this lock.
     if let [_, waiters @ ..] = &planned.answers[..]
         && !waiters.is_empty()
@@ -90,7 +90,7 @@ pub(super) fn advance(project: &Project, planned: Move) -> Result<MoveOutcome> {
     if planned.old == planned.new {
         return deliver(project, &planned.branch, &planned.answers).map(|()| MoveOutcome::Done);
     }
-    let tree: Option<Worktree> = project.repo.checkout_of(&project.shared, &planned.branch)?;
+    let tree = project.repo.checkout_of(&project.shared, &planned.branch)?;
     if planned.branch == project.shared_branch()? {
         // A rebase detaches HEAD, and will move the branch when it ends.
         super::require_at_rest(&project.shared)?;
@@ -101,11 +101,11 @@ pub(super) fn advance(project: &Project, planned: Move) -> Result<MoveOutcome> {
         }
         stale_index::repair_if_rewritten(project, tree, &lock)?;
     }
-    let (intent, path): (Intent, PathBuf) = (Intent::new(planned, tree.as_ref()), project.state.intent(&key));
+    let (intent, path) = (Intent::new(planned, tree.as_ref()), project.state.intent(&key));
     intent.write(&path)?;
     let mut shield: Option<Shield> = None;
-    let mut outcome: Result<MoveOutcome> = carry_out(project, &lock, &intent, tree.as_ref(), &mut shield);
-    let _shield: Shield = shield.unwrap_or_else(interrupt::shield);
+    let mut outcome = carry_out(project, &lock, &intent, tree.as_ref(), &mut shield);
+    let _shield = shield.unwrap_or_else(interrupt::shield);
     // Ctrl-C reaches our git commands too.
     for _ in 0..3 {
         if outcome.as_ref().is_err_and(|error| git::was_killed(error)) && intent.has_swapped(project)? {
@@ -113,7 +113,7 @@ pub(super) fn advance(project: &Project, planned: Move) -> Result<MoveOutcome> {
         }
     }
     if outcome.is_err() && intent.has_swapped(project)? {
-        let landed: String = format!(
+        let landed = format!(
             "{} is at {} now, but its files are not all in place",
             intent.planned.branch,
             intent.planned.new.short()
@@ -145,9 +145,9 @@ fn carry_out(
             return Ok(MoveOutcome::Overtaken);
         }
         super::require_at_rest(tree)?;
-        let prepared: Result<TwoWayCheckout> = checkout::prepare(project, tree, lock, planned.old, planned.new);
-        let prepared: TwoWayCheckout = prepared.map_err(|error| unresolved_in(tree).unwrap_or(error))?;
-        let overlaps: &BTreeSet<RepoPath> = &switch.insert(prepared).overlaps;
+        let prepared = checkout::prepare(project, tree, lock, planned.old, planned.new);
+        let prepared = prepared.map_err(|error| unresolved_in(tree).unwrap_or(error))?;
+        let overlaps = &switch.insert(prepared).overlaps;
         if !overlaps.is_empty() {
             return Err(Error::from_source(
                 Kind::Refused,
@@ -160,7 +160,7 @@ fn carry_out(
     failpoint::reach("land.prepared")?;
     *shield = Some(interrupt::check_and_shield()?);
     tree.map_or(Ok(()), |tree| recent::note_start(tree, planned))?;
-    let (from, old): (&Worktree, Expect) = (tree.unwrap_or(&project.shared), Expect::At(planned.old));
+    let (from, old) = (tree.unwrap_or(&project.shared), Expect::At(planned.old));
     // A git that is killed just after moving the ref reports failure, so the ref has the last word.
     if !repo.swap_branch(lock, from, &planned.branch, old, Some(planned.new), &planned.why)?
         && !intent.has_swapped(project)?
@@ -177,7 +177,7 @@ fn carry_out(
 
 /// Git updates no index that holds a conflict, such as `stash pop` leaves with no merge under way.
 fn unresolved_in(tree: &Worktree) -> Option<Error> {
-    let paths: String = text::some_of(tree.unmerged().ok()?);
+    let paths = text::some_of(tree.unmerged().ok()?);
     (!paths.is_empty()).then(|| {
         Error::refused(format!("{} has unresolved conflicts: {paths}", tree.root.display()))
             .hint("resolve them there and `git add` the files; then try again")

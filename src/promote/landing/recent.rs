@@ -41,23 +41,23 @@ pub fn index_stamp(tree: &Worktree) -> Result<Option<Stamp>> {
 
 /// Just before the branch moves, so that a landing that is killed is watched too.
 pub(super) fn note_start(tree: &Worktree, planned: &Move) -> Result<()> {
-    let earlier: Option<Landings> = Landings::of(tree);
-    let unchecked: bool = earlier.as_ref().is_some_and(|earlier| earlier.index.is_none());
-    let mut moves: Vec<[Oid; 2]> = earlier.map(|earlier| earlier.moves).unwrap_or_default();
+    let earlier = Landings::of(tree);
+    let unchecked = earlier.as_ref().is_some_and(|earlier| earlier.index.is_none());
+    let mut moves = earlier.map(|earlier| earlier.moves).unwrap_or_default();
     moves.retain(|other| *other != [planned.old, planned.new]);
     if moves.len() >= KEPT {
         // As one, the oldest two still show each path's version from before both.
         moves[0][1] = moves.remove(1)[1];
     }
     moves.push([planned.old, planned.new]);
-    let index: Option<Stamp> = index_stamp(tree)?.filter(|_| !unchecked);
+    let index = index_stamp(tree)?.filter(|_| !unchecked);
     Landings { moves, ended: Timestamp::now(), writer: None, running: Vec::new(), index }.write(tree)
 }
 
 /// With the new index in place, and `index.lock` still held.
 pub fn note_end(project: &Project, tree: &Worktree) -> Result<()> {
     let Some(landings) = Landings::of(tree) else { return Ok(()) };
-    let landings: Landings = landings.ending_now(tree)?;
+    let landings = landings.ending_now(tree)?;
     // A tab's own commands run where it can see them, and its commits need not pay for a look.
     if *tree != project.shared && landings.running.is_empty() && landings.moves.len() == 1 {
         return files::remove(&path(tree));
@@ -100,8 +100,8 @@ impl Landings {
 
     /// Whether `git` may have read the index before it was last replaced.
     pub fn predates(&self, git: &Process) -> bool {
-        let (id, since): (ProcessId, std::time::Duration) = (git.id(), self.ended.age().0);
-        let was_in_view: bool = self.writer.as_ref().is_some_and(|writer| writer.realm == id.realm);
+        let (id, since) = (git.id(), self.ended.age().0);
+        let was_in_view = self.writer.as_ref().is_some_and(|writer| writer.realm == id.realm);
         // Start times are coarse. The list is exact, but only for what the landing could see.
         let by_age = |age| if was_in_view { age > since + Process::AGE_STEP } else { age + Process::AGE_STEP >= since };
         self.running.contains(&id) || git.age().is_none_or(by_age)

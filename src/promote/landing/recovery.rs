@@ -1,10 +1,10 @@
 //! Finishes or undoes a move whose process has died.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::intent::Intent;
 use super::{Move, key, recent, stale_index};
-use crate::git::{Branch, Head, Oid, ReflogEntry, Worktree};
+use crate::git::{Branch, Head};
 use crate::operation;
 use crate::os::{Lock, files, interrupt};
 use crate::project::Project;
@@ -37,7 +37,7 @@ pub fn is_half_done(project: &Project, branch: &Branch) -> Result<bool> {
 /// Deals with every such move, and with an old index that git put back after one.
 pub fn settle_abandoned(project: &Project) -> Result<()> {
     for key in project.state.branch_intents()? {
-        let died: bool = match read(&project.state.intent(&key))? {
+        let died = match read(&project.state.intent(&key))? {
             Some(Stored::Whole(intent)) => intent.writer.is_some_and(|writer| writer.liveness().is_dead()),
             Some(Stored::Damaged) => false,
             None => continue,
@@ -62,19 +62,19 @@ pub fn settle_abandoned(project: &Project) -> Result<()> {
 }
 
 pub(super) fn recover(project: &Project, lock: &Lock, key: &str) -> Result<()> {
-    let path: PathBuf = project.state.intent(key);
+    let path = project.state.intent(key);
     let Some(stored) = read(&path)? else { return Ok(()) };
     let (repo, _shield) = (&project.repo, interrupt::shield());
     repo.clear_abandoned_locks(lock)?;
-    let intent: Intent = match stored {
+    let intent = match stored {
         Stored::Whole(intent) => *intent,
         Stored::Damaged => match rebuild(project, key)? {
             Some(intent) => intent,
             None => return files::remove(&path),
         },
     };
-    let (tree, planned): (Option<Worktree>, &Move) = (intent.tree(project)?, &intent.planned);
-    let swapped: bool = intent.has_swapped(project)?;
+    let (tree, planned) = (intent.tree(project)?, &intent.planned);
+    let swapped = intent.has_swapped(project)?;
     if swapped {
         if let Some(tree) = &tree
             && repo.head(tree)? == Head::On(planned.branch.clone())
@@ -87,8 +87,7 @@ pub(super) fn recover(project: &Project, lock: &Lock, key: &str) -> Result<()> {
         }
         deliver(project, &planned.branch, &planned.answers)?;
     }
-    let what: String =
-        format!("{} an interrupted update of {}", if swapped { "finished" } else { "undid" }, planned.branch);
+    let what = format!("{} an interrupted update of {}", if swapped { "finished" } else { "undid" }, planned.branch);
     operation::record(project, None, "recovery", &what);
     notice::progress(what);
     intent.close(&path, tree.as_ref())
@@ -105,12 +104,12 @@ fn rebuild(project: &Project, damaged: &str) -> Result<Option<Intent>> {
         if key(project, &branch)? != damaged {
             continue;
         }
-        let log: Vec<ReflogEntry> = repo.branch_reflog(&branch)?;
-        let old: Option<Oid> = match &log[..] {
+        let log = repo.branch_reflog(&branch)?;
+        let old = match &log[..] {
             [.., before, last] if last.to == new => last.message.starts_with("tabs: ").then_some(before.to),
             _ => recent::last_start(&tree),
         };
-        let planned: Move = Move { branch, old: old.unwrap_or(new), new, why: String::new(), answers: Vec::new() };
+        let planned = Move { branch, old: old.unwrap_or(new), new, why: String::new(), answers: Vec::new() };
         return Intent::taking_over(planned, &tree);
     }
     Ok(None)

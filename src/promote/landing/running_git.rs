@@ -38,13 +38,13 @@ const READERS: [&str; 16] = [
 
 /// Those that might write the index. An alias may stand for anything.
 pub fn in_tree(tree: &Worktree) -> Vec<Process> {
-    let mut gits: Vec<Process> = Process::at_work_in(&tree.root, "git");
+    let mut gits = Process::at_work_in(&tree.root, "git");
     gits.retain(|git| git.parent != std::process::id() && !runs(git, &READERS));
     gits
 }
 
 fn runs(git: &Process, verbs: &[&str]) -> bool {
-    let arguments: Vec<String> = git.arguments();
+    let arguments = git.arguments();
     let mut words = arguments.iter().skip(1).map(String::as_str);
     while let Some(word) = words.next() {
         match word {
@@ -58,12 +58,12 @@ fn runs(git: &Process, verbs: &[&str]) -> bool {
 
 /// Gives a person's command the time to end before the tree changes under it. Safety does not rest on this.
 pub fn let_finish(tree: &Worktree) -> Result<()> {
-    let mut gits: Vec<Process> = in_tree(tree);
+    let mut gits = in_tree(tree);
     gits.retain(|git| runs(git, &WRITERS) && Process::ancestors().all(|above| above.pid != git.pid));
-    let mut waiting: Waiting = Waiting::begin();
+    let mut waiting = Waiting::begin();
     loop {
         let is_busy = |git: &Process| {
-            let now: Option<Process> = Process::find(git.pid).filter(|now| now.start == git.start);
+            let now = Process::find(git.pid).filter(|now| now.start == git.start);
             now.is_some_and(|now| !now.suspended && now.age().is_some_and(|age| age < YOUNG)) && !is_in_editor(git)
         };
         gits.retain(is_busy);
@@ -83,7 +83,6 @@ fn is_in_editor(git: &Process) -> bool {
 /// Git's lock does not say whose it is, so this names those who may hold it.
 pub fn index_holder(tree: &Worktree) -> String {
     let gits: Vec<String> = in_tree(tree).iter().map(Process::describe).collect();
-    let who: String =
-        if gits.is_empty() { "a git command that cannot be seen".to_owned() } else { text::some_of(gits) };
+    let who = if gits.is_empty() { "a git command that cannot be seen".to_owned() } else { text::some_of(gits) };
     format!("{} to be released by {who}", index_lock(tree).display())
 }

@@ -10,9 +10,9 @@ use std::path::Path;
 
 use super::recent::{Landings, index_stamp, path};
 use super::{is_half_done, key, running_git};
-use crate::git::{Branch, Commit, Entry, Mode, Objects, Oid, RepoPath, Worktree};
+use crate::git::{Branch, Entry, Mode, Oid, RepoPath, Worktree};
 use crate::operation;
-use crate::os::{Lock, Process, Stamp, files};
+use crate::os::{Lock, Process, files};
 use crate::project::Project;
 use crate::store::LockName;
 use crate::util::error::{Error, Result};
@@ -47,8 +47,8 @@ pub(super) fn repair_if_rewritten(project: &Project, tree: &Worktree, _lock: &Lo
     if !landings.is_rewritten(tree)? {
         return Ok(());
     }
-    let index: Option<Stamp> = index_stamp(tree)?;
-    let undone: Undone = landings.undone_in(project, tree, None)?;
+    let index = index_stamp(tree)?;
+    let undone = landings.undone_in(project, tree, None)?;
     if undone.staged_only.is_empty() {
         return landings.checked(index).write(tree);
     }
@@ -61,7 +61,7 @@ pub(super) fn repair_if_rewritten(project: &Project, tree: &Worktree, _lock: &Lo
 
 /// For the tripwire. Git has read the index by now, so a command that `writes_files` from it must start again.
 pub fn before_command(project: &Project, tree: &Worktree, writes_files: bool) -> Result<()> {
-    let undone: Undone = review(project, tree, None, None)?;
+    let undone = review(project, tree, None, None)?;
     if !writes_files || undone.staged_only.is_empty() {
         return Ok(());
     }
@@ -91,7 +91,7 @@ pub fn before_update(
         return Err(Error::refused("a promote into this tree is not finished, and this would undo it")
             .hint("run `tabs status`, which finishes it, and try again"));
     }
-    let (made, last): (Commit, Commit) = (objects.commit(new)?, objects.commit(now)?);
+    let (made, last) = (objects.commit(new)?, objects.commit(now)?);
     if made.parents.first() != Some(&now) && made.parents != last.parents {
         // `git reset` moves the branch to the `HEAD` that it read when it started.
         return match git.filter(|git| landings.predates(git) && !objects.is_ancestor(now, new).unwrap_or(false)) {
@@ -104,7 +104,7 @@ pub fn before_update(
         };
     }
     let changes = objects.diff(last.tree, made.tree)?.into_iter().map(|change| (change.path, change.new));
-    let undone: Undone = landings.undone(project, tree, last.tree, changes.collect())?;
+    let undone = landings.undone(project, tree, last.tree, changes.collect())?;
     if !undone.staged_only.is_empty() {
         review(project, tree, None, None)?;
         return Err(undone.refusal("this commit would undo it"));
@@ -126,17 +126,17 @@ fn review(project: &Project, tree: &Worktree, index: Option<&Path>, caller: Opti
     if !is_possible(tree) {
         return Ok(Undone::default());
     }
-    let lock: Option<Lock> = lock_if_idle(project, tree)?;
-    let branch: Option<Branch> = project.repo.head(tree)?.branch().cloned();
+    let lock = lock_if_idle(project, tree)?;
+    let branch = project.repo.head(tree)?.branch().cloned();
     let Some(landings) = Landings::of(tree) else { return files::remove(&path(tree)).map(|()| Undone::default()) };
     if branch.as_ref().map_or(Ok(false), |branch| is_half_done(project, branch))? {
         return Ok(Undone::default());
     }
     // Before the index is read: a command that ended in between may have written it.
     let mut others = running_git::in_tree(tree).into_iter().filter(|git| caller.is_none_or(|ours| ours.pid != git.pid));
-    let older: Option<Process> = others.find(|git| landings.predates(git));
-    let undone: Undone = landings.undone_in(project, tree, index)?;
-    let repaired: bool = undone.repair(project, tree, index).is_ok();
+    let older = others.find(|git| landings.predates(git));
+    let undone = landings.undone_in(project, tree, index)?;
+    let repaired = undone.repair(project, tree, index).is_ok();
     if let Some(older) = older.as_ref().filter(|_| !undone.staged_only.is_empty()) {
         notice::warn(format!(
             "if you staged that on purpose, end {}, which is older than the promote, and do it again",
@@ -144,7 +144,7 @@ fn review(project: &Project, tree: &Worktree, index: Option<&Path>, caller: Opti
         ));
     }
     if index.is_none() && (lock.is_some() || branch.is_none()) {
-        let was_right: bool = undone.staged_only.is_empty();
+        let was_right = undone.staged_only.is_empty();
         if older.is_none() && undone.with_file.is_empty() && (was_right || repaired && caller.is_some()) {
             files::remove(&path(tree))?;
         } else if !was_right {
@@ -158,22 +158,22 @@ fn review(project: &Project, tree: &Worktree, index: Option<&Path>, caller: Opti
 /// `None` during a landing in this tree, on no branch, and for a caller that may not write here.
 fn lock_if_idle(project: &Project, tree: &Worktree) -> Result<Option<Lock>> {
     let Some(branch) = project.repo.head(tree)?.branch().cloned() else { return Ok(None) };
-    let lock: Option<Lock> = project.try_lock(LockName::Branch(key(project, &branch)?)).ok().flatten();
+    let lock = project.try_lock(LockName::Branch(key(project, &branch)?)).ok().flatten();
     Ok(if is_half_done(project, &branch)? { None } else { lock })
 }
 
 impl Landings {
     fn undone_in(&self, project: &Project, tree: &Worktree, index: Option<&Path>) -> Result<Undone> {
         let Some(head) = project.repo.head_commit(tree)? else { return Ok(Undone::default()) };
-        let current: Oid = project.repo.objects.tree_of(head)?;
+        let current = project.repo.objects.tree_of(head)?;
         // So it is after most commits, and asking git would cost a promote a tenth of its time.
         if index.is_none() && tree.index_is_tree(current) {
             return Ok(Undone::default());
         }
-        let mut undone: Undone = self.undone(project, tree, current, tree.staged(index, head)?)?;
+        let mut undone = self.undone(project, tree, current, tree.staged(index, head)?)?;
         if !undone.staged_only.is_empty() {
             // A conflict has no one entry, which is not the same as a missing one.
-            let unmerged: Vec<RepoPath> = tree.unmerged()?;
+            let unmerged = tree.unmerged()?;
             undone.staged_only.retain(|path, _| !unmerged.contains(path));
         }
         Ok(undone)
@@ -187,7 +187,7 @@ impl Landings {
         current: Oid,
         entries: BTreeMap<RepoPath, Option<Entry>>,
     ) -> Result<Undone> {
-        let (objects, mut undone): (&Objects, Undone) = (&project.repo.objects, Undone::default());
+        let (objects, mut undone) = (&project.repo.objects, Undone::default());
         let mut old: BTreeSet<RepoPath> = BTreeSet::new();
         for [before, after] in
             self.moves.iter().filter(|ids| !entries.is_empty() && ids.iter().all(|id| objects.has(*id)))
@@ -198,8 +198,8 @@ impl Landings {
             );
         }
         for (path, staged) in entries.into_iter().filter(|(path, _)| old.contains(path)) {
-            let right: Option<Entry> = objects.entry(current, &path)?.filter(|entry| entry.mode != Mode::Folder);
-            let on_disk: Option<Entry> = match path.non_dir_ancestor(&tree.root)? {
+            let right = objects.entry(current, &path)?.filter(|entry| entry.mode != Mode::Folder);
+            let on_disk = match path.non_dir_ancestor(&tree.root)? {
                 Some(_) => None,
                 None => project.repo.entry_for(tree, &path.on_disk(&tree.root), &path, right.or(staged))?,
             };
@@ -220,7 +220,7 @@ impl Undone {
             return Ok(());
         }
         tree.set_entries(index, &self.staged_only, project.repo.objects.null_id())?;
-        let what: String = format!(
+        let what = format!(
             "a git command had put back the index from before a promote; it has what landed again in {}",
             text::some_of(self.staged_only.keys())
         );
@@ -230,7 +230,7 @@ impl Undone {
     }
 
     fn refusal(&self, harm: &str) -> Error {
-        let paths: String = text::some_of(self.staged_only.keys());
+        let paths = text::some_of(self.staged_only.keys());
         Error::refused(format!("git read an index that lacks what has landed in {paths}, and {harm}"))
             .hint("run `tabs status`, which repairs the index, and try again")
     }

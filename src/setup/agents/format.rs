@@ -70,9 +70,9 @@ impl Agent {
     }
 
     fn entry(self, program: &str, matcher: &str, seconds: u32) -> Value {
-        let command: String = format!("{program} hook {self}");
+        let command = format!("{program} hook {self}");
         let timeout: u32 = if self == Self::Gemini { seconds * 1_000 } else { seconds };
-        let mut entry: Value = match self {
+        let mut entry = match self {
             Self::Cursor => json!({ "command": command, "timeout": timeout }),
             _ => json!({ "hooks": [{ "type": "command", "command": command, "timeout": timeout }] }),
         };

@@ -43,10 +43,10 @@ impl Installed {
         // Each settings file lies one folder below the top of its tree.
         let shared_file =
             installed.originals.keys().find(|path| !installed.roots.iter().any(|root| path.starts_with(root)));
-        let old: Option<PathBuf> = shared_file.and_then(|path| path.ancestors().nth(2)).map(Path::to_owned);
+        let old = shared_file.and_then(|path| path.ancestors().nth(2)).map(Path::to_owned);
         let is_home = |path: &PathBuf| path.ancestors().nth(2) == Some(&project.shared.root);
         let Some(old) = old.filter(|_| !installed.originals.keys().any(is_home)) else { return Ok(Some(installed)) };
-        let (roots, root): (BTreeSet<PathBuf>, PathBuf) = (std::mem::take(&mut installed.roots), project.worktrees()?);
+        let (roots, root) = (std::mem::take(&mut installed.roots), project.worktrees()?);
         let moved = |path: &Path| {
             let in_worktree = roots.iter().find_map(|old| Some(root.join(path.strip_prefix(old).ok()?)));
             in_worktree.or_else(|| Some(project.shared.root.join(path.strip_prefix(&old).ok()?)))
@@ -104,7 +104,7 @@ fn places(project: &Project, roots: &[PathBuf], only: Option<&Tab>) -> Result<Ve
     let with_git = |folders: &[PathBuf]| -> Vec<Value> {
         folders.iter().chain([&project.repo.common_dir]).map(|path| json!(path.to_string_lossy())).collect()
     };
-    let tabs: Vec<Tab> = only.map_or_else(|| Tab::all(project), |tab| Ok(vec![tab.clone()]))?;
+    let tabs = only.map_or_else(|| Tab::all(project), |tab| Ok(vec![tab.clone()]))?;
     let of_tabs = tabs.iter().filter_map(|tab| Some((tab.tree()?, with_git(&[tab.sidecar(project).root]))));
     // In a copy of a repository a tab's record may still name the original's worktree.
     let of_tabs = of_tabs.filter(|(tree, _)| tree.git_dir.starts_with(&project.repo.common_dir));
@@ -112,7 +112,7 @@ fn places(project: &Project, roots: &[PathBuf], only: Option<&Tab>) -> Result<Ve
 }
 
 fn parse(path: &Path, text: Option<&str>) -> Result<Value> {
-    let text: &str =
+    let text =
         text.map(|text| text.trim_start_matches('\u{feff}').trim()).filter(|text| !text.is_empty()).unwrap_or("{}");
     serde_json::from_str(text).map_err(|cause| unusable(path, &format!("is not plain JSON: {cause}")))
 }
@@ -127,7 +127,7 @@ fn read(path: &Path) -> Result<Option<String>> {
 }
 
 fn with_writable_roots(config: &str, folders: &[Value]) -> Option<String> {
-    let rest: String = block::without(config);
+    let rest = block::without(config);
     // A second table of that name would make the whole file invalid.
     (!rest.contains("sandbox_workspace_write"))
         .then(|| block::after(&rest, &format!("[sandbox_workspace_write]\nwritable_roots = {}\n", json!(folders))))
@@ -135,7 +135,7 @@ fn with_writable_roots(config: &str, folders: &[Value]) -> Option<String> {
 
 /// Adds `more` agents, and brings every tree, or the shared one and `only`'s, up to date. The caller holds the set-up lock.
 pub fn install(project: &Project, binary: &Path, more: &[Agent], only: Option<&Tab>) -> Result<()> {
-    let mut installed: Installed = Installed::read(project)?.unwrap_or_default();
+    let mut installed = Installed::read(project)?.unwrap_or_default();
     installed.agents.extend(more);
     if installed.agents.is_empty() {
         return Ok(());
@@ -143,21 +143,21 @@ pub fn install(project: &Project, binary: &Path, more: &[Agent], only: Option<&T
     // Everything is worked out before anything is written, so that one bad file changes nothing.
     let mut writes: Vec<(PathBuf, String)> = Vec::new();
     installed.originals.retain(|path, _| path.exists());
-    let root: PathBuf = project.worktrees()?;
+    let root = project.worktrees()?;
     installed.roots.insert(root.clone());
     // A copy of the shared tree's file lists every tab's worktree.
-    let unwanted: Vec<Value> = [installed.former(), vec![json!(root.to_string_lossy())]].concat();
+    let unwanted = [installed.former(), vec![json!(root.to_string_lossy())]].concat();
     for (tree, folders) in places(project, std::slice::from_ref(&root), only)? {
         for (agent, name) in installed.files() {
-            let path: PathBuf = tree.root.join(name);
-            let old: Option<String> = read(&path)?;
+            let path = tree.root.join(name);
+            let old = read(&path)?;
             // After the record was lost, a file may hold our hooks with no note of what it was before.
             if let Some(agent) = agent.filter(|_| !installed.originals.contains_key(&path))
                 && old.as_ref().is_some_and(|old| {
                     old.contains(&json!(format!("{} hook {agent}", program(binary, agent))).to_string())
                 })
             {
-                let mut rest: Value = parse(&path, old.as_deref())?;
+                let mut rest = parse(&path, old.as_deref())?;
                 agent.strip(&mut rest, &[&folders[..], &unwanted].concat());
                 installed
                     .originals
@@ -167,7 +167,7 @@ pub fn install(project: &Project, binary: &Path, more: &[Agent], only: Option<&T
                 .filter(|new| Some(new) != old.as_ref())
             {
                 // A copy made by `.worktreeinclude` has our hooks in it already.
-                let original: Option<String> = old.filter(|old| tree == project.shared || !old.contains("tabs"));
+                let original = old.filter(|old| tree == project.shared || !old.contains("tabs"));
                 installed.originals.entry(path.clone()).or_insert(original);
                 writes.push((path, new));
             }
@@ -193,18 +193,17 @@ fn revised(
 ) -> Result<Option<String>> {
     let (inside, path): (RepoPath, PathBuf) = (name.into(), tree.root.join(name));
     // Its folder may be a tracked link.
-    let tracked: bool =
-        tree.tracked(&inside.parents().next().unwrap_or_default())?.iter().any(|file| inside.is_under(file));
-    let old: Option<String> = read(&path)?;
+    let tracked = tree.tracked(&inside.parents().next().unwrap_or_default())?.iter().any(|file| inside.is_under(file));
+    let old = read(&path)?;
     let Some(agent) = agent else {
-        let new: Option<String> = with_writable_roots(old.as_deref().unwrap_or_default(), folders).filter(|_| !tracked);
+        let new = with_writable_roots(old.as_deref().unwrap_or_default(), folders).filter(|_| !tracked);
         if new.is_none() && asked {
             notice::warn(format!("add these to writable_roots in {} yourself: {}", path.display(), json!(folders)));
         }
         return Ok(new);
     };
-    let mut settings: Value = parse(&path, old.as_deref())?;
-    let before: Value = settings.clone();
+    let mut settings = parse(&path, old.as_deref())?;
+    let before = settings.clone();
     agent.strip(&mut settings, unwanted);
     // A tracked file reaches other clones, so it gets no path of this machine's.
     let (program, folders): (String, &[Value]) =
@@ -225,28 +224,28 @@ fn revised(
 
 /// What goes before `hook NAME`. An agent lets a call through if its hook is missing, as it may be after an upgrade.
 fn program(binary: &Path, agent: Agent) -> String {
-    let binary: String = os::quote_path(binary);
+    let binary = os::quote_path(binary);
     if os::AGENTS_USE_SH { format!("test -x {binary} || exec git tabs hook {agent}; exec {binary}") } else { binary }
 }
 
 fn set_excluded(project: &Project, lines: Option<&str>) -> Result<()> {
-    let path: PathBuf = project.repo.common_dir.join("info/exclude");
-    let old: String = read(&path)?.unwrap_or_default();
-    let new: String = lines.map_or_else(|| block::without(&old), |lines| block::after(&old, lines));
+    let path = project.repo.common_dir.join("info/exclude");
+    let old = read(&path)?.unwrap_or_default();
+    let new = lines.map_or_else(|| block::without(&old), |lines| block::after(&old, lines));
     if new == old { Ok(()) } else { files::rewrite(&path, new) }
 }
 
 pub fn uninstall(project: &Project) -> Result<()> {
     let Some(installed) = Installed::read(project)? else { return Ok(()) };
-    let roots: Vec<PathBuf> =
+    let roots =
         if installed.roots.is_empty() { vec![project.worktrees()?] } else { installed.roots.iter().cloned().collect() };
     for (tree, mut folders) in places(project, &roots, None)? {
         folders.extend(installed.former());
         for (agent, name) in installed.files() {
-            let path: PathBuf = tree.root.join(name);
+            let path = tree.root.join(name);
             let (Some(now), Some(original)) = (read(&path)?, installed.originals.get(&path)) else { continue };
             // The original bytes come back unless the user has changed the rest since.
-            let edited: Option<String> = match agent {
+            let edited = match agent {
                 Some(agent) => {
                     let [mut rest, mut before] = [parse(&path, Some(&now))?, parse(&path, original.as_deref())?];
                     agent.merge(&mut before, "tabs", &folders);

@@ -33,7 +33,7 @@ fn documents(project: &Project) -> Result<Vec<StoredFile>> {
         store::read_file::<T>(path).map(drop)
     }
     let document = |path, read, consequence| StoredFile { path, read, consequence };
-    let mut all: Vec<StoredFile> = vec![
+    let mut all = vec![
         document(project.state.settings(), read_as::<crate::project::Settings> as fn(&Path) -> _, "it is written anew"),
         document(
             project.state.trusted(),
@@ -83,9 +83,8 @@ pub fn problems(project: &Project) -> Result<Vec<String>> {
 pub fn fix(project: &Project) -> Result<()> {
     for StoredFile { path, read, consequence } in documents(project)? {
         if read(&path).is_err_and(|error| store::is_damage(&error)) {
-            let place: PathBuf = store::set_aside(&project.state, &path)?;
-            let report: String =
-                format!("{} was damaged, and is now {}; {consequence}", path.display(), place.display());
+            let place = store::set_aside(&project.state, &path)?;
+            let report = format!("{} was damaged, and is now {}; {consequence}", path.display(), place.display());
             operation::record(project, None, "repair", &report);
             notice::warn(report);
         }

@@ -1,10 +1,10 @@
 //! Proves that the hooks are installed, and that each layer of the guard fires.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::{Finding, finding, require};
 use crate::git::{self, Git, Head, Worktree};
-use crate::os::{Lock, files};
+use crate::os::files;
 use crate::project::Project;
 use crate::store::LockName;
 use crate::util::error::{AtPath, Result};
@@ -17,7 +17,7 @@ pub(super) fn examine(project: &Project) -> Result<Vec<Finding>> {
         }
         None => require(false, || "tabs is not set up in this clone".to_owned()),
     });
-    let mut findings: Vec<Finding> = vec![
+    let mut findings = vec![
         finding("setup", installed),
         finding(
             "hooks-path",
@@ -25,16 +25,16 @@ pub(super) fn examine(project: &Project) -> Result<Vec<Finding>> {
         ),
     ];
     // The probes below show what is wrong in the repository's own config, but not in a worktree's.
-    let elsewhere: Vec<String> = hooks::turned_off_by_worktrees(project);
+    let elsewhere = hooks::turned_off_by_worktrees(project);
     if !elsewhere.is_empty() {
         findings.push(finding("worktree-config", require(false, || elsewhere.join("; "))));
     }
     if let Some(command) = project.shared.unfinished() {
-        let detail: String = format!("a {command} is under way in the shared tree, and nothing lands until it ends");
+        let detail = format!("a {command} is under way in the shared tree, and nothing lands until it ends");
         findings.push(Finding { name: "shared-tree".to_owned(), ok: true, detail: Some(detail) });
     }
     for (agent, configured, seen) in setup::agents::survey(project)? {
-        let detail: &str = match (configured, seen) {
+        let detail = match (configured, seen) {
             (false, _) => "its hooks are gone from its settings",
             (true, false) => "configured, but not yet seen firing",
             (true, true) => "configured, and seen firing",
@@ -54,33 +54,31 @@ pub(super) fn fix(project: &Project) -> Result<()> {
 
 /// Runs real git commands in an empty scratch worktree, with each layer told to refuse.
 fn probe_layers(project: &Project) -> Result<Vec<Finding>> {
-    let (repo, turn): (_, Lock) = (&project.repo, project.lock(LockName::Worktrees)?);
+    let (repo, turn) = (&project.repo, project.lock(LockName::Worktrees)?);
     let commit = repo.head_commit(&project.shared)?.map_or_else(|| project.shared_tip(), Ok)?;
-    let root: PathBuf = project.state.doctor_worktree();
+    let root = project.state.doctor_worktree();
     repo.linked_worktree(&root)?.map_or_else(|| files::remove(&root), |stale| repo.delete_worktree(&stale))?;
-    let tree: Worktree =
-        repo.register_worktree(&turn, &project.shared, &root, &Head::Detached(commit), "tabs doctor")?;
-    let findings: Result<Vec<Finding>> = probe(project, &tree);
+    let tree = repo.register_worktree(&turn, &project.shared, &root, &Head::Detached(commit), "tabs doctor")?;
+    let findings = probe(project, &tree);
     repo.delete_worktree(&tree)?;
     findings
 }
 
 fn probe(project: &Project, tree: &Worktree) -> Result<Vec<Finding>> {
-    let marks: tempfile::TempDir = tempfile::tempdir_in(&tree.git_dir).at("write", &tree.git_dir)?;
-    let canary: PathBuf = tree.root.join("canary");
+    let marks = tempfile::tempdir_in(&tree.git_dir).at("write", &tree.git_dir)?;
+    let canary = tree.root.join("canary");
     files::write(&canary, "probe\n")?;
     tree.git().args(["read-tree", "--empty"]).run()?;
     let fires = |layer: &'static str, arguments: &[&str], harm: &Path| {
-        let mut git: Git =
-            Git::as_user(&tree.root).env(guard::PROBE, marks.path()).env(git::UNGUARDED, "").args(arguments);
-        let stopped: Result<bool> =
+        let mut git = Git::as_user(&tree.root).env(guard::PROBE, marks.path()).env(git::UNGUARDED, "").args(arguments);
+        let stopped =
             git.output().map(|output| !output.status.success() && marks.path().join(layer).exists() && harm.exists());
         finding(
             layer,
             stopped.and_then(|stopped| require(stopped, || format!("it did not stop `git {}`", arguments.join(" ")))),
         )
     };
-    let mut findings: Vec<Finding> = vec![
+    let mut findings = vec![
         fires("pre-commit", &["hook", "run", "pre-commit"], &tree.root),
         fires("commit-msg", &["hook", "run", "commit-msg", "--", "canary"], &tree.root),
         fires("pre-push", &["hook", "run", "pre-push"], &tree.root),
@@ -89,8 +87,8 @@ fn probe(project: &Project, tree: &Worktree) -> Result<Vec<Finding>> {
     findings.push(match hooks::yields_to_builtin(project) {
         true => Finding { name: "tripwire".to_owned(), ok: true, detail: Some(hooks::WEAKER_GUARD.to_owned()) },
         false => {
-            let mut found: Finding = fires("tripwire", &["clean", "-fx"], &canary);
-            let monitor: String = project.repo.config("core.fsmonitor").unwrap_or_else(|| "unset".to_owned());
+            let mut found = fires("tripwire", &["clean", "-fx"], &canary);
+            let monitor = project.repo.config("core.fsmonitor").unwrap_or_else(|| "unset".to_owned());
             found.detail = found.detail.map(|detail| format!("{detail}; core.fsmonitor is {monitor}"));
             found
         }

@@ -3,8 +3,6 @@
 mod documents;
 mod layers;
 
-use std::path::PathBuf;
-
 use serde::Serialize;
 
 use crate::checkout::{self, spare};
@@ -51,7 +49,7 @@ pub fn examine(project: &Project) -> Result<Vec<Finding>> {
         .collect();
         require(damaged.is_empty(), || text::some_of(&damaged))
     };
-    let mut findings: Vec<Finding> = vec![
+    let mut findings = vec![
         finding("config", project.config().and_then(|_| project.shared_tip()).map(drop)),
         finding("records", records()),
         finding("landings", crate::promote::landing::settle_abandoned(project)),
@@ -59,10 +57,10 @@ pub fn examine(project: &Project) -> Result<Vec<Finding>> {
         finding("snapshots", examine_snapshots(project)),
         examine_worktrees(project)?,
     ];
-    let spares: Vec<spare::Spare> = spare::all(project).unwrap_or_default();
+    let spares = spare::all(project).unwrap_or_default();
     if !spares.is_empty() {
         let untouched = |spare: &spare::Spare| {
-            let folder: Option<PathBuf> = spare.is_written_in(project)?;
+            let folder = spare.is_written_in(project)?;
             require(folder.is_none(), || format!("someone wrote in {}", folder.unwrap_or_default().display()))
         };
         findings.push(finding("spares", spares.iter().try_for_each(untouched)));
@@ -85,8 +83,8 @@ fn examine_snapshots(project: &Project) -> Result<()> {
 fn examine_worktrees(project: &Project) -> Result<Finding> {
     let mut problems: Vec<String> = Vec::new();
     for tab in Records::<Tab>::of(project).readable()? {
-        let (id, root): (&TabId, PathBuf) = (&tab.id, tab.folder(project));
-        let way_out: String = match TabWorktree::of(project, &tab)?.folder {
+        let (id, root) = (&tab.id, tab.folder(project));
+        let way_out = match TabWorktree::of(project, &tab)?.folder {
             FolderState::Absent | FolderState::Linked => continue,
             FolderState::Missing => format!("cannot be found (`tabs enter {id}` checks it out again)"),
             FolderState::Foreign if tab.taken_by(project).is_some() => {
@@ -115,7 +113,7 @@ pub fn fix(project: &Project) -> Result<()> {
             .find(|name| name.to_lowercase() == key);
         if let Some(id) = sidecar.and_then(|name| name.parse::<TabId>().ok()) {
             // Its owner is not known, so it reads as unknown and not as dead.
-            let sidecar_only: bool = !project.worktrees()?.join(id.as_str()).exists()
+            let sidecar_only = !project.worktrees()?.join(id.as_str()).exists()
                 && project.repo.read_ref(&crate::git::Branch::under(tab::BRANCHES, &id).full())?.is_none();
             checkout::enter(project, &EnterOptions { id: Some(id), sidecar_only, ..EnterOptions::default() })?;
         }
@@ -137,7 +135,7 @@ pub fn fix(project: &Project) -> Result<()> {
 }
 
 fn set_aside<T: Record>(project: &Project) -> Result<Vec<(String, Error)>> {
-    let mut damaged: Vec<(String, Error)> = damaged::<T>(project)?;
+    let mut damaged = damaged::<T>(project)?;
     // A record from a newer release is whole, and not ours to replace.
     damaged.retain(|(_, error)| !store::is_newer(error));
     for (key, error) in &damaged {
