@@ -6,11 +6,12 @@ use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::Oid;
 use crate::os::{self, Lock, Process, Signal};
 use crate::util::error::{Error, Kind, Result};
+use crate::util::{text, trace};
 
 /// Set for git commands that `tabs` itself has already judged, so that its hooks stand aside.
 pub const UNGUARDED: &str = "TABS_UNGUARDED";
@@ -82,6 +83,8 @@ impl Git {
     pub fn in_callers_repository(folder: &Path) -> Self {
         let mut command = Command::new("git");
         command.arg("-C").arg(folder).env("GIT_OPTIONAL_LOCKS", "0").env(UNGUARDED, "1");
+        // Git's stderr is read and quoted, so a `tabs` that one of its hooks starts must not add a trace to it.
+        command.env_remove(trace::VARIABLE);
         Lock::declare_to(&mut command);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         Self { command, folder: folder.to_owned(), arguments: Vec::new(), input: None, apart: false }
@@ -153,6 +156,7 @@ impl Git {
     pub fn output(&mut self) -> Result<Output> {
         let spawn: fn(&mut Command) -> std::io::Result<Child> =
             if self.apart { os::spawn_unattached } else { Command::spawn };
+        let start = Instant::now();
         let mut child = spawn(self.command.args(&self.arguments)).map_err(broken)?;
         let feed = child.stdin.take().zip(self.input.take());
         std::thread::scope(|scope| {
@@ -162,6 +166,18 @@ impl Git {
             }
             child.wait_with_output().map_err(broken)
         })
+        .inspect(|output| self.trace(start, output.status))
+    }
+
+    /// Adds the finished command to the trace. Its `-c` settings, environment and input are left out.
+    fn trace(&self, start: Instant, ending: impl std::fmt::Display) {
+        tracing::debug!(
+            target: "git",
+            "`git {}` took {:.1?} in {} ({ending})",
+            text::shell_line(&self.arguments.iter().map(|word| word.to_string_lossy()).collect::<Vec<_>>()),
+            start.elapsed(),
+            self.folder.display(),
+        );
     }
 
     /// `None` if it had to be ended, with all that it had started.
@@ -169,6 +185,7 @@ impl Git {
         // Not pipes, which an ssh master or a credential cache would hold open.
         let [mut out, mut err] = [tempfile::tempfile().map_err(broken)?, tempfile::tempfile().map_err(broken)?];
         self.command.stdout(out.try_clone().map_err(broken)?).stderr(err.try_clone().map_err(broken)?);
+        let start = Instant::now();
         let mut child = self.command.args(&self.arguments).spawn().map_err(broken)?;
         let (pid, (tell, ended)) = (child.id(), mpsc::channel());
         std::thread::spawn(move || drop(tell.send(child.wait())));
@@ -182,13 +199,16 @@ impl Git {
                 .for_each(|process| process.signal(Signal::Kill));
             // Reaps it, unless it could not be seen and so runs on.
             let _ = ended.recv_timeout(Duration::from_secs(1));
+            self.trace(start, "ended at its time limit");
             return Ok(None);
         };
+        let status = status.map_err(broken)?;
+        self.trace(start, status);
         let read = |file: &mut File| {
             let mut bytes: Vec<u8> = Vec::new();
             file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map(|_| bytes).map_err(broken)
         };
-        Ok(Some(Output { status: status.map_err(broken)?, stdout: read(&mut out)?, stderr: read(&mut err)? }))
+        Ok(Some(Output { status, stdout: read(&mut out)?, stderr: read(&mut err)? }))
     }
 
     pub fn run(mut self) -> Result<Vec<u8>> {

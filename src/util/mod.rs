@@ -6,3 +6,4 @@ pub mod notice;
 pub mod parallel;
 pub mod text;
 pub mod time;
+pub mod trace;

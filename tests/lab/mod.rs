@@ -16,6 +16,9 @@ use tempfile::TempDir;
 
 pub const TABS: &str = env!("CARGO_BIN_EXE_tabs");
 
+/// This variable has git do all of its own work. It is passed on, so that any test can be run both ways.
+pub const NO_FAST_PATHS: &str = "TABS_NO_FAST_PATHS";
+
 /// A folder to act in, as a tab or as a person.
 #[derive(Clone)]
 pub struct Place {
@@ -156,6 +159,7 @@ impl Place {
         let mut command: Command = Command::new(program);
         command.args(args).current_dir(&self.dir).env_clear().env("PATH", path).env("HOME", &self.home);
         command.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_EDITOR", "true"), ("LANG", "C.UTF-8")]);
+        command.envs(std::env::vars_os().filter(|(name, _)| name == NO_FAST_PATHS));
         command.envs(self.id.iter().map(|id| ("TABS_ID", id)));
         Cmd::new(command)
     }

@@ -55,6 +55,7 @@ impl Lock {
         loop {
             let hold = open(path)?;
             if !hold.try_take().at("lock", path)? {
+                tracing::debug!(target: "lock", "{} is held by {}", lock_name(path), waiting::describe_holder(path));
                 return Ok(None);
             }
             if let Some(lock) = Self::adopt(hold, path)? {
@@ -74,6 +75,7 @@ impl Lock {
         // On a full disk the lock still works, and only goes unnamed.
         let _ = lock.0.write(&[&lock.0.holder.header(), holder::split(&content).1].concat());
         held::add(&lock.0);
+        tracing::debug!(target: "lock", "took {}", lock_name(path));
         Ok(Some(lock))
     }
 
@@ -129,6 +131,12 @@ impl HeldLock {
     }
 }
 
+impl Drop for HeldLock {
+    fn drop(&mut self) {
+        tracing::debug!(target: "lock", "released {}", lock_name(&self.path));
+    }
+}
+
 fn open(path: &Path) -> Result<Hold> {
     let mut options = File::options();
     Ok(Hold::new(files::open(path, options.read(true).write(true).create(true).truncate(false))?, path))
@@ -136,4 +144,8 @@ fn open(path: &Path) -> Result<Hold> {
 
 fn note_in(content: &[u8]) -> String {
     String::from_utf8_lossy(holder::split(content).1).trim_end().to_owned()
+}
+
+fn lock_name(path: &Path) -> String {
+    format!("{}/{}", path.parent().map(files::name_of).unwrap_or_default(), files::name_of(path))
 }

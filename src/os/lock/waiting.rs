@@ -6,8 +6,8 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::holder::LockHolder;
-use super::{CALLERS_HOLDS, HeldLock, held};
-use crate::os::{Hold, Liveness, Process, ProcessId, Signal, files, interrupt};
+use super::{CALLERS_HOLDS, HeldLock, held, lock_name};
+use crate::os::{Hold, Liveness, Process, ProcessId, Signal, interrupt};
 use crate::util::error::{AtPath, Error, Result};
 use crate::util::notice::{self, Waiting};
 use crate::util::text;
@@ -22,6 +22,7 @@ const SILENCE: Duration = Duration::from_secs(20);
 
 pub struct Wait<'a> {
     path: &'a Path,
+    start: Instant,
     waiting: Waiting,
     /// This thread's locks, once their headers say what it waits for.
     published: Option<Vec<Arc<HeldLock>>>,
@@ -33,7 +34,15 @@ pub struct Wait<'a> {
 
 impl<'a> Wait<'a> {
     pub fn begin(path: &'a Path) -> Self {
-        Self { path, waiting: Waiting::begin(), published: None, resumed: None, heartbeats: Vec::new() }
+        tracing::debug!(target: "lock", "waiting for {}", lock_name(path));
+        Self {
+            path,
+            start: Instant::now(),
+            waiting: Waiting::begin(),
+            published: None,
+            resumed: None,
+            heartbeats: Vec::new(),
+        }
     }
 
     pub fn until_taken(&mut self, hold: Hold) -> Result<Hold> {
@@ -122,6 +131,7 @@ impl<'a> Wait<'a> {
 
 impl Drop for Wait<'_> {
     fn drop(&mut self) {
+        tracing::debug!(target: "lock", "waited {:.1?} for {}", self.start.elapsed(), lock_name(self.path));
         publish(self.published.as_deref().unwrap_or_default(), None);
     }
 }
@@ -137,6 +147,11 @@ fn visible(id: &ProcessId) -> Option<Process> {
     (id.liveness() == Liveness::Alive).then(|| Process::find(id.pid))?
 }
 
+/// Names the process that holds the lock at `path`.
+pub fn describe_holder(path: &Path) -> String {
+    describe(LockHolder::of(path).and_then(|holder| holder.process).as_ref())
+}
+
 fn describe(id: Option<&ProcessId>) -> String {
     let Some(id) = id else { return "another tabs command".to_owned() };
     match (visible(id), id.liveness()) {
@@ -147,8 +162,4 @@ fn describe(id: Option<&ProcessId>) -> String {
         (None, Liveness::Unknown(why)) => format!("{id} ({why})"),
         (None, _) => format!("a git command that was left running by {id}"),
     }
-}
-
-fn lock_name(path: &Path) -> String {
-    format!("{}/{}", path.parent().map(files::name_of).unwrap_or_default(), files::name_of(path))
 }
