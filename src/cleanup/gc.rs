@@ -23,6 +23,7 @@ use crate::{promote, snapshot};
 
 const DEAD: &str = "its tab is dead";
 
+/// What a run of gc may do.
 #[derive(Clone, Copy)]
 pub struct GcOptions<'a> {
     pub dry_run: bool,
@@ -32,13 +33,14 @@ pub struct GcOptions<'a> {
     pub except: Option<&'a TabId>,
 }
 
+/// Cleans up after every dead tab and expires old snapshots. Returns what was removed or kept, and why.
 pub fn gc(project: &Project, options: GcOptions) -> Result<Vec<CleanupAction>> {
     let project = project.in_shared_tree()?;
-    let _turn = (!options.dry_run).then(|| project.lock(LockName::Gc)).transpose()?;
+    let _lock = (!options.dry_run).then(|| project.lock(LockName::Gc)).transpose()?;
     collect(&project, options)
 }
 
-/// What `enter` and `whoami` do in passing. It sees to newly dead tabs at once, and to the rest hourly.
+/// Runs the cleanup that `enter` and `whoami` do on the side. Newly dead tabs are handled at once, the rest hourly.
 pub fn in_passing(project: &Project, except: &TabId) -> Result<()> {
     let stamp = project.state.gc_stamp();
     let due = files::age(&stamp)?.is_none_or(|age| age.as_secs() > 3_600);
@@ -47,11 +49,11 @@ pub fn in_passing(project: &Project, except: &TabId) -> Result<()> {
     if !due && newly_dead.is_empty() {
         return Ok(());
     }
-    // Someone else is at it, or this process may not write here.
-    let Ok(Some(_turn)) = project.try_lock(LockName::Gc) else { return Ok(()) };
+    // Another gc is running, or this process may not write here.
+    let Ok(Some(_lock)) = project.try_lock(LockName::Gc) else { return Ok(()) };
     let options = GcOptions { dry_run: false, older_than: project.config()?.gc.after, except: Some(except) };
     let project = project.in_shared_tree()?;
-    let mut actions: Vec<CleanupAction> = Vec::new();
+    let mut actions = Vec::new();
     if due {
         files::write(&stamp, "")?;
         actions = collect(&project, options)?;
@@ -74,7 +76,7 @@ fn collect(project: &Project, options: GcOptions) -> Result<Vec<CleanupAction>> 
     // Listed before the tabs, so that what a new tab has just added is never taken for ownerless.
     let items = manifest::read(project)?;
     let tabs = Tab::all(project)?;
-    let mut actions: Vec<CleanupAction> = Vec::new();
+    let mut actions = Vec::new();
     for tab in tabs.iter().filter(|tab| Some(&tab.id) != options.except) {
         let kept = |reason: String| CleanupAction::new(Some(&tab.id), "tab", false, reason);
         match tab.liveness() {
@@ -82,7 +84,7 @@ fn collect(project: &Project, options: GcOptions) -> Result<Vec<CleanupAction>> 
             Liveness::Unknown(doubt) => {
                 actions.push(kept(format!("it may be alive, as {doubt}; {}", tab::evict_hint(&tab.id))))
             }
-            // One tab's trouble must not keep the others from being cleaned up.
+            // An error in one tab must not keep the others from being cleaned up.
             Liveness::Dead => collect_tab(project, &tab.id, options, &mut actions)
                 .unwrap_or_else(|error| actions.push(kept(error.message))),
         }
@@ -163,7 +165,7 @@ fn collect_tab(project: &Project, id: &TabId, options: GcOptions, actions: &mut 
     Ok(())
 }
 
-/// Services, what persons ran, and what ended tabs left on record.
+/// Cleans up an item that no tab owns: a service, a job that a person ran, or what an ended tab left on record.
 fn collect_ownerless(project: &Project, item: &Item, dry_run: bool) -> Result<Option<CleanupAction>> {
     let job = match &item.resource {
         Resource::Tracked { .. } => return wind_down::clean_up(project, item, "its tab has ended", dry_run),

@@ -16,6 +16,7 @@ use crate::store::name::TabId;
 use crate::tab::Tab;
 use crate::util::error::Result;
 
+/// Ends a tab: stops its processes, saves its files and removes its folders. Unlanded work is refused without `force`.
 pub fn leave(project: &Project, id: &TabId, force: bool) -> Result<Ended> {
     let project = project.in_shared_tree()?;
     let lock = Tab::lock(&project, id)?;

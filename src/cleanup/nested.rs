@@ -12,11 +12,12 @@ use crate::util::parallel;
 /// How the reflog's entries start for commits that came from elsewhere.
 const RECEIVED: [&str; 6] = ["clone", "fetch", "pull", "checkout", "reset", "branch"];
 
-/// How the names end that package managers and interpreters leave in a clone.
+/// Files and folders that package managers and interpreters leave in a clone have names that end like this.
 const LEFT_BY_TOOLS: [&str; 5] =
     [".cargo-ok", ".egg-info", "__pycache__", "node_modules", "pip-delete-this-directory.txt"];
 
-/// The repositories and worktrees in the inventory that hold work, outermost first. Submodules are judged apart.
+/// Lists the repositories and worktrees in the inventory that hold work, outermost first. Submodules are judged
+/// elsewhere.
 pub fn with_work(inventory: &Inventory, checkout: &TabWorktree) -> Vec<PathBuf> {
     const THREADS: usize = 4;
     let is_submodule =
@@ -27,13 +28,13 @@ pub fn with_work(inventory: &Inventory, checkout: &TabWorktree) -> Vec<PathBuf> 
     parallel::map(&trees, THREADS.min(trees.len()), judge).into_iter().flatten().collect()
 }
 
-/// This repository's worktrees below `root` that hold work. No snapshot of the tab has their index or `HEAD`.
+/// Lists this repository's worktrees below `root` that hold work. No snapshot of the tab has their index or `HEAD`.
 pub fn worktrees_with_work(project: &Project, root: &Path) -> Result<Vec<PathBuf>> {
     let is_below = |tree: &Worktree| tree.root != root && tree.root.starts_with(root) && tree.is_linked();
     Ok(project.repo.linked_worktrees()?.into_iter().filter(is_below).filter(has_work).map(|tree| tree.root).collect())
 }
 
-/// One that git cannot read may hold anything.
+/// Tells whether a repository has changes or commits of its own. One that git cannot read counts as having some.
 fn has_work(tree: &Worktree) -> bool {
     let is_litter = |dirty: &Dirty| {
         let is_tools = |name: &std::ffi::OsStr| LEFT_BY_TOOLS.iter().any(|end| name.to_string_lossy().ends_with(end));

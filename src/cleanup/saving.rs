@@ -19,17 +19,18 @@ pub struct SavedTab {
     pub checkout: TabWorktree,
     /// The repositories in its worktree that held work.
     pub nested: Vec<RepoPath>,
-    /// It is no longer at its path.
+    /// The files of its worktree, which has already been moved away from its path.
     pub worktree: Inventory,
     pub sidecar: Inventory,
 }
 
-/// With `expects_work`, unlanded work that is there already is saved and stops nothing.
+/// Snapshots a tab's folders and moves its worktree out of the way, trying again if files change meanwhile. With
+/// `expects_work`, unlanded work that is there already is saved and stops nothing.
 pub fn save(project: &Project, tab: &Tab, force: bool, expects_work: bool) -> Result<SavedTab> {
     const ATTEMPTS: usize = 3;
-    let mut changes: Vec<PathBuf> = Vec::new();
+    let mut changes = Vec::new();
     for attempt in 0..ATTEMPTS {
-        // Before anything is judged or saved, so that each later write shows as a change.
+        // The files are listed before anything is judged or saved, so that each later write shows as a change.
         let checkout = TabWorktree::of(project, tab)?;
         let root = tab.worktree.as_deref().filter(|_| checkout.is_ours());
         let mut worktree = root.map(Inventory::take).transpose()?.unwrap_or_default();
@@ -56,7 +57,7 @@ pub fn save(project: &Project, tab: &Tab, force: bool, expects_work: bool) -> Re
             changes.push("HEAD".into());
         }
         if changes.is_empty() {
-            // Before the files go: nothing else may reach a detached commit or an autostash.
+            // This comes before the files go, as nothing else may reach a detached commit or an autostash.
             unlanded.keep_commits(project, tab)?;
             changes = worktree.withdraw()?;
         }
@@ -70,9 +71,10 @@ pub fn save(project: &Project, tab: &Tab, force: bool, expects_work: bool) -> Re
     ))
 }
 
-/// What the repository tracks there stays, as does whatever was there before the tab.
+/// Lists the sidecar's files. Those that the repository tracks, or that were there before the tab, are marked to stay.
 fn list_sidecar(project: &Project, tab: &Tab) -> Result<Inventory> {
-    let (sidecar, path) = (tab.sidecar(project), RepoPath::from(SIDECARS).join(tab.id.as_str()));
+    let sidecar = tab.sidecar(project);
+    let path = RepoPath::from(SIDECARS).join(tab.id.as_str());
     if !files::stat(&sidecar.root)?.is_some_and(|found| found.is_dir()) {
         return Ok(Inventory::default());
     }
@@ -99,7 +101,7 @@ fn require_saved(tab: &Tab, snapshot: &Snapshot, force: bool) -> Result<()> {
         .hint(format!("move or delete them, or raise snapshot.max_file_mb in .tabs.toml{or_force}")))
 }
 
-/// Git passes over a folder that it cannot open, and so calls the tree clean.
+/// Refuses if a folder cannot be read. Git passes over a folder that it cannot open, and so calls the tree clean.
 fn require_readable(tab: &Tab, unreadable: Vec<PathBuf>) -> Result<()> {
     if unreadable.is_empty() {
         return Ok(());

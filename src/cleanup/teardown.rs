@@ -18,6 +18,7 @@ use crate::util::error::Result;
 use crate::util::{notice, text};
 use crate::{claim, operation};
 
+/// What became of a tab that has ended.
 #[derive(Serialize)]
 pub struct Ended {
     pub id: TabId,
@@ -33,13 +34,13 @@ pub struct Ended {
     pub nested_repositories: Vec<RepoPath>,
     /// What was deleted though the snapshot does not hold it.
     pub unsaved: Vec<Skipped>,
-    /// What happened to its processes and tracked things.
+    /// What happened to its processes and tracked resources.
     #[serde(rename = "deeds")]
     pub actions: Vec<super::CleanupAction>,
 }
 
 impl Ended {
-    /// What its user must hear, even with `--quiet`.
+    /// Lists what the tab's user must be told, even with `--quiet`.
     pub fn warnings(&self) -> Vec<String> {
         let lists = [
             (
@@ -57,7 +58,8 @@ impl Ended {
     }
 }
 
-/// The caller holds the tab's lock, has located it, and has ended its processes.
+/// Saves a tab's files, then removes its claims, folders, branch and record. The caller holds the tab's lock, has
+/// located the tab, and has ended its processes.
 pub fn remove(project: &Project, tab: &Tab, force: bool) -> Result<Ended> {
     let torn_down = tear_down(project, tab, force)?;
     let SavedTab { snapshot, unlanded, checkout, nested, worktree, sidecar } =
@@ -81,7 +83,7 @@ pub fn remove(project: &Project, tab: &Tab, force: bool) -> Result<Ended> {
     ended.kept_folders.extend(worktree.delete()?);
     if let Some(root) = &tab.worktree {
         removal::finish(root)?;
-        let _turn = project.lock(LockName::Worktrees)?;
+        let _lock = project.lock(LockName::Worktrees)?;
         project.remove_worktrees_folder(root);
     }
     failpoint::reach("leave.removed")?;
@@ -94,7 +96,7 @@ pub fn remove(project: &Project, tab: &Tab, force: bool) -> Result<Ended> {
     Ok(ended)
 }
 
-/// Runs `worktree.teardown`. False if there is nothing to run.
+/// Runs `worktree.teardown`. Returns false if there is nothing to run.
 fn tear_down(project: &Project, tab: &Tab, force: bool) -> Result<bool> {
     let run = || {
         let checkout = TabWorktree::of(project, tab)?;
@@ -119,7 +121,8 @@ fn remove_entry_and_branch(
     ended: &mut Ended,
 ) -> Result<()> {
     let Some(branch) = &tab.branch else { return Ok(()) };
-    let (repo, lock) = (&project.repo, project.lock(LockName::Worktrees)?);
+    let repo = &project.repo;
+    let lock = project.lock(LockName::Worktrees)?;
     if let Some(entry) = &checkout.entry {
         if unlanded.in_submodules {
             let kept = project.state.kept_submodules().join(format!("{}-{}", tab.id, ended.snapshot));

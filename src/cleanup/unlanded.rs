@@ -13,9 +13,10 @@ use crate::tab::{self, Base, FolderState, Sidecar, Tab, TabWorktree};
 use crate::util::error::{Error, Result};
 use crate::util::text;
 
-/// Holds the branches that keep ended tabs' unlanded commits.
+/// The branches that keep ended tabs' unlanded commits have this prefix.
 const KEPT: &str = "tabs-kept";
 
+/// The work that would be lost if a tab were removed.
 #[derive(Default)]
 pub struct Unlanded {
     /// One line for each kind of work, for people.
@@ -33,10 +34,11 @@ pub struct Unlanded {
 }
 
 impl Unlanded {
+    /// Looks for a tab's unlanded work in its files, commits, drafts, parked snapshots and submodules.
     pub fn of(project: &Project, tab: &Tab) -> Result<Self> {
         let mut found = Self::default();
         let repo = &project.repo;
-        // Before the files: a commit made in between then keeps the branch.
+        // The branch is read before the files, so that a commit made in between keeps the branch.
         found.branch_tip = tab.branch.as_ref().map(|branch| repo.read_ref(&branch.full())).transpose()?.flatten();
         let checkout = TabWorktree::of(project, tab)?;
         found.note_files(project, tab, &checkout)?;
@@ -104,12 +106,12 @@ impl Unlanded {
         Ok(())
     }
 
-    /// The branch that keeps each of the tips.
+    /// Names a branch for each unlanded tip, to keep it after the tab has ended.
     pub fn kept_branches(&self, tab: &Tab) -> Vec<(Branch, Oid)> {
         self.tips.iter().map(|tip| (Branch::under(KEPT, format!("{}-{}", tab.id, tip.short())), *tip)).collect()
     }
 
-    /// Makes those branches, and waits until they and the shared branch are on the disk.
+    /// Creates the [`Self::kept_branches`], and waits until they and the shared branch are on the disk.
     pub fn keep_commits(&self, project: &Project, tab: &Tab) -> Result<()> {
         for (branch, tip) in self.kept_branches(tab) {
             let lock = project.lock(LockName::Worktrees)?;
@@ -119,6 +121,7 @@ impl Unlanded {
         project.repo.flush_branch(&project.shared_branch()?)
     }
 
+    /// Refuses if there is unlanded work, unless `force` is set.
     pub fn require_none(self, tab: &Tab, force: bool) -> Result<Self> {
         if force || self.reasons.is_empty() {
             return Ok(self);
@@ -132,16 +135,18 @@ impl Unlanded {
             .fact("unlanded", &self.reasons))
     }
 
+    /// Adds a reason of the form "what (items)", unless there are no items.
     pub fn note(&mut self, what: &str, items: impl IntoIterator<Item = impl std::fmt::Display>) {
         let list = text::some_of(items);
         self.reasons.extend((!list.is_empty()).then(|| format!("{what} ({list})")));
     }
 }
 
-/// Whether the changes up to `head` reached the shared branch by a squash or a rebase elsewhere.
+/// Tells whether the changes up to `head` reached the shared branch by a squash or a rebase elsewhere.
 fn has_landed(project: &Project, tab: &Tab, head: Oid) -> Result<bool> {
     const SEARCHED: usize = 2_000;
-    let (objects, tip) = (&project.repo.objects, project.shared_tip()?);
+    let objects = &project.repo.objects;
+    let tip = project.shared_tip()?;
     let Some(fork) = tab.fork_point(project, head, tip)? else { return Ok(false) };
     let (base, theirs) = (objects.tree_of(fork)?, objects.tree_of(head)?);
     let changes = objects.diff(base, theirs)?;
@@ -176,9 +181,9 @@ fn has_landed(project: &Project, tab: &Tab, head: Oid) -> Result<bool> {
     Ok(false)
 }
 
-/// A worktree's submodules have git folders of their own, which go with it.
+/// Names the submodules with commits that `refs` do not reach. Their git folders go when the worktree does.
 fn submodules_with_commits_beyond(tree: &Worktree, refs: &[&str]) -> Result<Vec<String>> {
-    let mut names: Vec<String> = Vec::new();
+    let mut names = Vec::new();
     for git_dir in tree.submodule_git_dirs() {
         let git = Worktree { root: git_dir.clone(), git_dir: git_dir.clone() }.git_without_files();
         let own = git.args(["rev-list", "-1", "--reflog", "--all", "--not"]).args(refs).text()?;

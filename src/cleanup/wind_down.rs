@@ -19,6 +19,7 @@ pub struct CleanupAction {
 }
 
 impl CleanupAction {
+    /// Names what the action was about, as in "role reviewer of tab amber".
     pub fn subject(&self) -> String {
         match &self.tab {
             Some(id) if self.what == "tab" => format!("tab {id}"),
@@ -27,16 +28,18 @@ impl CleanupAction {
         }
     }
 
+    /// Records that `what` was removed or kept, for this reason.
     pub fn new(tab: Option<&TabId>, what: impl Into<String>, removed: bool, reason: impl Into<String>) -> Self {
         Self { tab: tab.cloned(), what: what.into(), removed, reason: reason.into() }
     }
 }
 
-/// With `abandon`, a job that cannot be seen from here is dropped from the record instead of waited for.
+/// Stops a tab's processes, detaches it from services and cleans up its tracked resources. With `abandon`, a job that
+/// cannot be seen from here is dropped from the record instead of waited for.
 pub fn wind_down(project: &Project, tab: &Tab, why: &str, abandon: bool, dry_run: bool) -> Result<Vec<CleanupAction>> {
     let id = Some(&tab.id);
     let items: Vec<Item> = manifest::read(project)?.into_iter().filter(|item| item.concerns(id)).collect();
-    let mut actions: Vec<CleanupAction> = Vec::new();
+    let mut actions = Vec::new();
     let jobs = || items.iter().filter(|item| item.job().is_some() && item.service().is_none());
     for item in jobs().filter(|_| !dry_run) {
         // All at once, so that their grace periods overlap.
@@ -71,6 +74,7 @@ pub fn wind_down(project: &Project, tab: &Tab, why: &str, abandon: bool, dry_run
     Ok(actions)
 }
 
+/// Runs the cleanup of a tracked resource. Returns `None` for any other kind of item.
 pub fn clean_up(project: &Project, item: &Item, why: &str, dry_run: bool) -> Result<Option<CleanupAction>> {
     if !matches!(item.resource, Resource::Tracked { .. }) {
         return Ok(None);

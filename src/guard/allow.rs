@@ -22,7 +22,7 @@ pub struct Before {
     head: Head,
     /// The branches that the command may move. Other tabs move the rest at any time.
     branches: Vec<(Branch, Oid)>,
-    /// False for a push, or in the middle of a rebase or the like. No local command brings those back.
+    /// This is false for a push, or in the middle of a rebase or the like. No local command brings those back.
     can_be_undone: bool,
 }
 
@@ -30,7 +30,8 @@ pub struct Before {
 pub fn allow(project: &Project, caller: Option<&TabId>, reason: &str, words: &[OsString]) -> Result<(Command, Before)> {
     let (program, arguments) = words.split_first().ok_or_else(|| Error::usage("no command was given"))?;
     let words: Vec<String> = words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-    let (line, here) = (text::shell_line(&words), &project.repo.here);
+    let line = text::shell_line(&words);
+    let here = &project.repo.here;
     let note = format!("before `{line}`");
     let mut others: Vec<Worktree> = Tab::all(project).unwrap_or_default().iter().filter_map(Tab::tree).collect();
     others.push(project.shared.clone());
@@ -44,7 +45,8 @@ pub fn allow(project: &Project, caller: Option<&TabId>, reason: &str, words: &[O
     let is_here = |git: &Invocation| git.folder.as_os_str().is_empty() && git.work_tree.is_none();
     if let Some(git) = git.as_ref().filter(|git| is_here(git) && git.setting("core.fsmonitor").is_none()) {
         let policy = Policy::new(project, caller.map_or(Ok(None), |id| Tab::find(project, id)));
-        let (effect, folder) = (effect::of(git, &project.folder), &project.folder);
+        let effect = effect::of(git, &project.folder);
+        let folder = &project.folder;
         // These concern another folder than this tree's.
         let effect =
             if matches!(effect, Effect::Overwrite(_) | Effect::RemoveWorktree(_)) { Effect::Harmless } else { effect };
@@ -69,7 +71,7 @@ pub fn allow(project: &Project, caller: Option<&TabId>, reason: &str, words: &[O
     if let Some(Effect::Rewrite(more)) = git.as_ref().map(|git| effect::of(git, &project.folder)) {
         names.extend(more.into_iter().filter_map(|name| Branch::try_from(name).ok()));
     }
-    let mut branches: Vec<(Branch, Oid)> = Vec::new();
+    let mut branches = Vec::new();
     for name in names {
         let tip = project.repo.read_ref(&name.full())?.filter(|_| branches.iter().all(|(known, _)| *known != name));
         branches.extend(tip.map(|tip| (name, tip)));
@@ -86,16 +88,18 @@ pub fn allow(project: &Project, caller: Option<&TabId>, reason: &str, words: &[O
 }
 
 impl Before {
-    /// The shell line that puts back the branches, `HEAD` and the files, now that the command has run.
+    /// Returns the shell line that puts back the branches, `HEAD` and the files, now that the command has run.
     pub fn undo_line(&self, project: &Project) -> Result<Option<String>> {
-        let (repo, here) = (&project.repo, &project.repo.here);
+        let repo = &project.repo;
+        let here = &project.repo.here;
         if !self.can_be_undone || !here.root.exists() || here.unfinished().is_some() {
             return Ok(None);
         }
-        let mut steps: Vec<String> = Vec::new();
+        let mut steps = Vec::new();
         let mut head_moved = repo.head(here)? != self.head;
         for (branch, old) in &self.branches {
-            let (now, is_here) = (repo.read_ref(&branch.full())?, self.head.branch() == Some(branch));
+            let now = repo.read_ref(&branch.full())?;
+            let is_here = self.head.branch() == Some(branch);
             // Elsewhere a step forward may be another tab's landing.
             if now == Some(*old) || !is_here && now.map_or(Ok(false), |now| repo.objects.is_ancestor(*old, now))? {
                 continue;

@@ -16,8 +16,10 @@ use crate::tab::Tab;
 use crate::util::error::{AtPath, Error, Kind, Result};
 use crate::util::{notice, text};
 
+/// The hint for a refusal that an agent cannot get past by itself.
 pub const ASK_A_PERSON: &str = "mend that, or have a person run the line in a terminal";
 
+/// Snapshots a tree, and warns of files at risk that the snapshot does not hold.
 pub fn save(project: &Project, tree: &Worktree, cause: Cause, reach: Reach, note: &str) -> Result<Snapshot> {
     failpoint::reach("guard.saving")?;
     let snapshot = snapshot::save(project, &Subject::tree(project, tree)?, cause, reach, note)?.snapshot;
@@ -45,7 +47,7 @@ pub(super) fn save_in_child(tree: &Worktree, cause: Cause, reach: Reach, note: &
     skipped.filter(|_| output.status.success()).ok_or_else(|| Error::new(Kind::Io, why))
 }
 
-/// The child's half of [`save_in_child`].
+/// Takes the snapshot in the child of [`save_in_child`], and prints what was left out as JSON.
 pub fn save_for_parent(project: &Project, cause: &str, reach: &str, note: &str) -> Result<()> {
     let cause = if cause == "routine" { Cause::Routine } else { Cause::Guard };
     let reach = if reach == "thorough" { Reach::Thorough } else { Reach::Usual };
@@ -106,9 +108,10 @@ pub(super) fn cover(
     Err(Error::new(Kind::Io, format!("there is no copy of {}; move it away{raise}", text::some_of(lost))))
 }
 
-/// Those of `skipped` that are doomed and could not simply be made again.
+/// Returns those of `skipped` that the command would destroy and that could not simply be made again.
 fn among(policy: &Policy, tree: &Worktree, doomed: &Doomed, mut skipped: Vec<Skipped>) -> Vec<Skipped> {
-    let (project, spelling) = (policy.project, policy.project.repo.spelling());
+    let project = policy.project;
+    let spelling = policy.project.repo.spelling();
     let key = |path: &Path| spelling.key(&RepoPath::from_bytes(os::path_bytes(path))).as_path().to_owned();
     let keys = |paths: &[PathBuf]| paths.iter().map(|path| key(path)).collect::<BTreeSet<PathBuf>>();
     let [paths, if_ignored, unless_ignored, tracked] =
@@ -161,7 +164,7 @@ pub fn before_removal(
     })
 }
 
-/// The refusal of `line`, for want of a snapshot.
+/// Builds the refusal of `line` for when no snapshot could be taken.
 pub fn refusal(line: &str, cause: &dyn std::fmt::Display) -> Error {
     let error = Error::refused(format!(
         "tabs stopped `{}`, as it could not take a snapshot first: {cause}",

@@ -24,7 +24,8 @@ use crate::tab::{self, Caller, Tab};
 use crate::util::error::{Error, Kind, Result};
 use crate::util::notice;
 
-/// Fails with the refusal. `common_dir` is the repository that installed us, and `top` the top of the tree git works in.
+/// Judges the git command above, and fails with the refusal. `common_dir` is the repository that installed us, and
+/// `top` the top of the tree git works in.
 pub fn inspect(common_dir: &Path, top: &Path) -> Result<()> {
     let call = Call::above(top);
     require_fresh_index(common_dir, top, call.as_ref())?;
@@ -54,7 +55,8 @@ pub fn inspect(common_dir: &Path, top: &Path) -> Result<()> {
     }
 }
 
-/// A look that fails stops nothing here, since the hooks look again before a commit.
+/// Refuses a command that would write files from a stale index. Other failures stop nothing, since the hooks look again
+/// before a commit.
 fn require_fresh_index(common_dir: &Path, top: &Path, call: Option<&Call>) -> Result<()> {
     let watched = Worktree::at(top).filter(|tree| stale_index::is_possible(tree) && !super::is_lifted());
     let Some((project, tree)) = watched.and_then(|_| enclosing_tree(common_dir, top)) else { return Ok(()) };
@@ -89,7 +91,7 @@ pub fn stop(top: &Path, died: Option<&str>, tell: impl FnOnce(&Error)) {
     }
 }
 
-/// Returns only once git is gone, because git carries on as soon as its monitor ends.
+/// Ends git and waits until it is gone, because git carries on as soon as its monitor ends.
 fn end(git: &Process) {
     // Git removes its locks on the first two. SIGPIPE works even where SIGTERM is ignored.
     for (signal, patience) in [(Signal::Terminate, 300), (Signal::Pipe, 1_000), (Signal::Kill, 60_000)] {
@@ -113,7 +115,7 @@ struct Call {
 }
 
 impl Call {
-    /// The git command that called, unless it is of no concern.
+    /// Finds the git command that called, unless it is of no concern.
     fn above(top: &Path) -> Option<Self> {
         let mut above = Invocation::above();
         let (git, invocation) = above.next()?;
@@ -124,7 +126,7 @@ impl Call {
         (!idle && !super::is_lifted()).then(|| Self { git, invocation, effect, folder, parents: above.collect() })
     }
 
-    /// Whether git has dropped an autostash that only this command can put back. To refuse it would lose that.
+    /// Tells whether git has dropped an autostash that only this command can put back. To refuse it would lose that.
     fn holds_autostash(&self) -> bool {
         self.effect == Effect::AbortMerge
             || self.parent(|parent| parent.verb == "merge" && parent.options().has("abort"))
@@ -134,7 +136,7 @@ impl Call {
         self.parents.iter().any(|(_, parent)| test(parent))
     }
 
-    /// The command as it was typed. A refusal offers to run it again, and one of its steps is no substitute:
+    /// Returns the command as it was typed. A refusal offers to run it again, and one of its steps is no substitute:
     /// the `read-tree --reset` of a merge, run alone, discards what the merge would have put back.
     fn line(&self) -> String {
         const STEPWISE: [&str; 9] =
@@ -163,8 +165,8 @@ impl Call {
         }
     }
 
-    /// Whether this is one step of something that is safe as a whole.
-    fn is_excused(&self, project: &Project, tree: &Worktree, top: &Path) -> bool {
+    /// Tells whether this is one step of something that is safe as a whole.
+    fn is_safe_step(&self, project: &Project, tree: &Worktree, top: &Path) -> bool {
         let git = &self.invocation;
         // A commit in one tree is no reason to discard work in another.
         let is_here = |process: &Process| process.folder().is_none_or(|folder| folder == tree.root || folder == top);
@@ -188,7 +190,8 @@ impl Call {
 
     fn judge(&self, common_dir: &Path, top: &Path) -> Result<()> {
         let Some((project, tree)) = enclosing_tree(common_dir, top) else { return Ok(()) };
-        let (effect, line) = (self.effect(&project), self.line());
+        let effect = self.effect(&project);
+        let line = self.line();
         if effect != Effect::Harmless {
             require_no_copy(&tree, &line)?;
         }
@@ -212,10 +215,10 @@ impl Call {
         if effect == Effect::Harmless {
             return Ok(());
         }
-        let excused = written == tree
-            && self.is_excused(&project, &tree, top)
+        let safe_step = written == tree
+            && self.is_safe_step(&project, &tree, top)
             && !matches!(effect, Effect::Clean { thorough: true, .. });
-        match policy.judge(&written, &self.folder, if excused { &Effect::AbortMerge } else { &effect }, &line) {
+        match policy.judge(&written, &self.folder, if safe_step { &Effect::AbortMerge } else { &effect }, &line) {
             Verdict::Allow => {
                 let is_clear = |tab: &Tab| git_hooks::has_nothing_to_check(&project, tab).unwrap_or(false);
                 if self.invocation.verb == "commit" && tree.root == top && policy.own_tab().is_some_and(is_clear) {
@@ -234,7 +237,8 @@ impl Call {
         }
     }
 
-    /// One command calls many times, and so do its children. Only the first call sees the work whole.
+    /// Takes one snapshot for a command, though it and its children call many times. Only the first call sees the work
+    /// whole.
     fn snapshot_once(&self, policy: &Policy, tree: &Worktree, reach: Reach, effect: &Effect) -> Result<()> {
         let mark = |process: &Process| format!("{} {}", process.pid, process.start);
         let path = tree.git_dir.join("tabs-snapshot-taken-for");
@@ -244,7 +248,8 @@ impl Call {
         if direct.into_iter().any(|process| taken_for == Some(mark(&process))) {
             return Ok(());
         }
-        let (project, note) = (policy.project, format!("before `{}`", self.line()));
+        let project = policy.project;
+        let note = format!("before `{}`", self.line());
         let save = |reach: Reach| Ok(saving::save(project, tree, Cause::Guard, reach, &note)?.skipped);
         let git = match self.effect {
             Effect::Unknown => super::shell::resolve_alias(project, self.invocation.clone()),
@@ -260,7 +265,7 @@ impl Call {
     }
 }
 
-/// In a copy of a tab's worktree, git would change the original's index and branch.
+/// Refuses to work in a copy of a tab's worktree, where git would change the original's index and branch.
 fn require_no_copy(tree: &Worktree, line: &str) -> Result<()> {
     let is_stray = Worktree::link_in(&tree.root).as_ref() == Some(&tree.git_dir) && !tree.is_linked();
     let original = if is_stray { Worktree::of_entry(&tree.git_dir)? } else { None };
@@ -271,7 +276,7 @@ fn require_no_copy(tree: &Worktree, line: &str) -> Result<()> {
     })
 }
 
-/// The repository's working tree that holds `top`, which may be a submodule's.
+/// Finds the repository's working tree that holds `top`, which may be a submodule's.
 fn enclosing_tree(common_dir: &Path, top: &Path) -> Option<(Project, Worktree)> {
     let common_dir = files::resolve(common_dir);
     let outer = top.ancestors().skip(1).filter_map(|folder| Repo::discover(folder).ok());

@@ -13,9 +13,10 @@ use crate::tab::{self, Base, Tab};
 use crate::util::error::{Error, Result};
 use crate::util::notice;
 
-/// The tab's own commits as one commit on the shared branch's tip, by their first author.
+/// Makes one commit of the tab's own commits on the shared branch's tip. The first of them gives the author.
 pub fn squash(project: &Project, tab: &Tab, base: &mut Base, message: &CommitMessage) -> Result<Oid> {
-    let (objects, head) = (&project.repo.objects, base.head);
+    let objects = &project.repo.objects;
+    let head = base.head;
     let tip = published::take_in(project, Some(tab), base, base.settled[0], Merges::Squashed)?;
     let commits: Vec<Commit> = base.own.iter().rev().map(|id| objects.commit(*id)).collect::<Result<_>>()?;
     let Some(first) = commits.first() else { return Ok(head) };
@@ -63,13 +64,14 @@ pub fn commit(
         return project.repo.write_commit(tree, &[parent], &text, author);
     }
     // Hooks look at HEAD, the index and the files, so they get a real commit in a real worktree.
-    let stage = CheckWorktree::ready(project, parent)?;
-    stage.git()?.no_hooks().args(["read-tree", "--reset", "-u", &tree.to_string()]).run()?;
-    // In a file, as stdin carries the lock: a commit that outlived us must not end up under the next holder's.
-    let file = stage.tree.git_dir.join("tabs-message");
+    let worktree = CheckWorktree::ready(project, parent)?;
+    worktree.git()?.no_hooks().args(["read-tree", "--reset", "-u", &tree.to_string()]).run()?;
+    // The message goes in a file, as stdin carries the lock. A commit that outlived us must not run under the next
+    // holder's lock.
+    let file = worktree.tree.git_dir.join("tabs-message");
     files::write(&file, text)?;
-    let git = author.into_iter().fold(stage.git()?, |git, author| author.apply(git));
-    // The stage's folder does not tell the hooks whose commit this is.
+    let git = author.into_iter().fold(worktree.git()?, |git, author| author.apply(git));
+    // The check worktree's folder does not tell the hooks whose commit this is.
     let git = tab.into_iter().fold(git, |git, tab| git.env(tab::VARIABLE, tab.id.as_str()));
     let mut git = git.args(["commit", "--quiet", "--cleanup=whitespace", "--file"]).arg(file);
     let output = notice::while_waiting_for("`git commit` and the repository's hooks", || git.output())?;
@@ -83,5 +85,5 @@ pub fn commit(
     if !said.is_empty() {
         notice::progress(said);
     }
-    Ok(project.repo.head_commit(&stage.tree)?.unwrap_or(parent))
+    Ok(project.repo.head_commit(&worktree.tree)?.unwrap_or(parent))
 }

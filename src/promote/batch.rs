@@ -1,4 +1,4 @@
-//! At the head of the queue: lands one's own offer, and with it those waiting behind.
+//! Lands the offer at the head of the queue, and with it those that wait behind it.
 //!
 //! Only success is passed on. An offer that cannot join, or a batch that fails, is simply left in
 //! the queue, so each process finds and reports its own failure when its turn comes.
@@ -28,6 +28,7 @@ struct Stacked {
     landed: Landed,
 }
 
+/// Queues an offer and returns once it has landed, whether this process or one ahead of it did that.
 pub(super) fn land(project: &Project, offer: Offer, rerun: bool) -> Result<Landed> {
     // Another process would reuse the results that this one was told not to.
     let ticket = Ticket::draw(project, Some(&offer).filter(|_| !rerun))?;
@@ -60,7 +61,7 @@ pub(super) fn land(project: &Project, offer: Offer, rerun: bool) -> Result<Lande
         failpoint::reach("promote.built")?;
         let outcome = loop {
             match attempt(project, &branch, old, &mut batch, rerun) {
-                // Halving finds the culprit in a few tries, and lands those before it.
+                // Halving the batch finds the failing offer in a few tries, and lands those before it.
                 Err(_)
                     if batch.len() > 1 && interrupt::check().is_ok() && !landing::is_half_done(project, &branch)? =>
                 {
@@ -122,7 +123,8 @@ pub(super) fn replay_offer(
     replay::replay(project, &base, onto)
 }
 
-/// Another run may have landed this work while the offer waited: a twin, or a killed one that was in a batch.
+/// Tells whether another run landed this work while the offer waited: a second promote of the tab, or a killed one that
+/// was in a batch.
 fn has_landed(project: &Project, tab: &Tab, shared_tip: Oid, offer: &Offer) -> Result<bool> {
     let Some(source) = offer.receipt.source else { return Ok(offer.new_files && offer.receipt.is_known_to(tab)) };
     let repo = &project.repo;
@@ -138,9 +140,10 @@ fn has_landed(project: &Project, tab: &Tab, shared_tip: Oid, offer: &Offer) -> R
         .hint("promote again to land what it has now"))
 }
 
-/// A broken config would stop every tab, the promote of its correction included.
+/// Refuses a commit that breaks the config. That would stop every tab, and even the promote of its correction.
 fn require_usable_config(project: &Project, commit: Oid, paths: &[RepoPath]) -> Result<()> {
-    let (objects, path) = (&project.repo.objects, config::FILE.into());
+    let objects = &project.repo.objects;
+    let path = config::FILE.into();
     let entry = objects
         .entry(objects.tree_of(commit)?, &path)?
         .filter(|entry| entry.mode.is_regular() && paths.contains(&path));
@@ -150,6 +153,7 @@ fn require_usable_config(project: &Project, commit: Oid, paths: &[RepoPath]) -> 
     Config::parse(&text, path.as_path()).map(drop).map_err(|error| Error { kind: Kind::Refused, ..error })
 }
 
+/// Refuses paths that another tab has reserved, or that lie in another tab's sidecar.
 pub fn require_own_paths(project: &Project, tab: Option<&Tab>, paths: &[RepoPath]) -> Result<()> {
     reservation::require_unreserved(project, tab.map(|tab| &tab.id), paths)?;
     let spelling = project.repo.spelling();

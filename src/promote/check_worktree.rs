@@ -10,28 +10,31 @@ use crate::run::{Limit, manifest, setup, stop, trust};
 use crate::store::LockName;
 use crate::util::error::{Error, Result};
 
+/// The check worktree, locked for the use of one process.
 pub struct CheckWorktree {
     pub tree: Worktree,
     lock: Lock,
 }
 
-/// No tab id starts with an underscore.
+/// The folder's name. It cannot clash with a tab's, as no tab id starts with an underscore.
 const NAME: &str = "_stage";
 const LOCK_REASON: &str = "tabs runs hooks and checks here";
 
-/// Git's entry for it, which a move of the repository leaves pointing at the old place.
-fn stage_entry(project: &Project) -> Result<Option<Worktree>> {
+/// Finds git's entry for the check worktree. After a move of the repository it still points at the old place.
+fn find_entry(project: &Project) -> Result<Option<Worktree>> {
     Ok(project.repo.linked_worktrees()?.into_iter().find(is_check_worktree))
 }
 
+/// Tells whether `tree` is a check worktree, by the reason on its lock.
 pub fn is_check_worktree(tree: &Worktree) -> bool {
     tree.lock_reason().starts_with(LOCK_REASON)
 }
 
-/// Links it to its entry again after a move, so that its caches stay warm. If it is not found, the next check makes another.
+/// Links the check worktree to its entry again after a move, so that its caches stay warm. If it is not found, the next
+/// check makes another.
 pub fn locate_check_worktree(project: &Project, also: &[PathBuf]) -> Result<()> {
-    let _turn = project.lock(LockName::Worktrees)?;
-    let Some(entry) = stage_entry(project)?.filter(|entry| !entry.is_linked()) else { return Ok(()) };
+    let _lock = project.lock(LockName::Worktrees)?;
+    let Some(entry) = find_entry(project)?.filter(|entry| !entry.is_linked()) else { return Ok(()) };
     let usual = project.worktrees().unwrap_or_else(|_| project.default_worktrees()).join(files::name_of(&entry.root));
     match crate::checkout::find_folder(project, &entry, [&entry.root, &usual].into_iter().chain(also)) {
         Some(found) => found.relink(),
@@ -39,9 +42,11 @@ pub fn locate_check_worktree(project: &Project, also: &[PathBuf]) -> Result<()> 
     }
 }
 
-/// Its usual place, unless something else is there, such as the stage of another repository with the same `worktree.root`.
+/// Chooses the folder. It is the usual one unless something else is there, such as the check worktree of another
+/// repository with the same `worktree.root`.
 fn root(project: &Project) -> Result<PathBuf> {
-    let (folder, repo) = (project.worktrees()?, &project.repo);
+    let folder = project.worktrees()?;
+    let repo = &project.repo;
     let suffix = repo.objects.hash(os::path_bytes(&repo.common_dir))?.short();
     let [usual, other] = [NAME.to_owned(), format!("{NAME}-{suffix}")].map(|name| folder.join(name));
     let root = if files::stat(&other)?.is_none() && is_ours(project, &usual)? { usual } else { other };
@@ -51,7 +56,7 @@ fn root(project: &Project) -> Result<PathBuf> {
     Err(Error::refused(format!("{} is in the way of the check worktree", root.display())).hint("move it away"))
 }
 
-/// Whether `root` is free, or is a stage that this repository made.
+/// Tells whether `root` is free, or is a check worktree that this repository made.
 fn is_ours(project: &Project, root: &Path) -> Result<bool> {
     Ok(match (files::stat(root)?, Worktree::link_in(root)) {
         (None, _) => true,
@@ -64,15 +69,16 @@ fn is_ours(project: &Project, root: &Path) -> Result<bool> {
     })
 }
 
-/// Deletes git's entry, and the folder too if that is still the stage.
+/// Deletes git's entry, and the folder too if that is still the check worktree.
 fn delete(project: &Project, entry: &Worktree) -> Result<()> {
     if is_ours(project, &entry.root)? { project.repo.delete_worktree(entry) } else { project.repo.delete_entry(entry) }
 }
 
-/// Names the stage for whatever runs on it.
+/// This variable gives the check worktree's path to whatever runs in it.
 const INSIDE: &str = "TABS_STAGE";
 
-/// A hook or check that waited for the stage or the queue would wait for the promote that is waiting for it.
+/// Refuses a call from a hook or check that a promote is running. If it waited for the check worktree or the queue, it
+/// would wait for the promote that is waiting for it.
 pub fn require_outside(project: &Project) -> Result<()> {
     if std::env::var_os(INSIDE)
         .and_then(|root| Worktree::link_in(root.as_ref()))
@@ -85,34 +91,34 @@ pub fn require_outside(project: &Project) -> Result<()> {
 }
 
 impl CheckWorktree {
-    /// Waits for the stage, makes it hold exactly `commit` apart from ignored files, and sets it up.
+    /// Waits for the check worktree, makes it hold exactly `commit` apart from ignored files, and sets it up.
     pub fn ready(project: &Project, commit: Oid) -> Result<Self> {
-        let stage = Self::at(project, commit)?;
-        if stage.tree.root.join(".gitmodules").exists() {
-            stage
+        let worktree = Self::at(project, commit)?;
+        if worktree.tree.root.join(".gitmodules").exists() {
+            worktree
                 .git()?
                 .args(["submodule", "foreach", "--quiet", "--recursive", "git reset -q --hard && git clean -fdq"])
                 .run()?;
-            setup::fill_submodules(project, &stage.tree)?;
+            setup::fill_submodules(project, &worktree.tree)?;
         }
         if !trust::trusted(project)?.setup.is_empty() {
             // Dependencies are installed again when a file at the top that pins them changes.
             let pins = |path: &PathBuf| {
                 ["lock", "requirements", "go.sum"].iter().any(|word| files::name_of(path).to_lowercase().contains(word))
             };
-            let pinned: Vec<u8> = files::list(&stage.tree.root)?
+            let pinned: Vec<u8> = files::list(&worktree.tree.root)?
                 .into_iter()
                 .filter(pins)
                 .flat_map(|path| std::fs::read(path).unwrap_or_default())
                 .collect();
             setup::set_up(
                 project,
-                &stage.tree,
+                &worktree.tree,
                 &project.repo.objects.hash(&pinned)?.to_string(),
-                &stage.environment(project),
+                &worktree.environment(project),
             )?;
         }
-        Ok(stage)
+        Ok(worktree)
     }
 
     fn environment(&self, project: &Project) -> [(&'static str, String); 4] {
@@ -126,13 +132,16 @@ impl CheckWorktree {
         ]
     }
 
+    /// Runs a shell line in the check worktree, under a supervisor and with a time limit.
     pub fn run(&self, project: &Project, line: &str, timeout: Limit) -> Result<InternalJobResult> {
         InternalJob { line, folder: &self.tree.root, timeout, environment: &self.environment(project) }.run(project)
     }
 
     fn at(project: &Project, commit: Oid) -> Result<Self> {
         require_outside(project)?;
-        let (repo, root, lock) = (&project.repo, root(project)?, project.lock(LockName::CheckWorktree)?);
+        let repo = &project.repo;
+        let root = root(project)?;
+        let lock = project.lock(LockName::CheckWorktree)?;
         // A check whose promote was killed may still be writing here.
         for item in manifest::read(project)?
             .iter()
@@ -143,35 +152,36 @@ impl CheckWorktree {
         let tree = match Worktree::at(&root).filter(Worktree::is_linked) {
             Some(tree) => tree,
             None => {
-                let turn = project.lock(LockName::Worktrees)?;
-                stage_entry(project)?.map_or(Ok(()), |entry| delete(project, &entry))?;
+                let worktrees_lock = project.lock(LockName::Worktrees)?;
+                find_entry(project)?.map_or(Ok(()), |entry| delete(project, &entry))?;
                 removal::discard(&root, &project.worktrees()?)?;
-                repo.register_worktree(&turn, &project.shared, &root, &Head::Detached(commit), LOCK_REASON)?
+                repo.register_worktree(&worktrees_lock, &project.shared, &root, &Head::Detached(commit), LOCK_REASON)?
             }
         };
-        let stage = Self { tree, lock };
-        // Only the holder of the stage runs git here, so any lock is a dead holder's.
+        let worktree = Self { tree, lock };
+        // Only the holder of the check worktree runs git here, so any git lock was left by a holder that died.
         ["index.lock", "HEAD.lock", "reftable/tables.list.lock"]
             .iter()
-            .try_for_each(|name| files::remove(&stage.tree.git_dir.join(name)))?;
+            .try_for_each(|name| files::remove(&worktree.tree.git_dir.join(name)))?;
         let reset = || {
-            let git = stage.git()?.no_hooks().config("core.sparseCheckout", "false");
+            let git = worktree.git()?.no_hooks().config("core.sparseCheckout", "false");
             git.args(["checkout", "--quiet", "--force", "--detach", &commit.to_string()]).run()?;
-            stage.git()?.args(["clean", "-ffdq"]).run()
+            worktree.git()?.args(["clean", "-ffdq"]).run()
         };
         // A check may have left folders that are read-only.
-        reset().or_else(|_| removal::make_writable(&stage.tree.root).and_then(|()| reset()))?;
-        Ok(stage)
+        reset().or_else(|_| removal::make_writable(&worktree.tree.root).and_then(|()| reset()))?;
+        Ok(worktree)
     }
 
+    /// Starts building a git command that runs here, and that keeps the lock even if this process dies.
     pub fn git(&self) -> Result<Git> {
         self.tree.git().env(INSIDE, &self.tree.root).holding(&self.lock)
     }
 }
 
-/// True if there was one.
+/// Removes the check worktree. Returns true if there was one.
 pub fn remove_check_worktree(project: &Project) -> Result<bool> {
-    let Some(entry) = stage_entry(project)? else { return Ok(false) };
+    let Some(entry) = find_entry(project)? else { return Ok(false) };
     let _locks = [project.lock(LockName::CheckWorktree)?, project.lock(LockName::Worktrees)?];
     delete(project, &entry)?;
     project.remove_worktrees_folder(&entry.root);

@@ -13,7 +13,8 @@ use crate::util::{notice, text};
 #[error("no snapshot can hold what a filter strips from {0}")]
 pub struct Unsavable(String);
 
-/// Prepares the switch, and saves the files that it would replace though a filter strips something from them.
+/// Prepares the checkout from `old` to `new`. Files that it would replace are saved first if a filter strips something
+/// from them.
 pub fn prepare<'a>(
     project: &'a Project,
     tree: &'a Worktree,
@@ -21,15 +22,15 @@ pub fn prepare<'a>(
     old: Oid,
     new: Oid,
 ) -> Result<TwoWayCheckout<'a>> {
-    let switch = TwoWayCheckout::prepare(&project.repo, tree, lock, old, new)?;
+    let checkout = TwoWayCheckout::prepare(&project.repo, tree, lock, old, new)?;
     // With an overlap the landing is refused, unless the branch has moved already.
-    if switch.stripped.is_empty() || !switch.overlaps.is_empty() && project.repo.head_commit(tree)? == Some(old) {
-        return Ok(switch);
+    if checkout.stripped.is_empty() || !checkout.overlaps.is_empty() && project.repo.head_commit(tree)? == Some(old) {
+        return Ok(checkout);
     }
-    let subject = Subject::tree(project, tree)?.including(switch.stripped.clone());
+    let subject = Subject::tree(project, tree)?.including(checkout.stripped.clone());
     let saved = snapshot::save(project, &subject, Cause::Guard, Reach::Thorough, "before a landing")?.snapshot;
     let unsaved: Vec<&RepoPath> =
-        saved.losses().map(|loss| &loss.path).filter(|path| switch.stripped.contains(path)).collect();
+        saved.losses().map(|loss| &loss.path).filter(|path| checkout.stripped.contains(path)).collect();
     if !unsaved.is_empty() {
         return Err(Error::from_source(Kind::Refused, Unsavable(text::some_of(&unsaved)))
             .hint("move those files away, bring back their committed versions with `git checkout-index -u`, and try again")
@@ -37,16 +38,16 @@ pub fn prepare<'a>(
     }
     notice::warn(format!(
         "this replaces what a filter strips from {}; snapshot {} has it",
-        text::some_of(&switch.stripped),
+        text::some_of(&checkout.stripped),
         saved.id
     ));
-    Ok(switch)
+    Ok(checkout)
 }
 
-/// For when the branch has moved.
-pub fn apply(project: &Project, switch: TwoWayCheckout) -> Result<()> {
-    notice::or_warn("the post-merge hook will not run", post_merge::note_due(project, switch.tree, switch.old));
-    let kept = switch.apply()?;
+/// Updates the files and the index. Call it once the branch has moved.
+pub fn apply(project: &Project, checkout: TwoWayCheckout) -> Result<()> {
+    notice::or_warn("the post-merge hook will not run", post_merge::note_due(project, checkout.tree, checkout.old));
+    let kept = checkout.apply()?;
     if !kept.is_empty() {
         notice::warn(format!("staged during the landing, so kept as they are: {}", text::some_of(kept)));
     }

@@ -1,9 +1,9 @@
-//! Drafts: copies of shared files in a sidecar, which remember the version that they started from.
+//! Manages drafts: copies of shared files in a sidecar, which remember the version that they started from.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::git::{self, Entry, Mode, Names, Oid, RepoPath, Spelling};
+use crate::git::{self, Entry, Mode, Names, Oid, RepoPath};
 use crate::os::{self, files};
 use crate::project::Project;
 use crate::snapshot::{self, Cause, Reach, Subject};
@@ -14,9 +14,11 @@ use crate::util::{notice, text};
 
 /// Copies the shared branch's version of each file into `drafts/`. Returns where the drafts are.
 pub fn draft(project: &Project, tab: &Tab, names: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let (objects, drafts) = (&project.repo.objects, tab.sidecar(project).drafts());
+    let objects = &project.repo.objects;
+    let drafts = tab.sidecar(project).drafts();
     let tree = objects.tree_of(project.shared_tip()?)?;
-    let (mut wanted, spelling): (BTreeMap<RepoPath, Entry>, Spelling) = (BTreeMap::new(), project.repo.spelling());
+    let mut wanted = BTreeMap::new();
+    let spelling = project.repo.spelling();
     for name in names {
         let path = shared_path(project, tab, &git::path_argument(name.as_os_str()))?;
         let path = Names::in_tree(spelling, objects, tree, [&path])?.respell(&path);
@@ -39,7 +41,7 @@ pub fn draft(project: &Project, tab: &Tab, names: &[PathBuf]) -> Result<Vec<Path
     let respelt: BTreeMap<RepoPath, Option<Entry>> =
         tab.drafted.iter().map(|(path, base)| (names.twins(path).pop().unwrap_or(path).clone(), *base)).collect();
     let tab = &Tab { drafted: respelt, ..tab.clone() };
-    let mut edited: Vec<&RepoPath> = Vec::new();
+    let mut edited = Vec::new();
     for (path, entry) in &wanted {
         let now = current(project, tab, path)?;
         let unedited = now.is_none() || now == Some(*entry) || tab.drafted.get(path) == Some(&now);
@@ -68,7 +70,8 @@ pub fn draft(project: &Project, tab: &Tab, names: &[PathBuf]) -> Result<Vec<Path
     Ok(wanted.keys().map(|path| path.on_disk(&drafts)).collect())
 }
 
-/// From the current folder; in the sidecar, from the repository's top.
+/// Turns a name into a path in the repository. It counts from the current folder, or in the sidecar from the
+/// repository's top.
 fn shared_path(project: &Project, tab: &Tab, name: &Path) -> Result<RepoPath> {
     let sidecar = tab.sidecar(project);
     let in_sidecar = project.folder.starts_with(&sidecar.root) && !project.folder.starts_with(sidecar.drafts());
@@ -82,7 +85,7 @@ fn shared_path(project: &Project, tab: &Tab, name: &Path) -> Result<RepoPath> {
         })
 }
 
-/// The draft as git would store it.
+/// Reads the draft as git would store it.
 fn current(project: &Project, tab: &Tab, path: &RepoPath) -> Result<Option<Entry>> {
     let file = path.on_disk(&tab.sidecar(project).drafts());
     project.repo.entry_for(&project.shared, &file, path, tab.drafted.get(path).copied().flatten())
@@ -97,16 +100,18 @@ fn write(project: &Project, tab: &Tab, path: &RepoPath, entry: Entry) -> Result<
     git::put_file(&path.on_disk(&drafts), entry.mode, &project.repo.checked_out(&project.shared, path, entry)?)
 }
 
-/// Where a tab keeps copies of the versions that its drafts started from.
+/// Returns the folder where a tab keeps copies of the versions that its drafts started from.
 fn kept_bases(project: &Project, tab: &Tab) -> PathBuf {
     tab.sidecar(project).root.join(".draft-bases")
 }
 
-/// A draft that was merged as it landed starts from a version that is in no commit, which `git gc` would prune.
+/// Keeps a copy of each version that a draft starts from and that the shared branch does not have. A draft that was
+/// merged as it landed starts from a version that is in no commit, which `git gc` would prune.
 pub(super) fn keep_bases(project: &Project, id: &TabId) {
     let keep = || {
         let Some(tab) = Tab::find(project, id)?.filter(|tab| !tab.drafted.is_empty()) else { return Ok(()) };
-        let (objects, folder) = (&project.repo.objects, kept_bases(project, &tab));
+        let objects = &project.repo.objects;
+        let folder = kept_bases(project, &tab);
         let tree = objects.tree_of(project.shared_tip()?)?;
         let mut stale = files::list(&folder)?;
         for (path, base) in tab.drafted.iter().filter_map(|(path, base)| Some((path, (*base)?))) {
@@ -121,7 +126,7 @@ pub(super) fn keep_bases(project: &Project, id: &TabId) {
     notice::or_warn("the versions that the drafts start from were not kept", keep());
 }
 
-/// Puts back those that `git gc` has pruned.
+/// Writes the drafts' starting versions back into the object store, where `git gc` has pruned them.
 pub(super) fn revive_bases(project: &Project, tab: &Tab) -> Result<()> {
     let objects = &project.repo.objects;
     for base in tab.drafted.values().flatten().filter(|base| !objects.has(base.id)) {
@@ -142,7 +147,7 @@ fn has_markers(project: &Project, entry: Option<Entry>) -> Result<bool> {
         .all(|marker| content.split(|byte| *byte == b'\n').any(|line| line.starts_with(*marker))))
 }
 
-/// Nothing like git's index marks a draft as unmerged, so its markers must.
+/// Refuses a draft that has gained conflict markers. Nothing like git's index marks a draft as unmerged.
 pub(super) fn require_resolved(project: &Project, file: &Path, new: Option<Entry>, base: Option<Entry>) -> Result<()> {
     if base.is_some() && has_markers(project, new)? && !has_markers(project, base)? {
         return Err(Error::new(Kind::Conflict, format!("{} still has conflict markers", file.display()))
@@ -158,7 +163,8 @@ pub(super) fn refresh(project: &Project, tab: &Tab, tip: Oid) -> Result<Vec<Repo
     let (mut changed, mut conflicts): (Vec<RepoPath>, Vec<RepoPath>) = Default::default();
     revive_bases(project, tab)?;
     for (path, base) in &tab.drafted {
-        let (landed, mine) = (objects.entry(ours, path)?, current(project, tab, path)?);
+        let landed = objects.entry(ours, path)?;
+        let mine = current(project, tab, path)?;
         if landed == *base || mine.is_none() {
             continue;
         }
@@ -188,7 +194,7 @@ pub(super) fn refresh(project: &Project, tab: &Tab, tip: Oid) -> Result<Vec<Repo
                 "before merging into drafts",
             )?;
         }
-        // The file first: a base that ran ahead of it would make the draft undo what has landed.
+        // The file is written first: a base that ran ahead of it would make the draft undo what has landed.
         write(project, tab, path, result)?;
         Tab::edit(project, &tab.id, |tab| {
             tab.drafted.insert(path.clone(), landed);
@@ -204,12 +210,13 @@ pub(super) fn refresh(project: &Project, tab: &Tab, tip: Oid) -> Result<Vec<Repo
     Err(super::conflict(project, &conflicts, &hint))
 }
 
-/// The drafts and scan outputs whose content is not on the shared branch.
+/// Lists the drafts and scan outputs whose content is not on the shared branch.
 pub fn unlanded(project: &Project, tab: &Tab) -> Result<Vec<PathBuf>> {
-    let (objects, sidecar) = (&project.repo.objects, tab.sidecar(project));
+    let objects = &project.repo.objects;
+    let sidecar = tab.sidecar(project);
     let tree = objects.tree_of(project.shared_tip()?)?;
-    let (mut unlanded, names): (Vec<PathBuf>, Names) =
-        (Vec::new(), Names::new(project.repo.spelling(), tab.drafted.keys()));
+    let mut unlanded = Vec::new();
+    let names = Names::new(project.repo.spelling(), tab.drafted.keys());
     for folder in [sidecar.drafts(), sidecar.scan_outputs()] {
         for file in files::walk(&folder)? {
             let path = names.respell(&RepoPath::within(&folder, &file).unwrap_or_default());

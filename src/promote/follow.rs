@@ -12,25 +12,27 @@ use crate::util::{notice, text};
 /// Why a tab's worktree could not follow.
 pub(super) struct Behind {
     pub why: String,
-    pub way_on: String,
+    pub hint: String,
 }
 
 impl Behind {
+    /// Describes a tab that stays behind until `tabs sync` is run.
     pub fn until_sync(why: impl Into<String>) -> Self {
-        Self { why: why.into(), way_on: "`tabs sync` brings it up".to_owned() }
+        Self { why: why.into(), hint: "`tabs sync` brings it up".to_owned() }
     }
 }
 
-/// After a promote.
+/// Moves a tab to the shared branch's tip after a promote. Returns why not, if it has to stay behind.
 pub(super) fn follow(project: &Project, id: &TabId) -> Result<Option<Behind>> {
     let _lock = Tab::lock(project, id)?;
     let tab = Tab::get(project, id)?;
     let Some(tree) = tab.tree() else { return Ok(None) };
-    let (tip, head) = (project.shared_tip()?, project.repo.head_commit(&tree)?);
+    let tip = project.shared_tip()?;
+    let head = project.repo.head_commit(&tree)?;
     let Some(head) = head.filter(|head| *head != tip) else { return record_base(project, id, tip).map(|()| None) };
     let branch = match branch_of(project, &tab, &tree) {
         Ok(branch) => branch,
-        Err(error) => return Ok(Some(Behind { why: error.message, way_on: error.hint.unwrap_or_default() })),
+        Err(error) => return Ok(Some(Behind { why: error.message, hint: error.hint.unwrap_or_default() })),
     };
     if !Base::of(project, Some(&tab), head, tip)?.own.is_empty() {
         return Ok(Some(Behind::until_sync("it has commits that have not landed")));
@@ -38,6 +40,7 @@ pub(super) fn follow(project: &Project, id: &TabId) -> Result<Option<Behind>> {
     shift(project, branch, head, tip, "tabs: promote").and_then(|()| record_base(project, id, tip)).map(|()| None)
 }
 
+/// Moves a tab's branch and files from `old` to `new`. It refuses if the branch is no longer at `old`.
 pub(super) fn shift(project: &Project, branch: Branch, old: Oid, new: Oid, why: &str) -> Result<()> {
     if landing::advance(project, Move { branch, old, new, why: why.to_owned(), answers: Vec::new() })?
         == MoveOutcome::Overtaken
@@ -48,7 +51,7 @@ pub(super) fn shift(project: &Project, branch: Branch, old: Oid, new: Oid, why: 
     Ok(())
 }
 
-/// The branch that is checked out, provided that it is the tab's to move.
+/// Returns the branch that is checked out, provided that it is the tab's to move.
 pub(super) fn branch_of(project: &Project, tab: &Tab, tree: &Worktree) -> Result<Branch> {
     let shared = project.shared_branch()?;
     let own = text::quote(tab.branch.as_ref().map_or("", Branch::as_str));
@@ -57,21 +60,22 @@ pub(super) fn branch_of(project: &Project, tab: &Tab, tree: &Worktree) -> Result
         Some(branch) => Err(Error::refused(format!("the worktree is on {branch}, which is not this tab's to move"))
             .hint(format!("to go back to the tab's own branch, run: git switch {own}\nto move this one all the same: git rebase {}", text::quote(shared.as_str())))),
         None => {
-            let tip              = tab.branch.as_ref().map(|own| project.repo.read_ref(&own.full())).transpose()?.flatten();
-            let span                     = tip.zip(project.repo.head_commit(tree)?);
+            let tip = tab.branch.as_ref().map(|own| project.repo.read_ref(&own.full())).transpose()?.flatten();
+            let span = tip.zip(project.repo.head_commit(tree)?);
             // Resetting the tab's branch must not drop what only that has.
-            let way_on         = match span {
+            let hint = match span {
                 Some((tip, head)) if !project.repo.objects.is_ancestor(tip, head)? => {
                     format!("git switch {own} && git merge --no-edit {}", head.short())
                 }
                 _ => format!("git switch -C {own}"),
             };
-            Err(Error::refused("the worktree is on no branch of its own").hint(format!("put it back on one: {way_on}")))
+            Err(Error::refused("the worktree is on no branch of its own").hint(format!("put it back on one: {hint}")))
         }
     }
 }
 
-/// Once the tab is on top of the shared branch, its history says what has landed.
+/// Makes `tip` the tab's base and forgets its earlier landings. On top of the shared branch, its history says what has
+/// landed.
 pub(super) fn record_base(project: &Project, id: &TabId, tip: Oid) -> Result<()> {
     Tab::edit(project, id, |tab| {
         (tab.base, tab.landed) = (Some(tip), None);
@@ -81,7 +85,8 @@ pub(super) fn record_base(project: &Project, id: &TabId, tip: Oid) -> Result<()>
     .map(drop)
 }
 
-/// These are about to leave the tab's branch too, so their ids must be seen.
+/// Warns of commits that were taken off the shared branch. They are about to leave the tab's branch too, so their ids
+/// must be seen.
 pub(super) fn warn_of_withdrawn(project: &Project, tab: &Tab, base: &Base) -> Result<()> {
     let gone = base.withdrawn(project, tab)?;
     if !gone.is_empty() {

@@ -25,7 +25,8 @@ pub fn resolve_generated(project: &Project, mut merged: Merged, ours: Oid) -> Re
     if merged.conflicts.is_empty() {
         return Ok(merged);
     }
-    let (objects, rules) = (&project.repo.objects, trust::trusted(project)?.generated);
+    let objects = &project.repo.objects;
+    let rules = trust::trusted(project)?.generated;
     // A generator cannot work from sources that hold conflict markers.
     if !merged.conflicts.iter().all(|path| rules.iter().any(|rule| any(&rule.paths, path))) {
         return Ok(merged);
@@ -38,8 +39,9 @@ pub fn resolve_generated(project: &Project, mut merged: Merged, ours: Oid) -> Re
         if !merged.conflicts.iter().any(|path| any(&rule.paths, path)) {
             continue;
         }
-        let stage = CheckWorktree::ready(project, objects.throwaway_commit(merged.tree, Some(project.shared_tip()?))?)?;
-        let file = |path: &RepoPath| path.on_disk(&stage.tree.root);
+        let worktree =
+            CheckWorktree::ready(project, objects.throwaway_commit(merged.tree, Some(project.shared_tip()?))?)?;
+        let file = |path: &RepoPath| path.on_disk(&worktree.tree.root);
         for old in merged
             .conflicts
             .iter()
@@ -50,7 +52,7 @@ pub fn resolve_generated(project: &Project, mut merged: Merged, ours: Oid) -> Re
             // Windows sets the time only of a file that is open for writing.
             File::options().write(true).open(&old).and_then(|old| old.set_modified(long_ago)).at("write", &old)?;
         }
-        merged.tree = generate(project, &stage, rule, merged.tree)?;
+        merged.tree = generate(project, &worktree, rule, merged.tree)?;
         let written = |path: &RepoPath| {
             file(path)
                 .symlink_metadata()
@@ -61,25 +63,29 @@ pub fn resolve_generated(project: &Project, mut merged: Merged, ours: Oid) -> Re
     Ok(merged)
 }
 
-/// `tree`, which the stage holds, with this rule's files as its command leaves them.
-fn generate(project: &Project, stage: &CheckWorktree, rule: &Generated, tree: Oid) -> Result<Oid> {
-    let (repo, objects) = (&project.repo, &project.repo.objects);
+/// Runs a rule's command in the check worktree, which holds `tree`. Returns that tree with the rule's files as they
+/// were left.
+fn generate(project: &Project, worktree: &CheckWorktree, rule: &Generated, tree: Oid) -> Result<Oid> {
+    let repo = &project.repo;
+    let objects = &project.repo.objects;
     notice::progress(format!("regenerating {}", text::some_of(&rule.paths)));
-    let result = stage.run(project, &rule.run, Limit::choose(None, rule.timeout, Some(DEFAULT_BUDGET)))?;
+    let result = worktree.run(project, &rule.run, Limit::choose(None, rule.timeout, Some(DEFAULT_BUDGET)))?;
     if result.outcome.reason != Reason::Ok {
         let message =
             format!("`{}` failed on the merged tree: {}\n{}", rule.run, result.outcome.detail, result.last_lines(20));
         return Err(Error::new(Kind::Check, message.trim_end()).hint("mend the sources or the command, and try again"));
     }
-    let mut edits: BTreeMap<RepoPath, Option<Entry>> = BTreeMap::new();
-    for path in stage.tree.dirty()?.into_iter().map(|dirty| dirty.path).filter(|path| any(&rule.paths, path)) {
-        let entry = repo.entry_for(&stage.tree, &path.on_disk(&stage.tree.root), &path, objects.entry(tree, &path)?)?;
+    let mut edits = BTreeMap::new();
+    for path in worktree.tree.dirty()?.into_iter().map(|dirty| dirty.path).filter(|path| any(&rule.paths, path)) {
+        let entry =
+            repo.entry_for(&worktree.tree, &path.on_disk(&worktree.tree.root), &path, objects.entry(tree, &path)?)?;
         edits.insert(path, entry);
     }
     objects.edit(tree, edits.iter().map(|(path, entry)| (path, *entry)))
 }
 
-/// `top`, which builds on `onto`, with its generated files made afresh.
+/// Regenerates the files whose inputs changed between `onto` and `top`. Returns `top`, amended if any came out
+/// different.
 pub fn regenerate(project: &Project, onto: Oid, mut top: Oid) -> Result<Oid> {
     let objects = &project.repo.objects;
     for rule in &trust::trusted(project)?.generated {
@@ -91,7 +97,7 @@ pub fn regenerate(project: &Project, onto: Oid, mut top: Oid) -> Result<Oid> {
         {
             let tree = generate(project, &CheckWorktree::ready(project, top)?, rule, commit.tree)?;
             if tree != commit.tree {
-                // Into the last commit, so that the branch's tip is never stale.
+                // They go into the last commit, so that the branch's tip is never stale.
                 top = project.repo.copy_commit(&commit, tree, &commit.parents)?;
             }
         }

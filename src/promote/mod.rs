@@ -43,12 +43,14 @@ use crate::tab::{Base, Caller, Tab};
 use crate::util::error::{Error, Kind, Result};
 use crate::util::{notice, text};
 
+/// What a promote lands: the tab's commits, one commit made of them, or named files.
 pub enum Work {
     Commits,
     Squash { message: CommitMessage },
     Paths { message: CommitMessage, paths: Vec<named::Argument>, overwrite: bool },
 }
 
+/// The message for a commit that a promote makes.
 pub struct CommitMessage {
     pub text: String,
     /// Run the repository's commit hooks.
@@ -64,23 +66,26 @@ struct Offer {
     new_files: bool,
 }
 
+/// What one offer added to the shared branch.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Landed {
     /// The shared branch's new tip.
     pub commit: Oid,
     pub commits: usize,
     pub paths: Vec<RepoPath>,
-    /// Empty if no check ran.
+    /// The report of the checks, which is empty if none ran.
     #[serde(flatten)]
     pub report: checks::Rendered,
 }
 
+/// Whether a promote pushes afterwards, and whether it runs the checks again instead of reusing results.
 #[derive(Clone, Copy)]
 pub struct PromoteOptions {
     pub push: bool,
     pub rerun: bool,
 }
 
+/// The result of a promote.
 #[derive(Serialize)]
 pub struct Promoted {
     #[serde(flatten)]
@@ -90,7 +95,8 @@ pub struct Promoted {
     pub pushed: bool,
 }
 
-/// A signal cancels it until the branch has moved, and lets it finish after that.
+/// Lands the caller's work on the shared branch, and moves its tab up to the new tip. A signal cancels it until the
+/// branch has moved, and lets it finish after that.
 pub fn promote(project: &Project, caller: &Caller, work: &Work, options: PromoteOptions) -> Result<Promoted> {
     caller.require_unambiguous()?;
     interrupt::cancellable(|| land_and_follow(project, caller, work, options))
@@ -135,8 +141,8 @@ fn land_and_follow(project: &Project, caller: &Caller, work: &Work, options: Pro
         // The work has landed, so from here on a failure only leaves the tab behind.
         follow::follow(project, id).unwrap_or_else(|error| Some(Behind::until_sync(error.message)))
     });
-    if let Some(Behind { why, way_on }) = &behind {
-        notice::warn(format!("this tab stays behind {}: {why}\n{way_on}", project.shared_branch()?));
+    if let Some(Behind { why, hint }) = &behind {
+        notice::warn(format!("this tab stays behind {}: {why}\n{hint}", project.shared_branch()?));
     }
     caller.id().into_iter().for_each(|id| draft::keep_bases(project, id));
     post_merge::run_due(project);
@@ -152,7 +158,7 @@ fn land_and_follow(project: &Project, caller: &Caller, work: &Work, options: Pro
     Ok(Promoted { landed, behind: behind.map(|behind| behind.why), pushed: options.push })
 }
 
-/// Or "nothing to land" could pass for "all has landed".
+/// Warns about uncommitted changes, so that "nothing to land" is not read as "everything has landed".
 fn warn_of_uncommitted(project: &Project, tree: &Worktree) {
     let dirty = project.repo.fast_status(tree).dirty().unwrap_or_default();
     let paths = text::some_of(dirty.iter().map(|dirty| &dirty.path));
@@ -161,6 +167,7 @@ fn warn_of_uncommitted(project: &Project, tree: &Worktree) {
     }
 }
 
+/// Fetches the remote's commits and takes them into the shared branch.
 pub fn pull(project: &Project) -> Result<Pulled> {
     interrupt::cancellable(|| {
         let pulled = RemoteBranch::open(project)?.pull();
@@ -232,7 +239,7 @@ fn leave_out_checkout(project: &Project, tab: &Tab, tree: &Worktree, base: &mut 
     Ok(Some(theirs))
 }
 
-/// The tab's worktree, provided that no rebase or merge is under way there.
+/// Returns the tab's worktree, provided that no rebase or merge is under way there.
 fn worktree_at_rest(tab: &Tab) -> Result<Worktree> {
     let tree = tab.tree().ok_or_else(|| match &tab.worktree {
         Some(root) => Error::new(Kind::NotFound, format!("{} is gone", root.display()))

@@ -23,7 +23,8 @@ struct NamedFile {
     base: Option<Option<Entry>>,
 }
 
-struct Gathering<'a> {
+/// Collects the files that the arguments name.
+struct Collector<'a> {
     project: &'a Project,
     tab: Option<&'a Tab>,
     all: Vec<Tab>,
@@ -33,6 +34,7 @@ struct Gathering<'a> {
     receipt: Receipt,
 }
 
+/// Builds the offer for named files: one commit on `tip` that merges each of them in.
 pub(super) fn offer(
     project: &Project,
     tab: Option<&Tab>,
@@ -42,7 +44,7 @@ pub(super) fn offer(
     overwrite: bool,
 ) -> Result<Offer> {
     tab.map_or(Ok(()), |tab| super::draft::revive_bases(project, tab))?;
-    let mut gathering = Gathering {
+    let mut collector = Collector {
         project,
         tab,
         all: Tab::all(project)?,
@@ -51,30 +53,30 @@ pub(super) fn offer(
         items: BTreeMap::new(),
         receipt: Receipt::new(tab),
     };
-    arguments.iter().try_for_each(|argument| gathering.add(argument))?;
-    let Gathering { items, receipt, .. } = gathering;
+    arguments.iter().try_for_each(|argument| collector.add(argument))?;
+    let Collector { items, receipt, .. } = collector;
     project.repo.require_trackable(items.iter().filter_map(|(path, item)| Some((path, item.new?.mode))))?;
     let objects = &project.repo.objects;
     let ours = objects.tree_of(tip)?;
 
-    let mut bases: BTreeMap<&RepoPath, Option<Entry>> = BTreeMap::new();
-    let mut blind: Vec<&RepoPath> = Vec::new();
+    let mut bases = BTreeMap::new();
+    let mut unknown_base = Vec::new();
     for (path, item) in &items {
         require_room(objects, ours, path, &items)?;
         let current = objects.entry(ours, path)?.filter(|entry| entry.mode != Mode::Folder);
         match item.base.filter(|base| base.is_none_or(|base| base.mode == Mode::Submodule || objects.has(base.id))) {
             _ if overwrite || current == item.new => {}
             Some(base) => drop(bases.insert(path, base)),
-            None => blind.extend(current.map(|_| path)),
+            None => unknown_base.extend(current.map(|_| path)),
         }
     }
-    if !blind.is_empty() {
+    if !unknown_base.is_empty() {
         return Err(Error::refused(format!(
             "this would replace a version that your file did not start from: {}",
-            text::some_of(&blind)
+            text::some_of(&unknown_base)
         ))
         .hint("move your file aside and start from the current one with `tabs draft PATH`, or replace it with --overwrite")
-        .fact("paths", blind));
+        .fact("paths", unknown_base));
     }
     let theirs = objects.edit(ours, items.iter().map(|(path, item)| (path, item.new)))?;
     let merged = super::replay::merge_trees(project, objects.edit(ours, bases)?, ours, theirs)?;
@@ -85,7 +87,7 @@ pub(super) fn offer(
     Ok(Offer { tip: author::commit(project, tab, tip, merged.tree, message, None)?, receipt, new_files })
 }
 
-/// A file must not silently take the place of a folder, nor a folder that of a file.
+/// Refuses a file that would take the place of a folder, or a folder that of a file.
 fn require_room(objects: &Objects, tree: Oid, path: &RepoPath, items: &BTreeMap<RepoPath, NamedFile>) -> Result<()> {
     let leaves = |path: &RepoPath| items.get(path).is_some_and(|item| item.new.is_none());
     let mut displaced: Vec<RepoPath> = objects.files(tree, path)?.into_keys().filter(|below| below != path).collect();
@@ -100,7 +102,7 @@ fn require_room(objects: &Objects, tree: Oid, path: &RepoPath, items: &BTreeMap<
         .hint("name the full destination, as in SRC:folder/file"))
 }
 
-impl Gathering<'_> {
+impl Collector<'_> {
     fn add(&mut self, argument: &OsStr) -> Result<()> {
         let exists = |path: &Path| path.symlink_metadata().is_ok();
         let whole = os::path_bytes(argument.as_ref());
@@ -145,14 +147,14 @@ impl Gathering<'_> {
         Ok(())
     }
 
-    /// Whether the shared branch has this path, so that it names a deleted file and no `SRC:DEST`.
+    /// Tells whether the shared branch has this path, so that it names a deleted file and no `SRC:DEST`.
     fn is_committed(&self, name: &Path) -> Result<bool> {
         let objects = &self.project.repo.objects;
         let Some((_, path)) = self.tree_holding(&self.locate(name)) else { return Ok(false) };
         Ok(objects.entry(objects.tree_of(self.tip)?, &path)?.is_some())
     }
 
-    /// From the current folder, or else from the sidecar. A draft stands in for its shared file.
+    /// Finds a named file from the current folder, or else from the sidecar. A draft stands in for its shared file.
     fn locate(&self, name: &Path) -> PathBuf {
         let resolve = |path: &Path| self.spelling.on_disk(&files::resolve_parent(path));
         let given = resolve(&self.project.folder.join(name));
@@ -187,7 +189,7 @@ impl Gathering<'_> {
         trees.into_iter().find_map(|tree| RepoPath::within(&tree.root, source).map(|path| (tree, path)))
     }
 
-    /// Drafts, and anything given a destination.
+    /// Adds a draft, or any file or folder that was given a destination.
     fn add_loose(&mut self, source: &Path, destination: &RepoPath) -> Result<()> {
         let shared = &self.project.shared;
         let mut found: BTreeMap<RepoPath, PathBuf> = files::walk(source)?
@@ -220,7 +222,8 @@ impl Gathering<'_> {
     fn add_from_tree(&mut self, tree: &Worktree, top: &RepoPath) -> Result<()> {
         // Halfway through a rebase or merge, files hold conflict markers and lack later commits.
         super::require_at_rest(tree)?;
-        let (repo, objects) = (&self.project.repo, &self.project.repo.objects);
+        let repo = &self.project.repo;
+        let objects = &self.project.repo.objects;
         let head = repo.head_commit(tree)?.unwrap_or(self.tip);
         let tab = self.tab.filter(|tab| tab.worktree.as_ref() == Some(&tree.root));
         let fork =
@@ -235,9 +238,9 @@ impl Gathering<'_> {
         };
         let names = Names::new(self.spelling, &tracked);
         let respell = |path: RepoPath| {
-            let (known, stamp) = (names.respell(&path), |path: &RepoPath| {
-                path.on_disk(&tree.root).symlink_metadata().ok().map(|found| Stamp::of(&found))
-            });
+            let known = names.respell(&path);
+            let stamp =
+                |path: &RepoPath| path.on_disk(&tree.root).symlink_metadata().ok().map(|found| Stamp::of(&found));
             // The settings may say more than the file system does.
             if known == path || stamp(&known) != stamp(&path) { path } else { known }
         };

@@ -17,12 +17,13 @@ use crate::util::notice;
 const HOOK: &str = "post-merge";
 const BUDGET: Duration = Duration::from_secs(10 * 60);
 
-/// Holds the commit that the tree was at when the hook last ran.
+/// Returns the file that marks the hook as due. It holds the commit that the tree was at when the hook last ran.
 fn due(project: &Project) -> PathBuf {
     project.state.post_merge_due()
 }
 
-/// It starts no process, and so may find a hook in a folder that a later setting overrides.
+/// Tells whether the user may have this hook. It starts no process, and so may find one in a folder that a later
+/// setting overrides.
 fn may_exist(project: &Project, tree: &Worktree) -> bool {
     let folders =
         project.repo.config_paths("core.hooksPath").into_iter().chain([project.repo.common_dir.join("hooks")]);
@@ -36,7 +37,8 @@ fn may_exist(project: &Project, tree: &Worktree) -> bool {
     folders.into_iter().any(is_users) || !project.repo.subsections("hook").is_empty()
 }
 
-/// `tree` is about to leave the commit `old`. A tab that follows the shared branch merges nothing.
+/// Notes that the hook is due, as `tree` is about to leave the commit `old`. This is skipped for a tab's own branch,
+/// since following merges nothing.
 pub fn note_due(project: &Project, tree: &Worktree, old: Oid) -> Result<()> {
     if !may_exist(project, tree) || project.repo.head(tree)?.branch() != Some(&project.shared_branch()?) {
         return Ok(());
@@ -44,18 +46,18 @@ pub fn note_due(project: &Project, tree: &Worktree, old: Oid) -> Result<()> {
     if due(project).exists() { Ok(()) } else { files::write(&due(project), old.to_string()) }
 }
 
-/// As with git, a hook that fails changes nothing about the landing.
+/// Runs the hook if it is due. As with git, a hook that fails changes nothing about the landing.
 pub fn run_due(project: &Project) {
     notice::or_warn("the post-merge hook did not run", run_while_due(project));
 }
 
 fn run_while_due(project: &Project) -> Result<()> {
     while due(project).exists() {
-        // Whoever has the turn looks again after letting go of it.
-        let Some(_turn) = project.try_lock(LockName::PostMerge)? else { break };
-        // Between landings, so that the files of every noted one are in place.
+        // Whoever holds the lock looks again after releasing it.
+        let Some(_lock) = project.try_lock(LockName::PostMerge)? else { break };
+        // The note is read between landings, so that the files of every noted one are in place.
         let old = {
-            let _still = super::landing::lock_branch(project, &project.shared_branch()?)?;
+            let _branch_lock = super::landing::lock_branch(project, &project.shared_branch()?)?;
             let old = files::read_text(&due(project))?;
             files::remove(&due(project)).map(|()| old)?
         };

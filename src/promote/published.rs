@@ -17,7 +17,8 @@ pub(super) enum Merges {
 
 /// Returns `onto` with those commits in its history, and takes them out of the tab's own.
 pub(super) fn take_in(project: &Project, tab: Option<&Tab>, base: &mut Base, onto: Oid, merges: Merges) -> Result<Oid> {
-    let (objects, branch) = (&project.repo.objects, project.shared_branch()?);
+    let objects = &project.repo.objects;
+    let branch = project.shared_branch()?;
     let remote = project.config()?.remote.as_ref().map(|remote| remote.name.as_str());
     let Some(upstream) = project.repo.upstream(&branch, remote).ok().filter(|_| !base.own.is_empty()) else {
         return Ok(onto);

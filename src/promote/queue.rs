@@ -1,4 +1,4 @@
-//! The line that promotes wait in, in order of arrival.
+//! The queue that promotes wait in, in order of arrival.
 //!
 //! Each holds the lock on a numbered ticket, and waits for the lock on the ticket before its own.
 //! So there is no polling, and the kernel frees a dead waiter's place.
@@ -15,6 +15,7 @@ use crate::store::LockName;
 use crate::util::error::Result;
 use crate::util::{notice, text};
 
+/// A place in the queue, which is given up when this is dropped.
 pub struct Ticket<'a> {
     project: &'a Project,
     number: u64,
@@ -22,10 +23,11 @@ pub struct Ticket<'a> {
     _lock: Lock,
 }
 
-/// Unlike a ticket's number, never used twice.
+/// A ticket's unique name. Unlike its number, it is never used twice.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct TicketName(String);
 
+/// An offer as it waits in the queue, where the process ahead can read it.
 #[derive(Serialize, Deserialize)]
 pub(super) struct QueuedOffer {
     /// Another release may judge an offer differently, so it lands its own.
@@ -65,6 +67,7 @@ pub(super) fn in_line(project: &Project) -> Result<Vec<TicketName>> {
 }
 
 impl<'a> Ticket<'a> {
+    /// Takes the last place in the queue. A process ahead may land `offer` together with its own.
     pub(super) fn draw(project: &'a Project, offer: Option<&Offer>) -> Result<Self> {
         super::check_worktree::require_outside(project)?;
         let _drawing = project.lock(LockName::Queue)?;
@@ -83,7 +86,7 @@ impl<'a> Ticket<'a> {
         Ok(ticket)
     }
 
-    /// Returns at the head of the queue.
+    /// Waits until this ticket is at the head of the queue.
     pub fn wait(&self) -> Result<()> {
         let mut announced = false;
         loop {
@@ -104,14 +107,14 @@ impl<'a> Ticket<'a> {
         }
     }
 
-    /// What a process ahead landed for this ticket.
+    /// Returns what a process ahead has landed for this ticket, if anything.
     pub fn answer(&self) -> Result<Option<Landed>> {
         files::read_json(&self.name.answer_path(self.project))
     }
 
-    /// The live, unanswered offers behind this one, in order.
+    /// Lists the live, unanswered offers behind this one, in order.
     pub(super) fn behind(&self) -> Result<Vec<QueuedOffer>> {
-        let mut waiting: Vec<QueuedOffer> = Vec::new();
+        let mut waiting = Vec::new();
         for ticket in self.project.state.tickets()?.into_iter().filter(|ticket| *ticket > self.number) {
             match self.project.try_lock(lock_name(ticket))? {
                 Some(abandoned) => abandoned.remove()?,

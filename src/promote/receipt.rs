@@ -26,6 +26,7 @@ pub(super) struct Receipt {
     pub promoted: BTreeMap<RepoPath, Option<Entry>>,
 }
 
+/// An offer that a move lands, with what its tab and its waiting process are to be told.
 #[derive(Serialize, Deserialize)]
 pub(super) struct LandedOffer {
     pub ticket: TicketName,
@@ -34,17 +35,19 @@ pub(super) struct LandedOffer {
 }
 
 impl Receipt {
+    /// Starts an empty receipt for a tab, or for a person if there is none.
     pub fn new(tab: Option<&Tab>) -> Self {
         Self { tab: tab.map(|tab| tab.id.clone()), ..Self::default() }
     }
 
-    /// Whether the tab remembers these very files as landed.
+    /// Tells whether the tab remembers these very files as landed.
     pub fn is_known_to(&self, tab: &Tab) -> bool {
         let promoted = |path: &RepoPath| tab.promoted.get(path).map(|promoted| &promoted.entry);
         self.drafted.iter().all(|(path, entry)| tab.drafted.get(path) == Some(entry))
             && self.promoted.iter().all(|(path, entry)| promoted(path) == Some(entry))
     }
 
+    /// Returns the hint for resolving a conflict in this kind of work.
     pub fn way_out_of_conflict(&self) -> &'static str {
         if self.source.is_some() {
             "run `tabs sync`, resolve the conflicts, `git add` the files, `git rebase --continue`, and promote again"

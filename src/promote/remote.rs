@@ -22,29 +22,33 @@ use crate::util::{notice, text};
 const ATTEMPTS: u32 = 12;
 const DEFAULT_BUDGET: Span = Span::seconds(120);
 
+/// The shared branch's tip after a pull, and the paths that the pull changed.
 #[derive(Serialize)]
 pub struct Pulled {
     pub commit: Oid,
     pub paths: Vec<RepoPath>,
 }
 
+/// The shared branch's counterpart on the remote, locked so that one process at a time exchanges commits with it.
 pub struct RemoteBranch<'a> {
     project: &'a Project,
     branch: Branch,
     upstream: Upstream,
-    _turn: Lock,
+    _lock: Lock,
 }
 
 impl<'a> RemoteBranch<'a> {
+    /// Finds the shared branch's upstream, and waits for its lock.
     pub fn open(project: &'a Project) -> Result<Self> {
         let branch = project.shared_branch()?;
         let upstream =
             project.repo.upstream(&branch, project.config()?.remote.as_ref().map(|remote| remote.name.as_str()))?;
-        Ok(Self { project, branch, upstream, _turn: project.lock(LockName::Upstream)? })
+        Ok(Self { project, branch, upstream, _lock: project.lock(LockName::Upstream)? })
     }
 
-    /// Supervised and with no terminal, so that neither a prompt nor a silent server can hang it.
-    fn talk(&self, line: &str) -> Result<InternalJobResult> {
+    /// Runs a git line that contacts the remote. It is supervised and has no terminal, so that neither a prompt nor a
+    /// silent server can hang it.
+    fn run_remote(&self, line: &str) -> Result<InternalJobResult> {
         let environment: Vec<(&str, String)> =
             Upstream::NO_PROMPTS.map(|(name, value)| (name, value.to_owned())).into();
         let timeout = Limit::choose(None, self.project.config()?.push.timeout, Some(DEFAULT_BUDGET));
@@ -60,9 +64,9 @@ impl<'a> RemoteBranch<'a> {
         Error::new(kind, format!("{what} {}:\n{}", self.upstream.remote, said.trim()))
     }
 
-    /// The remote's tip. `None` if it has no such branch yet.
+    /// Fetches the remote's tip. Returns `None` if it has no such branch yet.
     fn fetch(&self) -> Result<Option<Oid>> {
-        let result = self.talk(&self.upstream.fetch_line())?;
+        let result = self.run_remote(&self.upstream.fetch_line())?;
         match result.outcome.reason {
             Reason::Ok => self.project.repo.read_ref(&self.upstream.tracking_ref()),
             _ if Upstream::lacks_branch(&result.output) => Ok(None),
@@ -72,6 +76,7 @@ impl<'a> RemoteBranch<'a> {
         }
     }
 
+    /// Fetches the remote's commits, and fast-forwards or merges the shared branch.
     pub fn pull(&self) -> Result<Pulled> {
         let theirs = self.fetch()?;
         self.take_in(theirs.map_or_else(|| self.project.shared_tip(), Ok)?).inspect(|_| interrupt::finish())
@@ -88,7 +93,8 @@ impl<'a> RemoteBranch<'a> {
     }
 
     fn take_in(&self, theirs: Oid) -> Result<Pulled> {
-        let (project, objects) = (self.project, &self.project.repo.objects);
+        let project = self.project;
+        let objects = &self.project.repo.objects;
         let ticket = Ticket::draw(project, None)?;
         ticket.wait()?;
         loop {
@@ -117,10 +123,10 @@ impl<'a> RemoteBranch<'a> {
         }
     }
 
-    /// Tabs build on the local commits, so those are merged and never rebased.
+    /// Merges the remote's commits with the local ones. Tabs build on the local ones, so those are never rebased.
     fn merge(&self, ours: Oid, theirs: Oid) -> Result<Oid> {
-        let (project, name): (&Project, String) =
-            (self.project, self.upstream.tracking_ref().replacen("refs/remotes/", "", 1));
+        let project = self.project;
+        let name = self.upstream.tracking_ref().replacen("refs/remotes/", "", 1);
         let has_checks = !trust::require(project)?.checks.is_empty();
         let merged = match replay::merge(project, theirs, ours, &name)? {
             Replayed::Clean(commit) => generated::regenerate(project, ours, commit)?,
@@ -144,7 +150,8 @@ impl<'a> RemoteBranch<'a> {
         Ok(merged)
     }
 
-    /// Returns the commit that the remote has now.
+    /// Takes in the remote's commits and pushes, trying again if someone else pushed first. Returns the commit that the
+    /// remote has now.
     pub fn push(&self) -> Result<Oid> {
         for attempt in 0..ATTEMPTS {
             let theirs = self.fetch()?;
@@ -153,7 +160,7 @@ impl<'a> RemoteBranch<'a> {
                 return Ok(tip);
             }
             failpoint::reach("push.fetched")?;
-            let result = self.talk(&self.upstream.push_line(tip))?;
+            let result = self.run_remote(&self.upstream.push_line(tip))?;
             if result.outcome.reason == Reason::Ok {
                 operation::record(
                     self.project,

@@ -7,6 +7,7 @@ use crate::tab::Base;
 use crate::util::error::{Error, Result};
 use crate::util::text;
 
+/// The result of a replay: the new tip, or the paths that conflict.
 pub enum Replayed {
     Clean(Oid),
     Conflict(Vec<RepoPath>),
@@ -14,7 +15,9 @@ pub enum Replayed {
 
 /// Puts a tab's own commits on `onto`.
 pub fn replay(project: &Project, base: &Base, onto: Oid) -> Result<Replayed> {
-    let (objects, tip, ids) = (&project.repo.objects, base.head, &base.own);
+    let objects = &project.repo.objects;
+    let tip = base.head;
+    let ids = &base.own;
     if ids.is_empty() {
         return Ok(Replayed::Clean(onto));
     }
@@ -46,7 +49,7 @@ pub fn replay(project: &Project, base: &Base, onto: Oid) -> Result<Replayed> {
     }
 }
 
-/// `onto`'s tree with all that a tab's own commits change. `None` if they build on nothing.
+/// Applies all that a tab's own commits change to `onto`'s tree. Returns `None` if they build on nothing.
 pub fn net_change(project: &Project, base: &Base, onto: Oid) -> Result<Option<Merged>> {
     let objects = &project.repo.objects;
     let Some(fork) = base.fork_point(project)? else { return Ok(None) };
@@ -62,7 +65,8 @@ pub fn net_change(project: &Project, base: &Base, onto: Oid) -> Result<Option<Me
 }
 
 fn pick(project: &Project, commits: &[Commit], onto: Oid) -> Result<Replayed> {
-    let (objects, mut top) = (&project.repo.objects, onto);
+    let objects = &project.repo.objects;
+    let mut top = onto;
     for commit in commits {
         let (before, ours) = (objects.tree_of(commit.parents[0])?, objects.tree_of(top)?);
         let merged = merge_trees(project, before, ours, commit.tree)?;
@@ -77,7 +81,8 @@ fn pick(project: &Project, commits: &[Commit], onto: Oid) -> Result<Replayed> {
     Ok(Replayed::Clean(top))
 }
 
-/// Flattening a history with merges in it would lose the conflicts that they resolved.
+/// Makes a merge commit of `tip` on `onto`. Flattening a history with merges in it would lose the conflicts that they
+/// resolved.
 pub fn merge(project: &Project, tip: Oid, onto: Oid, name: &str) -> Result<Replayed> {
     let merged = Objects::merge_commits(&project.shared, onto, tip)?;
     let merged = generated::resolve_generated(project, merged, project.repo.objects.tree_of(onto)?)?;
@@ -88,7 +93,7 @@ pub fn merge(project: &Project, tip: Oid, onto: Oid, name: &str) -> Result<Repla
     project.repo.write_commit(merged.tree, &[onto, tip], message.as_bytes(), None).map(Replayed::Clean)
 }
 
-/// A three-way merge that regenerates the generated files which conflict.
+/// Merges three trees, and regenerates the generated files that conflict.
 pub fn merge_trees(project: &Project, base: Oid, ours: Oid, theirs: Oid) -> Result<Merged> {
     generated::resolve_generated(project, project.repo.objects.merge_trees(&project.shared, base, ours, theirs)?, ours)
 }

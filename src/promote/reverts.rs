@@ -18,9 +18,11 @@ struct Reset {
     to: Oid,
 }
 
-/// `committed` is false for named files, whose commit is not in the tab's worktree.
+/// Refuses an offer that takes back landed changes which a reset skipped. `committed` is false for named files, whose
+/// commit is not in the tab's worktree.
 pub(super) fn require_none(project: &Project, tab: &Tab, offered: &Base, committed: bool) -> Result<()> {
-    let (objects, tip) = (&project.repo.objects, offered.settled[0]);
+    let objects = &project.repo.objects;
+    let tip = offered.settled[0];
     let Some(tree) = tab.tree().filter(|_| !offered.own.is_empty()) else { return Ok(()) };
     for reset in resets(project, tab, &tree)? {
         let forks = tab.fork_point(project, reset.from, tip)?.zip(tab.fork_point(project, reset.to, tip)?);
@@ -45,7 +47,7 @@ pub(super) fn require_none(project: &Project, tab: &Tab, offered: &Base, committ
     Ok(())
 }
 
-/// Those of the changes from the tree `old` on, which a reset skipped, that the offer takes back.
+/// Finds the skipped changes that the offer takes back. `skipped` counts from the tree `old`.
 fn undone<'a>(
     project: &Project,
     offered: &Base,
@@ -57,13 +59,13 @@ fn undone<'a>(
     let Some(fork) = offered.fork_point(project)? else { return Ok(Vec::new()) };
     let (fork, work) = (objects.tree_of(fork)?, objects.tree_of(offered.head)?);
     let changed: BTreeSet<RepoPath> = objects.diff(fork, work)?.into_iter().map(|change| change.path).collect();
-    let suspect = &changed - &declared(objects, &offered.own)?;
+    let suspect = &changed - &declared_reverts(objects, &offered.own)?;
     let skipped: Vec<&Change> = skipped.iter().filter(|change| suspect.contains(&change.path)).collect();
     // Whatever has the skipped changes in it stays the same when they are merged in again.
     let new = objects.edit(old, skipped.iter().map(|change| (&change.path, change.new)))?;
     let again = |tree: Oid| objects.merge_trees(&project.shared, old, tree, new);
     let (into_work, into_fork) = (again(work)?, again(fork)?);
-    let mut undone: Vec<&Change> = Vec::new();
+    let mut undone = Vec::new();
     for change in skipped {
         let at = |tree: Oid| objects.entry(tree, &change.path);
         let lacks = match into_work.conflicts.contains(&change.path) {
@@ -78,9 +80,10 @@ fn undone<'a>(
     Ok(undone)
 }
 
-/// Those that the files are not known to have caught up with.
+/// Lists the resets that the files are not known to have caught up with.
 fn resets(project: &Project, tab: &Tab, tree: &Worktree) -> Result<Vec<Reset>> {
-    let (objects, log) = (&project.repo.objects, project.repo.head_reflog(tree)?);
+    let objects = &project.repo.objects;
+    let log = project.repo.head_reflog(tree)?;
     // `git update-ref` leaves no message.
     let moves = log.windows(2).filter(|pair| pair[1].message.starts_with("reset:") || pair[1].message.is_empty());
     let mut resets: Vec<Reset> = moves.map(|pair| Reset { from: pair[0].to, to: pair[1].to }).collect();
@@ -99,9 +102,9 @@ fn resets(project: &Project, tab: &Tab, tree: &Worktree) -> Result<Vec<Reset>> {
     Ok(resets)
 }
 
-/// The paths changed by commits that call themselves reverts, as those of `git revert` do.
-fn declared(objects: &Objects, commits: &[Oid]) -> Result<BTreeSet<RepoPath>> {
-    let mut paths: BTreeSet<RepoPath> = BTreeSet::new();
+/// Lists the paths changed by commits that call themselves reverts, as those of `git revert` do.
+fn declared_reverts(objects: &Objects, commits: &[Oid]) -> Result<BTreeSet<RepoPath>> {
+    let mut paths = BTreeSet::new();
     for id in commits {
         let commit = objects.commit(*id)?;
         let message = text::fold(&String::from_utf8_lossy(&commit.message));
@@ -120,7 +123,7 @@ fn refusal(project: &Project, old: Oid, undone: &[&Change], committed: bool) -> 
     let objects = &project.repo.objects;
     let new = objects.edit(old, undone.iter().map(|change| (&change.path, change.new)))?;
     let theirs = objects.throwaway_commit(new, Some(objects.throwaway_commit(old, None)?))?.short();
-    let way_on = match committed {
+    let command = match committed {
         true => format!("git cherry-pick -n {theirs} && git commit --amend --no-edit --allow-empty"),
         false => format!("git add -u && git cherry-pick -n {theirs}"),
     };
@@ -131,7 +134,7 @@ fn refusal(project: &Project, old: Oid, undone: &[&Change], committed: bool) -> 
     );
     Ok(Error::refused(message)
         .hint(format!(
-            "put their changes back, then promote again: {way_on}\nif you mean to undo them, use `git revert`, or begin the commit's message with \"Revert\""
+            "put their changes back, then promote again: {command}\nif you mean to undo them, use `git revert`, or begin the commit's message with \"Revert\""
         ))
         .fact("paths", paths))
 }

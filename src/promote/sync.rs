@@ -20,6 +20,7 @@ use crate::util::error::{Error, Kind, Result};
 use crate::util::notice::{self, Waiting};
 use crate::util::text;
 
+/// What a sync did.
 #[derive(Serialize)]
 pub struct Synced {
     /// The shared branch's tip.
@@ -29,13 +30,16 @@ pub struct Synced {
     pub drafts: Vec<RepoPath>,
 }
 
+/// Rebases a tab onto the shared branch's tip, keeping its uncommitted edits, and merges what has landed into its
+/// drafts.
 pub fn sync(project: &Project, id: &TabId) -> Result<Synced> {
     interrupt::cancellable(|| sync_tab(project, id))
 }
 
 fn sync_tab(project: &Project, id: &TabId) -> Result<Synced> {
     let _lock = Tab::lock(project, id)?;
-    let (tab, tip) = (Tab::get(project, id)?, project.shared_tip()?);
+    let tab = Tab::get(project, id)?;
+    let tip = project.shared_tip()?;
     let moved = tab.worktree.is_some() && sync_worktree(project, &tab, tip)?;
     if moved {
         operation::record(project, Some(id), "sync", format!("moved up to {}", tip.short()));
@@ -44,7 +48,8 @@ fn sync_tab(project: &Project, id: &TabId) -> Result<Synced> {
 }
 
 fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
-    let (objects, tree) = (&project.repo.objects, worktree_at_rest(tab)?);
+    let objects = &project.repo.objects;
+    let tree = worktree_at_rest(tab)?;
     let branch = branch_of(project, tab, &tree)?;
     let head = project.repo.head_commit(&tree)?.unwrap_or(tip);
     let mut base = Base::of(project, Some(tab), head, tip)?;
@@ -112,10 +117,12 @@ fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
     }
 }
 
-/// Git takes another command's `index.lock` for a conflict: it leaves the edits on the stash stack, and exits 0.
-/// The entry stays there, since one can be dropped only by its place, which other tabs may shift.
+/// Applies an autostash that the rebase did not put back. Git takes another command's `index.lock` for a conflict: it
+/// leaves the edits on the stash stack, and exits 0. The entry stays there, since one can be dropped only by its place,
+/// which other tabs may shift.
 fn bring_back(tree: &Worktree, edits: Oid) -> Result<()> {
-    let (deadline, mut waiting) = (Instant::now() + landing::PATIENCE, Waiting::begin());
+    let deadline = Instant::now() + landing::PATIENCE;
+    let mut waiting = Waiting::begin();
     while tree.unmerged()?.is_empty() {
         match tree.git().args(["stash", "apply", "--quiet", &edits.to_string()]).run() {
             Ok(_) => break,
@@ -135,8 +142,8 @@ fn bring_back(tree: &Worktree, edits: Oid) -> Result<()> {
     Ok(())
 }
 
-/// `git rebase` overwrites ignored files, passes edits through their clean filters, and leaves those that
-/// conflict on the stash stack that all tabs share.
+/// Refuses a rebase that would lose uncommitted work. `git rebase` overwrites ignored files, passes edits through their
+/// clean filters, and leaves those that conflict on the stash stack that all tabs share.
 fn require_edits_to_survive(
     project: &Project,
     tree: &Worktree,

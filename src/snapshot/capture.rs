@@ -74,6 +74,7 @@ struct Picked {
     private: bool,
 }
 
+/// The files chosen for a snapshot, before they are stored.
 pub struct Capture<'a> {
     subject: &'a Subject,
     reach: Reach,
@@ -88,6 +89,7 @@ pub struct Capture<'a> {
 }
 
 impl<'a> Capture<'a> {
+    /// Chooses which of the subject's files to save, and notes those that are left out.
     pub fn survey(project: &Project, subject: &'a Subject, cause: Cause, reach: Reach) -> Result<Self> {
         let mut capture = Self {
             subject,
@@ -101,7 +103,7 @@ impl<'a> Capture<'a> {
             skipped: Vec::new(),
         };
         if let Some(tree) = &subject.tree {
-            // What is about to be destroyed gets git's own word on every file.
+            // When files are about to be destroyed, git itself is asked about each, and no fast path is used.
             let (listed, assumed_unchanged) = match cause {
                 Cause::Routine => project.repo.fast_status(tree).everything()?,
                 _ => (tree.dirty_and_ignored()?, tree.assumed_unchanged()?),
@@ -153,7 +155,8 @@ impl<'a> Capture<'a> {
         Ok(capture)
     }
 
-    /// After `git mv Readme.md README.md` the old name may still lead to the file, and is gone all the same.
+    /// Counts a file's old spelling as deleted. After `git mv Readme.md README.md` the old name may still lead to the
+    /// file.
     fn drop_old_spellings(&mut self, spelling: Spelling) {
         if spelling.is_exact() {
             return;
@@ -165,12 +168,14 @@ impl<'a> Capture<'a> {
         self.gone.extend(self.picked.extract_if(.., |picked| is_old(&picked.path)).map(|picked| picked.path));
     }
 
-    /// Git lists neither a submodule's ignored files, nor files in the folder of one that is not checked out.
+    /// Picks the files in submodules. Git lists neither a submodule's ignored files, nor files in the folder of one
+    /// that is not checked out.
     fn add_submodules(&mut self, repo: &Repo, tree: &Worktree, prefix: &RepoPath) -> Result<()> {
         let Some(head) = repo.head_commit(tree)? else { return Ok(()) };
         let committed = repo.objects.files(repo.objects.tree_of(head)?, &RepoPath::default())?;
         for (path, _) in committed.iter().filter(|(_, entry)| entry.mode == Mode::Submodule) {
-            let (folder, outer) = (path.on_disk(&tree.root), prefix.join(path));
+            let folder = path.on_disk(&tree.root);
+            let outer = prefix.join(path);
             let is_folder = path.non_dir_ancestor(&tree.root)?.is_none()
                 && files::stat(&folder)?.is_some_and(|found| found.is_dir());
             // One that has changes is picked whole.
@@ -200,8 +205,8 @@ impl<'a> Capture<'a> {
                 return Ok(());
             }
         }
-        let (first, sort) =
-            (self.picked.len(), if state == DirtyState::Ignored { FileKind::Ignored } else { FileKind::Work });
+        let first = self.picked.len();
+        let sort = if state == DirtyState::Ignored { FileKind::Ignored } else { FileKind::Work };
         // What lies behind a junction is not this tree's. The link itself is.
         if os::GIT_FOLLOWS_JUNCTIONS
             && let Some(link) = path.non_dir_ancestor(&self.subject.root)?
@@ -219,7 +224,7 @@ impl<'a> Capture<'a> {
         Ok(())
     }
 
-    /// Picks a file, or all that a folder holds. False if an ignored folder was over its budget.
+    /// Picks a file, or all that a folder holds. Returns false if an ignored folder was over its budget.
     fn add(&mut self, top: PathBuf, top_path: RepoPath, sort: FileKind) -> bool {
         let thorough = self.reach == Reach::Thorough;
         let (mut files_left, mut bytes_left): (u64, u64) =
@@ -282,7 +287,7 @@ impl<'a> Capture<'a> {
         true
     }
 
-    /// Loose ignored files, such as `*.o` all over a tree, share one budget. The smallest go first.
+    /// Keeps loose ignored files, such as `*.o` all over a tree, within one shared budget. The smallest are kept first.
     fn limit_ignored(&mut self) {
         let mut bytes_left: u64 = if self.reach == Reach::Thorough { 2048 * MB } else { 64 * MB };
         self.picked.sort_by_key(|picked| picked.size);
@@ -303,7 +308,8 @@ impl<'a> Capture<'a> {
     /// Stores all but the tree of `HEAD`, which only a snapshot that is kept needs.
     pub fn store(&self, project: &Project, odb: &SnapshotOdb, cause: Cause, note: &str) -> Result<Snapshot> {
         let mut skipped = self.skipped.clone();
-        let (repo, objects) = (&project.repo, &odb.objects);
+        let repo = &project.repo;
+        let objects = &odb.objects;
         let tree = |entries: &BTreeMap<RepoPath, Entry>| {
             objects.edit(objects.empty_tree(), entries.iter().map(|(path, entry)| (path, Some(*entry))))
         };
@@ -311,7 +317,7 @@ impl<'a> Capture<'a> {
 
         let [mut work, mut ignored, mut sidecars, mut deleted, mut staged]: [BTreeMap<RepoPath, Entry>; 5] =
             Default::default();
-        let mut private: BTreeSet<RepoPath> = BTreeSet::new();
+        let mut private = BTreeSet::new();
         for picked in &self.picked {
             let path = picked.path.clone();
             let content: Vec<u8> = match Objects::raw_content(&picked.file, picked.mode) {

@@ -20,7 +20,7 @@ pub enum Depth {
 }
 
 impl Content {
-    /// Each tree with what it needs. The tree of `HEAD` is last.
+    /// Lists each tree with what must be readable in it. The tree of `HEAD` is last.
     fn parts(&mut self) -> [(&mut Oid, Needs, FileKind); 6] {
         [
             (&mut self.work, Needs::Contents, FileKind::Work),
@@ -34,6 +34,7 @@ impl Content {
 }
 
 impl SnapshotStore<'_> {
+    /// Tells whether a snapshot's objects can all be read back, as far as `depth` asks.
     pub fn is_whole(&self, audit: &mut Audit, snapshot: &Snapshot, depth: Depth) -> bool {
         let mut content = snapshot.content.clone();
         let parts = content.parts().into_iter();
@@ -42,16 +43,18 @@ impl SnapshotStore<'_> {
             .all(|(tree, needs, _)| audit.lost(&self.project.repo, &self.odb, *tree, needs).is_empty())
     }
 
+    /// Removes the objects that cannot be read, so that they can be written again.
     pub fn drop_damaged(&mut self) -> Result<()> {
-        let _turn = self.project.lock(LockName::SnapshotRepair)?;
+        let _lock = self.project.lock(LockName::SnapshotRepair)?;
         self.odb.drop_damaged(&self.project.repo)
     }
 
-    /// Fetches again what the vault lacks. What cannot be found is taken out of `snapshot`, listed there
-    /// as skipped, and returned. [`Self::drop_damaged`] comes first.
+    /// Copies in again what the snapshot object store lacks. What cannot be found is taken out of `snapshot`, listed
+    /// there as skipped, and returned. Call [`Self::drop_damaged`] first.
     pub fn salvage(&self, audit: &mut Audit, snapshot: &mut Snapshot) -> Result<Vec<Skipped>> {
-        let (project, objects) = (self.project, &self.odb.objects);
-        let mut all: Vec<Skipped> = Vec::new();
+        let project = self.project;
+        let objects = &self.odb.objects;
+        let mut all = Vec::new();
         for (tree, needs, sort) in snapshot.content.parts() {
             let folder = if sort == FileKind::Sidecar { &project.shared.root } else { &snapshot.tree };
             let mut lost = audit.recover(&project.repo, &self.odb, *tree, needs, folder);
@@ -89,7 +92,8 @@ impl SnapshotStore<'_> {
 
 /// Describes each snapshot that could not be restored.
 pub fn verify(project: &Project) -> Result<Vec<String>> {
-    let (snapshots, mut audit) = (SnapshotStore::open(project)?, Audit::default());
+    let snapshots = SnapshotStore::open(project)?;
+    let mut audit = Audit::default();
     let problem = |path: PathBuf| match store::read_file::<Snapshot>(&path) {
         Ok(found) => found
             .filter(|snapshot| !snapshots.is_whole(&mut audit, snapshot, Depth::Everything))
@@ -101,7 +105,8 @@ pub fn verify(project: &Project) -> Result<Vec<String>> {
 
 /// Leaves every snapshot restorable, and says what was lost.
 pub fn repair(project: &Project) -> Result<()> {
-    let (mut snapshots, mut audit) = (SnapshotStore::open(project)?, Audit::default());
+    let mut snapshots = SnapshotStore::open(project)?;
+    let mut audit = Audit::default();
     snapshots.drop_damaged()?;
     for path in all_documents(project)? {
         let mut snapshot: Snapshot = match store::read_file(&path) {

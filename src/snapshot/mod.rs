@@ -34,6 +34,7 @@ use crate::tab::{FolderState, Sidecar, Tab, TabWorktree};
 use crate::util::error::{Error, Kind, Result};
 use crate::util::time::Timestamp;
 
+/// Why a snapshot was taken, which decides how long it is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
@@ -48,6 +49,7 @@ pub enum Cause {
     Parked,
 }
 
+/// The stored description of one snapshot.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Snapshot {
     pub id: String,
@@ -66,7 +68,7 @@ pub struct Snapshot {
 
 impl Versioned for Snapshot {}
 
-/// Trees in the vault.
+/// A snapshot's files, as trees in the snapshot object store.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Content {
     /// The tree of `head`.
@@ -84,6 +86,7 @@ pub struct Content {
     private: BTreeSet<RepoPath>,
 }
 
+/// A file or folder that a snapshot does not hold.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Skipped {
     pub path: RepoPath,
@@ -91,6 +94,7 @@ pub struct Skipped {
     pub sort: FileKind,
 }
 
+/// Why a snapshot does not hold a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SkipReason {
@@ -104,6 +108,7 @@ pub enum SkipReason {
     Damaged,
 }
 
+/// Whether a file is ordinary work, ignored by git, or in a sidecar.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FileKind {
@@ -133,7 +138,7 @@ impl Content {
 }
 
 impl Snapshot {
-    /// What was left out and could not simply be made again.
+    /// Lists what was left out and could not simply be made again.
     pub fn losses(&self) -> impl Iterator<Item = &Skipped> {
         self.skipped.iter().filter(|skipped| skipped.reason != SkipReason::Rebuildable)
     }
@@ -159,7 +164,7 @@ pub struct Subject {
 }
 
 impl Subject {
-    /// The shared tree with every sidecar, or a worktree with its tab's.
+    /// Describes the shared tree with every sidecar, or a worktree with its tab's sidecar.
     pub fn tree(project: &Project, tree: &Worktree) -> Result<Self> {
         let shared = *tree == project.shared;
         // A damaged record must not stand between work and its snapshot.
@@ -172,12 +177,12 @@ impl Subject {
         Ok(Self::new(tree.root.clone(), Some(tree.clone()), tab.map(|tab| tab.id), sidecars))
     }
 
-    /// A tab's worktree and sidecar.
+    /// Describes a tab's worktree and sidecar.
     pub fn tab(project: &Project, tab: &Tab) -> Self {
         Self::new(tab.folder(project), tab.tree(), Some(tab.id.clone()), vec![tab.sidecar(project).root])
     }
 
-    /// Whatever is left of a tab that is about to be removed.
+    /// Describes whatever is left of a tab that is about to be removed.
     pub fn remains(
         project: &Project,
         tab: &Tab,
@@ -209,19 +214,22 @@ impl Subject {
         }
     }
 
+    /// Adds tracked files that must be saved even if git calls them clean.
     pub fn including(self, also: Vec<RepoPath>) -> Self {
         Self { also, ..self }
     }
 }
 
+/// How much a snapshot holds beyond ordinary work.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
-    /// Small ignored files, and no nested repository's history.
+    /// It holds small ignored files, and no nested repository's history.
     Usual,
-    /// For when ignored files and nested repositories are about to go too.
+    /// It holds large ignored files and nested repositories too, for when those are about to go.
     Thorough,
 }
 
+/// The snapshot that holds the files now.
 pub struct Saved {
     pub snapshot: Snapshot,
     /// False if the newest snapshot held all this already.
@@ -235,7 +243,8 @@ pub fn save(project: &Project, subject: &Subject, cause: Cause, reach: Reach, no
 
 fn take(project: &Project, subject: &Subject, cause: Cause, reach: Reach, note: &str, flushed: bool) -> Result<Saved> {
     let capture = Capture::survey(project, subject, cause, reach)?;
-    let (mut snapshots, mut audit) = (SnapshotStore::open(project)?, Audit::default());
+    let mut snapshots = SnapshotStore::open(project)?;
+    let mut audit = Audit::default();
     let mut store = |snapshots: &SnapshotStore| {
         let snapshot = capture.store(project, &snapshots.odb, cause, note)?;
         let unreadable = || Error::new(Kind::Io, "the snapshot cannot be read back").hint("check the disk");
@@ -274,7 +283,7 @@ fn take(project: &Project, subject: &Subject, cause: Cause, reach: Reach, note: 
         snapshots.drop_damaged()?;
         snapshots.salvage(&mut audit, &mut snapshot)?;
     }
-    // The objects first, so that no document on the disk names one that is not.
+    // The objects are flushed first, so that no document on the disk names one that is not there.
     if flushed {
         snapshots.odb.flush(audit.objects())?;
     }
@@ -283,14 +292,14 @@ fn take(project: &Project, subject: &Subject, cause: Cause, reach: Reach, note: 
     Ok(Saved { snapshot, new: true })
 }
 
-/// A snapshot in passing, whose failure stops nothing. No deletion waits for it, so it is not flushed.
+/// Takes a routine snapshot, whose failure is only a warning. No deletion waits for it, so it is not flushed.
 pub fn routine(project: &Project, tree: &Worktree, note: &str) {
     let saved = Subject::tree(project, tree)
         .and_then(|subject| take(project, &subject, Cause::Routine, Reach::Usual, note, false));
     crate::util::notice::or_warn("no snapshot was taken", saved);
 }
 
-/// Takes one while `work` runs, which must leave the tree's files alone.
+/// Takes a routine snapshot while `work` runs, which must leave the tree's files alone.
 pub fn routine_during<T>(project: &Project, tree: &Worktree, note: &str, work: impl FnOnce() -> T) -> T {
     let shared = &project.shared;
     let take = || Project::at_shared(shared).map(|own| routine(&own, tree, note));

@@ -16,7 +16,7 @@ use crate::util::text;
 
 type File = (Mode, Vec<u8>);
 
-/// `None` if there is nothing to park.
+/// Moves a tree's uncommitted work into a snapshot, leaving the tree clean. Returns `None` if there is nothing to park.
 pub fn park(project: &Project, tree: &Worktree) -> Result<Option<Snapshot>> {
     if let Some(command) = tree.unfinished() {
         return Err(Error::refused(format!("a {command} is under way here")).hint("finish it first"));
@@ -46,7 +46,7 @@ pub fn park(project: &Project, tree: &Worktree) -> Result<Option<Snapshot>> {
         snapshot.cause = Cause::Manual;
         return SnapshotStore::open(project)?.put(&snapshot).and(Err(refusal));
     }
-    // Only the files that were saved, where `git clean` would also take any made since.
+    // Only the files that were saved are removed, where `git clean` would also take any made since.
     for dirty in dirty.iter().filter(|dirty| dirty.state == DirtyState::Untracked) {
         let file = dirty.path.on_disk(&tree.root);
         files::remove(&file)?;
@@ -77,9 +77,10 @@ pub fn park(project: &Project, tree: &Worktree) -> Result<Option<Snapshot>> {
     Ok(Some(snapshot))
 }
 
-/// To put a tracked file back, git removes whatever is in its place, and ignored files are not parked.
+/// Refuses if an unparked file is in a tracked file's way. To put a tracked file back, git removes whatever is in its
+/// place, and ignored files are not parked.
 fn require_nothing_in_the_way(tree: &Worktree, dirty: &[Dirty]) -> Result<()> {
-    let mut doomed: BTreeSet<RepoPath> = BTreeSet::new();
+    let mut doomed = BTreeSet::new();
     for dirty in dirty.iter().filter(|dirty| dirty.state != DirtyState::Untracked) {
         let file = dirty.path.on_disk(&tree.root);
         match dirty.path.non_dir_ancestor(&tree.root)? {
@@ -106,7 +107,8 @@ pub fn unpark(project: &Project, tree: &Worktree) -> Result<Snapshot> {
     })?;
     let mut snapshots = SnapshotStore::open(project)?;
     snapshots.require_whole(&snapshot)?;
-    let (odb, content) = (&snapshots.odb.objects, &snapshot.content);
+    let odb = &snapshots.odb.objects;
+    let content = &snapshot.content;
     let all = |tree| odb.files(tree, &RepoPath::default());
     let mut wanted: BTreeMap<RepoPath, Option<Entry>> =
         all(content.deleted)?.into_keys().map(|path| (path, None)).collect();
@@ -117,7 +119,7 @@ pub fn unpark(project: &Project, tree: &Worktree) -> Result<Snapshot> {
     let renames = respelling::renames(project, odb, content, tree)?;
     let mut writes: Vec<(&RepoPath, Option<File>)> = renames.values().map(|rename| (&rename.old, None)).collect();
     wanted.retain(|path, _| !writes.iter().any(|(old, _)| *old == path));
-    let mut conflicts: Vec<&RepoPath> = Vec::new();
+    let mut conflicts = Vec::new();
     for (path, entry) in &wanted {
         let file = path.on_disk(&tree.root);
         let mode = files::stat(&file)?.as_ref().and_then(Mode::of).filter(|mode| *mode != Mode::Folder);

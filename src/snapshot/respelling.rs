@@ -1,26 +1,28 @@
-//! Uncommitted renames that change letter case alone, where the file system takes both names for one file.
+//! Handles uncommitted renames that change letter case alone, where the file system takes both names for one file.
 
 use std::collections::BTreeMap;
 
 use super::Content;
-use crate::git::{Entry, Names, Objects, RepoPath, Spelling, Worktree};
+use crate::git::{Entry, Names, Objects, RepoPath, Worktree};
 use crate::project::Project;
 use crate::util::error::Result;
 
+/// The old side of a rename that changes only letter case.
 pub struct Rename {
     pub old: RepoPath,
     /// What was committed under the old name.
     pub base: Entry,
 }
 
-/// A snapshot's renames whose two names lead to one file of `tree`, by new name.
+/// Finds a snapshot's renames whose two names lead to one file of `tree`, by new name.
 pub fn renames(
     project: &Project,
     odb: &Objects,
     content: &Content,
     tree: &Worktree,
 ) -> Result<BTreeMap<RepoPath, Rename>> {
-    let (spelling, mut renames): (Spelling, BTreeMap<RepoPath, Rename>) = (project.repo.spelling(), BTreeMap::new());
+    let spelling = project.repo.spelling();
+    let mut renames = BTreeMap::new();
     if spelling.is_exact() {
         return Ok(renames);
     }

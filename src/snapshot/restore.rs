@@ -21,6 +21,7 @@ use crate::util::text;
 
 type Files = BTreeMap<RepoPath, Entry>;
 
+/// What a restore did.
 #[derive(Default, Serialize)]
 pub struct Restored {
     pub id: String,
@@ -40,6 +41,8 @@ struct Plan {
     removed: Vec<RepoPath>,
 }
 
+/// Restores a snapshot into this tree, or into the folder `to`. With no `id` it takes this tree's newest. Files that it
+/// replaces are saved first.
 pub fn restore(project: &Project, caller: Option<&TabId>, id: Option<&str>, to: Option<&Path>) -> Result<Restored> {
     let snapshot = find(project, id)?;
     // Saving what it replaces could otherwise push this snapshot over the count.
@@ -168,13 +171,13 @@ fn in_place(project: &Project, caller: Option<&TabId>, snapshot: &Snapshot, tree
         let (root, below) = place(path);
         below.on_disk(&root)
     };
-    // Open throughout, since the plan may name a tree that no snapshot keeps.
+    // The store stays open throughout, since the plan may name a tree that no snapshot keeps.
     let snapshots = SnapshotStore::open(project)?;
     let mut renames = respelling::renames(project, &snapshots.odb.objects, &snapshot.content, tree)?;
     renames.retain(|new, _| project.repo.spelling().is_misspelt(&tree.root, new));
     let mut plan = differences(project, &snapshots, snapshot, tree, &renames, &on_disk)?;
 
-    // Undoing a reset in a worktree should not roll back drafts, nor anyone another live tab's files.
+    // Undoing a reset in a worktree should not roll back drafts, and nobody should roll back another live tab's files.
     let tabs = Tab::all(project).unwrap_or_default();
     let others = tabs.iter().filter(|tab| Some(&tab.id) != caller && !tab.liveness().is_dead());
     let guarded = if *tree == project.shared {
@@ -218,7 +221,7 @@ fn in_place(project: &Project, caller: Option<&TabId>, snapshot: &Snapshot, tree
     respelling::restage(project, &snapshots.odb.objects, &snapshot.content, tree, &renames).map(|()| restored)
 }
 
-/// The part of the snapshot that the tree does not match.
+/// Plans to restore only the part of the snapshot that the tree does not match.
 fn differences(
     project: &Project,
     snapshots: &SnapshotStore,

@@ -13,7 +13,7 @@ use crate::util::error::{Error, Result};
 use crate::util::time::Span;
 use crate::util::{notice, text};
 
-/// Expired snapshots whose objects may lie about before the vault is repacked.
+/// The object store is repacked once this many snapshots have expired.
 const REPACK_AFTER: usize = 100;
 
 /// Whatever `.tabs.toml` says, which may come from a stranger, a snapshot that a deletion relied on lasts this long.
@@ -36,10 +36,12 @@ impl Drop for SnapshotStore<'_> {
     }
 }
 
+/// Returns the folder for the documents of the snapshots of the tree at `root`.
 pub fn folder_for(project: &Project, root: &Path) -> Result<PathBuf> {
     Ok(project.state.snapshot_documents().join(project.repo.objects.hash(os::path_bytes(root))?.short()))
 }
 
+/// Lists the snapshot documents in and below a folder.
 pub fn manifests(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(files::walk(folder)?
         .into_iter()
@@ -47,6 +49,7 @@ pub fn manifests(folder: &Path) -> Result<Vec<PathBuf>> {
         .collect())
 }
 
+/// Lists the snapshot documents of every tree.
 pub fn all_documents(project: &Project) -> Result<Vec<PathBuf>> {
     manifests(&project.state.snapshot_documents())
 }
@@ -55,7 +58,7 @@ fn read(path: &Path) -> Option<Snapshot> {
     notice::or_warn("a snapshot was passed over", store::read_file(path)).flatten()
 }
 
-/// The snapshots of one tree, or of all, newest first.
+/// Lists the snapshots of one tree, or of all, newest first.
 pub fn list(project: &Project, root: Option<&Path>) -> Result<Vec<Snapshot>> {
     let folder = root.map_or_else(|| Ok(project.state.snapshot_documents()), |root| folder_for(project, root))?;
     let mut snapshots: Vec<Snapshot> = manifests(&folder)?.iter().filter_map(|path| read(path)).collect();
@@ -78,7 +81,7 @@ pub fn relocate(project: &Project, old: &Path, new: &Path) -> Result<()> {
     if from == to || !from.exists() {
         return Ok(());
     }
-    let _turn = project.lock(LockName::Snapshots)?;
+    let _lock = project.lock(LockName::Snapshots)?;
     for path in manifests(&from)? {
         if let Some(snapshot) = read(&path) {
             store::write_file_flushed(&to.join(files::name_of(&path)), &Snapshot { tree: new.to_owned(), ..snapshot })?;
@@ -118,11 +121,12 @@ fn overdue(project: &Project, folder: &Path) -> Result<Vec<Snapshot>> {
 }
 
 impl<'a> SnapshotStore<'a> {
+    /// Opens the store and registers this use of it, so that no object is deleted meanwhile.
     pub fn open(project: &'a Project) -> Result<Self> {
         let name = LockName::SnapshotUser(text::nonce());
-        let turn = project.lock(LockName::Snapshots)?;
+        let store_lock = project.lock(LockName::Snapshots)?;
         let lock = project.state.lock_new(name.clone())?;
-        drop(turn);
+        drop(store_lock);
         // The documents hold command lines.
         files::make_private_folder(&project.state.snapshots())?;
         Ok(Self { project, odb: SnapshotOdb::open(&project.repo, &project.state.snapshot_odb())?, user: (name, lock) })
@@ -132,11 +136,12 @@ impl<'a> SnapshotStore<'a> {
         Ok(folder_for(self.project, &snapshot.tree)?.join(format!("{}.json", snapshot.id)))
     }
 
+    /// Returns the newest readable snapshot of the tree at `root`.
     pub fn newest(&self, root: &Path) -> Result<Option<Snapshot>> {
         Ok(manifests(&folder_for(self.project, root)?)?.iter().rev().find_map(|path| read(path)))
     }
 
-    /// Whether `older` stands in for `newer`.
+    /// Tells whether `older` holds all that `newer` would save, so that it can stand in for it.
     pub fn makes_needless(&self, older: &Snapshot, newer: &Snapshot) -> Result<bool> {
         if older.cause == Cause::Parked || older.tab != newer.tab {
             return Ok(false);
@@ -167,9 +172,10 @@ impl<'a> SnapshotStore<'a> {
         Ok(true)
     }
 
-    /// Names the snapshot by its time, so that names sort oldest first even if the clock was set back.
+    /// Stores a new snapshot's document. Its id comes from its time, but sorts after the earlier ones even if the clock
+    /// was set back.
     pub fn add(&self, snapshot: &mut Snapshot, flushed: bool) -> Result<()> {
-        let turn = self.project.lock(LockName::Snapshots)?;
+        let store_lock = self.project.lock(LockName::Snapshots)?;
         let digits =
             |text: &str| text.chars().filter(char::is_ascii_digit).collect::<String>().parse::<u128>().unwrap_or(0);
         let last = manifests(&folder_for(self.project, &snapshot.tree)?)?
@@ -179,28 +185,29 @@ impl<'a> SnapshotStore<'a> {
         snapshot.id = format!("{}-{}-{}", &id[..8], &id[8..14], &id[14..]);
         let path = self.path_of(snapshot)?;
         store::write_file(&path, snapshot)?;
-        drop(turn);
+        drop(store_lock);
         if flushed { path.ancestors().take(4).try_for_each(files::flush) } else { Ok(()) }
     }
 
     /// Replaces a snapshot's document, which is on the disk when this returns.
     pub fn put(&self, snapshot: &Snapshot) -> Result<()> {
         let path = self.path_of(snapshot)?;
-        // Or an expiry that has read the old date could remove the new document.
-        let turn = self.project.lock(LockName::Snapshots)?;
+        // Without the lock, an expiry that has read the old date could remove the new document.
+        let store_lock = self.project.lock(LockName::Snapshots)?;
         store::write_file_flushed(&path, snapshot)?;
-        drop(turn);
+        drop(store_lock);
         path.ancestors().skip(2).take(2).try_for_each(files::flush)
     }
 
+    /// Removes one tree's snapshots that are past their age or count.
     pub fn trim(&self, root: &Path) -> Result<()> {
         self.discard(&[folder_for(self.project, root)?], REPACK_AFTER).map(drop)
     }
 
-    /// Returns how many snapshots in these folders have expired.
+    /// Removes the expired snapshots in these folders, and returns how many there were.
     fn discard(&self, folders: &[PathBuf], repack_after: usize) -> Result<usize> {
         // Its note counts the snapshots that expired since the last repack.
-        let turn = self.project.lock(LockName::Snapshots)?;
+        let store_lock = self.project.lock(LockName::Snapshots)?;
         let mut expired: usize = 0;
         for folder in folders {
             for snapshot in overdue(self.project, folder)? {
@@ -209,38 +216,40 @@ impl<'a> SnapshotStore<'a> {
                 expired += 1;
             }
         }
-        let garbage = turn.note()?.parse().unwrap_or(0) + expired;
+        let garbage = store_lock.note()?.parse().unwrap_or(0) + expired;
         let repacks = garbage >= repack_after && self.is_only_user()?;
         // A repack that comes to nothing is tried again by gc, but not by every snapshot.
-        turn.set_note(&if repacks { 1 } else { garbage }.to_string())?;
-        drop(turn);
+        store_lock.set_note(&if repacks { 1 } else { garbage }.to_string())?;
+        drop(store_lock);
         if repacks {
             notice::or_warn("no space was freed, and `tabs doctor --fix` repairs damaged snapshots", self.repack());
         }
         Ok(expired)
     }
 
-    /// Frees the space of expired snapshots, unless someone else has begun to use the vault meanwhile.
+    /// Frees the space of expired snapshots, unless someone else has begun to use the store meanwhile.
     fn repack(&self) -> Result<()> {
         let kept = self.trees_in_use()?;
         let superseded = self.odb.repack(&kept)?;
         failpoint::reach("snapshot.repacked")?;
-        let turn = self.project.lock(LockName::Snapshots)?;
+        let store_lock = self.project.lock(LockName::Snapshots)?;
         if self.is_only_user()? && self.trees_in_use()?.is_subset(&kept) {
             superseded.iter().try_for_each(|file| files::remove(file))?;
-            turn.set_note("0")?;
+            store_lock.set_note("0")?;
         }
         Ok(())
     }
 
-    /// An unreadable document is an error: its objects could not be told from garbage.
+    /// Collects the trees that snapshots name. An unreadable document is an error: its objects could not be told from
+    /// garbage.
     fn trees_in_use(&self) -> Result<BTreeSet<Oid>> {
         let all: Vec<Option<Snapshot>> =
             all_documents(self.project)?.iter().map(|path| store::read_file(path)).collect::<Result<_>>()?;
         Ok(all.iter().flatten().flat_map(|snapshot| snapshot.content.trees()).collect())
     }
 
-    /// The caller holds the lock `snapshots`, so the answer stays true.
+    /// Tells whether no other process has the store open. The caller holds the lock `snapshots`, so the answer stays
+    /// true.
     fn is_only_user(&self) -> Result<bool> {
         for user in self.project.state.snapshot_users()?.into_iter().filter(|user| *user != self.user.0) {
             let Some(abandoned) = self.project.try_lock(user)? else { return Ok(false) };

@@ -17,7 +17,7 @@ use crate::util::time::Timestamp;
 use crate::util::{notice, text};
 use crate::{operation, store};
 
-/// A value from JSON that cannot be read as a whole.
+/// Reads one value from JSON that cannot be parsed as a whole.
 fn field<T: DeserializeOwned>(json: &[u8], key: &str) -> Option<T> {
     let start = format!("\"{key}\":");
     let place = json.windows(start.len()).position(|window| window == start.as_bytes())?;
@@ -28,7 +28,7 @@ fn id_of(path: &Path) -> String {
     files::name_of(&path.with_extension(""))
 }
 
-/// The ids of a tree's unreadable snapshots, unless they still say that they are not parked work.
+/// Lists the ids of a tree's unreadable snapshots, except those that still say that they are not parked work.
 pub fn perhaps_parked(project: &Project, root: &Path) -> Result<Vec<String>> {
     let cause = |path: &Path| field::<Cause>(&files::read(path).ok()??, "cause");
     let mut paths = manifests(&folder_for(project, root)?)?;
@@ -40,7 +40,8 @@ pub fn perhaps_parked(project: &Project, root: &Path) -> Result<Vec<String>> {
 
 /// Rebuilds the document from what is left of it. Failing that, writes out the files that it may have named.
 pub fn repair(snapshots: &SnapshotStore, path: &Path) -> Result<Option<Snapshot>> {
-    let (project, json) = (snapshots.project, files::read(path)?.unwrap_or_default());
+    let project = snapshots.project;
+    let json = files::read(path)?.unwrap_or_default();
     let rebuilt = rebuild(snapshots, path, &json);
     let outcome = if let Some(snapshot) = &rebuilt {
         store::write_file_flushed(path, snapshot)?;
@@ -57,7 +58,8 @@ pub fn repair(snapshots: &SnapshotStore, path: &Path) -> Result<Option<Snapshot>
 }
 
 fn rebuild(snapshots: &SnapshotStore, path: &Path, json: &[u8]) -> Option<Snapshot> {
-    let (project, objects) = (snapshots.project, &snapshots.odb.objects);
+    let project = snapshots.project;
+    let objects = &snapshots.odb.objects;
     let tree = |key: &str| field::<Oid>(json, key).filter(|id| *id == objects.empty_tree() || objects.has(*id));
     let (work, ignored, sidecars) = (tree("work")?, tree("ignored")?, tree("sidecars")?);
     let held = [work, ignored, sidecars].into_iter().filter_map(|id| objects.files(id, &RepoPath::default()).ok());
@@ -91,11 +93,12 @@ fn rebuild(snapshots: &SnapshotStore, path: &Path, json: &[u8]) -> Option<Snapsh
     })
 }
 
-/// Writes each tree that may have been the document's into a folder of its own. `None` if there is none.
+/// Writes each tree that may have been the document's into a folder of its own. Returns `None` if there is none.
 fn write_out(snapshots: &SnapshotStore, path: &Path) -> Result<Option<PathBuf>> {
-    let (project, objects) = (snapshots.project, &snapshots.odb.objects);
+    let project = snapshots.project;
+    let objects = &snapshots.odb.objects;
     let mut trees = snapshots.odb.outermost_trees()?;
-    let mut alike: Vec<Oid> = Vec::new();
+    let mut alike = Vec::new();
     for other in all_documents(project)? {
         let Ok(Some(Snapshot { content, .. })) = store::read_file(&other) else { continue };
         trees.retain(|id| !content.trees().contains(id));
@@ -108,7 +111,7 @@ fn write_out(snapshots: &SnapshotStore, path: &Path) -> Result<Option<PathBuf>> 
     trees.extend(alike);
     let folder = project.state.damaged().join(format!("{}-{}", &text::nonce()[..8], id_of(path)));
     files::make_private_folder(&project.state.damaged())?;
-    let mut written: BTreeSet<PathBuf> = BTreeSet::new();
+    let mut written = BTreeSet::new();
     for tree in trees {
         // What is damaged itself cannot be had.
         for (name, entry) in objects.files(tree, &RepoPath::default()).unwrap_or_default() {

@@ -25,9 +25,11 @@ const DEFAULT_BUDGET: Span = Span::seconds(30 * 60);
 /// A report as it is stored and printed.
 pub type Rendered = serde_json::Map<String, Value>;
 
-/// Checks `new`, filtering by what differs from `old`. A failure is an error that carries the report.
+/// Runs the checks on `new`, skipping those whose paths do not differ from `old`. A failure is an error that carries
+/// the report.
 pub fn run(project: &Project, old: Option<Oid>, new: Oid, rerun: bool) -> Result<Rendered> {
-    let (objects, commands) = (&project.repo.objects, trust::require(project)?);
+    let objects = &project.repo.objects;
+    let commands = trust::require(project)?;
     let tree = objects.tree_of(new)?;
     let changed = old
         .map(|old| objects.diff(objects.tree_of(old)?, tree))
@@ -60,7 +62,7 @@ pub fn run(project: &Project, old: Option<Oid>, new: Oid, rerun: bool) -> Result
                 CheckResult { reason, execution: Execution::Reused, source_run: Some(run), verified: true, ..result };
         } else {
             notice::progress(format!("running check {}", result.name));
-            // Checked out anew each time, as the last check may have changed files.
+            // The tree is checked out anew each time, as the last check may have changed files.
             let ran = CheckWorktree::ready(project, new)?.run(project, &check.run, budget)?;
             result.record(&ran, earlier.err());
             if result.reason != Reason::Ok {

@@ -11,11 +11,12 @@ use crate::run::{Limit, Reason};
 use crate::util::text;
 use crate::util::time::Timestamp;
 
-/// 64 KiB, less room for the error that is printed in the same object.
+/// A report may take 64 KiB, less room for the error that is printed in the same object.
 const MAX_BYTES: usize = 56 << 10;
 const MAX_TIMEOUTS: usize = 16;
 const MAX_TIMEOUT_BYTES: usize = 16 << 10;
 
+/// Whether a check was run, or an earlier result was reused.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Execution {
@@ -23,6 +24,7 @@ pub enum Execution {
     Reused,
 }
 
+/// How one check ended.
 #[derive(Clone, Serialize)]
 pub struct CheckResult {
     pub name: String,
@@ -44,6 +46,7 @@ pub struct CheckResult {
     pub output: Option<String>,
 }
 
+/// The results of all checks that applied to one tree.
 pub struct Report {
     pub run: String,
     tree: Oid,
@@ -51,11 +54,13 @@ pub struct Report {
     pub checks: Vec<CheckResult>,
 }
 
+/// Builds the JSON value that stands for a result that cannot be relied on.
 pub fn unknown(reason: &str) -> Value {
     json!({ "state": "unknown", "reason": reason })
 }
 
 impl CheckResult {
+    /// Starts the result of a check that has yet to run. It counts as lost until an outcome is recorded.
     pub fn new(check: &Check, index: usize, key: Oid, budget: Limit) -> Self {
         let name = text::one_line(&check.name.0);
         Self {
@@ -73,8 +78,9 @@ impl CheckResult {
         }
     }
 
+    /// Fills in how the check ended. `doubt` says why an earlier result was not reused.
     pub fn record(&mut self, result: &InternalJobResult, doubt: Option<String>) {
-        // The supervisor's own account of the budget, not what it was asked for.
+        // This is the budget that the supervisor applied, which may not be the one that it was asked for.
         let applied = result.outcome.limits.timeout;
         (self.budget_ms, self.budget_source) = (applied.ms.unwrap_or_default(), json!(applied.source));
         // What an agent says on giving up means nothing in the output of a test suite.
@@ -95,12 +101,14 @@ fn size(value: &impl Serialize) -> usize {
 }
 
 impl Report {
+    /// Starts an empty report, with a new run name that sorts by time.
     pub fn new(tree: Oid, plan_digest: Oid) -> Self {
         let time: String = String::from(Timestamp::now()).chars().filter(char::is_ascii_digit).collect();
         Self { run: format!("{time}-{}", &text::nonce()[..4]), tree, plan_digest, checks: Vec::new() }
     }
 
-    /// Outputs go first, then time-out entries, then passed checks, then failed ones.
+    /// Turns the report into JSON within the size limit. To fit, it drops outputs first, then time-out entries, then
+    /// passed checks, then failed ones.
     pub fn render(&self) -> Rendered {
         let mut checks = self.checks.clone();
         let mut entries = MAX_TIMEOUTS;
@@ -118,7 +126,7 @@ impl Report {
             } else if entries > 0 {
                 entries -= 1;
             } else {
-                // No ruling is as long as 1 KiB, so this never drops more than it must.
+                // No result is as long as 1 KiB, so this never drops more than it must.
                 for _ in 0..excess.div_ceil(1024) {
                     let last = checks
                         .iter()
@@ -148,7 +156,8 @@ impl Report {
             .collect()
     }
 
-    /// Holds no command, output or environment, so that it can be passed around freely.
+    /// Lists the checks that timed out. The list holds no command, output or environment, so it can be passed around
+    /// freely.
     fn timeouts(&self, limit: usize) -> Option<Value> {
         let all: Vec<&CheckResult> = self.checks.iter().filter(|result| result.reason == Reason::Timeout).collect();
         let entry = |result: &&CheckResult| {

@@ -1,4 +1,4 @@
-//! Reports on disk. They are read field by field: what is malformed or inconsistent reads as unknown.
+//! Keeps check reports on disk. They are read field by field: what is malformed or inconsistent reads as unknown.
 
 use std::path::PathBuf;
 
@@ -19,11 +19,12 @@ fn reports(project: &Project) -> PathBuf {
     project.state.check_reports()
 }
 
-/// Holds the name of the run that last ran this check under this budget.
+/// Returns the file that names the run that last ran this check under this budget.
 fn pointer(project: &Project, key: Oid, budget_ms: u64) -> PathBuf {
     project.state.latest_checks().join(format!("{key}-{budget_ms}"))
 }
 
+/// Stores a report, notes it as the latest for each check that ran, and removes the oldest reports.
 pub fn keep(project: &Project, report: &Report, rendered: &Rendered) -> Result<()> {
     // Reports hold the checks' output.
     files::make_private_folder(&project.state.checks())?;
@@ -55,8 +56,8 @@ fn load(project: &Project, run: &str) -> Result<Map<String, Value>, String> {
     }
 }
 
-/// How `run` found this check to end, provided that its report vouches for it under the same budget.
-fn vouched(project: &Project, run: &str, key: &Value, budget_ms: &Value) -> Result<Reason, String> {
+/// Reads how this check ended in `run`, provided that the report shows it verified under the same budget.
+fn verified_reason(project: &Project, run: &str, key: &Value, budget_ms: &Value) -> Result<Reason, String> {
     let report = load(project, run)?;
     let checks = report.get("checks").and_then(Value::as_array).ok_or("its report has no list of checks")?;
     let ran: Vec<&Value> =
@@ -75,17 +76,17 @@ fn vouched(project: &Project, run: &str, key: &Value, budget_ms: &Value) -> Resu
     }
 }
 
-/// The run and the reason. The error says why a result that exists cannot be relied on.
+/// Finds the last run of a check, and how the check ended. The error says why a result that exists cannot be relied on.
 pub fn earlier_result(project: &Project, key: Oid, budget_ms: u64) -> Result<Option<(String, Reason)>, String> {
     let Some(run) = files::read_text(&pointer(project, key, budget_ms)).map_err(|_| "its record is unreadable")? else {
         return Ok(None);
     };
-    vouched(project, &run, &json!(key), &json!(budget_ms)).map(|reason| Some((run, reason)))
+    verified_reason(project, &run, &json!(key), &json!(budget_ms)).map(|reason| Some((run, reason)))
 }
 
 type Shape = fn(&Value) -> bool;
 
-const RULING: &[(&str, Shape)] = &[
+const RESULT_FIELDS: &[(&str, Shape)] = &[
     ("name", Value::is_string),
     ("index", Value::is_u64),
     ("key", Value::is_string),
@@ -95,7 +96,7 @@ const RULING: &[(&str, Shape)] = &[
     ("verified", Value::is_boolean),
 ];
 
-/// Notes what it replaces with `"unknown"` under `doubts`.
+/// Replaces a field with `"unknown"`, and notes why under `doubts`.
 fn doubt(object: &mut Map<String, Value>, field: &str, why: &str) {
     object.insert(field.to_owned(), json!("unknown"));
     let mut doubts = object.get("doubts").and_then(Value::as_object).cloned().unwrap_or_default();
@@ -111,23 +112,23 @@ fn require_shapes(object: &mut Map<String, Value>, shapes: &[(&str, Shape)]) {
     }
 }
 
-fn mend_rulings(project: &Project, list: Option<&mut Value>, more: &[(&str, Shape)]) {
+fn validate_results(project: &Project, list: Option<&mut Value>, more: &[(&str, Shape)]) {
     for result in list.and_then(Value::as_array_mut).into_iter().flatten() {
         let Some(object) = result.as_object_mut() else {
             *result = unknown("it is not an object");
             continue;
         };
-        require_shapes(object, &[RULING, more].concat());
+        require_shapes(object, &[RESULT_FIELDS, more].concat());
         if object["execution"] != "ran" {
             let source = object.get("source_run").and_then(Value::as_str).unwrap_or_default();
-            if let Err(why) = vouched(project, source, &object["key"], &object["budget_ms"]) {
+            if let Err(why) = verified_reason(project, source, &object["key"], &object["budget_ms"]) {
                 doubt(object, "verified", &why);
             }
         }
     }
 }
 
-/// A stored report; by default the newest.
+/// Reads a stored report, by default the newest. Fields that cannot be trusted read as `"unknown"`.
 pub fn show(project: &Project, run: Option<&str>) -> Result<Rendered> {
     let names = files::list(&reports(project))?
         .into_iter()
@@ -148,7 +149,7 @@ pub fn show(project: &Project, run: Option<&str>) -> Result<Rendered> {
             ("plan_digest", Value::is_string),
         ],
     );
-    mend_rulings(project, report.get_mut("checks"), &[("reason", |value| Reason::deserialize(value).is_ok())]);
+    validate_results(project, report.get_mut("checks"), &[("reason", |value| Reason::deserialize(value).is_ok())]);
     if report["verdict"] == "passed"
         && report["checks"].as_array().is_none_or(|checks| checks.iter().any(|check| check["reason"] != "ok"))
     {
@@ -160,7 +161,7 @@ pub fn show(project: &Project, run: Option<&str>) -> Result<Rendered> {
                 timeouts,
                 &[("total", Value::is_u64), ("dropped", Value::is_u64), ("entries", Value::is_array)],
             );
-            mend_rulings(
+            validate_results(
                 project,
                 timeouts.get_mut("entries"),
                 &[("plan_digest", Value::is_string), ("source_run", Value::is_string)],

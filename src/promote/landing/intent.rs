@@ -18,6 +18,7 @@ use crate::util::text;
 /// How the content of each `index.lock` of ours begins.
 const MARK: &str = "held by tabs (";
 
+/// The record of a branch move that has begun. It lets another process finish or undo the move.
 #[derive(Serialize, Deserialize)]
 pub struct Intent {
     pub writer: Option<ProcessId>,
@@ -32,6 +33,7 @@ pub struct Intent {
 impl Versioned for Intent {}
 
 impl Intent {
+    /// Describes a move that this process is about to make.
     pub(super) fn new(planned: Move, tree: Option<&Worktree>) -> Self {
         Self {
             writer: ProcessId::own(),
@@ -41,20 +43,21 @@ impl Intent {
         }
     }
 
-    /// For a move whose own intent is damaged. `None` unless it left its `index.lock` in this tree.
+    /// Replaces a damaged intent. Returns `None` unless the move left its `index.lock` in this tree.
     pub(super) fn taking_over(planned: Move, tree: &Worktree) -> Result<Option<Self>> {
         let mark = files::read(&index_lock(tree))?.and_then(|bytes| String::from_utf8(bytes).ok());
         Ok(mark.filter(|mark| mark.starts_with(MARK)).map(|mark| Self { mark, ..Self::new(planned, Some(tree)) }))
     }
 
-    /// Flushed, because after a power cut it is all that explains the lock and the half-written tree.
+    /// Writes the intent and flushes it. After a power cut it is all that explains the lock and the half-written tree.
     pub fn write(&self, path: &Path) -> Result<()> {
         // It holds the checks' report.
         path.parent().map_or(Ok(()), files::make_private_folder)?;
         store::write_file_flushed(path, self)
     }
 
-    /// Found by the branch where the path on record no longer leads into this repository, as after a move or a copy.
+    /// Finds the tree that the move updates. If the recorded path no longer leads into this repository, as after a move
+    /// or a copy, the tree is found by its branch.
     pub fn tree(&self, project: &Project) -> Result<Option<Worktree>> {
         let Some(root) = &self.checkout else { return Ok(None) };
         match Worktree::at(root).filter(|tree| tree.git_dir.starts_with(&project.repo.common_dir)) {
@@ -63,6 +66,7 @@ impl Intent {
         }
     }
 
+    /// Tells whether the branch has already been moved to the new commit.
     pub fn has_swapped(&self, project: &Project) -> Result<bool> {
         let Move { branch, old, new, .. } = &self.planned;
         match project.repo.read_ref(&branch.full())? {
@@ -79,7 +83,8 @@ impl Intent {
             && files::read(index_lock)?.as_deref() == Some(self.mark.as_bytes()))
     }
 
-    /// The lock appears with its content in one step, so there is never an empty one to doubt, even after a power cut.
+    /// Takes the tree's `index.lock`, waiting a while for another git command. The lock appears with its content in one
+    /// step, so there is never an empty one to doubt, even after a power cut.
     pub fn lock_index(&self, tree: &Worktree) -> Result<()> {
         let path = index_lock(tree);
         if self.holds(&path)? {
@@ -87,7 +92,8 @@ impl Intent {
         }
         let mut staged = files::stage(&path, self.mark.as_bytes(), false)?.into_temp_path();
         files::flush(&staged)?;
-        let (deadline, mut waiting) = (Instant::now() + PATIENCE, Waiting::begin());
+        let deadline = Instant::now() + PATIENCE;
+        let mut waiting = Waiting::begin();
         loop {
             staged = match staged.persist_noclobber(&path) {
                 Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => failure.path,
@@ -103,6 +109,7 @@ impl Intent {
         }
     }
 
+    /// Releases our `index.lock`, if it is still there, and removes the intent's file.
     pub fn close(&self, path: &Path, tree: Option<&Worktree>) -> Result<()> {
         if let Some(tree) = tree
             && self.holds(&index_lock(tree))?
@@ -114,6 +121,7 @@ impl Intent {
     }
 }
 
+/// Returns the path of a tree's `index.lock`.
 pub fn index_lock(tree: &Worktree) -> PathBuf {
     tree.git_dir.join("index.lock")
 }

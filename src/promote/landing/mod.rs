@@ -34,12 +34,13 @@ use crate::util::text;
 /// How long another git command's `index.lock` is waited for.
 pub(super) const PATIENCE: Duration = Duration::from_secs(10);
 
+/// A planned move of a branch from one commit to another, with the offers that it lands.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Move {
     pub branch: Branch,
     pub old: Oid,
     pub new: Oid,
-    /// For the reflog.
+    /// The message for the reflog.
     pub why: String,
     pub answers: Vec<LandedOffer>,
 }
@@ -52,6 +53,7 @@ pub(super) struct InTheWay {
     paths: BTreeSet<RepoPath>,
 }
 
+/// How an attempt to move a branch ended.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum MoveOutcome {
     Done,
@@ -70,14 +72,15 @@ pub(super) fn lock_branch(project: &Project, branch: &Branch) -> Result<Lock> {
     recover(project, &lock, &key).map(|()| lock)
 }
 
-/// Like [`lock_branch`], for a caller that only needs no move to be half done.
+/// Finishes or undoes an interrupted move, like [`lock_branch`], but does not keep the lock.
 pub(super) fn settle(project: &Project, branch: &Branch) -> Result<()> {
     if project.state.intent(&key(project, branch)?).exists() { lock_branch(project, branch).map(drop) } else { Ok(()) }
 }
 
 /// Moves a branch and its files. It fails with [`InTheWay`] where that would touch uncommitted work.
 pub(super) fn advance(project: &Project, planned: Move) -> Result<MoveOutcome> {
-    let (key, lock) = (key(project, &planned.branch)?, lock_branch(project, &planned.branch)?);
+    let key = key(project, &planned.branch)?;
+    let lock = lock_branch(project, &planned.branch)?;
     // A waiter that is cancelled leaves the queue under this lock.
     if let [_, waiters @ ..] = &planned.answers[..]
         && !waiters.is_empty()
@@ -101,7 +104,8 @@ pub(super) fn advance(project: &Project, planned: Move) -> Result<MoveOutcome> {
         }
         stale_index::repair_if_rewritten(project, tree, &lock)?;
     }
-    let (intent, path) = (Intent::new(planned, tree.as_ref()), project.state.intent(&key));
+    let intent = Intent::new(planned, tree.as_ref());
+    let path = project.state.intent(&key);
     intent.write(&path)?;
     let mut shield: Option<Shield> = None;
     let mut outcome = carry_out(project, &lock, &intent, tree.as_ref(), &mut shield);
@@ -133,9 +137,10 @@ fn carry_out(
     tree: Option<&Worktree>,
     shield: &mut Option<Shield>,
 ) -> Result<MoveOutcome> {
-    let (repo, planned) = (&project.repo, &intent.planned);
+    let repo = &project.repo;
+    let planned = &intent.planned;
     failpoint::reach("land.intended")?;
-    let mut switch: Option<TwoWayCheckout> = None;
+    let mut pending_checkout: Option<TwoWayCheckout> = None;
     if let Some(tree) = tree {
         intent.lock_index(tree)?;
         failpoint::reach("land.locked")?;
@@ -147,7 +152,7 @@ fn carry_out(
         super::require_at_rest(tree)?;
         let prepared = checkout::prepare(project, tree, lock, planned.old, planned.new);
         let prepared = prepared.map_err(|error| unresolved_in(tree).unwrap_or(error))?;
-        let overlaps = &switch.insert(prepared).overlaps;
+        let overlaps = &pending_checkout.insert(prepared).overlaps;
         if !overlaps.is_empty() {
             return Err(Error::from_source(
                 Kind::Refused,
@@ -160,7 +165,8 @@ fn carry_out(
     failpoint::reach("land.prepared")?;
     *shield = Some(interrupt::check_and_shield()?);
     tree.map_or(Ok(()), |tree| recent::note_start(tree, planned))?;
-    let (from, old) = (tree.unwrap_or(&project.shared), Expect::At(planned.old));
+    let from = tree.unwrap_or(&project.shared);
+    let old = Expect::At(planned.old);
     // A git that is killed just after moving the ref reports failure, so the ref has the last word.
     if !repo.swap_branch(lock, from, &planned.branch, old, Some(planned.new), &planned.why)?
         && !intent.has_swapped(project)?
@@ -168,14 +174,15 @@ fn carry_out(
         return Ok(MoveOutcome::Overtaken);
     }
     failpoint::reach("land.swapped")?;
-    switch.map_or(Ok(()), |switch| checkout::apply(project, switch))?;
+    pending_checkout.map_or(Ok(()), |pending_checkout| checkout::apply(project, pending_checkout))?;
     tree.map_or(Ok(()), |tree| recent::note_end(project, tree))?;
     failpoint::reach("land.applied")?;
     deliver(project, &planned.branch, &planned.answers)?;
     failpoint::reach("land.delivered").map(|()| MoveOutcome::Done)
 }
 
-/// Git updates no index that holds a conflict, such as `stash pop` leaves with no merge under way.
+/// Builds the refusal for a tree with unresolved conflicts. Git updates no index that holds one, such as `stash pop`
+/// leaves with no merge under way.
 fn unresolved_in(tree: &Worktree) -> Option<Error> {
     let paths = text::some_of(tree.unmerged().ok()?);
     (!paths.is_empty()).then(|| {

@@ -26,7 +26,7 @@ fn read(path: &Path) -> Result<Option<Stored>> {
     }
 }
 
-/// Whether the branch has been moved and its files may not have been.
+/// Tells whether the branch has been moved while its files may not have been.
 pub fn is_half_done(project: &Project, branch: &Branch) -> Result<bool> {
     match read(&project.state.intent(&key(project, branch)?))? {
         Some(Stored::Whole(intent)) => intent.has_swapped(project),
@@ -34,7 +34,7 @@ pub fn is_half_done(project: &Project, branch: &Branch) -> Result<bool> {
     }
 }
 
-/// Deals with every such move, and with an old index that git put back after one.
+/// Finishes or undoes every move whose process has died, and repairs an old index that git put back after a move.
 pub fn settle_abandoned(project: &Project) -> Result<()> {
     for key in project.state.branch_intents()? {
         let died = match read(&project.state.intent(&key))? {
@@ -61,10 +61,13 @@ pub fn settle_abandoned(project: &Project) -> Result<()> {
     if project.repo.here == project.shared { Ok(()) } else { stale_index::look(project, &project.repo.here) }
 }
 
+/// Finishes an interrupted move if its branch was already moved, and otherwise undoes it. The caller holds the branch's
+/// lock.
 pub(super) fn recover(project: &Project, lock: &Lock, key: &str) -> Result<()> {
     let path = project.state.intent(key);
     let Some(stored) = read(&path)? else { return Ok(()) };
-    let (repo, _shield) = (&project.repo, interrupt::shield());
+    let repo = &project.repo;
+    let _shield = interrupt::shield();
     repo.clear_abandoned_locks(lock)?;
     let intent = match stored {
         Stored::Whole(intent) => *intent,
@@ -73,7 +76,8 @@ pub(super) fn recover(project: &Project, lock: &Lock, key: &str) -> Result<()> {
             None => return files::remove(&path),
         },
     };
-    let (tree, planned) = (intent.tree(project)?, &intent.planned);
+    let tree = intent.tree(project)?;
+    let planned = &intent.planned;
     let swapped = intent.has_swapped(project)?;
     if swapped {
         if let Some(tree) = &tree

@@ -9,7 +9,7 @@ use crate::util::error::Result;
 use crate::util::notice::Waiting;
 use crate::util::text;
 
-/// One that has run for longer is likely to be waiting for its user.
+/// A git command that has run for longer than this is likely to be waiting for its user.
 const YOUNG: Duration = Duration::from_secs(5);
 
 /// These read the index or `HEAD` first and change the tree later, so a landing in between makes them fail halfway.
@@ -36,7 +36,7 @@ const READERS: [&str; 16] = [
     "upload-pack",
 ];
 
-/// Those that might write the index. An alias may stand for anything.
+/// Lists the git commands in a tree that might write the index. An alias counts, as it may stand for anything.
 pub fn in_tree(tree: &Worktree) -> Vec<Process> {
     let mut gits = Process::at_work_in(&tree.root, "git");
     gits.retain(|git| git.parent != std::process::id() && !runs(git, &READERS));
@@ -75,12 +75,13 @@ pub fn let_finish(tree: &Worktree) -> Result<()> {
     }
 }
 
-/// Git names the index that it has prepared to a commit's hooks and editor, and not to the monitor, which runs earlier.
+/// Tells whether a commit has reached its hooks or editor. Git names its prepared index to those, and not to the
+/// monitor, which runs earlier.
 fn is_in_editor(git: &Process) -> bool {
     Process::descendants(git.pid, |_| false).iter().any(|child| child.variable("GIT_INDEX_FILE").is_some())
 }
 
-/// Git's lock does not say whose it is, so this names those who may hold it.
+/// Describes who may hold `index.lock`, for a message. Git's lock does not say whose it is.
 pub fn index_holder(tree: &Worktree) -> String {
     let gits: Vec<String> = in_tree(tree).iter().map(Process::describe).collect();
     let who = if gits.is_empty() { "a git command that cannot be seen".to_owned() } else { text::some_of(gits) };

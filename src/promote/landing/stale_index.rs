@@ -21,17 +21,19 @@ use crate::util::{notice, text};
 /// Paths that are back at a version from before a landing.
 #[derive(Default)]
 struct Undone {
-    /// The working file is not at that version. With the entry that belongs there.
+    /// The paths whose working file is not at that version, each with the entry that belongs in the index.
     staged_only: BTreeMap<RepoPath, Option<Entry>>,
-    /// The working file is too. A failed merge does that, but so does a person.
+    /// The paths whose working file is at that version too. A failed merge does that, but so does a person.
     with_file: Vec<RepoPath>,
 }
 
+/// Tells whether the tree has recent landings, and so may have a stale index.
 pub fn is_possible(tree: &Worktree) -> bool {
     path(tree).exists()
 }
 
-/// For any `tabs` command. It starts no process unless git has written the index since the last look.
+/// Repairs a stale index at the start of any `tabs` command. It starts no process unless git has written the index
+/// since the last look.
 pub(super) fn look(project: &Project, tree: &Worktree) -> Result<()> {
     if Landings::of(tree).map_or(Ok(false), |landings| landings.is_rewritten(tree))?
         && let Some(lock) = lock_if_idle(project, tree)?
@@ -42,6 +44,7 @@ pub(super) fn look(project: &Project, tree: &Worktree) -> Result<()> {
     Ok(())
 }
 
+/// Checks the index if git has written it since the last check, and puts back the entries of what has landed.
 pub(super) fn repair_if_rewritten(project: &Project, tree: &Worktree, _lock: &Lock) -> Result<()> {
     let Some(landings) = Landings::of(tree) else { return Ok(()) };
     if !landings.is_rewritten(tree)? {
@@ -59,7 +62,8 @@ pub(super) fn repair_if_rewritten(project: &Project, tree: &Worktree, _lock: &Lo
     }
 }
 
-/// For the tripwire. Git has read the index by now, so a command that `writes_files` from it must start again.
+/// Repairs the index for the tripwire. Git has read it by now, so a command that `writes_files` from it is refused and
+/// must start again.
 pub fn before_command(project: &Project, tree: &Worktree, writes_files: bool) -> Result<()> {
     let undone = review(project, tree, None, None)?;
     if !writes_files || undone.staged_only.is_empty() {
@@ -68,12 +72,13 @@ pub fn before_command(project: &Project, tree: &Worktree, writes_files: bool) ->
     Err(undone.refusal("this command would spread that to the files"))
 }
 
-/// For the `pre-commit` hook of `git`, which reads its `index` again afterwards.
+/// Repairs the index for the `pre-commit` hook of `git`, which reads its `index` again afterwards.
 pub fn before_commit(project: &Project, tree: &Worktree, index: Option<&Path>, git: Option<&Process>) -> Result<()> {
     review(project, tree, index.filter(|index| !index.ends_with("index")), git).map(drop)
 }
 
-/// For the `reference-transaction` hook, which `--no-verify` does not skip.
+/// Refuses a branch update that would undo a landing. It runs in the `reference-transaction` hook, which `--no-verify`
+/// does not skip.
 pub fn before_update(
     project: &Project,
     tree: &Worktree,
@@ -81,7 +86,8 @@ pub fn before_update(
     new: Oid,
     git: Option<&Process>,
 ) -> Result<()> {
-    let (repo, objects) = (&project.repo, &project.repo.objects);
+    let repo = &project.repo;
+    let objects = &project.repo.objects;
     let Some(landings) = Landings::of(tree).filter(|_| !new.is_null()) else { return Ok(()) };
     let Some(now) = repo.read_ref(&branch.full())?.filter(|now| *now != new) else { return Ok(()) };
     if repo.head(tree)?.branch() != Some(branch) {
@@ -132,7 +138,7 @@ fn review(project: &Project, tree: &Worktree, index: Option<&Path>, caller: Opti
     if branch.as_ref().map_or(Ok(false), |branch| is_half_done(project, branch))? {
         return Ok(Undone::default());
     }
-    // Before the index is read: a command that ended in between may have written it.
+    // The commands are listed before the index is read, as one that ended in between may have written it.
     let mut others = running_git::in_tree(tree).into_iter().filter(|git| caller.is_none_or(|ours| ours.pid != git.pid));
     let older = others.find(|git| landings.predates(git));
     let undone = landings.undone_in(project, tree, index)?;
@@ -155,7 +161,8 @@ fn review(project: &Project, tree: &Worktree, index: Option<&Path>, caller: Opti
     lock.map_or(Ok(()), |lock| project.repo.release_noted(lock)).map(|()| undone)
 }
 
-/// `None` during a landing in this tree, on no branch, and for a caller that may not write here.
+/// Takes the branch's lock. Returns `None` during a landing in this tree, on no branch, and for a caller that may not
+/// write here.
 fn lock_if_idle(project: &Project, tree: &Worktree) -> Result<Option<Lock>> {
     let Some(branch) = project.repo.head(tree)?.branch().cloned() else { return Ok(None) };
     let lock = project.try_lock(LockName::Branch(key(project, &branch)?)).ok().flatten();
@@ -166,7 +173,7 @@ impl Landings {
     fn undone_in(&self, project: &Project, tree: &Worktree, index: Option<&Path>) -> Result<Undone> {
         let Some(head) = project.repo.head_commit(tree)? else { return Ok(Undone::default()) };
         let current = project.repo.objects.tree_of(head)?;
-        // So it is after most commits, and asking git would cost a promote a tenth of its time.
+        // This holds after most commits, and asking git would cost a promote a tenth of its time.
         if index.is_none() && tree.index_is_tree(current) {
             return Ok(Undone::default());
         }
@@ -179,7 +186,8 @@ impl Landings {
         Ok(undone)
     }
 
-    /// Among `entries`, each of which differs from the tree `current`.
+    /// Finds the `entries` that are back at a version from before a landing. Each of them differs from the tree
+    /// `current`.
     fn undone(
         &self,
         project: &Project,
@@ -187,8 +195,9 @@ impl Landings {
         current: Oid,
         entries: BTreeMap<RepoPath, Option<Entry>>,
     ) -> Result<Undone> {
-        let (objects, mut undone) = (&project.repo.objects, Undone::default());
-        let mut old: BTreeSet<RepoPath> = BTreeSet::new();
+        let objects = &project.repo.objects;
+        let mut undone = Undone::default();
+        let mut old = BTreeSet::new();
         for [before, after] in
             self.moves.iter().filter(|ids| !entries.is_empty() && ids.iter().all(|id| objects.has(*id)))
         {
@@ -214,7 +223,7 @@ impl Landings {
 }
 
 impl Undone {
-    /// It loses nothing: each entry that it replaces is in a commit.
+    /// Puts the right entries into the index. This loses nothing, as each entry that it replaces is in a commit.
     fn repair(&self, project: &Project, tree: &Worktree, index: Option<&Path>) -> Result<()> {
         if self.staged_only.is_empty() {
             return Ok(());
