@@ -2,15 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::git::{Dirty, DirtyState, Git, Worktree};
+use crate::git::{Dirty, DirtyState, Worktree};
 use crate::os::removal::Inventory;
 use crate::project::Project;
 use crate::tab::TabWorktree;
 use crate::util::error::Result;
 use crate::util::parallel;
-
-/// How the reflog's entries start for commits that came from elsewhere.
-const RECEIVED: [&str; 6] = ["clone", "fetch", "pull", "checkout", "reset", "branch"];
 
 /// Files and folders that package managers and interpreters leave in a clone have names that end like this.
 const LEFT_BY_TOOLS: [&str; 5] =
@@ -40,23 +37,5 @@ fn has_work(tree: &Worktree) -> bool {
         let is_tools = |name: &std::ffi::OsStr| LEFT_BY_TOOLS.iter().any(|end| name.to_string_lossy().ends_with(end));
         dirty.state == DirtyState::Untracked && dirty.path.as_path().iter().any(is_tools)
     };
-    !tree.dirty().is_ok_and(|all| all.iter().all(is_litter)) || has_own_commits(tree).unwrap_or(true)
-}
-
-fn has_own_commits(tree: &Worktree) -> Result<bool> {
-    let git = || -> Git { tree.git_without_files() };
-    let finds = |git: Git| Ok(!git.text()?.is_empty());
-    if tree.git_dir.join("commondir").exists() {
-        // A linked worktree's branches outlast it.
-        return finds(git().args(["rev-list", "-1", "HEAD", "--not", "--branches", "--tags", "--remotes"]));
-    }
-    // Package managers check out commits that no remote branch has, so only the reflog tells which were made here.
-    let log = git().args(["log", "-g", "--all", "--no-show-signature", "--format=%H %gs"]).text()?;
-    if log.is_empty() {
-        return finds(git().args(["rev-list", "-1", "--all", "--not", "--remotes"]));
-    }
-    let is_made_here = |what: &str| !RECEIVED.iter().any(|start| what.starts_with(start));
-    let entries = log.lines().filter_map(|line| line.trim_end().split_once(' '));
-    let made: String = entries.filter(|(_, what)| is_made_here(what)).map(|(id, _)| format!("{id}\n")).collect();
-    Ok(!made.is_empty() && finds(git().args(["rev-list", "-1", "--stdin", "--not", "--remotes"]).input(made))?)
+    !tree.dirty().is_ok_and(|all| all.iter().all(is_litter)) || tree.has_own_commits().unwrap_or(true)
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::checkout;
-use crate::git::{Branch, Expect, Oid, RepoPath, Worktree};
+use crate::git::{Branch, Expect, KnownRefs, Oid, RepoPath, Worktree};
 use crate::os::files;
 use crate::project::Project;
 use crate::promote::draft;
@@ -73,8 +73,8 @@ impl Unlanded {
         found.note("a snapshot that may hold parked work and needs `tabs doctor --fix`", unreadable);
         if let Some(tree) = &entry {
             // A tag may have been fetched or made here. So what only tags reach stops nothing, but is kept.
-            found.in_submodules = !submodules_with_commits_beyond(tree, &["--remotes"])?.is_empty();
-            let own = submodules_with_commits_beyond(tree, &["--remotes", "--tags"])?;
+            found.in_submodules = !tree.submodules_with_commits_beyond(KnownRefs::Remotes)?.is_empty();
+            let own = tree.submodules_with_commits_beyond(KnownRefs::RemotesAndTags)?;
             found.note("commits that only a submodule here has", own);
         }
         Ok(found)
@@ -179,15 +179,4 @@ fn has_landed(project: &Project, tab: &Tab, head: Oid) -> Result<bool> {
         }
     }
     Ok(false)
-}
-
-/// Names the submodules with commits that `refs` do not reach. Their git folders go when the worktree does.
-fn submodules_with_commits_beyond(tree: &Worktree, refs: &[&str]) -> Result<Vec<String>> {
-    let mut names = Vec::new();
-    for git_dir in tree.submodule_git_dirs() {
-        let git = Worktree { root: git_dir.clone(), git_dir: git_dir.clone() }.git_without_files();
-        let own = git.args(["rev-list", "-1", "--reflog", "--all", "--not"]).args(refs).text()?;
-        names.extend((!own.is_empty()).then(|| files::name_of(&git_dir)));
-    }
-    Ok(names)
 }

@@ -19,7 +19,7 @@ pub const UNGUARDED: &str = "TABS_UNGUARDED";
 /// A git command ended with a failure.
 #[derive(Debug, thiserror::Error)]
 #[error("`git {verb}` failed in {}: {}", folder.display(), if stderr.is_empty() { status.to_string() } else { stderr.clone() })]
-pub struct GitError {
+pub(super) struct GitError {
     verb: String,
     folder: PathBuf,
     status: ExitStatus,
@@ -59,7 +59,7 @@ pub fn isolate(command: &mut Command) -> &mut Command {
 }
 
 /// One run of `git`, with no file-system monitor and no optional lock.
-pub struct Git {
+pub(super) struct Git {
     command: Command,
     folder: PathBuf,
     arguments: Vec<OsString>,
@@ -190,13 +190,8 @@ impl Git {
         let (pid, (tell, ended)) = (child.id(), mpsc::channel());
         std::thread::spawn(move || drop(tell.send(child.wait())));
         let Ok(status) = ended.recv_timeout(limit) else {
-            let is_its = |process: &Process| Process::lineage(process.pid).any(|above| above.pid == pid);
-            Process::all()
-                .into_iter()
-                .filter(is_its)
-                .collect::<Vec<Process>>()
-                .iter()
-                .for_each(|process| process.signal(Signal::Kill));
+            let started = Process::descendants(pid, |_| true);
+            Process::find(pid).iter().chain(&started).for_each(|process| process.signal(Signal::Kill));
             // Reaps it, unless it could not be seen and so runs on.
             let _ = ended.recv_timeout(Duration::from_secs(1));
             self.trace(start, "ended at its time limit");

@@ -27,7 +27,7 @@ pub struct Author {
 }
 
 impl Author {
-    pub fn apply(&self, git: Git) -> Git {
+    pub(super) fn apply(&self, git: Git) -> Git {
         git.env("GIT_AUTHOR_NAME", crate::os::path_from_bytes(&self.name))
             .env("GIT_AUTHOR_EMAIL", crate::os::path_from_bytes(&self.email))
             .env("GIT_AUTHOR_DATE", format!("@{}", self.date))
@@ -47,7 +47,7 @@ impl Commit {
 }
 
 /// As git's `%s`: the first paragraph, with its lines joined by spaces.
-pub(super) fn subject_of(message: &[u8]) -> String {
+pub fn subject_of(message: &[u8]) -> String {
     let lines = message.lines().map(<[u8]>::trim_ascii_end).skip_while(|line| line.is_empty());
     let paragraph: Vec<&[u8]> = lines.take_while(|line| !line.is_empty()).collect();
     paragraph.join(&b' ').trim().to_str_lossy().into_owned()
@@ -108,7 +108,7 @@ impl Repo {
     }
 
     /// `commit-tree` ignores this setting.
-    fn signs(&self) -> bool {
+    pub(super) fn signs(&self) -> bool {
         self.config_flag("commit.gpgSign").unwrap_or(false)
     }
 

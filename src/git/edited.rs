@@ -8,6 +8,7 @@ use std::path::Path;
 use gix::bstr::ByteSlice;
 
 use super::overwrite_check::{FoundFile, OverwriteCheck};
+use super::staging::IndexInfo;
 use super::{Change, Entry, Git, Mode, Objects, Repo, Worktree, place};
 use crate::os::{Stamp, failpoint, files};
 use crate::util::error::Result;
@@ -105,14 +106,12 @@ fn attempt(repo: &Repo, tree: &Worktree, change: &Change, scratch: &Path) -> Res
 
 /// Marks the paths as unmerged in the index that `git` uses, so that git refuses a commit until they are resolved.
 pub(super) fn mark(objects: &Objects, git: Git, conflicts: &[Conflict]) -> Result<()> {
-    let mut lines: Vec<Vec<u8>> = Vec::new();
+    let mut info = IndexInfo::default();
     for Conflict(Change { path, old, new }, edit) in conflicts {
-        let staged = |(stage, side): (u8, &Option<Entry>)| {
-            side.map(|Entry { mode, id }| format!("{} {id} {stage}\t", mode.octal()))
-        };
-        let starts =
-            [format!("0 {}\t", objects.null_id())].into_iter().chain((1..).zip([old, new, edit]).filter_map(staged));
-        lines.extend(starts.map(|start| [start.as_bytes(), path.as_ref()].concat()));
+        info.remove(path, objects.null_id());
+        for (stage, side) in (1..).zip([old, new, edit]) {
+            side.iter().for_each(|entry| info.set(path, *entry, stage));
+        }
     }
-    git.args(["update-index", "-z", "--index-info"]).items(lines).run().map(drop)
+    info.apply(git)
 }

@@ -107,7 +107,7 @@ impl Repo {
         Self::open(&tree.git_dir, Some(&tree.root)).ok()?.config_flag(key)
     }
 
-    pub fn git(&self) -> Git {
+    pub(super) fn git(&self) -> Git {
         self.here.git()
     }
 

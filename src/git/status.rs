@@ -73,7 +73,7 @@ impl Worktree {
 
     /// The paths where the index differs from `commit`, with the index's entry. An unmerged path has none.
     pub fn staged(&self, index: Option<&Path>, commit: Oid) -> Result<BTreeMap<RepoPath, Option<Entry>>> {
-        let git = index.into_iter().fold(self.git(), |git, index| git.env("GIT_INDEX_FILE", index));
+        let git = self.git_on_index(index);
         let output = git.args(["diff-index", "--cached", "--raw", "-z", "--no-renames", &commit.to_string()]).run()?;
         let items: Vec<&[u8]> = split_items(&output).collect();
         let staged = items.chunks_exact(2).map(|pair| {
@@ -101,32 +101,6 @@ impl Worktree {
     pub fn ignored_and_listed(&self, list: &Path) -> Result<Vec<RepoPath>> {
         let output = self.git().args(["ls-files", "-z", "--others", "--ignored", "--exclude-from"]).arg(list).run()?;
         self.ignored_among(&split_items(&output).map(RepoPath::from_bytes).collect::<Vec<RepoPath>>())
-    }
-
-    /// Sets entries in the index, and no file.
-    pub fn stage(&self, entries: &BTreeMap<RepoPath, Entry>) -> Result<()> {
-        if entries.is_empty() {
-            return Ok(());
-        }
-        let lines = entries
-            .iter()
-            .map(|(path, entry)| [format!("{} {}\t", entry.mode.octal(), entry.id).as_bytes(), path.as_ref()].concat());
-        self.git().args(["update-index", "-z", "--index-info"]).items(lines).run().map(drop)
-    }
-
-    /// Like [`Self::stage`], in any index, and `None` removes a path.
-    pub fn set_entries(
-        &self,
-        index: Option<&Path>,
-        entries: &BTreeMap<RepoPath, Option<Entry>>,
-        null: Oid,
-    ) -> Result<()> {
-        let lines = entries.iter().map(|(path, entry)| {
-            let (mode, id) = entry.map_or(("0".to_owned(), null), |entry| (entry.mode.octal(), entry.id));
-            [format!("{mode} {id}\t").as_bytes(), path.as_ref()].concat()
-        });
-        let git = index.into_iter().fold(self.git(), |git, index| git.env("GIT_INDEX_FILE", index));
-        git.no_hooks().args(["update-index", "-z", "--index-info"]).items(lines).run().map(drop)
     }
 }
 

@@ -21,12 +21,12 @@ impl Worktree {
         git_dir.join("HEAD").exists().then(|| Self { root: root.to_owned(), git_dir: files::resolve(&git_dir) })
     }
 
-    pub fn git(&self) -> Git {
+    pub(super) fn git(&self) -> Git {
         Git::at(&self.root)
     }
 
     /// Works even when the tree's folder is gone.
-    pub fn git_without_files(&self) -> Git {
+    pub(super) fn git_without_files(&self) -> Git {
         Git::at(&self.git_dir).env("GIT_DIR", ".").env("GIT_WORK_TREE", ".")
     }
 
@@ -70,23 +70,6 @@ impl Worktree {
         }
         files::make_parent(target)?;
         files::rename(&self.git_dir.join("modules"), target).at("create", target)
-    }
-
-    /// The stash commit with the edits that an unfinished rebase or merge has put aside. No ref keeps it.
-    pub fn autostash(&self) -> Result<Option<Oid>> {
-        for name in ["rebase-merge/autostash", "rebase-apply/autostash"] {
-            if let Some(text) = files::read_text(&self.git_dir.join(name))? {
-                return text.trim().parse().map(Some);
-            }
-        }
-        if self.git_dir.join("MERGE_HEAD").exists() { self.resolve("MERGE_AUTOSTASH") } else { Ok(None) }
-    }
-
-    /// The edits that rebases of `branch` could not put back, and left on the stash stack.
-    pub fn stranded_autostashes(&self, branch: &Branch) -> Result<Vec<Oid>> {
-        let git = self.git().args(["stash", "list", "--no-show-signature", "--format=%H %s"]);
-        let subject = format!(" On {branch}: autostash");
-        git.text()?.lines().filter_map(|line| line.strip_suffix(&subject)).map(str::parse).collect()
     }
 
     /// What a revision such as `REBASE_HEAD` means in this tree.
@@ -172,16 +155,6 @@ impl Repo {
     pub fn fill_worktree(&self, lock: &Lock, tree: &Worktree) -> Result<()> {
         let git = tree.git().config("checkout.workers", &self.checkout_workers());
         git.args(["read-tree", "--reset", "-u", "HEAD"]).holding(lock)?.run().map(drop)
-    }
-
-    /// Runs `post-checkout` in a worktree that has just been filled, as `git worktree add` does.
-    pub fn announce_worktree(&self, tree: &Worktree, commit: Oid) {
-        if self.runs_only_our_hook("post-checkout") {
-            return;
-        }
-        let arguments = [self.objects.null_id().to_string(), commit.to_string(), "1".to_owned()];
-        let hook = tree.git().args(["hook", "run", "--ignore-missing", "post-checkout", "--"]).args(arguments);
-        crate::util::notice::or_warn("the post-checkout hook failed", hook.run());
     }
 
     /// Brings back the files of a worktree whose folder was deleted, staged changes included.

@@ -9,7 +9,7 @@ use super::push;
 use crate::claim::reservation;
 use crate::claim::step::{self, Committing, verify};
 use crate::config::GuardMode;
-use crate::git::{Branch, Head, Objects, Oid, RepoPath};
+use crate::git::{self, Branch, Head, Objects, Oid, RepoPath};
 use crate::os::{Process, files};
 use crate::project::{Project, SIDECARS};
 use crate::promote::landing::{self, stale_index};
@@ -58,8 +58,7 @@ fn subject(project: &Project, message: &str) -> String {
     let comment = configured.filter(|mark| mark != "auto").unwrap_or_else(|| "#".to_owned());
     let lines =
         message.trim_start_matches('\u{feff}').lines().take_while(|line| !line.contains("-------- >8 --------"));
-    let lines = lines.filter(|line| !line.starts_with(&comment)).map(str::trim_ascii_end);
-    lines.skip_while(|line| line.is_empty()).take_while(|line| !line.is_empty()).collect::<Vec<&str>>().join(" ")
+    git::subject_of(lines.filter(|line| !line.starts_with(&comment)).collect::<Vec<&str>>().join("\n").as_bytes())
 }
 
 fn policy(project: &Project) -> Policy<'_> {

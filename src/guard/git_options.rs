@@ -75,22 +75,18 @@ pub fn of(verb: &str) -> Table {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::git::Git;
+    use crate::git;
     use crate::guard::options::Style;
 
     /// Git lists its long options for shell completion, with `=` after those that take a value.
     #[test]
     fn every_abbreviation_that_git_accepts_is_read_as_the_same_option() {
-        let folder = tempfile::tempdir().unwrap();
-        let git = || Git::at(folder.path()).env("GIT_CONFIG_GLOBAL", crate::os::NULL_DEVICE);
-        git().arg("init").run().unwrap();
         let with_subcommands = ["submodule", "submodule--helper", "refs", "worktree"];
         let (mut compared, mut wrong): (usize, Vec<String>) = Default::default();
         for verb in
             TABLES.iter().flat_map(|(verbs, _)| verbs.split(' ')).filter(|verb| !with_subcommands.contains(verb))
         {
-            let ask = git().arg(verb).args((verb == "stash").then_some("push"));
-            let listing = ask.arg("--git-completion-helper-all").text().unwrap();
+            let listing = git::completion_options(verb);
             let options: Vec<&str> = listing.split(' ').filter(|word| word.len() > 2).collect();
             for option in &options {
                 let name = option.trim_end_matches('=');

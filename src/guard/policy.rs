@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::effect::Effect;
 use super::push;
 use crate::config::GuardMode;
-use crate::git::{Branch, DirtyState, Git, Repo, Worktree};
+use crate::git::{Branch, DirtyState, Preview, Repo, Worktree};
 use crate::os::{self, Liveness, files};
 use crate::project::Project;
 use crate::snapshot::Reach;
@@ -255,7 +255,7 @@ impl<'a> Policy<'a> {
         if *tree != self.project.shared || sidecars.is_empty() {
             return Ok(());
         }
-        let doomed = doomed_by_clean(folder, arguments)?;
+        let doomed = Preview::clean(folder, arguments)?;
         let hit: Vec<String> = sidecars
             .iter()
             .filter(|root| doomed.iter().any(|path| path.starts_with(root) || root.starts_with(path)))
@@ -284,9 +284,9 @@ impl<'a> Policy<'a> {
                 .parse::<usize>()
                 .ok()
         };
-        let listing = tree.git().args(["stash", "list", "--format=%gs"]).text()?;
+        let listing = tree.stash_subjects()?;
         let subjects =
-            listing.lines().enumerate().filter(|(index, _)| entry.is_none_or(|entry| place(entry) == Some(*index)));
+            listing.iter().enumerate().filter(|(index, _)| entry.is_none_or(|entry| place(entry) == Some(*index)));
         let here = self.project.repo.head(tree)?.branch().cloned();
         for (_, subject) in subjects {
             let made_on =
@@ -373,14 +373,6 @@ pub fn tree_holding(project: &Project, folder: &Path) -> Option<Worktree> {
         return Some(repo.here);
     }
     tree_holding(project, repo.here.root.parent().filter(|_| repo.common_dir.starts_with(&project.repo.common_dir))?)
-}
-
-/// What `git clean` would delete with these arguments.
-pub fn doomed_by_clean(folder: &Path, arguments: &[String]) -> Result<Vec<PathBuf>> {
-    let git = Git::at(folder).env("LC_ALL", "C").config("core.quotePath", "false");
-    let listing = git.args(["clean", "--dry-run"]).args(arguments).text()?;
-    let paths = listing.lines().filter_map(|line| line.strip_prefix("Would remove "));
-    Ok(paths.map(|path| files::resolve_parent(&folder.join(path.trim_matches('"')))).collect())
 }
 
 /// "Cannot tell" is never read as "harmless".

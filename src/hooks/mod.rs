@@ -172,7 +172,7 @@ pub fn uninstall(project: &Project) -> Result<()> {
     let repo = &project.repo;
     let has_objects = repo.common_dir.join("lfs/objects").exists() || repo.config("lfs.storage").is_some();
     if has_objects && repo.config("filter.lfs.clean").is_some() {
-        let updated = project.shared.git().args(["lfs", "update"]).run();
+        let updated = project.shared.install_lfs_hooks();
         notice::or_warn("a push may leave the files of Git LFS behind", updated);
     }
     Ok(())

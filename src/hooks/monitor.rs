@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde::{Deserialize, Serialize};
 
-use crate::git::{Git, Worktree};
+use crate::git::{ConfigFile, Worktree};
 use crate::os::{self, files};
 use crate::project::Project;
 use crate::store::{self, StateDir, Versioned};
@@ -72,20 +72,12 @@ pub fn todays_tripwire(common_dir: &Path, chained: &OsStr) -> Result<Command> {
     Ok(command)
 }
 
-fn config(git_dir: &Path) -> Git {
-    Git::at(git_dir.parent().unwrap_or(git_dir)).args(["config", "--file"]).arg(git_dir.join("config"))
-}
-
 fn get(git_dir: &Path, key: &str) -> Result<Option<String>> {
-    config(git_dir).args(["--get", key]).answer()
+    ConfigFile::in_git_dir(git_dir).get(key)
 }
 
 fn set(git_dir: &Path, key: &str, value: Option<&str>) -> Result<()> {
-    match value {
-        Some(value) => config(git_dir).args(["--replace-all", key, value]).run().map(drop),
-        None if get(git_dir, key)?.is_some() => config(git_dir).args(["--unset-all", key]).run().map(drop),
-        None => Ok(()),
-    }
+    ConfigFile::in_git_dir(git_dir).set(key, value)
 }
 
 /// Git's own monitor has no program to chain to. If it was there first it stays, and the tripwire is missing.

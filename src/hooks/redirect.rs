@@ -64,14 +64,11 @@ struct Setting {
 
 /// Every `core.hooksPath`, the one that wins last.
 fn settings(project: &Project) -> Result<Vec<Setting>> {
-    let query = ["config", "-z", "--show-origin", "--type=path", "--get-all", "core.hooksPath"];
-    let listing = project.shared.git().args(query).answer()?.unwrap_or_default();
-    let fields: Vec<&str> = listing.split_terminator('\0').collect();
-    let setting = |[origin, folder]: &[&str; 2]| Setting {
-        folder: folder.into(),
+    let setting = |(origin, folder): (String, PathBuf)| Setting {
+        folder,
         ours: origin.ends_with(StateDir::HOOKS_CONFIG) || origin.ends_with(StateDir::HOOKS_IN_PLACE_CONFIG),
     };
-    Ok(fields.as_chunks().0.iter().map(setting).collect())
+    Ok(project.shared.config_paths_by_origin("core.hooksPath")?.into_iter().map(setting).collect())
 }
 
 /// The `core.hooksPath` that git would use without `tabs`.
@@ -143,19 +140,11 @@ pub fn activate(project: &Project) -> Result<()> {
         return Ok(());
     }
     drop_include(project)?;
-    project.local_config().args(["--add", "include.path", StateDir::HOOKS_CONFIG]).run().map(drop)
+    project.shared.local_config().add("include.path", StateDir::HOOKS_CONFIG)
 }
 
 fn drop_include(project: &Project) -> Result<()> {
-    if project
-        .local_config()
-        .args(["--fixed-value", "--get", "include.path", StateDir::HOOKS_CONFIG])
-        .answer()?
-        .is_some()
-    {
-        project.local_config().args(["--fixed-value", "--unset-all", "include.path", StateDir::HOOKS_CONFIG]).run()?;
-    }
-    Ok(())
+    project.shared.local_config().remove("include.path", StateDir::HOOKS_CONFIG)
 }
 
 pub fn remove(project: &Project) -> Result<()> {

@@ -5,7 +5,7 @@
 use std::path::PathBuf;
 
 use super::monitor;
-use crate::git::{Git, Worktree};
+use crate::git::Worktree;
 use crate::os::files;
 use crate::project::Project;
 use crate::store::StateDir;
@@ -44,13 +44,8 @@ pub fn any_has_own_hooks(project: &Project) -> bool {
     mentioning(project, &["hookspath"]).iter().any(|tree| *tree != project.shared)
 }
 
-fn config(project: &Project, tree: &Worktree) -> Git {
-    project.shared.git().args(["config", "--file"]).arg(file(tree))
-}
-
 fn drop_include(project: &Project, tree: &Worktree) -> Result<()> {
-    // It fails where there is none.
-    config(project, tree).args(["--unset-all", "include.path", &format!("{INCLUDE}$")]).output().map(drop)
+    project.shared.config_file(file(tree)).remove_matching("include.path", &format!("{INCLUDE}$"))
 }
 
 pub fn install(project: &Project) -> Result<()> {
@@ -73,7 +68,7 @@ pub fn install(project: &Project) -> Result<()> {
         let include = format!("{}{INCLUDE}", if tree == project.shared { "" } else { "../../" });
         if !super::script(&file(&tree)).is_some_and(|text| text.ends_with(&format!("= {include}\n"))) {
             drop_include(project, &tree)?;
-            config(project, &tree).args(["--add", "include.path", &include]).run()?;
+            project.shared.config_file(file(&tree)).add("include.path", &include)?;
         }
     }
     Ok(())

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::config::{self, Config, SnapshotConfig};
-use crate::git::{Branch, Git, Oid, Repo, Worktree};
+use crate::git::{Branch, Oid, Repo, Worktree};
 use crate::os::{self, Lock, files};
 use crate::project::origin::Origin;
 use crate::store::{self, LockName, StateDir, Versioned};
@@ -75,11 +75,6 @@ impl Project {
     /// False too while the config is broken, when no claim can be made.
     pub fn has_remote_claims(&self) -> bool {
         self.config().is_ok_and(|config| config.remote.is_some())
-    }
-
-    /// `git config` on the repository's own file.
-    pub fn local_config(&self) -> Git {
-        self.shared.git().args(["config", "--local"])
     }
 
     pub fn config(&self) -> Result<&Config> {

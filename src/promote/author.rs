@@ -7,7 +7,6 @@ use super::receipt::Receipt;
 use crate::claim::step::verify;
 use crate::git::{Author, Commit, Oid};
 use crate::hooks;
-use crate::os::files;
 use crate::project::Project;
 use crate::tab::{self, Base, Tab};
 use crate::util::error::{Error, Result};
@@ -65,16 +64,11 @@ pub fn commit(
     }
     // Hooks look at HEAD, the index and the files, so they get a real commit in a real worktree.
     let worktree = CheckWorktree::ready(project, parent)?;
-    worktree.git()?.no_hooks().args(["read-tree", "--reset", "-u", &tree.to_string()]).run()?;
-    // The message goes in a file, as stdin carries the lock. A commit that outlived us must not run under the next
-    // holder's lock.
-    let file = worktree.tree.git_dir.join("tabs-message");
-    files::write(&file, text)?;
-    let git = author.into_iter().fold(worktree.git()?, |git, author| author.apply(git));
+    worktree.scratch().stage_tree(tree)?;
     // The check worktree's folder does not tell the hooks whose commit this is.
-    let git = tab.into_iter().fold(git, |git, tab| git.env(tab::VARIABLE, tab.id.as_str()));
-    let mut git = git.args(["commit", "--quiet", "--cleanup=whitespace", "--file"]).arg(file);
-    let output = notice::while_waiting_for("`git commit` and the repository's hooks", || git.output())?;
+    let variable = tab.map(|tab| (tab::VARIABLE, tab.id.as_str()));
+    let commit = || worktree.scratch().commit(text, author, variable);
+    let output = notice::while_waiting_for("`git commit` and the repository's hooks", commit)?;
     let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim().to_owned();
     if !output.status.success() {
         return Err(Error::refused(

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::git::{Git, Head, Oid, Worktree};
+use crate::git::{Head, Oid, ScratchWorktree, Worktree};
 use crate::os::{self, Lock, files, removal};
 use crate::project::Project;
 use crate::run::launch::{InternalJob, InternalJobResult};
@@ -95,10 +95,7 @@ impl CheckWorktree {
     pub fn ready(project: &Project, commit: Oid) -> Result<Self> {
         let worktree = Self::at(project, commit)?;
         if worktree.tree.root.join(".gitmodules").exists() {
-            worktree
-                .git()?
-                .args(["submodule", "foreach", "--quiet", "--recursive", "git reset -q --hard && git clean -fdq"])
-                .run()?;
+            worktree.scratch().reset_submodules()?;
             setup::fill_submodules(project, &worktree.tree)?;
         }
         if !trust::trusted(project)?.setup.is_empty() {
@@ -163,19 +160,15 @@ impl CheckWorktree {
         ["index.lock", "HEAD.lock", "reftable/tables.list.lock"]
             .iter()
             .try_for_each(|name| files::remove(&worktree.tree.git_dir.join(name)))?;
-        let reset = || {
-            let git = worktree.git()?.no_hooks().config("core.sparseCheckout", "false");
-            git.args(["checkout", "--quiet", "--force", "--detach", &commit.to_string()]).run()?;
-            worktree.git()?.args(["clean", "-ffdq"]).run()
-        };
+        let reset = || worktree.scratch().reset(commit);
         // A check may have left folders that are read-only.
         reset().or_else(|_| removal::make_writable(&worktree.tree.root).and_then(|()| reset()))?;
         Ok(worktree)
     }
 
-    /// Starts building a git command that runs here, and that keeps the lock even if this process dies.
-    pub fn git(&self) -> Result<Git> {
-        self.tree.git().env(INSIDE, &self.tree.root).holding(&self.lock)
+    /// Returns the means to reset it and to commit in it.
+    pub fn scratch(&self) -> ScratchWorktree<'_> {
+        ScratchWorktree { tree: &self.tree, lock: &self.lock, variable: INSIDE }
     }
 }
 

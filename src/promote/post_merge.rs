@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::Output;
 use std::time::Duration;
 
-use crate::git::{self, Git, Oid, Worktree};
+use crate::git::{Oid, Worktree};
 use crate::os::files;
 use crate::project::Project;
 use crate::store::LockName;
@@ -70,12 +70,9 @@ fn run_while_due(project: &Project) -> Result<()> {
 
 fn run(tree: &Worktree, old: Oid) -> Result<()> {
     // Such hooks find what came in by comparing this with `HEAD`.
-    tree.git().no_hooks().args(["update-ref", "ORIG_HEAD", &old.to_string()]).run()?;
+    tree.set_orig_head(old)?;
     notice::progress(format!("running the {HOOK} hook in {}", tree.root.display()));
-    let git = Git::as_user(&tree.root).env(git::UNGUARDED, "");
-    let Some(Output { status, stdout, stderr }) =
-        git.args(["hook", "run", "--ignore-missing", HOOK, "--", "0"]).output_within(BUDGET)?
-    else {
+    let Some(Output { status, stdout, stderr }) = tree.run_post_merge_hook(BUDGET)? else {
         notice::warn(format!("the {HOOK} hook was ended after {}", humantime::format_duration(BUDGET)));
         return Ok(());
     };

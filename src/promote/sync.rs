@@ -81,20 +81,11 @@ fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
     let reach = if project.repo.one_way_filters().is_empty() { Reach::Usual } else { Reach::Thorough };
     snapshot::save(project, &Subject::tab(project, tab), Cause::Guard, reach, "before sync")?;
 
-    let git = tree.git().config("rebase.updateRefs", "false").args([
-        "rebase",
-        "--merge",
-        "--autostash",
-        "--no-autosquash",
-        "--onto",
-    ]);
-    // Signing may ask for a passphrase on the terminal.
-    let git = if project.repo.config_flag("commit.gpgSign") == Some(true) { git } else { git.apart() };
     let stashed = tree.stranded_autostashes(&branch)?;
     // Ended halfway, the rebase would leave the edits in its autostash.
     let _shield = interrupt::check_and_shield()?;
     interrupt::finish();
-    let result = notice::while_waiting_for("`git rebase`", || git.args([onto.to_string(), upstream.to_string()]).run());
+    let result = notice::while_waiting_for("`git rebase`", || project.repo.rebase(&tree, onto, upstream));
     failpoint::reach("sync.rebased")?;
     if let Some(edits) = tree.stranded_autostashes(&branch)?.into_iter().find(|id| !stashed.contains(id)) {
         bring_back(&tree, edits)?;
@@ -124,7 +115,7 @@ fn bring_back(tree: &Worktree, edits: Oid) -> Result<()> {
     let deadline = Instant::now() + landing::PATIENCE;
     let mut waiting = Waiting::begin();
     while tree.unmerged()?.is_empty() {
-        match tree.git().args(["stash", "apply", "--quiet", &edits.to_string()]).run() {
+        match tree.apply_stash(edits) {
             Ok(_) => break,
             Err(_) if Instant::now() < deadline => {
                 waiting.name(|| landing::index_holder(tree));
@@ -177,7 +168,7 @@ fn require_edits_to_survive(
     }
     let mut paths: BTreeSet<RepoPath> = changes.into_iter().filter(collides).map(|change| change.path).collect();
     if rebased.is_some()
-        && let Ok(edits) = tree.git().args(["stash", "create"]).text()?.parse()
+        && let Some(edits) = tree.create_stash()?
     {
         paths.extend(objects.merge_trees(tree, ours, theirs, objects.tree_of(edits)?)?.conflicts);
     }

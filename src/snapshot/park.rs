@@ -64,9 +64,7 @@ pub fn park(project: &Project, tree: &Worktree) -> Result<Option<Snapshot>> {
         |path: &&RepoPath| !exact && matches!(project.repo.objects.entry(snapshot.content.base, path), Ok(None));
     let (new, committed): (Vec<&RepoPath>, Vec<&RepoPath>) = tracked.into_iter().partition(is_new);
     for tracked in [new, committed].into_iter().filter(|paths| !paths.is_empty()) {
-        let git = tree.git().no_hooks().literal_paths().args(["restore", "--staged", "--worktree"]);
-        let git = git.arg(format!("--source={}", snapshot.content.base));
-        git.args(["--pathspec-from-file=-", "--pathspec-file-nul"]).items(tracked).run()?;
+        tree.restore(snapshot.content.base, tracked)?;
     }
     operation::record(
         project,

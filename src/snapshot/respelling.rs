@@ -57,8 +57,7 @@ pub fn restage(
         project.repo.objects.write_blob_verified(&odb.blob(entry.id)?)?;
     }
     if !renames.is_empty() {
-        let git = tree.git().no_hooks().args(["update-index", "--force-remove", "-z", "--stdin"]);
-        git.items(renames.values().map(|rename| &rename.old)).run()?;
+        tree.untrack(renames.values().map(|rename| &rename.old))?;
     }
     tree.stage(&staged)
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Finding, finding, require};
-use crate::git::{self, Git, Head, Worktree};
+use crate::git::{Head, HookProbe, Worktree};
 use crate::os::files;
 use crate::project::Project;
 use crate::store::LockName;
@@ -66,28 +66,24 @@ fn probe_layers(project: &Project) -> Result<Vec<Finding>> {
 
 fn probe(project: &Project, tree: &Worktree) -> Result<Vec<Finding>> {
     let marks = tempfile::tempdir_in(&tree.git_dir).at("write", &tree.git_dir)?;
-    let canary = tree.root.join("canary");
+    let canary = tree.root.join(HookProbe::CANARY);
     files::write(&canary, "probe\n")?;
-    tree.git().args(["read-tree", "--empty"]).run()?;
-    let fires = |layer: &'static str, arguments: &[&str], harm: &Path| {
-        let mut git = Git::as_user(&tree.root).env(guard::PROBE, marks.path()).env(git::UNGUARDED, "").args(arguments);
-        let stopped =
-            git.output().map(|output| !output.status.success() && marks.path().join(layer).exists() && harm.exists());
-        finding(
-            layer,
-            stopped.and_then(|stopped| require(stopped, || format!("it did not stop `git {}`", arguments.join(" ")))),
-        )
+    tree.empty_index()?;
+    let fires = |layer: &'static str, probe: HookProbe, harm: &Path| {
+        let succeeded = probe.succeeds(tree, guard::PROBE, marks.path());
+        let stopped = succeeded.map(|succeeded| !succeeded && marks.path().join(layer).exists() && harm.exists());
+        finding(layer, stopped.and_then(|stopped| require(stopped, || format!("it did not stop `{probe}`"))))
     };
     let mut findings = vec![
-        fires("pre-commit", &["hook", "run", "pre-commit"], &tree.root),
-        fires("commit-msg", &["hook", "run", "commit-msg", "--", "canary"], &tree.root),
-        fires("pre-push", &["hook", "run", "pre-push"], &tree.root),
-        fires("reference-transaction", &["update-ref", "--no-deref", "HEAD", "HEAD"], &tree.root),
+        fires("pre-commit", HookProbe::PreCommit, &tree.root),
+        fires("commit-msg", HookProbe::CommitMsg, &tree.root),
+        fires("pre-push", HookProbe::PrePush, &tree.root),
+        fires("reference-transaction", HookProbe::ReferenceTransaction, &tree.root),
     ];
     findings.push(match hooks::yields_to_builtin(project) {
         true => Finding { name: "tripwire".to_owned(), ok: true, detail: Some(hooks::WEAKER_GUARD.to_owned()) },
         false => {
-            let mut found = fires("tripwire", &["clean", "-fx"], &canary);
+            let mut found = fires("tripwire", HookProbe::Tripwire, &canary);
             let monitor = project.repo.config("core.fsmonitor").unwrap_or_else(|| "unset".to_owned());
             found.detail = found.detail.map(|detail| format!("{detail}; core.fsmonitor is {monitor}"));
             found
