@@ -55,7 +55,7 @@ fn allowed(project: &Project) -> Result<usize> {
 /// Starts a maker for each spare that is lacking, and waits for none.
 pub fn replenish(project: &Project) -> Result<()> {
     let count = allowed(project)?;
-    if count == 0 {
+    if count == 0 || !PreparedCheckout::is_turned_on() {
         return Ok(());
     }
     let (root, mut manifest) = (project.worktrees()?, Manifest::open(project)?);
@@ -117,7 +117,8 @@ impl<'a> SpareSource<'a> {
 impl CheckoutSource for SpareSource<'_> {
     fn expect(&mut self) {
         let shared = self.project.shared.clone();
-        self.search = Some(std::thread::spawn(move || take_whole(&Project::at_shared(&shared)?)));
+        self.search = PreparedCheckout::is_turned_on()
+            .then(|| std::thread::spawn(move || take_whole(&Project::at_shared(&shared)?)));
     }
 
     fn fill(&mut self, tree: &Worktree, commit: Oid) -> Result<bool> {

@@ -1,6 +1,6 @@
 //! Walks history.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use gix::bstr::ByteSlice;
@@ -15,7 +15,7 @@ use crate::util::error::Result;
 type Walk<'a> = Simple<Commits<&'a gix::Repository>, fn(&gix::oid) -> bool>;
 
 /// Commits as a walk must see them: at a shallow clone's boundary they have no parents.
-struct Commits<S> {
+pub(super) struct Commits<S> {
     store: S,
     boundary: Option<gix::shallow::Commits>,
 }
@@ -37,12 +37,12 @@ impl<S: Find> Find for Commits<S> {
 }
 
 /// Old histories hold malformed headers, and only the message matters here.
-fn subject_in(commit: &[u8]) -> String {
+pub(super) fn subject_in(commit: &[u8]) -> String {
     subject_of(commit.split_once_str("\n\n").map_or(b"", |(_, message)| message))
 }
 
 impl Objects {
-    fn commits(&self) -> Result<Commits<&gix::Repository>> {
+    pub(super) fn commits(&self) -> Result<Commits<&gix::Repository>> {
         Ok(Commits { store: &self.0, boundary: self.0.shallow_commits()? })
     }
 
@@ -90,24 +90,6 @@ impl Objects {
             }
         }
         Ok(None)
-    }
-
-    /// The subjects of a few commits that sit right on `known` ones, or else `None`.
-    ///
-    /// It reads no older commit, and so opens no pack, which takes gix a millisecond for each million objects.
-    pub fn subjects_on_top(&self, tips: &[Oid], known: &BTreeSet<Oid>) -> Result<Option<Vec<String>>> {
-        const FEW: usize = 16;
-        let (commits, mut buffer): (_, Vec<u8>) = (self.commits()?, Vec::new());
-        let (mut pending, mut subjects): (Vec<Oid>, Vec<String>) = (tips.to_vec(), Vec::new());
-        while let Some(id) = pending.pop() {
-            if subjects.len() == FEW {
-                return Ok(None);
-            }
-            let parents = commits.find_commit_iter(&id.0, &mut buffer)?.parent_ids().map(Oid);
-            pending.extend(parents.filter(|parent| !known.contains(parent)));
-            subjects.push(subject_in(&buffer));
-        }
-        Ok(Some(subjects))
     }
 
     /// Shows `visit` every subject in history, in no order. That reads each commit once, in little memory.

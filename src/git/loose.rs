@@ -1,12 +1,11 @@
 //! Reads and writes loose objects beside a running `git gc`.
 
-use std::io::{Cursor, Write};
 use std::path::PathBuf;
 
-use gix::objs::{Data, Find, Kind};
+use gix::objs::{Data, Find, Kind, Write};
 
 use super::{Objects, Oid, Repo};
-use crate::os::{self, files};
+use crate::os::files;
 use crate::util::error::{AtPath, Error, Result};
 
 /// gix makes an object's folder and then moves the object in. In between, gc may remove the empty folder.
@@ -64,30 +63,15 @@ impl Objects {
 }
 
 impl Repo {
-    /// For a small blob that is new. No pack is searched for it, and it is not compressed: setting up
-    /// a compressor takes a tenth of a claim's time.
+    /// Writes the blob of a record. Unlike [`Objects::write_blob`] it does not first search the packs for it, as a
+    /// record is always new, and opening them takes a millisecond for each million objects.
     pub fn write_record(&self, document: &[u8]) -> Result<Oid> {
-        if self.config("core.sharedRepository").is_some() {
-            return self.objects.write_blob(document);
-        }
-        let id = self.objects.hash(document)?;
-        let (store, name) = (self.common_dir.join("objects"), id.to_string());
-        let folder = store.join(&name[..2]);
-        let write = || {
-            let mut zlib = fdeflate::StoredOnlyCompressor::new(Cursor::new(Vec::new()))?;
-            zlib.write_data(&gix::objs::encode::loose_header(Kind::Blob, document.len() as u64))?;
-            zlib.write_data(document)?;
-            // `git prune` clears away what a killed writer leaves under this prefix.
-            let mut builder = tempfile::Builder::new();
-            os::use_default_permissions(builder.prefix("tmp_obj_"), false);
-            let mut file = builder.tempfile_in(&store)?;
-            file.write_all(zlib.finish()?.get_ref()).map(|()| file.into_temp_path())
-        };
-        despite_gc(|| {
-            let staged = write().at("write", &store)?;
-            files::make_folder(&folder)?;
-            files::persist(staged, &folder.join(&name[2..])).map(|()| id)
-        })
+        let written = despite_gc(|| self.gix.objects.write_buf(Kind::Blob, document)).map_err(|error| {
+            // The kind of the cause decides the hint, such as that for a full disk.
+            let error = Error::from(error);
+            std::io::Error::new(error.find().map_or(std::io::ErrorKind::Other, std::io::Error::kind), error)
+        });
+        written.map(Oid).at("write", &self.common_dir.join("objects"))
     }
 }
 

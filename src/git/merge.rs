@@ -1,9 +1,7 @@
 //! Three-way merges in the object store. No index or working file is touched.
 
-use std::collections::BTreeSet;
-
 use super::command::split_items;
-use super::{Entry, Objects, Oid, RepoPath, Worktree};
+use super::{Objects, Oid, RepoPath, Worktree};
 use crate::util::error::Result;
 
 pub struct Merged {
@@ -15,9 +13,7 @@ pub struct Merged {
 impl Objects {
     /// Merges three trees. Attributes, and so merge drivers, come from the files of `attributes`.
     pub fn merge_trees(&self, attributes: &Worktree, base: Oid, ours: Oid, theirs: Oid) -> Result<Merged> {
-        let mut edits: Vec<(RepoPath, Option<Entry>)> = Vec::new();
-        if self.disjoint_edits(&RepoPath::default(), [base, ours, theirs], &mut edits)? {
-            let tree = self.edit(ours, edits.iter().map(|(path, entry)| (path, *entry)))?;
+        if let Some(tree) = self.merge_disjoint([base, ours, theirs]) {
             return Ok(Merged { tree, conflicts: Vec::new() });
         }
         // Git 2.39 has no `merge-tree --merge-base`; throwaway parents give the same result.
@@ -43,34 +39,5 @@ impl Objects {
             }
             _ => Err(git.failed(&output)),
         }
-    }
-
-    /// Collects their changes, unless both sides changed one entry that is not a folder throughout.
-    /// Only such an entry can bring a content merge or a rename into play.
-    fn disjoint_edits(
-        &self,
-        path: &RepoPath,
-        trees: [Oid; 3],
-        edits: &mut Vec<(RepoPath, Option<Entry>)>,
-    ) -> Result<bool> {
-        let [base, ours, theirs] = trees.map(|tree| self.entries(Some(tree)));
-        let (base, ours, theirs) = (base?, ours?, theirs?);
-        for name in base.keys().chain(theirs.keys()).collect::<BTreeSet<_>>() {
-            let sides = [&base, &ours, &theirs].map(|side| side.get(name).copied());
-            if sides[2] == sides[0] {
-                continue;
-            }
-            if sides[1] == sides[0] {
-                edits.push((path.join(name), sides[2]));
-                continue;
-            }
-            let [Some(base), Some(ours), Some(theirs)] = sides.map(|side| side.and_then(Entry::folder)) else {
-                return Ok(false);
-            };
-            if !self.disjoint_edits(&path.join(name), [base, ours, theirs], edits)? {
-                return Ok(false);
-            }
-        }
-        Ok(true)
     }
 }

@@ -5,11 +5,14 @@ use std::fs::Metadata;
 use std::path::Path;
 
 use gix::index::entry::Stat;
-use gix::index::entry::stat::Time;
+use gix::index::entry::stat::{self, Time};
 
-use super::index::EXACT;
 use super::{Change, Entry, Mode, Objects, Oid, Repo, RepoPath, Worktree};
 use crate::util::error::Result;
+
+/// These options compare a file's stat data more strictly than git, which by default compares whole seconds.
+pub(super) const EXACT: stat::Options =
+    stat::Options { trust_ctime: true, check_stat: true, use_nsec: true, use_stdev: false };
 
 /// What a working file holds, compared with the two sides of a change.
 #[derive(PartialEq, Eq)]

@@ -1,16 +1,14 @@
 //! Reads refs, and moves them only from a value that the caller has seen.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
-
-use tempfile::TempPath;
 
 use super::command::GitError;
 use super::ref_locks::STAGED;
 use super::{Branch, Git, Oid, Repo, Worktree};
-use crate::os::{Lock, failpoint, files};
-use crate::util::error::{AtPath, Error, Kind, Result};
+use crate::os::{Lock, files};
+use crate::util::error::{Error, Kind, Result};
 use crate::util::notice::Waiting;
 use crate::util::text;
 
@@ -132,40 +130,15 @@ impl Repo {
 
     /// Points a record's ref at `new`, or deletes it. False if it no longer had the expected value.
     pub fn swap_record(&self, lock: &Lock, name: &str, expect: Expect, new: Option<Oid>) -> Result<bool> {
-        // Git alone knows how to flush, whom to share with, and how to take a ref out of the pack.
-        let is_plain =
-            !self.reftable && ["core.fsync", "core.sharedRepository"].iter().all(|key| self.config(key).is_none());
         let mut locks = self.ref_locks(name, new.is_none(), None);
         // Git passes over a name that ends like a lock's. It is noted with the locks, to be cleared with them.
         let staged = self.common_dir.join(format!("{STAGED}{}.lock", text::nonce()));
         locks.push(staged.clone());
         self.swap(lock, name, expect, new, &locks, || {
-            match new.filter(|_| is_plain).and_then(|new| self.lock_loose(name, new, &staged).ok()) {
-                Some(held) => self.replace_loose(name, expect, held),
-                None => self.update_ref(self.git().no_hooks().in_new_group(), lock, name, expect, new, "tabs"),
-            }
+            self.swap_loose_ref(name, expect, new, &staged).unwrap_or_else(|| {
+                self.update_ref(self.git().no_hooks().in_new_group(), lock, name, expect, new, "tabs")
+            })
         })
-    }
-
-    /// The lock appears with its value. Nothing shows whose an empty one is, so after a kill it would
-    /// stop all claims for as long as any git ran, such as an editor's or a pager's.
-    fn lock_loose(&self, name: &str, new: Oid, staged: &Path) -> Result<TempPath> {
-        let path = self.common_dir.join(format!("{name}.lock"));
-        let staged = TempPath::try_from_path(staged).at("create", staged)?;
-        std::fs::write(&staged, format!("{new}\n")).at("write", &staged)?;
-        failpoint::reach("ref.staged")?;
-        files::make_parent(&path)?;
-        staged.persist_noclobber(&path).at("create", &path)?;
-        TempPath::try_from_path(&path).at("create", &path)
-    }
-
-    /// As git does it: lock, then compare, then rename. gix's own transaction reads the pack before it locks.
-    fn replace_loose(&self, name: &str, expect: Expect, held: TempPath) -> Result<()> {
-        failpoint::reach("ref.locked")?;
-        if Expect::from(self.read_ref(name)?) != expect {
-            return Err(Error::new(Kind::Git, format!("{name} changed before its lock was taken")));
-        }
-        files::persist(held, &self.common_dir.join(name))
     }
 
     /// Moves or deletes a branch from `tree`, with its reflog and the user's own hooks.
@@ -180,7 +153,7 @@ impl Repo {
     ) -> Result<bool> {
         let name = branch.full();
         self.swap(lock, &name, expect, new, &self.ref_locks(&name, new.is_none(), Some(tree)), || {
-            self.update_ref(self.sparing_ref_hook(tree.git()), lock, &name, expect, new, why)
+            self.update_ref(self.skipping_ref_hook(tree.git()), lock, &name, expect, new, why)
         })
     }
 

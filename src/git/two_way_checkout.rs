@@ -9,8 +9,8 @@ use std::fs::{self, File, Metadata};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::edited::{self};
-use super::index::Index;
+use super::edited;
+use super::fast::Index;
 use super::overwrite_check::{FoundFile, OverwriteCheck};
 use super::place::{self, put_file};
 use super::twins::Twins;
@@ -88,13 +88,10 @@ impl<'a> TwoWayCheckout<'a> {
         tree.discard_switch()?;
         files::make_folder(&tree.incoming())?;
 
-        // Which files a sparse checkout gets is for git to say.
-        let sparse = tree.git_dir.join("info/sparse-checkout").exists();
-        let index = repo.index_of(tree);
-        if let Some(mut index) = index.filter(|index| !sparse && repo.may_edit(index, &changes)) {
+        if let Some(mut index) = repo.editable_index(tree, &changes) {
             let (checkout, trees) =
                 (switch.checkout_of_excerpt(repo, &index, &changes)?, [objects.tree_of(old)?, objects.tree_of(new)?]);
-            let (written, taken) = parallel::both(|| checkout.run(), || index.take(objects, &changes, trees));
+            let (written, taken) = parallel::both(|| checkout.run(), || index.apply(objects, &changes, trees));
             written.and(taken)?;
             switch.edited = Some((index, changes.clone()));
         } else {

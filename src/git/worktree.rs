@@ -30,6 +30,11 @@ impl Worktree {
         Git::at(&self.git_dir).env("GIT_DIR", ".").env("GIT_WORK_TREE", ".")
     }
 
+    /// Tells whether it has so many files, about 1,500, that a pass over them takes noticeable time.
+    pub fn is_large(&self) -> bool {
+        self.git_dir.join("index").metadata().is_ok_and(|index| index.len() > 128 << 10)
+    }
+
     /// The git command that stopped halfway here, if any.
     pub fn unfinished(&self) -> Option<&'static str> {
         const MARKS: [(&str, &str); 8] = [
@@ -131,7 +136,7 @@ impl Repo {
         head: &Head,
         reason: &str,
     ) -> Result<Worktree> {
-        let git = self.sparing_ref_hook(main.git()).holding(turn)?.args([
+        let git = self.skipping_ref_hook(main.git()).holding(turn)?.args([
             "worktree",
             "add",
             "--quiet",

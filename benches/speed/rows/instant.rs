@@ -65,9 +65,9 @@ pub fn step_next(bench: &Bench) -> Result<()> {
         &Goal { name: "step next, the first ever", ratio: None, memory: Memory::HookOrClaim },
         &[first],
     );
-    let goal = Goal { name: "step next", ratio: Some(1.5), memory: Memory::HookOrClaim };
+    let goal = Goal { name: "step next", ratio: Some(2.0), memory: Memory::HookOrClaim };
     bench.compare(goal, &bench.pair(), RUNS, draw_step)?;
-    let goal = Goal { name: "step next, after a commit", ratio: Some(1.5), memory: Memory::HookOrClaim };
+    let goal = Goal { name: "step next, after a commit", ratio: Some(2.0), memory: Memory::HookOrClaim };
     bench.compare(goal, &bench.pair(), 31, |lab| numbered_commit(lab).and_then(|_| draw_step(lab)))?;
     // "Flat" is taken to mean within a fifth.
     let short = bench.lab_of("short", Shape { files: 200, commits: 100 })?;
@@ -76,7 +76,7 @@ pub fn step_next(bench: &Bench) -> Result<()> {
 }
 
 pub fn role_claim(bench: &Bench) -> Result<()> {
-    let goal = Goal { name: "role claim", ratio: Some(1.5), memory: Memory::HookOrClaim };
+    let goal = Goal { name: "role claim", ratio: Some(2.0), memory: Memory::HookOrClaim };
     bench.compare(goal, &bench.pair(), RUNS, claim_role)
 }
 

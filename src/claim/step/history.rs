@@ -87,7 +87,7 @@ impl StepHistory<'_> {
         if cache.tips.is_empty() {
             objects.all_subjects(&fresh, note)?;
             cache.first = (fresh, cache.numbers.last());
-        } else if let Some(subjects) = objects.subjects_on_top(&fresh, &cache.tips)? {
+        } else if let Some(subjects) = objects.subjects_on_top(&fresh, &cache.tips) {
             subjects.iter().for_each(|subject| note(subject));
         } else {
             let scanned: Vec<Oid> = cache.tips.iter().copied().filter(|tip| objects.has(*tip)).collect();

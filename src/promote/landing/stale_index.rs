@@ -174,7 +174,7 @@ impl Landings {
         let Some(head) = project.repo.head_commit(tree)? else { return Ok(Undone::default()) };
         let current = project.repo.objects.tree_of(head)?;
         // This holds after most commits, and asking git would cost a promote a tenth of its time.
-        if index.is_none() && tree.index_is_tree(current) {
+        if index.is_none() && project.repo.index_is_tree(tree, current) {
             return Ok(Undone::default());
         }
         let mut undone = self.undone(project, tree, current, tree.staged(index, head)?)?;

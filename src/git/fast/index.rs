@@ -6,22 +6,20 @@ use std::path::Path;
 
 use gix::bstr::ByteSlice;
 use gix::index::State;
-use gix::index::entry::{self, Stat, stat};
+use gix::index::entry::{self, Stat};
 
-use super::{Mode, Objects, Oid, Repo, Worktree};
+use super::eligibility::{Decline, FastPath};
+use crate::git::overwrite_check::EXACT;
+use crate::git::{Mode, Objects, Oid, Repo, Worktree};
 use crate::os::FileState;
 
 /// Larger files are left to git, which streams them.
 const HASH_IN_MEMORY: u64 = 8 << 20;
 
-/// Stricter than git, which by default compares whole seconds.
-pub(super) const EXACT: stat::Options =
-    stat::Options { trust_ctime: true, check_stat: true, use_nsec: true, use_stdev: false };
-
-pub(super) struct Index {
-    pub state: State,
-    /// `core.fileMode`.
-    pub trust_filemode: bool,
+pub(in crate::git) struct Index {
+    pub(super) state: State,
+    /// This is the value of `core.fileMode`.
+    pub(super) trust_filemode: bool,
 }
 
 /// How a working file compares with its entry.
@@ -32,27 +30,31 @@ pub(super) enum FileMatch {
     /// Its size has changed, which git takes for an edit without reading it.
     Resized,
     /// Only git can say.
-    Doubt,
+    Uncertain,
 }
 
 impl Index {
     /// `None` for one that is missing, damaged, split or sparse, or holds a conflict.
-    pub fn read(path: &Path, format: gix::hash::Kind, trust_filemode: bool) -> Option<Self> {
-        let (mut file, mut bytes): (File, Vec<u8>) = (File::open(path).ok()?, Vec::new());
-        let written = file.metadata().ok()?.modified().ok()?;
-        file.read_to_end(&mut bytes).ok()?;
-        let (state, _) = State::from_bytes(&bytes, written.into(), format, Default::default()).ok()?;
-        let merged = state.entries().iter().all(|entry| entry.stage_raw() == 0);
-        (merged && state.link().is_none() && !state.is_sparse()).then_some(Self { state, trust_filemode })
+    pub(super) fn read(path: &Path, format: gix::hash::Kind, trust_filemode: bool) -> Result<Self, Decline> {
+        let decode = || {
+            let (mut file, mut bytes) = (File::open(path).ok()?, Vec::new());
+            let written = file.metadata().ok()?.modified().ok()?;
+            file.read_to_end(&mut bytes).ok()?;
+            State::from_bytes(&bytes, written.into(), format, Default::default()).ok()
+        };
+        let (state, _) = decode().ok_or(Decline::Case("the index cannot be read"))?;
+        Decline::when(state.entries().iter().any(|entry| entry.stage_raw() != 0), "the index holds a conflict")?;
+        Decline::when(state.link().is_some() || state.is_sparse(), "the index is split or sparse")?;
+        Ok(Self { state, trust_filemode })
     }
 
     /// Whether git has noted that the entries are exactly this tree's.
-    pub fn is_tree(&self, tree: Oid) -> bool {
+    pub(super) fn is_tree(&self, tree: Oid) -> bool {
         self.state.tree().is_some_and(|root| root.num_entries.is_some() && root.id == tree.0)
     }
 
     /// The commonest [`FileMatch::Same`], from what a folder's listing gives without a look-up of the whole path.
-    pub fn is_untouched(&self, entry: &gix::index::Entry, found: &FileState) -> bool {
+    pub(super) fn is_untouched(&self, entry: &gix::index::Entry, found: &FileState) -> bool {
         let known = &entry.stat;
         let executable = entry.mode == entry::Mode::FILE_EXECUTABLE;
         let recorded = FileState {
@@ -73,17 +75,17 @@ impl Index {
         known.size != 0 && !known.is_racy(self.state.timestamp(), EXACT)
     }
 
-    pub fn compare(&self, entry: &gix::index::Entry, file: &Path) -> FileMatch {
-        let Ok(metadata) = gix::index::fs::Metadata::from_path_no_follow(file) else { return FileMatch::Doubt };
+    pub(super) fn compare(&self, entry: &gix::index::Entry, file: &Path) -> FileMatch {
+        let Ok(metadata) = gix::index::fs::Metadata::from_path_no_follow(file) else { return FileMatch::Uncertain };
         let mode = match entry.mode {
             entry::Mode::SYMLINK if metadata.is_symlink() => Mode::Link,
             entry::Mode::FILE | entry::Mode::FILE_EXECUTABLE if metadata.is_file() => Mode::File,
-            _ => return FileMatch::Doubt,
+            _ => return FileMatch::Uncertain,
         };
         let executable = entry.mode == entry::Mode::FILE_EXECUTABLE;
         let same_mode = mode == Mode::Link || !self.trust_filemode || metadata.is_executable() == executable;
         let Some(now) = Stat::from_fs(&metadata).ok().filter(|_| same_mode && entry.flags.is_empty()) else {
-            return FileMatch::Doubt;
+            return FileMatch::Uncertain;
         };
         // A size of zero is how git marks an entry that it does not trust.
         if entry.stat.size != 0 && entry.stat.size != now.size && mode == Mode::File {
@@ -94,28 +96,27 @@ impl Index {
             let id = |bytes: Vec<u8>| gix::objs::compute_hash(entry.id.kind(), gix::objs::Kind::Blob, &bytes).ok();
             metadata.len() <= HASH_IN_MEMORY && Objects::raw_content(file, mode).ok().and_then(id) == Some(entry.id)
         };
-        if trusted && entry.stat.matches(&now, EXACT) || holds_blob() { FileMatch::Same(now) } else { FileMatch::Doubt }
-    }
-}
-
-impl Worktree {
-    /// Like [`Index::is_tree`], without decoding the entries. False wherever there is doubt.
-    pub fn index_is_tree(&self, tree: Oid) -> bool {
-        let Ok(bytes) = std::fs::read(self.git_dir.join("index")) else { return false };
-        // The extension follows the entries: its name and size, then the root's empty path, two counts and its id.
-        let root = bytes.rfind_iter("TREE").filter_map(|start| bytes.get(start + 8..)?.strip_prefix(b"\0"));
-        root.filter_map(|root| root.split_once_str("\n")).any(|(counts, rest)| {
-            counts.iter().all(|byte| byte.is_ascii_digit() || *byte == b' ') && rest.starts_with(tree.0.as_slice())
-        })
+        if trusted && entry.stat.matches(&now, EXACT) || holds_blob() {
+            FileMatch::Same(now)
+        } else {
+            FileMatch::Uncertain
+        }
     }
 }
 
 impl Repo {
-    pub(super) fn index(&self, path: &Path) -> Option<Index> {
-        Index::read(path, self.gix.object_hash(), self.trust_filemode(&self.here))
-    }
-
-    pub(super) fn index_of(&self, tree: &Worktree) -> Option<Index> {
-        Index::read(&tree.git_dir.join("index"), self.gix.object_hash(), self.trust_filemode(tree))
+    /// Tells whether git has noted that the index of `worktree` holds exactly `tree`. It decodes no entry, and returns
+    /// false wherever there is doubt.
+    pub fn index_is_tree(&self, worktree: &Worktree, tree: Oid) -> bool {
+        let found = FastPath::CachedTree.attempt(&self.objects, || {
+            let bytes = std::fs::read(worktree.git_dir.join("index")).unwrap_or_default();
+            // The extension follows the entries: its name and size, then the root's empty path, two counts and its id.
+            let root = bytes.rfind_iter("TREE").filter_map(|start| bytes.get(start + 8..)?.strip_prefix(b"\0"));
+            let is_cached = root.filter_map(|root| root.split_once_str("\n")).any(|(counts, rest)| {
+                counts.iter().all(|byte| byte.is_ascii_digit() || *byte == b' ') && rest.starts_with(tree.0.as_slice())
+            });
+            Decline::when(!is_cached, "something may be staged")
+        });
+        found.is_some()
     }
 }

@@ -6,8 +6,8 @@ use gix::bstr::ByteSlice;
 use gix::index::Entry;
 use gix::index::entry::Flags;
 
-use super::RepoPath;
 use super::index::{FileMatch, Index};
+use crate::git::RepoPath;
 use crate::os::{self, Listed};
 use crate::util::parallel;
 
@@ -19,9 +19,9 @@ const FILES_PER_THREAD: usize = 500;
 pub(super) struct WorktreeScan {
     pub resized: Vec<RepoPath>,
     /// Tracked files that may have changed or gone.
-    pub doubted: Vec<RepoPath>,
+    pub uncertain: Vec<RepoPath>,
     /// Anything else that is there: untracked, ignored, or in a submodule.
-    pub strange: Vec<RepoPath>,
+    pub unknown: Vec<RepoPath>,
 }
 
 /// A folder that is yet to be listed, with all the entries below it.
@@ -39,7 +39,7 @@ struct Tracked<'a> {
 
 impl WorktreeScan {
     /// `None` if the top folder cannot be listed.
-    pub fn find(index: &Index, root: &Path) -> Option<Self> {
+    pub fn run(index: &Index, root: &Path) -> Option<Self> {
         let top = PendingFolder { path: RepoPath::default(), entries: index.state.entries() };
         let (mut all, mut level) = top.search(index, root)?;
         while !level.is_empty() {
@@ -47,11 +47,11 @@ impl WorktreeScan {
             let threads = (files / FILES_PER_THREAD).min(parallel::cores());
             let found = parallel::map(&level, threads, |folder| folder.search(index, root));
             for (folder, found) in std::mem::take(&mut level).into_iter().zip(found) {
-                let unlisted = || (Self { strange: vec![folder.path], ..Self::default() }, Vec::new());
+                let unlisted = || (Self { unknown: vec![folder.path], ..Self::default() }, Vec::new());
                 let (more, below) = found.unwrap_or_else(unlisted);
                 all.resized.extend(more.resized);
-                all.doubted.extend(more.doubted);
-                all.strange.extend(more.strange);
+                all.uncertain.extend(more.uncertain);
+                all.unknown.extend(more.unknown);
                 level.extend(below);
             }
         }
@@ -82,7 +82,7 @@ impl<'a> PendingFolder<'a> {
 
     /// The suspects right in it, and the tracked folders. `None` if it cannot be listed.
     fn search(&self, index: &'a Index, root: &Path) -> Option<(WorktreeScan, Vec<Self>)> {
-        let (mut suspects, mut below): (WorktreeScan, Vec<Self>) = Default::default();
+        let (mut scan, mut below): (WorktreeScan, Vec<Self>) = Default::default();
         let (mut tracked, place) = (self.tracked(index), self.path.on_disk(root));
         let visit = |name: &[u8], found: Listed| {
             let file = || place.join(os::path_from_bytes(name));
@@ -97,18 +97,18 @@ impl<'a> PendingFolder<'a> {
                 (Some((false, [entry])), Listed::Folder) if entry.mode.is_submodule() && is_empty(&file()) => return,
                 (Some((false, [entry])), Listed::File(_) | Listed::Other) => match index.compare(entry, &file()) {
                     FileMatch::Same(_) => return,
-                    FileMatch::Resized => &mut suspects.resized,
-                    FileMatch::Doubt => &mut suspects.doubted,
+                    FileMatch::Resized => &mut scan.resized,
+                    FileMatch::Uncertain => &mut scan.uncertain,
                 },
-                _ => &mut suspects.strange,
+                _ => &mut scan.unknown,
             };
             list.push(self.path.join(name));
         };
         os::list(&place, visit).ok()?;
         let is_expected = |entry: &Entry| !entry.flags.contains(Flags::SKIP_WORKTREE);
         let missing = tracked.iter().filter(|tracked| tracked.entries.iter().any(is_expected));
-        suspects.doubted.extend(missing.map(|tracked| self.path.join(tracked.name)));
-        Some((suspects, below))
+        scan.uncertain.extend(missing.map(|tracked| self.path.join(tracked.name)));
+        Some((scan, below))
     }
 }
 

@@ -5,9 +5,11 @@
 
 use std::path::{Path, PathBuf};
 
+use super::eligibility::{self, Decline, FastPath};
 use super::index::Index;
 use super::worktree_scan::WorktreeScan;
-use super::{Change, Git, Oid, Repo, Worktree};
+use crate::git::command::split_items;
+use crate::git::{Change, Git, Oid, Repo, RepoPath, Worktree};
 use crate::os::removal::{self, Inventory};
 use crate::os::{Lock, failpoint, files};
 use crate::util::error::{AtPath, Error, Result};
@@ -29,6 +31,11 @@ pub enum CheckoutState {
 pub struct VerifiedIndex(Index);
 
 impl PreparedCheckout {
+    /// Tells whether this process may make or use one. If not, those of other processes are left alone.
+    pub fn is_turned_on() -> bool {
+        eligibility::require_turned_on().map_err(|reason| FastPath::PreparedCheckout.report::<()>(Err(reason))).is_ok()
+    }
+
     pub fn files(&self) -> PathBuf {
         self.folder.join("files")
     }
@@ -45,6 +52,10 @@ impl PreparedCheckout {
         self.folder.join("index")
     }
 
+    fn read_index(&self, repo: &Repo) -> Option<Index> {
+        Index::read(&self.index(), repo.gix.object_hash(), repo.trust_filemode(&repo.here)).ok()
+    }
+
     /// Holds the [`Repo::checkout_settings`] that it was made under.
     fn settings(&self) -> PathBuf {
         self.folder.join("settings")
@@ -59,7 +70,9 @@ impl PreparedCheckout {
     /// and where a later look could not tell an edit from what git wrote.
     pub fn make(&self, repo: &Repo, commit: Oid, lock: &Lock) -> Result<bool> {
         self.delete()?;
-        if repo.config_flag("core.ignoreStat") == Some(true) {
+        let ignores_stat = repo.config_flag("core.ignoreStat") == Some(true);
+        let require_stat = || Decline::when(ignores_stat, "core.ignoreStat is on");
+        if FastPath::PreparedCheckout.attempt(&repo.objects, require_stat).is_none() {
             return Ok(false);
         }
         files::make_folder(&self.unfinished())?;
@@ -81,27 +94,27 @@ impl PreparedCheckout {
         checkout.args(["read-tree", "--reset", "-u", &commit.to_string()]).run()?;
         failpoint::reach("spare.checked-out")?;
         // Names that differ in letter case alone, for one, overwrite each other on some file systems.
-        if self.condition_of(repo, &self.unfinished(), repo.index(&self.index()).as_ref())? != CheckoutState::Whole {
+        if self.condition_of(repo, &self.unfinished(), self.read_index(repo).as_ref())? != CheckoutState::Whole {
             return Ok(false);
         }
         files::rename(&self.unfinished(), &self.files()).at("create", &self.files()).map(|()| true)
     }
 
     pub fn condition(&self, repo: &Repo) -> Result<CheckoutState> {
-        self.condition_of(repo, &self.files(), repo.index(&self.index()).as_ref())
+        self.condition_of(repo, &self.files(), self.read_index(repo).as_ref())
     }
 
     fn condition_of(&self, repo: &Repo, root: &Path, index: Option<&Index>) -> Result<CheckoutState> {
         if files::stat(root)?.is_none() {
             return Ok(CheckoutState::Useless);
         }
-        let suspects = index.and_then(|index| WorktreeScan::find(index, root));
-        let Some(WorktreeScan { doubted, .. }) =
-            suspects.filter(|found| found.resized.is_empty() && found.strange.is_empty())
+        let scan = index.and_then(|index| WorktreeScan::run(index, root));
+        let Some(WorktreeScan { uncertain, .. }) =
+            scan.filter(|found| found.resized.is_empty() && found.unknown.is_empty())
         else {
             return Ok(CheckoutState::WrittenIn);
         };
-        if doubted.is_empty() {
+        if uncertain.is_empty() {
             return Ok(CheckoutState::Whole);
         }
         let git = self
@@ -110,7 +123,7 @@ impl PreparedCheckout {
             .config("core.checkStat", "default")
             .args(["ls-files", "-z", "--modified"]);
         let listing = git.run()?;
-        let mut paths = super::command::split_items(&listing).map(super::RepoPath::from_bytes);
+        let mut paths = split_items(&listing).map(RepoPath::from_bytes);
         Ok(match paths.any(|path| path.on_disk(root).symlink_metadata().is_ok()) {
             true => CheckoutState::WrittenIn,
             false if listing.is_empty() => CheckoutState::Whole,
@@ -123,7 +136,7 @@ impl PreparedCheckout {
     pub fn certify(&self, repo: &Repo) -> Result<Result<VerifiedIndex, CheckoutState>> {
         // By the file system's clock, which dates the files too.
         let now = tempfile::tempfile_in(&self.folder).and_then(|file| file.metadata()?.modified());
-        let index = repo.index(&self.index());
+        let index = self.read_index(repo);
         let condition = self.condition_of(repo, &self.files(), index.as_ref())?;
         let Some(mut index) = index.filter(|_| condition == CheckoutState::Whole) else { return Ok(Err(condition)) };
         if let Ok(now) = now {
@@ -144,22 +157,10 @@ impl PreparedCheckout {
         commit: Oid,
         lock: &Lock,
     ) -> Result<bool> {
-        let Some(old) = index.state.tree().map(|root| Oid(root.id)).filter(|old| repo.objects.has(*old)) else {
+        let compare = || self.changes_to(repo, &index, tree, commit);
+        let Some((changes, [old, new])) = FastPath::PreparedCheckout.attempt(&repo.objects, compare) else {
             return Ok(false);
         };
-        let new = repo.objects.tree_of(commit)?;
-        let changes = repo.objects.diff(old, new)?;
-        let permissions = |folder: &Path| folder.metadata().map(|found| found.permissions()).at("inspect", folder);
-        // Config can depend on the worktree and its branch, and permissions on the caller's umask.
-        let there = Repo::open(&tree.git_dir, Some(&tree.root))?;
-        if files::read(&self.settings())? != Some(there.checkout_settings()?)
-            || permissions(&self.files())? != permissions(&tree.root)?
-            || changes.iter().any(|change| change.path.as_path().ends_with(".gitattributes"))
-            || repo.read_ref(&format!("refs/replace/{commit}"))?.is_some()
-            || !changes.is_empty() && !there.own_filters().is_empty()
-        {
-            return Ok(false);
-        }
         let (files, link) = (self.unfinished(), tree.root.join(".git"));
         files::rename(&self.files(), &files).at("move", &self.files())?;
         if old != new {
@@ -177,6 +178,30 @@ impl PreparedCheckout {
         move_keeping_date(&self.index(), &tree.git_dir.join("index")).map(|()| true)
     }
 
+    /// Returns the changes that bring it to `commit`, with the old tree and the new one. It declines where a checkout
+    /// in `tree` could come out differently.
+    fn changes_to(
+        &self,
+        repo: &Repo,
+        index: &Index,
+        tree: &Worktree,
+        commit: Oid,
+    ) -> Result<(Vec<Change>, [Oid; 2]), Decline> {
+        let old = index.state.tree().map(|root| Oid(root.id)).filter(|old| repo.objects.has(*old));
+        let (old, new) = (old.ok_or(Decline::Case("its tree is gone"))?, repo.objects.tree_of(commit)?);
+        let changes = repo.objects.diff(old, new)?;
+        let permissions = |folder: &Path| folder.metadata().map(|found| found.permissions()).at("inspect", folder);
+        // Config can depend on the worktree and its branch, and permissions on the caller's umask.
+        let there = Repo::open(&tree.git_dir, Some(&tree.root))?;
+        Decline::when(files::read(&self.settings())? != Some(there.checkout_settings()?), "the settings differ")?;
+        Decline::when(permissions(&self.files())? != permissions(&tree.root)?, "the umask differs")?;
+        let is_attributes = |change: &Change| change.path.as_path().ends_with(".gitattributes");
+        Decline::when(changes.iter().any(is_attributes), "the attributes have changed")?;
+        Decline::when(repo.read_ref(&format!("refs/replace/{commit}"))?.is_some(), "the commit is replaced")?;
+        Decline::when(!changes.is_empty() && there.has_own_filters(), "a changed file may pass through a filter")?;
+        Ok((changes, [old, new]))
+    }
+
     /// Takes the unfinished files and the index from one tree to another.
     fn update(
         &self,
@@ -186,7 +211,7 @@ impl PreparedCheckout {
         changes: &[Change],
         [old, new]: [Oid; 2],
     ) -> Result<()> {
-        if !repo.may_edit(&index, changes) {
+        if FastPath::IndexEdit.attempt(&repo.objects, || index.require_editable(changes)).is_none() {
             let git = git()?.config("checkout.workers", &repo.checkout_workers());
             return git.args(["read-tree", "-m", "-u", &old.to_string(), &new.to_string()]).run().map(drop);
         }
@@ -202,7 +227,7 @@ impl PreparedCheckout {
         for paths in arriving.chunks(100) {
             git()?.args(["checkout-index", "--"]).args(paths).run()?;
         }
-        index.take(&repo.objects, changes, [old, new])?;
+        index.apply(&repo.objects, changes, [old, new])?;
         let fresh = index.refresh(&root, changes);
         index.write(&self.index())?;
         if fresh { Ok(()) } else { git()?.args(["update-index", "-q", "--refresh"]).answer().map(drop) }

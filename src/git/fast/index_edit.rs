@@ -9,14 +9,16 @@ use gix::index::entry::{self, Flags, Stat, stat};
 use gix::index::extension::Tree;
 use gix::index::{State, Version, write};
 
-use super::index::{EXACT, FileMatch, Index};
-use super::{Change, Entry, Mode, Objects, Oid, Repo, RepoPath};
+use super::eligibility::{Decline, FastPath};
+use super::index::{FileMatch, Index};
+use crate::git::overwrite_check::EXACT;
+use crate::git::{Change, Entry, Mode, Objects, Oid, Repo, RepoPath, Worktree};
 use crate::util::error::{AtPath, Result};
 
 impl Index {
     /// Whether [`Self::take`] would do just what git does, and sooner: each change is to a plain file that nobody
     /// has staged, and writing the index anew would drop no feature that it uses.
-    fn can_take(&self, changes: &[Change]) -> bool {
+    pub(super) fn require_editable(&self, changes: &[Change]) -> Result<(), Decline> {
         /// Beyond this, reading each new file back costs more than git's own way.
         const FEW: usize = 500;
         let state = &self.state;
@@ -37,11 +39,11 @@ impl Index {
         };
         // `refresh` cannot vouch for one of these, and git would not look at it again.
         let assumed_unchanged = |entry: &gix::index::Entry| !entry.flags.is_empty() && self.is_racy(entry);
-        state.version() != Version::V4
-            && state.untracked().is_none()
-            && changes.len() <= FEW
-            && changes.iter().all(is_plain)
-            && !state.entries().iter().any(assumed_unchanged)
+        Decline::when(state.version() == Version::V4, "the index is of version 4")?;
+        Decline::when(state.untracked().is_some(), "the index has an untracked cache")?;
+        Decline::when(changes.len() > FEW, "many files change")?;
+        Decline::when(!changes.iter().all(is_plain), "a changed path is staged, flagged or no plain file")?;
+        Decline::when(state.entries().iter().any(assumed_unchanged), "a flagged file is as new as the index")
     }
 
     /// By git's measure, which is whole seconds.
@@ -50,7 +52,7 @@ impl Index {
     }
 
     /// Makes the `changes` that lead from the tree `old` to the tree `new`.
-    pub fn take(&mut self, objects: &Objects, changes: &[Change], [old, new]: [Oid; 2]) -> Result<()> {
+    pub fn apply(&mut self, objects: &Objects, changes: &[Change], [old, new]: [Oid; 2]) -> Result<()> {
         let nothing_staged = self.is_tree(old);
         let is_changed = |path: &BStr| changes.binary_search_by(|change| change.path.as_bstr().cmp(path)).is_ok();
         self.state.remove_entries(|_, path, _| is_changed(path));
@@ -104,7 +106,7 @@ impl Index {
             match verdict {
                 FileMatch::Same(now) => *stat = now,
                 FileMatch::Resized => {}
-                FileMatch::Doubt => (stat.size, settled) = (0, false),
+                FileMatch::Uncertain => (stat.size, settled) = (0, false),
             }
         }
         settled
@@ -139,10 +141,14 @@ impl Index {
 }
 
 impl Repo {
-    /// False where git has rules of its own for these changes, or for storing the index.
-    pub(super) fn may_edit(&self, index: &Index, changes: &[Change]) -> bool {
-        ["core.sharedRepository", "core.fsync", "core.ignoreStat"].iter().all(|key| self.config(key).is_none())
-            && index.can_take(changes)
+    /// Reads the index of `tree`, if these changes can be made in it without git.
+    pub(in crate::git) fn editable_index(&self, tree: &Worktree, changes: &[Change]) -> Option<Index> {
+        FastPath::IndexEdit.attempt(&self.objects, || {
+            // Only git can say which files a sparse checkout gets.
+            Decline::when(tree.git_dir.join("info/sparse-checkout").exists(), "the checkout is sparse")?;
+            let index = Index::read(&tree.git_dir.join("index"), self.gix.object_hash(), self.trust_filemode(tree))?;
+            index.require_editable(changes).map(|()| index)
+        })
     }
 }
 
