@@ -9,16 +9,18 @@ use crate::tab::{Caller, EnterOptions, Tab, owner, register};
 use crate::util::error::{Error, Result};
 use crate::util::notice;
 
+/// The tab that an `enter` ended up in, and whether it existed before.
 pub struct Entered {
     pub tab: Tab,
     pub resumed: bool,
 }
 
+/// Creates or resumes a tab. Git checks out the files of a new worktree.
 pub fn enter(project: &Project, request: &EnterOptions) -> Result<Entered> {
     enter_with(project, request, &mut ())
 }
 
-/// A new worktree gets its files from `supply` where that has them.
+/// Creates or resumes a tab, like [`enter`]. A new worktree gets its files from `source` where that has them.
 pub fn enter_with(project: &Project, request: &EnterOptions, source: &mut dyn CheckoutSource) -> Result<Entered> {
     // Records hold paths as text.
     if project.shared.root.to_str().is_none() {
@@ -33,7 +35,7 @@ pub fn enter_with(project: &Project, request: &EnterOptions, source: &mut dyn Ch
         let (before, tab) = register(project, request, tip)?;
         let lock = Tab::lock(project, &tab.id)?;
         if Tab::find(project, &tab.id)?.is_none() {
-            // It was being taken down while we registered.
+            // The tab was being removed while we registered.
             continue;
         }
         let had_worktree = before.as_ref().is_some_and(|before| before.worktree.is_some());
@@ -64,7 +66,7 @@ pub fn enter_with(project: &Project, request: &EnterOptions, source: &mut dyn Ch
 }
 
 impl Caller {
-    /// The tab to hold a claim. It is started or taken here, so no start-up hook need have run.
+    /// Returns the tab that is to hold a claim. It is started or taken here, so no start-up hook need have run.
     pub fn for_claim(&self, project: &Project) -> Result<Tab> {
         if let Some(tab) = self.as_holder(project)? {
             return Ok(tab);
@@ -86,7 +88,7 @@ impl Caller {
         Ok(tab)
     }
 
-    /// Like [`Self::for_claim`], and a dead tab is resumed: what it took would be free at once.
+    /// Works like [`Self::for_claim`], but also resumes a dead tab, whose claim would otherwise be free at once.
     pub fn for_live_claim(&self, project: &Project) -> Result<Tab> {
         let tab = self.for_claim(project)?;
         if !tab.liveness().is_dead() {

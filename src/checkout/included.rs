@@ -1,4 +1,4 @@
-//! The ignored files that `.worktreeinclude` names, of which each new worktree gets a copy.
+//! Gives each new worktree a copy of the ignored files that `.worktreeinclude` names.
 
 use std::path::PathBuf;
 
@@ -8,12 +8,13 @@ use crate::project::Project;
 use crate::util::error::{AtPath, Result};
 
 const LIST: &str = ".worktreeinclude";
-/// Written in the worktree's git folder once all the copies are made.
+/// This file is written in the worktree's git folder once all the copies are made.
 const MARK: &str = "tabs-included";
 
-/// Copies them once, sharing their blocks where the file system can.
+/// Copies the listed files into a worktree once, sharing their blocks where the file system can.
 pub fn copy_included(project: &Project, tree: &Worktree) -> Result<()> {
-    let (list, mark) = (project.shared.root.join(LIST), tree.git_dir.join(MARK));
+    let list = project.shared.root.join(LIST);
+    let mark = tree.git_dir.join(MARK);
     if !list.exists() || mark.exists() {
         return Ok(());
     }
@@ -37,7 +38,7 @@ pub fn copy_included(project: &Project, tree: &Worktree) -> Result<()> {
     files::write(&mark, "")
 }
 
-/// Those that were written in this worktree, and differ from the shared tree's.
+/// Lists the copies that were edited in this worktree, and differ from the shared tree's files.
 pub fn edited_copies(project: &Project, tree: &Worktree) -> Result<Vec<RepoPath>> {
     let list = project.shared.root.join(LIST);
     if !list.exists() {

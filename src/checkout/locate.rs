@@ -14,8 +14,8 @@ use crate::util::{notice, text};
 use crate::{operation, snapshot};
 
 impl Tab {
-    /// Mends the tab's record and git's links if its worktree is found, here or at one of `also`.
-    /// The caller holds the tab's lock.
+    /// Repairs the tab's record and git's links if its worktree is found, here or at one of `also`. The caller holds
+    /// the tab's lock.
     pub fn locate(self, project: &Project, also: &[PathBuf]) -> Result<Self> {
         let Some(root) = &self.worktree else { return Ok(self) };
         removal::put_back(root)?;
@@ -29,8 +29,8 @@ impl Tab {
         }
     }
 
-    /// In a copy of the repository: if the worktree was not copied too, gives the tab a path of its own,
-    /// where `tabs enter` will check it out.
+    /// Gives the tab a path of its own in a copy of the repository, if its worktree was not copied too. `tabs enter`
+    /// will check it out there.
     pub fn give_up_foreign_worktree(self, project: &Project) -> Result<Self> {
         if self.worktree.is_none() || TabWorktree::of(project, &self)?.folder == FolderState::Linked {
             return Ok(self);
@@ -51,8 +51,9 @@ impl Tab {
         })
     }
 
-    /// In a copy whose original is out of sight: takes the worktree if it is at one of the `own` places.
-    /// One that is at its old path or `elsewhere` may still be the original's, so the tab gets a copy of it.
+    /// Finds the tab's worktree for a copy of the repository whose original cannot be seen. A worktree at one of the
+    /// `own` places is taken. One at its old path or `elsewhere` may still be the original's, so the tab gets a copy of
+    /// it.
     pub fn locate_or_copy(self, project: &Project, own: &[PathBuf], elsewhere: &[PathBuf]) -> Result<Self> {
         let (Some(root), Some(entry)) = (self.worktree.clone(), self.entry(project)?) else {
             return self.give_up_foreign_worktree(project);
@@ -64,7 +65,8 @@ impl Tab {
         let Some(found) = find_folder(project, &entry, [&root].into_iter().chain(elsewhere)) else {
             return if files::stat(&root)?.is_none() { Ok(self) } else { self.give_up_foreign_worktree(project) };
         };
-        let (from, place) = (found.root.display(), self.free_place(project)?);
+        let from = found.root.display();
+        let place = self.free_place(project)?;
         notice::progress(format!("copying {from}"));
         if notice::or_warn(&format!("the files of tab {} stay in {from}", self.id), copy(&found.root, &place)).is_some()
         {
@@ -76,12 +78,12 @@ impl Tab {
         self.relink(project, &Worktree { root: place, ..entry })
     }
 
-    /// The other repository that the tab's worktree is linked to, if this very tab is on record there too.
+    /// Returns the other repository that the tab's worktree is linked to, if this very tab is on record there too.
     pub fn taken_by(&self, project: &Project) -> Option<Project> {
         let tree = self.tree().filter(|tree| !project.repo.has_entry(&tree.git_dir) && tree.is_linked())?;
         let other = Project::new(Repo::open(&tree.git_dir, Some(&tree.root)).ok()?, tree.root).ok()?;
         let twin = Self::find(&other, &self.id).ok()??;
-        // A repository that knows itself for a copy has moved this time on, and so takes nothing from its original.
+        // A repository that knows that it is a copy has advanced this time, and so takes nothing from its original.
         (self.entered..self.entered.after(Span::seconds(1))).contains(&twin.entered).then_some(other)
     }
 
@@ -96,9 +98,9 @@ impl Tab {
 
     /// Makes `tree` the tab's worktree. The record goes last, so that a kill leaves this to be done again.
     fn relink(self, project: &Project, tree: &Worktree) -> Result<Self> {
-        let turn = project.lock(LockName::Worktrees)?;
+        let lock = project.lock(LockName::Worktrees)?;
         tree.relink()?;
-        drop(turn);
+        drop(lock);
         self.record_worktree(project, &tree.root)
     }
 
@@ -114,7 +116,7 @@ impl Tab {
     }
 }
 
-/// The copy appears whole or not at all.
+/// Copies a folder so that the copy appears whole or not at all.
 fn copy(from: &Path, to: &Path) -> Result<()> {
     let partial = to.with_file_name(format!("_copying-{}", files::name_of(to)));
     let discard = || removal::discard(&partial, files::make_parent(to)?);
@@ -132,7 +134,7 @@ fn copy(from: &Path, to: &Path) -> Result<()> {
     copied.and_then(|()| files::rename(&partial, to)).at("copy", from).inspect_err(|_| drop(discard()))
 }
 
-/// The first of `candidates` that holds the files for this entry, and is no other repository's.
+/// Returns the first of `candidates` that holds the files for this entry, and is no other repository's.
 pub fn find_folder<'a>(
     project: &Project,
     entry: &Worktree,
@@ -152,8 +154,8 @@ pub fn find_folder<'a>(
     Some(Worktree { root, git_dir: entry.git_dir.clone() })
 }
 
-/// Whether this entry lies in a copy of the repository in which `tabs` has not run yet.
-/// `git worktree repair` there points the original's worktrees at such entries.
+/// Tells whether this entry lies in a copy of the repository in which `tabs` has not run yet. `git worktree repair`
+/// there points the original's worktrees at such entries.
 fn is_in_fresh_copy(project: &Project, git_dir: &Path) -> bool {
     git_dir.ancestors().nth(2).and_then(Origin::read).is_some_and(|origin| origin.root == project.shared.root)
 }

@@ -13,7 +13,7 @@ use crate::util::{notice, text};
 
 /// A quicker source than git for the files of a new worktree.
 pub trait CheckoutSource {
-    /// A worktree is about to be registered, and [`Self::fill`] will follow.
+    /// Announces that a worktree is about to be registered, and that [`Self::fill`] will follow.
     fn expect(&mut self) {}
 
     /// Puts in a commit's files and index, or returns false and leaves that to git.
@@ -24,7 +24,8 @@ pub trait CheckoutSource {
 
 impl CheckoutSource for () {}
 
-/// Only what this run made is undone: a branch or folder that was there may hold work.
+/// Makes a tab's folders and branch, and remembers which ones it made. Only those are undone, as a branch or folder
+/// that was there may hold work.
 pub struct Provisioning<'a> {
     project: &'a Project,
     tab: &'a Tab,
@@ -36,11 +37,12 @@ pub struct Provisioning<'a> {
 }
 
 impl<'a> Provisioning<'a> {
+    /// Starts with nothing made yet.
     pub fn new(project: &'a Project, tab: &'a Tab, had_worktree: bool) -> Self {
         Self { project, tab, had_worktree, sidecar: None, branch: None, worktree: None }
     }
 
-    /// `lock` is the tab's.
+    /// Makes whichever of the sidecar, branch and worktree are missing. `lock` is the tab's lock.
     pub fn complete(&mut self, lock: &Lock, shared_tip: Oid, source: &mut dyn CheckoutSource) -> Result<()> {
         failpoint::reach("enter.recorded")?;
         let sidecar = self.tab.sidecar(self.project);
@@ -49,9 +51,10 @@ impl<'a> Provisioning<'a> {
         let (Some(root), Some(branch)) = (&self.tab.worktree, &self.tab.branch) else { return Ok(()) };
         let repo = &self.project.repo;
 
-        // Before looking: the git of an `enter` that was killed may still be registering this worktree.
-        let turn = self.project.lock(LockName::Worktrees)?;
-        // A supply replaces the folder, and someone may be standing in one that is there.
+        // The lock is taken before looking, as the git of an `enter` that was killed may still be registering this
+        // worktree.
+        let worktrees_lock = self.project.lock(LockName::Worktrees)?;
+        // A checkout source replaces the folder, and an existing one may be someone's current folder.
         let is_new = files::stat(root)?.is_none();
         let tree = match repo.linked_worktree(root)? {
             // `worktree.root` may name the folder that holds the user's own worktrees.
@@ -64,14 +67,15 @@ impl<'a> Provisioning<'a> {
                 if is_new {
                     source.expect();
                 }
-                self.register(&turn, root, branch, shared_tip)?
+                self.register(&worktrees_lock, root, branch, shared_tip)?
             }
         };
-        drop(turn);
+        drop(worktrees_lock);
         if Worktree::at(root).is_none() {
             // Checking it out anew would hide the work that is on a disk which is not mounted.
             if let Some(above) = root.ancestors().nth(2).filter(|above| !above.exists()) {
-                let (id, message) = (&self.tab.id, format!("{} cannot be found", above.display()));
+                let id = &self.tab.id;
+                let message = format!("{} cannot be found", above.display());
                 return Err(Error::new(Kind::NotFound, format!("{message}, and the worktree of tab {id} was in it"))
                     .hint(format!("mount it or move it back, or give its files up: tabs --tab {id} leave --force")));
             }
@@ -112,24 +116,40 @@ impl<'a> Provisioning<'a> {
         Ok(())
     }
 
-    fn register(&mut self, turn: &Lock, root: &Path, branch: &'a Branch, shared_tip: Oid) -> Result<Worktree> {
-        let (project, repo) = (self.project, &self.project.repo);
+    fn register(
+        &mut self,
+        worktrees_lock: &Lock,
+        root: &Path,
+        branch: &'a Branch,
+        shared_tip: Oid,
+    ) -> Result<Worktree> {
+        let project = self.project;
+        let repo = &self.project.repo;
         if files::stat(root)?.is_some_and(|metadata| !metadata.is_dir()) || !files::list(root)?.is_empty() {
             return Err(Error::refused(format!("{} exists and is not a worktree of this repository", root.display()))
                 .hint("move it away, or choose another id"));
         }
         if repo.read_ref(&branch.full())?.is_some() {
             notice::progress(format!("continuing on the existing branch {branch}"));
-        } else if repo.swap_branch(turn, &project.shared, branch, Expect::Absent, Some(shared_tip), "tabs: enter")? {
+        } else if repo.swap_branch(
+            worktrees_lock,
+            &project.shared,
+            branch,
+            Expect::Absent,
+            Some(shared_tip),
+            "tabs: enter",
+        )? {
             self.branch = Some((branch, shared_tip));
         }
         let reason = self.tab.lock_reason();
-        let tree = repo.register_worktree(turn, &project.shared, root, &Head::On(branch.clone()), &reason)?;
+        let tree = repo.register_worktree(worktrees_lock, &project.shared, root, &Head::On(branch.clone()), &reason)?;
         Ok(self.worktree.insert(tree).clone())
     }
 
+    /// Removes the worktree, branch and sidecar that this run made.
     pub fn undo(&self) -> Result<()> {
-        let (project, repo) = (self.project, &self.project.repo);
+        let project = self.project;
+        let repo = &self.project.repo;
         let lock = project.lock(LockName::Worktrees)?;
         if let Some(tree) = &self.worktree {
             repo.delete_worktree(tree)?;

@@ -1,4 +1,4 @@
-//! Spares: the files of a worktree, checked out in the background for the next `enter` to take.
+//! Manages spares: the files of a worktree, checked out in the background for the next `enter` to take.
 //!
 //! Each is in the manifest before it exists, and has a lock that its maker, its taker and their git
 //! commands hold. `enter` never waits for one. Only a spare that nobody wrote in is used or deleted.
@@ -21,6 +21,7 @@ use crate::util::error::{AtPath, Error, Result};
 use crate::util::time::Timestamp;
 use crate::util::{notice, parallel, text};
 
+/// One spare, with the background process that makes it.
 pub struct Spare {
     key: Key,
     prepared: PreparedCheckout,
@@ -29,12 +30,12 @@ pub struct Spare {
 
 type Taken = (Spare, VerifiedIndex, Lock);
 
-/// Oldest first.
+/// Lists the spares, oldest first.
 pub fn all(project: &Project) -> Result<Vec<Spare>> {
     Ok(manifest::read(project)?.iter().filter_map(Spare::of).collect())
 }
 
-/// How many there should be. They end with the last tab that has a worktree.
+/// Returns how many spares there should be. There are none once the last tab with a worktree has ended.
 pub fn wanted(project: &Project) -> Result<usize> {
     let in_use = Tab::all(project)?.iter().any(|tab| tab.worktree.is_some());
     if in_use { allowed(project) } else { Ok(0) }
@@ -58,13 +59,14 @@ pub fn replenish(project: &Project) -> Result<()> {
     if count == 0 || !PreparedCheckout::is_turned_on() {
         return Ok(());
     }
-    let (root, mut manifest) = (project.worktrees()?, Manifest::open(project)?);
+    let root = project.worktrees()?;
+    let mut manifest = Manifest::open(project)?;
     let listed = manifest.items().filter_map(Spare::of).filter(|spare| spare.is_in(&root));
-    let (sound, spent): (Vec<Spare>, Vec<Spare>) =
+    let (usable, unusable): (Vec<Spare>, Vec<Spare>) =
         listed.partition(|spare| spare.is_being_made() || spare.prepared.is_made());
     // One that is of no use is made again in its place, so that its maker has the work of deleting it.
-    let keys = spent.into_iter().map(|spare| spare.key).chain(std::iter::repeat_with(|| Key(text::nonce())));
-    for key in keys.take(count.saturating_sub(sound.len())) {
+    let keys = unusable.into_iter().map(|spare| spare.key).chain(std::iter::repeat_with(|| Key(text::nonce())));
+    for key in keys.take(count.saturating_sub(usable.len())) {
         // No tab id starts with an underscore.
         let folder = root.join(format!("_spare-{}", key.0.chars().take(8).collect::<String>()));
         let resource = Resource::Spare { folder, maker: start_maker(project, &key)? };
@@ -79,7 +81,7 @@ fn start_maker(project: &Project, key: &Key) -> Result<Option<ProcessId>> {
     Ok(Process::find(pid).map(|process| process.id()))
 }
 
-/// The work of a maker.
+/// Checks out the spare with this key. It runs in the background process that [`replenish`] starts.
 pub fn make(project: &Project, key: &Key) -> Result<()> {
     // Whoever started us holds the manifest until the item is in it, or died first.
     let Some(spare) = Manifest::open(project)?.items().filter_map(Spare::of).find(|spare| spare.key == *key) else {
@@ -109,6 +111,7 @@ pub struct SpareSource<'a> {
 }
 
 impl<'a> SpareSource<'a> {
+    /// Makes a source that looks for a spare only once a worktree is expected.
     pub fn new(project: &'a Project) -> Self {
         Self { project, search: None }
     }
@@ -118,7 +121,7 @@ impl CheckoutSource for SpareSource<'_> {
     fn expect(&mut self) {
         let shared = self.project.shared.clone();
         self.search = PreparedCheckout::is_turned_on()
-            .then(|| std::thread::spawn(move || take_whole(&Project::at_shared(&shared)?)));
+            .then(|| std::thread::spawn(move || take_intact(&Project::at_shared(&shared)?)));
     }
 
     fn fill(&mut self, tree: &Worktree, commit: Oid) -> Result<bool> {
@@ -132,25 +135,28 @@ impl CheckoutSource for SpareSource<'_> {
     }
 }
 
-fn take_whole(project: &Project) -> Result<Option<Taken>> {
+fn take_intact(project: &Project) -> Result<Option<Taken>> {
     let root = project.worktrees()?;
     for spare in all(project)?.into_iter().filter(|spare| spare.is_in(&root)) {
         let Some(lock) = spare.try_take(project)? else { continue };
         match spare.prepared.certify(&project.repo)? {
             Ok(verified) => return Ok(Some((spare, verified, lock))),
-            Err(CheckoutState::WrittenIn) => spare.dispose(project, lock)?.iter().for_each(|folder| tell_of(folder)),
+            Err(CheckoutState::WrittenIn) => {
+                spare.dispose(project, lock)?.iter().for_each(|folder| warn_of_kept(folder))
+            }
             Err(_) => spare.prepared.retire().and_then(|()| lock.remove())?,
         }
     }
     Ok(None)
 }
 
-/// Does away with all but the oldest `keep`, and with those that can never be handed over.
-/// Returns where the files of those that someone wrote in have gone.
+/// Removes all spares but the oldest `keep`, and those that can never be used. Returns where the files of those that
+/// someone wrote in have gone.
 pub fn trim(project: &Project, keep: usize, dry_run: bool) -> Result<Vec<PathBuf>> {
-    let (mut set_aside, mut kept): (Vec<PathBuf>, usize) = (Vec::new(), 0);
+    let mut set_aside = Vec::new();
+    let mut kept = 0;
     for spare in all(project)? {
-        if kept < keep && spare.is_sound(project)? {
+        if kept < keep && spare.is_usable(project)? {
             kept += 1;
         } else if dry_run {
             set_aside.extend(
@@ -159,30 +165,31 @@ pub fn trim(project: &Project, keep: usize, dry_run: bool) -> Result<Vec<PathBuf
         } else {
             spare.stop_maker()?;
             set_aside.extend(spare.dispose(project, project.lock(spare.lock_name())?)?);
-            let _turn = project.lock(LockName::Worktrees)?;
+            let _lock = project.lock(LockName::Worktrees)?;
             project.remove_worktrees_folder(&spare.prepared.folder);
         }
     }
     Ok(set_aside)
 }
 
-/// [`trim`] for a command that has other work, and that a spare must not fail.
+/// Runs [`trim`] for a command that has other work, so that a failure is only a warning.
 pub fn trim_in_passing(project: &Project, keep: Result<usize>) {
     let set_aside = keep.and_then(|keep| trim(project, keep, false));
     notice::or_warn("the spare worktrees were not seen to", set_aside)
         .iter()
         .flatten()
-        .for_each(|folder| tell_of(folder));
+        .for_each(|folder| warn_of_kept(folder));
 }
 
-/// After a tab has ended. It looks at no spare that is still wanted.
+/// Removes the spares if the tab that has just ended was the last with a worktree. It looks at no spare that is still
+/// wanted.
 pub fn end_with_last_tab(project: &Project) {
     if all(project).is_ok_and(|spares| !spares.is_empty()) && wanted(project).is_ok_and(|count| count == 0) {
         trim_in_passing(project, Ok(0));
     }
 }
 
-fn tell_of(set_aside: &Path) {
+fn warn_of_kept(set_aside: &Path) {
     notice::warn(format!("someone wrote in a spare worktree; its files are kept in {}", set_aside.display()));
 }
 
@@ -200,7 +207,7 @@ impl Spare {
         LockName::Spare(self.key.0.clone())
     }
 
-    /// False once `worktree.root` has changed.
+    /// Tells whether the spare lies in `root`. It no longer does once `worktree.root` has changed.
     fn is_in(&self, root: &Path) -> bool {
         self.prepared.folder.parent() == Some(root)
     }
@@ -209,23 +216,24 @@ impl Spare {
         self.maker.as_ref().is_some_and(|maker| maker.liveness() == Liveness::Alive)
     }
 
-    /// `None` while someone makes it or takes it.
+    /// Takes the spare's lock. Returns `None` while someone else is making or taking it.
     fn try_take(&self, project: &Project) -> Result<Option<Lock>> {
         // A maker that has only just started has no lock yet, and one that has finished may be slow to end.
         if !self.prepared.is_made() && self.is_being_made() { Ok(None) } else { project.try_lock(self.lock_name()) }
     }
 
-    fn is_sound(&self, project: &Project) -> Result<bool> {
+    fn is_usable(&self, project: &Project) -> Result<bool> {
         let usable = || self.prepared.condition(&project.repo).map(|condition| condition == CheckoutState::Whole);
         Ok(self.is_in(&project.worktrees()?) && (self.is_being_made() || usable()?))
     }
 
+    /// Returns the folder of the spare's files if someone has written in it.
     pub fn is_written_in(&self, project: &Project) -> Result<Option<PathBuf>> {
         let Some(_lock) = self.try_take(project)? else { return Ok(None) };
         Ok((self.prepared.condition(&project.repo)? == CheckoutState::WrittenIn).then(|| self.prepared.files()))
     }
 
-    /// Its git too, which outlives a maker that was killed.
+    /// Ends the maker and its git too, which outlives a maker that was killed.
     fn stop_maker(&self) -> Result<()> {
         let is_root = |process: &Process| {
             Some(process.id()) == self.maker || process.variable(MARK).as_ref() == Some(&self.key.0)
@@ -240,9 +248,10 @@ impl Spare {
         self.prepared.folder.with_file_name(files::name_of(&self.prepared.folder).replace("_spare", "_kept"))
     }
 
-    /// Returns where its files went if someone wrote in it. The item goes last, so that a kill leaves nothing unlisted.
+    /// Removes the spare, and returns where its files went if someone wrote in it. The manifest's item goes last, so
+    /// that a kill leaves nothing unlisted.
     fn dispose(&self, project: &Project, lock: Lock) -> Result<Option<PathBuf>> {
-        let mut set_aside: Option<PathBuf> = None;
+        let mut set_aside = None;
         if !self.prepared.delete_if_untouched(&project.repo)? {
             let aside = self.place_aside();
             files::rename(&self.prepared.files(), &aside).at("create", &aside)?;

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Glob;
 use crate::util::time::Span;
 
+/// A `[[check]]` entry: a command that must pass before work lands.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Check {
@@ -16,6 +17,7 @@ pub struct Check {
     pub paths: Vec<Glob>,
 }
 
+/// A `[[generated]]` entry: files that a command makes again, instead of their being merged.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Generated {
@@ -27,6 +29,7 @@ pub struct Generated {
     pub inputs: Vec<Glob>,
 }
 
+/// The name of a check, which is trimmed and never empty.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct CheckName(pub String);

@@ -18,8 +18,10 @@ use crate::git::Branch;
 use crate::store::name::SequenceName;
 use crate::util::time::Span;
 
+/// The name of the config file.
 pub const FILE: &str = ".tabs.toml";
 
+/// All the settings in `.tabs.toml`.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
@@ -36,13 +38,15 @@ pub struct Config {
     pub remote: Option<RemoteConfig>,
 }
 
+/// The `[push]` section, for exchanging the shared branch with a remote.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct PushConfig {
-    /// For each fetch and each push.
+    /// The time limit for each fetch and each push.
     pub timeout: Option<Span>,
 }
 
+/// The `[run]` section: default limits for supervised commands.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RunConfig {
@@ -52,7 +56,7 @@ pub struct RunConfig {
     pub patterns: OutputPatterns,
 }
 
-/// A list replaces the built-in one.
+/// The patterns that show in a command's output why it gave up. A list given here replaces the built-in one.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct OutputPatterns {
@@ -61,10 +65,11 @@ pub struct OutputPatterns {
     pub early_error: Option<Vec<OutputPattern>>,
 }
 
+/// The `[gc]` section, for cleaning up after dead tabs.
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct GcConfig {
-    /// How long the clean-up in passing leaves a dead tab's folders.
+    /// How long the automatic cleanup leaves a dead tab's folders.
     pub after: Span,
 }
 
@@ -74,16 +79,18 @@ impl Default for GcConfig {
     }
 }
 
+/// The `[guard]` section.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct GuardConfig {
     pub mode: GuardMode,
 }
 
+/// When the guard protects the shared tree.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
 pub enum GuardMode {
-    /// While any tab is not dead.
+    /// It does so while any tab is alive, or may be.
     #[default]
     Live,
     Always,
@@ -103,10 +110,11 @@ impl TryFrom<String> for GuardMode {
     }
 }
 
+/// The `[worktree]` section: where tabs' worktrees go, and how they are set up.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct WorktreeConfig {
-    /// Holds the worktrees; relative to the shared tree.
+    /// The folder that holds the worktrees, relative to the shared tree.
     pub root: Option<PathBuf>,
     pub setup: Vec<String>,
     pub teardown: Vec<String>,
@@ -125,12 +133,13 @@ impl Default for Spares {
 }
 
 impl From<u32> for Spares {
-    /// Each is a whole checkout, and they are made at once.
+    /// Caps the count at 16, since each spare is a whole checkout and they are made at once.
     fn from(count: u32) -> Self {
         Self(count.min(16) as u8)
     }
 }
 
+/// A `[steps.NAME]` section: where the numbers of one sequence are found.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SequenceConfig {
@@ -146,6 +155,7 @@ impl Default for SequenceConfig {
     }
 }
 
+/// The `[snapshot]` section: how large a saved file may be, and how long snapshots are kept.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SnapshotConfig {
@@ -163,11 +173,12 @@ impl Default for SnapshotConfig {
 }
 
 impl Config {
+    /// Returns a sequence's settings, or the defaults if it has no section.
     pub fn sequence(&self, name: &SequenceName) -> SequenceConfig {
         self.steps.get(name).cloned().unwrap_or_default()
     }
 
-    /// The default sequence and every configured one.
+    /// Lists the default sequence and every configured one.
     pub fn sequences(&self) -> std::collections::BTreeSet<SequenceName> {
         self.steps.keys().cloned().chain([SequenceName::default()]).collect()
     }

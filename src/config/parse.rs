@@ -1,4 +1,4 @@
-//! Reads the file, and words its errors.
+//! Reads `.tabs.toml`, and explains what is wrong with a broken one.
 
 use std::path::Path;
 
@@ -9,6 +9,7 @@ use crate::util::error::{Error, Kind, Result};
 const MAX_BYTES: u64 = 1 << 20;
 
 impl Config {
+    /// Reads the shared tree's config file. A missing file gives the defaults.
     pub fn load(shared_root: &Path) -> Result<Self> {
         let path = shared_root.join(FILE);
         if path.metadata().is_ok_and(|metadata| metadata.len() > MAX_BYTES) {
@@ -20,7 +21,7 @@ impl Config {
         text.map_or_else(|| Ok(Self::default()), |text| Self::parse(&text, &path))
     }
 
-    /// `path` only names the text in errors.
+    /// Parses the text of a config file. `path` only names it in errors.
     pub fn parse(text: &str, path: &Path) -> Result<Self> {
         let text = text.trim_start_matches('\u{feff}');
         if text.len() as u64 > MAX_BYTES {
@@ -46,7 +47,7 @@ fn too_large(path: &Path) -> Error {
     Error::new(Kind::Config, format!("{} is larger than 1 MiB", path.display())).hint("move long commands into scripts")
 }
 
-/// From serde's "unknown field `a`, expected one of `b`, `c`": that key and the nearest known one.
+/// Picks the unknown key and the nearest known one out of serde's "unknown field `a`, expected one of `b`, `c`".
 fn unknown_key(message: &str) -> Option<(&str, &str)> {
     let (key, expected) = message.strip_prefix("unknown field `")?.rsplit_once("`, expected")?;
     let closeness = |known: &str| strsim::jaro_winkler(&key.to_lowercase(), known);

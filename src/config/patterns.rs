@@ -9,7 +9,7 @@ use unicode_normalization::UnicodeNormalization;
 use crate::git::{self, RepoPath, Spelling};
 use crate::os;
 
-/// A regular expression, blind to letter case.
+/// A regular expression for a command's output, which ignores letter case.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct OutputPattern(pub Regex);
@@ -26,7 +26,7 @@ impl TryFrom<String> for OutputPattern {
     }
 }
 
-/// One for commit subjects, with a group around the number.
+/// A regular expression for commit subjects, with a group around the step number.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Pattern(pub Regex);
@@ -43,12 +43,13 @@ impl TryFrom<String> for Pattern {
     }
 }
 
-/// Paths from the top of the repository. A folder stands for everything in it.
+/// A pattern for paths from the top of the repository. A folder stands for everything in it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Glob(RepoPath);
 
 impl Glob {
+    /// Makes a glob from a path, dropping empty and `.` parts. It fails if nothing is left, or a part is `..`.
     pub fn new(path: &Path) -> Result<Self, String> {
         let bytes = os::path_bytes(path);
         let bytes = std::str::from_utf8(bytes).map_or(bytes, |text| text.trim().as_bytes());
@@ -59,22 +60,23 @@ impl Glob {
         Ok(Self(RepoPath::from_bytes(&parts.join(&b'/'))))
     }
 
+    /// Tells whether the glob matches this path or a folder above it.
     pub fn matches(&self, path: &RepoPath) -> bool {
         std::iter::once(path.clone()).chain(path.parents()).any(|path| git::glob_matches(&self.0, &path))
             || path.is_under(&self.0)
     }
 
-    /// Whether it matches the other glob, taken as a path.
+    /// Tells whether this glob matches the other one, taken as a path.
     pub fn covers(&self, other: &Self) -> bool {
         self.matches(&other.0)
     }
 
-    /// The glob that matches the [`Spelling::key`] of each path that this one matches in some spelling.
+    /// Returns the glob that matches the [`Spelling::key`] of each path that this one matches in some spelling.
     pub fn key(&self, spelling: Spelling) -> Self {
         Self(spelling.key(&self.0))
     }
 
-    /// The leading folders that hold no wildcard.
+    /// Returns the leading parts that hold no wildcard.
     pub fn fixed_part(&self) -> RepoPath {
         let parts = self.0.as_ref().split(|byte| *byte == b'/');
         let fixed = parts.take_while(|part| !part.iter().any(|byte| b"*?[\\".contains(byte)));

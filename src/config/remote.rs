@@ -7,15 +7,16 @@ use serde::Deserialize;
 use crate::git::is_ref_name;
 use crate::util::time::Span;
 
+/// The `[remote]` section: the remote and the refs through which clones share their claims.
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RemoteConfig {
     pub name: String,
     pub prefix: RefPrefix,
-    /// For each fetch and each push.
+    /// The time limit for each fetch and each push.
     #[serde(deserialize_with = "positive")]
     pub timeout: Span,
-    /// For a role that is claimed without a length.
+    /// The lease of a role that is claimed without a length.
     #[serde(deserialize_with = "positive")]
     pub lease: Span,
     /// How many step numbers a clone takes at a time.
@@ -26,7 +27,7 @@ impl Default for RemoteConfig {
     fn default() -> Self {
         Self {
             name: "origin".to_owned(),
-            // Apart from a clone's own records, as the remote may be a clone too.
+            // This is kept apart from a clone's own records, as the remote may be a clone too.
             prefix: RefPrefix("refs/tabs/shared/".to_owned()),
             timeout: Span::seconds(10),
             lease: Span::seconds(60),

@@ -1,4 +1,4 @@
-//! Which files a command would overwrite or delete. It is asked only where a snapshot has left some out.
+//! Works out which files a command would overwrite or delete. It is asked only where a snapshot has left some out.
 
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,7 @@ use crate::git::{Preview, Worktree};
 use crate::os::files;
 use crate::util::error::Result;
 
-/// Every path is absolute.
+/// The files that a command would destroy. Every path is absolute.
 #[derive(Default)]
 pub struct Doomed {
     /// Each goes with all that it holds, or gives way to a file.
@@ -21,12 +21,13 @@ pub struct Doomed {
     pub tracked: Vec<PathBuf>,
 }
 
-/// `folder` is where in `tree` the command runs.
+/// Lists the files that a git command would overwrite or delete. `folder` is where in `tree` the command runs.
 pub fn by(git: &Invocation, effect: &Effect, tree: &Worktree, folder: &Path) -> Result<Doomed> {
     // In a submodule, git names files from that one's top.
     let mut inside = folder.ancestors().take_while(|near| near.starts_with(&tree.root));
     let top = inside.find(|near| near.join(".git").exists()).unwrap_or(&tree.root);
-    let (ask, options) = (Preview { top, folder }, git.options());
+    let preview = Preview { top, folder };
+    let options = git.options();
     let first = options.operands.first().copied();
     let surely = |paths: Vec<PathBuf>| Ok(Doomed { paths, ..Doomed::default() });
     let if_ignored = |if_ignored: Vec<PathBuf>| Ok(Doomed { if_ignored, ..Doomed::default() });
@@ -42,29 +43,29 @@ pub fn by(git: &Invocation, effect: &Effect, tree: &Worktree, folder: &Path) -> 
         (Effect::RemoveWorktree(_), "worktree") if git.subcommand() == "remove" => surely(vec![tree.root.clone()]),
         (Effect::Unstash { entry: Some(entry) }, _) if git.subcommand() != "drop" => {
             let entry = if entry.parse::<u32>().is_ok() { format!("stash@{{{entry}}}") } else { entry.clone() };
-            if_ignored(ask.changed_by(&[&entry])?)
+            if_ignored(preview.changed_by(&[&entry])?)
         }
         (Effect::Discard | Effect::Merge { .. }, verb) => match verb {
             "checkout" | "switch" => {
-                let target = first.map(|word| ask.revision(word)).transpose()?.flatten();
+                let target = first.map(|word| preview.revision(word)).transpose()?.flatten();
                 let pathspecs = &options.positional()[usize::from(target.is_some())..];
                 if verb == "checkout" && (!pathspecs.is_empty() || options.has("pathspec-from-file")) {
-                    replaced(&ask, target.as_deref(), pathspecs)
+                    replaced(&preview, target.as_deref(), pathspecs)
                 } else if options.has_any(&["force", "discard-changes"]) {
-                    replaced(&ask, target.as_deref().or(Some("HEAD")), &[])
+                    replaced(&preview, target.as_deref().or(Some("HEAD")), &[])
                 } else {
-                    if_ignored(ask.incoming(target.as_deref(), &[])?)
+                    if_ignored(preview.incoming(target.as_deref(), &[])?)
                 }
             }
             "restore" => replaced(
-                &ask,
+                &preview,
                 options.value("source").or(options.has("staged").then_some("HEAD")),
                 &options.positional(),
             ),
-            "reset" if options.has("hard") => replaced(&ask, first.or(Some("HEAD")), &[]),
-            "reset" if options.has_any(&["merge", "keep"]) => if_ignored(ask.incoming(first, &[])?),
-            "read-tree" => replaced(&ask, options.operands.last().copied(), &[]),
-            "rm" | "checkout-index" => replaced(&ask, None, &options.positional()),
+            "reset" if options.has("hard") => replaced(&preview, first.or(Some("HEAD")), &[]),
+            "reset" if options.has_any(&["merge", "keep"]) => if_ignored(preview.incoming(first, &[])?),
+            "read-tree" => replaced(&preview, options.operands.last().copied(), &[]),
+            "rm" | "checkout-index" => replaced(&preview, None, &options.positional()),
             "mv" => {
                 let words = options.positional();
                 let Some((target, sources)) = words.split_last() else { return Ok(Doomed::default()) };
@@ -74,23 +75,23 @@ pub fn by(git: &Invocation, effect: &Effect, tree: &Worktree, folder: &Path) -> 
             }
             "cherry-pick" | "revert" | "rebase" | "am" if options.has_any(&["abort", "skip"]) => {
                 let goes_back = options.has("abort") && matches!(verb, "rebase" | "am");
-                replaced(&ask, Some(if goes_back { "ORIG_HEAD" } else { "HEAD" }), &[])
+                replaced(&preview, Some(if goes_back { "ORIG_HEAD" } else { "HEAD" }), &[])
             }
-            "cherry-pick" | "revert" => if_ignored(ask.changed_by(&options.positional())?),
+            "cherry-pick" | "revert" => if_ignored(preview.changed_by(&options.positional())?),
             "merge" => {
-                let mut paths: Vec<PathBuf> = Vec::new();
+                let mut paths = Vec::new();
                 for word in options.positional().into_iter().chain(first.is_none().then_some("@{upstream}")) {
-                    paths.extend(ask.merged(word)?);
+                    paths.extend(preview.merged(word)?);
                 }
                 if_ignored(paths)
             }
             "rebase" => {
                 let upstream = first.unwrap_or("@{upstream}");
                 let branch = options.operands.get(1).copied().unwrap_or("HEAD");
-                let mut paths = ask.incoming(options.value("onto").or(Some(upstream)), &[])?;
+                let mut paths = preview.incoming(options.value("onto").or(Some(upstream)), &[])?;
                 // A commit that is replayed may add a file that a later one stops tracking.
-                if let (Some(upstream), Some(branch)) = (ask.revision(upstream)?, ask.revision(branch)?) {
-                    paths.extend(ask.changed_by(&[&format!("{upstream}..{branch}")])?);
+                if let (Some(upstream), Some(branch)) = (preview.revision(upstream)?, preview.revision(branch)?) {
+                    paths.extend(preview.changed_by(&[&format!("{upstream}..{branch}")])?);
                 }
                 if_ignored(paths)
             }
@@ -101,6 +102,6 @@ pub fn by(git: &Invocation, effect: &Effect, tree: &Worktree, folder: &Path) -> 
 }
 
 /// Judges a command that writes the files of a revision, or of the index, over whatever is there.
-fn replaced(ask: &Preview, word: Option<&str>, pathspecs: &[&str]) -> Result<Doomed> {
-    Ok(Doomed { tracked: ask.tracked(pathspecs)?, paths: ask.incoming(word, pathspecs)?, ..Doomed::default() })
+fn replaced(preview: &Preview, word: Option<&str>, pathspecs: &[&str]) -> Result<Doomed> {
+    Ok(Doomed { tracked: preview.tracked(pathspecs)?, paths: preview.incoming(word, pathspecs)?, ..Doomed::default() })
 }

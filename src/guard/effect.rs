@@ -1,4 +1,4 @@
-//! What a git command would do to uncommitted work and to branches, from its command line alone.
+//! Works out what a git command would do to uncommitted work and to branches, from its command line alone.
 
 use std::path::{Path, PathBuf};
 
@@ -6,6 +6,7 @@ use super::invocation::{self, Invocation};
 use super::options::Options;
 use super::push;
 
+/// What a git command does, as far as the guard cares.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
     Harmless,
@@ -92,7 +93,7 @@ const HARMLESS: &[&str] = &[
     "write-tree",
 ];
 
-/// `folder` is where the command runs, to tell paths from revisions.
+/// Classifies a git command. `folder` is where it runs, which is needed to tell paths from revisions.
 pub fn of(git: &Invocation, folder: &Path) -> Effect {
     if HARMLESS.contains(&git.verb.as_str())
         || matches!(git.arguments.first().map(String::as_str), Some("-h" | "--help"))
@@ -158,7 +159,7 @@ pub fn of(git: &Invocation, folder: &Path) -> Effect {
     }
 }
 
-/// Whether this is the command that finishes what has stopped halfway.
+/// Tells whether this command finishes something that has stopped halfway, as `rebase --continue` does.
 pub fn resumes(git: &Invocation) -> bool {
     match git.verb.as_str() {
         "am" | "cherry-pick" | "merge" | "rebase" | "revert" => git.options().has("continue"),
@@ -215,7 +216,8 @@ fn stash(git: &Invocation, options: &Options) -> Effect {
 
 fn branch(options: &Options) -> Effect {
     let names: Vec<String> = options.positional().into_iter().map(str::to_owned).collect();
-    let (moves, forced) = (options.has_any(&["move", "M"]), options.has("force"));
+    let moves = options.has_any(&["move", "M"]);
+    let forced = options.has("force");
     match &names[..] {
         _ if options.mode(&["remotes", "all"]) == Some("remotes") && !moves && !forced && !options.has("C") => {
             Effect::Harmless

@@ -9,7 +9,7 @@ use super::push;
 use crate::claim::reservation;
 use crate::claim::step::{self, Committing, verify};
 use crate::config::GuardMode;
-use crate::git::{self, Branch, Head, Objects, Oid, RepoPath};
+use crate::git::{self, Branch, Head, Oid, RepoPath};
 use crate::os::{Process, files};
 use crate::project::{Project, SIDECARS};
 use crate::promote::landing::{self, stale_index};
@@ -18,6 +18,7 @@ use crate::tab::{Caller, Observed, Tab};
 use crate::util::error::{Error, Result};
 use crate::util::text;
 
+/// Runs the `commit-msg` hook: checks the step number in the subject, and adds the trailers that remote claims need.
 pub fn commit_msg(project: &Project, file: &Path) -> Result<()> {
     super::answer_probe("commit-msg")?;
     let bytes = files::read(file)?.unwrap_or_default();
@@ -52,7 +53,7 @@ pub fn commit_msg(project: &Project, file: &Path) -> Result<()> {
     if trailers.is_empty() { Ok(()) } else { files::rewrite(file, project.repo.with_trailers(bytes, &trailers)?) }
 }
 
-/// The first paragraph as one line. The hook sees the message before git drops its comments.
+/// Returns the message's first paragraph as one line. The hook sees the message before git drops its comments.
 fn subject(project: &Project, message: &str) -> String {
     let configured = project.repo.config("core.commentString").or_else(|| project.repo.config("core.commentChar"));
     let comment = configured.filter(|mark| mark != "auto").unwrap_or_else(|| "#".to_owned());
@@ -69,9 +70,12 @@ fn enforce(policy: &Policy, git: Option<&Process>, check: impl FnOnce() -> Resul
     check().inspect_err(|error| super::log_refusal(policy, git, error))
 }
 
+/// Runs the `pre-commit` hook. It refuses a commit in a tree that is off limits, one that would undo a landing, and one
+/// of another tab's paths.
 pub fn pre_commit(project: &Project) -> Result<()> {
     super::answer_probe("pre-commit")?;
-    let (repo, tree) = (&project.repo, &project.repo.here);
+    let repo = &project.repo;
+    let tree = &project.repo.here;
     let index = std::env::var_os("GIT_INDEX_FILE").map(|index| project.folder.join(index));
     if repo.head(tree)?.branch().map_or(Ok(false), |branch| landing::is_half_done(project, branch))? {
         // Git reads the real index again after this hook, but not one that it made for `-a` or for paths.
@@ -81,7 +85,8 @@ pub fn pre_commit(project: &Project) -> Result<()> {
         }
         landing::settle_abandoned(project)?;
     }
-    let (policy, git) = (policy(project), Invocation::above().next());
+    let policy = policy(project);
+    let git = Invocation::above().next();
     stale_index::before_commit(project, tree, index.as_deref(), git.as_ref().map(|(process, _)| process))?;
     enforce(&policy, git.as_ref().map(|(process, _)| process), || {
         let effect =
@@ -97,9 +102,10 @@ pub fn pre_commit(project: &Project) -> Result<()> {
     })
 }
 
-/// Whether [`pre_commit`] would pass this tab's commit whatever is staged.
+/// Tells whether [`pre_commit`] would pass this tab's commit whatever is staged.
 pub(super) fn has_nothing_to_check(project: &Project, tab: &Tab) -> Result<bool> {
-    let (repo, tree) = (&project.repo, &project.repo.here);
+    let repo = &project.repo;
+    let tree = &project.repo.here;
     let (Head::On(branch), Some(head)) = (repo.head(tree)?, repo.head_commit(tree)?) else { return Ok(false) };
     Ok(tab.worktree.as_ref() == Some(&tree.root)
         && tab.branch.as_ref() == Some(&branch)
@@ -108,9 +114,11 @@ pub(super) fn has_nothing_to_check(project: &Project, tab: &Tab) -> Result<bool>
         && !could_touch_others(project, tab, head)?)
 }
 
-/// Asking git what is staged costs a process, and most often nothing could be in the way.
+/// Tells whether a commit could include another tab's paths at all. Asking git what is staged costs a process, and most
+/// often nothing could be in the way.
 fn could_touch_others(project: &Project, tab: &Tab, head: Oid) -> Result<bool> {
-    let (objects, sidecars): (&Objects, RepoPath) = (&project.repo.objects, SIDECARS.into());
+    let objects = &project.repo.objects;
+    let sidecars = RepoPath::from(SIDECARS);
     Ok(reservation::any_but(project, &tab.id)?
         || sidecars.on_disk(&project.repo.here.root).exists()
         || objects.entry(objects.tree_of(head)?, &sidecars)?.is_some())
@@ -132,7 +140,8 @@ impl<'a> BranchUpdate<'a> {
     }
 }
 
-/// Waits for no lock of a ref or a landing: git is in the middle of a ref transaction.
+/// Runs the `reference-transaction` hook, which refuses ref updates that would lose others' work. It waits for no lock
+/// of a ref or a landing, as git is in the middle of a ref transaction.
 pub fn reference_transaction(project: &Project, updates: &str) -> Result<()> {
     super::answer_probe("reference-transaction")?;
     let git = Invocation::above().next();
@@ -186,7 +195,7 @@ pub fn reference_transaction(project: &Project, updates: &str) -> Result<()> {
     })
 }
 
-/// Whether a resumed rebase is moving its own branch, on which nothing has landed since it began.
+/// Tells whether a resumed rebase is moving its own branch, on which nothing has landed since it began.
 fn finishes_rebase(project: &Project, name: &str, now: Oid) -> Result<bool> {
     for folder in ["rebase-merge", "rebase-apply"].map(|folder| project.repo.here.git_dir.join(folder)) {
         let says = |file: &str, value: &str| {
@@ -207,7 +216,8 @@ pub fn pre_push(project: &Project, updates: &str) -> Result<()> {
         return Ok(());
     }
     let git = Invocation::above().next();
-    let (objects, shared) = (&project.repo.objects, push::shared_refs(project)?);
+    let objects = &project.repo.objects;
+    let shared = push::shared_refs(project)?;
     let mut drops = git.as_ref().is_some_and(|(_, git)| git.options().has("mirror"));
     // The local name comes first, and may hold spaces.
     for update in updates.lines() {
@@ -259,8 +269,9 @@ fn follow_update(project: &Project, update: &BranchUpdate, git: &Invocation) -> 
     Ok(())
 }
 
-/// Git drops a loose ref that still has the value that it packed. If the branch was deleted and made again at that
-/// commit meanwhile, as by `leave` and `enter`, the pack has lost it and the loose file is all there is.
+/// Refuses to let packing delete a branch that the pack does not hold. Git drops a loose ref that still has the value
+/// that it packed. If the branch was deleted and made again at that commit meanwhile, as by `leave` and `enter`, the
+/// pack has lost it and the loose file is all there is.
 fn require_packed(project: &Project, updates: &str, line: &str) -> Result<()> {
     for BranchUpdate { name, branch, old, new } in updates.lines().filter_map(BranchUpdate::parse) {
         if new.is_null() && old.is_some_and(|old| !old.is_null()) && project.repo.packed_ref(name)? != old {

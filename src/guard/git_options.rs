@@ -67,6 +67,7 @@ const TABLES: &[(&str, &str)] = &[
     ("worktree", "b= B= reason= expire="),
 ];
 
+/// Returns the option table of a git command. It is empty for a command that is not listed.
 pub fn of(verb: &str) -> Table {
     let entry = TABLES.iter().find(|(verbs, _)| verbs.split(' ').any(|known| known == verb));
     Table(entry.map_or("", |(_, options)| options))

@@ -19,20 +19,21 @@ const VALUED: [&str; 9] = [
     "--attr-source",
 ];
 
+/// A git command line, split into its global options, its verb and its arguments.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Invocation {
-    /// Every `-C`, joined.
+    /// The folders of every `-C`, joined.
     pub folder: PathBuf,
     pub git_dir: Option<PathBuf>,
     pub work_tree: Option<PathBuf>,
-    /// From `-c`, with keys in lower case.
+    /// The settings given with `-c`, with keys in lower case.
     pub config: Vec<(String, String)>,
     pub verb: String,
     pub arguments: Vec<String>,
 }
 
 impl Invocation {
-    /// `None` unless the first word is `git` or `git-VERB`.
+    /// Reads a command line. Returns `None` unless the first word is `git` or `git-VERB`.
     pub fn parse(words: &[String]) -> Option<Self> {
         let (program, rest) = words.split_first()?;
         let name = Path::new(program).file_name()?.to_str()?.trim_end_matches(".exe");
@@ -45,7 +46,7 @@ impl Invocation {
         Some(invocation)
     }
 
-    /// The git commands above this process, nearest first.
+    /// Lists the git commands above this process, nearest first.
     pub fn above() -> impl Iterator<Item = (Process, Self)> {
         let named_git = Process::ancestors().filter(|process| process.name.starts_with("git"));
         let mut below: Option<(Pid, Self)> = None;
@@ -67,9 +68,9 @@ impl Invocation {
                 self.verb.clone_from(word);
                 break;
             }
-            let (option, value): (&str, &str) = match word.split_once('=') {
+            let (option, value) = match word.split_once('=') {
                 Some(pair) => pair,
-                None if VALUED.contains(&word.as_str()) => (word, words.next().map_or("", String::as_str)),
+                None if VALUED.contains(&word.as_str()) => (word.as_str(), words.next().map_or("", String::as_str)),
                 None => continue,
             };
             match option {
@@ -86,23 +87,27 @@ impl Invocation {
         self.arguments = words.cloned().collect();
     }
 
+    /// Returns the last value that `-c` gives to this key.
     pub fn setting(&self, key: &str) -> Option<&str> {
         self.config.iter().rfind(|(known, _)| known.eq_ignore_ascii_case(key)).map(|(_, value)| value.as_str())
     }
 
-    /// A boolean given with `-c`.
+    /// Returns a boolean setting given with `-c`.
     pub fn flag(&self, key: &str) -> Option<bool> {
         self.setting(key).map(is_true)
     }
 
+    /// Reads the arguments as the options of this verb.
     pub fn options(&self) -> Options<'_> {
         git_options::of(&self.verb).read(&self.arguments, Style::Git)
     }
 
+    /// Returns the first operand, such as `pop` in `git stash pop`, or an empty string.
     pub fn subcommand(&self) -> &str {
         self.options().operands.first().copied().unwrap_or_default()
     }
 
+    /// Returns the command as a shell line, without its global options.
     pub fn line(&self) -> String {
         format!("git {} {}", crate::util::text::quote(&self.verb), crate::util::text::shell_line(&self.arguments))
             .trim_end()
@@ -110,7 +115,7 @@ impl Invocation {
     }
 }
 
-/// As git reads a boolean.
+/// Tells whether git would read this value as true.
 pub fn is_true(value: &str) -> bool {
     !["false", "no", "off", "0", ""].contains(&value.to_lowercase().as_str())
 }

@@ -30,7 +30,8 @@ use crate::tab::Caller;
 use crate::util::error::{Error, Result};
 use crate::{git, operation};
 
-/// Names a folder. A layer that sees it leaves a mark there and refuses, which proves that it fires.
+/// The variable by which `tabs doctor` tests the guard. It names a folder. A layer that sees it leaves a mark there and
+/// refuses, which proves that the layer runs.
 pub const PROBE: &str = "TABS_PROBE";
 
 fn answer_probe(layer: &str) -> Result<()> {
@@ -39,12 +40,13 @@ fn answer_probe(layer: &str) -> Result<()> {
     Err(Error::refused(format!("{layer} refuses as `tabs doctor` asked")))
 }
 
-/// Whether the hooks have been told to stand aside.
+/// Tells whether the guard has been turned off for this command.
 pub fn is_lifted() -> bool {
     std::env::var_os(git::UNGUARDED).is_some_and(|value| !value.is_empty())
 }
 
-/// Whether the git command above this process is the `--continue` or `bisect reset` of its tree, or a step of that.
+/// Tells whether the git command above this process is the `--continue` or `bisect reset` of its tree, or a step of
+/// that.
 fn is_resuming(project: &Project) -> bool {
     let mut above = Invocation::above();
     let Some((_, git)) = above.next() else { return false };
@@ -78,12 +80,13 @@ fn log_refusal(policy: &Policy, process: Option<&Process>, error: &Error) {
     operation::record(policy.project, policy.caller.as_ref(), "refusal", text);
 }
 
-/// Sets this tree's uncommitted work aside. `None` if there is none.
+/// Sets this tree's uncommitted work aside, if the caller may change the tree. Returns `None` if there is no such work.
 pub fn park(project: &Project, caller: &Caller) -> Result<Option<Snapshot>> {
     require_own_tree(project, caller, "tabs park")?;
     snapshot::park(project, &project.repo.here)
 }
 
+/// Brings back this tree's newest parked work, if the caller may change the tree.
 pub fn unpark(project: &Project, caller: &Caller) -> Result<Snapshot> {
     require_own_tree(project, caller, "tabs unpark")?;
     snapshot::unpark(project, &project.repo.here)

@@ -8,6 +8,7 @@
 #[derive(Clone, Copy)]
 pub struct Table(pub &'static str);
 
+/// The rules by which a program tells its options from its operands.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Style {
     /// Options may follow operands, and `--no-NAME` takes one back.
@@ -29,11 +30,12 @@ enum OptionValue {
 
 #[derive(Clone, Copy)]
 struct KnownOption {
-    /// Separated by `|`.
+    /// The option's names, separated by `|`.
     names: &'static str,
     value: OptionValue,
 }
 
+/// One option as it was given on a command line.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Given<'a> {
     pub name: &'static str,
@@ -43,9 +45,10 @@ pub struct Given<'a> {
     pub end: usize,
 }
 
+/// A command line, split into options and operands.
 #[derive(Debug, Default)]
 pub struct Options<'a> {
-    /// In order, without those that the table leaves out.
+    /// The options in order, without those that the table leaves out.
     pub given: Vec<Given<'a>>,
     /// The other words before any `--`.
     pub operands: Vec<&'a str>,
@@ -74,6 +77,7 @@ impl Table {
         })
     }
 
+    /// Tells whether the table has a short option with this letter.
     pub fn has_letter(self, letter: &str) -> bool {
         self.short(letter).is_some()
     }
@@ -82,7 +86,7 @@ impl Table {
         self.entries().find(|known| known.names.split('|').any(|name| name == letter))
     }
 
-    /// The option that `word` names or abbreviates, and whether it is negated.
+    /// Finds the option that `word` names or abbreviates, and whether it is negated.
     ///
     /// A program rejects an abbreviation that fits several. But its version may lack some, so the first is taken.
     fn long(self, word: &str, style: Style) -> Option<(KnownOption, bool)> {
@@ -100,9 +104,11 @@ impl Table {
         find(&|name, word| name == word).or_else(|| find(&|name, word| !word.is_empty() && name.starts_with(word)))
     }
 
+    /// Splits a command line into options and operands.
     pub fn read(self, words: &[String], style: Style) -> Options<'_> {
         let mut options = Options::default();
-        let (mut next, mut ended): (usize, bool) = (0, false);
+        let mut next = 0;
+        let mut ended = false;
         while let Some(word) = words.get(next).map(String::as_str) {
             let is_operand = ended || !word.starts_with('-') || word == "-";
             if word == "--" || is_operand && style == Style::Leading {
@@ -132,13 +138,13 @@ impl Table {
         options
     }
 
-    /// The options in one word, each with whether it is negated and its attached value.
+    /// Lists the options in one word, each with whether it is negated and its attached value.
     fn spelled_by(self, word: &str, style: Style) -> Vec<(KnownOption, bool, Option<&str>)> {
         if let Some(long) = word.strip_prefix("--") {
             let (name, value) = long.split_once('=').map_or((long, None), |(name, value)| (name, Some(value)));
             return self.long(name, style).map(|(known, negated)| (known, negated, value)).into_iter().collect();
         }
-        let mut found: Vec<(KnownOption, bool, Option<&str>)> = Vec::new();
+        let mut found = Vec::new();
         for (at, letter) in word.char_indices().skip(1) {
             let (letter, rest) = word[at..].split_at(letter.len_utf8());
             let Some(known) = self.short(letter) else { continue };
@@ -154,39 +160,42 @@ impl Table {
 }
 
 impl<'a> Options<'a> {
-    /// The last given of options that override each other, even if it is negated.
+    /// Of options that override each other, returns the last one given, even if it is negated.
     pub fn last(&self, names: &[&str]) -> Option<&Given<'a>> {
         self.given.iter().rfind(|given| names.contains(&given.name))
     }
 
-    /// The one that is in force, of options that override each other.
+    /// Of options that override each other, names the one that is in force.
     pub fn mode(&self, names: &[&str]) -> Option<&'static str> {
         self.last(names).filter(|given| !given.negated).map(|given| given.name)
     }
 
-    /// `None` unless the option is given or negated.
+    /// Tells whether an option was last turned on or off. Returns `None` if it was not given at all.
     pub fn flag(&self, name: &str) -> Option<bool> {
         self.last(&[name]).map(|given| !given.negated)
     }
 
+    /// Tells whether an option is given, and not negated afterwards.
     pub fn has(&self, name: &str) -> bool {
         self.flag(name) == Some(true)
     }
 
+    /// Tells whether any of these options is in force.
     pub fn has_any(&self, names: &[&str]) -> bool {
         names.iter().any(|name| self.has(name))
     }
 
+    /// Returns the value that an option was last given with.
     pub fn value(&self, name: &str) -> Option<&'a str> {
         self.last(&[name])?.value
     }
 
-    /// How often the option is given after its last negation.
+    /// Counts how often the option is given after its last negation.
     pub fn count(&self, name: &str) -> usize {
         self.given.iter().rev().filter(|given| given.name == name).take_while(|given| !given.negated).count()
     }
 
-    /// The words that are no options, on both sides of `--`.
+    /// Lists the words that are not options, on both sides of `--`.
     pub fn positional(&self) -> Vec<&'a str> {
         self.operands.iter().copied().chain(self.rest.iter().map(String::as_str)).collect()
     }

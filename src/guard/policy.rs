@@ -1,4 +1,4 @@
-//! From who calls, in which tree, with what effect: allow, snapshot and allow, or refuse.
+//! Decides whether to allow a command, snapshot first, or refuse, from who calls, in which tree and with what effect.
 
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
@@ -15,12 +15,14 @@ use crate::tab::{self, Tab};
 use crate::util::error::{Error, Result};
 use crate::util::text;
 
+/// What the guard does about a command: allow it, snapshot a tree first, or refuse.
 pub enum Verdict {
     Allow,
     Snapshot(Worktree, Reach),
     Refuse(Error),
 }
 
+/// The guard's rules, as they apply to one caller.
 pub struct Policy<'a> {
     pub project: &'a Project,
     pub caller: Option<TabId>,
@@ -31,6 +33,7 @@ pub struct Policy<'a> {
 }
 
 impl<'a> Policy<'a> {
+    /// Sets the policy up for a caller. `own` is its tab, `None` for a person, or the error from looking that up.
     pub fn new(project: &'a Project, own: Result<Option<Tab>>) -> Self {
         // A broken config file must not switch the guard off.
         let mode = project.config().map(|config| config.guard.mode).unwrap_or_default();
@@ -38,19 +41,22 @@ impl<'a> Policy<'a> {
         Self { project, caller, mode, own, tabs: OnceCell::new() }
     }
 
+    /// Lists all tabs, reading them on first use. It fails if any record, or the caller's identity, cannot be read.
     pub fn tabs(&self) -> Result<&[Tab]> {
         self.tabs.get_or_init(|| self.own.clone().and_then(|_| Tab::all(self.project))).as_deref().map_err(Clone::clone)
     }
 
+    /// Returns the caller's tab, if it has one that could be read.
     pub fn own_tab(&self) -> Option<&Tab> {
         self.own.as_ref().ok()?.as_ref()
     }
 
-    /// False too where the caller's record cannot be read.
+    /// Tells whether the caller is known to be no tab. It is false where the caller's record cannot be read.
     pub fn is_a_person(&self) -> bool {
         matches!(self.own, Ok(None))
     }
 
+    /// Lists every tab but the caller's, dead ones too.
     pub fn others(&self) -> Result<impl Iterator<Item = &Tab>> {
         Ok(self.tabs()?.iter().filter(|tab| Some(&tab.id) != self.caller.as_ref()))
     }
@@ -59,29 +65,30 @@ impl<'a> Policy<'a> {
         Ok(self.tabs()?.iter().filter(|tab| !tab.liveness().is_dead()).collect())
     }
 
-    /// Whether the shared tree is off limits now.
+    /// Tells whether the shared tree is off limits now.
     pub fn is_active(&self) -> Result<bool> {
         Ok(self.mode == GuardMode::Always || self.mode == GuardMode::Live && !self.living()?.is_empty())
     }
 
-    /// The other, living tab that a tree belongs to.
-    fn rival_in(&self, tree: &Worktree) -> Result<Option<&Tab>> {
+    /// Finds the other, living tab that a tree belongs to.
+    fn other_tab_in(&self, tree: &Worktree) -> Result<Option<&Tab>> {
         if self.own_tab().is_some_and(|tab| tab.worktree.as_ref() == Some(&tree.root)) {
             return Ok(None);
         }
         Ok(self.others()?.find(|tab| tab.worktree.as_ref() == Some(&tree.root) && !tab.liveness().is_dead()))
     }
 
-    /// Whether the tree is the calling tab's worktree, or for a person one in which no tab is at work.
+    /// Tells whether the tree is the calling tab's worktree, or for a person one in which no tab is at work.
     pub fn is_callers_own(&self, tree: &Worktree) -> Result<bool> {
         match self.own_tab() {
             Some(tab) => Ok(tab.worktree.as_ref() == Some(&tree.root)),
             None if *tree == self.project.shared => Ok(self.living()?.is_empty()),
-            None => Ok(self.rival_in(tree)?.is_none()),
+            None => Ok(self.other_tab_in(tree)?.is_none()),
         }
     }
 
-    /// The tree whose files a command really writes, and what it does to that. `top` is what git takes for the top.
+    /// Finds the tree whose files a command really writes, and what it does to that tree. `top` is what git takes for
+    /// the top.
     ///
     /// `--work-tree` and `--prefix` aim one tree's index at another's folder. An index that is off limits stays so.
     pub fn aim(&self, tree: &Worktree, top: &Path, effect: Effect) -> (Worktree, Effect) {
@@ -113,7 +120,7 @@ impl<'a> Policy<'a> {
         }
     }
 
-    /// `folder` is where in the tree the command runs, and `line` is how it was typed.
+    /// Decides what to do about a command. `folder` is where in the tree it runs, and `line` is how it was typed.
     pub fn judge(&self, tree: &Worktree, folder: &Path, effect: &Effect, line: &str) -> Verdict {
         if self.mode == GuardMode::Off {
             return Verdict::Allow;
@@ -121,7 +128,8 @@ impl<'a> Policy<'a> {
         self.decide(tree, folder, effect, line).unwrap_or_else(|error| Verdict::Refuse(undecidable(line, error)))
     }
 
-    /// In the tree that this process is in, for a caller that takes no snapshot or takes its own.
+    /// Fails if the effect is refused in this process's tree. It is for a caller that takes no snapshot, or takes its
+    /// own.
     pub fn require_here(&self, effect: &Effect, line: &str) -> Result<()> {
         match self.judge(&self.project.repo.here, &self.project.folder, effect, line) {
             Verdict::Refuse(error) => Err(error),
@@ -172,12 +180,12 @@ impl<'a> Policy<'a> {
     }
 
     fn require_unshared(&self, tree: &Worktree, line: &str) -> Result<()> {
-        if let Some(rival) = self.rival_in(tree)? {
+        if let Some(other) = self.other_tab_in(tree)? {
             return Err(self.refusal(
                 line,
-                &format!("it would change the worktree of {}", rival.describe()),
+                &format!("it would change the worktree of {}", other.describe()),
                 &self.own_place(),
-                &[rival],
+                &[other],
             ));
         }
         if *tree != self.project.shared || !self.is_active()? {
@@ -203,7 +211,7 @@ impl<'a> Policy<'a> {
     }
 
     fn require_may_commit(&self, tree: &Worktree, line: &str) -> Result<()> {
-        if self.rival_in(tree)?.is_some() {
+        if self.other_tab_in(tree)?.is_some() {
             return self.require_unshared(tree, line);
         }
         match self.caller.as_ref().filter(|_| *tree == self.project.shared) {
@@ -220,7 +228,7 @@ impl<'a> Policy<'a> {
         }
     }
 
-    /// For deleting a branch, or moving it other than forward.
+    /// Refuses to delete a live tab's branch or the guarded shared branch, or to move either other than forward.
     pub fn require_may_rewrite(&self, branch: &Branch, line: &str) -> Result<()> {
         if let Some(tab) = self.others()?.find(|tab| tab.branch.as_ref() == Some(branch) && !tab.liveness().is_dead()) {
             let why = format!("it would drop commits from {branch}, the branch of {}", tab.describe());
@@ -273,7 +281,7 @@ impl<'a> Policy<'a> {
         ))
     }
 
-    /// All worktrees share one stash stack, so its top may be anyone's.
+    /// Refuses to take someone else's stash entry. All worktrees share one stash stack, so its top may be anyone's.
     fn require_own_stash(&self, tree: &Worktree, entry: Option<&str>, line: &str) -> Result<()> {
         let place = |entry: &str| {
             entry
@@ -336,11 +344,13 @@ impl<'a> Policy<'a> {
         }
     }
 
+    /// Builds the refusal of a push that could overwrite the shared branch on a remote.
     pub fn refusal_of_push(&self, line: &str) -> Error {
         let why = "it could drop other people's commits from the shared branch on the remote";
         self.refusal(line, why, "to land this tab's commits on top of theirs, run: tabs promote --push", &[])
     }
 
+    /// Returns the hint that sends the caller to a worktree of its own.
     pub fn own_place(&self) -> String {
         let Some(tab) = self.own_tab() else {
             return "do it in a worktree of your own: cd \"$(tabs enter)\"".to_owned();
@@ -354,7 +364,7 @@ impl<'a> Policy<'a> {
         format!("do it in a worktree of your own: cd \"$(tabs enter {}{pid})\"", tab.id)
     }
 
-    /// What was stopped, whose work it would have hit, and what does work.
+    /// Builds a refusal that says what was stopped, whose work it would have hit, and what to do instead.
     pub fn refusal(&self, line: &str, why: &str, instead: &str, because_of: &[&Tab]) -> Error {
         let mut hints = vec![instead.to_owned()];
         let doubtful = because_of.iter().filter(|tab| matches!(tab.liveness(), Liveness::Unknown(_)));
@@ -366,7 +376,8 @@ impl<'a> Policy<'a> {
     }
 }
 
-/// A submodule counts as part of the tree around it; an unrelated repository does not.
+/// Finds this repository's working tree that holds a folder. A submodule counts as part of the tree around it; an
+/// unrelated repository does not.
 pub fn tree_holding(project: &Project, folder: &Path) -> Option<Worktree> {
     let repo = Repo::discover(folder).ok()?;
     if repo.common_dir == project.repo.common_dir {
@@ -375,7 +386,7 @@ pub fn tree_holding(project: &Project, folder: &Path) -> Option<Worktree> {
     tree_holding(project, repo.here.root.parent().filter(|_| repo.common_dir.starts_with(&project.repo.common_dir))?)
 }
 
-/// "Cannot tell" is never read as "harmless".
+/// Turns a failure to judge a command into a refusal, so that "cannot tell" is never read as "harmless".
 pub fn undecidable(line: &str, error: Error) -> Error {
     if error.kind == crate::util::error::Kind::Refused {
         return error;

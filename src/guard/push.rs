@@ -1,4 +1,4 @@
-//! Whether a `git push` would overwrite the shared branch on a remote.
+//! Works out whether a `git push` would overwrite the shared branch on a remote.
 
 use super::invocation::Invocation;
 use super::options::Options;
@@ -6,22 +6,23 @@ use crate::git::{Branch, Worktree};
 use crate::project::Project;
 use crate::util::error::Result;
 
-/// Whether the command line alone asks to overwrite or delete some ref.
+/// Tells whether the command line alone asks to overwrite or delete some ref.
 pub fn may_overwrite(options: &Options) -> bool {
     let by_refspec = options.positional().iter().any(|word| word.starts_with(['+', ':']));
     !options.has("dry-run")
         && (by_refspec || options.has_any(&["force", "force-with-lease", "delete", "mirror", "prune"]))
 }
 
-/// The full names that the shared branch has on remotes: its own, and its upstream's.
+/// Lists the full names that the shared branch has on remotes: its own, and its upstream's.
 pub fn shared_refs(project: &Project) -> Result<Vec<String>> {
     let shared = project.shared_branch()?;
     Ok([shared.full()].into_iter().chain(project.repo.config(&format!("branch.{shared}.merge"))).collect())
 }
 
-/// Whether this push, run in `tree`, forces, deletes or mirrors the shared branch.
+/// Tells whether this push, run in `tree`, forces, deletes or mirrors the shared branch.
 pub fn overwrites_shared(project: &Project, tree: &Worktree, git: &Invocation) -> Result<bool> {
-    let (options, shared) = (git.options(), shared_refs(project)?);
+    let options = git.options();
+    let shared = shared_refs(project)?;
     let config = |key: &str| git.setting(key).map(str::to_owned).or_else(|| project.repo.config(key));
     let here = project.repo.head(tree)?.branch().cloned();
     let of_branch = |key: &str| config(&format!("branch.{}.{key}", here.as_ref()?));

@@ -8,7 +8,8 @@ use crate::tab::Tab;
 use crate::util::error::Result;
 
 impl Policy<'_> {
-    /// `path` is resolved. `whole` means that a folder goes with all it holds.
+    /// Refuses to delete or overwrite a path that others depend on. `path` is already resolved, and `whole` means that
+    /// a folder goes with all it holds.
     pub fn require_may_remove(&self, path: &Path, whole: bool, line: &str) -> Result<()> {
         let project = self.project;
         let takes = |root: &Path| whole && root.starts_with(path);
@@ -64,6 +65,7 @@ impl Policy<'_> {
         Ok(())
     }
 
+    /// Refuses to kill processes by name while the guard is active, as that would hit other tabs' processes too.
     pub fn require_may_kill_by_name(&self, line: &str) -> Result<()> {
         if !self.is_active()? {
             return Ok(());

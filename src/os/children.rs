@@ -17,7 +17,7 @@ use super::{Heard, Pid, Process, Signal, table};
 /// Calls `tell` from another thread. Signals that the caller ignores, as under `nohup`, stay ignored.
 pub fn listen(tell: impl Fn(Heard) + Send + 'static) -> std::io::Result<()> {
     let optional = [SIGHUP, SIGINT, SIGQUIT].into_iter().filter(|signal| !table::ignores(*signal));
-    let mut signals: SignalsInfo<WithRawSiginfo> = SignalsInfo::new(optional.chain([SIGCHLD, SIGTERM, SIGWINCH]))?;
+    let mut signals = SignalsInfo::<WithRawSiginfo>::new(optional.chain([SIGCHLD, SIGTERM, SIGWINCH]))?;
     std::thread::spawn(move || {
         for info in signals.forever() {
             // A positive code means that the kernel sent it, and not another process.
@@ -150,7 +150,7 @@ pub fn output_channel(target: &impl AsFd) -> std::io::Result<(File, OwnedFd)> {
     let mut modes = termios::tcgetattr(&slave)?;
     modes.output_modes.remove(termios::OutputModes::OPOST);
     termios::tcsetattr(&slave, termios::OptionalActions::Now, &modes)?;
-    let master: File = master.into();
+    let master = File::from(master);
     copy_size(target, &master);
     Ok((master, slave))
 }

@@ -21,7 +21,7 @@ fn link(path: &str) -> String {
 
 fn read(path: &str) -> String {
     // These files show no size, so `fs::read` would ask for it in vain and then read in small pieces.
-    let mut bytes: Vec<u8> = Vec::with_capacity(1024);
+    let mut bytes = Vec::with_capacity(1024);
     let _ = fs::File::open(path).and_then(|file| file.take(u64::MAX).read_to_end(&mut bytes));
     String::from_utf8_lossy(&bytes).into_owned()
 }

@@ -27,7 +27,7 @@ pub enum Listed {
 pub fn list(folder: &Path, mut visit: impl FnMut(&[u8], Listed)) -> Result<()> {
     use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RawDir, Stat};
     let folder = fs::open(folder, OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
-    let mut buffer: Vec<u8> = Vec::with_capacity(16 << 10);
+    let mut buffer = Vec::with_capacity(16 << 10);
     let mut entries = RawDir::new(&folder, buffer.spare_capacity_mut());
     let sort = |found: Stat| match FileType::from_raw_mode(found.st_mode) {
         FileType::Directory => Listed::Folder,

@@ -14,7 +14,7 @@ use crate::project::origin::Origin;
 use crate::store::{self, LockName, StateDir, Versioned};
 use crate::util::error::{AtPath, Error, Kind, Result};
 
-/// Holds the sidecars, from the top of the shared tree.
+/// The folder that holds the sidecars, from the top of the shared tree.
 pub const SIDECARS: &str = "data/tabs";
 
 /// What was decided when `tabs` was set up in this clone.
@@ -31,6 +31,7 @@ pub struct Settings {
 
 impl Versioned for Settings {}
 
+/// A repository with its shared tree, its state folder and its config, which is read on first use.
 pub struct Project {
     pub repo: Repo,
     pub shared: Worktree,
@@ -41,11 +42,13 @@ pub struct Project {
 }
 
 impl Project {
+    /// Finds the project that a folder belongs to.
     pub fn discover(folder: &Path) -> Result<Self> {
         let folder = files::resolve(folder);
         Self::new(Repo::discover(&folder)?, folder)
     }
 
+    /// Makes a project of an open repository, for a command that runs in `folder`.
     pub fn new(repo: Repo, folder: PathBuf) -> Result<Self> {
         let state = StateDir::of(&repo.common_dir);
         let root = match repo.main_root() {
@@ -67,16 +70,17 @@ impl Project {
         Self::at_shared(&self.shared)
     }
 
-    /// Read anew, and as seen from the top of the shared tree. Another thread needs one of its own.
+    /// Opens the project anew, as seen from the top of the shared tree. Each thread needs one of its own.
     pub fn at_shared(shared: &Worktree) -> Result<Self> {
         Self::new(Repo::open(&shared.git_dir, Some(&shared.root))?, shared.root.clone())
     }
 
-    /// False too while the config is broken, when no claim can be made.
+    /// Tells whether claims are decided on a remote. It is false while the config is broken, when no claim can be made.
     pub fn has_remote_claims(&self) -> bool {
         self.config().is_ok_and(|config| config.remote.is_some())
     }
 
+    /// Returns the settings of `.tabs.toml`, reading them on first use.
     pub fn config(&self) -> Result<&Config> {
         let load = || {
             let mut config = Config::load(&self.shared.root)?;
@@ -89,7 +93,8 @@ impl Project {
         self.config.get_or_init(load).as_ref().map_err(Clone::clone)
     }
 
-    /// As the shared branch has it, unless it is broken there and being mended here.
+    /// Reads the config that is committed on the shared branch. A broken one is ignored, as it may be under repair
+    /// here.
     fn committed_config(&self, branch: Option<Branch>) -> Result<Option<Config>> {
         let Some(branch) = branch.or(self.settings().ok().flatten().map(|settings| settings.shared_branch)) else {
             return Ok(None);
@@ -100,7 +105,8 @@ impl Project {
         Ok(Config::parse(&text, config::FILE.as_ref()).ok())
     }
 
-    /// A broken config file must not stand between work and its snapshot.
+    /// Returns the snapshot settings, or the defaults if the config is broken. That must not stand between work and its
+    /// snapshot.
     pub fn snapshot_config(&self) -> SnapshotConfig {
         self.config().map(|config| config.snapshot.clone()).unwrap_or_default()
     }
@@ -115,11 +121,12 @@ impl Project {
         self.state.try_lock(name)
     }
 
-    /// `None` until `tabs` is set up here.
+    /// Reads this clone's settings. Returns `None` until `tabs` is set up here.
     pub fn settings(&self) -> Result<Option<Settings>> {
         store::read_file(&self.state.settings()).map_err(|error| error.hint("`tabs init` writes it anew"))
     }
 
+    /// Stores this clone's settings, or removes them if given `None`.
     pub fn set_settings(&self, settings: Option<&Settings>) -> Result<()> {
         let path = self.state.settings();
         settings.map_or_else(|| files::remove(&path), |settings| store::write_file(&path, settings))
@@ -130,6 +137,8 @@ impl Project {
         if Origin::read(&self.repo.common_dir).is_some() { Ok(()) } else { Origin::store(&self.shared, None) }
     }
 
+    /// Returns the branch that work lands on: the configured one, else the one chosen at setup, else the one checked
+    /// out in the shared tree.
     pub fn shared_branch(&self) -> Result<Branch> {
         if let Some(branch) = self.config()?.shared_branch.clone() {
             return Ok(branch);
@@ -137,6 +146,7 @@ impl Project {
         self.settings()?.map_or_else(|| self.checked_out_branch(), |settings| Ok(settings.shared_branch))
     }
 
+    /// Returns the branch that the shared tree has checked out, and fails if there is none.
     pub fn checked_out_branch(&self) -> Result<Branch> {
         self.repo.head(&self.shared)?.branch().cloned().ok_or_else(|| {
             Error::new(Kind::Repository, "the shared tree is on no branch, so tabs would have nowhere to land")
@@ -144,10 +154,12 @@ impl Project {
         })
     }
 
+    /// Returns the commit that the shared branch is at now.
     pub fn shared_tip(&self) -> Result<Oid> {
         self.tip_of(&self.shared_branch()?)
     }
 
+    /// Returns the tip of the given shared branch, or an error that explains why it has none.
     pub fn tip_of(&self, shared_branch: &Branch) -> Result<Oid> {
         if let Some(tip) = self.repo.read_ref(&shared_branch.full())? {
             return Ok(tip);
@@ -163,16 +175,19 @@ impl Project {
         })
     }
 
+    /// Returns the folder that holds the sidecars.
     pub fn sidecars(&self) -> PathBuf {
         self.shared.root.join(SIDECARS)
     }
 
-    /// Beside the shared tree by default, because `git clean -ffdx` deletes nested worktrees.
+    /// Returns the folder that holds tabs' worktrees. By default it is beside the shared tree, because
+    /// `git clean -ffdx` deletes nested worktrees.
     pub fn worktrees(&self) -> Result<PathBuf> {
         let root = self.config()?.worktree.root.as_ref();
         Ok(root.map_or_else(|| self.default_worktrees(), |root| files::resolve(&self.shared.root.join(root))))
     }
 
+    /// Returns `NAME.tabs` beside the shared tree, where worktrees go unless `worktree.root` is set.
     pub fn default_worktrees(&self) -> PathBuf {
         files::resolve(&self.shared.root.join(format!("../{}.tabs", files::name_of(&self.shared.root))))
     }

@@ -14,11 +14,12 @@ use crate::util::error::Result;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Identity {
     inode: u64,
-    /// In nanoseconds, or 0 where the file system keeps none.
+    /// The birth time in nanoseconds, or 0 where the file system keeps none.
     born: u128,
 }
 
 impl Identity {
+    /// Reads the identity of a git folder. Returns `None` if the folder cannot be seen.
     pub fn of(git_dir: &Path) -> Option<Self> {
         let found = git_dir.metadata().ok()?;
         let born = found.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
@@ -47,7 +48,7 @@ pub struct Origin {
 }
 
 impl Origin {
-    /// Release 0.2.0 kept the path in the settings alone.
+    /// Reads the stored origin. It falls back on the settings, where alone release 0.2.0 kept the path.
     pub fn read(common_dir: &Path) -> Option<Self> {
         let bytes = std::fs::read(StateDir::of(common_dir).origin()).unwrap_or_default();
         let mut fields = bytes.split(|byte| *byte == 0);
@@ -60,7 +61,7 @@ impl Origin {
         Some(Self { root: settings.shared_root, identity: None, first: None })
     }
 
-    /// Stores the repository as it is now. Without `first` it starts out anew.
+    /// Stores where the repository is now. Without `first`, its present identity becomes the first one.
     pub fn store(shared: &Worktree, first: Option<Identity>) -> Result<()> {
         let now = Identity::of(&shared.git_dir);
         let fields = now.into_iter().chain(now.and(first.or(now))).flat_map(Identity::field);
@@ -68,7 +69,7 @@ impl Origin {
         files::write(&StateDir::of(&shared.git_dir).origin(), bytes)
     }
 
-    /// Whether this git folder is known to be another than the one on record.
+    /// Tells whether this git folder is known to be a different one from that on record.
     pub fn is_other_than(&self, git_dir: &Path) -> bool {
         self.identity.zip(Identity::of(git_dir)).is_some_and(|(then, now)| {
             // A sandbox may hide birth times.

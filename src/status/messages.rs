@@ -13,16 +13,17 @@ use crate::util::time::Timestamp;
 
 const MAX_BYTES: usize = 16 << 10;
 
+/// A message to one tab or to all.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Message {
     pub id: String,
     pub time: Timestamp,
-    /// `None` for a person, and for a notice.
+    /// The sender, or `None` for a person and for a notice.
     pub from: Option<TabId>,
     /// Sent by `tabs` itself.
     #[serde(default)]
     pub notice: bool,
-    /// `None` for every tab.
+    /// The recipient, or `None` for every tab.
     pub to: Option<TabId>,
     pub text: String,
 }
@@ -45,7 +46,8 @@ impl Message {
         }
     }
 
-    /// On one line and quoted, so that it can pass neither for our output nor for a user's instruction.
+    /// Formats the message on one line and in quotes, so that it can pass neither for our output nor for a user's
+    /// instruction.
     pub fn quoted(&self) -> String {
         let nameless = if self.notice { "tabs" } else { "a person" };
         let from = self.from.as_ref().map_or(nameless.to_owned(), |id| format!("tab {id}"));
@@ -53,6 +55,7 @@ impl Message {
     }
 }
 
+/// Sends a message to one tab, or to every tab if `to` is `None`.
 pub fn say(project: &Project, from: Option<&TabId>, to: Option<&TabId>, text: &str) -> Result<Message> {
     if text.len() > MAX_BYTES {
         return Err(Error::usage("a message may be 16 KiB long at most").hint("put it in a file, and send the path"));
@@ -62,13 +65,14 @@ pub fn say(project: &Project, from: Option<&TabId>, to: Option<&TabId>, text: &s
     journal(project).append(&message).map(|()| message)
 }
 
+/// Sends a tab a notice from `tabs` itself.
 pub fn notify(project: &Project, to: &TabId, text: &str) -> Result<()> {
     journal(project).append(&Message { notice: true, ..Message::new(None, Some(to.clone()), text) })
 }
 
-/// The unread messages, oldest first, which now count as read; with `all`, the read ones too.
+/// Returns a tab's unread messages, oldest first, and marks them as read. With `all` it returns the read ones too.
 pub fn inbox(project: &Project, id: &TabId, all: bool) -> Result<Vec<Message>> {
-    let mut shown: Vec<Message> = Vec::new();
+    let mut shown = Vec::new();
     deliver(project, id, all, |messages| {
         shown = messages.to_vec();
         true
@@ -76,9 +80,9 @@ pub fn inbox(project: &Project, id: &TabId, all: bool) -> Result<Vec<Message>> {
     Ok(shown)
 }
 
-/// Like [`inbox`], but they count as read only if `show` says that they arrived.
+/// Passes to `show` what [`inbox`] would return. The messages count as read only if `show` returns true.
 pub fn deliver(project: &Project, id: &TabId, all: bool, show: impl FnOnce(&[Message]) -> bool) -> Result<()> {
-    let turn = project.lock(LockName::Inbox(id.key()))?;
+    let lock = project.lock(LockName::Inbox(id.key()))?;
     let tab = Tab::get(project, id)?;
     let mut messages: Vec<Message> = journal(project).read()?;
     // An earlier tab of the same name had its own messages.
@@ -95,5 +99,5 @@ pub fn deliver(project: &Project, id: &TabId, all: bool, show: impl FnOnce(&[Mes
             Ok(())
         })?;
     }
-    turn.remove()
+    lock.remove()
 }

@@ -1,4 +1,4 @@
-//! What every tab is doing. Looking takes no lock and writes nothing.
+//! Finds out what every tab is doing. Looking takes no lock and writes nothing.
 
 pub mod messages;
 mod overlap;
@@ -27,6 +27,7 @@ use crate::tab::{Base, Tab};
 use crate::util::error::Result;
 use crate::util::{notice, parallel};
 
+/// All that `tabs status` shows.
 #[derive(Serialize)]
 pub struct Overview {
     pub shared: PathBuf,
@@ -37,6 +38,7 @@ pub struct Overview {
     pub unfinished: Option<&'static str>,
 }
 
+/// The status of one tab.
 #[derive(Serialize)]
 pub struct Row {
     pub id: TabId,
@@ -46,12 +48,12 @@ pub struct Row {
     pub pid: Option<Pid>,
     pub task: Option<String>,
     pub worktree: Option<PathBuf>,
-    /// `None` where git could not say.
+    /// How many files have uncommitted changes, or `None` where git could not say.
     pub dirty: Option<usize>,
     pub drafts: usize,
     pub ahead: usize,
     pub behind: usize,
-    /// Of the default sequence.
+    /// The numbers that it holds in the default sequence.
     pub steps: Vec<StepNumber>,
     pub sequences: BTreeMap<SequenceName, Vec<StepNumber>>,
     pub roles: Vec<RoleName>,
@@ -65,6 +67,7 @@ pub struct Row {
 }
 
 impl Row {
+    /// Makes a row that shows only the tab's id and liveness.
     pub fn blank(id: TabId, liveness: Liveness) -> Self {
         Self {
             id,
@@ -87,6 +90,7 @@ impl Row {
         }
     }
 
+    /// Adds the step numbers that the tab holds in one sequence.
     pub fn hold(&mut self, name: &SequenceName, numbers: &StepSet) {
         self.steps.extend(numbers.iter().take_while(|_| name.is_default()));
         self.sequences.insert(name.clone(), numbers.iter().collect());
@@ -94,8 +98,10 @@ impl Row {
     }
 }
 
+/// Collects the status of every tab in this clone, and the files that several of them have changed.
 pub fn survey(project: &Project) -> Result<Overview> {
-    let (tabs, tip) = (Tab::all(project)?, project.shared_tip()?);
+    let tabs = Tab::all(project)?;
+    let tip = project.shared_tip()?;
     let statuses: Vec<(&Tab, Option<FastStatus>)> =
         tabs.iter().map(|tab| (tab, tab.tree().map(|tree| project.repo.fast_status(&tree)))).collect();
     let dirty_files = |(tab, fast_status): &(&Tab, Option<FastStatus>)| match fast_status {
@@ -105,7 +111,7 @@ pub fn survey(project: &Project) -> Result<Overview> {
     let (dirty, rows) =
         parallel::both(|| parallel::map(&statuses, parallel::cores(), dirty_files), || rows(project, &tabs, tip));
     let (mut rows, changes): (Vec<Row>, Vec<Changes>) = rows?.into_iter().unzip();
-    let mut touches: BTreeMap<RepoPath, Vec<Touch>> = BTreeMap::new();
+    let mut touches = BTreeMap::<RepoPath, Vec<Touch>>::new();
     for ((row, changes), dirty) in rows.iter_mut().zip(changes).zip(dirty) {
         row.dirty = dirty.as_ref().map(Vec::len);
         for (path, touch) in changes.touches(project, dirty.unwrap_or_default())? {
@@ -122,7 +128,7 @@ pub fn survey(project: &Project) -> Result<Overview> {
     })
 }
 
-/// All that takes no look at a worktree's files.
+/// Builds each tab's row, apart from what needs a look at its worktree's files.
 fn rows<'a>(project: &Project, tabs: &'a [Tab], tip: Oid) -> Result<Vec<(Row, Changes<'a>)>> {
     let sequences = step::all(project)?;
     let roles = role::held(project)?;

@@ -1,4 +1,4 @@
-//! Which files several tabs have changed, and whether the changes would merge.
+//! Finds the files that several tabs have changed, and whether the changes would merge.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -12,6 +12,7 @@ use crate::store::name::TabId;
 use crate::tab::Tab;
 use crate::util::error::{Error, Result};
 
+/// A file that several tabs have changed, and whether their changes conflict.
 #[derive(Serialize)]
 pub struct Overlap {
     pub path: RepoPath,
@@ -38,6 +39,7 @@ pub struct Changes<'a> {
 }
 
 impl<'a> Changes<'a> {
+    /// Finds the paths that a tab's commits up to `head` change, and its drafts. `tip` is the shared branch's tip.
     pub fn of(project: &Project, tab: &'a Tab, head: Option<Oid>, tip: Oid) -> Result<Self> {
         let objects = &project.repo.objects;
         let since_fork = |head: Oid| {
@@ -49,12 +51,15 @@ impl<'a> Changes<'a> {
         Ok(Self { tab, committed, drafts: files::walk(&tab.sidecar(project).drafts())? })
     }
 
+    /// Lists the tab's version of each file that it has changed in a commit, in its worktree or in a draft.
     pub fn touches(self, project: &Project, dirty: Vec<Dirty>) -> Result<BTreeMap<RepoPath, Touch>> {
-        let (objects, tab) = (&project.repo.objects, self.tab);
-        let mut touches: BTreeMap<RepoPath, Touch> = BTreeMap::new();
+        let objects = &project.repo.objects;
+        let tab = self.tab;
+        let mut touches = BTreeMap::new();
         if let (Some((fork, committed)), Some(root)) = (self.committed, &tab.worktree) {
             for path in committed.into_iter().chain(dirty.into_iter().map(|dirty| dirty.path)) {
-                let (base, file) = (objects.entry(fork, &path)?, path.on_disk(root));
+                let base = objects.entry(fork, &path)?;
+                let file = path.on_disk(root);
                 touches.insert(path, Touch { tab: tab.id.clone(), base, file });
             }
         }
@@ -69,25 +74,29 @@ impl<'a> Changes<'a> {
     }
 }
 
-/// Line ends may differ between a checkout and the object store without being a change.
-fn normal(content: Vec<u8>) -> Vec<u8> {
+/// Drops carriage returns. Line ends may differ between a checkout and the object store without being a change.
+fn without_carriage_returns(content: Vec<u8>) -> Vec<u8> {
     content.into_iter().filter(|byte| *byte != b'\r').collect()
 }
 
 fn stored(objects: &Objects, entry: Option<Entry>) -> Result<Version> {
     let blob = entry.filter(|entry| !matches!(entry.mode, Mode::Folder | Mode::Submodule) && objects.has(entry.id));
-    blob.map(|entry| objects.blob(entry.id).map(normal)).transpose()
+    blob.map(|entry| objects.blob(entry.id).map(without_carriage_returns)).transpose()
 }
 
 impl Touch {
     fn on_disk(&self) -> Version {
-        Objects::raw_content(&self.file, Mode::of(&self.file.symlink_metadata().ok()?)?).ok().map(normal)
+        Objects::raw_content(&self.file, Mode::of(&self.file.symlink_metadata().ok()?)?)
+            .ok()
+            .map(without_carriage_returns)
     }
 }
 
+/// Finds the files that more than one tab has changed, and tries merging their versions onto `tip`.
 pub fn among(project: &Project, tip: Oid, by_spelling: BTreeMap<RepoPath, Vec<Touch>>) -> Result<Vec<Overlap>> {
-    let (objects, spelling) = (&project.repo.objects, project.repo.spelling());
-    let mut touches: BTreeMap<RepoPath, (RepoPath, Vec<Touch>)> = BTreeMap::new();
+    let objects = &project.repo.objects;
+    let spelling = project.repo.spelling();
+    let mut touches = BTreeMap::<RepoPath, (RepoPath, Vec<Touch>)>::new();
     for (path, more) in by_spelling {
         let all = &mut touches.entry(spelling.key(&path)).or_insert((path, Vec::new())).1;
         for touch in more {
@@ -99,7 +108,7 @@ pub fn among(project: &Project, tip: Oid, by_spelling: BTreeMap<RepoPath, Vec<To
         }
     }
     touches.retain(|_, (_, touches)| touches.len() > 1);
-    let mut overlaps: Vec<Overlap> = Vec::new();
+    let mut overlaps = Vec::new();
     for (path, mut touches) in touches.into_values() {
         touches.sort_by(|one, other| one.tab.cmp(&other.tab));
         let path = Names::in_tree(spelling, objects, objects.tree_of(tip)?, [&path])?.respell(&path);

@@ -10,13 +10,14 @@ use crate::store::name::{JobName, TabId};
 use crate::util::error::Result;
 use crate::util::time::Timestamp;
 
+/// A job, service or tracked resource as it is listed.
 #[derive(Clone, Serialize)]
 pub struct ProcessRow {
     pub name: JobName,
     pub tab: Option<TabId>,
     /// `job`, `service` or `tracked`.
     pub kind: &'static str,
-    /// A tracked thing has none.
+    /// The state of a job or service. A tracked resource has none.
     pub state: Option<JobState>,
     pub reason: Option<Reason>,
     pub detail: Option<String>,
@@ -26,13 +27,13 @@ pub struct ProcessRow {
     pub command: String,
     /// The tabs attached to a service.
     pub users: Vec<TabId>,
-    /// Running, or ended badly with nobody watching.
+    /// Whether it is running, or ended badly with nobody watching.
     #[serde(skip)]
     pub notable: bool,
 }
 
 impl ProcessRow {
-    /// `None` for a scratch folder or a spare.
+    /// Describes an item of the manifest. Returns `None` for a scratch folder or a spare.
     pub fn of(project: &Project, item: &Item) -> Result<Option<Self>> {
         let row = |kind: &'static str, command: &str, detail: Option<String>| Self {
             name: item.name.clone(),
@@ -74,7 +75,7 @@ impl ProcessRow {
         }))
     }
 
-    /// One word for tables.
+    /// Sums up its state in a word or two, for tables.
     pub fn standing(&self) -> String {
         match (self.reason, self.state, &self.detail) {
             (Some(Reason::Ok), ..) if self.kind == "service" => "exited".to_owned(),

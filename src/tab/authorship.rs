@@ -8,14 +8,15 @@ use crate::project::Project;
 use crate::util::error::Result;
 
 impl Tab {
-    /// Whether this is the tab's branch, that branch renamed, or one that the tab started from either or from the
+    /// Tells whether this is the tab's branch, that branch renamed, or one that the tab started from either or from the
     /// shared branch.
     pub fn owns_branch(&self, project: &Project, tree: &Worktree, branch: &Branch) -> Result<bool> {
         let Some(first) = &self.branch else { return Ok(false) };
         if branch == first {
             return Ok(true);
         }
-        let (shared, observed) = (project.shared_branch()?, Observed::all(tree)?);
+        let shared = project.shared_branch()?;
+        let observed = Observed::all(tree)?;
         let mut own = vec![first.clone()];
         let named = |name: &str| Branch::from_ref(&format!("refs/heads/{name}"));
         for pair in project.repo.head_reflog(tree)?.windows(2) {
@@ -43,7 +44,7 @@ impl Tab {
         Ok(own.contains(branch))
     }
 
-    /// The commits that were made or merged in its worktree.
+    /// Lists the commits that were made or merged in the tab's worktree.
     pub fn made_commits(&self, project: &Project) -> Result<BTreeSet<Oid>> {
         let mut log = self.tree().map_or(Ok(Vec::new()), |tree| project.repo.head_reflog(&tree))?;
         // The worktree may be gone.
@@ -51,14 +52,15 @@ impl Tab {
         Ok(log.iter().filter(|entry| makes_commit(entry)).map(|entry| entry.to).collect())
     }
 
-    /// The newest commit below the tab's own that came with a checkout of something else than its branch.
+    /// Finds the newest commit below the tab's own that came with a checkout of something other than its branch.
     pub fn checked_out_commit(&self, project: &Project, tree: &Worktree, base: &Base) -> Result<Option<Oid>> {
         let repo = &project.repo;
         let is_own = |on: &Branch| self.owns_branch(project, tree, on);
         if base.own.is_empty() || repo.head(tree)?.branch().map_or(Ok(false), is_own)? {
             return Ok(None);
         }
-        let (log, mut made) = (repo.head_reflog(tree)?, self.made_commits(project)?);
+        let log = repo.head_reflog(tree)?;
+        let mut made = self.made_commits(project)?;
         // A merge by name adopts what it brings, even as a fast-forward.
         made.extend(log.iter().filter(|entry| entry.message.starts_with("merge ")).map(|entry| entry.to));
         if let Some(tip) = self.branch.as_ref().map(|branch| repo.read_ref(&branch.full())).transpose()?.flatten() {
@@ -70,7 +72,7 @@ impl Tab {
 }
 
 impl Base {
-    /// The first of `candidates` that has none of `made` in its unsettled history.
+    /// Returns the first of `candidates` that has none of `made` in its unsettled history.
     pub fn first_without(
         &self,
         project: &Project,
@@ -86,7 +88,8 @@ impl Base {
     }
 }
 
-/// An entry of an unknown kind counts as one, so that no commit of the tab's is left out.
+/// Tells whether a reflog entry made a commit, and did not merely move to one. An entry of an unknown kind counts as
+/// one, so that no commit of the tab's is left out.
 pub(super) fn makes_commit(entry: &ReflogEntry) -> bool {
     let (action, said) = entry.message.split_once(": ").unwrap_or_default();
     let only_moves = matches!(action, "checkout" | "reset" | "Branch" | "branch")

@@ -11,6 +11,7 @@ use crate::git::{Commit, Oid};
 use crate::project::Project;
 use crate::util::error::Result;
 
+/// The history up to `head`, divided into the tab's own commits and other people's.
 pub struct Base {
     pub head: Oid,
     /// These and their ancestors need no landing. The first is the shared branch's tip.
@@ -22,9 +23,11 @@ pub struct Base {
 }
 
 impl Base {
+    /// Divides the history up to `head`. Without a tab, only the shared branch and its reflog count.
     pub fn of(project: &Project, tab: Option<&Tab>, head: Oid, shared_tip: Oid) -> Result<Self> {
-        let (repo, objects) = (&project.repo, &project.repo.objects);
-        let mut known: Vec<Oid> = Vec::new();
+        let repo = &project.repo;
+        let objects = &project.repo.objects;
+        let mut known = Vec::new();
         if let Some(tab) = tab.filter(|_| head != shared_tip) {
             known.extend(tab.base.map_or_else(|| tab.base_from_reflog(project), |base| Ok(Some(base)))?);
             known.extend(tab.landed_source(project)?);
@@ -57,17 +60,17 @@ impl Base {
         Ok(())
     }
 
-    /// The newest settled commits that `head` is built on. There are several only where it merged them.
+    /// Lists the newest settled commits that `head` is built on. There are several only where it merged them.
     pub fn fork_points(&self, project: &Project) -> Result<Vec<Oid>> {
         let objects = &project.repo.objects;
         let own: BTreeSet<Oid> = self.own.iter().copied().collect();
-        let mut below: BTreeSet<Oid> = [self.head].into();
+        let mut below = BTreeSet::from([self.head]);
         for id in &own {
             below.extend(objects.commit(*id)?.parents);
         }
         // A shallow clone lacks some parents.
         below.retain(|id| !own.contains(id) && objects.has(*id));
-        let mut newest: Vec<Oid> = Vec::new();
+        let mut newest = Vec::new();
         for id in &below {
             let mut others = below.iter().filter(|other| *other != id);
             if !others.try_fold(false, |found, other| {
@@ -79,7 +82,7 @@ impl Base {
         Ok(newest)
     }
 
-    /// Of several, the one on the shared branch.
+    /// Returns the newest settled commit that `head` is built on. Of several, it prefers the one on the shared branch.
     pub fn fork_point(&self, project: &Project) -> Result<Option<Oid>> {
         let forks = self.fork_points(project)?;
         for fork in forks.iter().filter(|_| forks.len() > 1) {
@@ -90,10 +93,12 @@ impl Base {
         Ok(forks.first().copied())
     }
 
-    /// The commits below the tab's own that were taken off the shared branch, and not just rewritten. Oldest first.
+    /// Lists the commits below the tab's own that were taken off the shared branch, and not just rewritten, oldest
+    /// first.
     pub fn withdrawn(&self, project: &Project, tab: &Tab) -> Result<Vec<(Oid, Commit)>> {
         const COMPARED: usize = 1_000;
-        let (objects, tip) = (&project.repo.objects, self.settled[0]);
+        let objects = &project.repo.objects;
+        let tip = self.settled[0];
         if self.settled.len() == 1 {
             return Ok(Vec::new());
         }
@@ -123,8 +128,8 @@ impl Base {
 }
 
 impl Tab {
-    /// The commit that landed under another id. It hides its ancestors, so it stops counting once the tab has merged
-    /// those that were left out. A replay then finds its changes there already.
+    /// Returns the tab's commit that landed under another id. It hides its ancestors, so it stops counting once the tab
+    /// has merged those that were left out. A replay then finds its changes there already.
     fn landed_source(&self, project: &Project) -> Result<Option<Oid>> {
         let Some(landed) = self.landed else { return Ok(None) };
         if let (Some(left_out), Some(branch)) = (landed.left_out, &self.branch)
@@ -136,7 +141,8 @@ impl Tab {
         Ok(Some(landed.source))
     }
 
-    /// Where its branch was made. Later tips that it moved to are in the shared branch's reflog.
+    /// Finds the commit at which the tab's branch was made. Later tips that it moved to are in the shared branch's
+    /// reflog.
     fn base_from_reflog(&self, project: &Project) -> Result<Option<Oid>> {
         let Some(branch) = &self.branch else { return Ok(None) };
         let first = project.repo.branch_reflog(branch)?.into_iter().next();

@@ -10,10 +10,12 @@ use crate::project::Project;
 use crate::store::name::TabId;
 use crate::util::error::{Error, Kind, Result};
 
+/// The environment variable that names the current tab.
 pub const VARIABLE: &str = "TABS_ID";
 
+/// Who runs a command: a tab, a person, or an agent that has no tab yet.
 pub struct Caller {
-    /// `None` for a person.
+    /// The calling tab, or `None` for a person.
     pub tab: Option<Tab>,
     /// The agent that the command runs under, where that is not on the tab's record yet.
     pub newcomer: Option<Process>,
@@ -23,7 +25,7 @@ pub struct Caller {
     in_folder_of: Option<TabId>,
 }
 
-/// Whether `TABS_ID` was exported for a tab of another repository. A copy has tabs of the same names.
+/// Tells whether `TABS_ID` was exported for a tab of another repository. A copy has tabs of the same names.
 fn is_inherited_from_elsewhere(project: &Project, id: &str) -> bool {
     let variable = |name: &str| std::env::var_os(name).map(PathBuf::from);
     // An id that was set by hand does not match the rest of what `enter` exported.
@@ -33,6 +35,7 @@ fn is_inherited_from_elsewhere(project: &Project, id: &str) -> bool {
             .is_some_and(|shared| shared.git_dir != project.shared.git_dir)
 }
 
+/// Reads `TABS_ID`. Returns `None` if it is unset, empty, or meant for another repository.
 pub(super) fn inherited_id(project: &Project) -> Result<Option<TabId>> {
     let Some(text) = std::env::var(VARIABLE).ok().filter(|text| !text.trim().is_empty()) else { return Ok(None) };
     if is_inherited_from_elsewhere(project, text.trim()) {
@@ -44,17 +47,17 @@ pub(super) fn inherited_id(project: &Project) -> Result<Option<TabId>> {
 }
 
 impl Tab {
-    /// `None` unless the owner is seen to be alive.
-    fn owner_sort(&self) -> Option<ProcessKind> {
+    /// Tells what kind of process the owner is. Returns `None` unless it is seen to be alive.
+    fn owner_kind(&self) -> Option<ProcessKind> {
         let owner = self.owner.as_ref().filter(|owner| owner.liveness() == Liveness::Alive)?;
         Process::find(owner.pid).as_ref().map(owner::sort)
     }
 
-    /// Whether `process`, started under this live tab, becomes its agent. Only the first does.
+    /// Tells whether `process`, started under this live tab, may become its agent. Only the first one may.
     pub(super) fn is_open_to(&self, process: &Process) -> bool {
         let vacant = self.agent.as_ref().is_none_or(|agent| agent.liveness().is_dead());
         vacant
-            && match self.owner_sort() {
+            && match self.owner_kind() {
                 Some(ProcessKind::Agent(_)) => false,
                 Some(ProcessKind::InteractiveShell) => true,
                 _ => owner::as_agent(process).is_some(),
@@ -63,11 +66,13 @@ impl Tab {
 }
 
 impl Caller {
+    /// Works out who is calling from the command's folder. `flag` is the value of `--tab`.
     pub fn identify(project: &Project, flag: Option<&TabId>) -> Result<Self> {
         Self::in_folder(project, flag, &project.folder)
     }
 
-    /// In order: `--tab`, `TABS_ID`, the nearest ancestor that runs a tab, the tab that holds `folder`.
+    /// Works out who is calling from `folder`. It tries `--tab`, then `TABS_ID`, then the nearest ancestor process that
+    /// runs a tab, and then the tab that holds `folder`.
     pub fn in_folder(project: &Project, flag: Option<&TabId>, folder: &Path) -> Result<Self> {
         let mut caller = Self { tab: None, newcomer: None, unclaimed: None, in_folder_of: None };
         if let Some(id) = flag {
@@ -109,11 +114,12 @@ impl Caller {
         Ok(caller)
     }
 
-    /// False when this command runs under another agent than the tab's, which only inherited its id.
+    /// Tells whether this command may count as the tab's. It may not under another agent, which only inherited the
+    /// tab's id.
     fn belongs_to(&mut self, tab: &Tab) -> bool {
         // A process older than the owner can have inherited nothing from it. But an owner that is
         // an agent may have inherited the id itself, along with its elder siblings.
-        let born: u64 = match tab.owner_sort() {
+        let born = match tab.owner_kind() {
             Some(ProcessKind::Agent(_)) => 0,
             _ => tab.owner.as_ref().map_or(u64::MAX, |owner| owner.start),
         };
@@ -124,10 +130,12 @@ impl Caller {
         self.newcomer.as_ref().is_none_or(|agent| tab.liveness() != Liveness::Alive || tab.is_open_to(agent))
     }
 
+    /// Returns the calling tab's id, or `None` for a person.
     pub fn id(&self) -> Option<&TabId> {
         self.tab.as_ref().map(|tab| &tab.id)
     }
 
+    /// Returns the calling tab, and fails if there is none.
     pub fn require(&self) -> Result<&Tab> {
         self.tab.as_ref().ok_or_else(|| {
             Error::new(Kind::NoTab, "this command comes from no tab")
@@ -135,7 +143,8 @@ impl Caller {
         })
     }
 
-    /// For a promote, which would land the wrong tab's work if the guess were wrong.
+    /// Refuses if the folder and the process's ancestry name different tabs. A promote would land the wrong tab's work
+    /// if the guess were wrong.
     pub fn require_unambiguous(&self) -> Result<()> {
         let (Some(above), Some(here)) = (self.id(), &self.in_folder_of) else { return Ok(()) };
         let message = format!("this is the folder of tab {here}, but the command was started from tab {above}");
@@ -146,12 +155,12 @@ impl Caller {
             .fact("tabs", [here, above]))
     }
 
-    /// Whether a claim would come from a tab, once [`Self::for_claim`] has run.
+    /// Tells whether a claim would come from a tab, once [`Self::for_claim`] has run.
     pub fn means_a_tab(&self) -> bool {
         self.tab.is_some() || self.unclaimed.is_some() || self.newcomer.is_some()
     }
 
-    /// The tab whose claims this command may use. A new agent takes the tab first, so that a second cannot.
+    /// Returns the tab whose claims this command may use. A new agent takes the tab first, so that a second cannot.
     pub fn as_holder(&self, project: &Project) -> Result<Option<Tab>> {
         match (&self.tab, &self.newcomer) {
             (Some(tab), Some(agent)) if tab.liveness() == Liveness::Alive => {
@@ -167,13 +176,15 @@ impl Caller {
 }
 
 impl Tab {
+    /// Makes `process` the tab's agent, if the tab is open to it.
     pub(super) fn take_if_open(&mut self, process: &Process) {
         if self.is_open_to(process) {
             self.agent = Some(process.id());
         }
     }
 
-    /// The process whose end frees a role claimed now: the agent if the claim comes from it.
+    /// Returns the process whose end frees a role claimed now. That is the agent if the claim comes from it or the
+    /// owner has ended, and otherwise the owner.
     pub fn claimant(&self) -> Option<ProcessId> {
         let calls = |agent: &&ProcessId| Process::ancestors().any(|process| process.id() == **agent);
         let owner_ended = self.owner.as_ref().is_some_and(|owner| owner.liveness().is_dead());

@@ -33,9 +33,10 @@ use crate::util::error::{Error, Kind, Result};
 use crate::util::text;
 use crate::util::time::Timestamp;
 
-/// Tabs' branches are `tabs/<id>`.
+/// The prefix of tabs' branches, which are named `tabs/<id>`.
 pub const BRANCHES: &str = "tabs";
 
+/// The stored record of one tab.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tab {
     pub id: TabId,
@@ -62,25 +63,28 @@ pub struct Tab {
     pub entered: Timestamp,
     /// Set while the tab's branch still holds commits that have landed under other ids.
     pub landed: Option<LandedCommits>,
-    /// By destination: the version that a draft was copied from or last landed as.
+    /// For each destination, the version that a draft was copied from or last landed as.
     pub drafted: BTreeMap<RepoPath, Option<Entry>>,
-    /// By destination: the version that a worktree file last landed as.
+    /// For each destination, the version that a worktree file last landed as.
     pub promoted: BTreeMap<RepoPath, PromotedFile>,
 }
 
+/// A random value that stands for one owner's use of a tab.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Session(String);
 
+/// Which of a tab's commits have landed under other ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LandedCommits {
-    /// The tab's commit, and all before it, ...
+    /// The tab's newest commit that landed, together with all before it.
     pub source: Oid,
-    /// ... reached the shared branch with this one, ...
+    /// The commit of the shared branch with which they landed.
     pub commit: Oid,
-    /// ... apart from this one and its ancestors, which the tab had only checked out.
+    /// A commit that the tab had only checked out. It and its ancestors did not land.
     pub left_out: Option<Oid>,
 }
 
+/// The version of a named file that landed, and the commit that it landed with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PromotedFile {
     pub entry: Option<Entry>,
@@ -94,25 +98,28 @@ impl Record for Tab {
 }
 
 impl Tab {
+    /// Lists every tab, alive or dead.
     pub fn all(project: &Project) -> Result<Vec<Self>> {
         Ok(Records::<Self>::of(project).list()?.into_iter().map(|(_, tab)| tab).collect())
     }
 
+    /// Reads a tab's record. Returns `None` if there is no such tab.
     pub fn find(project: &Project, id: &TabId) -> Result<Option<Self>> {
         Records::of(project).read(&id.key())
     }
 
+    /// Reads a tab's record, and fails if there is no such tab.
     pub fn get(project: &Project, id: &TabId) -> Result<Self> {
         Self::find(project, id)?.ok_or_else(|| missing(id))
     }
 
-    /// The tab whose worktree has its top at `root`.
+    /// Finds the tab whose worktree has its top at `root`.
     pub fn at_worktree(project: &Project, root: &std::path::Path) -> Result<Option<Self>> {
         let Ok(id) = crate::os::files::name_of(root).parse() else { return Ok(None) };
         Ok(Self::find(project, &id)?.filter(|tab| tab.worktree.as_deref() == Some(root)))
     }
 
-    /// The tab whose sidecar holds this path of the shared tree.
+    /// Finds the tab whose sidecar holds this path of the shared tree.
     pub fn with_sidecar_path(project: &Project, path: &RepoPath) -> Result<Option<Self>> {
         let below = path.as_path().strip_prefix(crate::project::SIDECARS).ok().and_then(|below| below.iter().next());
         below.and_then(|name| name.to_str()?.parse().ok()).map_or(Ok(None), |id| Self::find(project, &id))
@@ -126,6 +133,7 @@ impl Tab {
         })
     }
 
+    /// Deletes a tab's record. Its folders and branch are not touched.
     pub fn forget(project: &Project, id: &TabId) -> Result<()> {
         Records::<Self>::of(project).update(&id.key(), |slot| {
             *slot = None;
@@ -133,11 +141,12 @@ impl Tab {
         })
     }
 
-    /// Held while a tab's folders are made, moved to a new commit or taken down.
+    /// Takes the lock that is held while a tab's folders are made, moved to a new commit or removed.
     pub fn lock(project: &Project, id: &TabId) -> Result<Lock> {
         project.lock(LockName::Tab(id.key()))
     }
 
+    /// Tells whether the tab is alive, which it is while its owner or its agent runs. An evicted tab is dead.
     pub fn liveness(&self) -> Liveness {
         if self.evicted.is_some() {
             return Liveness::Dead;
@@ -146,34 +155,37 @@ impl Tab {
         liveness_of(self.owner.as_ref()).or(agent)
     }
 
+    /// Tells whether this process is the tab's owner or its agent.
     pub fn is_run_by(&self, process: &ProcessId) -> bool {
         self.owner.as_ref() == Some(process) || self.agent.as_ref() == Some(process)
     }
 
+    /// Returns the tab's sidecar, whether or not the folder exists.
     pub fn sidecar(&self, project: &Project) -> Sidecar {
         Sidecar::of(project, &self.id)
     }
 
-    /// Its worktree, if it has one and the folder is there.
+    /// Returns the tab's worktree, if it has one and the folder is there.
     pub fn tree(&self) -> Option<Worktree> {
         self.worktree.as_deref().and_then(Worktree::at)
     }
 
-    /// Where the tab works.
+    /// Returns the folder where the tab works: its worktree, or else its sidecar.
     pub fn folder(&self, project: &Project) -> PathBuf {
         self.worktree.clone().unwrap_or_else(|| self.sidecar(project).root)
     }
 
-    /// Whether a resolved path lies in this tab's worktree or sidecar.
+    /// Tells whether a resolved path lies in this tab's worktree or sidecar.
     pub fn holds(&self, project: &Project, path: &std::path::Path) -> bool {
         self.worktree.iter().chain([&self.sidecar(project).root]).any(|root| path.starts_with(root))
     }
 
-    /// The newest of other people's commits that `head` is built on.
+    /// Finds the newest of other people's commits that `head` is built on.
     pub fn fork_point(&self, project: &Project, head: Oid, shared_tip: Oid) -> Result<Option<Oid>> {
         Base::of(project, Some(self), head, shared_tip)?.fork_point(project)
     }
 
+    /// Lists the environment variables that commands in this tab get.
     pub fn environment(&self, project: &Project) -> Vec<(&'static str, String)> {
         let sidecar = self.sidecar(project);
         let path = |path: &std::path::Path| path.to_string_lossy().into_owned();
@@ -187,7 +199,7 @@ impl Tab {
         ]
     }
 
-    /// As scripts and agents see it.
+    /// Describes the tab in JSON, for scripts and agents.
     pub fn to_json(&self, project: &Project) -> serde_json::Value {
         serde_json::json!({
             "id": self.id,
@@ -202,7 +214,7 @@ impl Tab {
         })
     }
 
-    /// `tab amber (claude, pid 4121)`.
+    /// Names the tab for a message, as in `tab amber (claude, pid 4121)`.
     pub fn describe(&self) -> String {
         describe(&self.id, self.agent.as_ref().filter(|agent| !agent.liveness().is_dead()).or(self.owner.as_ref()))
     }
@@ -220,14 +232,17 @@ impl Tab {
     }
 }
 
+/// Tells whether an owner process is alive. With none on record, that is unknown.
 pub fn liveness_of(owner: Option<&ProcessId>) -> Liveness {
     owner.map_or_else(|| Liveness::Unknown("it has no owner process on record".to_owned()), ProcessId::liveness)
 }
 
+/// Names a tab for a message, with its process if one is given.
 pub fn describe(id: &TabId, process: Option<&ProcessId>) -> String {
     process.map_or_else(|| format!("tab {id}"), |process| format!("tab {id} ({process})"))
 }
 
+/// Returns the hint on how to evict a tab that cannot be checked.
 pub fn evict_hint(id: &TabId) -> String {
     format!("if you know that it has ended, run: tabs evict {} --reason 'it has ended'", text::quote(id.as_str()))
 }

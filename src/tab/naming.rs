@@ -15,16 +15,17 @@ const WORDS: [&str; 26] = [
     "nova", "olive", "pearl", "quill", "reed", "sage", "thyme", "umber", "vale", "wren", "xenon", "yarrow", "zinc",
 ];
 
-/// Below the ranges from which Linux and macOS draw ports for outgoing connections.
+/// The ports start below the ranges from which Linux and macOS draw ports for outgoing connections.
 const FIRST_PORT: u16 = 20_000;
 const PORTS_PER_TAB: u16 = 10;
 const BLOCKS: u16 = 1_200;
 
-/// A name that no tab, branch or folder has.
+/// Picks an id that no tab, branch or folder has.
 pub fn fresh_id(project: &Project, tabs: &[Tab]) -> Result<TabId> {
-    let mut count: usize = 0;
+    let mut count = 0;
     loop {
-        let (word, round) = (WORDS[count % WORDS.len()], count / WORDS.len() + 1);
+        let word = WORDS[count % WORDS.len()];
+        let round = count / WORDS.len() + 1;
         let id: TabId =
             if round == 1 { word.to_owned() } else { format!("{word}{round}") }.parse().map_err(Error::usage)?;
         let taken = tabs.iter().any(|tab| tab.id.key() == id.key())
@@ -38,7 +39,7 @@ pub fn fresh_id(project: &Project, tabs: &[Tab]) -> Result<TabId> {
     }
 }
 
-/// The start of a block that no other tab here has. Each repository begins its search elsewhere.
+/// Picks the first port of a block that no other tab here has. Each repository begins its search at a different block.
 pub fn free_port(project: &Project, tabs: &[Tab]) -> Result<u16> {
     let used: BTreeSet<u16> = tabs.iter().map(|tab| tab.port).collect();
     let mut hasher = DefaultHasher::new();

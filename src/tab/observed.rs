@@ -8,7 +8,7 @@ use crate::git::{Branch, Oid, Worktree};
 use crate::store::{Versioned, journal};
 use crate::util::error::Result;
 
-/// A missing entry only makes `tabs` more careful.
+/// One thing that the hook saw. A missing entry only makes `tabs` more careful.
 #[derive(PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Observed {
@@ -25,10 +25,12 @@ fn path(tree: &Worktree) -> PathBuf {
 }
 
 impl Observed {
+    /// Appends this entry to the worktree's list.
     pub fn note(&self, tree: &Worktree) -> Result<()> {
         journal::append(&path(tree), self).map(drop)
     }
 
+    /// Lists a worktree's entries, oldest first.
     pub fn all(tree: &Worktree) -> Result<Vec<Self>> {
         journal::read(&path(tree))
     }

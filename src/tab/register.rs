@@ -12,6 +12,7 @@ use crate::util::error::{Error, Result};
 use crate::util::text;
 use crate::util::time::Timestamp;
 
+/// What an `enter` asks for.
 #[derive(Default)]
 pub struct EnterOptions {
     pub id: Option<TabId>,
@@ -22,10 +23,10 @@ pub struct EnterOptions {
 
 /// Creates or resumes the record of a tab, and returns it as it was before and as it is now.
 pub fn register(project: &Project, request: &EnterOptions, tip: Oid) -> Result<(Option<Tab>, Tab)> {
-    let turn = Records::<Tab>::of(project).lock()?;
+    let records = Records::<Tab>::of(project).lock()?;
     let tabs = Tab::all(project)?;
     let id = request.id.clone().map_or_else(|| implied_id(project, request, &tabs), Ok)?;
-    turn.update(&id.key(), |slot| {
+    records.update(&id.key(), |slot| {
         let before = slot.clone();
         let mut tab = match before.clone() {
             Some(tab) if tab.id != id => {
@@ -45,7 +46,7 @@ pub fn register(project: &Project, request: &EnterOptions, tip: Oid) -> Result<(
     })
 }
 
-/// The id for an `enter` that gives none.
+/// Chooses the id for an `enter` that gives none.
 fn implied_id(project: &Project, request: &EnterOptions, tabs: &[Tab]) -> Result<TabId> {
     let inherited = caller::inherited_id(project)?;
     let named = tabs.iter().find(|tab| inherited.as_ref().is_some_and(|id| id.key() == tab.id.key()));
@@ -58,7 +59,7 @@ fn implied_id(project: &Project, request: &EnterOptions, tabs: &[Tab]) -> Result
     }
 }
 
-/// The tab to return to, given the one that `TABS_ID` names and the one that holds the current folder.
+/// Finds the tab to return to, given the one that `TABS_ID` names and the one that holds the current folder.
 fn own_tab<'a>(
     request: &EnterOptions,
     tabs: &'a [Tab],

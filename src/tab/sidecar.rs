@@ -27,16 +27,19 @@ const NO_STEPS: &str = "{\"version\":1,\"steps\":{}}\n";
 /// Lists what the folder held before a tab took it over, with a NUL after each name.
 const ADOPTED: &str = ".tabs-adopted";
 
+/// A tab's folder in the shared tree, which holds its drafts and scratch files.
 pub struct Sidecar {
     pub root: PathBuf,
 }
 
 impl Sidecar {
+    /// Returns the sidecar of the tab with this id, whether or not the folder exists.
     pub fn of(project: &Project, id: &TabId) -> Self {
         Self { root: files::resolve(&project.sidecars()).join(id.as_str()) }
     }
 
-    /// The folders under `data/tabs`. Where a link leads there, it may lead anywhere, so only those that `tabs` set up count.
+    /// Lists the folders under `data/tabs`. A link there may lead anywhere, so behind one only those that `tabs` set up
+    /// count.
     pub fn all(project: &Project) -> Result<Vec<Self>> {
         let is_linked = is_behind_link(project);
         let all = files::list(&project.sidecars())?.into_iter().map(|root| Self { root });
@@ -54,13 +57,13 @@ impl Sidecar {
                 .is_ok_and(|text| text.is_some_and(|text| text.starts_with(&heading)))
     }
 
-    /// The link on the way to it that leads nowhere, as when a disk is not mounted.
+    /// Finds a link on the way to the sidecars that leads nowhere, as when a disk is not mounted.
     pub fn broken_link(project: &Project) -> Option<PathBuf> {
         let sidecars = project.sidecars();
         sidecars.ancestors().take(2).find(|path| path.is_symlink() && !path.exists()).map(Path::to_owned)
     }
 
-    /// The paths in it that were there before the tab, and so are not the tab's to delete.
+    /// Lists the paths in the sidecar that were there before the tab, and so are not the tab's to delete.
     pub fn adopted(&self, entered: Timestamp) -> Result<Vec<PathBuf>> {
         if let Some(list) = files::read(&self.root.join(ADOPTED))? {
             let names = list.split(|byte| *byte == 0).filter(|name| !name.is_empty());
@@ -112,18 +115,22 @@ impl Sidecar {
         files::write_flushed(&self.root.join(ADOPTED), list)
     }
 
+    /// Returns the folder of the drafts, which are files to land.
     pub fn drafts(&self) -> PathBuf {
         self.root.join("drafts")
     }
 
+    /// Returns the folder for generated results.
     pub fn scan_outputs(&self) -> PathBuf {
         self.root.join("scan-outputs")
     }
 
+    /// Returns the folder for throwaway files, which `TABS_SCRATCH` names.
     pub fn scratch(&self) -> PathBuf {
         self.root.join("scratch")
     }
 
+    /// Returns the file that lists the step numbers which the tab holds.
     pub fn step_claims(&self) -> PathBuf {
         self.root.join("step-claims.json")
     }
@@ -134,7 +141,7 @@ impl Sidecar {
         if is_missing { files::write(&self.step_claims(), NO_STEPS) } else { Ok(()) }
     }
 
-    /// Adds what is missing and replaces nothing.
+    /// Creates the sidecar's files and folders. It adds what is missing and replaces nothing.
     pub fn create(&self, project: &Project) -> Result<()> {
         self.adopt(project)?;
         // Its own ignore file hides just this folder, so a repository may track others beside it.
@@ -156,7 +163,7 @@ fn is_behind_link(project: &Project) -> bool {
     project.sidecars().ancestors().take(2).any(Path::is_symlink)
 }
 
-/// When a file was created, where the file system records that.
+/// Returns when a file was created, where the file system records that.
 fn born(path: &Path) -> Option<Timestamp> {
     path.symlink_metadata().and_then(|found| found.created()).ok().map(Timestamp::from)
 }

@@ -13,9 +13,10 @@ pub struct TabWorktree {
     pub folder: FolderState,
 }
 
+/// What is found at the path of a tab's worktree.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum FolderState {
-    /// The tab has none, and is not supposed to.
+    /// The tab has no folder there, and is not supposed to.
     Absent,
     Linked,
     /// It is the tab's, but its `.git` file or git's entry is gone.
@@ -27,6 +28,7 @@ pub enum FolderState {
 }
 
 impl TabWorktree {
+    /// Looks at git's entry for a tab's worktree, and at what lies at its path.
     pub fn of(project: &Project, tab: &Tab) -> Result<Self> {
         let Some(root) = &tab.worktree else { return Ok(Self { entry: None, folder: FolderState::Absent }) };
         let entry = tab.entry(project)?;
@@ -48,24 +50,26 @@ impl TabWorktree {
         Ok(Self { entry, folder })
     }
 
-    /// The worktree, if git can be run in it.
+    /// Returns the worktree, if git can be run in it.
     pub fn tree(&self) -> Option<&Worktree> {
         self.entry.as_ref().filter(|_| self.folder == FolderState::Linked)
     }
 
-    /// Whether the folder may be deleted once it is saved.
+    /// Tells whether the folder is the tab's, and so may be deleted once it is saved.
     pub fn is_ours(&self) -> bool {
         matches!(self.folder, FolderState::Linked | FolderState::Unlinked)
     }
 }
 
 impl Tab {
-    /// Why its worktree is locked. This is also the mark by which `tabs` knows the worktrees that it made.
+    /// Returns the reason with which the tab's worktree is locked. It is also the mark by which `tabs` knows the
+    /// worktrees that it made.
     pub fn lock_reason(&self) -> String {
         format!("tab {0}; end it with `tabs --tab {0} leave`", self.id)
     }
 
-    /// Whether a linked worktree was made for this tab. A user may have unlocked it or switched its branch, but hardly both.
+    /// Tells whether a linked worktree was made for this tab. A user may have unlocked it or switched its branch, but
+    /// hardly both.
     pub fn owns(&self, project: &Project, tree: &Worktree) -> bool {
         tree.lock_reason().trim_end() == self.lock_reason()
             || self.worktree.as_ref() == Some(&tree.root)
@@ -75,9 +79,10 @@ impl Tab {
                     .is_ok_and(|head| head.branch().is_some() && head.branch() == self.branch.as_ref())
     }
 
-    /// Git's entry for its worktree, with the path that git has on record.
+    /// Finds git's entry for the tab's worktree, with the path that git has on record.
     pub fn entry(&self, project: &Project) -> Result<Option<Worktree>> {
-        let (repo, root) = (&project.repo, self.worktree.as_deref());
+        let repo = &project.repo;
+        let root = self.worktree.as_deref();
         let usual = root.and_then(Worktree::at).filter(|tree| repo.has_entry(&tree.git_dir));
         if let Some(tree) = usual.filter(|tree| tree.is_linked() && self.owns(project, tree)) {
             return Ok(Some(tree));
@@ -86,13 +91,13 @@ impl Tab {
     }
 }
 
-/// Whether a worktree's entry has the mark of some tab.
+/// Tells whether a worktree's entry has the mark of some tab.
 pub fn is_tabs_worktree(tree: &Worktree) -> bool {
     tree.lock_reason().starts_with("tab ") && tree.lock_reason().contains("; end it with `tabs --tab ")
 }
 
-/// In a worktree without an index, the files that differ from `HEAD`. A killed `enter` leaves no index, but so does
-/// a user who deletes a damaged one.
+/// Lists the files that differ from `HEAD` in a worktree without an index. A killed `enter` leaves no index, but so
+/// does a user who deletes a damaged one.
 pub fn changes_without_index(project: &Project, tree: &Worktree) -> Result<Vec<RepoPath>> {
     let objects = &project.repo.objects;
     let head = project.repo.head_commit(tree)?.map_or(Ok(objects.empty_tree()), |head| objects.tree_of(head))?;

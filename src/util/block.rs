@@ -5,7 +5,7 @@ use std::ops::Range;
 const BEGIN: &str = "# tabs:begin (`tabs uninstall` removes this block)\n";
 const END: &str = "# tabs:end\n";
 
-/// A hook that `tabs` made, once the block is taken out.
+/// What is left of a hook that `tabs` made, once the block is taken out.
 pub const EMPTY: &str = "#!/bin/sh\n# tabs made this hook. Your own commands can go below.\n";
 
 fn find(script: &str) -> Option<Range<usize>> {
@@ -13,15 +13,17 @@ fn find(script: &str) -> Option<Range<usize>> {
     Some(start..start + script[start..].find(END)? + END.len())
 }
 
+/// Tells whether a script has the block.
 pub fn is_in(script: &str) -> bool {
     find(script).is_some()
 }
 
-/// Whether this is a hook that `tabs` made, and nobody has added to.
+/// Tells whether this is a hook that `tabs` made, and that nobody has added to.
 pub fn is_alone_in(script: &str) -> bool {
     without(script) == EMPTY
 }
 
+/// Returns the script with the block taken out.
 pub fn without(script: &str) -> String {
     let mut script = script.to_owned();
     if let Some(range) = find(&script) {
@@ -30,14 +32,15 @@ pub fn without(script: &str) -> String {
     script
 }
 
-/// Right after the first line, since the rest may `exec` or `exit`.
+/// Returns the script with `body` as its block. It goes right after the first line, since the rest may `exec` or
+/// `exit`.
 pub fn with(script: &str, body: &str) -> String {
     let mut script = without(script);
     script.insert_str(script.find('\n').map_or(0, |end| end + 1), &format!("{BEGIN}{body}{END}"));
     script
 }
 
-/// Whether shell lines can be added to this script without changing what it does.
+/// Tells whether shell lines can be added to this script without changing what it does.
 pub fn fits(script: &str) -> bool {
     let Some((first, rest)) = script.split_once('\n') else { return false };
     let is_shell = |word: &str| ["sh", "bash", "dash", "zsh", "ksh"].contains(&word.rsplit('/').next().unwrap_or(word));
@@ -47,7 +50,8 @@ pub fn fits(script: &str) -> bool {
         && !rest.contains("\"$0\" ${1+")
 }
 
-/// At the end, for files where the first lines mean something else under a new heading.
+/// Returns the text with `body` as its block, at the end. This is for files whose first lines would mean something else
+/// under a new heading.
 pub fn after(text: &str, body: &str) -> String {
     let text = without(text);
     let gap = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };

@@ -7,12 +7,14 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+/// A result whose error is this crate's [`Error`] by default.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Any error that can be the source of another.
 pub type Source = Box<dyn std::error::Error + Send + Sync>;
 
-/// `error.kind` in JSON output. Scripts match on these names.
+/// The class of an error, which fixes the exit code. It is `error.kind` in JSON output, where scripts match on these
+/// names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
@@ -33,6 +35,7 @@ pub enum Kind {
     Contended,
 }
 
+/// A failure, with a message and a next step for the user.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Error {
     pub kind: Kind,
@@ -47,6 +50,7 @@ pub struct Error {
 }
 
 impl Error {
+    /// Makes an error of this kind, with no hint yet.
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), hint: None, facts: Box::default(), source: None }
     }
@@ -69,20 +73,23 @@ impl Error {
             .find_map(|error| error.downcast_ref())
     }
 
+    /// Makes an error for a command that was given wrong arguments.
     pub fn usage(message: impl Into<String>) -> Self {
         Self::new(Kind::Usage, message)
     }
 
+    /// Makes an error for something that `tabs` declines to do.
     pub fn refused(message: impl Into<String>) -> Self {
         Self::new(Kind::Refused, message)
     }
 
+    /// Sets the next step to suggest, replacing any earlier one.
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = Some(hint.into());
         self
     }
 
-    /// The whole answer of a command that failed.
+    /// Returns the whole JSON answer of a command that failed.
     pub fn to_json(&self) -> Value {
         let mut answer = (*self.facts).clone();
         answer.insert(
@@ -92,6 +99,7 @@ impl Error {
         answer.into()
     }
 
+    /// Adds a top-level key to the JSON answer.
     pub fn fact(mut self, key: &str, value: impl Serialize) -> Self {
         self.facts.insert(key.to_owned(), serde_json::to_value(value).unwrap_or_default());
         self
@@ -110,13 +118,14 @@ impl std::error::Error for Error {
     }
 }
 
-/// For ending something that may have ended and gone already.
+/// Counts "not found" as success, for ending something that may have ended and gone already.
 pub fn even_if_gone<T>(result: Result<T>) -> Result<()> {
     result.map(drop).or_else(|error| if error.kind == Kind::NotFound { Ok(()) } else { Err(error) })
 }
 
 /// Turns an I/O failure into an error that names the path.
 pub trait AtPath<T> {
+    /// Words the failure as "cannot ACTION PATH: cause".
     fn at(self, action: &str, path: &Path) -> Result<T>;
 }
 

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use unicode_normalization::UnicodeNormalization;
 
-/// Full-width forms become plain ones and capitals become lower case.
+/// Normalizes text for comparing: full-width forms become plain ones, and capitals become lower case.
 pub fn fold(text: &str) -> String {
     if text.is_ascii() { text.to_ascii_lowercase() } else { text.nfkc().collect::<String>().to_lowercase() }
 }
@@ -23,21 +23,23 @@ pub fn printable(text: &str) -> String {
     out
 }
 
+/// Makes text [`printable`] and keeps it on one line.
 pub fn one_line(text: &str) -> String {
     printable(text).replace('\n', "\\n").replace('\t', " ")
 }
 
-/// One word of a POSIX shell line.
+/// Quotes text as one word of a POSIX shell line.
 pub fn quote(word: &str) -> String {
     // Only NUL is refused, and no argument or path can hold one.
     shlex::try_quote(word).map_or_else(|_| "''".to_owned(), Into::into)
 }
 
+/// Quotes each word and joins them into a POSIX shell line.
 pub fn shell_line(words: &[impl AsRef<str>]) -> String {
     words.iter().map(|word| quote(word.as_ref())).collect::<Vec<String>>().join(" ")
 }
 
-/// `a, b, c and 4 more`.
+/// Lists the first ten items and counts the rest, as in `a, b, c and 4 more`.
 pub fn some_of(items: impl IntoIterator<Item = impl Display>) -> String {
     const SHOWN: usize = 10;
     let mut items = items.into_iter();
@@ -48,11 +50,12 @@ pub fn some_of(items: impl IntoIterator<Item = impl Display>) -> String {
     }
 }
 
+/// Puts a number before a noun, as in `1 file` or `2 files`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// Random, for telling apart things that share a name.
+/// Returns 16 random hex digits, for telling apart things that share a name.
 pub fn nonce() -> String {
     use std::hash::{BuildHasher, RandomState};
     format!("{:016x}", RandomState::new().hash_one(std::process::id()))

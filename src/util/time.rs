@@ -12,20 +12,22 @@ use serde::{Deserialize, Serialize};
 pub struct Timestamp(SystemTime);
 
 impl Timestamp {
+    /// Returns the present moment. A clock set before 1970 reads as 1970.
     pub fn now() -> Self {
         Self(SystemTime::now().max(UNIX_EPOCH))
     }
 
+    /// Returns the moment that is `span` later.
     pub fn after(self, span: Span) -> Self {
         Self(self.0 + span.0)
     }
 
-    /// Zero for a moment in the future.
+    /// Returns how long ago this moment was, or zero if it is in the future.
     pub fn age(self) -> Span {
         Span(self.0.elapsed().unwrap_or_default())
     }
 
-    /// Zero for a moment in the past.
+    /// Returns how long it is until this moment, or zero if it is in the past.
     pub fn remaining(self) -> Span {
         Span(self.0.duration_since(SystemTime::now()).unwrap_or_default())
     }
@@ -63,13 +65,15 @@ impl TryFrom<String> for Timestamp {
 pub struct Span(pub Duration);
 
 impl Span {
-    /// Keeps every sum of a moment and a span printable.
+    /// The longest span allowed, which keeps every sum of a moment and a span printable.
     const LONGEST: Duration = Duration::from_secs(100 * 365 * 86_400);
 
+    /// Makes a span of this many seconds.
     pub const fn seconds(seconds: u64) -> Self {
         Self(Duration::from_secs(seconds))
     }
 
+    /// Makes a span of this many days.
     pub const fn days(days: u64) -> Self {
         Self::seconds(days * 86_400)
     }
@@ -81,7 +85,7 @@ impl Span {
         )
     }
 
-    /// Only the largest unit, for tables.
+    /// Formats the span in a single unit, rounded down, for tables.
     pub fn rough(self) -> String {
         match self.0.as_secs() {
             seconds @ 0..120 => format!("{seconds}s"),
@@ -96,7 +100,7 @@ impl FromStr for Span {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        // Lower case, because humantime reads `5M` as five months.
+        // The text is put in lower case, because humantime reads `5M` as five months.
         let plain = crate::util::text::fold(text.trim());
         let duration = match plain.parse::<f64>() {
             Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
@@ -121,7 +125,7 @@ impl From<Span> for String {
     }
 }
 
-/// A random part, so that racers who wait do not meet again.
+/// Returns a random part of `window`, so that processes that wait after a collision do not collide again.
 pub fn part_of(window: Duration) -> Duration {
     window * u32::from_str_radix(&crate::util::text::nonce()[..2], 16).unwrap_or_default() / 256
 }

@@ -1,4 +1,4 @@
-//! What `find` deletes and runs.
+//! Works out what `find` deletes and runs.
 
 use std::sync::Arc;
 
@@ -7,9 +7,9 @@ use super::walk::ShellState;
 use super::word::UNKNOWN;
 use crate::os::files;
 
-/// GNU's and BSD's that go before the folders.
+/// The options of GNU's and BSD's `find` that go before the folders.
 const OPTIONS: [&str; 8] = ["-H", "-L", "-P", "-E", "-X", "-d", "-s", "-x"];
-/// How the tests end that pick out some files, such as `-iname` and `-mtime`.
+/// Tests that pick out only some files, such as `-iname` and `-mtime`, have names that end like this.
 const NARROWING: [&str; 8] = ["name", "path", "regex", "empty", "time", "min", "newer", "-xtype"];
 
 fn is_exec(word: &str) -> bool {
@@ -17,6 +17,7 @@ fn is_exec(word: &str) -> bool {
 }
 
 impl ShellState {
+    /// Adds the actions of a `find` with these arguments: what it deletes, and the commands that it runs.
     pub fn find(&self, words: &[String], line: &Arc<str>, actions: &mut Vec<Action>) {
         let words = &words[words.iter().take_while(|word| OPTIONS.contains(&word.as_str())).count()..];
         let (roots, tests) = words.split_at(words.iter().take_while(|word| !word.starts_with(['-', '(', '!'])).count());

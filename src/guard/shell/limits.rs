@@ -1,4 +1,4 @@
-//! How much of a line is judged. Past any of these it is refused, since what it does is not known.
+//! Limits how much of a line is judged. A line past any limit is refused, since what it does is not known.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -9,14 +9,15 @@ use brush_parser::Token;
 use crate::util::error::Error;
 
 const MAX_BYTES: usize = 1 << 20;
-/// Brackets, compound commands, and wrappers such as `env`.
+/// How deep brackets, compound commands, and wrappers such as `env` may nest.
 pub const MAX_NESTING: usize = 200;
-/// Shells within shells, and aliases of aliases.
+/// How deep shells within shells, and aliases of aliases, may nest.
 pub const MAX_DEPTH: usize = 16;
 const MAX_COMMANDS: usize = 100_000;
 const MAX_EXPANDED_BYTES: usize = 32 << 20;
 const SAMPLE: usize = 64;
 
+/// The limit that a line went past.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Excess {
     Length,
@@ -30,6 +31,7 @@ pub enum Excess {
 }
 
 impl Excess {
+    /// Builds the refusal that names this limit.
     pub fn refusal(self) -> Error {
         let what = match self {
             Self::Length => "is over 1 MiB long".to_owned(),
@@ -57,17 +59,20 @@ pub struct Budget {
     sampled: AtomicBool,
 }
 
-/// Each `allows` is false from the first excess on, which ends the walk.
+/// Each `allows` method returns false once any limit has been passed, which ends the walk.
 impl Budget {
+    /// Makes a budget under which the first items of a long range stand for all of it.
     pub fn sampling() -> Self {
         Self { samples: true, ..Self::default() }
     }
 
+    /// Tells whether some range was cut down to its first items.
     pub fn has_sampled(&self) -> bool {
         self.sampled.load(Ordering::Relaxed)
     }
 
-    /// The items of a range that are to be judged. A vast one is cut off only where it is past the limit anyway.
+    /// Returns the items of a range that are to be judged. Unless it is sampled, a range is cut off only where it is
+    /// past the limit anyway.
     pub fn range(&self, items: impl Iterator<Item = String>) -> Vec<String> {
         let mut items: Vec<String> = items.take(if self.samples { SAMPLE } else { MAX_COMMANDS } + 1).collect();
         if self.samples && items.len() > SAMPLE {
@@ -78,10 +83,12 @@ impl Budget {
         items
     }
 
+    /// Returns the first limit that was passed, if any.
     pub fn excess(&self) -> Option<Excess> {
         self.excess.get().copied()
     }
 
+    /// Notes `excess`, if there is one, and tells whether the line is still within every limit.
     pub fn allows(&self, excess: Option<Excess>) -> bool {
         if let Some(excess) = excess {
             self.excess.get_or_init(|| excess);
@@ -89,33 +96,39 @@ impl Budget {
         self.excess().is_none()
     }
 
+    /// Counts one more command, and tells whether the line is still within every limit.
     pub fn allows_command(&self) -> bool {
         self.allows((self.commands.fetch_add(1, Ordering::Relaxed) >= MAX_COMMANDS).then_some(Excess::Commands))
     }
 
+    /// Counts this expanded text, and tells whether the line is still within every limit.
     pub fn allows_text(&self, text: &str) -> bool {
         let total = self.bytes.fetch_add(text.len(), Ordering::Relaxed).saturating_add(text.len());
         self.allows((total > MAX_EXPANDED_BYTES).then_some(Excess::Expansion))
     }
 }
 
-/// The parser backtracks, and a short line can keep it busy for hours. A long one has more to read.
+/// Returns how long the parser may take. The parser backtracks, and a short line can keep it busy for hours. A long one
+/// has more to read.
 pub fn patience(line: &str) -> Duration {
     Duration::from_secs(5 + (line.len() >> 17) as u64)
 }
 
-/// The parser recurses. Quoted brackets can hide nesting from `screen`, but each level takes some bytes of the line.
+/// Returns the stack size for the parser's thread. The parser recurses. Quoted brackets can hide nesting from `screen`,
+/// but each level takes some bytes of the line.
 pub fn stack_size(line: &str) -> usize {
     (64 << 20) + line.len() * 1024
 }
 
-/// Before the tokenizer, which recurses into substitutions.
+/// Checks a line's length and bracket depth. It runs before the tokenizer, which recurses into substitutions.
 pub fn screen(text: &str) -> Result<(), Excess> {
     if text.len() > MAX_BYTES {
         return Err(Excess::Length);
     }
     // A bare `[` is often left open, as in a colour code, so only `$[` counts.
-    let (mut brackets, mut arithmetic, mut previous): (usize, usize, u8) = Default::default();
+    let mut brackets = 0_usize;
+    let mut arithmetic = 0_usize;
+    let mut previous = 0;
     for byte in text.bytes() {
         match byte {
             b'(' | b'{' => brackets += 1,
@@ -132,9 +145,11 @@ pub fn screen(text: &str) -> Result<(), Excess> {
     Ok(())
 }
 
-/// Before the parser, which recurses into compound commands.
+/// Checks how deep compound commands nest. It runs before the parser, which recurses into them.
 pub fn screen_tokens(tokens: &[Token]) -> Result<(), Excess> {
-    let (mut open, mut prefixes, mut starts_command): (usize, usize, bool) = (0, 0, true);
+    let mut open = 0_usize;
+    let mut prefixes = 0;
+    let mut starts_command = true;
     for token in tokens {
         let keyword = if starts_command { token.to_str() } else { "" };
         match keyword {

@@ -40,14 +40,15 @@ enum Action {
         folder: PathBuf,
         invocation: Invocation,
     },
-    /// `whole` for a folder with all it holds, and `survives` where the content is only moved or edited.
+    /// A path is deleted or overwritten. `whole` is set for a folder with all it holds, and `survives` where the
+    /// content is only moved or edited.
     Remove {
         path: PathBuf,
         whole: bool,
         survives: bool,
         line: Arc<str>,
     },
-    /// Files go, and which is only known once the line runs.
+    /// Some files are removed, but which ones is known only once the line runs.
     RemoveSome,
     /// Files may go in this folder, should a `cd` fail.
     RemoveSomeIn(PathBuf),
@@ -68,6 +69,7 @@ impl Action {
     }
 }
 
+/// What is known about a line that was not refused.
 pub struct Judgement {
     /// False if some part was left to the later layers unread.
     pub parsed: bool,
@@ -77,7 +79,7 @@ pub struct Judgement {
     pub doomed: Vec<PathBuf>,
 }
 
-/// Fails with the refusal, if there is one. Nothing is run.
+/// Judges a shell line without running it, and fails with the refusal if there is one.
 pub fn check(project: &Project, own: Result<Option<Tab>>, line: &str) -> Result<Judgement> {
     let policy = Policy::new(project, own);
     if policy.mode == GuardMode::Off {
@@ -108,11 +110,13 @@ pub fn check(project: &Project, own: Result<Option<Tab>>, line: &str) -> Result<
     Ok(Judgement { parsed: judge.parsed, at_risk: judge.at_risk, doomed: judge.doomed })
 }
 
-/// Whether a line is harmless in any tab and any repository. It is for short, flat lines, which need no safeguards.
+/// Tells whether a line is harmless in any tab and any repository. It reads only short, flat lines, which need no
+/// safeguards against the parser.
 pub fn is_plainly_harmless(line: &str, folder: &Path) -> bool {
     let is_flat = !line.contains(['$', '`', '~', '(', '{', '\r', '\u{feff}']) && line.matches([';', '\n']).count() < 8;
     let read = || {
-        let (mut shell, mut actions): (ShellState, Vec<Action>) = (ShellState::new(folder, environment()), Vec::new());
+        let mut shell = ShellState::new(folder, environment());
+        let mut actions = Vec::new();
         shell.script(line, &mut actions);
         shell.budget.excess().is_none() && actions.iter().all(Action::is_harmless)
     };
@@ -144,9 +148,9 @@ fn walk(
     let mut shell = ShellState::new(folder, variables.clone());
     shell.budget = budget.clone();
     let (sender, receiver) = mpsc::channel::<Vec<Action>>();
-    // On a thread of its own, so that neither a panic nor a stall in the parser keeps the answer back.
+    // The parser runs on a thread of its own, so that neither a panic nor a stall in it keeps the answer back.
     let worker = std::thread::Builder::new().stack_size(limits::stack_size(line)).spawn(move || {
-        let mut actions: Vec<Action> = Vec::new();
+        let mut actions = Vec::new();
         shell.script(&script, &mut actions);
         sender.send(actions)
     });
@@ -170,7 +174,8 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    /// The path as the policy knows it, where the file system takes `.GIT` for `.git`. Another file's name may stay.
+    /// Spells a path as the policy knows it, where the file system takes `.GIT` for `.git`. Another file's name may
+    /// stay.
     fn respell(&mut self, path: PathBuf) -> PathBuf {
         let (Some(folder), Some(name), false) = (path.parent(), path.file_name(), self.spelling.is_exact()) else {
             return path;
@@ -181,9 +186,11 @@ impl Judge<'_> {
         self.folders.entry(folder.to_owned()).or_insert_with(|| self.spelling.on_disk(folder)).join(name)
     }
 
-    /// Notes the tree whose snapshot would hold `path`. Without one, the caller's own and the one that it stands in.
-    fn risk(&mut self, path: Option<&Path>) {
-        let (project, own) = (self.policy.project, self.policy.own_tab());
+    /// Notes as at risk the tree whose snapshot would hold `path`. With no path, it notes the caller's own tree and the
+    /// current one.
+    fn note_at_risk(&mut self, path: Option<&Path>) {
+        let project = self.policy.project;
+        let own = self.policy.own_tab();
         let trees = match path {
             Some(path) if own.is_some_and(|tab| tab.holds(project, path)) => {
                 vec![own.and_then(Tab::tree).unwrap_or_else(|| project.shared.clone())]
@@ -209,17 +216,17 @@ impl Judge<'_> {
                 Action::Remove { path, whole, survives, line } => {
                     let path = self.respell(path);
                     if path.is_file() || whole && path.is_dir() {
-                        self.risk(Some(&path));
+                        self.note_at_risk(Some(&path));
                         self.doomed.extend((!survives).then(|| path.clone()));
                     }
                     self.policy.require_may_remove(&path, whole, &line)?;
                 }
-                Action::RemoveSome => self.risk(None),
-                Action::RemoveSomeIn(folder) => self.risk(Some(&self.spelling.on_disk(&folder))),
+                Action::RemoveSome => self.note_at_risk(None),
+                Action::RemoveSomeIn(folder) => self.note_at_risk(Some(&self.spelling.on_disk(&folder))),
                 Action::KillByName { line } => self.policy.require_may_kill_by_name(&line)?,
                 Action::Unparsed(why) => {
                     self.parsed = false;
-                    self.risk(None);
+                    self.note_at_risk(None);
                     let start: String = line.chars().take(200).collect();
                     operation::record(
                         self.policy.project,
@@ -279,7 +286,7 @@ impl Judge<'_> {
     }
 }
 
-/// The trees of this repository whose files, index or `HEAD` the command works on.
+/// Lists the trees of this repository whose files, index or `HEAD` the command works on.
 fn trees(project: &Project, folder: &Path, invocation: &Invocation) -> Vec<Worktree> {
     let place = |path: &PathBuf| project.repo.spelling().on_disk(&files::resolve(&folder.join(path)));
     let by_git_dir = invocation.git_dir.as_ref().map(place).and_then(|git_dir| {
@@ -299,7 +306,7 @@ fn trees(project: &Project, folder: &Path, invocation: &Invocation) -> Vec<Workt
         .collect()
 }
 
-/// The command that an alias stands for. A shell alias comes back as a verb that starts with `!`.
+/// Returns the command that an alias stands for. A shell alias comes back as a verb that starts with `!`.
 pub(super) fn resolve_alias(project: &Project, mut invocation: Invocation) -> Option<Invocation> {
     for _ in 0..MAX_DEPTH {
         let key = format!("alias.{}", invocation.verb);

@@ -19,7 +19,8 @@ const PROGRAMS: &[(&str, &str)] = &[
 ];
 
 impl ShellState {
-    /// False unless `name` is such a program.
+    /// Adds the actions of a program that deletes or overwrites its arguments. Returns false if `name` is no such
+    /// program.
     pub fn overwrite(
         &self,
         name: &str,
@@ -30,7 +31,8 @@ impl ShellState {
         let Some((_, table)) = PROGRAMS.iter().find(|(names, _)| names.split(' ').any(|known| known == name)) else {
             return false;
         };
-        let (options, line) = (Table(table).read(words, Style::Gnu), line().into());
+        let options = Table(table).read(words, Style::Gnu);
+        let line = line().into();
         let mut paths = options.positional();
         match name {
             "tee" if options.has("append") => paths.clear(),
@@ -64,6 +66,7 @@ impl ShellState {
         true
     }
 
+    /// Adds the action of deleting or overwriting the path that `word` names, if that path is known.
     pub fn remove(&self, word: &str, whole: bool, line: &Arc<str>, actions: &mut Vec<Action>) {
         let follows_link = word.ends_with('/') || line.starts_with('>');
         let resolve = if follows_link { files::resolve } else { files::resolve_parent };

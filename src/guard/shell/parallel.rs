@@ -40,7 +40,7 @@ const GNU: Table = Table(
 
 const MOREUTILS: Table = Table("i j= l= n=");
 
-/// An option as [`Table`] reads it. Perl also takes `--JOBS`, `+jobs` and `--j`.
+/// Rewrites an option into the form that [`Table`] reads. Perl also takes `--JOBS`, `+jobs` and `--j`.
 fn plain(word: &str) -> String {
     let Some(option) = word.strip_prefix("--").or(word.strip_prefix('+')).filter(|rest| !rest.is_empty()) else {
         return word.to_owned();
@@ -56,7 +56,7 @@ fn plain(word: &str) -> String {
     }
 }
 
-/// `{.}`, `{/}`, `{//}` and `{/.}`, each with what it makes of an item.
+/// Returns what each of `{}`, `{.}`, `{/}`, `{//}` and `{/.}` makes of an item.
 fn parts(item: &str) -> [(&'static str, &str); 5] {
     fn stem(path: &str) -> &str {
         path.rsplit_once('.').filter(|(_, end)| !end.contains('/')).map_or(path, |(stem, _)| stem)
@@ -66,6 +66,7 @@ fn parts(item: &str) -> [(&'static str, &str); 5] {
 }
 
 impl ShellState {
+    /// Adds the actions of each command that `parallel` would run.
     pub fn parallel(&mut self, name: &str, words: &[String], input: &str, actions: &mut Vec<Action>) {
         if !words.iter().any(|word| word.starts_with(":::")) {
             self.moreutils(words, actions);
@@ -82,7 +83,7 @@ impl ShellState {
         let marks = [options.value("arg-sep").unwrap_or(":::"), options.value("arg-file-sep").unwrap_or("::::")];
         let (mut command, mut sources): (Vec<String>, Vec<Vec<String>>) = Default::default();
         sources.extend(options.given.iter().filter(|given| given.name == "arg-file").map(|_| vec![UNKNOWN.into()]));
-        let mut after: Option<usize> = None;
+        let mut after = None;
         for word in &words[words.len() - options.rest.len()..] {
             match (marks.iter().position(|mark| word.strip_suffix('+').unwrap_or(word) == *mark), after) {
                 (Some(mark), _) => {
@@ -139,7 +140,7 @@ impl ShellState {
         }
     }
 
-    /// That one takes its arguments after `--`.
+    /// Follows the `parallel` of moreutils, which takes its arguments after `--`.
     fn moreutils(&self, words: &[String], actions: &mut Vec<Action>) {
         let Some(at) = words.iter().position(|word| word == "--") else { return };
         let options = MOREUTILS.read(&words[..at], Style::Leading);

@@ -14,7 +14,7 @@ use crate::util::text;
 
 /// Stands for pids that were found by name.
 const PIDS: &str = "\0pids";
-/// Holds what a `while read` loop is fed. No real variable has this name.
+/// The variable that holds what a `while read` loop is fed. No real variable has this name.
 pub const LOOP_INPUT: &str = "\0input";
 
 const SHELL_OPTIONS: Table = Table("c n s o= O= rcfile= init-file=");
@@ -32,7 +32,7 @@ fn has_letter(words: &[String], letters: &[char]) -> bool {
 }
 
 impl ShellState {
-    /// Returns what the program would print, as far as that is known.
+    /// Follows one command with its expanded words. Returns what it would print, as far as that is known.
     pub fn program(&mut self, words: &[String], input: String, actions: &mut Vec<Action>) -> String {
         if !self.budget.allows((self.callers > MAX_NESTING).then_some(Excess::Nesting)) {
             return UNKNOWN.into();
@@ -155,6 +155,7 @@ impl ShellState {
         UNKNOWN.into()
     }
 
+    /// Follows a `cd`, `pushd` or `popd`.
     pub fn change_folder(&mut self, builtin: &str, target: Option<&str>) {
         let next = match target {
             Some("-") => self.last_folder.take(),
@@ -169,6 +170,7 @@ impl ShellState {
         self.last_folder = std::mem::replace(&mut self.folder, next);
     }
 
+    /// Follows a nested shell such as `bash -c LINE`. Returns what it would print, as far as that is known.
     pub fn shell(&mut self, words: &[String], input: &str, actions: &mut Vec<Action>) -> String {
         // `+e` and `+o posix` turn a setting off, and are read like those that turn one on.
         let minus =

@@ -156,7 +156,7 @@ fn whatever_follows_a_git_command_it_is_found_or_the_line_is_said_to_be_unread()
         "99999999999999999999",
     ];
     let mut random = Rng::with_seed(3);
-    let mut unread: usize = 0;
+    let mut unread = 0;
     for _ in 0..CASES {
         let noise: String = (0..random.usize(..10)).map(|_| PIECES[random.usize(..PIECES.len())]).collect();
         let line = format!("git stash\n{noise}");

@@ -14,26 +14,28 @@ use super::Action;
 use super::limits::{self, Budget, Excess, MAX_DEPTH};
 use super::word::UNKNOWN;
 
+/// What is known of a shell at one point in a script. A subshell is a clone.
 #[derive(Clone)]
 pub struct ShellState {
-    /// `None` after a `cd` to who knows where.
+    /// The current folder, or `None` after a `cd` to an unknown place.
     pub folder: Option<PathBuf>,
     /// Where the shell still is if the last `cd`, to a folder that is not there yet, fails.
     pub left_in: Option<PathBuf>,
-    /// For `cd -`.
+    /// The folder that `cd -` returns to.
     pub last_folder: Option<PathBuf>,
-    /// For `popd`.
+    /// The folders that `popd` returns to.
     pub pushed_folders: Vec<Option<PathBuf>>,
     pub variables: BTreeMap<String, String>,
     pub aliases: BTreeMap<String, String>,
     pub functions: BTreeMap<String, Compound>,
     pub budget: Arc<Budget>,
-    /// Programs that are each running the next, as `env` and `sudo` do.
+    /// How many programs are each running the next, as `env` and `sudo` do.
     pub callers: usize,
     depth: usize,
 }
 
 impl ShellState {
+    /// Starts a shell in `folder` with these variables.
     pub fn new(folder: &Path, variables: BTreeMap<String, String>) -> Self {
         Self {
             folder: Some(folder.to_owned()),
@@ -49,7 +51,8 @@ impl ShellState {
         }
     }
 
-    /// Each of these returns what the command would print, as far as that is known.
+    /// Follows a script, and adds what it does to `actions`. Like the other methods that follow commands, it returns
+    /// what would be printed, as far as that is known.
     pub fn script(&mut self, text: &str, actions: &mut Vec<Action>) -> String {
         match self.parse(text) {
             Ok(lists) => {
@@ -62,7 +65,7 @@ impl ShellState {
         }
     }
 
-    /// Nothing, once the line is past a limit.
+    /// Parses a script. It returns no commands once the line is past a limit.
     fn parse(&self, text: &str) -> Result<Vec<ast::CompoundList>, String> {
         if !self.budget.allows(limits::screen(text).err()) {
             return Ok(Vec::new());
@@ -78,6 +81,7 @@ impl ShellState {
             .map_err(|cause| cause.to_string())
     }
 
+    /// Calls `run` one level of nesting deeper, unless that would pass the limit.
     pub fn deeper(
         &mut self,
         actions: &mut Vec<Action>,
@@ -135,6 +139,7 @@ impl ShellState {
         String::new()
     }
 
+    /// Follows a compound command, such as a loop or an `if`, through every branch.
     pub fn compound(&mut self, compound: &Compound, input: &str, actions: &mut Vec<Action>) -> String {
         let lists = match compound {
             Compound::Arithmetic(command) => {
@@ -170,7 +175,7 @@ impl ShellState {
                 [&clause.condition, &clause.then].into_iter().chain(elses).collect()
             }
             Compound::WhileClause(clause) | Compound::UntilClause(clause) => {
-                // For `... | while read x`.
+                // The input is kept for `... | while read x`.
                 self.variables.insert(super::program::LOOP_INPUT.to_owned(), input.to_owned());
                 vec![&clause.0, &clause.1.list]
             }
@@ -179,8 +184,8 @@ impl ShellState {
     }
 
     fn simple(&mut self, command: &ast::SimpleCommand, mut input: String, actions: &mut Vec<Action>) -> String {
-        let mut assigned: Vec<String> = Vec::new();
-        let mut words: Vec<String> = Vec::new();
+        let mut assigned = Vec::new();
+        let mut words = Vec::new();
         for item in command.prefix.iter().flat_map(|prefix| &prefix.0) {
             self.item(item, &mut assigned, &mut input, actions);
         }
@@ -197,7 +202,7 @@ impl ShellState {
         child.program(&words, input, actions)
     }
 
-    /// Takes `NAME=value` words.
+    /// Sets a variable for each `NAME=value` word.
     pub fn assign(&mut self, words: &[String]) {
         self.variables.extend(
             words

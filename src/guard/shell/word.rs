@@ -46,7 +46,8 @@ impl Fields {
     }
 }
 
-/// The parser of `{a,b}` panics on a number past 64 bits, and its time doubles with each level of braces.
+/// Tells whether a word is worth giving to the brace parser, and safe for it. The parser of `{a,b}` panics on a number
+/// past 64 bits, and its time doubles with each level of braces.
 fn may_list(raw: &str) -> bool {
     let depths = raw.chars().scan(0_usize, |depth, c| {
         *depth = (*depth + usize::from(c == '{')).saturating_sub(usize::from(c == '}'));
@@ -57,13 +58,13 @@ fn may_list(raw: &str) -> bool {
         && raw.split(|c: char| !c.is_ascii_digit()).all(|digits| digits.len() < 19)
 }
 
-/// The sign of the increment does not count.
+/// Lists the numbers of a range. The sign of the increment does not count.
 fn steps(start: i64, end: i64, increment: i64) -> impl Iterator<Item = i64> {
     let step = increment.abs().max(1) * if end < start { -1 } else { 1 };
     (0..=(end - start) / step).map(move |index| start + index * step)
 }
 
-/// How many digits the numbers of `{01..10}` have. The parser drops the zeros.
+/// Returns how many digits the numbers of `{01..10}` have. The parser drops the zeros.
 fn padding(raw: &str, start: i64, end: i64) -> usize {
     let width = |range: &str| {
         let [first, last, ..] = range.split("..").collect::<Vec<&str>>()[..] else { return None };
@@ -80,10 +81,11 @@ fn may_run(text: &str) -> bool {
 }
 
 impl ShellState {
+    /// Expands one word into the arguments that it becomes.
     pub fn words(&self, raw: &str, actions: &mut Vec<Action>) -> Vec<String> {
         let options = ParserOptions::default();
         let braces = if may_list(raw) { word::parse_brace_expansions(raw, &options).ok().flatten() } else { None };
-        let mut fields: Vec<(String, bool)> = Vec::new();
+        let mut fields = Vec::new();
         for one in braces.map_or_else(|| vec![raw.to_owned()], |pieces| self.spell_out(&pieces, raw)) {
             fields.extend(self.expand(&one, word::parse(&one, &options).ok(), false, actions));
         }
@@ -95,7 +97,7 @@ impl ShellState {
             .collect()
     }
 
-    /// `a{b,c}` becomes `ab` and `ac`. `raw` is the whole word.
+    /// Expands braces, so that `a{b,c}` becomes `ab` and `ac`. `raw` is the whole word.
     fn spell_out(&self, pieces: &[BraceExpressionOrText], raw: &str) -> Vec<String> {
         let choices = |member: &BraceExpressionMember| match *member {
             BraceExpressionMember::Child(ref inner) => self.spell_out(inner, raw),
@@ -124,7 +126,7 @@ impl ShellState {
         words
     }
 
-    /// Without splitting or globbing, as in an assignment.
+    /// Expands a word without splitting or globbing, as in an assignment.
     pub fn text(&self, raw: &str, actions: &mut Vec<Action>) -> String {
         self.expand(raw, word::parse(raw, &ParserOptions::default()).ok(), true, actions)
             .into_iter()
@@ -132,6 +134,7 @@ impl ShellState {
             .collect()
     }
 
+    /// Expands text as in a here-document, where quotes have no meaning.
     pub fn here_document(&self, raw: &str, actions: &mut Vec<Action>) -> String {
         self.expand(raw, word::parse_heredoc(raw, &ParserOptions::default()).ok(), true, actions)
             .into_iter()
@@ -227,7 +230,7 @@ impl ShellState {
         }
     }
 
-    /// `x=$x$x`, forty times over, would fill any memory.
+    /// Adds expanded text within the budget. Without one, `x=$x$x` forty times over would fill any memory.
     fn add_expansion(&self, text: &str, quoted: bool, fields: &mut Fields) {
         if self.budget.allows_text(text) {
             fields.push_expansion(text, quoted);
@@ -238,6 +241,7 @@ impl ShellState {
         (1..).map_while(|index: usize| self.variables.get(&index.to_string()).cloned())
     }
 
+    /// Replaces `$0`, `$1` and so on with these words.
     pub fn set_positional(&mut self, words: &[String]) {
         self.variables.retain(|name, _| name.parse::<usize>().is_err());
         self.variables.extend(words.iter().enumerate().map(|(index, word)| (index.to_string(), word.clone())));
@@ -264,6 +268,7 @@ impl ShellState {
         }
     }
 
+    /// Returns a variable's value, or [`UNKNOWN`] if it is not known.
     pub fn variable(&self, name: &str) -> String {
         let value = match name {
             "PWD" => self.folder.as_ref().map(|folder| folder.to_string_lossy().into_owned()),
@@ -272,7 +277,7 @@ impl ShellState {
         value.unwrap_or(UNKNOWN.into())
     }
 
-    /// Where a word points, if that is known.
+    /// Returns the path that a word names, if that is known.
     pub fn path(&self, word: &str) -> Option<PathBuf> {
         let path = Some(crate::os::shell_path(word)).filter(|_| !word.is_empty() && !word.contains(UNKNOWN))?;
         if path.is_absolute() { Some(path.into_owned()) } else { Some(self.folder.as_ref()?.join(path)) }

@@ -5,7 +5,7 @@ use super::Action;
 use super::walk::ShellState;
 use super::word::UNKNOWN;
 
-/// Each with its options, and how many operands come before the command.
+/// The wrapper programs, each with its options and how many operands come before the command.
 const WRAPPERS: &[(&str, &str, usize)] = &[
     ("builtin command nohup setsid busybox chronic unbuffer valgrind entr eatmydata", "", 0),
     ("caffeinate", "t= w=", 0),
@@ -52,7 +52,8 @@ const TAKE_A_LINE: Table = Table(
 );
 
 impl ShellState {
-    /// `None` unless `name` is such a program. Otherwise what it would print, as far as that is known.
+    /// Follows the command that a wrapper runs, and returns what it would print, as far as that is known. Returns
+    /// `None` if `name` is no wrapper.
     pub fn wrapper(&mut self, name: &str, words: &[String], input: &str, actions: &mut Vec<Action>) -> Option<String> {
         if matches!(name, "parallel" | "env_parallel" | "sem") {
             self.clone().parallel(name, words, input, actions);
@@ -107,7 +108,7 @@ impl ShellState {
         })
     }
 
-    /// `env -S` takes quotes and `${NAME}` as a shell does, and `\_` as a space.
+    /// Splits the value of `env -S`, which takes quotes and `${NAME}` as a shell does, and `\_` as a space.
     fn split_as_env(&self, line: &str, actions: &mut Vec<Action>) -> Vec<String> {
         let words = shlex::split(&line.replace("\\_", " ")).unwrap_or_default();
         words
