@@ -14,7 +14,8 @@ use signal_hook::iterator::{Signals, SignalsInfo};
 
 use super::{Heard, Pid, Process, Signal, table};
 
-/// Calls `tell` from another thread. Signals that the caller ignores, as under `nohup`, stay ignored.
+/// Calls `tell` from another thread for each signal that a supervisor cares about. Signals that the caller ignores, as
+/// under `nohup`, stay ignored.
 pub fn listen(tell: impl Fn(Heard) + Send + 'static) -> std::io::Result<()> {
     let optional = [SIGHUP, SIGINT, SIGQUIT].into_iter().filter(|signal| !table::ignores(*signal));
     let mut signals = SignalsInfo::<WithRawSiginfo>::new(optional.chain([SIGCHLD, SIGTERM, SIGWINCH]))?;
@@ -39,7 +40,8 @@ pub fn listen(tell: impl Fn(Heard) + Send + 'static) -> std::io::Result<()> {
 pub struct Termination(i32);
 
 impl Termination {
-    /// Calls `tell` from another thread in place of dying. Signals that the caller ignores stay ignored.
+    /// Makes a hang-up, an interrupt or a termination call `tell` from another thread, instead of ending the process.
+    /// Signals that the caller ignores stay ignored.
     pub fn catch(tell: impl Fn(Self) + Send + 'static) -> std::io::Result<()> {
         let mut signals =
             Signals::new([SIGHUP, SIGINT, SIGTERM].into_iter().filter(|signal| !table::ignores(*signal)))?;
@@ -53,15 +55,17 @@ impl Termination {
     }
 }
 
-/// A shell goes on with a loop unless the command died of the Ctrl-C, so we die of it too.
+/// Ends this process as Ctrl-C would. A shell goes on with a loop unless its command died of the Ctrl-C.
 pub fn die_of_interrupt() {
     let _ = signal_hook::low_level::emulate_default_handler(SIGINT);
 }
 
+/// Tells whether a process was ended by Ctrl-C.
 pub fn was_interrupted(status: ExitStatus) -> bool {
     status.signal() == Some(SIGINT)
 }
 
+/// Whether [`adopt_orphans`] works on this system.
 pub const ADOPTS_ORPHANS: bool = cfg!(target_os = "linux");
 
 /// Makes descendants that lose their parent ours, so that `setsid` and a double fork hide nothing.
@@ -71,7 +75,7 @@ pub fn adopt_orphans() -> std::io::Result<()> {
     Ok(())
 }
 
-/// Descendants that are known to be ours in some other way than by their parent.
+/// Lists the descendants that are known to be ours other than by their parent. Unix has none.
 pub fn adopted() -> Vec<Process> {
     Vec::new()
 }
@@ -105,14 +109,15 @@ pub fn reap(wanted: Pid) -> Option<ExitStatus> {
     })
 }
 
-/// On a terminal the command stays in our group, the only one that may read the keyboard.
+/// Makes a command start in a process group of its own, unless there is a terminal. Then it stays in our group, the
+/// only one that may read the keyboard.
 pub fn give_own_group(command: &mut Command) {
     if File::open("/dev/tty").is_err() {
         command.process_group(0);
     }
 }
 
-/// For a child that never reads the terminal, and that signals to our group must not reach.
+/// Makes a command start in a new process group, which signals to ours do not reach. It must never read the terminal.
 pub fn start_new_group(command: &mut Command) {
     command.process_group(0);
 }
@@ -127,6 +132,7 @@ pub fn lower_priority() {
     let _ = process::nice(19);
 }
 
+/// Tells whether stdout and stderr go to the same place.
 pub fn outputs_are_one() -> bool {
     let metadata = |fd: std::os::fd::BorrowedFd| File::from(fd.try_clone_to_owned().ok()?).metadata().ok();
     metadata(std::io::stdout().as_fd())
@@ -134,8 +140,8 @@ pub fn outputs_are_one() -> bool {
         .is_some_and(|(out, err)| super::same_file(&out, &err))
 }
 
-/// The two ends of a channel for a child's output that is bound for `target`.
-/// Where that is a terminal the child gets one too, so that it keeps its colours and line buffering.
+/// Opens a channel for a child's output that is bound for `target`, and returns our end and the child's. Where `target`
+/// is a terminal the child gets one too, so that it keeps its colours and line buffering.
 pub fn output_channel(target: &impl AsFd) -> std::io::Result<(File, OwnedFd)> {
     if !target.as_fd().is_terminal() {
         let (reader, writer) = std::io::pipe()?;
@@ -155,7 +161,7 @@ pub fn output_channel(target: &impl AsFd) -> std::io::Result<(File, OwnedFd)> {
     Ok((master, slave))
 }
 
-/// Does nothing unless both are terminals.
+/// Gives `to` the window size of `from`. It does nothing unless both are terminals.
 pub fn copy_size(from: &impl AsFd, to: &File) {
     let _ = termios::tcgetwinsize(from).and_then(|size| termios::tcsetwinsize(to, size));
 }

@@ -20,6 +20,7 @@ const TICK: Duration = Duration::from_millis(10);
 #[cfg(not(target_os = "linux"))]
 const TICK: Duration = Duration::from_secs(1);
 
+/// Returns the time since boot, including time spent asleep.
 #[cfg(target_os = "linux")]
 pub(super) fn since_boot() -> Option<Duration> {
     let text = std::fs::read_to_string("/proc/uptime").ok()?;
@@ -37,18 +38,19 @@ fn clock_name() -> Option<String> {
     Some(format!("{}{}", realm.boot, realm.time_namespace))
 }
 
-/// The realm there is the same for every boot.
+/// Names this boot's clock by its boot time, since the realm on Windows is the same for every boot.
 #[cfg(windows)]
 fn clock_name() -> Option<String> {
     Some(format!("{}/{}", table::realm().host, table::boot_time()?))
 }
 
 impl Uptime {
-    /// `None` where this boot cannot be told from another.
+    /// Reads the clock. Returns `None` where this boot cannot be told from another.
     pub fn now() -> Option<Self> {
         Some(Self { clock: clock_name()?, ms: since_boot()?.as_millis() as u64 })
     }
 
+    /// Reads the clock, and fails where [`Self::now`] has no answer.
     pub fn require() -> Result<Self> {
         Self::now().ok_or_else(|| {
             Error::new(Kind::Io, "the time since boot cannot be read, so no lease can be timed here")
@@ -56,7 +58,7 @@ impl Uptime {
         })
     }
 
-    /// The least and the most that can have passed. `None` for a reading of another clock.
+    /// Returns the least and the most time that can have passed since, or `None` for a reading of another clock.
     pub fn elapsed(&self) -> Option<RangeInclusive<Duration>> {
         let now = Self::now().filter(|now| now.clock == self.clock)?;
         let passed = Duration::from_millis(now.ms.checked_sub(self.ms)?);
@@ -64,7 +66,7 @@ impl Uptime {
     }
 }
 
-/// The host's name, and whatever else tells it from its namesakes.
+/// Returns the host's name, with whatever else tells it from other hosts of that name.
 pub fn this_host() -> &'static str {
     &table::realm().host
 }

@@ -7,6 +7,7 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
 use super::Pid;
 
+/// Loads the `kind` details of one process and passes them to `read`. Returns `None` if the process cannot be seen.
 pub fn inspect<T>(pid: Pid, kind: ProcessRefreshKind, read: impl FnOnce(&sysinfo::Process) -> T) -> Option<T> {
     let pid: sysinfo::Pid = sysinfo::Pid::from_u32(pid);
     let mut system: System = System::new().ok()?;
@@ -14,19 +15,23 @@ pub fn inspect<T>(pid: Pid, kind: ProcessRefreshKind, read: impl FnOnce(&sysinfo
     system.process(pid).map(read)
 }
 
+/// Turns words into strings, replacing what is not Unicode.
 pub fn texts(words: &[OsString]) -> Vec<String> {
     words.iter().map(|word| word.to_string_lossy().into_owned()).collect()
 }
 
+/// Returns a process's command line, or nothing if it cannot be read.
 pub fn arguments(pid: Pid) -> Vec<String> {
     let kind: ProcessRefreshKind = ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always);
     inspect(pid, kind, |process| texts(process.cmd())).unwrap_or_default()
 }
 
+/// Returns a process's current folder, if it can be read.
 pub fn folder(pid: Pid) -> Option<PathBuf> {
     inspect(pid, ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always), |process| process.cwd().map(Into::into))?
 }
 
+/// Returns a process's environment as `NAME=value` strings, or nothing if it cannot be read.
 pub fn environment(pid: Pid) -> Vec<String> {
     let kind: ProcessRefreshKind = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always);
     inspect(pid, kind, |process| texts(process.environ())).unwrap_or_default()

@@ -8,8 +8,10 @@ use std::time::Duration;
 
 use crate::util::error::{AtPath, Error, Kind, Result};
 
+/// The environment variable that turns a fail point on.
 pub const VARIABLE: &str = "TABS_FAILPOINT";
 
+/// Marks a named place in the code. It does nothing unless [`VARIABLE`] names this place.
 pub fn reach(name: &str) -> Result<()> {
     let Ok(setting) = std::env::var(VARIABLE) else { return Ok(()) };
     let Some(action) = setting.strip_prefix(name).and_then(|rest| rest.strip_prefix('=')) else {

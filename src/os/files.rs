@@ -11,7 +11,7 @@ use tempfile::{NamedTempFile, TempPath};
 use crate::os;
 use crate::util::error::{AtPath, Error, Kind, Result};
 
-/// `None` where the path, or a folder on the way to it, does not exist.
+/// Turns the error for a missing path, or a missing folder on the way to it, into `None`.
 pub fn optional<T>(result: std::io::Result<T>) -> std::io::Result<Option<T>> {
     match result {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
@@ -19,38 +19,40 @@ pub fn optional<T>(result: std::io::Result<T>) -> std::io::Result<Option<T>> {
     }
 }
 
+/// Reads a whole file. Returns `None` if it is missing.
 pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     optional(os::patiently(|| fs::read(path))).at("read", path)
 }
 
-/// UTF-8 text without its byte-order mark.
+/// Reads a UTF-8 file without its byte-order mark. Returns `None` if it is missing.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
     let text = optional(os::patiently(|| fs::read_to_string(path))).at("read", path)?;
     Ok(text.map(|text| text.trim_start_matches('\u{feff}').to_owned()))
 }
 
+/// Reads and parses a JSON file. Returns `None` if it is missing.
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let Some(text) = read_text(path)? else { return Ok(None) };
     serde_json::from_str(&text)
         .map_err(|cause| Error::new(Kind::Record, format!("{} is damaged: {cause}", path.display())))
 }
 
-/// Does not follow a link at the end of the path.
+/// Reads a path's metadata, without following a link at its end. Returns `None` if it is missing.
 pub fn stat(path: &Path) -> Result<Option<Metadata>> {
     optional(fs::symlink_metadata(path)).at("inspect", path)
 }
 
-/// `None` if it is missing.
+/// Returns a file's stamp, which changes when the file does, or `None` if it is missing.
 pub fn stamp(path: &Path) -> Result<Option<os::Stamp>> {
     Ok(stat(path)?.as_ref().map(os::Stamp::of))
 }
 
-/// How long ago it was written. `None` if it is missing or dated in the future.
+/// Returns how long ago a file was written, or `None` if it is missing or dated in the future.
 pub fn age(path: &Path) -> Result<Option<std::time::Duration>> {
     Ok(stat(path)?.and_then(|found| found.modified().ok()?.elapsed().ok()))
 }
 
-/// A folder's entries in name order; none if it is missing.
+/// Lists a folder's entries in name order. A missing folder has none.
 pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries = optional(fs::read_dir(folder)).at("list", folder)?.into_iter().flatten();
     let mut paths: Vec<PathBuf> =
@@ -59,10 +61,12 @@ pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
+/// Returns the last part of a path as text, or an empty string if there is none.
 pub fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
+/// Creates a folder and any missing folders above it.
 pub fn make_folder(folder: &Path) -> Result<()> {
     fs::create_dir_all(folder).at("create", folder)
 }
@@ -76,6 +80,7 @@ pub fn make_private_folder(folder: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Creates the folder that is to hold `path`, and returns that folder.
 pub fn make_parent(path: &Path) -> Result<&Path> {
     let parent = path.parent().unwrap_or(Path::new("."));
     make_folder(parent).map(|()| parent)
@@ -91,7 +96,7 @@ pub fn open(path: &Path, options: &fs::OpenOptions) -> Result<File> {
     open().at("write", path)
 }
 
-/// A complete temporary file beside `path`, ready to be renamed to it.
+/// Writes a complete temporary file beside `path`, ready to be renamed to it.
 pub fn stage(path: &Path, bytes: &[u8], executable: bool) -> Result<NamedTempFile> {
     let mut builder = tempfile::Builder::new();
     os::use_default_permissions(&mut builder, executable);
@@ -100,7 +105,7 @@ pub fn stage(path: &Path, bytes: &[u8], executable: bool) -> Result<NamedTempFil
     Ok(file)
 }
 
-/// Replaces whatever file is at `to`, in one step.
+/// Renames `from` in one step, replacing whatever file is at `to`.
 pub fn rename(from: &Path, to: &Path) -> std::io::Result<()> {
     os::patiently(|| fs::rename(from, to))
 }
@@ -112,11 +117,12 @@ pub fn persist(staged: TempPath, path: &Path) -> Result<()> {
     rename(&staged, path).inspect_err(|_| drop(remove(&staged))).at("write", path)
 }
 
+/// Replaces a file in one step, creating its folder if needed. A reader sees the old content or the new, never a part.
 pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     persist(stage(path, bytes.as_ref(), false)?.into_temp_path(), path)
 }
 
-/// Like [`write`], but only the owner can read the file.
+/// Writes a file like [`write()`], but only the owner can read it.
 pub fn write_private(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     // Private is what tempfile makes by default.
     let mut file = NamedTempFile::with_prefix_in(".tabs-", make_parent(path)?).at("write", path)?;
@@ -124,7 +130,7 @@ pub fn write_private(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     persist(file.into_temp_path(), path)
 }
 
-/// Like [`write`], but the file survives a power cut once this returns.
+/// Writes a file like [`write()`], but it survives a power cut once this returns.
 pub fn write_flushed(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     let existing = path.ancestors().skip(1).find(|folder| folder.is_dir());
     let staged = stage(path, bytes.as_ref(), false)?.into_temp_path();
@@ -140,11 +146,12 @@ pub fn flush(path: &Path) -> Result<()> {
     os::flush(path).at("flush", path)
 }
 
-/// Like [`flush`], and absence is success.
+/// Flushes like [`flush`], but a missing path is no error.
 pub fn flush_if_present(path: &Path) -> Result<()> {
     optional(os::flush(path)).map(drop).at("flush", path)
 }
 
+/// Writes a file like [`write()`], and makes it executable.
 pub fn write_executable(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     persist(stage(path, bytes.as_ref(), true)?.into_temp_path(), path)
 }
@@ -158,11 +165,12 @@ pub fn rewrite(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     persist(file.into_temp_path(), path)
 }
 
+/// Writes a value as indented JSON, in one step.
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     write(path, serde_json::to_string_pretty(value).at("write", path)? + "\n")
 }
 
-/// Removes a file, a link or a whole folder. Links are never followed, and absence is success.
+/// Removes a file, a link or a whole folder. Links are never followed, and a missing path is no error.
 pub fn remove(path: &Path) -> Result<()> {
     let Some(metadata) = stat(path)? else { return Ok(()) };
     optional(os::remove(path, &metadata)).map(drop).at("remove", path)
@@ -177,9 +185,9 @@ pub fn prune_empty(folder: &Path, root: &Path) {
     }
 }
 
-/// Everything below `folder` that is not itself a folder. Links are not followed.
+/// Lists everything below `folder` that is not itself a folder. Links are not followed.
 pub fn walk(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut found: Vec<PathBuf> = Vec::new();
+    let mut found = Vec::new();
     for entry in walkdir::WalkDir::new(folder).follow_root_links(false).sort_by_file_name() {
         let entry = optional(entry.map_err(Into::into)).at("list", folder)?;
         found.extend(entry.filter(|entry| !entry.file_type().is_dir()).map(walkdir::DirEntry::into_path));
@@ -187,7 +195,7 @@ pub fn walk(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-/// Where an absolute path really leads, though its last parts may not exist yet.
+/// Returns where an absolute path really leads, even if its last parts do not exist yet.
 pub fn resolve(path: &Path) -> PathBuf {
     if let Ok(real) = dunce::canonicalize(path) {
         return real;
@@ -204,7 +212,7 @@ pub fn resolve(path: &Path) -> PathBuf {
     resolved
 }
 
-/// Like [`resolve`], but a link at the very end stands for itself.
+/// Resolves a path like [`resolve`], but does not follow a link at the very end.
 pub fn resolve_parent(path: &Path) -> PathBuf {
     match (path.parent(), path.file_name()) {
         (Some(parent), Some(name)) => resolve(parent).join(name),

@@ -7,12 +7,15 @@ use super::{Heard, Process, Signal};
 /// Whether coding agents hand their hooks' command lines to a POSIX shell.
 pub const AGENTS_USE_SH: bool = cfg!(unix);
 
-/// This process has read the row itself, so unlike a stored [`super::ProcessId`] it needs no boot id to be checked.
+/// These methods act on a row that this process has read itself, so unlike a stored [`super::ProcessId`] it needs no
+/// boot id.
 impl Process {
+    /// Tells whether this very process is still running.
     pub fn still_runs(&self) -> bool {
         Self::find(self.pid).is_some_and(|now| now.start == self.start)
     }
 
+    /// Sends a signal, if this very process is still running.
     pub fn signal(&self, signal: Signal) {
         if self.still_runs() {
             super::send(&self.id(), signal);
@@ -35,6 +38,7 @@ pub fn exit_when_signalled(code: u8) {
     }
 }
 
+/// Does nothing, as Windows has no such signals.
 #[cfg(windows)]
 pub fn exit_when_signalled(_code: u8) {}
 

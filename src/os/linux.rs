@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use super::process::{Pid, Process, Realm};
 
-/// False under `unshare --pid` without a fresh mount, where `/proc` lists another namespace's pids.
+/// Whether `/proc` lists our own namespace's pids. It does not under `unshare --pid` without a fresh mount.
 static PROC_IS_OURS: LazyLock<bool> = LazyLock::new(|| link("/proc/self") == std::process::id().to_string());
 
 const PF_FORKNOEXEC: u64 = 0x40;
@@ -26,6 +26,7 @@ fn read(path: &str) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
+/// Returns the host, boot and namespaces in which this process runs.
 pub fn realm() -> &'static Realm {
     static REALM: LazyLock<Realm> = LazyLock::new(|| Realm {
         // Images share machine ids and laptops share names, so one host needs both.
@@ -37,6 +38,7 @@ pub fn realm() -> &'static Realm {
     &REALM
 }
 
+/// Reads a process's row, even a zombie's. Returns `None` if it cannot be seen.
 pub fn find(pid: Pid) -> Option<Process> {
     if !*PROC_IS_OURS {
         return None;
@@ -58,31 +60,36 @@ pub fn find(pid: Pid) -> Option<Process> {
     })
 }
 
-/// The start time and the uptime are each rounded down to a hundredth of a second.
+/// How far off [`age`] may be. The start time and the uptime are each rounded down to a hundredth of a second.
 pub const AGE_STEP: Duration = Duration::from_millis(20);
 
+/// Returns how long ago a process with this start time began.
 pub fn age(start: u64) -> Option<Duration> {
     Some(super::clock::since_boot()?.saturating_sub(Duration::from_millis(start * 10)))
 }
 
+/// Lists the pids of all processes that can be seen.
 pub fn pids() -> Vec<Pid> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
 }
 
+/// Returns a process's command line, or nothing if it cannot be read.
 pub fn arguments(pid: Pid) -> Vec<String> {
     read(&format!("/proc/{pid}/cmdline")).split_terminator('\0').map(str::to_owned).collect()
 }
 
+/// Returns a process's current folder, if it can be read.
 pub fn folder(pid: Pid) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/cwd")).ok()
 }
 
+/// Returns a process's environment as `NAME=value` strings, or nothing if it cannot be read.
 pub fn environment(pid: Pid) -> Vec<String> {
     read(&format!("/proc/{pid}/environ")).split_terminator('\0').map(str::to_owned).collect()
 }
 
-/// Whether this process was started with the signal ignored.
+/// Tells whether this process was started with the signal ignored.
 pub fn ignores(signal: i32) -> bool {
     let status = read("/proc/self/status");
     let mask = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());

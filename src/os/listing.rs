@@ -1,9 +1,9 @@
-//! Lists a folder, with what git's index records of each file. A pass over a tree is little else.
+//! Lists a folder, with what git's index records of each file. A scan of a tree spends most of its time here.
 
 use std::io::Result;
 use std::path::Path;
 
-/// A regular file. Times are seconds and nanoseconds, cut to 32 bits as in the index.
+/// The state of a regular file. Times are seconds and nanoseconds, cut to 32 bits as in the index.
 #[derive(PartialEq, Eq)]
 pub struct FileState {
     pub size: u64,
@@ -14,14 +14,16 @@ pub struct FileState {
     pub modified: (u32, u32),
 }
 
+/// What a listing found under one name.
 pub enum Listed {
     Folder,
     File(FileState),
-    /// Also a file that has gone, or whose state a listing does not tell on this system.
+    /// Anything else, including a file that has gone, or whose state a listing does not tell on this system.
     Other,
 }
 
-/// Straight from the kernel: the standard library allocates twice for each entry, and asks for more than is needed.
+/// Calls `visit` with each entry of a folder. It reads straight from the kernel, as the standard library allocates
+/// twice for each entry and asks for more than is needed.
 #[cfg(target_os = "linux")]
 #[allow(clippy::unnecessary_cast, reason = "the types of these fields differ between processors")]
 pub fn list(folder: &Path, mut visit: impl FnMut(&[u8], Listed)) -> Result<()> {
@@ -53,6 +55,7 @@ pub fn list(folder: &Path, mut visit: impl FnMut(&[u8], Listed)) -> Result<()> {
     Ok(())
 }
 
+/// Calls `visit` with each entry of a folder.
 #[cfg(not(target_os = "linux"))]
 pub fn list(folder: &Path, mut visit: impl FnMut(&[u8], Listed)) -> Result<()> {
     for entry in std::fs::read_dir(folder)? {

@@ -16,6 +16,7 @@ use super::process::{Pid, Process, Realm};
 /// From `sys/proc_info.h`: the process has called `exec`.
 const PROC_FLAG_EXEC: u32 = 0x4000;
 
+/// Returns the host and boot in which this process runs.
 pub fn realm() -> &'static Realm {
     static REALM: LazyLock<Realm> = LazyLock::new(|| Realm {
         // Cloned virtual machines share ids and laptops share names, so one host needs both.
@@ -47,7 +48,7 @@ fn text(letters: &[c_char]) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
-/// Another user's process cannot be seen.
+/// Reads a process's row, even a zombie's. Returns `None` if it cannot be seen, as for another user's process.
 pub fn find(pid: Pid) -> Option<Process> {
     const WITH_ZOMBIES: u64 = 1;
     let (native, size): (c_int, c_int) = (pid.try_into().ok()?, size_of::<libc::proc_bsdinfo>() as c_int);
@@ -69,12 +70,15 @@ pub fn find(pid: Pid) -> Option<Process> {
     })
 }
 
+/// How far off [`age`] may be.
 pub const AGE_STEP: Duration = Duration::from_millis(1);
 
+/// Returns how long ago a process with this start time began.
 pub fn age(start: u64) -> Option<Duration> {
     (UNIX_EPOCH + Duration::from_micros(start)).elapsed().ok()
 }
 
+/// Lists the pids of all processes.
 pub fn pids() -> Vec<Pid> {
     // No pid is larger than this.
     let mut pids: Vec<Pid> = vec![0; 99_999];
@@ -84,7 +88,7 @@ pub fn pids() -> Vec<Pid> {
     pids
 }
 
-/// Whether this process was started with the signal ignored.
+/// Tells whether this process was started with the signal ignored.
 pub fn ignores(signal: i32) -> bool {
     let mut action: MaybeUninit<libc::sigaction> = MaybeUninit::zeroed();
     // SAFETY: with no new action this only reads, and a zeroed `sigaction` is valid.

@@ -52,20 +52,19 @@ pub use unix::*;
 #[cfg(windows)]
 pub use windows::*;
 
+/// A signal or console event that [`listen`] reports.
 pub enum Heard {
     /// A child may have ended.
     Child,
+    /// This process is asked to end, as by SIGTERM or a hang-up.
     Stop,
     /// Ctrl-C or Ctrl-\. A terminal has sent it to its whole foreground group already.
-    Interrupt {
-        signal: Signal,
-        from_terminal: bool,
-    },
+    Interrupt { signal: Signal, from_terminal: bool },
     #[cfg_attr(windows, expect(dead_code, reason = "only a pseudo-terminal is resized"))]
     Resize,
 }
 
-/// The file that this process runs.
+/// Returns the path of the program that this process runs.
 pub fn this_binary() -> Result<PathBuf> {
     std::env::current_exe().at("find", "the tabs program".as_ref())
 }

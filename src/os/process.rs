@@ -11,8 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use super::table;
 
+/// The number by which the system knows a process.
 pub type Pid = u32;
 
+/// Whether a process still runs. `Unknown` holds the reason why that cannot be told.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Liveness {
     Alive,
@@ -21,6 +23,7 @@ pub enum Liveness {
 }
 
 impl Liveness {
+    /// Returns the word for this state in tables and JSON.
     pub fn word(&self) -> &'static str {
         match self {
             Self::Alive => "alive",
@@ -29,10 +32,12 @@ impl Liveness {
         }
     }
 
+    /// Tells whether the process is proved to have ended.
     pub fn is_dead(&self) -> bool {
         *self == Self::Dead
     }
 
+    /// Returns why the state is unknown, if it is.
     pub fn doubt(&self) -> Option<&str> {
         match self {
             Self::Unknown(reason) => Some(reason),
@@ -40,7 +45,7 @@ impl Liveness {
         }
     }
 
-    /// The liveness of something that lives as long as either of two processes.
+    /// Returns the liveness of something that lives as long as either of two processes.
     pub fn or(self, other: Self) -> Self {
         if self.is_dead() || other == Self::Alive { other } else { self }
     }
@@ -52,7 +57,7 @@ impl Serialize for Liveness {
     }
 }
 
-/// Where a pid and a start time have meaning. An empty field could not be read.
+/// The host, boot and namespaces within which a pid and a start time have meaning. An empty field could not be read.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Realm {
     pub host: String,
@@ -61,10 +66,11 @@ pub struct Realm {
     pub time_namespace: String,
 }
 
+/// The identity of a process, which can be stored and checked later without mistaking a reused pid for it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ProcessId {
     pub pid: Pid,
-    /// In the kernel's own ticks, which no later change of the clock moves.
+    /// The start time in the kernel's own ticks, which no later change of the clock moves.
     pub start: u64,
     /// A label for messages, and no part of the identity: `exec` changes it.
     pub name: String,
@@ -74,11 +80,13 @@ pub struct ProcessId {
 
 impl PartialEq for ProcessId {
     fn eq(&self, other: &Self) -> bool {
-        let (a, b) = (&self.realm, &other.realm);
+        let a = &self.realm;
+        let b = &other.realm;
         (self.pid, self.start, &a.boot, &a.pid_namespace) == (other.pid, other.start, &b.boot, &b.pid_namespace)
     }
 }
 
+/// A signal that `tabs` sends to another process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Signal {
     Terminate,
@@ -90,22 +98,24 @@ pub enum Signal {
 }
 
 impl ProcessId {
-    /// `None` where this process cannot see itself.
+    /// Returns this process's identity, or `None` where it cannot see itself.
     pub fn own() -> Option<Self> {
         static OWN: LazyLock<Option<ProcessId>> =
             LazyLock::new(|| Process::find(std::process::id()).map(|process| process.id()));
         OWN.clone()
     }
 
-    /// Sends nothing unless this very process is seen alive.
+    /// Sends a signal, but only if this very process is seen to be alive.
     pub fn signal(&self, signal: Signal) {
         if self.liveness() == Liveness::Alive {
             super::send(self, signal);
         }
     }
 
+    /// Finds out whether the process still runs. One on another machine or in another namespace is unknown.
     pub fn liveness(&self) -> Liveness {
-        let (there, here) = (&self.realm, table::realm());
+        let there = &self.realm;
+        let here = table::realm();
         let unknown = |reason: &str| Liveness::Unknown(reason.to_owned());
         if there.boot.is_empty() || here.boot.is_empty() {
             return unknown("the system's boot id cannot be read");
@@ -151,16 +161,17 @@ pub struct Process {
 }
 
 impl Process {
-    /// `None` if it has ended or cannot be seen.
+    /// Looks up a running process. Returns `None` if it has ended or cannot be seen.
     pub fn find(pid: Pid) -> Option<Self> {
         table::find(pid).filter(|process| !process.ended)
     }
 
+    /// Lists every running process that can be seen.
     pub fn all() -> Vec<Self> {
         table::pids().into_iter().filter_map(Self::find).collect()
     }
 
-    /// Those called `name` whose current folder is `folder`.
+    /// Lists the processes called `name` whose current folder is `folder`.
     pub fn at_work_in(folder: &Path, name: &str) -> Vec<Self> {
         let is_there = |pid: Pid| table::folder(pid).as_deref() == Some(folder);
         // On Linux the folder is the cheapest thing to ask about a process, and elsewhere the dearest.
@@ -169,7 +180,7 @@ impl Process {
         likely.filter_map(Self::find).filter(fits).collect()
     }
 
-    /// This process and then its ancestors, nearest first.
+    /// Lists the process `pid` and then its ancestors, nearest first.
     pub fn lineage(pid: Pid) -> impl Iterator<Item = Self> {
         // A parent younger than its child is a reused pid.
         std::iter::successors(Self::find(pid), |child| {
@@ -177,13 +188,15 @@ impl Process {
         })
     }
 
+    /// Lists the ancestors of the current process, nearest first.
     pub fn ancestors() -> impl Iterator<Item = Self> {
         Self::lineage(std::process::id()).skip(1)
     }
 
-    /// What `pid` has started, parents first. It goes on below a process only where `descend` says so.
+    /// Lists the descendants of `pid`, parents first. It goes on below a process only where `descend` says so.
     pub fn descendants(pid: Pid, descend: impl Fn(&Self) -> bool) -> Vec<Self> {
-        let (mut rest, mut found): (Vec<Self>, Vec<Self>) = (Self::all(), Vec::new());
+        let mut rest = Self::all();
+        let mut found = Vec::new();
         let mut parents = vec![pid];
         while let Some(parent) = parents.pop() {
             for child in rest.extract_if(.., |process| process.parent == parent) {
@@ -194,14 +207,16 @@ impl Process {
         found
     }
 
-    /// How long ago it started, to within [`Self::AGE_STEP`].
+    /// Returns how long ago it started, to within [`Self::AGE_STEP`].
     pub fn age(&self) -> Option<Duration> {
         table::age(self.start)
     }
 
+    /// How far off [`Self::age`] may be on this system.
     pub const AGE_STEP: Duration = table::AGE_STEP;
 
-    /// `` `git pull` (pid 4121) ``. Later arguments are left out, as they may be long or secret.
+    /// Names the process for a message, by its program, verb and pid. Later arguments are left out, as they may be long
+    /// or secret.
     pub fn describe(&self) -> String {
         let arguments = self.arguments();
         let is_verb = |word: &&String| word.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-');
@@ -210,15 +225,17 @@ impl Process {
         format!("`{}` (pid {})", crate::util::text::one_line(&line), self.pid)
     }
 
+    /// Returns the identity by which this process can be recognised later.
     pub fn id(&self) -> ProcessId {
         ProcessId { pid: self.pid, start: self.start, name: self.name.clone(), realm: table::realm().clone() }
     }
 
+    /// Returns its command line, or nothing if that cannot be read.
     pub fn arguments(&self) -> Vec<String> {
         table::arguments(self.pid)
     }
 
-    /// From the environment that it started with.
+    /// Reads a variable from the environment that it started with.
     pub fn variable(&self, name: &str) -> Option<String> {
         table::environment(self.pid)
             .iter()
@@ -226,6 +243,7 @@ impl Process {
             .map(str::to_owned)
     }
 
+    /// Returns its current folder, if that can be read.
     pub fn folder(&self) -> Option<PathBuf> {
         table::folder(self.pid)
     }

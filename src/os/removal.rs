@@ -32,7 +32,7 @@ struct InventoryEntry {
     stamp: os::Stamp,
     /// Unlike the stamp, these stay the same when another hard link to the file is deleted.
     size_and_date: (u64, Option<SystemTime>),
-    /// Of a file so new that a second write could get the same date.
+    /// A hash of the content, kept for a file so new that a second write could get the same date.
     digest: Option<u64>,
 }
 
@@ -41,19 +41,19 @@ struct InventoryEntry {
 pub struct Inventory {
     root: PathBuf,
     files: BTreeMap<PathBuf, InventoryEntry>,
-    /// Outermost first, starting with the top. Empty if there was no folder.
+    /// The folders, outermost first and starting with the top. It is empty if there was no folder.
     folders: Vec<PathBuf>,
     unreadable: Vec<PathBuf>,
-    /// What goes whatever it holds.
+    /// Paths that are deleted whatever they hold.
     disposable: Vec<PathBuf>,
-    /// What must be saved though it lies in something disposable.
+    /// Paths that must be saved though they lie in something disposable.
     exceptions: Vec<PathBuf>,
-    /// What stays whatever it holds.
+    /// Paths that stay whatever they hold.
     kept: Vec<PathBuf>,
 }
 
 impl Inventory {
-    /// Empty where `root` is missing, a file or a link.
+    /// Lists what a folder holds now. The inventory is empty where `root` is missing, a file or a link.
     pub fn take(root: &Path) -> Result<Self> {
         /// FAT dates files to two seconds.
         const COARSEST_CLOCK: Duration = Duration::from_secs(2);
@@ -88,49 +88,55 @@ impl Inventory {
         Ok(inventory)
     }
 
-    /// The folders of this name, as full paths.
+    /// Lists the folders of this name, as full paths.
     pub fn folders_named(&self, name: &str) -> Vec<PathBuf> {
         self.folders.iter().filter(|folder| folder.ends_with(name)).map(|folder| self.root.join(folder)).collect()
     }
 
-    /// The folders below the top that hold a file or folder of this name, as full paths, outermost first.
+    /// Lists the folders below the top that hold a file or folder of this name, as full paths, outermost first.
     pub fn folders_holding(&self, name: &str) -> Vec<PathBuf> {
         let named = self.folders.iter().chain(self.files.keys()).filter(|path| path.ends_with(name));
         let holders: BTreeSet<&Path> = named.filter_map(|path| path.parent()).collect();
         holders.into_iter().filter(|path| *path != Path::new("")).map(|path| self.root.join(path)).collect()
     }
 
-    /// Lets these paths, such as caches, go even if they change or cannot be read.
+    /// Lets these paths, such as caches, be deleted even if they change or cannot be read.
     pub fn dispose_of(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
         self.disposable.extend(paths);
     }
 
-    /// Has these paths compared even where they lie in a disposable one.
+    /// Makes changes to these paths count, even where they lie in a disposable one.
     pub fn watch(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
         self.exceptions.extend(paths);
     }
 
+    /// Marks these paths to stay when the folder is deleted.
     pub fn keep(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
         self.kept.extend(paths);
     }
 
-    /// Whether a path may go only once it is saved.
-    fn matters(&self, path: &Path) -> bool {
+    /// Tells whether a path may be deleted only once it is saved.
+    fn must_be_saved(&self, path: &Path) -> bool {
         self.exceptions.iter().any(|other| path.starts_with(other))
             || !self.disposable.iter().chain(&self.kept).any(|other| path.starts_with(other))
     }
 
-    /// The paths that cannot be looked into, and so cannot have been saved.
+    /// Lists the paths that cannot be looked into, and so cannot have been saved.
     pub fn unreadable(&self) -> Vec<PathBuf> {
-        self.unreadable.iter().filter(|path| self.matters(path)).map(|path| self.root.join(path)).collect()
+        self.unreadable.iter().filter(|path| self.must_be_saved(path)).map(|path| self.root.join(path)).collect()
     }
 
-    /// The files that have been made or written since.
+    /// Lists the files that have been made or written since the inventory was taken.
     pub fn changes(&self) -> Result<Vec<PathBuf>> {
         let was_new = |path: &Path, _: &Metadata| self.files.get(path).is_some_and(|state| state.digest.is_some());
         let now = Self::list(&self.root, &was_new)?;
         let written = now.files.iter().filter(|(path, state)| self.files.get(*path) != Some(state));
-        Ok(written.map(|(path, _)| path).chain(&now.unreadable).filter(|path| self.matters(path)).cloned().collect())
+        Ok(written
+            .map(|(path, _)| path)
+            .chain(&now.unreadable)
+            .filter(|path| self.must_be_saved(path))
+            .cloned()
+            .collect())
     }
 
     /// Takes the folder away in one step, so that later writes to its path fail, and then compares it.
@@ -171,7 +177,7 @@ impl Inventory {
             let _ = delete_all(&self.root.join(path));
         }
         let saved: Vec<(&PathBuf, &InventoryEntry)> =
-            self.files.iter().filter(|(path, _)| self.matters(path)).collect();
+            self.files.iter().filter(|(path, _)| self.must_be_saved(path)).collect();
         parallel::map(&saved, THREADS.min(saved.len() / 16), |(name, state)| {
             let path = self.root.join(name);
             let found = path.symlink_metadata().ok().filter(|found| !found.is_dir());
@@ -192,7 +198,8 @@ fn size_and_date(found: &Metadata) -> (u64, Option<SystemTime>) {
 }
 
 fn digest(path: &Path) -> Option<u64> {
-    let (mut file, mut hasher) = (File::open(path).ok()?, DefaultHasher::new());
+    let mut file = File::open(path).ok()?;
+    let mut hasher = DefaultHasher::new();
     let mut buffer = [0; 1 << 15];
     loop {
         match file.read(&mut buffer).ok()? {
@@ -234,7 +241,7 @@ pub fn put_back(folder: &Path) -> Result<()> {
     files::rename(&leaving, folder).at("create", folder)
 }
 
-/// Whether the folder is missing because a removal that had saved it was killed.
+/// Tells whether the folder is missing because a removal that had saved it was killed.
 pub fn is_under_way(folder: &Path) -> bool {
     beside(folder, REMOVED).is_dir()
 }
@@ -257,7 +264,8 @@ pub fn discard(folder: &Path, aside: &Path) -> Result<()> {
     delete_or_keep(&removed)
 }
 
-/// Another user's files, such as a container leaves, must not stop every later command.
+/// Deletes a folder, or sets aside what cannot be deleted. Another user's files, such as a container leaves, must not
+/// stop every later command.
 fn delete_or_keep(removed: &Path) -> Result<()> {
     if let Err(error) = delete_all(removed) {
         notice::warn(format!("{error}; what is left is in {}", keep_aside(removed)?.display()));

@@ -14,53 +14,59 @@ use rustix::process;
 
 use super::{Pid, ProcessId, Signal};
 
+/// The file that discards what is written to it.
 pub const NULL_DEVICE: &str = "/dev/null";
 /// Whether a name such as `NUL`, `C:x` or `a\b` means something else than a file of that name.
 pub const HAS_WINDOWS_NAMES: bool = false;
 /// Whether git may list files that lie behind a link to a folder.
 pub const GIT_FOLLOWS_JUNCTIONS: bool = false;
-/// The names of shells, and of programs that serve many sessions, that only this system has.
+/// The names of shells that only this system has.
 pub const OWN_SHELLS: &[&str] = &[];
+/// The names of programs that serve many sessions, and that only this system has.
 pub const OWN_SERVERS: &[&str] = &[];
 
+/// Turns the bytes of a name from git into a path.
 pub fn path_from_bytes(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }
 
+/// Returns the bytes of a path, as git would store them.
 pub fn path_bytes(path: &Path) -> &[u8] {
     path.as_os_str().as_bytes()
 }
 
-/// With `/` between its parts, as git and shell scripts need it.
+/// Returns the path with `/` between its parts, as git and shell scripts need it.
 pub fn slashed(path: &Path) -> Cow<'_, Path> {
     path.into()
 }
 
-/// The path that a word in a POSIX shell's line stands for.
+/// Returns the path that a word in a POSIX shell's line stands for.
 pub fn shell_path(word: &str) -> Cow<'_, Path> {
     Path::new(word).into()
 }
 
-/// Whether git would run this file as a hook.
+/// Tells whether git would run this file as a hook.
 pub fn is_runnable(metadata: &Metadata) -> bool {
     is_executable(metadata)
 }
 
+/// Tells whether this is a file that its owner may execute.
 pub fn is_executable(metadata: &Metadata) -> bool {
     metadata.is_file() && metadata.mode() & 0o100 != 0
 }
 
+/// Tells whether this is a file that only its owner has access to.
 pub fn is_private(metadata: &Metadata) -> bool {
     metadata.is_file() && metadata.mode() & 0o077 == 0
 }
 
-/// Leaves only the owner's permissions.
+/// Removes all permissions but the owner's.
 pub fn make_private(path: &Path) -> std::io::Result<()> {
     let mode = path.metadata()?.mode();
     if mode & 0o077 == 0 { Ok(()) } else { fs::set_permissions(path, Permissions::from_mode(mode & 0o700)) }
 }
 
-/// Has `options` create a file that only its owner can read.
+/// Sets `options` to create a file that only its owner can read.
 pub fn create_private(options: &mut fs::OpenOptions) -> &mut fs::OpenOptions {
     options.mode(0o600)
 }
@@ -76,26 +82,28 @@ pub fn flush(path: &Path) -> std::io::Result<()> {
     }
 }
 
-/// Whether the file system offers no such flush, as opposed to having failed at one.
+/// Tells whether the file system offers no such flush, as opposed to having failed at one.
 fn cannot_flush(error: &std::io::Error) -> bool {
     Errno::from_io_error(error).is_some_and(|errno| [Errno::INVAL, Errno::NOTSUP, Errno::NOSYS].contains(&errno))
 }
 
-/// Lets the umask decide, where tempfile would make a private file.
+/// Lets the umask decide a temporary file's permissions, where tempfile would make it private.
 pub fn use_default_permissions(builder: &mut tempfile::Builder, executable: bool) {
     builder.permissions(Permissions::from_mode(if executable { 0o777 } else { 0o666 }));
 }
 
+/// Creates a symbolic link at `link` that points to `target`.
 pub fn symlink(target: &Path, link: &Path) -> std::io::Result<()> {
     std::os::unix::fs::symlink(target, link)
 }
 
-/// Repeats a file operation for as long as another program's open handle may be what stops it.
+/// Runs a file operation. Windows repeats it while another program's open handle may be in the way; Unix has no need
+/// to.
 pub fn patiently<T>(mut operation: impl FnMut() -> std::io::Result<T>) -> std::io::Result<T> {
     operation()
 }
 
-/// Whether some process is known to have this file open. It is never known here.
+/// Tells whether some process is known to have this file open. On Unix that is never known.
 pub fn is_held_open(_path: &Path) -> bool {
     false
 }
@@ -114,6 +122,7 @@ pub fn make_writable_folder(path: &Path) -> std::io::Result<()> {
     fs::set_permissions(path, Permissions::from_mode(found.mode() | 0o700))
 }
 
+/// Tells whether a file system is mounted on this folder.
 pub fn is_mount_point(folder: &Path) -> bool {
     // A bind mount has the device of its source, and a btrfs subvolume one of its own.
     #[cfg(target_os = "linux")]
@@ -129,19 +138,22 @@ pub fn is_mount_point(folder: &Path) -> bool {
     device(folder).zip(folder.parent().and_then(device)).is_some_and(|(own, parents)| own != parents)
 }
 
+/// Tells whether two sets of metadata describe one file.
 pub(super) fn same_file(one: &Metadata, other: &Metadata) -> bool {
     (one.dev(), one.ino()) == (other.dev(), other.ino())
 }
 
+/// Returns a file's inode number.
 pub fn inode(metadata: &Metadata) -> u64 {
     metadata.ino()
 }
 
-/// Changes whenever a file is written or replaced.
+/// A value that changes whenever a file is written or replaced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Stamp([i64; 4]);
 
 impl Stamp {
+    /// Makes the stamp from a file's inode, size and change time.
     pub fn of(metadata: &Metadata) -> Self {
         Self([metadata.ino() as i64, metadata.size() as i64, metadata.ctime(), metadata.ctime_nsec()])
     }
@@ -151,7 +163,7 @@ fn native(pid: Pid) -> Option<process::Pid> {
     process::Pid::from_raw(i32::try_from(pid).ok()?)
 }
 
-/// True only if the kernel says that no such process exists.
+/// Tells whether the kernel says that no such process exists. Any other answer counts as false.
 pub fn is_gone(pid: Pid) -> bool {
     native(pid).is_none_or(|pid| process::test_kill_process(pid) == Err(Errno::SRCH))
 }
@@ -162,7 +174,7 @@ pub fn die() -> ! {
     std::process::abort()
 }
 
-/// A command for a program that a user named, or for `sh`.
+/// Starts building a command for a program that a user named, or for `sh`.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     Command::new(program)
 }
@@ -172,16 +184,17 @@ pub fn with_usual_stack<T: Send + 'static>(main: fn() -> T) -> T {
     main()
 }
 
-/// Becomes `command`, keeping this process's identity. Returns only on failure.
+/// Replaces this process with `command`, keeping its identity. It returns only on failure.
 pub fn replace_with(command: &mut Command) -> std::io::Error {
     command.exec()
 }
 
-/// `None` unless stdout is a terminal.
+/// Returns the width of the terminal in columns, or `None` unless stdout is one.
 pub fn terminal_width() -> Option<usize> {
     rustix::termios::tcgetwinsize(std::io::stdout()).ok().map(|size| size.ws_col.into()).filter(|width| *width > 0)
 }
 
+/// Sends a signal to a process's pid. The caller has checked that it is still that process.
 pub(super) fn send(target: &ProcessId, signal: Signal) {
     let signal = match signal {
         Signal::Terminate => process::Signal::TERM,
@@ -195,11 +208,12 @@ pub(super) fn send(target: &ProcessId, signal: Signal) {
     let _ = native(target.pid).map(|pid| process::kill_process(pid, signal));
 }
 
+/// Points stderr at the null device, so that whoever reads it no longer waits for this process.
 pub fn close_stderr() {
     let _ = fs::File::create(NULL_DEVICE).map(rustix::stdio::dup2_stderr);
 }
 
-/// As a shell reports it: 128 plus the number of a signal that ended the process.
+/// Returns an exit code as a shell reports it: 128 plus the signal's number, if one ended the process.
 pub fn exit_code(status: std::process::ExitStatus) -> u8 {
     status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
 }

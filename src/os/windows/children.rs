@@ -19,6 +19,7 @@ use crate::os::{Heard, Pid};
 
 static ENDED: Mutex<Vec<(Pid, ExitStatus)>> = Mutex::new(Vec::new());
 
+/// Starts a child whose status [`reap`] will return.
 pub fn spawn_watched(command: &mut Command) -> Result<Pid> {
     let mut child: Child = command.spawn()?;
     let pid: Pid = child.id();
@@ -32,12 +33,14 @@ pub fn spawn_watched(command: &mut Command) -> Result<Pid> {
     Ok(pid)
 }
 
+/// Returns the status of a child from [`spawn_watched`], once it has ended.
 pub fn reap(wanted: Pid) -> Option<ExitStatus> {
     let ended = ENDED.lock().unwrap_or_else(PoisonError::into_inner);
     ended.iter().find(|(pid, _)| *pid == wanted).map(|(_, status)| *status)
 }
 
-/// A child inherits every inheritable handle, whatever its own streams are, and whoever reads ours would wait for it.
+/// Keeps our standard streams from being inherited. A child inherits every inheritable handle, whatever its own streams
+/// are, and whoever reads ours would wait for it.
 fn withhold_streams() {
     for stream in [stdin().as_raw_handle(), stdout().as_raw_handle(), stderr().as_raw_handle()] {
         // SAFETY: this only changes a flag, and fails on a stream that is closed.
@@ -45,16 +48,17 @@ fn withhold_streams() {
     }
 }
 
-/// It stays on our console, since a group of its own would make it deaf to Ctrl-C.
+/// Keeps our streams from the child. It stays in our group, since a group of its own would make it deaf to Ctrl-C.
 pub fn give_own_group(_command: &mut Command) {
     withhold_streams();
 }
 
+/// Makes a command start in a new process group, which our Ctrl-C does not reach.
 pub fn start_new_group(command: &mut Command) {
     command.creation_flags(CREATE_NEW_PROCESS_GROUP);
 }
 
-/// On a hidden console of its own, and outside the caller's job where that job allows it.
+/// Starts a child on a hidden console of its own, and outside the caller's job where that job allows it.
 pub fn spawn_apart(command: &mut Command) -> Result<Child> {
     withhold_streams();
     let outside: Result<Child> = command.creation_flags(CREATE_NO_WINDOW | CREATE_BREAKAWAY_FROM_JOB).spawn();
@@ -63,7 +67,7 @@ pub fn spawn_apart(command: &mut Command) -> Result<Child> {
 
 pub use spawn_apart as spawn_unattached;
 
-/// [`spawn_apart`] has done it all.
+/// Does nothing, as [`spawn_apart`] has already detached this process.
 pub fn detach() {}
 
 /// Lets other processes go first, before this one and those that it starts.
@@ -73,26 +77,29 @@ pub fn lower_priority() {
     unsafe { SetPriorityClass(GetCurrentProcess(), IDLE_PRIORITY_CLASS) };
 }
 
+/// Tells whether stdout and stderr go to the same place.
 pub fn outputs_are_one() -> bool {
     // SAFETY: this only compares, and fails on a stream that is closed.
     let same: bool = unsafe { CompareObjectHandles(stdout().as_raw_handle(), stderr().as_raw_handle()) != 0 };
     same || stdout().is_terminal() && stderr().is_terminal()
 }
 
-/// Always a pipe.
+/// Opens a pipe for a child's output, and returns our end and the child's.
 pub fn output_channel<T>(_target: &T) -> Result<(File, OwnedHandle)> {
     let (reader, writer) = std::io::pipe()?;
     Ok((OwnedHandle::from(reader).into(), writer.into()))
 }
 
-/// A pipe has no size.
+/// Does nothing, as a pipe has no window size.
 pub fn copy_size<T>(_from: &T, _to: &File) {}
 
+/// Returns the width of the terminal in columns, or `None` unless stdout is one.
 pub fn terminal_width() -> Option<usize> {
     let size: Option<(u16, u16)> = stdout().is_terminal().then(ratatui::crossterm::terminal::size)?.ok();
     size.map(|(columns, _)| columns.into()).filter(|width| *width > 0)
 }
 
+/// Points stderr at the null device, so that whoever reads it no longer waits for this process.
 pub fn close_stderr() {
     let (Ok(null), old): (Result<File>, HANDLE) = (File::create(super::NULL_DEVICE), stderr().as_raw_handle()) else {
         return;

@@ -6,10 +6,13 @@ use std::io::{Error, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
+/// The names of shells that only this system has.
 pub const OWN_SHELLS: &[&str] = &["cmd", "powershell"];
+/// The names of programs that serve many sessions, and that only this system has.
 pub const OWN_SERVERS: &[&str] = &["explorer", "services", "svchost", "wininit", "windowsterminal"];
 
-/// Rust by itself finds only `.exe` files, whereas npm installs `.cmd` files and projects have `#!` scripts.
+/// Starts building a command for a program that a user named, or for `sh`. Rust by itself finds only `.exe` files,
+/// whereas npm installs `.cmd` files and projects have `#!` scripts.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let program: &Path = program.as_ref().as_ref();
     if program == Path::new("sh") {
@@ -42,7 +45,7 @@ fn locate(program: &Path) -> Option<PathBuf> {
     folders.iter().flat_map(candidates).find(|file| file.is_file())
 }
 
-/// Outside Git Bash only git is on PATH. Its `bin\sh.exe` puts the other Unix tools there.
+/// Finds `sh`. Outside Git Bash only git is on PATH, and its `bin\sh.exe` puts the other Unix tools there.
 fn shell() -> Command {
     let beside_git = || {
         let git: PathBuf = locate("git".as_ref())?;
@@ -51,7 +54,8 @@ fn shell() -> Command {
     Command::new(locate("sh.exe".as_ref()).or_else(beside_git).unwrap_or_else(|| "sh".into()))
 }
 
-/// There is no `exec`, so this process stays as the command's stand-in, and each ends with the other.
+/// Runs `command` and exits with its code. There is no `exec`, so this process stands in for the command, and each ends
+/// with the other.
 pub fn replace_with(command: &mut Command) -> Error {
     let mut child: Child = match super::signals::catch_console_events().and_then(|()| command.spawn()) {
         Ok(child) => child,
@@ -63,7 +67,7 @@ pub fn replace_with(command: &mut Command) -> Error {
     std::process::exit(child.wait().ok().and_then(|status| status.code()).unwrap_or(1))
 }
 
-/// A first thread has only 1 MiB here.
+/// Runs `main` on a thread with 8 MiB of stack, since the first thread has only 1 MiB here.
 pub fn with_usual_stack<T: Send + 'static>(main: fn() -> T) -> T {
     match std::thread::Builder::new().name("main".to_owned()).stack_size(8 << 20).spawn(main) {
         Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),

@@ -10,31 +10,36 @@ use windows_sys::Win32::Foundation::{
     ERROR_ACCESS_DENIED, ERROR_DELETE_PENDING, ERROR_DIR_NOT_EMPTY, ERROR_PRIVILEGE_NOT_HELD, ERROR_SHARING_VIOLATION,
 };
 
+/// Whether git may list files that lie behind a link to a folder.
 pub const GIT_FOLLOWS_JUNCTIONS: bool = true;
 
+/// Tells whether git would run this file as a hook, which here is true of any file.
 pub fn is_runnable(metadata: &Metadata) -> bool {
     metadata.is_file()
 }
 
-/// There is no such bit. Git keeps it in the index.
+/// Returns false, as Windows has no executable bit. Git keeps it in the index.
 pub fn is_executable(_metadata: &Metadata) -> bool {
     false
 }
 
-/// Files take their access lists from their folder, and `tabs` neither reads nor sets them.
+/// Returns false. Files take their access lists from their folder, and `tabs` neither reads nor sets them.
 pub fn is_private(_metadata: &Metadata) -> bool {
     false
 }
 
+/// Does nothing, as `tabs` sets no access lists.
 pub fn make_private(_path: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Returns `options` unchanged, as `tabs` sets no access lists.
 pub fn create_private(options: &mut fs::OpenOptions) -> &mut fs::OpenOptions {
     options
 }
 
-/// NTFS journals a folder's names by itself. A file is flushed through a handle that may write to it.
+/// Waits until a file's content is on the disk. NTFS journals a folder's names by itself. A file is flushed through a
+/// handle that may write to it.
 pub fn flush(path: &Path) -> Result<()> {
     let found: Metadata = path.metadata()?;
     if found.is_dir() {
@@ -48,9 +53,11 @@ pub fn flush(path: &Path) -> Result<()> {
     sync().and(fs::set_permissions(path, found.permissions()))
 }
 
+/// Does nothing, as a new file takes its access list from its folder.
 pub fn use_default_permissions(_builder: &mut tempfile::Builder, _executable: bool) {}
 
-/// Without the right to make links: a junction for a folder, and else a file that holds the target, as git writes it.
+/// Creates a symbolic link. Without the right to, it makes a junction for a folder, and else a file that holds the
+/// target, as git does.
 pub fn symlink(target: &Path, link: &Path) -> Result<()> {
     let native: PathBuf = target.to_string_lossy().replace('/', "\\").into();
     let leads_to: PathBuf = link.parent().unwrap_or(link).join(&native);
@@ -62,7 +69,8 @@ pub fn symlink(target: &Path, link: &Path) -> Result<()> {
     }
 }
 
-/// Virus scanners, indexers and editors hold files open for a moment, and a removed file lingers until they let go.
+/// Repeats a file operation for up to two seconds while another program's handle may be in the way. Virus scanners,
+/// indexers and editors hold files open for a moment, and a removed file lingers until they let go.
 pub fn patiently<T>(mut operation: impl FnMut() -> Result<T>) -> Result<T> {
     const PATIENCE: Duration = Duration::from_secs(2);
     const PASSING: [u32; 4] = [ERROR_SHARING_VIOLATION, ERROR_ACCESS_DENIED, ERROR_DELETE_PENDING, ERROR_DIR_NOT_EMPTY];
@@ -80,11 +88,13 @@ pub fn patiently<T>(mut operation: impl FnMut() -> Result<T>) -> Result<T> {
     }
 }
 
+/// Tells whether some process has this file open.
 pub fn is_held_open(path: &Path) -> bool {
     let alone: Result<File> = File::options().read(true).share_mode(0).open(path);
     alone.is_err_and(|error| error.raw_os_error() == Some(ERROR_SHARING_VIOLATION as i32))
 }
 
+/// Removes whatever `metadata` describes, even if it is read-only, and follows no link.
 pub fn remove(path: &Path, metadata: &Metadata) -> Result<()> {
     let remove = || match metadata.file_type() {
         kind if kind.is_dir() => fs::remove_dir_all(path),
@@ -100,6 +110,7 @@ pub fn remove(path: &Path, metadata: &Metadata) -> Result<()> {
     })
 }
 
+/// Clears a folder's read-only attribute.
 pub fn make_writable_folder(path: &Path) -> Result<()> {
     let found: Metadata = path.symlink_metadata()?;
     let mut permissions: fs::Permissions = found.permissions();
@@ -111,12 +122,13 @@ pub fn make_writable_folder(path: &Path) -> Result<()> {
     fs::set_permissions(path, permissions)
 }
 
-/// A mounted volume is a junction, and so a link.
+/// Returns false, as a mounted volume is a junction here, and so counts as a link.
 pub fn is_mount_point(_folder: &Path) -> bool {
     false
 }
 
-/// Git's objects are read-only, which stops their removal on all but recent NTFS.
+/// Clears the read-only attribute at and below `top`. Git's objects are read-only, which stops their removal on all but
+/// recent NTFS.
 fn make_writable(top: &Path) {
     for entry in walkdir::WalkDir::new(top).follow_root_links(false).into_iter().flatten() {
         let permissions = entry.metadata().ok().filter(|found| !found.is_symlink()).map(|found| found.permissions());
@@ -128,16 +140,18 @@ fn make_writable(top: &Path) {
     }
 }
 
+/// A value that changes whenever a file is written or replaced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Stamp([u64; 3]);
 
 impl Stamp {
+    /// Makes the stamp from a file's creation time, write time and size.
     pub fn of(metadata: &Metadata) -> Self {
         Self([metadata.creation_time(), metadata.last_write_time(), metadata.file_size()])
     }
 }
 
-/// The standard library does not tell a file's number here.
+/// Returns 0, as the standard library does not tell a file's number here.
 pub fn inode(_metadata: &Metadata) -> u64 {
     0
 }

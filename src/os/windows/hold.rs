@@ -23,8 +23,9 @@ use super::handle::check;
 use crate::os::files;
 
 /// The upper half of the locked byte's offset.
-const IN_OTHER_CLONE: u32 = 1 << 30;
+const FAR: u32 = 1 << 30;
 
+/// An open lock file. Any lock taken on it is released when this is dropped.
 pub struct Hold {
     pub file: File,
     /// The file that the holder's children have open.
@@ -33,6 +34,7 @@ pub struct Hold {
 }
 
 impl Hold {
+    /// Wraps an open file, without locking it yet.
     pub fn new(file: File, path: &Path) -> Self {
         // No lock's own name starts with a dot.
         Self {
@@ -44,12 +46,12 @@ impl Hold {
 
     fn lock(&self, flags: u32) -> Result<()> {
         let mut place: OVERLAPPED = OVERLAPPED::default();
-        place.Anonymous.Anonymous.OffsetHigh = IN_OTHER_CLONE;
+        place.Anonymous.Anonymous.OffsetHigh = FAR;
         // SAFETY: the file is open for synchronous use, so the call is done with `place` when it returns.
         check(unsafe { LockFileEx(self.file.as_raw_handle(), LOCKFILE_EXCLUSIVE_LOCK | flags, 0, 1, 0, &mut place) })
     }
 
-    /// Whether a child of a holder that died is still at work.
+    /// Tells whether a child of a holder that died is still at work.
     fn has_orphans(&self) -> bool {
         if !self.token.exists() {
             return false;
@@ -61,6 +63,7 @@ impl Hold {
         at_work
     }
 
+    /// Takes the lock, waiting for its holder and for any children that a dead holder left.
     pub fn wait(&self) -> Result<()> {
         self.lock(0)?;
         while self.has_orphans() {
@@ -69,6 +72,7 @@ impl Hold {
         Ok(())
     }
 
+    /// Tries to take the lock. Returns false while it has a holder, or a dead holder's children are at work.
     pub fn try_take(&self) -> Result<bool> {
         match self.lock(LOCKFILE_FAIL_IMMEDIATELY) {
             Err(error) if error.raw_os_error() == Some(ERROR_LOCK_VIOLATION as i32) => Ok(false),
@@ -76,6 +80,7 @@ impl Hold {
         }
     }
 
+    /// Tells whether `path` still names this very file.
     pub fn is_at(&self, path: &Path) -> Result<bool> {
         match Handle::from_path(path) {
             // It was removed, and lingers until we too have closed it.
@@ -84,6 +89,7 @@ impl Hold {
         }
     }
 
+    /// Opens the file for a child to keep open, which makes the next holder wait if this process dies.
     pub fn share(&self) -> Result<File> {
         self.shared.store(true, Ordering::Relaxed);
         super::patiently(|| File::options().read(true).write(true).create(true).truncate(false).open(&self.token))
@@ -97,6 +103,6 @@ impl Drop for Hold {
             let _ = files::remove(&self.token);
         }
         // SAFETY: the file is open. Closing it would release the lock too, but perhaps only later.
-        unsafe { UnlockFile(self.file.as_raw_handle(), 0, IN_OTHER_CLONE, 1, 0) };
+        unsafe { UnlockFile(self.file.as_raw_handle(), 0, FAR, 1, 0) };
     }
 }

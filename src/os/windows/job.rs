@@ -19,6 +19,7 @@ use windows_sys::Win32::System::Threading::GetCurrentProcess;
 use super::handle::{Opened, check, object_name, own};
 use crate::os::{Pid, Process};
 
+/// Whether [`adopt_orphans`] works on this system.
 pub const ADOPTS_ORPHANS: bool = true;
 
 /// Puts this process in a job, so that every descendant is in it from its first instruction.
@@ -34,7 +35,7 @@ pub fn adopt_orphans() -> Result<()> {
     }
 }
 
-/// The members of this process's job, less those that a supervisor among them answers for.
+/// Lists the members of this process's job, less those that a supervisor among them answers for.
 pub fn adopted() -> Vec<Process> {
     let us: Pid = std::process::id();
     let members: Vec<Pid> = Process::find(us).and_then(|us| members_of(&us).ok()).unwrap_or_default();
@@ -49,7 +50,7 @@ pub fn adopted() -> Vec<Process> {
     ours
 }
 
-/// An error unless `supervisor` has made a job.
+/// Lists the members of a supervisor's job. It fails if `supervisor` has made none.
 fn members_of(supervisor: &Process) -> Result<Vec<Pid>> {
     const JOB_OBJECT_QUERY: u32 = 4;
     const ROOM: usize = 1 << 16;

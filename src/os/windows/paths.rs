@@ -3,10 +3,13 @@
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
+/// The file that discards what is written to it.
 pub const NULL_DEVICE: &str = "NUL";
+/// Whether a name such as `NUL`, `C:x` or `a\b` means something other than a file of that name.
 pub const HAS_WINDOWS_NAMES: bool = true;
 
-/// Git for Windows speaks UTF-8. Other bytes name no file here, and are rare enough for their stand-in to be leaked.
+/// Turns the bytes of a name from git into a path. Git for Windows speaks UTF-8. Other bytes name no file here, and are
+/// rare enough for their stand-in to be leaked.
 pub fn path_from_bytes(bytes: &[u8]) -> &Path {
     match String::from_utf8_lossy(bytes) {
         Cow::Borrowed(text) => Path::new(text),
@@ -14,11 +17,13 @@ pub fn path_from_bytes(bytes: &[u8]) -> &Path {
     }
 }
 
+/// Returns the bytes of a path, which are UTF-8 for any name that git can store.
 pub fn path_bytes(path: &Path) -> &[u8] {
     path.as_os_str().as_encoded_bytes()
 }
 
-/// Without the `\\?\` of a long path, which neither git nor a shell reads with slashes.
+/// Returns the path with `/` between its parts. It drops the `\\?\` of a long path, which neither git nor a shell reads
+/// with slashes.
 pub fn slashed(path: &Path) -> Cow<'_, Path> {
     let Some(text) = path.to_str().filter(|text| text.contains('\\')) else { return path.into() };
     let plain: String = match text.strip_prefix(r"\\?\UNC\") {
@@ -28,7 +33,8 @@ pub fn slashed(path: &Path) -> Cow<'_, Path> {
     PathBuf::from(plain.replace('\\', "/")).into()
 }
 
-/// Git Bash calls `C:\` `/c`, and the user's temporary folder `/tmp`.
+/// Returns the path that a word in a shell line stands for. Git Bash calls `C:\` `/c`, and the user's temporary folder
+/// `/tmp`.
 pub fn shell_path(word: &str) -> Cow<'_, Path> {
     let Some(rooted) = word.strip_prefix('/') else { return Path::new(word).into() };
     match rooted.split_once('/').unwrap_or((rooted, "")) {

@@ -30,6 +30,7 @@ const GIT_DIED: u32 = 128;
 type Listener = Box<dyn Fn(Heard) + Send>;
 static LISTENER: Mutex<Option<Listener>> = Mutex::new(None);
 
+/// Passes an event to the callback that [`listen`] was given, if any.
 pub(super) fn announce(heard: Heard) {
     if let Some(tell) = LISTENER.lock().unwrap_or_else(PoisonError::into_inner).as_ref() {
         tell(heard);
@@ -49,12 +50,13 @@ extern "system" fn on_console_event(event: u32) -> BOOL {
     1
 }
 
-/// Ctrl-C no longer ends this process. Its children still get theirs from the console.
+/// Keeps Ctrl-C from ending this process. Its children still get theirs from the console.
 pub(super) fn catch_console_events() -> Result<()> {
     // SAFETY: the handler is a plain function, which may run on any thread.
     check(unsafe { SetConsoleCtrlHandler(Some(on_console_event), 1) })
 }
 
+/// Calls `tell` from another thread for each console event, request to stop, or end of a watched child.
 pub fn listen(tell: impl Fn(Heard) + Send + 'static) -> Result<()> {
     *LISTENER.lock().unwrap_or_else(PoisonError::into_inner) = Some(Box::new(tell));
     let name: Vec<u16> = object_name("stop", std::process::id(), Opened::new(std::process::id(), 0)?.start()?);
@@ -69,12 +71,14 @@ pub fn listen(tell: impl Fn(Heard) + Send + 'static) -> Result<()> {
     catch_console_events()
 }
 
+/// A console event or stop request that asks this process to end.
 #[derive(Clone, Copy)]
 pub struct Termination {
     interrupt: bool,
 }
 
 impl Termination {
+    /// Makes such requests call `tell` from another thread, instead of ending the process.
     pub fn catch(tell: impl Fn(Self) + Send + 'static) -> Result<()> {
         listen(move |heard| match heard {
             Heard::Interrupt { .. } => tell(Self { interrupt: true }),
@@ -83,12 +87,14 @@ impl Termination {
         })
     }
 
+    /// Exits with the code that shows the parent why.
     pub fn obey(self) {
         std::process::exit(if self.interrupt { STATUS_CONTROL_C_EXIT } else { TERMINATED as i32 })
     }
 }
 
-/// Only a supervisor can be asked to end, and only git gets to clean up. Any other process ends at once.
+/// Does what comes nearest to sending a signal. Only a supervisor can be asked to end, and only git gets to clean up.
+/// Any other process ends at once.
 pub(in crate::os) fn send(target: &ProcessId, signal: Signal) {
     // The callers watch for the process to end, which is the only answer that counts.
     let _ = match signal {
@@ -103,7 +109,7 @@ pub(in crate::os) fn send(target: &ProcessId, signal: Signal) {
     };
 }
 
-/// This very process. While it is open, its pid goes to no other.
+/// Opens this very process, and fails if its pid was reused. While it is open, its pid goes to no other.
 fn open(target: &ProcessId, rights: u32) -> Result<Opened> {
     let process: Opened = Opened::new(target.pid, rights)?;
     if process.start()? == target.start { Ok(process) } else { Err(Error::other("its pid was reused")) }
@@ -142,25 +148,30 @@ fn make_exit(target: &ProcessId, code: u32) -> Result<()> {
     }
 }
 
+/// Tells whether Windows says that no such process exists. Any other answer counts as false.
 pub fn is_gone(pid: Pid) -> bool {
     Opened::new(pid, 0).is_err_and(|error| error.raw_os_error() == Some(ERROR_INVALID_PARAMETER as i32))
 }
 
+/// Ends this process with no clean-up at all.
 pub fn die() -> ! {
     // SAFETY: this process's own handle is always valid.
     unsafe { TerminateProcess(GetCurrentProcess(), KILLED) };
     std::process::abort()
 }
 
+/// Exits with the code of a process that Ctrl-C ended.
 pub fn die_of_interrupt() {
     std::process::exit(STATUS_CONTROL_C_EXIT)
 }
 
+/// Tells whether a process was ended by Ctrl-C.
 pub fn was_interrupted(status: ExitStatus) -> bool {
     status.code() == Some(STATUS_CONTROL_C_EXIT)
 }
 
-/// Exit codes have 32 bits here, and a failure such as 256 must not be cut down to success.
+/// Returns an exit code as a shell reports it. Exit codes have 32 bits here, and a failure such as 256 must not be cut
+/// down to success.
 pub fn exit_code(status: ExitStatus) -> u8 {
     if was_interrupted(status) { 130 } else { status.code().and_then(|code| code.try_into().ok()).unwrap_or(1) }
 }

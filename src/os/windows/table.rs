@@ -14,6 +14,7 @@ use super::details;
 use super::process::{Pid, Process, Realm};
 use super::windows::handle::{Opened, check};
 
+/// Returns the host in which this process runs.
 pub fn realm() -> &'static Realm {
     static REALM: LazyLock<Realm> = LazyLock::new(|| {
         let host: String = System::host_name().unwrap_or_default();
@@ -23,7 +24,7 @@ pub fn realm() -> &'static Realm {
     &REALM
 }
 
-/// As the clock read when this boot began. Should it ever move, one boot passes for two, never two for one.
+/// Returns what the clock read when this boot began. Should that ever move, one boot passes for two, never two for one.
 #[expect(unsafe_code, reason = "an NT call")]
 pub fn boot_time() -> Option<i64> {
     #[link(name = "ntdll", kind = "raw-dylib")]
@@ -38,6 +39,7 @@ pub fn boot_time() -> Option<i64> {
     (status >= 0).then(|| boot.wrapping_sub(changes_of_the_clock))
 }
 
+/// Reads a process's row, even an ended one's. Returns `None` if it cannot be opened.
 pub fn find(pid: Pid) -> Option<Process> {
     let process: Opened = Opened::new(pid, 0).ok()?;
     let (start, program): (u64, PathBuf) = (process.start().ok()?, process.program().unwrap_or_default());
@@ -57,21 +59,22 @@ pub fn find(pid: Pid) -> Option<Process> {
     })
 }
 
-/// Start times are taken from the coarse clock, which ticks 64 times a second.
+/// How far off [`age`] may be. Start times are taken from the coarse clock, which ticks 64 times a second.
 pub const AGE_STEP: Duration = Duration::from_millis(20);
 
-/// `start` counts tenths of a microsecond since 1601.
+/// Returns how long ago a process began. `start` counts tenths of a microsecond since 1601.
 pub fn age(start: u64) -> Option<Duration> {
     const MICROS_BEFORE_1970: u64 = 11_644_473_600_000_000;
     (UNIX_EPOCH + Duration::from_micros((start / 10).checked_sub(MICROS_BEFORE_1970)?)).elapsed().ok()
 }
 
-/// `C:\Git\cmd\Git.EXE` gives `git`.
+/// Shortens a program's path to its name, so that `C:\Git\cmd\Git.EXE` gives `git`.
 fn plain_name(program: &Path) -> String {
     let name: String = crate::os::files::name_of(program).to_lowercase();
     name.strip_suffix(".exe").unwrap_or(&name).to_owned()
 }
 
+/// Lists the pids of all processes.
 #[expect(unsafe_code, reason = "a Win32 call")]
 pub fn pids() -> Vec<Pid> {
     let (mut pids, mut bytes): (Vec<Pid>, u32) = (vec![0; 1 << 17], 0);
@@ -81,6 +84,7 @@ pub fn pids() -> Vec<Pid> {
     pids
 }
 
+/// Returns a process's command line, with the program shortened to its plain name.
 pub fn arguments(pid: Pid) -> Vec<String> {
     let mut words: Vec<String> = details::arguments(pid);
     if let Some(program) = words.first_mut() {
@@ -89,12 +93,13 @@ pub fn arguments(pid: Pid) -> Vec<String> {
     words
 }
 
-/// As it was typed, it may have short names or the wrong case.
+/// Returns a process's current folder, resolved, since as it was typed it may have short names or the wrong case.
 pub fn folder(pid: Pid) -> Option<PathBuf> {
     details::folder(pid).map(|folder| crate::os::files::resolve(&folder))
 }
 
-/// sysinfo lists every process to read one, and callers ask about them all. So all are read at once, and kept.
+/// Returns a process's environment as `NAME=value` strings. sysinfo lists every process to read one, and callers ask
+/// about them all. So all are read at once, and kept.
 pub fn environment(pid: Pid) -> Vec<String> {
     type Known = HashMap<(Pid, u64), Vec<String>>;
     static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
