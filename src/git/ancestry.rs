@@ -1,4 +1,4 @@
-//! Walks history.
+//! Walks the history of commits.
 
 use std::collections::HashSet;
 use std::ops::ControlFlow;
@@ -14,7 +14,7 @@ use crate::util::error::Result;
 
 type Walk<'a> = Simple<Commits<&'a gix::Repository>, fn(&gix::oid) -> bool>;
 
-/// Commits as a walk must see them: at a shallow clone's boundary they have no parents.
+/// This gives commits as a walk must see them. At the boundary of a shallow clone they have no parents.
 pub(super) struct Commits<S> {
     store: S,
     boundary: Option<gix::shallow::Commits>,
@@ -26,7 +26,7 @@ impl<S: Find> Find for Commits<S> {
             return Ok(None);
         };
         if self.boundary.as_ref().is_some_and(|boundary| boundary.binary_search(&id.to_owned()).is_ok()) {
-            // They follow the tree, which is the first line.
+            // The parents follow the tree, which is the first line.
             let mut lines = buffer.lines_with_terminator();
             let first = lines.next().map_or(0, <[u8]>::len);
             let parents: usize = lines.take_while(|line| line.starts_with(b"parent ")).map(<[u8]>::len).sum();
@@ -36,17 +36,18 @@ impl<S: Find> Find for Commits<S> {
     }
 }
 
-/// Old histories hold malformed headers, and only the message matters here.
+/// Returns the subject of a raw commit. It parses no header, since old histories hold malformed ones.
 pub(super) fn subject_in(commit: &[u8]) -> String {
     subject_of(commit.split_once_str("\n\n").map_or(b"", |(_, message)| message))
 }
 
 impl Objects {
+    /// Returns the source of commits for a walk.
     pub(super) fn commits(&self) -> Result<Commits<&gix::Repository>> {
         Ok(Commits { store: &self.0, boundary: self.0.shallow_commits()? })
     }
 
-    /// A commit counts as its own ancestor.
+    /// Tells whether `of` reaches `ancestor`. A commit counts as its own ancestor.
     pub fn is_ancestor(&self, ancestor: Oid, of: Oid) -> Result<bool> {
         if ancestor == of || !self.has(ancestor) {
             return Ok(ancestor == of);
@@ -55,6 +56,7 @@ impl Objects {
         Ok(merge_base::is_ancestor(ancestor.0, of.0, &mut gix::revwalk::Graph::new(self.commits()?, cache.as_ref()))?)
     }
 
+    /// Returns a best common ancestor of two commits, or `None` if they are unrelated.
     pub fn merge_base(&self, one: Oid, two: Oid) -> Result<Option<Oid>> {
         let cache = self.0.commit_graph_if_enabled()?;
         let bases = merge_base(one.0, &[two.0], &mut gix::revwalk::Graph::new(self.commits()?, cache.as_ref()))?;
@@ -66,7 +68,8 @@ impl Objects {
         Ok(walk.sorting(Sorting::ByCommitTime(Default::default()))?.hide(hidden.iter().map(|id| id.0))?)
     }
 
-    /// The commits that `tip` reaches and no `hidden` commit does. Without merges, newest first.
+    /// Lists the commits that `tip` reaches and no `hidden` commit does. Where there are no merges, the newest is
+    /// first.
     pub fn range(&self, tip: Oid, hidden: &[Oid]) -> Result<Vec<Oid>> {
         if hidden.contains(&tip) {
             return Ok(Vec::new());

@@ -1,4 +1,4 @@
-//! The one door to the `git` program.
+//! Runs the `git` program. Every git process that `tabs` waits for itself is started here.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -13,7 +13,7 @@ use crate::os::{self, Lock, Process, Signal};
 use crate::util::error::{Error, Kind, Result};
 use crate::util::{text, trace};
 
-/// Set for git commands that `tabs` itself has already judged, so that its hooks stand aside.
+/// This variable is set for git commands that `tabs` has already judged, so that its hooks let them pass.
 pub const UNGUARDED: &str = "TABS_UNGUARDED";
 
 /// A git command ended with a failure.
@@ -38,7 +38,7 @@ pub fn was_killed(error: &Error) -> bool {
     error.find::<GitError>().is_some_and(|failure| failure.status.code().is_none())
 }
 
-/// Drops what a calling git process exported for its own repository, index and pathspecs.
+/// Removes from a command's environment what a calling git exported about its own repository, index and pathspecs.
 pub fn isolate(command: &mut Command) -> &mut Command {
     const INHERITED: [&str; 13] = [
         "GIT_DIR",
@@ -58,28 +58,31 @@ pub fn isolate(command: &mut Command) -> &mut Command {
     INHERITED.into_iter().fold(command, Command::env_remove)
 }
 
-/// One run of `git`, with no file-system monitor and no optional lock.
+/// This builds and runs one git command. It is private, so that other modules call named methods instead.
 pub(super) struct Git {
     command: Command,
     folder: PathBuf,
     arguments: Vec<OsString>,
     input: Option<Vec<u8>>,
-    apart: bool,
+    /// This is true if the command gets no terminal.
+    without_terminal: bool,
 }
 
 impl Git {
+    /// Prepares a command in `folder`, with no file-system monitor, no optional lock and no recursion into submodules.
     pub fn at(folder: &Path) -> Self {
         Self::as_user(folder).config("core.fsmonitor", "false").config("submodule.recurse", "false")
     }
 
-    /// With the user's config as it is, the monitor included.
+    /// Prepares a command that uses the user's config as it is, the monitor included.
     pub fn as_user(folder: &Path) -> Self {
         let mut git = Self::in_callers_repository(folder);
         isolate(&mut git.command);
         git
     }
 
-    /// With what a calling git exported, through which alone a pre-receive hook finds the pushed objects.
+    /// Prepares a command that keeps what a calling git exported. A pre-receive hook finds the pushed objects only
+    /// through that.
     pub fn in_callers_repository(folder: &Path) -> Self {
         let mut command = Command::new("git");
         command.arg("-C").arg(folder).env("GIT_OPTIONAL_LOCKS", "0").env(UNGUARDED, "1");
@@ -87,61 +90,69 @@ impl Git {
         command.env_remove(trace::VARIABLE);
         Lock::declare_to(&mut command);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        Self { command, folder: folder.to_owned(), arguments: Vec::new(), input: None, apart: false }
+        Self { command, folder: folder.to_owned(), arguments: Vec::new(), input: None, without_terminal: false }
     }
 
+    /// Sets a config key for this command alone.
     pub fn config(mut self, key: &str, value: &str) -> Self {
         self.command.arg("-c").arg(format!("{key}={value}"));
         self
     }
 
+    /// Turns all hooks off for this command.
     pub fn no_hooks(self) -> Self {
         self.config("core.hooksPath", os::NULL_DEVICE)
     }
 
-    /// For reading a whole tree in the background. It makes a large checkout a fifth slower or more.
+    /// Limits the memory of a command that reads a whole tree in the background. That makes a large checkout at least a
+    /// fifth slower.
     pub fn in_little_memory(self) -> Self {
         let git = self.config("core.packedGitWindowSize", "2m").config("core.packedGitLimit", "16m");
         git.config("core.deltaBaseCacheLimit", "16m")
     }
 
-    /// With no terminal, and so out of the reach of Ctrl-C.
-    pub fn apart(self) -> Self {
-        Self { apart: true, ..self }
+    /// Takes the terminal away from the command, so that Ctrl-C does not reach it.
+    pub fn without_terminal(self) -> Self {
+        Self { without_terminal: true, ..self }
     }
 
-    /// For a brief command that runs no hook. A signal that came just as git made a lock file would leave it behind.
+    /// Keeps the terminal's signals from a brief command that runs no hook. A signal that came just as git made a lock
+    /// file would leave that file behind.
     pub fn in_new_group(mut self) -> Self {
         os::start_new_group(&mut self.command);
         self
     }
 
-    /// Paths are names, not patterns.
+    /// Makes git read paths as names, and not as patterns.
     pub fn literal_paths(self) -> Self {
         self.env("GIT_LITERAL_PATHSPECS", "1")
     }
 
+    /// Sets an environment variable for this command.
     pub fn env(mut self, key: &str, value: impl AsRef<OsStr>) -> Self {
         self.command.env(key, value);
         self
     }
 
+    /// Adds one argument.
     pub fn arg(self, argument: impl AsRef<OsStr>) -> Self {
         self.args([argument])
     }
 
+    /// Adds several arguments.
     pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         self.arguments.extend(arguments.into_iter().map(|argument| argument.as_ref().to_owned()));
         self
     }
 
+    /// Gives the command these bytes on stdin.
     pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.command.stdin(Stdio::piped());
         self.input = Some(bytes.into());
         self
     }
 
-    /// NUL-terminated items on stdin, for `-z --stdin`.
+    /// Gives the command these items on stdin with a NUL after each, as `-z --stdin` expects.
     pub fn items(self, items: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
         self.input(items.into_iter().flat_map(|item| [item.as_ref(), b"\0"].concat()).collect::<Vec<u8>>())
     }
@@ -152,19 +163,19 @@ impl Git {
         Ok(self)
     }
 
-    /// Whatever the exit status.
+    /// Runs the command and returns its output, whatever the exit status.
     pub fn output(&mut self) -> Result<Output> {
         let spawn: fn(&mut Command) -> std::io::Result<Child> =
-            if self.apart { os::spawn_unattached } else { Command::spawn };
+            if self.without_terminal { os::spawn_unattached } else { Command::spawn };
         let start = Instant::now();
-        let mut child = spawn(self.command.args(&self.arguments)).map_err(broken)?;
+        let mut child = spawn(self.command.args(&self.arguments)).map_err(cannot_run)?;
         let feed = child.stdin.take().zip(self.input.take());
         std::thread::scope(|scope| {
             if let Some((mut stdin, bytes)) = feed {
                 // A failed write means that git ended early, and its status says why.
                 scope.spawn(move || stdin.write_all(&bytes));
             }
-            child.wait_with_output().map_err(broken)
+            child.wait_with_output().map_err(cannot_run)
         })
         .inspect(|output| self.trace(start, output.status))
     }
@@ -180,47 +191,51 @@ impl Git {
         );
     }
 
-    /// `None` if it had to be ended, with all that it had started.
+    /// Works like [`Self::output`], with a time limit. At the limit it ends the command and all that it started, and
+    /// returns `None`.
     pub fn output_within(mut self, limit: Duration) -> Result<Option<Output>> {
-        // Not pipes, which an ssh master or a credential cache would hold open.
-        let [mut out, mut err] = [tempfile::tempfile().map_err(broken)?, tempfile::tempfile().map_err(broken)?];
-        self.command.stdout(out.try_clone().map_err(broken)?).stderr(err.try_clone().map_err(broken)?);
+        // The output goes to files, as an ssh master or a credential cache would hold a pipe open.
+        let [mut out, mut err] = [tempfile::tempfile().map_err(cannot_run)?, tempfile::tempfile().map_err(cannot_run)?];
+        self.command.stdout(out.try_clone().map_err(cannot_run)?).stderr(err.try_clone().map_err(cannot_run)?);
         let start = Instant::now();
-        let mut child = self.command.args(&self.arguments).spawn().map_err(broken)?;
+        let mut child = self.command.args(&self.arguments).spawn().map_err(cannot_run)?;
         let (pid, (tell, ended)) = (child.id(), mpsc::channel());
         std::thread::spawn(move || drop(tell.send(child.wait())));
         let Ok(status) = ended.recv_timeout(limit) else {
             let started = Process::descendants(pid, |_| true);
             Process::find(pid).iter().chain(&started).for_each(|process| process.signal(Signal::Kill));
-            // Reaps it, unless it could not be seen and so runs on.
+            // This reaps it, unless it could not be seen and so runs on.
             let _ = ended.recv_timeout(Duration::from_secs(1));
             self.trace(start, "ended at its time limit");
             return Ok(None);
         };
-        let status = status.map_err(broken)?;
+        let status = status.map_err(cannot_run)?;
         self.trace(start, status);
         let read = |file: &mut File| {
             let mut bytes: Vec<u8> = Vec::new();
-            file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map(|_| bytes).map_err(broken)
+            file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map(|_| bytes).map_err(cannot_run)
         };
         Ok(Some(Output { status, stdout: read(&mut out)?, stderr: read(&mut err)? }))
     }
 
+    /// Runs the command and returns its stdout. Any exit status but 0 is an error.
     pub fn run(mut self) -> Result<Vec<u8>> {
         let output = self.output()?;
         if output.status.success() { Ok(output.stdout) } else { Err(self.failed(&output)) }
     }
 
+    /// Works like [`Self::run`], and returns text without the final line break.
     pub fn text(self) -> Result<String> {
         self.run().map(|bytes| trimmed(&bytes))
     }
 
+    /// Works like [`Self::run`] for a command that prints one object id.
     pub fn object_id(self) -> Result<Oid> {
         self.text()?.parse()
     }
 
-    /// For commands whose exit status 1 means "no".
-    pub fn answer(mut self) -> Result<Option<String>> {
+    /// Works like [`Self::text`] for a command whose exit status 1 means "no", and returns `None` then.
+    pub fn text_if_yes(mut self) -> Result<Option<String>> {
         let output = self.output()?;
         match output.status.code() {
             Some(0) => Ok(Some(trimmed(&output.stdout))),
@@ -229,6 +244,7 @@ impl Git {
         }
     }
 
+    /// Builds the error for this command from its output.
     pub fn failed(&self, output: &Output) -> Error {
         let verb = self.arguments.first().map(|verb| verb.to_string_lossy().into_owned()).unwrap_or_default();
         let failure =
@@ -238,7 +254,7 @@ impl Git {
     }
 }
 
-fn broken(cause: std::io::Error) -> Error {
+fn cannot_run(cause: std::io::Error) -> Error {
     Error::from_source(Kind::Git, cause).context("cannot run git").hint("install git 2.39 or newer and put it on PATH")
 }
 
@@ -246,7 +262,7 @@ fn trimmed(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).trim_end_matches(['\n', '\r']).to_owned()
 }
 
-/// The items of `-z` output.
+/// Splits the output of a command with `-z` into its items.
 pub(super) fn split_items(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     bytes.split(|byte| *byte == 0).filter(|item| !item.is_empty())
 }

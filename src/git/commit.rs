@@ -7,6 +7,7 @@ use super::loose::despite_gc;
 use super::{Git, Objects, Oid, Repo};
 use crate::util::error::Result;
 
+/// This is a parsed commit.
 #[derive(Clone, Debug)]
 pub struct Commit {
     id: Oid,
@@ -15,10 +16,11 @@ pub struct Commit {
     pub message: Vec<u8>,
     pub author: Author,
     pub(super) encoding: Option<String>,
-    /// Those that git does not know, such as `change-id`.
+    /// These are the headers that git does not know, such as `change-id`.
     headers: Vec<(BString, BString)>,
 }
 
+/// This is the author of a commit, with the date of writing.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Author {
     name: Vec<u8>,
@@ -27,6 +29,7 @@ pub struct Author {
 }
 
 impl Author {
+    /// Makes this the author of the commit that `git` will write.
     pub(super) fn apply(&self, git: Git) -> Git {
         git.env("GIT_AUTHOR_NAME", crate::os::path_from_bytes(&self.name))
             .env("GIT_AUTHOR_EMAIL", crate::os::path_from_bytes(&self.email))
@@ -41,12 +44,13 @@ impl std::fmt::Display for Author {
 }
 
 impl Commit {
+    /// Returns the subject of its message.
     pub fn subject(&self) -> String {
         subject_of(&self.message)
     }
 }
 
-/// As git's `%s`: the first paragraph, with its lines joined by spaces.
+/// Returns the subject of a commit message as git's `%s` does: the first paragraph, with its lines joined by spaces.
 pub fn subject_of(message: &[u8]) -> String {
     let lines = message.lines().map(<[u8]>::trim_ascii_end).skip_while(|line| line.is_empty());
     let paragraph: Vec<&[u8]> = lines.take_while(|line| !line.is_empty()).collect();
@@ -54,6 +58,7 @@ pub fn subject_of(message: &[u8]) -> String {
 }
 
 impl Objects {
+    /// Reads a commit.
     pub fn commit(&self, id: Oid) -> Result<Commit> {
         let mut buffer: Vec<u8> = Vec::new();
         let commit = self.find_commit(&id.0, &mut buffer)?;
@@ -71,11 +76,12 @@ impl Objects {
         })
     }
 
+    /// Returns the tree of a commit.
     pub fn tree_of(&self, commit: Oid) -> Result<Oid> {
         Ok(Oid(self.find_commit_iter(&commit.0, &mut Vec::new())?.tree_id()?))
     }
 
-    /// A commit that no ref will ever name, for commands that take commits and not trees.
+    /// Writes a commit that no ref will ever name, for commands that take commits and not trees.
     pub fn throwaway_commit(&self, tree: Oid, parent: Option<Oid>) -> Result<Oid> {
         const NOBODY: &str = "tabs <tabs> 1 +0000";
         let parent = parent.map(|id| format!("parent {id}\n")).unwrap_or_default();
@@ -85,12 +91,12 @@ impl Objects {
 }
 
 impl Repo {
-    /// A new commit, by default the configured user's. It runs no hook.
+    /// Writes a new commit, whose author is by default the configured user. It runs no hook.
     pub fn write_commit(&self, tree: Oid, parents: &[Oid], message: &[u8], author: Option<&Author>) -> Result<Oid> {
         self.commit_tree(author.into_iter().fold(self.git(), |git, author| author.apply(git)), tree, parents, message)
     }
 
-    /// `original`'s author, message, extra headers and notes on another tree and parents.
+    /// Writes a commit with the author, message, extra headers and notes of `original`, on another tree and parents.
     pub fn copy_commit(&self, original: &Commit, tree: Oid, parents: &[Oid]) -> Result<Oid> {
         let git = self.git().config("i18n.commitEncoding", original.encoding.as_deref().unwrap_or("UTF-8"));
         let git = original.author.apply(git);
@@ -107,7 +113,7 @@ impl Repo {
         self.copy_notes(&[original.id], copy).map(|()| copy)
     }
 
-    /// `commit-tree` ignores this setting.
+    /// Tells whether `commit.gpgSign` is on. `git commit-tree` ignores that setting.
     pub(super) fn signs(&self) -> bool {
         self.config_flag("commit.gpgSign").unwrap_or(false)
     }
@@ -117,6 +123,7 @@ impl Repo {
     }
 }
 
+/// Runs `git commit-tree`, and returns the new commit.
 pub(super) fn commit_tree(git: Git, sign: bool, tree: Oid, parents: &[Oid], message: &[u8]) -> Result<Oid> {
     let parents = parents.iter().flat_map(|id| ["-p".to_owned(), id.to_string()]);
     git.arg("commit-tree").args(sign.then_some("-S")).args(parents).arg(tree.to_string()).input(message).object_id()

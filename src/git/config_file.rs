@@ -29,7 +29,7 @@ impl ConfigFile {
 
     /// Returns the last value of a key, or `None` if the file does not set it.
     pub fn get(&self, key: &str) -> Result<Option<String>> {
-        self.git().args(["--get", key]).answer()
+        self.git().args(["--get", key]).text_if_yes()
     }
 
     /// Replaces all values of a key with `value`, or removes them if that is `None`.
@@ -48,13 +48,14 @@ impl ConfigFile {
 
     /// Removes exactly this value from a key, if the key has it.
     pub fn remove(&self, key: &str, value: &str) -> Result<()> {
-        if self.git().args(["--fixed-value", "--get", key, value]).answer()?.is_some() {
+        if self.git().args(["--fixed-value", "--get", key, value]).text_if_yes()?.is_some() {
             self.git().args(["--fixed-value", "--unset-all", key, value]).run()?;
         }
         Ok(())
     }
 
-    /// Removes the values of a key that match a regular expression. Git fails where none does, so its status is ignored.
+    /// Removes the values of a key that match a regular expression. Git fails where none does, so its status is
+    /// ignored.
     pub fn remove_matching(&self, key: &str, pattern: &str) -> Result<()> {
         self.git().args(["--unset-all", key, pattern]).output().map(drop)
     }
@@ -74,7 +75,7 @@ impl Worktree {
     /// Lists the values of a key that holds a path, each after the origin that sets it. The value that wins is last.
     pub fn config_paths_by_origin(&self, key: &str) -> Result<Vec<(String, PathBuf)>> {
         let query = ["config", "-z", "--show-origin", "--type=path", "--get-all", key];
-        let listing = self.git().args(query).answer()?.unwrap_or_default();
+        let listing = self.git().args(query).text_if_yes()?.unwrap_or_default();
         let fields: Vec<&str> = listing.split_terminator('\0').collect();
         Ok(fields.as_chunks().0.iter().map(|[origin, path]| ((*origin).to_owned(), path.into())).collect())
     }

@@ -1,4 +1,4 @@
-//! Attributes, and the filters between a working file and its blob.
+//! Reads attributes, and runs the filters between a working file and its blob.
 
 use std::path::Path;
 
@@ -9,28 +9,30 @@ use crate::os::{self, files};
 use crate::util::error::Result;
 
 impl Worktree {
-    /// As `git check-attr` words it, such as `union` or `unspecified`.
+    /// Returns an attribute of a path as `git check-attr` words it, such as `union` or `unspecified`.
     pub fn attribute(&self, path: &RepoPath, name: &str) -> Result<String> {
         Ok(self.attributes([path], name)?.pop().unwrap_or_default())
     }
 
-    /// That of each path, in order.
+    /// Returns one attribute of each path, in the order of the paths.
     pub fn attributes<'a>(&self, paths: impl IntoIterator<Item = &'a RepoPath>, name: &str) -> Result<Vec<String>> {
         let mut paths = paths.into_iter().peekable();
         if paths.peek().is_none() {
             return Ok(Vec::new());
         }
         let output = self.git().args(["check-attr", "-z", "--stdin", name]).items(paths).run()?;
-        // Path, name and value, which may be empty.
+        // Each answer is a path, a name and a value, which may be empty.
         Ok(output.split_str("\0").skip(2).step_by(3).map(|value| value.to_str_lossy().into_owned()).collect())
     }
 
-    /// The blob that `file` would become if it were added here as `path`, filters applied.
+    /// Returns the blob that `file` would become if it were added here as `path`, with filters applied. It writes the
+    /// blob only if `store` is true.
     pub fn clean_blob(&self, file: &Path, path: &RepoPath, store: bool) -> Result<Oid> {
         hash_object(self.git(), file, Some(path), store)
     }
 
-    /// The same, but line ends stay unless an attribute says outright that it is text.
+    /// Works like [`Self::clean_blob`], but keeps the line ends unless an attribute says outright that the file is
+    /// text.
     fn blob_keeping_line_ends(&self, file: &Path, path: &RepoPath, store: bool) -> Result<Oid> {
         let mut raw = self.attribute(path, "text")? == "auto";
         for name in ["filter", "ident", "working-tree-encoding"] {
@@ -39,14 +41,14 @@ impl Worktree {
         hash_object(self.git().config("core.autocrlf", "false"), file, Some(path).filter(|_| !raw), store)
     }
 
-    /// What git would check out here for `blob` at `path`, filters applied.
+    /// Returns what git would check out here for `blob` at `path`, with filters applied.
     pub fn smudged(&self, blob: Oid, path: &RepoPath) -> Result<Vec<u8>> {
         let as_path: Vec<u8> = [b"--path=", path.as_ref()].concat();
         self.git().args(["cat-file", "--filters"]).arg(os::path_from_bytes(&as_path)).arg(blob.to_string()).run()
     }
 }
 
-/// With the filters of `path`, or with none.
+/// Has git hash a file through the filters of `path`, or through none if that is `None`.
 fn hash_object(git: Git, file: &Path, path: Option<&RepoPath>, store: bool) -> Result<Oid> {
     let filters = path.map_or(b"--no-filters".to_vec(), |path| [b"--path=", path.as_ref()].concat());
     let git = git.config("core.safecrlf", "false").arg("hash-object").args(store.then_some("-w"));
@@ -54,7 +56,8 @@ fn hash_object(git: Git, file: &Path, path: Option<&RepoPath>, store: bool) -> R
 }
 
 impl Repo {
-    /// The blob for a file or link, as if it were added to `tree` as `path` over `before`. `None` for anything else.
+    /// Returns the blob for a file or link, as if it were added to `tree` as `path` over `before`. It returns `None`
+    /// for anything else.
     pub fn blob_for(
         &self,
         tree: &Worktree,
@@ -68,7 +71,8 @@ impl Repo {
             Some(Mode::Link) => Some(self.objects.hash(&Objects::raw_content(file, Mode::Link)?)?),
             Some(Mode::File | Mode::Executable) => {
                 let cleaned = tree.clean_blob(file, path, store)?;
-                // `git add` guesses no conversion for a file committed with CRLF. `hash-object` does not know that it was.
+                // `git add` guesses no conversion for a file committed with CRLF. `hash-object` does not know that it
+                // was.
                 let keep = self.objects.hash_file(file).ok() != Some(cleaned) && self.has_crlf(before);
                 Some(if keep { tree.blob_keeping_line_ends(file, path, store)? } else { cleaned })
             }
@@ -76,7 +80,7 @@ impl Repo {
         })
     }
 
-    /// A file's content or a link's target, as git would check it out in `tree`.
+    /// Returns a file's content or a link's target, as git would check it out in `tree`.
     pub fn checked_out(&self, tree: &Worktree, path: &RepoPath, entry: Entry) -> Result<Vec<u8>> {
         if entry.mode == Mode::Link { self.objects.blob(entry.id) } else { tree.smudged(entry.id, path) }
     }
@@ -87,7 +91,8 @@ impl Repo {
         blob.is_some_and(|blob| blob.contains_str("\r\n") && !blob.contains(&0))
     }
 
-    /// Stores a file as `git add` would. `before` lends its mode where the file system keeps none.
+    /// Stores a file as `git add` would, and returns its entry. Where the file system keeps no mode, that of `before`
+    /// is used.
     pub fn entry_for(
         &self,
         tree: &Worktree,
@@ -111,15 +116,17 @@ impl Repo {
         Ok(self.blob_for(tree, file, path, before, true)?.map(|id| Entry { mode, id }))
     }
 
+    /// Tells whether any filter other than LFS is configured.
     pub fn has_own_filters(&self) -> bool {
         !self.own_filters().is_empty()
     }
 
-    /// Configured filters other than LFS, which works from any folder.
+    /// Lists the configured filters other than LFS. Unlike the others, LFS works from any folder.
     pub(super) fn own_filters(&self) -> Vec<String> {
         self.subsections("filter").into_iter().filter(|name| name != "lfs").collect()
     }
 
+    /// Turns those filters off for a command that checks files out.
     pub(super) fn without_own_filters(&self, git: Git) -> Git {
         self.own_filters().iter().fold(git, |git, name| {
             let key = |key: &str| format!("filter.{name}.{key}");

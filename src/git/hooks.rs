@@ -69,7 +69,8 @@ impl Worktree {
 }
 
 impl Repo {
-    /// Runs `post-checkout` in a worktree that has just been filled, as `git worktree add` does.
+    /// Runs `post-checkout` in a worktree that has just been filled, as `git worktree add` does. A failure is only a
+    /// warning.
     pub fn announce_worktree(&self, tree: &Worktree, commit: Oid) {
         if self.runs_only_our_hook("post-checkout") {
             return;

@@ -1,4 +1,4 @@
-//! Object ids and branch names as git knows them.
+//! Gives object ids and branch names their own types.
 
 use std::fmt;
 use std::str::FromStr;
@@ -7,15 +7,18 @@ use serde::{Deserialize, Serialize};
 
 use crate::util::error::{Error, Kind, Result};
 
+/// This is the id of a git object, in SHA-1 or SHA-256.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Oid(pub(super) gix::ObjectId);
 
 impl Oid {
+    /// Returns the first ten hex digits, for messages.
     pub fn short(&self) -> String {
         self.0.to_hex_with_len(10).to_string()
     }
 
+    /// Tells whether it is all zeros, which git uses for "no object".
     pub fn is_null(&self) -> bool {
         self.0.is_null()
     }
@@ -51,29 +54,33 @@ impl From<Oid> for String {
     }
 }
 
+/// Tells whether git accepts this as the full name of a ref.
 pub fn is_ref_name(name: &str) -> bool {
     gix::validate::reference::name(name.into()).is_ok()
 }
 
-/// A local branch, by its short name.
+/// This names a local branch, without `refs/heads/`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Branch(String);
 
 impl Branch {
+    /// Returns the branch that a full ref name stands for, or `None` if the ref is not under `refs/heads/`.
     pub fn from_ref(name: &str) -> Option<Self> {
         name.strip_prefix("refs/heads/").map(|short| Self(short.to_owned()))
     }
 
-    /// `folder/name`, from parts that are known to be valid.
+    /// Returns the branch `folder/name`. Both parts must be known to be valid.
     pub fn under(folder: &str, name: impl fmt::Display) -> Self {
         Self(format!("{folder}/{name}"))
     }
 
+    /// Returns the full name of its ref.
     pub fn full(&self) -> String {
         format!("refs/heads/{}", self.0)
     }
 
+    /// Returns its short name.
     pub fn as_str(&self) -> &str {
         &self.0
     }

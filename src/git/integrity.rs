@@ -1,7 +1,7 @@
-//! Proves that the vault's objects can be read back, and replaces those that cannot.
+//! Proves that the objects of snapshots can be read back, and replaces those that cannot.
 //!
-//! Git and gix skip writing an object whose name exists. So one that a power cut emptied stays empty
-//! until it is taken out.
+//! Git and gix skip writing an object whose name exists. So one that a power cut emptied stays empty until it is taken
+//! out.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -11,37 +11,39 @@ use crate::os::files;
 use crate::util::error::{AtPath, Result};
 use crate::util::text;
 
-/// Which of a tree's files must be in the vault.
+/// This says which of a tree's files must be in the snapshot object store.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Needs {
+    /// Every file must be there.
     Contents,
-    /// Those that a partial clone has never fetched are excused.
+    /// Every file must be there, apart from those that a partial clone has never fetched.
     CommittedContents,
+    /// Only the trees must be there.
     NamesOnly,
 }
 
-/// A check of trees in the vault, which reads each object once.
+/// This checks trees in the snapshot object store, and reads each object only once.
 #[derive(Default)]
 pub struct Audit {
-    /// The objects found whole, with all that they reach.
+    /// These objects were found whole, with all that they reach.
     whole: BTreeSet<Oid>,
-    /// The trees that were read for their names alone.
+    /// These trees were read for their names alone.
     names: BTreeSet<Oid>,
 }
 
 impl Audit {
-    /// Every object that has been read back.
+    /// Lists every object that has been read back.
     pub fn objects(self) -> impl Iterator<Item = Oid> {
         self.whole.into_iter().chain(self.names)
     }
 
-    /// The paths in `tree` that cannot be read back. The empty path stands for the whole tree.
+    /// Lists the paths in `tree` that cannot be read back. The empty path stands for the whole tree.
     pub fn lost(&mut self, repo: &Repo, odb: &SnapshotOdb, tree: Oid, needs: Needs) -> Vec<RepoPath> {
         self.walk(repo, odb, tree, needs, &|_, _| false)
     }
 
-    /// Like [`Self::lost`], after fetching what it can from the repository and from files that still match.
-    /// [`SnapshotOdb::drop_damaged`] comes first.
+    /// Works like [`Self::lost`], after copying what it can from the repository and from files in `folder` that still
+    /// match. Call [`SnapshotOdb::drop_damaged`] first.
     pub fn recover(&mut self, repo: &Repo, odb: &SnapshotOdb, tree: Oid, needs: Needs, folder: &Path) -> Vec<RepoPath> {
         let from_file = |path: &RepoPath, entry: Entry| {
             let file = path.on_disk(folder);
@@ -62,9 +64,9 @@ impl Audit {
         needs: Needs,
         fetch: &dyn Fn(&RepoPath, Entry) -> bool,
     ) -> Vec<RepoPath> {
-        let excuses_missing = needs == Needs::CommittedContents && repo.is_partial_clone();
+        let allows_missing = needs == Needs::CommittedContents && repo.is_partial_clone();
         let whole = if needs == Needs::NamesOnly { &mut self.names } else { &mut self.whole };
-        let mut walk = AuditWalk { odb, needs, excuses_missing, fetch, whole, lost: Vec::new(), buffer: Vec::new() };
+        let mut walk = AuditWalk { odb, needs, allows_missing, fetch, whole, lost: Vec::new(), buffer: Vec::new() };
         if tree != odb.objects.empty_tree() {
             walk.visit(RepoPath::default(), Entry { mode: Mode::Folder, id: tree });
         }
@@ -75,7 +77,7 @@ impl Audit {
 struct AuditWalk<'a> {
     odb: &'a SnapshotOdb,
     needs: Needs,
-    excuses_missing: bool,
+    allows_missing: bool,
     fetch: &'a dyn Fn(&RepoPath, Entry) -> bool,
     whole: &'a mut BTreeSet<Oid>,
     lost: Vec<RepoPath>,
@@ -84,12 +86,12 @@ struct AuditWalk<'a> {
 
 impl AuditWalk<'_> {
     fn visit(&mut self, path: RepoPath, entry: Entry) {
-        let is_excused = match entry.mode {
+        let is_optional = match entry.mode {
             Mode::Folder => false,
             Mode::Submodule => true,
-            _ => self.needs == Needs::NamesOnly || self.excuses_missing && self.odb.lacks(entry.id),
+            _ => self.needs == Needs::NamesOnly || self.allows_missing && self.odb.lacks(entry.id),
         };
-        if is_excused || self.whole.contains(&entry.id) {
+        if is_optional || self.whole.contains(&entry.id) {
             return;
         }
         let objects = &self.odb.objects;
@@ -108,14 +110,14 @@ impl AuditWalk<'_> {
 
 impl Repo {
     fn is_partial_clone(&self) -> bool {
-        let promises = |remote: &String| self.config_flag(&format!("remote.{remote}.promisor")) == Some(true);
-        self.config("extensions.partialClone").is_some() || self.subsections("remote").iter().any(promises)
+        let is_promisor = |remote: &String| self.config_flag(&format!("remote.{remote}.promisor")) == Some(true);
+        self.config("extensions.partialClone").is_some() || self.subsections("remote").iter().any(is_promisor)
     }
 }
 
 impl SnapshotOdb {
     /// Moves each damaged pack and loose object into `damaged/`, keeping what a pack still holds whole.
-    /// Callers take turns, or one could move an object that another has just written anew.
+    /// Callers hold a lock, or one could move an object that another has just written anew.
     pub fn drop_damaged(&mut self, repo: &Repo) -> Result<()> {
         let (objects, aside) = (self.folder.join("objects"), self.folder.join("damaged").join(text::nonce()));
         let set_aside = |file: &Path, name: String| {

@@ -8,13 +8,14 @@ use super::{Objects, Oid, Repo};
 use crate::os::files;
 use crate::util::error::{AtPath, Error, Result};
 
-/// gix makes an object's folder and then moves the object in. In between, gc may remove the empty folder.
-/// It goes over the folders twice, in `prune-packed` and in `prune`.
+/// Tries a write up to three times. Gix makes an object's folder and then moves the object in, and in between gc may
+/// remove the empty folder. Gc goes over the folders twice, in `prune-packed` and in `prune`.
 pub(super) fn despite_gc<T, E>(write: impl Fn() -> Result<T, E>) -> Result<T, E> {
     write().or_else(|_| write()).or_else(|_| write())
 }
 
-/// gix sees that an object is loose and then opens it. If gc packs it in between, gix calls it missing.
+/// Looks for an object up to twice. Gix sees that an object is loose and then opens it, and calls it missing if gc
+/// packs it in between.
 pub(super) fn find_despite_gc<'a>(
     store: &impl Find,
     id: &gix::oid,
@@ -38,10 +39,12 @@ impl Objects {
         self.try_find(&id.0, buffer).ok()?.filter(|object| object.verify_checksum(&id.0).is_ok())
     }
 
+    /// Tells whether an object is there and its content hashes to its name.
     pub fn is_whole(&self, id: Oid) -> bool {
         self.verified(id, &mut Vec::new()).is_some()
     }
 
+    /// Returns the file that holds an object while it is loose.
     pub(super) fn loose_path(&self, id: Oid) -> PathBuf {
         let name = id.to_string();
         self.0.common_dir().join("objects").join(&name[..2]).join(&name[2..])

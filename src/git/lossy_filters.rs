@@ -7,7 +7,7 @@ use crate::os::files;
 use crate::util::error::Result;
 
 impl Repo {
-    /// Those of the files that would come back shorter from a commit or a stash.
+    /// Lists those of the files that would come back shorter from a commit or a stash.
     pub fn stripped_by_filters(&self, tree: &Worktree, paths: &[RepoPath]) -> Result<Vec<RepoPath>> {
         // Line ends and expanded keywords may come back differently, and are no work.
         let length = |content: Vec<u8>| content.lines().map(|line| line.len() + 1).sum::<usize>();
@@ -22,7 +22,8 @@ impl Repo {
         Ok(stripped)
     }
 
-    /// Tracked files that hold more than `commit` does, under a filter that gives nothing back. It runs no filter.
+    /// Lists the tracked files that hold more than `commit` does, under a filter that gives nothing back. It runs no
+    /// filter.
     pub fn longer_than_committed(&self, tree: &Worktree, commit: Oid) -> Result<Vec<RepoPath>> {
         let drivers = self.one_way_filters();
         if drivers.is_empty() {
@@ -37,19 +38,19 @@ impl Repo {
         Ok(longer)
     }
 
-    /// Those that clean and do not smudge.
+    /// Lists the filters that clean and do not smudge.
     pub fn one_way_filters(&self) -> Vec<String> {
         let is_one_way = |name: &String| {
-            let idle = |key: &str| {
+            let does_nothing = |key: &str| {
                 self.config(&format!("filter.{name}.{key}")).is_none_or(|command| matches!(command.trim(), "" | "cat"))
             };
-            idle("smudge") && idle("process") && !idle("clean")
+            does_nothing("smudge") && does_nothing("process") && !does_nothing("clean")
         };
         self.own_filters().into_iter().filter(is_one_way).collect()
     }
 }
 
-/// The files among `paths` that go through one of the drivers, with their sizes.
+/// Lists the files among `paths` that go through one of the drivers, with their sizes.
 fn filtered<'a>(tree: &Worktree, paths: &'a [RepoPath], drivers: &[String]) -> Result<Vec<(&'a RepoPath, u64)>> {
     if drivers.is_empty() {
         return Ok(Vec::new());

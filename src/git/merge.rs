@@ -1,11 +1,12 @@
-//! Three-way merges in the object store. No index or working file is touched.
+//! Merges trees and commits in the object store, and touches no index or working file.
 
 use super::command::split_items;
 use super::{Objects, Oid, RepoPath, Worktree};
 use crate::util::error::Result;
 
+/// This is the result of a three-way merge.
 pub struct Merged {
-    /// Holds conflict markers where `conflicts` is not empty.
+    /// This tree holds conflict markers if `conflicts` is not empty.
     pub tree: Oid,
     pub conflicts: Vec<RepoPath>,
 }
@@ -21,6 +22,7 @@ impl Objects {
         Self::merge_commits(attributes, self.throwaway_commit(ours, base)?, self.throwaway_commit(theirs, base)?)
     }
 
+    /// Has git merge two commits from their merge base, with the attributes in the files of `attributes`.
     pub fn merge_commits(attributes: &Worktree, ours: Oid, theirs: Oid) -> Result<Merged> {
         let mut git = attributes.git().args(["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"]);
         git = git.args([ours.to_string(), theirs.to_string()]);

@@ -1,16 +1,16 @@
-//! The only user of gix and the `git` program.
+//! Reads and changes the repository. No other module uses gix or builds a command line for `git`.
 //!
-//! Objects, config and records' refs go through gix, which starts no process. Whatever must honour
-//! the user's filters, merge drivers, hooks or signing runs `git`, as do refs in a reftable.
+//! Objects, config and the reading of refs go through gix, which starts no process. Whatever must honour the user's
+//! filters, merge drivers, hooks or signing runs `git`, as do refs in a reftable. The shortcuts that do git's work in
+//! its place are all in `fast`.
 
 mod ancestry;
 mod command;
 mod commit;
+mod concurrent_edit;
 mod config_file;
-mod edited;
 mod fast;
 mod filters;
-mod forecast;
 mod history;
 mod hooks;
 mod id;
@@ -18,18 +18,20 @@ mod integrity;
 mod loose;
 mod lossy_filters;
 mod merge;
+mod merge_file;
 mod notes;
 mod objects;
 mod overwrite_check;
 mod own_commits;
 mod path;
-mod place;
+mod path_aliases;
 mod preview;
 mod promisor;
 mod record_commit;
 mod ref_locks;
 mod reflog;
 mod refs;
+mod replace_file;
 mod repo;
 mod scratch;
 mod signing;
@@ -39,7 +41,6 @@ mod staging;
 mod stash;
 mod status;
 mod transport;
-mod twins;
 mod two_way_checkout;
 mod upstream;
 mod worktree;
@@ -50,22 +51,22 @@ pub use command::{UNGUARDED, isolate, was_killed};
 pub use commit::{Author, Commit, subject_of};
 pub use config_file::ConfigFile;
 pub use fast::{CheckoutState, FastStatus, PreparedCheckout, VerifiedIndex};
-pub use forecast::merge_versions;
 pub use history::{History, Logged, Revisions};
 pub use hooks::HookProbe;
 pub use id::{Branch, Oid, is_ref_name};
 pub use integrity::{Audit, Needs};
 pub use merge::Merged;
+pub use merge_file::merge_versions;
 pub use objects::{Change, Entry, Mode, Objects};
 pub use own_commits::KnownRefs;
 pub use path::{RepoPath, glob_matches, is_device_name, path_argument, path_text};
-pub use place::put_file;
 pub use preview::Preview;
 #[cfg(test)]
 pub use preview::completion_options;
 pub use record_commit::RecordCommit;
 pub use reflog::ReflogEntry;
 pub use refs::{Expect, Head};
+pub use replace_file::put_file;
 pub use repo::Repo;
 pub use scratch::ScratchWorktree;
 pub use snapshot_odb::SnapshotOdb;
@@ -76,8 +77,8 @@ pub use two_way_checkout::TwoWayCheckout;
 pub use upstream::Upstream;
 pub use worktree::Worktree;
 
-/// Fills the submodules that this clone has initialised, and theirs. It may use the network, so it is a
-/// shell line for the supervisor.
+/// This shell line fills the submodules that this clone has initialised, and theirs. It may use the network, so the
+/// supervisor runs it.
 pub const FILL_SUBMODULES: &str =
     "git submodule -q update && git submodule -q foreach git submodule -q update --init --recursive";
 

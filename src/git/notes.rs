@@ -56,7 +56,7 @@ impl Repo {
         Ok(())
     }
 
-    /// With the number of folders that it lies in.
+    /// Finds the note of a commit, and returns it after the number of folders that it lies in.
     fn note_of(&self, tree: Oid, commit: Oid) -> Result<Option<(usize, Oid)>> {
         /// Git adds a level of folders each time that the number of notes grows 256-fold.
         const DEEPEST: usize = 4;

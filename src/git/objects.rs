@@ -1,4 +1,4 @@
-//! Blobs and trees.
+//! Reads, writes and compares blobs and trees.
 
 use std::collections::BTreeMap;
 use std::fs::{File, Metadata};
@@ -14,6 +14,7 @@ use super::{Oid, RepoPath};
 use crate::os;
 use crate::util::error::{AtPath, Result};
 
+/// This is the kind of an entry in a tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
@@ -25,7 +26,7 @@ pub enum Mode {
 }
 
 impl Mode {
-    /// `None` for a socket, a pipe or a device.
+    /// Returns the mode of a file on disk, or `None` for a socket, a pipe or a device.
     pub fn of(metadata: &Metadata) -> Option<Self> {
         match metadata.file_type() {
             kind if kind.is_symlink() => Some(Self::Link),
@@ -35,10 +36,12 @@ impl Mode {
         }
     }
 
+    /// Tells whether it is a plain file, executable or not.
     pub fn is_regular(self) -> bool {
         matches!(self, Self::File | Self::Executable)
     }
 
+    /// Reads a mode as git prints it. It returns `None` for a folder, and for the zeros that mean no entry.
     pub(super) fn from_octal(text: &[u8]) -> Option<Self> {
         match text {
             b"100644" => Some(Self::File),
@@ -49,6 +52,7 @@ impl Mode {
         }
     }
 
+    /// Returns the mode as git prints it.
     pub(super) fn octal(self) -> String {
         self.kind().as_octal_str().to_string()
     }
@@ -74,6 +78,7 @@ impl Mode {
     }
 }
 
+/// This is what a tree or an index has at one path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
     pub mode: Mode,
@@ -87,12 +92,13 @@ impl From<&EntryRef<'_>> for Entry {
 }
 
 impl Entry {
+    /// Returns the id of its tree, if it is a folder.
     pub(super) fn folder(self) -> Option<Oid> {
         (self.mode == Mode::Folder).then_some(self.id)
     }
 }
 
-/// One path that differs between two trees. Neither side is a folder.
+/// This is one path that differs between two trees. Neither side is a folder.
 #[derive(Clone, Debug)]
 pub struct Change {
     pub path: RepoPath,
@@ -100,30 +106,33 @@ pub struct Change {
     pub new: Option<Entry>,
 }
 
-/// An object store.
+/// This is an object store.
 pub struct Objects(pub(super) gix::Repository);
 
 impl Objects {
+    /// Tells whether the store has an object. It fetches nothing.
     pub fn has(&self, id: Oid) -> bool {
         self.0.has_object(id.0)
     }
 
+    /// Reads a blob, and fetches it first if a partial clone lacks it.
     pub fn blob(&self, id: Oid) -> Result<Vec<u8>> {
         let mut bytes: Vec<u8> = Vec::new();
         Fetching(self).find_blob(&id.0, &mut bytes)?;
         Ok(bytes)
     }
 
+    /// Writes a blob, unless the store has it already.
     pub fn write_blob(&self, bytes: &[u8]) -> Result<Oid> {
         Ok(Oid(despite_gc(|| self.0.write_blob(bytes))?.detach()))
     }
 
-    /// The id that these bytes would have as a blob.
+    /// Returns the id that these bytes would have as a blob.
     pub fn hash(&self, bytes: &[u8]) -> Result<Oid> {
         Ok(Oid(gix::objs::compute_hash(self.0.object_hash(), gix::objs::Kind::Blob, bytes)?))
     }
 
-    /// The same for a file of any size, with no filter applied.
+    /// Returns the id that a file of any size would have as a blob, with no filter applied.
     pub fn hash_file(&self, path: &Path) -> Result<Oid> {
         let mut file = File::open(path).at("read", path)?;
         let size = file.metadata().at("read", path)?.len();
@@ -132,7 +141,7 @@ impl Objects {
         Ok(Oid(gix::objs::compute_stream_hash(format, kind, &mut file, size, progress, &false.into())?))
     }
 
-    /// A file's bytes or a link's target, with no filter applied.
+    /// Returns a file's bytes or a link's target, with no filter applied.
     pub fn raw_content(path: &Path, mode: Mode) -> Result<Vec<u8>> {
         match mode {
             Mode::Link => std::fs::read_link(path).map(|target| os::path_bytes(&os::slashed(&target)).to_vec()),
@@ -141,14 +150,17 @@ impl Objects {
         .at("read", path)
     }
 
+    /// Returns the id of the tree with no entries.
     pub fn empty_tree(&self) -> Oid {
         Oid(self.0.empty_tree().id)
     }
 
+    /// Returns the id of all zeros, which git uses for "no object".
     pub fn null_id(&self) -> Oid {
         Oid(self.0.object_hash().null())
     }
 
+    /// Reads the entries of one tree, by name. `None` counts as the empty tree.
     pub(super) fn entries(&self, tree: Option<Oid>) -> Result<BTreeMap<Vec<u8>, Entry>> {
         let Some(tree) = tree else { return Ok(BTreeMap::new()) };
         let mut buffer: Vec<u8> = Vec::new();
@@ -156,6 +168,7 @@ impl Objects {
         Ok(entries.iter().map(|entry| (entry.filename.to_vec(), entry.into())).collect())
     }
 
+    /// Returns what `tree` has at `path`. The empty path gives the tree itself.
     pub fn entry(&self, tree: Oid, path: &RepoPath) -> Result<Option<Entry>> {
         let mut found = Some(Entry { mode: Mode::Folder, id: tree });
         let mut buffer: Vec<u8> = Vec::new();
@@ -167,14 +180,14 @@ impl Objects {
         Ok(found)
     }
 
-    /// Every file at or below `path`.
+    /// Lists every file at or below `path`.
     pub fn files(&self, tree: Oid, path: &RepoPath) -> Result<BTreeMap<RepoPath, Entry>> {
         let mut changes: Vec<Change> = Vec::new();
         self.compare(path.clone(), None, self.entry(tree, path)?, &mut changes)?;
         Ok(changes.into_iter().filter_map(|change| Some((change.path, change.new?))).collect())
     }
 
-    /// In path order. A rename is a deletion and an addition.
+    /// Lists the files that differ between two trees, in path order. A rename is a deletion and an addition.
     pub fn diff(&self, old: Oid, new: Oid) -> Result<Vec<Change>> {
         let folder = |id: Oid| Some(Entry { mode: Mode::Folder, id });
         let mut changes: Vec<Change> = Vec::new();
@@ -201,7 +214,7 @@ impl Objects {
         Ok(())
     }
 
-    /// `tree` with each path set, or removed where the entry is `None`.
+    /// Writes a copy of `tree` with each path set, or removed where its entry is `None`.
     pub fn edit<'a>(&self, tree: Oid, edits: impl IntoIterator<Item = (&'a RepoPath, Option<Entry>)>) -> Result<Oid> {
         let mut edits: Vec<(&RepoPath, Option<Entry>)> = edits.into_iter().collect();
         // Removals go first, so that a file can take the place of a folder.

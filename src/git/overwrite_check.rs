@@ -14,7 +14,7 @@ use crate::util::error::Result;
 pub(super) const EXACT: stat::Options =
     stat::Options { trust_ctime: true, check_stat: true, use_nsec: true, use_stdev: false };
 
-/// What a working file holds, compared with the two sides of a change.
+/// This says what a working file holds, compared with the two sides of a change.
 #[derive(PartialEq, Eq)]
 pub(super) enum FoundFile {
     Nothing,
@@ -23,24 +23,27 @@ pub(super) enum FoundFile {
     Other,
 }
 
+/// This compares the files of one working tree with the changes that are about to replace them.
 pub(super) struct OverwriteCheck<'a> {
     repo: &'a Repo,
     tree: &'a Worktree,
     trust_filemode: bool,
     links_work: bool,
     has_filters: bool,
-    /// Read only once a file differs from its blob.
+    /// The index is read only once a file differs from its blob.
     index: OnceCell<Option<gix::index::File>>,
 }
 
 impl<'a> OverwriteCheck<'a> {
+    /// Reads the settings of `tree` that decide how files compare.
     pub fn new(repo: &'a Repo, tree: &'a Worktree) -> Self {
         let (trust_filemode, links_work) = (repo.trust_filemode(tree), repo.links_work(tree));
         Self { repo, tree, trust_filemode, links_work, has_filters: repo.has_own_filters(), index: OnceCell::new() }
     }
 
-    /// Compares content, because git's own answer leaves out ignored and `assume-unchanged` files.
-    pub fn look(&self, change: &Change, metadata: Option<&Metadata>) -> Result<FoundFile> {
+    /// Says which side of a change the file holds. It compares content, because git's own answer leaves out ignored and
+    /// `assume-unchanged` files.
+    pub fn classify(&self, change: &Change, metadata: Option<&Metadata>) -> Result<FoundFile> {
         let Some(metadata) = metadata else { return Ok(FoundFile::Nothing) };
         let is_submodule = |entry: Option<Entry>| entry.is_some_and(|entry| entry.mode == Mode::Submodule);
         let mode = match Mode::of(metadata) {
@@ -54,7 +57,7 @@ impl<'a> OverwriteCheck<'a> {
             other => other == mode || !self.trust_filemode && other.is_regular() && mode.is_regular(),
         };
         let sides = [change.new, change.old].map(|side| side.filter(fits).map(|entry| entry.id));
-        let classify = |id: Oid| match sides.map(|side| side == Some(id)) {
+        let side_with = |id: Oid| match sides.map(|side| side == Some(id)) {
             // Both fit where only the mode changes and modes do not count. Git writes such a file anew.
             [_, true] => FoundFile::Old,
             [true, _] => FoundFile::New,
@@ -62,10 +65,10 @@ impl<'a> OverwriteCheck<'a> {
         };
         let (objects, file) = (&self.repo.objects, change.path.on_disk(&self.tree.root));
         if mode == Mode::Link {
-            return Ok(classify(objects.hash(&Objects::raw_content(&file, mode)?)?));
+            return Ok(side_with(objects.hash(&Objects::raw_content(&file, mode)?)?));
         }
         // It can fail because the file is being edited, which is no error.
-        let raw = objects.hash_file(&file).map_or(FoundFile::Other, classify);
+        let raw = objects.hash_file(&file).map_or(FoundFile::Other, side_with);
         if raw != FoundFile::Other {
             return Ok(raw);
         }
@@ -76,7 +79,7 @@ impl<'a> OverwriteCheck<'a> {
         // A clean filter can strip an edit, such as a notebook's outputs. Git tells by the size.
         let resized = || !self.is_as_recorded(&change.path, metadata.len());
         let stripped = || self.repo.stripped_by_filters(self.tree, std::slice::from_ref(&change.path));
-        Ok(match classify(self.tree.clean_blob(&file, &change.path, false)?) {
+        Ok(match side_with(self.tree.clean_blob(&file, &change.path, false)?) {
             FoundFile::Old if resized() => FoundFile::Other,
             // It would stay for now, but pass for clean at the next landing.
             FoundFile::New if resized() && !stripped()?.is_empty() => FoundFile::Other,
@@ -84,7 +87,7 @@ impl<'a> OverwriteCheck<'a> {
         })
     }
 
-    /// Whether a file that git calls clean differs from what a checkout of either side would give back.
+    /// Tells whether a file that git calls clean differs from what a checkout of either side would give back.
     pub fn holds_more(&self, change: &Change) -> Result<bool> {
         let file = change.path.on_disk(&self.tree.root);
         if !self.has_filters || file.is_symlink() || !file.is_file() {
@@ -103,7 +106,7 @@ impl<'a> OverwriteCheck<'a> {
         self.index.get_or_init(read).as_ref()
     }
 
-    /// Whether nothing has written the file since git noted that it holds `blob`.
+    /// Tells whether nothing has written the file since git noted that it holds `blob`.
     fn is_untouched(&self, path: &RepoPath, file: &Path, blob: Oid) -> bool {
         let now = gix::index::fs::Metadata::from_path_no_follow(file).ok().and_then(|found| Stat::from_fs(&found).ok());
         let Some((index, now)) = self.index().zip(now) else { return false };

@@ -1,4 +1,4 @@
-//! Paths as git knows them.
+//! Gives paths in a working tree their own type, which holds any bytes that git allows.
 
 use std::ffi::OsStr;
 use std::fmt;
@@ -13,23 +13,24 @@ use crate::os;
 use crate::util::error::{Error, Result};
 use crate::util::text;
 
-/// A path from the top of a working tree: bytes, with `/` between its parts.
+/// This is a path from the top of a working tree. It is bytes, with `/` between its parts.
 ///
 /// As text, one that is not UTF-8 is quoted the way git quotes it, so that it reads back the same.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RepoPath(Vec<u8>);
 
 impl RepoPath {
+    /// Takes a path as git prints it, without the slash that may end a folder.
     pub fn from_bytes(bytes: &[u8]) -> Self {
         Self(bytes.strip_suffix(b"/").unwrap_or(bytes).to_vec())
     }
 
-    /// `path` as seen from `root`, if it lies at or below it.
+    /// Returns `path` as seen from `root`, if it lies at or below it.
     pub fn within(root: &Path, path: &Path) -> Option<Self> {
         path.strip_prefix(root).ok().map(|rest| Self::from_bytes(os::path_bytes(&os::slashed(rest))))
     }
 
-    /// False for a path that git would refuse to check out on some system, such as `../x` or `.git/config`.
+    /// Returns false for a path that git would refuse to check out on some system, such as `../x` or `.git/config`.
     pub fn is_trackable(&self) -> bool {
         self.is_valid(Mode::File, true, true)
     }
@@ -47,25 +48,28 @@ impl RepoPath {
             .all(|part| fault(part).is_none() && !(protect_ntfs && part.split_str("\\").any(hides_git)))
     }
 
+    /// Returns this path with more parts added.
     pub fn join(&self, rest: impl AsRef<[u8]>) -> Self {
         let parts: Vec<&[u8]> = [&self.0[..], rest.as_ref()].into_iter().filter(|part| !part.is_empty()).collect();
         Self(parts.join(&b'/'))
     }
 
+    /// Returns where this path is in the working tree at `root`.
     pub fn on_disk(&self, root: &Path) -> PathBuf {
         if self.0.is_empty() { root.to_owned() } else { root.join(self.as_path()) }
     }
 
+    /// Returns it as a relative path of the operating system.
     pub fn as_path(&self) -> &Path {
         os::path_from_bytes(&self.0)
     }
 
-    /// The folders on the way to this path, outermost first.
+    /// Lists the folders on the way to this path, outermost first.
     pub fn parents(&self) -> impl Iterator<Item = Self> + '_ {
         self.0.find_iter("/").map(|end| Self(self.0[..end].to_vec()))
     }
 
-    /// The file or link below `root` that stands where this path needs a folder.
+    /// Returns the file or link below `root` that stands where this path needs a folder.
     pub fn non_dir_ancestor(&self, root: &Path) -> Result<Option<Self>> {
         for parent in self.parents() {
             match crate::os::files::stat(&parent.on_disk(root))? {
@@ -76,11 +80,12 @@ impl RepoPath {
         Ok(None)
     }
 
-    /// True for `folder` itself too.
+    /// Tells whether this path is `folder` or lies below it.
     pub fn is_under(&self, folder: &Self) -> bool {
         self.as_path().starts_with(folder.as_path())
     }
 
+    /// Returns it in the form that gix takes.
     pub(super) fn as_bstr(&self) -> &BStr {
         self.0.as_bstr()
     }
@@ -116,7 +121,7 @@ impl<'de> Deserialize<'de> for RepoPath {
     }
 }
 
-/// The bytes as they are, unless they are not UTF-8 or could be taken for the quoted form of such.
+/// Turns a path into text. It quotes one that is not UTF-8, or that could be taken for the quoted form of such a path.
 pub fn path_text(bytes: &[u8]) -> String {
     if !needs_quotes(bytes) {
         return bytes.to_str_lossy().into_owned();
@@ -129,7 +134,7 @@ pub fn path_text(bytes: &[u8]) -> String {
     format!("\"{}\"", bytes.iter().map(escape).collect::<String>())
 }
 
-/// A path that someone gave, either as it is or as [`path_text`] writes it.
+/// Reads a path that someone gave, either as it is or as [`path_text`] writes it.
 pub fn path_argument(given: &OsStr) -> PathBuf {
     unquoted(os::path_bytes(given.as_ref()))
         .map_or_else(|| given.into(), |bytes| os::path_from_bytes(&bytes).to_owned())
@@ -166,11 +171,12 @@ impl Serialize for RepoPath {
     }
 }
 
-/// Git's glob rules: `*` stays within one folder, `**` crosses folders.
+/// Matches a path by git's glob rules, in which `*` stays within one folder and `**` crosses folders.
 pub fn glob_matches(pattern: impl AsRef<[u8]>, path: &RepoPath) -> bool {
     gix::glob::wildmatch(pattern.as_ref().as_bstr(), path.as_bstr(), gix::glob::wildmatch::Mode::NO_MATCH_SLASH_LITERAL)
 }
 
+/// Tells whether Windows keeps this name for a device, as it does `NUL` and `COM1`.
 pub fn is_device_name(name: &str) -> bool {
     gix::validate::path::component_is_windows_device(name.into())
 }

@@ -73,7 +73,8 @@ impl Preview<'_> {
         Ok(self.paths(&self.git("diff-tree").args(NAMES).args(["-r", "--diff-filter=d", &base, &id]).run()?))
     }
 
-    /// Lists the files that these commits or ranges change. It skips an unknown one, as the user's command fails on that.
+    /// Lists the files that these commits or ranges change. It skips an unknown one, as the user's command fails on
+    /// that.
     pub fn changed_by(&self, words: &[&str]) -> Result<Vec<PathBuf>> {
         let words = words.iter().map(|word| if *word == "-" { "@{-1}" } else { word });
         let git = self.git("show").args(NAMES).args(["--format=", "-m", "--ignore-missing", "--end-of-options"]);

@@ -1,10 +1,10 @@
-//! The trees and blobs that a partial clone lacks until they are needed.
+//! Fetches the trees and blobs that a partial clone lacks, when they are needed.
 
 use gix::objs::{Data, Find};
 
 use super::{Git, Objects, Upstream};
 
-/// An object store that has git fetch what is missing, as gix does not.
+/// This is an object store that has git fetch what is missing, which gix does not do.
 pub(super) struct Fetching<'a>(pub &'a Objects);
 
 impl Find for Fetching<'_> {

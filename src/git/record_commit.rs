@@ -1,4 +1,4 @@
-//! A record inside a commit, which is the one kind of object that every host accepts.
+//! Wraps a record in a commit, which is the one kind of object that every host accepts.
 
 use gix::bstr::ByteSlice;
 use gix::objs::Write;
@@ -7,17 +7,19 @@ use super::{Entry, Mode, Oid, Repo, RepoPath};
 use crate::util::error::{Error, Kind, Result};
 
 const FILE: &str = "record.json";
-/// It has no digit for a pattern to read as a step, and keeps CI from building a branch of records.
+/// This subject has no digit for a pattern to read as a step, and keeps CI from building a branch of records.
 const SUBJECT: &str = "tabs: a record of claims [skip ci]";
 
+/// This is a record as it is stored on a remote.
 pub struct RecordCommit {
     pub document: Vec<u8>,
-    /// Names the write that made it and those before, newest first.
+    /// These name the write that made it and the writes before, newest first.
     pub nonces: Vec<String>,
 }
 
 impl Repo {
-    /// The commit has no parent, so that a record's past is never fetched and the server can drop it.
+    /// Writes a record as a commit. The commit has no parent, so that a record's past is never fetched and the server
+    /// can drop it.
     pub fn wrap(&self, record_commit: &RecordCommit) -> Result<Oid> {
         let entry = Entry { mode: Mode::File, id: self.write_record(&record_commit.document)? };
         let tree = self.objects.edit(self.objects.empty_tree(), [(&RepoPath::from(FILE), Some(entry))])?;
@@ -32,6 +34,7 @@ impl Repo {
         Ok(Oid(super::loose::despite_gc(|| self.gix.objects.write_buf(gix::objs::Kind::Commit, text.as_bytes()))?))
     }
 
+    /// Reads the record in a commit.
     pub fn read_record_commit(&self, id: Oid) -> Result<RecordCommit> {
         let commit = self.objects.commit(id)?;
         let entry = self

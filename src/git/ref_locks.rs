@@ -12,20 +12,22 @@ use super::{Oid, Repo, Worktree, was_killed};
 use crate::os::{Lock, Pid, Process, Stamp, files};
 use crate::util::error::Result;
 
-/// How the name of a record's next value begins. The rest is random, so only its writer ever uses it.
+/// The file that holds a record's next value has a name that begins like this. The rest is random, so only its writer
+/// ever uses it.
 pub(super) const STAGED: &str = "refs/tabs-";
 
+/// This describes a ref lock that a writer is about to take. It is stored in the writer's own file lock.
 #[derive(Clone, Serialize, Deserialize)]
 struct Note {
-    /// From the common git folder.
+    /// This path starts from the common git folder.
     file: PathBuf,
     new: Option<Oid>,
-    /// Another git's lock that was there when the writer began. Git waits for it, so a later one may be ours.
+    /// This is another git's lock that was there when the writer began. Git waits for it, so a later one may be ours.
     theirs: Option<Stamp>,
 }
 
 impl Repo {
-    /// The lock files that git takes to change this ref.
+    /// Lists the lock files that git takes to change this ref.
     pub(super) fn ref_locks(&self, name: &str, deleting: bool, tree: Option<&Worktree>) -> Vec<PathBuf> {
         let (own, head) = match self.reftable {
             true => ("reftable/tables.list.lock".to_owned(), "reftable/tables.list.lock"),
@@ -39,6 +41,7 @@ impl Repo {
         locks
     }
 
+    /// Runs `write` while the note of `lock` names the ref locks that it takes. The inner result is that of `write`.
     pub(super) fn with_lock_note(
         &self,
         lock: &Lock,

@@ -12,18 +12,20 @@ use crate::util::error::{AtPath, Result};
 const TAIL_BYTES: u64 = 256 << 10;
 const TAIL_ENTRIES: &str = "--max-count=1500";
 
+/// This is one move of a ref.
 pub struct ReflogEntry {
-    /// Where the ref went. It came from where the entry before went.
+    /// The ref went to this commit. It came from where the entry before went.
     pub to: Oid,
     pub message: String,
 }
 
 impl Repo {
-    /// Oldest first, and empty where git keeps none.
+    /// Reads the reflog of a branch, oldest first. It is empty where git keeps none.
     pub fn branch_reflog(&self, branch: &Branch) -> Result<Vec<ReflogEntry>> {
         self.reflog(&self.here, &self.common_dir, &branch.full())
     }
 
+    /// Reads the reflog of a tree's `HEAD` in the same way.
     pub fn head_reflog(&self, tree: &Worktree) -> Result<Vec<ReflogEntry>> {
         self.reflog(tree, &tree.git_dir, "HEAD")
     }
@@ -44,7 +46,8 @@ impl Repo {
         let mut bytes: Vec<u8> = Vec::new();
         file.seek(SeekFrom::Start(start)).and_then(|_| file.read_to_end(&mut bytes)).at("read", &path)?;
         // A line is "OLD NEW WHO WHEN", a tab, and the message. The first may have been cut.
-        let parse = |line: &str| entry(line.split(' ').nth(1)?, line.split_once('\t').map_or("", |(_, said)| said));
+        let parse =
+            |line: &str| entry(line.split(' ').nth(1)?, line.split_once('\t').map_or("", |(_, message)| message));
         Ok(String::from_utf8_lossy(&bytes).lines().skip(usize::from(start > 0)).filter_map(parse).collect())
     }
 }

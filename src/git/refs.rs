@@ -12,9 +12,10 @@ use crate::util::error::{Error, Kind, Result};
 use crate::util::notice::Waiting;
 use crate::util::text;
 
-/// How long another program's lock on a ref is waited for.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// Another program's lock on a ref is waited for this long.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// This is the value that a ref must still have for a swap to happen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Expect {
     Absent,
@@ -27,6 +28,7 @@ impl From<Option<Oid>> for Expect {
     }
 }
 
+/// This says what a working tree has checked out.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Head {
     On(Branch),
@@ -34,6 +36,7 @@ pub enum Head {
 }
 
 impl Head {
+    /// Returns the branch, or `None` if `HEAD` is detached.
     pub fn branch(&self) -> Option<&Branch> {
         match self {
             Self::On(branch) => Some(branch),
@@ -43,12 +46,12 @@ impl Head {
 }
 
 impl Repo {
-    /// The value of a ref under `refs/`. A ref that cannot be read is an error, never `None`.
+    /// Returns the value of a ref under `refs/`. A ref that cannot be read is an error, never `None`.
     pub fn read_ref(&self, name: &str) -> Result<Option<Oid>> {
         if self.reftable {
             return Ok(self.ask_git_for_refs(&[name])?.remove(name));
         }
-        // Loose first, and only then packed: `pack-refs` writes the pack before it drops the loose file.
+        // The loose file is read first, as `pack-refs` writes the pack before it drops that file.
         match self.gix.refs.try_find_loose(name)?.map(|loose| loose.target) {
             Some(gix::refs::Target::Object(id)) => Ok(Some(Oid(id))),
             Some(gix::refs::Target::Symbolic(_)) => {
@@ -58,13 +61,13 @@ impl Repo {
         }
     }
 
-    /// What `packed-refs` has for it, whether or not a loose file overrides that.
+    /// Returns what `packed-refs` has for a ref, whether or not a loose file overrides that.
     pub fn packed_ref(&self, name: &str) -> Result<Option<Oid>> {
         let Some(packed) = self.gix.refs.open_packed_buffer()? else { return Ok(None) };
         Ok(packed.try_find(name)?.map(|found| Oid(found.target())))
     }
 
-    /// The direct refs under folders such as `refs/heads/`, by full name.
+    /// Lists the direct refs under folders such as `refs/heads/`, by full name.
     pub fn list_refs(&self, folders: &[&str]) -> Result<BTreeMap<String, Oid>> {
         if self.reftable {
             return self.ask_git_for_refs(folders);
@@ -108,10 +111,11 @@ impl Repo {
             .collect()
     }
 
+    /// Reads the `HEAD` of a working tree.
     pub fn head(&self, tree: &Worktree) -> Result<Head> {
         let text = if !self.reftable {
             files::read_text(&tree.git_dir.join("HEAD"))?.unwrap_or_default()
-        } else if let Some(name) = tree.git_without_files().args(["symbolic-ref", "-q", "HEAD"]).answer()? {
+        } else if let Some(name) = tree.git_without_files().args(["symbolic-ref", "-q", "HEAD"]).text_if_yes()? {
             name
         } else {
             tree.git_without_files().args(["rev-parse", "--verify", "HEAD"]).text()?
@@ -120,7 +124,7 @@ impl Repo {
         Branch::from_ref(text).map_or_else(|| text.parse().map(Head::Detached), |branch| Ok(Head::On(branch)))
     }
 
-    /// `None` on a branch that has no commit yet.
+    /// Returns the commit that a tree has checked out, or `None` on a branch that has no commit yet.
     pub fn head_commit(&self, tree: &Worktree) -> Result<Option<Oid>> {
         match self.head(tree)? {
             Head::On(branch) => self.read_ref(&branch.full()),
@@ -128,7 +132,7 @@ impl Repo {
         }
     }
 
-    /// Points a record's ref at `new`, or deletes it. False if it no longer had the expected value.
+    /// Points a record's ref at `new`, or deletes it. It returns false if the ref no longer had the expected value.
     pub fn swap_record(&self, lock: &Lock, name: &str, expect: Expect, new: Option<Oid>) -> Result<bool> {
         let mut locks = self.ref_locks(name, new.is_none(), None);
         // Git passes over a name that ends like a lock's. It is noted with the locks, to be cleared with them.
@@ -141,7 +145,8 @@ impl Repo {
         })
     }
 
-    /// Moves or deletes a branch from `tree`, with its reflog and the user's own hooks.
+    /// Moves or deletes a branch from `tree`, with its reflog and the user's own hooks. It returns false if the branch
+    /// no longer had the expected value.
     pub fn swap_branch(
         &self,
         lock: &Lock,
@@ -179,7 +184,7 @@ impl Repo {
         locks: &[PathBuf],
         attempt: impl Fn() -> Result<()>,
     ) -> Result<bool> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + LOCK_TIMEOUT;
         let (mut unexplained, mut waiting): (u32, Waiting) = (0, Waiting::begin());
         loop {
             let Err(error) = self.with_lock_note(lock, locks, new, &attempt)? else { return Ok(true) };

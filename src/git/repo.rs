@@ -6,17 +6,19 @@ use super::{Git, Objects, Worktree};
 use crate::os::{self, files};
 use crate::util::error::{Error, Kind, Result};
 
+/// This is an open repository, as seen from one of its working trees.
 pub struct Repo {
     pub(super) gix: gix::Repository,
     pub objects: Objects,
-    /// The git folder that all worktrees share.
+    /// All worktrees share this git folder.
     pub common_dir: PathBuf,
-    /// The working tree that the repository was found from.
+    /// The repository was found from this working tree.
     pub here: Worktree,
     pub(super) reftable: bool,
 }
 
 impl Repo {
+    /// Opens the repository that holds `folder`.
     pub fn discover(folder: &Path) -> Result<Self> {
         let (found, _) = gix::discover::upwards(folder).map_err(|_| {
             Error::new(Kind::Repository, format!("{} is not in a git repository", folder.display()))
@@ -26,7 +28,7 @@ impl Repo {
         Self::open(&git_dir, root.as_deref())
     }
 
-    /// The repository of the git command that started this hook in `folder`.
+    /// Opens the repository of the git command that started this hook in `folder`.
     pub fn of_hook(folder: &Path) -> Result<Self> {
         match std::env::var_os("GIT_DIR").map(|git_dir| files::resolve(&folder.join(git_dir))) {
             // Hooks of a push run in the git folder; all others at the top of the working tree.
@@ -35,11 +37,11 @@ impl Repo {
         }
     }
 
-    /// `root` is the top of the working tree, where the caller knows it.
+    /// Opens the repository with this git folder. `root` is the top of the working tree, where the caller knows it.
     pub fn open(git_dir: &Path, root: Option<&Path>) -> Result<Self> {
         let mut gix = gix::open_opts(git_dir, gix::open::Options::default().open_path_as_is(true))?;
         if gix.git_dir_trust() != gix::sec::Trust::Full {
-            // Another user's repository: git itself decides, by safe.directory, and says what to do.
+            // The repository is another user's. Git itself decides on that by `safe.directory`, and says what to do.
             Git::at(root.unwrap_or(git_dir)).args(["rev-parse", "--git-dir"]).run()?;
         }
         gix.objects.ignore_replacements = true;
@@ -59,7 +61,7 @@ impl Repo {
         })
     }
 
-    /// The main working tree, unless `--separate-git-dir` hides it from a linked one.
+    /// Returns the top of the main working tree, unless `--separate-git-dir` hides it from a linked one.
     pub fn main_root(&self) -> Option<PathBuf> {
         if self.here.git_dir == self.common_dir {
             return Some(self.here.root.clone());
@@ -72,12 +74,12 @@ impl Repo {
         self.common_dir.parent().filter(|_| self.common_dir.ends_with(".git")).map(Path::to_owned)
     }
 
-    /// As it was when the repository was opened.
+    /// Returns the value that a config key had when the repository was opened.
     pub fn config(&self, key: &str) -> Option<String> {
         self.gix.config_snapshot().string(key).map(|value| value.to_string())
     }
 
-    /// Every value of a key that holds a path, with `~` expanded.
+    /// Lists every value of a key that holds a path, with `~` expanded.
     pub fn config_paths(&self, key: &str) -> Vec<PathBuf> {
         let expand = |value: &[u8]| match value.strip_prefix(b"~/").zip(std::env::home_dir()) {
             Some((rest, home)) => home.join(os::path_from_bytes(rest)),
@@ -86,19 +88,22 @@ impl Repo {
         self.gix.config_snapshot().strings(key).into_iter().flatten().map(|value| expand(&value)).collect()
     }
 
+    /// Returns a config key as a boolean, or `None` if it is not set to one.
     pub fn config_flag(&self, key: &str) -> Option<bool> {
         self.gix.config_snapshot().boolean(key)
     }
 
+    /// Tells whether the executable bit counts in `tree`, by `core.fileMode`.
     pub(super) fn trust_filemode(&self, tree: &Worktree) -> bool {
         self.flag_in(tree, "core.fileMode").unwrap_or(true)
     }
 
+    /// Tells whether git makes real symbolic links in `tree`, by `core.symlinks`.
     pub(super) fn links_work(&self, tree: &Worktree) -> bool {
         self.flag_in(tree, "core.symlinks").unwrap_or(true)
     }
 
-    /// As git would read it in `tree`, where `git config --worktree` can set it apart.
+    /// Reads a boolean as git would in `tree`, where `git config --worktree` can give it another value.
     fn flag_in(&self, tree: &Worktree, key: &str) -> Option<bool> {
         let has_own = |tree: &Worktree| tree.git_dir.join("config.worktree").exists();
         if tree.git_dir == self.here.git_dir || !(has_own(tree) || has_own(&self.here)) {
@@ -107,11 +112,12 @@ impl Repo {
         Self::open(&tree.git_dir, Some(&tree.root)).ok()?.config_flag(key)
     }
 
+    /// Prepares a git command in the working tree that the repository was found from.
     pub(super) fn git(&self) -> Git {
         self.here.git()
     }
 
-    /// A commit message with those of the trailers that it lacks.
+    /// Returns a commit message with those of the trailers added that it lacks.
     pub fn with_trailers(&self, message: impl Into<Vec<u8>>, trailers: &[String]) -> Result<Vec<u8>> {
         if trailers.is_empty() {
             return Ok(message.into());
@@ -121,7 +127,7 @@ impl Repo {
         git.args(trailers.iter().map(|trailer| format!("--trailer={trailer}"))).input(message).run()
     }
 
-    /// The names in `[section "name"]` headers.
+    /// Lists the names in the config's `[section "name"]` headers.
     pub fn subsections(&self, section: &str) -> Vec<String> {
         let config = self.gix.config_snapshot();
         let sections = config.plumbing().sections_by_name(section).into_iter().flatten();

@@ -13,6 +13,7 @@ use crate::os::{self, files};
 use crate::util::error::{AtPath, Result};
 
 impl Repo {
+    /// Writes a signed copy of a commit.
     pub(super) fn signed(&self, commit: Oid) -> Result<Oid> {
         let temp = tempfile::tempdir().at("create", &std::env::temp_dir())?;
         let (folder, format) = (temp.path(), self.gix.object_hash());
@@ -25,7 +26,7 @@ impl Repo {
 
         // Git itself is asked, since conditional includes depend on the git folder and the branch.
         let query = ["config", "-z", "--get-regexp", r"^(user|committer|gpg|gitsign)\."];
-        let settings = self.git().args(query).answer()?.unwrap_or_default();
+        let settings = self.git().args(query).text_if_yes()?.unwrap_or_default();
         let git = split_items(settings.as_bytes()).fold(inside(), |git, setting| {
             let (key, value) = setting.split_once_str("\n").unwrap_or((setting, b"true"));
             git.config(&key.to_str_lossy(), &value.to_str_lossy())

@@ -1,4 +1,4 @@
-//! An object store of its own, which the repository's gc, clones and pushes never see.
+//! Keeps the objects of snapshots in a store of their own, which the repository's gc, clones and pushes never see.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -7,13 +7,15 @@ use super::{Entry, Git, Mode, Objects, Oid, Repo, RepoPath, Worktree};
 use crate::os::files;
 use crate::util::error::{AtPath, Error, Kind, Result};
 
+/// This is the object store of the snapshots.
 pub struct SnapshotOdb {
     pub(super) folder: PathBuf,
     pub objects: Objects,
 }
 
 impl SnapshotOdb {
-    /// Makes it if need be, and rewrites what a power cut has emptied. Any number of processes may add to it at once.
+    /// Opens the store. It makes it if need be, and rewrites what a power cut has emptied. Any number of processes may
+    /// add to it at once.
     pub fn open(repo: &Repo, folder: &Path) -> Result<Self> {
         let format = repo.gix.object_hash();
         let config =
@@ -30,6 +32,7 @@ impl SnapshotOdb {
         Ok(Self { folder: folder.to_owned(), objects: Objects(gix::open_opts(folder, options)?) })
     }
 
+    /// Prepares a git command in the store.
     pub(super) fn git(&self) -> Git {
         Git::at(&self.folder).env("GIT_DIR", ".")
     }
@@ -39,7 +42,7 @@ impl SnapshotOdb {
         /// Up to this many objects are quicker to copy than to start git for.
         const FEW: usize = 32;
         let mut missing: Vec<Oid> = Vec::new();
-        // Someone may have deleted the vault to free space, and left the list of snapshots.
+        // Someone may have deleted this store to free space, and left the list of snapshots.
         self.find_missing(&repo.objects, tree, known.filter(|known| !self.lacks(*known)), &mut missing)?;
         if missing.len() <= FEW {
             return missing.into_iter().try_for_each(|id| self.import(repo, id));
@@ -78,6 +81,7 @@ impl SnapshotOdb {
         Ok(())
     }
 
+    /// Tells whether an object is missing. It does not look for packs that have just appeared.
     pub(super) fn lacks(&self, id: Oid) -> bool {
         !self.objects.0.objects.exists_without_refresh(&id.0)
     }
@@ -89,7 +93,7 @@ impl SnapshotOdb {
         }
         let scratch = tempfile::tempdir_in(&self.folder).at("write", &self.folder)?;
         let index = scratch.path().join("index");
-        // Quoted, since a colon would end the path.
+        // The path is quoted, since a colon would end it.
         let alternate =
             format!("\"{}\"", self.folder.join("objects").to_string_lossy().replace('\\', "\\\\").replace('"', "\\\""));
         let git = || {
@@ -106,7 +110,7 @@ impl SnapshotOdb {
             .map(drop)
     }
 
-    /// The trees that no other tree holds.
+    /// Lists the trees that no other tree holds.
     pub fn outermost_trees(&self) -> Result<BTreeSet<Oid>> {
         let listing =
             self.git().args(["cat-file", "--batch-all-objects", "--batch-check=%(objecttype) %(objectname)"]).text()?;
@@ -127,7 +131,7 @@ impl SnapshotOdb {
         let names = git.arg(objects.join("pack/pack")).input(roots).text()?;
         self.flush([])?;
         old.retain(|file| !names.lines().any(|name| files::name_of(file).contains(name)));
-        // Indexes first: a pack without one is passed over, but an index without its pack is an error.
+        // Indexes go first. A pack without one is passed over, but an index without its pack is an error.
         old.sort_by_key(|file| file.extension().is_none_or(|extension| extension != "idx"));
         Ok(old)
     }

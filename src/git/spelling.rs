@@ -1,4 +1,4 @@
-//! Names that differ as bytes and still mean one file: in letter case, or in how Unicode composes a letter.
+//! Handles names that differ as bytes and still mean one file, by letter case or by how Unicode composes a letter.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
@@ -11,14 +11,14 @@ use super::{Objects, Oid, Repo, RepoPath, Worktree};
 use crate::os::{self, files};
 use crate::util::error::Result;
 
-/// Which differences between two names do not count.
+/// This says which differences between two names do not count.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Spelling {
     ignore_case: bool,
     precompose: bool,
 }
 
-/// Paths and the folders on the way to them, by [`Spelling::key`].
+/// This holds paths and the folders on the way to them, grouped by [`Spelling::key`].
 pub struct Names {
     spelling: Spelling,
     known: BTreeMap<RepoPath, BTreeSet<Name>>,
@@ -31,7 +31,8 @@ struct Name {
 }
 
 impl Repo {
-    /// By `core.ignoreCase` and `core.precomposeUnicode`. People turn the first off where it is true all the same.
+    /// Returns the rules that `core.ignoreCase` and `core.precomposeUnicode` give. People turn the first off where the
+    /// file system ignores case all the same, so that is tested too.
     pub fn spelling(&self) -> Spelling {
         Spelling {
             ignore_case: self.config_flag("core.ignoreCase") == Some(true) || self.here.ignores_case(),
@@ -41,11 +42,13 @@ impl Repo {
 }
 
 impl Worktree {
+    /// Tells whether the tree's file system ignores letter case.
     pub(super) fn ignores_case(&self) -> bool {
         self.root.join(".GIT").symlink_metadata().is_ok()
     }
 
-    /// Whether the file system takes two paths for one. Beyond ASCII each has rules of its own, so it is tried.
+    /// Tells whether the file system takes two paths for one. Beyond ASCII each has rules of its own, so this tries it
+    /// out.
     pub(super) fn confuses(&self, one: &RepoPath, other: &RepoPath) -> Result<bool> {
         if one.as_ref().eq_ignore_ascii_case(other.as_ref()) {
             return Ok(one == other || self.ignores_case());
@@ -59,14 +62,15 @@ impl Worktree {
 }
 
 impl Spelling {
-    /// Overlooks every difference that some file system does.
+    /// This overlooks every difference that some file system overlooks.
     pub(super) const LOOSE: Self = Self { ignore_case: true, precompose: true };
 
+    /// Tells whether every difference counts.
     pub fn is_exact(self) -> bool {
         !self.ignore_case && !self.precompose
     }
 
-    /// What all spellings of a path have in common. Bytes that are not UTF-8 stay as they are.
+    /// Returns what all spellings of a path have in common. Bytes that are not UTF-8 stay as they are.
     pub fn key(self, path: &RepoPath) -> RepoPath {
         RepoPath::from_bytes(&self.fold(path.as_ref()))
     }
@@ -77,7 +81,7 @@ impl Spelling {
         }
         let fold = |text: &str| {
             let text = if self.precompose { text.nfc().collect() } else { text.to_owned() };
-            // By way of capitals, since some have two small forms.
+            // Folding goes by way of capitals, since some have two small forms.
             let folded = text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase);
             if self.ignore_case { folded.collect() } else { text }
         };
@@ -86,18 +90,18 @@ impl Spelling {
             .collect()
     }
 
-    /// The name under which git would add a new file.
+    /// Returns the name under which git would add a new file.
     pub fn precomposed(self, path: &RepoPath) -> RepoPath {
         Self { ignore_case: false, ..self }.key(path)
     }
 
-    /// Whether `path` leads to a file below `root` whose folders list it in other letter case.
+    /// Tells whether `path` leads to a file below `root` whose folders list it in other letter case.
     pub fn is_misspelt(self, root: &Path, path: &RepoPath) -> bool {
         let listed = || RepoPath::within(&self.on_disk(root), &self.on_disk(&path.on_disk(root)));
         self.ignore_case && listed().is_some_and(|listed| self.precomposed(&listed) != self.precomposed(path))
     }
 
-    /// An absolute path with each part spelt as its folder lists it, as far as the path exists.
+    /// Returns an absolute path with each part spelt as its folder lists it, as far as the path exists.
     pub fn on_disk(self, path: &Path) -> PathBuf {
         if self.is_exact() {
             return path.to_owned();
@@ -114,13 +118,14 @@ impl Spelling {
 }
 
 impl Names {
+    /// Collects these files and the folders on the way to them.
     pub fn new<'a>(spelling: Spelling, files: impl IntoIterator<Item = &'a RepoPath>) -> Self {
         let mut names = Self { spelling, known: BTreeMap::new() };
         files.into_iter().for_each(|file| names.add_file(file));
         names
     }
 
-    /// Those of a tree that are some spelling of one of `paths`, or of a folder on the way to one.
+    /// Collects the names in a tree that are some spelling of one of `paths`, or of a folder on the way to one.
     pub fn in_tree<'a>(
         spelling: Spelling,
         objects: &Objects,
@@ -141,6 +146,7 @@ impl Names {
         Ok(names)
     }
 
+    /// Adds a file and the folders on the way to it.
     pub fn add_file(&mut self, file: &RepoPath) {
         file.parents().for_each(|folder| self.add(folder, true));
         self.add(file.clone(), false);
@@ -154,7 +160,7 @@ impl Names {
         self.known.get(&self.spelling.key(path)).into_iter().flatten()
     }
 
-    /// `path` with each part spelt as it is known, and the new parts as git would add them.
+    /// Returns `path` with each part spelt as it is known, and the new parts as git would add them.
     pub fn respell(&self, path: &RepoPath) -> RepoPath {
         let mut spelt = RepoPath::default();
         for (part, given) in path.as_ref().split_str("/").zip(path.parents().chain([path.clone()])) {
@@ -166,12 +172,12 @@ impl Names {
         spelt
     }
 
-    /// The files that are spelt otherwise than `path`.
+    /// Lists the files whose path is another spelling of `path`.
     pub fn twins(&self, path: &RepoPath) -> Vec<&RepoPath> {
         self.spellings(path).filter(|name| !name.is_folder && name.path != *path).map(|name| &name.path).collect()
     }
 
-    /// What cannot exist beside the file `path`, each with the part of `path` whose name it takes.
+    /// Lists what cannot exist beside the file `path`, each after the part of `path` whose name it takes.
     pub fn collisions(&self, path: &RepoPath) -> Vec<(RepoPath, &RepoPath)> {
         let same = self.spellings(path).filter(|name| name.path != *path).map(|name| (path.clone(), &name.path));
         let above = |folder: RepoPath| self.twins(&folder).into_iter().map(move |file| (folder.clone(), file));

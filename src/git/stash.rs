@@ -10,7 +10,7 @@ impl Worktree {
         Ok(self.git().args(["stash", "list", "--format=%gs"]).text()?.lines().map(str::to_owned).collect())
     }
 
-    /// Makes a stash commit of the edits, or returns `None` if there are none. The files and the stack stay as they are.
+    /// Makes a stash commit of the edits, or returns `None` if there are none. The files and the stack do not change.
     pub fn create_stash(&self) -> Result<Option<Oid>> {
         Ok(self.git().args(["stash", "create"]).text()?.parse().ok())
     }
@@ -20,7 +20,7 @@ impl Worktree {
         self.git().args(["stash", "apply", "--quiet", &stash.to_string()]).run().map(drop)
     }
 
-    /// The stash commit with the edits that an unfinished rebase or merge has put aside. No ref keeps it.
+    /// Returns the stash commit with the edits that an unfinished rebase or merge has put aside. No ref keeps it.
     pub fn autostash(&self) -> Result<Option<Oid>> {
         for name in ["rebase-merge/autostash", "rebase-apply/autostash"] {
             if let Some(text) = files::read_text(&self.git_dir.join(name))? {
@@ -30,7 +30,7 @@ impl Worktree {
         if self.git_dir.join("MERGE_HEAD").exists() { self.resolve("MERGE_AUTOSTASH") } else { Ok(None) }
     }
 
-    /// The edits that rebases of `branch` could not put back, and left on the stash stack.
+    /// Lists the edits that rebases of `branch` could not put back, and left on the stash stack.
     pub fn stranded_autostashes(&self, branch: &Branch) -> Result<Vec<Oid>> {
         let git = self.git().args(["stash", "list", "--no-show-signature", "--format=%H %s"]);
         let subject = format!(" On {branch}: autostash");
@@ -44,7 +44,7 @@ impl Repo {
         let git = tree.git().config("rebase.updateRefs", "false");
         let git = git.args(["rebase", "--merge", "--autostash", "--no-autosquash", "--onto"]);
         // Signing may ask for a passphrase on the terminal.
-        let git = if self.signs() { git } else { git.apart() };
+        let git = if self.signs() { git } else { git.without_terminal() };
         git.args([onto.to_string(), upstream.to_string()]).run().map(drop)
     }
 }

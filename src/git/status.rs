@@ -1,4 +1,4 @@
-//! What is uncommitted in a working tree. Asking takes no lock and writes nothing.
+//! Asks git what is uncommitted in a working tree. Asking takes no lock and writes nothing.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -10,6 +10,7 @@ use super::{Entry, Mode, Oid, RepoPath, Worktree};
 use crate::os;
 use crate::util::error::Result;
 
+/// This says in which way a path is not as committed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DirtyState {
     Changed,
@@ -18,20 +19,22 @@ pub enum DirtyState {
     Ignored,
 }
 
+/// This is one path that `git status` lists.
 #[derive(Clone, Debug)]
 pub struct Dirty {
     pub path: RepoPath,
     pub state: DirtyState,
-    /// The index's version, where it differs from both `HEAD` and the working file.
+    /// This is the index's version, where it differs from both `HEAD` and the working file.
     pub staged_only: Option<Entry>,
 }
 
 impl Worktree {
-    /// Changed and untracked files. A nested repository counts as one.
+    /// Lists the changed and untracked files. A nested repository counts as one.
     pub fn dirty(&self) -> Result<Vec<Dirty>> {
         self.status(false, &[])
     }
 
+    /// Lists the paths that have a conflict in the index.
     pub fn unmerged(&self) -> Result<Vec<RepoPath>> {
         Ok(self
             .dirty()?
@@ -41,16 +44,16 @@ impl Worktree {
             .collect())
     }
 
-    /// Also ignored files. A folder that is ignored as a whole counts as one.
+    /// Works like [`Self::dirty`], and lists ignored files too. A folder that is ignored as a whole counts as one.
     pub fn dirty_and_ignored(&self) -> Result<Vec<Dirty>> {
         self.status(true, &[])
     }
 
-    /// At or below `paths`, or everywhere if there are none.
+    /// Runs `git status` at or below `paths`, or everywhere if there are none.
     pub(super) fn status(&self, ignored: bool, paths: &[RepoPath]) -> Result<Vec<Dirty>> {
         let git = self.git().args(["status", "--porcelain=v2", "-z", "--no-renames", "--untracked-files=all"]);
         let git = git.arg("--ignore-submodules=none").args(ignored.then_some("--ignored=matching"));
-        // Not by the variable, which filters would inherit.
+        // This does not use `GIT_LITERAL_PATHSPECS`, which filters would inherit.
         let literal = |path: &RepoPath| os::path_from_bytes(&[b":(literal)", path.as_ref()].concat()).to_path_buf();
         // Git would start threads to look at a few files.
         let git = if paths.is_empty() { git } else { git.config("core.preloadIndex", "false") };
@@ -58,20 +61,20 @@ impl Worktree {
         Ok(split_items(&output).filter_map(parse_status).collect())
     }
 
-    /// Tracked files that git has been told not to look at (`assume-unchanged`, `skip-worktree`).
+    /// Lists the tracked files that git has been told not to look at, by `assume-unchanged` or `skip-worktree`.
     pub fn assumed_unchanged(&self) -> Result<Vec<RepoPath>> {
         let output = self.git().args(["ls-files", "-v", "-z"]).run()?;
         let hidden = split_items(&output).filter(|item| item[0] == b'S' || item[0].is_ascii_lowercase());
         Ok(hidden.filter_map(|item| item.get(2..)).map(RepoPath::from_bytes).collect())
     }
 
-    /// The paths in the index at or below `path`.
+    /// Lists the paths in the index at or below `path`.
     pub fn tracked(&self, path: &RepoPath) -> Result<Vec<RepoPath>> {
         let git = self.git().literal_paths().args(["ls-files", "-z", "--"]).arg(Path::new(".").join(path.as_path()));
         Ok(split_items(&git.run()?).map(RepoPath::from_bytes).collect())
     }
 
-    /// The paths where the index differs from `commit`, with the index's entry. An unmerged path has none.
+    /// Lists the paths where an index differs from `commit`, with the index's entry. An unmerged path has none.
     pub fn staged(&self, index: Option<&Path>, commit: Oid) -> Result<BTreeMap<RepoPath, Option<Entry>>> {
         let git = self.git_on_index(index);
         let output = git.args(["diff-index", "--cached", "--raw", "-z", "--no-renames", &commit.to_string()]).run()?;
@@ -83,7 +86,7 @@ impl Worktree {
         Ok(staged.collect())
     }
 
-    /// Those of `paths` that are untracked here and match an ignore rule.
+    /// Lists those of `paths` that are untracked here and match an ignore rule.
     pub fn ignored_among<'a>(&self, paths: impl IntoIterator<Item = &'a RepoPath>) -> Result<Vec<RepoPath>> {
         // With `./`, a name that starts with a colon is not read as a pathspec's magic.
         let paths = paths.into_iter().map(|path| [b"./", path.as_ref()].concat());
@@ -97,7 +100,7 @@ impl Worktree {
             .collect())
     }
 
-    /// The ignored files that the patterns in `list` name.
+    /// Lists the ignored files that the patterns in the file `list` name.
     pub fn ignored_and_listed(&self, list: &Path) -> Result<Vec<RepoPath>> {
         let output = self.git().args(["ls-files", "-z", "--others", "--ignored", "--exclude-from"]).arg(list).run()?;
         self.ignored_among(&split_items(&output).map(RepoPath::from_bytes).collect::<Vec<RepoPath>>())

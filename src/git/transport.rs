@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Expect, Git, Oid, Repo, Upstream};
 use crate::util::error::Result;
 
-/// What git and servers say when the credentials are missing or not good enough, in lower case.
+/// Git and servers say these things, here in lower case, when the credentials are missing or not good enough.
 const DENIALS: [&str; 13] = [
     "hook declined",
     "authentication failed",
@@ -22,7 +22,7 @@ const DENIALS: [&str; 13] = [
     "repository not found",
     "not authorized",
 ];
-/// What they say when another push is changing the ref.
+/// They say these when another push is changing the ref.
 const RACES: [&str; 7] = [
     "stale info",
     "cannot lock ref",
@@ -32,6 +32,7 @@ const RACES: [&str; 7] = [
     "reference already exists",
     "not our ref",
 ];
+/// Git says these when it could not reach the server at all.
 const NEVER_CONNECTED: [&str; 6] = [
     "unable to connect",
     "failed to connect",
@@ -41,12 +42,14 @@ const NEVER_CONNECTED: [&str; 6] = [
     "does not appear to be a git repository",
 ];
 
+/// This says in which way a fetch or a push failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
     /// Another push came first, or is under way.
     Raced,
     /// The server answered no to this push, for a reason that may be a race in its own words.
     Declined,
+    /// The credentials are missing, or do not allow this.
     Denied,
     /// Nothing was sent.
     Down,
@@ -54,19 +57,24 @@ pub enum Fault {
     Silent,
 }
 
+/// This is a failed fetch or push.
 pub struct TransportError {
     pub fault: Fault,
+    /// These are the lines of git's output that explain it.
     pub said: String,
 }
 
+/// This is the outcome of a git command that could be started, and that talked to a remote.
 pub type Reply = Result<(), TransportError>;
 
+/// This talks to one remote, and never asks anything on the terminal.
 pub struct Transport<'a> {
     repo: &'a Repo,
     remote: &'a str,
 }
 
 impl Repo {
+    /// Returns the means to talk to a remote. It fails if no remote has this name.
     pub fn link<'a>(&'a self, remote: &'a str) -> Result<Transport<'a>> {
         self.require_remote(remote).map(|()| Transport { repo: self, remote })
     }
@@ -107,7 +115,7 @@ impl Transport<'_> {
         Ok(reply(git.arg(refspec).output_within(limit)?, limit))
     }
 
-    /// Whether pushes may go elsewhere than fetches come from.
+    /// Tells whether pushes may go elsewhere than fetches come from.
     pub fn has_push_url(&self) -> bool {
         let urls = self.repo.config_values(&format!("remote.{}.url", self.remote));
         let rewritten = |base: &String| {
@@ -123,7 +131,7 @@ impl Transport<'_> {
         let git = Upstream::without_prompts(git);
         // Ssh would otherwise ask on the terminal.
         let git = git.env("SSH_ASKPASS_REQUIRE", "force").env("SSH_ASKPASS", "false");
-        // Ends a transfer that outlives us, should we be killed.
+        // This ends a transfer that outlives this process, should that be killed.
         git.config("http.lowSpeedLimit", "1").config("http.lowSpeedTime", &(limit.as_secs() + 5).to_string())
     }
 }
@@ -139,9 +147,9 @@ fn reply(output: Option<Output>, limit: Duration) -> Reply {
         return Ok(());
     }
     let all = String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into_owned();
-    let telling =
-        |line: &&str| !["hint:", "To ", "Done", "error: failed to push"].iter().any(|idle| line.starts_with(idle));
-    let lines = all.lines().map(str::trim).filter(|line| !line.is_empty()).filter(telling);
+    let explains =
+        |line: &&str| !["hint:", "To ", "Done", "error: failed to push"].iter().any(|noise| line.starts_with(noise));
+    let lines = all.lines().map(str::trim).filter(|line| !line.is_empty()).filter(explains);
     // A porcelain line is a flag, the refs and a summary.
     let said: Vec<&str> = lines.take(8).filter_map(|line| line.rsplit('\t').next()).collect();
     let lower = all.to_lowercase();

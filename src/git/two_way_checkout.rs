@@ -3,45 +3,48 @@
 //! All that can fail slowly (filters, a full disk) happens in [`TwoWayCheckout::prepare`], aside from the
 //! tree. [`TwoWayCheckout::apply`] only renames, so no file is ever seen half-written, and after a crash
 //! both can simply run again. The caller holds the tree's `index.lock` throughout.
+//!
+//! All this is done for safety, so it stays on without the fast paths. Git then writes the next index.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, Metadata};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::edited;
+use super::concurrent_edit;
 use super::fast::Index;
 use super::overwrite_check::{FoundFile, OverwriteCheck};
-use super::place::{self, put_file};
-use super::twins::Twins;
+use super::path_aliases::PathAliases;
+use super::replace_file::{self, put_file};
 use super::{Change, Entry, Git, Mode, Oid, Repo, RepoPath, Spelling, Worktree};
 use crate::os::{Lock, Stamp, failpoint, files};
 use crate::util::error::{AtPath, Result};
 use crate::util::parallel;
 
+/// This is a checkout that has been prepared, and has yet to change the tree.
 pub struct TwoWayCheckout<'a> {
     repo: &'a Repo,
     pub tree: &'a Worktree,
     lock: &'a Lock,
-    /// The commit that the tree is leaving.
+    /// The tree is leaving this commit.
     pub old: Oid,
     steps: Vec<PathUpdate>,
-    /// Paths where uncommitted work is in the way.
+    /// Uncommitted work is in the way at these paths.
     pub overlaps: BTreeSet<RepoPath>,
-    /// The changes whose overlap is in the working file alone. `apply` merges these.
+    /// These changes overlap with the working file alone. [`Self::apply`] merges them.
     blocked: Vec<Change>,
-    /// Files to be replaced that git calls clean, though they hold something that a filter strips.
+    /// These files will be replaced because git calls them clean, though they hold something that a filter strips.
     pub stripped: Vec<RepoPath>,
-    /// The next index and what changed in it, unless git has written it.
+    /// This is the next index and what changed in it, unless git has written it.
     edited: Option<(Index, Vec<Change>)>,
 }
 
-/// A path to write or remove.
+/// This is a path to write or remove.
 struct PathUpdate {
     change: Change,
-    /// That of the file which is there now.
+    /// This is the stamp of the file that is there now.
     stamp: Option<Stamp>,
-    /// That file has another spelling of the path, which would outlast a rename over it.
+    /// This is true if that file has another spelling of the path, which would outlast a rename over it.
     respelt: bool,
 }
 
@@ -66,7 +69,7 @@ impl Worktree {
         self.git().no_hooks().env("GIT_INDEX_FILE", self.next_index())
     }
 
-    /// Removes what a switch prepared.
+    /// Removes the files that a [`TwoWayCheckout`] prepared.
     pub fn discard_switch(&self) -> Result<()> {
         files::remove(&self.incoming())?;
         files::remove(&self.outgoing())?;
@@ -77,54 +80,55 @@ impl Worktree {
 }
 
 impl<'a> TwoWayCheckout<'a> {
+    /// Writes the new files and the next index aside, and finds what is in their way. It changes nothing in the tree.
     pub fn prepare(repo: &'a Repo, tree: &'a Worktree, lock: &'a Lock, old: Oid, new: Oid) -> Result<Self> {
         let objects = &repo.objects;
         let mut changes = objects.diff(objects.tree_of(old)?, objects.tree_of(new)?)?;
         repo.require_trackable(changes.iter().filter_map(|change| Some((&change.path, change.new?.mode))))?;
-        let twins = Twins::find(objects, tree, &changes, objects.tree_of(new)?)?;
-        twins.require_room(&changes)?;
+        let aliases = PathAliases::find(objects, tree, &changes, objects.tree_of(new)?)?;
+        aliases.require_distinct(&changes)?;
         let (steps, overlaps, blocked, stripped) = Default::default();
-        let mut switch = Self { repo, tree, lock, old, steps, overlaps, blocked, stripped, edited: None };
+        let mut checkout = Self { repo, tree, lock, old, steps, overlaps, blocked, stripped, edited: None };
         tree.discard_switch()?;
         files::make_folder(&tree.incoming())?;
 
         if let Some(mut index) = repo.editable_index(tree, &changes) {
-            let (checkout, trees) =
-                (switch.checkout_of_excerpt(repo, &index, &changes)?, [objects.tree_of(old)?, objects.tree_of(new)?]);
-            let (written, taken) = parallel::both(|| checkout.run(), || index.apply(objects, &changes, trees));
+            let (git, trees) =
+                (checkout.checkout_of_excerpt(repo, &index, &changes)?, [objects.tree_of(old)?, objects.tree_of(new)?]);
+            let (written, taken) = parallel::both(|| git.run(), || index.apply(objects, &changes, trees));
             written.and(taken)?;
-            switch.edited = Some((index, changes.clone()));
+            checkout.edited = Some((index, changes.clone()));
         } else {
             let staged = tree.staged(None, old)?;
-            switch.overlaps = staged_overlaps(&changes, &staged);
+            checkout.overlaps = staged_overlaps(&changes, &staged);
             // Where the index has the new version already, the working file is that user's business.
-            changes.retain(|change| !staged.contains_key(&change.path) && !switch.overlaps.contains(&change.path));
+            changes.retain(|change| !staged.contains_key(&change.path) && !checkout.overlaps.contains(&change.path));
             let target =
                 objects.edit(objects.tree_of(old)?, changes.iter().map(|change| (&change.path, change.new)))?;
-            switch.check_out_aside(repo, old, target, &changes)?;
+            checkout.check_out_aside(repo, old, target, &changes)?;
         }
 
-        let finder = OverwriteCheck::new(repo, tree);
-        let successors = twins.successors()?;
+        let check = OverwriteCheck::new(repo, tree);
+        let successors = aliases.successors()?;
         let inherited: BTreeSet<&RepoPath> = changes.iter().filter_map(|change| successors.get(&change.path)).collect();
         let mut planned: BTreeSet<&RepoPath> = BTreeSet::new();
         for change in changes.iter().filter(|change| !inherited.contains(&change.path)) {
             match successors.get(&change.path) {
-                None => switch.plan(&finder, &twins, change, &change.path)?,
+                None => checkout.plan(&check, &aliases, change, &change.path)?,
                 // The two paths are one file, so the removal of one and the arrival of the other are one step.
                 Some(successor) if planned.insert(successor) => {
                     let new = objects.entry(objects.tree_of(new)?, successor)?;
-                    switch.source(successor, new)?;
-                    switch.plan(&finder, &twins, &Change { new, ..change.clone() }, successor)?;
+                    checkout.write_aside(successor, new)?;
+                    checkout.plan(&check, &aliases, &Change { new, ..change.clone() }, successor)?;
                 }
                 Some(_) => {}
             }
         }
-        Ok(switch)
+        Ok(checkout)
     }
 
-    /// Writes a file aside that git has not, as only another spelling of its path changes.
-    fn source(&self, path: &RepoPath, entry: Option<Entry>) -> Result<()> {
+    /// Writes a file aside that git has not written, because only another spelling of its path changes.
+    fn write_aside(&self, path: &RepoPath, entry: Option<Entry>) -> Result<()> {
         let aside = path.on_disk(&self.tree.incoming());
         let is_due = files::stat(&aside)?.is_none() && files::stat(&path.on_disk(&self.tree.root))?.is_some();
         match entry.filter(|entry| is_due && entry.mode != Mode::Submodule) {
@@ -134,27 +138,30 @@ impl<'a> TwoWayCheckout<'a> {
     }
 
     /// Decides whether `change` can be made. `path` is how its path is spelt afterwards.
-    fn plan(&mut self, finder: &OverwriteCheck, twins: &Twins, change: &Change, path: &RepoPath) -> Result<()> {
+    fn plan(&mut self, check: &OverwriteCheck, aliases: &PathAliases, change: &Change, path: &RepoPath) -> Result<()> {
         let (root, respelt) = (&self.tree.root, *path != change.path);
         let file = path.on_disk(root);
         let arrives = change.new.is_some() && files::stat(&path.on_disk(&self.tree.incoming()))?.is_some();
         let non_dir_ancestor = path.non_dir_ancestor(root)?;
         // Behind a link there is someone else's file, not this path.
         let metadata = if non_dir_ancestor.is_some() { None } else { files::stat(&file)? };
-        let in_the_way = match finder.look(change, metadata.as_ref())? {
+        let in_the_way = match check.classify(change, metadata.as_ref())? {
             FoundFile::New if !respelt => return Ok(()),
             FoundFile::Old | FoundFile::New => {
-                self.stripped.extend(finder.holds_more(change)?.then(|| change.path.clone()));
+                self.stripped.extend(check.holds_more(change)?.then(|| change.path.clone()));
                 false
             }
             FoundFile::Other if metadata.as_ref().is_some_and(Metadata::is_dir) => {
-                let leaves = |file: &PathBuf| RepoPath::within(root, file).is_some_and(|path| twins.leaves(&path));
-                arrives && !files::walk(&file)?.iter().all(leaves)
+                let is_removed =
+                    |file: &PathBuf| RepoPath::within(root, file).is_some_and(|path| aliases.is_removed(&path));
+                arrives && !files::walk(&file)?.iter().all(is_removed)
             }
             FoundFile::Other => true,
             // Nothing arrives outside a sparse checkout, and there a missing file is no deletion.
             FoundFile::Nothing if !arrives => return Ok(()),
-            FoundFile::Nothing => change.old.is_some() || non_dir_ancestor.is_some_and(|path| !twins.leaves(&path)),
+            FoundFile::Nothing => {
+                change.old.is_some() || non_dir_ancestor.is_some_and(|path| !aliases.is_removed(&path))
+            }
         };
         if in_the_way {
             self.overlaps.insert(change.path.clone());
@@ -167,7 +174,8 @@ impl<'a> TwoWayCheckout<'a> {
         Ok(())
     }
 
-    /// The git that writes the new files, from an index that holds little else, so it need not read the whole one.
+    /// Prepares the git command that writes the new files. It gets an index that holds little else, so that it need not
+    /// read the whole one.
     fn checkout_of_excerpt(&self, repo: &Repo, index: &Index, changes: &[Change]) -> Result<Git> {
         let tree = self.tree;
         index.excerpt(changes).write(&tree.next_index())?;
@@ -198,7 +206,7 @@ impl<'a> TwoWayCheckout<'a> {
         // A filter's command may be a path in the real tree, so it cannot run in the stand-in.
         let redo = own_filter && !attributes_change;
         let aside = if redo { repo.without_own_filters(aside) } else { aside };
-        // Git would refuse the index of a switch that left a conflict, which recovery may find in place.
+        // Git would refuse the index of a checkout that left a conflict, which recovery may find in place.
         if !changes.is_empty() || written.is_none() {
             aside.args(["read-tree", "-m", "-u", &old.to_string(), &target.to_string()]).holding(self.lock)?.run()?;
         }
@@ -214,7 +222,8 @@ impl<'a> TwoWayCheckout<'a> {
         let arrived = changes.iter().filter(|change| change.path.on_disk(&incoming).is_file());
         let arrived: Vec<(&Path, Entry)> =
             arrived.filter_map(|change| Some((change.path.as_path(), change.new?))).collect();
-        // As arguments, since stdin carries the lock: a git that outlived us would rewrite files under recovery.
+        // The paths go as arguments, since stdin carries the lock. Without it, a git that outlived this process would
+        // rewrite files during recovery.
         for some in arrived.chunks(100) {
             let git = tree.git_on_next_index().args(["checkout-index", "-f", "--prefix"]).arg(incoming.join(""));
             git.arg("--").args(some.iter().map(|(path, _)| path)).holding(self.lock)?.run()?;
@@ -227,7 +236,7 @@ impl<'a> TwoWayCheckout<'a> {
         Ok(())
     }
 
-    /// Returns the paths that kept someone's staged version.
+    /// Moves the prepared files and index into place. It returns the paths that kept someone's staged version.
     pub fn apply(mut self) -> Result<BTreeSet<RepoPath>> {
         let (root, incoming) = (&self.tree.root, self.tree.incoming());
         let aside = self.tree.outgoing();
@@ -238,9 +247,9 @@ impl<'a> TwoWayCheckout<'a> {
             let now = files::stat(&file)?;
             if step.change.path.non_dir_ancestor(root)?.is_none() && stamp_of(&now) == step.stamp {
                 match now.filter(|now| !now.is_dir()) {
-                    Some(now) if !place::take_out(&file, &aside, &now)? => continue,
+                    Some(now) if !replace_file::remove_if_unchanged(&file, &aside, &now)? => continue,
                     Some(_) => step.stamp = None,
-                    // A submodule's folder, which goes only if it is empty.
+                    // This is a submodule's folder, which goes only if it is empty.
                     None => drop(fs::remove_dir(&file)),
                 }
                 files::prune_empty(file.parent().unwrap_or(root), root);
@@ -263,11 +272,12 @@ impl<'a> TwoWayCheckout<'a> {
             let done = match change.new.map(|new| new.mode).filter(|mode| *mode != Mode::Submodule) {
                 Some(mode) => {
                     if is_folder {
-                        place::remove_empty_folders(&file);
+                        replace_file::remove_empty_folders(&file);
                     }
-                    !(is_folder && file.is_dir()) && place::replace(&change.path.on_disk(&incoming), &file, mode, seen)?
+                    !(is_folder && file.is_dir())
+                        && replace_file::replace(&change.path.on_disk(&incoming), &file, mode, seen)?
                 }
-                None => seen.map_or(Ok(true), |seen| place::take_out(&file, &aside, seen))?,
+                None => seen.map_or(Ok(true), |seen| replace_file::remove_if_unchanged(&file, &aside, seen))?,
             };
             match change.new.map(|new| new.mode) {
                 _ if !done => self.blocked.push(change),
@@ -281,8 +291,8 @@ impl<'a> TwoWayCheckout<'a> {
         let key = |path: &RepoPath| Spelling::LOOSE.key(path);
         let merging: BTreeSet<RepoPath> = self.blocked.iter().map(|change| key(&change.path)).collect();
         self.overlaps.retain(|path| !merging.contains(&key(path)));
-        // Before the index is in place, since recovery takes a path that is new there for done.
-        let conflicts = edited::merge(self.repo, self.tree, self.blocked, &self.tree.merging())?;
+        // This comes before the index is in place, since recovery takes a path that is new there for done.
+        let conflicts = concurrent_edit::merge(self.repo, self.tree, self.blocked, &self.tree.merging())?;
         let mut fresh = false;
         if let Some((mut index, changes)) = self.edited {
             fresh = index.refresh(root, &changes);
@@ -290,10 +300,10 @@ impl<'a> TwoWayCheckout<'a> {
         }
         if !fresh {
             let refresh = ["update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh"];
-            self.tree.git_on_next_index().args(refresh).holding(self.lock)?.answer()?;
+            self.tree.git_on_next_index().args(refresh).holding(self.lock)?.text_if_yes()?;
         }
         if !conflicts.is_empty() {
-            edited::mark(&self.repo.objects, self.tree.git_on_next_index(), &conflicts)?;
+            concurrent_edit::mark(&self.repo.objects, self.tree.git_on_next_index(), &conflicts)?;
         }
         failpoint::reach("switch.index")?;
         let index = self.tree.git_dir.join("index");
@@ -302,7 +312,7 @@ impl<'a> TwoWayCheckout<'a> {
     }
 }
 
-/// Changed paths that clash with something staged, as the same path or as a file against a folder.
+/// Lists the changed paths that clash with something staged, as the same path or as a file against a folder.
 fn staged_overlaps(changes: &[Change], staged: &BTreeMap<RepoPath, Option<Entry>>) -> BTreeSet<RepoPath> {
     let added = |path: &RepoPath| staged.get(path).is_some_and(Option::is_some);
     let folders: BTreeSet<RepoPath> = staged.keys().filter(|path| added(path)).flat_map(RepoPath::parents).collect();

@@ -1,4 +1,4 @@
-//! Working trees: finding, adding and removing them.
+//! Finds, adds and removes working trees.
 
 use std::path::{Path, PathBuf};
 
@@ -6,26 +6,28 @@ use super::{Branch, Entry, Git, Head, Oid, Repo, RepoPath};
 use crate::os::{Lock, files, removal};
 use crate::util::error::{AtPath, Error, Kind, Result};
 
+/// This is a working tree, either the main one or a linked one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Worktree {
     pub root: PathBuf,
-    /// Holds this tree's `HEAD` and index.
+    /// This folder holds the tree's `HEAD` and index.
     pub git_dir: PathBuf,
 }
 
 impl Worktree {
-    /// The working tree whose top is exactly `root`.
+    /// Returns the working tree whose top is exactly `root`.
     pub fn at(root: &Path) -> Option<Self> {
         let dot_git = root.join(".git");
         let git_dir = if dot_git.is_dir() { dot_git } else { gix::discover::path::from_gitdir_file(&dot_git).ok()? };
         git_dir.join("HEAD").exists().then(|| Self { root: root.to_owned(), git_dir: files::resolve(&git_dir) })
     }
 
+    /// Prepares a git command at the top of this tree.
     pub(super) fn git(&self) -> Git {
         Git::at(&self.root)
     }
 
-    /// Works even when the tree's folder is gone.
+    /// Prepares a git command that works even when the tree's folder is gone.
     pub(super) fn git_without_files(&self) -> Git {
         Git::at(&self.git_dir).env("GIT_DIR", ".").env("GIT_WORK_TREE", ".")
     }
@@ -35,7 +37,7 @@ impl Worktree {
         self.git_dir.join("index").metadata().is_ok_and(|index| index.len() > 128 << 10)
     }
 
-    /// The git command that stopped halfway here, if any.
+    /// Names the git command that stopped halfway here, if any.
     pub fn unfinished(&self) -> Option<&'static str> {
         const MARKS: [(&str, &str); 8] = [
             ("rebase-merge", "rebase"),
@@ -55,7 +57,7 @@ impl Worktree {
         })
     }
 
-    /// The git folders of this tree's submodules, and of theirs.
+    /// Lists the git folders of this tree's submodules, and of theirs.
     pub fn submodule_git_dirs(&self) -> Vec<PathBuf> {
         let is_git_dir = |path: &Path| path.join("HEAD").is_file() && path.join("objects").is_dir();
         let leads_on = |entry: &walkdir::DirEntry| {
@@ -66,7 +68,7 @@ impl Worktree {
         folders.map(walkdir::DirEntry::into_path).filter(|path| is_git_dir(path)).collect()
     }
 
-    /// Moves them to `target`, as bare repositories that can be fetched from.
+    /// Moves the git folders of the submodules to `target`, as bare repositories that can be fetched from.
     pub fn move_submodule_git_dirs(&self, target: &Path) -> Result<()> {
         for git_dir in self.submodule_git_dirs() {
             let git = || Self { root: git_dir.clone(), git_dir: git_dir.clone() }.git_without_files();
@@ -77,20 +79,21 @@ impl Worktree {
         files::rename(&self.git_dir.join("modules"), target).at("create", target)
     }
 
-    /// What a revision such as `REBASE_HEAD` means in this tree.
+    /// Returns what a revision such as `REBASE_HEAD` means in this tree.
     pub fn resolve(&self, revision: &str) -> Result<Option<Oid>> {
         let git = self.git_without_files().args(["rev-parse", "--verify", "-q", "--end-of-options", revision]);
-        git.answer()?.map(|id| id.parse()).transpose()
+        git.text_if_yes()?.map(|id| id.parse()).transpose()
     }
 }
 
 impl Repo {
-    /// Every linked worktree that git knows, whether or not its folder still exists.
+    /// Lists every linked worktree that git knows, whether or not its folder still exists.
     pub fn linked_worktrees(&self) -> Result<Vec<Worktree>> {
         let entries = files::list(&self.common_dir.join("worktrees"))?;
         entries.iter().filter_map(|git_dir| Worktree::of_entry(git_dir).transpose()).collect()
     }
 
+    /// Returns this repository's linked worktree at `root`, whether or not its folder still exists.
     pub fn linked_worktree(&self, root: &Path) -> Result<Option<Worktree>> {
         match Worktree::at(root).filter(|tree| self.has_entry(&tree.git_dir)) {
             Some(tree) => Ok(Some(tree)),
@@ -98,12 +101,12 @@ impl Repo {
         }
     }
 
-    /// Whether `git_dir` is where this repository keeps, or kept, the entry of a linked worktree.
+    /// Tells whether `git_dir` is where this repository keeps, or kept, the entry of a linked worktree.
     pub fn has_entry(&self, git_dir: &Path) -> bool {
         git_dir.parent() == Some(&self.common_dir.join("worktrees"))
     }
 
-    /// The staged changes of a worktree whose folder may be gone.
+    /// Lists the staged changes of a worktree whose folder may be gone.
     pub fn staged_without_files(&self, entry: &Worktree) -> Result<Vec<(RepoPath, Entry)>> {
         let head = self.head_commit(entry)?.filter(|_| entry.git_dir.join("index").exists());
         let inside = Worktree { root: entry.git_dir.clone(), git_dir: entry.git_dir.clone() };
@@ -111,7 +114,7 @@ impl Repo {
         Ok(staged.filter_map(|(path, entry)| Some((path, entry?))).collect())
     }
 
-    /// The working tree that has `branch` checked out.
+    /// Returns the working tree that has `branch` checked out.
     pub fn checkout_of(&self, main: &Worktree, branch: &Branch) -> Result<Option<Worktree>> {
         let wanted = Head::On(branch.clone());
         if self.head(main)? == wanted {
@@ -127,16 +130,16 @@ impl Repo {
 
     /// Registers an empty worktree on a branch or, detached, on a commit, locked against pruning.
     ///
-    /// Callers take turns: `git worktree add` reads every other entry, and dies on a half-written one.
+    /// Callers hold one `lock`, as `git worktree add` reads every other entry and dies on a half-written one.
     pub fn register_worktree(
         &self,
-        turn: &Lock,
+        lock: &Lock,
         main: &Worktree,
         root: &Path,
         head: &Head,
         reason: &str,
     ) -> Result<Worktree> {
-        let git = self.skipping_ref_hook(main.git()).holding(turn)?.args([
+        let git = self.skipping_ref_hook(main.git()).holding(lock)?.args([
             "worktree",
             "add",
             "--quiet",
@@ -152,6 +155,7 @@ impl Repo {
         Worktree::at(root).ok_or_else(|| Error::new(Kind::Git, format!("git made no worktree at {}", root.display())))
     }
 
+    /// Returns the user's `checkout.workers`, or else the value that asks for one worker for each core.
     pub(super) fn checkout_workers(&self) -> String {
         self.config("checkout.workers").unwrap_or_else(|| "0".to_owned())
     }
@@ -176,6 +180,7 @@ impl Repo {
         self.delete_entry(tree)
     }
 
+    /// Deletes git's entry for a worktree, with its index and `HEAD`, and leaves the files.
     pub fn delete_entry(&self, tree: &Worktree) -> Result<()> {
         removal::discard(&tree.git_dir, &self.common_dir)
     }

@@ -1,7 +1,7 @@
-//! The two links between a worktree and git's entry for it, which a move or a copy breaks.
+//! Reads and repairs the two links between a worktree and git's entry for it, which a move or a copy breaks.
 //!
-//! `git worktree repair` is of no use for mending them: run in a copy of a repository, it takes over the
-//! original's worktrees.
+//! `git worktree repair` is of no use for this. When it runs in a copy of a repository, it takes over the original's
+//! worktrees.
 
 use std::path::{Path, PathBuf};
 
@@ -10,25 +10,25 @@ use crate::os::{self, files};
 use crate::util::error::Result;
 
 impl Worktree {
-    /// The worktree as git's entry describes it, whether or not its folder is there.
+    /// Returns the worktree as git's entry describes it, whether or not its folder is there.
     pub fn of_entry(git_dir: &Path) -> Result<Option<Self>> {
         let Some(link) = files::read(&git_dir.join("gitdir"))? else { return Ok(None) };
         let dot_git = files::resolve(&git_dir.join(os::path_from_bytes(link.trim_ascii_end())));
         Ok(dot_git.parent().map(|root| Self { root: root.to_owned(), git_dir: git_dir.to_owned() }))
     }
 
-    /// Where the `.git` file in `root` points, whether or not anything is there.
+    /// Returns where the `.git` file in `root` points, whether or not anything is there.
     pub fn link_in(root: &Path) -> Option<PathBuf> {
         gix::discover::path::from_gitdir_file(&root.join(".git")).ok().map(|git_dir| files::resolve(&git_dir))
     }
 
-    /// Whether the folder and the entry point at each other.
+    /// Tells whether the folder and the entry point at each other.
     pub fn is_linked(&self) -> bool {
         Self::link_in(&self.root).as_ref() == Some(&self.git_dir)
             && Self::of_entry(&self.git_dir).is_ok_and(|entry| entry.as_ref() == Some(self))
     }
 
-    /// What was given to `git worktree lock --reason`. Empty if it is not locked.
+    /// Returns what was given to `git worktree lock --reason`. That is empty if the worktree is not locked.
     pub fn lock_reason(&self) -> String {
         files::read_text(&self.git_dir.join("locked")).ok().flatten().unwrap_or_default()
     }
@@ -41,7 +41,7 @@ impl Worktree {
         if self.root.is_dir() { self.point_at_git_dir() } else { Ok(()) }
     }
 
-    /// Its submodules too, whose git folders lie inside its own.
+    /// Points the folder at its git folder. It does the same for the submodules, whose git folders lie inside that one.
     fn point_at_git_dir(&self) -> Result<()> {
         if Self::link_in(&self.root).as_ref() != Some(&self.git_dir) {
             files::write_flushed(&self.root.join(".git"), line("gitdir: ", &self.git_dir))?;
@@ -52,7 +52,7 @@ impl Worktree {
             return Ok(());
         }
         let query = ["-z", "--get-regexp", r"^submodule\..*\.path$"];
-        let listing = config(self.root.join(".gitmodules")).args(query).answer()?.unwrap_or_default();
+        let listing = config(self.root.join(".gitmodules")).args(query).text_if_yes()?.unwrap_or_default();
         let known = self.submodule_git_dirs();
         for (key, path) in listing.split('\0').filter_map(|item| item.split_once('\n')) {
             let Some(name) = key.strip_prefix("submodule.").and_then(|key| key.strip_suffix(".path")) else { continue };

@@ -101,7 +101,7 @@ impl FastPath {
         }
     }
 
-    /// Runs `work` if this fast path is eligible. It returns `None` if the job is left to git, by the test or by `work`.
+    /// Runs `work` if this fast path is eligible. It returns `None` if the test, or `work`, leaves the job to git.
     pub fn attempt<T>(self, objects: &Objects, work: impl FnOnce() -> Result<T, Decline>) -> Option<T> {
         self.report(self.require_eligible(objects).and_then(|()| work()))
     }

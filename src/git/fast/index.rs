@@ -16,16 +16,17 @@ use crate::os::FileState;
 /// Larger files are left to git, which streams them.
 const HASH_IN_MEMORY: u64 = 8 << 20;
 
+/// This is a decoded index that is neither split nor sparse, and holds no conflict.
 pub(in crate::git) struct Index {
     pub(super) state: State,
     /// This is the value of `core.fileMode`.
     pub(super) trust_filemode: bool,
 }
 
-/// How a working file compares with its entry.
+/// This says how a working file compares with its entry.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum FileMatch {
-    /// With the file's present state, for the index to remember.
+    /// It is unchanged, and has this stat data now, for the index to remember.
     Same(Stat),
     /// Its size has changed, which git takes for an edit without reading it.
     Resized,
@@ -34,7 +35,7 @@ pub(super) enum FileMatch {
 }
 
 impl Index {
-    /// `None` for one that is missing, damaged, split or sparse, or holds a conflict.
+    /// Reads an index. It declines one that is missing, damaged, split or sparse, or that holds a conflict.
     pub(super) fn read(path: &Path, format: gix::hash::Kind, trust_filemode: bool) -> Result<Self, Decline> {
         let decode = || {
             let (mut file, mut bytes) = (File::open(path).ok()?, Vec::new());
@@ -48,12 +49,12 @@ impl Index {
         Ok(Self { state, trust_filemode })
     }
 
-    /// Whether git has noted that the entries are exactly this tree's.
+    /// Tells whether git has noted that the entries are exactly this tree's.
     pub(super) fn is_tree(&self, tree: Oid) -> bool {
         self.state.tree().is_some_and(|root| root.num_entries.is_some() && root.id == tree.0)
     }
 
-    /// The commonest [`FileMatch::Same`], from what a folder's listing gives without a look-up of the whole path.
+    /// Proves the commonest case of [`FileMatch::Same`] from a folder's listing, without a look-up of the whole path.
     pub(super) fn is_untouched(&self, entry: &gix::index::Entry, found: &FileState) -> bool {
         let known = &entry.stat;
         let executable = entry.mode == entry::Mode::FILE_EXECUTABLE;
@@ -70,11 +71,13 @@ impl Index {
             && *found == recorded
     }
 
-    /// A file as new as the index may have been written again within one tick of the clock.
+    /// Tells whether stat data can prove a file unchanged. A file as new as the index may have been written again
+    /// within one tick of the clock.
     fn trusts(&self, known: &Stat) -> bool {
         known.size != 0 && !known.is_racy(self.state.timestamp(), EXACT)
     }
 
+    /// Compares a working file with its entry, by its stat data or else by its content.
     pub(super) fn compare(&self, entry: &gix::index::Entry, file: &Path) -> FileMatch {
         let Ok(metadata) = gix::index::fs::Metadata::from_path_no_follow(file) else { return FileMatch::Uncertain };
         let mode = match entry.mode {

@@ -16,8 +16,8 @@ use crate::git::{Change, Entry, Mode, Objects, Oid, Repo, RepoPath, Worktree};
 use crate::util::error::{AtPath, Result};
 
 impl Index {
-    /// Whether [`Self::take`] would do just what git does, and sooner: each change is to a plain file that nobody
-    /// has staged, and writing the index anew would drop no feature that it uses.
+    /// Declines unless [`Self::apply`] would do just what git does, and sooner. Each change must be to a plain file
+    /// that nobody has staged, and writing the index anew must drop no feature that it uses.
     pub(super) fn require_editable(&self, changes: &[Change]) -> Result<(), Decline> {
         /// Beyond this, reading each new file back costs more than git's own way.
         const FEW: usize = 500;
@@ -46,7 +46,7 @@ impl Index {
         Decline::when(state.entries().iter().any(assumed_unchanged), "a flagged file is as new as the index")
     }
 
-    /// By git's measure, which is whole seconds.
+    /// Tells whether an entry is as new as the index by git's measure, which is whole seconds.
     fn is_racy(&self, entry: &gix::index::Entry) -> bool {
         entry.stat.is_racy(self.state.timestamp(), stat::Options { use_nsec: false, ..EXACT })
     }
@@ -88,12 +88,12 @@ impl Index {
         Ok(())
     }
 
-    /// Notes the state of the changed files. False if git must look at some file itself.
+    /// Notes the stat data of the changed files. It returns false if git must look at some file itself.
     ///
     /// Git distrusts entries from the second in which the index was written. The next index is
     /// newer, so those whose files differ are marked now, or their edits would be overlooked.
     pub fn refresh(&mut self, root: &Path, changes: &[Change]) -> bool {
-        let mut settled = true;
+        let mut is_fresh = true;
         for place in 0..self.state.entries().len() {
             let entry = self.state.entry(place);
             let path = entry.path(&self.state);
@@ -106,13 +106,13 @@ impl Index {
             match verdict {
                 FileMatch::Same(now) => *stat = now,
                 FileMatch::Resized => {}
-                FileMatch::Uncertain => (stat.size, settled) = (0, false),
+                FileMatch::Uncertain => (stat.size, is_fresh) = (0, false),
             }
         }
-        settled
+        is_fresh
     }
 
-    /// An index of only the files that `changes` bring, and of the attributes that apply to them.
+    /// Returns an index of only the files that `changes` bring, and of the attributes that apply to them.
     pub fn excerpt(&self, changes: &[Change]) -> Self {
         let mut state = State::new(self.state.object_hash());
         let folders = changes.iter().flat_map(|change| change.path.parents()).chain([RepoPath::default()]);
@@ -127,12 +127,12 @@ impl Index {
         Self { state, ..*self }
     }
 
-    /// To a file that nobody reads yet.
+    /// Writes the index in place, so `path` must be a file that nobody reads yet.
     pub fn write(&self, path: &Path) -> Result<()> {
         let extensions =
             write::Extensions::Given { tree_cache: true, untracked_cache: false, end_of_index_entry: false };
         let file = gix::hash::io::Write::new(File::create(path).at("write", path)?, self.state.object_hash());
-        // Hashed in large pieces, which is much quicker than field by field.
+        // The buffer has it hashed in large pieces, which is much quicker than field by field.
         let mut buffered = BufWriter::with_capacity(64 << 10, file);
         self.state.write_to(&mut buffered, write::Options { extensions, skip_hash: false })?;
         let gix::hash::io::Write { hash, inner: mut file } = buffered.into_inner().at("write", path)?;
@@ -152,13 +152,13 @@ impl Repo {
     }
 }
 
-/// Git reads these while it checks out.
+/// Tells whether git reads this file while it checks out.
 fn is_special(path: &RepoPath) -> bool {
     let name = path.as_ref().rsplit_str("/").next().unwrap_or_default();
     [".gitattributes", ".gitmodules"].iter().any(|special| name.eq_ignore_ascii_case(special.as_bytes()))
 }
 
-/// What the paths in a folder start with.
+/// Returns what the paths in a folder start with.
 fn below(folder: &RepoPath) -> Vec<u8> {
     if folder.as_ref().is_empty() { Vec::new() } else { [folder.as_ref(), b"/"].concat() }
 }

@@ -1,7 +1,10 @@
-//! A commit's files and their index, checked out ahead of the worktree that they will fill.
+//! Checks out a commit's files and their index ahead of the worktree that they will fill.
 //!
-//! Git has no entry for a stock, so making one can disturb no git command. Its files are named
-//! `files` only while they are whole: a kill at any point leaves `unfinished`, which is never used.
+//! Git has no entry for a prepared checkout, so making one can disturb no git command. Its files are named `files` only
+//! while they are whole. A kill at any point leaves `unfinished`, which is never used.
+//!
+//! One that exists is scanned before it is deleted even while the fast paths are off. That is for safety, as git would
+//! not list a nested `.git`, or a file that someone put in a submodule's folder.
 
 use std::path::{Path, PathBuf};
 
@@ -15,19 +18,23 @@ use crate::os::{Lock, failpoint, files};
 use crate::util::error::{AtPath, Error, Result};
 use crate::util::notice;
 
+/// This is a folder that holds, or will hold, the files and the index of a future worktree.
 pub struct PreparedCheckout {
     pub folder: PathBuf,
 }
 
+/// This says whether a prepared checkout can be used, and whether it can be deleted.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum CheckoutState {
+    /// It is just as git wrote it.
     Whole,
-    /// Never finished, or only lacking files. It holds nothing of anyone's.
+    /// It was never finished, or only lacks files. It holds nothing of anyone's.
     Useless,
+    /// Someone has changed or added a file, or that cannot be ruled out.
     WrittenIn,
 }
 
-/// The index of a stock that has just been found whole.
+/// This is the index of a prepared checkout that has just been found whole.
 pub struct VerifiedIndex(Index);
 
 impl PreparedCheckout {
@@ -36,10 +43,12 @@ impl PreparedCheckout {
         eligibility::require_turned_on().map_err(|reason| FastPath::PreparedCheckout.report::<()>(Err(reason))).is_ok()
     }
 
+    /// Returns the folder that holds its files once they are whole.
     pub fn files(&self) -> PathBuf {
         self.folder.join("files")
     }
 
+    /// Tells whether its files were checked out to the end.
     pub fn is_made(&self) -> bool {
         self.files().symlink_metadata().is_ok()
     }
@@ -56,7 +65,7 @@ impl PreparedCheckout {
         Index::read(&self.index(), repo.gix.object_hash(), repo.trust_filemode(&repo.here)).ok()
     }
 
-    /// Holds the [`Repo::checkout_settings`] that it was made under.
+    /// Returns the file that holds the [`Repo::checkout_settings`] that it was made under.
     fn settings(&self) -> PathBuf {
         self.folder.join("settings")
     }
@@ -66,8 +75,8 @@ impl PreparedCheckout {
         git.env("GIT_INDEX_FILE", self.index()).config("core.splitIndex", "false")
     }
 
-    /// False where a file passes through a filter, which may need the network, a password or its final path,
-    /// and where a later look could not tell an edit from what git wrote.
+    /// Checks out `commit`. It returns false where a file passes through a filter, which may need the network, a
+    /// password or its final path, and where a later look could not tell an edit from what git wrote.
     pub fn make(&self, repo: &Repo, commit: Oid, lock: &Lock) -> Result<bool> {
         self.delete()?;
         let ignores_stat = repo.config_flag("core.ignoreStat") == Some(true);
@@ -82,7 +91,7 @@ impl PreparedCheckout {
         let git = || self.git(&repo.common_dir, &self.unfinished()).env("GIT_NO_LAZY_FETCH", "1").holding(lock);
         // An attribute that names no configured driver does nothing.
         let query = ["config", "--name-only", "--get-regexp", r"^filter\..*\.(smudge|process)$"];
-        if let Some(keys) = git()?.args(query).answer()? {
+        if let Some(keys) = git()?.args(query).text_if_yes()? {
             let drivers = keys.lines().filter_map(|key| Some(key.strip_prefix("filter.")?.rsplit_once('.')?.0));
             git()?.args(["read-tree", &commit.to_string()]).run()?;
             let filtered = drivers.map(|name| format!(":(attr:filter={name})"));
@@ -94,17 +103,18 @@ impl PreparedCheckout {
         checkout.args(["read-tree", "--reset", "-u", &commit.to_string()]).run()?;
         failpoint::reach("spare.checked-out")?;
         // Names that differ in letter case alone, for one, overwrite each other on some file systems.
-        if self.condition_of(repo, &self.unfinished(), self.read_index(repo).as_ref())? != CheckoutState::Whole {
+        if self.state_of(repo, &self.unfinished(), self.read_index(repo).as_ref())? != CheckoutState::Whole {
             return Ok(false);
         }
         files::rename(&self.unfinished(), &self.files()).at("create", &self.files()).map(|()| true)
     }
 
+    /// Compares its files with its index.
     pub fn condition(&self, repo: &Repo) -> Result<CheckoutState> {
-        self.condition_of(repo, &self.files(), self.read_index(repo).as_ref())
+        self.state_of(repo, &self.files(), self.read_index(repo).as_ref())
     }
 
-    fn condition_of(&self, repo: &Repo, root: &Path, index: Option<&Index>) -> Result<CheckoutState> {
+    fn state_of(&self, repo: &Repo, root: &Path, index: Option<&Index>) -> Result<CheckoutState> {
         if files::stat(root)?.is_none() {
             return Ok(CheckoutState::Useless);
         }
@@ -131,14 +141,14 @@ impl PreparedCheckout {
         })
     }
 
-    /// Like [`Self::condition`], for the holder of its lock. The index of a whole one is dated to just before
-    /// this look, or git would read again all the files from the second in which it was written.
+    /// Works like [`Self::state`] for the holder of its lock, and returns the index of a whole one. That index is dated
+    /// to just before this look, or git would read again all the files from the second in which it was written.
     pub fn certify(&self, repo: &Repo) -> Result<Result<VerifiedIndex, CheckoutState>> {
-        // By the file system's clock, which dates the files too.
+        // The time comes from the file system's clock, which dates the files too.
         let now = tempfile::tempfile_in(&self.folder).and_then(|file| file.metadata()?.modified());
         let index = self.read_index(repo);
-        let condition = self.condition_of(repo, &self.files(), index.as_ref())?;
-        let Some(mut index) = index.filter(|_| condition == CheckoutState::Whole) else { return Ok(Err(condition)) };
+        let state = self.state_of(repo, &self.files(), index.as_ref())?;
+        let Some(mut index) = index.filter(|_| state == CheckoutState::Whole) else { return Ok(Err(state)) };
         if let Ok(now) = now {
             let file = std::fs::File::options().write(true).open(self.index());
             file.and_then(|file| file.set_modified(now)).at("write", &self.index())?;
@@ -147,8 +157,8 @@ impl PreparedCheckout {
         Ok(Ok(VerifiedIndex(index)))
     }
 
-    /// Makes a whole stock the files and index of an empty worktree at `commit`.
-    /// False, with the worktree as it was, where a checkout there could come out differently.
+    /// Turns a whole one into the files and index of an empty worktree at `commit`. Where a checkout there could come
+    /// out differently, it leaves the worktree as it was and returns false.
     pub fn fill(
         &self,
         repo: &Repo,
@@ -230,7 +240,7 @@ impl PreparedCheckout {
         index.apply(&repo.objects, changes, [old, new])?;
         let fresh = index.refresh(&root, changes);
         index.write(&self.index())?;
-        if fresh { Ok(()) } else { git()?.args(["update-index", "-q", "--refresh"]).answer().map(drop) }
+        if fresh { Ok(()) } else { git()?.args(["update-index", "-q", "--refresh"]).text_if_yes().map(drop) }
     }
 
     /// Gives its files up for deletion, in one step.
@@ -251,7 +261,7 @@ impl PreparedCheckout {
         self.delete().map(|()| true)
     }
 
-    /// Deletes what an unfinished or retired stock consists of. Anything else in its folder stays, with a warning.
+    /// Deletes what an unfinished or retired one consists of. Anything else in its folder stays, with a warning.
     pub fn delete(&self) -> Result<()> {
         self.require_own_folder()?;
         removal::finish(&self.files())?;
@@ -277,7 +287,7 @@ impl PreparedCheckout {
     }
 }
 
-/// The git folder may be on another file system. The date tells git which entries to distrust.
+/// Moves an index, perhaps to another file system, and keeps its date. The date tells git which entries to distrust.
 fn move_keeping_date(from: &Path, to: &Path) -> Result<()> {
     if files::rename(from, to).is_ok() {
         return Ok(());
@@ -288,7 +298,7 @@ fn move_keeping_date(from: &Path, to: &Path) -> Result<()> {
 }
 
 impl Repo {
-    /// All that decides, besides the commit, what a checkout writes.
+    /// Returns a hash of all that decides, besides the commit, what a checkout writes.
     fn checkout_settings(&self) -> Result<Vec<u8>> {
         const KEYS: [&str; 14] = [
             "attr.tree",

@@ -42,7 +42,8 @@ impl Repo {
         TempPath::try_from_path(&path).at("create", &path)
     }
 
-    /// Compares under the lock and then renames, as git does. Gix's own transaction reads `packed-refs` before it locks.
+    /// Compares under the lock and then renames, as git does. Gix's own transaction is not used, since it reads
+    /// `packed-refs` before it locks.
     fn commit_loose_ref(&self, name: &str, expect: Expect, lock_file: TempPath) -> Result<()> {
         failpoint::reach("ref.locked")?;
         if Expect::from(self.read_ref(name)?) != expect {

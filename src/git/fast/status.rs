@@ -1,5 +1,5 @@
-//! What `git status` would say, for less: a pass over the files proves most of them unchanged, and
-//! git is asked only about the rest. Like git's own answer, it takes no lock and writes nothing.
+//! Gives the answer of `git status` in less time. A pass over the files proves most of them unchanged, and git is asked
+//! only about the rest. Like git's own answer, it takes no lock and writes nothing.
 
 use super::eligibility::{Decline, FastPath};
 use super::index::Index;
@@ -10,7 +10,7 @@ use crate::util::error::Result;
 /// With more paths than this, git is quicker looking at everything.
 const FEW: usize = 48;
 
-/// It can be sent to another thread, as a [`Repo`] cannot.
+/// This finds what is uncommitted in one working tree. Unlike a [`Repo`], it can be sent to another thread.
 pub struct FastStatus {
     tree: Worktree,
     /// This is the tree of `HEAD`, or the reason why git has to look at everything.
@@ -19,6 +19,7 @@ pub struct FastStatus {
 }
 
 impl Repo {
+    /// Reads what a [`FastStatus`] of `tree` needs from the repository.
     pub fn fast_status(&self, tree: &Worktree) -> FastStatus {
         let committed = FastPath::Status.require_eligible(&self.objects).and_then(|()| {
             Ok(self.objects.tree_of(self.head_commit(tree)?.ok_or(Decline::Case("the branch has no commit"))?)?)

@@ -1,4 +1,4 @@
-//! One pass over a tree's files, which proves most of them to be as the index has them.
+//! Passes once over a tree's files, and proves most of them to be as the index has them.
 
 use std::path::Path;
 
@@ -14,23 +14,24 @@ use crate::util::parallel;
 /// A thread is worth starting for about this many files.
 const FILES_PER_THREAD: usize = 500;
 
-/// The paths that could not be proved to be as the index has them.
+/// This holds the paths that could not be proved to be as the index has them.
 #[derive(Default)]
 pub(super) struct WorktreeScan {
+    /// These tracked files have another size, and so have changed.
     pub resized: Vec<RepoPath>,
-    /// Tracked files that may have changed or gone.
+    /// These tracked files may have changed or gone.
     pub uncertain: Vec<RepoPath>,
-    /// Anything else that is there: untracked, ignored, or in a submodule.
+    /// These paths are untracked, ignored, or in a submodule.
     pub unknown: Vec<RepoPath>,
 }
 
-/// A folder that is yet to be listed, with all the entries below it.
+/// This is a folder that is yet to be listed, with all the entries below it.
 struct PendingFolder<'a> {
     path: RepoPath,
     entries: &'a [Entry],
 }
 
-/// What the index has under one name in a folder.
+/// This is what the index has under one name in a folder.
 struct Tracked<'a> {
     name: &'a [u8],
     is_folder: bool,
@@ -38,7 +39,7 @@ struct Tracked<'a> {
 }
 
 impl WorktreeScan {
-    /// `None` if the top folder cannot be listed.
+    /// Scans the tree at `root`. It returns `None` if the top folder cannot be listed.
     pub fn run(index: &Index, root: &Path) -> Option<Self> {
         let top = PendingFolder { path: RepoPath::default(), entries: index.state.entries() };
         let (mut all, mut level) = top.search(index, root)?;
@@ -60,10 +61,10 @@ impl WorktreeScan {
 }
 
 impl<'a> PendingFolder<'a> {
-    /// In name order.
+    /// Lists what the index has right in this folder, in name order.
     fn tracked(&self, index: &'a Index) -> Vec<Tracked<'a>> {
         let skip = self.path.as_ref().len() + usize::from(!self.path.as_ref().is_empty());
-        // A name with its slash, where it has one: `a`, `a.b` and `a/b` sort in that order.
+        // This gives a name with its slash, where it has one, since `a`, `a.b` and `a/b` sort in that order.
         let first_part = |entry: &Entry| {
             let rest = &entry.path(&index.state)[skip..];
             &rest[..rest.find_byte(b'/').map_or(rest.len(), |slash| slash + 1)]
@@ -80,7 +81,8 @@ impl<'a> PendingFolder<'a> {
         tracked
     }
 
-    /// The suspects right in it, and the tracked folders. `None` if it cannot be listed.
+    /// Scans the files right in this folder, and returns its tracked folders too. It returns `None` if the folder
+    /// cannot be listed.
     fn search(&self, index: &'a Index, root: &Path) -> Option<(WorktreeScan, Vec<Self>)> {
         let (mut scan, mut below): (WorktreeScan, Vec<Self>) = Default::default();
         let (mut tracked, place) = (self.tracked(index), self.path.on_disk(root));

@@ -1,4 +1,4 @@
-//! The locks that this process holds.
+//! Keeps a list of the locks that this process holds.
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -17,11 +17,13 @@ fn list() -> MutexGuard<'static, List> {
     list
 }
 
+/// Notes that this thread has taken a lock.
 pub fn add(held: &Arc<HeldLock>) {
     list().push((thread::current().id(), held.path.clone(), Arc::downgrade(held)));
 }
 
-/// For a thread that is about to wait, and so may hold them for long.
+/// Lists the locks of a thread that is about to wait. It may then hold them for long, so this also starts the
+/// heartbeat.
 pub fn while_waiting() -> Vec<Arc<HeldLock>> {
     let this = thread::current().id();
     let held: Vec<Arc<HeldLock>> =
@@ -33,7 +35,7 @@ pub fn while_waiting() -> Vec<Arc<HeldLock>> {
     held
 }
 
-/// Keeps the lock files' dates fresh, which shows that we run to a waiter who cannot see our process.
+/// Keeps the dates of the lock files fresh. That shows a waiter who cannot see this process that it still runs.
 fn heartbeat() {
     loop {
         thread::sleep(Duration::from_secs(1));

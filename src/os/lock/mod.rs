@@ -1,4 +1,4 @@
-//! File locks. Waiters queue in the kernel, and a holder's death frees the lock.
+//! Takes file locks. Waiters queue in the kernel, and a holder's death frees the lock.
 
 mod held;
 mod holder;
@@ -15,12 +15,14 @@ use super::Hold;
 use crate::os::files;
 use crate::util::error::{AtPath, Result};
 
-/// Lists the holds that last until a child ends. A `tabs` below that child must not wait for one of them.
-const CALLERS_HOLDS: &str = "TABS_LOCKS";
+/// This variable lists the tokens of the locks that stay held until a child ends. A `tabs` below that child must not
+/// wait for one of them.
+const INHERITED_LOCKS: &str = "TABS_LOCKS";
 
+/// This is a file lock that is held until it is dropped. Its file also holds a note for the next holder.
 pub struct Lock(Arc<HeldLock>);
 
-/// Tells whether a [`Lock`] is still held, without keeping it so.
+/// This tells whether a [`Lock`] is still held, without keeping it so.
 pub struct WeakLock(Weak<HeldLock>);
 
 impl WeakLock {
@@ -37,7 +39,7 @@ struct HeldLock {
 }
 
 impl Lock {
-    /// Fails where the wait could never end, or is cancelled.
+    /// Takes the lock, and waits for it if need be. It fails where the wait could never end, or is cancelled.
     pub fn wait(path: &Path) -> Result<Self> {
         if let Some(lock) = Self::try_take(path)? {
             return Ok(lock);
@@ -50,7 +52,7 @@ impl Lock {
         }
     }
 
-    /// `None` while another process holds it.
+    /// Takes the lock, or returns `None` while another process holds it.
     pub fn try_take(path: &Path) -> Result<Option<Self>> {
         loop {
             let hold = open(path)?;
@@ -64,7 +66,8 @@ impl Lock {
         }
     }
 
-    /// `None` if the holder before us removed the file.
+    /// Writes this process into a file that it has just locked. It returns `None` if the holder before removed the
+    /// file.
     fn adopt(hold: Hold, path: &Path) -> Result<Option<Self>> {
         if files::optional(hold.is_at(path)).at("inspect", path)? != Some(true) {
             return Ok(None);
@@ -89,20 +92,20 @@ impl Lock {
         files::remove(&self.0.path)
     }
 
-    /// As a child's stdin, this keeps the lock held until the child ends, even if we are killed
-    /// first. So the next holder never races a step that a dead holder had already started.
+    /// Returns a stdin for a child that keeps the lock held until the child ends, even if this process is killed first.
+    /// So the next holder never races a step that a dead holder had already started.
     pub fn for_child(&self) -> Result<Stdio> {
         self.0.hold.share().map(Stdio::from).at("share", &self.0.path)
     }
 
-    /// Tells a child that this thread will wait for which locks are held meanwhile.
+    /// Tells a child which locks this thread will hold while it waits for that child.
     pub fn declare_to(child: &mut Command) {
         let own = held::while_waiting().into_iter().map(|held| held.holder.token.clone());
-        let tokens: Vec<String> = std::env::var(CALLERS_HOLDS).into_iter().chain(own).collect();
-        child.env(CALLERS_HOLDS, tokens.join(" "));
+        let tokens: Vec<String> = std::env::var(INHERITED_LOCKS).into_iter().chain(own).collect();
+        child.env(INHERITED_LOCKS, tokens.join(" "));
     }
 
-    /// What an earlier holder wrote down and did not clear.
+    /// Returns what an earlier holder wrote down and did not clear.
     pub fn note(&self) -> Result<String> {
         let mut bytes: Vec<u8> = Vec::with_capacity(2 * holder::WIDTH);
         let mut file = &self.0.hold.file;
@@ -110,11 +113,12 @@ impl Lock {
         Ok(note_in(&bytes))
     }
 
-    /// The note of a lock that another process may hold. `None` if it cannot be read.
+    /// Returns the note of a lock that another process may hold, or `None` if it cannot be read.
     pub fn note_at(path: &Path) -> Option<String> {
         std::fs::read(path).ok().map(|bytes| note_in(&bytes))
     }
 
+    /// Replaces the note, which outlasts this process.
     pub fn set_note(&self, note: &str) -> Result<()> {
         let mut content: Vec<u8> = [&self.0.holder.header(), note.as_bytes()].concat();
         // Blanking is much cheaper than truncating, which makes ext4 flush the file on close.
@@ -146,6 +150,7 @@ fn note_in(content: &[u8]) -> String {
     String::from_utf8_lossy(holder::split(content).1).trim_end().to_owned()
 }
 
+/// Returns the last two parts of a lock's path, which name it in messages.
 fn lock_name(path: &Path) -> String {
     format!("{}/{}", path.parent().map(files::name_of).unwrap_or_default(), files::name_of(path))
 }

@@ -1,4 +1,4 @@
-//! Waits for a lock: names its holder, resumes one that is suspended, and refuses to wait for one's own caller.
+//! Waits for a lock. It names the holder, resumes one that is suspended, and refuses to wait for its own caller.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -6,33 +6,36 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::holder::LockHolder;
-use super::{CALLERS_HOLDS, HeldLock, held, lock_name};
+use super::{HeldLock, INHERITED_LOCKS, held, lock_name};
 use crate::os::{Hold, Liveness, Process, ProcessId, Signal, interrupt};
 use crate::util::error::{AtPath, Error, Result};
 use crate::util::notice::{self, Waiting};
 use crate::util::text;
 
-/// How often signals are looked for; the holder gets every fifth look. The kernel hands over the lock at once.
+/// Signals are looked for this often, and the holder is checked every fifth time. The kernel hands over the lock at
+/// once.
 const TICK: Duration = Duration::from_millis(100);
-/// A process that needs the terminal, or is in a debugger, does not stay resumed.
-const RESUMES: u32 = 3;
+/// A holder is resumed this many times. One that needs the terminal, or is in a debugger, does not stay resumed.
+const MAX_RESUMES: u32 = 3;
 
-/// How long a holder that cannot be seen may go without a heartbeat.
-const SILENCE: Duration = Duration::from_secs(20);
+/// A holder that cannot be seen may go this long without a heartbeat.
+const MAX_SILENCE: Duration = Duration::from_secs(20);
 
+/// This is one wait for a lock.
 pub struct Wait<'a> {
     path: &'a Path,
     start: Instant,
     waiting: Waiting,
-    /// This thread's locks, once their headers say what it waits for.
+    /// These are this thread's locks, once their headers say what it waits for.
     published: Option<Vec<Arc<HeldLock>>>,
-    /// The process that was resumed last, when, and how often.
+    /// This says which process was resumed last, when, and how often.
     resumed: Option<(ProcessId, Instant, u32)>,
-    /// The dates of the locks that we wait for, each with the moment at which it was first seen.
+    /// These are the dates of the locks that are waited for, each with the moment at which it was first seen.
     heartbeats: Vec<(Option<SystemTime>, Instant)>,
 }
 
 impl<'a> Wait<'a> {
+    /// Starts a wait for the lock at `path`.
     pub fn begin(path: &'a Path) -> Self {
         tracing::debug!(target: "lock", "waiting for {}", lock_name(path));
         Self {
@@ -45,6 +48,7 @@ impl<'a> Wait<'a> {
         }
     }
 
+    /// Blocks until the open file is locked, and checks on its holder meanwhile.
     pub fn until_taken(&mut self, hold: Hold) -> Result<Hold> {
         let (tell, taken) = mpsc::channel();
         // If we have given up by the time that this thread gets the lock, it drops it again.
@@ -57,12 +61,12 @@ impl<'a> Wait<'a> {
             }
             ticks += 1;
             if ticks % 5 == 4 {
-                self.look()?;
+                self.check_holders()?;
             }
         }
     }
 
-    fn look(&mut self) -> Result<()> {
+    fn check_holders(&mut self) -> Result<()> {
         if self.published.is_none() {
             publish(self.published.insert(held::while_waiting()), Some(self.path));
         }
@@ -70,7 +74,7 @@ impl<'a> Wait<'a> {
         let chain =
             std::iter::successors(LockHolder::of(self.path), |holder| LockHolder::of(holder.waits_for.as_deref()?));
         let chain: Vec<LockHolder> = chain.take(1_000).collect();
-        let callers = std::env::var(CALLERS_HOLDS).unwrap_or_default();
+        let callers = std::env::var(INHERITED_LOCKS).unwrap_or_default();
         if let Some(caller) = chain.iter().find(|holder| callers.split(' ').any(|token| token == holder.token)) {
             let caller = describe(caller.process.as_ref());
             return Err(Error::refused(format!("this would wait for {caller}, which is itself waiting for this"))
@@ -87,7 +91,7 @@ impl<'a> Wait<'a> {
         holders.find(|holder| holder.suspended).map_or(Ok(()), |holder| self.resume(&holder))
     }
 
-    /// A holder in another PID namespace can be neither seen nor resumed.
+    /// Refuses to go on waiting for a silent holder in another PID namespace, which can be neither seen nor resumed.
     fn require_heartbeats(&mut self, chain: &[LockHolder]) -> Result<()> {
         let paths = [self.path].into_iter().chain(chain.iter().filter_map(|holder| holder.waits_for.as_deref()));
         self.heartbeats.resize(chain.len(), (None, Instant::now()));
@@ -97,7 +101,7 @@ impl<'a> Wait<'a> {
                 *since = Instant::now();
             }
             let is_unseen = || holder.process.as_ref().is_none_or(|process| process.liveness().doubt().is_some());
-            if since.elapsed() > SILENCE && is_unseen() {
+            if since.elapsed() > MAX_SILENCE && is_unseen() {
                 let who = describe(holder.process.as_ref());
                 return Err(Error::refused(format!("{who} holds {}, and seems to be suspended", lock_name(path)))
                     .hint("resume or end it where it was started, and try again"));
@@ -113,7 +117,7 @@ impl<'a> Wait<'a> {
             Some((same, _, tries)) if *same == id => *tries,
             _ => 0,
         };
-        if tries == RESUMES {
+        if tries == MAX_RESUMES {
             return Err(Error::refused(format!("{who} stays suspended, and holds {}", lock_name(self.path)))
                 .hint(format!("bring it to the foreground in its terminal, or end it: kill -KILL {}", holder.pid)));
         }

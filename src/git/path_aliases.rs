@@ -1,4 +1,4 @@
-//! What a switch must know where the file system takes two of its paths for one.
+//! Finds the paths of a checkout that the file system takes for one, such as `README` and `readme`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,16 +7,17 @@ use super::{Change, Objects, Oid, RepoPath, Worktree};
 use crate::util::error::{Error, Result};
 use crate::util::text;
 
-pub(super) struct Twins<'a> {
+/// This knows which of the paths that a checkout adds or removes may be spellings of one file.
+pub(super) struct PathAliases<'a> {
     tree: &'a Worktree,
-    /// The new tree's names. `None` where no two paths can be confused.
+    /// These are the new tree's names, or `None` where no two paths can be confused.
     new: Option<Names>,
     removed: Names,
     exactly_removed: BTreeSet<RepoPath>,
 }
 
-impl<'a> Twins<'a> {
-    /// `changes` lead to the tree `new`.
+impl<'a> PathAliases<'a> {
+    /// Collects the names that matter to `changes`, which lead to the tree `new`.
     pub fn find(objects: &Objects, tree: &'a Worktree, changes: &[Change], new: Oid) -> Result<Self> {
         let paths = || changes.iter().filter(|change| change.old.and(change.new).is_none()).map(|change| &change.path);
         let possible = paths().any(|path| !path.as_ref().is_ascii()) || tree.ignores_case();
@@ -29,8 +30,9 @@ impl<'a> Twins<'a> {
         })
     }
 
-    /// Git would write one file over the other, and then show the loser as edited.
-    pub fn require_room(&self, changes: &[Change]) -> Result<()> {
+    /// Refuses to add a path that the file system takes for another. Git would write one file over the other, and then
+    /// show the loser as edited.
+    pub fn require_distinct(&self, changes: &[Change]) -> Result<()> {
         let Some(new) = &self.new else { return Ok(()) };
         let mut paths: BTreeSet<&RepoPath> = BTreeSet::new();
         for added in changes.iter().filter(|change| change.old.is_none()) {
@@ -49,22 +51,22 @@ impl<'a> Twins<'a> {
             .fact("paths", paths))
     }
 
-    /// By removed path, the path of the new tree that names the same file.
+    /// Maps each removed path to the path of the new tree that names the same file, if there is one.
     pub fn successors(&self) -> Result<BTreeMap<RepoPath, RepoPath>> {
         let mut successors: BTreeMap<RepoPath, RepoPath> = BTreeMap::new();
         for path in &self.exactly_removed {
-            for twin in self.new.iter().flat_map(|new| new.twins(path)) {
-                if self.tree.confuses(path, twin)? {
-                    successors.insert(path.clone(), twin.clone());
+            for alias in self.new.iter().flat_map(|new| new.twins(path)) {
+                if self.tree.confuses(path, alias)? {
+                    successors.insert(path.clone(), alias.clone());
                 }
             }
         }
         Ok(successors)
     }
 
-    /// Whether the file at `path` is one that the changes remove, under any spelling.
-    pub fn leaves(&self, path: &RepoPath) -> bool {
-        let is_same = |twin: &RepoPath| self.tree.confuses(path, twin).unwrap_or(false);
+    /// Tells whether the file at `path` is one that the changes remove, under any spelling.
+    pub fn is_removed(&self, path: &RepoPath) -> bool {
+        let is_same = |alias: &RepoPath| self.tree.confuses(path, alias).unwrap_or(false);
         self.exactly_removed.contains(path) || self.removed.twins(path).into_iter().any(is_same)
     }
 }

@@ -12,18 +12,19 @@ use crate::os::{self, failpoint, files};
 use crate::util::error::{AtPath, Result};
 use crate::util::text;
 
-/// Not by its stamp, since a rename changes that.
+/// Tells whether a file that was set aside is still as it was `seen`. It does not compare stamps, since a rename
+/// changes them.
 fn is_as_seen(aside: &Path, seen: &Metadata) -> Result<bool> {
     let state = |found: &Metadata| (found.len(), found.modified().ok(), found.permissions());
     Ok(files::stat(aside)?.as_ref().map(state) == Some(state(seen)))
 }
 
-/// A free name in the same folder, and so on the same file system.
+/// Returns a free name in the same folder, and so on the same file system.
 fn beside(file: &Path) -> PathBuf {
     file.with_file_name(format!(".tabs-{}", text::nonce()))
 }
 
-/// Moves `new` to `file`. False, with `file` left alone, if that is no longer as it was `seen`.
+/// Moves `new` to `file`. If that is no longer as it was `seen`, it leaves it alone and returns false.
 pub(super) fn replace(new: &Path, file: &Path, mode: Mode, seen: Option<&Metadata>) -> Result<bool> {
     failpoint::reach("switch.looked")?;
     if let Some(unchanged) = exchange(new, file, seen)? {
@@ -50,7 +51,8 @@ pub(super) fn replace(new: &Path, file: &Path, mode: Mode, seen: Option<&Metadat
     files::remove(&near).and_then(|()| files::remove(&aside)).map(|()| replaced)
 }
 
-/// `None` where there is no `file`, or the two cannot be swapped in one step.
+/// Works like [`replace`] by swapping the two in one step. It returns `None` where there is no `file`, or they cannot
+/// be swapped.
 fn exchange(new: &Path, file: &Path, seen: Option<&Metadata>) -> Result<Option<bool>> {
     if !os::exchange(new, file) {
         return Ok(None);
@@ -62,7 +64,8 @@ fn exchange(new: &Path, file: &Path, seen: Option<&Metadata>) -> Result<Option<b
     Ok(Some(unchanged))
 }
 
-/// Like [`replace`], with content. A file that was there passes on its permissions, unless the `mode` is `changed`.
+/// Works like [`replace`], from content. A file that was there passes on its permissions, unless the `mode` has
+/// `changed`.
 pub(super) fn rewrite(file: &Path, mode: Mode, changed: bool, content: &[u8], seen: Option<&Metadata>) -> Result<bool> {
     let new = beside(file);
     put_file(&new, mode, content)?;
@@ -73,8 +76,8 @@ pub(super) fn rewrite(file: &Path, mode: Mode, changed: bool, content: &[u8], se
     replaced.and_then(|replaced| files::remove(&new).map(|()| replaced))
 }
 
-/// Removes `file` by way of `aside`. False, with `file` left alone, if it is no longer as it was `seen`.
-pub(super) fn take_out(file: &Path, aside: &Path, seen: &Metadata) -> Result<bool> {
+/// Removes `file` by way of `aside`. If it is no longer as it was `seen`, it leaves it alone and returns false.
+pub(super) fn remove_if_unchanged(file: &Path, aside: &Path, seen: &Metadata) -> Result<bool> {
     failpoint::reach("switch.looked")?;
     // `aside` may be on another file system.
     set_aside(file, aside, seen).or_else(|_| {
@@ -90,9 +93,10 @@ fn set_aside(file: &Path, aside: &Path, seen: &Metadata) -> Result<bool> {
     if is_as_seen(aside, seen)? { Ok(true) } else { files::rename(aside, file).at("write", file).map(|()| false) }
 }
 
+/// Removes `folder` and the folders in it, as far as they hold no file.
 pub(super) fn remove_empty_folders(folder: &Path) {
     for entry in walkdir::WalkDir::new(folder).contents_first(true).into_iter().flatten() {
-        // Fails, as it should, on anything that is not an empty folder.
+        // This fails, as it should, on anything that is not an empty folder.
         let _ = fs::remove_dir(entry.path());
     }
 }

@@ -9,15 +9,15 @@ use gix::bstr::ByteSlice;
 
 use super::overwrite_check::{FoundFile, OverwriteCheck};
 use super::staging::IndexInfo;
-use super::{Change, Entry, Git, Mode, Objects, Repo, Worktree, place};
+use super::{Change, Entry, Git, Mode, Objects, Repo, Worktree, replace_file};
 use crate::os::{Stamp, failpoint, files};
 use crate::util::error::Result;
 use crate::util::{notice, text};
 
-/// The three sides, as conflict markers name them.
+/// Conflict markers give the three sides these names.
 const LABELS: [&str; 3] = ["landed", "before", "uncommitted"];
 
-/// A change that could not be merged, with the edited version if there is one.
+/// This is a change that could not be merged, with the edited version if there is one.
 pub(super) struct Conflict(Change, Option<Entry>);
 
 enum Attempt {
@@ -26,7 +26,8 @@ enum Attempt {
     EditedAgain,
 }
 
-/// Running it again after a crash changes nothing more. `scratch` is a folder that it may fill.
+/// Merges each change into its edited file, and returns those that conflict. It may fill the folder `scratch`. Running
+/// it again after a crash changes nothing more.
 pub(super) fn merge(repo: &Repo, tree: &Worktree, changes: Vec<Change>, scratch: &Path) -> Result<Vec<Conflict>> {
     const ATTEMPTS: usize = 5;
     let (mut merged, mut conflicts): (Vec<Change>, Vec<Conflict>) = Default::default();
@@ -60,22 +61,28 @@ fn attempt(repo: &Repo, tree: &Worktree, change: &Change, scratch: &Path) -> Res
     if blocked || mode == Some(Mode::Folder) {
         return Ok(if change.new.is_none() { Attempt::Merged } else { Attempt::Conflict(None) });
     }
-    let unchanged = |write: &dyn Fn() -> Result<bool>, outcome: Attempt| {
+    let write_if_unchanged = |write: &dyn Fn() -> Result<bool>, outcome: Attempt| {
         failpoint::reach("switch.merged")?;
         let same = files::stamp(&file)? == before.as_ref().map(Stamp::of);
         Ok(if same && write()? { outcome } else { Attempt::EditedAgain })
     };
-    match (OverwriteCheck::new(repo, tree).look(change, before.as_ref())?, change.new) {
+    match (OverwriteCheck::new(repo, tree).classify(change, before.as_ref())?, change.new) {
         (FoundFile::New, _) | (FoundFile::Nothing, None) => return Ok(Attempt::Merged),
         (FoundFile::Old, None) => {
             files::make_folder(scratch)?;
-            let remove =
-                || before.as_ref().map_or(Ok(true), |seen| place::take_out(&file, &scratch.join("removed"), seen));
-            return unchanged(&remove, Attempt::Merged);
+            let remove = || {
+                before
+                    .as_ref()
+                    .map_or(Ok(true), |seen| replace_file::remove_if_unchanged(&file, &scratch.join("removed"), seen))
+            };
+            return write_if_unchanged(&remove, Attempt::Merged);
         }
         (FoundFile::Nothing | FoundFile::Old, Some(new)) if new.mode != Mode::Submodule => {
             let content = repo.checked_out(tree, path, new)?;
-            return unchanged(&|| place::rewrite(&file, new.mode, true, &content, before.as_ref()), Attempt::Merged);
+            return write_if_unchanged(
+                &|| replace_file::rewrite(&file, new.mode, true, &content, before.as_ref()),
+                Attempt::Merged,
+            );
         }
         _ => {}
     }
@@ -101,7 +108,10 @@ fn attempt(repo: &Repo, tree: &Worktree, change: &Change, scratch: &Path) -> Res
         _ => return Ok(Attempt::Conflict(edit)),
     };
     let mode_changes = change.old.is_some_and(|old| old.mode != new.mode);
-    unchanged(&|| place::rewrite(&file, new.mode, mode_changes, &output.stdout, before.as_ref()), outcome)
+    write_if_unchanged(
+        &|| replace_file::rewrite(&file, new.mode, mode_changes, &output.stdout, before.as_ref()),
+        outcome,
+    )
 }
 
 /// Marks the paths as unmerged in the index that `git` uses, so that git refuses a commit until they are resolved.

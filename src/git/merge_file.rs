@@ -2,7 +2,8 @@
 
 use super::Git;
 
-/// Each side is a file's content, or `None` where there is no file. The outer `None` is a conflict.
+/// Merges three versions of a file, and returns `None` on a conflict. Each version, and the result, is the file's
+/// content, or `None` where there is no file.
 pub fn merge_versions(
     base: &Option<Vec<u8>>,
     ours: Option<Vec<u8>>,
@@ -16,7 +17,7 @@ pub fn merge_versions(
     }
 }
 
-/// `None` on a conflict, and where git cannot say.
+/// Has git merge three texts. It returns `None` on a conflict, and where git cannot say.
 fn merge_text(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
     let folder = tempfile::tempdir().ok()?;
     let sides: [(&str, &[u8]); 3] = [("ours", ours), ("base", base), ("theirs", theirs)];
