@@ -94,7 +94,7 @@ impl<'a> Provisioning<'a> {
             if !(empty && notice::or_warn("a spare worktree was not used", source.fill(&tree, commit)) == Some(true)) {
                 repo.fill_worktree(lock, &tree)?;
             }
-            repo.announce_worktree(&tree, commit);
+            repo.run_post_checkout_hook(&tree, commit);
         }
         failpoint::reach("enter.filled")
     }

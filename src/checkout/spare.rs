@@ -139,7 +139,7 @@ fn take_intact(project: &Project) -> Result<Option<Taken>> {
     let root = project.worktrees()?;
     for spare in all(project)?.into_iter().filter(|spare| spare.is_in(&root)) {
         let Some(lock) = spare.try_take(project)? else { continue };
-        match spare.prepared.certify(&project.repo)? {
+        match spare.prepared.verify(&project.repo)? {
             Ok(verified) => return Ok(Some((spare, verified, lock))),
             Err(CheckoutState::WrittenIn) => {
                 spare.dispose(project, lock)?.iter().for_each(|folder| warn_of_kept(folder))
@@ -160,7 +160,7 @@ pub fn trim(project: &Project, keep: usize, dry_run: bool) -> Result<Vec<PathBuf
             kept += 1;
         } else if dry_run {
             set_aside.extend(
-                (spare.prepared.condition(&project.repo)? == CheckoutState::WrittenIn).then(|| spare.place_aside()),
+                (spare.prepared.state(&project.repo)? == CheckoutState::WrittenIn).then(|| spare.place_aside()),
             );
         } else {
             spare.stop_maker()?;
@@ -223,14 +223,14 @@ impl Spare {
     }
 
     fn is_usable(&self, project: &Project) -> Result<bool> {
-        let usable = || self.prepared.condition(&project.repo).map(|condition| condition == CheckoutState::Whole);
+        let usable = || self.prepared.state(&project.repo).map(|condition| condition == CheckoutState::Whole);
         Ok(self.is_in(&project.worktrees()?) && (self.is_being_made() || usable()?))
     }
 
     /// Returns the folder of the spare's files if someone has written in it.
     pub fn is_written_in(&self, project: &Project) -> Result<Option<PathBuf>> {
         let Some(_lock) = self.try_take(project)? else { return Ok(None) };
-        Ok((self.prepared.condition(&project.repo)? == CheckoutState::WrittenIn).then(|| self.prepared.files()))
+        Ok((self.prepared.state(&project.repo)? == CheckoutState::WrittenIn).then(|| self.prepared.files()))
     }
 
     /// Ends the maker and its git too, which outlives a maker that was killed.

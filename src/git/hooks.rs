@@ -71,7 +71,7 @@ impl Worktree {
 impl Repo {
     /// Runs `post-checkout` in a worktree that has just been filled, as `git worktree add` does. A failure is only a
     /// warning.
-    pub fn announce_worktree(&self, tree: &Worktree, commit: Oid) {
+    pub fn run_post_checkout_hook(&self, tree: &Worktree, commit: Oid) {
         if self.runs_only_our_hook("post-checkout") {
             return;
         }

@@ -55,7 +55,7 @@ impl<'a> PathAliases<'a> {
     pub fn successors(&self) -> Result<BTreeMap<RepoPath, RepoPath>> {
         let mut successors: BTreeMap<RepoPath, RepoPath> = BTreeMap::new();
         for path in &self.exactly_removed {
-            for alias in self.new.iter().flat_map(|new| new.twins(path)) {
+            for alias in self.new.iter().flat_map(|new| new.aliases(path)) {
                 if self.tree.confuses(path, alias)? {
                     successors.insert(path.clone(), alias.clone());
                 }
@@ -67,6 +67,6 @@ impl<'a> PathAliases<'a> {
     /// Tells whether the file at `path` is one that the changes remove, under any spelling.
     pub fn is_removed(&self, path: &RepoPath) -> bool {
         let is_same = |alias: &RepoPath| self.tree.confuses(path, alias).unwrap_or(false);
-        self.exactly_removed.contains(path) || self.removed.twins(path).into_iter().any(is_same)
+        self.exactly_removed.contains(path) || self.removed.aliases(path).into_iter().any(is_same)
     }
 }

@@ -20,7 +20,7 @@ pub struct RecordCommit {
 impl Repo {
     /// Writes a record as a commit. The commit has no parent, so that a record's past is never fetched and the server
     /// can drop it.
-    pub fn wrap(&self, record_commit: &RecordCommit) -> Result<Oid> {
+    pub fn write_record_commit(&self, record_commit: &RecordCommit) -> Result<Oid> {
         let entry = Entry { mode: Mode::File, id: self.write_record(&record_commit.document)? };
         let tree = self.objects.edit(self.objects.empty_tree(), [(&RepoPath::from(FILE), Some(entry))])?;
         // Some hosts accept only a known user's commits.

@@ -173,14 +173,14 @@ impl Names {
     }
 
     /// Lists the files whose path is another spelling of `path`.
-    pub fn twins(&self, path: &RepoPath) -> Vec<&RepoPath> {
+    pub fn aliases(&self, path: &RepoPath) -> Vec<&RepoPath> {
         self.spellings(path).filter(|name| !name.is_folder && name.path != *path).map(|name| &name.path).collect()
     }
 
     /// Lists what cannot exist beside the file `path`, each after the part of `path` whose name it takes.
     pub fn collisions(&self, path: &RepoPath) -> Vec<(RepoPath, &RepoPath)> {
         let same = self.spellings(path).filter(|name| name.path != *path).map(|name| (path.clone(), &name.path));
-        let above = |folder: RepoPath| self.twins(&folder).into_iter().map(move |file| (folder.clone(), file));
+        let above = |folder: RepoPath| self.aliases(&folder).into_iter().map(move |file| (folder.clone(), file));
         same.chain(path.parents().flat_map(above)).collect()
     }
 }

@@ -61,7 +61,7 @@ pub enum Fault {
 pub struct TransportError {
     pub fault: Fault,
     /// These are the lines of git's output that explain it.
-    pub said: String,
+    pub message: String,
 }
 
 /// This is the outcome of a git command that could be started, and that talked to a remote.
@@ -75,7 +75,7 @@ pub struct Transport<'a> {
 
 impl Repo {
     /// Returns the means to talk to a remote. It fails if no remote has this name.
-    pub fn link<'a>(&'a self, remote: &'a str) -> Result<Transport<'a>> {
+    pub fn transport<'a>(&'a self, remote: &'a str) -> Result<Transport<'a>> {
         self.require_remote(remote).map(|()| Transport { repo: self, remote })
     }
 }
@@ -140,7 +140,7 @@ fn reply(output: Option<Output>, limit: Duration) -> Reply {
     let Some(output) = output else {
         return Err(TransportError {
             fault: Fault::Silent,
-            said: format!("no answer came in {:.0} s", limit.as_secs_f32()),
+            message: format!("no answer came in {:.0} s", limit.as_secs_f32()),
         });
     };
     if output.status.success() {
@@ -151,7 +151,7 @@ fn reply(output: Option<Output>, limit: Duration) -> Reply {
         |line: &&str| !["hint:", "To ", "Done", "error: failed to push"].iter().any(|noise| line.starts_with(noise));
     let lines = all.lines().map(str::trim).filter(|line| !line.is_empty()).filter(explains);
     // A porcelain line is a flag, the refs and a summary.
-    let said: Vec<&str> = lines.take(8).filter_map(|line| line.rsplit('\t').next()).collect();
+    let message: Vec<&str> = lines.take(8).filter_map(|line| line.rsplit('\t').next()).collect();
     let lower = all.to_lowercase();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
     let fault = if says(&DENIALS) {
@@ -165,5 +165,5 @@ fn reply(output: Option<Output>, limit: Duration) -> Reply {
     } else {
         Fault::Silent
     };
-    Err(TransportError { fault, said: said.join("\n") })
+    Err(TransportError { fault, message: message.join("\n") })
 }

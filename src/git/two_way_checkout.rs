@@ -70,7 +70,7 @@ impl Worktree {
     }
 
     /// Removes the files that a [`TwoWayCheckout`] prepared.
-    pub fn discard_switch(&self) -> Result<()> {
+    pub fn discard_checkout(&self) -> Result<()> {
         files::remove(&self.incoming())?;
         files::remove(&self.outgoing())?;
         files::remove(&self.merging())?;
@@ -89,7 +89,7 @@ impl<'a> TwoWayCheckout<'a> {
         aliases.require_distinct(&changes)?;
         let (steps, overlaps, blocked, stripped) = Default::default();
         let mut checkout = Self { repo, tree, lock, old, steps, overlaps, blocked, stripped, edited: None };
-        tree.discard_switch()?;
+        tree.discard_checkout()?;
         files::make_folder(&tree.incoming())?;
 
         if let Some(mut index) = repo.editable_index(tree, &changes) {

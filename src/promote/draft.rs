@@ -39,7 +39,7 @@ pub fn draft(project: &Project, tab: &Tab, names: &[PathBuf]) -> Result<Vec<Path
     }
     // A draft under another spelling is the same file, and goes on under this one.
     let respelt: BTreeMap<RepoPath, Option<Entry>> =
-        tab.drafted.iter().map(|(path, base)| (names.twins(path).pop().unwrap_or(path).clone(), *base)).collect();
+        tab.drafted.iter().map(|(path, base)| (names.aliases(path).pop().unwrap_or(path).clone(), *base)).collect();
     let tab = &Tab { drafted: respelt, ..tab.clone() };
     let mut edited = Vec::new();
     for (path, entry) in &wanted {
@@ -63,7 +63,7 @@ pub fn draft(project: &Project, tab: &Tab, names: &[PathBuf]) -> Result<Vec<Path
     }
     wanted.iter().try_for_each(|(path, entry)| write(project, tab, path, *entry))?;
     Tab::edit(project, &tab.id, |tab| {
-        tab.drafted.retain(|path, _| names.twins(path).is_empty());
+        tab.drafted.retain(|path, _| names.aliases(path).is_empty());
         tab.drafted.extend(wanted.iter().map(|(path, entry)| (path.clone(), Some(*entry))));
         Ok(())
     })?;

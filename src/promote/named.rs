@@ -268,7 +268,7 @@ impl Collector<'_> {
             let new = match path.non_dir_ancestor(&tree.root)? {
                 Some(_) => None,
                 // It has been renamed, and the file that answers to it is the new one.
-                None if !tracked.contains(&path) && names.twins(&path).contains(&&respell(path.clone())) => None,
+                None if !tracked.contains(&path) && names.aliases(&path).contains(&&respell(path.clone())) => None,
                 // Outside a sparse checkout, a missing file is no deletion.
                 None if assumed_unchanged.contains(&path) && files::stat(&file)?.is_none() => committed,
                 None => repo.entry_for(tree, &file, &path, committed.or(base))?,

@@ -62,7 +62,7 @@ impl<'a> RemoteStore<'a> {
     }
 
     fn link(&self) -> Result<Transport<'a>> {
-        self.project.repo.link(&self.config.name)
+        self.project.repo.transport(&self.config.name)
     }
 
     /// Names the remote once this process has waited two seconds for it, over one try or several.
@@ -113,7 +113,7 @@ impl<'a> RemoteStore<'a> {
     }
 
     fn failure(&self, error: &TransportError) -> Error {
-        let (remote, said) = (&self.config.name, &error.said);
+        let (remote, said) = (&self.config.name, &error.message);
         match error.fault {
             Fault::Raced => {
                 Error::new(Kind::Contended, format!("lost the race to write on {remote} every time:\n{said}"))
@@ -277,7 +277,10 @@ impl<'a> RemoteStore<'a> {
     ) -> Result<Result<(), TransportError>> {
         let nonces = std::iter::once(nonce.to_owned()).chain(seen.nonces.iter().cloned()).take(NONCES);
         let record_commit = document.map(|document| RecordCommit { document, nonces: nonces.collect() });
-        let new = record_commit.as_ref().map(|record_commit| self.project.repo.wrap(record_commit)).transpose()?;
+        let new = record_commit
+            .as_ref()
+            .map(|record_commit| self.project.repo.write_record_commit(record_commit))
+            .transpose()?;
         failpoint::reach("store.decided")?;
         let reply =
             self.waiting(|| self.link()?.swap(&self.ref_name(key), seen.commit.into(), new, self.config.timeout.0))?;

@@ -164,7 +164,7 @@ impl<'a> Capture<'a> {
         let names = Names::new(spelling, self.picked.iter().map(|picked| &picked.path));
         let is_misspelt = |path: &RepoPath| spelling.is_misspelt(&self.subject.root, path);
         let is_old =
-            |path: &RepoPath| names.twins(path).into_iter().any(|twin| !is_misspelt(twin)) && is_misspelt(path);
+            |path: &RepoPath| names.aliases(path).into_iter().any(|twin| !is_misspelt(twin)) && is_misspelt(path);
         self.gone.extend(self.picked.extract_if(.., |picked| is_old(&picked.path)).map(|picked| picked.path));
     }
 

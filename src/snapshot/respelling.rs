@@ -31,7 +31,7 @@ pub fn renames(
     // Release 0.2.0 stored the file under both names.
     let names = Names::new(spelling, work.keys().chain(deleted.keys()));
     for (new, entry) in &work {
-        for old in names.twins(new).into_iter().filter(|old| work.get(*old).is_none_or(|twin| twin == entry)) {
+        for old in names.aliases(new).into_iter().filter(|old| work.get(*old).is_none_or(|twin| twin == entry)) {
             if let (Some(base), None) = (odb.entry(content.base, old)?, odb.entry(content.base, new)?)
                 && [old, new].iter().any(|path| spelling.is_misspelt(&tree.root, path))
             {

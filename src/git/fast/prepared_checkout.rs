@@ -110,7 +110,7 @@ impl PreparedCheckout {
     }
 
     /// Compares its files with its index.
-    pub fn condition(&self, repo: &Repo) -> Result<CheckoutState> {
+    pub fn state(&self, repo: &Repo) -> Result<CheckoutState> {
         self.state_of(repo, &self.files(), self.read_index(repo).as_ref())
     }
 
@@ -143,7 +143,7 @@ impl PreparedCheckout {
 
     /// Works like [`Self::state`] for the holder of its lock, and returns the index of a whole one. That index is dated
     /// to just before this look, or git would read again all the files from the second in which it was written.
-    pub fn certify(&self, repo: &Repo) -> Result<Result<VerifiedIndex, CheckoutState>> {
+    pub fn verify(&self, repo: &Repo) -> Result<Result<VerifiedIndex, CheckoutState>> {
         // The time comes from the file system's clock, which dates the files too.
         let now = tempfile::tempfile_in(&self.folder).and_then(|file| file.metadata()?.modified());
         let index = self.read_index(repo);
@@ -254,7 +254,7 @@ impl PreparedCheckout {
         self.require_own_folder()?;
         removal::put_back(&self.files())?;
         let mut inventory = Inventory::take(&self.files())?;
-        if self.condition(repo)? == CheckoutState::WrittenIn || !inventory.withdraw()?.is_empty() {
+        if self.state(repo)? == CheckoutState::WrittenIn || !inventory.withdraw()?.is_empty() {
             return Ok(false);
         }
         inventory.delete()?;

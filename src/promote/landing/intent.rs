@@ -114,7 +114,7 @@ impl Intent {
         if let Some(tree) = tree
             && self.holds(&index_lock(tree))?
         {
-            tree.discard_switch()?;
+            tree.discard_checkout()?;
             files::remove(&index_lock(tree))?;
         }
         files::remove(path)
