@@ -7,6 +7,13 @@
 mod agent;
 mod cli;
 mod mcp;
+mod tui;
+
+// The console prints for the doors.
+mod console;
+
+// Commands decide what a request leads to.
+mod commands;
 
 // Workflows carry out the larger jobs.
 mod cleanup;

@@ -1,5 +1,67 @@
 //! The door for the hooks of coding agents.
+//!
+//! Only a denial exits 2, since that blocks the agent's call; a failure of ours must not.
+//! A signal while a command is being judged is a denial, since its snapshot may be missing.
 
-mod edits;
-pub mod hook;
-pub mod payload;
+mod payload;
+
+use std::io::Write;
+
+use self::payload::Payload;
+use crate::commands::hook::{self, HookEvent, HookReply, HookRequest};
+use crate::console::{self, Console, Exit};
+use crate::os;
+use crate::setup::agents::Agent;
+use crate::util::error::{Error, Kind};
+use crate::util::notice;
+
+const DENIED: Exit = Exit(2);
+
+/// Reads one event from stdin, and answers it as this agent expects.
+pub fn run(agent: Agent) -> Exit {
+    let console = Console::new(false, true);
+    let request = Payload::read(std::io::stdin()).map(|Payload { event, folder, session }| HookRequest {
+        agent,
+        event,
+        folder,
+        session,
+    });
+    if request.as_ref().is_ok_and(hook::needs_nothing) {
+        return Exit::DONE;
+    }
+    let event = request.as_ref().ok().map(|request| &request.event);
+    let must_succeed = matches!(event, Some(HookEvent::WorktreeCreate(_) | HookEvent::WorktreeRemove(_)));
+    os::survive_file_size_limit();
+    if matches!(event, Some(HookEvent::Shell(_))) {
+        os::exit_when_signalled(DENIED.0);
+    }
+    let reply = match request {
+        Ok(request) => {
+            notice::listen(console.listener(), || hook::run(console::current_folder(), console::move_to, &request))
+        }
+        // The call is too large to judge.
+        Err(error) if error.kind == Kind::Refused => Ok(HookReply::Deny(error)),
+        Err(error) => Err(error),
+    };
+    match reply {
+        Ok(HookReply::Nothing) => {}
+        Ok(HookReply::Briefing { rules, environment }) => print(payload::briefing(agent, &rules, &environment)),
+        Ok(HookReply::Worktree(folder)) => print(folder.display()),
+        Ok(HookReply::Deny(error)) => {
+            console.fail(&error);
+            print(payload::denial(agent, &format!("{}\n{}", error.message, error.hint.unwrap_or_default())));
+            return DENIED;
+        }
+        Err(error) if must_succeed => {
+            console.fail(&error);
+            return Exit::FAILED;
+        }
+        Err(Error { kind: Kind::Repository, .. }) => {}
+        Err(error) => drop(console.fail(&error)),
+    }
+    Exit::DONE
+}
+
+fn print(line: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stdout(), "{line}");
+}

@@ -6,21 +6,12 @@ use std::path::PathBuf;
 use regex_lite::Regex;
 use serde_json::{Value, json};
 
+use crate::commands::hook::HookEvent;
 use crate::setup::agents::Agent;
 use crate::util::error::{AtPath, Error, Result};
 
 /// A payload holds the whole of a file that is being written.
 const MAX_BYTES: u64 = 64 << 20;
-
-pub enum HookEvent {
-    Start,
-    Shell(String),
-    Edit(Vec<PathBuf>),
-    End,
-    WorktreeCreate(String),
-    WorktreeRemove(PathBuf),
-    Other,
-}
 
 pub struct Payload {
     pub event: HookEvent,

@@ -121,7 +121,7 @@ impl CheckoutSource for SpareSource<'_> {
     fn expect(&mut self) {
         let shared = self.project.shared.clone();
         self.search = PreparedCheckout::is_turned_on()
-            .then(|| std::thread::spawn(move || take_intact(&Project::at_shared(&shared)?)));
+            .then(|| std::thread::spawn(notice::carry(move || take_intact(&Project::at_shared(&shared)?))));
     }
 
     fn fill(&mut self, tree: &Worktree, commit: Oid) -> Result<bool> {

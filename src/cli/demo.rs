@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 use anyhow::{Context as _, ensure};
 use serde_json::json;
 
-use super::{Exit, Ui};
+use crate::console::{Console, Exit};
 use crate::git;
 use crate::os::{self, files};
 use crate::util::error::{Error, Kind, Result};
@@ -35,14 +35,15 @@ struct Scene {
     answer: String,
 }
 
-pub fn run(ui: &Ui) -> Result<Exit> {
+/// Plays the demo, and prints each scene as it ends.
+pub fn run(console: &Console) -> Result<Exit> {
     let mut transcript: Vec<String> = Vec::new();
     let played = play(&mut |text: &str| {
-        ui.print(text);
+        console.print(text);
         transcript.push(text.to_owned());
     });
     played.map_err(|cause| Error::new(Kind::Io, format!("the demo failed: {cause:#}")))?;
-    ui.finish(json!({ "transcript": transcript }))
+    console.finish(json!({ "transcript": transcript }))
 }
 
 impl Demo {

@@ -3,20 +3,19 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use clap::CommandFactory;
-use clap_complete::engine::{ArgValueCandidates, CompletionCandidate};
 use clap_complete::env::{CompleteEnv, Shells};
 use serde_json::json;
 
-use super::{Cli, Exit, Ui};
+use super::parser;
+use crate::commands::ShellChange;
+use crate::console::{Console, Exit};
 use crate::os::{self, files};
-use crate::project::Project;
-use crate::tab::Tab;
 use crate::util::error::{AtPath, Error, Result};
 use crate::util::text;
 
 const COMPLETE: &str = "TABS_COMPLETE";
 
+/// Names a shell that `tabs` has scripts for.
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Shell {
     #[value(alias = "posix")]
@@ -26,7 +25,7 @@ pub enum Shell {
     Powershell,
 }
 
-/// Where the function from `shell-init` wants the lines that it is to run afterwards.
+/// Says where the function from `shell-init` wants the lines that it is to run afterwards.
 #[derive(Clone, Default, clap::Args)]
 pub struct Calling {
     #[arg(long, hide = true, requires = "shell_script")]
@@ -62,93 +61,63 @@ impl Shell {
 }
 
 impl Calling {
+    /// Says whether that function made this call.
     pub fn is_wrapped(&self) -> bool {
         self.shell.is_some()
     }
 
     /// Has the calling shell change folder, and set or unset variables.
-    pub fn tell<'a>(
-        &self,
-        folder: Option<&Path>,
-        variables: impl Iterator<Item = (&'a str, Option<&'a str>)>,
-    ) -> Result<()> {
+    pub fn tell(&self, change: &ShellChange) -> Result<()> {
         let (Some(shell), Some(script)) = (self.shell, &self.shell_script) else { return Ok(()) };
         let verb = if shell == Shell::Powershell { "Set-Location -LiteralPath" } else { "cd" };
-        let cd = folder.map(|folder| format!("{verb} {}\n", shell.quote(&folder.to_string_lossy())));
-        std::fs::write(script, variables.map(|(name, value)| shell.set(name, value)).chain(cd).collect::<String>())
-            .at("write", script)
+        let cd = change.folder.as_ref().map(|folder| format!("{verb} {}\n", shell.quote(&folder.to_string_lossy())));
+        let variables = change.variables.iter().map(|(name, value)| shell.set(name, value.as_deref()));
+        std::fs::write(script, variables.chain(cd).collect::<String>()).at("write", script)
     }
 }
-
-#[derive(clap::Args)]
-pub struct Args {
-    /// The shell
-    #[arg(value_name = "SHELL", ignore_case = true)]
-    kind: Shell,
-}
-
 fn binary() -> Result<String> {
     Ok(os::this_binary()?.to_string_lossy().into_owned())
 }
 
-fn answer(ui: &Ui, script: &str) -> Result<Exit> {
-    if !ui.json {
-        ui.write(script.as_bytes());
-    }
-    ui.finish(json!({ "script": script }))
+fn answer(console: &Console, script: &str) -> Result<Exit> {
+    console.print_bytes(script.as_bytes());
+    console.finish(json!({ "script": script }))
 }
 
-pub fn init(ui: &Ui, args: &Args) -> Result<Exit> {
-    let template = match args.kind {
+/// Prints the function that lets `enter` and `leave` change the shell's folder.
+pub fn init(console: &Console, shell: Shell) -> Result<Exit> {
+    let template = match shell {
         Shell::Bash | Shell::Zsh => include_str!("../../hooks/shell/posix.sh"),
         Shell::Fish => include_str!("../../hooks/shell/fish.fish"),
         Shell::Powershell => include_str!("../../hooks/shell/powershell.ps1"),
     };
-    answer(ui, &template.replace("@TABS@", &args.kind.quote(&binary()?)))
+    answer(console, &template.replace("@TABS@", &shell.quote(&binary()?)))
 }
 
-pub fn completions(ui: &Ui, args: &Args) -> Result<Exit> {
-    let name =
-        clap::ValueEnum::to_possible_value(&args.kind).map(|value| value.get_name().to_owned()).unwrap_or_default();
+/// Prints the script that registers completions.
+pub fn completions(console: &Console, shell: Shell) -> Result<Exit> {
+    let name = clap::ValueEnum::to_possible_value(&shell).map(|value| value.get_name().to_owned()).unwrap_or_default();
     let (shells, mut script): (Shells, Vec<u8>) = (Shells::builtins(), Vec::new());
     let completer = shells.completer(&name).ok_or_else(|| Error::usage(format!("{name} has no completions")))?;
     completer
         .write_registration(COMPLETE, "tabs", "tabs", &binary()?, &mut script)
         .at("write", "the script".as_ref())?;
-    answer(ui, &String::from_utf8_lossy(&script))
+    answer(console, &String::from_utf8_lossy(&script))
 }
 
 /// Answers and exits if a shell's completion script is asking.
 pub fn complete_if_asked() {
     if std::env::var_os(COMPLETE).is_some_and(|shell| shell != OsStr::new("")) {
-        CompleteEnv::with_factory(Cli::command).var(COMPLETE).complete();
+        CompleteEnv::with_factory(parser::build).var(COMPLETE).complete();
     }
 }
 
-pub fn tab_ids() -> ArgValueCandidates {
-    ArgValueCandidates::new(|| {
-        let tabs = Project::discover(".".as_ref()).and_then(|project| Tab::all(&project)).unwrap_or_default();
-        tabs.iter()
-            .map(|tab| {
-                CompletionCandidate::new(tab.id.as_str())
-                    .help(tab.task.as_deref().map(|task| text::one_line(task).into()))
-            })
-            .collect::<Vec<_>>()
-    })
-}
-
-#[derive(clap::Args)]
-pub struct ManArgs {
-    /// Where to write them, such as ~/.local/share/man/man1
-    #[arg(value_name = "DIR")]
-    target: PathBuf,
-}
-
-pub fn man(ui: &Ui, args: &ManArgs) -> Result<Exit> {
-    files::make_folder(&args.target)?;
-    clap_mangen::generate_to(Cli::command(), &args.target).at("write", &args.target)?;
+/// Writes the man pages into a folder.
+pub fn man(console: &Console, target: &Path) -> Result<Exit> {
+    files::make_folder(target)?;
+    clap_mangen::generate_to(parser::build(), target).at("write", target)?;
     // `git tabs --help` looks for this one.
-    files::write(&args.target.join("git-tabs.1"), ".so man1/tabs.1\n")?;
-    ui.say(format!("wrote the man pages to {}", args.target.display()));
-    ui.finish(json!({ "folder": args.target.to_string_lossy() }))
+    files::write(&target.join("git-tabs.1"), ".so man1/tabs.1\n")?;
+    console.say(format!("wrote the man pages to {}", target.display()));
+    console.finish(json!({ "folder": target.to_string_lossy() }))
 }

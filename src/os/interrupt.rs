@@ -1,95 +1,135 @@
 //! Turns SIGINT, SIGHUP and SIGTERM into an error, so that work which holds git's locks can put them back.
+//!
+//! A signal is for the whole process, which may be an MCP server with several commands under way. Each of those is
+//! cancelled or finishes by its own state. Their children cannot be told apart, so they are ended only if all are cancelled.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::{self, ThreadId};
 
 use super::{Process, Signal, Termination};
 use crate::util::error::{AtPath, Error, Result};
-use crate::util::notice;
+use crate::util::notice::{Level, Sink};
 
 struct SignalState {
     listening: bool,
-    /// How many calls of [`cancellable`] are under way. With none, a signal ends the process at once.
-    deferrals: usize,
+    /// The outermost calls of [`cancellable`] that are under way. With none, a signal ends the process at once.
+    deferrals: Vec<Deferral>,
     /// How many [`Shield`]s are alive.
     shields: usize,
     last: Option<Termination>,
     received: usize,
+}
+
+struct Deferral {
+    thread: ThreadId,
     /// How many signals cancel nothing.
     tolerated: usize,
+    sink: Sink,
 }
 
 fn state() -> MutexGuard<'static, SignalState> {
     static STATE: Mutex<SignalState> =
-        Mutex::new(SignalState { listening: false, deferrals: 0, shields: 0, last: None, received: 0, tolerated: 0 });
+        Mutex::new(SignalState { listening: false, deferrals: Vec::new(), shields: 0, last: None, received: 0 });
     STATE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl SignalState {
-    fn is_cancelled(&self) -> bool {
-        self.received > self.tolerated && self.shields == 0
+    fn own(&mut self) -> Option<&mut Deferral> {
+        self.deferrals.iter_mut().find(|deferral| deferral.thread == thread::current().id())
     }
 
-    fn check(&self) -> Result<()> {
+    /// A thread with no deferral, such as a helper or the one that hears signals, goes by the most tolerant.
+    fn tolerated(&mut self) -> usize {
+        let most = self.deferrals.iter().map(|deferral| deferral.tolerated).max().unwrap_or(0);
+        self.own().map_or(most, |own| own.tolerated)
+    }
+
+    fn is_cancelled(&mut self) -> bool {
+        self.received > self.tolerated() && self.shields == 0
+    }
+
+    fn check(&mut self) -> Result<()> {
         if self.is_cancelled() { Err(Error::refused("cancelled by a signal")) } else { Ok(()) }
+    }
+
+    fn tell(&self, text: &str) {
+        self.deferrals.iter().for_each(|deferral| deferral.sink.send(Level::Progress, text));
     }
 }
 
 fn receive(signal: Termination) {
     // It stays locked to the end, so that no child of a step that must finish is among those ended here.
     let mut state = state();
-    if state.deferrals == 0 {
+    if state.deferrals.is_empty() {
         return signal.obey();
     }
     (state.last, state.received) = (Some(signal), state.received + 1);
     if !state.is_cancelled() {
-        return notice::progress("finishing first");
+        return state.tell("finishing first");
     }
     // Our own supervisors end their trees, and must live to do it.
     let own = Process::find(std::process::id());
     let is_foreign = |process: &Process| own.as_ref().is_none_or(|own| own.name != process.name);
-    let insists = state.received > state.tolerated + 2;
+    let insists = state.received > state.tolerated() + 2;
     for child in Process::descendants(std::process::id(), is_foreign) {
         let end = if insists && is_foreign(&child) { Signal::Kill } else { Signal::Terminate };
         [end, Signal::Continue].into_iter().for_each(|signal| child.signal(signal));
     }
-    notice::progress("cancelling");
+    state.tell("cancelling");
 }
 
-/// During `work`, a signal ends this process's children and makes [`check`] fail.
+/// Ends this thread's deferral, after a panic too, or a server could never be signalled again.
+struct Deferring;
+
+impl Drop for Deferring {
+    fn drop(&mut self) {
+        let mut state = state();
+        state.deferrals.retain(|deferral| deferral.thread != thread::current().id());
+        if state.deferrals.is_empty() {
+            state.received = 0;
+        }
+    }
+}
+
+/// Does `work`, during which a signal ends this process's children and makes [`check`] fail.
 pub fn cancellable<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    {
+    let _outermost = {
         let mut state = state();
         if !state.listening {
             Termination::catch(receive).at("catch", "signals".as_ref())?;
+            state.listening = true;
         }
-        (state.listening, state.deferrals) = (true, state.deferrals + 1);
-    }
-    let result = work();
-    let mut state = state();
-    state.deferrals -= 1;
+        state.own().is_none().then(|| {
+            state.deferrals.push(Deferral { thread: thread::current().id(), tolerated: 0, sink: Sink::current() });
+            Deferring
+        })
+    };
     // The failure of a child that we ended is not what went wrong.
-    let result = result.map_err(|error| state.check().err().filter(|_| state.tolerated == 0).unwrap_or(error));
-    if state.deferrals == 0 {
-        (state.received, state.tolerated) = (0, 0);
-    }
-    result
+    work().map_err(|error| {
+        let mut state = state();
+        state.check().err().filter(|_| state.tolerated() == 0).unwrap_or(error)
+    })
 }
 
-/// The work has taken effect. What is left of it stops only for a further signal.
+/// Notes that this thread's work has taken effect. What is left of it stops only for a further signal.
 pub fn finish() {
     let mut state = state();
-    state.tolerated = state.received.max(1);
+    let tolerated = state.received.max(1);
+    if let Some(own) = state.own() {
+        own.tolerated = tolerated;
+    }
 }
 
-/// While it lives, no signal cancels anything.
+/// Keeps signals from cancelling anything while it lives.
 pub struct Shield(());
 
+/// Starts steps that must all happen.
 pub fn shield() -> Shield {
     state().shields += 1;
     Shield(())
 }
 
-/// The last chance to cancel, and the start of steps that must all happen.
+/// Gives a last chance to cancel, and then starts steps that must all happen.
 pub fn check_and_shield() -> Result<Shield> {
     let mut state = state();
     state.check()?;
@@ -103,6 +143,7 @@ impl Drop for Shield {
     }
 }
 
+/// Fails if a signal has cancelled this thread's work.
 pub fn check() -> Result<()> {
     state().check()
 }
@@ -110,5 +151,5 @@ pub fn check() -> Result<()> {
 /// Dies of a signal that was deferred, unless other work still defers it.
 pub fn obey() {
     let state = state();
-    state.last.filter(|_| state.deferrals == 0).into_iter().for_each(Termination::obey);
+    state.last.filter(|_| state.deferrals.is_empty()).into_iter().for_each(Termination::obey);
 }

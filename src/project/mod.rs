@@ -12,7 +12,7 @@ use crate::git::{Branch, Oid, Repo, Worktree};
 use crate::os::{self, Lock, files};
 use crate::project::origin::Origin;
 use crate::store::{self, LockName, StateDir, Versioned};
-use crate::util::error::{AtPath, Error, Kind, Result};
+use crate::util::error::{Error, Kind, Result};
 
 /// The folder that holds the sidecars, from the top of the shared tree.
 pub const SIDECARS: &str = "data/tabs";
@@ -64,9 +64,8 @@ impl Project {
         Ok(Self { repo, shared, state, folder, config: OnceCell::new() })
     }
 
-    /// Moves this process to the shared tree, for work that may delete the folder it was started in.
+    /// Opens the project again from the shared tree, for work that may delete the folder that it was opened from.
     pub fn in_shared_tree(&self) -> Result<Self> {
-        std::env::set_current_dir(&self.shared.root).at("change to", &self.shared.root)?;
         Self::at_shared(&self.shared)
     }
 

@@ -27,7 +27,7 @@ use serde::{Deserialize, Serialize};
 pub use batch::require_own_paths;
 pub use check_worktree::{is_check_worktree, locate_check_worktree, remove_check_worktree};
 pub use remote::Pulled;
-pub use sync::sync;
+pub use sync::{Synced, sync};
 
 use self::follow::Behind;
 use self::receipt::Receipt;

@@ -71,10 +71,10 @@ impl<'a> RemoteStore<'a> {
         let Some(left) = self.patience.get() else { return talk() };
         let (done, ended) = mpsc::channel::<()>();
         std::thread::scope(|scope| {
-            let timer = scope.spawn(move || {
+            let timer = scope.spawn(notice::carry(move || {
                 let is_late = ended.recv_timeout(left) == Err(RecvTimeoutError::Timeout);
                 is_late.then(|| notice::progress(format!("waiting for the remote {name}")))
-            });
+            }));
             let answer = talk();
             drop(done);
             let has_spoken = timer.join().is_ok_and(|spoke| spoke.is_some());

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use damage::{repair, verify};
 pub use park::{park, unpark};
-pub use restore::restore;
+pub use restore::{Restored, restore};
 pub use store::{expire, list, relocate};
 pub use torn::perhaps_parked;
 

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::os::Lock;
 use crate::project::Project;
 use crate::store::journal::Rolling;
 use crate::store::name::TabId;
@@ -70,34 +71,46 @@ pub fn notify(project: &Project, to: &TabId, text: &str) -> Result<()> {
     journal(project).append(&Message { notice: true, ..Message::new(None, Some(to.clone()), text) })
 }
 
-/// Returns a tab's unread messages, oldest first, and marks them as read. With `all` it returns the read ones too.
-pub fn inbox(project: &Project, id: &TabId, all: bool) -> Result<Vec<Message>> {
-    let mut shown = Vec::new();
-    deliver(project, id, all, |messages| {
-        shown = messages.to_vec();
-        true
-    })?;
-    Ok(shown)
+/// Holds a tab's messages while they are being shown. No other reader of that tab gets them meanwhile.
+#[derive(Serialize)]
+pub struct Inbox {
+    /// The oldest comes first.
+    pub messages: Vec<Message>,
+    #[serde(skip)]
+    tab: TabId,
+    #[serde(skip)]
+    last_unread: Option<String>,
+    #[serde(skip)]
+    lock: Lock,
 }
 
-/// Passes to `show` what [`inbox`] would return. The messages count as read only if `show` returns true.
-pub fn deliver(project: &Project, id: &TabId, all: bool, show: impl FnOnce(&[Message]) -> bool) -> Result<()> {
-    let lock = project.lock(LockName::Inbox(id.key()))?;
-    let tab = Tab::get(project, id)?;
-    let mut messages: Vec<Message> = journal(project).read()?;
-    // An earlier tab of the same name had its own messages.
-    messages.retain(|message| {
-        message.time >= tab.entered && message.to.as_ref().map_or(message.from.as_ref() != Some(id), |to| to == id)
-    });
-    let read =
-        messages.iter().position(|message| Some(&message.id) == tab.last_read.as_ref()).map_or(0, |index| index + 1);
-    if show(&messages[if all { 0 } else { read }..])
-        && let Some(last) = messages[read..].last()
-    {
-        Tab::edit(project, id, |tab| {
-            tab.last_read = Some(last.id.clone());
-            Ok(())
-        })?;
+impl Inbox {
+    /// Reads the unread messages, and with `all` the read ones too.
+    pub fn open(project: &Project, id: &TabId, all: bool) -> Result<Self> {
+        let lock = project.lock(LockName::Inbox(id.key()))?;
+        let tab = Tab::get(project, id)?;
+        let mut messages: Vec<Message> = journal(project).read()?;
+        // An earlier tab of the same name had its own messages.
+        messages.retain(|message| {
+            message.time >= tab.entered && message.to.as_ref().map_or(message.from.as_ref() != Some(id), |to| to == id)
+        });
+        let read = messages
+            .iter()
+            .position(|message| Some(&message.id) == tab.last_read.as_ref())
+            .map_or(0, |index| index + 1);
+        let last_unread = messages[read..].last().map(|message| message.id.clone());
+        messages.drain(..if all { 0 } else { read });
+        Ok(Self { messages, tab: id.clone(), last_unread, lock })
     }
-    lock.remove()
+
+    /// Lets other readers in. The messages count as read only if they were delivered.
+    pub fn close(self, project: &Project, delivered: bool) -> Result<()> {
+        if let Some(last) = self.last_unread.filter(|_| delivered) {
+            Tab::edit(project, &self.tab, |tab| {
+                tab.last_read = Some(last.clone());
+                Ok(())
+            })?;
+        }
+        self.lock.remove()
+    }
 }

@@ -1,16 +1,18 @@
-//! Spreads independent pieces of work over threads that end with it.
+//! Spreads independent pieces of work over threads that end with it. Their notices go to the caller's sink.
 
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::ScopedJoinHandle;
 
-/// For work that keeps a processor busy.
+use super::notice;
+
+/// Returns how many threads to use for work that keeps a processor busy.
 pub fn cores() -> usize {
     static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
     *CORES
 }
 
-/// The results, in order. The caller's thread is one of the `threads`.
+/// Does `work` for each item, and returns the results in order. The caller's thread is one of the `threads`.
 pub fn map<T: Sync, R: Send>(items: &[T], threads: usize, work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     let next = AtomicUsize::new(0);
     let share = || {
@@ -19,7 +21,7 @@ pub fn map<T: Sync, R: Send>(items: &[T], threads: usize, work: impl Fn(&T) -> R
     };
     let mut results: Vec<(usize, R)> = std::thread::scope(|scope| {
         // Where no thread can be had, the others do its share.
-        let start = |_| std::thread::Builder::new().spawn_scoped(scope, share).ok();
+        let start = |_| std::thread::Builder::new().spawn_scoped(scope, notice::carry(share)).ok();
         let helpers: Vec<ScopedJoinHandle<_>> = (1..threads.min(items.len())).filter_map(start).collect();
         share().into_iter().chain(helpers.into_iter().flat_map(|helper| rethrow(helper.join()))).collect()
     });
@@ -30,11 +32,12 @@ pub fn map<T: Sync, R: Send>(items: &[T], threads: usize, work: impl Fn(&T) -> R
 /// Runs `there` on another thread while `here` runs on this one.
 pub fn both<A: Send, B>(there: impl FnOnce() -> A + Send, here: impl FnOnce() -> B) -> (A, B) {
     std::thread::scope(|scope| {
-        let (helper, own) = (scope.spawn(there), here());
+        let (helper, own) = (scope.spawn(notice::carry(there)), here());
         (rethrow(helper.join()), own)
     })
 }
 
+/// Returns a thread's result, or goes on with its panic.
 pub fn rethrow<T>(joined: std::thread::Result<T>) -> T {
     joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

@@ -1,0 +1,21 @@
+//! The commands that `tabs` starts for itself, to go on after the caller has its answer.
+
+mod announce;
+mod keep_lease;
+mod make_spare;
+mod supervise;
+
+use serde::Serialize;
+
+use crate::commands::{Command, Page, Render};
+
+/// Lists them all.
+pub const COMMANDS: &[Command] = &[supervise::COMMAND, keep_lease::COMMAND, announce::COMMAND, make_spare::COMMAND];
+
+/// Nobody reads the response of a background command.
+#[derive(Serialize)]
+struct Done {}
+
+impl Render for Done {
+    fn render(&self, _: &mut Page) {}
+}

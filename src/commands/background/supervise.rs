@@ -1,0 +1,39 @@
+//! `tabs supervise`.
+
+use std::ffi::OsString;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Done;
+use crate::commands::{Call, Command, Impact, Run, arguments};
+use crate::os;
+use crate::project::Project;
+use crate::run::manifest::Key;
+use crate::run::{self, SupervisorMode};
+use crate::util::error::Result;
+
+/// Describes the command to the doors.
+pub const COMMAND: Command =
+    Command::new("supervise", "Supervise a job that is on record", Impact::Destructive, &Run(run));
+
+#[derive(clap::Args, Deserialize, JsonSchema)]
+struct Request {
+    /// Only for other supervisors to see, so that they spare this one
+    #[arg(long)]
+    #[serde(default)]
+    service: bool,
+    /// The job's item in the manifest
+    key: String,
+    /// The command and its arguments
+    #[arg(required = true, last = true)]
+    #[serde(deserialize_with = "arguments::words")]
+    #[schemars(with = "Vec<String>")]
+    command: Vec<OsString>,
+}
+
+fn run(call: &Call, request: Request) -> Result<Done> {
+    os::detach();
+    run::supervise(&Project::discover(&call.folder)?, &Key(request.key), &request.command, SupervisorMode::Background)?;
+    Ok(Done {})
+}

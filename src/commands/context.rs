@@ -1,0 +1,142 @@
+//! Says where a command was called from, and opens the project for it.
+
+use std::path::{Path, PathBuf};
+
+use super::Verb;
+use crate::project::Project;
+use crate::promote::landing;
+use crate::setup;
+use crate::store::name::TabId;
+use crate::tab::{Caller, Tab};
+use crate::util::error::{Error, Result};
+use crate::util::notice;
+
+/// Holds what a door knows about a call, apart from the request.
+#[derive(Clone)]
+pub struct Call {
+    pub folder: PathBuf,
+    /// The tab that the caller named, as with `--tab`.
+    pub tab: Option<TabId>,
+    pub door: Door,
+    /// Moves this process to a folder. Only a door may do that, and it is asked to before its own could be deleted.
+    pub move_to: fn(&Path),
+}
+
+/// Names the way that a call came in, which limits what a command may do with this process.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Door {
+    /// The process is there for this one command, which may use its streams and signals.
+    Cli {
+        /// Stdout is kept for one JSON object.
+        json: bool,
+        /// The function from `shell-init` made the call.
+        from_shell_function: bool,
+    },
+    /// The process serves an agent's calls, several at once. Its stdin and stdout belong to the protocol.
+    Mcp,
+}
+
+/// Says what is checked and repaired before a command runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Preparation {
+    /// Follows a move, requires a sound config, settles an interrupted promote, and checks the hooks.
+    Usual,
+    /// Lets the config be broken, which must not stand between people and their work.
+    AnyConfig,
+    /// Checks the hooks only as far as git's config shows them, since a claim has no time to read files.
+    Claim,
+    /// Lets the config be broken and leaves the hooks alone, for the commands that install or examine them.
+    Setup,
+    /// Only finds the repository, since the command that started this one has seen to the rest.
+    Background,
+}
+
+/// Gives a command its project and its caller.
+pub(super) struct Context {
+    /// Relative paths in a request count from its `folder`.
+    pub project: Project,
+    pub call: Call,
+}
+
+/// Makes the first argument of a command's `run`.
+pub(super) trait FromCall: Sized {
+    fn from_call(call: &Call, verb: &Verb) -> Result<Self>;
+}
+
+impl FromCall for Call {
+    fn from_call(call: &Call, _: &Verb) -> Result<Self> {
+        Ok(call.clone())
+    }
+}
+
+impl FromCall for Context {
+    fn from_call(call: &Call, verb: &Verb) -> Result<Self> {
+        let project = prepare(&call.folder, verb.preparation)?;
+        if verb.leaves_folder {
+            (call.move_to)(&project.shared.root);
+        }
+        let mut context = Self { call: Call { folder: project.folder.clone(), ..call.clone() }, project };
+        // An MCP server stays where it was started, but paths mean the tab's own files.
+        if call.door == Door::Mcp
+            && let Ok(caller) = context.caller()
+        {
+            let own = caller.tab.map(|tab| tab.folder(&context.project)).filter(|folder| folder.exists());
+            context.project = Project::discover(own.as_ref().unwrap_or(&context.project.shared.root))?;
+        }
+        Ok(context)
+    }
+}
+
+fn prepare(folder: &Path, preparation: Preparation) -> Result<Project> {
+    if preparation == Preparation::Background {
+        return Project::discover(folder);
+    }
+    let project = setup::moved::open(folder)?;
+    if matches!(preparation, Preparation::Usual | Preparation::Claim) {
+        project.config()?;
+    }
+    notice::or_warn("an interrupted promote is still unfinished", landing::settle_abandoned(&project));
+    match preparation {
+        Preparation::Usual | Preparation::AnyConfig => setup::watch(&project),
+        Preparation::Claim => setup::watch_config(&project),
+        Preparation::Setup | Preparation::Background => {}
+    }
+    Ok(project)
+}
+
+impl Context {
+    /// Works out who is calling.
+    pub fn caller(&self) -> Result<Caller> {
+        Caller::in_folder(&self.project, self.call.tab.as_ref(), &self.call.folder)
+    }
+
+    /// Returns the calling tab, and fails if there is none.
+    pub fn tab(&self) -> Result<Tab> {
+        self.caller()?.require().cloned()
+    }
+
+    /// Returns the calling tab's id for the log, where a damaged record must not stop the command.
+    pub fn actor(&self) -> Option<TabId> {
+        self.caller().ok()?.tab.map(|tab| tab.id)
+    }
+
+    /// Says whether a claim should get a tab to hold it, if need be a new one. An MCP client is never a person.
+    pub fn means_a_tab(&self, caller: &Caller) -> bool {
+        self.call.door == Door::Mcp || caller.means_a_tab()
+    }
+
+    /// Fails for an MCP client that has no worktree. It cannot choose a folder, and would rewrite the shared tree.
+    pub fn require_chosen_tree(&self) -> Result<()> {
+        if self.call.door == Door::Mcp && self.project.repo.here == self.project.shared {
+            self.tab()?;
+            return Err(Error::refused("this tab has no worktree, and the shared tree is not its own")
+                .hint("call `enter` to get a worktree"));
+        }
+        Ok(())
+    }
+}
+
+/// Finds the top of the shared tree, where a door that lives long can stand while tabs come and go.
+pub fn shared_root(folder: &Path) -> Result<PathBuf> {
+    Ok(Project::discover(folder)?.shared.root)
+}

@@ -1,0 +1,52 @@
+//! Keeps an agent's edits inside its own worktree and sidecar. Files outside the repository are not our business.
+
+use std::path::{Path, PathBuf};
+
+use crate::git::RepoPath;
+use crate::os::files;
+use crate::project::Project;
+use crate::tab::Tab;
+use crate::util::error::{Error, Result};
+
+/// Returns where a write to `path` would land, even through a link whose target does not exist yet.
+pub fn destination(path: &Path) -> PathBuf {
+    const MAX_LINKS: usize = 40;
+    let follow = |path: &PathBuf| Some(files::resolve(&path.parent()?.join(path.read_link().ok()?)));
+    std::iter::successors(Some(files::resolve(path)), follow).take(MAX_LINKS).last().unwrap_or_default()
+}
+
+/// Returns the top of the shared tree or of the tab's worktree that holds `file`, and a name for it.
+pub fn guarded_place(project: &Project, file: &Path) -> Result<Option<(PathBuf, String)>> {
+    if let Some(tab) = Tab::all(project)?.into_iter().find(|tab| tab.holds(project, file)) {
+        let root =
+            tab.worktree.clone().filter(|root| file.starts_with(root)).unwrap_or_else(|| tab.sidecar(project).drafts());
+        return Ok(Some((root, format!("the folders of {}", tab.describe()))));
+    }
+    // An agent's own kind of worktree may lie inside the shared tree.
+    let in_other_tree = project.repo.linked_worktrees()?.iter().any(|tree| file.starts_with(&tree.root));
+    Ok((file.starts_with(&project.shared.root) && !in_other_tree)
+        .then(|| (project.shared.root.clone(), "the shared tree".to_owned())))
+}
+
+/// Fails if `file` lies in the shared tree or in another tab's folders, and names the file to edit instead.
+pub fn require_own(project: &Project, tab: &Tab, file: &Path) -> Result<()> {
+    let Some((root, place)) = (if tab.holds(project, file) { None } else { guarded_place(project, file)? }) else {
+        return Ok(());
+    };
+    let path = RepoPath::within(&root, file).filter(RepoPath::is_trackable);
+    let hint = match (&tab.worktree, path) {
+        (Some(own), Some(path)) => {
+            format!("edit {} instead, commit it there, and run `tabs promote`", path.on_disk(own).display())
+        }
+        (None, Some(path)) => {
+            let draft = path.on_disk(&tab.sidecar(project).drafts());
+            format!(
+                "edit {} instead (`tabs draft` copies an existing file there), and land it with `tabs promote -m MSG PATH`",
+                draft.display()
+            )
+        }
+        (_, None) => format!("work in {}", tab.folder(project).display()),
+    };
+    Err(Error::refused(format!("tabs stopped this edit: {} is in {place}, and you are tab {}", file.display(), tab.id))
+        .hint(hint))
+}

@@ -1,0 +1,58 @@
+//! `tabs snapshot save`.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Shown;
+use crate::commands::{Command, Context, Impact, Page, Preparation, Render, Run};
+use crate::snapshot::{self, Cause, Reach, Saved, Subject};
+use crate::util::error::Result;
+use crate::util::{notice, text};
+
+/// Describes the command to the doors.
+pub const COMMAND: Command =
+    Command::new("save", "Save this tree's uncommitted work, if it has changed", Impact::Additive, &Run(run))
+        .preparation(Preparation::AnyConfig)
+        .examples(&["tabs snapshot save"]);
+
+#[derive(clap::Args, Deserialize, JsonSchema)]
+struct Request {
+    /// In passing, as for an agent's hook
+    #[arg(long, hide = true, value_name = "NOTE", num_args = 0..=1, default_missing_value = "while an agent worked")]
+    #[serde(skip)]
+    routine: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Response {
+    /// A routine snapshot is not shown.
+    #[serde(flatten)]
+    snapshot: Option<Shown>,
+    #[serde(skip)]
+    new: bool,
+}
+
+fn run(context: &Context, request: Request) -> Result<Response> {
+    let project = &context.project;
+    if let Some(note) = request.routine {
+        snapshot::routine(project, &project.repo.here, &note);
+        return Ok(Response { snapshot: None, new: false });
+    }
+    let subject = Subject::tree(project, &project.repo.here)?;
+    let Saved { snapshot, new } = snapshot::save(project, &subject, Cause::Manual, Reach::Usual, "by hand")?;
+    if !snapshot.skipped.is_empty() {
+        notice::warn(format!("not saved: {}", text::some_of(&snapshot.skipped)));
+    }
+    Ok(Response { snapshot: Some(Shown(snapshot)), new })
+}
+
+impl Render for Response {
+    fn render(&self, page: &mut Page) {
+        let Some(Shown(snapshot)) = &self.snapshot else { return };
+        match self.new {
+            true => page.remark(format!("saved {}", text::count(snapshot.files, "uncommitted file"))),
+            false => page.remark("nothing has changed since the last snapshot"),
+        }
+        page.line(&snapshot.id);
+    }
+}

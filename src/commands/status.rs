@@ -1,0 +1,70 @@
+//! `tabs status`.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Command, Context, Impact, Page, Render, Run};
+use crate::clones;
+use crate::record::Site;
+use crate::status::{self, Overview, Row};
+use crate::util::error::Result;
+use crate::util::text;
+
+/// Describes the command to the doors.
+pub const COMMAND: Command =
+    Command::new("status", "Show every tab, and the files that several have changed", Impact::ReadOnly, &Run(run))
+        .examples(&["tabs status", "tabs status --remote --json"]);
+
+#[derive(clap::Args, Deserialize, JsonSchema)]
+struct Request {
+    /// Also show the tabs and claims of the other clones that share [remote]
+    #[arg(long)]
+    #[serde(default)]
+    remote: bool,
+}
+
+fn run(context: &Context, request: Request) -> Result<Overview> {
+    if request.remote { clones::survey(&context.project) } else { status::survey(&context.project) }
+}
+
+impl Render for Overview {
+    fn render(&self, page: &mut Page) {
+        if self.tabs.is_empty() {
+            page.remark("no tabs; `tabs enter` starts one");
+        }
+        let header = ["TAB", "STATE", "DIRTY", "DRAFTS", "AHEAD", "BEHIND", "CLAIMS", "RUNS", "TASK"];
+        page.table(header, self.tabs.iter().map(cells));
+        for overlap in &self.overlaps {
+            let verdict = if overlap.conflict { "conflict" } else { "overlap" };
+            page.line(format!(
+                "{verdict}: {} ({})",
+                text::one_line(&overlap.path.to_string()),
+                text::some_of(&overlap.tabs)
+            ));
+        }
+        if let Some(command) = self.unfinished {
+            page.line(format!("unfinished: a {command} in the shared tree holds up every promote"));
+        }
+    }
+}
+
+fn cells(row: &Row) -> [String; 9] {
+    let number = |count: usize| if count == 0 { String::new() } else { count.to_string() };
+    let steps = row.held.iter().map(|(name, numbers)| format!("{name} {numbers}"));
+    let claims =
+        steps.chain(row.roles.iter().map(ToString::to_string)).chain(row.reservations.iter().map(ToString::to_string));
+    [
+        Site::qualify(row.site.as_ref(), &row.id),
+        row.site.as_ref().map_or_else(|| row.liveness.word().to_owned(), |site| format!("on {}", site.host)),
+        row.dirty.map_or("?".to_owned(), number),
+        number(row.drafts),
+        number(row.ahead),
+        number(row.behind),
+        claims.collect::<Vec<_>>().join("; "),
+        text::some_of(row.processes.iter().filter(|process| process.notable).map(|process| match process.reason {
+            Some(_) => format!("{} ({})", process.name, process.standing()),
+            None => process.name.to_string(),
+        })),
+        row.task.clone().unwrap_or_default(),
+    ]
+}

@@ -1,0 +1,30 @@
+//! `tabs unpark`.
+
+use serde::Serialize;
+
+use super::arguments::NoArguments;
+use super::{Command, Context, Impact, Page, Preparation, Render, Run};
+use crate::guard;
+use crate::util::error::Result;
+
+/// Describes the command to the doors.
+pub const COMMAND: Command =
+    Command::new("unpark", "Bring back the work that was parked last", Impact::Additive, &Run(run))
+        .preparation(Preparation::AnyConfig);
+
+#[derive(Serialize)]
+struct Response {
+    /// The snapshot that held the work.
+    id: String,
+}
+
+fn run(context: &Context, _: NoArguments) -> Result<Response> {
+    context.require_chosen_tree()?;
+    Ok(Response { id: guard::unpark(&context.project, &context.caller()?)?.id })
+}
+
+impl Render for Response {
+    fn render(&self, page: &mut Page) {
+        page.remark(format!("brought back the work parked as {}", self.id));
+    }
+}
