@@ -15,6 +15,7 @@ mod flow;
 mod gc;
 mod guard;
 mod hooks;
+mod later_release;
 mod leave;
 mod parity;
 mod portability;

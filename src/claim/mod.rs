@@ -1,5 +1,8 @@
-//! What a tab can hold: step numbers, roles and reservations.
+//! Keeps track of what a tab can hold: step numbers, roles and reservations.
+//!
+//! To add a kind of claim, implement [`ClaimKind`] in a module of its own and add it to [`KINDS`].
 
+mod kind;
 #[cfg(test)]
 mod properties;
 pub mod reservation;
@@ -7,48 +10,58 @@ pub mod role;
 mod share;
 pub mod step;
 
-use std::str::FromStr;
+use std::collections::BTreeMap;
 
-pub use share::RemoteTab;
+pub use kind::{ClaimKind, Holdings};
+pub use share::{HostedTab, IN_OTHER_CLONE, RemoteTab};
 
 use crate::project::Project;
-use crate::record::{Record, Records};
+use crate::store::name::TabId;
 use crate::tab::Tab;
 use crate::util::error::Result;
 
-/// Why the liveness of another clone's tab is unknown.
-pub const IN_OTHER_CLONE: &str = "it is in another clone";
+/// Every kind of claim, in the order in which `status` shows them.
+pub const KINDS: &[&dyn ClaimKind] = &[&step::StepClaims, &role::RoleClaims, &reservation::ReservationClaims];
 
 /// Gives up everything that a tab holds in this clone. [`reconcile`] tells the remote.
 pub fn release_all(project: &Project, tab: &Tab) -> Result<()> {
-    role::release_all(project, tab, "the tab ended")?;
-    reservation::release_all(project, &tab.id)?;
-    step::release_all(project, &tab.id)
+    // Steps come last, here and below. They block nobody, and may need a read of history that fails.
+    KINDS.iter().rev().try_for_each(|kind| kind.release_all(project, tab))
 }
 
 /// Brings the remote's records into line with what this clone's tabs hold.
 pub fn reconcile(project: &Project) -> Result<()> {
-    role::remote::release_abandoned(project)?;
-    reservation::reconcile(project)?;
-    step::remote::reconcile(project)
+    KINDS.iter().rev().try_for_each(|kind| kind.reconcile(project))
 }
 
+/// Frees what a tab of another clone holds.
 pub fn evict_remote(project: &Project, remote_tab: &RemoteTab) -> Result<()> {
-    fn edit<T: Record>(project: &Project, change: impl Fn(&mut T)) -> Result<()> {
-        let Some(store) = Records::<T>::remote(project)? else { return Ok(()) };
-        let (records, turn) = (store.list()?, store.lock()?);
-        records.iter().try_for_each(|(key, _)| {
-            turn.update(key, |slot| {
-                slot.iter_mut().for_each(&change);
-                Ok(())
-            })
-        })
-    }
-    edit(project, |ledger: &mut step::Ledger| ledger.held.remove(remote_tab))?;
-    edit(project, |reserved: &mut reservation::RemoteReservations| reserved.held.remove(remote_tab))
+    KINDS.iter().try_for_each(|kind| kind.evict_remote(project, remote_tab))
 }
 
-/// Records by name. A key that is no valid name is not ours.
-fn named<N: FromStr, T>(records: Vec<(String, T)>) -> Vec<(N, T)> {
-    records.into_iter().filter_map(|(key, record)| Some((key.parse().ok()?, record))).collect()
+/// Returns what `status` shows for a tab that holds nothing.
+pub fn no_holdings() -> Holdings {
+    let mut none = Holdings::default();
+    KINDS.iter().for_each(|kind| none.extend(kind.no_holdings()));
+    none
+}
+
+/// Returns what each tab of this clone holds. It never waits on the network.
+pub fn holdings(project: &Project) -> Result<BTreeMap<TabId, Holdings>> {
+    collect(|kind| kind.holdings(project))
+}
+
+/// Asks the remote what the tabs of all clones hold.
+pub fn remote_holdings(project: &Project) -> Result<BTreeMap<HostedTab, Holdings>> {
+    collect(|kind| kind.remote_holdings(project))
+}
+
+fn collect<K: Ord>(of: impl Fn(&dyn ClaimKind) -> Result<Vec<(K, Holdings)>>) -> Result<BTreeMap<K, Holdings>> {
+    let mut all = BTreeMap::new();
+    for kind in KINDS {
+        for (tab, holdings) in of(*kind)? {
+            all.entry(tab).or_insert_with(no_holdings).extend(holdings);
+        }
+    }
+    Ok(all)
 }

@@ -14,6 +14,9 @@ use crate::record::{CloneId, Site};
 use crate::store::name::TabId;
 use crate::util::text;
 
+/// The reason why the liveness of another clone's tab is unknown.
+pub const IN_OTHER_CLONE: &str = "it is in another clone";
+
 /// A tab of another clone, written `amber@3f9a1c20be77d4`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RemoteTab {
@@ -40,6 +43,13 @@ impl RemoteTab {
     pub fn describe(&self, host: &str) -> String {
         format!("tab {self} on {}", text::one_line(host))
     }
+}
+
+/// A tab of some clone, with the name of its host.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct HostedTab {
+    pub tab: RemoteTab,
+    pub host: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

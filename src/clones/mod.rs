@@ -37,7 +37,7 @@ struct RosterEntry {
 impl Versioned for Roster {}
 
 impl Record for Roster {
-    const KIND: RecordKind = RecordKind::Clones;
+    const KIND: RecordKind = RecordKind("clones");
     const IS_DELETED: bool = true;
 }
 

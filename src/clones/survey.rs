@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Roster;
-use crate::claim::{self, RemoteTab, reservation, role, step};
+use crate::claim::{self, HostedTab, RemoteTab};
 use crate::os::Liveness;
 use crate::project::Project;
 use crate::record::{CloneId, Records, Site};
@@ -32,15 +32,8 @@ pub(super) fn far_tabs(project: &Project) -> Result<BTreeMap<RemoteTab, Row>> {
             rows.of(RemoteTab { clone: CloneId(clone.clone()), tab: tab.id }, &roster.host).task = tab.task;
         }
     }
-    for (name, ledger) in step::remote::ledgers(project)? {
-        ledger.held.holders().for_each(|(remote_tab, host, numbers)| rows.of(remote_tab, host).hold(&name, numbers));
-    }
-    for (remote_tab, host, globs) in reservation::of_every_clone(project)?.holders() {
-        rows.of(remote_tab, host).reservations.clone_from(globs);
-    }
-    for answer in role::held_anywhere(project)? {
-        let Some(site) = answer.site else { continue };
-        rows.of(RemoteTab { clone: site.clone, tab: answer.holder }, &site.host).roles.push(answer.role);
+    for (HostedTab { tab, host }, holdings) in claim::remote_holdings(project)? {
+        rows.of(tab, &host).claims = holdings;
     }
     let here = Site::here(project)?;
     rows.0.retain(|remote_tab, _| !here.answers_to(project, &remote_tab.clone));

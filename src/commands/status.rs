@@ -50,9 +50,6 @@ impl Render for Overview {
 
 fn cells(row: &Row) -> [String; 9] {
     let number = |count: usize| if count == 0 { String::new() } else { count.to_string() };
-    let steps = row.held.iter().map(|(name, numbers)| format!("{name} {numbers}"));
-    let claims =
-        steps.chain(row.roles.iter().map(ToString::to_string)).chain(row.reservations.iter().map(ToString::to_string));
     [
         Site::qualify(row.site.as_ref(), &row.id),
         row.site.as_ref().map_or_else(|| row.liveness.word().to_owned(), |site| format!("on {}", site.host)),
@@ -60,7 +57,7 @@ fn cells(row: &Row) -> [String; 9] {
         number(row.drafts),
         number(row.ahead),
         number(row.behind),
-        claims.collect::<Vec<_>>().join("; "),
+        row.claims.labels.join("; "),
         text::some_of(row.processes.iter().filter(|process| process.notable).map(|process| match process.reason {
             Some(_) => format!("{} ({})", process.name, process.standing()),
             None => process.name.to_string(),

@@ -49,6 +49,14 @@ enum Backend<'a> {
     Remote(RemoteStore<'a>),
 }
 
+/// One of this clone's records that cannot be read.
+pub struct DamagedRecord {
+    pub key: String,
+    /// The name of its ref.
+    pub name: String,
+    pub error: Error,
+}
+
 /// The records of one kind.
 pub struct Records<'a, T> {
     backend: Backend<'a>,
@@ -150,10 +158,15 @@ impl<'a, T: Record> Records<'a, T> {
         }
     }
 
-    /// The keys of this clone's own records that cannot be read, with the reason for each.
-    pub fn unreadable(&self) -> Result<Vec<(String, Error)>> {
+    /// Lists this clone's own records that cannot be read.
+    pub fn unreadable(&self) -> Result<Vec<DamagedRecord>> {
         let keys = self.own().map_or(Ok(Vec::new()), LocalStore::keys)?;
-        Ok(keys.into_iter().filter_map(|key| self.last_seen(&key).err().map(|error| (key, error))).collect())
+        Ok(keys
+            .into_iter()
+            .filter_map(|key| {
+                self.last_seen(&key).err().map(|error| DamagedRecord { name: self.name(&key), key, error })
+            })
+            .collect())
     }
 
     /// This clone's own records, without those that cannot be read.
@@ -173,6 +186,17 @@ impl<'a, T: Record> Records<'a, T> {
     pub fn update<R>(self, key: &str, decide: impl FnMut(&mut Option<T>) -> Result<R>) -> Result<R> {
         self.lock()?.update(key, decide)
     }
+
+    /// Applies `change` to every record, one at a time.
+    pub fn update_all(self, change: impl Fn(&mut T)) -> Result<()> {
+        let (records, guard) = (self.list()?, self.lock()?);
+        records.iter().try_for_each(|(key, _)| {
+            guard.update(key, |slot| {
+                slot.iter_mut().for_each(&change);
+                Ok(())
+            })
+        })
+    }
 }
 
 impl<T: Record> WriteGuard<'_, T> {
@@ -185,10 +209,8 @@ impl<T: Record> WriteGuard<'_, T> {
     /// If it fails or changes nothing, nothing is written.
     pub fn update<R>(&self, key: &str, mut decide: impl FnMut(&mut Option<T>) -> Result<R>) -> Result<R> {
         let revise = |stored: Option<RecordBytes>| {
-            let (before, generation): (Option<T>, u64) = match stored {
-                Some(stored) => {
-                    self.store.parse(key, &stored).map(|(record, generation)| (Some(record), generation))?
-                }
+            let (before, generation): (Option<T>, u64) = match &stored {
+                Some(stored) => self.store.parse(key, stored).map(|(record, generation)| (Some(record), generation))?,
                 None => (None, 0),
             };
             let mut after = before.clone();
@@ -196,8 +218,8 @@ impl<T: Record> WriteGuard<'_, T> {
             if after == before {
                 return Ok((answer, Revision::Keep));
             }
-            let encode =
-                |record: T| document::encode(&self.store.name(key), &record, Some(generation.saturating_add(1)));
+            let (name, stored) = (self.store.name(key), stored.unwrap_or_default());
+            let encode = |record: T| document::encode_over(&name, &record, Some(generation.saturating_add(1)), &stored);
             let voids_the_old = !before.zip(after.as_ref()).is_some_and(|(before, after)| before.holds_despite(after));
             Ok((
                 answer,

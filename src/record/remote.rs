@@ -106,7 +106,7 @@ impl<'a> RemoteStore<'a> {
     }
 
     pub fn lock(&self) -> Result<Lock> {
-        let outage = || document::read_file::<Outage>(&self.outage_path()).ok().flatten();
+        let outage = || document::read_cache::<Outage>(&self.outage_path());
         let earlier = outage().map(|outage| outage.nonce);
         let lock = self.project.lock(LockName::RemoteRecords(self.kind))?;
         outage().filter(|outage| Some(&outage.nonce) != earlier.as_ref()).map_or(Ok(lock), |outage| Err(outage.error))
@@ -132,7 +132,7 @@ impl<'a> RemoteStore<'a> {
                 let error = Error::new(Kind::Unreachable, format!("{remote} is unreachable:\n{said}"))
                     .hint("claims are decided there; run this again once it answers");
                 let _ =
-                    document::write_file(&self.outage_path(), &Outage { nonce: text::nonce(), error: error.clone() });
+                    document::write_cache(&self.outage_path(), &Outage { nonce: text::nonce(), error: error.clone() });
                 error
             }
         }

@@ -62,11 +62,11 @@ pub struct RemoteCache(pub PathBuf);
 
 impl RemoteCache {
     pub fn get(&self, key: &str) -> Option<CachedRecord> {
-        document::read_file(&self.0.join(key)).ok().flatten()
+        document::read_cache(&self.0.join(key))
     }
 
     pub fn put(&self, key: &str, seen: &CachedRecord) -> Result<()> {
-        document::write_file(&self.0.join(key), seen)
+        document::write_cache(&self.0.join(key), seen)
     }
 
     pub fn remove(&self, key: &str) -> Result<()> {

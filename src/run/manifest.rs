@@ -1,6 +1,6 @@
 //! The one list of everything that must be ended or removed. An item is written before it exists.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ use super::{Limits, Outcome};
 use crate::os::{Liveness, Lock, ProcessId, files};
 use crate::project::Project;
 use crate::store::name::{JobName, TabId};
-use crate::store::{LockName, Versioned, journal};
+use crate::store::{KeyedJournal, LockName};
 use crate::util::error::{Error, Kind, Result};
 use crate::util::text;
 use crate::util::time::{Span, Timestamp};
@@ -85,15 +85,6 @@ pub enum JobState {
     Unknown,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Line {
-    key: Key,
-    /// `None` strikes the item out.
-    item: Option<Item>,
-}
-
-impl Versioned for Line {}
-
 impl Job {
     pub fn new(command: &[std::ffi::OsString], folder: PathBuf, limits: Limits) -> Self {
         Self {
@@ -152,27 +143,23 @@ impl Item {
     }
 }
 
-fn path(project: &Project) -> PathBuf {
-    project.state.manifest()
+fn load(project: &Project) -> Result<KeyedJournal<Item>> {
+    KeyedJournal::read(project.state.manifest())
 }
 
-fn fold(lines: Vec<Line>) -> BTreeMap<Key, Item> {
-    let latest: BTreeMap<Key, Option<Item>> = lines.into_iter().map(|line| (line.key, line.item)).collect();
-    latest.into_iter().filter_map(|(key, item)| Some((key, item?))).collect()
-}
-
-/// Oldest first. Takes no lock.
+/// Lists the items, oldest first. It takes no lock.
 pub fn read(project: &Project) -> Result<Vec<Item>> {
-    let mut items: Vec<Item> = fold(journal::read(&path(project))?).into_values().collect();
+    let mut items: Vec<Item> = load(project)?.items().cloned().collect();
     items.sort_by_key(|item| item.since);
     Ok(items)
 }
 
+/// Returns the item with this key, if it is still listed.
 pub fn find(project: &Project, key: &Key) -> Result<Option<Item>> {
-    Ok(read(project)?.into_iter().find(|item| item.key == *key))
+    Ok(load(project)?.get(&key.0).cloned())
 }
 
-/// The caller's job of this name, or else the service.
+/// Finds the caller's job of this name, or else the service of this name.
 pub fn named(project: &Project, tab: Option<&TabId>, name: &JobName) -> Result<Item> {
     let jobs = read(project)?.into_iter().filter(|item| item.name == *name && item.job().is_some());
     jobs.filter(|item| item.concerns(tab) || item.service().is_some())
@@ -186,50 +173,40 @@ pub fn named(project: &Project, tab: Option<&TabId>, name: &JobName) -> Result<I
 /// The turn to change the manifest.
 pub struct Manifest<'a> {
     project: &'a Project,
-    items: BTreeMap<Key, Item>,
+    items: KeyedJournal<Item>,
     _lock: Lock,
 }
 
 impl<'a> Manifest<'a> {
     pub fn open(project: &'a Project) -> Result<Self> {
-        const SLACK: usize = 64;
         let lock = project.lock(LockName::Manifest)?;
         project.note_root()?;
-        let lines = journal::read(&path(project))?;
-        let length = lines.len();
-        let items = fold(lines);
-        if length > items.len() * 2 + SLACK {
-            journal::replace(
-                &path(project),
-                items.values().map(|item| Line { key: item.key.clone(), item: Some(item.clone()) }),
-            )?;
-        }
+        let items = load(project)?;
+        items.compact()?;
         Ok(Self { project, items, _lock: lock })
     }
 
     pub fn items(&self) -> impl Iterator<Item = &Item> {
-        self.items.values()
+        self.items.items()
     }
 
     pub fn put(&mut self, item: Item) -> Result<()> {
-        journal::append(&path(self.project), &Line { key: item.key.clone(), item: Some(item.clone()) })?;
-        self.items.insert(item.key.clone(), item);
-        Ok(())
+        self.items.put(item.key.0.clone(), item)
     }
 
     /// Takes its log with it.
     pub fn remove(&mut self, key: &Key) -> Result<()> {
-        let Some(item) = self.items.remove(key) else { return Ok(()) };
+        let Some(item) = self.items.get(&key.0) else { return Ok(()) };
         files::remove(&item.log(self.project))?;
-        journal::append(&path(self.project), &Line { key: key.clone(), item: None }).map(drop)
+        self.items.remove(&key.0)
     }
 
     /// `None` if the job is no longer listed.
     pub fn edit_job<R>(&mut self, key: &Key, change: impl FnOnce(&mut Job) -> R) -> Result<Option<R>> {
-        let Some(mut item) = self.items.get(key).cloned() else { return Ok(None) };
+        let Some(mut item) = self.items.get(&key.0).cloned() else { return Ok(None) };
         let Resource::Job(job) = &mut item.resource else { return Ok(None) };
         let answer = change(job);
-        if self.items.get(key) != Some(&item) {
+        if self.items.get(&key.0) != Some(&item) {
             self.put(item)?;
         }
         Ok(Some(answer))

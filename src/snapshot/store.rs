@@ -84,7 +84,11 @@ pub fn relocate(project: &Project, old: &Path, new: &Path) -> Result<()> {
     let _lock = project.lock(LockName::Snapshots)?;
     for path in manifests(&from)? {
         if let Some(snapshot) = read(&path) {
-            store::write_file_flushed(&to.join(files::name_of(&path)), &Snapshot { tree: new.to_owned(), ..snapshot })?;
+            store::copy_file_flushed(
+                &path,
+                &to.join(files::name_of(&path)),
+                &Snapshot { tree: new.to_owned(), ..snapshot },
+            )?;
         } else if let Some(damaged) = files::read(&path)? {
             // It must stay with its tree, for `doctor --fix` to rebuild.
             files::write_flushed(&to.join(files::name_of(&path)), damaged)?;

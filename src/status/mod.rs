@@ -4,7 +4,7 @@ pub mod messages;
 mod overlap;
 mod processes;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -13,16 +13,13 @@ pub use overlap::Overlap;
 pub use processes::ProcessRow;
 
 use self::overlap::{Changes, Touch};
-use crate::claim::reservation::{self};
-use crate::claim::role::{self};
-use crate::claim::step::{self, StepNumber, StepSet};
-use crate::config::Glob;
+use crate::claim::{self, Holdings};
 use crate::git::{Branch, FastStatus, Oid, RepoPath};
 use crate::os::{Liveness, Pid};
 use crate::project::Project;
 use crate::record::Site;
-use crate::run::manifest::{self};
-use crate::store::name::{RoleName, SequenceName, TabId};
+use crate::run::manifest;
+use crate::store::name::TabId;
 use crate::tab::{Base, Tab};
 use crate::util::error::Result;
 use crate::util::{notice, parallel};
@@ -53,14 +50,9 @@ pub struct Row {
     pub drafts: usize,
     pub ahead: usize,
     pub behind: usize,
-    /// The numbers that it holds in the default sequence.
-    pub steps: Vec<StepNumber>,
-    pub sequences: BTreeMap<SequenceName, Vec<StepNumber>>,
-    pub roles: Vec<RoleName>,
-    pub reservations: BTreeSet<Glob>,
+    #[serde(flatten)]
+    pub claims: Holdings,
     pub processes: Vec<ProcessRow>,
-    #[serde(skip)]
-    pub held: Vec<(SequenceName, StepSet)>,
     /// Set for a tab of another clone.
     #[serde(flatten)]
     pub site: Option<Site>,
@@ -80,21 +72,10 @@ impl Row {
             drafts: 0,
             ahead: 0,
             behind: 0,
-            steps: Vec::new(),
-            sequences: BTreeMap::new(),
-            roles: Vec::new(),
-            reservations: BTreeSet::new(),
+            claims: claim::no_holdings(),
             processes: Vec::new(),
-            held: Vec::new(),
             site: None,
         }
-    }
-
-    /// Adds the step numbers that the tab holds in one sequence.
-    pub fn hold(&mut self, name: &SequenceName, numbers: &StepSet) {
-        self.steps.extend(numbers.iter().take_while(|_| name.is_default()));
-        self.sequences.insert(name.clone(), numbers.iter().collect());
-        self.held.push((name.clone(), numbers.clone()));
     }
 }
 
@@ -130,10 +111,8 @@ pub fn survey(project: &Project) -> Result<Overview> {
 
 /// Builds each tab's row, apart from what needs a look at its worktree's files.
 fn rows<'a>(project: &Project, tabs: &'a [Tab], tip: Oid) -> Result<Vec<(Row, Changes<'a>)>> {
-    let sequences = step::all(project)?;
-    let roles = role::held(project)?;
+    let mut holdings = claim::holdings(project)?;
     let items = manifest::read(project)?;
-    let mut reserved = reservation::all(project)?;
     let of = |tab: &'a Tab| {
         let head = match (tab.tree(), &tab.branch) {
             (Some(tree), _) => project.repo.head_commit(&tree)?,
@@ -142,25 +121,21 @@ fn rows<'a>(project: &Project, tabs: &'a [Tab], tip: Oid) -> Result<Vec<(Row, Ch
             }
         };
         let changes = Changes::of(project, tab, head, tip)?;
-        let mut row = Row {
+        let row = Row {
             pid: tab.owner.as_ref().map(|owner| owner.pid),
             task: tab.task.clone(),
             worktree: tab.worktree.clone(),
             drafts: changes.drafts.len(),
             ahead: Base::of(project, Some(tab), head.unwrap_or(tip), tip)?.own.len(),
             behind: project.repo.objects.range(tip, &[head.unwrap_or(tip)])?.len(),
-            roles: roles.iter().filter(|role| role.holder == tab.id).map(|role| role.role.clone()).collect(),
             processes: items
                 .iter()
                 .filter(|item| item.concerns(Some(&tab.id)))
                 .filter_map(|item| ProcessRow::of(project, item).transpose())
                 .collect::<Result<_>>()?,
-            reservations: reserved.held.remove(&tab.id).unwrap_or_default(),
+            claims: holdings.remove(&tab.id).unwrap_or_else(claim::no_holdings),
             ..Row::blank(tab.id.clone(), tab.liveness())
         };
-        for (name, steps) in &sequences {
-            steps.held.get(&tab.id).into_iter().for_each(|numbers| row.hold(name, numbers));
-        }
         Ok((row, changes))
     };
     tabs.iter().map(of).collect()

@@ -1,18 +1,27 @@
-//! The envelope of every stored document. A newer `version` is an error, never a guess.
+//! Reads and writes documents, which are JSON objects with a format `version`. A newer version is an error.
 
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::StateDir;
+use super::{StateDir, unknown};
 use crate::os::files;
 use crate::util::error::{Error, Kind, Result, Source};
 use crate::util::text;
 
+/// A type that is stored as a document.
 pub trait Versioned: Serialize + DeserializeOwned {
+    /// The version of its format. Adding an optional field needs no new one, since earlier releases keep that field.
     const VERSION: u32 = 1;
 }
+
+/// Any document, read only to see that it is one.
+#[derive(Serialize, Deserialize)]
+pub struct AnyDocument {}
+
+impl Versioned for AnyDocument {}
 
 /// Why a stored document cannot be read.
 #[derive(Debug, thiserror::Error)]
@@ -40,13 +49,34 @@ struct Header {
     generation: u64,
 }
 
+/// Returns a document as one line of JSON. `name` only names it in errors.
 pub fn encode<T: Versioned>(name: &str, body: &T, generation: Option<u64>) -> Result<String> {
     serde_json::to_string(&Envelope { version: T::VERSION, generation, body })
         .map(|line| line + "\n")
         .map_err(|cause| Error::new(Kind::Record, format!("cannot store {name}: {cause}")))
 }
 
-/// The document and its generation.
+/// Encodes a document that replaces `stored`, and keeps the fields of that one which this release does not know.
+pub fn encode_over<T: Versioned>(name: &str, body: &T, generation: Option<u64>, stored: &[u8]) -> Result<String> {
+    let line = encode(name, body, generation)?;
+    Ok(with_unknown_fields::<T>(&line, stored).unwrap_or(line))
+}
+
+/// Adds the unknown fields of `stored` to `line`. Returns `None` if there is nothing to add.
+fn with_unknown_fields<T: Versioned>(line: &str, stored: &[u8]) -> Option<String> {
+    let as_read = |bytes: &[u8]| {
+        let (body, generation) = decode::<T>("", bytes).ok()?;
+        encode("", &body, (generation > 0).then_some(generation)).ok()
+    };
+    // What this release wrote comes back byte for byte, so the usual write builds no JSON tree.
+    let known = as_read(stored).filter(|known| known.trim_end().as_bytes() != stored.trim_ascii_end())?;
+    let mut new: Value = serde_json::from_str(line).ok()?;
+    unknown::carry_over(&serde_json::from_slice(stored).ok()?, &serde_json::from_str(&known).ok()?, &mut new);
+    // A key that was only spelt another way looks unknown too, and must not bring its old value back.
+    Some(format!("{new}\n")).filter(|merged| as_read(merged.as_bytes()).as_deref() == Some(line))
+}
+
+/// Reads a document, and returns it with its generation, which counts the writes of a record.
 pub fn decode<T: Versioned>(name: &str, bytes: &[u8]) -> Result<(T, u64)> {
     let damaged = |cause: serde_json::Error| damaged(name, cause);
     let header: Header = serde_json::from_slice(bytes).map_err(damaged)?;
@@ -57,25 +87,49 @@ pub fn decode<T: Versioned>(name: &str, bytes: &[u8]) -> Result<(T, u64)> {
     Ok((serde_json::from_slice(bytes).map_err(damaged)?, header.generation))
 }
 
+/// Returns the error for a document that cannot be read.
 pub fn damaged(name: &str, cause: impl Into<Source>) -> Error {
     Error::from_source(Kind::Record, DocumentError::Damaged { name: name.to_owned(), source: cause.into() })
         .hint("`tabs doctor --fix` sets it aside and rebuilds it")
 }
 
+/// Reads the document in a file, or returns `None` if there is no such file.
 pub fn read_file<T: Versioned>(path: &Path) -> Result<Option<T>> {
     files::read(path)?.map(|bytes| Ok(decode(&path.to_string_lossy(), &bytes)?.0)).transpose()
 }
 
+/// Replaces the document in a file in one step, and keeps the fields that this release does not know.
 pub fn write_file<T: Versioned>(path: &Path, body: &T) -> Result<()> {
+    files::write(path, encode_over_file(path, body)?)
+}
+
+/// Does what [`write_file`] does, and the document survives a power cut once this returns.
+pub fn write_file_flushed<T: Versioned>(path: &Path, body: &T) -> Result<()> {
+    copy_file_flushed(path, path, body)
+}
+
+/// Does what [`write_file_flushed`] does for a document that was read from another file, `from`.
+pub fn copy_file_flushed<T: Versioned>(from: &Path, to: &Path, body: &T) -> Result<()> {
+    files::write_flushed(to, encode_over_file(from, body)?)
+}
+
+fn encode_over_file<T: Versioned>(path: &Path, body: &T) -> Result<String> {
+    // Writing is also how a file that cannot be read is repaired.
+    let stored = files::read(path).ok().flatten().unwrap_or_default();
+    encode_over(&path.to_string_lossy(), body, None, &stored)
+}
+
+/// Reads a document that can be worked out again. One that cannot be read counts as missing.
+pub fn read_cache<T: Versioned>(path: &Path) -> Option<T> {
+    read_file(path).ok().flatten()
+}
+
+/// Writes a document that can be worked out again. Unknown fields are dropped, since they would be out of date.
+pub fn write_cache<T: Versioned>(path: &Path, body: &T) -> Result<()> {
     files::write(path, encode(&path.to_string_lossy(), body, None)?)
 }
 
-/// Like [`write_file`], but the document survives a power cut once this returns.
-pub fn write_file_flushed<T: Versioned>(path: &Path, body: &T) -> Result<()> {
-    files::write_flushed(path, encode(&path.to_string_lossy(), body, None)?)
-}
-
-/// Whether reading failed because of what is stored. A newer release's document is whole, and not ours to replace.
+/// Tells whether reading failed because what is stored is damaged. A later release's document is not.
 pub fn is_damage(error: &Error) -> bool {
     error.kind == Kind::Record && !is_newer(error)
 }

@@ -9,25 +9,16 @@ use crate::os::{Lock, WeakLock, files};
 use crate::util::error::Result;
 
 /// A kind of record, each of which has a folder under `refs/tabs/` and a lock of its own.
+///
+/// The locks of several kinds are taken in the order of their names. The name is also that of the lock's file,
+/// so it must differ from those in [`StateDir::lock_path`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum RecordKind {
-    Clones,
-    Roles,
-    Reservations,
-    Steps,
-    Tabs,
-}
+pub struct RecordKind(pub &'static str);
 
 impl RecordKind {
     /// Returns the name of its folder.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Clones => "clones",
-            Self::Roles => "roles",
-            Self::Reservations => "reservations",
-            Self::Steps => "steps",
-            Self::Tabs => "tabs",
-        }
+        self.0
     }
 }
 

@@ -94,7 +94,7 @@ pub struct PromotedFile {
 impl Versioned for Tab {}
 
 impl Record for Tab {
-    const KIND: RecordKind = RecordKind::Tabs;
+    const KIND: RecordKind = RecordKind("tabs");
 }
 
 impl Tab {

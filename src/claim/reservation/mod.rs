@@ -1,14 +1,16 @@
 //! Paths that only one tab may commit or promote, for as long as it is not dead.
 
+mod kind;
 mod remote;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-pub use remote::{RemoteReservations, of_every_clone, reconcile};
+pub use kind::ReservationClaims;
+pub use remote::of_every_clone;
 
-use self::remote::{exchange, last_seen_of_others, reserved_remotely};
+use self::remote::{exchange, last_seen_of_others, reconcile, reserved_remotely};
 use crate::config::Glob;
 use crate::git::{RepoPath, Spelling};
 use crate::operation;
@@ -34,7 +36,7 @@ pub struct Reservations {
 impl Versioned for Reservations {}
 
 impl Record for Reservations {
-    const KIND: RecordKind = RecordKind::Reservations;
+    const KIND: RecordKind = RecordKind("reservations");
 }
 
 /// This clone's.
@@ -144,10 +146,6 @@ pub fn unreserve(project: &Project, tab: &TabId, globs: &[Glob]) -> Result<()> {
     operation::record(project, Some(tab), "reserve", format!("gave up {}", text::some_of(globs)));
     notice::or_warn("the other clones were not told (`tabs gc` will try again)", reconcile(project));
     Ok(())
-}
-
-pub(super) fn release_all(project: &Project, tab: &TabId) -> Result<()> {
-    if all(project)?.held.contains_key(tab) { update(project, |held| Ok(held.remove(tab))).map(drop) } else { Ok(()) }
 }
 
 /// Whether any other tab, here or elsewhere, has reserved anything.

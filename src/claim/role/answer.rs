@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::record::{Holder, Role, Standing, Token};
+use crate::claim::share::IN_OTHER_CLONE;
 use crate::os::Liveness;
 use crate::project::Project;
 use crate::record::Site;
@@ -48,7 +49,7 @@ impl Role {
                 expires: Some(Timestamp::now().after(Span(left))),
                 site: holder.shared.as_ref().map(|shared| shared.site.clone()),
                 described: holder.remote_tab().map(|(remote_tab, host)| remote_tab.describe(host)).unwrap_or_default(),
-                ..self.describe(name, holder, &Liveness::Unknown(crate::claim::IN_OTHER_CLONE.to_owned()), None)
+                ..self.describe(name, holder, &Liveness::Unknown(IN_OTHER_CLONE.to_owned()), None)
             }),
         })
     }

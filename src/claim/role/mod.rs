@@ -3,15 +3,18 @@
 //! A role is free only when its holder released it, is provably dead, or let its lease run out.
 
 mod answer;
+mod kind;
 mod record;
 pub mod remote;
 
 use std::time::{Duration, Instant};
 
 pub use answer::{HeldRole, RoleStatus};
+pub use kind::RoleClaims;
 pub use record::{Handover, Role, Token};
 
 use self::record::Holder;
+use crate::claim::kind::named;
 use crate::operation;
 use crate::project::Project;
 use crate::record::Records;
@@ -176,11 +179,11 @@ pub fn release(project: &Project, tab: Option<&Tab>, name: &RoleName) -> Result<
 
 /// In this clone's own records. Returns the roles that it freed.
 pub fn release_all(project: &Project, tab: &Tab, reason: &str) -> Result<Vec<RoleName>> {
-    let named = |role: &Role| role.holder.as_ref().is_some_and(|holder| holder.tab == tab.id);
+    let is_its = |role: &Role| role.holder.as_ref().is_some_and(|holder| holder.tab == tab.id);
     let mut freed: Vec<RoleName> = Vec::new();
-    for (name, _) in all(project)?.into_iter().filter(|(_, role)| named(role)) {
+    for (name, _) in all(project)?.into_iter().filter(|(_, role)| is_its(role)) {
         Records::<Role>::of(project).update(name.as_str(), |slot| {
-            slot.iter_mut().filter(|role| named(role)).for_each(|role| role.hand_over(None, reason.to_owned()));
+            slot.iter_mut().filter(|role| is_its(role)).for_each(|role| role.hand_over(None, reason.to_owned()));
             Ok(())
         })?;
         operation::record(project, Some(&tab.id), "role", format!("released {name} ({reason})"));
@@ -195,7 +198,7 @@ pub fn read(project: &Project, name: &RoleName) -> Result<Role> {
 
 /// This clone's own records.
 pub fn all(project: &Project) -> Result<Vec<(RoleName, Role)>> {
-    Records::<Role>::of(project).list().map(super::named)
+    Records::<Role>::of(project).list().map(named)
 }
 
 fn holders(project: &Project, roles: Vec<(RoleName, Role)>) -> Result<Vec<HeldRole>> {
@@ -205,11 +208,11 @@ fn holders(project: &Project, roles: Vec<(RoleName, Role)>) -> Result<Vec<HeldRo
 /// The roles that this clone's tabs hold now. It never waits on the network.
 pub fn held(project: &Project) -> Result<Vec<HeldRole>> {
     let shared = Records::<Role>::remote(project)?.map(|store| store.all_last_seen()).transpose()?.unwrap_or_default();
-    let mut answers = holders(project, [all(project)?, super::named(shared)].concat())?;
+    let mut answers = holders(project, [all(project)?, named(shared)].concat())?;
     answers.retain(|answer| answer.site.is_none());
     Ok(answers)
 }
 
 pub fn held_anywhere(project: &Project) -> Result<Vec<HeldRole>> {
-    holders(project, super::named(store(project)?.list()?))
+    holders(project, named(store(project)?.list()?))
 }

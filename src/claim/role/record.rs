@@ -73,7 +73,7 @@ pub struct Handover {
 impl Versioned for Role {}
 
 impl Record for Role {
-    const KIND: RecordKind = RecordKind::Roles;
+    const KIND: RecordKind = RecordKind("roles");
 
     /// A renewal takes nothing away, unless it shortens the lease.
     fn holds_despite(&self, next: &Self) -> bool {

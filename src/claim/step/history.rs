@@ -60,7 +60,7 @@ impl StepHistory<'_> {
         let objects = &self.project.repo.objects;
         let shallow = files::read(&self.project.repo.common_dir.join("shallow"))?.unwrap_or_default();
         let basis = objects.hash(&[self.reader.fingerprint().as_bytes(), &shallow].concat())?.to_string();
-        let stored: Option<Cache> = store::read_file(&self.cache_path()).ok().flatten();
+        let stored: Option<Cache> = store::read_cache(&self.cache_path());
         let mut cache = stored.filter(|cache| cache.basis == basis).unwrap_or(Cache { basis, ..Cache::default() });
 
         let tips: BTreeSet<Oid> = branches.values().copied().collect();
@@ -71,7 +71,7 @@ impl StepHistory<'_> {
         self.take_in(&mut cache, fresh)?;
         cache.tips = tips;
         // Only speed depends on this, and a read-only git folder must still give answers.
-        let _ = store::write_file(&self.cache_path(), &cache);
+        let _ = store::write_cache(&self.cache_path(), &cache);
         Ok(cache)
     }
 

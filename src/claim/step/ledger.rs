@@ -30,7 +30,7 @@ pub struct Ledger {
 impl Versioned for Ledger {}
 
 impl Record for Ledger {
-    const KIND: RecordKind = RecordKind::Steps;
+    const KIND: RecordKind = Steps::KIND;
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

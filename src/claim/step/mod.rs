@@ -3,12 +3,13 @@
 mod admit;
 mod floor;
 mod history;
+mod kind;
 mod ledger;
 mod numbered_files;
 mod numbers;
 #[cfg(test)]
 mod properties;
-pub mod remote;
+mod remote;
 mod sidecar;
 mod subject;
 pub mod verify;
@@ -18,11 +19,12 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use admit::{Committing, admit_commit, admit_landing};
-pub use ledger::Ledger;
+pub use kind::StepClaims;
 pub use numbers::{StepNumber, StepSet};
 
 use self::floor::Sequence;
-use self::ledger::Allotment;
+use self::ledger::{Allotment, Ledger};
+use crate::claim::kind::named;
 use crate::operation;
 use crate::os::{Liveness, ProcessId};
 use crate::project::Project;
@@ -56,7 +58,7 @@ struct InFlight {
 impl Versioned for Steps {}
 
 impl Record for Steps {
-    const KIND: RecordKind = RecordKind::Steps;
+    const KIND: RecordKind = RecordKind("steps");
 }
 
 impl InFlight {
@@ -172,17 +174,6 @@ pub fn release(project: &Project, tab: &Tab, name: &SequenceName, number: StepNu
     Ok(())
 }
 
-pub(super) fn release_all(project: &Project, tab: &TabId) -> Result<()> {
-    for (name, _) in all(project)?.iter().filter(|(_, steps)| steps.held.contains_key(tab)) {
-        // Not mirrored: the sidecar is going, and must not be made again.
-        update(project, name, None, |steps| {
-            steps.held.remove(tab);
-            Ok(())
-        })?;
-    }
-    Ok(())
-}
-
 /// Reads history once, so that no claim or commit has to. After that only new commits are read.
 pub fn scan_history(project: &Project) -> Result<()> {
     project.config()?.sequences().iter().try_for_each(|name| Sequence::open(project, name)?.used().map(drop))
@@ -190,7 +181,7 @@ pub fn scan_history(project: &Project) -> Result<()> {
 
 /// Every sequence that has a record.
 pub fn all(project: &Project) -> Result<BTreeMap<SequenceName, Steps>> {
-    Ok(super::named(Records::<Steps>::of(project).list()?).into_iter().collect())
+    Ok(named(Records::<Steps>::of(project).list()?).into_iter().collect())
 }
 
 /// A sequence's holders, and the number that `next` would give.

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::floor::Sequence;
 use super::ledger::{self, Grant, Ledger};
 use super::{StepNumber, StepSet, Steps, all, read, sidecar, update};
+use crate::claim::kind::named;
 use crate::project::Project;
 use crate::record::{Records, WriteGuard};
 use crate::store::name::{SequenceName, TabId};
@@ -67,5 +68,5 @@ pub fn reconcile(project: &Project) -> Result<()> {
 
 /// Every sequence on the remote, as it is now.
 pub fn ledgers(project: &Project) -> Result<Vec<(SequenceName, Ledger)>> {
-    Records::<Ledger>::remote(project)?.map_or(Ok(Vec::new()), |store| store.list().map(crate::claim::named))
+    Records::<Ledger>::remote(project)?.map_or(Ok(Vec::new()), |store| store.list().map(named))
 }

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::operation;
@@ -10,16 +9,10 @@ use crate::os::files;
 use crate::project::Project;
 use crate::record::Records;
 use crate::run::trust;
-use crate::store::{self, Versioned, journal};
+use crate::store::{self, AnyDocument, Versioned, journal};
 use crate::tab::Tab;
 use crate::util::error::{Error, Result};
 use crate::util::notice;
-
-/// Any document or journal line, read for its envelope alone.
-#[derive(Serialize, Deserialize)]
-struct Any {}
-
-impl Versioned for Any {}
 
 /// A stored file, how to read it, and what its user must know if it has to go.
 struct StoredFile {
@@ -42,14 +35,18 @@ fn documents(project: &Project) -> Result<Vec<StoredFile>> {
         ),
         document(
             project.state.monitor(),
-            read_as::<Any>,
+            read_as::<AnyDocument>,
             "if you had a core.fsmonitor program of your own, set it again",
         ),
-        document(project.state.agents(), read_as::<Any>, "`tabs init --agent NAME` sets each agent up again"),
+        document(project.state.agents(), read_as::<AnyDocument>, "`tabs init --agent NAME` sets each agent up again"),
     ];
     let reports =
         files::list(&project.state.check_reports())?.into_iter().filter(|path| !files::name_of(path).starts_with('.'));
-    all.extend(reports.map(|path| StoredFile { path, read: read_as::<Any>, consequence: "its checks will run again" }));
+    all.extend(reports.map(|path| StoredFile {
+        path,
+        read: read_as::<AnyDocument>,
+        consequence: "its checks will run again",
+    }));
     for tab in Records::<Tab>::of(project).readable()? {
         let sidecar = tab.sidecar(project);
         // One that was there before the tab is someone's own.
@@ -69,7 +66,7 @@ pub fn problems(project: &Project) -> Result<Vec<String>> {
     let unreadable = documents(project)?.into_iter().filter_map(|document| (document.read)(&document.path).err());
     let mut problems: Vec<String> = unreadable.map(|error: Error| error.message).collect();
     for path in journal::all(&project.state)? {
-        match journal::torn_lines::<Any>(&path) {
+        match journal::torn_lines(&path) {
             Ok(torn) if torn.is_empty() => {}
             Ok(torn) => {
                 problems.push(format!("{} has {}", path.display(), crate::util::text::count(torn.len(), "torn line")))
@@ -92,5 +89,5 @@ pub fn fix(project: &Project) -> Result<()> {
     for tab in Records::<Tab>::of(project).readable()? {
         tab.sidecar(project).restore_step_claims()?;
     }
-    journal::all(&project.state)?.iter().try_for_each(|path| journal::blank_torn_lines::<Any>(path))
+    journal::all(&project.state)?.iter().try_for_each(|path| journal::blank_torn_lines(path))
 }

@@ -6,18 +6,15 @@ mod layers;
 use serde::Serialize;
 
 use crate::checkout::{self, spare};
-use crate::claim::reservation::Reservations;
-use crate::claim::role::Role;
-use crate::claim::step::Steps;
 use crate::os::files;
 use crate::project::Project;
-use crate::record::{Record, Records};
+use crate::record::{DamagedRecord, Records};
 use crate::snapshot::{self, Cause, Reach, Subject};
 use crate::store::name::TabId;
 use crate::tab::{self, EnterOptions, FolderState, Tab, TabWorktree};
 use crate::util::error::{Error, Kind, Result};
 use crate::util::{notice, text};
-use crate::{operation, store};
+use crate::{claim, operation, store};
 
 #[derive(Serialize)]
 pub struct Finding {
@@ -37,17 +34,11 @@ fn require(holds: bool, problem: impl FnOnce() -> String) -> Result<()> {
 
 pub fn examine(project: &Project) -> Result<Vec<Finding>> {
     let records = || {
-        let damaged: Vec<Error> = [
-            damaged::<Tab>(project)?,
-            damaged::<Steps>(project)?,
-            damaged::<Role>(project)?,
-            damaged::<Reservations>(project)?,
-        ]
-        .concat()
-        .into_iter()
-        .map(|(_, error)| error)
-        .collect();
-        require(damaged.is_empty(), || text::some_of(&damaged))
+        let mut damaged = Records::<Tab>::of(project).unreadable()?;
+        for kind in claim::KINDS {
+            damaged.extend(kind.damaged(project)?);
+        }
+        require_none(damaged.iter().map(|record| record.error.to_string()).collect())
     };
     let mut findings = vec![
         finding("config", project.config().and_then(|_| project.shared_tip()).map(drop)),
@@ -99,14 +90,11 @@ fn examine_worktrees(project: &Project) -> Result<Finding> {
     Ok(finding("worktrees", require_none(problems)))
 }
 
-fn damaged<T: Record>(project: &Project) -> Result<Vec<(String, Error)>> {
-    Records::<T>::of(project).unreadable()
-}
-
 pub fn fix(project: &Project) -> Result<()> {
     documents::fix(project)?;
     // Tabs first: rebuilding a sequence reads them.
-    for (key, _) in set_aside::<Tab>(project)? {
+    let tabs = || Records::<Tab>::of(project);
+    for key in rebuild_each(project, tabs().unreadable()?, |key| tabs().lock()?.discard(key))? {
         let sidecar = files::list(&project.sidecars())?
             .into_iter()
             .map(|root| files::name_of(&root))
@@ -118,13 +106,8 @@ pub fn fix(project: &Project) -> Result<()> {
             checkout::enter(project, &EnterOptions { id: Some(id), sidecar_only, ..EnterOptions::default() })?;
         }
     }
-    set_aside::<Steps>(project)?;
-    set_aside::<Reservations>(project)?;
-    for (key, _) in set_aside::<Role>(project)? {
-        Records::<Role>::of(project).update(&key, |slot| {
-            *slot = Some(Role::after_damage());
-            Ok(())
-        })?;
+    for kind in claim::KINDS {
+        rebuild_each(project, kind.damaged(project)?, |key| kind.rebuild(project, key))?;
     }
     super::moved::repair(project)?;
     snapshot::repair(project)?;
@@ -134,14 +117,18 @@ pub fn fix(project: &Project) -> Result<()> {
     Ok(())
 }
 
-fn set_aside<T: Record>(project: &Project) -> Result<Vec<(String, Error)>> {
-    let mut damaged = damaged::<T>(project)?;
+/// Calls `rebuild` with the key of each damaged record, reports it, and returns those keys.
+fn rebuild_each(
+    project: &Project,
+    mut damaged: Vec<DamagedRecord>,
+    rebuild: impl Fn(&str) -> Result<()>,
+) -> Result<Vec<String>> {
     // A record from a newer release is whole, and not ours to replace.
-    damaged.retain(|(_, error)| !store::is_newer(error));
-    for (key, error) in &damaged {
-        Records::<T>::of(project).lock()?.discard(key)?;
+    damaged.retain(|record| !store::is_newer(&record.error));
+    for DamagedRecord { key, name, error } in &damaged {
+        rebuild(key)?;
         operation::record(project, None, "repair", format!("rebuilt a record: {error}"));
-        notice::progress(format!("rebuilt {}", Records::<T>::of(project).name(key)));
+        notice::progress(format!("rebuilt {name}"));
     }
-    Ok(damaged)
+    Ok(damaged.into_iter().map(|record| record.key).collect())
 }
