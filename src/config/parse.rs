@@ -28,7 +28,7 @@ impl Config {
             return Err(too_large(path));
         }
         let broken = |what: String| Error::new(Kind::Config, format!("{}{what}", path.display()));
-        toml::from_str(text).map_err(|cause: toml::de::Error| {
+        toml_edit::de::from_str(text).map_err(|cause: toml_edit::de::Error| {
             let before = &text.as_bytes()[..cause.span().map_or(0, |span| span.start).min(text.len())];
             let line = before.iter().filter(|byte| **byte == b'\n').count() + 1;
             match unknown_key(cause.message()) {

@@ -127,7 +127,7 @@ impl From<Span> for String {
 
 /// Returns a random part of `window`, so that processes that wait after a collision do not collide again.
 pub fn part_of(window: Duration) -> Duration {
-    window * u32::from_str_radix(&crate::util::text::nonce()[..2], 16).unwrap_or_default() / 256
+    window.mul_f64(fastrand::f64())
 }
 
 #[derive(Deserialize)]
