@@ -11,10 +11,29 @@ fn root() -> &'static Path {
 /// The help of a command and of all below it. Global options are shown once, at the top.
 fn reference(lab: &Lab, words: &[&str]) -> String {
     let help: String = lab.tabs(&[words, &["--help"]].concat()).ok().out;
-    let own: &str = if words.is_empty() { &help } else { help.split("\nGlobal options:").next().unwrap() };
-    let own: Vec<&str> = own.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
-    let listed =
-        help.lines().skip_while(|line| *line != "Commands:").skip(1).map_while(|line| line.split_whitespace().next());
+    let parts = help
+        .split(
+            "
+
+",
+        )
+        .filter(|part| !part.starts_with("Global options:"));
+    let own: Vec<&str> = parts.flat_map(str::lines).map(str::trim_end).filter(|line| !line.is_empty()).collect();
+    // Commands stand indented under every heading but these.
+    let is_list = |part: &&str| {
+        !["Usage:", "Arguments:", "Options:", "Global options:", "Examples:"]
+            .iter()
+            .any(|other| part.starts_with(other))
+    };
+    let listed = help
+        .split(
+            "
+
+",
+        )
+        .filter(is_list)
+        .flat_map(str::lines)
+        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
     let below: String =
         listed.filter(|name| *name != "help").map(|name| reference(lab, &[words, &[name]].concat())).collect();
     format!("\n### {}\n\n```text\n{}\n```\n{below}", [&["tabs"], words].concat().join(" "), own.join("\n"))

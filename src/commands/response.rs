@@ -66,19 +66,15 @@ impl Reply {
         }
     }
 
-    /// Returns the response or the error as one JSON object, with `warnings` if there were any.
+    /// Returns the response or the error as one JSON object.
     pub fn json(&self) -> Result<Map<String, Value>> {
         let value = match (&self.error, &self.response) {
             (None, Some(response)) => response.json(),
             (error, _) => Ok(error.as_ref().map(Error::to_json).unwrap_or_default()),
         };
-        let mut object: Map<String, Value> = value
+        value
             .and_then(serde_json::from_value)
-            .map_err(|cause| Error::from_source(Kind::Io, cause).context("cannot write JSON"))?;
-        if !self.warnings.is_empty() {
-            object.insert("warnings".to_owned(), self.warnings.clone().into());
-        }
-        Ok(object)
+            .map_err(|cause| Error::from_source(Kind::Io, cause).context("cannot write JSON"))
     }
 
     /// Returns the response as people read it.

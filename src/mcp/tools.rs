@@ -103,25 +103,20 @@ fn drop_null(schema: &mut Schema) {
     }
 }
 
-/// Runs a tool. Both its result and its failure are the JSON that the command prints, and always have `warnings`.
+/// Runs a tool. Both its result and its failure are the JSON that the command prints, with `warnings` added.
 pub fn call(call: Call, name: &str, arguments: JsonObject, listener: impl Listener) -> Result<Value, Value> {
-    let answer = || -> Result<Result<JsonObject, JsonObject>> {
-        let tool = all().into_iter().find(|tool| tool.name == name);
-        let reply =
-            tool.ok_or_else(|| Error::usage(format!("there is no tool {name}")))?.run(call, arguments, listener)?;
-        let (object, failed) = (reply.json()?, reply.error.is_some());
+    let tool = all().into_iter().find(|tool| tool.name == name);
+    let tool = tool.ok_or_else(|| Error::usage(format!("there is no tool {name}")));
+    let reply = tool.and_then(|tool| tool.run(call, arguments, listener));
+    let warnings = reply.as_ref().map(|reply| reply.warnings.clone()).unwrap_or_default();
+    let result = reply.and_then(|reply| {
+        let (object, error) = (reply.json()?, reply.error.clone());
         reply.finish(true)?;
-        Ok(if failed { Err(object) } else { Ok(released::adapt_result(name, object)) })
-    };
+        error.map_or(Ok(released::adapt_result(name, object)), Err)
+    });
     let with_warnings = |mut value: Value| {
-        if value.get("warnings").is_none() {
-            value["warnings"] = json!([]);
-        }
+        value["warnings"] = json!(warnings);
         value
     };
-    match answer() {
-        Ok(Ok(object)) => Ok(with_warnings(object.into())),
-        Ok(Err(object)) => Err(with_warnings(object.into())),
-        Err(error) => Err(with_warnings(error.to_json())),
-    }
+    result.map(|object| with_warnings(object.into())).map_err(|error| with_warnings(error.to_json()))
 }
