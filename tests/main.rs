@@ -14,6 +14,7 @@ mod fleet;
 mod flow;
 mod gc;
 mod guard;
+mod guides;
 mod hooks;
 mod later_release;
 mod leave;

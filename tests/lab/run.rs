@@ -73,6 +73,11 @@ impl Cmd {
         Running { child: self.command.spawn().unwrap(), line, streams: [out, err], gate: None }
     }
 
+    /// Gives up the command, for a test that connects its streams itself.
+    pub fn into_command(self) -> Command {
+        self.command
+    }
+
     pub fn run(self) -> Ran {
         self.spawn().finish()
     }
