@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::lab::{Lab, Place, TABS, Tab};
+use crate::lab::{Lab, NO_FAST_PATHS, Owner, Place, TABS, Tab};
 
 /// Names that sort on either side of a folder's slash, and one of each kind of entry.
 fn varied() -> Lab {
@@ -19,11 +19,68 @@ fn varied() -> Lab {
     lab
 }
 
-fn verbs_of_git_run_by(place: &Place, arguments: &[&str]) -> Vec<String> {
+/// Runs `tabs` with this value of [`NO_FAST_PATHS`], and returns the verbs that git ran and the trace of fast paths.
+fn traced(place: &Place, no_fast_paths: &str, arguments: &[&str]) -> (Vec<String>, String) {
     let trace = tempfile::NamedTempFile::new().unwrap();
-    place.cmd(TABS, arguments).env("GIT_TRACE", trace.path()).run().ok();
-    let text: String = std::fs::read_to_string(trace.path()).unwrap();
-    text.lines().filter_map(|line| Some(line.split_once("built-in: git ")?.1.split(' ').next()?.to_owned())).collect()
+    let command = place.cmd(TABS, arguments).env(NO_FAST_PATHS, no_fast_paths).env("TABS_LOG", "fast");
+    let ran = command.env("GIT_TRACE", trace.path()).run().ok();
+    let text = std::fs::read_to_string(trace.path()).unwrap();
+    let verb = |line: &str| Some(line.split_once("built-in: git ")?.1.split(' ').next()?.to_owned());
+    (text.lines().filter_map(verb).collect(), ran.err)
+}
+
+fn verbs_of_git_run_by(place: &Place, arguments: &[&str]) -> Vec<String> {
+    traced(place, "", arguments).0
+}
+
+#[test]
+fn git_does_each_job_itself_exactly_when_the_fast_paths_are_off() {
+    for (value, is_off) in [("0", false), ("1", true)] {
+        let lab = Lab::new();
+        let owner = Owner::start();
+        let tab = |id: &str| lab.at(format!("../repo.tabs/{id}"));
+        let check = |place: &Place, arguments: &[&str], jobs: &[(&str, Option<&str>)]| {
+            let (verbs, trace) = traced(place, value, arguments);
+            for (path, verb) in jobs {
+                let outcome = if is_off { "declined: TABS_NO_FAST_PATHS is set" } else { "taken" };
+                assert!(trace.contains(&format!("fast: {path} {outcome}")), "{path}: {trace}");
+                assert!(verb.is_none_or(|verb| verbs.iter().any(|ran| ran == verb) == is_off), "{path}: {verbs:?}");
+            }
+            assert!(!is_off || !trace.contains(" taken"), "{trace}");
+        };
+        // A spare is ready in both rounds.
+        traced(&lab, "0", &["enter", "a", "--pid", &owner.pid()]);
+        lab.wait_for_spares();
+        let second = Owner::start();
+        check(&lab, &["enter", "b", "--pid", &second.pid()], &[("prepared checkout", None), ("skip hooks", None)]);
+        lab.wait_for_spares();
+        assert_eq!(tab("b").git(&["status", "--porcelain"]), "");
+        check(&lab, &["status"], &[("status", Some("status"))]);
+        check(&tab("a"), &["step", "next"], &[("ref swap", Some("update-ref"))]);
+        tab("a").commit("mine", "1", "Mine");
+        check(&tab("a"), &["step", "next"], &[("new subjects", None)]);
+        lab.commit("theirs", "1", "Theirs");
+        let jobs = [("disjoint merge", Some("merge-tree")), ("index edit", Some("read-tree"))];
+        check(&tab("a"), &["promote"], &jobs);
+        tab("a").commit("mine", "2", "Mine again");
+        // With no hook to look at the new index, the next promote has to.
+        lab.sh("printf 2 >theirs; git -c core.hooksPath=/dev/null -c core.fsmonitor=false commit -qam Again").ok();
+        check(&tab("a"), &["promote"], &[("cached tree", Some("diff-index"))]);
+        assert_eq!([lab.read("mine"), tab("a").read("theirs")], ["2", "2"]);
+        lab.assert_sound();
+    }
+}
+
+#[test]
+fn a_setting_or_an_extension_that_a_fast_path_does_not_understand_leaves_the_job_to_git() {
+    for (key, value) in [("core.fsync", "reference"), ("extensions.fromTheFuture", "true")] {
+        let lab = Lab::new();
+        let tab = lab.enter("a");
+        lab.git(&["config", key, value]);
+        let (verbs, trace) = traced(&tab, "", &["step", "next"]);
+        assert!(trace.contains(&format!("ref swap declined: the config has {key}")), "{trace}");
+        assert!(verbs.contains(&"update-ref".to_owned()), "{verbs:?}");
+    }
 }
 
 #[test]
