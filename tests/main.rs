@@ -37,3 +37,4 @@ mod spares;
 mod status;
 mod steps;
 mod torture;
+mod trace;

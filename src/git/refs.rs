@@ -200,6 +200,7 @@ impl Repo {
                     .hint("wait for the git command that holds it; if none is running, remove that file"));
                 }
                 Some(held) => {
+                    tracing::debug!(target: "lock", "{} is held by a git command", held.display());
                     waiting.name(|| format!("the git command that holds {}", held.display()));
                     std::thread::sleep(Duration::from_millis(10));
                 }

@@ -42,7 +42,11 @@ fn answer_probe(layer: &str) -> Result<()> {
 
 /// Tells whether the guard has been turned off for this command.
 pub fn is_lifted() -> bool {
-    std::env::var_os(git::UNGUARDED).is_some_and(|value| !value.is_empty())
+    let is_lifted = std::env::var_os(git::UNGUARDED).is_some_and(|value| !value.is_empty());
+    if is_lifted {
+        tracing::debug!(target: "guard", "nothing is checked, as {} is set", git::UNGUARDED);
+    }
+    is_lifted
 }
 
 /// Tells whether the git command above this process is the `--continue` or `bisect reset` of its tree, or a step of

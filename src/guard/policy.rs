@@ -22,6 +22,16 @@ pub enum Verdict {
     Refuse(Error),
 }
 
+impl std::fmt::Display for Verdict {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Allow => write!(f, "is allowed"),
+            Self::Snapshot(tree, _) => write!(f, "is allowed after a snapshot of {}", tree.root.display()),
+            Self::Refuse(error) => write!(f, "is refused: {error}"),
+        }
+    }
+}
+
 /// The guard's rules, as they apply to one caller.
 pub struct Policy<'a> {
     pub project: &'a Project,
@@ -122,10 +132,15 @@ impl<'a> Policy<'a> {
 
     /// Decides what to do about a command. `folder` is where in the tree it runs, and `line` is how it was typed.
     pub fn judge(&self, tree: &Worktree, folder: &Path, effect: &Effect, line: &str) -> Verdict {
-        if self.mode == GuardMode::Off {
-            return Verdict::Allow;
-        }
-        self.decide(tree, folder, effect, line).unwrap_or_else(|error| Verdict::Refuse(undecidable(line, error)))
+        let verdict = match self.mode {
+            GuardMode::Off => Verdict::Allow,
+            _ => self
+                .decide(tree, folder, effect, line)
+                .unwrap_or_else(|error| Verdict::Refuse(undecidable(line, error))),
+        };
+        let (root, mode) = (tree.root.display(), self.mode);
+        tracing::debug!(target: "guard", "`{line}` in {root} (effect {effect:?}, guard.mode {mode:?}) {verdict}");
+        verdict
     }
 
     /// Fails if the effect is refused in this process's tree. It is for a caller that takes no snapshot, or takes its

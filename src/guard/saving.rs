@@ -14,7 +14,7 @@ use crate::project::Project;
 use crate::snapshot::{self, Cause, FileKind, Reach, SkipReason, Skipped, Snapshot, Subject};
 use crate::tab::Tab;
 use crate::util::error::{AtPath, Error, Kind, Result};
-use crate::util::{notice, text};
+use crate::util::{notice, text, trace};
 
 /// The hint for a refusal that an agent cannot get past by itself.
 pub const ASK_A_PERSON: &str = "mend that, or have a person run the line in a terminal";
@@ -40,6 +40,7 @@ pub(super) fn save_in_child(tree: &Worktree, cause: Cause, reach: Reach, note: &
     git::isolate(&mut command).args(["git-hook", "save", cause, reach, &note[..note.floor_char_boundary(4096)]]);
     let output = command.current_dir(&tree.root).stdin(Stdio::null()).output().at("run", &binary)?;
     let said = String::from_utf8_lossy(&output.stderr).into_owned();
+    trace::relay(&said);
     let labelled = |label: &'static str| said.lines().filter_map(move |line| line.strip_prefix(label));
     labelled("warning: ").for_each(notice::warn);
     let why = labelled("error: ").next().map_or_else(|| output.status.to_string(), str::to_owned);

@@ -123,6 +123,7 @@ impl Call {
         let effect = effect::of(&invocation, &folder);
         // A pull may be a fast-forward. If it is not, its `rebase` child calls in turn.
         let idle = matches!(effect, Effect::Harmless | Effect::PullRebase | Effect::Rewrite(_) | Effect::ForcePush(_));
+        tracing::debug!(target: "guard", "the tripwire sees `git {}` (effect {effect:?})", invocation.verb);
         (!idle && !super::is_lifted()).then(|| Self { git, invocation, effect, folder, parents: above.collect() })
     }
 
@@ -246,6 +247,7 @@ impl Call {
         // A command under `rebase --exec` or `bisect run` comes through a shell, and may follow new edits.
         let direct = Process::lineage(self.git.pid).take_while(|process| process.name.starts_with("git"));
         if direct.into_iter().any(|process| taken_for == Some(mark(&process))) {
+            tracing::debug!(target: "snapshot", "none is taken, as this git command has had one");
             return Ok(());
         }
         let project = policy.project;

@@ -33,6 +33,7 @@ pub(super) fn land(project: &Project, offer: Offer, rerun: bool) -> Result<Lande
     // Another process would reuse the results that this one was told not to.
     let ticket = Ticket::draw(project, Some(&offer).filter(|_| !rerun))?;
     let branch = project.shared_branch()?;
+    tracing::debug!(target: "promote", "joined the queue for {branch}");
     if let Err(error) = ticket.wait() {
         interrupt::finish();
         // The head may be landing our offer just now. Between two landings it either has, or will see that we left.
@@ -44,8 +45,10 @@ pub(super) fn land(project: &Project, offer: Offer, rerun: bool) -> Result<Lande
     // The process ahead may have died with our offer half landed.
     landing::settle(project, &branch)?;
     if let Some(landed) = ticket.answer()? {
+        tracing::debug!(target: "promote", "a promote ahead has landed this one too");
         return Ok(landed);
     }
+    tracing::debug!(target: "promote", "reached the head of the queue");
     failpoint::reach("promote.queued")?;
     let mut wasted: u32 = 0;
     loop {
@@ -58,6 +61,7 @@ pub(super) fn land(project: &Project, offer: Offer, rerun: bool) -> Result<Lande
                 batch.extend(stack(project, old, top(&batch), &waiting.name, &waiting.offer).ok());
             }
         }
+        tracing::debug!(target: "promote", "replayed a batch of {} on {}", batch.len(), old.short());
         failpoint::reach("promote.built")?;
         let outcome = loop {
             match attempt(project, &branch, old, &mut batch, rerun) {
@@ -73,6 +77,7 @@ pub(super) fn land(project: &Project, offer: Offer, rerun: bool) -> Result<Lande
         if outcome == MoveOutcome::Done {
             return Ok(Landed { commit: top(&batch), ..batch.swap_remove(0).landed });
         }
+        tracing::debug!(target: "promote", "{branch} or the queue changed meanwhile, so this starts again");
         if !batch[0].landed.report.is_empty() && project.shared_tip()? != old {
             // A person's commits do not queue, so they could keep the checks running for ever.
             wasted += 1;
@@ -177,6 +182,7 @@ fn attempt(project: &Project, branch: &Branch, old: Oid, batch: &mut [Stacked], 
         }
         let report = checks::run(project, Some(old), new, rerun)?;
         batch.iter_mut().for_each(|stacked| stacked.landed.report.clone_from(&report));
+        tracing::debug!(target: "promote", "the checks passed on {}", new.short());
         failpoint::reach("promote.checked")?;
         // A path may have been reserved while the checks ran.
         for stacked in batch.iter() {

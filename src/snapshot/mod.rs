@@ -242,6 +242,7 @@ pub fn save(project: &Project, subject: &Subject, cause: Cause, reach: Reach, no
 }
 
 fn take(project: &Project, subject: &Subject, cause: Cause, reach: Reach, note: &str, flushed: bool) -> Result<Saved> {
+    tracing::debug!(target: "snapshot", "looking at {} (cause {cause:?}): {note}", subject.root.display());
     let capture = Capture::survey(project, subject, cause, reach)?;
     let mut snapshots = SnapshotStore::open(project)?;
     let mut audit = Audit::default();
@@ -274,6 +275,7 @@ fn take(project: &Project, subject: &Subject, cause: Cause, reach: Reach, note: 
             snapshots.odb.flush(audit.objects())?;
             snapshots.put(&newest)?;
         }
+        tracing::debug!(target: "snapshot", "no new one is needed, as {} holds the same files", newest.id);
         return Ok(Saved { snapshot: newest, new: false });
     }
     // A new tab's files are nearly all the shared tree's.
@@ -288,6 +290,7 @@ fn take(project: &Project, subject: &Subject, cause: Cause, reach: Reach, note: 
         snapshots.odb.flush(audit.objects())?;
     }
     snapshots.add(&mut snapshot, flushed)?;
+    tracing::debug!(target: "snapshot", "took {}; {} paths are left out", snapshot.id, snapshot.skipped.len());
     crate::util::notice::or_warn("old snapshots were not removed", snapshots.trim(&subject.root));
     Ok(Saved { snapshot, new: true })
 }

@@ -77,7 +77,7 @@ impl Caller {
         let mut caller = Self { tab: None, newcomer: None, unclaimed: None, in_folder_of: None };
         if let Some(id) = flag {
             caller.tab = Some(Tab::get(project, id)?);
-            return Ok(caller);
+            return Ok(caller.because("--tab names it"));
         }
         let inherited = inherited_id(project)?;
         let named = inherited.as_ref().map(|id| Tab::find(project, id)).transpose()?.flatten();
@@ -87,7 +87,7 @@ impl Caller {
             && caller.belongs_to(tab)
         {
             caller.tab = named;
-            return Ok(caller);
+            return Ok(caller.because("TABS_ID names it, and this is its folder"));
         }
 
         let mut tabs = Tab::all(project)?;
@@ -102,16 +102,31 @@ impl Caller {
         let chosen = named.as_ref().filter(|tab| caller.belongs_to(tab));
         let is_named = chosen.is_some();
         let chosen = chosen.or_else(|| by_ancestor().filter(|tab| caller.belongs_to(tab)));
-        caller.tab = match (chosen, here) {
-            (Some(tab), Some(here)) if here.owner.as_ref().is_some_and(|owner| tab.is_run_by(owner)) => Some(here),
+        let (tab, reason) = match (chosen, here) {
+            (Some(tab), Some(here)) if here.owner.as_ref().is_some_and(|owner| tab.is_run_by(owner)) => {
+                (Some(here), "this is its folder, and its owner runs this command")
+            }
             // A second agent standing in the first one's folder is still not that tab.
-            (None, _) if caller.newcomer.is_some() => None,
-            _ => chosen.or(here),
-        }
-        .cloned();
+            (None, _) if caller.newcomer.is_some() => (None, "the tab that was found is another agent's"),
+            (Some(tab), _) if is_named => (Some(tab), "TABS_ID names it"),
+            (Some(tab), _) => (Some(tab), "a process above this one runs it"),
+            (None, Some(here)) => (Some(here), "this is its folder"),
+            (None, None) if caller.unclaimed.is_some() => (None, "TABS_ID names a tab that does not exist"),
+            (None, None) => (None, "neither TABS_ID, a process above nor the folder leads to one"),
+        };
+        caller.tab = tab.cloned();
         let elsewhere = here.filter(|here| !is_named && caller.id().is_some_and(|id| *id != here.id));
         caller.in_folder_of = elsewhere.map(|here| here.id.clone());
-        Ok(caller)
+        Ok(caller.because(reason))
+    }
+
+    /// Adds to the trace who the caller is, and why.
+    fn because(self, reason: &str) -> Self {
+        match self.id() {
+            Some(id) => tracing::debug!(target: "caller", "tab {id}, because {reason}"),
+            None => tracing::debug!(target: "caller", "no tab, because {reason}"),
+        }
+        self
     }
 
     /// Tells whether this command may count as the tab's. It may not under another agent, which only inherited the

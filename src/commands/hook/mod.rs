@@ -68,7 +68,11 @@ pub fn needs_nothing(request: &HookRequest) -> bool {
     let (HookEvent::Shell(line), Some(folder)) = (&request.event, &request.folder) else { return false };
     // An agent that stands in the shared tree has a worktree elsewhere, whose snapshot may be due.
     let tree = folder.ancestors().find_map(Worktree::at).filter(|tree| !tree.git_dir.ends_with(".git"));
-    tree.is_some_and(|tree| has_recent_snapshot(&tree)) && shell::is_plainly_harmless(line, folder)
+    let is_harmless = tree.is_some_and(|tree| has_recent_snapshot(&tree)) && shell::is_plainly_harmless(line, folder);
+    if is_harmless {
+        tracing::debug!(target: "guard", "the line is plainly harmless, and no snapshot is due");
+    }
+    is_harmless
 }
 
 /// Answers an event. `folder` is where the hook's process stands, and `move_to` takes it away before that is deleted.
@@ -258,8 +262,10 @@ fn snapshot_later(project: &Project, own: &Own, even_if_recent: bool) -> Result<
     for tree in trees(project, own)? {
         // Where the git folder is read-only there can be no snapshot either.
         if !even_if_recent && has_recent_snapshot(&tree) || files::write(&snapshot_stamp(&tree), "").is_err() {
+            tracing::debug!(target: "snapshot", "none is taken of {}: it has a recent one, or is read-only", tree.root.display());
             continue;
         }
+        tracing::debug!(target: "snapshot", "a routine one of {} starts in the background", tree.root.display());
         notice::or_warn(
             "no snapshot was taken",
             background::start(&tree.root, &["snapshot", "save", "--routine"], |command| command),

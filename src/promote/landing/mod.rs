@@ -139,10 +139,12 @@ fn carry_out(
 ) -> Result<MoveOutcome> {
     let repo = &project.repo;
     let planned = &intent.planned;
+    tracing::debug!(target: "promote", "wrote the intent to move {} to {}", planned.branch, planned.new.short());
     failpoint::reach("land.intended")?;
     let mut pending_checkout: Option<TwoWayCheckout> = None;
     if let Some(tree) = tree {
         intent.lock_index(tree)?;
+        tracing::debug!(target: "promote", "locked the index of {}", tree.root.display());
         failpoint::reach("land.locked")?;
         if repo.head(tree)? != Head::On(planned.branch.clone())
             || repo.read_ref(&planned.branch.full())? != Some(planned.old)
@@ -162,6 +164,7 @@ fn carry_out(
             .fact("paths", overlaps));
         }
     }
+    tracing::debug!(target: "promote", "nothing is in the way, and the new files are ready");
     failpoint::reach("land.prepared")?;
     *shield = Some(interrupt::check_and_shield()?);
     tree.map_or(Ok(()), |tree| recent::note_start(tree, planned))?;
@@ -173,9 +176,11 @@ fn carry_out(
     {
         return Ok(MoveOutcome::Overtaken);
     }
+    tracing::debug!(target: "promote", "moved {}", planned.branch);
     failpoint::reach("land.swapped")?;
     pending_checkout.map_or(Ok(()), |pending_checkout| checkout::apply(project, pending_checkout))?;
     tree.map_or(Ok(()), |tree| recent::note_end(project, tree))?;
+    tracing::debug!(target: "promote", "the files and the index are in place");
     failpoint::reach("land.applied")?;
     deliver(project, &planned.branch, &planned.answers)?;
     failpoint::reach("land.delivered").map(|()| MoveOutcome::Done)
