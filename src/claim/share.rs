@@ -1,7 +1,7 @@
-//! Each clone's part of a shared record.
+//! Keeps each clone's part of a record on the remote.
 //!
-//! The remote decides between clones, and a clone's own record between its tabs. So hooks need no network, and a
-//! clone can write its whole part anew at every swap, which carries over and heals whatever the remote lacks.
+//! The remote decides between clones, and a clone's own record between its tabs. So hooks need no network, and a clone
+//! can write its whole part anew at every swap, which carries over and heals whatever the remote lacks.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -40,6 +40,7 @@ impl FromStr for RemoteTab {
 }
 
 impl RemoteTab {
+    /// Names the tab and its host, for a message.
     pub fn describe(&self, host: &str) -> String {
         format!("tab {self} on {}", text::one_line(host))
     }
@@ -58,6 +59,7 @@ struct Share<T> {
     tabs: BTreeMap<TabId, T>,
 }
 
+/// What the tabs of each clone hold.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Shares<T>(BTreeMap<CloneId, Share<T>>);
 
@@ -68,18 +70,19 @@ impl<T> Default for Shares<T> {
 }
 
 impl<T> Shares<T> {
-    /// Removes this clone's part, which leaves the others'.
+    /// Removes this clone's part and returns it. The other clones' parts stay.
     pub fn take_own(&mut self, project: &Project, here: &Site) -> BTreeMap<TabId, T> {
         self.0.extract_if(.., |name, _| here.answers_to(project, name)).flat_map(|(_, share)| share.tabs).collect()
     }
 
+    /// Sets this clone's part. An empty one is left out.
     pub fn put_own(&mut self, here: &Site, tabs: BTreeMap<TabId, T>) {
         if !tabs.is_empty() {
             self.0.insert(here.clone.clone(), Share { host: here.host.clone(), tabs });
         }
     }
 
-    /// Each tab with its host and what it holds.
+    /// Lists each tab with its host and what it holds.
     pub fn holders(&self) -> impl Iterator<Item = (RemoteTab, &str, &T)> {
         self.0.iter().flat_map(|(clone, share)| {
             let remote_tab = |tab: &TabId| RemoteTab { clone: clone.clone(), tab: tab.clone() };
@@ -87,6 +90,7 @@ impl<T> Shares<T> {
         })
     }
 
+    /// Removes what one tab holds.
     pub fn remove(&mut self, remote_tab: &RemoteTab) {
         self.0.get_mut(&remote_tab.clone).map(|share| share.tabs.remove(&remote_tab.tab));
         self.0.retain(|_, share| !share.tabs.is_empty());

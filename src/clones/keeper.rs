@@ -1,4 +1,4 @@
-//! Renews a shared role's lease for as long as its holder here lives, and tells a holder that has lost it.
+//! Renews the lease of a role on the remote for as long as its holder here lives, and tells a holder that has lost it.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use crate::store::name::RoleName;
 use crate::util::error::Result;
 use crate::util::notice;
 
-/// Runs until its supervisor ends it, which that does once no tab is attached.
+/// Keeps one role's lease. It runs until its supervisor ends it, which that does once no tab is attached.
 pub fn keep(start: &Project, name: &RoleName) -> Result<()> {
     let mut held: Option<Renewal> = None;
     loop {

@@ -1,4 +1,4 @@
-//! This clone among the others of its remote: what it tells them, and what it sees of them.
+//! Tells the other clones of a remote about this one's tabs, and shows and evicts theirs.
 
 pub mod keeper;
 mod survey;
@@ -21,7 +21,7 @@ use crate::util::notice;
 /// The hidden command that runs [`announce`].
 pub const ANNOUNCER: &str = "announce";
 
-/// One clone's tabs. Only that clone writes it, bar an eviction, and no decision rests on it.
+/// The list of one clone's tabs. Only that clone writes it, except to evict, and no decision rests on it.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Roster {
     host: String,
@@ -58,7 +58,7 @@ pub fn announce(project: &Project) -> Result<()> {
     store.update(&here.clone.0, |slot| roster().map(|roster| *slot = roster))
 }
 
-/// For after a command that has done its work either way.
+/// Calls [`announce`], and only warns if that fails. It is for a command that has done its work either way.
 pub fn try_announce(project: &Project) {
     if project.has_remote_claims() {
         // The command may have removed the folder that it ran in.
@@ -67,7 +67,7 @@ pub fn try_announce(project: &Project) {
     }
 }
 
-/// For an agent's hooks, which never wait on the network.
+/// Runs [`announce`] in the background. It is for an agent's hooks, which never wait on the network.
 pub fn announce_later(project: &Project) {
     if project.has_remote_claims() {
         notice::or_warn(
@@ -79,8 +79,8 @@ pub fn announce_later(project: &Project) {
 
 /// Frees the reservations of another clone's tab, and lets its steps be reopened. Its roles go by their leases.
 pub fn evict(project: &Project, by: Option<&TabId>, remote_tab: &RemoteTab, reason: &str) -> Result<()> {
-    let Some(store) = Records::<Roster>::remote(project)? else { return Err(not_shared()) };
-    if !self::survey::far_tabs(project)?.contains_key(remote_tab) {
+    let Some(store) = Records::<Roster>::remote(project)? else { return Err(no_remote()) };
+    if !self::survey::remote_tabs(project)?.contains_key(remote_tab) {
         return Err(Error::new(Kind::NoTab, format!("no other clone has a tab {remote_tab}"))
             .hint("`tabs status --remote` lists them"));
     }
@@ -95,7 +95,7 @@ pub fn evict(project: &Project, by: Option<&TabId>, remote_tab: &RemoteTab, reas
     Ok(())
 }
 
-fn not_shared() -> Error {
+fn no_remote() -> Error {
     Error::new(Kind::Config, "this clone shares its claims with no other")
         .hint("to share them, add [remote] with name = \"origin\" to .tabs.toml")
 }

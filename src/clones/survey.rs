@@ -1,4 +1,4 @@
-//! The board, with the other clones' tabs and claims.
+//! Adds the other clones' tabs and claims to the status.
 
 use std::collections::BTreeMap;
 
@@ -23,9 +23,9 @@ impl Rows {
     }
 }
 
-/// The tabs that the other clones list, or that hold a claim there.
-pub(super) fn far_tabs(project: &Project) -> Result<BTreeMap<RemoteTab, Row>> {
-    let rosters: Records<Roster> = Records::remote(project)?.ok_or_else(super::not_shared)?;
+/// Returns a row for each tab that another clone lists, or that holds a claim there.
+pub(super) fn remote_tabs(project: &Project) -> Result<BTreeMap<RemoteTab, Row>> {
+    let rosters: Records<Roster> = Records::remote(project)?.ok_or_else(super::no_remote)?;
     let mut rows = Rows::default();
     for (clone, roster) in rosters.list()? {
         for tab in roster.tabs {
@@ -40,10 +40,11 @@ pub(super) fn far_tabs(project: &Project) -> Result<BTreeMap<RemoteTab, Row>> {
     Ok(rows.0)
 }
 
+/// Collects the status of the tabs of every clone. It asks the remote.
 pub fn survey(project: &Project) -> Result<Overview> {
-    let remote_tab = far_tabs(project)?;
+    let rows = remote_tabs(project)?;
     super::try_announce(project);
     let mut overview = status::survey(project)?;
-    overview.tabs.extend(remote_tab.into_values());
+    overview.tabs.extend(rows.into_values());
     Ok(overview)
 }

@@ -8,24 +8,27 @@ use crate::project::Project;
 use crate::store::StateDir;
 use crate::util::{block, text};
 
-/// Whether an older release installed them, or the repository has moved since. No other tool is at odds with us then.
+/// Tells whether an older release installed the hooks, or the repository has moved since.
+///
+/// If so, no other tool is to blame for what is wrong with them.
 pub fn are_outdated(project: &Project) -> bool {
     project.repo.config(monitor::MONITOR).is_some_and(|value| monitor::is_ours(&value) && value != monitor::setting(0))
         || project.repo.config("core.hooksPath").as_deref() == Some(StateDir::RELATIVE_HOOKS)
 }
 
-/// Whether git's config, as this tree has it, names our tripwire and no other tool's hooks. It reads no file.
+/// Tells whether git's config, as this tree has it, names our tripwire and no other tool's hooks. It reads no file.
 pub fn is_configured(project: &Project) -> bool {
     project.repo.config(monitor::MONITOR) == Some(monitor::setting(0))
         && project.repo.config("core.hooksPath").is_none_or(|folder| folder == redirect::folder(project))
 }
 
-/// What has turned a layer of the guard off, here or in a worktree with settings of its own.
+/// Lists what has turned a layer of the guard off, here or in a worktree with settings of its own.
 pub fn turned_off(project: &Project) -> Vec<String> {
     let here = turned_off_in(project, &project.repo);
     if here.is_empty() { turned_off_by_worktrees(project) } else { here }
 }
 
+/// Lists what has turned a layer of the guard off in the worktrees with settings of their own.
 pub fn turned_off_by_worktrees(project: &Project) -> Vec<String> {
     let mut problems: Vec<String> = Vec::new();
     for tree in worktrees::with_own_settings(project) {
@@ -36,6 +39,7 @@ pub fn turned_off_by_worktrees(project: &Project) -> Vec<String> {
     problems
 }
 
+/// Tells whether git's config names our tripwire as its file-system monitor.
 pub fn has_tripwire(repo: &Repo) -> bool {
     repo.config(monitor::MONITOR).is_some_and(|value| monitor::is_ours(&value))
 }

@@ -21,9 +21,12 @@ use crate::util::{block, notice, text};
 pub use check::{are_outdated, has_tripwire, is_configured, turned_off, turned_off_by_worktrees};
 pub use monitor::{todays_tripwire, yields_to_builtin};
 
+/// The version of the installed hooks.
+///
 /// Raise it with each release that changes the scripts or what the guard stops, so that it takes over from older ones.
 pub const PROTOCOL: u32 = 1;
 
+/// The warning for a repository in which the tripwire cannot be installed.
 pub const WEAKER_GUARD: &str = "core.fsmonitor is git's built-in monitor, which leaves no room for the tripwire, so checkout, \
     reset and clean are not stopped; for the full guard, run: git config core.fsmonitor false && tabs init";
 
@@ -50,12 +53,12 @@ fn is_runnable(path: &Path) -> bool {
     path.metadata().is_ok_and(|metadata| os::is_runnable(&metadata))
 }
 
-/// `pre-commit install` renames the hook that it finds to this, and goes on running it.
+/// Returns the name to which `pre-commit install` renames the hook that it finds. It goes on running that hook.
 fn legacy(path: &Path) -> PathBuf {
     path.with_extension("legacy")
 }
 
-/// The file that holds, or should hold, the block for this hook.
+/// Returns the file that holds, or should hold, the block for this hook.
 fn host(folder: &Path, name: &str) -> PathBuf {
     let path = folder.join(name);
     let chained = script(&legacy(&path)).is_some_and(|old| block::is_in(&old))
@@ -80,7 +83,7 @@ fn finder(binary: &Path) -> String {
     text::fill(FIND, &[("@TABS@", &os::quote_path(binary))])
 }
 
-/// Changes nothing that is already right.
+/// Installs the tripwire and the hooks, which call `binary`. It changes nothing that is already right.
 pub fn install(project: &Project, binary: &Path) -> Result<()> {
     // A worktree's own settings must not pass for the repository's.
     if project.repo.here != project.shared && worktrees::with_own_settings(project).contains(&project.repo.here) {
@@ -103,7 +106,7 @@ pub fn repair(project: &Project) -> Result<()> {
 
 /// Lets this `git commit` past `pre-commit` and the tripwire's second call without starting `tabs` again.
 ///
-/// Not where the user has a `pre-commit` too: a hook manager may rewrite the scripts, and that call mends them.
+/// Not where the user has a `pre-commit` too: a hook manager may rewrite the scripts, and that call repairs them.
 pub fn pass_commit(project: &Project, git: &Process) -> Result<()> {
     if !project.repo.runs_only_our_hook("pre-commit") {
         return Ok(());
@@ -116,7 +119,7 @@ pub fn pass_commit(project: &Project, git: &Process) -> Result<()> {
         .at("write", &path)
 }
 
-/// How `core.hooksPath` has changed since the hooks were installed, if it has.
+/// Says how `core.hooksPath` has changed since the hooks were installed, if it has.
 pub fn displaced(project: &Project) -> Result<Option<String>> {
     let Some(theirs) = redirect::users_folder(project)? else { return Ok(None) };
     let in_force = project.repo.config("core.hooksPath").map(PathBuf::from) == Some(redirect::folder(project));
@@ -151,7 +154,7 @@ fn add_blocks(folder: &Path, binary: &Path) -> Result<()> {
     Ok(())
 }
 
-/// From every file, since hook managers rename the hooks that they replace.
+/// Removes our block from every file, since hook managers rename the hooks that they replace.
 fn remove_blocks(folder: &Path) -> Result<()> {
     for path in files::list(folder)?.into_iter().filter(|path| !path.is_symlink() && !folder.is_symlink()) {
         match script(&path).filter(|script| block::is_in(script)).map(|script| block::without(&script)) {
@@ -163,6 +166,7 @@ fn remove_blocks(folder: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Takes the tripwire and the hooks out, and puts git's config back as it was.
 pub fn uninstall(project: &Project) -> Result<()> {
     worktrees::uninstall(project)?;
     monitor::uninstall(project)?;
@@ -178,7 +182,7 @@ pub fn uninstall(project: &Project) -> Result<()> {
     Ok(())
 }
 
-/// Whether `git commit` would run anything but `tabs`.
+/// Tells whether `git commit` would run any hook but ours.
 pub fn user_has_commit_hooks(project: &Project) -> Result<bool> {
     let folder = redirect::users_folder(project)?
         .map_or_else(|| default_folder(project), |folder| project.shared.root.join(folder));

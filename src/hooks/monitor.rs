@@ -14,6 +14,7 @@ use crate::util::error::Result;
 use crate::util::text;
 
 const SCRIPT: &str = include_str!("../../hooks/tripwire.sh");
+/// The config key of git's file-system monitor.
 pub const MONITOR: &str = "core.fsmonitor";
 const VERSION: &str = "core.fsmonitorHookVersion";
 /// Without it git drops its monitor on network and FUSE file systems.
@@ -33,6 +34,7 @@ struct SavedMonitor {
 
 impl Versioned for SavedMonitor {}
 
+/// Tells whether a value of `core.fsmonitor` is the tripwire, of this release or another.
 pub fn is_ours(value: &str) -> bool {
     value.contains("/tabs/tripwire")
 }
@@ -45,9 +47,11 @@ fn boolean(value: &str) -> Option<bool> {
     }
 }
 
-/// The shell line that git runs at the top of a working tree. It holds no path, so it outlasts a move or a copy.
+/// Returns the shell line that git runs at the top of a working tree. It holds no path, so it outlasts a move or a
+/// copy.
 ///
-/// `depth` is how far a submodule's git folder lies below the repository's. Reading the script in spares a second shell.
+/// `depth` is how far a submodule's git folder lies below the repository's. Reading the script in spares a second
+/// shell.
 pub fn setting(depth: usize) -> String {
     // `GIT_DIR` may be relative to another folder than this, and in a submodule it may be the outer repository's.
     let otherwise = if depth == 0 { ".git".to_owned() } else { format!("$tabs_dir{}", "/..".repeat(depth)) };
@@ -64,7 +68,7 @@ fn script(binary: &Path, chained: &str) -> String {
     )
 }
 
-/// Runs today's script in place of the one that 0.2.0 installed, which does not outlive `tabs`.
+/// Returns a command that runs today's script in place of the one that 0.2.0 installed, which does not outlive `tabs`.
 pub fn todays_tripwire(common_dir: &Path, chained: &OsStr) -> Result<Command> {
     let mut command = os::command("sh");
     let path = StateDir::of(common_dir).tripwire();
@@ -80,12 +84,15 @@ fn set(git_dir: &Path, key: &str, value: Option<&str>) -> Result<()> {
     ConfigFile::in_git_dir(git_dir).set(key, value)
 }
 
-/// Git's own monitor has no program to chain to. If it was there first it stays, and the tripwire is missing.
+/// Tells whether the tripwire is missing because git's built-in monitor was there first.
+///
+/// That monitor has no program to chain to, so it stays.
 pub fn yields_to_builtin(project: &Project) -> bool {
     project.repo.config(MONITOR).is_some_and(|value| boolean(&value) == Some(true))
         && !project.state.tripwire().exists()
 }
 
+/// Installs the tripwire, and saves the settings that it replaces.
 pub fn install(project: &Project, binary: &Path) -> Result<()> {
     if yields_to_builtin(project) {
         return Ok(());
@@ -139,6 +146,7 @@ fn submodules(project: &Project) -> Result<Vec<PathBuf>> {
         .collect())
 }
 
+/// Removes the tripwire, and restores the settings that it replaced.
 pub fn uninstall(project: &Project) -> Result<()> {
     for git_dir in submodules(project)? {
         if get(&git_dir, MONITOR)?.as_deref().is_some_and(is_ours) {

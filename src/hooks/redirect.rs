@@ -1,7 +1,7 @@
-//! A hooks folder of our own that forwards to the user's.
+//! Keeps a hooks folder of our own that forwards to the user's.
 //!
-//! Its `core.hooksPath` lives in a file included at the end of `.git/config`. The user's value stays
-//! where it was, so husky can set it again on every `npm install` without displacing ours.
+//! Its `core.hooksPath` lives in a file included at the end of `.git/config`. The user's value stays where it was, so
+//! husky can set it again on every `npm install` without displacing ours.
 
 use std::path::{Path, PathBuf};
 
@@ -48,6 +48,7 @@ const IF_PRESENT: &[&str] = &[
     "p4-pre-submit",
 ];
 
+/// Returns our hooks folder.
 pub fn folder(project: &Project) -> PathBuf {
     project.state.hooks()
 }
@@ -58,11 +59,11 @@ fn is_movable(project: &Project) -> bool {
 
 struct Setting {
     folder: PathBuf,
-    /// Told by the file that sets it: a user's folder may have any name, and ours moves with the repository.
+    /// Whether one of our files sets it. The folder cannot tell: a user's may have any name, and ours moves.
     ours: bool,
 }
 
-/// Every `core.hooksPath`, the one that wins last.
+/// Lists every `core.hooksPath`, with the one that wins last.
 fn settings(project: &Project) -> Result<Vec<Setting>> {
     let setting = |(origin, folder): (String, PathBuf)| Setting {
         folder,
@@ -71,7 +72,7 @@ fn settings(project: &Project) -> Result<Vec<Setting>> {
     Ok(project.shared.config_paths_by_origin("core.hooksPath")?.into_iter().map(setting).collect())
 }
 
-/// The `core.hooksPath` that git would use without `tabs`.
+/// Returns the `core.hooksPath` that git would use without `tabs`.
 pub fn users_folder(project: &Project) -> Result<Option<PathBuf>> {
     // Forwarding to our own folder would never end.
     let is_theirs = |setting: &Setting| {
@@ -80,7 +81,9 @@ pub fn users_folder(project: &Project) -> Result<Option<PathBuf>> {
     Ok(settings(project)?.into_iter().rfind(is_theirs).map(|setting| setting.folder))
 }
 
-/// As a shell word. A path in the repository is given from the script's own, so that a copy never runs the original's hooks.
+/// Writes a path as a shell word.
+///
+/// A path in the repository is given from the script's own, so that a copy never runs the original's hooks.
 fn spell(project: &Project, path: &Path) -> String {
     match path.strip_prefix(&project.shared.root) {
         Ok(inside) if is_movable(project) => {
@@ -90,6 +93,7 @@ fn spell(project: &Project, path: &Path) -> String {
     }
 }
 
+/// Tells whether our scripts forward to this folder.
 pub fn forwards_to(project: &Project, theirs: &Path) -> bool {
     let script = super::script(&folder(project).join("post-rewrite")).unwrap_or_default();
     // The second spelling is that of 0.2.0.
@@ -106,6 +110,7 @@ fn forwarder(project: &Project, theirs: &Path, name: &str) -> String {
     format!("#!/bin/sh\n{body}")
 }
 
+/// Writes the scripts that forward to the user's folder, and returns our folder.
 pub fn write_scripts(project: &Project, theirs: &Path) -> Result<PathBuf> {
     let present = IF_PRESENT.iter().filter(|name| project.shared.root.join(theirs).join(name).exists());
     for name in ALWAYS.iter().chain(present) {
@@ -120,6 +125,7 @@ pub fn write_scripts(project: &Project, theirs: &Path) -> Result<PathBuf> {
     Ok(folder(project))
 }
 
+/// Points git at our folder.
 pub fn activate(project: &Project) -> Result<()> {
     let [file, in_place] =
         [StateDir::HOOKS_CONFIG, StateDir::HOOKS_IN_PLACE_CONFIG].map(|name| project.repo.common_dir.join(name));
@@ -147,6 +153,7 @@ fn drop_include(project: &Project) -> Result<()> {
     project.shared.local_config().remove("include.path", StateDir::HOOKS_CONFIG)
 }
 
+/// Removes our folder and the config that points at it.
 pub fn remove(project: &Project) -> Result<()> {
     let file = project.repo.common_dir.join(StateDir::HOOKS_CONFIG);
     if file.exists() {

@@ -17,7 +17,7 @@ fn file(tree: &Worktree) -> PathBuf {
     tree.git_dir.join("config.worktree")
 }
 
-/// The trees whose own config mentions one of these words. It starts no process.
+/// Lists the trees whose own config mentions one of these words. It starts no process.
 fn mentioning(project: &Project, words: &[&str]) -> Vec<Worktree> {
     if project.repo.config_flag("extensions.worktreeConfig") != Some(true) {
         return Vec::new();
@@ -36,10 +36,12 @@ fn mentioning(project: &Project, words: &[&str]) -> Vec<Worktree> {
         .collect()
 }
 
+/// Lists the trees whose own config mentions the hooks folder or the monitor.
 pub fn with_own_settings(project: &Project) -> Vec<Worktree> {
     mentioning(project, &["hookspath", "fsmonitor"])
 }
 
+/// Tells whether a linked worktree sets a hooks folder of its own.
 pub fn any_has_own_hooks(project: &Project) -> bool {
     mentioning(project, &["hookspath"]).iter().any(|tree| *tree != project.shared)
 }
@@ -48,6 +50,7 @@ fn drop_include(project: &Project, tree: &Worktree) -> Result<()> {
     project.shared.config_file(file(tree)).remove_matching("include.path", &format!("{INCLUDE}$"))
 }
 
+/// Includes our settings at the end of each such tree's config.
 pub fn install(project: &Project) -> Result<()> {
     let (trees, path) = (with_own_settings(project), project.repo.common_dir.join(INCLUDE));
     if trees.is_empty() {
@@ -74,6 +77,7 @@ pub fn install(project: &Project) -> Result<()> {
     Ok(())
 }
 
+/// Removes those includes.
 pub fn uninstall(project: &Project) -> Result<()> {
     mentioning(project, &[INCLUDE]).iter().try_for_each(|tree| drop_include(project, tree))?;
     files::remove(&project.repo.common_dir.join(INCLUDE))

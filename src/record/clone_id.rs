@@ -10,7 +10,7 @@ use crate::project::Project;
 use crate::util::error::{AtPath, Result};
 use crate::util::text;
 
-/// Six digits for the git folder, and eight for the host that it is used from.
+/// The name of a clone. It has six digits for the git folder, and eight for the host that it is used from.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct CloneId(pub String);
 
@@ -30,6 +30,7 @@ pub struct Site {
 const FOLDER_DIGITS: usize = 6;
 
 impl Site {
+    /// Returns the site of this clone, and makes up its name on first use.
     pub fn here(project: &Project) -> Result<Self> {
         let seed = project.state.clone_id().join("seed");
         if !seed.exists() {
@@ -52,12 +53,14 @@ impl Site {
         Ok(Self { clone, host: os::this_host().split('/').next().unwrap_or_default().to_owned() })
     }
 
-    /// `amber@3f9a1c20be77d4`.
+    /// Names a tab together with its clone, as in `amber@3f9a1c20be77d4`. Without a site it gives the bare name.
     pub fn qualify(site: Option<&Self>, tab: impl fmt::Display) -> String {
         site.map_or_else(|| tab.to_string(), |site| format!("{tab}@{}", site.clone))
     }
 
-    /// Also true of this very git folder's names under an earlier host name, or in a container that mounts it.
+    /// Tells whether `name` is this clone's.
+    ///
+    /// That includes this very git folder's names under an earlier host name, or in a container that mounts it.
     pub fn answers_to(&self, project: &Project, name: &CloneId) -> bool {
         name.0.get(..FOLDER_DIGITS) == self.clone.0.get(..FOLDER_DIGITS)
             && name.0.bytes().all(|byte| byte.is_ascii_hexdigit())

@@ -1,4 +1,4 @@
-//! This clone's own records: blobs behind refs under `refs/tabs/`.
+//! Stores this clone's own records, as blobs behind refs under `refs/tabs/`.
 
 use std::collections::BTreeSet;
 
@@ -9,12 +9,14 @@ use crate::project::Project;
 use crate::store::{RecordKind, document};
 use crate::util::error::Result;
 
+/// This clone's records of one kind, as bytes.
 pub struct LocalStore<'a> {
     pub project: &'a Project,
     pub kind: RecordKind,
 }
 
 impl LocalStore<'_> {
+    /// Returns the name of a record's ref.
     pub fn name(&self, key: &str) -> String {
         format!("refs/tabs/{}/{key}", self.kind.name())
     }
@@ -27,18 +29,20 @@ impl LocalStore<'_> {
         self.project.repo.objects.blob(id).map_err(|cause| document::damaged(name, cause))
     }
 
+    /// Reads a record, or returns `None` if there is none with this key.
     pub fn read(&self, key: &str) -> Result<Option<RecordBytes>> {
         let name = self.name(key);
         self.find(&name)?.map(|id| self.load(&name, id)).transpose()
     }
 
+    /// Lists every record with its key. It fails if one of them is damaged.
     pub fn list(&self) -> Result<Vec<(String, RecordBytes)>> {
         let folder = self.name("");
         let refs = self.project.repo.list_refs(&[&folder])?.into_iter();
         refs.map(|(name, id)| Ok((name[folder.len()..].to_owned(), self.load(&name, id)?))).collect()
     }
 
-    /// Those of torn refs too, one of which fails a whole listing.
+    /// Lists the keys, including those whose ref file is damaged. Git's own listing fails on the first such ref.
     pub fn keys(&self) -> Result<Vec<String>> {
         let (repo, folder) = (&self.project.repo, self.name(""));
         let loose = files::list(&repo.common_dir.join(&folder))?.into_iter().map(|path| files::name_of(&path));
@@ -52,6 +56,7 @@ impl LocalStore<'_> {
             .collect())
     }
 
+    /// Deletes a damaged record, after copying what can still be read of it into the folder for damaged files.
     pub fn discard(&self, lock: &Lock, key: &str) -> Result<()> {
         let (project, name) = (self.project, self.name(key));
         if project.repo.read_ref(&name).is_err() {
@@ -66,6 +71,7 @@ impl LocalStore<'_> {
         project.repo.swap_record(lock, &name, Some(id).into(), None).map(drop)
     }
 
+    /// Replaces a record with what `revise` makes of it, and starts again if the ref has moved meanwhile.
     pub fn update<R>(
         &self,
         lock: &Lock,

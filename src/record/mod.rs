@@ -20,13 +20,14 @@ pub use clone_id::{CloneId, Site};
 use self::local::LocalStore;
 use self::remote::RemoteStore;
 
+/// A document that is stored behind a ref.
 pub trait Record: Versioned + Clone + PartialEq {
-    /// Its folder under `refs/tabs/`.
+    /// Its kind, which names its folder under `refs/tabs/`.
     const KIND: RecordKind;
-    /// Whether a shared one is ever deleted on purpose. If not, a clone that finds it gone puts it back.
+    /// Whether one on the remote is ever deleted on purpose. If not, a clone that finds it gone puts it back.
     const IS_DELETED: bool = false;
 
-    /// Whether this shared one may still be acted on, while it is not known if `next` has replaced it.
+    /// Tells whether this remote record may still be acted on, while it is not known if `next` has replaced it.
     fn holds_despite(&self, _next: &Self) -> bool {
         false
     }
@@ -35,6 +36,7 @@ pub trait Record: Versioned + Clone + PartialEq {
 /// A record as it is stored.
 pub(super) type RecordBytes = Vec<u8>;
 
+/// What is to become of a record that has been read.
 pub(super) enum Revision {
     Keep,
     Write {
@@ -57,25 +59,25 @@ pub struct DamagedRecord {
     pub error: Error,
 }
 
-/// The records of one kind.
+/// The records of one kind, in this clone or on the remote.
 pub struct Records<'a, T> {
     backend: Backend<'a>,
     kind: PhantomData<T>,
 }
 
-/// The turn to write records of one kind.
+/// The lock on the records of one kind, through which they are written.
 pub struct WriteGuard<'a, T> {
     store: Records<'a, T>,
     lock: Lock,
 }
 
 impl<'a, T: Record> Records<'a, T> {
-    /// This clone's own.
+    /// Opens this clone's own records.
     pub fn of(project: &'a Project) -> Self {
         Self { backend: Backend::Local(LocalStore { project, kind: T::KIND }), kind: PhantomData }
     }
 
-    /// Those that all clones share. `None` unless `[remote]` is set.
+    /// Opens the records on the remote, which all clones use. Returns `None` unless `[remote]` is set.
     pub fn remote(project: &'a Project) -> Result<Option<Self>> {
         let is_worth_restoring = |document: &[u8]| !T::IS_DELETED && document::decode::<T>("", document).is_ok();
         let remote = |config| Self {
@@ -89,7 +91,7 @@ impl<'a, T: Record> Records<'a, T> {
         if let Backend::Local(local) = &self.backend { Some(local) } else { None }
     }
 
-    /// What messages call a record.
+    /// Returns what messages call a record.
     pub fn name(&self, key: &str) -> String {
         match &self.backend {
             Backend::Local(local) => local.name(key),
@@ -115,6 +117,7 @@ impl<'a, T: Record> Records<'a, T> {
             .collect()
     }
 
+    /// Reads a record as it is now, fetching it if it is on the remote.
     pub fn read(&self, key: &str) -> Result<Option<T>> {
         match &self.backend {
             Backend::Local(_) => self.last_seen(key),
@@ -122,7 +125,7 @@ impl<'a, T: Record> Records<'a, T> {
         }
     }
 
-    /// Every record by key.
+    /// Lists every record with its key, fetching them if they are on the remote.
     pub fn list(&self) -> Result<Vec<(String, T)>> {
         match &self.backend {
             Backend::Local(_) => self.all_last_seen(),
@@ -130,7 +133,7 @@ impl<'a, T: Record> Records<'a, T> {
         }
     }
 
-    /// Like [`Self::read`], but it never waits on the network, and so may be out of date.
+    /// Reads a record without waiting on the network, so a remote one may be out of date.
     pub fn last_seen(&self, key: &str) -> Result<Option<T>> {
         match &self.backend {
             Backend::Local(local) => self.parse_one(key, local.read(key)?),
@@ -138,6 +141,7 @@ impl<'a, T: Record> Records<'a, T> {
         }
     }
 
+    /// Lists every record with its key, without waiting on the network.
     pub fn all_last_seen(&self) -> Result<Vec<(String, T)>> {
         self.parse_all(match &self.backend {
             Backend::Local(local) => local.list()?,
@@ -145,12 +149,12 @@ impl<'a, T: Record> Records<'a, T> {
         })
     }
 
-    /// Whether a write of this clone's, whose answer never came, may have made [`Self::last_seen`] wrong.
+    /// Tells whether a write of this clone's, whose answer never came, may have made [`Self::last_seen`] wrong.
     pub fn is_in_doubt(&self, key: &str) -> bool {
         matches!(&self.backend, Backend::Remote(remote) if remote.cache.get(key).is_some_and(|seen| seen.in_doubt))
     }
 
-    /// How long this machine has itself seen a shared record unchanged, at the least.
+    /// Returns the least time for which this machine has itself seen a remote record unchanged.
     pub fn unchanged_for(&self, key: &str) -> Duration {
         match &self.backend {
             Backend::Local(_) => Duration::ZERO,
@@ -169,12 +173,13 @@ impl<'a, T: Record> Records<'a, T> {
             .collect())
     }
 
-    /// This clone's own records, without those that cannot be read.
+    /// Lists this clone's own records, without those that cannot be read.
     pub fn readable(&self) -> Result<Vec<T>> {
         let keys = self.own().map_or(Ok(Vec::new()), LocalStore::keys)?;
         Ok(keys.iter().filter_map(|key| self.last_seen(key).ok().flatten()).collect())
     }
 
+    /// Waits for the lock on these records.
     pub fn lock(self) -> Result<WriteGuard<'a, T>> {
         let lock = match &self.backend {
             Backend::Local(local) => local.project.lock(LockName::Records(T::KIND))?,
@@ -183,6 +188,7 @@ impl<'a, T: Record> Records<'a, T> {
         Ok(WriteGuard { store: self, lock })
     }
 
+    /// Takes the lock, and calls [`WriteGuard::update`].
     pub fn update<R>(self, key: &str, decide: impl FnMut(&mut Option<T>) -> Result<R>) -> Result<R> {
         self.lock()?.update(key, decide)
     }
@@ -205,8 +211,10 @@ impl<T: Record> WriteGuard<'_, T> {
         self.store.own().map_or(Ok(()), |local| local.discard(&self.lock, key))
     }
 
-    /// `decide` edits, creates or clears the record, and may run more than once.
-    /// If it fails or changes nothing, nothing is written.
+    /// Reads a record, lets `decide` edit, create or clear it, and writes it back.
+    ///
+    /// `decide` runs again if another process wrote first. If it fails or changes nothing, nothing is written. Fields
+    /// that a later release has added are kept.
     pub fn update<R>(&self, key: &str, mut decide: impl FnMut(&mut Option<T>) -> Result<R>) -> Result<R> {
         let revise = |stored: Option<RecordBytes>| {
             let (before, generation): (Option<T>, u64) = match &stored {

@@ -1,4 +1,6 @@
-//! The records that all clones share: commits behind refs on the remote, swapped by `git push --force-with-lease`.
+//! Stores the records that all clones use, as commits behind refs on the remote.
+//!
+//! A record is swapped with `git push --force-with-lease`.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -20,11 +22,12 @@ use crate::util::{notice, text, time};
 
 /// How many writes back a lost answer can still be settled. Past that, the claim is decided anew.
 const NONCES: usize = 32;
-/// Of a fetch that cannot connect, or of a push that fails though nobody else has written.
+/// How often a fetch is tried that cannot connect, or a push that fails though nobody else has written.
 const TRIES: u32 = 3;
 /// Lost races are retried for this many times the time-out.
 const RACE_TIMEOUTS: u32 = 12;
 
+/// The remote's records of one kind, as bytes.
 pub struct RemoteStore<'a> {
     project: &'a Project,
     config: &'a RemoteConfig,
@@ -35,7 +38,7 @@ pub struct RemoteStore<'a> {
     patience: Cell<Option<Duration>>,
 }
 
-/// Left for those in the queue behind, who would otherwise each wait out the same time-out in turn.
+/// A note that the remote was unreachable. Without it each process that waits for the lock would sit out the time-out.
 #[derive(Serialize, Deserialize)]
 struct Outage {
     nonce: String,
@@ -45,6 +48,7 @@ struct Outage {
 impl Versioned for Outage {}
 
 impl<'a> RemoteStore<'a> {
+    /// Opens the records of one kind. `is_worth_restoring` picks those that are put back if the remote loses them.
     pub fn new(
         project: &'a Project,
         config: &'a RemoteConfig,
@@ -61,7 +65,7 @@ impl<'a> RemoteStore<'a> {
         }
     }
 
-    fn link(&self) -> Result<Transport<'a>> {
+    fn transport(&self) -> Result<Transport<'a>> {
         self.project.repo.transport(&self.config.name)
     }
 
@@ -92,10 +96,12 @@ impl<'a> RemoteStore<'a> {
         format!("{}{}/{key}", self.config.prefix.0, self.kind.name())
     }
 
+    /// Returns what messages call a record.
     pub fn name(&self, key: &str) -> String {
         format!("{} on {}", self.ref_name(key), self.config.name)
     }
 
+    /// Adds to an error the hint for a record that is damaged on the remote.
     pub fn damaged(&self, key: &str, error: Error) -> Error {
         let line = text::shell_line(&["git", "push", &self.config.name, &format!(":{}", self.ref_name(key))]);
         error.hint(format!("delete it, and each clone's next claim puts its part back: {line}"))
@@ -105,6 +111,7 @@ impl<'a> RemoteStore<'a> {
         self.cache.0.join(".outage")
     }
 
+    /// Waits for the lock. It fails at once if a process that held it meanwhile found the remote unreachable.
     pub fn lock(&self) -> Result<Lock> {
         let outage = || document::read_cache::<Outage>(&self.outage_path());
         let earlier = outage().map(|outage| outage.nonce);
@@ -138,14 +145,14 @@ impl<'a> RemoteStore<'a> {
         }
     }
 
-    fn astray(&self) -> Error {
+    fn push_url_differs(&self) -> Error {
         Error::new(Kind::Config, format!("what is pushed to {} cannot be fetched from it", self.config.name)).hint(
             "its push URL leads elsewhere; set remote.name in .tabs.toml to a remote that the whole team pushes to",
         )
     }
 
-    /// Fetches one key or `*`, and brings the sightings up to date.
-    /// With `insist`, a server has until the time-out to come back.
+    /// Fetches one key or `*`, and brings the cache up to date. With `insist`, a server has until the time-out to come
+    /// back.
     fn fetch(&self, lock: &Lock, pattern: &str, insist: bool) -> Result<()> {
         let (repo, folder) = (&self.project.repo, format!("refs/tabs/incoming/{}/", self.kind.name()));
         // Only the holder of this lock writes there, so a `.lock` is a killed fetch's.
@@ -157,7 +164,7 @@ impl<'a> RemoteStore<'a> {
         let deadline = Instant::now() + self.config.timeout.0;
         for attempt in 1.. {
             let limit = deadline.saturating_duration_since(Instant::now());
-            let fetch = || self.link()?.fetch(&self.ref_name(pattern), &format!("{folder}{pattern}"), limit);
+            let fetch = || self.transport()?.fetch(&self.ref_name(pattern), &format!("{folder}{pattern}"), limit);
             let Err(error) = self.waiting(fetch)? else { break };
             let pause = Duration::from_millis(25 << attempt.min(4));
             let hopeful = insist || attempt < TRIES || error.fault == Fault::Raced;
@@ -201,14 +208,17 @@ impl<'a> RemoteStore<'a> {
         Ok(self.cache.get(key).unwrap_or_default())
     }
 
+    /// Fetches one record.
     pub fn read(&self, lock: &Lock, key: &str) -> Result<Option<RecordBytes>> {
         Ok(self.fetch_one(lock, key, false)?.document())
     }
 
+    /// Fetches every record, and lists them with their keys.
     pub fn list(&self, lock: &Lock) -> Result<Vec<(String, RecordBytes)>> {
         self.fetch(lock, "*", false).and_then(|()| self.cache.documents())
     }
 
+    /// Pushes what `revise` makes of a record, and starts again if another clone has pushed first.
     pub fn update<R>(
         &self,
         lock: &Lock,
@@ -239,8 +249,9 @@ impl<'a> RemoteStore<'a> {
             };
             let (nonce, sent) = (text::nonce(), Instant::now());
             let Err(error) = self.push(key, &seen, document, &nonce)? else {
-                let is_unseen = self.link()?.has_push_url() && self.fetch_one(lock, key, false)?.commit == seen.commit;
-                return if is_unseen { Err(self.astray()) } else { Ok(answer) };
+                let is_unseen =
+                    self.transport()?.has_push_url() && self.fetch_one(lock, key, false)?.commit == seen.commit;
+                return if is_unseen { Err(self.push_url_differs()) } else { Ok(answer) };
             };
             if error.fault == Fault::Denied {
                 return Err(self.failure(&error));
@@ -259,8 +270,8 @@ impl<'a> RemoteStore<'a> {
             }
             (in_vain, moved) = if seen.commit == before { (in_vain + 1, moved) } else { (0, Instant::now()) };
             let is_stuck = moved.elapsed() >= timeout || in_vain >= TRIES && error.fault != Fault::Raced;
-            if is_stuck && error.fault == Fault::Raced && self.link()?.has_push_url() {
-                return Err(self.astray());
+            if is_stuck && error.fault == Fault::Raced && self.transport()?.has_push_url() {
+                return Err(self.push_url_differs());
             }
             if is_stuck || started.elapsed() >= timeout * RACE_TIMEOUTS {
                 return Err(self.failure(&error));
@@ -282,8 +293,8 @@ impl<'a> RemoteStore<'a> {
             .map(|record_commit| self.project.repo.write_record_commit(record_commit))
             .transpose()?;
         failpoint::reach("store.decided")?;
-        let reply =
-            self.waiting(|| self.link()?.swap(&self.ref_name(key), seen.commit.into(), new, self.config.timeout.0))?;
+        let reply = self
+            .waiting(|| self.transport()?.swap(&self.ref_name(key), seen.commit.into(), new, self.config.timeout.0))?;
         if reply.is_ok() {
             failpoint::reach("store.pushed")?;
             let seen = new

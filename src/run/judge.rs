@@ -22,7 +22,7 @@ const EARLY_ERROR: &[&str] = &[
     r"set an auth method|model.not.found|not inside a trusted directory|error: (unknown option|unexpected argument)",
 ];
 
-/// Changes whenever the result file is written. `None` while it is missing or empty.
+/// Returns a stamp that changes whenever the result file is written, or `None` while it is missing or empty.
 pub fn result_stamp(path: Option<&Path>) -> Option<Stamp> {
     path?
         .metadata()
@@ -31,7 +31,7 @@ pub fn result_stamp(path: Option<&Path>) -> Option<Stamp> {
         .map(|metadata| Stamp::of(&metadata))
 }
 
-/// The last line of output that says why an agent gave up.
+/// Finds the last line of output that says why an agent gave up.
 fn diagnose(patterns: &OutputPatterns, output: &str) -> Option<(Reason, String)> {
     [
         (Reason::UsageLimit, &patterns.usage_limit, USAGE_LIMIT),
@@ -47,7 +47,9 @@ fn diagnose(patterns: &OutputPatterns, output: &str) -> Option<(Reason, String)>
     })
 }
 
-/// `stopped_for` is why the supervisor ended it, if it did. Patterns never make a success a failure.
+/// Returns the reason for which a run ended, and a sentence about it. Patterns never make a success a failure.
+///
+/// `stopped_for` is why the supervisor ended it, if it did.
 pub fn judge(
     job: &Job,
     stopped_for: Option<(Reason, String)>,

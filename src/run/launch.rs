@@ -14,7 +14,7 @@ use crate::store::name::{JobName, TabId};
 use crate::util::error::{AtPath, Error, Kind, Result};
 use crate::util::{notice, text};
 
-/// A job without a name of its own is called after its program, with a number if that is taken.
+/// Puts a job on record. One without a name of its own is called after its program, with a number if that is taken.
 pub fn register(
     project: &Project,
     tab: Option<&TabId>,
@@ -114,6 +114,7 @@ pub struct InternalJob<'a> {
     pub environment: &'a [(&'static str, String)],
 }
 
+/// How an internal job ended, and what it printed.
 pub struct InternalJobResult {
     pub outcome: Outcome,
     pub output: Vec<u8>,
@@ -149,6 +150,7 @@ impl InternalJob<'_> {
 }
 
 impl InternalJobResult {
+    /// Returns the last lines of the output, each cut to a length that fits a message.
     pub fn last_lines(&self, count: usize) -> String {
         let text = String::from_utf8_lossy(&self.output);
         let mut lines: Vec<String> =

@@ -1,4 +1,4 @@
-//! The limits of one run, and where each came from.
+//! Works out the limits of one run, and where each came from.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,6 +8,7 @@ use crate::util::time::Span;
 
 const DEFAULT_GRACE: Span = Span::seconds(3);
 
+/// Where a limit was set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum LimitSource {
@@ -16,13 +17,15 @@ pub enum LimitSource {
     Default,
 }
 
+/// One time limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limit {
-    /// `None` for no limit.
+    /// The length in milliseconds, or `None` for no limit.
     pub ms: Option<u64>,
     pub source: LimitSource,
 }
 
+/// How long a job may run, how long it may be silent, and how long it has to end before it is killed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limits {
     pub timeout: Limit,
@@ -30,6 +33,7 @@ pub struct Limits {
     pub grace: Limit,
 }
 
+/// The limits that the caller has asked for.
 #[derive(Clone, Copy, Default)]
 pub struct Flags {
     pub timeout: Option<Span>,
@@ -38,6 +42,7 @@ pub struct Flags {
 }
 
 impl Limit {
+    /// Takes the flag, or else the config, or else the default.
     pub fn choose(flag: Option<Span>, config: Option<Span>, default: Option<Span>) -> Self {
         let (span, source) = match (flag, config) {
             (Some(_), _) => (flag, LimitSource::Flag),
@@ -47,12 +52,13 @@ impl Limit {
         Self { ms: span.map(|span| span.0.as_millis() as u64), source }
     }
 
+    /// Returns the length, or `None` for no limit.
     pub fn duration(self) -> Option<std::time::Duration> {
         self.ms.map(std::time::Duration::from_millis)
     }
 }
 
-/// `5m (flag)`.
+/// A limit is shown as `5m (flag)`.
 impl std::fmt::Display for Limit {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} ({})", Span(self.duration().unwrap_or_default()), format!("{:?}", self.source).to_lowercase())
@@ -60,6 +66,7 @@ impl std::fmt::Display for Limit {
 }
 
 impl Limits {
+    /// Chooses the limits for `tabs run`. It fails if the stall limit could never be reached.
     pub fn resolve(flags: Flags, config: &RunConfig) -> Result<Self> {
         let limits = Self {
             timeout: Limit::choose(flags.timeout, config.timeout, None),
@@ -76,7 +83,7 @@ impl Limits {
         Ok(limits)
     }
 
-    /// For what `tabs` runs of its own accord, where the limits for `tabs run` do not apply.
+    /// Returns the limits for what `tabs` runs of its own accord, where those for `tabs run` do not apply.
     pub fn only_timeout(timeout: Limit, config: &RunConfig) -> Self {
         Self {
             timeout,
@@ -85,10 +92,12 @@ impl Limits {
         }
     }
 
+    /// Returns limits that never end a job.
     pub fn none(config: &RunConfig) -> Self {
         Self::only_timeout(Limit::choose(None, None, None), config)
     }
 
+    /// Returns how long processes have to end before they are killed.
     pub fn grace(&self) -> std::time::Duration {
         self.grace.duration().unwrap_or_default()
     }

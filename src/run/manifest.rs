@@ -1,4 +1,4 @@
-//! The one list of everything that must be ended or removed. An item is written before it exists.
+//! Keeps the one list of everything that must be ended or removed. An item is written before it exists.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -14,13 +14,15 @@ use crate::util::error::{Error, Kind, Result};
 use crate::util::text;
 use crate::util::time::{Span, Timestamp};
 
+/// The random key of an item, which is never used twice.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Key(pub String);
 
+/// One entry of the manifest.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Item {
     pub key: Key,
-    /// `None` for a service, a spare, and what a person runs.
+    /// The tab that it ends with. A service, a spare and what a person runs have none.
     pub tab: Option<TabId>,
     pub name: JobName,
     pub since: Timestamp,
@@ -28,36 +30,33 @@ pub struct Item {
     pub resource: Resource,
 }
 
+/// What an item stands for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Resource {
+    /// A supervised command.
     Job(Box<Job>),
+    /// A tab's folder for throwaway files.
     Scratch(PathBuf),
     /// Files for a worktree to come, and the process that checks them out.
-    Spare {
-        folder: PathBuf,
-        maker: Option<ProcessId>,
-    },
+    Spare { folder: PathBuf, maker: Option<ProcessId> },
     /// Something outside, with the shell line that ends it.
-    Tracked {
-        cleanup: String,
-        folder: PathBuf,
-        failure: Option<String>,
-    },
+    Tracked { cleanup: String, folder: PathBuf, failure: Option<String> },
 }
 
+/// A supervised command.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Job {
-    /// For people to read. The supervisor gets the real words as its arguments.
+    /// The command, for people to read. The supervisor gets the real words as its arguments.
     pub command: String,
     pub folder: PathBuf,
     pub limits: Limits,
     pub result_file: Option<PathBuf>,
     pub outcome_file: Option<PathBuf>,
     pub detached: bool,
-    /// Until the supervisor has started, the process that is starting it.
+    /// The supervisor or, until that has started, the process that is starting it.
     pub supervisor: Option<ProcessId>,
-    /// Not to be told from `processes`: a command may end before it is ever seen.
+    /// Whether the command has started. `processes` cannot tell, since a command may end before it is ever seen.
     #[serde(default)]
     pub spawned: bool,
     /// The command and the descendants last seen, for when the supervisor is killed.
@@ -68,6 +67,7 @@ pub struct Job {
     pub outcome: Option<Outcome>,
 }
 
+/// What a job needs in order to be shared by several tabs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Service {
     pub users: BTreeSet<TabId>,
@@ -76,6 +76,7 @@ pub struct Service {
     pub closing: bool,
 }
 
+/// Whether a job is still running. It is lost if its supervisor died, and unknown if that cannot be checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum JobState {
@@ -86,6 +87,7 @@ pub enum JobState {
 }
 
 impl Job {
+    /// Describes a job that this process is about to start.
     pub fn new(command: &[std::ffi::OsString], folder: PathBuf, limits: Limits) -> Self {
         Self {
             command: text::shell_line(&command.iter().map(|word| word.to_string_lossy()).collect::<Vec<_>>())
@@ -106,6 +108,7 @@ impl Job {
         }
     }
 
+    /// Tells from its outcome and its supervisor whether the job is running.
     pub fn state(&self) -> JobState {
         match (&self.outcome, crate::tab::liveness_of(self.supervisor.as_ref())) {
             (Some(outcome), _) if outcome.reason == super::Reason::Lost => JobState::Lost,
@@ -118,10 +121,12 @@ impl Job {
 }
 
 impl Item {
+    /// Makes an item with a new key.
     pub fn new(tab: Option<&TabId>, name: JobName, resource: Resource) -> Self {
         Self { key: Key(text::nonce()), tab: tab.cloned(), name, since: Timestamp::now(), resource }
     }
 
+    /// Returns the job, if the item is one.
     pub fn job(&self) -> Option<&Job> {
         match &self.resource {
             Resource::Job(job) => Some(job),
@@ -129,15 +134,17 @@ impl Item {
         }
     }
 
+    /// Returns the service, if the item is one.
     pub fn service(&self) -> Option<&Service> {
         self.job()?.service.as_ref()
     }
 
-    /// The tab's own, or a service that it is attached to.
+    /// Tells whether this is the tab's own item, or a service that the tab is attached to.
     pub fn concerns(&self, tab: Option<&TabId>) -> bool {
         self.service().map_or(self.tab.as_ref() == tab, |service| tab.is_some_and(|tab| service.users.contains(tab)))
     }
 
+    /// Returns the folder of the job's output.
     pub fn log(&self, project: &Project) -> PathBuf {
         project.state.logs().join(&self.key.0)
     }
@@ -170,7 +177,7 @@ pub fn named(project: &Project, tab: Option<&TabId>, name: &JobName) -> Result<I
         })
 }
 
-/// The turn to change the manifest.
+/// The manifest, locked so that it can be changed.
 pub struct Manifest<'a> {
     project: &'a Project,
     items: KeyedJournal<Item>,
@@ -178,6 +185,7 @@ pub struct Manifest<'a> {
 }
 
 impl<'a> Manifest<'a> {
+    /// Waits for the lock, and reads the manifest.
     pub fn open(project: &'a Project) -> Result<Self> {
         let lock = project.lock(LockName::Manifest)?;
         project.note_root()?;
@@ -186,22 +194,24 @@ impl<'a> Manifest<'a> {
         Ok(Self { project, items, _lock: lock })
     }
 
+    /// Lists the items.
     pub fn items(&self) -> impl Iterator<Item = &Item> {
         self.items.items()
     }
 
+    /// Adds an item, or replaces the one with its key.
     pub fn put(&mut self, item: Item) -> Result<()> {
         self.items.put(item.key.0.clone(), item)
     }
 
-    /// Takes its log with it.
+    /// Removes an item together with its log.
     pub fn remove(&mut self, key: &Key) -> Result<()> {
         let Some(item) = self.items.get(&key.0) else { return Ok(()) };
         files::remove(&item.log(self.project))?;
         self.items.remove(&key.0)
     }
 
-    /// `None` if the job is no longer listed.
+    /// Changes a job and returns what `change` does, or returns `None` if the job is no longer listed.
     pub fn edit_job<R>(&mut self, key: &Key, change: impl FnOnce(&mut Job) -> R) -> Result<Option<R>> {
         let Some(mut item) = self.items.get(&key.0).cloned() else { return Ok(None) };
         let Resource::Job(job) = &mut item.resource else { return Ok(None) };

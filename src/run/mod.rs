@@ -1,4 +1,4 @@
-//! Whatever a tab starts: written down first, watched while it runs, and ended with the tab.
+//! Runs whatever a tab starts. It is written down first, watched while it runs, and ended with the tab.
 
 pub mod background;
 mod judge;

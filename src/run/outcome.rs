@@ -1,4 +1,4 @@
-//! How a run ended, and the journal of all such endings.
+//! Describes how a run ended, and keeps the journal of all such endings.
 
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +14,7 @@ use crate::util::error::Result;
 use crate::util::notice;
 use crate::util::time::Timestamp;
 
+/// Why a run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
@@ -36,6 +37,7 @@ impl std::fmt::Display for Reason {
     }
 }
 
+/// How a run ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
     pub name: JobName,
@@ -44,7 +46,7 @@ pub struct Outcome {
     /// The command's own status, as a shell reports it.
     pub exit_code: Option<u8>,
     pub elapsed_ms: u64,
-    /// A result file that is not empty and was written by this run.
+    /// Whether there is a result file that is not empty and was written by this run.
     pub result_exists: bool,
     pub detail: String,
     pub limits: Limits,
@@ -62,23 +64,25 @@ fn journal(project: &Project) -> Rolling<'_> {
 }
 
 impl Outcome {
-    /// How a job ended that is no longer in the manifest.
+    /// Looks up how a job ended that is no longer in the manifest.
     pub(super) fn from_journal(project: &Project, item: &Item) -> Result<Option<Self>> {
         let is_its =
             |outcome: &Self| outcome.name == item.name && outcome.tab == item.tab && outcome.ended >= item.since;
         Ok(journal(project).read()?.into_iter().find(is_its))
     }
 
+    /// Tells whether the command could not be started at all.
     pub fn never_started(&self) -> bool {
         self.detail.starts_with(CANNOT_RUN)
     }
 
-    /// False for a success, and for an ordinary failure, which has spoken for itself.
+    /// Tells whether the user must be told. A success need not be, nor an ordinary failure, which has spoken for
+    /// itself.
     pub fn needs_telling(&self) -> bool {
         self.reason != Reason::Ok && !(self.reason == Reason::Failed && self.detail.starts_with(EXITED))
     }
 
-    /// What `run` and `wait` exit with.
+    /// Returns the status that `run` and `wait` exit with.
     pub fn status(&self) -> u8 {
         match (self.reason, self.exit_code) {
             (Reason::Ok, _) => 0,
@@ -88,7 +92,7 @@ impl Outcome {
         }
     }
 
-    /// The `--outcome` file comes first, so that it is there for whoever sees the job finished.
+    /// Records the outcome. The `--outcome` file comes first, so that it is there for whoever sees the job finished.
     pub(super) fn publish(&self, project: &Project, item: &Item, job: &Job) -> Result<()> {
         let written = job.outcome_file.as_ref().map_or(Ok(()), |path| files::write_json(path, self));
         notice::or_warn("the outcome was not journalled", journal(project).append(self));

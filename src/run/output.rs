@@ -16,12 +16,13 @@ use crate::util::error::Result;
 const HALF_LOG: usize = 4 << 20;
 const TAIL: usize = 64 << 10;
 
+/// Where a job's output is passed on to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Echo {
     Nowhere,
-    /// Each stream to our own.
+    /// Each stream goes to our own.
     Same,
-    /// Both to our stderr, which keeps stdout for JSON.
+    /// Both go to our stderr, which keeps stdout for JSON.
     Stderr,
 }
 
@@ -37,6 +38,7 @@ struct OutputLog {
     unwritten: Option<std::io::Error>,
 }
 
+/// The output of a running job.
 pub struct JobOutput {
     record: Arc<Mutex<OutputLog>>,
     copiers: Vec<JoinHandle<()>>,
@@ -65,6 +67,7 @@ impl OutputLog {
 }
 
 impl JobOutput {
+    /// Prepares to write a log into this folder.
     pub fn new(log: PathBuf) -> Self {
         let record = OutputLog {
             folder: log,
@@ -78,6 +81,7 @@ impl JobOutput {
         Self { record: Arc::new(Mutex::new(record)), copiers: Vec::new(), terminals: Vec::new() }
     }
 
+    /// Gives a command its stdout and stderr, and starts copying from them.
     pub fn attach(&mut self, command: &mut Command, echo: Echo) -> std::io::Result<()> {
         let (reader, writer) = os::output_channel(&std::io::stderr())?;
         // One channel keeps the order of lines that are bound for one place.
@@ -103,17 +107,17 @@ impl JobOutput {
                     Ok(0) | Err(_) => return,
                     Ok(length) => &buffer[..length],
                 };
-                let mut shared = lock(&record);
-                shared.add(bytes);
-                shared.echoing += 1;
-                drop(shared);
+                let mut log = lock(&record);
+                log.add(bytes);
+                log.echoing += 1;
+                drop(log);
                 let echoed = to.as_mut().map_or(Ok(()), |to| to.write_all(bytes).and_then(|()| to.flush()));
-                let mut shared = lock(&record);
-                (shared.echoing, shared.last) = (shared.echoing - 1, Instant::now());
+                let mut log = lock(&record);
+                (log.echoing, log.last) = (log.echoing - 1, Instant::now());
                 // When our reader has gone, the job gets its SIGPIPE as it would without us.
                 if let Err(cause) = echoed {
-                    shared.unwritten =
-                        shared.unwritten.take().or(Some(cause).filter(|cause| cause.kind() != ErrorKind::BrokenPipe));
+                    log.unwritten =
+                        log.unwritten.take().or(Some(cause).filter(|cause| cause.kind() != ErrorKind::BrokenPipe));
                     return;
                 }
             }
@@ -121,11 +125,13 @@ impl JobOutput {
         Ok(())
     }
 
+    /// Returns how long the job has printed nothing.
     pub fn silence(&self) -> Duration {
         let record = lock(&self.record);
         if record.echoing > 0 { Duration::ZERO } else { record.last.elapsed() }
     }
 
+    /// Gives the job's terminals the size of ours.
     pub fn resize(&self) {
         for terminal in &self.terminals {
             os::copy_size(&std::io::stdout(), terminal);
@@ -147,7 +153,7 @@ impl JobOutput {
     }
 }
 
-/// At most the last 8 MiB.
+/// Reads a job's log, which is at most its last 8 MiB of output.
 pub fn read_log(folder: &Path) -> Result<Vec<u8>> {
     let half = |name: &str| files::read(&folder.join(name)).map(Option::unwrap_or_default);
     Ok([half("older")?, half("newer")?].concat())

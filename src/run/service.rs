@@ -1,4 +1,4 @@
-//! One process shared by the tabs attached to it, which stops itself once none is left.
+//! Runs a service: one process that the attached tabs share, and that stops once none of them is left.
 
 use std::ffi::OsString;
 use std::time::{Duration, Instant};
@@ -16,11 +16,13 @@ use crate::util::time::Span;
 
 const DEFAULT_IDLE: Span = Span::seconds(60);
 
+/// The service that a tab has attached to, and whether it had to be started.
 pub struct Attached {
     pub item: Item,
     pub started: bool,
 }
 
+/// Attaches a tab to a service, and starts the service unless it is running.
 pub fn attach(
     project: &Project,
     tab: &Tab,
@@ -98,7 +100,7 @@ pub fn attach(
     }
 }
 
-/// From one service, or with `None` from all. Returns those that the tab was attached to.
+/// Detaches a tab from one service, or with `None` from all. Returns those that the tab was attached to.
 pub fn detach(project: &Project, tab: &TabId, name: Option<&JobName>) -> Result<Vec<JobName>> {
     let mut manifest = Manifest::open(project)?;
     let matches = |item: &&Item| {
@@ -118,13 +120,15 @@ pub fn detach(project: &Project, tab: &TabId, name: Option<&JobName>) -> Result<
     Ok(attached.into_iter().map(|item| item.name).collect())
 }
 
-/// The attached tabs that are not dead.
+/// Lists the attached tabs that are not dead.
 pub fn users(project: &Project, service: &Service) -> Result<Vec<TabId>> {
     let tabs: Vec<Option<Tab>> = service.users.iter().map(|id| Tab::find(project, id)).collect::<Result<_>>()?;
     Ok(tabs.into_iter().flatten().filter(|tab| !tab.liveness().is_dead()).map(|tab| tab.id).collect())
 }
 
-/// Called by the supervisor now and then. True once the service is to stop.
+/// Marks a service as closing once it has been unused for long enough, and tells whether it is to stop.
+///
+/// Its supervisor calls this now and then.
 pub(super) fn close_if_idle(project: &Project, item: &Item, unused_since: &mut Option<Instant>) -> Result<bool> {
     let Some(service) = item.service() else { return Ok(false) };
     if !users(project, service)?.is_empty() {
@@ -140,14 +144,14 @@ pub(super) fn close_if_idle(project: &Project, item: &Item, unused_since: &mut O
     Ok(Manifest::open(project)?.edit_job(&item.key, close)?.unwrap_or(true))
 }
 
-/// A service that died stays listed, for its tabs to see. One that closed does not.
+/// Removes a service that has closed from the manifest. One that died stays listed, for its tabs to see.
 pub(super) fn forget_if_closed(project: &Project, key: &Key) -> Result<()> {
     let mut manifest = Manifest::open(project)?;
     let closed = manifest.items().any(|item| item.key == *key && item.service().is_some_and(|service| service.closing));
     if closed { manifest.remove(key) } else { Ok(()) }
 }
 
-/// A service may be stopped outright only by its last user.
+/// Fails if another tab uses this service, since only its last user may stop it outright.
 pub fn require_unshared(project: &Project, item: &Item, caller: Option<&TabId>) -> Result<()> {
     let mut others = item.service().map_or(Ok(Vec::new()), |service| users(project, service))?;
     others.retain(|id| Some(id) != caller);

@@ -1,4 +1,4 @@
-//! The commands that make a worktree ready, and that take it down.
+//! Runs the commands that make a worktree ready, and those that take it down.
 
 use super::launch::InternalJob;
 use super::{Limit, Reason};
@@ -12,7 +12,7 @@ use crate::util::time::Span;
 
 const SETUP_TIME: Span = Span::seconds(30 * 60);
 
-/// It runs again when the commands or `basis` change, and after a failure.
+/// Runs the trusted set-up commands once. They run again when they or `basis` change, and after a failure.
 pub fn set_up(project: &Project, tree: &Worktree, basis: &str, environment: &[(&'static str, String)]) -> Result<()> {
     let lines = trust::trusted(project)?.setup;
     let (mark, done) = (tree.git_dir.join("tabs-set-up"), format!("{basis}\n{}", lines.join("\n")));
@@ -24,10 +24,12 @@ pub fn set_up(project: &Project, tree: &Worktree, basis: &str, environment: &[(&
     files::write(&mark, done)
 }
 
+/// Runs the trusted teardown commands.
 pub fn tear_down(project: &Project, tree: &Worktree, environment: &[(&'static str, String)]) -> Result<()> {
     trust::trusted(project)?.teardown.iter().try_for_each(|line| run(project, tree, "tearing down", line, environment))
 }
 
+/// Checks out a worktree's submodules, without any prompt.
 pub fn fill_submodules(project: &Project, tree: &Worktree) -> Result<()> {
     if project.repo.subsections("submodule").is_empty() {
         return Ok(());

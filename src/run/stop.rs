@@ -26,7 +26,7 @@ fn signal(job: &Job, signal: Signal) {
     }
 }
 
-/// Returns once the job's whole tree has ended.
+/// Stops a job, and returns once its whole tree has ended.
 pub fn stop(project: &Project, item: &Item) -> Result<Outcome> {
     let start = Instant::now();
     finish(project, item, |job| {
@@ -41,6 +41,7 @@ pub fn stop(project: &Project, item: &Item) -> Result<Outcome> {
     })
 }
 
+/// Waits for a job to end, and returns how it did.
 pub fn wait(project: &Project, item: &Item) -> Result<Outcome> {
     finish(project, item, |job| {
         if Process::ancestors().all(|above| job.supervisor != Some(above.id())) {
@@ -99,7 +100,7 @@ fn sweep(project: &Project, item: &Item, job: &Job) -> Result<Outcome> {
     outcome.publish(project, item, job).map(|()| outcome)
 }
 
-/// Stops a job for good, and drops its record and log. True if it was still running or lost.
+/// Stops a job for good, and drops its record and log. Returns whether it was still running or lost.
 pub fn remove(project: &Project, item: &Item) -> Result<bool> {
     let unfinished = item.job().is_some_and(|job| job.outcome.is_none());
     if unfinished {

@@ -25,14 +25,16 @@ const ROUND: Duration = Duration::from_millis(250);
 /// A gap this long between two looks means that we were suspended.
 const ABSENCE: Duration = Duration::from_secs(1);
 
+/// How a job is connected to the caller's terminal.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SupervisorMode {
     Foreground,
-    /// In the foreground, with stdout kept free.
+    /// It runs in the foreground, with stdout kept free.
     Json,
     Background,
 }
 
+/// What the supervisor knows once the job is over.
 pub struct Finished {
     pub outcome: Outcome,
     /// The command died of Ctrl-C.
@@ -58,6 +60,7 @@ struct Supervision<'a> {
     unused_since: Option<Instant>,
 }
 
+/// Runs the command of a job on record, and records how it ended.
 pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: SupervisorMode) -> Result<Finished> {
     let (tell, heard) = mpsc::channel::<Heard>();
     // Before we are on record, since from then on `stop` may signal us.

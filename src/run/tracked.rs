@@ -1,4 +1,4 @@
-//! Things that are no processes and still end with a tab: its scratch folder, and whatever it tracks.
+//! Records what is no process and still ends with a tab: its scratch folder, and whatever it tracks.
 
 use super::launch::InternalJob;
 use super::manifest::{Item, Manifest, Resource};
@@ -13,6 +13,7 @@ use crate::util::time::Span;
 
 const CLEANUP_TIME: Span = Span::seconds(120);
 
+/// Puts a tab's scratch folder on record, and then creates it.
 pub fn make_scratch(project: &Project, tab: &Tab) -> Result<()> {
     let path = tab.sidecar(project).scratch();
     let mut manifest = Manifest::open(project)?;
@@ -35,11 +36,12 @@ fn find(manifest: &Manifest, tab: &TabId, name: &JobName) -> Option<Item> {
         .cloned()
 }
 
+/// Records a shell line that is to run when the tab ends.
 pub fn track(project: &Project, tab: &TabId, name: &JobName, line: &str) -> Result<()> {
     let mut manifest = Manifest::open(project)?;
     match find(&manifest, tab, name).map(|item| item.resource) {
         Some(Resource::Tracked { cleanup, .. }) if cleanup == line => return Ok(()),
-        // Replacing it would forget how to end the first thing.
+        // Replacing it would forget how to end the first resource.
         Some(_) => {
             return Err(Error::refused(format!("{name} is tracked already, with another cleanup"))
                 .hint(format!("choose another name, or run: tabs untrack {name}")));
@@ -55,7 +57,7 @@ pub fn track(project: &Project, tab: &TabId, name: &JobName, line: &str) -> Resu
     Ok(())
 }
 
-/// Forgets it without running its cleanup.
+/// Forgets a tracked resource without running its cleanup.
 pub fn untrack(project: &Project, tab: &TabId, name: &JobName) -> Result<()> {
     let mut manifest = Manifest::open(project)?;
     let missing = || {
@@ -67,7 +69,7 @@ pub fn untrack(project: &Project, tab: &TabId, name: &JobName) -> Result<()> {
     Ok(())
 }
 
-/// Runs a tracked thing's cleanup. One that fails stays on record, and its failure is returned.
+/// Runs a tracked resource's cleanup. One that fails stays on record, and its failure is returned.
 pub fn clean_up(project: &Project, item: &Item) -> Result<Option<String>> {
     let Resource::Tracked { cleanup, folder, .. } = &item.resource else { return Ok(None) };
     let tab = item.tab.as_ref().map(|id| Tab::find(project, id)).transpose()?.flatten();
@@ -78,13 +80,13 @@ pub fn clean_up(project: &Project, item: &Item) -> Result<Option<String>> {
     // A line such as `rm -r build` must not find itself in the shared tree once its own folder is gone.
     let empty = project.state.nowhere();
     let place = if folder.is_dir() { folder } else { files::make_folder(&empty).map(|()| &empty)? };
-    let errand = InternalJob {
+    let job = InternalJob {
         line: cleanup,
         folder: place,
         timeout: Limit::choose(None, None, Some(CLEANUP_TIME)),
         environment: &environment,
     };
-    let result = errand.run(project)?;
+    let result = job.run(project)?;
     let mut manifest = Manifest::open(project)?;
     if result.outcome.reason == Reason::Ok {
         return manifest.remove(&item.key).map(|()| None);
@@ -101,7 +103,7 @@ pub fn clean_up(project: &Project, item: &Item) -> Result<Option<String>> {
     Ok(Some(failure))
 }
 
-/// Once the folder has gone with its sidecar.
+/// Takes a tab's scratch folder off the record, once the folder has gone with its sidecar.
 pub fn forget_scratch(project: &Project, tab: &TabId) -> Result<()> {
     let mut manifest = Manifest::open(project)?;
     let listed = manifest

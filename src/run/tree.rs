@@ -14,17 +14,17 @@ use crate::util::text;
 /// The variable by which a process that has lost its parents can still be told as a job's or a tab's.
 pub const MARK: &str = "TABS_RUN";
 
-/// The mark of what is started under `tabs enter -- CMD`.
+/// Returns the mark of what is started under `tabs enter -- CMD`.
 pub fn tab_mark(tab: &Tab) -> String {
     format!("{}@{}", tab.id, String::from(tab.entered))
 }
 
-/// A service outlives whoever happened to start it.
+/// Tells whether this is the supervisor of a service, which outlives whoever happened to start it.
 pub fn supervises_a_service(process: &Process) -> bool {
     process.arguments().get(1..3).is_some_and(|words| words == ["supervise", "--service"])
 }
 
-/// Whether this is the supervisor of a job that was detached for another tab than `item`'s.
+/// Tells whether this is the supervisor of a job that was detached for another tab than `item`'s.
 pub fn supervises_for_another(project: &Project, item: &Item, process: &Process) -> bool {
     let words = process.arguments();
     let [_, verb, key, ..] = words.as_slice() else { return false };
@@ -32,7 +32,7 @@ pub fn supervises_for_another(project: &Project, item: &Item, process: &Process)
     verb == "supervise" && theirs().is_some_and(|theirs| theirs.tab.is_some() && theirs.tab != item.tab)
 }
 
-/// The `roots` and their descendants, without this process or the subtrees of `spared` ones.
+/// Lists the roots and their descendants, without this process or the subtrees of `spared` ones.
 pub fn family(is_root: impl Fn(&Process) -> bool, spared: impl Fn(&Process) -> bool) -> Vec<ProcessId> {
     let all = Process::all();
     let mut children: BTreeMap<Pid, Vec<&Process>> = BTreeMap::new();
@@ -55,7 +55,7 @@ pub fn family(is_root: impl Fn(&Process) -> bool, spared: impl Fn(&Process) -> b
     found
 }
 
-/// Asks, waits out the grace, kills, and returns how many there were once none is left.
+/// Asks processes to end, and kills them after the grace period. Returns how many there were once none is left.
 pub fn end(grace: Duration, mut members: impl FnMut() -> Vec<ProcessId>) -> Result<usize> {
     /// Only a process stuck in the kernel, or another user's, outlasts SIGKILL this long.
     const HOPELESS: Duration = Duration::from_secs(30);

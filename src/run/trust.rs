@@ -11,6 +11,7 @@ use crate::store::{self, Versioned};
 use crate::util::error::{Error, Result};
 use crate::util::{notice, text};
 
+/// The commands in `.tabs.toml`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Commands {
     pub setup: Vec<String>,
@@ -31,6 +32,7 @@ impl Commands {
         }
     }
 
+    /// Lists every shell line among them.
     pub fn lines(&self) -> impl Iterator<Item = &String> {
         self.setup
             .iter()
@@ -52,11 +54,12 @@ pub fn grant(project: &Project) -> Result<Commands> {
     Ok(commands)
 }
 
-/// The last trusted version.
+/// Returns the commands as they were last trusted.
 pub fn trusted(project: &Project) -> Result<Commands> {
     Ok(store::read_file(&path(project)).map_err(|error| error.hint("`tabs trust` writes it anew"))?.unwrap_or_default())
 }
 
+/// Warns if the commands in the config are not the ones last trusted.
 pub fn warn_if_changed(project: &Project) -> Result<()> {
     if trusted(project)? != Commands::of(project.config()?) {
         notice::warn(
@@ -66,7 +69,9 @@ pub fn warn_if_changed(project: &Project) -> Result<()> {
     Ok(())
 }
 
-/// For landing. Skipping a check that was never trusted would let through what it is there to stop.
+/// Returns the trusted commands for a landing, and fails if the config has a check or generator that was never trusted.
+///
+/// Skipping such a check would let through what it is there to stop.
 pub fn require(project: &Project) -> Result<Commands> {
     let (trusted, config) = (trusted(project)?, project.config()?);
     let times = |checks: &[Check], check: &Check| checks.iter().filter(|other| other.name == check.name).count();

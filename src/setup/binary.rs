@@ -7,7 +7,8 @@ use crate::os::{self, files};
 use crate::project::Settings;
 use crate::util::error::Result;
 
-/// Whether the hooks should call this program instead: theirs is gone or older, or this one was installed over it.
+/// Tells whether the hooks should call this program instead: theirs is gone or older, or this one was installed over
+/// it.
 ///
 /// Of two installed copies only the newer takes over, so they do not take turns.
 pub fn is_superseded(settings: &Settings) -> bool {
@@ -17,12 +18,12 @@ pub fn is_superseded(settings: &Settings) -> bool {
         || settings.hook_protocol > hooks::PROTOCOL && is_this()
 }
 
-/// Whether a newer release keeps the hooks, which this one must then leave alone.
+/// Tells whether a newer release keeps the hooks, which this one must then leave alone.
 pub fn is_newer(settings: &Settings) -> bool {
     settings.hook_protocol > hooks::PROTOCOL && !is_superseded(settings)
 }
 
-/// `earlier` while that exists, and otherwise this program.
+/// Returns `earlier` while that exists, and otherwise this program.
 ///
 /// A package manager keeps the program in a folder that an upgrade removes, behind a link that stays. So a link that
 /// leads to it, on `PATH` or as it was called, is preferred.

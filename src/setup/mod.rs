@@ -1,4 +1,4 @@
-//! Setting `tabs` up in a clone, keeping it set up, and taking it out.
+//! Sets `tabs` up in a clone, keeps it set up, and takes it out.
 
 pub mod agents;
 mod binary;
@@ -18,7 +18,7 @@ use crate::util::error::Result;
 use crate::util::notice;
 use crate::{guard, hooks, operation, promote, snapshot};
 
-/// As against never set up, or set up again since.
+/// Tells whether `tabs` was uninstalled here, as against never set up or set up again since.
 pub fn was_uninstalled(project: &Project) -> bool {
     project.state.uninstalled().exists() && project.settings().is_ok_and(|settings| settings.is_none())
 }
@@ -57,20 +57,20 @@ pub fn ensure(project: &Project, tab: Option<&Tab>) -> Result<()> {
     put_back(project, &project.lock(LockName::Setup)?, tab, false)
 }
 
-/// Like [`ensure`], and has the hooks call this binary, since the one that they call may be older or broken.
+/// Does what [`ensure`] does, and has the hooks call this binary, since the one that they call may be older or broken.
 fn reinstall(project: &Project) -> Result<()> {
     project.shared_tip()?;
     put_back(project, &project.lock(LockName::Setup)?, None, true)
 }
 
-/// For a claim, which has no time to read files: it goes on to [`watch`] only if git's config looks wrong.
+/// Calls [`watch`] only if git's config looks wrong. It is for a claim, which has no time to read files.
 pub fn watch_config(project: &Project) {
     if !hooks::is_configured(project) {
         watch(project);
     }
 }
 
-/// Before each command: follows an upgrade or a move, and warns where another tool has turned the guard off.
+/// Follows an upgrade or a move, and warns where another tool has turned the guard off. It runs before each command.
 ///
 /// While all is well it reads a few small files and starts no process.
 pub fn watch(project: &Project) {
@@ -118,6 +118,7 @@ fn put_back(project: &Project, _lock: &Lock, tab: Option<&Tab>, use_this_binary:
     agents::install(project, &settings.binary, &[], tab.filter(|_| is_same))
 }
 
+/// Creates or resumes a tab, makes its worktree ready, and sets `tabs` up if this is its first use.
 pub fn enter(project: &Project, request: &EnterOptions) -> Result<Entered> {
     let entered = checkout::enter_with(project, request, &mut spare::SpareSource::new(project))?;
     let (tab, tree) = (&entered.tab, entered.tab.tree());

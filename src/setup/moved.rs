@@ -31,7 +31,7 @@ pub fn open(folder: &Path) -> Result<Project> {
     if follow(&project)? { Project::discover(folder) } else { Ok(project) }
 }
 
-/// The top of the linked worktree that holds `folder`, if git's entry does not point back at it.
+/// Returns the top of the linked worktree that holds `folder`, if git's entry does not point back at it.
 fn stray_worktree(folder: &Path) -> Option<PathBuf> {
     let root = folder.ancestors().find(|above| above.join(".git").symlink_metadata().is_ok())?;
     let git_dir =
@@ -75,7 +75,7 @@ fn reclaim(root: &Path) -> Result<()> {
     Err(Error::refused(message).hint(format!("work in the original: cd {}", os::quote_path(original))))
 }
 
-/// The one repository, around `root` or beside the folder of worktrees, that expects a tab's worktree there.
+/// Finds the one repository, around `root` or beside the folder of worktrees, that expects a tab's worktree there.
 fn nearby_repository(root: &Path, link: &Path) -> Option<Project> {
     let beside = root.ancestors().nth(2).and_then(|folder| files::list(folder).ok()).unwrap_or_default();
     let expects = |place: &Path| {
@@ -114,16 +114,17 @@ struct Relocation<'a> {
     how: How,
 }
 
+/// How the repository came to its new place.
 #[derive(PartialEq)]
 enum How {
     Renamed,
-    /// From this repository, which is at the old place.
+    /// It was copied from this repository, which is at the old place.
     Copied(Worktree),
-    /// Or moved to another file system. If there is an original, it is out of sight.
+    /// It was copied, or moved to another file system. If there is an original, it is out of sight.
     PerhapsCopied,
 }
 
-/// `None` if the repository is where it was.
+/// Tells how the repository came here, or returns `None` if it is where it was.
 fn what_happened(project: &Project, origin: &Origin) -> Option<How> {
     let git_dir = &project.repo.common_dir;
     let is_other = origin.is_other_than(git_dir);
@@ -148,7 +149,7 @@ fn what_happened(project: &Project, origin: &Origin) -> Option<How> {
     })
 }
 
-/// True if the repository had moved.
+/// Brings the stored paths up to date, and returns whether the repository had moved.
 fn follow(project: &Project) -> Result<bool> {
     let git_dir = &project.repo.common_dir;
     let Some(origin) = Origin::read(git_dir) else { return Ok(false) };
@@ -160,7 +161,7 @@ fn follow(project: &Project) -> Result<bool> {
         return Ok(false);
     }
     // Where this cannot be written, no command can change anything either.
-    let Some(_turn) =
+    let Some(_lock) =
         notice::or_warn("this repository has moved, and its tabs cannot follow", project.lock(LockName::Relocation))
     else {
         return Ok(false);
@@ -199,18 +200,18 @@ impl Relocation<'_> {
             places.extend(before.zip(self.follow_tab(tab)?.worktree));
         }
         places.push((self.old.clone(), project.shared.root.clone()));
-        self.follow_stage()?;
+        self.follow_check_worktree()?;
         snapshot::relocate(project, &self.old, &project.shared.root)?;
         self.update_manifest(&places)
     }
 
-    /// Where `path` is now, if it has moved along with the repository.
+    /// Returns where `path` is now, if it has moved along with the repository.
     fn along(&self, path: &Path) -> Option<PathBuf> {
         let mut levels = self.old.ancestors().zip(self.project.shared.root.ancestors());
         levels.find_map(|(old, new)| Some(new.join(path.strip_prefix(old).ok()?)))
     }
 
-    /// The new places of a folder that was at `path`, where it cannot be that of an original out of sight.
+    /// Lists the new places of a folder that was at `path`, where it cannot be that of an original out of sight.
     fn own_places(&self, path: &Path) -> Vec<PathBuf> {
         // Under another name this may be a backup beside the original, and have moved along with that.
         let is_its_own =
@@ -219,7 +220,7 @@ impl Relocation<'_> {
         self.along(path).filter(is_its_own).into_iter().chain([usual]).filter(|place| place != path).collect()
     }
 
-    fn follow_stage(&self) -> Result<()> {
+    fn follow_check_worktree(&self) -> Result<()> {
         let (project, trees) = (self.project, self.project.repo.linked_worktrees()?);
         if self.how != How::PerhapsCopied {
             return promote::locate_check_worktree(
@@ -227,7 +228,7 @@ impl Relocation<'_> {
                 &Vec::from_iter(trees.iter().filter_map(|tree| self.along(&tree.root))),
             );
         }
-        let _turn = project.lock(LockName::Worktrees)?;
+        let _lock = project.lock(LockName::Worktrees)?;
         trees.iter().filter(|tree| promote::is_check_worktree(tree) && !tree.is_linked()).try_for_each(|entry| {
             let found = checkout::find_folder(project, entry, &self.own_places(&entry.root));
             found.map_or_else(|| project.repo.delete_entry(entry), |found| found.relink())
@@ -319,6 +320,8 @@ impl Relocation<'_> {
     }
 }
 
+/// Tells whether a tab has an owner that cannot be checked.
+///
 /// An owner in a container, or outside this one, may be at work in this very repository under the old path.
 fn is_unseen(tab: &Tab) -> bool {
     tab.owner.is_some() && tab.liveness().doubt().is_some()

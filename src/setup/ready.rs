@@ -8,6 +8,7 @@ use crate::run::{setup, trust};
 use crate::tab::Tab;
 use crate::util::error::Result;
 
+/// Copies the included files, fills the submodules and runs the set-up commands.
 pub fn prepare(project: &Project, tab: &Tab, tree: &Worktree) -> Result<()> {
     checkout::copy_included(project, tree)?;
     let mark = tree.git_dir.join("tabs-submodules-filled");

@@ -1,4 +1,4 @@
-//! Names that users choose. Each is safe as a ref name, a file name and a shell word.
+//! Defines the names that users choose. Each is safe as a ref name, a file name and a shell word.
 
 use std::fmt;
 use std::str::FromStr;
@@ -33,6 +33,7 @@ macro_rules! name_type {
         pub struct $type(String);
 
         impl $type {
+            /// Returns the name as text.
             pub fn as_str(&self) -> &str {
                 &self.0
             }
@@ -67,21 +68,31 @@ fn lower(name: String) -> String {
 }
 
 name_type!(
-    /// Keeps its letter case, though two tabs may not differ in case alone.
+    /// The name of a tab. It keeps its letter case, though two tabs may not differ in case alone.
     TabId, "tab id", std::convert::identity
 );
-name_type!(JobName, "name", lower);
-name_type!(RoleName, "role name", lower);
-name_type!(SequenceName, "sequence name", lower);
+name_type!(
+    /// The name of a job, a service or a tracked resource.
+    JobName, "name", lower
+);
+name_type!(
+    /// The name of a role.
+    RoleName, "role name", lower
+);
+name_type!(
+    /// The name of a sequence of step numbers.
+    SequenceName, "sequence name", lower
+);
 
 impl TabId {
-    /// The same for every spelling, so case-blind file systems see no clash.
+    /// Returns a key that is the same for every spelling, so that a file system which ignores case sees no clash.
     pub fn key(&self) -> String {
         self.0.to_lowercase()
     }
 }
 
 impl SequenceName {
+    /// Tells whether this is the sequence that is meant when none is named.
     pub fn is_default(&self) -> bool {
         *self == Self::default()
     }

@@ -27,7 +27,7 @@ const AGENTS: &[&str] = &[
 const INTERPRETERS: &[&str] = &["node", "nodejs", "bun", "deno", "python"];
 const SHELLS: &[&str] =
     &["sh", "ash", "bash", "dash", "zsh", "ksh", "mksh", "fish", "csh", "tcsh", "nu", "pwsh", "elvish", "xonsh"];
-/// They end when the command that they run ends.
+/// These programs end when the command that they run ends.
 const WRAPPERS: &[&str] = &[
     "tabs",
     "git-tabs",
@@ -63,26 +63,30 @@ const WRAPPERS: &[&str] = &[
     "codex-linux-san",
     "codex-linux-sandbox",
 ];
-/// They outlive every session, and serve many.
+/// These programs outlive every session, and serve many.
 const SERVERS: &[&str] =
     &["init", "systemd", "launchd", "sshd", "sshd-session", "login", "cron", "crond", "tmux", "screen", "tini"];
 
+/// What a process is, as far as owning a tab goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ProcessKind {
     Agent(&'static str),
     InteractiveShell,
     Script,
+    /// It lasts only as long as the one command that it runs.
     Passing,
     Server,
     Program,
 }
 
-/// `/usr/bin/python3.11` gives `python`, `-bash` gives `bash`, and `tmux: server` gives `tmux`.
+/// Returns a program's bare name: `python` for `/usr/bin/python3.11`, `bash` for `-bash`, and `tmux` for `tmux:
+/// server`.
 fn stem(word: &str) -> String {
     let file = word.rsplit(['/', '\\']).next().unwrap_or(word).trim_start_matches('-');
     file.split([' ', ':', '.']).next().unwrap_or(file).trim_end_matches(|c: char| c.is_ascii_digit()).to_lowercase()
 }
 
+/// Tells what kind of process this is, from its name and its arguments.
 pub fn sort(process: &Process) -> ProcessKind {
     classify(&process.name, &process.arguments())
 }
@@ -129,7 +133,7 @@ fn classify_shell(arguments: &[String]) -> ProcessKind {
     ProcessKind::InteractiveShell
 }
 
-/// An agent's launcher and the program that it starts are one agent.
+/// Returns the topmost process of an agent, since its launcher and the program that it starts are one agent.
 fn outermost(mut process: Process, name: &'static str) -> Process {
     while let Some(parent) =
         Process::lineage(process.pid).nth(1).filter(|parent| sort(parent) == ProcessKind::Agent(name))
@@ -139,7 +143,7 @@ fn outermost(mut process: Process, name: &'static str) -> Process {
     process
 }
 
-/// The agent that `process` is a part of, if it is one.
+/// Returns the agent that `process` is a part of, if it is one.
 pub fn as_agent(process: &Process) -> Option<Process> {
     match sort(process) {
         ProcessKind::Agent(name) => Some(outermost(process.clone(), name)),
@@ -147,7 +151,7 @@ pub fn as_agent(process: &Process) -> Option<Process> {
     }
 }
 
-/// The nearest agent or interactive shell; failing that, the script or program that runs `tabs`.
+/// Finds the nearest agent or interactive shell, or failing that the script or program that runs `tabs`.
 pub fn find() -> Option<Process> {
     let mut script: Option<Process> = None;
     for process in Process::ancestors() {

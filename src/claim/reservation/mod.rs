@@ -1,4 +1,4 @@
-//! Paths that only one tab may commit or promote, for as long as it is not dead.
+//! Reserves paths, which only one tab may then commit or promote for as long as it is not dead.
 
 mod kind;
 mod remote;
@@ -28,6 +28,7 @@ const KEY: &str = "all";
 
 type GlobsByTab = BTreeMap<TabId, BTreeSet<Glob>>;
 
+/// The record of the globs that this clone's tabs have reserved.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reservations {
     pub held: GlobsByTab,
@@ -39,7 +40,7 @@ impl Record for Reservations {
     const KIND: RecordKind = RecordKind("reservations");
 }
 
-/// This clone's.
+/// Reads this clone's reservations.
 pub fn all(project: &Project) -> Result<Reservations> {
     Ok(Records::of(project).read(KEY)?.unwrap_or_default())
 }
@@ -85,14 +86,14 @@ impl TrackedFiles {
     }
 }
 
-/// The paths that the glob matches, in any spelling that means the same file here.
+/// Returns the paths that the glob matches, in any spelling that means the same file here.
 fn covered<'a>(project: &Project, glob: &Glob, paths: &'a [RepoPath]) -> Vec<&'a RepoPath> {
     let spelling = project.repo.spelling();
     let key = glob.key(spelling);
     paths.iter().filter(|path| key.matches(&spelling.key(path))).collect()
 }
 
-/// All of the globs or none.
+/// Reserves all of the globs for a tab, or none if one overlaps another tab's.
 pub fn reserve(project: &Project, tab: &TabId, globs: &[Glob]) -> Result<()> {
     let files = TrackedFiles::of(project)?;
     let overlaps = |theirs: &Glob| globs.iter().any(|ours| files.overlap(ours, theirs));
@@ -111,9 +112,9 @@ pub fn reserve(project: &Project, tab: &TabId, globs: &[Glob]) -> Result<()> {
         Ok(())
     };
     // Held until this clone's record has the grant too, or another swap would write the clone's part without it.
-    let turn = Records::remote(project)?.map(Records::lock).transpose()?;
-    if let Some(turn) = &turn {
-        exchange(project, turn, &files, |others, held| {
+    let guard = Records::remote(project)?.map(Records::lock).transpose()?;
+    if let Some(guard) = &guard {
+        exchange(project, guard, &files, |others, held| {
             for (remote_tab, host, theirs) in others.holders() {
                 if let Some(glob) = theirs.iter().find(|glob| overlaps(glob)) {
                     return Err(reserved_remotely(&remote_tab, host, glob, Kind::Undecided, ""));
@@ -127,6 +128,7 @@ pub fn reserve(project: &Project, tab: &TabId, globs: &[Glob]) -> Result<()> {
     Ok(())
 }
 
+/// Gives up reservations. It fails and changes nothing unless the tab holds each of them.
 pub fn unreserve(project: &Project, tab: &TabId, globs: &[Glob]) -> Result<()> {
     let spelling = project.repo.spelling();
     let is_same = |one: &Glob, other: &Glob| one.key(spelling) == other.key(spelling);
@@ -148,11 +150,12 @@ pub fn unreserve(project: &Project, tab: &TabId, globs: &[Glob]) -> Result<()> {
     Ok(())
 }
 
-/// Whether any other tab, here or elsewhere, has reserved anything.
+/// Tells whether any other tab, here or in another clone, has reserved anything.
 pub fn any_but(project: &Project, tab: &TabId) -> Result<bool> {
     Ok(all(project)?.held.keys().any(|id| id != tab) || last_seen_of_others(project)?.holders().next().is_some())
 }
 
+/// Fails if another tab has reserved one of these paths. Other clones count as they were last seen.
 pub fn require_unreserved(project: &Project, tab: Option<&TabId>, paths: &[RepoPath]) -> Result<()> {
     for (id, globs) in all(project)?.held.iter().filter(|(id, _)| Some(*id) != tab) {
         for glob in globs {

@@ -1,4 +1,4 @@
-//! Reservations on the remote, which decides between clones.
+//! Keeps reservations on the remote, which decides between clones.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +14,7 @@ use crate::store::{RecordKind, Versioned};
 use crate::util::error::{Error, Kind, Result};
 use crate::util::{notice, text};
 
-/// Every clone's, on the remote.
+/// The remote's record of every clone's reservations.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RemoteReservations {
     pub held: Shares<BTreeSet<Glob>>,
@@ -26,6 +26,7 @@ impl Record for RemoteReservations {
     const KIND: RecordKind = Reservations::KIND;
 }
 
+/// Returns the error for a glob that a tab of another clone has reserved.
 pub(super) fn reserved_remotely(remote_tab: &RemoteTab, host: &str, glob: &Glob, kind: Kind, more: &str) -> Error {
     Error::new(kind, format!("{glob} is reserved by {}{more}", remote_tab.describe(host)))
         .hint(format!(
@@ -45,12 +46,12 @@ fn of_the_living(project: &Project) -> Result<GlobsByTab> {
 /// Writes this clone's part on the remote, as `change` leaves it. What another clone has taken meanwhile is lost here.
 pub(super) fn exchange(
     project: &Project,
-    turn: &WriteGuard<RemoteReservations>,
+    guard: &WriteGuard<RemoteReservations>,
     files: &TrackedFiles,
     change: impl Fn(&Shares<BTreeSet<Glob>>, &mut GlobsByTab) -> Result<()>,
 ) -> Result<()> {
     let here = Site::here(project)?;
-    let lost = turn.update(KEY, |slot| {
+    let lost = guard.update(KEY, |slot| {
         let shares = &mut slot.get_or_insert_default().held;
         let (granted, mut held) = (shares.take_own(project, &here), of_the_living(project)?);
         let is_lost = |ours: &Glob| {
@@ -74,6 +75,7 @@ pub(super) fn exchange(
     })
 }
 
+/// Tells the remote what this clone's living tabs have reserved, if that has changed.
 pub fn reconcile(project: &Project) -> Result<()> {
     let Some(store) = Records::<RemoteReservations>::remote(project)? else { return Ok(()) };
     let told = store.last_seen(KEY)?.unwrap_or_default().held.take_own(project, &Site::here(project)?);
@@ -84,7 +86,7 @@ pub fn reconcile(project: &Project) -> Result<()> {
     }
 }
 
-/// As they are now on the remote. Hooks go by what this last saw.
+/// Fetches every clone's reservations. Hooks go by what this last saw.
 pub fn of_every_clone(project: &Project) -> Result<Shares<BTreeSet<Glob>>> {
     Ok(Records::<RemoteReservations>::remote(project)?
         .map(|store| store.read(KEY))
@@ -94,6 +96,7 @@ pub fn of_every_clone(project: &Project) -> Result<Shares<BTreeSet<Glob>>> {
         .held)
 }
 
+/// Returns the other clones' reservations as they were last seen, without the network.
 pub(super) fn last_seen_of_others(project: &Project) -> Result<Shares<BTreeSet<Glob>>> {
     let Some(store) = Records::<RemoteReservations>::remote(project).ok().flatten() else {
         return Ok(Shares::default());

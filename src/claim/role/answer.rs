@@ -1,4 +1,4 @@
-//! What a caller is told about a role that is held.
+//! Describes a role that is held, for the caller who asks about it.
 
 use serde::Serialize;
 
@@ -12,26 +12,32 @@ use crate::tab::{self, Tab};
 use crate::util::error::{Error, Kind, Result};
 use crate::util::time::{Span, Timestamp};
 
+/// How a role that is held stands for the one who asks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum RoleStatus {
+    /// The asker holds it.
     Claimed,
+    /// The asker holds it with no time limit, and nobody could tell if the asker died.
     Degraded,
+    /// Another tab holds it, and is alive.
     Held,
+    /// Another tab holds it, and may be alive.
     Undecided,
 }
 
+/// A role and its holder.
 #[derive(Debug, Serialize)]
 pub struct HeldRole {
     pub role: RoleName,
     pub status: RoleStatus,
     pub holder: TabId,
     pub token: Token,
-    /// On this machine's clock.
+    /// When the lease ends, on this machine's clock.
     pub expires: Option<Timestamp>,
     /// Why the holder's liveness cannot be checked.
     pub doubt: Option<String>,
-    /// Set where the holder is in another clone.
+    /// The holder's clone, if that is another one.
     #[serde(flatten)]
     pub site: Option<Site>,
     #[serde(skip)]
@@ -39,15 +45,15 @@ pub struct HeldRole {
 }
 
 impl Role {
-    /// The holder as seen by `asker`, or `None` if the role is free.
+    /// Describes the holder as `asker` sees it, or returns `None` if the role is free.
     pub(super) fn answer(&self, project: &Project, name: &RoleName, asker: Option<&Tab>) -> Result<Option<HeldRole>> {
         let Some(holder) = &self.holder else { return Ok(None) };
         Ok(match self.standing(project, name)? {
             Standing::Free(_) => None,
             Standing::Held(liveness) => Some(self.describe(name, holder, &liveness, asker)),
-            Standing::Far(left) => Some(HeldRole {
+            Standing::HeldRemotely(left) => Some(HeldRole {
                 expires: Some(Timestamp::now().after(Span(left))),
-                site: holder.shared.as_ref().map(|shared| shared.site.clone()),
+                site: holder.remote_lease.as_ref().map(|remote_lease| remote_lease.site.clone()),
                 described: holder.remote_tab().map(|(remote_tab, host)| remote_tab.describe(host)).unwrap_or_default(),
                 ..self.describe(name, holder, &Liveness::Unknown(IN_OTHER_CLONE.to_owned()), None)
             }),
@@ -81,6 +87,7 @@ impl Role {
 }
 
 impl HeldRole {
+    /// Tells whether the asker holds the role.
     pub fn is_granted(&self) -> bool {
         matches!(self.status, RoleStatus::Claimed | RoleStatus::Degraded)
     }

@@ -1,4 +1,4 @@
-//! Roles: one holder at a time, with optional leases and fencing tokens.
+//! Gives each role one holder at a time, with optional leases and fencing tokens.
 //!
 //! A role is free only when its holder released it, is provably dead, or let its lease run out.
 
@@ -24,20 +24,24 @@ use crate::util::error::{Error, Kind, Result};
 use crate::util::notice;
 use crate::util::time::Span;
 
+/// The options of a claim.
 #[derive(Default)]
 pub struct Terms {
+    /// The length of the lease.
     pub ttl: Option<Span>,
+    /// How long to wait for the role to become free.
     pub wait: Option<Span>,
     /// The reason for taking the role from whoever has it.
     pub force: Option<String>,
 }
 
-/// Where roles are decided.
+/// Opens the records in which roles are decided: the remote's if there is one, and else this clone's.
 fn store(project: &Project) -> Result<Records<'_, Role>> {
     let Some(store) = Records::remote(project)? else { return Ok(Records::of(project)) };
     remote::carry_over(project).map(|()| store)
 }
 
+/// Claims a role for the caller's tab. It fails if another tab still holds the role when the wait is over.
 pub fn claim(project: &Project, caller: &Caller, name: &RoleName, terms: &Terms) -> Result<HeldRole> {
     let deadline = Instant::now() + terms.wait.map_or(Duration::ZERO, |wait| wait.0);
     let mut tab: Option<Tab> = None;
@@ -152,6 +156,7 @@ fn require_holder(
         .hint(format!("stop acting in that role; to ask for it, run: tabs role claim {name}")))
 }
 
+/// Starts the tab's lease again, with a new length if one is given. It fails unless the tab holds the role.
 pub fn renew(project: &Project, tab: Option<&Tab>, name: &RoleName, ttl: Option<Span>) -> Result<HeldRole> {
     store(project)?.update(name.as_str(), |slot| {
         let role = slot.get_or_insert_default();
@@ -161,13 +166,14 @@ pub fn renew(project: &Project, tab: Option<&Tab>, name: &RoleName, ttl: Option<
     })
 }
 
+/// Gives up a role. It fails unless the tab holds it.
 pub fn release(project: &Project, tab: Option<&Tab>, name: &RoleName) -> Result<()> {
-    let turn = store(project)?.lock()?;
+    let guard = store(project)?.lock()?;
     if let Some(hold) = remote::hold(project, name)?.filter(|hold| tab.is_some_and(|tab| tab.id == hold.tab)) {
         // First, so that the lease runs out even if the remote cannot be told.
-        remote::stop_keeper(project, &turn, &hold.tab, name)?;
+        remote::stop_keeper(project, &guard, &hold.tab, name)?;
     }
-    turn.update(name.as_str(), |slot| {
+    guard.update(name.as_str(), |slot| {
         let role = slot.get_or_insert_default();
         require_holder(project, role, name, tab, None)?;
         role.hand_over(None, "released".to_owned());
@@ -177,7 +183,7 @@ pub fn release(project: &Project, tab: Option<&Tab>, name: &RoleName) -> Result<
     Ok(())
 }
 
-/// In this clone's own records. Returns the roles that it freed.
+/// Frees a tab's roles in this clone's own records, and returns their names.
 pub fn release_all(project: &Project, tab: &Tab, reason: &str) -> Result<Vec<RoleName>> {
     let is_its = |role: &Role| role.holder.as_ref().is_some_and(|holder| holder.tab == tab.id);
     let mut freed: Vec<RoleName> = Vec::new();
@@ -192,11 +198,12 @@ pub fn release_all(project: &Project, tab: &Tab, reason: &str) -> Result<Vec<Rol
     Ok(freed)
 }
 
+/// Reads a role's record from where roles are decided. A role without one is free.
 pub fn read(project: &Project, name: &RoleName) -> Result<Role> {
     Ok(store(project)?.read(name.as_str())?.unwrap_or_default())
 }
 
-/// This clone's own records.
+/// Lists this clone's own records of roles.
 pub fn all(project: &Project) -> Result<Vec<(RoleName, Role)>> {
     Records::<Role>::of(project).list().map(named)
 }
@@ -205,14 +212,16 @@ fn holders(project: &Project, roles: Vec<(RoleName, Role)>) -> Result<Vec<HeldRo
     roles.iter().filter_map(|(name, role)| role.answer(project, name, None).transpose()).collect()
 }
 
-/// The roles that this clone's tabs hold now. It never waits on the network.
+/// Lists the roles that this clone's tabs hold now. It never waits on the network.
 pub fn held(project: &Project) -> Result<Vec<HeldRole>> {
-    let shared = Records::<Role>::remote(project)?.map(|store| store.all_last_seen()).transpose()?.unwrap_or_default();
-    let mut answers = holders(project, [all(project)?, named(shared)].concat())?;
+    let on_remote =
+        Records::<Role>::remote(project)?.map(|store| store.all_last_seen()).transpose()?.unwrap_or_default();
+    let mut answers = holders(project, [all(project)?, named(on_remote)].concat())?;
     answers.retain(|answer| answer.site.is_none());
     Ok(answers)
 }
 
+/// Lists the roles that are held in any clone. It asks the remote if there is one.
 pub fn held_anywhere(project: &Project) -> Result<Vec<HeldRole>> {
     holders(project, named(store(project)?.list()?))
 }

@@ -1,4 +1,4 @@
-//! A role's record, and whether its holder still holds it.
+//! Defines a role's record, and decides whether its holder still holds it.
 
 use std::time::Duration;
 
@@ -14,50 +14,56 @@ use crate::tab::{self, Session, Tab};
 use crate::util::error::Result;
 use crate::util::time::{Span, Timestamp};
 
-/// Handovers kept in the record. The event log has the older ones.
+/// How many handovers the record keeps. The operation log has the older ones.
 const HISTORY: usize = 50;
 
+/// A fencing token. It grows with each new holder, so that an earlier holder can be told apart and refused.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Token(pub u64);
 
+/// The record of one role.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Role {
     pub token: Token,
-    /// Required, so that a record which has lost the key does not read as free.
+    /// The key is required, so that a record which has lost it does not read as free.
     #[serde(deserialize_with = "Option::deserialize")]
     pub holder: Option<Holder>,
     pub history: Vec<Handover>,
 }
 
+/// The tab that holds a role.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Holder {
     pub tab: TabId,
     session: Session,
-    /// Recorded by the claim itself.
+    /// The process whose end frees the role, as the claim itself recorded it.
     pub(super) process: Option<ProcessId>,
     pub since: Timestamp,
     pub lease: Option<Lease>,
-    /// Only in a record that clones share.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) shared: Option<SharedLease>,
+    /// Only a record on the remote has this.
+    #[serde(rename = "shared", default, skip_serializing_if = "Option::is_none")]
+    pub(super) remote_lease: Option<RemoteLease>,
 }
 
+/// The time for which a role is held without being renewed.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Lease {
     pub ttl: Span,
-    /// In a shared record this is for people only, as clocks differ.
+    /// When it ends. In a record on the remote this is for people only, since clocks differ.
     pub expires: Timestamp,
 }
 
+/// What a lease on the remote needs besides its length.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct SharedLease {
+pub(super) struct RemoteLease {
     pub site: Site,
-    /// On the holder's own clock, from before the write was sent.
+    /// When it was last renewed, on the holder's own clock and from before the write was sent.
     pub renewed: Uptime,
     /// The claim gave no length, so it lasts for as long as the tab is not dead.
     pub open_ended: bool,
 }
 
+/// One change of a role's holder.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Handover {
     pub time: Timestamp,
@@ -65,7 +71,7 @@ pub struct Handover {
     pub from: Option<TabId>,
     pub to: Option<TabId>,
     pub reason: String,
-    /// The clone of the new holder, in a shared record.
+    /// The clone of the new holder, in a record on the remote.
     #[serde(default, flatten)]
     pub site: Option<Site>,
 }
@@ -82,27 +88,29 @@ impl Record for Role {
     }
 }
 
+/// Whether a role is held.
 pub enum Standing {
-    /// Says why.
+    /// It is free, for this reason.
     Free(String),
+    /// A tab of this clone holds it.
     Held(Liveness),
     /// Its holder is in another clone, and this much of the lease is yet to be watched.
-    Far(Duration),
+    HeldRemotely(Duration),
 }
 
 impl Holder {
     pub(super) fn new(tab: &Tab) -> Self {
         let (id, session) = (tab.id.clone(), tab.session.clone());
-        Self { tab: id, session, process: tab.claimant(), since: Timestamp::now(), lease: None, shared: None }
+        Self { tab: id, session, process: tab.claimant(), since: Timestamp::now(), lease: None, remote_lease: None }
     }
 
     pub(super) fn is(&self, tab: &Tab) -> bool {
         self.tab == tab.id && self.session == tab.session
     }
 
-    /// Whether anything but a release or a death ends its hold.
+    /// Tells whether anything but a release or a death ends its hold.
     pub(super) fn is_bounded(&self) -> bool {
-        self.shared.as_ref().map_or(self.lease.is_some(), |shared| !shared.open_ended)
+        self.remote_lease.as_ref().map_or(self.lease.is_some(), |remote_lease| !remote_lease.open_ended)
     }
 
     /// Starts the lease again, with a new length if one is given.
@@ -110,7 +118,8 @@ impl Holder {
         let mut length = ttl.or(self.lease.map(|lease| lease.ttl));
         if let Some(remote) = &project.config()?.remote {
             let open_ended = ttl.is_none() && !self.is_bounded();
-            self.shared = Some(SharedLease { site: Site::here(project)?, renewed: Uptime::require()?, open_ended });
+            self.remote_lease =
+                Some(RemoteLease { site: Site::here(project)?, renewed: Uptime::require()?, open_ended });
             length = length.or(Some(remote.lease));
             // Only this boot ever asks after the process, and a machine id is not for others' eyes.
             self.process.iter_mut().for_each(|process| process.realm.host.clear());
@@ -119,25 +128,26 @@ impl Holder {
         Ok(())
     }
 
-    /// What is left of a shared lease for its holder. `None` for another clone's, or one from before a reboot.
+    /// Returns what is left of a remote lease for its holder, or `None` if it is another clone's or from before a
+    /// reboot.
     ///
     /// It ends a tenth early, since the holder's clock may run slower than a rival's.
     pub(super) fn own_time_left(&self, project: &Project) -> Result<Option<Duration>> {
-        let (Some(shared), Some(lease)) = (&self.shared, self.lease) else { return Ok(None) };
-        let is_here = shared.site.clone == Site::here(project)?.clone
+        let (Some(remote_lease), Some(lease)) = (&self.remote_lease, self.lease) else { return Ok(None) };
+        let is_here = remote_lease.site.clone == Site::here(project)?.clone
             || Tab::find(project, &self.tab)?.is_some_and(|tab| self.is(&tab));
-        let elapsed = shared.renewed.elapsed().filter(|_| is_here);
+        let elapsed = remote_lease.renewed.elapsed().filter(|_| is_here);
         Ok(elapsed.map(|elapsed| (lease.ttl.0 / 10 * 9).saturating_sub(*elapsed.end())))
     }
 
     pub(super) fn remote_tab(&self) -> Option<(RemoteTab, &str)> {
-        let site = &self.shared.as_ref()?.site;
+        let site = &self.remote_lease.as_ref()?.site;
         Some((RemoteTab { clone: site.clone.clone(), tab: self.tab.clone() }, &site.host))
     }
 }
 
 impl Role {
-    /// A free role whose tokens go on from the clock, since the last one issued is not known.
+    /// Returns a free role whose tokens go on from the clock, since the last one that was issued is not known.
     pub fn after_damage() -> Self {
         let mut role = Self {
             token: Token(std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64),
@@ -147,6 +157,7 @@ impl Role {
         role
     }
 
+    /// Decides whether the holder on record still holds the role.
     pub fn standing(&self, project: &Project, name: &RoleName) -> Result<Standing> {
         let Some(holder) = &self.holder else { return Ok(Standing::Free("it was free".to_owned())) };
         let free = |what: &str| Ok(Standing::Free(format!("tab {} {what}", holder.tab)));
@@ -162,7 +173,7 @@ impl Role {
                         remote_tab.describe(host),
                         lease.ttl
                     )),
-                    left => Standing::Far(left),
+                    left => Standing::HeldRemotely(left),
                 });
             }
             (_, Some(Duration::ZERO), _) => return free("could not renew its lease in time"),
@@ -195,7 +206,7 @@ impl Role {
             from: name(&self.holder),
             to: name(&to),
             reason,
-            site: to.as_ref().and_then(|holder| Some(holder.shared.as_ref()?.site.clone())),
+            site: to.as_ref().and_then(|holder| Some(holder.remote_lease.as_ref()?.site.clone())),
         });
         self.history.drain(..self.history.len().saturating_sub(HISTORY));
         self.holder = to;

@@ -1,4 +1,4 @@
-//! Roles on the remote: moving this clone's there, and renewing their leases.
+//! Moves this clone's roles to the remote, and renews their leases there.
 
 use std::time::Duration;
 
@@ -21,6 +21,8 @@ fn keeper_name(project: &Project, name: &RoleName) -> Result<JobName> {
     format!("lease-{name}").parse().or_else(|_| format!("lease-{digest}").parse()).map_err(Error::usage)
 }
 
+/// Starts the process that renews a role's lease, or attaches the tab to the one that runs.
+///
 /// The keeper is a service, so that it outlives a `tabs run` around the claim and ends with its last tab.
 pub(super) fn start_keeper(project: &Project, tab: &Tab, name: &RoleName) -> Result<()> {
     let words = [os::this_binary()?.into(), KEEPER.into(), name.as_str().into()];
@@ -34,12 +36,13 @@ pub(super) fn start_keeper(project: &Project, tab: &Tab, name: &RoleName) -> Res
     .map(drop)
 }
 
-/// Under the turn, so that a grant to the same tab comes wholly before or after.
-pub(super) fn stop_keeper(project: &Project, _turn: &WriteGuard<Role>, tab: &TabId, name: &RoleName) -> Result<()> {
+/// Detaches a tab from a role's keeper. It needs the lock, so that a grant to the same tab comes wholly before or
+/// after.
+pub(super) fn stop_keeper(project: &Project, _guard: &WriteGuard<Role>, tab: &TabId, name: &RoleName) -> Result<()> {
     service::detach(project, tab, Some(&keeper_name(project, name)?)).map(drop)
 }
 
-/// The clone's own record keeps the highest token, for when the remote's is lost or no longer asked.
+/// Keeps the highest token in this clone's own record, for when the remote's is lost or no longer asked.
 pub(super) fn note_token(project: &Project, name: &RoleName, token: Token) -> Result<()> {
     Records::<Role>::of(project).update(name.as_str(), |slot| {
         let role = slot.get_or_insert_default();
@@ -58,12 +61,12 @@ pub(super) fn carry_over(project: &Project) -> Result<()> {
         }
         let living = own.holder.as_ref().filter(|_| matches!(own.standing(project, &name), Ok(Standing::Held(_))));
         let tab = living.map(|holder| Tab::find(project, &holder.tab)).transpose()?.flatten();
-        let turn = store.lock()?;
+        let guard = store.lock()?;
         // Another process has moved it while we waited.
         if Records::<Role>::of(project).read(name.as_str())?.as_ref() != Some(&own) {
             continue;
         }
-        let moved = turn.update(name.as_str(), |slot| {
+        let moved = guard.update(name.as_str(), |slot| {
             let role = slot.get_or_insert_with(|| Role { token: Token(0), holder: None, ..own.clone() });
             match (living, role.standing(project, &name)?) {
                 (Some(holder), Standing::Free(_)) => {
@@ -74,7 +77,7 @@ pub(super) fn carry_over(project: &Project) -> Result<()> {
                     role.hand_over(Some(holder), "it held the role in its own clone".to_owned());
                 }
                 // The holder's token must stay the record's.
-                (_, Standing::Held(_) | Standing::Far(_)) => {}
+                (_, Standing::Held(_) | Standing::HeldRemotely(_)) => {}
                 (None, Standing::Free(_)) => role.token = role.token.max(own.token),
             }
             Ok(tab.as_ref().zip(role.holder.as_ref()).is_some_and(|(tab, holder)| holder.is(tab)))
@@ -102,10 +105,10 @@ pub fn release_abandoned(project: &Project) -> Result<()> {
         let has_ended = Tab::find(project, &holder.tab)?.is_none_or(|tab| tab.liveness().is_dead() || !holder.is(&tab));
         Ok::<bool, Error>(has_ended && holder.own_time_left(project)?.is_some())
     };
-    let (roles, turn) = (store.all_last_seen()?, store.lock()?);
+    let (roles, guard) = (store.all_last_seen()?, store.lock()?);
     for (key, seen) in roles {
         if is_abandoned(&seen)? {
-            turn.update(&key, |slot| {
+            guard.update(&key, |slot| {
                 if let Some(role) = slot.as_mut().filter(|role| is_abandoned(role).unwrap_or(false)) {
                     role.hand_over(None, "the tab ended".to_owned());
                 }
@@ -116,7 +119,7 @@ pub fn release_abandoned(project: &Project) -> Result<()> {
     Ok(())
 }
 
-/// A hold of this clone's on a shared role, as it was last seen.
+/// A role on the remote that a tab of this clone holds, as it was last seen.
 #[derive(Clone, PartialEq)]
 pub struct Renewal {
     pub tab: TabId,
@@ -139,15 +142,17 @@ impl Role {
     }
 }
 
-/// Never waits on the network. A role that was never seen is free.
+/// Returns a role as it was last seen, without the network. A role that was never seen is free.
 pub(super) fn last_seen(project: &Project, name: &RoleName) -> Result<Role> {
     Ok(Records::remote(project)?.map(|store| store.last_seen(name.as_str())).transpose()?.flatten().unwrap_or_default())
 }
 
+/// Returns the lease that a tab of this clone has on a role, as it was last seen.
 pub fn hold(project: &Project, name: &RoleName) -> Result<Option<Renewal>> {
     last_seen(project, name)?.hold(project, name)
 }
 
+/// Renews the lease on the remote, if a tab of this clone still holds it and it is due.
 pub fn renew_if_due(project: &Project, name: &RoleName) -> Result<()> {
     let Some(store) = Records::<Role>::remote(project)? else { return Ok(()) };
     store.update(name.as_str(), |slot| {
@@ -157,9 +162,9 @@ pub fn renew_if_due(project: &Project, name: &RoleName) -> Result<()> {
     })
 }
 
-/// Whether the tab has lost the role, as against given it up or ended. Its keeper is no longer needed if so.
+/// Tells whether the tab has lost the role, as against given it up or ended. If so, it is detached from the keeper.
 pub fn has_lost(project: &Project, name: &RoleName, hold: &Renewal) -> Result<bool> {
-    let _turn: Option<WriteGuard<Role>> = Records::remote(project)?.map(Records::lock).transpose()?;
+    let _guard: Option<WriteGuard<Role>> = Records::remote(project)?.map(Records::lock).transpose()?;
     if self::hold(project, name)?.is_some_and(|now| now.tab == hold.tab) {
         return Ok(false);
     }

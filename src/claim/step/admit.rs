@@ -19,6 +19,7 @@ use crate::util::time::Timestamp;
 /// A project that numbered its work by hand may start anywhere below a year or a date.
 const HIGHEST_START: StepNumber = StepNumber(1999);
 
+/// A commit that git is about to make.
 pub struct Committing<'a> {
     pub tab: Option<&'a Tab>,
     pub subject: &'a str,
@@ -31,8 +32,8 @@ pub struct Committing<'a> {
 struct StepRequest<'a> {
     tab: Option<&'a Tab>,
     numbers: StepSet,
-    /// Numbers that may be in history already.
-    excused: StepSet,
+    /// Numbers that are allowed to be in history already.
+    may_be_in_history: StepSet,
     /// Commits that are the asker's own work, and so no rivals.
     own: Vec<Oid>,
     /// Only one of two unlanded twins can be refused, so a promote overlooks other tabs' branches.
@@ -59,7 +60,7 @@ impl<'a> StepRequest<'a> {
         Ok(Self {
             tab,
             numbers,
-            excused: StepSet::default(),
+            may_be_in_history: StepSet::default(),
             own,
             landing: false,
             may_be_far: false,
@@ -69,10 +70,11 @@ impl<'a> StepRequest<'a> {
     }
 }
 
+/// Grants a tab the number that it asks for, or says what stands against that.
 pub(super) fn admit_claim(sequence: &Sequence, tab: &Tab, number: StepNumber, waivers: Waivers) -> Result<()> {
-    let excused = if waivers.reopen { number.into() } else { StepSet::default() };
+    let may_be_in_history = if waivers.reopen { number.into() } else { StepSet::default() };
     let ask = StepRequest {
-        excused,
+        may_be_in_history,
         may_be_far: waivers.far,
         ..StepRequest::new(sequence.project, Some(tab), number.into())?
     };
@@ -88,6 +90,7 @@ pub(super) fn admit_claim(sequence: &Sequence, tab: &Tab, number: StepNumber, wa
     admit(sequence, &ask)
 }
 
+/// Checks the numbers in a commit's subject, and grants them to its tab.
 pub fn admit_commit(project: &Project, commit: &Committing) -> Result<()> {
     // In its worktree a tab's own commits are no rivals anyway. Amending a landed one would land its number twice.
     let at_home = commit.tab.is_some_and(|tab| tab.worktree.as_ref() == Some(&project.repo.here.root));
@@ -102,11 +105,11 @@ pub fn admit_commit(project: &Project, commit: &Committing) -> Result<()> {
             steps.is_some_and(|steps| numbers.without(&steps.of(Some(&tab.id))).is_empty())
         };
         if !numbers.is_empty() && (project.has_remote_claims() || !commit.tab.is_some_and(is_held)) {
-            let excused = replaces.map(|subject| history.reader.numbers(subject)).unwrap_or_default();
+            let may_be_in_history = replaces.map(|subject| history.reader.numbers(subject)).unwrap_or_default();
             admit(
                 &sequence,
                 &StepRequest {
-                    excused,
+                    may_be_in_history,
                     process: commit.process.clone(),
                     in_hook: true,
                     ..StepRequest::new(project, commit.tab, numbers)?
@@ -188,7 +191,7 @@ fn admit(sequence: &Sequence, ask: &StepRequest) -> Result<()> {
     let (project, id) = (sequence.project, ask.tab.map(|tab| &tab.id));
     let grant = |steps: &mut Steps| {
         let wanted = judge(sequence, ask, steps)?;
-        if let Some(number) = wanted.without(&ask.excused).without(&steps.allotted()).iter().next()
+        if let Some(number) = wanted.without(&ask.may_be_in_history).without(&steps.allotted()).iter().next()
             && project.has_remote_claims()
         {
             return Err(Error::refused(format!(
@@ -205,7 +208,7 @@ fn admit(sequence: &Sequence, ask: &StepRequest) -> Result<()> {
             allotment.numbers.add(&wanted);
             match ask.in_hook || ask.landing {
                 true => allotment.begun.add(&ask.numbers),
-                false => allotment.reopened.add(&ask.excused),
+                false => allotment.reopened.add(&ask.may_be_in_history),
             }
         }
         if let (None, Some(process), false) = (id, &ask.process, wanted.is_empty()) {
@@ -218,17 +221,18 @@ fn admit(sequence: &Sequence, ask: &StepRequest) -> Result<()> {
         .inspect_err(|error| operation::record(project, id, "refusal", &error.message))
 }
 
-/// Where claims are shared, asks the remote for the numbers that this clone lacks.
+/// Asks the remote, if it decides claims, for the numbers that this clone lacks.
 fn obtain(sequence: &Sequence, ask: &StepRequest) -> Result<()> {
     let Some(store) = Records::<Ledger>::remote(sequence.project)?.filter(|_| !ask.in_hook) else { return Ok(()) };
     let (id, steps) = (ask.tab.map(|tab| &tab.id), super::read(sequence.project, sequence.name)?);
     // Another clone may have reopened a number that this one once had.
-    let missing = |steps: &Steps| ask.numbers.without(&steps.of(id)).without(&steps.allotted().without(&ask.excused));
+    let missing =
+        |steps: &Steps| ask.numbers.without(&steps.of(id)).without(&steps.allotted().without(&ask.may_be_in_history));
     // One that was held before claims were shared has yet to be confirmed.
     if missing(&steps).is_empty() && ask.numbers.without(&steps.allotted()).is_empty() {
         return Ok(());
     }
-    let reopened = ask.excused.shared_with(&sequence.used()?);
+    let reopened = ask.may_be_in_history.intersection(&sequence.used()?);
     ledger::exchange(&store.lock()?, sequence, id, |ledger, steps| {
         judge(sequence, ask, steps)?;
         let (numbers, had) = (missing(steps), [&reopened, &steps.allotted()].into_iter().collect());
@@ -240,7 +244,7 @@ fn obtain(sequence: &Sequence, ask: &StepRequest) -> Result<()> {
     .map(drop)
 }
 
-/// The numbers that the asker does not hold yet, if nothing in this clone stands against them.
+/// Returns the numbers that the asker does not hold yet, if nothing in this clone stands against them.
 fn judge(sequence: &Sequence, ask: &StepRequest, steps: &Steps) -> Result<StepSet> {
     let wanted = ask.numbers.without(&steps.of(ask.tab.map(|tab| &tab.id)));
     if wanted.is_empty() {
@@ -248,7 +252,7 @@ fn judge(sequence: &Sequence, ask: &StepRequest, steps: &Steps) -> Result<StepSe
     }
     let branches = history::branches(sequence.project)?;
     require_unheld(sequence, ask, steps, &wanted)?;
-    require_unused(sequence, ask, steps, &branches, &wanted.without(&ask.excused))?;
+    require_unused(sequence, ask, steps, &branches, &wanted.without(&ask.may_be_in_history))?;
     if !ask.may_be_far {
         require_near(sequence, ask, steps, &branches, wanted.last())?;
     }
@@ -259,7 +263,7 @@ fn require_unheld(sequence: &Sequence, ask: &StepRequest, steps: &Steps, wanted:
     let refuse =
         |number: StepNumber, why: String| Ok(collision(sequence, number, &why, sequence.floor(steps)?.plus(1)));
     for (holder, numbers) in &steps.held {
-        if let Some(number) = wanted.first_shared(numbers) {
+        if let Some(number) = wanted.first_in_both(numbers) {
             let who =
                 Tab::find(sequence.project, holder)?.map_or_else(|| format!("tab {holder}"), |tab| tab.describe());
             return refuse(number, format!("is held by {who}"))
@@ -267,7 +271,7 @@ fn require_unheld(sequence: &Sequence, ask: &StepRequest, steps: &Steps, wanted:
         }
     }
     for commit in steps.in_flight.iter().filter(|commit| Some(&commit.process) != ask.process.as_ref()) {
-        if let Some(number) = wanted.first_shared(&commit.numbers) {
+        if let Some(number) = wanted.first_in_both(&commit.numbers) {
             return refuse(number, format!("is being committed right now ({})", commit.process)).and_then(Err);
         }
     }

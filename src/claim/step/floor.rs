@@ -1,4 +1,4 @@
-//! Everything that the next number must lie above, so that a lost or rolled-back record heals.
+//! Finds everything that the next number must lie above, so that a lost or rolled-back record heals.
 
 use std::path::Path;
 
@@ -13,22 +13,24 @@ use crate::project::Project;
 use crate::store::name::SequenceName;
 use crate::util::error::{Error, Kind, Result};
 
+/// A sequence with its config and its history.
 pub struct Sequence<'a> {
     pub project: &'a Project,
     pub name: &'a SequenceName,
     pub config: SequenceConfig,
-    /// `None` for a sequence that commit subjects do not carry.
+    /// This is `None` for a sequence that commit subjects do not carry.
     pub history: Option<StepHistory<'a>>,
 }
 
 impl<'a> Sequence<'a> {
+    /// Looks a sequence up in the config. It reads no history yet.
     pub fn open(project: &'a Project, name: &'a SequenceName) -> Result<Self> {
         let config = project.config()?.sequence(name);
         let reader = Reader::of(name, &config);
         Ok(Self { project, name, config, history: reader.map(|reader| StepHistory { project, name, reader }) })
     }
 
-    /// The numbers in history, and perhaps some that have been amended away.
+    /// Returns the numbers in history, and perhaps some that have been amended away.
     pub fn used(&self) -> Result<StepSet> {
         let branches = history::branches(self.project)?;
         let mut used = self.history.as_ref().map_or(Ok(StepSet::default()), |history| history.cached(&branches))?;
@@ -39,11 +41,12 @@ impl<'a> Sequence<'a> {
         Ok(used)
     }
 
-    /// The highest number that is or may be in use.
+    /// Returns the highest number that is or may be in use.
     pub fn floor(&self, steps: &Steps) -> Result<StepNumber> {
         self.floor_among(steps, &history::branches(self.project)?)
     }
 
+    /// Returns the highest number that is or may be in use, counting the history of these branches alone.
     pub fn floor_among(&self, steps: &Steps, branches: &history::Branches) -> Result<StepNumber> {
         let mut floor = self.floor_on_record(steps)?;
         if let Some(glob) = &self.config.files {
@@ -52,6 +55,7 @@ impl<'a> Sequence<'a> {
         self.history.as_ref().map_or(Ok(floor), |history| history.highest_above(branches, floor))
     }
 
+    /// Returns the highest number that the record, the counter file or a sidecar knows.
     pub fn floor_on_record(&self, steps: &Steps) -> Result<StepNumber> {
         let counter = self.config.counter_file.as_ref().map(|path| self.project.shared.root.join(path));
         let counted = counter.map_or(Ok(StepNumber(0)), |path| read_counter(&path))?;
@@ -59,7 +63,7 @@ impl<'a> Sequence<'a> {
     }
 }
 
-/// The last number that a counter file says was used.
+/// Returns the last number that a counter file says was used.
 fn read_counter(path: &Path) -> Result<StepNumber> {
     let unreadable = |why: String| {
         Error::new(Kind::Config, format!("the counter file {} {why}", path.display()))

@@ -34,6 +34,7 @@ impl Versioned for Cache {}
 /// Local and remote-tracking branches, by full name.
 pub type Branches = BTreeMap<String, Oid>;
 
+/// Lists the branches whose commits can claim numbers.
 pub fn branches(project: &Project) -> Result<Branches> {
     let mut branches = project.repo.list_refs(&["refs/heads/", "refs/remotes/"])?;
     // Some fetch each remote's tags into its own folder, and those need not be commits.
@@ -41,6 +42,7 @@ pub fn branches(project: &Project) -> Result<Branches> {
     Ok(branches)
 }
 
+/// The numbers that commit subjects claim in one sequence.
 pub struct StepHistory<'a> {
     pub project: &'a Project,
     pub name: &'a SequenceName,
@@ -52,6 +54,7 @@ impl StepHistory<'_> {
         self.project.state.cache().join(format!("steps-{}.json", self.name))
     }
 
+    /// Returns the numbers in history, reading only new commits. It may include some that have been amended away.
     pub fn cached(&self, branches: &Branches) -> Result<StepSet> {
         self.refreshed(branches).map(|cache| cache.numbers)
     }
@@ -99,7 +102,7 @@ impl StepHistory<'_> {
         Ok(())
     }
 
-    /// The highest number in history, if that is above `floor`.
+    /// Returns the highest number in history, or `floor` if that is higher.
     pub fn highest_above(&self, branches: &Branches, floor: StepNumber) -> Result<StepNumber> {
         let Cache { numbers, first: (first_tips, first_highest), .. } = self.refreshed(branches)?;
         let highest = numbers.last();
@@ -114,7 +117,7 @@ impl StepHistory<'_> {
         Ok(self.cached(branches)?.last().max(floor))
     }
 
-    /// Whether all of these commits are still in history. That takes only the newer commits to tell.
+    /// Tells whether all of these commits are still in history. That takes only the newer commits to tell.
     fn still_has(&self, branches: &Branches, commits: &[Oid]) -> Result<bool> {
         let (objects, tips): (_, Vec<Oid>) = (&self.project.repo.objects, branches.values().copied().collect());
         let passed: Vec<Oid> = commits.iter().copied().filter(|commit| !tips.contains(commit)).collect();
@@ -122,7 +125,7 @@ impl StepHistory<'_> {
             && objects.scan_subjects(&passed, &tips, |_, _| ControlFlow::Break(()))?.is_none())
     }
 
-    /// A commit on one of the `rivals`, and not among `own`, that claims one of the numbers.
+    /// Finds a commit on one of the `rivals`, and not among `own`, that claims one of the numbers.
     pub fn find(
         &self,
         all: &Branches,
@@ -130,13 +133,13 @@ impl StepHistory<'_> {
         numbers: &StepSet,
         own: &[Oid],
     ) -> Result<Option<(StepNumber, Oid)>> {
-        if numbers.first_shared(&self.cached(all)?).is_none() { Ok(None) } else { self.search(rivals, numbers, own) }
+        if numbers.first_in_both(&self.cached(all)?).is_none() { Ok(None) } else { self.search(rivals, numbers, own) }
     }
 
     fn search(&self, branches: &Branches, numbers: &StepSet, own: &[Oid]) -> Result<Option<(StepNumber, Oid)>> {
         let tips: Vec<Oid> = branches.values().copied().collect::<BTreeSet<Oid>>().into_iter().collect();
         self.project.repo.objects.scan_subjects(&tips, &[], |id, subject| {
-            match self.reader.numbers(subject).first_shared(numbers) {
+            match self.reader.numbers(subject).first_in_both(numbers) {
                 Some(number) if !own.contains(&id) => ControlFlow::Break((number, id)),
                 _ => ControlFlow::Continue(()),
             }

@@ -1,4 +1,6 @@
-//! A sequence on the remote, which allots numbers to clones. A clone's tabs and hooks use only what it was allotted.
+//! Keeps a sequence on the remote, which allots numbers to clones.
+//!
+//! A clone's tabs and hooks use only the numbers that it was allotted.
 
 use std::collections::BTreeMap;
 
@@ -13,15 +15,16 @@ use crate::store::{RecordKind, Versioned};
 use crate::util::error::{Error, Result};
 use crate::util::notice;
 
-/// Runs of numbers that a clone remembers though no tab holds them, as when a person drew them.
+/// How many runs of numbers a clone remembers though no tab holds them, as when a person drew them.
 const SPARE_RUNS: usize = 1_000;
 
+/// The remote's record of one sequence.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ledger {
     high_water: StepNumber,
-    /// Allotted to some clone and not released. Another may not have fetched the commits that use them.
+    /// The numbers allotted to some clone and not released. Another may not have fetched the commits that use them.
     issued: StepSet,
-    /// In some clone's history from before it shared its claims.
+    /// The numbers in some clone's history from before it used the remote.
     inherited: StepSet,
     pub held: Shares<StepSet>,
     pub blocks: BTreeMap<CloneId, StepSet>,
@@ -33,6 +36,7 @@ impl Record for Ledger {
     const KIND: RecordKind = Steps::KIND;
 }
 
+/// The numbers that the remote has given this clone.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Allotment {
     clone: CloneId,
@@ -55,18 +59,18 @@ pub(super) struct Grant {
 struct Settlement {
     grant: Grant,
     confirmed: StepSet,
-    /// Held here before the remote was asked, and another clone's there.
+    /// The numbers that were held here before the remote was asked, and are another clone's there.
     lost: StepSet,
     high_water: StepNumber,
 }
 
 impl Steps {
-    /// A copy of a clone must not draw the numbers that the original will.
+    /// Drops what was allotted to another clone, since a copy must not draw the numbers that the original will.
     pub(super) fn keep_own_allotment(&mut self, here: Option<&Site>) {
         let held = self.all_held();
         match (&mut self.allotment, here) {
             (Some(allotment), Some(here)) if allotment.clone != here.clone => {
-                let numbers = allotment.numbers.shared_with(&held);
+                let numbers = allotment.numbers.intersection(&held);
                 *allotment =
                     Allotment { clone: here.clone.clone(), numbers, block: StepSet::default(), ..allotment.clone() };
             }
@@ -95,11 +99,11 @@ impl Steps {
         self.high_water = self.high_water.max(*high_water);
         let block: StepSet = [&self.block(), &grant.block].into_iter().collect();
         let allotted: StepSet = [&self.allotted(), confirmed, &grant.numbers].into_iter().collect();
-        let (held, spare) = (allotted.shared_with(&self.all_held()), allotted.without(used).last_runs(SPARE_RUNS));
+        let (held, spare) = (allotted.intersection(&self.all_held()), allotted.without(used).last_runs(SPARE_RUNS));
         let numbers: StepSet = [&held, &spare, &block, &grant.numbers].into_iter().collect();
         let (begun, reopened) = match &self.allotment {
-            Some(old) => (old.begun.shared_with(&held), old.reopened.shared_with(&held)),
-            None => (confirmed.shared_with(used), StepSet::default()),
+            Some(old) => (old.begun.intersection(&held), old.reopened.intersection(&held)),
+            None => (confirmed.intersection(used), StepSet::default()),
         };
         self.allotment = Some(Allotment { clone: here.clone.clone(), numbers, block, begun, reopened });
     }
@@ -116,19 +120,19 @@ impl Ledger {
         self.issued.subtract(numbers);
     }
 
-    /// `Err` has a number that another clone has, and why. Those in `reopened` may have been issued before.
+    /// Fails with a number that another clone has, and the reason. Those in `reopened` may have been issued before.
     pub(super) fn require_free(&self, wanted: &StepSet, reopened: &StepSet) -> Result<(), (StepNumber, String)> {
-        for (far, host, numbers) in self.held.holders() {
+        for (remote_tab, host, numbers) in self.held.holders() {
             wanted
-                .first_shared(numbers)
-                .map_or(Ok(()), |number| Err((number, format!("is held by {}", far.describe(host)))))?;
+                .first_in_both(numbers)
+                .map_or(Ok(()), |number| Err((number, format!("is held by {}", remote_tab.describe(host)))))?;
         }
         let taken: StepSet =
             self.blocks.values().chain(&[&self.issued, &self.inherited].map(|set| set.without(reopened))).collect();
-        wanted.first_shared(&taken).map_or(Ok(()), |number| Err((number, "has been issued already".to_owned())))
+        wanted.first_in_both(&taken).map_or(Ok(()), |number| Err((number, "has been issued already".to_owned())))
     }
 
-    /// Whether it has all that this clone would tell it.
+    /// Tells whether the ledger has all that this clone would tell it.
     pub(super) fn knows(mut self, sequence: &Sequence, steps: &Steps) -> Result<bool> {
         let own = self.held.take_own(sequence.project, &Site::here(sequence.project)?);
         Ok(own == steps.held && self.high_water >= steps.high_water)
@@ -139,7 +143,7 @@ impl Ledger {
 ///
 /// `ask` sees the other clones' part of the ledger. The clone's own lock is not held meanwhile, as hooks wait for it.
 pub(super) fn exchange(
-    turn: &WriteGuard<Ledger>,
+    guard: &WriteGuard<Ledger>,
     sequence: &Sequence,
     tab: Option<&TabId>,
     mut ask: impl FnMut(&mut Ledger, &Steps) -> Result<Grant>,
@@ -147,7 +151,7 @@ pub(super) fn exchange(
     let (project, name) = (sequence.project, sequence.name);
     let (here, mut steps) = (Site::here(project)?, super::read(project, name)?);
     let (floor, used) = (sequence.floor(&steps)?, sequence.used()?);
-    let settlement = turn.update(name.as_str(), |slot| {
+    let settlement = guard.update(name.as_str(), |slot| {
         let ledger = slot.get_or_insert_default();
         let own = ledger.held.take_own(project, &here);
         let own_blocks: Vec<(CloneId, StepSet)> =
@@ -158,7 +162,7 @@ pub(super) fn exchange(
             .chain(ledger.blocks.values())
             .chain([&ledger.issued, &ledger.inherited.without(&used)])
             .collect();
-        let lost = steps.all_held().without(&vouched).shared_with(&contested);
+        let lost = steps.all_held().without(&vouched).intersection(&contested);
         let confirmed = steps.all_held().without(&lost);
         ledger.high_water = ledger.high_water.max(floor);
         ledger.issued.add(&[&confirmed, &steps.allotted()].into_iter().collect());

@@ -1,4 +1,4 @@
-//! Step numbers: drawn in order, held by tabs, and never issued twice.
+//! Hands out step numbers, which are drawn in order, held by tabs, and never issued twice.
 
 mod admit;
 mod floor;
@@ -36,6 +36,7 @@ use crate::util::error::{Error, Result};
 use crate::util::notice;
 use crate::util::time::{Span, Timestamp};
 
+/// This clone's record of one sequence.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Steps {
     /// No number up to here is drawn again.
@@ -43,7 +44,7 @@ pub struct Steps {
     pub held: BTreeMap<TabId, StepSet>,
     /// Numbers in a person's `git commit` that has passed its hook and is not in history yet.
     in_flight: Vec<InFlight>,
-    /// Where claims are shared: what the remote has given this clone.
+    /// What the remote has given this clone, if the remote decides claims.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     allotment: Option<Allotment>,
 }
@@ -103,8 +104,8 @@ fn update<R>(
     tab: Option<&TabId>,
     mut decide: impl FnMut(&mut Steps) -> Result<R>,
 ) -> Result<R> {
-    let turn = Records::<Steps>::of(project).lock()?;
-    let (answer, changed) = turn.update(name.as_str(), |slot| {
+    let guard = Records::<Steps>::of(project).lock()?;
+    let (answer, changed) = guard.update(name.as_str(), |slot| {
         let mut steps = healed(project, name, slot.clone())?;
         // Before `decide` reads history: a commit that ends in between is then in one or the other.
         steps.in_flight.retain(|commit| !commit.is_over());
@@ -143,15 +144,17 @@ pub struct Waivers {
     pub far: bool,
 }
 
+/// Claims a number that the caller has chosen. It fails if the number is taken or looks like a typo.
 pub fn claim(project: &Project, tab: &Tab, name: &SequenceName, number: StepNumber, waivers: Waivers) -> Result<()> {
     admit::admit_claim(&Sequence::open(project, name)?, tab, number, waivers)?;
     operation::record(project, Some(&tab.id), "step", format!("claimed {name} {number}"));
     Ok(())
 }
 
+/// Gives up a number that the tab holds.
 pub fn release(project: &Project, tab: &Tab, name: &SequenceName, number: StepNumber) -> Result<()> {
     // First, or another tab's swap could put the number back into this clone's allotment.
-    let turn = Records::remote(project)?.map(Records::lock);
+    let guard = Records::remote(project)?.map(Records::lock);
     update(project, name, Some(&tab.id), |steps| {
         match steps.held.iter_mut().find(|(_, numbers)| numbers.contains(number)) {
             Some((holder, numbers)) if *holder == tab.id => {
@@ -167,8 +170,8 @@ pub fn release(project: &Project, tab: &Tab, name: &SequenceName, number: StepNu
         }
     })?;
     operation::record(project, Some(&tab.id), "step", format!("released {name} {number}"));
-    if let Some(turn) = turn {
-        let given = turn.and_then(|turn| remote::give_back(&turn, &Sequence::open(project, name)?, number));
+    if let Some(guard) = guard {
+        let given = guard.and_then(|guard| remote::give_back(&guard, &Sequence::open(project, name)?, number));
         notice::or_warn("the remote was not told, so nobody can claim that number again", given);
     }
     Ok(())
@@ -179,12 +182,12 @@ pub fn scan_history(project: &Project) -> Result<()> {
     project.config()?.sequences().iter().try_for_each(|name| Sequence::open(project, name)?.used().map(drop))
 }
 
-/// Every sequence that has a record.
+/// Reads every sequence that has a record.
 pub fn all(project: &Project) -> Result<BTreeMap<SequenceName, Steps>> {
     Ok(named(Records::<Steps>::of(project).list()?).into_iter().collect())
 }
 
-/// A sequence's holders, and the number that `next` would give.
+/// Returns a sequence's holders, and the number that [`next`] would give.
 pub fn survey(project: &Project, name: &SequenceName) -> Result<(Steps, StepNumber)> {
     let steps = read(project, name)?;
     let next = Sequence::open(project, name)?.floor(&steps)?.plus(1);

@@ -1,4 +1,4 @@
-//! Sequences whose numbers lead file names, as in `docs/adr/0007-storage.md`.
+//! Reads the numbers that lead file names, as in `docs/adr/0007-storage.md`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -12,6 +12,7 @@ use crate::project::Project;
 use crate::tab::Tab;
 use crate::util::error::Result;
 
+/// The files that carry each number.
 pub type Numbered = BTreeMap<StepNumber, BTreeSet<RepoPath>>;
 
 fn number_of(glob: &Glob, path: &RepoPath) -> Option<StepNumber> {
@@ -20,6 +21,7 @@ fn number_of(glob: &Glob, path: &RepoPath) -> Option<StepNumber> {
     digits.parse().ok().filter(|_| glob.matches(path))
 }
 
+/// Picks out the numbered files that the glob matches.
 pub fn among(glob: &Glob, paths: impl IntoIterator<Item = RepoPath>) -> Numbered {
     let mut numbered = Numbered::new();
     for (number, path) in paths.into_iter().filter_map(|path| Some((number_of(glob, &path)?, path))) {
@@ -28,7 +30,7 @@ pub fn among(glob: &Glob, paths: impl IntoIterator<Item = RepoPath>) -> Numbered
     numbered
 }
 
-/// The numbered files in any of these commits.
+/// Lists the numbered files in any of these commits.
 pub fn in_commits(objects: &Objects, glob: &Glob, commits: impl IntoIterator<Item = Oid>) -> Result<Numbered> {
     let folder = glob.fixed_part();
     let (mut seen, mut paths): (BTreeSet<Oid>, Vec<RepoPath>) = Default::default();
@@ -41,7 +43,7 @@ pub fn in_commits(objects: &Objects, glob: &Glob, commits: impl IntoIterator<Ite
     Ok(among(glob, paths))
 }
 
-/// The highest number on any branch, in any tab's files, or in the shared tree.
+/// Returns the highest number on any branch, in any tab's files, or in the shared tree.
 pub fn highest(project: &Project, glob: &Glob, branches: &Branches) -> Result<StepNumber> {
     let mut highest =
         in_commits(&project.repo.objects, glob, branches.values().copied())?.into_keys().max().unwrap_or_default();

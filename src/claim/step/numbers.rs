@@ -1,4 +1,4 @@
-//! Step numbers and sets of them.
+//! Defines step numbers and sets of them.
 
 use std::fmt;
 use std::ops::RangeInclusive;
@@ -9,13 +9,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::util::error::{Error, Result};
 
+/// A number in a sequence. The first is 1, and 0 stands for none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct StepNumber(pub u64);
 
 impl StepNumber {
-    /// Every JSON reader keeps integers this large exact.
+    /// The highest step number. Every JSON reader keeps integers this large exact.
     pub const MAX: Self = Self(999_999_999_999_999);
 
+    /// Returns the number that comes `count` later.
     pub fn plus(self, count: u64) -> Self {
         Self(self.0.saturating_add(count))
     }
@@ -38,12 +40,13 @@ impl fmt::Display for StepNumber {
     }
 }
 
-/// Stored as `[[first, last], ...]`, so that long runs stay small.
+/// A set of step numbers. It is stored as `[[first, last], ...]`, so that long runs stay small.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "Vec<[u64; 2]>", into = "Vec<[u64; 2]>")]
 pub struct StepSet(RangeInclusiveSet<u64>);
 
 impl StepSet {
+    /// Returns the `count` numbers that follow `floor`. It fails if the sequence ends before that.
     pub fn after(floor: StepNumber, count: u32) -> Result<Self> {
         let last = floor.plus(count.into());
         if last > StepNumber::MAX {
@@ -55,27 +58,32 @@ impl StepSet {
         Ok(set)
     }
 
+    /// Adds the numbers from `first` to `last`.
     pub fn insert(&mut self, first: StepNumber, last: StepNumber) {
         // One past the limit stands for any number that is too large.
         let last = last.min(StepNumber::MAX.plus(1)).0;
         self.0.insert(first.0.min(last)..=last);
     }
 
+    /// Adds the numbers of another set.
     pub fn add(&mut self, other: &Self) {
         self.0.extend(other.0.iter().cloned());
     }
 
+    /// Removes the numbers of another set.
     pub fn subtract(&mut self, other: &Self) {
         other.0.iter().for_each(|range| self.0.remove(range.clone()));
     }
 
+    /// Returns the numbers that are not in the other set.
     pub fn without(&self, other: &Self) -> Self {
         let mut rest = self.clone();
-        rest.subtract(&self.shared_with(other));
+        rest.subtract(&self.intersection(other));
         rest
     }
 
-    pub fn shared_with(&self, other: &Self) -> Self {
+    /// Returns the numbers that are in both sets.
+    pub fn intersection(&self, other: &Self) -> Self {
         let clipped = |range: &RangeInclusive<u64>| {
             let (first, last) = (*range.start(), *range.end());
             other.0.overlapping(first..=last).map(move |hit| first.max(*hit.start())..=last.min(*hit.end()))
@@ -83,20 +91,22 @@ impl StepSet {
         Self(self.0.iter().flat_map(clipped).collect())
     }
 
+    /// Returns the numbers up to and including `last`.
     pub fn up_to(&self, last: StepNumber) -> Self {
-        self.shared_with(&Self([0..=last.0].into()))
+        self.intersection(&Self([0..=last.0].into()))
     }
 
+    /// Returns the highest `count` runs of consecutive numbers.
     pub fn last_runs(&self, count: usize) -> Self {
         Self(self.0.iter().rev().take(count).cloned().collect())
     }
 
-    /// The lowest `count` numbers, if there are that many.
+    /// Returns the lowest `count` numbers, if there are that many.
     pub fn first(&self, count: u32) -> Option<Self> {
         self.iter().nth(count.checked_sub(1)? as usize).map(|last| self.up_to(last))
     }
 
-    /// Each as `3` or `5-8`.
+    /// Lists each run of consecutive numbers, as `3` or `5-8`.
     pub fn runs(&self) -> impl Iterator<Item = String> + '_ {
         self.0.iter().map(|range| match (range.start(), range.end()) {
             (first, last) if first == last => first.to_string(),
@@ -104,25 +114,29 @@ impl StepSet {
         })
     }
 
+    /// Tells whether the set has this number.
     pub fn contains(&self, number: StepNumber) -> bool {
         self.0.contains(&number.0)
     }
 
-    pub fn first_shared(&self, other: &Self) -> Option<StepNumber> {
+    /// Returns the lowest number that is in both sets.
+    pub fn first_in_both(&self, other: &Self) -> Option<StepNumber> {
         self.0
             .iter()
             .find_map(|range| other.0.overlapping(range).next().map(|hit| StepNumber(*hit.start().max(range.start()))))
     }
 
+    /// Tells whether the set has no number.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// Zero for an empty set.
+    /// Returns the highest number, or zero for an empty set.
     pub fn last(&self) -> StepNumber {
         StepNumber(self.0.last().map_or(0, |range| *range.end()))
     }
 
+    /// Lists the numbers, lowest first.
     pub fn iter(&self) -> impl Iterator<Item = StepNumber> + '_ {
         self.0.iter().cloned().flatten().map(StepNumber)
     }
@@ -136,7 +150,7 @@ impl From<StepNumber> for StepSet {
     }
 }
 
-/// The union.
+/// Collecting sets gives their union.
 impl<'a> FromIterator<&'a Self> for StepSet {
     fn from_iter<I: IntoIterator<Item = &'a Self>>(sets: I) -> Self {
         Self(sets.into_iter().flat_map(|set| set.0.iter().cloned()).collect())
@@ -161,7 +175,7 @@ impl From<StepSet> for Vec<[u64; 2]> {
     }
 }
 
-/// `3, 5-8`.
+/// A set is shown as `3, 5-8`.
 impl fmt::Display for StepSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&crate::util::text::some_of(self.runs()))

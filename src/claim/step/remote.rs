@@ -1,4 +1,4 @@
-//! Drawing, giving back and reporting numbers where the remote decides.
+//! Draws, gives back and reports numbers where the remote decides.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +11,7 @@ use crate::record::{Records, WriteGuard};
 use crate::store::name::{SequenceName, TabId};
 use crate::util::error::Result;
 
-/// From the clone's block while that lasts, and else from the remote.
+/// Draws numbers from the clone's block while that lasts, and else from the remote.
 pub(super) fn next(store: Records<Ledger>, sequence: &Sequence, tab: Option<&TabId>, count: u32) -> Result<StepSet> {
     let project = sequence.project;
     let from_block = || {
@@ -25,13 +25,13 @@ pub(super) fn next(store: Records<Ledger>, sequence: &Sequence, tab: Option<&Tab
     if let Some(numbers) = from_block()? {
         return Ok(numbers);
     }
-    let turn = store.lock()?;
+    let guard = store.lock()?;
     // Another tab may have fetched a block while we waited.
     if let Some(numbers) = from_block()? {
         return Ok(numbers);
     }
     let size: u32 = project.config()?.remote.as_ref().map_or(1, |remote| remote.block.get().into());
-    ledger::exchange(&turn, sequence, tab, |ledger, steps| {
+    ledger::exchange(&guard, sequence, tab, |ledger, steps| {
         let extra: u32 = if steps.block().is_empty() { size.saturating_sub(count) } else { 0 };
         let drawn = ledger.draw(count + extra)?;
         let numbers = drawn.first(count).unwrap_or_default();
@@ -39,14 +39,14 @@ pub(super) fn next(store: Records<Ledger>, sequence: &Sequence, tab: Option<&Tab
     })
 }
 
-/// Unless a commit that only this clone may have uses it.
-pub(super) fn give_back(turn: &WriteGuard<Ledger>, sequence: &Sequence, number: StepNumber) -> Result<()> {
+/// Lets other clones claim a number again, unless a commit that only this clone may have uses it.
+pub(super) fn give_back(guard: &WriteGuard<Ledger>, sequence: &Sequence, number: StepNumber) -> Result<()> {
     let unused = StepSet::from(number).without(&sequence.used()?);
     let ask = |ledger: &mut Ledger, _: &Steps| {
         ledger.give_back(&unused);
         Ok(Grant::default())
     };
-    ledger::exchange(turn, sequence, None, ask).map(drop)
+    ledger::exchange(guard, sequence, None, ask).map(drop)
 }
 
 /// Tells the remote of the numbers that tabs here have taken from a block, brought along or given up.
@@ -66,7 +66,7 @@ pub fn reconcile(project: &Project) -> Result<()> {
     Ok(())
 }
 
-/// Every sequence on the remote, as it is now.
+/// Fetches every sequence on the remote.
 pub fn ledgers(project: &Project) -> Result<Vec<(SequenceName, Ledger)>> {
     Records::<Ledger>::remote(project)?.map_or(Ok(Vec::new()), |store| store.list().map(named))
 }

@@ -1,4 +1,4 @@
-//! `step-claims.json`: each tab's visible copy of what it holds, and a source to heal from.
+//! Keeps `step-claims.json`, which is each tab's visible copy of what it holds and a source to heal from.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -22,7 +22,7 @@ struct Claims {
 
 impl Versioned for Claims {}
 
-/// Also reads the files of projects that kept such lists by hand.
+/// Reads a sidecar's list. It also understands the files of projects that kept such lists by hand.
 fn read(path: &Path) -> Result<Claims> {
     let Some(value) = files::read_json::<Value>(path)? else { return Ok(Claims::default()) };
     Ok(Claims::deserialize(&value).unwrap_or_else(|_| {
@@ -44,12 +44,13 @@ fn collect_hand_kept(value: &Value, numbers: &mut StepSet) {
     }
 }
 
-/// `12`, `12.0` or `"12"`.
+/// Reads a whole number that is written as `12`, `12.0` or `"12"`.
 pub fn whole_number(value: &Value) -> Option<u64> {
     let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())?;
     (number.fract() == 0.0 && (0.0..=StepNumber::MAX.0 as f64).contains(&number)).then_some(number as u64)
 }
 
+/// Writes the numbers that a tab holds into its sidecar.
 pub fn mirror(project: &Project, tab: &TabId, name: &SequenceName, numbers: StepSet) -> Result<()> {
     let path = Sidecar::of(project, tab).step_claims();
     // A file in another format is someone's own, and may be tracked.
@@ -59,7 +60,7 @@ pub fn mirror(project: &Project, tab: &TabId, name: &SequenceName, numbers: Step
     store::write_file(&path, &claims)
 }
 
-/// What all the sidecars claim.
+/// Returns the numbers that any sidecar claims.
 pub fn claimed(project: &Project, name: &SequenceName) -> Result<StepSet> {
     let sidecars = files::list(&project.sidecars())?.into_iter().map(|root| Sidecar { root });
     let claims = sidecars
@@ -67,7 +68,7 @@ pub fn claimed(project: &Project, name: &SequenceName) -> Result<StepSet> {
     Ok(claims.collect::<Vec<StepSet>>().iter().collect())
 }
 
-/// The record, with the claims that it has forgotten by being lost or rolled back.
+/// Returns the record, with the claims that it has forgotten by being lost or rolled back.
 pub fn heal(project: &Project, name: &SequenceName, record: Option<Steps>) -> Result<Steps> {
     let mut steps = record.unwrap_or_default();
     // Up to its mark the record is the better witness: it knows what was released.

@@ -9,27 +9,28 @@ use crate::config::{Pattern, SequenceConfig};
 use crate::store::name::SequenceName;
 use crate::util::text;
 
-/// Any tags (`[wip]`), prefixes (`fix(core)!:`) and emoji, then `step` and the numbers.
+/// This matches any tags (`[wip]`), prefixes (`fix(core)!:`) and emoji, then `step` and the numbers.
 const DEFAULT: &str = concat!(
     r"^(?:\[[^\]]*\]|:\w+:|[^\s:(\[]+(?:\([^)]*\))?!?:|[\x{2190}-\x{2bff}\x{fe0f}\x{200d}\x{1f000}-\x{1faff}\s])*?",
     r"[\[(【]?step[\s#_-]*(\d+(?:(?:[-–~〜,]|\s*[+&]\s*|\s*(?:[+&,/]|and)\s*step[\s#_-]*)\d+)*)",
 );
 
-/// These repeat another commit's subject.
+/// A subject that starts with one of these repeats another commit's subject.
 const QUOTING: [&str; 8] = ["revert \"", "revert:", "revert(", "reapply \"", "fixup!", "squash!", "amend!", "merge "];
 
+/// The pattern by which numbers are read from commit subjects.
 pub enum Reader {
     Default,
     Custom(Pattern),
 }
 
 impl Reader {
-    /// `None` for a sequence that commit subjects do not carry.
+    /// Returns a sequence's reader, or `None` if commit subjects do not carry its numbers.
     pub fn of(name: &SequenceName, config: &SequenceConfig) -> Option<Self> {
         config.pattern.clone().map(Self::Custom).or(name.is_default().then_some(Self::Default))
     }
 
-    /// Changes whenever the same subject could be read differently.
+    /// Returns a text that changes whenever the same subject could be read differently.
     pub fn fingerprint(&self) -> String {
         let pattern = match self {
             Self::Default => DEFAULT,
@@ -38,6 +39,7 @@ impl Reader {
         format!("{pattern} in the first paragraph")
     }
 
+    /// Returns the numbers that a subject claims.
     pub fn numbers(&self, subject: &str) -> StepSet {
         static COMPILED: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(DEFAULT).expect("the tests compile this pattern"));
@@ -58,7 +60,7 @@ impl Reader {
     }
 }
 
-/// `15-17` is a range and `3+4` a list. In `12-3` the 3 is a part of step 12.
+/// Adds the numbers in a list. `15-17` is a range and `3+4` a list. In `12-3` the 3 is a part of step 12.
 pub fn read_list(list: &str, numbers: &mut StepSet) {
     let number = |digits: &str| StepNumber(digits.parse().unwrap_or(u64::MAX));
     let is_dash = |c: char| "-–~〜".contains(c);

@@ -19,14 +19,17 @@ use crate::store::name::SequenceName;
 use crate::util::error::{Error, Kind, Result};
 use crate::util::text;
 
+/// The key of the trailer by which a commit says that it continues a step.
 pub const TRAILER: &str = "Continues";
 
+/// The result of checking a range of commits.
 #[derive(Serialize)]
 pub struct Verified {
     pub commits: usize,
     pub duplicates: Vec<Duplicate>,
 }
 
+/// A number that several commits or several files claim.
 #[derive(Serialize)]
 pub struct Duplicate {
     pub sequence: SequenceName,
@@ -35,13 +38,16 @@ pub struct Duplicate {
     pub paths: BTreeSet<RepoPath>,
 }
 
+/// A commit that claims a number.
 #[derive(Serialize)]
 pub struct Claimant {
     pub id: Oid,
     pub subject: String,
 }
 
-/// Where claims are shared: the trailers for a tab's new commit on `parents`, before the commit is admitted.
+/// Returns the trailers for a tab's new commit on `parents`. There are none unless the remote decides claims.
+///
+/// Call it before the commit is admitted.
 pub fn trailers(project: &Project, subject: &str, parents: &[Oid], replaces: Option<Oid>) -> Result<Vec<String>> {
     let (config, mut trailers): (&Config, Vec<String>) = (project.config()?, Vec::new());
     for name in config.sequences().iter().filter(|_| config.remote.is_some()) {
@@ -49,7 +55,7 @@ pub fn trailers(project: &Project, subject: &str, parents: &[Oid], replaces: Opt
         let (numbers, steps) = (history.reader.numbers(subject), super::read(project, name)?);
         // A number that is in history, though its holder has not used it, is a rival's. That must not be hidden.
         let (begun, reopened) = match steps.allotment {
-            Some(allotment) => (numbers.shared_with(&allotment.begun), numbers.shared_with(&allotment.reopened)),
+            Some(allotment) => (numbers.intersection(&allotment.begun), numbers.intersection(&allotment.reopened)),
             None => (numbers, StepSet::default()),
         };
         let (all, earlier) = (history::branches(project)?, parents.iter().map(|tip| (tip.to_string(), *tip)).collect());
@@ -72,22 +78,24 @@ fn continued(commit: &Logged, name: &SequenceName) -> StepSet {
     numbers
 }
 
-/// The duplicates that involve a commit of `range`. With `follow_ups`, an author may repeat their own number unannounced.
+/// Finds the duplicates that involve a commit of `range`.
+///
+/// With `follow_ups`, an author may repeat their own number without a trailer.
 pub fn verify(folder: &Path, range: &str, follow_ups: bool) -> Result<Verified> {
-    let archive = History(folder);
-    if archive.is_shallow()? {
+    let history = History(folder);
+    if history.is_shallow()? {
         return Err(Error::new(Kind::Repository, "this clone is shallow, so earlier uses of a number cannot be seen")
             .hint("run `git fetch --unshallow`; in GitHub Actions, check out with fetch-depth: 0"));
     }
-    let range = archive.revisions(range)?;
+    let range = history.revisions(range)?;
     let Some(tip) = range.tips.first() else { return Ok(Verified { commits: 0, duplicates: Vec::new() }) };
-    let config = match (Project::discover(folder), archive.text_of(*tip, config::FILE)?) {
+    let config = match (Project::discover(folder), history.text_of(*tip, config::FILE)?) {
         (Ok(project), _) if project.shared.root.join(config::FILE).exists() => Config::load(&project.shared.root)?,
         (_, text) => Config::parse(&text.unwrap_or_default(), config::FILE.as_ref())?,
     };
-    let new: BTreeSet<Oid> = archive.log(&range, TRAILER)?.into_iter().map(|commit| commit.id).collect();
+    let new: BTreeSet<Oid> = history.log(&range, TRAILER)?.into_iter().map(|commit| commit.id).collect();
     let all =
-        archive.log(&Revisions { tips: [&range.tips[..], &range.hidden].concat(), hidden: Vec::new() }, TRAILER)?;
+        history.log(&Revisions { tips: [&range.tips[..], &range.hidden].concat(), hidden: Vec::new() }, TRAILER)?;
 
     let mut duplicates: Vec<Duplicate> = Vec::new();
     for name in config.sequences() {
@@ -97,13 +105,13 @@ pub fn verify(folder: &Path, range: &str, follow_ups: bool) -> Result<Verified> 
         };
         let reader = Reader::of(&name, &config.sequence(&name));
         for (number, commits) in reader.map(|reader| repeats(&all, &new, &reader, &name)).unwrap_or_default() {
-            let commits = if follow_ups { without_follow_ups(&archive, &commits)? } else { commits };
+            let commits = if follow_ups { without_follow_ups(&history, &commits)? } else { commits };
             if commits.len() > 1 && commits.iter().any(|commit| new.contains(&commit.id)) {
                 found(number, commits, BTreeSet::new());
             }
         }
         let Some(glob) = &config.sequence(&name).files else { continue };
-        let (before, merged) = numbered(&archive, glob, *tip, range.hidden.first().copied())?;
+        let (before, merged) = numbered(&history, glob, *tip, range.hidden.first().copied())?;
         for (number, paths) in merged {
             if paths.len() > before.get(&number).map_or(1, BTreeSet::len) {
                 found(number, Vec::new(), paths);
@@ -113,16 +121,16 @@ pub fn verify(folder: &Path, range: &str, follow_ups: bool) -> Result<Verified> 
     Ok(Verified { commits: new.len(), duplicates })
 }
 
-/// The numbered files at `onto`, and as they would be with `tip` merged in.
-fn numbered(archive: &History, glob: &Glob, tip: Oid, onto: Option<Oid>) -> Result<(Numbered, Numbered)> {
-    let paths = |commit: Option<Oid>| commit.map_or(Ok(BTreeSet::new()), |commit| archive.paths(commit));
-    let base = onto.map(|onto| archive.merge_base(tip, onto)).transpose()?.flatten();
+/// Lists the numbered files at `onto`, and as they would be with `tip` merged in.
+fn numbered(history: &History, glob: &Glob, tip: Oid, onto: Option<Oid>) -> Result<(Numbered, Numbered)> {
+    let paths = |commit: Option<Oid>| commit.map_or(Ok(BTreeSet::new()), |commit| history.paths(commit));
+    let base = onto.map(|onto| history.merge_base(tip, onto)).transpose()?.flatten();
     let [base, ours, theirs] = [paths(base)?, paths(Some(tip))?, paths(onto)?];
     let merged = &(&theirs - &(&base - &ours)) | &(&ours - &base);
     Ok((numbered_files::among(glob, theirs), numbered_files::among(glob, merged)))
 }
 
-/// The numbers of new commits that several commits claim without saying that they continue them.
+/// Finds the numbers of new commits that several commits claim without saying that they continue them.
 fn repeats<'a>(
     all: &'a [Logged],
     new: &BTreeSet<Oid>,
@@ -136,19 +144,19 @@ fn repeats<'a>(
     let (mut seen, mut twice): (StepSet, BTreeSet<StepNumber>) = Default::default();
     for (_, numbers) in &claims {
         // A run may be vast, so its first number stands for it.
-        twice.extend(numbers.shared_with(&wanted).shared_with(&seen).iter().next());
+        twice.extend(numbers.intersection(&wanted).intersection(&seen).iter().next());
         seen.add(numbers);
     }
     let claiming = |number: StepNumber| claims.iter().filter(move |(_, numbers)| numbers.contains(number));
     twice.into_iter().map(|number| (number, claiming(number).map(|(commit, _)| *commit).collect())).collect()
 }
 
-fn without_follow_ups<'a>(archive: &History, commits: &[&'a Logged]) -> Result<Vec<&'a Logged>> {
+fn without_follow_ups<'a>(history: &History, commits: &[&'a Logged]) -> Result<Vec<&'a Logged>> {
     let mut firsts: Vec<&Logged> = Vec::new();
     for commit in commits {
         let mut follows = false;
         for other in commits.iter().filter(|other| other.id != commit.id && other.author == commit.author) {
-            follows = follows || archive.merge_base(other.id, commit.id)? == Some(other.id);
+            follows = follows || history.merge_base(other.id, commit.id)? == Some(other.id);
         }
         firsts.extend((!follows).then_some(*commit));
     }

@@ -78,6 +78,7 @@ fn seen_path(project: &Project, agent: Agent) -> PathBuf {
     project.state.agents_seen().join(agent.to_string())
 }
 
+/// Notes that an agent has called a hook, for `doctor` to show.
 pub fn note_seen(project: &Project, agent: Agent) {
     if !seen_path(project, agent).exists() {
         // A sandbox may not let a hook write here, and the hook must still answer.
@@ -85,7 +86,7 @@ pub fn note_seen(project: &Project, agent: Agent) {
     }
 }
 
-/// Each agent that was set up: whether its hooks are still configured, and whether one has ever fired.
+/// Lists each agent that was set up, with whether its hooks are still configured and whether one has ever fired.
 pub fn survey(project: &Project) -> Result<Vec<(Agent, bool, bool)>> {
     let installed: Installed = store::read_file(&record(project))?.unwrap_or_default();
     let configured = |agent: Agent| {
@@ -99,7 +100,7 @@ pub fn survey(project: &Project) -> Result<Vec<(Agent, bool, bool)>> {
         .collect())
 }
 
-/// The shared tree and the tabs' worktrees, each with the folders that an agent started there needs.
+/// Lists the shared tree and the tabs' worktrees, each with the folders that an agent started there needs.
 fn places(project: &Project, roots: &[PathBuf], only: Option<&Tab>) -> Result<Vec<(Worktree, Vec<Value>)>> {
     let with_git = |folders: &[PathBuf]| -> Vec<Value> {
         folders.iter().chain([&project.repo.common_dir]).map(|path| json!(path.to_string_lossy())).collect()
@@ -222,7 +223,8 @@ fn revised(
     Ok((settings != before).then(|| format!("{settings:#}\n")))
 }
 
-/// What goes before `hook NAME`. An agent lets a call through if its hook is missing, as it may be after an upgrade.
+/// Returns what goes before `hook NAME`. It falls back on `git tabs`, since the binary may be gone after an upgrade,
+/// and an agent lets a call through if its hook is missing.
 fn program(binary: &Path, agent: Agent) -> String {
     let binary = os::quote_path(binary);
     if os::AGENTS_USE_SH { format!("test -x {binary} || exec git tabs hook {agent}; exec {binary}") } else { binary }
@@ -235,6 +237,7 @@ fn set_excluded(project: &Project, lines: Option<&str>) -> Result<()> {
     if new == old { Ok(()) } else { files::rewrite(&path, new) }
 }
 
+/// Takes our hooks and folders out of every agent's settings.
 pub fn uninstall(project: &Project) -> Result<()> {
     let Some(installed) = Installed::read(project)? else { return Ok(()) };
     let roots =

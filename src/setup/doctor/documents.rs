@@ -62,6 +62,7 @@ fn documents(project: &Project) -> Result<Vec<StoredFile>> {
     Ok(all)
 }
 
+/// Lists the documents that cannot be read, and the journals that have torn lines.
 pub fn problems(project: &Project) -> Result<Vec<String>> {
     let unreadable = documents(project)?.into_iter().filter_map(|document| (document.read)(&document.path).err());
     let mut problems: Vec<String> = unreadable.map(|error: Error| error.message).collect();
@@ -77,6 +78,7 @@ pub fn problems(project: &Project) -> Result<Vec<String>> {
     Ok(problems)
 }
 
+/// Sets damaged documents aside, and blanks torn lines.
 pub fn fix(project: &Project) -> Result<()> {
     for StoredFile { path, read, consequence } in documents(project)? {
         if read(&path).is_err_and(|error| store::is_damage(&error)) {

@@ -54,11 +54,11 @@ pub(super) fn fix(project: &Project) -> Result<()> {
 
 /// Runs real git commands in an empty scratch worktree, with each layer told to refuse.
 fn probe_layers(project: &Project) -> Result<Vec<Finding>> {
-    let (repo, turn) = (&project.repo, project.lock(LockName::Worktrees)?);
+    let (repo, lock) = (&project.repo, project.lock(LockName::Worktrees)?);
     let commit = repo.head_commit(&project.shared)?.map_or_else(|| project.shared_tip(), Ok)?;
     let root = project.state.doctor_worktree();
     repo.linked_worktree(&root)?.map_or_else(|| files::remove(&root), |stale| repo.delete_worktree(&stale))?;
-    let tree = repo.register_worktree(&turn, &project.shared, &root, &Head::Detached(commit), "tabs doctor")?;
+    let tree = repo.register_worktree(&lock, &project.shared, &root, &Head::Detached(commit), "tabs doctor")?;
     let findings = probe(project, &tree);
     repo.delete_worktree(&tree)?;
     findings

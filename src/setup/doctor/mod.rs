@@ -16,6 +16,7 @@ use crate::util::error::{Error, Kind, Result};
 use crate::util::{notice, text};
 use crate::{claim, operation, store};
 
+/// The result of one of the doctor's checks.
 #[derive(Serialize)]
 pub struct Finding {
     pub name: String,
@@ -32,6 +33,7 @@ fn require(holds: bool, problem: impl FnOnce() -> String) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::new(Kind::Config, problem())) }
 }
 
+/// Runs every check.
 pub fn examine(project: &Project) -> Result<Vec<Finding>> {
     let records = || {
         let mut damaged = Records::<Tab>::of(project).unreadable()?;
@@ -90,6 +92,7 @@ fn examine_worktrees(project: &Project) -> Result<Finding> {
     Ok(finding("worktrees", require_none(problems)))
 }
 
+/// Rebuilds what is damaged, and installs the hooks again.
 pub fn fix(project: &Project) -> Result<()> {
     documents::fix(project)?;
     // Tabs first: rebuilding a sequence reads them.
