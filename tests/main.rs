@@ -3,6 +3,7 @@
 mod lab;
 
 mod agents;
+mod background;
 mod bad_input;
 mod board;
 mod checks;

@@ -12,8 +12,9 @@ use crate::git::{CheckoutState, Oid, PreparedCheckout, VerifiedIndex, Worktree};
 use crate::operation;
 use crate::os::{self, Liveness, Lock, Process, ProcessId, files};
 use crate::project::Project;
+use crate::run::background::BackgroundJob;
 use crate::run::manifest::{self, Item, Key, Manifest, Resource};
-use crate::run::{MARK, background, tree};
+use crate::run::{MARK, tree};
 use crate::store::LockName;
 use crate::store::name::JobName;
 use crate::tab::Tab;
@@ -77,7 +78,7 @@ pub fn replenish(project: &Project) -> Result<()> {
 }
 
 fn start_maker(project: &Project, key: &Key) -> Result<Option<ProcessId>> {
-    let pid = background::start(&project.shared.root, &["make-spare", &key.0], |command| command.env(MARK, &key.0))?;
+    let pid = BackgroundJob::MakeSpare(key).start(project)?;
     Ok(Process::find(pid).map(|process| process.id()))
 }
 

@@ -11,15 +11,12 @@ use crate::claim::{self, RemoteTab};
 use crate::operation;
 use crate::project::Project;
 use crate::record::{Record, Records, Site};
-use crate::run::background;
+use crate::run::background::BackgroundJob;
 use crate::store::name::TabId;
 use crate::store::{RecordKind, Versioned};
 use crate::tab::Tab;
 use crate::util::error::{Error, Kind, Result};
 use crate::util::notice;
-
-/// The hidden command that runs [`announce`].
-pub const ANNOUNCER: &str = "announce";
 
 /// The list of one clone's tabs. Only that clone writes it, except to evict, and no decision rests on it.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -70,10 +67,7 @@ pub fn try_announce(project: &Project) {
 /// Runs [`announce`] in the background. It is for an agent's hooks, which never wait on the network.
 pub fn announce_later(project: &Project) {
     if project.has_remote_claims() {
-        notice::or_warn(
-            "the other clones were not told",
-            background::start(&project.shared.root, &[ANNOUNCER], |command| command),
-        );
+        notice::or_warn("the other clones were not told", BackgroundJob::Announce.start(project));
     }
 }
 

@@ -2,10 +2,8 @@
 //!
 //! A record is swapped with `git push --force-with-lease`.
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -18,7 +16,8 @@ use crate::os::{Lock, failpoint, files};
 use crate::project::Project;
 use crate::store::{LockName, RecordKind, Versioned, document};
 use crate::util::error::{Error, Kind, Result};
-use crate::util::{notice, text, time};
+use crate::util::notice::SplitWait;
+use crate::util::{text, time};
 
 /// How many writes back a lost answer can still be settled. Past that, the claim is decided anew.
 const NONCES: usize = 32;
@@ -34,8 +33,7 @@ pub struct RemoteStore<'a> {
     kind: RecordKind,
     is_worth_restoring: fn(&[u8]) -> bool,
     pub cache: RemoteCache,
-    /// How much longer it may wait in silence. `None` once it has spoken.
-    patience: Cell<Option<Duration>>,
+    wait: SplitWait,
 }
 
 /// A note that the remote was unreachable. Without it each process that waits for the lock would sit out the time-out.
@@ -61,7 +59,7 @@ impl<'a> RemoteStore<'a> {
             kind,
             is_worth_restoring,
             cache: RemoteCache(project.state.remote_cache().join(kind.name())),
-            patience: Cell::new(Some(Duration::from_millis(1_900))),
+            wait: SplitWait::begin(),
         }
     }
 
@@ -71,20 +69,7 @@ impl<'a> RemoteStore<'a> {
 
     /// Names the remote once this process has waited two seconds for it, over one try or several.
     fn waiting<T>(&self, talk: impl FnOnce() -> T) -> T {
-        let (name, start) = (&self.config.name, Instant::now());
-        let Some(left) = self.patience.get() else { return talk() };
-        let (done, ended) = mpsc::channel::<()>();
-        std::thread::scope(|scope| {
-            let timer = scope.spawn(notice::carry(move || {
-                let is_late = ended.recv_timeout(left) == Err(RecvTimeoutError::Timeout);
-                is_late.then(|| notice::progress(format!("waiting for the remote {name}")))
-            }));
-            let answer = talk();
-            drop(done);
-            let has_spoken = timer.join().is_ok_and(|spoke| spoke.is_some());
-            self.patience.set((!has_spoken).then(|| left.saturating_sub(start.elapsed())));
-            answer
-        })
+        self.wait.during(&format!("the remote {}", self.config.name), talk)
     }
 
     /// Sleeps between two tries.

@@ -2,11 +2,12 @@
 
 use std::ffi::OsString;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 use std::time::Duration;
 
+use super::background::BackgroundJob;
 use super::manifest::{self, Item, Job, JobState, Manifest, Resource};
-use super::{Limit, Limits, MARK, Outcome, Reason, read_log, stop};
+use super::{Limit, Limits, Outcome, Reason, read_log, stop};
 use crate::git;
 use crate::os::{self, Lock, files, interrupt};
 use crate::project::Project;
@@ -68,25 +69,9 @@ fn is_awaited(job: &Job) -> bool {
 
 /// Starts a supervisor of its own for a job on record, and returns once the command is running or over.
 pub fn detach(project: &Project, item: &Item, words: &[OsString], prepare: impl FnOnce(&mut Command)) -> Result<Child> {
-    let binary = os::this_binary()?;
-    let mut command = Command::new(&binary);
-    git::isolate(&mut command)
-        .arg("supervise")
-        .args(item.service().map(|_| "--service"))
-        .arg(&item.key.0)
-        .arg("--")
-        .args(words);
-    // It must hold neither the caller's folder nor its streams, which the caller's caller may wait on.
-    command
-        .current_dir(&project.shared.root)
-        .env_remove(MARK)
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null());
-    prepare(&mut command);
-    let mut child = os::spawn_apart(&mut command).at("run", &binary)?;
+    let mut child = BackgroundJob::Supervise { item, words }.spawn(project, prepare)?;
     loop {
-        let ended = child.try_wait().at("wait for", &binary)?.is_some();
+        let ended = child.try_wait().at("wait for a supervisor in", &project.shared.root)?.is_some();
         if manifest::find(project, &item.key)?.as_ref().and_then(Item::job).is_none_or(has_started) {
             return Ok(child);
         }

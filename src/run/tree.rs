@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
+use super::background::SUPERVISE;
 use super::manifest::{self, Item, Key};
 use crate::os::{Pid, Process, ProcessId, Signal};
 use crate::project::Project;
@@ -21,7 +22,7 @@ pub fn tab_mark(tab: &Tab) -> String {
 
 /// Tells whether this is the supervisor of a service, which outlives whoever happened to start it.
 pub fn supervises_a_service(process: &Process) -> bool {
-    process.arguments().get(1..3).is_some_and(|words| words == ["supervise", "--service"])
+    process.arguments().get(1..3).is_some_and(|words| words == [SUPERVISE, "--service"])
 }
 
 /// Tells whether this is the supervisor of a job that was detached for another tab than `item`'s.
@@ -29,7 +30,7 @@ pub fn supervises_for_another(project: &Project, item: &Item, process: &Process)
     let words = process.arguments();
     let [_, verb, key, ..] = words.as_slice() else { return false };
     let theirs = || manifest::find(project, &Key(key.clone())).ok().flatten();
-    verb == "supervise" && theirs().is_some_and(|theirs| theirs.tab.is_some() && theirs.tab != item.tab)
+    verb == SUPERVISE && theirs().is_some_and(|theirs| theirs.tab.is_some() && theirs.tab != item.tab)
 }
 
 /// Lists the roots and their descendants, without this process or the subtrees of `spared` ones.

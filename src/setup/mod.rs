@@ -11,7 +11,8 @@ use crate::claim::step;
 use crate::cleanup::gc;
 use crate::os::Lock;
 use crate::project::{Project, Settings};
-use crate::run::{background, tracked, trust};
+use crate::run::background::BackgroundJob;
+use crate::run::{tracked, trust};
 use crate::store::LockName;
 use crate::tab::{EnterOptions, Tab};
 use crate::util::error::Result;
@@ -144,8 +145,8 @@ pub fn enter(project: &Project, request: &EnterOptions) -> Result<Entered> {
         notice::or_warn("no spare worktree is being made", spare::replenish(project));
     }
     if snapshot_later {
-        let words = ["snapshot", "save", "--routine", "at enter"];
-        notice::or_warn("no snapshot was taken", background::start(&project.shared.root, &words, |command| command));
+        let job = BackgroundJob::Snapshot { tree: &project.shared, note: "at enter" };
+        notice::or_warn("no snapshot was taken", job.start(project));
     }
     Ok(entered)
 }

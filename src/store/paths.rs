@@ -68,6 +68,8 @@ impl StateDir {
         manifest = "manifest.jsonl";
         /// Returns the journal of how runs ended.
         outcomes = "outcomes.jsonl";
+        /// Returns the journal of what has gone wrong in background jobs.
+        background_log = "background.jsonl";
         /// Returns the folder of the output of jobs.
         logs = "logs";
         /// Returns the folder of the tickets of waiting promotes.

@@ -1,6 +1,6 @@
 //! Progress and warnings that code reports on its way. They go to the sink of the command that the thread works for.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
@@ -122,18 +122,39 @@ impl Waiting {
     }
 }
 
+/// Times several blocking calls as one wait, and names whom they are for once, when together they have lasted long.
+pub struct SplitWait {
+    /// How much longer it stays silent, or `None` once it has spoken.
+    left: Cell<Option<Duration>>,
+}
+
+impl SplitWait {
+    /// Makes a wait whose clock runs only during its calls.
+    pub fn begin() -> Self {
+        Self { left: Cell::new(Some(LONG)) }
+    }
+
+    /// Does `work`, which blocks on `whom`.
+    pub fn during<T>(&self, whom: &str, work: impl FnOnce() -> T) -> T {
+        let Some(left) = self.left.get() else { return work() };
+        let (start, (done, ended)) = (Instant::now(), mpsc::channel::<()>());
+        std::thread::scope(|scope| {
+            let timer = scope.spawn(carry(move || {
+                let is_late = ended.recv_timeout(left) == Err(RecvTimeoutError::Timeout);
+                is_late.then(|| progress(format!("waiting for {whom}")))
+            }));
+            let answer = work();
+            drop(done);
+            let has_spoken = timer.join().is_ok_and(|spoke| spoke.is_some());
+            self.left.set((!has_spoken).then(|| left.saturating_sub(start.elapsed())));
+            answer
+        })
+    }
+}
+
 /// Does `work`, which blocks on `whom`, and names that if it takes long.
 pub fn while_waiting_for<T>(whom: &str, work: impl FnOnce() -> T) -> T {
-    let (done, ended) = mpsc::channel::<()>();
-    std::thread::scope(|scope| {
-        scope.spawn(carry(move || {
-            if ended.recv_timeout(LONG) == Err(RecvTimeoutError::Timeout) {
-                progress(format!("waiting for {whom}"));
-            }
-        }));
-        let _done = done;
-        work()
-    })
+    SplitWait::begin().during(whom, work)
 }
 
 #[cfg(test)]

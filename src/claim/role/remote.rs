@@ -3,18 +3,15 @@
 use std::time::Duration;
 
 use super::record::{Role, Standing, Token};
-use crate::os;
 use crate::project::Project;
 use crate::record::{Records, WriteGuard};
+use crate::run::background::BackgroundJob;
 use crate::run::service;
 use crate::store::name::{JobName, RoleName, TabId};
 use crate::tab::Tab;
 use crate::util::error::{Error, Result};
 use crate::util::notice;
 use crate::util::time::Span;
-
-/// The hidden command that runs a keeper.
-pub const KEEPER: &str = "keep-lease";
 
 fn keeper_name(project: &Project, name: &RoleName) -> Result<JobName> {
     let digest = project.repo.objects.hash(name.as_str().as_bytes())?.short();
@@ -25,7 +22,7 @@ fn keeper_name(project: &Project, name: &RoleName) -> Result<JobName> {
 ///
 /// The keeper is a service, so that it outlives a `tabs run` around the claim and ends with its last tab.
 pub(super) fn start_keeper(project: &Project, tab: &Tab, name: &RoleName) -> Result<()> {
-    let words = [os::this_binary()?.into(), KEEPER.into(), name.as_str().into()];
+    let words = BackgroundJob::KeepLease(name).command_line(project)?;
     service::attach(
         &Project::at_shared(&project.shared)?,
         tab,

@@ -9,13 +9,14 @@ use super::Done;
 use crate::commands::{Call, Command, Impact, Run, arguments};
 use crate::os;
 use crate::project::Project;
+use crate::run::background::{self, SUPERVISE};
 use crate::run::manifest::Key;
 use crate::run::{self, SupervisorMode};
 use crate::util::error::Result;
 
 /// Describes the command to the doors.
 pub const COMMAND: Command =
-    Command::new("supervise", "Supervise a job that is on record", Impact::Destructive, &Run(run));
+    Command::new(SUPERVISE, "Supervise a job that is on record", Impact::Destructive, &Run(run));
 
 #[derive(clap::Args, Deserialize, JsonSchema)]
 struct Request {
@@ -34,6 +35,9 @@ struct Request {
 
 fn run(call: &Call, request: Request) -> Result<Done> {
     os::detach();
-    run::supervise(&Project::discover(&call.folder)?, &Key(request.key), &request.command, SupervisorMode::Background)?;
+    let (project, key) = (Project::discover(&call.folder)?, Key(request.key));
+    background::logged(&project.state, SUPERVISE, || {
+        run::supervise(&project, &key, &request.command, SupervisorMode::Background)
+    })?;
     Ok(Done {})
 }

@@ -13,7 +13,7 @@ use crate::git::Worktree;
 use crate::guard::{saving, shell};
 use crate::os::files;
 use crate::project::Project;
-use crate::run::background;
+use crate::run::background::BackgroundJob;
 use crate::setup::agents::{self, Agent};
 use crate::setup::{self};
 use crate::status::messages::{Inbox, Message};
@@ -268,7 +268,7 @@ fn snapshot_later(project: &Project, own: &Own, even_if_recent: bool) -> Result<
         tracing::debug!(target: "snapshot", "a routine one of {} starts in the background", tree.root.display());
         notice::or_warn(
             "no snapshot was taken",
-            background::start(&tree.root, &["snapshot", "save", "--routine"], |command| command),
+            BackgroundJob::Snapshot { tree: &tree, note: "while an agent worked" }.start(project),
         );
     }
     Ok(())

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Shown;
 use crate::commands::{Command, Context, Impact, Page, Preparation, Render, Run};
+use crate::run::background;
 use crate::snapshot::{self, Cause, Reach, Saved, Subject};
 use crate::util::error::Result;
 use crate::util::{notice, text};
@@ -35,8 +36,10 @@ struct Response {
 fn run(context: &Context, request: Request) -> Result<Response> {
     let project = &context.project;
     if let Some(note) = request.routine {
-        snapshot::routine(project, &project.repo.here, &note);
-        return Ok(Response { snapshot: None, new: false });
+        return background::logged(&project.state, "snapshot", || {
+            snapshot::routine(project, &project.repo.here, &note);
+            Ok(Response { snapshot: None, new: false })
+        });
     }
     let subject = Subject::tree(project, &project.repo.here)?;
     let Saved { snapshot, new } = snapshot::save(project, &subject, Cause::Manual, Reach::Usual, "by hand")?;

@@ -9,10 +9,12 @@ use crate::checkout::{self, spare};
 use crate::os::files;
 use crate::project::Project;
 use crate::record::{DamagedRecord, Records};
+use crate::run::background;
 use crate::snapshot::{self, Cause, Reach, Subject};
 use crate::store::name::TabId;
 use crate::tab::{self, EnterOptions, FolderState, Tab, TabWorktree};
 use crate::util::error::{Error, Kind, Result};
+use crate::util::time::Span;
 use crate::util::{notice, text};
 use crate::{claim, operation, store};
 
@@ -58,8 +60,26 @@ pub fn examine(project: &Project) -> Result<Vec<Finding>> {
         };
         findings.push(finding("spares", spares.iter().try_for_each(untouched)));
     }
+    findings.extend(examine_background(project));
     findings.extend(layers::examine(project).unwrap_or_else(|error| vec![finding("layers", Err(error))]));
     Ok(findings)
+}
+
+/// Mentions what has gone wrong in the background in the last day. That fails no check, since it may be over.
+fn examine_background(project: &Project) -> Option<Finding> {
+    // A log that cannot be read is reported with the other documents.
+    let mut problems = background::problems(&project.state).ok()?;
+    problems.retain(|problem| problem.time.age() < Span::days(1));
+    let last = problems.last()?;
+    let detail = format!(
+        "{} in the last day, listed in {}; the last was {} ago, in {}: {}",
+        text::count(problems.len(), "problem"),
+        project.state.background_log().display(),
+        last.time.age().rough(),
+        text::one_line(&last.job),
+        text::one_line(&last.message)
+    );
+    Some(Finding { name: "background".to_owned(), ok: true, detail: Some(detail) })
 }
 
 fn require_none(problems: Vec<String>) -> Result<()> {
