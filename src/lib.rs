@@ -33,6 +33,7 @@ mod snapshot;
 mod tab;
 
 // The ground stores state, and talks to git and to the operating system.
+mod agents;
 mod config;
 mod git;
 mod os;

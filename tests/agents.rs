@@ -254,6 +254,22 @@ fn settings_keep_the_users_own_reach_every_worktree_and_go_again() {
 }
 
 #[test]
+fn codex_gets_its_folders_beside_the_users_own() {
+    let lab = Lab::new();
+    let (name, init) = (".codex/config.toml", || lab.tabs(&["init", "--agent", "codex"]));
+    lab.write(name, "model = 1\n[sandbox_workspace_write\n");
+    init().exit(1).says("config.toml is not valid TOML").says("line 2");
+    let own = "\u{feff}# Mine.\r\n[sandbox_workspace_write]\r\nwritable_roots = ['/mine'] # why\r\n";
+    lab.write(name, own);
+    init().ok();
+    let added = format!("'/mine', {}, {}]", json!(lab.home.join("repo.tabs")), json!(lab.path(".git")));
+    assert_eq!(lab.read(name), own.replace("'/mine']", &added));
+    lab.write(name, lab.read(name) + "network_access = true\r\n");
+    lab.tabs(&["uninstall"]).ok();
+    assert_eq!(lab.read(name), format!("{own}network_access = true\r\n"));
+}
+
+#[test]
 fn uninstall_restores_settings_though_the_config_has_changed_or_broken_since() {
     for (config, init_again) in [("[worktree\n", false), ("[worktree]\nroot = '../new'\n", true)] {
         let lab: Lab = Lab::with("repo", &[]);

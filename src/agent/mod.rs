@@ -8,10 +8,10 @@ mod payload;
 use std::io::Write;
 
 use self::payload::Payload;
-use crate::commands::hook::{self, HookEvent, HookReply, HookRequest};
+use crate::agents::{Agent, HookEvent};
+use crate::commands::hook::{self, HookReply, HookRequest};
 use crate::console::{self, Console, Exit};
 use crate::os;
-use crate::setup::agents::Agent;
 use crate::util::error::{Error, Kind};
 use crate::util::notice;
 
@@ -20,7 +20,7 @@ const DENIED: Exit = Exit(2);
 /// Reads one event from stdin, and answers it as this agent expects.
 pub fn run(agent: Agent) -> Exit {
     let console = Console::new(false, true);
-    let request = Payload::read(std::io::stdin()).map(|Payload { event, folder, session }| HookRequest {
+    let request = Payload::read(agent, std::io::stdin()).map(|Payload { event, folder, session }| HookRequest {
         agent,
         event,
         folder,
@@ -45,11 +45,11 @@ pub fn run(agent: Agent) -> Exit {
     };
     match reply {
         Ok(HookReply::Nothing) => {}
-        Ok(HookReply::Briefing { rules, environment }) => print(payload::briefing(agent, &rules, &environment)),
+        Ok(HookReply::Briefing { rules, environment }) => print((agent.hooks.briefing)(&rules, &environment)),
         Ok(HookReply::Worktree(folder)) => print(folder.display()),
         Ok(HookReply::Deny(error)) => {
             console.fail(&error);
-            print(payload::denial(agent, &format!("{}\n{}", error.message, error.hint.unwrap_or_default())));
+            print((agent.hooks.denial)(&format!("{}\n{}", error.message, error.hint.unwrap_or_default())));
             return DENIED;
         }
         Err(error) if must_succeed => {

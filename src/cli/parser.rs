@@ -7,8 +7,8 @@ use clap::{Args, FromArgMatches, Subcommand};
 use serde_json::json;
 
 use super::shell::{self, Shell};
+use crate::agents::Agent;
 use crate::commands::{self, Command, Runnable};
-use crate::setup::agents::Agent;
 use crate::store::name::TabId;
 
 const ABOUT: &str = "Many coding agents and terminal tabs in one git repository, with no work lost";

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Command, Context, Impact, Page, Preparation, Render, Run};
+use crate::agents::Agent;
 use crate::git::Branch;
-use crate::setup::agents::Agent;
 use crate::util::error::Result;
 use crate::{clones, setup};
 
@@ -47,8 +47,8 @@ fn run(context: &Context, request: Request) -> Result<Response> {
 
 impl Render for Response {
     fn render(&self, page: &mut Page) {
-        if self.agents.contains(&Agent::Codex) {
-            page.remark("Codex skips hooks until you trust them: run /hooks there");
+        for note in self.agents.iter().filter_map(|agent| agent.hooks.note_at_init) {
+            page.remark(note);
         }
         page.remark(format!("hooks are in place, and tabs land on {}; `tabs enter` starts one", self.shared_branch));
     }

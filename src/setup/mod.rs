@@ -6,6 +6,7 @@ pub mod doctor;
 pub mod moved;
 mod ready;
 
+use crate::agents::Agent;
 use crate::checkout::{self, Entered, spare};
 use crate::claim::step;
 use crate::cleanup::gc;
@@ -25,7 +26,7 @@ pub fn was_uninstalled(project: &Project) -> bool {
 }
 
 /// Adopts the branch that is checked out, and points the hooks at this binary.
-pub fn init(project: &Project, agents: &[agents::Agent]) -> Result<Settings> {
+pub fn init(project: &Project, agents: &[Agent]) -> Result<Settings> {
     let configured = project.config()?.shared_branch.clone();
     let earlier = project.settings().ok().flatten().map(|settings| settings.shared_branch);
     // Tabs at work keep the branch that they were started for.

@@ -3,27 +3,9 @@
 //! Too short-lived a choice is the dangerous one: the tab would look dead while it works.
 //! Where there is no good choice there is no owner, and the tab reads as unknown.
 
+use crate::agents;
 use crate::os::{self, Process};
 
-const AGENTS: &[&str] = &[
-    "aider",
-    "amp",
-    "auggie",
-    "claude",
-    "claude-code",
-    "cline",
-    "codex",
-    "copilot",
-    "crush",
-    "cursor-agent",
-    "droid",
-    "gemini",
-    "gemini-cli",
-    "goose",
-    "kiro-cli",
-    "opencode",
-    "qwen",
-];
 const INTERPRETERS: &[&str] = &["node", "nodejs", "bun", "deno", "python"];
 const SHELLS: &[&str] =
     &["sh", "ash", "bash", "dash", "zsh", "ksh", "mksh", "fish", "csh", "tcsh", "nu", "pwsh", "elvish", "xonsh"];
@@ -60,8 +42,6 @@ const WRAPPERS: &[&str] = &[
     "unshare",
     "bwrap",
     "sandbox-exec",
-    "codex-linux-san",
-    "codex-linux-sandbox",
 ];
 /// These programs outlive every session, and serve many.
 const SERVERS: &[&str] =
@@ -94,8 +74,8 @@ pub fn sort(process: &Process) -> ProcessKind {
 fn classify(name: &str, arguments: &[String]) -> ProcessKind {
     let names = [stem(name), arguments.first().map(|first| stem(first)).unwrap_or_default()];
     let among = |list: &[&'static str]| list.iter().copied().find(|known| names.iter().any(|name| name == known));
-    if let Some(agent) = among(AGENTS) {
-        return ProcessKind::Agent(agent);
+    if let Some(agent) = agents::ALL.iter().find(|agent| among(agent.programs).is_some()) {
+        return ProcessKind::Agent(agent.name);
     }
     let rest = arguments.get(1..).unwrap_or_default();
     if among(SHELLS).or(among(os::OWN_SHELLS)).is_some() {
@@ -103,17 +83,22 @@ fn classify(name: &str, arguments: &[String]) -> ProcessKind {
     }
     if among(INTERPRETERS).is_some()
         && let Some(script) = rest.iter().find(|word| !word.starts_with('-')).map(|script| script.replace('\\', "/"))
-        && let Some(agent) = AGENTS.iter().find(|agent| {
-            stem(&script) == **agent || script.contains("node_modules/@") && script.contains(&format!("/{agent}/"))
-        })
+        && let Some(agent) =
+            agents::ALL.iter().find(|agent| agent.programs.iter().any(|program| is_script_of(&script, program)))
     {
-        return ProcessKind::Agent(agent.trim_end_matches("-cli").trim_end_matches("-code"));
+        return ProcessKind::Agent(agent.name);
     }
-    match (among(WRAPPERS), among(SERVERS).or(among(os::OWN_SERVERS))) {
+    let wrapper = among(WRAPPERS).or_else(|| agents::ALL.iter().find_map(|agent| among(agent.wrappers)));
+    match (wrapper, among(SERVERS).or(among(os::OWN_SERVERS))) {
         (Some(_), _) => ProcessKind::Passing,
         (_, Some(_)) => ProcessKind::Server,
         _ => ProcessKind::Program,
     }
+}
+
+/// Tells whether a script is named after this program, or lies in its npm package.
+fn is_script_of(script: &str, program: &str) -> bool {
+    stem(script) == program || script.contains("node_modules/@") && script.contains(&format!("/{program}/"))
 }
 
 fn classify_shell(arguments: &[String]) -> ProcessKind {

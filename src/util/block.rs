@@ -8,6 +8,11 @@ const END: &str = "# tabs:end\n";
 /// What is left of a hook that `tabs` made, once the block is taken out.
 pub const EMPTY: &str = "#!/bin/sh\n# tabs made this hook. Your own commands can go below.\n";
 
+/// Tells whether this line, without its line break, is the first or the last of a block.
+pub fn is_marker(line: &str) -> bool {
+    line.starts_with("# tabs:begin") || line == END.trim_end()
+}
+
 fn find(script: &str) -> Option<Range<usize>> {
     let start = script.find("# tabs:begin")?;
     Some(start..start + script[start..].find(END)? + END.len())

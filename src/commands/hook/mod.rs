@@ -8,14 +8,14 @@ use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
+use crate::agents::{Agent, HookEvent};
 use crate::config::GuardMode;
 use crate::git::Worktree;
 use crate::guard::{saving, shell};
 use crate::os::files;
 use crate::project::Project;
 use crate::run::background::BackgroundJob;
-use crate::setup::agents::{self, Agent};
-use crate::setup::{self};
+use crate::setup::{self, agents};
 use crate::status::messages::{Inbox, Message};
 use crate::store::name::TabId;
 use crate::tab::{Caller, EnterOptions, Tab, owner};
@@ -27,17 +27,6 @@ const SNAPSHOT_EVERY_SECONDS: u64 = 20;
 
 /// Holds the calling tab, if there is one.
 type Own = Result<Option<Tab>>;
-
-/// Says what the agent is about to do, or has done.
-pub enum HookEvent {
-    Start,
-    Shell(String),
-    Edit(Vec<PathBuf>),
-    End,
-    WorktreeCreate(String),
-    WorktreeRemove(PathBuf),
-    Other,
-}
 
 /// Holds one call of a hook.
 pub struct HookRequest {
@@ -92,7 +81,7 @@ pub fn run(folder: Result<PathBuf>, move_to: fn(&Path), request: &HookRequest) -
 fn open(folder: Result<PathBuf>, request: &HookRequest) -> Result<Project> {
     // The agent may have changed to a folder outside the repository, and can still reach back in.
     let found = |folder: &PathBuf| setup::moved::open(folder).ok().filter(|project| project.state.root().exists());
-    let launched = std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from);
+    let launched = request.agent.project_folder();
     let mut project = match request.folder.iter().chain(&launched).chain(&folder).find_map(found) {
         Some(project) => project,
         None => setup::moved::open(&request.folder.clone().map_or(folder, Ok)?)?,
@@ -122,7 +111,7 @@ fn handle(project: &Project, request: &HookRequest) -> Result<HookReply> {
     let announce = |_: &HookReply| clones::announce_later(project);
     let own = LazyCell::new(|| Caller::identify(project, None).map(|caller| caller.tab));
     let judged = match &request.event {
-        HookEvent::Start => return start(project, request.session.as_deref()),
+        HookEvent::Start => return start(project, request.agent, request.session.as_deref()),
         HookEvent::WorktreeCreate(name) => {
             return create_worktree(project, name).map(HookReply::Worktree).inspect(announce);
         }
@@ -141,7 +130,7 @@ fn handle(project: &Project, request: &HookRequest) -> Result<HookReply> {
     }
 }
 
-fn start(project: &Project, session: Option<&str>) -> Result<HookReply> {
+fn start(project: &Project, agent: Agent, session: Option<&str>) -> Result<HookReply> {
     let (owner, tabs) = (owner::find(), Tab::all(project)?);
     let has_tab = owner.as_ref().is_some_and(|owner| tabs.iter().any(|tab| tab.is_run_by(&owner.id())));
     // A conversation resumed in a new process returns to its tab, unless that still has a process.
@@ -167,7 +156,7 @@ fn start(project: &Project, session: Option<&str>) -> Result<HookReply> {
     clones::announce_later(project);
 
     let environment = tab.environment(project);
-    if let Some(path) = std::env::var_os("CLAUDE_ENV_FILE").map(PathBuf::from) {
+    if let Some(path) = agent.environment_file() {
         let lines: String =
             environment.iter().map(|(name, value)| format!("export {name}={}\n", text::quote(value))).collect();
         files::open(&path, File::options().append(true).create(true))?

@@ -1,6 +1,7 @@
 //! Merges our hooks into coding agents' settings, in the shared tree and every tab's worktree.
 
-mod format;
+mod json;
+mod toml;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -8,8 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub use format::Agent;
-
+use crate::agents::{Agent, FolderList, TomlList};
 use crate::git::{RepoPath, Worktree};
 use crate::os::{self, files};
 use crate::project::{Project, SIDECARS};
@@ -18,12 +18,29 @@ use crate::tab::Tab;
 use crate::util::error::{Error, Kind, Result};
 use crate::util::{block, notice};
 
-/// Codex keeps its sandbox's folders apart from its hooks.
-const CODEX_CONFIG: &str = ".codex/config.toml";
+/// A file that `tabs` edits in each tree.
+#[derive(Clone, Copy)]
+enum SettingsFile {
+    /// The JSON file with this agent's hooks.
+    Hooks(Agent),
+    /// The TOML file of an agent that keeps its list of folders apart from its hooks.
+    Folders(&'static TomlList),
+}
 
+impl SettingsFile {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Hooks(agent) => agent.hooks.settings_file,
+            Self::Folders(list) => list.file,
+        }
+    }
+}
+
+/// What has been put into agents' settings, so that it can be taken out again.
 #[derive(Default, Serialize, Deserialize)]
 struct Installed {
-    agents: BTreeSet<Agent>,
+    /// The names of the agents. One that only a later release knows is kept, and left alone.
+    agents: Vec<String>,
     /// Each settings file as it was before, or `None` if it did not exist.
     originals: BTreeMap<PathBuf, Option<String>>,
     /// Each folder of worktrees that agents were told of. By the time of uninstall the config may be changed or broken.
@@ -39,7 +56,7 @@ impl Versioned for Installed {}
 impl Installed {
     /// Reads the record, with its paths as they are now if the repository has been moved or copied.
     fn read(project: &Project) -> Result<Option<Self>> {
-        let Some(mut installed) = store::read_file::<Self>(&record(project))? else { return Ok(None) };
+        let Some(mut installed) = store::read_file::<Self>(&project.state.agents())? else { return Ok(None) };
         // Each settings file lies one folder below the top of its tree.
         let shared_file =
             installed.originals.keys().find(|path| !installed.roots.iter().any(|root| path.starts_with(root)));
@@ -59,19 +76,26 @@ impl Installed {
         Ok(Some(installed))
     }
 
-    fn former(&self) -> Vec<Value> {
-        self.former.iter().map(|path| json!(path.to_string_lossy())).collect()
+    fn former(&self) -> Vec<String> {
+        as_text(&self.former)
     }
 
-    /// The files that we edit in each tree. The one without an agent is Codex's config.
-    fn files(&self) -> Vec<(Option<Agent>, &'static str)> {
-        let codex = self.agents.contains(&Agent::Codex).then_some((None, CODEX_CONFIG));
-        self.agents.iter().map(|agent| (Some(*agent), agent.file())).chain(codex).collect()
+    fn agents(&self) -> impl Iterator<Item = Agent> {
+        Agent::all().iter().copied().filter(|agent| self.agents.iter().any(|name| name == agent.name))
+    }
+
+    /// Lists the files that we edit in each tree.
+    fn files(&self) -> Vec<SettingsFile> {
+        let lists = self.agents().filter_map(|agent| match &agent.hooks.folders {
+            FolderList::InToml(list) => Some(SettingsFile::Folders(list)),
+            _ => None,
+        });
+        self.agents().map(SettingsFile::Hooks).chain(lists).collect()
     }
 }
 
-fn record(project: &Project) -> PathBuf {
-    project.state.agents()
+fn as_text<'a>(folders: impl IntoIterator<Item = &'a PathBuf>) -> Vec<String> {
+    folders.into_iter().map(|path| path.to_string_lossy().into_owned()).collect()
 }
 
 fn seen_path(project: &Project, agent: Agent) -> PathBuf {
@@ -88,23 +112,17 @@ pub fn note_seen(project: &Project, agent: Agent) {
 
 /// Lists each agent that was set up, with whether its hooks are still configured and whether one has ever fired.
 pub fn survey(project: &Project) -> Result<Vec<(Agent, bool, bool)>> {
-    let installed: Installed = store::read_file(&record(project))?.unwrap_or_default();
+    let installed: Installed = store::read_file(&project.state.agents())?.unwrap_or_default();
     let configured = |agent: Agent| {
-        std::fs::read_to_string(project.shared.root.join(agent.file()))
+        std::fs::read_to_string(project.shared.root.join(agent.hooks.settings_file))
             .is_ok_and(|text| text.contains(&format!(" hook {agent}\"")))
     };
-    Ok(installed
-        .agents
-        .into_iter()
-        .map(|agent| (agent, configured(agent), seen_path(project, agent).exists()))
-        .collect())
+    Ok(installed.agents().map(|agent| (agent, configured(agent), seen_path(project, agent).exists())).collect())
 }
 
 /// Lists the shared tree and the tabs' worktrees, each with the folders that an agent started there needs.
-fn places(project: &Project, roots: &[PathBuf], only: Option<&Tab>) -> Result<Vec<(Worktree, Vec<Value>)>> {
-    let with_git = |folders: &[PathBuf]| -> Vec<Value> {
-        folders.iter().chain([&project.repo.common_dir]).map(|path| json!(path.to_string_lossy())).collect()
-    };
+fn places(project: &Project, roots: &[PathBuf], only: Option<&Tab>) -> Result<Vec<(Worktree, Vec<String>)>> {
+    let with_git = |folders: &[PathBuf]| as_text(folders.iter().chain([&project.repo.common_dir]));
     let tabs = only.map_or_else(|| Tab::all(project), |tab| Ok(vec![tab.clone()]))?;
     let of_tabs = tabs.iter().filter_map(|tab| Some((tab.tree()?, with_git(&[tab.sidecar(project).root]))));
     // In a copy of a repository a tab's record may still name the original's worktree.
@@ -123,21 +141,22 @@ fn unusable(path: &Path, why: &str) -> Error {
         .hint("correct it, removing any comments, and run this command again")
 }
 
-fn read(path: &Path) -> Result<Option<String>> {
-    files::read(path)?.map(|bytes| String::from_utf8(bytes).map_err(|_| unusable(path, "is not UTF-8"))).transpose()
+fn unusable_toml(path: &Path, cause: toml::TomlError) -> Error {
+    unusable(path, cause.to_string().trim_end()).hint("correct it, and run this command again")
 }
 
-fn with_writable_roots(config: &str, folders: &[Value]) -> Option<String> {
-    let rest = block::without(config);
-    // A second table of that name would make the whole file invalid.
-    (!rest.contains("sandbox_workspace_write"))
-        .then(|| block::after(&rest, &format!("[sandbox_workspace_write]\nwritable_roots = {}\n", json!(folders))))
+fn read(path: &Path) -> Result<Option<String>> {
+    files::read(path)?.map(|bytes| String::from_utf8(bytes).map_err(|_| unusable(path, "is not UTF-8"))).transpose()
 }
 
 /// Adds `more` agents, and brings every tree, or the shared one and `only`'s, up to date. The caller holds the set-up lock.
 pub fn install(project: &Project, binary: &Path, more: &[Agent], only: Option<&Tab>) -> Result<()> {
     let mut installed = Installed::read(project)?.unwrap_or_default();
-    installed.agents.extend(more);
+    for agent in more {
+        if !installed.agents.iter().any(|name| name == agent.name) {
+            installed.agents.push(agent.name.to_owned());
+        }
+    }
     if installed.agents.is_empty() {
         return Ok(());
     }
@@ -147,24 +166,25 @@ pub fn install(project: &Project, binary: &Path, more: &[Agent], only: Option<&T
     let root = project.worktrees()?;
     installed.roots.insert(root.clone());
     // A copy of the shared tree's file lists every tab's worktree.
-    let unwanted = [installed.former(), vec![json!(root.to_string_lossy())]].concat();
+    let unwanted = [installed.former(), as_text([&root])].concat();
     for (tree, folders) in places(project, std::slice::from_ref(&root), only)? {
-        for (agent, name) in installed.files() {
-            let path = tree.root.join(name);
+        for file in installed.files() {
+            let path = tree.root.join(file.name());
             let old = read(&path)?;
             // After the record was lost, a file may hold our hooks with no note of what it was before.
-            if let Some(agent) = agent.filter(|_| !installed.originals.contains_key(&path))
+            if let SettingsFile::Hooks(agent) = file
+                && !installed.originals.contains_key(&path)
                 && old.as_ref().is_some_and(|old| {
                     old.contains(&json!(format!("{} hook {agent}", program(binary, agent))).to_string())
                 })
             {
                 let mut rest = parse(&path, old.as_deref())?;
-                agent.strip(&mut rest, &[&folders[..], &unwanted].concat());
+                json::strip(agent, &mut rest, &[&folders[..], &unwanted].concat());
                 installed
                     .originals
                     .insert(path.clone(), (tree == project.shared && rest != json!({})).then(|| format!("{rest:#}\n")));
             }
-            if let Some(new) = revised(project, &tree, (agent, name), binary, &folders, &unwanted, !more.is_empty())?
+            if let Some(new) = revised(project, &tree, file, binary, &folders, &unwanted, !more.is_empty())?
                 .filter(|new| Some(new) != old.as_ref())
             {
                 // A copy made by `.worktreeinclude` has our hooks in it already.
@@ -174,43 +194,51 @@ pub fn install(project: &Project, binary: &Path, more: &[Agent], only: Option<&T
             }
         }
     }
-    store::write_file(&record(project), &installed)?;
+    store::write_file(&project.state.agents(), &installed)?;
     // Agents reject a listed folder that does not exist, and the last tab to leave would remove it.
     files::write(&root.join("_keep"), "")?;
-    let excluded: String = installed.files().iter().map(|(_, name)| format!("/{name}\n")).collect();
+    let excluded: String = installed.files().iter().map(|file| format!("/{}\n", file.name())).collect();
     set_excluded(project, Some(&excluded))?;
     writes.into_iter().try_for_each(|(path, new)| files::rewrite(&files::resolve(&path), new))
 }
 
-/// What a settings file should hold, or `None` to leave it as it is. Without an `agent` it is Codex's config.
+/// Returns what a settings file should hold, or `None` to leave it as it is.
+///
+/// `asked` says that the user has just named an agent, which allows a change to a tracked file.
 fn revised(
     project: &Project,
     tree: &Worktree,
-    (agent, name): (Option<Agent>, &str),
+    file: SettingsFile,
     binary: &Path,
-    folders: &[Value],
-    unwanted: &[Value],
+    folders: &[String],
+    unwanted: &[String],
     asked: bool,
 ) -> Result<Option<String>> {
-    let (inside, path): (RepoPath, PathBuf) = (name.into(), tree.root.join(name));
+    let name = file.name();
+    let (inside, path) = (RepoPath::from(name), tree.root.join(name));
     // Its folder may be a tracked link.
     let tracked = tree.tracked(&inside.parents().next().unwrap_or_default())?.iter().any(|file| inside.is_under(file));
     let old = read(&path)?;
-    let Some(agent) = agent else {
-        let new = with_writable_roots(old.as_deref().unwrap_or_default(), folders).filter(|_| !tracked);
-        if new.is_none() && asked {
-            notice::warn(format!("add these to writable_roots in {} yourself: {}", path.display(), json!(folders)));
+    let agent = match file {
+        SettingsFile::Hooks(agent) => agent,
+        SettingsFile::Folders(list) if tracked => {
+            if asked {
+                notice::warn(format!("add these to {} in {} yourself: {}", list.key, path.display(), json!(folders)));
+            }
+            return Ok(None);
         }
-        return Ok(new);
+        SettingsFile::Folders(list) => {
+            let new = toml::merge(old.as_deref().unwrap_or_default(), list, folders, unwanted);
+            return new.map(Some).map_err(|cause| unusable_toml(&path, cause));
+        }
     };
     let mut settings = parse(&path, old.as_deref())?;
     let before = settings.clone();
-    agent.strip(&mut settings, unwanted);
+    json::strip(agent, &mut settings, unwanted);
     // A tracked file reaches other clones, so it gets no path of this machine's.
-    let (program, folders): (String, &[Value]) =
+    let (program, folders): (String, &[String]) =
         if tracked { ("git tabs".to_owned(), &[]) } else { (program(binary, agent), folders) };
-    agent
-        .merge(&mut settings, &program, folders)
+    json::merge(agent, &mut settings, &program, folders)
         .ok_or_else(|| unusable(&path, "does not have the shape that the agent documents"))?;
     if settings != before && tracked {
         notice::warn(format!(
@@ -244,19 +272,26 @@ pub fn uninstall(project: &Project) -> Result<()> {
         if installed.roots.is_empty() { vec![project.worktrees()?] } else { installed.roots.iter().cloned().collect() };
     for (tree, mut folders) in places(project, &roots, None)? {
         folders.extend(installed.former());
-        for (agent, name) in installed.files() {
-            let path = tree.root.join(name);
+        for file in installed.files() {
+            let path = tree.root.join(file.name());
             let (Some(now), Some(original)) = (read(&path)?, installed.originals.get(&path)) else { continue };
             // The original bytes come back unless the user has changed the rest since.
-            let edited = match agent {
-                Some(agent) => {
+            let edited = match file {
+                SettingsFile::Hooks(agent) => {
                     let [mut rest, mut before] = [parse(&path, Some(&now))?, parse(&path, original.as_deref())?];
-                    agent.merge(&mut before, "tabs", &folders);
-                    [&mut rest, &mut before].into_iter().for_each(|settings| agent.strip(settings, &folders));
+                    json::merge(agent, &mut before, "tabs", &folders);
+                    [&mut rest, &mut before].into_iter().for_each(|settings| json::strip(agent, settings, &folders));
                     (rest != before).then(|| format!("{rest:#}\n"))
                 }
-                None => Some(block::without(&now))
-                    .filter(|rest| rest.trim_end() != original.as_deref().unwrap_or_default().trim_end()),
+                SettingsFile::Folders(list) => {
+                    let original = original.as_deref().unwrap_or_default();
+                    // A copy of the shared tree's file may still list the folders of worktrees.
+                    let ours = [folders.clone(), as_text(&roots)].concat();
+                    let strip = |text: &str| toml::strip(text, list, &ours, original);
+                    let rest = strip(&now).map_err(|cause| unusable_toml(&path, cause))?;
+                    let before = toml::merge(original, list, &folders, &[]).and_then(|merged| strip(&merged));
+                    Some(rest).filter(|rest| before.ok().is_none_or(|before| before.trim_end() != rest.trim_end()))
+                }
             };
             match edited.or(original.clone()) {
                 Some(text) => files::rewrite(&files::resolve(&path), text)?,
@@ -272,5 +307,5 @@ pub fn uninstall(project: &Project) -> Result<()> {
         let _ = std::fs::remove_dir(root);
     }
     files::remove(&project.state.agents_seen())?;
-    files::remove(&record(project))
+    files::remove(&project.state.agents())
 }
