@@ -25,7 +25,11 @@ struct TomlFile<'a> {
 
 impl<'a> TomlFile<'a> {
     fn parse(original: &'a str, place: &'a TomlList) -> Result<Self, TomlError> {
-        Ok(Self { original, document: original.trim_start_matches('\u{feff}').parse()?, place })
+        let text = original.trim_start_matches('\u{feff}');
+        // The block of release 0.2.0 makes the file invalid once the user adds a table of the same name.
+        let document =
+            text.parse().or_else(|cause| block::without(text).parse().map_err(|_| TomlError::Syntax(cause)))?;
+        Ok(Self { original, document, place })
     }
 
     fn list(&mut self) -> Option<&mut Array> {
@@ -150,6 +154,13 @@ mod tests {
     fn a_marked_block_goes_but_what_was_added_inside_it_stays() {
         let text = block::after("a = 1\n", "[sandbox]\nroots = [\"/c\"]\n[added]\nb = 2\n").replace('\n', "\r\n");
         assert_eq!(strip(&text, &PLACE, &["/c".to_owned()], "a = 1\n").unwrap(), "a = 1\r\n[added]\r\nb = 2\r\n");
+    }
+
+    #[test]
+    fn a_marked_block_that_repeats_a_table_of_the_users_goes() {
+        let own = "[sandbox]\nnetwork = true\n";
+        let text = block::after(own, "[sandbox]\nroots = [\"/c\"]\n");
+        assert_eq!(strip(&text, &PLACE, &["/c".to_owned()], "").unwrap(), own);
     }
 
     #[test]
