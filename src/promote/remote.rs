@@ -52,7 +52,11 @@ impl<'a> RemoteBranch<'a> {
         let environment: Vec<(&str, String)> =
             Upstream::NO_PROMPTS.map(|(name, value)| (name, value.to_owned())).into();
         let timeout = Limit::choose(None, self.project.config()?.push.timeout, Some(DEFAULT_BUDGET));
-        InternalJob { line, folder: &self.project.shared.root, timeout, environment: &environment }.run(self.project)
+        let start = std::time::Instant::now();
+        let result = InternalJob { line, folder: &self.project.shared.root, timeout, environment: &environment }
+            .run(self.project)?;
+        tracing::debug!(target: "git", "`{line}` took {:.1?} ({:?})", start.elapsed(), result.outcome.reason);
+        Ok(result)
     }
 
     fn failure(&self, kind: Kind, what: &str, result: &InternalJobResult) -> Error {
