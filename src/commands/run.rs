@@ -141,9 +141,7 @@ fn register(context: &Context, request: &Request) -> Result<Item> {
 }
 
 fn detach(project: &Project, item: &Item, words: &[OsString]) -> Result<ProcessRow> {
-    let mut supervisor = launch::detach(project, item, words, |_| ())?;
-    // A process that lives on, as the MCP server does, would collect zombies.
-    std::thread::spawn(move || supervisor.wait());
+    os::interrupt::let_run(launch::detach(project, item, words, |_| ())?);
     let item = manifest::find(project, &item.key)?.unwrap_or(item.clone());
     if let Some(outcome) = item.job().and_then(|job| job.outcome.as_ref()).filter(|outcome| outcome.never_started()) {
         return Err(Error::new(Kind::Io, &outcome.detail).hint("check the command's name and PATH"));
@@ -158,7 +156,7 @@ impl Render for Response {
                 page.remark(format!(
                     "started {name}; `tabs logs {name}` shows its output, and `tabs stop {name}` ends it"
                 ));
-                page.line(name);
+                page.line(name.as_str());
             }
             Self::Ended { outcome, .. } => page.exit_code = outcome.status(),
         }

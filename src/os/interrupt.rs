@@ -3,10 +3,11 @@
 //! A signal is for the whole process, which may be an MCP server with several commands under way. Each of those is
 //! cancelled or finishes by its own state. Their children cannot be told apart, so they are ended only if all are cancelled.
 
+use std::process::Child;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, ThreadId};
 
-use super::{Process, Signal, Termination};
+use super::{Pid, Process, Signal, Termination};
 use crate::util::error::{AtPath, Error, Result};
 use crate::util::notice::{Level, Sink};
 
@@ -18,6 +19,8 @@ struct SignalState {
     shields: usize,
     last: Option<Termination>,
     received: usize,
+    /// The children that belong to no command any more; see [`let_run`].
+    spared: Vec<Pid>,
 }
 
 struct Deferral {
@@ -28,12 +31,14 @@ struct Deferral {
 }
 
 fn state() -> MutexGuard<'static, SignalState> {
-    static STATE: Mutex<SignalState> =
-        Mutex::new(SignalState { listening: false, deferrals: Vec::new(), shields: 0, last: None, received: 0 });
+    static STATE: Mutex<SignalState> = Mutex::new(SignalState::IDLE);
     STATE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl SignalState {
+    const IDLE: Self =
+        Self { listening: false, deferrals: Vec::new(), shields: 0, last: None, received: 0, spared: Vec::new() };
+
     fn own(&mut self) -> Option<&mut Deferral> {
         self.deferrals.iter_mut().find(|deferral| deferral.thread == thread::current().id())
     }
@@ -71,7 +76,8 @@ fn receive(signal: Termination) {
     let own = Process::find(std::process::id());
     let is_foreign = |process: &Process| own.as_ref().is_none_or(|own| own.name != process.name);
     let insists = state.received > state.tolerated() + 2;
-    for child in Process::descendants(std::process::id(), is_foreign) {
+    let children = Process::descendants(std::process::id(), is_foreign);
+    for child in children.into_iter().filter(|child| !state.spared.contains(&child.pid)) {
         let end = if insists && is_foreign(&child) { Signal::Kill } else { Signal::Terminate };
         [end, Signal::Continue].into_iter().for_each(|signal| child.signal(signal));
     }
@@ -148,8 +154,35 @@ pub fn check() -> Result<()> {
     state().check()
 }
 
+/// Lets a supervisor outlive the command that started it. Cancelling a later command leaves it alone.
+///
+/// It is also reaped, or a process that lives on, as the MCP server does, would collect zombies.
+pub fn let_run(mut supervisor: Child) {
+    state().spared.push(supervisor.id());
+    thread::spawn(move || {
+        let _ = supervisor.wait();
+        state().spared.retain(|pid| *pid != supervisor.id());
+    });
+}
+
 /// Dies of a signal that was deferred, unless other work still defers it.
 pub fn obey() {
     let state = state();
     state.last.filter(|_| state.deferrals.is_empty()).into_iter().for_each(Termination::obey);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn work_that_has_taken_effect_does_not_keep_other_work_from_being_cancelled() {
+        let deferral = |thread: ThreadId, tolerated: usize| Deferral { thread, tolerated, sink: Sink::default() };
+        let finishing = deferral(thread::spawn(|| ()).thread().id(), 1);
+        let deferrals = vec![finishing, deferral(thread::current().id(), 0)];
+        let mut state = SignalState { deferrals, received: 1, ..SignalState::IDLE };
+        assert!(state.is_cancelled());
+        // The thread that hears signals must spare the children, since some are those of the work that finishes.
+        assert!(!thread::spawn(move || state.is_cancelled()).join().unwrap());
+    }
 }

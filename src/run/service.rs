@@ -7,6 +7,7 @@ use super::manifest::{self, Item, Job, JobState, Key, Manifest, Resource, Servic
 use super::{Limits, launch, stop};
 use crate::git::RepoPath;
 use crate::operation;
+use crate::os::interrupt;
 use crate::project::Project;
 use crate::store::name::{JobName, TabId};
 use crate::tab::Tab;
@@ -68,12 +69,13 @@ pub fn attach(
                 );
                 manifest.put(item.clone())?;
                 drop(manifest);
-                launch::detach(project, &item, words, |command| {
+                let supervisor = launch::detach(project, &item, words, |command| {
                     tab.environment(project)
                         .into_iter()
                         .fold(&mut *command, |command, (name, _)| command.env_remove(name));
                     command.env("TABS_SHARED", &project.shared.root);
                 })?;
+                interrupt::let_run(supervisor);
                 break (item.key, true);
             }
         }
