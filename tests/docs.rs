@@ -14,13 +14,7 @@ fn root() -> &'static Path {
 /// The help of a command and of all below it. Global options are shown once, at the top.
 fn reference(lab: &Lab, words: &[&str]) -> String {
     let help: String = lab.tabs(&[words, &["--help"]].concat()).ok().out;
-    let parts = help
-        .split(
-            "
-
-",
-        )
-        .filter(|part| !part.starts_with("Global options:"));
+    let parts = help.split("\n\n").filter(|part| !part.starts_with("Global options:"));
     let own: Vec<&str> = parts.flat_map(str::lines).map(str::trim_end).filter(|line| !line.is_empty()).collect();
     // Commands stand indented under every heading but these.
     let is_list = |part: &&str| {
@@ -29,11 +23,7 @@ fn reference(lab: &Lab, words: &[&str]) -> String {
             .any(|other| part.starts_with(other))
     };
     let listed = help
-        .split(
-            "
-
-",
-        )
+        .split("\n\n")
         .filter(is_list)
         .flat_map(str::lines)
         .filter_map(|line| line.strip_prefix("  ")?.split(' ').next());

@@ -7,7 +7,7 @@ use anyhow::{Context as _, ensure};
 use serde_json::json;
 
 use crate::console::{Console, Exit};
-use crate::git;
+use crate::git::{UNGUARDED, isolate};
 use crate::os::{self, files};
 use crate::util::error::{Error, Kind, Result};
 use crate::util::text;
@@ -54,12 +54,12 @@ impl Demo {
     /// Runs `tabs ...` or `git ...` as a tab, or as a person, and insists on the exit code.
     fn run(&self, tab: Option<&str>, folder: &Path, words: &[&str], expected: i32) -> anyhow::Result<Scene> {
         let mut command = Command::new(if words[0] == "tabs" { self.binary.as_path() } else { Path::new(words[0]) });
-        git::isolate(&mut command).args(&words[1..]).current_dir(folder).stdin(Stdio::null());
+        isolate(&mut command).args(&words[1..]).current_dir(folder).stdin(Stdio::null());
         command
             .env("HOME", &self.home)
             .env("GIT_CONFIG_GLOBAL", self.home.join(".gitconfig"))
             .env("GIT_CONFIG_NOSYSTEM", "1");
-        command.env(crate::tab::VARIABLE, tab.unwrap_or_default()).env_remove(git::UNGUARDED);
+        command.env(crate::tab::VARIABLE, tab.unwrap_or_default()).env_remove(UNGUARDED);
         let output = command.output().with_context(|| format!("cannot run {}", words[0]))?;
         let answer = String::from_utf8_lossy(&output.stdout).trim_end().to_owned();
         let said =

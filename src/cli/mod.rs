@@ -5,6 +5,8 @@ mod git_hook;
 mod parser;
 mod shell;
 mod terminal_tabs;
+#[cfg(test)]
+mod tests;
 
 use std::ffi::OsString;
 use std::io::ErrorKind;

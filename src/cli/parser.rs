@@ -125,8 +125,11 @@ pub fn build() -> clap::Command {
 
 fn subcommand(command: &Command) -> clap::Command {
     let mut parser = clap::Command::new(command.name).about(command.summary);
-    if !command.examples.is_empty() {
-        parser = parser.after_help(format!("{}\n  {}", heading("Examples"), command.examples.join("\n  ")));
+    // A parent shows the first example of each subcommand.
+    let inherited = command.subcommands.iter().filter_map(|below| below.examples.first());
+    let examples: Vec<&str> = command.examples.iter().chain(inherited).copied().collect();
+    if !examples.is_empty() {
+        parser = parser.after_help(format!("{}\n  {}", heading("Examples"), examples.join("\n  ")));
     }
     match &command.verb {
         Some(verb) => verb.add_flags(parser),

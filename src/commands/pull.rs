@@ -11,7 +11,8 @@ use crate::util::text;
 
 /// Describes the command to the doors.
 pub const COMMAND: Command =
-    Command::new("pull", "Bring the remote's commits into the shared branch", Impact::Additive, &Run(run));
+    Command::new("pull", "Bring the remote's commits into the shared branch", Impact::Additive, &Run(run))
+        .examples(&["tabs pull"]);
 
 #[derive(Serialize)]
 struct Response {

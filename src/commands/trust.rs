@@ -10,7 +10,8 @@ use crate::util::text;
 
 /// Describes the command to the doors.
 pub const COMMAND: Command =
-    Command::new("trust", "Let the commands now in .tabs.toml run", Impact::Additive, &Run(run));
+    Command::new("trust", "Let the commands now in .tabs.toml run", Impact::Additive, &Run(run))
+        .examples(&["tabs trust"]);
 
 #[derive(Serialize)]
 struct Response {

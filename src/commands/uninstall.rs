@@ -12,7 +12,8 @@ use crate::util::text;
 /// Describes the command to the doors.
 pub const COMMAND: Command =
     Command::new("uninstall", "Put the hooks and git config back as they were", Impact::Destructive, &Run(run))
-        .preparation(Preparation::Setup);
+        .preparation(Preparation::Setup)
+        .examples(&["tabs uninstall"]);
 
 #[derive(Serialize)]
 struct Response {

@@ -10,7 +10,8 @@ use crate::util::error::Result;
 /// Describes the command to the doors.
 pub const COMMAND: Command =
     Command::new("unpark", "Bring back the work that was parked last", Impact::Additive, &Run(run))
-        .preparation(Preparation::AnyConfig);
+        .preparation(Preparation::AnyConfig)
+        .examples(&["tabs unpark"]);
 
 #[derive(Serialize)]
 struct Response {

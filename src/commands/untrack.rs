@@ -10,7 +10,8 @@ use crate::util::error::Result;
 
 /// Describes the command to the doors.
 pub const COMMAND: Command =
-    Command::new("untrack", "Forget a tracked thing without cleaning it up", Impact::Destructive, &Run(run));
+    Command::new("untrack", "Forget a tracked thing without cleaning it up", Impact::Destructive, &Run(run))
+        .examples(&["tabs untrack db"]);
 
 #[derive(clap::Args, Deserialize, JsonSchema)]
 struct Request {

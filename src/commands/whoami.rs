@@ -13,7 +13,9 @@ use crate::util::error::Result;
 use crate::util::{notice, text};
 
 /// Describes the command to the doors.
-pub const COMMAND: Command = Command::new("whoami", "Show this tab", Impact::Additive, &Run(run)).leaves_folder();
+pub const COMMAND: Command = Command::new("whoami", "Show this tab", Impact::Additive, &Run(run))
+    .leaves_folder()
+    .examples(&["tabs whoami --json"]);
 
 #[derive(Serialize)]
 struct Response {

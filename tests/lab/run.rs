@@ -4,7 +4,7 @@ use std::io::{Read, Seek, Write};
 use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Barrier, Once};
 use std::time::{Duration, Instant};
 
@@ -76,6 +76,12 @@ impl Cmd {
     /// Gives up the command, for a test that connects its streams itself.
     pub fn into_command(self) -> Command {
         self.command
+    }
+
+    /// Starts it with pipes for stdin and stdout, for a test that talks to it.
+    pub fn spawn_piped(mut self) -> Child {
+        heed_signals();
+        self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap()
     }
 
     pub fn run(self) -> Ran {

@@ -15,7 +15,9 @@ try {
     assert.equal(Boolean(result.isError), fails, JSON.stringify(result));
     return result.structuredContent;
   };
-  assert.ok((await client.listTools()).tools.some((tool) => tool.name === "promote"));
+  const tools = Object.fromEntries((await client.listTools()).tools.map((tool) => [tool.name, tool]));
+  assert.ok(tools.promote);
+  assert.deepEqual([tools.status.annotations.readOnlyHint, tools.leave.annotations.destructiveHint], [true, true]);
   const tab = await call("enter", { task: "設計" });
   const [number] = (await call("step_next")).numbers;
   assert.equal((await call("role_claim", { name: "writer", ttl: "5m" })).status, "claimed");
@@ -32,6 +34,14 @@ try {
   assert.deepEqual((await call("inbox")).messages, []);
   const row = (await call("status")).tabs.find((row) => row.id === tab.id);
   assert.deepEqual([row.pid, row.steps, row.roles, row.reservations], [process.pid, [number], ["writer"], ["docs"]]);
+  const ran = await call("run", { command: ["sh", "-c", "cat; echo out; exit 4"] });
+  assert.deepEqual([ran.exit_code, ran.output, ran.warnings], [4, "out\n", []]);
+  execSync("echo unlanded > later.txt", { cwd: tab.worktree });
+  assert.match((await call("promote")).warnings[0], /uncommitted: later.txt/);
+  assert.equal((await call("leave", {}, true)).error.kind, "refused");
+  await call("park");
+  await call("unpark");
+  assert.equal((await call("leave", { force: true })).id, tab.id);
 } finally {
   await client.close();
 }
