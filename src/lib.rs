@@ -22,6 +22,7 @@ mod guard;
 mod promote;
 mod setup;
 mod status;
+mod undo;
 
 // The model holds the things that workflows act on.
 mod checkout;

@@ -41,3 +41,4 @@ mod status;
 mod steps;
 mod torture;
 mod trace;
+mod undo;

@@ -1,8 +1,9 @@
 //! Creates or resumes a tab: first its record, and then whichever of its folders are missing.
 
 use super::provision::{CheckoutSource, Provisioning};
-use crate::git::Branch;
+use crate::git::{Branch, Oid};
 use crate::operation;
+use crate::os::Lock;
 use crate::project::Project;
 use crate::record::Records;
 use crate::tab::{Caller, EnterOptions, Tab, owner, register};
@@ -63,6 +64,20 @@ pub fn enter_with(project: &Project, request: &EnterOptions, source: &mut dyn Ch
         }
         return Ok(Entered { tab, resumed: before.is_some() });
     }
+}
+
+/// Gives an ended tab its record and clean folders back, with its branch at `tip`. It is returned with its lock.
+pub fn reinstate(project: &Project, ended: &Tab, tip: Option<Oid>) -> Result<(Tab, Lock)> {
+    let lock = Tab::lock(project, &ended.id)?;
+    let was_there = Tab::find(project, &ended.id)?.is_some();
+    let tab = crate::tab::reinstate(project, ended)?;
+    let mut provisioning = Provisioning::new(project, &tab, was_there);
+    if let Err(error) = provisioning.complete(&lock, tip.map_or_else(|| project.shared_tip(), Ok)?, &mut ()) {
+        let forget = || if was_there { Ok(()) } else { Tab::forget(project, &tab.id) };
+        notice::or_warn("the half-made tab was not removed", provisioning.undo().and_then(|()| forget()));
+        return Err(error);
+    }
+    Ok((tab, lock))
 }
 
 impl Caller {

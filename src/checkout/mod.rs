@@ -6,7 +6,7 @@ mod locate;
 mod provision;
 pub mod spare;
 
-pub use enter::{Entered, enter, enter_with};
+pub use enter::{Entered, enter, enter_with, reinstate};
 pub use included::{copy_included, edited_copies};
 pub use locate::find_folder;
 pub use provision::CheckoutSource;

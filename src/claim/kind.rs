@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::str::FromStr;
 
-use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::share::{HostedTab, RemoteTab};
@@ -18,6 +19,16 @@ use crate::util::error::Result;
 pub trait ClaimKind {
     /// Gives up all that an ending tab holds in this clone's records.
     fn release_all(&self, project: &Project, tab: &Tab) -> Result<()>;
+
+    /// Notes what an ending tab holds, under a key of this kind's own. By default an undo gives nothing back.
+    fn note_held(&self, _project: &Project, _tab: &TabId) -> Result<Holdings> {
+        Ok(Holdings::default())
+    }
+
+    /// Takes again what [`Self::note_held`] noted, once an undo has brought the tab back.
+    fn take_again(&self, _project: &Project, _tab: &Tab, _held: &Holdings) -> Result<()> {
+        Ok(())
+    }
 
     /// Tells the remote what this clone's tabs hold. It uses the network only if that has changed.
     fn reconcile(&self, project: &Project) -> Result<()>;
@@ -41,8 +52,8 @@ pub trait ClaimKind {
     fn rebuild(&self, project: &Project, key: &str) -> Result<()>;
 }
 
-/// What one tab holds, as `status` shows it.
-#[derive(Default, Serialize)]
+/// What one tab holds, as `status` shows it or the operation log stores it.
+#[derive(Default, Serialize, Deserialize)]
 pub struct Holdings {
     /// The keys that are added to the tab's JSON.
     #[serde(flatten)]
@@ -64,6 +75,12 @@ impl Holdings {
         self
     }
 
+    /// Reads a key of the JSON, which is empty if it is missing.
+    pub fn get<T: DeserializeOwned + Default>(&self, key: &str) -> T {
+        self.fields.get(key).and_then(|value| T::deserialize(value).ok()).unwrap_or_default()
+    }
+
+    /// Adds another kind's holdings.
     pub(super) fn extend(&mut self, more: Self) {
         self.fields.extend(more.fields);
         self.labels.extend(more.labels);

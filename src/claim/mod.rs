@@ -29,6 +29,18 @@ pub fn release_all(project: &Project, tab: &Tab) -> Result<()> {
     KINDS.iter().rev().try_for_each(|kind| kind.release_all(project, tab))
 }
 
+/// Notes what an ending tab holds, for [`take_again`].
+pub fn note_held(project: &Project, tab: &TabId) -> Result<Holdings> {
+    let mut all = Holdings::default();
+    KINDS.iter().try_for_each(|kind| kind.note_held(project, tab).map(|held| all.extend(held))).map(|()| all)
+}
+
+/// Gives a tab that an undo has brought back its claims, as far as nobody else has taken them since.
+pub fn take_again(project: &Project, tab: &Tab, held: &Holdings) -> Result<()> {
+    let results: Vec<Result<()>> = KINDS.iter().map(|kind| kind.take_again(project, tab, held)).collect();
+    results.into_iter().collect()
+}
+
 /// Brings the remote's records into line with what this clone's tabs hold.
 pub fn reconcile(project: &Project) -> Result<()> {
     KINDS.iter().rev().try_for_each(|kind| kind.reconcile(project))

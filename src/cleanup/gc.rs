@@ -8,6 +8,7 @@ use super::{nested, teardown};
 use crate::checkout::spare;
 use crate::claim::role::{self, Role};
 use crate::git::RepoPath;
+use crate::operation::Initiator;
 use crate::os::removal::Inventory;
 use crate::os::{Liveness, files};
 use crate::project::Project;
@@ -31,6 +32,8 @@ pub struct GcOptions<'a> {
     pub older_than: Span,
     /// A tab to pass over.
     pub except: Option<&'a TabId>,
+    /// The tab that asked for the clean-up.
+    pub actor: Option<&'a TabId>,
 }
 
 /// Cleans up after every dead tab and expires old snapshots. Returns what was removed or kept, and why.
@@ -51,7 +54,8 @@ pub fn in_passing(project: &Project, except: &TabId) -> Result<()> {
     }
     // Another gc is running, or this process may not write here.
     let Ok(Some(_lock)) = project.try_lock(LockName::Gc) else { return Ok(()) };
-    let options = GcOptions { dry_run: false, older_than: project.config()?.gc.after, except: Some(except) };
+    let options =
+        GcOptions { dry_run: false, older_than: project.config()?.gc.after, except: Some(except), actor: None };
     let project = project.in_shared_tree()?;
     let mut actions = Vec::new();
     if due {
@@ -158,7 +162,9 @@ fn collect_tab(project: &Project, id: &TabId, options: GcOptions, actions: &mut 
         ),
     };
     if let Some(lock) = lock.filter(|_| removed) {
-        reason = [vec![reason], teardown::remove(project, &tab, false)?.warnings()].concat().join("; ");
+        reason = [vec![reason], teardown::remove(project, &tab, false, &Initiator::new(options.actor))?.warnings()]
+            .concat()
+            .join("; ");
         lock.remove()?;
     }
     actions.push(CleanupAction::new(Some(id), "tab", removed, reason));

@@ -7,10 +7,11 @@ mod teardown;
 mod unlanded;
 mod wind_down;
 
-pub use teardown::Ended;
+pub use teardown::{Departure, Ended};
 pub use wind_down::CleanupAction;
 
 use self::unlanded::Unlanded;
+use crate::operation::Initiator;
 use crate::project::Project;
 use crate::store::name::TabId;
 use crate::tab::Tab;
@@ -18,13 +19,23 @@ use crate::util::error::Result;
 
 /// Ends a tab: stops its processes, saves its files and removes its folders. Unlanded work is refused without `force`.
 pub fn leave(project: &Project, id: &TabId, force: bool) -> Result<Ended> {
+    leave_for(project, id, force, &Initiator::new(Some(id)))
+}
+
+/// Fails where [`leave`] would refuse for unlanded work.
+pub fn require_may_leave(project: &Project, tab: &Tab, force: bool) -> Result<()> {
+    Unlanded::of(project, tab)?.require_none(tab, force).map(drop)
+}
+
+/// Does as [`leave`] does, and logs who asked for it.
+pub fn leave_for(project: &Project, id: &TabId, force: bool, initiator: &Initiator) -> Result<Ended> {
     let project = project.in_shared_tree()?;
     let lock = Tab::lock(&project, id)?;
     let tab = Tab::get(&project, id)?.locate(&project, &[])?;
     // Checked first too, so that a refusal leaves the tab's processes running.
-    Unlanded::of(&project, &tab)?.require_none(&tab, force)?;
+    require_may_leave(&project, &tab, force)?;
     let actions = wind_down::wind_down(&project, &tab, "its tab left", force || tab.evicted.is_some(), false)?;
-    let ended = Ended { actions, ..teardown::remove(&project, &tab, force)? };
+    let ended = Ended { actions, ..teardown::remove(&project, &tab, force, initiator)? };
     lock.remove()?;
     crate::checkout::spare::end_with_last_tab(&project);
     Ok(ended)

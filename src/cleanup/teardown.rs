@@ -2,21 +2,23 @@
 
 use std::path::PathBuf;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::saving::{self, SavedTab};
 use super::unlanded::Unlanded;
-use crate::git::{Branch, Expect, RepoPath};
+use crate::claim::{self, Holdings};
+use crate::git::{Branch, Expect, Oid, RepoPath};
+use crate::operation::{BranchMove, Initiator, Operation, Reversal};
 use crate::os::{failpoint, files, removal};
 use crate::project::Project;
 use crate::run::trust;
 use crate::snapshot::Skipped;
+use crate::snapshot::change::Position;
 use crate::store::LockName;
 use crate::store::name::TabId;
 use crate::tab::{FolderState, Tab, TabWorktree};
 use crate::util::error::Result;
 use crate::util::{notice, text};
-use crate::{claim, operation};
 
 /// What became of a tab that has ended.
 #[derive(Serialize)]
@@ -37,6 +39,23 @@ pub struct Ended {
     /// What happened to its processes and tracked resources.
     #[serde(rename = "deeds")]
     pub actions: Vec<super::CleanupAction>,
+}
+
+/// What is needed to bring an ended tab back.
+#[derive(Serialize, Deserialize)]
+pub struct Departure {
+    pub tab: Tab,
+    /// Where its worktree's `HEAD` was, which need not be on the tab's branch.
+    pub position: Option<Position>,
+    pub branch_tip: Option<Oid>,
+    pub kept_branches: Vec<(Branch, Oid)>,
+    pub snapshot: String,
+    pub claims: Holdings,
+    pub was_forced: bool,
+}
+
+impl Reversal for Departure {
+    const KEY: &str = "departure";
 }
 
 impl Ended {
@@ -60,7 +79,7 @@ impl Ended {
 
 /// Saves a tab's files, then removes its claims, folders, branch and record. The caller holds the tab's lock, has
 /// located the tab, and has ended its processes.
-pub fn remove(project: &Project, tab: &Tab, force: bool) -> Result<Ended> {
+pub fn remove(project: &Project, tab: &Tab, force: bool, initiator: &Initiator) -> Result<Ended> {
     let torn_down = tear_down(project, tab, force)?;
     let SavedTab { snapshot, unlanded, checkout, nested, worktree, sidecar } =
         saving::save(project, tab, force, torn_down)?;
@@ -78,6 +97,15 @@ pub fn remove(project: &Project, tab: &Tab, force: bool) -> Result<Ended> {
         unsaved: snapshot.skipped,
         actions: Vec::new(),
     };
+    let departure = Departure {
+        tab: tab.clone(),
+        position: checkout.entry.as_ref().map(|entry| Position::of(project, entry)).transpose()?.flatten(),
+        branch_tip: unlanded.branch_tip,
+        kept_branches: unlanded.kept_branches(tab),
+        snapshot: ended.snapshot.clone(),
+        claims: claim::note_held(project, &tab.id)?,
+        was_forced: force,
+    };
     claim::release_all(project, tab)?;
     remove_entry_and_branch(project, tab, &checkout, &unlanded, &mut ended)?;
     ended.kept_folders.extend(worktree.delete()?);
@@ -92,7 +120,14 @@ pub fn remove(project: &Project, tab: &Tab, force: bool) -> Result<Ended> {
     crate::run::tracked::forget_scratch(project, &tab.id)?;
     Tab::forget(project, &tab.id)?;
     let summary = format!("ended; its last files are in snapshot {}", ended.snapshot);
-    operation::record(project, Some(&tab.id), "leave", [vec![summary], ended.warnings()].concat().join("; "));
+    let mut operation =
+        Operation::new(Some(&tab.id), "leave", [vec![summary], ended.warnings()].concat().join("; ")).by(initiator);
+    let deleted = tab.branch.clone().filter(|branch| !ended.kept_branches.contains(branch));
+    operation.refs.extend(deleted.map(|branch| BranchMove { branch, before: departure.branch_tip, after: None }));
+    let kept = departure.kept_branches.iter().cloned();
+    operation.refs.extend(kept.map(|(branch, tip)| BranchMove { branch, before: None, after: Some(tip) }));
+    operation.snapshot = Some(ended.snapshot.clone());
+    operation.reversed_by(&departure).record(project);
     Ok(ended)
 }
 

@@ -13,9 +13,6 @@ use crate::tab::{self, Base, FolderState, Sidecar, Tab, TabWorktree};
 use crate::util::error::{Error, Result};
 use crate::util::text;
 
-/// The branches that keep ended tabs' unlanded commits have this prefix.
-const KEPT: &str = "tabs-kept";
-
 /// The work that would be lost if a tab were removed.
 #[derive(Default)]
 pub struct Unlanded {
@@ -108,7 +105,10 @@ impl Unlanded {
 
     /// Names a branch for each unlanded tip, to keep it after the tab has ended.
     pub fn kept_branches(&self, tab: &Tab) -> Vec<(Branch, Oid)> {
-        self.tips.iter().map(|tip| (Branch::under(KEPT, format!("{}-{}", tab.id, tip.short())), *tip)).collect()
+        self.tips
+            .iter()
+            .map(|tip| (Branch::under(tab::KEPT_BRANCHES, format!("{}-{}", tab.id, tip.short())), *tip))
+            .collect()
     }
 
     /// Creates the [`Self::kept_branches`], and waits until they and the shared branch are on the disk.

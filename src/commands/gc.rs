@@ -39,7 +39,8 @@ struct Response {
 
 fn run(context: &Context, request: Request) -> Result<Response> {
     let (dry_run, older_than) = (request.dry_run, request.older_than.unwrap_or(Span::seconds(0)));
-    let actions = gc::gc(&context.project, GcOptions { dry_run, older_than, except: None })?;
+    let actions =
+        gc::gc(&context.project, GcOptions { dry_run, older_than, except: None, actor: context.actor().as_ref() })?;
     if !dry_run {
         clones::try_announce(&context.project);
     }

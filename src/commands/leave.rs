@@ -75,6 +75,7 @@ impl Render for Response {
         page.remark(format!("ended tab {}", ended.id));
         if self.forced || !ended.edited_copies.is_empty() {
             page.remark(format!("to get its files back, run: tabs snapshot restore {} --to DIR", ended.snapshot));
+            page.remark(format!("to get the whole tab back, run: tabs --tab {} undo", ended.id));
         }
         for branch in &ended.kept_branches {
             page.remark(format!("its unlanded commits are on branch {branch}"));

@@ -39,6 +39,7 @@ mod stop;
 mod sync;
 mod track;
 mod trust;
+mod undo;
 mod uninstall;
 mod unpark;
 mod unreserve;
@@ -78,7 +79,7 @@ pub const TASKS: &[(&str, &[Command])] = &[
             untrack::COMMAND,
         ],
     ),
-    ("Keep work and get it back", &[snapshot::COMMAND, park::COMMAND, unpark::COMMAND, guard::COMMAND]),
+    ("Keep work and get it back", &[undo::COMMAND, snapshot::COMMAND, park::COMMAND, unpark::COMMAND, guard::COMMAND]),
     (
         "Set up and clean up",
         &[init::COMMAND, trust::COMMAND, doctor::COMMAND, gc::COMMAND, evict::COMMAND, uninstall::COMMAND],

@@ -11,6 +11,7 @@ mod concurrent_edit;
 mod config_file;
 mod fast;
 mod filters;
+mod head;
 mod history;
 mod hooks;
 mod id;

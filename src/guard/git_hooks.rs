@@ -5,18 +5,19 @@ use std::path::Path;
 use super::effect::{self, Effect};
 use super::invocation::Invocation;
 use super::policy::Policy;
-use super::push;
+use super::{push, recording};
 use crate::claim::reservation;
 use crate::claim::step::{self, Committing, verify};
 use crate::config::GuardMode;
 use crate::git::{self, Branch, Head, Oid, RepoPath};
+use crate::operation::BranchMove;
 use crate::os::{Process, files};
 use crate::project::{Project, SIDECARS};
 use crate::promote::landing::{self, stale_index};
 use crate::promote::{self};
 use crate::tab::{Caller, Observed, Tab};
 use crate::util::error::{Error, Result};
-use crate::util::text;
+use crate::util::{notice, text};
 
 /// Runs the `commit-msg` hook: checks the step number in the subject, and adds the trailers that remote claims need.
 pub fn commit_msg(project: &Project, file: &Path) -> Result<()> {
@@ -180,6 +181,11 @@ pub fn reference_transaction(project: &Project, updates: &str) -> Result<()> {
             _ => None,
         };
         git.as_ref().and_then(|(_, git)| unseen(git)).map_or(Ok(()), |effect| policy.require_here(&effect, &line))?;
+        if let Some(git) =
+            git.as_ref().filter(|(_, git)| verb == "stash" && matches!(git.subcommand(), "clear" | "drop"))
+        {
+            notice::or_warn("this cannot be undone", recording::record_stash_clear(&policy, git));
+        }
         for BranchUpdate { name, branch, new, .. } in updates.lines().filter_map(BranchUpdate::parse) {
             // The old value is zero for `branch -f`, so it is read instead.
             let Some(now) = project.repo.read_ref(name)? else { continue };
@@ -189,6 +195,12 @@ pub fn reference_transaction(project: &Project, updates: &str) -> Result<()> {
             // Without a view of the caller, a deletion cannot be told from packing.
             if if new.is_null() { git.is_some() } else { !project.repo.objects.is_ancestor(now, new)? } {
                 policy.require_may_rewrite(&branch, &line)?;
+                if let Some(git) =
+                    git.as_ref().filter(|_| matches!(verb, "branch" | "checkout" | "switch" | "update-ref"))
+                {
+                    let moved = BranchMove { branch, before: Some(now), after: Some(new).filter(|new| !new.is_null()) };
+                    notice::or_warn("this cannot be undone", recording::record_rewrite(&policy, git, moved));
+                }
             }
         }
         Ok(())

@@ -12,6 +12,7 @@ mod invocation;
 mod options;
 mod policy;
 mod push;
+mod recording;
 mod removal;
 pub mod saving;
 pub mod shell;

@@ -11,7 +11,7 @@ use super::policy::Policy;
 use crate::git::{self, RepoPath, Worktree};
 use crate::os::{self, failpoint};
 use crate::project::Project;
-use crate::snapshot::{self, Cause, FileKind, Reach, SkipReason, Skipped, Snapshot, Subject};
+use crate::snapshot::{self, Cause, FileKind, Reach, Saved, SkipReason, Skipped, Subject};
 use crate::tab::Tab;
 use crate::util::error::{AtPath, Error, Kind, Result};
 use crate::util::{notice, text, trace};
@@ -20,14 +20,14 @@ use crate::util::{notice, text, trace};
 pub const ASK_A_PERSON: &str = "mend that, or have a person run the line in a terminal";
 
 /// Snapshots a tree, and warns of files at risk that the snapshot does not hold.
-pub fn save(project: &Project, tree: &Worktree, cause: Cause, reach: Reach, note: &str) -> Result<Snapshot> {
+pub fn save(project: &Project, tree: &Worktree, cause: Cause, reach: Reach, note: &str) -> Result<Saved> {
     failpoint::reach("guard.saving")?;
-    let snapshot = snapshot::save(project, &Subject::tree(project, tree)?, cause, reach, note)?.snapshot;
-    let at_risk = snapshot.losses().filter(|skipped| reach == Reach::Thorough || skipped.sort == FileKind::Work);
+    let saved = snapshot::save(project, &Subject::tree(project, tree)?, cause, reach, note)?;
+    let at_risk = saved.snapshot.losses().filter(|skipped| reach == Reach::Thorough || skipped.sort == FileKind::Work);
     if let Some(unsaved) = Some(text::some_of(at_risk)).filter(|list| !list.is_empty()) {
         notice::warn(format!("not in the snapshot taken {note}: {unsaved}"));
     }
-    Ok(snapshot)
+    Ok(saved)
 }
 
 /// Saves in a child process, so that this one lives to refuse if a signal or a limit ends that. Returns what was left out.
@@ -52,7 +52,7 @@ pub(super) fn save_in_child(tree: &Worktree, cause: Cause, reach: Reach, note: &
 pub fn save_for_parent(project: &Project, cause: &str, reach: &str, note: &str) -> Result<()> {
     let cause = if cause == "routine" { Cause::Routine } else { Cause::Guard };
     let reach = if reach == "thorough" { Reach::Thorough } else { Reach::Usual };
-    let skipped = save(project, &project.repo.here, cause, reach, note)?.skipped;
+    let skipped = save(project, &project.repo.here, cause, reach, note)?.snapshot.skipped;
     serde_json::to_writer(std::io::stdout().lock(), &skipped)
         .map_err(std::io::Error::from)
         .and_then(|()| std::io::Write::flush(&mut std::io::stdout()))

@@ -140,13 +140,18 @@ impl Call {
     /// Returns the command as it was typed. A refusal offers to run it again, and one of its steps is no substitute:
     /// the `read-tree --reset` of a merge, run alone, discards what the merge would have put back.
     fn line(&self) -> String {
+        self.typed().line()
+    }
+
+    /// Returns the outermost command that this one is a step of, or else this one.
+    fn typed(&self) -> &Invocation {
         const STEPWISE: [&str; 9] =
             ["am", "bisect", "cherry-pick", "merge", "pull", "rebase", "revert", "stash", "submodule"];
         let lineage = Process::lineage(self.git.pid).skip(1).zip(&self.parents);
         let outer = lineage.take_while(|(direct, (process, parent))| {
             direct.pid == process.pid && STEPWISE.contains(&parent.verb.as_str())
         });
-        outer.last().map_or(&self.invocation, |(_, (_, parent))| parent).line()
+        outer.last().map_or(&self.invocation, |(_, (_, parent))| parent)
     }
 
     fn effect(&self, project: &Project) -> Effect {
@@ -252,7 +257,13 @@ impl Call {
         }
         let project = policy.project;
         let note = format!("before `{}`", self.line());
-        let save = |reach: Reach| Ok(saving::save(project, tree, Cause::Guard, reach, &note)?.skipped);
+        let mut files = None;
+        let save = |reach: Reach| {
+            let saved = saving::save(project, tree, Cause::Guard, reach, &note)?;
+            let skipped = saved.snapshot.skipped.clone();
+            files = Some(saved.into());
+            Ok(skipped)
+        };
         let git = match self.effect {
             Effect::Unknown => super::shell::resolve_alias(project, self.invocation.clone()),
             _ => None,
@@ -263,6 +274,11 @@ impl Call {
             self.line() == self.invocation.line() || matches!(git.verb.as_str(), "merge" | "rebase" | "checkout");
         let effect = if is_judged { effect } else { &Effect::Harmless };
         saving::cover(policy, tree, &Threat::Git { git: &git, effect, folder: &self.folder }, reach, save)?;
+        // What a commit's hooks do, as when they stash, is part of that commit.
+        if let Some(files) = files.filter(|_| !self.parent(|parent| matches!(parent.verb.as_str(), "commit" | "gc"))) {
+            let typed = if self.line() == self.invocation.line() { &git } else { self.typed() };
+            super::recording::record_command(policy, typed, tree, &self.folder, files);
+        }
         files::write(&path, mark(&self.git))
     }
 }

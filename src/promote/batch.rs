@@ -6,7 +6,7 @@
 use super::landing::{self, Move, MoveOutcome};
 use super::published::{self, Merges};
 use super::queue::{Ticket, TicketName};
-use super::receipt::{LandedOffer, Receipt};
+use super::receipt::{LandedOffer, Purpose, Receipt};
 use super::replay::{self, Replayed};
 use super::{Landed, Offer, checks, generated};
 use crate::claim::{reservation, step};
@@ -97,9 +97,12 @@ fn top(batch: &[Stacked]) -> Oid {
 fn stack(project: &Project, shared_tip: Oid, onto: Oid, ticket: &TicketName, offer: &Offer) -> Result<Stacked> {
     let objects = &project.repo.objects;
     let tab = offer.receipt.tab.as_ref().map(|id| Tab::get(project, id)).transpose()?;
-    let landed_meanwhile = tab.as_ref().map_or(Ok(false), |tab| has_landed(project, tab, shared_tip, offer))?;
-    let tip = if landed_meanwhile { shared_tip } else { offer.tip };
-    let commit = match replay_offer(project, tab.as_ref(), tip, &offer.receipt, [shared_tip, onto])? {
+    let base = Base::of(project, tab.as_ref(), offer.tip, shared_tip)?;
+    let (start, replayed) = match &tab {
+        Some(tab) if has_landed(project, tab, &base, offer)? => (onto, Replayed::Clean(onto)),
+        tab => replay_offer(project, tab.as_ref(), base, &offer.receipt, onto)?,
+    };
+    let commit = match replayed {
         Replayed::Clean(commit) => generated::regenerate(project, onto, commit)?,
         Replayed::Conflict(paths) => return Err(super::conflict(project, &paths, offer.receipt.way_out_of_conflict())),
     };
@@ -107,33 +110,45 @@ fn stack(project: &Project, shared_tip: Oid, onto: Oid, ticket: &TicketName, off
         objects.diff(objects.tree_of(onto)?, objects.tree_of(commit)?)?.into_iter().map(|change| change.path).collect();
     require_own_paths(project, tab.as_ref(), &paths)?;
     require_usable_config(project, commit, &paths)?;
-    // `git commit --no-verify` skips the hook, and history has moved on since it ran.
-    step::admit_landing(project, tab.as_ref(), onto, commit)?;
-    let landed =
-        Landed { commit, commits: objects.range(commit, &[onto])?.len(), paths, report: checks::Rendered::new() };
+    // `git commit --no-verify` skips the hook, and history has moved on since it ran. An undo brings no new numbers.
+    if matches!(offer.receipt.purpose, Purpose::Promote) {
+        step::admit_landing(project, tab.as_ref(), onto, commit)?;
+    }
+    let landed = Landed {
+        commit,
+        commits: objects.range(commit, &[onto])?.len(),
+        paths,
+        span: Some([start, commit]),
+        report: checks::Rendered::new(),
+    };
     Ok(Stacked { ticket: ticket.clone(), receipt: offer.receipt.clone(), landed })
 }
 
-/// Puts the tab's own commits up to `head` on `onto`, which is the shared branch's tip or builds on it.
+/// Puts the tab's own commits on `onto`, which is the shared branch's tip or builds on it. It also returns the commit
+/// right below them, which is a later one where they brought the remote's commits along.
 pub(super) fn replay_offer(
     project: &Project,
     tab: Option<&Tab>,
-    head: Oid,
+    mut base: Base,
     receipt: &Receipt,
-    [shared_tip, onto]: [Oid; 2],
-) -> Result<Replayed> {
-    let mut base = Base::of(project, tab, head, shared_tip)?;
+    onto: Oid,
+) -> Result<(Oid, Replayed)> {
     base.settle(project, receipt.checked_out)?;
     let onto = published::take_in(project, tab, &mut base, onto, Merges::Kept)?;
-    replay::replay(project, &base, onto)
+    Ok((onto, replay::replay(project, &base, onto)?))
 }
 
 /// Tells whether another run landed this work while the offer waited: a second promote of the tab, or a killed one that
 /// was in a batch.
-fn has_landed(project: &Project, tab: &Tab, shared_tip: Oid, offer: &Offer) -> Result<bool> {
+fn has_landed(project: &Project, tab: &Tab, offered: &Base, offer: &Offer) -> Result<bool> {
     let Some(source) = offer.receipt.source else { return Ok(offer.new_files && offer.receipt.is_known_to(tab)) };
     let repo = &project.repo;
-    if Base::of(project, Some(tab), source, shared_tip)?.own.is_empty() {
+    let has_own = if source == offered.head {
+        !offered.own.is_empty()
+    } else {
+        !Base::of(project, Some(tab), source, offered.settled[0])?.own.is_empty()
+    };
+    if !has_own {
         return Ok(true);
     }
     // A tab that follows or syncs swaps its commits for copies, and forgets which of the old ones landed.

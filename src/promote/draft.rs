@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::git::{self, Entry, Mode, Names, Oid, RepoPath};
 use crate::os::{self, files};
 use crate::project::Project;
-use crate::snapshot::{self, Cause, Reach, Subject};
+use crate::snapshot::{self, Cause, Reach, Saved, Subject};
 use crate::store::name::TabId;
 use crate::tab::Tab;
 use crate::util::error::{Error, Kind, Result};
@@ -157,7 +157,8 @@ pub(super) fn require_resolved(project: &Project, file: &Path, new: Option<Entry
 }
 
 /// Merges what has landed since into each draft. Returns the drafts that changed.
-pub(super) fn refresh(project: &Project, tab: &Tab, tip: Oid) -> Result<Vec<RepoPath>> {
+/// `saved` gets the snapshot from before the first change, even if this fails later.
+pub(super) fn refresh(project: &Project, tab: &Tab, tip: Oid, saved: &mut Option<Saved>) -> Result<Vec<RepoPath>> {
     let objects = &project.repo.objects;
     let ours = objects.tree_of(tip)?;
     let (mut changed, mut conflicts): (Vec<RepoPath>, Vec<RepoPath>) = Default::default();
@@ -185,14 +186,14 @@ pub(super) fn refresh(project: &Project, tab: &Tab, tip: Oid) -> Result<Vec<Repo
             conflicts.extend((!merged.conflicts.is_empty()).then(|| path.clone()));
             continue;
         };
-        if changed.is_empty() {
-            snapshot::save(
+        if saved.is_none() {
+            *saved = Some(snapshot::save(
                 project,
                 &Subject::tab(project, tab),
                 Cause::Guard,
                 Reach::Usual,
                 "before merging into drafts",
-            )?;
+            )?);
         }
         // The file is written first: a base that ran ahead of it would make the draft undo what has landed.
         write(project, tab, path, result)?;

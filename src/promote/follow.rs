@@ -99,3 +99,8 @@ pub(super) fn warn_of_withdrawn(project: &Project, tab: &Tab, base: &Base) -> Re
     }
     Ok(())
 }
+
+/// Tells whether [`shift`] failed only because of what the working files hold, and so changed nothing.
+pub(super) fn is_blocked_by_files(error: &Error) -> bool {
+    error.find::<landing::InTheWay>().is_some() || error.find::<super::checkout::Unsavable>().is_some()
+}

@@ -21,6 +21,7 @@ mod remote;
 mod replay;
 mod reverts;
 mod sync;
+pub mod undo;
 
 use serde::{Deserialize, Serialize};
 
@@ -73,6 +74,9 @@ pub struct Landed {
     pub commit: Oid,
     pub commits: usize,
     pub paths: Vec<RepoPath>,
+    /// The offer's own commits are those after the first of these, up to the second. In a batch others lie around them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    span: Option<[Oid; 2]>,
     /// The report of the checks, which is empty if none ran.
     #[serde(flatten)]
     pub report: checks::Rendered,
@@ -155,7 +159,11 @@ fn land_and_follow(project: &Project, caller: &Caller, work: &Work, options: Pro
         }
         None => {}
     }
-    Ok(Promoted { landed, behind: behind.map(|behind| behind.why), pushed: options.push })
+    Ok(Promoted {
+        landed: Landed { span: None, ..landed },
+        behind: behind.map(|behind| behind.why),
+        pushed: options.push,
+    })
 }
 
 /// Warns about uncommitted changes, so that "nothing to land" is not read as "everything has landed".
@@ -188,7 +196,8 @@ pub fn check(project: &Project, caller: &Caller, rerun: bool) -> Result<checks::
         notice::warn("uncommitted changes are not checked, as they would not land");
     }
     let offer = prepare(project, caller, &Work::Commits)?;
-    match batch::replay_offer(project, Some(tab), offer.tip, &offer.receipt, [tip, tip])? {
+    match batch::replay_offer(project, Some(tab), Base::of(project, Some(tab), offer.tip, tip)?, &offer.receipt, tip)?.1
+    {
         Replayed::Clean(commit) => {
             checks::run(project, (commit != tip).then_some(tip), generated::regenerate(project, tip, commit)?, rerun)
         }
@@ -217,8 +226,9 @@ fn prepare(project: &Project, caller: &Caller, work: &Work) -> Result<Offer> {
     follow::warn_of_withdrawn(project, tab, &base)?;
     let checked_out = leave_out_checkout(project, tab, &tree, &mut base)?;
     reverts::require_none(project, tab, &base, true)?;
-    let receipt = Receipt { source: Some(head), checked_out, ..Receipt::new(Some(tab)) };
     let tip = message.map_or(Ok(head), |message| author::squash(project, tab, &mut base, message))?;
+    let squashed_from = message.map(|_| base.fork_point(project)).transpose()?.flatten();
+    let receipt = Receipt { source: Some(head), checked_out, squashed_from, ..Receipt::new(Some(tab)) };
     Ok(Offer { tip, receipt, new_files: false })
 }
 

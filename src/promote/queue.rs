@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{Landed, Offer};
+use crate::operation::OperationId;
 use crate::os::{Lock, files};
 use crate::project::Project;
 use crate::store::LockName;
@@ -49,6 +50,11 @@ impl QueuedOffer {
 }
 
 impl TicketName {
+    /// Returns the id under which this ticket's promote is logged.
+    pub fn operation_id(&self) -> OperationId {
+        OperationId::from_seed(&self.0)
+    }
+
     fn answer_path(&self, project: &Project) -> PathBuf {
         project.state.answers().join(&self.0)
     }

@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Landed;
 use super::queue::TicketName;
+use super::undo::Landing;
 use crate::git::{Branch, Entry, Oid, RepoPath};
-use crate::operation;
+use crate::operation::{BranchMove, Initiator, Operation};
 use crate::project::Project;
 use crate::store::name::TabId;
-use crate::tab::{self, PromotedFile, Tab};
+use crate::tab::{self, ProgressChange, PromotedFile, Tab};
 use crate::util::error::Result;
 use crate::util::text;
 
@@ -24,6 +25,22 @@ pub(super) struct Receipt {
     pub checked_out: Option<Oid>,
     pub drafted: BTreeMap<RepoPath, Option<Entry>>,
     pub promoted: BTreeMap<RepoPath, Option<Entry>>,
+    /// For a squash, the commit below those that were squashed.
+    pub squashed_from: Option<Oid>,
+    #[serde(default)]
+    pub purpose: Purpose,
+}
+
+/// Says why an offer lands, which decides how it is logged.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Purpose {
+    #[default]
+    Promote,
+    /// It is one step of an undo, which logs itself.
+    Undo,
+    /// It is the work of a promote that was undone.
+    Redo(Initiator),
 }
 
 /// An offer that a move lands, with what its tab and its waiting process are to be told.
@@ -35,6 +52,15 @@ pub(super) struct LandedOffer {
 }
 
 impl Receipt {
+    /// Makes a tab remember that the offer reached the shared branch with `commit`.
+    fn apply(&self, tab: &mut Tab, commit: Oid) {
+        tab.landed =
+            self.source.map(|source| tab::LandedCommits { source, commit, left_out: self.checked_out }).or(tab.landed);
+        tab.drafted.extend(self.drafted.clone());
+        tab.promoted
+            .extend(self.promoted.iter().map(|(path, entry)| (path.clone(), PromotedFile { entry: *entry, commit })));
+    }
+
     /// Starts an empty receipt for a tab, or for a person if there is none.
     pub fn new(tab: Option<&Tab>) -> Self {
         Self { tab: tab.map(|tab| tab.id.clone()), ..Self::default() }
@@ -61,29 +87,48 @@ impl Receipt {
 
 /// Records each landing with its tab, and tells the processes that wait.
 pub(super) fn deliver(project: &Project, branch: &Branch, answers: &[LandedOffer]) -> Result<()> {
-    for LandedOffer { ticket, receipt, landed } in answers {
-        if let Some(id) = receipt.tab.as_ref().filter(|id| !matches!(Tab::find(project, id), Ok(None))) {
-            Tab::edit(project, id, |tab| {
-                tab.landed = receipt
-                    .source
-                    .map(|source| tab::LandedCommits { source, commit: landed.commit, left_out: receipt.checked_out })
-                    .or(tab.landed);
-                tab.drafted.extend(receipt.drafted.clone());
-                tab.promoted.extend(
-                    receipt
-                        .promoted
-                        .iter()
-                        .map(|(path, entry)| (path.clone(), PromotedFile { entry: *entry, commit: landed.commit })),
-                );
+    for offer @ LandedOffer { ticket, receipt, landed } in answers {
+        let tab = receipt.tab.as_ref().map(|id| Tab::find(project, id)).transpose()?.flatten();
+        // It is logged first, while the record still says how things were. A repeat after a crash has the same id.
+        offer.log(project, branch, tab.as_ref());
+        if let Some(tab) = tab {
+            Tab::edit(project, &tab.id, |tab| {
+                receipt.apply(tab, landed.commit);
                 Ok(())
             })?;
         }
         ticket.answer(project, landed)?;
-        if landed.commits > 0 {
-            let what =
-                format!("landed {} on {} at {}", text::count(landed.commits, "commit"), branch, landed.commit.short());
-            operation::record(project, receipt.tab.as_ref(), "promote", what);
-        }
     }
     Ok(())
+}
+
+impl LandedOffer {
+    fn log(&self, project: &Project, branch: &Branch, tab: Option<&Tab>) {
+        let Self { ticket, receipt, landed } = self;
+        let what = format!("landed {} on {branch} at {}", text::count(landed.commits, "commit"), landed.commit.short());
+        let mut operation = Operation::new(receipt.tab.as_ref(), "promote", what);
+        match &receipt.purpose {
+            _ if landed.commits == 0 => return,
+            Purpose::Undo => return,
+            Purpose::Promote => operation.id = ticket.operation_id(),
+            Purpose::Redo(initiator) => operation = operation.by(initiator),
+        }
+        if let Some([from, to]) = landed.span {
+            let progress = tab.map(|before| {
+                let mut after = before.clone();
+                receipt.apply(&mut after, landed.commit);
+                ProgressChange::between(before, &after)
+            });
+            operation.refs.push(BranchMove { branch: branch.clone(), before: Some(from), after: Some(to) });
+            operation = operation.reversed_by(&Landing {
+                branch: branch.clone(),
+                from,
+                to,
+                receipt: receipt.clone(),
+                entered: tab.map(|tab| tab.entered),
+                progress: progress.unwrap_or_default(),
+            });
+        }
+        operation.record(project);
+    }
 }

@@ -9,7 +9,7 @@ use super::queue::Ticket;
 use super::replay::{self, Replayed};
 use super::{checks, generated};
 use crate::git::{Branch, Oid, RepoPath, Upstream};
-use crate::operation;
+use crate::operation::{BranchMove, Operation};
 use crate::os::{Lock, failpoint, interrupt};
 use crate::project::Project;
 use crate::run::launch::{InternalJob, InternalJobResult};
@@ -115,12 +115,10 @@ impl<'a> RemoteBranch<'a> {
                 answers: Vec::new(),
             };
             if landing::advance(project, planned)? == MoveOutcome::Done {
-                operation::record(
-                    project,
-                    None,
-                    "pull",
-                    format!("took in {} from {}", theirs.short(), self.upstream.remote),
-                );
+                let mut operation =
+                    Operation::new(None, "pull", format!("took in {} from {}", theirs.short(), self.upstream.remote));
+                operation.refs.push(BranchMove { branch: self.branch.clone(), before: Some(old), after: Some(new) });
+                operation.record(project);
                 let changes = objects.diff(objects.tree_of(old)?, objects.tree_of(new)?)?;
                 return Ok(Pulled { commit: new, paths: changes.into_iter().map(|change| change.path).collect() });
             }
@@ -166,12 +164,10 @@ impl<'a> RemoteBranch<'a> {
             failpoint::reach("push.fetched")?;
             let result = self.run_remote(&self.upstream.push_line(tip))?;
             if result.outcome.reason == Reason::Ok {
-                operation::record(
-                    self.project,
-                    None,
-                    "push",
-                    format!("pushed {} to {}", tip.short(), self.upstream.remote),
-                );
+                let mut operation =
+                    Operation::new(None, "push", format!("pushed {} to {}", tip.short(), self.upstream.remote));
+                operation.refs.push(BranchMove { branch: self.branch.clone(), before: theirs, after: Some(tip) });
+                operation.record(self.project);
                 return Ok(tip);
             }
             // A remote that has moved means a lost race, or a push whose answer was lost.

@@ -64,6 +64,28 @@ pub fn net_change(project: &Project, base: &Base, onto: Oid) -> Result<Option<Me
     merge_trees(project, start, objects.tree_of(onto)?, objects.tree_of(base.head)?).map(Some)
 }
 
+/// Makes the changes between two commits again on `onto`: commit by commit, or as one where there are merges among them.
+pub fn reapply(project: &Project, from: Oid, to: Oid, onto: Oid) -> Result<Replayed> {
+    let objects = &project.repo.objects;
+    if from == onto || from == to {
+        return Ok(Replayed::Clean(if from == to { onto } else { to }));
+    }
+    let mut commits: Vec<Commit> =
+        objects.range(to, &[from])?.into_iter().map(|id| objects.commit(id)).collect::<Result<_>>()?;
+    commits.reverse();
+    if commits.iter().all(|commit| commit.parents.len() == 1)
+        && commits.first().is_some_and(|first| first.parents == [from])
+    {
+        return pick(project, &commits, onto);
+    }
+    let ours = objects.tree_of(onto)?;
+    match merge_trees(project, objects.tree_of(from)?, ours, objects.tree_of(to)?)? {
+        merged if !merged.conflicts.is_empty() => Ok(Replayed::Conflict(merged.conflicts)),
+        merged if merged.tree == ours => Ok(Replayed::Clean(onto)),
+        merged => project.repo.copy_commit(&objects.commit(to)?, merged.tree, &[onto]).map(Replayed::Clean),
+    }
+}
+
 fn pick(project: &Project, commits: &[Commit], onto: Oid) -> Result<Replayed> {
     let objects = &project.repo.objects;
     let mut top = onto;

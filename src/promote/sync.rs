@@ -5,17 +5,18 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use super::follow::{branch_of, record_base, shift, warn_of_withdrawn};
+use super::follow::{branch_of, is_blocked_by_files, record_base, shift, warn_of_withdrawn};
 use super::published::{self, Merges};
 use super::replay::{self, Replayed};
-use super::{checkout, draft, landing, worktree_at_rest};
+use super::{draft, landing, worktree_at_rest};
 use crate::git::{Change, Dirty, DirtyState, Oid, RepoPath, Worktree};
-use crate::operation;
+use crate::operation::Operation;
 use crate::os::{failpoint, interrupt};
 use crate::project::Project;
-use crate::snapshot::{self, Cause, Reach, Subject};
+use crate::snapshot::change::{FileEffect, HeadChange, Position, TreeChange, TreeName};
+use crate::snapshot::{self, Cause, Reach, Saved, Subject};
 use crate::store::name::TabId;
-use crate::tab::{Base, Tab};
+use crate::tab::{Base, ProgressChange, Tab};
 use crate::util::error::{Error, Kind, Result};
 use crate::util::notice::{self, Waiting};
 use crate::util::text;
@@ -40,11 +41,43 @@ fn sync_tab(project: &Project, id: &TabId) -> Result<Synced> {
     let _lock = Tab::lock(project, id)?;
     let tab = Tab::get(project, id)?;
     let tip = project.shared_tip()?;
-    let moved = tab.worktree.is_some() && sync_worktree(project, &tab, tip)?;
-    if moved {
-        operation::record(project, Some(id), "sync", format!("moved up to {}", tip.short()));
+    let tree = tab.tree();
+    let logged = tree.as_ref().map_or(Ok(HeadChange::None), |tree| HeadChange::logged(project, tree, "rebase"))?;
+    let mut saved = None;
+    let synced =
+        tab.worktree.as_ref().map_or(Ok(false), |_| sync_worktree(project, &tab, tip)).and_then(|moved| {
+            Ok(Synced { commit: tip, moved, drafts: draft::refresh(project, &tab, tip, &mut saved)? })
+        });
+    // A sync that stops at a conflict has changed things too.
+    if synced.is_ok() || synced.as_ref().is_err_and(|error| error.kind == Kind::Conflict) {
+        notice::or_warn("this was not logged", log(project, &tab, tip, logged, saved));
     }
-    Ok(Synced { commit: tip, moved, drafts: draft::refresh(project, &tab, tip)? })
+    synced
+}
+
+/// Logs a sync of the tab whose record was `before`, unless it changed nothing. `saved` holds its earlier drafts.
+fn log(project: &Project, before: &Tab, tip: Oid, logged: HeadChange, saved: Option<Saved>) -> Result<()> {
+    let (head, has_moved) = match (before.tree(), logged) {
+        (Some(tree), logged @ HeadChange::Logged { .. }) if tree.unfinished().is_some() => (logged, true),
+        (Some(tree), HeadChange::Logged { before, .. }) => {
+            let after = Position::of(project, &tree)?;
+            let has_moved = after.as_ref() != Some(&before);
+            (HeadChange::between(Some(before), after), has_moved)
+        }
+        _ => (HeadChange::None, false),
+    };
+    let (files, what) = match &saved {
+        None if !has_moved => return Ok(()),
+        None => (FileEffect::Followed, "moved up to"),
+        Some(_) => {
+            let after = snapshot::save_result(project, &Subject::tab(project, before), Reach::Usual)?;
+            (FileEffect::DraftsMerged(after.id), if has_moved { "moved up to" } else { "merged its drafts with" })
+        }
+    };
+    let mut change = TreeChange::new(TreeName::of_tab(before), head, files, saved.map(Into::into));
+    change.progress = Some(ProgressChange::between(before, &Tab::get(project, &before.id)?));
+    change.attach_to(Operation::new(Some(&before.id), "sync", format!("{what} {}", tip.short()))).record(project);
+    Ok(())
 }
 
 fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
@@ -61,11 +94,7 @@ fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
     let onto = published::take_in(project, Some(tab), &mut base, tip, Merges::Kept)?;
     let rebased = match replay::replay(project, &base, onto)? {
         Replayed::Clean(rebased) => match shift(project, branch.clone(), head, rebased, "tabs: sync") {
-            Err(error)
-                if error.find::<landing::InTheWay>().is_some() || error.find::<checkout::Unsavable>().is_some() =>
-            {
-                Some(rebased)
-            }
+            Err(error) if is_blocked_by_files(&error) => Some(rebased),
             other => return other.and_then(|()| record_base(project, &tab.id, tip)).map(|()| true),
         },
         Replayed::Conflict(_) => None,

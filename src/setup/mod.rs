@@ -124,18 +124,7 @@ fn put_back(project: &Project, _lock: &Lock, tab: Option<&Tab>, use_this_binary:
 pub fn enter(project: &Project, request: &EnterOptions) -> Result<Entered> {
     let entered = checkout::enter_with(project, request, &mut spare::SpareSource::new(project))?;
     let (tab, tree) = (&entered.tab, entered.tab.tree());
-    tracked::make_scratch(project, tab)?;
-    if let Some(tree) = &tree {
-        notice::or_warn(
-            "the worktree is not ready, and `tabs enter` will try again",
-            ready::prepare(project, tab, tree),
-        );
-    }
-    // A held config.lock should not cost anyone a worktree, and promote checks everything again.
-    notice::or_warn(
-        "the hooks are not all in place, and `tabs doctor --fix` will try again",
-        ensure(project, Some(tab)),
-    );
+    make_ready(project, tab)?;
     // A new tab with a worktree of its own has no business in the shared tree, and need not wait for a pass over it.
     let snapshot_later = tree.is_some() && !entered.resumed && project.shared.is_large();
     if !snapshot_later {
@@ -150,6 +139,23 @@ pub fn enter(project: &Project, request: &EnterOptions) -> Result<Entered> {
         notice::or_warn("no snapshot was taken", job.start(project));
     }
     Ok(entered)
+}
+
+/// Gives a tab its scratch folder, runs the set-up commands in its worktree, and puts the hooks in place.
+pub fn make_ready(project: &Project, tab: &Tab) -> Result<()> {
+    tracked::make_scratch(project, tab)?;
+    if let Some(tree) = &tab.tree() {
+        notice::or_warn(
+            "the worktree is not ready, and `tabs enter` will try again",
+            ready::prepare(project, tab, tree),
+        );
+    }
+    // A held config.lock should not cost anyone a worktree, and promote checks everything again.
+    notice::or_warn(
+        "the hooks are not all in place, and `tabs doctor --fix` will try again",
+        ensure(project, Some(tab)),
+    );
+    Ok(())
 }
 
 /// Restores the hooks and config. Tabs' files, records and snapshots stay, since they may hold work.

@@ -372,6 +372,7 @@ impl<'a> Capture<'a> {
                 private,
             },
             skipped,
+            is_result: false,
         })
     }
 }

@@ -4,10 +4,12 @@
 //! It depends on nothing in the repository's own object store, and taking one touches no index.
 
 mod capture;
+pub mod change;
 mod damage;
 mod park;
 mod respelling;
 mod restore;
+pub mod reverse;
 mod store;
 mod torn;
 mod watch;
@@ -20,7 +22,7 @@ use serde::{Deserialize, Serialize};
 pub use damage::{repair, verify};
 pub use park::{park, unpark};
 pub use restore::{Restored, restore};
-pub use store::{expire, list, relocate};
+pub use store::{expire, ids, list, relocate};
 pub use torn::perhaps_parked;
 
 use self::capture::Capture;
@@ -64,6 +66,9 @@ pub struct Snapshot {
     /// How many files it holds beyond those of `head`.
     pub files: usize,
     pub skipped: Vec<Skipped>,
+    /// Whether it shows the result of an operation, for an undo to compare with. Nothing lists or restores those.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_result: bool,
 }
 
 impl Versioned for Snapshot {}
@@ -234,14 +239,47 @@ pub struct Saved {
     pub snapshot: Snapshot,
     /// False if the newest snapshot held all this already.
     pub new: bool,
+    /// The paths that an older snapshot, which stands in for the new one, holds beyond it.
+    pub extra: Vec<RepoPath>,
 }
 
 /// Takes a snapshot and reads it back. It is on the disk when this returns.
 pub fn save(project: &Project, subject: &Subject, cause: Cause, reach: Reach, note: &str) -> Result<Saved> {
-    take(project, subject, cause, reach, note, true)
+    take(project, subject, cause, reach, note, SnapshotUse::Backup)
 }
 
-fn take(project: &Project, subject: &Subject, cause: Cause, reach: Reach, note: &str, flushed: bool) -> Result<Saved> {
+/// Takes a snapshot of how an operation has left the files. No deletion depends on it, so it is not flushed.
+pub fn save_result(project: &Project, subject: &Subject, reach: Reach) -> Result<Snapshot> {
+    Ok(take(project, subject, Cause::Restore, reach, "after an operation", SnapshotUse::Result)?.snapshot)
+}
+
+/// Tells whether the uncommitted work and the sidecar are as a snapshot has them. Ignored files do not count.
+pub fn is_unchanged_since(project: &Project, subject: &Subject, id: &str) -> Result<bool> {
+    let snapshots = SnapshotStore::open(project)?;
+    let now = Capture::survey(project, subject, Cause::Restore, Reach::Usual)?;
+    let now = now.store(project, &snapshots.odb, Cause::Restore, "")?;
+    let work = |Snapshot { content, .. }: Snapshot| [content.work, content.deleted, content.staged, content.sidecars];
+    Ok(store::find(project, id).is_ok_and(|then| work(then) == work(now)))
+}
+
+/// What a snapshot is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum SnapshotUse {
+    /// Something is deleted on the strength of it.
+    Backup,
+    Routine,
+    Result,
+}
+
+fn take(
+    project: &Project,
+    subject: &Subject,
+    cause: Cause,
+    reach: Reach,
+    note: &str,
+    purpose: SnapshotUse,
+) -> Result<Saved> {
+    let flushed = purpose == SnapshotUse::Backup;
     tracing::debug!(target: "snapshot", "looking at {} (cause {cause:?}): {note}", subject.root.display());
     let capture = Capture::survey(project, subject, cause, reach)?;
     let mut snapshots = SnapshotStore::open(project)?;
@@ -255,15 +293,20 @@ fn take(project: &Project, subject: &Subject, cause: Cause, reach: Reach, note: 
     let mut snapshot = store(&snapshots).or_else(|_| snapshots.drop_damaged().and_then(|()| store(&snapshots)))?;
     crate::os::failpoint::reach("snapshot.stored")?;
     // Reading all of `HEAD` back takes as long as a checkout, which is too long for each guarded git command.
-    let is_frequent = matches!(cause, Cause::Routine | Cause::Guard) && reach == Reach::Usual;
+    let is_frequent = matches!(cause, Cause::Routine | Cause::Guard) && reach == Reach::Usual || !flushed;
+    snapshot.is_result = purpose == SnapshotUse::Result;
     let depth = if is_frequent { Depth::Uncommitted } else { Depth::Everything };
 
     let newest = snapshots.newest(&subject.root)?;
     let known = newest.as_ref().map(|newest| newest.content.base);
-    if let Some(mut newest) = newest.filter(|_| cause != Cause::Parked)
+    if let Some(mut newest) = newest.filter(|_| cause != Cause::Parked && !snapshot.is_result)
         && snapshots.makes_needless(&newest, &snapshot).unwrap_or(false)
         && snapshots.is_whole(&mut audit, &newest, depth)
     {
+        let mut extra = Vec::new();
+        for (old, new) in newest.content.trees().into_iter().zip(snapshot.content.trees()).skip(1) {
+            extra.extend(snapshots.odb.objects.diff(old, new)?.into_iter().map(|change| change.path));
+        }
         newest.skipped = snapshot.skipped;
         if cause != Cause::Routine {
             // It is now relied on, so it must last as long as a new one would.
@@ -276,7 +319,7 @@ fn take(project: &Project, subject: &Subject, cause: Cause, reach: Reach, note: 
             snapshots.put(&newest)?;
         }
         tracing::debug!(target: "snapshot", "no new one is needed, as {} holds the same files", newest.id);
-        return Ok(Saved { snapshot: newest, new: false });
+        return Ok(Saved { snapshot: newest, new: false, extra });
     }
     // A new tab's files are nearly all the shared tree's.
     let known = known.or_else(|| Some(snapshots.newest(&project.shared.root).ok()??.content.base));
@@ -292,13 +335,13 @@ fn take(project: &Project, subject: &Subject, cause: Cause, reach: Reach, note: 
     snapshots.add(&mut snapshot, flushed)?;
     tracing::debug!(target: "snapshot", "took {}; {} paths are left out", snapshot.id, snapshot.skipped.len());
     crate::util::notice::or_warn("old snapshots were not removed", snapshots.trim(&subject.root));
-    Ok(Saved { snapshot, new: true })
+    Ok(Saved { snapshot, new: true, extra: Vec::new() })
 }
 
 /// Takes a routine snapshot, whose failure is only a warning. No deletion waits for it, so it is not flushed.
 pub fn routine(project: &Project, tree: &Worktree, note: &str) {
     let saved = Subject::tree(project, tree)
-        .and_then(|subject| take(project, &subject, Cause::Routine, Reach::Usual, note, false));
+        .and_then(|subject| take(project, &subject, Cause::Routine, Reach::Usual, note, SnapshotUse::Routine));
     crate::util::notice::or_warn("no snapshot was taken", saved);
 }
 

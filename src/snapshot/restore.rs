@@ -5,19 +5,20 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use super::change::{FileEffect, HeadChange, Position, SavedFiles, TreeChange, TreeName};
 use super::respelling::{self, Rename};
 use super::store::SnapshotStore;
 use super::watch::Watch;
 use super::{Cause, Reach, Snapshot, Subject};
 use crate::git::{self, DirtyState, Entry, Mode, Objects, Oid, RepoPath, Worktree};
-use crate::operation;
+use crate::operation::Operation;
 use crate::os::{self, failpoint, files};
 use crate::project::{Project, SIDECARS};
 use crate::store::LockName;
 use crate::store::name::TabId;
 use crate::tab::Tab;
 use crate::util::error::{AtPath, Error, Kind, Result};
-use crate::util::text;
+use crate::util::{notice, text};
 
 type Files = BTreeMap<RepoPath, Entry>;
 
@@ -53,13 +54,24 @@ pub fn restore(project: &Project, caller: Option<&TabId>, id: Option<&str>, to: 
         None => in_place(project, caller, &snapshot, &project.repo.here),
     });
     let restored = pin.remove().and(outcome)?;
-    operation::record(
-        project,
-        caller,
-        "snapshot",
-        format!("restored {} into {}", snapshot.id, restored.folder.display()),
-    );
+    let mut operation =
+        Operation::new(caller, "snapshot", format!("restored {} into {}", snapshot.id, restored.folder.display()));
+    if let Some(id) = restored.undo.clone() {
+        let change = describe(project, &project.repo.here, SavedFiles { id, except: Vec::new() });
+        if let Some(change) = notice::or_warn("`tabs undo` will not work for this", change) {
+            operation = change.attach_to(operation);
+        }
+    }
+    operation.record(project);
     Ok(restored)
+}
+
+/// Describes a restore that has just replaced the files in `saved`.
+fn describe(project: &Project, tree: &Worktree, saved: SavedFiles) -> Result<TreeChange> {
+    let after = super::save_result(project, &Subject::tree(project, tree)?, Reach::Thorough)?;
+    let position = Position::of(project, tree)?;
+    let head = HeadChange::between(position.clone(), position);
+    Ok(TreeChange::new(TreeName::of(project, tree), head, FileEffect::Compared(after.id), Some(saved)))
 }
 
 fn find(project: &Project, id: Option<&str>) -> Result<Snapshot> {

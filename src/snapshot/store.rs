@@ -1,6 +1,6 @@
 //! Where snapshots are kept, and for how long.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::{Cause, Snapshot};
@@ -9,7 +9,7 @@ use crate::git::{Oid, SnapshotOdb};
 use crate::os::{self, Lock, failpoint, files};
 use crate::project::Project;
 use crate::store::{self, LockName};
-use crate::util::error::{Error, Result};
+use crate::util::error::{Error, Kind, Result};
 use crate::util::time::Span;
 use crate::util::{notice, text};
 
@@ -62,8 +62,21 @@ fn read(path: &Path) -> Option<Snapshot> {
 pub fn list(project: &Project, root: Option<&Path>) -> Result<Vec<Snapshot>> {
     let folder = root.map_or_else(|| Ok(project.state.snapshot_documents()), |root| folder_for(project, root))?;
     let mut snapshots: Vec<Snapshot> = manifests(&folder)?.iter().filter_map(|path| read(path)).collect();
+    snapshots.retain(|snapshot| !snapshot.is_result);
     snapshots.sort_by(|a, b| b.id.cmp(&a.id));
     Ok(snapshots)
+}
+
+/// Returns the id of every snapshot, without reading any.
+pub fn ids(project: &Project) -> Result<HashSet<String>> {
+    Ok(all_documents(project)?.iter().filter_map(|path| Some(path.file_stem()?.to_str()?.to_owned())).collect())
+}
+
+/// Reads the snapshot with this id, whichever tree it is of.
+pub fn find(project: &Project, id: &str) -> Result<Snapshot> {
+    let path = all_documents(project)?.into_iter().find(|path| path.file_stem().is_some_and(|stem| stem == id));
+    let found = path.map(|path| store::read_file(&path)).transpose()?.flatten();
+    found.ok_or_else(|| Error::new(Kind::NotFound, format!("snapshot {id} has expired")))
 }
 
 /// Removes the snapshots of every tree that are past their age or count, and frees their space.
@@ -104,13 +117,13 @@ fn overdue(project: &Project, folder: &Path) -> Result<Vec<Snapshot>> {
     let Ok(SnapshotConfig { keep, max_age, .. }) = project.config().map(|config| config.snapshot.clone()) else {
         return Ok(Vec::new());
     };
-    let mut counts = [0, 0];
+    let mut counts = [0; 3];
     let is_overdue = |snapshot: &Snapshot| match snapshot.cause {
         Cause::Parked => false,
         // An id such as `amber` comes round again, and its namesakes must not push this out.
         Cause::Teardown => snapshot.time.age() > max_age.max(SHORTEST_LIFE),
         cause => {
-            let count = &mut counts[usize::from(cause == Cause::Routine)];
+            let count = &mut counts[if snapshot.is_result { 2 } else { usize::from(cause == Cause::Routine) }];
             *count += 1;
             let life = if cause == Cause::Routine { max_age } else { max_age.max(SHORTEST_LIFE) };
             *count > keep.get() || snapshot.time.age() > life
@@ -142,7 +155,11 @@ impl<'a> SnapshotStore<'a> {
 
     /// Returns the newest readable snapshot of the tree at `root`.
     pub fn newest(&self, root: &Path) -> Result<Option<Snapshot>> {
-        Ok(manifests(&folder_for(self.project, root)?)?.iter().rev().find_map(|path| read(path)))
+        Ok(manifests(&folder_for(self.project, root)?)?
+            .iter()
+            .rev()
+            .filter_map(|path| read(path))
+            .find(|it| !it.is_result))
     }
 
     /// Tells whether `older` holds all that `newer` would save, so that it can stand in for it.

@@ -72,6 +72,7 @@ fn rebuild(snapshots: &SnapshotStore, path: &Path, json: &[u8]) -> Option<Snapsh
         .chain(field(json, "tree").map(|root| (root, None)))
         .find(|(root, _)| folder_for(project, root).is_ok_and(|folder| path.starts_with(folder)))?;
     Some(Snapshot {
+        is_result: false,
         id: id_of(path),
         time: field(json, "time").unwrap_or_else(Timestamp::now),
         tree: root,

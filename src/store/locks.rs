@@ -26,10 +26,15 @@ impl RecordKind {
 /// commands can wait for each other. Debug builds assert that. Trying a lock never waits, and needs no order.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum LockName {
+    /// Held by each process that has the snapshots open, so that none of their objects is deleted meanwhile.
+    /// Nobody waits for it, so any other lock may be taken under it.
+    SnapshotUser(String),
     /// Held while the tabs follow a move or a copy of the repository.
     Relocation,
-    /// Held while an operation is undone, so that it is undone only once.
-    Undo,
+    /// Held while the operation with this id is undone, so that it is undone only once.
+    Undo(String),
+    /// Held while the snapshot with this id must not expire. Unlike a mark in its document, a lock ends with a crash.
+    SnapshotPin(String),
     /// Held while dead tabs are cleaned up.
     Gc,
     /// Held while hooks and settings are installed or removed.
@@ -52,10 +57,6 @@ pub enum LockName {
     Branch(String),
     /// Held while the spare with this key is made, taken or removed.
     Spare(String),
-    /// Held while the snapshot with this id must not expire. Unlike a mark in its document, a lock ends with a crash.
-    SnapshotPin(String),
-    /// Held by each process that has the snapshots open, so that none of their objects is deleted meanwhile.
-    SnapshotUser(String),
     /// Held while damaged objects of snapshots are set aside.
     SnapshotRepair,
     /// Held while worktrees and the branches of tabs are added or removed.
@@ -81,7 +82,7 @@ impl StateDir {
     pub fn lock_path(&self, name: &LockName) -> PathBuf {
         self.locks().join(match name {
             LockName::Relocation => "move".to_owned(),
-            LockName::Undo => "undo".to_owned(),
+            LockName::Undo(id) => format!("undo-{id}"),
             LockName::Gc => "gc".to_owned(),
             LockName::Setup => "setup".to_owned(),
             LockName::PostMerge => "post-merge".to_owned(),
@@ -170,8 +171,22 @@ fn assert_order(wanted: &LockName) {
     HELD.with_borrow_mut(|held| {
         held.retain(|(_, lock)| lock.is_held());
         for (name, _) in held {
-            //ASSERT
-            let _ = (name, wanted);
+            assert!(*name < *wanted, "{wanted:?} is waited for while {name:?} is held");
         }
     });
+}
+
+#[cfg(all(test, debug_assertions))]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[should_panic(expected = "Gc is waited for while Worktrees is held")]
+    fn waiting_for_locks_out_of_order_is_caught() {
+        let folder = tempfile::tempdir().unwrap();
+        let state = StateDir::of(folder.path());
+        drop([LockName::Gc, LockName::Worktrees].map(|name| state.lock(name).unwrap()));
+        let _held = state.lock(LockName::Worktrees).unwrap();
+        let _ = state.lock(LockName::Gc);
+    }
 }

@@ -7,9 +7,12 @@ use std::collections::BTreeSet;
 
 use super::Tab;
 use super::authorship::makes_commit;
-use crate::git::{Commit, Oid};
+use crate::git::{Commit, Oid, ReflogEntry};
 use crate::project::Project;
 use crate::util::error::Result;
+
+/// The reflog message of each move that `tabs undo` makes by itself, and not through the queue.
+pub const UNDO_MESSAGE: &str = "tabs: undo";
 
 /// The history up to `head`, divided into the tab's own commits and other people's.
 pub struct Base {
@@ -38,7 +41,7 @@ impl Base {
         // The tab may have rebased or merged by itself, onto a tip that is gone now.
         if !base.own.is_empty() {
             let own: BTreeSet<Oid> = base.own.iter().copied().collect();
-            let mut tips = repo.branch_reflog(&project.shared_branch()?)?;
+            let mut tips = without_undone(repo.branch_reflog(&project.shared_branch()?)?);
             base.former_tips = tips.iter().map(|entry| entry.to).collect();
             tips.retain(|entry| own.contains(&entry.to));
             // A person may have tried the tab's commits there by a fast-forward. That did not land them.
@@ -125,6 +128,18 @@ impl Base {
         gone.retain(|(_, old)| old.parents.len() < 2 && !newer.iter().any(|new| is_copy(old, new)));
         Ok(gone)
     }
+}
+
+/// Drops the entries of the shared branch's reflog that an undo has taken back. Their commits are unlanded again.
+fn without_undone(log: Vec<ReflogEntry>) -> Vec<ReflogEntry> {
+    let mut kept: Vec<ReflogEntry> = Vec::with_capacity(log.len());
+    for entry in log {
+        if let Some(undone) = kept.last().map(|last| last.to).filter(|_| entry.message == UNDO_MESSAGE) {
+            while kept.pop_if(|last| last.to == undone).is_some() {}
+        }
+        kept.push(entry);
+    }
+    kept
 }
 
 impl Tab {

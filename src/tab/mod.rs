@@ -6,6 +6,7 @@ mod caller;
 mod naming;
 mod observed;
 pub mod owner;
+mod progress;
 mod register;
 mod sidecar;
 mod worktree;
@@ -15,10 +16,11 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-pub use base::Base;
+pub use base::{Base, UNDO_MESSAGE};
 pub use caller::{Caller, VARIABLE};
 pub use observed::Observed;
-pub use register::{EnterOptions, register};
+pub use progress::ProgressChange;
+pub use register::{EnterOptions, register, reinstate};
 pub use sidecar::Sidecar;
 pub use worktree::{FolderState, TabWorktree, changes_without_index, is_tabs_worktree};
 
@@ -35,6 +37,9 @@ use crate::util::time::Timestamp;
 
 /// The prefix of tabs' branches, which are named `tabs/<id>`.
 pub const BRANCHES: &str = "tabs";
+
+/// Unlanded commits that no tab holds any more are kept on branches under this name.
+pub const KEPT_BRANCHES: &str = "tabs-kept";
 
 /// The stored record of one tab.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -142,3 +142,29 @@ fn resume(project: &Project, request: &EnterOptions, mut tab: Tab) -> Result<Tab
     // It died between the two looks.
     resume(project, request, tab)
 }
+
+/// Puts the record of an ended tab back, unless that has been done. It gets a new session, and so none of its old roles.
+pub fn reinstate(project: &Project, ended: &Tab) -> Result<Tab> {
+    let records = Records::<Tab>::of(project).lock()?;
+    let tabs = Tab::all(project)?;
+    records.update(&ended.id.key(), |slot| match slot {
+        Some(tab) if tab.entered == ended.entered => Ok(tab.clone()),
+        Some(tab) => Err(Error::refused(format!("its name has been taken since, by {}", tab.describe()))),
+        None => {
+            let is_taken = tabs.iter().any(|other| other.port == ended.port);
+            let tab = Tab {
+                session: Session(text::nonce()),
+                dead_since: None,
+                port: if is_taken { naming::free_port(project, &tabs)? } else { ended.port },
+                // The repository may have moved since.
+                worktree: ended
+                    .worktree
+                    .as_ref()
+                    .map(|_| project.worktrees().map(|root| root.join(ended.id.as_str())))
+                    .transpose()?,
+                ..ended.clone()
+            };
+            Ok(slot.insert(tab).clone())
+        }
+    })
+}

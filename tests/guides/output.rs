@@ -223,6 +223,7 @@ fn leave_says_where_unlanded_work_is_kept() {
     $ tabs leave --force
     err: ended tab birch
     err: to get its files back, run: tabs snapshot restore [snapshot] --to DIR
+    err: to get the whole tab back, run: tabs --tab birch undo
     err: its unlanded commits are on branch tabs-kept/birch-[commit]
     err: this folder is gone; go back with: cd /home/you/repo
     exit 0

@@ -65,7 +65,7 @@ struct Move<'a> {
     why: &'a str,
 }
 
-/// Only an amend takes a commit off the branch, and then for good.
+/// Only an amend takes a commit off the branch for good. One that an undo took off may land again.
 fn require_commits_to_stay(lab: &Lab, moves: &[Move], base: &str) {
     let tips: String = moves.iter().map(|step| format!("{}\n", step.to)).collect();
     let listing: String =
@@ -77,7 +77,8 @@ fn require_commits_to_stay(lab: &Lab, moves: &[Move], base: &str) {
         assert_eq!(parents.get(from), parents.get(to), "an amend made {to} of a commit other than {from}");
         amended.insert(from);
     }
-    for Move { to, why, .. } in moves {
+    let undone: BTreeSet<&str> = moves.iter().filter(|step| step.why == "tabs: undo").map(|step| step.from).collect();
+    for Move { to, why, .. } in moves.iter().filter(|step| !undone.contains(step.to)) {
         match (amended.contains(to), history.contains(to)) {
             (true, true) => panic!("{to} ({why}) was amended away, and came back"),
             (false, false) => panic!("the shared branch was at {to} ({why}), and a later move undid it"),
@@ -110,6 +111,10 @@ fn require_whole_landings(lab: &Lab, model: &mut Model, base: &str) {
     let mut arrivals: BTreeMap<(PathBuf, Line), &str> = BTreeMap::new();
     for (Move { to, why, .. }, patch) in moves.iter().zip(patches.split('\0').skip(1)) {
         for (line, change) in net_changes(patch).into_iter().filter(|(_, change)| *change != 0) {
+            if change < 0 && why.starts_with("tabs") && model.undone.contains(&line.1) {
+                arrivals.remove(&line);
+                continue;
+            }
             if change < 0 {
                 assert!(!why.starts_with("tabs") && withdrawn.remove(&line.1).is_some(), "{to} ({why}) undid {line:?}");
                 continue;

@@ -25,7 +25,7 @@ const ROUND: usize = 500;
 const CYCLE: usize = 8;
 
 /// A run in which one of these never happened has not tested much.
-const MUST_HAPPEN: [&str; 15] = [
+const MUST_HAPPEN: [&str; 19] = [
     "step next: 0",
     "role claim: 0",
     "commit: 0",
@@ -41,6 +41,10 @@ const MUST_HAPPEN: [&str; 15] = [
     "interrupt: sent",
     "sync: 0",
     "check: 0",
+    "undo promote: 0",
+    "undo sync: 0",
+    "undo git: 0",
+    "undo leave: 0",
 ];
 
 fn setting(name: &str, default: u64) -> u64 {

@@ -23,6 +23,8 @@ pub struct Model {
     pub offers: Vec<Offer>,
     /// Lines that the person has taken back, and whether that is sure to be committed.
     pub withdrawn: BTreeMap<Line, bool>,
+    /// Lines that a tab has asked to take off the shared branch again.
+    pub undone: BTreeSet<Line>,
     /// The highest step number that anyone has been granted.
     pub highest: u64,
     drawn: BTreeSet<u64>,

@@ -29,6 +29,8 @@ pub const IN_PROMOTE: [&str; 13] = [
     "store.decided",
     "land.delivered",
 ];
+const IN_UNDO: [&str; 6] =
+    ["land.locked", "land.swapped", "land.applied", "store.decided", "undo.reverted", "undo.given_back"];
 
 /// These destroy uncommitted work in the tree where they run.
 const DISCARDS: [&[&str]; 7] = [
@@ -125,7 +127,7 @@ impl<'a> Worker<'a> {
             (14, Self::attack),
             (1, Self::start_job),
             (3, Self::lose_owner),
-            (2, Self::leave),
+            (4, Self::leave),
         ];
         match self.state {
             State::Outside => self.enter(),
@@ -175,6 +177,12 @@ impl<'a> Worker<'a> {
         self.go_outside();
         let args: &[&str] = if force { &["leave", "--force"] } else { &["leave"] };
         let ran: Ran = self.tabs("leave", args, 4, &IN_LEAVE);
+        if ran.code == Some(0) && self.state == State::Working && self.random.bool() {
+            let (id, _) = self.last_operation("leave").unwrap();
+            self.actor.tabs("undo leave", &["undo", &id], Fate::Finish).ok();
+            (self.actor.folder, self.uncommitted) = (worktree.clone(), uncommitted);
+            return self.show(Some(Target { worktree, alive: true }));
+        }
         self.state = match ran.code {
             Some(3) if !force => {
                 (self.actor.folder, self.uncommitted) = (worktree.clone(), uncommitted);
@@ -349,8 +357,54 @@ impl<'a> Worker<'a> {
             _ => Fate::draw(&mut self.random, 3, &IN_PROMOTE),
         };
         let ran: Ran = self.actor.tabs("promote", args, fate);
+        let mut in_doubt = self.offered.clone();
+        in_doubt.retain(|offer| self.actor.world.model().offers[*offer].landing != Landing::Surely);
         self.offer(Landing::after(&ran));
         self.go_on_after(&ran);
+        if ran.code == Some(0) && ran.json()["commits"] != 0 && self.random.u32(..3) == 0 {
+            in_doubt.extend(self.offered.last());
+            self.undo_promote(&in_doubt);
+        }
+    }
+
+    /// The id and first ref of this tab's last operation, if that is of this kind and can be undone.
+    fn last_operation(&self, kind: &str) -> Option<(String, Value)> {
+        let log = self.actor.tabs("log", &["log", "-n", "200"], Fate::Finish).ok().json();
+        let is_own = |event: &&Value| event["actor"] == self.id && event["undoable"] == true;
+        let last = log["events"].as_array().unwrap().iter().rfind(is_own).filter(|event| event["kind"] == kind)?;
+        Some((last["id"].as_str()?.to_owned(), last["refs"][0].clone()))
+    }
+
+    /// The offers stay on this tab's list, so its next promote must land them once more.
+    fn undo_promote(&mut self, offers: &[usize]) {
+        let Some((id, moved)) = self.last_operation("promote") else { return };
+        let span = ["before", "after"].map(|end| moved[end].as_str().unwrap());
+        let patch = self.actor.git("diff", &["diff", "-U0", span[0], span[1]]).ok().out;
+        let mut model = self.actor.world.model();
+        model.undone.extend(patch.lines().filter_map(|line| line.strip_prefix('+')).map(str::to_owned));
+        offers.iter().for_each(|offer| model.offers[*offer].landing = Landing::Perhaps);
+        drop(model);
+        let mut ran = self.tabs("undo promote", &["undo", &id], 3, &IN_UNDO);
+        if ran.code.is_none() {
+            ran = self.actor.tabs("undo promote", &["undo", &id], Fate::Finish);
+        }
+        if ran.code != Some(0) || ran.out.contains("keep the work on branch") {
+            // The work is on the shared branch or on one of its own, and no later promote says anything about it.
+            self.offered.retain(|offer| !offers.contains(offer));
+            self.state = State::Leaving;
+        } else if self.random.bool() {
+            let redo = self.actor.tabs("redo promote", &["undo"], Fate::Finish);
+            self.go_on_after(&redo);
+            for offer in offers.iter().filter(|_| redo.code == Some(0)) {
+                self.actor.world.model().offers[*offer].landing = Landing::Surely;
+            }
+        }
+    }
+
+    /// Undoes this tab's last operation if it is of this kind. The next action checks that no uncommitted line has gone.
+    fn undo(&mut self, label: &'static str, kind: &str) -> bool {
+        self.last_operation(kind)
+            .is_some_and(|(id, _)| self.actor.tabs(label, &["undo", &id], Fate::Finish).code == Some(0))
     }
 
     fn go_on_after(&mut self, promote: &Ran) {
@@ -380,6 +434,8 @@ impl<'a> Worker<'a> {
             // A rebase may be under way, with the uncommitted edits set aside.
             self.uncommitted.clear();
             self.state = State::Leaving;
+        } else if ran.code == Some(0) && ran.json()["moved"] == true && self.random.bool() {
+            self.undo("undo sync", "sync");
         }
     }
 
@@ -394,15 +450,17 @@ impl<'a> Worker<'a> {
         );
     }
 
-    /// Destroys its own uncommitted work, and half of the time asks for it back.
+    /// Destroys its own uncommitted work, and mostly asks for it back.
     fn discard(&mut self) {
         let before: Vec<(PathBuf, Line)> = std::mem::take(&mut self.uncommitted);
         let ran: Ran = self.actor.git("discard", self.random.choice(DISCARDS).unwrap());
-        if ran.code == Some(0)
-            && !before.is_empty()
-            && self.random.bool()
-            && self.actor.tabs("restore", &["snapshot", "restore"], Fate::Finish).code == Some(0)
-        {
+        let is_back = match self.random.u32(..4) {
+            _ if ran.code != Some(0) || before.is_empty() => false,
+            0 => self.actor.tabs("restore", &["snapshot", "restore"], Fate::Finish).code == Some(0),
+            1 | 2 => self.undo("undo git", "git"),
+            _ => false,
+        };
+        if is_back {
             self.uncommitted = before;
         }
     }

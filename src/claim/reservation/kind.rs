@@ -22,6 +22,16 @@ impl ClaimKind for ReservationClaims {
         Ok(())
     }
 
+    fn note_held(&self, project: &Project, tab: &TabId) -> Result<Holdings> {
+        Ok(Holdings::default().with("reservations", all(project)?.held.remove(tab).unwrap_or_default()))
+    }
+
+    fn take_again(&self, project: &Project, tab: &Tab, held: &Holdings) -> Result<()> {
+        let globs: Vec<Glob> = held.get("reservations");
+        // A reservation lasts only as long as its tab lives.
+        if globs.is_empty() || tab.liveness().is_dead() { Ok(()) } else { super::reserve(project, &tab.id, &globs) }
+    }
+
     fn reconcile(&self, project: &Project) -> Result<()> {
         remote::reconcile(project)
     }

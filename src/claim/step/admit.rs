@@ -11,6 +11,7 @@ use crate::operation;
 use crate::os::ProcessId;
 use crate::project::Project;
 use crate::record::Records;
+use crate::store::name::SequenceName;
 use crate::tab::{self, Tab};
 use crate::util::error::{Error, Result};
 use crate::util::text;
@@ -126,12 +127,7 @@ pub fn admit_landing(project: &Project, tab: Option<&Tab>, old: Oid, new: Oid) -
     let commits = objects.range(new, &[old])?;
     for name in project.config()?.sequences() {
         let sequence = Sequence::open(project, &name)?;
-        let mut numbers = StepSet::default();
-        if let Some(history) = &sequence.history {
-            for commit in &commits {
-                numbers.add(&history.reader.numbers(&objects.commit(*commit)?.subject()));
-            }
-        }
+        let mut numbers = numbers_in(&sequence, &commits)?;
         if let Some(glob) = &sequence.config.files {
             numbers.add(&new_file_numbers(&sequence, glob, tab, old, new)?);
         }
@@ -148,6 +144,43 @@ pub fn admit_landing(project: &Project, tab: Option<&Tab>, old: Oid, new: Oid) -
         }
     }
     Ok(())
+}
+
+/// Lets a tab hold those of its former numbers that are in no commit and that nobody else holds.
+pub fn claim_again(project: &Project, tab: &Tab, name: &SequenceName, numbers: &StepSet) -> Result<()> {
+    let sequence = Sequence::open(project, name)?;
+    let mut free = numbers.without(&sequence.used()?);
+    super::read(project, name)?.held.values().for_each(|held| free.subtract(held));
+    if free.is_empty() {
+        return Ok(());
+    }
+    admit(&sequence, &StepRequest { may_be_far: true, ..StepRequest::new(project, Some(tab), free)? })
+}
+
+/// Lets a tab hold the numbers of its commits from `old` to `new`, which an undo has given back to it to land again.
+pub fn reopen(project: &Project, tab: &Tab, old: Oid, new: Oid) -> Result<()> {
+    let commits = project.repo.objects.range(new, &[old])?;
+    for name in project.config()?.sequences() {
+        let sequence = Sequence::open(project, &name)?;
+        let mut numbers = numbers_in(&sequence, &commits)?;
+        super::read(project, &name)?.held.values().for_each(|held| numbers.subtract(held));
+        if !numbers.is_empty() {
+            let request = StepRequest::new(project, Some(tab), numbers.clone())?;
+            admit(&sequence, &StepRequest { may_be_in_history: numbers, may_be_far: true, ..request })?;
+        }
+    }
+    Ok(())
+}
+
+/// Returns the numbers that the subjects of these commits claim.
+fn numbers_in(sequence: &Sequence, commits: &[Oid]) -> Result<StepSet> {
+    let mut numbers = StepSet::default();
+    if let Some(history) = &sequence.history {
+        for commit in commits {
+            numbers.add(&history.reader.numbers(&sequence.project.repo.objects.commit(*commit)?.subject()));
+        }
+    }
+    Ok(numbers)
 }
 
 fn without_tabs(branches: &Branches) -> Branches {

@@ -27,6 +27,16 @@ impl ClaimKind for StepClaims {
         Ok(())
     }
 
+    fn note_held(&self, project: &Project, tab: &TabId) -> Result<Holdings> {
+        let held = all(project)?.into_iter().filter_map(|(name, mut steps)| Some((name, steps.held.remove(tab)?)));
+        Ok(Holdings::default().with("steps", held.collect::<BTreeMap<SequenceName, StepSet>>()))
+    }
+
+    fn take_again(&self, project: &Project, tab: &Tab, held: &Holdings) -> Result<()> {
+        let sequences: BTreeMap<SequenceName, StepSet> = held.get("steps");
+        sequences.iter().try_for_each(|(name, numbers)| super::admit::claim_again(project, tab, name, numbers))
+    }
+
     fn reconcile(&self, project: &Project) -> Result<()> {
         remote::reconcile(project)
     }

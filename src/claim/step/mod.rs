@@ -18,7 +18,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use admit::{Committing, admit_commit, admit_landing};
+pub use admit::{Committing, admit_commit, admit_landing, reopen};
 pub use kind::StepClaims;
 pub use numbers::{StepNumber, StepSet};
 

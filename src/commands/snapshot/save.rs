@@ -42,7 +42,7 @@ fn run(context: &Context, request: Request) -> Result<Response> {
         });
     }
     let subject = Subject::tree(project, &project.repo.here)?;
-    let Saved { snapshot, new } = snapshot::save(project, &subject, Cause::Manual, Reach::Usual, "by hand")?;
+    let Saved { snapshot, new, .. } = snapshot::save(project, &subject, Cause::Manual, Reach::Usual, "by hand")?;
     if !snapshot.skipped.is_empty() {
         notice::warn(format!("not saved: {}", text::some_of(&snapshot.skipped)));
     }

@@ -66,7 +66,7 @@ fn key(project: &Project, branch: &Branch) -> Result<String> {
 }
 
 /// Keeps others from moving the branch. A move that was interrupted is first finished or undone.
-pub(super) fn lock_branch(project: &Project, branch: &Branch) -> Result<Lock> {
+pub fn lock_branch(project: &Project, branch: &Branch) -> Result<Lock> {
     let key = key(project, branch)?;
     let lock = project.lock(LockName::Branch(key.clone()))?;
     recover(project, &lock, &key).map(|()| lock)

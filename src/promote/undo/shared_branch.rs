@@ -1,0 +1,223 @@
+//! Undoes a move of the shared branch. It moves back while nobody else has its commits, and otherwise a new commit
+//! lands through the queue, so nothing that came later is taken away.
+
+use super::UndoReport;
+use crate::git::{self, Branch, Entry, Head, Oid, RepoPath, Worktree};
+use crate::operation::{self, BranchMove};
+use crate::project::Project;
+use crate::promote::landing::{self, Move, MoveOutcome};
+use crate::promote::queue::Ticket;
+use crate::promote::receipt::{Purpose, Receipt};
+use crate::promote::replay::{self, Replayed};
+use crate::promote::{Offer, batch, conflict, is_check_worktree};
+use crate::store::LockName;
+use crate::store::name::TabId;
+use crate::tab::{self, Tab};
+use crate::util::error::{Error, Kind, Result};
+use crate::util::text;
+
+const BY_HAND: &str = "nothing was changed; undo the later work first, or `git revert` this in a tab and resolve that";
+
+/// A move of the shared branch from one commit to another, which is to be undone.
+pub struct Reverting<'a> {
+    pub from: Oid,
+    pub to: Oid,
+    /// The tab whose reserved paths the undo may change.
+    pub tab: Option<&'a TabId>,
+    /// The worktree and the branches that may hold the commits without counting as someone else's use of them.
+    pub own_tree: Option<&'a Worktree>,
+    pub own_branches: Vec<Branch>,
+}
+
+/// How the shared branch moves in an undo. It stays where it is if the changes are gone already.
+pub struct Reverted {
+    pub before: Oid,
+    pub after: Oid,
+    /// Whether it goes back to its old commit, and gains no new one.
+    pub is_reset: bool,
+}
+
+/// Fails unless `branch` is still the shared branch, and the repository still has these commits.
+pub fn require_shared(project: &Project, branch: &Branch, commits: [Oid; 2]) -> Result<()> {
+    if *branch != project.shared_branch()? {
+        return Err(Error::refused(format!("this was on {branch}, which is no longer the shared branch"))
+            .hint("use `git revert` on that branch"));
+    }
+    require_commits(project, commits)
+}
+
+/// Fails unless the repository still has these commits.
+pub fn require_commits(project: &Project, commits: impl IntoIterator<Item = Oid>) -> Result<()> {
+    commits.into_iter().find(|id| !project.repo.objects.has(*id)).map_or(Ok(()), |gone| {
+        Err(Error::new(Kind::NotFound, format!("commit {} is gone, as `git gc` has pruned it", gone.short()))
+            .hint("`tabs snapshot list --all` shows the snapshots that may still hold its files"))
+    })
+}
+
+impl Reverting<'_> {
+    /// Works out the move, and changes no ref.
+    pub fn plan(&self, project: &Project) -> Result<Reverted> {
+        let objects = &project.repo.objects;
+        let before = project.shared_tip()?;
+        if before == self.from || before == self.to && !self.is_in_use(project)? {
+            return Ok(Reverted { before, after: self.from, is_reset: true });
+        }
+        // Commits that the move dropped come back as they were, and not as the revert of a reset.
+        let replayed = match objects.is_ancestor(self.to, self.from)? {
+            true => replay::reapply(project, self.to, self.from, before)?,
+            false => self.revert_on(project, before)?,
+        };
+        match replayed {
+            Replayed::Clean(after) => Ok(Reverted { before, after, is_reset: false }),
+            Replayed::Conflict(paths) => Err(later_work_conflicts(project, &paths)),
+        }
+    }
+
+    /// Moves the branch with its files, in its turn in the queue.
+    pub fn carry_out(&self, project: &Project) -> Result<Reverted> {
+        let mut planned = self.plan(project)?;
+        if planned.is_reset {
+            let ticket = Ticket::draw(project, None)?;
+            ticket.wait()?;
+            planned = self.reset(project)?;
+        }
+        if planned.is_reset || planned.before == planned.after {
+            return Ok(planned);
+        }
+        let receipt = Receipt { tab: self.tab.cloned(), purpose: Purpose::Undo, ..Receipt::default() };
+        let landed = batch::land(project, Offer { tip: planned.after, receipt, new_files: false }, false)
+            .map_err(|error| if error.kind == Kind::Conflict { error.hint(BY_HAND) } else { error })?;
+        let [before, after] = landed.span.unwrap_or([planned.before, landed.commit]);
+        Ok(Reverted { before, after, is_reset: false })
+    }
+
+    /// Resets the branch at the head of the queue, unless the plan turns out to be a new commit by now.
+    fn reset(&self, project: &Project) -> Result<Reverted> {
+        let branch = project.shared_branch()?;
+        landing::settle(project, &branch)?;
+        loop {
+            let planned = self.plan(project)?;
+            let Reverted { before: old, after: new, is_reset: true } = planned else { return Ok(planned) };
+            let tab = self.tab.map(|id| Tab::find(project, id)).transpose()?.flatten();
+            batch::require_own_paths(project, tab.as_ref(), &Reverted::changed_paths(project, old, new)?)?;
+            let why = tab::UNDO_MESSAGE.to_owned();
+            if landing::advance(project, Move { branch: branch.clone(), old, new, why, answers: Vec::new() })?
+                == MoveOutcome::Done
+            {
+                return Ok(planned);
+            }
+        }
+    }
+
+    /// Tells whether a reset would take commits away that someone else has: a remote, a branch, a tag or a worktree.
+    fn is_in_use(&self, project: &Project) -> Result<bool> {
+        let repo = &project.repo;
+        let dropped = repo.objects.range(self.to, &[self.from])?;
+        let mut oldest = Vec::new();
+        for id in &dropped {
+            oldest.extend(
+                repo.objects.commit(*id)?.parents.iter().all(|parent| !dropped.contains(parent)).then_some(*id),
+            );
+        }
+        if oldest.is_empty() {
+            return Ok(false);
+        }
+        let own: Vec<String> = self.own_branches.iter().chain([&project.shared_branch()?]).map(Branch::full).collect();
+        let mut tips = Vec::new();
+        for tree in repo.linked_worktrees()?.iter().chain([&project.shared]) {
+            if let (Ok(Head::Detached(id)), false) =
+                (repo.head(tree), Some(tree) == self.own_tree || is_check_worktree(tree))
+            {
+                tips.push(id);
+            }
+        }
+        // A push that is under way has moved no ref yet, and one from a single-branch clone may never move any.
+        let is_pushing = project.try_lock(LockName::Upstream)?.is_none();
+        let pushes = operation::all(project)?.into_iter().filter(|operation| operation.kind == "push");
+        tips.extend(pushes.flat_map(|push| push.refs).filter_map(|pushed| pushed.after).rev().take(1));
+        tips.retain(|id| repo.objects.has(*id));
+        Ok(is_pushing
+            || repo.objects.range(self.to, &[&tips[..], &[self.from]].concat())?.len() < dropped.len()
+            || repo.refs_containing(&oldest)?.iter().any(|name| !own.contains(name)))
+    }
+
+    /// Lists the files in which `merge=union` would hide a conflict of the revert, by keeping the lines that are to go.
+    fn kept_by_union(&self, project: &Project, ours: Oid) -> Result<Vec<RepoPath>> {
+        let objects = &project.repo.objects;
+        let mut changes = objects.diff(objects.tree_of(self.from)?, objects.tree_of(self.to)?)?;
+        changes.retain(|change| objects.entry(ours, &change.path).is_ok_and(|now| now != change.new));
+        let drivers = project.shared.attributes(changes.iter().map(|change| &change.path), "merge")?;
+        let content =
+            |entry: Option<Entry>| entry.filter(|it| it.mode.is_regular()).map(|it| objects.blob(it.id)).transpose();
+        let mut kept = Vec::new();
+        for (change, _) in changes.into_iter().zip(drivers).filter(|(_, driver)| driver == "union") {
+            let now = content(objects.entry(ours, &change.path)?)?;
+            kept.extend(
+                git::merge_versions(&content(change.new)?, now, content(change.old)?).is_none().then_some(change.path),
+            );
+        }
+        Ok(kept)
+    }
+
+    /// Writes a commit on `onto` that takes the move's changes out, or returns `onto` if they are not there.
+    pub(super) fn revert_on(&self, project: &Project, onto: Oid) -> Result<Replayed> {
+        let objects = &project.repo.objects;
+        let ours = objects.tree_of(onto)?;
+        let merged = replay::merge_trees(project, objects.tree_of(self.to)?, ours, objects.tree_of(self.from)?)?;
+        if !merged.conflicts.is_empty() {
+            return Ok(Replayed::Conflict(merged.conflicts));
+        }
+        let kept = self.kept_by_union(project, ours)?;
+        if !kept.is_empty() {
+            return Ok(Replayed::Conflict(kept));
+        }
+        if merged.tree == ours {
+            return Ok(Replayed::Clean(onto));
+        }
+        let commits = objects.range(self.to, &[self.from])?;
+        let more = if commits.len() > 1 {
+            format!(" and {} before it", text::count(commits.len() - 1, "commit"))
+        } else {
+            String::new()
+        };
+        let body: String = commits.iter().map(|id| format!("This reverts commit {id}.\n")).collect();
+        let message = format!("Revert \"{}\"{more}\n\n{body}", objects.commit(self.to)?.subject());
+        project.repo.write_commit(merged.tree, &[onto], message.as_bytes(), None).map(Replayed::Clean)
+    }
+}
+
+fn later_work_conflicts(project: &Project, paths: &[RepoPath]) -> Error {
+    Error {
+        message: format!("work that landed later conflicts in {}", text::some_of(paths)),
+        ..conflict(project, paths, BY_HAND)
+    }
+}
+
+impl Reverted {
+    /// Lists the files that differ between two commits.
+    pub fn changed_paths(project: &Project, old: Oid, new: Oid) -> Result<Vec<RepoPath>> {
+        let objects = &project.repo.objects;
+        Ok(objects.diff(objects.tree_of(old)?, objects.tree_of(new)?)?.into_iter().map(|change| change.path).collect())
+    }
+
+    /// Describes the move for people.
+    pub fn report(&self, project: &Project) -> Result<UndoReport> {
+        let branch = project.shared_branch()?;
+        let action = match self.is_reset {
+            _ if self.before == self.after => None,
+            true => Some(format!("move {branch} back to {}", self.after.short())),
+            false => {
+                let commits = text::count(project.repo.objects.range(self.after, &[self.before])?.len(), "new commit");
+                Some(format!("land {commits} on {branch}, as others have built on it or it was pushed"))
+            }
+        };
+        Ok(UndoReport {
+            actions: action.into_iter().collect(),
+            paths: Self::changed_paths(project, self.before, self.after)?,
+        })
+    }
+
+    pub(super) fn branch_move(&self, project: &Project) -> Result<BranchMove> {
+        Ok(BranchMove { branch: project.shared_branch()?, before: Some(self.before), after: Some(self.after) })
+    }
+}

@@ -1,0 +1,130 @@
+//! Brings back a tab that has left or was collected, and ends it again.
+
+use serde::{Deserialize, Serialize};
+
+use super::tree::{Place, TreePlan};
+use crate::cleanup::{self, Departure};
+use crate::git::Expect;
+use crate::operation::{BranchMove, Initiator, Operation, Reversal};
+use crate::os::failpoint;
+use crate::project::Project;
+use crate::promote::undo::UndoReport;
+use crate::promote::undo::shared_branch::require_commits;
+use crate::snapshot::change::{Discarded, FileEffect, HeadChange, Position, SavedFiles, TreeChange, TreeName};
+use crate::snapshot::{self, Reach};
+use crate::store::LockName;
+use crate::tab::{Tab, UNDO_MESSAGE};
+use crate::util::error::{Error, Result};
+use crate::util::{notice, text};
+use crate::{checkout, claim, setup};
+
+/// What is needed to end a tab again that an undo has brought back.
+#[derive(Serialize, Deserialize)]
+pub struct Comeback {
+    tree: TreeName,
+    /// Whether it had left despite unlanded work.
+    was_forced: bool,
+    position: Option<Position>,
+    /// The snapshot of its files when it was back.
+    files: String,
+}
+
+impl Reversal for Comeback {
+    const KEY: &str = "comeback";
+}
+
+/// Gives an ended tab its record, branch, files, steps and reservations back. Its jobs and roles stay ended.
+///
+/// The undo is logged last, and each step leaves what is there already. So after a crash the same command finishes it.
+pub fn bring_back(
+    project: &Project,
+    departure: &Departure,
+    initiator: &Initiator,
+    dry_run: bool,
+) -> Result<UndoReport> {
+    let id = &departure.tab.id;
+    if let Some(other) = Tab::find(project, id)?.filter(|tab| tab.entered != departure.tab.entered) {
+        return Err(Error::refused(format!("its name has been taken since, by {}", other.describe())).hint(format!(
+            "end that tab first, or get only the files: tabs snapshot restore {} --to DIR",
+            departure.snapshot
+        )));
+    }
+    require_commits(project, departure.position.iter().map(|position| position.commit).chain(departure.branch_tip))?;
+    let mut report =
+        UndoReport { actions: vec![format!("bring back tab {id} with its files and commits")], paths: Vec::new() };
+    if dry_run {
+        return Ok(report);
+    }
+    let (tab, lock) = checkout::reinstate(project, &departure.tab, departure.branch_tip)?;
+    failpoint::reach("undo.reinstated")?;
+    let place = Place { tree: tab.tree(), tab: Some(tab.clone()) };
+    let name = TreeName::of_tab(&tab);
+    let restore = |change: &TreeChange, moved| {
+        let plan = TreePlan::new(project, &place, change, moved, Some(id))?;
+        let paths = plan.report()?.paths;
+        plan.carry_out(&format!("as tab {id} came back")).map(|_| paths)
+    };
+    let then_and_now = departure.position.clone().zip(place.position(project)?);
+    if let Some((then, now)) = then_and_now.filter(|(then, now)| then.branch != now.branch) {
+        let switch = TreeChange::new(name.clone(), HeadChange::None, FileEffect::Followed, None);
+        notice::or_warn("the worktree stays on the tab's own branch", restore(&switch, Some([then, now])));
+    }
+    let everything = Discarded { tracked: true, ignored: true, sidecars: true, ..Discarded::default() };
+    let saved = SavedFiles { id: departure.snapshot.clone(), except: Vec::new() };
+    let files = TreeChange::new(name.clone(), HeadChange::None, FileEffect::Discarded(everything), Some(saved));
+    let position = departure.position.clone().or(place.position(project)?);
+    report.paths = restore(&files, position.map(|position| [position.clone(), position]))?;
+
+    let mut operation = Operation::new(Some(id), "undo", report.actions.join("; ")).by(initiator);
+    operation.refs.extend(tab.branch.clone().map(|branch| BranchMove {
+        branch,
+        before: None,
+        after: departure.branch_tip,
+    }));
+    operation.refs.extend(remove_kept_branches(project, departure, &tab)?);
+    notice::or_warn("some of its claims were not taken again", claim::take_again(project, &tab, &departure.claims));
+    drop(lock);
+    setup::make_ready(project, &tab)?;
+    if tab.liveness().is_dead() {
+        notice::progress(format!("its owner has ended; `tabs enter {}` resumes it", text::quote(id.as_str())));
+    }
+    let files = snapshot::save_result(project, &place.subject(project)?, Reach::Usual)?.id;
+    let comeback = Comeback { tree: name, was_forced: departure.was_forced, position: place.position(project)?, files };
+    operation.reversed_by(&comeback).record(project);
+    Ok(report)
+}
+
+/// Deletes the branches that kept the tab's commits, where its own branch has those again and nobody has used them.
+fn remove_kept_branches(project: &Project, departure: &Departure, tab: &Tab) -> Result<Vec<BranchMove>> {
+    let (repo, Some(own)) = (&project.repo, &tab.branch) else { return Ok(Vec::new()) };
+    let Some(own_tip) = repo.read_ref(&own.full())? else { return Ok(Vec::new()) };
+    repo.flush_branch(own)?;
+    let lock = project.lock(LockName::Worktrees)?;
+    let mut removed = Vec::new();
+    for (branch, tip) in &departure.kept_branches {
+        if repo.objects.is_ancestor(*tip, own_tip)?
+            && repo.checkout_of(&project.shared, branch)?.is_none()
+            && repo.swap_branch(&lock, &project.shared, branch, Expect::At(*tip), None, UNDO_MESSAGE)?
+        {
+            removed.push(BranchMove { branch: branch.clone(), before: Some(*tip), after: None });
+        }
+    }
+    Ok(removed)
+}
+
+impl Comeback {
+    /// Ends the tab again. Work that it has done since it came back stops that, as it stops a plain `leave`.
+    pub fn undo(&self, project: &Project, initiator: &Initiator, dry_run: bool) -> Result<UndoReport> {
+        let place = Place::find(project, &self.tree)?;
+        let Some(tab) = &place.tab else { return Ok(UndoReport::default()) };
+        let force = self.was_forced
+            && place.position(project)? == self.position
+            && snapshot::is_unchanged_since(project, &place.subject(project)?, &self.files)?;
+        if dry_run {
+            cleanup::require_may_leave(project, tab, force)?;
+        } else {
+            cleanup::leave_for(project, &tab.id, force, initiator)?.warnings().iter().for_each(notice::warn);
+        }
+        Ok(UndoReport { actions: vec![format!("end tab {} again", tab.id)], paths: Vec::new() })
+    }
+}
