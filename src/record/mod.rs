@@ -226,9 +226,15 @@ impl<T: Record> WriteGuard<'_, T> {
             if after == before {
                 return Ok((answer, Revision::Keep));
             }
-            let (name, stored) = (self.store.name(key), stored.unwrap_or_default());
-            let encode = |record: T| document::encode_over(&name, &record, Some(generation.saturating_add(1)), &stored);
-            let voids_the_old = !before.zip(after.as_ref()).is_some_and(|(before, after)| before.holds_despite(after));
+            let encode = |record: T| {
+                let line = document::encode(&self.store.name(key), &record, Some(generation.saturating_add(1)))?;
+                Ok::<_, Error>(match before.as_ref().zip(stored.as_ref()) {
+                    Some((before, stored)) => document::keep_unknown_fields(line, stored, before, generation),
+                    None => line,
+                })
+            };
+            let voids_the_old =
+                !before.as_ref().zip(after.as_ref()).is_some_and(|(before, after)| before.holds_despite(after));
             Ok((
                 answer,
                 Revision::Write { document: after.map(encode).transpose()?.map(String::into_bytes), voids_the_old },

@@ -88,7 +88,8 @@ pub fn watch(project: &Project) {
     }
     let mut problems = hooks::turned_off(project);
     if !problems.is_empty() {
-        // The first `enter` writes the settings before the hooks, and may have done so since this process read the config.
+        // The first `enter` writes the settings before the hooks, and may have done so since this process read
+        // the config.
         let Ok(Some(_lock)) = project.try_lock(LockName::Setup) else { return };
         problems = Project::discover(&project.folder).map_or(problems, |project| hooks::turned_off(&project));
     }

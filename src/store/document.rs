@@ -57,23 +57,28 @@ pub fn encode<T: Versioned>(name: &str, body: &T, generation: Option<u64>) -> Re
 }
 
 /// Encodes a document that replaces `stored`, and keeps the fields of that one which this release does not know.
-pub fn encode_over<T: Versioned>(name: &str, body: &T, generation: Option<u64>, stored: &[u8]) -> Result<String> {
-    let line = encode(name, body, generation)?;
-    Ok(with_unknown_fields::<T>(&line, stored).unwrap_or(line))
+pub fn encode_over<T: Versioned>(name: &str, body: &T, stored: &[u8]) -> Result<String> {
+    let line = encode(name, body, None)?;
+    Ok(match decode::<T>(name, stored) {
+        Ok((old, old_generation)) => keep_unknown_fields(line, stored, &old, old_generation),
+        Err(_) => line,
+    })
 }
 
-/// Adds the unknown fields of `stored` to `line`. Returns `None` if there is nothing to add.
-fn with_unknown_fields<T: Versioned>(line: &str, stored: &[u8]) -> Option<String> {
-    let as_read = |bytes: &[u8]| {
-        let (body, generation) = decode::<T>("", bytes).ok()?;
-        encode("", &body, (generation > 0).then_some(generation)).ok()
+/// Adds to an encoded document the unknown fields of `stored`, which has been read as `old` with this generation.
+pub fn keep_unknown_fields<T: Versioned>(line: String, stored: &[u8], old: &T, generation: u64) -> String {
+    let as_read = |body: &T, generation: u64| encode("", body, (generation > 0).then_some(generation)).ok();
+    let merged = || {
+        // What this release wrote comes back byte for byte, so the usual write builds no JSON tree.
+        let known = as_read(old, generation).filter(|known| known.trim_end().as_bytes() != stored.trim_ascii_end())?;
+        let mut new: Value = serde_json::from_str(&line).ok()?;
+        unknown::carry_over(&serde_json::from_slice(stored).ok()?, &serde_json::from_str(&known).ok()?, &mut new);
+        let merged = format!("{new}\n");
+        // A key that was only spelt another way looks unknown too, and must not bring its old value back.
+        let (body, generation) = decode("", merged.as_bytes()).ok()?;
+        (as_read(&body, generation)? == line).then_some(merged)
     };
-    // What this release wrote comes back byte for byte, so the usual write builds no JSON tree.
-    let known = as_read(stored).filter(|known| known.trim_end().as_bytes() != stored.trim_ascii_end())?;
-    let mut new: Value = serde_json::from_str(line).ok()?;
-    unknown::carry_over(&serde_json::from_slice(stored).ok()?, &serde_json::from_str(&known).ok()?, &mut new);
-    // A key that was only spelt another way looks unknown too, and must not bring its old value back.
-    Some(format!("{new}\n")).filter(|merged| as_read(merged.as_bytes()).as_deref() == Some(line))
+    merged().unwrap_or(line)
 }
 
 /// Reads a document, and returns it with its generation, which counts the writes of a record.
@@ -116,7 +121,7 @@ pub fn copy_file_flushed<T: Versioned>(from: &Path, to: &Path, body: &T) -> Resu
 fn encode_over_file<T: Versioned>(path: &Path, body: &T) -> Result<String> {
     // Writing is also how a file that cannot be read is repaired.
     let stored = files::read(path).ok().flatten().unwrap_or_default();
-    encode_over(&path.to_string_lossy(), body, None, &stored)
+    encode_over(&path.to_string_lossy(), body, &stored)
 }
 
 /// Reads a document that can be worked out again. One that cannot be read counts as missing.

@@ -61,7 +61,7 @@ impl<T: Clone + Serialize + DeserializeOwned> KeyedJournal<T> {
     pub fn put(&mut self, key: String, item: T) -> Result<()> {
         let stored = self.items.get(&key).map_or(&[][..], |(_, line)| line);
         let entry = Line { key: key.clone(), item: Some(item.clone()) };
-        let line = document::encode_over(&self.path.to_string_lossy(), &entry, None, stored)?;
+        let line = document::encode_over(&self.path.to_string_lossy(), &entry, stored)?;
         journal::append_line(&self.path, line.clone())?;
         self.items.insert(key, (item, line.into_bytes()));
         Ok(())

@@ -53,7 +53,7 @@ fn rewritten(stored: &Value, change: impl FnOnce(&mut TestDocument)) -> Value {
     let stored = stored.to_string().into_bytes();
     let (mut body, _) = document::decode("", &stored).unwrap();
     change(&mut body);
-    serde_json::from_str(&document::encode_over("", &body, None, &stored).unwrap()).unwrap()
+    serde_json::from_str(&document::encode_over("", &body, &stored).unwrap()).unwrap()
 }
 
 #[test]

@@ -261,7 +261,7 @@ fn obtain(sequence: &Sequence, ask: &StepRequest) -> Result<()> {
     // Another clone may have reopened a number that this one once had.
     let missing =
         |steps: &Steps| ask.numbers.without(&steps.of(id)).without(&steps.allotted().without(&ask.may_be_in_history));
-    // One that was held before claims were shared has yet to be confirmed.
+    // One that was held before the remote decided claims has yet to be confirmed.
     if missing(&steps).is_empty() && ask.numbers.without(&steps.allotted()).is_empty() {
         return Ok(());
     }

@@ -149,7 +149,9 @@ fn read(path: &Path) -> Result<Option<String>> {
     files::read(path)?.map(|bytes| String::from_utf8(bytes).map_err(|_| unusable(path, "is not UTF-8"))).transpose()
 }
 
-/// Adds `more` agents, and brings every tree, or the shared one and `only`'s, up to date. The caller holds the set-up lock.
+/// Adds `more` agents, and brings every tree, or the shared one and `only`'s, up to date.
+///
+/// The caller holds the set-up lock.
 pub fn install(project: &Project, binary: &Path, more: &[Agent], only: Option<&Tab>) -> Result<()> {
     let mut installed = Installed::read(project)?.unwrap_or_default();
     for agent in more {
