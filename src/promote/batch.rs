@@ -8,6 +8,7 @@ use super::published::{self, Merges};
 use super::queue::{Ticket, TicketName};
 use super::receipt::{LandedOffer, Purpose, Receipt};
 use super::replay::{self, Replayed};
+use super::undo::shared_branch::kept_by_union;
 use super::{Landed, Offer, checks, generated};
 use crate::claim::{reservation, step};
 use crate::config::{self, Config};
@@ -102,6 +103,12 @@ fn stack(project: &Project, shared_tip: Oid, onto: Oid, ticket: &TicketName, off
         Some(tab) if has_landed(project, tab, &base, offer)? => (onto, Replayed::Clean(onto)),
         tab => replay_offer(project, tab.as_ref(), base, &offer.receipt, onto)?,
     };
+    if let Purpose::Undo { onto: planned } = offer.receipt.purpose {
+        let kept = kept_by_union(project, [offer.tip, planned], objects.tree_of(onto)?)?;
+        if !kept.is_empty() {
+            return Err(super::conflict(project, &kept, offer.receipt.way_out_of_conflict()));
+        }
+    }
     let commit = match replayed {
         Replayed::Clean(commit) => generated::regenerate(project, onto, commit)?,
         Replayed::Conflict(paths) => return Err(super::conflict(project, &paths, offer.receipt.way_out_of_conflict())),

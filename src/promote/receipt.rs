@@ -37,8 +37,8 @@ pub(super) struct Receipt {
 pub(super) enum Purpose {
     #[default]
     Promote,
-    /// It is one step of an undo, which logs itself.
-    Undo,
+    /// It is one step of an undo, which logs itself. It was made on this commit.
+    Undo { onto: Oid },
     /// It is the work of a promote that was undone.
     Redo(Initiator),
 }
@@ -109,7 +109,7 @@ impl LandedOffer {
         let mut operation = Operation::new(receipt.tab.as_ref(), "promote", what);
         match &receipt.purpose {
             _ if landed.commits == 0 => return,
-            Purpose::Undo => return,
+            Purpose::Undo { .. } => return,
             Purpose::Promote => operation.id = ticket.operation_id(),
             Purpose::Redo(initiator) => operation = operation.by(initiator),
         }

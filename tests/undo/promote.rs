@@ -294,6 +294,25 @@ fn a_landing_that_comes_first_in_the_queue_turns_a_reset_into_a_revert() {
 }
 
 #[test]
+fn a_union_merge_in_the_queue_does_not_leave_half_of_the_work_landed() {
+    let lab = Lab::new();
+    lab.write("list", "a\n");
+    lab.commit(".gitattributes", "list merge=union\n", "List");
+    let amber = lab.enter("amber");
+    amber.write("one", "1\n");
+    amber.commit("list", "a\nb\n", "B");
+    amber.tabs(&["promote"]).ok();
+    let birch = lab.enter("birch");
+    birch.commit("list", "a\nb\nc\n", "C");
+    let first = birch.cmd(TABS, &["promote"]).pause_at("promote.queued", &lab.home.join("gate"));
+    let undo = amber.cmd(TABS, &["undo"]).spawn();
+    undo.wait_to_say("in the promote queue");
+    first.finish().ok();
+    undo.finish().exit(6);
+    assert_eq!((lab.has("one"), lab.read("list").as_str()), (true, "a\nb\nc\n"));
+}
+
+#[test]
 fn of_several_undos_of_one_operation_only_one_acts() {
     let lab = Lab::new();
     let amber = lab.enter("amber");

@@ -84,7 +84,8 @@ impl Reverting<'_> {
         if planned.is_reset || planned.before == planned.after {
             return Ok(planned);
         }
-        let receipt = Receipt { tab: self.tab.cloned(), purpose: Purpose::Undo, ..Receipt::default() };
+        let receipt =
+            Receipt { tab: self.tab.cloned(), purpose: Purpose::Undo { onto: planned.before }, ..Receipt::default() };
         let landed = batch::land(project, Offer { tip: planned.after, receipt, new_files: false }, false)
             .map_err(|error| if error.kind == Kind::Conflict { error.hint(BY_HAND) } else { error })?;
         let [before, after] = landed.span.unwrap_or([planned.before, landed.commit]);
@@ -141,24 +142,6 @@ impl Reverting<'_> {
             || repo.refs_containing(&oldest)?.iter().any(|name| !own.contains(name)))
     }
 
-    /// Lists the files in which `merge=union` would hide a conflict of the revert, by keeping the lines that are to go.
-    fn kept_by_union(&self, project: &Project, ours: Oid) -> Result<Vec<RepoPath>> {
-        let objects = &project.repo.objects;
-        let mut changes = objects.diff(objects.tree_of(self.from)?, objects.tree_of(self.to)?)?;
-        changes.retain(|change| objects.entry(ours, &change.path).is_ok_and(|now| now != change.new));
-        let drivers = project.shared.attributes(changes.iter().map(|change| &change.path), "merge")?;
-        let content =
-            |entry: Option<Entry>| entry.filter(|it| it.mode.is_regular()).map(|it| objects.blob(it.id)).transpose();
-        let mut kept = Vec::new();
-        for (change, _) in changes.into_iter().zip(drivers).filter(|(_, driver)| driver == "union") {
-            let now = content(objects.entry(ours, &change.path)?)?;
-            kept.extend(
-                git::merge_versions(&content(change.new)?, now, content(change.old)?).is_none().then_some(change.path),
-            );
-        }
-        Ok(kept)
-    }
-
     /// Writes a commit on `onto` that takes the move's changes out, or returns `onto` if they are not there.
     pub(super) fn revert_on(&self, project: &Project, onto: Oid) -> Result<Replayed> {
         let objects = &project.repo.objects;
@@ -167,7 +150,7 @@ impl Reverting<'_> {
         if !merged.conflicts.is_empty() {
             return Ok(Replayed::Conflict(merged.conflicts));
         }
-        let kept = self.kept_by_union(project, ours)?;
+        let kept = kept_by_union(project, [self.from, self.to], ours)?;
         if !kept.is_empty() {
             return Ok(Replayed::Conflict(kept));
         }
@@ -184,6 +167,25 @@ impl Reverting<'_> {
         let message = format!("Revert \"{}\"{more}\n\n{body}", objects.commit(self.to)?.subject());
         project.repo.write_commit(merged.tree, &[onto], message.as_bytes(), None).map(Replayed::Clean)
     }
+}
+
+/// Lists the files in which `merge=union` would hide a conflict by keeping lines that are to go,
+/// as the changes between two commits are taken out of the tree `ours`.
+pub fn kept_by_union(project: &Project, [from, to]: [Oid; 2], ours: Oid) -> Result<Vec<RepoPath>> {
+    let objects = &project.repo.objects;
+    let mut changes = objects.diff(objects.tree_of(from)?, objects.tree_of(to)?)?;
+    changes.retain(|change| objects.entry(ours, &change.path).is_ok_and(|now| now != change.new));
+    let drivers = project.shared.attributes(changes.iter().map(|change| &change.path), "merge")?;
+    let content =
+        |entry: Option<Entry>| entry.filter(|it| it.mode.is_regular()).map(|it| objects.blob(it.id)).transpose();
+    let mut kept = Vec::new();
+    for (change, _) in changes.into_iter().zip(drivers).filter(|(_, driver)| driver == "union") {
+        let now = content(objects.entry(ours, &change.path)?)?;
+        kept.extend(
+            git::merge_versions(&content(change.new)?, now, content(change.old)?).is_none().then_some(change.path),
+        );
+    }
+    Ok(kept)
 }
 
 fn later_work_conflicts(project: &Project, paths: &[RepoPath]) -> Error {
