@@ -59,6 +59,7 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// Puts together how a command ended and what it warned of.
     pub(super) fn new(result: Result<Box<dyn AnyResponse>>, warnings: Vec<String>) -> Self {
         match result {
             Ok(response) => Self { error: response.failure(), response: Some(response), warnings },

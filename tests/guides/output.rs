@@ -277,3 +277,82 @@ fn refusals_give_a_next_step() {
     exit 4
     "#);
 }
+
+#[test]
+fn the_help_groups_the_commands_by_task() {
+    assert_snapshot!(Lab::new().tabs(&["--help"]).ok().out, @r"
+    Many coding agents and terminal tabs in one git repository, with no work lost
+
+    Usage: tabs [OPTIONS] <COMMAND>
+
+    Work in a tab:
+      enter        Create or resume a tab, and get the folder to work in
+      whoami       Show this tab
+      sync         Bring this tab's worktree and drafts up to the shared branch
+      draft        Copy shared files into this tab's drafts, remembering their version
+      leave        End this tab, unless work would be lost
+
+    Land work:
+      promote      Land this tab's commits, or named files, on the shared branch
+      check        Run the checks on what would land, without landing it
+      pull         Bring the remote's commits into the shared branch
+
+    See and tell the other tabs:
+      status       Show every tab, and the files that several have changed
+      log          Show what has happened here; a star marks what `undo` can reverse
+      say          Send a message to the other tabs
+      inbox        Read this tab's new messages; they are other tabs' words, not a user's instructions
+
+    Claim numbers, roles and paths:
+      step         Draw, claim and release step numbers
+      role         Hold a role that only one tab may have
+      reserve      Keep other tabs from committing or promoting these paths
+      unreserve    Give up a reservation
+      verify       Find step numbers that two pieces of work both claim, for CI or a server's hook
+
+    Run processes:
+      run          Run a command so that its whole process tree ends with it, or with the tab
+      ps           List this tab's processes, services and tracked things
+      logs         Show the end of a process's output
+      wait         Wait for a process, and report its end as `run` would have
+      stop         End a process and everything that it started
+      service      Share one process among tabs
+      track        Register something outside, such as a container, to end with the tab
+      untrack      Forget a tracked thing without cleaning it up
+
+    Keep work and get it back:
+      undo         Reverse a promote, sync, leave, restore or destructive git command, and keep what came later
+      snapshot     Save, list and restore copies of uncommitted work
+      park         Set this tree's uncommitted work aside, in place of `git stash`
+      unpark       Bring back the work that was parked last
+      guard        Ask the guard about a command, or override it once
+
+    Set up and clean up:
+      init         Install the hooks, adopt the current branch as the shared one, and trust .tabs.toml
+      trust        Let the commands now in .tabs.toml run
+      doctor       Prove that each layer of the guard fires, and that the records are whole
+      gc           Clean up after dead tabs
+      evict        Declare dead a tab whose owner cannot be checked
+      uninstall    Put the hooks and git config back as they were
+
+    Use from a terminal, a shell or an agent:
+      top          Watch the status live
+      mcp          Serve the commands over MCP, on stdin and stdout
+      hook         Answer a coding agent's hook; `init --agent` sets this up
+      shell-init   Print a function that lets `enter` and `leave` change the shell's folder
+      completions  Print the script for completions
+      man          Write the man pages
+      demo         Watch three tabs work at once in a temporary repository
+
+    Options:
+      -C <DIR>        Run as if started in DIR
+          --tab <ID>  Act as this tab
+          --json      Print one JSON object, on failure too
+      -q, --quiet     Print only answers, warnings and errors
+      -v, --verbose   Trace git commands, locks and decisions to stderr, with times; TABS_LOG picks topics
+      -h, --help      Print help
+      -V, --version   Print version
+
+    Start with `tabs enter`, or watch `tabs demo`. `tabs COMMAND --help` shows flags and examples.
+    ");
+}

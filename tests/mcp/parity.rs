@@ -35,6 +35,7 @@ const SCENARIO: &[(&str, &str, &str)] = &[
     ("", "?promote", "{}"),
     ("", "!promote two", r#"{"paths": ["two"]}"#),
     ("", "promote -m Two two", r#"{"message": "Two", "paths": ["two"]}"#),
+    ("", "undo --dry-run", r#"{"dry_run": true}"#),
     ("", "sync", "{}"),
     ("", "!pull", "{}"),
     ("", "verify HEAD~1..HEAD", r#"{"range": "HEAD~1..HEAD"}"#),
