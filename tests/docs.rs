@@ -119,3 +119,13 @@ fn the_source_has_every_message_that_the_guide_to_refusals_quotes() {
     assert!(!quotes.is_empty(), "no quotations were found");
     assert!(missing.is_empty(), "no message says these any more: {missing:#?}");
 }
+
+#[test]
+fn every_path_that_the_tour_names_exists() {
+    let tour = std::fs::read_to_string(root().join("docs/tour.md")).unwrap();
+    let quoted = tour.split('`').skip(1).step_by(2);
+    let paths: Vec<&str> = quoted.filter(|text| text.ends_with(".rs") || text.ends_with('/')).collect();
+    let is_missing = |path: &&&str| !root().join(path).exists() && !root().join("src").join(path).exists();
+    assert!(!paths.is_empty(), "no paths were found");
+    assert_eq!(paths.iter().filter(is_missing).collect::<Vec<_>>(), [] as [&&str; 0]);
+}

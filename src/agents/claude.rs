@@ -6,6 +6,7 @@ use super::description::{
     Description, Environment, Event, FolderList, HookEvent, Hooks, Meaning, edited_file, shell_command, text_at,
 };
 
+/// Says how Claude Code is recognised, set up and answered.
 pub(super) const AGENT: Description = Description {
     name: "claude",
     programs: &["claude", "claude-code"],
@@ -53,16 +54,19 @@ fn remove_worktree(payload: &Value) -> Option<HookEvent> {
     Some(HookEvent::WorktreeRemove(text_at(payload, "/worktree_path")?.into()))
 }
 
+/// Builds the entry for one hook in the settings file.
 pub(super) fn entry(command: &str, timeout: u32) -> Value {
     json!({ "hooks": [{ "type": "command", "command": command, "timeout": timeout }] })
 }
 
+/// Builds the answer that stops a tool call.
 pub(super) fn denial(reason: &str) -> Value {
     let output =
         json!({ "hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason });
     json!({ "hookSpecificOutput": output })
 }
 
+/// Builds the answer that adds text to the context of a new session.
 pub(super) fn briefing(text: &str, _: &Environment) -> Value {
     json!({ "hookSpecificOutput": { "hookEventName": "SessionStart", "additionalContext": text } })
 }

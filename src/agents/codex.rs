@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::claude;
 use super::description::{Description, Event, FolderList, HookEvent, Hooks, Meaning, TomlList, shell_command};
 
+/// Says how Codex is recognised, set up and answered.
 pub(super) const AGENT: Description = Description {
     name: "codex",
     programs: &["codex"],

@@ -8,6 +8,7 @@ use super::description::{
     Description, Environment, Event, FolderList, HookEvent, Hooks, Meaning, edited_file, shell_command, text_at,
 };
 
+/// Says how Cursor is recognised, set up and answered.
 pub(super) const AGENT: Description = Description {
     name: "cursor",
     programs: &["cursor-agent"],

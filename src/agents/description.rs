@@ -31,7 +31,7 @@ pub struct Hooks {
     /// Where it lists the folders that it may write besides its own.
     pub folders: FolderList,
     /// The tools that run commands or change files.
-    pub tools: &'static [Tool],
+    pub tools: &'static [ToolReader],
     /// The JSON pointers at which a payload may give the agent's folder.
     pub folder_at: &'static [&'static str],
     /// The JSON pointers at which a payload may give the folder of one tool call, from the agent's folder.
@@ -95,7 +95,7 @@ pub enum Meaning {
 }
 
 /// A tool's name, and the function that tells from its input what it is about to do.
-pub type Tool = (&'static str, fn(&Value) -> Option<HookEvent>);
+pub type ToolReader = (&'static str, fn(&Value) -> Option<HookEvent>);
 
 /// What an agent is doing when it calls a hook.
 pub enum HookEvent {

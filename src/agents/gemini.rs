@@ -5,6 +5,7 @@ use serde_json::json;
 use super::claude;
 use super::description::{Description, Event, FolderList, Hooks, Meaning, edited_file, shell_command};
 
+/// Says how Gemini CLI is recognised, set up and answered.
 pub(super) const AGENT: Description = Description {
     name: "gemini",
     programs: &["gemini", "gemini-cli"],

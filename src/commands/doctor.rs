@@ -54,7 +54,7 @@ impl Render for Response {
     fn failure(&self) -> Option<Error> {
         let describe = |check: &Finding| format!("{} ({})", check.name, check.detail.as_deref().unwrap_or_default());
         let problems: Vec<String> = self.checks.iter().filter(|check| !check.ok).map(describe).collect();
-        let hint = if self.fixed { "this needs mending by hand" } else { "to repair it, run: tabs doctor --fix" };
+        let hint = if self.fixed { "this needs fixing by hand" } else { "to repair it, run: tabs doctor --fix" };
         let error = Error::new(Kind::Config, format!("not in order: {}", problems.join(", "))).hint(hint);
         (!self.ok).then(|| error.fact("ok", false).fact("checks", &self.checks))
     }

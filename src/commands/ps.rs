@@ -11,7 +11,7 @@ use crate::util::text;
 
 /// Describes the command to the doors.
 pub const COMMAND: Command =
-    Command::new("ps", "List this tab's processes, services and tracked things", Impact::ReadOnly, &Run(run))
+    Command::new("ps", "List this tab's jobs and services, and what it tracks", Impact::ReadOnly, &Run(run))
         .preparation(Preparation::AnyConfig)
         .examples(&["tabs ps --all"]);
 
@@ -42,7 +42,7 @@ impl Render for Response {
         let cells = |row: &ProcessRow| {
             let tabs = text::some_of(row.tab.iter().filter(|_| self.of_all_tabs).chain(&row.users));
             let pid = row.pid.map(|pid| pid.to_string()).unwrap_or_default();
-            [row.name.to_string(), tabs, row.standing(), pid, row.since.age().rough(), row.command.clone()]
+            [row.name.to_string(), tabs, row.summary(), pid, row.since.age().rough(), row.command.clone()]
         };
         page.table(["NAME", "TABS", "STATE", "PID", "AGE", "COMMAND"], self.processes.iter().map(cells));
     }

@@ -59,7 +59,7 @@ fn cells(row: &Row) -> [String; 9] {
         number(row.behind),
         row.claims.labels.join("; "),
         text::some_of(row.processes.iter().filter(|process| process.notable).map(|process| match process.reason {
-            Some(_) => format!("{} ({})", process.name, process.standing()),
+            Some(_) => format!("{} ({})", process.name, process.summary()),
             None => process.name.to_string(),
         })),
         row.task.clone().unwrap_or_default(),

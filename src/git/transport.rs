@@ -65,7 +65,7 @@ pub struct TransportError {
 }
 
 /// This is the outcome of a git command that could be started, and that talked to a remote.
-pub type Reply = Result<(), TransportError>;
+pub type TransportResult = Result<(), TransportError>;
 
 /// This talks to one remote, and never asks anything on the terminal.
 pub struct Transport<'a> {
@@ -82,7 +82,7 @@ impl Repo {
 
 impl Transport<'_> {
     /// Sets `target` to the remote's `source`; both may end in `*`. Where that is absent, `target` is left alone.
-    pub fn fetch(&self, source: &str, target: &str, limit: Duration) -> Result<Reply> {
+    pub fn fetch(&self, source: &str, target: &str, limit: Duration) -> Result<TransportResult> {
         // Offering the server this clone's commits would only cost round trips.
         let git = self.git(limit).config("fetch.negotiationAlgorithm", "noop").config("fetch.bundleURI", "");
         let git = git.config("fetch.writeCommitGraph", "false").args(Upstream::FETCH);
@@ -95,7 +95,7 @@ impl Transport<'_> {
     }
 
     /// Points `name` at `new`, or deletes it, if it still has the expected value.
-    pub fn swap(&self, name: &str, expect: Expect, new: Option<Oid>, limit: Duration) -> Result<Reply> {
+    pub fn swap(&self, name: &str, expect: Expect, new: Option<Oid>, limit: Duration) -> Result<TransportResult> {
         let old = match expect {
             Expect::Absent => String::new(),
             Expect::At(id) => id.to_string(),
@@ -136,7 +136,7 @@ impl Transport<'_> {
     }
 }
 
-fn reply(output: Option<Output>, limit: Duration) -> Reply {
+fn reply(output: Option<Output>, limit: Duration) -> TransportResult {
     let Some(output) = output else {
         return Err(TransportError {
             fault: Fault::Silent,

@@ -108,7 +108,7 @@ pub fn allow(project: &Project, caller: Option<&TabId>, reason: &str, words: &[O
     Ok((command, before))
 }
 
-/// Reads the shared branch's reflog. A repository that is being mended may have no shared branch.
+/// Reads the shared branch's reflog. A repository that is being fixed may have no shared branch.
 fn shared_reflog(project: &Project) -> Result<Vec<ReflogEntry>> {
     project.shared_branch().map_or(Ok(Vec::new()), |branch| project.repo.branch_reflog(&branch))
 }

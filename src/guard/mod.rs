@@ -4,7 +4,6 @@
 //! [`shell`] judge. It prevents accidents between cooperating processes, and is no security boundary.
 
 mod allow;
-mod doomed;
 mod effect;
 pub mod git_hooks;
 mod git_options;
@@ -16,6 +15,7 @@ mod recording;
 mod removal;
 pub mod saving;
 pub mod shell;
+mod threatened;
 pub mod tripwire;
 
 use std::path::Path;

@@ -278,10 +278,10 @@ impl<'a> Policy<'a> {
         if *tree != self.project.shared || sidecars.is_empty() {
             return Ok(());
         }
-        let doomed = Preview::clean(folder, arguments)?;
+        let threatened = Preview::clean(folder, arguments)?;
         let hit: Vec<String> = sidecars
             .iter()
-            .filter(|root| doomed.iter().any(|path| path.starts_with(root) || root.starts_with(path)))
+            .filter(|root| threatened.iter().any(|path| path.starts_with(root) || root.starts_with(path)))
             .map(|root| files::name_of(root))
             .collect();
         if hit.is_empty() {

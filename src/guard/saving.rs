@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::doomed::{self, Doomed};
 use super::effect::Effect;
 use super::invocation::Invocation;
 use super::policy::Policy;
+use super::threatened::{self, ThreatenedFiles};
 use crate::git::{self, RepoPath, Worktree};
 use crate::os::{self, failpoint};
 use crate::project::Project;
@@ -17,7 +17,7 @@ use crate::util::error::{AtPath, Error, Kind, Result};
 use crate::util::{notice, text, trace};
 
 /// The hint for a refusal that an agent cannot get past by itself.
-pub const ASK_A_PERSON: &str = "mend that, or have a person run the line in a terminal";
+pub const ASK_A_PERSON: &str = "fix that, or have a person run the line in a terminal";
 
 /// Snapshots a tree, and warns of files at risk that the snapshot does not hold.
 pub fn save(project: &Project, tree: &Worktree, cause: Cause, reach: Reach, note: &str) -> Result<Saved> {
@@ -79,18 +79,18 @@ pub(super) fn cover(
     if skipped.iter().all(|skipped| skipped.reason == SkipReason::Rebuildable) {
         return Ok(());
     }
-    let (doomed, asks_for_ignored) = match threat {
+    let (threatened, asks_for_ignored) = match threat {
         Threat::Git { git, effect, folder } => {
-            (doomed::by(git, effect, tree, folder)?, git.verb == "clean" && git.options().has_any(&["x", "X"]))
+            (threatened::by(git, effect, tree, folder)?, git.verb == "clean" && git.options().has_any(&["x", "X"]))
         }
-        Threat::Removal(paths) => (Doomed { paths: paths.to_vec(), ..Doomed::default() }, true),
+        Threat::Removal(paths) => (ThreatenedFiles { paths: paths.to_vec(), ..ThreatenedFiles::default() }, true),
     };
-    let mut lost = among(policy, tree, &doomed, skipped);
+    let mut lost = among(policy, tree, &threatened, skipped);
     // A thorough snapshot holds larger ignored files, and nested repositories.
     let may_fit = |skipped: &Skipped| skipped.sort == FileKind::Ignored || skipped.reason == SkipReason::Repository;
     if reach == Reach::Usual && lost.iter().any(may_fit) {
         let names = text::some_of(lost.iter().map(|skipped| &skipped.path));
-        lost = among(policy, tree, &doomed, save(Reach::Thorough)?);
+        lost = among(policy, tree, &threatened, save(Reach::Thorough)?);
         if lost.is_empty() && !asks_for_ignored {
             notice::warn(format!("this may overwrite {names}, which a snapshot now holds"));
         }
@@ -110,13 +110,14 @@ pub(super) fn cover(
 }
 
 /// Returns those of `skipped` that the command would destroy and that could not simply be made again.
-fn among(policy: &Policy, tree: &Worktree, doomed: &Doomed, mut skipped: Vec<Skipped>) -> Vec<Skipped> {
+fn among(policy: &Policy, tree: &Worktree, threatened: &ThreatenedFiles, mut skipped: Vec<Skipped>) -> Vec<Skipped> {
     let project = policy.project;
     let spelling = policy.project.repo.spelling();
     let key = |path: &Path| spelling.key(&RepoPath::from_bytes(os::path_bytes(path))).as_path().to_owned();
     let keys = |paths: &[PathBuf]| paths.iter().map(|path| key(path)).collect::<BTreeSet<PathBuf>>();
     let [paths, if_ignored, unless_ignored, tracked] =
-        [&doomed.paths, &doomed.if_ignored, &doomed.unless_ignored, &doomed.tracked].map(|paths| keys(paths));
+        [&threatened.paths, &threatened.if_ignored, &threatened.unless_ignored, &threatened.tracked]
+            .map(|paths| keys(paths));
     let scratch = policy.own_tab().map(|tab| key(&tab.sidecar(project).scratch()));
     skipped.retain(|skipped| {
         let root = if skipped.sort == FileKind::Sidecar { &project.shared.root } else { &tree.root };
@@ -172,7 +173,7 @@ pub fn refusal(line: &str, cause: &dyn std::fmt::Display) -> Error {
         text::one_line(line)
     ));
     match line.strip_prefix("git ") {
-        Some(rest) => error.hint(format!("mend that, or go without one: git -c core.fsmonitor=false {rest}")),
+        Some(rest) => error.hint(format!("fix that, or go without one: git -c core.fsmonitor=false {rest}")),
         None => error.hint(ASK_A_PERSON),
     }
 }

@@ -27,7 +27,7 @@ use crate::util::notice;
 /// Judges the git command above, and fails with the refusal. `common_dir` is the repository that installed us, and
 /// `top` the top of the tree git works in.
 pub fn inspect(common_dir: &Path, top: &Path) -> Result<()> {
-    let call = Call::above(top);
+    let call = GitCall::above(top);
     require_fresh_index(common_dir, top, call.as_ref())?;
     let Some(call) = call else {
         // Where no process can be seen, as without `/proc`, any command may be the one that discards.
@@ -57,7 +57,7 @@ pub fn inspect(common_dir: &Path, top: &Path) -> Result<()> {
 
 /// Refuses a command that would write files from a stale index. Other failures stop nothing, since the hooks look again
 /// before a commit.
-fn require_fresh_index(common_dir: &Path, top: &Path, call: Option<&Call>) -> Result<()> {
+fn require_fresh_index(common_dir: &Path, top: &Path, call: Option<&GitCall>) -> Result<()> {
     let watched = Worktree::at(top).filter(|tree| stale_index::is_possible(tree) && !super::is_lifted());
     let Some((project, tree)) = watched.and_then(|_| enclosing_tree(common_dir, top)) else { return Ok(()) };
     // A step of another command is not stopped, as that command may be holding an autostash.
@@ -72,7 +72,7 @@ fn require_fresh_index(common_dir: &Path, top: &Path, call: Option<&Call>) -> Re
 pub fn stop(top: &Path, died: Option<&str>, tell: impl FnOnce(&Error)) {
     let Some((git, _)) = Invocation::above().next() else { return };
     if let Some(how) = died {
-        let Some(call) = Call::above(top) else { return };
+        let Some(call) = GitCall::above(top) else { return };
         // A commit destroys nothing, and must stay possible while `tabs` is broken.
         if call.effect == Effect::Commit || call.holds_autostash() {
             return notice::warn(format!("the tripwire ended with {how}; to repair it, run: tabs doctor --fix"));
@@ -106,7 +106,7 @@ fn end(git: &Process) {
     }
 }
 
-struct Call {
+struct GitCall {
     git: Process,
     invocation: Invocation,
     effect: Effect,
@@ -114,7 +114,7 @@ struct Call {
     parents: Vec<(Process, Invocation)>,
 }
 
-impl Call {
+impl GitCall {
     /// Finds the git command that called, unless it is of no concern.
     fn above(top: &Path) -> Option<Self> {
         let mut above = Invocation::above();

@@ -12,23 +12,23 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use signal_hook::iterator::{Signals, SignalsInfo};
 
-use super::{Heard, Pid, Process, Signal, table};
+use super::{Pid, Process, Signal, SignalEvent, table};
 
 /// Calls `tell` from another thread for each signal that a supervisor cares about. Signals that the caller ignores, as
 /// under `nohup`, stay ignored.
-pub fn listen(tell: impl Fn(Heard) + Send + 'static) -> std::io::Result<()> {
+pub fn listen(tell: impl Fn(SignalEvent) + Send + 'static) -> std::io::Result<()> {
     let optional = [SIGHUP, SIGINT, SIGQUIT].into_iter().filter(|signal| !table::ignores(*signal));
     let mut signals = SignalsInfo::<WithRawSiginfo>::new(optional.chain([SIGCHLD, SIGTERM, SIGWINCH]))?;
     std::thread::spawn(move || {
         for info in signals.forever() {
             // A positive code means that the kernel sent it, and not another process.
-            let interrupt = |signal: Signal| Heard::Interrupt { signal, from_terminal: info.si_code > 0 };
+            let interrupt = |signal: Signal| SignalEvent::Interrupt { signal, from_terminal: info.si_code > 0 };
             tell(match info.si_signo {
-                SIGCHLD => Heard::Child,
-                SIGWINCH => Heard::Resize,
+                SIGCHLD => SignalEvent::Child,
+                SIGWINCH => SignalEvent::Resize,
                 SIGINT => interrupt(Signal::Interrupt),
                 SIGQUIT => interrupt(Signal::Quit),
-                _ => Heard::Stop,
+                _ => SignalEvent::Stop,
             });
         }
     });

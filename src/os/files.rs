@@ -97,7 +97,7 @@ pub fn open(path: &Path, options: &fs::OpenOptions) -> Result<File> {
 }
 
 /// Writes a complete temporary file beside `path`, ready to be renamed to it.
-pub fn stage(path: &Path, bytes: &[u8], executable: bool) -> Result<NamedTempFile> {
+pub fn write_beside(path: &Path, bytes: &[u8], executable: bool) -> Result<NamedTempFile> {
     let mut builder = tempfile::Builder::new();
     os::use_default_permissions(&mut builder, executable);
     let mut file = builder.prefix(".tabs-").tempfile_in(make_parent(path)?).at("write", path)?;
@@ -119,7 +119,7 @@ pub fn persist(staged: TempPath, path: &Path) -> Result<()> {
 
 /// Replaces a file in one step, creating its folder if needed. A reader sees the old content or the new, never a part.
 pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    persist(stage(path, bytes.as_ref(), false)?.into_temp_path(), path)
+    persist(write_beside(path, bytes.as_ref(), false)?.into_temp_path(), path)
 }
 
 /// Writes a file like [`write()`], but only the owner can read it.
@@ -133,7 +133,7 @@ pub fn write_private(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 /// Writes a file like [`write()`], but it survives a power cut once this returns.
 pub fn write_flushed(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     let existing = path.ancestors().skip(1).find(|folder| folder.is_dir());
-    let staged = stage(path, bytes.as_ref(), false)?.into_temp_path();
+    let staged = write_beside(path, bytes.as_ref(), false)?.into_temp_path();
     flush(&staged)?;
     persist(staged, path)?;
     // A folder that was made on the way is itself a new name in its parent.
@@ -153,12 +153,12 @@ pub fn flush_if_present(path: &Path) -> Result<()> {
 
 /// Writes a file like [`write()`], and makes it executable.
 pub fn write_executable(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    persist(stage(path, bytes.as_ref(), true)?.into_temp_path(), path)
+    persist(write_beside(path, bytes.as_ref(), true)?.into_temp_path(), path)
 }
 
 /// Replaces the content of a file that a user owns, keeping its permissions.
 pub fn rewrite(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    let file = stage(path, bytes.as_ref(), false)?;
+    let file = write_beside(path, bytes.as_ref(), false)?;
     if let Some(old) = stat(path)? {
         file.as_file().set_permissions(old.permissions()).at("write", path)?;
     }

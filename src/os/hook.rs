@@ -2,7 +2,7 @@
 
 use std::process::{Command, ExitStatus};
 
-use super::{Heard, Process, Signal};
+use super::{Process, Signal, SignalEvent};
 
 /// Whether coding agents hand their hooks' command lines to a POSIX shell.
 pub const AGENTS_USE_SH: bool = cfg!(unix);
@@ -47,8 +47,8 @@ pub fn run_in_front(command: &mut Command) -> std::io::Result<ExitStatus> {
     let mut child = command.spawn()?;
     let process = Process::find(child.id());
     super::listen(move |heard| match (heard, &process) {
-        (Heard::Stop, Some(process)) => process.signal(Signal::Terminate),
-        (Heard::Interrupt { signal, from_terminal: false }, Some(process)) => process.signal(signal),
+        (SignalEvent::Stop, Some(process)) => process.signal(Signal::Terminate),
+        (SignalEvent::Interrupt { signal, from_terminal: false }, Some(process)) => process.signal(signal),
         _ => {}
     })?;
     child.wait()

@@ -53,7 +53,7 @@ pub use unix::*;
 pub use windows::*;
 
 /// A signal or console event that [`listen`] reports.
-pub enum Heard {
+pub enum SignalEvent {
     /// A child may have ended.
     Child,
     /// This process is asked to end, as by SIGTERM or a hang-up.

@@ -167,14 +167,14 @@ fn a_lock_that_is_removed_each_time_has_one_holder() {
 #[test]
 fn a_supervisor_keeps_its_orphans_and_hears_a_stop() {
     play(|| {
-        let (tell, heard) = std::sync::mpsc::channel::<Heard>();
+        let (tell, heard) = std::sync::mpsc::channel::<SignalEvent>();
         listen(move |what| drop(tell.send(what))).and_then(|()| adopt_orphans()).unwrap();
         let deserter = spawn_watched(again("deserter").stderr(Stdio::inherit())).unwrap();
         let status = heard.iter().find_map(|_| reap(deserter)).unwrap();
         let children = Process::all().into_iter().filter(|process| process.parent == std::process::id());
         let ours: Vec<Pid> = children.chain(adopted()).map(|process| process.pid).collect();
         eprintln!("{}\n{}", exit_code(status), serde_json::json!(ours));
-        heard.iter().find(|what| matches!(what, Heard::Stop)).unwrap();
+        heard.iter().find(|what| matches!(what, SignalEvent::Stop)).unwrap();
         eprintln!("stopping");
     });
     let (_kept, folder) = scratch();

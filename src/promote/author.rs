@@ -74,7 +74,7 @@ pub fn commit(
         return Err(Error::refused(
             format!("`git commit` or one of the repository's hooks refused the commit\n{said}").trim_end(),
         )
-        .hint("mend what it names and promote again; --no-verify skips the hooks"));
+        .hint("fix what it names and promote again; --no-verify skips the hooks"));
     }
     if !said.is_empty() {
         notice::progress(said);

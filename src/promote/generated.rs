@@ -73,7 +73,7 @@ fn generate(project: &Project, worktree: &CheckWorktree, rule: &Generated, tree:
     if result.outcome.reason != Reason::Ok {
         let message =
             format!("`{}` failed on the merged tree: {}\n{}", rule.run, result.outcome.detail, result.last_lines(20));
-        return Err(Error::new(Kind::Check, message.trim_end()).hint("mend the sources or the command, and try again"));
+        return Err(Error::new(Kind::Check, message.trim_end()).hint("fix the sources or the command, and try again"));
     }
     let mut edits = BTreeMap::new();
     for path in worktree.tree.dirty()?.into_iter().map(|dirty| dirty.path).filter(|path| any(&rule.paths, path)) {

@@ -175,7 +175,7 @@ impl<'a> RemoteBranch<'a> {
                 let kind = if Upstream::was_rejected(&result.output) { Kind::Refused } else { Kind::Git };
                 return Err(self
                     .failure(kind, "the push was not accepted by", &result)
-                    .hint("mend what it names, then run `tabs promote --push` again"));
+                    .hint("fix what it names, then run `tabs promote --push` again"));
             }
             notice::progress(format!("someone else pushed to {} first; trying again", self.upstream.remote));
             std::thread::sleep(time::part_of(Duration::from_millis(50 << attempt.min(6))));

@@ -128,7 +128,7 @@ fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
         // Stopped with no conflict, as by a failed signature: git's own words say why.
         (Some(_), true) if result.is_err() => result
             .map(|_| true)
-            .map_err(|error| error.hint("mend the cause, then run `git rebase --continue` or `git rebase --abort`")),
+            .map_err(|error| error.hint("fix the cause, then run `git rebase --continue` or `git rebase --abort`")),
         (Some(_), _) => Err(super::conflict(
             project,
             &paths,
@@ -155,7 +155,7 @@ fn bring_back(tree: &Worktree, edits: Oid) -> Result<()> {
                     error.kind,
                     format!("the uncommitted edits are not back in their files: {error}"),
                 )
-                .hint(format!("mend the cause, then run: git stash apply {edits}")));
+                .hint(format!("fix the cause, then run: git stash apply {edits}")));
             }
         }
     }

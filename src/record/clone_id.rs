@@ -35,7 +35,7 @@ impl Site {
         let seed = project.state.clone_id().join("seed");
         if !seed.exists() {
             // Whoever comes second keeps the first one's.
-            let _ = files::stage(&seed, text::nonce().as_bytes(), false)?.persist_noclobber(&seed);
+            let _ = files::write_beside(&seed, text::nonce().as_bytes(), false)?.persist_noclobber(&seed);
         }
         // A copy has the same content, but was made at another time.
         let made =

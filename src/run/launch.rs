@@ -87,6 +87,7 @@ pub fn detach(project: &Project, item: &Item, words: &[OsString], prepare: impl 
     }
 }
 
+/// Tells whether the job's command is running or has ended.
 pub(super) fn has_started(job: &Job) -> bool {
     job.spawned || job.outcome.is_some()
 }

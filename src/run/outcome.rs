@@ -57,6 +57,7 @@ impl Versioned for Outcome {}
 
 /// How two kinds of `detail` start. Stored outcomes tell them apart in no other way.
 pub(super) const CANNOT_RUN: &str = "cannot run";
+/// Starts the reason of a job that ended by itself.
 pub(super) const EXITED: &str = "it exited with";
 
 fn journal(project: &Project) -> Rolling<'_> {

@@ -58,5 +58,5 @@ fn run(
         return Ok(());
     }
     let message = format!("`{line}` failed: {}\n{}", result.outcome.detail, result.last_lines(10));
-    Err(Error::new(Kind::Check, message.trim_end()).hint("mend it, and run this command again"))
+    Err(Error::new(Kind::Check, message.trim_end()).hint("fix it, and run this command again"))
 }

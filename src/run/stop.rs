@@ -126,7 +126,7 @@ pub fn end_strays(project: &Project, tab: &Tab, grace: Duration, dry_run: bool) 
         id.is_some_and(|id| id.key() != tab.id.key())
     };
     let spared = |process: &Process| {
-        shelters.contains(&process.id()) || owner::sort(process) == ProcessKind::Server || is_anothers(process)
+        shelters.contains(&process.id()) || owner::kind_of(process) == ProcessKind::Server || is_anothers(process)
     };
     let is_root = |process: &Process| {
         let shields = |above: &Process| spared(above) && (is_marked(above) || kept.contains(&above.id()));

@@ -12,7 +12,7 @@ use super::manifest::{self, Item, Job, Key, Manifest};
 use super::outcome::CANNOT_RUN;
 use super::output::{Echo, JobOutput};
 use super::{MARK, Outcome, Reason, judge, service, tree};
-use crate::os::{self, Heard, Pid, Process, ProcessId, failpoint};
+use crate::os::{self, Pid, Process, ProcessId, SignalEvent, failpoint};
 use crate::project::Project;
 use crate::tab::Tab;
 use crate::util::error::{AtPath, Error, Kind, Result};
@@ -49,7 +49,7 @@ struct Supervision<'a> {
     project: &'a Project,
     item: &'a Item,
     job: &'a Job,
-    heard: Receiver<Heard>,
+    signals: Receiver<SignalEvent>,
     output: JobOutput,
     started: Instant,
     leader: Pid,
@@ -62,7 +62,7 @@ struct Supervision<'a> {
 
 /// Runs the command of a job on record, and records how it ended.
 pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: SupervisorMode) -> Result<Finished> {
-    let (tell, heard) = mpsc::channel::<Heard>();
+    let (tell, signals) = mpsc::channel::<SignalEvent>();
     // Before we are on record, since from then on `stop` may signal us.
     os::listen(move |signal| drop(tell.send(signal)))
         .and_then(|()| os::adopt_orphans())
@@ -113,7 +113,7 @@ pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: Supervi
                 project,
                 item,
                 job,
-                heard,
+                signals,
                 output,
                 started,
                 leader,
@@ -180,14 +180,14 @@ impl Supervision<'_> {
                     return Some((Reason::Stopped, why.to_owned()));
                 }
             }
-            match self.heard.recv_timeout(TICK) {
-                Ok(Heard::Stop) => return Some((Reason::Stopped, "it was told to stop".to_owned())),
-                Ok(Heard::Interrupt { .. }) if leader_ended.is_some() => return None,
-                Ok(Heard::Interrupt { signal, from_terminal: false }) => {
+            match self.signals.recv_timeout(TICK) {
+                Ok(SignalEvent::Stop) => return Some((Reason::Stopped, "it was told to stop".to_owned())),
+                Ok(SignalEvent::Interrupt { .. }) if leader_ended.is_some() => return None,
+                Ok(SignalEvent::Interrupt { signal, from_terminal: false }) => {
                     self.members().iter().for_each(|process| process.signal(signal))
                 }
-                Ok(Heard::Child) => may_be_over = true,
-                Ok(Heard::Resize) => self.output.resize(),
+                Ok(SignalEvent::Child) => may_be_over = true,
+                Ok(SignalEvent::Resize) => self.output.resize(),
                 _ => {}
             }
             self.reap();

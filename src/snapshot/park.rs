@@ -78,23 +78,28 @@ pub fn park(project: &Project, tree: &Worktree) -> Result<Option<Snapshot>> {
 /// Refuses if an unparked file is in a tracked file's way. To put a tracked file back, git removes whatever is in its
 /// place, and ignored files are not parked.
 fn require_nothing_in_the_way(tree: &Worktree, dirty: &[Dirty]) -> Result<()> {
-    let mut doomed = BTreeSet::new();
+    let mut threatened = BTreeSet::new();
     for dirty in dirty.iter().filter(|dirty| dirty.state != DirtyState::Untracked) {
         let file = dirty.path.on_disk(&tree.root);
         match dirty.path.non_dir_ancestor(&tree.root)? {
-            Some(non_dir_ancestor) => doomed.extend([non_dir_ancestor]),
+            Some(non_dir_ancestor) => threatened.extend([non_dir_ancestor]),
             // A repository is refused as such.
             None if file.join(".git").exists() => {}
-            None => doomed.extend(files::walk(&file)?.iter().filter_map(|inner| RepoPath::within(&tree.root, inner))),
+            None => {
+                threatened.extend(files::walk(&file)?.iter().filter_map(|inner| RepoPath::within(&tree.root, inner)))
+            }
         }
     }
     let parked: BTreeSet<&RepoPath> = dirty.iter().map(|dirty| &dirty.path).collect();
-    doomed.retain(|path| !parked.contains(path));
-    if doomed.is_empty() {
+    threatened.retain(|path| !parked.contains(path));
+    if threatened.is_empty() {
         return Ok(());
     }
-    Err(Error::refused(format!("these cannot be parked, and are in a tracked file's way: {}", text::some_of(&doomed)))
-        .hint("move them away"))
+    Err(Error::refused(format!(
+        "these cannot be parked, and are in a tracked file's way: {}",
+        text::some_of(&threatened)
+    ))
+    .hint("move them away"))
 }
 
 /// Merges the newest parked work into the tree. On a conflict nothing changes, and it stays parked.

@@ -76,7 +76,7 @@ impl ProcessRow {
     }
 
     /// Sums up its state in a word or two, for tables.
-    pub fn standing(&self) -> String {
+    pub fn summary(&self) -> String {
         match (self.reason, self.state, &self.detail) {
             (Some(Reason::Ok), ..) if self.kind == "service" => "exited".to_owned(),
             (Some(reason), ..) => reason.to_string(),

@@ -16,6 +16,7 @@ pub fn append<T: Versioned>(path: &Path, entry: &T) -> Result<u64> {
     append_line(path, document::encode(&path.to_string_lossy(), entry, None)?)
 }
 
+/// Appends a line, and returns the size of the file. It first ends a line that a crash cut short.
 pub(super) fn append_line(path: &Path, mut line: String) -> Result<u64> {
     let mut file = files::open(path, os::create_private(File::options().read(true).append(true).create(true)))?;
     // Release 0.2.0 left journals readable. Only the owner can change that, and anyone else still appends.
@@ -34,10 +35,12 @@ pub fn read<T: Versioned>(path: &Path) -> Result<Vec<T>> {
     lines(&bytes).filter_map(|line| read_line(path, line).transpose()).collect()
 }
 
+/// Splits a journal into its lines.
 pub(super) fn lines(bytes: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     bytes.split(|byte| *byte == b'\n')
 }
 
+/// Reads one line. A damaged line gives `None`, and one from a newer release is an error.
 pub(super) fn read_line<T: Versioned>(path: &Path, line: &[u8]) -> Result<Option<T>> {
     match document::decode(&path.to_string_lossy(), line) {
         Err(error) if document::is_newer(&error) => Err(error),

@@ -50,7 +50,7 @@ impl Tab {
     /// Tells what kind of process the owner is. Returns `None` unless it is seen to be alive.
     fn owner_kind(&self) -> Option<ProcessKind> {
         let owner = self.owner.as_ref().filter(|owner| owner.liveness() == Liveness::Alive)?;
-        Process::find(owner.pid).as_ref().map(owner::sort)
+        Process::find(owner.pid).as_ref().map(owner::kind_of)
     }
 
     /// Tells whether `process`, started under this live tab, may become its agent. Only the first one may.

@@ -67,7 +67,7 @@ fn stem(word: &str) -> String {
 }
 
 /// Tells what kind of process this is, from its name and its arguments.
-pub fn sort(process: &Process) -> ProcessKind {
+pub fn kind_of(process: &Process) -> ProcessKind {
     classify(&process.name, &process.arguments())
 }
 
@@ -121,7 +121,7 @@ fn classify_shell(arguments: &[String]) -> ProcessKind {
 /// Returns the topmost process of an agent, since its launcher and the program that it starts are one agent.
 fn outermost(mut process: Process, name: &'static str) -> Process {
     while let Some(parent) =
-        Process::lineage(process.pid).nth(1).filter(|parent| sort(parent) == ProcessKind::Agent(name))
+        Process::lineage(process.pid).nth(1).filter(|parent| kind_of(parent) == ProcessKind::Agent(name))
     {
         process = parent;
     }
@@ -130,7 +130,7 @@ fn outermost(mut process: Process, name: &'static str) -> Process {
 
 /// Returns the agent that `process` is a part of, if it is one.
 pub fn as_agent(process: &Process) -> Option<Process> {
-    match sort(process) {
+    match kind_of(process) {
         ProcessKind::Agent(name) => Some(outermost(process.clone(), name)),
         _ => None,
     }
@@ -140,7 +140,7 @@ pub fn as_agent(process: &Process) -> Option<Process> {
 pub fn find() -> Option<Process> {
     let mut script: Option<Process> = None;
     for process in Process::ancestors() {
-        match sort(&process) {
+        match kind_of(&process) {
             ProcessKind::Agent(name) => return Some(outermost(process, name)),
             // `$(...)` and pipelines run in short-lived copies of the shell.
             ProcessKind::InteractiveShell if process.forked => script = Some(process),

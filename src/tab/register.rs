@@ -75,7 +75,7 @@ fn own_tab<'a>(
     let open = |tab: &&Tab| tab.liveness() == Liveness::Alive && tab.is_open_to(owner);
     here.filter(owned).or(named.filter(owned)).or(oldest).or_else(|| {
         // A shell started from an entered shell, as by a new terminal window, is a tab of its own.
-        let takes = owner::sort(owner) != owner::ProcessKind::InteractiveShell;
+        let takes = owner::kind_of(owner) != owner::ProcessKind::InteractiveShell;
         let above = || above().filter(|_| owner::as_agent(owner).is_some());
         named.or_else(above).filter(|tab| takes && open(tab)).or(named.or(here).filter(|tab| tab.liveness().is_dead()))
     })

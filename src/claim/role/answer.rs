@@ -60,6 +60,7 @@ impl Role {
         })
     }
 
+    /// Describes who holds the role, as the tab that asks is to see it.
     pub(super) fn describe(
         &self,
         name: &RoleName,
@@ -92,6 +93,7 @@ impl HeldRole {
         matches!(self.status, RoleStatus::Claimed | RoleStatus::Degraded)
     }
 
+    /// Builds the error for a claim of this role, which another tab holds.
     pub(super) fn refusal(&self) -> Error {
         let left = self.expires.map(Timestamp::remaining);
         let lease = left.map(|left| format!(", with {} left on its lease", left.rough())).unwrap_or_default();

@@ -99,11 +99,13 @@ pub enum Standing {
 }
 
 impl Holder {
+    /// Makes a tab the holder from now on, with no lease.
     pub(super) fn new(tab: &Tab) -> Self {
         let (id, session) = (tab.id.clone(), tab.session.clone());
         Self { tab: id, session, process: tab.claimant(), since: Timestamp::now(), lease: None, remote_lease: None }
     }
 
+    /// Tells whether this is that tab, and not an earlier one of the same name.
     pub(super) fn is(&self, tab: &Tab) -> bool {
         self.tab == tab.id && self.session == tab.session
     }
@@ -140,6 +142,7 @@ impl Holder {
         Ok(elapsed.map(|elapsed| (lease.ttl.0 / 10 * 9).saturating_sub(*elapsed.end())))
     }
 
+    /// Returns the holder as other clones know it, with its host, if the role is shared with them.
     pub(super) fn remote_tab(&self) -> Option<(RemoteTab, &str)> {
         let site = &self.remote_lease.as_ref()?.site;
         Some((RemoteTab { clone: site.clone.clone(), tab: self.tab.clone() }, &site.host))
@@ -188,6 +191,7 @@ impl Role {
         }
     }
 
+    /// Says why the role can be claimed, for its history.
     pub(super) fn why_free(&self, project: &Project, name: &RoleName) -> Result<String> {
         Ok(match self.standing(project, name)? {
             Standing::Free(why) => why,
@@ -195,6 +199,7 @@ impl Role {
         })
     }
 
+    /// Gives the role to a new holder or to nobody, and adds that to its history. A new holder gets a higher token.
     pub(super) fn hand_over(&mut self, to: Option<Holder>, reason: String) {
         if to.is_some() {
             self.token = Token(self.token.0.saturating_add(1));

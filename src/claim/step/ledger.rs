@@ -79,10 +79,12 @@ impl Steps {
         }
     }
 
+    /// Returns the numbers that the remote has granted to this clone.
     pub(super) fn allotted(&self) -> StepSet {
         self.allotment.as_ref().map(|allotment| allotment.numbers.clone()).unwrap_or_default()
     }
 
+    /// Returns the numbers that this clone may still draw without asking the remote.
     pub(super) fn block(&self) -> StepSet {
         self.allotment.as_ref().map(|allotment| allotment.block.clone()).unwrap_or_default()
     }
@@ -110,12 +112,14 @@ impl Steps {
 }
 
 impl Ledger {
+    /// Takes the next numbers, which are above all that were ever issued.
     pub(super) fn draw(&mut self, count: u32) -> Result<StepSet> {
         let numbers = StepSet::after(self.high_water, count)?;
         self.high_water = self.high_water.max(numbers.last());
         Ok(numbers)
     }
 
+    /// Marks numbers as not issued. They can be claimed by number, but are not drawn again.
     pub(super) fn give_back(&mut self, numbers: &StepSet) {
         self.issued.subtract(numbers);
     }

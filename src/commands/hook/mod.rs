@@ -211,7 +211,7 @@ fn before_shell(project: &Project, own: &Own, line: &str) -> Result<()> {
     judgement
         .at_risk
         .iter()
-        .try_for_each(|tree| saving::before_removal(project, own.clone(), tree, &judgement.doomed, line))
+        .try_for_each(|tree| saving::before_removal(project, own.clone(), tree, &judgement.threatened, line))
 }
 
 fn before_edit(project: &Project, own: &Own, paths: &[PathBuf]) -> Result<()> {
@@ -222,7 +222,7 @@ fn before_edit(project: &Project, own: &Own, paths: &[PathBuf]) -> Result<()> {
     for file in
         paths.iter().map(|path| project.repo.spelling().on_disk(&edits::destination(&project.folder.join(path))))
     {
-        // While the config is broken no promote can mend it.
+        // While the config is broken no promote can fix it.
         if project.config().is_err() && file == project.shared.root.join(crate::config::FILE) {
             continue;
         }

@@ -292,7 +292,7 @@ fn move_keeping_date(from: &Path, to: &Path) -> Result<()> {
     if files::rename(from, to).is_ok() {
         return Ok(());
     }
-    let copy = files::stage(to, &std::fs::read(from).at("read", from)?, false)?;
+    let copy = files::write_beside(to, &std::fs::read(from).at("read", from)?, false)?;
     from.metadata().and_then(|found| copy.as_file().set_modified(found.modified()?)).at("write", to)?;
     files::persist(copy.into_temp_path(), to)
 }

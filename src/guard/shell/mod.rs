@@ -76,14 +76,14 @@ pub struct Judgement {
     /// The trees in which it removes or overwrites files, or may do so in a part that is not known.
     pub at_risk: Vec<Worktree>,
     /// The files and folders whose content it is known to destroy.
-    pub doomed: Vec<PathBuf>,
+    pub threatened: Vec<PathBuf>,
 }
 
 /// Judges a shell line without running it, and fails with the refusal if there is one.
 pub fn check(project: &Project, own: Result<Option<Tab>>, line: &str) -> Result<Judgement> {
     let policy = Policy::new(project, own);
     if policy.mode == GuardMode::Off {
-        return Ok(Judgement { parsed: true, at_risk: Vec::new(), doomed: Vec::new() });
+        return Ok(Judgement { parsed: true, at_risk: Vec::new(), threatened: Vec::new() });
     }
     let mut variables = environment();
     variables.extend(
@@ -98,7 +98,7 @@ pub fn check(project: &Project, own: Result<Option<Tab>>, line: &str) -> Result<
         variables,
         parsed: true,
         at_risk: Vec::new(),
-        doomed: Vec::new(),
+        threatened: Vec::new(),
         spelling: project.repo.spelling(),
         folders: BTreeMap::new(),
     };
@@ -107,7 +107,7 @@ pub fn check(project: &Project, own: Result<Option<Tab>>, line: &str) -> Result<
     if !judge.parsed {
         notice::warn("this line could not be read in full, so it is left to the tripwire and the git hooks");
     }
-    Ok(Judgement { parsed: judge.parsed, at_risk: judge.at_risk, doomed: judge.doomed })
+    Ok(Judgement { parsed: judge.parsed, at_risk: judge.at_risk, threatened: judge.threatened })
 }
 
 /// Tells whether a line is harmless in any tab and any repository. It reads only short, flat lines, which need no
@@ -167,7 +167,7 @@ struct Judge<'a> {
     variables: BTreeMap<String, String>,
     parsed: bool,
     at_risk: Vec<Worktree>,
-    doomed: Vec<PathBuf>,
+    threatened: Vec<PathBuf>,
     spelling: Spelling,
     /// Each folder as it is spelt on disk, since a glob may name thousands of files in one.
     folders: BTreeMap<PathBuf, PathBuf>,
@@ -217,7 +217,7 @@ impl Judge<'_> {
                     let path = self.respell(path);
                     if path.is_file() || whole && path.is_dir() {
                         self.note_at_risk(Some(&path));
-                        self.doomed.extend((!survives).then(|| path.clone()));
+                        self.threatened.extend((!survives).then(|| path.clone()));
                     }
                     self.policy.require_may_remove(&path, whole, &line)?;
                 }

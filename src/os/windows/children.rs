@@ -15,7 +15,7 @@ use windows_sys::Win32::Foundation::{
 use windows_sys::Win32::System::Console::{STD_ERROR_HANDLE, SetStdHandle};
 use windows_sys::Win32::System::Threading::{CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW};
 
-use crate::os::{Heard, Pid};
+use crate::os::{Pid, SignalEvent};
 
 static ENDED: Mutex<Vec<(Pid, ExitStatus)>> = Mutex::new(Vec::new());
 
@@ -26,7 +26,7 @@ pub fn spawn_watched(command: &mut Command) -> Result<Pid> {
     std::thread::spawn(move || {
         let status: Option<(Pid, ExitStatus)> = child.wait().ok().map(|status| (pid, status));
         ENDED.lock().unwrap_or_else(PoisonError::into_inner).extend(status);
-        super::signals::announce(Heard::Child);
+        super::signals::announce(SignalEvent::Child);
         // Left open, so that the pid goes to no other process before the status has been collected.
         std::mem::forget(child);
     });

@@ -20,18 +20,18 @@ use windows_sys::Win32::System::Threading::{
 use windows_sys::core::{BOOL, s, w};
 
 use super::handle::{Opened, check, object_name, own};
-use crate::os::{Heard, Pid, ProcessId, Signal};
+use crate::os::{Pid, ProcessId, Signal, SignalEvent};
 
 /// The exit codes that a shell shows for SIGTERM and SIGKILL, and that of a git that gave up.
 const TERMINATED: u32 = 143;
 const KILLED: u32 = 137;
 const GIT_DIED: u32 = 128;
 
-type Listener = Box<dyn Fn(Heard) + Send>;
-static LISTENER: Mutex<Option<Listener>> = Mutex::new(None);
+type SignalHandler = Box<dyn Fn(SignalEvent) + Send>;
+static LISTENER: Mutex<Option<SignalHandler>> = Mutex::new(None);
 
 /// Passes an event to the callback that [`listen`] was given, if any.
-pub(super) fn announce(heard: Heard) {
+pub(super) fn announce(heard: SignalEvent) {
     if let Some(tell) = LISTENER.lock().unwrap_or_else(PoisonError::into_inner).as_ref() {
         tell(heard);
     }
@@ -39,10 +39,10 @@ pub(super) fn announce(heard: Heard) {
 
 extern "system" fn on_console_event(event: u32) -> BOOL {
     match event {
-        CTRL_C_EVENT => announce(Heard::Interrupt { signal: Signal::Interrupt, from_terminal: true }),
-        CTRL_BREAK_EVENT => announce(Heard::Interrupt { signal: Signal::Quit, from_terminal: true }),
+        CTRL_C_EVENT => announce(SignalEvent::Interrupt { signal: Signal::Interrupt, from_terminal: true }),
+        CTRL_BREAK_EVENT => announce(SignalEvent::Interrupt { signal: Signal::Quit, from_terminal: true }),
         _ => {
-            announce(Heard::Stop);
+            announce(SignalEvent::Stop);
             // The console is closing, and Windows ends this process as soon as the handler returns.
             std::thread::sleep(std::time::Duration::from_secs(5));
         }
@@ -57,7 +57,7 @@ pub(super) fn catch_console_events() -> Result<()> {
 }
 
 /// Calls `tell` from another thread for each console event, request to stop, or end of a watched child.
-pub fn listen(tell: impl Fn(Heard) + Send + 'static) -> Result<()> {
+pub fn listen(tell: impl Fn(SignalEvent) + Send + 'static) -> Result<()> {
     *LISTENER.lock().unwrap_or_else(PoisonError::into_inner) = Some(Box::new(tell));
     let name: Vec<u16> = object_name("stop", std::process::id(), Opened::new(std::process::id(), 0)?.start()?);
     // SAFETY: the name ends in NUL, and the call returns null or a new handle.
@@ -65,7 +65,7 @@ pub fn listen(tell: impl Fn(Heard) + Send + 'static) -> Result<()> {
     std::thread::spawn(move || {
         // SAFETY: this thread owns the handle.
         while unsafe { WaitForSingleObject(event.as_raw_handle(), INFINITE) } == WAIT_OBJECT_0 {
-            announce(Heard::Stop);
+            announce(SignalEvent::Stop);
         }
     });
     catch_console_events()
@@ -81,9 +81,9 @@ impl Termination {
     /// Makes such requests call `tell` from another thread, instead of ending the process.
     pub fn catch(tell: impl Fn(Self) + Send + 'static) -> Result<()> {
         listen(move |heard| match heard {
-            Heard::Interrupt { .. } => tell(Self { interrupt: true }),
-            Heard::Stop => tell(Self { interrupt: false }),
-            Heard::Child | Heard::Resize => {}
+            SignalEvent::Interrupt { .. } => tell(Self { interrupt: true }),
+            SignalEvent::Stop => tell(Self { interrupt: false }),
+            SignalEvent::Child | SignalEvent::Resize => {}
         })
     }
 

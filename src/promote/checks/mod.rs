@@ -88,7 +88,7 @@ pub fn run(project: &Project, old: Option<Oid>, new: Oid, rerun: bool) -> Result
         return Ok(rendered);
     }
     let names = text::some_of(failed.iter().map(|result| format!("{} ({})", result.name, result.reason)));
-    let hint = "run `tabs sync` to get the tree that was checked, mend it, and promote again\nif the check is flaky, --rerun does not reuse this result";
+    let hint = "run `tabs sync` to get the tree that was checked, fix it, and promote again\nif the check is flaky, --rerun does not reuse this result";
     Err(Error {
         facts: Box::new(rendered),
         ..Error::new(Kind::Check, format!("checks did not pass: {names}")).hint(hint)

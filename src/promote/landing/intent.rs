@@ -90,7 +90,7 @@ impl Intent {
         if self.holds(&path)? {
             return Ok(());
         }
-        let mut staged = files::stage(&path, self.mark.as_bytes(), false)?.into_temp_path();
+        let mut staged = files::write_beside(&path, self.mark.as_bytes(), false)?.into_temp_path();
         files::flush(&staged)?;
         let deadline = Instant::now() + PATIENCE;
         let mut waiting = Waiting::begin();

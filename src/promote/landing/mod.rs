@@ -123,7 +123,7 @@ pub(super) fn advance(project: &Project, planned: Move) -> Result<MoveOutcome> {
             intent.planned.new.short()
         );
         return outcome
-            .map_err(|error| error.context(&landed).hint("mend the cause; the next tabs command finishes it"));
+            .map_err(|error| error.context(&landed).hint("fix the cause; the next tabs command finishes it"));
     }
     intent.close(&path, tree.as_ref())?;
     project.repo.release_noted(lock)?;

@@ -20,7 +20,7 @@ use crate::util::{notice, text};
 
 /// Paths that are back at a version from before a landing.
 #[derive(Default)]
-struct Undone {
+struct RolledBack {
     /// The paths whose working file is not at that version, each with the entry that belongs in the index.
     staged_only: BTreeMap<RepoPath, Option<Entry>>,
     /// The paths whose working file is at that version too. A failed merge does that, but so does a person.
@@ -128,15 +128,15 @@ pub fn before_update(
 }
 
 /// Repairs an index, and stops watching if nothing was left wrong and only `caller` is older than the last landing.
-fn review(project: &Project, tree: &Worktree, index: Option<&Path>, caller: Option<&Process>) -> Result<Undone> {
+fn review(project: &Project, tree: &Worktree, index: Option<&Path>, caller: Option<&Process>) -> Result<RolledBack> {
     if !is_possible(tree) {
-        return Ok(Undone::default());
+        return Ok(RolledBack::default());
     }
     let lock = lock_if_idle(project, tree)?;
     let branch = project.repo.head(tree)?.branch().cloned();
-    let Some(landings) = Landings::of(tree) else { return files::remove(&path(tree)).map(|()| Undone::default()) };
+    let Some(landings) = Landings::of(tree) else { return files::remove(&path(tree)).map(|()| RolledBack::default()) };
     if branch.as_ref().map_or(Ok(false), |branch| is_half_done(project, branch))? {
-        return Ok(Undone::default());
+        return Ok(RolledBack::default());
     }
     // The commands are listed before the index is read, as one that ended in between may have written it.
     let mut others = running_git::in_tree(tree).into_iter().filter(|git| caller.is_none_or(|ours| ours.pid != git.pid));
@@ -170,12 +170,12 @@ fn lock_if_idle(project: &Project, tree: &Worktree) -> Result<Option<Lock>> {
 }
 
 impl Landings {
-    fn undone_in(&self, project: &Project, tree: &Worktree, index: Option<&Path>) -> Result<Undone> {
-        let Some(head) = project.repo.head_commit(tree)? else { return Ok(Undone::default()) };
+    fn undone_in(&self, project: &Project, tree: &Worktree, index: Option<&Path>) -> Result<RolledBack> {
+        let Some(head) = project.repo.head_commit(tree)? else { return Ok(RolledBack::default()) };
         let current = project.repo.objects.tree_of(head)?;
         // This holds after most commits, and asking git would cost a promote a tenth of its time.
         if index.is_none() && project.repo.index_is_tree(tree, current) {
-            return Ok(Undone::default());
+            return Ok(RolledBack::default());
         }
         let mut undone = self.undone(project, tree, current, tree.staged(index, head)?)?;
         if !undone.staged_only.is_empty() {
@@ -194,9 +194,9 @@ impl Landings {
         tree: &Worktree,
         current: Oid,
         entries: BTreeMap<RepoPath, Option<Entry>>,
-    ) -> Result<Undone> {
+    ) -> Result<RolledBack> {
         let objects = &project.repo.objects;
-        let mut undone = Undone::default();
+        let mut undone = RolledBack::default();
         let mut old = BTreeSet::new();
         for [before, after] in
             self.moves.iter().filter(|ids| !entries.is_empty() && ids.iter().all(|id| objects.has(*id)))
@@ -222,7 +222,7 @@ impl Landings {
     }
 }
 
-impl Undone {
+impl RolledBack {
     /// Puts the right entries into the index. This loses nothing, as each entry that it replaces is in a commit.
     fn repair(&self, project: &Project, tree: &Worktree, index: Option<&Path>) -> Result<()> {
         if self.staged_only.is_empty() {

@@ -219,6 +219,7 @@ impl Reverted {
         })
     }
 
+    /// Describes the move of the shared branch, for the operation log.
     pub(super) fn branch_move(&self, project: &Project) -> Result<BranchMove> {
         Ok(BranchMove { branch: project.shared_branch()?, before: Some(self.before), after: Some(self.after) })
     }

@@ -10,6 +10,7 @@ use crate::store::LockName;
 use crate::util::error::{AtPath, Result};
 use crate::{guard, hooks, setup};
 
+/// Checks that each layer of the guard is installed and works.
 pub(super) fn examine(project: &Project) -> Result<Vec<Finding>> {
     let installed = project.settings().and_then(|settings| match settings {
         Some(settings) => {
@@ -48,6 +49,7 @@ pub(super) fn examine(project: &Project) -> Result<Vec<Finding>> {
     Ok(findings)
 }
 
+/// Installs every layer again.
 pub(super) fn fix(project: &Project) -> Result<()> {
     setup::reinstall(project)
 }

@@ -10,7 +10,7 @@ use crate::util::error::Result;
 
 /// The files that a command would destroy. Every path is absolute.
 #[derive(Default)]
-pub struct Doomed {
+pub struct ThreatenedFiles {
     /// Each goes with all that it holds, or gives way to a file.
     pub paths: Vec<PathBuf>,
     /// Like `paths`, but git spares what it does not ignore.
@@ -22,24 +22,26 @@ pub struct Doomed {
 }
 
 /// Lists the files that a git command would overwrite or delete. `folder` is where in `tree` the command runs.
-pub fn by(git: &Invocation, effect: &Effect, tree: &Worktree, folder: &Path) -> Result<Doomed> {
+pub fn by(git: &Invocation, effect: &Effect, tree: &Worktree, folder: &Path) -> Result<ThreatenedFiles> {
     // In a submodule, git names files from that one's top.
     let mut inside = folder.ancestors().take_while(|near| near.starts_with(&tree.root));
     let top = inside.find(|near| near.join(".git").exists()).unwrap_or(&tree.root);
     let preview = Preview { top, folder };
     let options = git.options();
     let first = options.operands.first().copied();
-    let surely = |paths: Vec<PathBuf>| Ok(Doomed { paths, ..Doomed::default() });
-    let if_ignored = |if_ignored: Vec<PathBuf>| Ok(Doomed { if_ignored, ..Doomed::default() });
+    let surely = |paths: Vec<PathBuf>| Ok(ThreatenedFiles { paths, ..ThreatenedFiles::default() });
+    let if_ignored = |if_ignored: Vec<PathBuf>| Ok(ThreatenedFiles { if_ignored, ..ThreatenedFiles::default() });
     match (effect, git.verb.as_str()) {
         (Effect::Clean { arguments, .. }, "clean") => {
             let removed = Preview::clean(folder, arguments)?;
             if options.has_any(&["x", "X"]) || options.count("force") > 1 {
                 return surely(removed);
             }
-            Ok(Doomed { unless_ignored: removed, ..Doomed::default() })
+            Ok(ThreatenedFiles { unless_ignored: removed, ..ThreatenedFiles::default() })
         }
-        (Effect::Overwrite(target), _) => Ok(Doomed { unless_ignored: vec![target.clone()], ..Doomed::default() }),
+        (Effect::Overwrite(target), _) => {
+            Ok(ThreatenedFiles { unless_ignored: vec![target.clone()], ..ThreatenedFiles::default() })
+        }
         (Effect::RemoveWorktree(_), "worktree") if git.subcommand() == "remove" => surely(vec![tree.root.clone()]),
         (Effect::Unstash { entry: Some(entry) }, _) if git.subcommand() != "drop" => {
             let entry = if entry.parse::<u32>().is_ok() { format!("stash@{{{entry}}}") } else { entry.clone() };
@@ -68,7 +70,7 @@ pub fn by(git: &Invocation, effect: &Effect, tree: &Worktree, folder: &Path) -> 
             "rm" | "checkout-index" => replaced(&preview, None, &options.positional()),
             "mv" => {
                 let words = options.positional();
-                let Some((target, sources)) = words.split_last() else { return Ok(Doomed::default()) };
+                let Some((target, sources)) = words.split_last() else { return Ok(ThreatenedFiles::default()) };
                 let target = files::resolve_parent(&folder.join(target));
                 let inside = sources.iter().map(|source| target.join(files::name_of(source.as_ref())));
                 surely(if target.is_dir() { inside.collect() } else { vec![target] })
@@ -95,13 +97,17 @@ pub fn by(git: &Invocation, effect: &Effect, tree: &Worktree, folder: &Path) -> 
                 }
                 if_ignored(paths)
             }
-            _ => Ok(Doomed::default()),
+            _ => Ok(ThreatenedFiles::default()),
         },
-        _ => Ok(Doomed::default()),
+        _ => Ok(ThreatenedFiles::default()),
     }
 }
 
 /// Judges a command that writes the files of a revision, or of the index, over whatever is there.
-fn replaced(preview: &Preview, word: Option<&str>, pathspecs: &[&str]) -> Result<Doomed> {
-    Ok(Doomed { tracked: preview.tracked(pathspecs)?, paths: preview.incoming(word, pathspecs)?, ..Doomed::default() })
+fn replaced(preview: &Preview, word: Option<&str>, pathspecs: &[&str]) -> Result<ThreatenedFiles> {
+    Ok(ThreatenedFiles {
+        tracked: preview.tracked(pathspecs)?,
+        paths: preview.incoming(word, pathspecs)?,
+        ..ThreatenedFiles::default()
+    })
 }
