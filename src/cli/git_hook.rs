@@ -43,7 +43,8 @@ fn answer(console: Console, folder: &Path, name: &str, arguments: &[OsString]) -
         }
         ("save", [cause, reach, note]) => {
             let saved = git_hook::save(folder, [cause, reach, note].map(|word| word.to_string_lossy()));
-            return saved.map_or_else(|error| console.fail(&error), |()| Exit::DONE);
+            let printed = saved.and_then(|skipped| Console::new(true, false).finish(skipped));
+            return printed.unwrap_or_else(|error| console.fail(&error));
         }
         ("commit-msg", [file, ..]) => GitHook::CommitMsg { file: file.as_ref() },
         ("pre-commit", _) => GitHook::PreCommit,

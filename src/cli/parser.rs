@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, FromArgMatches, Subcommand};
-use serde_json::json;
 
 use super::shell::{self, Shell};
 use crate::agents::Agent;
@@ -14,7 +13,7 @@ use crate::store::name::TabId;
 const ABOUT: &str = "Many coding agents and terminal tabs in one git repository, with no work lost";
 
 /// Holds the flags that every command takes.
-#[derive(Default, Args)]
+#[derive(Args)]
 pub struct Globals {
     /// Run as if started in DIR
     #[arg(short = 'C', global = true, value_name = "DIR", help_heading = "Global options")]
@@ -79,9 +78,6 @@ pub enum Parsed {
 
 /// Parses a whole command line. Help and the version come back as errors, as clap has it.
 pub fn parse(arguments: &[OsString]) -> Result<(Globals, Parsed), clap::Error> {
-    if let Some(claim) = usual_claim(arguments) {
-        return Ok((Globals::default(), Parsed::Command(claim)));
-    }
     let top = build().try_get_matches_from(arguments)?;
     let (mut words, mut matches) = (Vec::new(), &top);
     while let Some((word, below)) = matches.subcommand() {
@@ -93,17 +89,6 @@ pub fn parse(arguments: &[OsString]) -> Result<(Globals, Parsed), clap::Error> {
         Err(_) => Parsed::Builtin(Builtin::from_arg_matches(&top)?),
     };
     Ok((Globals::from_arg_matches(&top)?, parsed))
-}
-
-/// Building the parser takes a tenth of a claim's time, so the two plainest forms do without.
-fn usual_claim(arguments: &[OsString]) -> Option<Runnable> {
-    let words: Vec<&str> = arguments.iter().skip(1).map(|word| word.to_str()).collect::<Option<_>>()?;
-    let request = match words[..] {
-        ["step", "next"] => json!({}),
-        ["role", "claim", name] => json!({ "name": name }),
-        _ => return None,
-    };
-    commands::parse_json(&words[..2], request).ok()
 }
 
 /// Builds the parser. A command's flags are added only when it is used.

@@ -48,15 +48,11 @@ pub(super) fn save_in_child(tree: &Worktree, cause: Cause, reach: Reach, note: &
     skipped.filter(|_| output.status.success()).ok_or_else(|| Error::new(Kind::Io, why))
 }
 
-/// Takes the snapshot in the child of [`save_in_child`], and prints what was left out as JSON.
-pub fn save_for_parent(project: &Project, cause: &str, reach: &str, note: &str) -> Result<()> {
+/// Takes the snapshot in the child of [`save_in_child`], and returns what was left out.
+pub fn save_for_parent(project: &Project, cause: &str, reach: &str, note: &str) -> Result<Vec<Skipped>> {
     let cause = if cause == "routine" { Cause::Routine } else { Cause::Guard };
     let reach = if reach == "thorough" { Reach::Thorough } else { Reach::Usual };
-    let skipped = save(project, &project.repo.here, cause, reach, note)?.snapshot.skipped;
-    serde_json::to_writer(std::io::stdout().lock(), &skipped)
-        .map_err(std::io::Error::from)
-        .and_then(|()| std::io::Write::flush(&mut std::io::stdout()))
-        .at("write", "the list of skipped files".as_ref())
+    Ok(save(project, &project.repo.here, cause, reach, note)?.snapshot.skipped)
 }
 
 /// What is about to be done to a tree's files.

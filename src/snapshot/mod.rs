@@ -29,12 +29,14 @@ use self::capture::Capture;
 use self::damage::Depth;
 use self::store::SnapshotStore;
 use crate::git::{Audit, Oid, RepoPath, Worktree};
+use crate::os::failpoint;
 use crate::project::Project;
 use crate::store::Versioned;
 use crate::store::name::TabId;
 use crate::tab::{FolderState, Sidecar, Tab, TabWorktree};
 use crate::util::error::{Error, Kind, Result};
 use crate::util::time::Timestamp;
+use crate::util::{notice, parallel};
 
 /// Why a snapshot was taken, which decides how long it is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -291,7 +293,7 @@ fn take(
     };
     // An object that was there already may be damaged, and is written anew once it is out of the way.
     let mut snapshot = store(&snapshots).or_else(|_| snapshots.drop_damaged().and_then(|()| store(&snapshots)))?;
-    crate::os::failpoint::reach("snapshot.stored")?;
+    failpoint::reach("snapshot.stored")?;
     // Reading all of `HEAD` back takes as long as a checkout, which is too long for each guarded git command.
     let is_frequent = matches!(cause, Cause::Routine | Cause::Guard) && reach == Reach::Usual || !flushed;
     snapshot.is_result = purpose == SnapshotUse::Result;
@@ -334,7 +336,7 @@ fn take(
     }
     snapshots.add(&mut snapshot, flushed)?;
     tracing::debug!(target: "snapshot", "took {}; {} paths are left out", snapshot.id, snapshot.skipped.len());
-    crate::util::notice::or_warn("old snapshots were not removed", snapshots.trim(&subject.root));
+    notice::or_warn("old snapshots were not removed", snapshots.trim(&subject.root));
     Ok(Saved { snapshot, new: true, extra: Vec::new() })
 }
 
@@ -342,12 +344,12 @@ fn take(
 pub fn routine(project: &Project, tree: &Worktree, note: &str) {
     let saved = Subject::tree(project, tree)
         .and_then(|subject| take(project, &subject, Cause::Routine, Reach::Usual, note, SnapshotUse::Routine));
-    crate::util::notice::or_warn("no snapshot was taken", saved);
+    notice::or_warn("no snapshot was taken", saved);
 }
 
 /// Takes a routine snapshot while `work` runs, which must leave the tree's files alone.
 pub fn routine_during<T>(project: &Project, tree: &Worktree, note: &str, work: impl FnOnce() -> T) -> T {
     let shared = &project.shared;
     let take = || Project::at_shared(shared).map(|own| routine(&own, tree, note));
-    crate::util::parallel::both(|| crate::util::notice::or_warn("no snapshot was taken", take()), work).1
+    parallel::beside(|| _ = notice::or_warn("no snapshot was taken", take()), work)
 }

@@ -1,15 +1,21 @@
 //! Spreads independent pieces of work over threads that end with it. Their notices go to the caller's sink.
 
+use std::cell::Cell;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::ScopedJoinHandle;
 
 use super::notice;
 
+thread_local! {
+    /// How many cores this thread leaves to more urgent work.
+    static CORES_LEFT_FREE: Cell<usize> = const { Cell::new(0) };
+}
+
 /// Returns how many threads to use for work that keeps a processor busy.
 pub fn cores() -> usize {
     static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
-    *CORES
+    CORES.saturating_sub(CORES_LEFT_FREE.get()).max(1)
 }
 
 /// Does `work` for each item, and returns the results in order. The caller's thread is one of the `threads`.
@@ -35,6 +41,15 @@ pub fn both<A: Send, B>(there: impl FnOnce() -> A + Send, here: impl FnOnce() ->
         let (helper, own) = (scope.spawn(notice::carry(there)), here());
         (rethrow(helper.join()), own)
     })
+}
+
+/// Runs `background` on another thread while `urgent` runs on this one, and leaves a core to `urgent`.
+pub fn beside<T>(background: impl FnOnce() + Send, urgent: impl FnOnce() -> T) -> T {
+    let background = || {
+        CORES_LEFT_FREE.set(1);
+        background();
+    };
+    both(background, urgent).1
 }
 
 /// Returns a thread's result, or goes on with its panic.

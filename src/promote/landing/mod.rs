@@ -112,7 +112,7 @@ pub(super) fn advance(project: &Project, planned: Move) -> Result<MoveOutcome> {
     let _shield = shield.unwrap_or_else(interrupt::shield);
     // Ctrl-C reaches our git commands too.
     for _ in 0..3 {
-        if outcome.as_ref().is_err_and(|error| git::was_killed(error)) && intent.has_swapped(project)? {
+        if outcome.as_ref().is_err_and(git::was_killed) && intent.has_swapped(project)? {
             outcome = recover(project, &lock, &key).map(|()| MoveOutcome::Done);
         }
     }
