@@ -49,16 +49,18 @@ impl Render for Undone {
         let operation = &self.undone;
         let by = operation.tab.as_ref().map(|tab| format!(" of tab {tab}")).unwrap_or_default();
         let what = format!("{} {}{by}: {}", operation.kind, operation.id, text::one_line(&operation.text));
-        if self.actions.is_empty() {
-            return page.remark(format!("nothing is left to undo of {what}"));
+        match (self.actions.is_empty(), self.dry_run) {
+            (true, _) => {
+                page.remark(format!("nothing is left to undo of {what}"));
+                page.remark("`tabs snapshot list --all` shows the saved files of every tree");
+            }
+            (false, true) => page.remark(format!("would undo {what}")),
+            (false, false) => page.remark(format!("undid {what}")),
         }
-        page.remark(format!("{} {what}", if self.dry_run { "would undo" } else { "undid" }));
         self.actions.iter().for_each(|action| page.remark(format!("  {action}")));
-        if let Some(id) = &self.id {
-            page.remark(format!("to redo it, run: tabs undo {id}"));
-            self.earlier
-                .iter()
-                .for_each(|earlier| page.remark(format!("to go further back, run: tabs undo {earlier}")));
+        self.id.iter().for_each(|id| page.remark(format!("to redo it, run: tabs undo {id}")));
+        if let Some(earlier) = self.earlier.as_ref().filter(|_| !self.dry_run) {
+            page.remark(format!("to go further back, run: tabs undo {earlier}"));
         }
     }
 }

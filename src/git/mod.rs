@@ -41,6 +41,7 @@ mod spelling;
 mod staging;
 mod stash;
 mod status;
+mod submodules;
 mod transport;
 mod two_way_checkout;
 mod upstream;
@@ -65,7 +66,7 @@ pub use preview::Preview;
 #[cfg(test)]
 pub use preview::completion_options;
 pub use record_commit::RecordCommit;
-pub use reflog::ReflogEntry;
+pub use reflog::{OnRemote, ReflogEntry};
 pub use refs::{Expect, Head};
 pub use replace_file::put_file;
 pub use repo::Repo;

@@ -80,6 +80,11 @@ impl RepoPath {
         Ok(None)
     }
 
+    /// Returns what this path is called once `source`, which is the path or a folder above it, has become `target`.
+    pub fn moved(&self, source: &Self, target: &Self) -> Self {
+        Self::from_bytes(&[target.as_ref(), self.as_ref().strip_prefix(source.as_ref()).unwrap_or_default()].concat())
+    }
+
     /// Tells whether this path is `folder` or lies below it.
     pub fn is_under(&self, folder: &Self) -> bool {
         self.as_path().starts_with(folder.as_path())

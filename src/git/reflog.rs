@@ -1,4 +1,4 @@
-//! Reads where a branch or a tree's `HEAD` has been.
+//! Reads where a branch or a tree's `HEAD` has been, and how commits reached a remote.
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
@@ -19,7 +19,36 @@ pub struct ReflogEntry {
     pub message: String,
 }
 
+/// Says whether a remote has some commits, and who had them first.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OnRemote {
+    No,
+    /// This clone had them first.
+    Pushed,
+    /// The remote had one of them first, or no reflog can say.
+    Fetched,
+}
+
 impl Repo {
+    /// Finds out from the remote-tracking branches and their reflogs how these commits came to be on a remote.
+    pub fn on_remote(&self, commits: &[Oid]) -> Result<OnRemote> {
+        let mut answer = OnRemote::No;
+        for commit in commits {
+            let mut arrivals = Vec::new();
+            for name in self.refs_containing(&[*commit])?.iter().filter(|name| name.starts_with("refs/remotes/")) {
+                let log = self.reflog(&self.here, &self.common_dir, name)?;
+                let first = log.partition_point(|entry| !self.objects.is_ancestor(*commit, entry.to).unwrap_or(false));
+                arrivals.push(log.get(first).is_some_and(|entry| entry.message == "update by push"));
+            }
+            match arrivals.contains(&true) {
+                true => answer = OnRemote::Pushed,
+                false if !arrivals.is_empty() => return Ok(OnRemote::Fetched),
+                false => {}
+            }
+        }
+        Ok(answer)
+    }
+
     /// Reads the reflog of a branch, oldest first. It is empty where git keeps none.
     pub fn branch_reflog(&self, branch: &Branch) -> Result<Vec<ReflogEntry>> {
         self.reflog(&self.here, &self.common_dir, &branch.full())

@@ -21,7 +21,10 @@ const TABLES: &[(&str, &str)] = &[
          u|set-upstream-to= contains= no-contains= with= without= merged= no-merged= sort= points-at= format= \
          delete-merged= forked=",
     ),
-    ("checkout", "f|force b= B= t|track? conflict= orphan= U|unified= inter-hunk-context= pathspec-from-file="),
+    (
+        "checkout",
+        "f|force d|detach b= B= t|track? conflict= orphan= U|unified= inter-hunk-context= pathspec-from-file=",
+    ),
     ("checkout-index", "stdin f|force temp prefix= stage="),
     (
         "cherry-pick revert",
@@ -61,7 +64,7 @@ const TABLES: &[(&str, &str)] = &[
     ("rm", "n|dry-run f|force cached pathspec-from-file="),
     ("stash", "include-untracked a|all m|message= U|unified= inter-hunk-context= pathspec-from-file="),
     ("submodule submodule--helper", "f|force j|jobs= reference= ref-format= depth= filter= super-prefix="),
-    ("switch", "f|force discard-changes c|create= C|force-create= t|track? conflict= orphan="),
+    ("switch", "f|force discard-changes d|detach c|create= C|force-create= t|track? conflict= orphan="),
     ("update-ref refs", "no-deref m|message="),
     ("symbolic-ref", "m="),
     ("worktree", "b= B= reason= expire="),

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::invocation::Invocation;
 use super::policy::Policy;
-use crate::git::{Branch, Oid, RepoPath, Worktree};
+use crate::git::{Oid, RepoPath, Worktree};
 use crate::operation::{BranchMove, Operation, OperationId};
 use crate::os::{Process, files};
 use crate::project::Project;
@@ -13,13 +13,20 @@ use crate::util::error::Result;
 use crate::util::notice;
 
 /// Logs a command that is about to run in `folder` of `tree`, whose files are in `saved`.
-pub(super) fn record_command(policy: &Policy, git: &Invocation, tree: &Worktree, folder: &Path, saved: SavedFiles) {
+pub(super) fn record_command(
+    policy: &Policy,
+    (process, git): (&Process, &Invocation),
+    tree: &Worktree,
+    folder: &Path,
+    saved: SavedFiles,
+) {
     let project = policy.project;
     let mut operation = Operation::new(
         policy.caller.as_ref(),
         "git",
         format!("ran `{}` in {}", git.line(), folder.components().as_path().display()),
     );
+    operation.id = id_of(process, tree);
     operation.snapshot = Some(saved.id.clone());
     if let Some(change) =
         notice::or_warn("this cannot be undone", describe(project, git, tree, folder, saved)).flatten()
@@ -27,6 +34,12 @@ pub(super) fn record_command(policy: &Policy, git: &Invocation, tree: &Worktree,
         operation = change.attach_to(operation);
     }
     operation.record(project);
+}
+
+/// Returns the id for what a git process does in a tree. Git calls the tripwire and the hooks many times, and the same
+/// id makes those calls one operation.
+fn id_of(process: &Process, tree: &Worktree) -> OperationId {
+    OperationId::from_seed(&format!("{:?} {}", process.id(), tree.root.display()))
 }
 
 /// Returns `None` for a command whose work is not that of one tree, or whose result cannot be told.
@@ -41,7 +54,7 @@ fn describe(
     // An aborted rebase cannot be started again where it was, but the edits that it held can come back.
     let head = match Position::of(project, tree)? {
         position if tree.unfinished().is_some() => HeadChange::between(position.clone(), position),
-        _ => HeadChange::logged(project, tree, &git.verb)?,
+        _ => HeadChange::logged(project, tree, &git.verb, git.options().has("detach"))?,
     };
     Ok(Some(TreeChange::new(TreeName::of(project, tree), head, files, Some(saved))))
 }
@@ -60,13 +73,20 @@ fn file_effect(project: &Project, git: &Invocation, tree: &Worktree, folder: &Pa
         "HEAD" | "@" => project.repo.head_commit(tree)?.map(|head| objects.tree_of(head)).transpose(),
         _ => tree.resolve(&format!("{revision}^{{tree}}")),
     };
+    // A snapshot does not say which files were staged just as they are, so the index is kept as a tree.
+    let index = || -> Result<Option<Oid>> {
+        let Some(head) = project.repo.head_commit(tree)? else { return Ok(None) };
+        let staged = tree.staged(None, head)?;
+        objects.edit(objects.tree_of(head)?, staged.iter().map(|(path, entry)| (path, *entry))).map(Some)
+    };
     let words = options.positional();
     let discarded = match git.verb.as_str() {
         _ if super::effect::resumes(git) => return Ok(None),
         "worktree" | "bisect" | "sparse-checkout" | "submodule" | "submodule--helper" => return Ok(None),
         "stash" if matches!(git.subcommand(), "pop" | "apply" | "branch" | "drop" | "clear") => return Ok(None),
         "stash" => {
-            let paths: Vec<&str> = options.rest.iter().map(String::as_str).collect();
+            let before_dashes = options.operands.strip_prefix(&["push"]).unwrap_or_default().iter().copied();
+            let paths: Vec<&str> = before_dashes.chain(options.rest.iter().map(String::as_str)).collect();
             Discarded { ignored: options.has("all"), ..discards(&paths, tree_of("HEAD")?) }
         }
         "clean" => {
@@ -78,21 +98,34 @@ fn file_effect(project: &Project, git: &Invocation, tree: &Worktree, folder: &Pa
         "reset" | "symbolic-ref" | "update-ref" => return Ok(Some(FileEffect::Untouched)),
         "rm" if options.has("cached") => return Ok(Some(FileEffect::Untouched)),
         "rm" => discards(&words, Some(objects.empty_tree())),
+        "mv" => {
+            let Some((target, sources)) = words.split_last() else { return Ok(None) };
+            let into_folder = folder.join(target).is_dir();
+            let pair = |source: &&str| {
+                let name = into_folder.then(|| files::name_of(source.as_ref()));
+                Some([
+                    from_top(source)?,
+                    from_top(&name.map_or(target.to_string(), |name| format!("{target}/{name}")).as_str())?,
+                ])
+            };
+            return Ok(sources.iter().map(pair).collect::<Option<_>>().map(FileEffect::Moved));
+        }
         "restore" if options.has("staged") && !options.has("worktree") => return Ok(Some(FileEffect::Untouched)),
         "restore" => {
             let source = options.value("source").or(options.has("staged").then_some("HEAD"));
-            discards(&words, source.map(tree_of).transpose()?.flatten())
+            discards(&words, source.map_or_else(index, tree_of)?)
         }
         "checkout" | "switch" if options.has_any(&["force", "discard-changes"]) && options.rest.is_empty() => {
             let is_path = |word: &&str| git.verb == "checkout" && folder.join(word).exists();
-            discards(&words.iter().copied().filter(is_path).collect::<Vec<_>>(), None)
+            let paths: Vec<&str> = words.iter().copied().filter(is_path).collect();
+            discards(&paths, if paths.is_empty() { None } else { index()? })
         }
         "checkout" if options.has("patch") || options.has("pathspec-from-file") => discards(&[], None),
         "checkout" if !words.is_empty() => {
             // A lone word may be a branch or a path. As a pathspec, a branch's name reaches nothing.
             let revision = options.operands.first().filter(|_| words.len() > 1);
             let source = revision.map(|revision| tree_of(revision)).transpose()?.flatten();
-            discards(&words[usize::from(source.is_some())..], source)
+            discards(&words[usize::from(source.is_some())..], source.map_or_else(index, |source| Ok(Some(source)))?)
         }
         "checkout" | "switch" | "merge" | "pull" | "rebase" | "cherry-pick" | "revert" | "am"
             if !options.has_any(&["abort", "skip"]) =>
@@ -109,7 +142,6 @@ pub(super) fn record_rewrite(policy: &Policy, (process, git): &(Process, Invocat
     let (project, tree) = (policy.project, &policy.project.repo.here);
     let mut change = TreeChange::new(TreeName::of(project, tree), HeadChange::None, FileEffect::Untouched, None);
     let position = Position::of(project, tree)?;
-    let name = moved.branch.clone();
     match (position.filter(|position| position.branch.as_ref() == Some(&moved.branch)), moved.after) {
         (Some(before), Some(commit)) if git.verb == "update-ref" => {
             change.head = HeadChange::Known { after: Position { commit, ..before.clone() }, before };
@@ -117,7 +149,7 @@ pub(super) fn record_rewrite(policy: &Policy, (process, git): &(Process, Invocat
         (Some(_), _) => return Ok(()),
         (None, _) => change.branches.push(moved),
     }
-    record_once(policy, (process, git), Some(&name), &change);
+    record_once(policy, (process, git), &change);
     Ok(())
 }
 
@@ -131,15 +163,14 @@ pub(super) fn record_stash_clear(policy: &Policy, (process, git): &(Process, Inv
         // A drop has taken the entry out of the reflog by now.
         stashes.extend(project.repo.read_ref("refs/stash")?);
     }
-    record_once(policy, (process, git), None, &TreeChange { stashes, ..change });
+    record_once(policy, (process, git), &TreeChange { stashes, ..change });
     Ok(())
 }
 
-/// Git may call the hook several times for one ref, and the same id makes those one operation.
-fn record_once(policy: &Policy, (process, git): (&Process, &Invocation), branch: Option<&Branch>, change: &TreeChange) {
+fn record_once(policy: &Policy, (process, git): (&Process, &Invocation), change: &TreeChange) {
     let project = policy.project;
     let text = format!("ran `{}` in {}", git.line(), project.folder.display());
     let mut operation = change.attach_to(Operation::new(policy.caller.as_ref(), "git", text));
-    operation.id = OperationId::from_seed(&format!("{:?} {branch:?}", process.id()));
+    operation.id = id_of(process, &project.repo.here);
     operation.record(project);
 }

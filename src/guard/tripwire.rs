@@ -277,7 +277,7 @@ impl GitCall {
         // What a commit's hooks do, as when they stash, is part of that commit.
         if let Some(files) = files.filter(|_| !self.parent(|parent| matches!(parent.verb.as_str(), "commit" | "gc"))) {
             let typed = if self.line() == self.invocation.line() { &git } else { self.typed() };
-            super::recording::record_command(policy, typed, tree, &self.folder, files);
+            super::recording::record_command(policy, (&self.git, typed), tree, &self.folder, files);
         }
         files::write(&path, mark(&self.git))
     }

@@ -158,7 +158,8 @@ pub fn record(project: &Project, tab: Option<&TabId>, kind: &str, text: impl Int
     Operation::new(tab, kind, text).record(project);
 }
 
-/// Reads the log, oldest first. Of several entries with one id, the first that says how to undo it counts.
+/// Reads the log, oldest first. Of several entries with one id, the first that says how to undo it counts, and the
+/// later ones add the other branches that it moved.
 pub fn all(project: &Project) -> Result<Vec<Operation>> {
     let mut operations: Vec<Operation> = Vec::new();
     let mut places = HashMap::new();
@@ -169,7 +170,10 @@ pub fn all(project: &Project) -> Result<Vec<Operation>> {
         let place = *places.entry(entry.id.clone()).or_insert(operations.len());
         match operations.get_mut(place) {
             Some(first) if first.reversal.is_empty() => *first = entry,
-            Some(_) => {}
+            Some(first) => {
+                entry.refs.retain(|moved| first.refs.iter().all(|known| known.branch != moved.branch));
+                first.refs.extend(entry.refs);
+            }
             None => operations.push(entry),
         }
     }

@@ -42,21 +42,43 @@ fn sync_tab(project: &Project, id: &TabId) -> Result<Synced> {
     let tab = Tab::get(project, id)?;
     let tip = project.shared_tip()?;
     let tree = tab.tree();
-    let logged = tree.as_ref().map_or(Ok(HeadChange::None), |tree| HeadChange::logged(project, tree, "rebase"))?;
-    let mut saved = None;
+    let logged =
+        tree.as_ref().map_or(Ok(HeadChange::None), |tree| HeadChange::logged(project, tree, "rebase", false))?;
+    let mut saved = tree.as_ref().map(|tree| save_overlapping_edits(project, &tab, tree, tip)).transpose()?.flatten();
+    let has_overlap = saved.is_some();
     let synced =
         tab.worktree.as_ref().map_or(Ok(false), |_| sync_worktree(project, &tab, tip)).and_then(|moved| {
             Ok(Synced { commit: tip, moved, drafts: draft::refresh(project, &tab, tip, &mut saved)? })
         });
     // A sync that stops at a conflict has changed things too.
     if synced.is_ok() || synced.as_ref().is_err_and(|error| error.kind == Kind::Conflict) {
-        notice::or_warn("this was not logged", log(project, &tab, tip, logged, saved));
+        notice::or_warn("this was not logged", log(project, &tab, tip, logged, saved, has_overlap));
     }
     synced
 }
 
-/// Logs a sync of the tab whose record was `before`, unless it changed nothing. `saved` holds its earlier drafts.
-fn log(project: &Project, before: &Tab, tip: Oid, logged: HeadChange, saved: Option<Saved>) -> Result<()> {
+/// Takes a snapshot if the sync changes a file that has uncommitted edits. Edits that have landed already vanish into
+/// the new commit, and an undo must bring them back.
+fn save_overlapping_edits(project: &Project, tab: &Tab, tree: &Worktree, tip: Oid) -> Result<Option<Saved>> {
+    let objects = &project.repo.objects;
+    let Some(head) = project.repo.head_commit(tree)?.filter(|head| *head != tip) else { return Ok(None) };
+    let dirty: BTreeSet<RepoPath> = project.repo.fast_status(tree).dirty()?.into_iter().map(|it| it.path).collect();
+    let is_dirty =
+        |change: &Change| dirty.contains(&change.path) || change.path.parents().any(|it| dirty.contains(&it));
+    let overlaps = objects.diff(objects.tree_of(head)?, objects.tree_of(tip)?)?.iter().any(is_dirty);
+    let save = || snapshot::save(project, &Subject::tab(project, tab), Cause::Guard, Reach::Usual, "before sync");
+    overlaps.then(save).transpose()
+}
+
+/// Logs a sync of the tab whose record was `before`, unless it changed nothing. `saved` holds its earlier files.
+fn log(
+    project: &Project,
+    before: &Tab,
+    tip: Oid,
+    logged: HeadChange,
+    saved: Option<Saved>,
+    has_overlap: bool,
+) -> Result<()> {
     let (head, has_moved) = match (before.tree(), logged) {
         (Some(tree), logged @ HeadChange::Logged { .. }) if tree.unfinished().is_some() => (logged, true),
         (Some(tree), HeadChange::Logged { before, .. }) => {
@@ -68,10 +90,16 @@ fn log(project: &Project, before: &Tab, tip: Oid, logged: HeadChange, saved: Opt
     };
     let (files, what) = match &saved {
         None if !has_moved => return Ok(()),
+        Some(_) if has_overlap && !has_moved && Tab::get(project, &before.id)?.drafted == before.drafted => {
+            return Ok(());
+        }
         None => (FileEffect::Followed, "moved up to"),
         Some(_) => {
-            let after = snapshot::save_result(project, &Subject::tab(project, before), Reach::Usual)?;
-            (FileEffect::DraftsMerged(after.id), if has_moved { "moved up to" } else { "merged its drafts with" })
+            let after = snapshot::save_result(project, &Subject::tab(project, before), Reach::Usual)?.id;
+            // During a rebase that has stopped, the edits are in its autostash and not in the files.
+            let has_files = has_overlap && has_moved && matches!(head, HeadChange::Known { .. });
+            let files = if has_files { FileEffect::Compared(after) } else { FileEffect::DraftsMerged(after) };
+            (files, if has_moved { "moved up to" } else { "merged its drafts with" })
         }
     };
     let mut change = TreeChange::new(TreeName::of_tab(before), head, files, saved.map(Into::into));

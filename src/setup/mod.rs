@@ -4,7 +4,7 @@ pub mod agents;
 mod binary;
 pub mod doctor;
 pub mod moved;
-mod ready;
+pub mod ready;
 
 use crate::agents::Agent;
 use crate::checkout::{self, Entered, spare};

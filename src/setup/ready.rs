@@ -11,13 +11,19 @@ use crate::util::error::Result;
 /// Copies the included files, fills the submodules and runs the set-up commands.
 pub fn prepare(project: &Project, tab: &Tab, tree: &Worktree) -> Result<()> {
     checkout::copy_included(project, tree)?;
+    fill_submodules(project, tree)?;
+    if !project.config()?.worktree.setup.is_empty() {
+        trust::warn_if_changed(project)?;
+    }
+    setup::set_up(project, tree, "", &tab.environment(project))
+}
+
+/// Checks out the submodules, unless that has been done.
+pub fn fill_submodules(project: &Project, tree: &Worktree) -> Result<()> {
     let mark = tree.git_dir.join("tabs-submodules-filled");
     if tree.root.join(".gitmodules").exists() && !mark.exists() {
         setup::fill_submodules(project, tree)?;
         files::write(&mark, "")?;
     }
-    if !project.config()?.worktree.setup.is_empty() {
-        trust::warn_if_changed(project)?;
-    }
-    setup::set_up(project, tree, "", &tab.environment(project))
+    Ok(())
 }

@@ -101,6 +101,9 @@ pub enum HeadChange {
         before: Position,
         mark: ReflogMark,
         verb: String,
+        /// Whether the command was told to detach `HEAD`. The reflog then still names the branch.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        detaches: bool,
     },
 }
 
@@ -111,9 +114,9 @@ impl HeadChange {
     }
 
     /// Describes the move that a git command with this verb is about to make.
-    pub fn logged(project: &Project, tree: &Worktree, verb: &str) -> Result<Self> {
+    pub fn logged(project: &Project, tree: &Worktree, verb: &str, detaches: bool) -> Result<Self> {
         let mark = ReflogMark::end_of(&project.repo.head_reflog(tree)?);
-        let logged = |before| Self::Logged { before, mark, verb: verb.to_owned() };
+        let logged = |before| Self::Logged { before, mark, verb: verb.to_owned(), detaches };
         Ok(Position::of(project, tree)?.map_or(Self::None, logged))
     }
 }
@@ -143,10 +146,19 @@ pub enum FileEffect {
     Followed,
     /// The files followed `HEAD`, and these uncommitted changes were thrown away.
     Discarded(Discarded),
+    /// Each of these files or folders was moved from the first path to the second, over what was there.
+    Moved(Vec<[RepoPath; 2]>),
     /// The files followed `HEAD`, and this snapshot shows the sidecar afterwards.
     DraftsMerged(String),
     /// This snapshot shows all files afterwards.
     Compared(String),
+}
+
+impl FileEffect {
+    /// Lists the source and the target of each move.
+    pub fn moves(&self) -> &[[RepoPath; 2]] {
+        if let Self::Moved(moves) = self { moves } else { &[] }
+    }
 }
 
 /// Says which uncommitted changes a command throws away.
@@ -155,7 +167,7 @@ pub enum FileEffect {
 pub struct Discarded {
     /// The paths, folders and globs that it was given, from the top of the tree. With none it reaches everything.
     pub pathspecs: Vec<RepoPath>,
-    /// The tree that it takes tracked files from, where that is neither `HEAD` nor the index.
+    /// The tree that it takes tracked files from, where that is not the one that `HEAD` goes to.
     pub source: Option<Oid>,
     pub tracked: bool,
     pub ignored: bool,

@@ -180,5 +180,7 @@ pub fn unpark(project: &Project, tree: &Worktree) -> Result<Snapshot> {
     respelling::restage(project, odb, content, tree, &renames)?;
     snapshot.cause = Cause::Manual;
     snapshot.time = crate::util::time::Timestamp::now();
-    snapshots.put(&snapshot).map(|()| snapshot)
+    snapshots.put(&snapshot)?;
+    operation::record(project, snapshot.tab.as_ref(), "unpark", format!("unparked {}", snapshot.id));
+    Ok(snapshot)
 }

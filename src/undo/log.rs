@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use serde::Serialize;
 
 use super::Undoable;
-use super::tree::Place;
+use super::place::Place;
 use crate::git::{Branch, ReflogEntry};
 use crate::operation::{self, BranchMove, Operation, OperationId};
 use crate::os::Pid;
@@ -132,10 +132,10 @@ impl<'a> OperationLog<'a> {
 
     /// Returns where `HEAD` was before and after an operation, or `None` if the tree had none.
     pub(super) fn head_move(&self, operation: &Operation, change: &TreeChange) -> Result<Option<[Position; 2]>> {
-        let (before, mark, verb) = match &change.head {
+        let (before, mark, verb, detaches) = match &change.head {
             HeadChange::None => return Ok(None),
             HeadChange::Known { before, after } => return Ok(Some([before.clone(), after.clone()])),
-            HeadChange::Logged { before, mark, verb } => (before, mark, verb),
+            HeadChange::Logged { before, mark, verb, detaches } => (before, mark, verb, *detaches),
         };
         let mut reflogs = self.reflogs.borrow_mut();
         if !reflogs.contains_key(&change.tree) {
@@ -157,13 +157,59 @@ impl<'a> OperationLog<'a> {
         if let Some(left) = next.filter(|left| *left >= entries.len() || !entries.first().is_some_and(is_rebase)) {
             entries = &entries[..entries.len().saturating_sub(left)];
         }
-        Ok(Some([before.clone(), self.position_after(before, verb, entries)?]))
+        let mut after = self.position_after(before, verb, entries)?;
+        after.branch.take_if(|_| detaches && !entries.is_empty());
+        Ok(Some([before.clone(), after]))
+    }
+
+    /// Lists the branches that an operation moved, other than the one that the tree had checked out before it.
+    pub(super) fn other_branches(
+        &self,
+        operation: &Operation,
+        change: &TreeChange,
+        moved: Option<&[Position; 2]>,
+    ) -> Result<Vec<BranchMove>> {
+        if operation.kind != "git" {
+            return Ok(change.branches.clone());
+        }
+        let mut branches = operation.refs.clone();
+        let Some([before, after]) = moved else { return Ok(branches) };
+        branches.retain(|moved| Some(&moved.branch) != before.branch.as_ref());
+        // `git rebase UPSTREAM BRANCH` switches to the branch that it rewrites.
+        let is_rebase = matches!(&change.head, HeadChange::Logged { verb, .. } if verb == "rebase");
+        if let Some(branch) = after.branch.as_ref().filter(|_| is_rebase && after.branch != before.branch) {
+            let log = self.project.repo.branch_reflog(branch)?;
+            let ends = |pair: &&[ReflogEntry]| pair[1].to == after.commit && pair[1].message.contains(" (finish): ");
+            let rebased = log.windows(2).rfind(ends).map(|pair| pair[0].to);
+            branches.extend(rebased.map(|old| BranchMove {
+                branch: branch.clone(),
+                before: Some(old),
+                after: Some(after.commit),
+            }));
+        }
+        Ok(branches)
+    }
+
+    /// Lists the commands that worked on files after an operation, newest first.
+    pub(super) fn commands_after(&self, operation: &Operation) -> impl Iterator<Item = &Operation> {
+        let later = self.operations[self.by_id[&operation.id] + 1..].iter().rev();
+        later.filter(|later| ["git", "allow", "park", "unpark"].contains(&later.kind.as_str()))
     }
 
     /// Follows the entries that a git command wrote, which are the first of `entries`.
     fn position_after(&self, before: &Position, verb: &str, entries: &[ReflogEntry]) -> Result<Position> {
         let action = if verb == "switch" { "checkout" } else { verb };
-        let is_own = |entry: &&ReflogEntry| entry.message.split([' ', ':']).next() == Some(action);
+        // After a conflict it is `git commit` that writes the entry.
+        let concluded = match action {
+            "merge" | "pull" => Some("commit (merge): "),
+            "cherry-pick" => Some("commit (cherry-pick): "),
+            "revert" => Some("commit: Revert "),
+            _ => None,
+        };
+        let is_own = |entry: &&ReflogEntry| {
+            entry.message.split([' ', ':']).next() == Some(action)
+                || concluded.is_some_and(|start| entry.message.starts_with(start))
+        };
         let Some(first) = entries.first().filter(is_own) else { return Ok(before.clone()) };
         let ends = |entry: &&ReflogEntry| [" (finish): ", " (abort): "].iter().any(|end| entry.message.contains(end));
         let (last, name) = match action {

@@ -1,6 +1,8 @@
 //! Chooses an operation from the log and undoes it. Each undo is logged as an operation that can be undone in turn.
 
 mod log;
+mod place;
+mod refs;
 mod tab;
 mod tree;
 
@@ -144,6 +146,7 @@ pub fn undo(project: &Project, asker: &Asker, id: Option<&str>, options: UndoOpt
     }
     candidates.reverse();
     while let Some(operation) = candidates.pop() {
+        require_no_later_command(&log, asker, operation)?;
         let undone = undo_one(project, asker, &log, operation, candidates.last().copied(), options)?;
         // The guard logs a git command before it runs, and the command may then have failed or changed nothing.
         if !undone.actions.is_empty() || operation.kind != "git" {
@@ -153,6 +156,26 @@ pub fn undo(project: &Project, asker: &Asker, id: Option<&str>, options: UndoOpt
     let whose = asker.id().map_or(String::new(), |id| format!(" of tab {id}"));
     Err(Error::new(Kind::NotFound, format!("there is no operation{whose} that can be undone"))
         .hint("`tabs log` lists the operations, and `tabs snapshot list --all` the saved files"))
+}
+
+/// Stops a plain undo from reaching past the caller's last git command or `park` to something as different as a promote.
+/// A sync is let through, since the commands that resolve its conflicts belong to it.
+fn require_no_later_command(log: &OperationLog, asker: &Asker, operation: &Operation) -> Result<()> {
+    let is_own =
+        |later: &&Operation| asker.made(later) || matches!(asker, Asker::Person) && later.initiator.actor.is_none();
+    let later = log.commands_after(operation).find(is_own);
+    let Some(later) = later.filter(|_| !["git", "sync"].contains(&operation.kind.as_str())) else { return Ok(()) };
+    let files = later
+        .snapshot
+        .iter()
+        .map(|id| format!("to get the files from before it, run: tabs snapshot restore {id} --to DIR\n"));
+    Err(Error::refused(format!("nothing can be undone of the last operation, which {}", text::one_line(&later.text)))
+        .hint(format!(
+            "{}to undo the {} before it, run: tabs undo {}",
+            files.collect::<String>(),
+            operation.kind,
+            operation.id
+        )))
 }
 
 /// Lists the operations that a plain `tabs undo` may mean, newest first.
@@ -201,8 +224,9 @@ fn undo_one(
             Undoable::UndonePromote(withdrawal) => withdrawal.undo(project, &initiator, options.dry_run),
             Undoable::Leave(departure) => tab::bring_back(project, &departure, &initiator, options.dry_run),
             Undoable::UndoneLeave(comeback) => comeback.undo(project, &initiator, options.dry_run),
-            Undoable::Tree(change) => {
+            Undoable::Tree(mut change) => {
                 let moved = log.head_move(operation, &change)?;
+                change.branches = log.other_branches(operation, &change, moved.as_ref())?;
                 tree::undo(project, operation, &change, moved, &initiator, options.dry_run)
             }
         }

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::tree::{Place, TreePlan};
+use super::place::Place;
+use super::tree::TreePlan;
 use crate::cleanup::{self, Departure};
 use crate::git::Expect;
 use crate::operation::{BranchMove, Initiator, Operation, Reversal};
@@ -68,6 +69,10 @@ pub fn bring_back(
     if let Some((then, now)) = then_and_now.filter(|(then, now)| then.branch != now.branch) {
         let switch = TreeChange::new(name.clone(), HeadChange::None, FileEffect::Followed, None);
         notice::or_warn("the worktree stays on the tab's own branch", restore(&switch, Some([then, now])));
+    }
+    if let Some(tree) = &place.tree {
+        // Git fills only an empty folder, so this comes before the files.
+        notice::or_warn("its submodules are not checked out", setup::ready::fill_submodules(project, tree));
     }
     let everything = Discarded { tracked: true, ignored: true, sidecars: true, ..Discarded::default() };
     let saved = SavedFiles { id: departure.snapshot.clone(), except: Vec::new() };

@@ -4,64 +4,22 @@
 
 use std::collections::BTreeSet;
 
-use crate::git::{Branch, Expect, Oid, RepoPath, Worktree};
+use super::place::Place;
+use super::refs::{HeadStep, branches_to_move_back, head_step, move_back};
+use crate::git::{Branch, Expect, Oid, RepoPath};
 use crate::operation::{BranchMove, Initiator, Operation};
 use crate::os::{self, failpoint, interrupt};
 use crate::project::Project;
-use crate::promote::undo::shared_branch::{Reverted, Reverting, require_commits};
-use crate::promote::undo::{UndoReport, move_with_files, reapply_or_refuse};
-use crate::promote::{self, landing};
-use crate::snapshot::change::{FileEffect, HeadChange, Position, TreeChange, TreeName};
+use crate::promote::landing;
+use crate::promote::undo::shared_branch::{MovedBy, Reverted, Reverting, require_commits};
+use crate::promote::undo::{UndoReport, move_with_files};
+use crate::snapshot::change::{FileEffect, HeadChange, Position, TreeChange};
 use crate::snapshot::reverse::{FileChange, FilePlan};
 use crate::snapshot::{self, Cause, Reach, Saved, Snapshot, Subject};
 use crate::store::name::TabId;
-use crate::tab::{Base, ProgressChange, Tab, UNDO_MESSAGE};
-use crate::util::error::{Error, Kind, Result};
+use crate::tab::{ProgressChange, Tab, UNDO_MESSAGE};
+use crate::util::error::{Error, Result};
 use crate::util::{notice, text};
-
-/// The folders that a [`TreeName`] means now.
-pub struct Place {
-    /// This is `None` for a tab that has only a sidecar.
-    pub tree: Option<Worktree>,
-    pub tab: Option<Tab>,
-}
-
-impl Place {
-    /// Finds them, or says why they are gone.
-    pub fn find(project: &Project, name: &TreeName) -> Result<Self> {
-        let gone = |what: String, hint: &str| Error::new(Kind::NotFound, what).hint(hint);
-        match name {
-            TreeName::Shared => Ok(Self { tree: Some(project.shared.clone()), tab: None }),
-            TreeName::Other(root) => match project.repo.linked_worktree(root)?.filter(|tree| tree.root.exists()) {
-                Some(tree) => Ok(Self { tree: Some(tree), tab: None }),
-                None => {
-                    Err(gone(format!("{} is gone", root.display()), "`tabs snapshot list --all` shows its snapshots"))
-                }
-            },
-            TreeName::Tab { id, entered } => match Tab::find(project, id)?.filter(|tab| tab.entered == *entered) {
-                Some(tab) if tab.worktree.is_some() && tab.tree().is_none() => Err(gone(
-                    format!("the worktree of tab {id} is gone"),
-                    &format!("to get it back, run: tabs enter {id}"),
-                )),
-                Some(tab) => Ok(Self { tree: tab.tree(), tab: Some(tab) }),
-                None => Err(gone(format!("tab {id} has ended"), "undo its leave first; `tabs log` shows that")),
-            },
-        }
-    }
-
-    /// Returns what a snapshot of these folders is taken of.
-    pub fn subject(&self, project: &Project) -> Result<Subject> {
-        match (&self.tab, &self.tree) {
-            (Some(tab), _) => Ok(Subject::tab(project, tab)),
-            (None, tree) => Subject::tree(project, tree.as_ref().unwrap_or(&project.shared)),
-        }
-    }
-
-    /// Reads where its `HEAD` is.
-    pub fn position(&self, project: &Project) -> Result<Option<Position>> {
-        Ok(self.tree.as_ref().map(|tree| Position::of(project, tree)).transpose()?.flatten())
-    }
-}
 
 /// Undoes `operation`, and logs that. `moved` is where `HEAD` was before and after it.
 pub fn undo(
@@ -84,15 +42,6 @@ pub fn undo(
     let about = place.tab.as_ref().map(|tab| &tab.id).or(operation.tab.as_ref());
     redo.attach_to(Operation::new(about, "undo", report.actions.join("; ")).by(initiator)).record(project);
     Ok(report)
-}
-
-/// How `HEAD` gets back.
-enum HeadStep {
-    Stay,
-    /// The branch that is checked out moves, or a detached `HEAD` does.
-    Move(Oid),
-    /// The tree goes back to another branch, or to none.
-    Switch(Position),
 }
 
 /// All that an undo will do to a tree. Nothing has been changed yet.
@@ -127,12 +76,8 @@ impl<'a> TreePlan<'a> {
             return Err(Error::refused(format!("a {command} is under way in {}", tree.root.display()))
                 .hint(format!("finish it, or give it up: git -C {} {command} {end}", os::quote_path(&tree.root))));
         }
-        if change
-            .progress
-            .as_ref()
-            .zip(place.tab.as_ref())
-            .is_some_and(|(progress, tab)| progress.is_superseded_in(tab))
-        {
+        let progress = change.progress.as_ref().zip(place.tab.as_ref());
+        if progress.is_some_and(|(progress, tab)| progress.is_superseded_in(tab)) {
             return Err(Error::refused("the tab has synced or promoted again since").hint("undo that first"));
         }
         require_commits(project, moved.iter().flatten().map(|position| position.commit))?;
@@ -160,12 +105,16 @@ impl<'a> TreePlan<'a> {
                 _ => commits,
             };
         }
+        // The old base is back after a crash, when `HEAD` is back too, or else because a promote has been undone.
+        if !matches!(head, HeadStep::Stay) && progress.is_some_and(|(progress, tab)| progress.has_left_base(tab)) {
+            return Err(Error::refused("a promote that this took in has been undone since").hint("redo that first"));
+        }
         let committed = match commits {
             Some([before, after]) => [objects.tree_of(before)?, objects.tree_of(after)?],
             None => [objects.empty_tree(); 2],
         };
         let shared = shared.and_then(|moved| moved.before.zip(moved.after)).map(|(from, to)| {
-            let reverting = Reverting { from, to, tab: actor, own_tree: None, own_branches: Vec::new() };
+            let reverting = Reverting { from, to, tab: actor, moved_by: MovedBy::Command };
             reverting.plan(project).map(|planned| (reverting, planned))
         });
         let on_stack = if change.stashes.is_empty() { Vec::new() } else { project.repo.stash_entries()? };
@@ -230,10 +179,14 @@ impl<'a> TreePlan<'a> {
         }
         let _shield = interrupt::check_and_shield()?;
         interrupt::finish();
-        for moved in &self.branches {
-            move_back(project, moved)?;
-            redo.branches.push(BranchMove { branch: moved.branch.clone(), before: moved.after, after: moved.before });
-        }
+        // The branch that the tree is leaving moves only after that, so that its files need not follow.
+        let here = self.now.as_ref().and_then(|now| now.branch.clone());
+        let (late, early): (Vec<BranchMove>, Vec<BranchMove>) = self
+            .branches
+            .iter()
+            .cloned()
+            .partition(|moved| matches!(self.head, HeadStep::Switch(_)) && Some(&moved.branch) == here.as_ref());
+        early.iter().try_for_each(|moved| move_back(project, moved))?;
         if let (HeadStep::Move(target), Some(Position { branch: Some(branch), commit })) = (&self.head, &self.now) {
             has_followed = move_with_files(project, branch, *commit, *target)?;
         }
@@ -242,6 +195,9 @@ impl<'a> TreePlan<'a> {
             self.files = plan_files(project, place, change, self.actor, [self.committed[0]; 2])?;
         }
         self.write(&saved.snapshot, has_followed)?;
+        late.iter().try_for_each(|moved| move_back(project, moved))?;
+        let reversed = |moved: BranchMove| BranchMove { before: moved.after, after: moved.before, ..moved };
+        redo.branches.extend(early.into_iter().chain(late).map(reversed));
         self.stashes.iter().try_for_each(|id| project.repo.store_stash_entry(*id))?;
         if let Some((progress, tab)) = change.progress.as_ref().zip(place.tab.as_ref()) {
             let after = Tab::edit(project, &tab.id, |tab| {
@@ -333,90 +289,4 @@ fn plan_files<'a>(
             actor,
         },
     )
-}
-
-/// Decides how `HEAD` gets back from where an operation took it, and keeps the commits that were made since.
-fn head_step(
-    project: &Project,
-    place: &Place,
-    [before, after, now]: [&Position; 3],
-    branches: &[BranchMove],
-) -> Result<HeadStep> {
-    let objects = &project.repo.objects;
-    let is_back =
-        now.branch == before.branch && (before.branch != after.branch && now.branch.is_some() || now == before);
-    if before == after || is_back {
-        return Ok(HeadStep::Stay);
-    }
-    // Leaving a detached `HEAD` would leave its later commits on no branch.
-    if now.branch != after.branch || before.branch != after.branch && now.branch.is_none() && now != after {
-        let back = after
-            .branch
-            .as_ref()
-            .map_or(format!("--detach {}", after.commit.short()), |branch| text::quote(branch.as_str()));
-        return Err(Error::refused("the tree has been switched elsewhere since")
-            .hint(format!("first go back there: git switch {back}")));
-    }
-    if before.branch != after.branch {
-        let Some(branch) = &before.branch else { return Ok(HeadStep::Switch(before.clone())) };
-        if let Some(other) = project.repo.checkout_of(&project.shared, branch)? {
-            return Err(Error::refused(format!("{branch} is checked out in {}", other.root.display()))
-                .hint("switch that tree to another branch first"));
-        }
-        let restored = branches.iter().find(|moved| moved.branch == *branch).map(|moved| moved.before);
-        let tip = restored.map_or_else(|| project.repo.read_ref(&branch.full()), Ok)?;
-        let deleted = || Error::refused(format!("{branch} has been deleted since")).hint("undo that first");
-        return Ok(HeadStep::Switch(Position { branch: Some(branch.clone()), commit: tip.ok_or_else(deleted)? }));
-    }
-    if now.commit == after.commit {
-        return Ok(HeadStep::Move(before.commit));
-    }
-    if objects.is_ancestor(after.commit, before.commit)? {
-        let target = reapply_or_refuse(project, after.commit, before.commit, now.commit)?;
-        return Ok(if target == now.commit { HeadStep::Stay } else { HeadStep::Move(target) });
-    }
-    let own = Base::of(project, place.tab.as_ref(), now.commit, project.shared_tip()?)?.own;
-    if !objects.is_ancestor(after.commit, now.commit)?
-        || objects.range(now.commit, &[after.commit])?.iter().any(|id| !own.contains(id))
-    {
-        return Err(Error::refused("the branch has been rewritten, or has taken in other people's commits, since")
-            .hint(format!("undo that first, or pick what you need from its old tip, {}", before.commit.short())));
-    }
-    reapply_or_refuse(project, after.commit, now.commit, before.commit).map(HeadStep::Move)
-}
-
-/// Keeps those moves of other branches that have not been taken back yet. One that has moved on stops the undo.
-fn branches_to_move_back(project: &Project, moves: &[BranchMove]) -> Result<Vec<BranchMove>> {
-    require_commits(project, moves.iter().filter_map(|moved| moved.before))?;
-    let mut due = Vec::new();
-    for moved in moves {
-        let now = project.repo.read_ref(&moved.branch.full())?;
-        let is_shared =
-            moved.branch == project.shared_branch()? && now.is_some() && moved.before.and(moved.after).is_some();
-        let is_stuck = moved.before.is_none() && project.repo.checkout_of(&project.shared, &moved.branch)?.is_some();
-        if now != moved.before && !is_shared && (now != moved.after || is_stuck) {
-            let keep = moved
-                .before
-                .map(|old| format!("to keep its old commits under another name, run: git branch NAME {}", old.short()));
-            return Err(Error::refused(format!("{} has been moved or checked out since", moved.branch))
-                .hint(keep.unwrap_or("delete it yourself if you no longer need it".to_owned())));
-        }
-        due.extend((now != moved.before).then(|| moved.clone()));
-    }
-    Ok(due)
-}
-
-fn move_back(project: &Project, BranchMove { branch, before, after }: &BranchMove) -> Result<()> {
-    if let Some((old, new)) = after.zip(*before) {
-        return promote::undo::shift_branch(project, branch, old, new);
-    }
-    let lock = landing::lock_branch(project, branch)?;
-    let is_swapped =
-        project.repo.swap_branch(&lock, &project.shared, branch, Expect::from(*after), *before, UNDO_MESSAGE)?;
-    project.repo.release_noted(lock)?;
-    if is_swapped {
-        Ok(())
-    } else {
-        Err(Error::refused(format!("{branch} moved meanwhile")).hint("run this command again"))
-    }
 }

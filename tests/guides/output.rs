@@ -312,7 +312,7 @@ fn the_help_groups_the_commands_by_task() {
 
     Run processes:
       run          Run a command so that its whole process tree ends with it, or with the tab
-      ps           List this tab's processes, services and tracked things
+      ps           List this tab's jobs and services, and what it tracks
       logs         Show the end of a process's output
       wait         Wait for a process, and report its end as `run` would have
       stop         End a process and everything that it started

@@ -34,6 +34,10 @@ fn each_destructive_command_is_undone_and_redone() {
         "git checkout side -- src",
         "git checkout -f side",
         "git checkout -f --detach HEAD~",
+        "git checkout -f --detach side",
+        "git mv -f src/a.txt src/b.txt",
+        "git mv -f one two src",
+        "git mv -f src moved",
         "git switch -c other HEAD~",
         "git restore '*.txt'",
         "cd src && git restore a.txt",
@@ -124,12 +128,16 @@ fn a_version_that_was_only_in_the_index_is_staged_again() {
 #[test]
 fn a_deleted_or_reset_branch_and_a_dropped_stash_come_back() {
     let (_lab, amber) = busy();
-    let refs = || amber.git(&["for-each-ref", "refs/heads"]);
+    amber.git(&["branch", "more", "side"]);
+    let refs = || amber.git(&["for-each-ref", "refs/heads"]) + &state(&amber);
     for line in [
         "git branch -D side",
         "git branch -f side main",
         "git pack-refs --all && git branch -D side",
         "git update-ref -d refs/heads/side",
+        "git branch -D side more",
+        "git checkout -B side",
+        "git rebase --autostash tabs/amber side",
     ] {
         let before = refs();
         amber.sh(line).ok();
@@ -252,4 +260,142 @@ fn filtered_files_and_a_folder_in_a_files_place_are_handled() {
     amber.tabs(&["undo"]).ok();
     assert_eq!(amber.read("src/a.txt"), NINE.replace('1', "edited").replace('9', "later").replace('\n', "\r\n"));
     assert_eq!(amber.read("README.md/inner"), "inner\n");
+}
+
+#[test]
+fn later_edits_of_files_that_the_command_left_alone_are_no_conflict() {
+    for line in [
+        "git stash push -m Why src/a.txt",
+        "git add src/b.txt && git restore .",
+        "git add src/b.txt && git checkout src",
+    ] {
+        let (_lab, amber) = busy();
+        amber.write("src/b.txt", "first\n");
+        amber.sh(line).ok();
+        amber.write("src/b.txt", "second\n");
+        amber.tabs(&["undo"]).ok();
+        assert_eq!(
+            [amber.read("src/a.txt"), amber.read("src/b.txt")],
+            [NINE.replace('1', "edited"), "second\n".into()]
+        );
+    }
+}
+
+#[test]
+fn a_staged_version_stays_staged_and_does_not_take_the_undo_back() {
+    let lab = Lab::new();
+    let amber = lab.enter("amber");
+    let committed = NINE.replace('1', "committed");
+    amber.commit("src/a.txt", &committed, "One");
+    amber.git(&["reset", "--hard", "HEAD~"]);
+    amber.write("src/a.txt", NINE.replace('9', "staged"));
+    amber.git(&["add", "src/a.txt"]);
+    amber.write("src/a.txt", NINE.replace('9', "staged").replace('5', "written"));
+    amber.tabs(&["undo"]).ok();
+    let staged = committed.replace('9', "staged");
+    assert_eq!(amber.git(&["show", ":src/a.txt"]) + "\n", staged);
+
+    amber.git(&["restore", "src/a.txt"]);
+    amber.tabs(&["undo"]).ok();
+    assert_eq!(
+        (amber.git(&["show", ":src/a.txt"]) + "\n", amber.read("src/a.txt")),
+        (staged.clone(), staged.replace('5', "written"))
+    );
+}
+
+#[test]
+fn a_command_whose_conflict_was_resolved_is_undone() {
+    for (start, finish) in [
+        ("merge side", "commit --no-edit"),
+        ("merge side", "merge --continue"),
+        ("cherry-pick side", "cherry-pick --continue"),
+        ("revert --no-edit side", "revert --continue"),
+    ] {
+        let (_lab, amber) = busy();
+        amber.commit("src/b.txt", "mine\n", "Mine");
+        amber.sh("git add -A && git commit -q --allow-empty -m Rest").ok();
+        let before = state(&amber);
+        amber.sh(&format!("git {start}")).fails();
+        amber.sh(&format!("echo both >src/b.txt && git add -A && GIT_EDITOR=true git {finish}")).ok();
+        amber.tabs(&["undo"]).ok();
+        assert_eq!(state(&amber), before, "{start}, {finish}");
+    }
+}
+
+#[test]
+fn a_plain_undo_does_not_reach_past_a_git_command_to_a_promote() {
+    let (lab, amber) = busy();
+    amber.tabs(&["promote"]).ok();
+    amber.tabs(&["park"]).ok();
+    amber.tabs(&["undo"]).exit(3).says("parked");
+    amber.tabs(&["unpark"]).ok();
+    amber.sh("git stash && git stash pop").ok();
+    let refused = amber.tabs(&["undo"]).exit(3).says("git stash pop");
+    assert!(lab.has("one"));
+    amber.sh(&refused.hint_after("promote before it, run: ")).ok();
+    assert!(!lab.has("one"));
+}
+
+/// A repository with a remote on which someone else has added the file `theirs`.
+fn behind_a_remote() -> Lab {
+    let lab = Lab::new();
+    lab.tabs(&["init"]).ok();
+    lab.sh("git init -q --bare -b main ~/origin && git remote add origin ~/origin && git push -qu origin main").ok();
+    lab.sh("git clone -q ~/origin ~/other && cd ~/other && touch theirs && git add . && git commit -qm Theirs && git push -q").ok();
+    lab
+}
+
+#[test]
+fn undoing_a_pull_or_a_merge_moves_back_and_reverts_nobodys_commit() {
+    for (own, line) in [
+        (false, "git pull"),
+        (true, "git pull --no-rebase --no-edit"),
+        (true, "git pull --rebase"),
+        (true, "git fetch && git reset --hard origin/main"),
+        (false, "git fetch && git branch theirs origin/main && git merge theirs"),
+    ] {
+        let lab = behind_a_remote();
+        if own {
+            lab.commit("mine", "1\n", "Mine");
+        }
+        let before = state(&lab);
+        lab.sh(line).ok();
+        let after = state(&lab);
+        for expected in [&before, &after, &before] {
+            lab.tabs(&["undo"]).ok();
+            assert_eq!(state(&lab), *expected, "{line}");
+        }
+    }
+}
+
+#[test]
+fn a_pull_that_work_has_landed_on_is_not_reverted_but_a_merge_that_was_pushed_is() {
+    let lab = behind_a_remote();
+    lab.git(&["pull"]);
+    let pull = last(&lab, "git");
+    land_other(&lab, "birch", "later", "1\n");
+    lab.tabs(&["undo", &pull]).exit(3).says("from a remote");
+
+    lab.sh("git branch side $(git commit-tree -p HEAD -m Side HEAD~^{tree}) && git merge side && git push").ok();
+    let pushed = lab.head();
+    lab.tabs(&["undo", &last(&lab, "git")]).ok();
+    assert_eq!((lab.git(&["rev-parse", "HEAD~"]), lab.has("later"), lab.has("theirs")), (pushed, true, true));
+}
+
+#[test]
+fn edits_in_a_submodule_come_back_after_a_reset_and_after_a_leave() {
+    let lab = Lab::new();
+    lab.git(&["config", "--global", "protocol.file.allow", "always"]);
+    lab.sh("git clone -q . ../lib && git submodule -q add ~/lib lib && git commit -qm Lib").ok();
+    let amber = lab.enter("amber");
+    amber.write("lib/src/a.txt", "edit\n");
+    amber.git(&["reset", "--hard", "--recurse-submodules"]);
+    amber.tabs(&["undo"]).ok();
+    assert_eq!(amber.read("lib/src/a.txt"), "edit\n");
+
+    amber.tabs(&["leave", "--force"]).ok();
+    lab.tabs(&["--tab", "amber", "undo"]).ok();
+    assert_eq!(amber.git(&["-C", "lib", "status", "--porcelain"]), " M src/a.txt");
+    amber.sh("rm lib/.git").ok();
+    amber.tabs(&["leave"]).exit(3).says("a submodule that is not checked out (lib)");
 }

@@ -323,3 +323,64 @@ fn of_several_undos_of_one_operation_only_one_acts() {
     codes.sort_unstable();
     assert_eq!((codes, lab.has("one")), (vec![0, 3, 3, 3], false));
 }
+
+#[test]
+fn a_redo_out_of_order_leaves_the_other_promote_unlanded_in_the_tab() {
+    let lab = Lab::new();
+    let amber = lab.enter("amber");
+    amber.commit("one", "1\n", "One");
+    amber.tabs(&["promote"]).ok();
+    let first = last(&lab, "promote");
+    amber.commit("two", "2\n", "Two");
+    amber.tabs(&["promote"]).ok();
+    amber.tabs(&["undo"]).ok();
+    let second_undone = last(&lab, "undo");
+    amber.tabs(&["undo", &first]).ok();
+
+    amber.tabs(&["undo", &second_undone]).ok();
+    assert_eq!((lab.has("one"), lab.has("two"), amber.has("one")), (false, true, true));
+    amber.tabs(&["leave"]).exit(3).says("unlanded commits");
+    assert_eq!(amber.json(&["promote"])["commits"], 1);
+    assert!(lab.has("one") && lab.has("two"));
+}
+
+#[test]
+fn the_tab_gets_its_work_back_after_a_person_has_rewritten_the_shared_branch() {
+    for line in ["git commit -q --amend -m Reworded", "git reset -q --hard HEAD~"] {
+        for syncs in [false, true].into_iter().filter(|syncs| !syncs || line.contains("amend")) {
+            let lab = Lab::new();
+            let amber = lab.enter("amber");
+            amber.commit("one", "1\n", "One");
+            amber.tabs(&["promote"]).ok();
+            let promote = last(&lab, "promote");
+            lab.sh(&format!("tabs guard allow --reason test -- {line}")).ok();
+            if syncs {
+                amber.tabs(&["sync"]).ok();
+            }
+            amber.tabs(&["undo", &promote]).ok().says("its work back");
+            assert_eq!((lab.has("one"), unlanded(&lab, &amber)), (false, vec!["One".to_owned()]), "{line}");
+            amber.tabs(&["leave"]).exit(3).says("unlanded commits");
+            amber.tabs(&["promote"]).ok();
+            assert!(lab.has("one"), "{line}");
+        }
+    }
+}
+
+#[test]
+fn a_tab_that_stayed_behind_gets_the_older_of_two_promotes_back() {
+    let lab = Lab::new();
+    let amber = lab.enter("amber");
+    land_other(&lab, "birch", "src/b.txt", "theirs\n");
+    amber.write("src/b.txt", "in the way\n");
+    let mut promotes = Vec::new();
+    for name in ["one", "two"] {
+        amber.write(name, "1\n");
+        amber.sh(&format!("git add {name} && git commit -qm {name}")).ok();
+        amber.tabs(&["promote"]).ok().says("stays behind");
+        promotes.push(last(&lab, "promote"));
+    }
+    amber.tabs(&["undo", &promotes[0]]).ok().says("its work back");
+    assert_eq!((lab.has("one"), unlanded(&lab, &amber)), (false, vec!["one".to_owned()]));
+    assert_eq!(amber.json(&["promote"])["commits"], 1);
+    assert_eq!((lab.has("one"), lab.has("two"), amber.read("src/b.txt").as_str()), (true, true, "in the way\n"));
+}

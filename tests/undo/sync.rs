@@ -91,3 +91,24 @@ fn what_a_sync_merged_into_a_draft_comes_out_again() {
     amber.tabs(&["undo"]).ok();
     assert_eq!(amber.read("drafts/src/b.txt"), marked);
 }
+
+#[test]
+fn uncommitted_files_that_a_sync_found_landed_are_there_after_its_undo() {
+    let lab = Lab::new();
+    let amber = lab.enter("amber");
+    amber.commit("one", "1\n", "One");
+    amber.sh("mkdir new && echo n >new/n && echo edit >>src/a.txt").ok();
+    amber.tabs(&["promote", "-m", "Named", "new/n", "src/a.txt"]).ok();
+    let (promote, before) = (last(&lab, "promote"), state(&amber));
+    amber.tabs(&["sync"]).ok();
+    let (sync, synced) = (last(&lab, "sync"), state(&amber));
+    for expected in [&before, &synced] {
+        amber.tabs(&["undo"]).ok();
+        assert_eq!(state(&amber), *expected);
+    }
+
+    amber.tabs(&["undo", &promote]).ok();
+    amber.tabs(&["undo", &sync]).exit(3).says("redo that first");
+    amber.tabs(&["promote"]).ok();
+    assert!(lab.has("new/n") && lab.has("one"));
+}

@@ -7,8 +7,8 @@
 use std::collections::BTreeMap;
 
 use super::Landing;
-use super::shared_branch::{Reverted, Reverting};
-use crate::git::{Oid, Worktree};
+use super::shared_branch::{Reverted, revert_on};
+use crate::git::Oid;
 use crate::os::failpoint;
 use crate::project::Project;
 use crate::promote::follow::{branch_of, record_base, shift};
@@ -33,10 +33,12 @@ pub(super) fn give_back(project: &Project, tab: &Tab, landing: &mut Landing, rev
     let Some(tree) = tab.tree() else { return Ok(has_drafts && only_drafts) };
     let Some(head) = project.repo.head_commit(&tree)? else { return Ok(false) };
     if !project.repo.objects.is_ancestor(landing.to, head)? {
-        // The tab never followed, so it still has the originals, or the files.
+        // The tab never followed, so it still has the files, or the originals unless a later promote hides those.
         let dirty = tree.dirty()?;
         let has_files = landing.receipt.promoted.keys().all(|path| dirty.iter().any(|dirty| dirty.path == *path));
-        return Ok(has_drafts && has_files && (was_behind || landing.receipt.source.is_none()));
+        if was_behind || landing.receipt.source.is_none() {
+            return Ok(has_drafts && has_files);
+        }
     }
     let Ok(branch) = branch_of(project, &tab, &tree) else { return Ok(false) };
     if only_drafts && has_drafts {
@@ -49,7 +51,7 @@ pub(super) fn give_back(project: &Project, tab: &Tab, landing: &mut Landing, rev
     let mut base = Base::of(project, Some(&tab), head, project.shared_tip()?)?;
     base.settle(project, [landing.to])?;
     let Some(fork) = base.fork_point(project)? else { return Ok(false) };
-    let Some(start) = without_landing(project, &tree, landing, reverted, fork)? else { return Ok(false) };
+    let Some(start) = without_landing(project, landing, reverted, fork)? else { return Ok(false) };
     let work = copy_work(project, landing, start, fork)?;
     let new_head = reparent(project, &base, fork, work)?;
     let [start, work, _] = match on_top_of(project, &base, reverted.after, [start, work, new_head])? {
@@ -70,28 +72,27 @@ fn on_top_of(project: &Project, base: &Base, tip: Oid, [start, work, head]: [Oid
     }
     let Replayed::Clean(moved) = replay::reapply(project, start, work, tip)? else { return Ok(None) };
     let Replayed::Clean(top) = replay::reapply(project, work, head, moved)? else { return Ok(None) };
-    Ok(Some([tip, moved, top]))
+    // A copy that is made in the same second as its original can have the same id.
+    Ok(count_as_unlanded(project, tip, moved)?.then_some([tip, moved, top]))
+}
+
+/// Tells whether a promote would land these commits. It leaves out those that a person took off the shared branch.
+fn count_as_unlanded(project: &Project, from: Oid, to: Oid) -> Result<bool> {
+    let own = Base::of(project, None, to, project.shared_tip()?)?.own;
+    Ok(project.repo.objects.range(to, &[from])?.iter().all(|id| own.contains(id)))
 }
 
 /// Returns a commit that is like `fork` without the promote's changes, or `None` if there can be none.
-fn without_landing(
-    project: &Project,
-    tree: &Worktree,
-    landing: &Landing,
-    reverted: &Reverted,
-    fork: Oid,
-) -> Result<Option<Oid>> {
+fn without_landing(project: &Project, landing: &Landing, reverted: &Reverted, fork: Oid) -> Result<Option<Oid>> {
     let objects = &project.repo.objects;
-    if fork == landing.to && !objects.is_ancestor(landing.to, reverted.after)? {
+    if fork == landing.to && count_as_unlanded(project, landing.from, landing.to)? {
         return Ok(Some(landing.from));
     }
     let revert = Some(reverted.after).filter(|after| !reverted.is_reset && *after != reverted.before);
     if revert.is_some() && fork == reverted.before {
         return Ok(revert);
     }
-    let reverting =
-        Reverting { from: landing.from, to: landing.to, tab: None, own_tree: Some(tree), own_branches: Vec::new() };
-    match (reverting.revert_on(project, fork)?, revert) {
+    match (revert_on(project, [landing.from, landing.to], fork)?, revert) {
         (Replayed::Conflict(_), _) => Ok(None),
         (Replayed::Clean(own), _) if own == fork => Ok(None),
         (Replayed::Clean(own), None) => Ok(Some(own)),

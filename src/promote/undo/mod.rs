@@ -7,7 +7,7 @@ pub mod shared_branch;
 
 use serde::{Deserialize, Serialize};
 
-use self::shared_branch::{Reverted, Reverting};
+use self::shared_branch::{MovedBy, Reverted, Reverting};
 use super::receipt::{Purpose, Receipt};
 use super::replay::{self, Replayed};
 use super::{Offer, batch, follow, post_merge};
@@ -17,7 +17,7 @@ use crate::operation::{BranchMove, Initiator, Operation, Reversal};
 use crate::os::interrupt;
 use crate::project::Project;
 use crate::store::LockName;
-use crate::tab::{ProgressChange, Tab};
+use crate::tab::{Base, ProgressChange, Tab};
 use crate::util::error::{Error, Kind, Result};
 use crate::util::time::Timestamp;
 use crate::util::{notice, text};
@@ -91,8 +91,10 @@ impl Landing {
             from: self.from,
             to: self.to,
             tab: tab.as_ref().map(|tab| &tab.id).or(initiator.actor.as_ref()),
-            own_tree: tree.as_ref(),
-            own_branches: tab.iter().filter_map(|tab| tab.branch.clone()).chain([kept.clone()]).collect(),
+            moved_by: MovedBy::Promote {
+                own_tree: tree.as_ref(),
+                own_branches: tab.iter().filter_map(|tab| tab.branch.clone()).chain([kept.clone()]).collect(),
+            },
         };
         if dry_run {
             let mut report = reverting.plan(project)?.report(project)?;
@@ -205,13 +207,10 @@ impl Withdrawal {
             return Ok(report);
         }
         let tab = self.landing.tab(project)?;
-        let head = tab.as_ref().and_then(Tab::tree).map(|tree| project.repo.head_commit(&tree)).transpose()?.flatten();
-        // A tab that has synced since holds copies, which its next sync finds landed already.
-        let has_source =
-            receipt.source.zip(head).map_or(Ok(false), |(source, head)| objects.is_ancestor(source, head))?;
+        let is_landing_source = tab.as_ref().map_or(Ok(false), |tab| self.lands_all_of_source(project, tab, copy))?;
         let receipt = Receipt {
             tab: tab.as_ref().map(|tab| tab.id.clone()),
-            source: receipt.source.filter(|_| has_source),
+            source: receipt.source.filter(|_| is_landing_source),
             purpose: Purpose::Redo(initiator.clone()),
             ..receipt.clone()
         };
@@ -226,5 +225,20 @@ impl Withdrawal {
             _ => {}
         }
         Ok(report)
+    }
+
+    /// Tells whether landing `copy` lands the tab's source commit and all its unlanded work below that. Only then may
+    /// the tab count those as landed. Otherwise it keeps them, and its next replay drops what is there already.
+    fn lands_all_of_source(&self, project: &Project, tab: &Tab, copy: Oid) -> Result<bool> {
+        let (objects, receipt) = (&project.repo.objects, &self.landing.receipt);
+        let head = tab.tree().map(|tree| project.repo.head_commit(&tree)).transpose()?.flatten();
+        let Some((source, head)) = receipt.source.zip(head) else { return Ok(false) };
+        if !objects.is_ancestor(source, head)? {
+            return Ok(false);
+        }
+        let mut base = Base::of(project, Some(tab), source, project.shared_tip()?)?;
+        base.settle(project, receipt.checked_out)?;
+        let files = objects.tree_of(copy)?;
+        Ok(replay::net_change(project, &base, copy)?.is_some_and(|all| all.conflicts.is_empty() && all.tree == files))
     }
 }

@@ -1,8 +1,10 @@
 //! Undoes a move of the shared branch. It moves back while nobody else has its commits, and otherwise a new commit
 //! lands through the queue, so nothing that came later is taken away.
 
+use std::collections::BTreeSet;
+
 use super::UndoReport;
-use crate::git::{self, Branch, Entry, Head, Oid, RepoPath, Worktree};
+use crate::git::{self, Branch, Entry, Head, Oid, OnRemote, RepoPath, Worktree};
 use crate::operation::{self, BranchMove};
 use crate::project::Project;
 use crate::promote::landing::{self, Move, MoveOutcome};
@@ -24,9 +26,16 @@ pub struct Reverting<'a> {
     pub to: Oid,
     /// The tab whose reserved paths the undo may change.
     pub tab: Option<&'a TabId>,
-    /// The worktree and the branches that may hold the commits without counting as someone else's use of them.
-    pub own_tree: Option<&'a Worktree>,
-    pub own_branches: Vec<Branch>,
+    pub moved_by: MovedBy<'a>,
+}
+
+/// Says what moved the shared branch, which decides whether it may simply move back.
+pub enum MovedBy<'a> {
+    /// A promote brought new commits. This worktree and these branches may hold them without that being someone
+    /// else's use of them.
+    Promote { own_tree: Option<&'a Worktree>, own_branches: Vec<Branch> },
+    /// A command such as `git pull` or `git merge` took in commits, which stay on the refs that they came from.
+    Command,
 }
 
 /// How the shared branch moves in an undo. It stays where it is if the changes are gone already.
@@ -65,7 +74,11 @@ impl Reverting<'_> {
         // Commits that the move dropped come back as they were, and not as the revert of a reset.
         let replayed = match objects.is_ancestor(self.to, self.from)? {
             true => replay::reapply(project, self.to, self.from, before)?,
-            false => self.revert_on(project, before)?,
+            false if matches!(self.moved_by, MovedBy::Command) && self.on_remote(project)? == OnRemote::Fetched => {
+                return Err(Error::refused("it took in commits from a remote, and other work has landed on top of them")
+                    .hint("nothing was changed, as a revert would delete their work for everyone; to do that all the same, `git revert` them in a tab"));
+            }
+            false => revert_on(project, [self.from, self.to], before)?,
         };
         match replayed {
             Replayed::Clean(after) => Ok(Reverted { before, after, is_reset: false }),
@@ -110,24 +123,36 @@ impl Reverting<'_> {
         }
     }
 
-    /// Tells whether a reset would take commits away that someone else has: a remote, a branch, a tag or a worktree.
-    fn is_in_use(&self, project: &Project) -> Result<bool> {
-        let repo = &project.repo;
-        let dropped = repo.objects.range(self.to, &[self.from])?;
+    /// Lists the commits that a reset would drop and that build on no other of those.
+    fn oldest_dropped(&self, project: &Project) -> Result<Vec<Oid>> {
+        let objects = &project.repo.objects;
+        let dropped: BTreeSet<Oid> = objects.range(self.to, &[self.from])?.into_iter().collect();
         let mut oldest = Vec::new();
         for id in &dropped {
-            oldest.extend(
-                repo.objects.commit(*id)?.parents.iter().all(|parent| !dropped.contains(parent)).then_some(*id),
-            );
+            oldest.extend(objects.commit(*id)?.parents.iter().all(|parent| !dropped.contains(parent)).then_some(*id));
         }
+        Ok(oldest)
+    }
+
+    fn on_remote(&self, project: &Project) -> Result<OnRemote> {
+        project.repo.on_remote(&self.oldest_dropped(project)?)
+    }
+
+    /// Tells whether a reset would take commits away that someone else has got from the shared branch.
+    fn is_in_use(&self, project: &Project) -> Result<bool> {
+        let MovedBy::Promote { own_tree, own_branches } = &self.moved_by else {
+            return Ok(self.on_remote(project)? == OnRemote::Pushed);
+        };
+        let repo = &project.repo;
+        let (dropped, oldest) = (repo.objects.range(self.to, &[self.from])?, self.oldest_dropped(project)?);
         if oldest.is_empty() {
             return Ok(false);
         }
-        let own: Vec<String> = self.own_branches.iter().chain([&project.shared_branch()?]).map(Branch::full).collect();
+        let own: Vec<String> = own_branches.iter().chain([&project.shared_branch()?]).map(Branch::full).collect();
         let mut tips = Vec::new();
         for tree in repo.linked_worktrees()?.iter().chain([&project.shared]) {
             if let (Ok(Head::Detached(id)), false) =
-                (repo.head(tree), Some(tree) == self.own_tree || is_check_worktree(tree))
+                (repo.head(tree), Some(tree) == *own_tree || is_check_worktree(tree))
             {
                 tips.push(id);
             }
@@ -141,32 +166,32 @@ impl Reverting<'_> {
             || repo.objects.range(self.to, &[&tips[..], &[self.from]].concat())?.len() < dropped.len()
             || repo.refs_containing(&oldest)?.iter().any(|name| !own.contains(name)))
     }
+}
 
-    /// Writes a commit on `onto` that takes the move's changes out, or returns `onto` if they are not there.
-    pub(super) fn revert_on(&self, project: &Project, onto: Oid) -> Result<Replayed> {
-        let objects = &project.repo.objects;
-        let ours = objects.tree_of(onto)?;
-        let merged = replay::merge_trees(project, objects.tree_of(self.to)?, ours, objects.tree_of(self.from)?)?;
-        if !merged.conflicts.is_empty() {
-            return Ok(Replayed::Conflict(merged.conflicts));
-        }
-        let kept = kept_by_union(project, [self.from, self.to], ours)?;
-        if !kept.is_empty() {
-            return Ok(Replayed::Conflict(kept));
-        }
-        if merged.tree == ours {
-            return Ok(Replayed::Clean(onto));
-        }
-        let commits = objects.range(self.to, &[self.from])?;
-        let more = if commits.len() > 1 {
-            format!(" and {} before it", text::count(commits.len() - 1, "commit"))
-        } else {
-            String::new()
-        };
-        let body: String = commits.iter().map(|id| format!("This reverts commit {id}.\n")).collect();
-        let message = format!("Revert \"{}\"{more}\n\n{body}", objects.commit(self.to)?.subject());
-        project.repo.write_commit(merged.tree, &[onto], message.as_bytes(), None).map(Replayed::Clean)
+/// Writes a commit on `onto` that takes the changes between two commits out, or returns `onto` if they are not there.
+pub(super) fn revert_on(project: &Project, [from, to]: [Oid; 2], onto: Oid) -> Result<Replayed> {
+    let objects = &project.repo.objects;
+    let ours = objects.tree_of(onto)?;
+    let merged = replay::merge_trees(project, objects.tree_of(to)?, ours, objects.tree_of(from)?)?;
+    if !merged.conflicts.is_empty() {
+        return Ok(Replayed::Conflict(merged.conflicts));
     }
+    let kept = kept_by_union(project, [from, to], ours)?;
+    if !kept.is_empty() {
+        return Ok(Replayed::Conflict(kept));
+    }
+    if merged.tree == ours {
+        return Ok(Replayed::Clean(onto));
+    }
+    let commits = objects.range(to, &[from])?;
+    let more = if commits.len() > 1 {
+        format!(" and {} before it", text::count(commits.len() - 1, "commit"))
+    } else {
+        String::new()
+    };
+    let body: String = commits.iter().map(|id| format!("This reverts commit {id}.\n")).collect();
+    let message = format!("Revert \"{}\"{more}\n\n{body}", objects.commit(to)?.subject());
+    project.repo.write_commit(merged.tree, &[onto], message.as_bytes(), None).map(Replayed::Clean)
 }
 
 /// Lists the files in which `merge=union` would hide a conflict by keeping lines that are to go,

@@ -3,6 +3,8 @@
 //! Each file is a three-way merge: its base is the version that the operation left, one side is the version from before
 //! the operation, and the other is the file as it is now.
 
+mod index;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
@@ -163,6 +165,8 @@ impl<'a> FilePlan<'a> {
         for other in [new].into_iter().chain(source) {
             paths.extend(objects.diff(old, other)?.into_iter().map(|change| change.path));
         }
+        let moved = self.moved_files(change, before)?;
+        paths.extend(moved.keys().cloned());
         let mut others = Tab::all(self.project)?;
         others.retain(|tab| Some(&tab.id) != change.actor && !tab.liveness().is_dead());
         others.retain(|_| self.tree == Some(&self.project.shared));
@@ -181,12 +185,11 @@ impl<'a> FilePlan<'a> {
             let had = before.version(&path).unwrap_or(old.clone());
             let [was, became] = match change.effect {
                 FileEffect::Untouched => continue,
+                FileEffect::Moved(_) => [had.clone(), moved.get(&path).cloned().unwrap_or(had)],
                 FileEffect::Compared(_) => [had, after.version(&path).unwrap_or(new)],
                 FileEffect::DraftsMerged(_) if kind == FileKind::Sidecar => [had, after.version(&path).unwrap_or(new)],
                 FileEffect::Discarded(discarded) if discarded.reaches(&path) && discarded.tracked && is_tracked => {
-                    let staged = before.staged.get(&path).filter(|_| !discarded.pathspecs.is_empty());
-                    let from_index = staged.map_or(new, |entry| FileVersion::Committed(*entry));
-                    [had, source.map_or(Ok(from_index), committed)?]
+                    [had, source.map_or(Ok(new), committed)?]
                 }
                 FileEffect::Discarded(discarded) if discarded.reaches(&path) && !is_tracked => match kind {
                     FileKind::Ignored if !discarded.ignored => continue,
@@ -207,6 +210,24 @@ impl<'a> FilePlan<'a> {
             }
         }
         Ok(changed)
+    }
+
+    /// Works out what each file became that a `git mv` moved away or put in place.
+    fn moved_files(&self, change: &FileChange, before: &Uncommitted) -> Result<BTreeMap<RepoPath, FileVersion>> {
+        let mut moved = BTreeMap::new();
+        for [source, target] in change.effect.moves() {
+            let committed = self.project.repo.objects.files(change.committed[0], source)?.into_iter();
+            let mut versions: BTreeMap<RepoPath, FileVersion> =
+                committed.map(|(path, entry)| (path, Some(entry).into())).collect();
+            let uncommitted =
+                before.files.iter().filter(|(path, (kind, _))| path.is_under(source) && *kind != FileKind::Sidecar);
+            versions.extend(uncommitted.map(|(path, (_, version))| (path.clone(), version.clone())));
+            for (path, version) in versions {
+                moved.insert(path.moved(source, target), version);
+                moved.insert(path, FileVersion::Absent);
+            }
+        }
+        Ok(moved)
     }
 
     /// Decides what each file is to hold, and returns the paths that conflict.
@@ -231,6 +252,12 @@ impl<'a> FilePlan<'a> {
                     Some(merged) if merged == now => continue,
                     Some(merged) => {
                         merged.map_or(FileVersion::Absent, |(mode, bytes)| FileVersion::Merged(mode, bytes))
+                    }
+                    // A submodule's files are in no tree of this repository, so what they became is not known.
+                    None if may_stay
+                        && self.tree.map_or(Ok(false), |tree| repo.is_clean_in_submodule(tree, &path))? =>
+                    {
+                        was
                     }
                     None if may_stay => {
                         self.kept.push(path);
@@ -269,25 +296,6 @@ impl<'a> FilePlan<'a> {
             (None, tree) => (&tree.unwrap_or(&self.project.shared).root, path.clone()),
         };
         Ok(below.non_dir_ancestor(root)?.map(|ancestor| ancestor.on_disk(root)))
-    }
-
-    fn plan_index(&mut self, change: &FileChange, before: &Uncommitted, after: &Uncommitted) -> Result<()> {
-        let is_reached = |path: &RepoPath| match change.effect {
-            FileEffect::Followed | FileEffect::DraftsMerged(_) => false,
-            FileEffect::Discarded(discarded) => discarded.tracked && discarded.reaches(path),
-            FileEffect::Untouched | FileEffect::Compared(_) => before.staged.get(path) != after.staged.get(path),
-        };
-        let paths: Vec<&RepoPath> =
-            before.staged.keys().chain(after.staged.keys()).filter(|it| is_reached(it)).collect();
-        let Some(tree) = self.tree.filter(|_| !paths.is_empty()) else { return Ok(()) };
-        let Some(head) = self.project.repo.head_commit(tree)? else { return Ok(()) };
-        let now = tree.staged(None, head)?;
-        // What has been staged since then stays.
-        for path in paths.into_iter().filter(|path| now.get(path).copied().flatten().as_ref() == after.staged.get(path))
-        {
-            self.staged.insert(path.clone(), before.staged.get(path).copied());
-        }
-        Ok(())
     }
 
     fn read(&self, path: &RepoPath, version: &FileVersion) -> Result<FileContent> {
@@ -342,32 +350,6 @@ impl<'a> FilePlan<'a> {
             }
         }
         Ok(())
-    }
-
-    /// Brings the index into line, where `HEAD` goes from the commit `from` to the commit `to`.
-    /// It must be called before `HEAD` moves.
-    pub fn write_index(&self, [from, to]: [Oid; 2], saved: &Snapshot) -> Result<()> {
-        let Some(tree) = self.tree else { return Ok(()) };
-        let (repo, odb) = (&self.project.repo, &self.snapshots.odb.objects);
-        let target = repo.objects.tree_of(to)?;
-        let staged_now = tree.staged(None, from)?;
-        // A version that is in the index alone is later work, and one that is in the file too has been merged.
-        let only_staged = odb.files(saved.content.staged, &RepoPath::default())?;
-        let moved = repo.objects.diff(repo.objects.tree_of(from)?, target)?.into_iter().map(|change| change.path);
-        let rewritten =
-            staged_now.keys().filter(|path| self.writes.contains_key(path) && !only_staged.contains_key(path));
-        let mut entries = BTreeMap::new();
-        for path in moved
-            .filter(|path| !staged_now.contains_key(path))
-            .chain(rewritten.cloned())
-            .chain(self.staged.keys().cloned())
-        {
-            let staged = self.staged.get(&path).copied().flatten();
-            staged.map_or(Ok(()), |entry| repo.objects.write_blob_verified(&odb.blob(entry.id)?).map(drop))?;
-            let committed = repo.objects.entry(target, &path)?.filter(|entry| entry.mode != Mode::Folder);
-            entries.insert(path, staged.or(committed));
-        }
-        if entries.is_empty() { Ok(()) } else { tree.set_entries(None, &entries, repo.objects.null_id()) }
     }
 }
 

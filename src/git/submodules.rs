@@ -1,0 +1,40 @@
+//! Looks at the files in a tree's submodules.
+
+use super::{Mode, Repo, RepoPath, Worktree};
+use crate::os::files;
+use crate::util::error::Result;
+
+impl Repo {
+    /// Tells whether a file lies in a submodule, and is just as the submodule's commit in `HEAD` has it.
+    pub fn is_clean_in_submodule(&self, tree: &Worktree, path: &RepoPath) -> Result<bool> {
+        let Some(head) = self.head_commit(tree)? else { return Ok(false) };
+        let committed = self.objects.tree_of(head)?;
+        for folder in path.parents() {
+            let link = self.objects.entry(committed, &folder)?.filter(|entry| entry.mode == Mode::Submodule);
+            let Some((link, inner)) = link.zip(Worktree::at(&folder.on_disk(&tree.root))) else { continue };
+            let repo = Self::open(&inner.git_dir, Some(&inner.root))?;
+            let below = RepoPath::within(&inner.root, &path.on_disk(&tree.root)).unwrap_or_default();
+            let is_clean = || Ok(!inner.dirty()?.iter().any(|dirty| dirty.path == below));
+            return match repo.head_commit(&inner)? == Some(link.id) {
+                true if inner.tracked(&below)?.is_empty() => repo.is_clean_in_submodule(&inner, &below),
+                true => is_clean(),
+                false => Ok(false),
+            };
+        }
+        Ok(false)
+    }
+
+    /// Lists the submodules that are not checked out and yet have files in their folder. `git status` shows none of those.
+    pub fn unfilled_submodules_with_files(&self, tree: &Worktree) -> Result<Vec<RepoPath>> {
+        let head = self.head_commit(tree)?.filter(|_| tree.root.join(".gitmodules").exists());
+        let Some(head) = head else { return Ok(Vec::new()) };
+        let mut found = Vec::new();
+        for (path, entry) in self.objects.files(self.objects.tree_of(head)?, &RepoPath::default())? {
+            let folder = path.on_disk(&tree.root);
+            if entry.mode == Mode::Submodule && Worktree::at(&folder).is_none() && folder.is_dir() {
+                found.extend(files::list(&folder)?.iter().any(|inner| !inner.ends_with(".git")).then_some(path));
+            }
+        }
+        Ok(found)
+    }
+}
