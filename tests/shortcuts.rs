@@ -60,7 +60,11 @@ fn git_does_each_job_itself_exactly_when_the_fast_paths_are_off() {
         tab("a").commit("mine", "1", "Mine");
         check(&tab("a"), &["step", "next"], &[("new subjects", None)]);
         lab.commit("theirs", "1", "Theirs");
-        let jobs = [("disjoint merge", Some("merge-tree")), ("index edit", Some("read-tree"))];
+        let jobs = [
+            ("disjoint merge", Some("merge-tree")),
+            ("index edit", Some("read-tree")),
+            ("commit copy", Some("commit-tree")),
+        ];
         check(&tab("a"), &["promote"], &jobs);
         tab("a").commit("mine", "2", "Mine again");
         // With no hook to look at the new index, the next promote has to.
@@ -187,4 +191,33 @@ fn a_landing_does_not_hide_an_edit_made_in_the_second_that_the_index_was_written
         .ok();
     tab.tabs(&["promote"]).ok();
     assert_eq!(lab.git(&["status", "--porcelain"]), " M src/b.txt");
+}
+
+#[test]
+fn a_replayed_commit_is_what_git_would_have_written() {
+    // Each case has a shell line that sets it up, variables for the promote, and whether the fast path takes it.
+    for (setup, variables, is_taken) in [
+        ("true", "TZ=XXX-5:45", true),
+        ("git config user.name 'Zoë 山田'", "TZ=XXX3:30", true),
+        ("git config committer.email other@example.com", "TZ=UTC0", true),
+        ("true", "GIT_COMMITTER_NAME=Robot", true),
+        ("git config user.name ' \"Quoted\" Jr. '", "", false),
+        ("true", "GIT_COMMITTER_DATE='1700000000 +0200'", false),
+        ("true", "GIT_CONFIG_PARAMETERS=\"'user.name'='Flag'\"", false),
+        ("git config -f ~/work user.name Work && git config --global includeIf.onbranch:tabs/*.path ~/work", "", false),
+        ("git config i18n.commitEncoding ISO-8859-1", "", false),
+    ] {
+        let lab = Lab::new();
+        lab.sh(setup).ok();
+        let amber = lab.enter("amber");
+        let [fast, by_git] = ["0", "1"].map(|off| {
+            amber.sh(&format!("touch {off} && git add . && git commit -qm Ünï -m Body --date='1600000000 -0930'")).ok();
+            lab.commit(&format!("theirs{off}"), "1", "Theirs");
+            let trace = amber.sh(&format!("{variables} {NO_FAST_PATHS}={off} TABS_LOG=fast tabs promote")).ok().err;
+            assert_eq!(trace.contains("commit copy taken"), is_taken && off == "0", "{setup} {variables}: {trace}");
+            lab.git(&["log", "-1", "--date=format:%z", "--format=%an <%ae> %at %ad, %cn <%ce> %cd, %e, %B"])
+        });
+        assert_eq!(fast, by_git, "{setup} {variables}");
+        lab.assert_sound();
+    }
 }

@@ -23,9 +23,9 @@ pub struct Commit {
 /// This is the author of a commit, with the date of writing.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Author {
-    name: Vec<u8>,
-    email: Vec<u8>,
-    date: String,
+    pub(super) name: Vec<u8>,
+    pub(super) email: Vec<u8>,
+    pub(super) date: String,
 }
 
 impl Author {
@@ -93,18 +93,21 @@ impl Objects {
 impl Repo {
     /// Writes a new commit, whose author is by default the configured user. It runs no hook.
     pub fn write_commit(&self, tree: Oid, parents: &[Oid], message: &[u8], author: Option<&Author>) -> Result<Oid> {
-        self.commit_tree(author.into_iter().fold(self.git(), |git, author| author.apply(git)), tree, parents, message)
+        let git = author.into_iter().fold(self.git(), |git, author| author.apply(git));
+        commit_tree(git, self.signs(), tree, parents, message)
     }
 
     /// Writes a commit with the author, message, extra headers and notes of `original`, on another tree and parents.
     pub fn copy_commit(&self, original: &Commit, tree: Oid, parents: &[Oid]) -> Result<Oid> {
         let git = self.git().config("i18n.commitEncoding", original.encoding.as_deref().unwrap_or("UTF-8"));
         let git = original.author.apply(git);
+        // `commit-tree` takes no headers, and a signature must cover them.
+        let signs_now = self.signs() && original.headers.is_empty();
+        let written = if signs_now { None } else { self.write_copy(original, tree, parents) };
+        let plain = written.map_or_else(|| commit_tree(git, signs_now, tree, parents, &original.message), Ok)?;
         let copy = if original.headers.is_empty() {
-            self.commit_tree(git, tree, parents, &original.message)?
+            plain
         } else {
-            // `commit-tree` takes no headers, and a signature must cover them.
-            let plain = commit_tree(git, false, tree, parents, &original.message)?;
             let mut commit = self.objects.find_commit(&plain.0, &mut Vec::new())?.into_owned()?;
             commit.extra_headers.clone_from(&original.headers);
             let unsigned = Oid(despite_gc(|| self.objects.0.write_object(&commit))?.detach());
@@ -116,10 +119,6 @@ impl Repo {
     /// Tells whether `commit.gpgSign` is on. `git commit-tree` ignores that setting.
     pub(super) fn signs(&self) -> bool {
         self.config_flag("commit.gpgSign").unwrap_or(false)
-    }
-
-    fn commit_tree(&self, git: Git, tree: Oid, parents: &[Oid], message: &[u8]) -> Result<Oid> {
-        commit_tree(git, self.signs(), tree, parents, message)
     }
 }
 

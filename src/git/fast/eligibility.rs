@@ -37,6 +37,9 @@ pub(super) enum FastPath {
     PreparedCheckout,
     /// This replaces `git merge-tree`. It understands two sides that change no entry in common.
     DisjointMerge,
+    /// This replaces `git commit-tree` in a replay. It understands an unsigned UTF-8 commit with one parent, and a
+    /// committer who is named outright, with no conditional include in the user's config.
+    CommitCopy,
     /// This replaces `git update-ref` for a record. It understands setting a loose ref in the files format.
     RefSwap,
     /// This replaces the runs of a hook that would do nothing. It understands scripts in `.git/hooks` that hold only
@@ -85,6 +88,7 @@ impl FastPath {
             Self::IndexEdit => "index edit",
             Self::PreparedCheckout => "prepared checkout",
             Self::DisjointMerge => "disjoint merge",
+            Self::CommitCopy => "commit copy",
             Self::RefSwap => "ref swap",
             Self::SkipHooks => "skip hooks",
             Self::NewSubjects => "new subjects",
@@ -95,6 +99,7 @@ impl FastPath {
     fn settings_left_to_git(self) -> &'static [&'static str] {
         match self {
             Self::IndexEdit => &["core.fsync", "core.ignoreStat", "core.sharedRepository"],
+            Self::CommitCopy => &["core.fsync", "core.fsyncObjectFiles", "core.sharedRepository"],
             Self::RefSwap => &["core.fsync", "core.sharedRepository"],
             Self::SkipHooks => &["core.hooksPath"],
             Self::Status | Self::CachedTree | Self::PreparedCheckout | Self::DisjointMerge | Self::NewSubjects => &[],

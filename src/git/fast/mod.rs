@@ -4,6 +4,7 @@
 //! So each has a slower way beside it that gives the same result, and `TABS_NO_FAST_PATHS=1` always takes that way.
 //! To add one, name it in `FastPath`, wrap its work in `FastPath::attempt`, and run its tests both ways.
 
+mod commit;
 mod eligibility;
 mod hooks;
 mod index;
