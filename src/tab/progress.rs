@@ -40,11 +40,6 @@ impl ProgressChange {
         ![self.before.base, self.after.base].contains(&tab.base)
     }
 
-    /// Tells whether the tab's base is no longer the one that the operation left it with.
-    pub fn has_left_base(&self, tab: &Tab) -> bool {
-        tab.base != self.after.base
-    }
-
     /// Changes back each value that is still as the operation left it.
     pub fn undo(&self, tab: &mut Tab) {
         let Self { before, after } = self;

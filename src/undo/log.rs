@@ -85,9 +85,29 @@ impl<'a> OperationLog<'a> {
         self.by_id.get(&operation.id.of_undo()).map(|index| &self.operations[*index])
     }
 
+    /// Lists an operation, its undo, the undo of that, and so on.
+    fn chain<'b>(&'b self, operation: &'b Operation) -> Vec<&'b Operation> {
+        std::iter::successors(Some(operation), |last| self.undo_of(last)).collect()
+    }
+
+    /// Fails if one of the tab's earlier promotes has been undone or redone since a sync or its undo. Either side of
+    /// the sync would then be wrong about which of the tab's work has landed.
+    pub(super) fn require_same_promotes(&self, sync: &Operation) -> Result<()> {
+        let place = self.by_id[&sync.id];
+        for promote in self.operations[..place].iter().filter(|it| it.kind == "promote" && it.tab == sync.tab) {
+            let mut since = self.chain(promote);
+            since.retain(|step| self.by_id[&step.id] > place);
+            if let Some(last) = since.last().filter(|_| since.len() % 2 == 1) {
+                return Err(Error::refused(format!("promote {} has been undone or redone since", promote.id))
+                    .hint(format!("to take that back first, run: tabs undo {}", last.id)));
+            }
+        }
+        Ok(())
+    }
+
     /// Returns the operation itself, or the redo that has brought it back. It fails if the operation is undone now.
     fn in_effect<'b>(&'b self, operation: &'b Operation) -> Result<&'b Operation> {
-        let chain: Vec<&Operation> = std::iter::successors(Some(operation), |last| self.undo_of(last)).collect();
+        let chain = self.chain(operation);
         let last = chain[chain.len() - 1];
         if chain.len() % 2 == 1 { Ok(last) } else { Err(already_undone(&operation.id, &last.id)) }
     }

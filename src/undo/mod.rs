@@ -225,6 +225,7 @@ fn undo_one(
             Undoable::Leave(departure) => tab::bring_back(project, &departure, &initiator, options.dry_run),
             Undoable::UndoneLeave(comeback) => comeback.undo(project, &initiator, options.dry_run),
             Undoable::Tree(mut change) => {
+                change.progress.iter().try_for_each(|_| log.require_same_promotes(operation))?;
                 let moved = log.head_move(operation, &change)?;
                 change.branches = log.other_branches(operation, &change, moved.as_ref())?;
                 tree::undo(project, operation, &change, moved, &initiator, options.dry_run)

@@ -105,10 +105,6 @@ impl<'a> TreePlan<'a> {
                 _ => commits,
             };
         }
-        // The old base is back after a crash, when `HEAD` is back too, or else because a promote has been undone.
-        if !matches!(head, HeadStep::Stay) && progress.is_some_and(|(progress, tab)| progress.has_left_base(tab)) {
-            return Err(Error::refused("a promote that this took in has been undone since").hint("redo that first"));
-        }
         let committed = match commits {
             Some([before, after]) => [objects.tree_of(before)?, objects.tree_of(after)?],
             None => [objects.empty_tree(); 2],

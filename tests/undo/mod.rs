@@ -4,6 +4,7 @@ mod git_commands;
 mod leave;
 mod log;
 mod promote;
+mod random;
 mod sync;
 
 use serde_json::Value;

@@ -384,3 +384,22 @@ fn a_tab_that_stayed_behind_gets_the_older_of_two_promotes_back() {
     assert_eq!(amber.json(&["promote"])["commits"], 1);
     assert_eq!((lab.has("one"), lab.has("two"), amber.read("src/b.txt").as_str()), (true, true, "in the way\n"));
 }
+
+#[test]
+fn a_redo_that_the_tab_did_not_follow_at_once_is_given_back_too() {
+    let lab = Lab::new();
+    let amber = lab.enter("amber");
+    amber.commit("one", "1\n", "One");
+    amber.tabs(&["promote"]).ok();
+    amber.tabs(&["undo"]).ok();
+    let undone = last(&lab, "undo");
+    land_other(&lab, "birch", "theirs", "2\n");
+    amber.tabs(&["sync"]).ok();
+    amber.tabs(&["undo", &undone]).ok();
+    let redone = last(&lab, "undo");
+    amber.commit("two", "2\n", "Two");
+    amber.tabs(&["promote"]).ok();
+
+    amber.tabs(&["undo", &redone]).ok();
+    assert_eq!((lab.has("one"), unlanded(&lab, &amber)), (false, vec!["One".to_owned()]));
+}

@@ -108,7 +108,14 @@ fn uncommitted_files_that_a_sync_found_landed_are_there_after_its_undo() {
     }
 
     amber.tabs(&["undo", &promote]).ok();
-    amber.tabs(&["undo", &sync]).exit(3).says("redo that first");
+    let refused = amber.tabs(&["undo", &sync]).exit(3);
+    amber.sh(&refused.hint_after("take that back first, run: ")).ok();
+    amber.tabs(&["undo", &sync]).ok();
+    // Done again now, the sync would take the files for landed.
+    let sync_undone = last(&lab, "undo");
+    amber.tabs(&["undo", &promote]).ok();
+    amber.tabs(&["undo", &sync_undone]).exit(3).says("has been undone");
+    amber.sh("git add -A && git commit -qm Again").ok();
     amber.tabs(&["promote"]).ok();
     assert!(lab.has("new/n") && lab.has("one"));
 }

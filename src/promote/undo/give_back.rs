@@ -12,6 +12,7 @@ use crate::git::Oid;
 use crate::os::failpoint;
 use crate::project::Project;
 use crate::promote::follow::{branch_of, record_base, shift};
+use crate::promote::receipt::Receipt;
 use crate::promote::replay::{self, Replayed};
 use crate::tab::{Base, Tab, UNDO_MESSAGE};
 use crate::util::error::Result;
@@ -29,15 +30,21 @@ pub(super) fn give_back(project: &Project, tab: &Tab, landing: &mut Landing, rev
     let has_drafts = landing.receipt.drafted.iter().all(|(path, entry)| {
         landing.progress.is_draft_as_before(&tab, path) && path.on_disk(&drafts).exists() == entry.is_some()
     });
-    let only_drafts = landing.receipt.source.is_none() && landing.receipt.promoted.is_empty();
+    // A redo may name neither commits nor files.
+    let Receipt { source, drafted, promoted, .. } = &landing.receipt;
+    let only_files = source.is_none() && !(drafted.is_empty() && promoted.is_empty());
+    let only_drafts = only_files && promoted.is_empty();
     let Some(tree) = tab.tree() else { return Ok(has_drafts && only_drafts) };
     let Some(head) = project.repo.head_commit(&tree)? else { return Ok(false) };
     if !project.repo.objects.is_ancestor(landing.to, head)? {
         // The tab never followed, so it still has the files, or the originals unless a later promote hides those.
         let dirty = tree.dirty()?;
         let has_files = landing.receipt.promoted.keys().all(|path| dirty.iter().any(|dirty| dirty.path == *path));
-        if was_behind || landing.receipt.source.is_none() {
+        if only_files {
             return Ok(has_drafts && has_files);
+        }
+        if was_behind || would_land_again(project, &tab, head, landing)? {
+            return Ok(true);
         }
     }
     let Ok(branch) = branch_of(project, &tab, &tree) else { return Ok(false) };
@@ -62,6 +69,15 @@ pub(super) fn give_back(project: &Project, tab: &Tab, landing: &mut Landing, rev
     landing.receipt.source = Some(work);
     landing.receipt.squashed_from = landing.receipt.squashed_from.map(|_| start);
     record_base(project, &tab.id, start).map(|()| true)
+}
+
+/// Tells whether the tab's next promote would bring all the changes of this one back.
+fn would_land_again(project: &Project, tab: &Tab, head: Oid, landing: &Landing) -> Result<bool> {
+    let (objects, tip) = (&project.repo.objects, project.shared_tip()?);
+    let next = replay::net_change(project, &Base::of(project, Some(tab), head, tip)?, tip)?;
+    let Some(next) = next.filter(|next| next.conflicts.is_empty()) else { return Ok(false) };
+    let both = replay::merge_trees(project, objects.tree_of(landing.from)?, next.tree, objects.tree_of(landing.to)?)?;
+    Ok(both.conflicts.is_empty() && both.tree == next.tree)
 }
 
 /// Replays the promote's work and the tab's later commits on `tip`. It returns `None` where that is needless or not clean.
