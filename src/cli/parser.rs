@@ -78,7 +78,10 @@ pub enum Parsed {
 
 /// Parses a whole command line. Help and the version come back as errors, as clap has it.
 pub fn parse(arguments: &[OsString]) -> Result<(Globals, Parsed), clap::Error> {
-    let top = build().try_get_matches_from(arguments)?;
+    // A parser that knows only the command in question is built half a millisecond sooner.
+    let named = commands::public().find(|command| arguments.get(1).is_some_and(|word| word == command.name));
+    let parser = named.map_or_else(build, |command| without_commands().subcommand(subcommand(command)));
+    let top = parser.try_get_matches_from(arguments)?;
     let (mut words, mut matches) = (Vec::new(), &top);
     while let Some((word, below)) = matches.subcommand() {
         words.push(word);
@@ -93,11 +96,10 @@ pub fn parse(arguments: &[OsString]) -> Result<(Globals, Parsed), clap::Error> {
 
 /// Builds the parser. A command's flags are added only when it is used.
 pub fn build() -> clap::Command {
-    let parser = Globals::augment_args(clap::Command::new("tabs"))
+    let parser = without_commands()
         .subcommands(commands::public().map(subcommand))
         .subcommands(commands::BACKGROUND.iter().map(|command| subcommand(command).hide(true)));
     let parser = Builtin::augment_subcommands(parser)
-        .bin_name("tabs")
         .version(env!("CARGO_PKG_VERSION"))
         .about(ABOUT)
         .long_about(None)
@@ -106,6 +108,10 @@ pub fn build() -> clap::Command {
         .after_help("Start with `tabs enter`, or watch `tabs demo`. `tabs COMMAND --help` shows flags and examples.");
     let template = help_by_task(&parser);
     parser.help_template(template)
+}
+
+fn without_commands() -> clap::Command {
+    Globals::augment_args(clap::Command::new("tabs")).bin_name("tabs")
 }
 
 fn subcommand(command: &Command) -> clap::Command {

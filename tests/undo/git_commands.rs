@@ -332,7 +332,7 @@ fn a_plain_undo_does_not_reach_past_a_git_command_to_a_promote() {
     amber.sh("git stash && git stash pop").ok();
     let refused = amber.tabs(&["undo"]).exit(3).says("git stash pop");
     assert!(lab.has("one"));
-    amber.sh(&refused.hint_after("promote before it, run: ")).ok();
+    amber.sh(refused.hint_after("promote before it, run: ")).ok();
     assert!(!lab.has("one"));
 }
 

@@ -109,7 +109,7 @@ fn uncommitted_files_that_a_sync_found_landed_are_there_after_its_undo() {
 
     amber.tabs(&["undo", &promote]).ok();
     let refused = amber.tabs(&["undo", &sync]).exit(3);
-    amber.sh(&refused.hint_after("take that back first, run: ")).ok();
+    amber.sh(refused.hint_after("take that back first, run: ")).ok();
     amber.tabs(&["undo", &sync]).ok();
     // Done again now, the sync would take the files for landed.
     let sync_undone = last(&lab, "undo");
