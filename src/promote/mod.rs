@@ -123,16 +123,28 @@ fn land_and_follow(project: &Project, caller: &Caller, work: &Work, options: Pro
         _ => prepare(project, caller, work)?,
     };
     let land = || batch::land(project, offer, options.rerun).inspect(|_| interrupt::finish());
-    let mut landed = match caller.tab.as_ref().and_then(Tab::tree) {
+    let finish = |landed: Result<Landed>| after_landing(project, caller, work, options, living, landed?);
+    match caller.tab.as_ref().and_then(Tab::tree) {
         // The landing changes only the shared branch's tree. The tab's own follows afterwards.
         Some(tree) if project.repo.head(&tree)?.branch() != Some(&project.shared_branch()?) => {
-            snapshot::routine_during(project, &tree, "before promote", land)?
+            snapshot::routine_during(project, &tree, "before promote", land, finish)
         }
         tree => {
             snapshot::routine(project, tree.as_ref().unwrap_or(&project.shared), "before promote");
-            land()?
+            finish(land())
         }
-    };
+    }
+}
+
+/// Pushes if asked to, and moves the tab up. `living` is the caller's tab if it was not dead when the promote began.
+fn after_landing(
+    project: &Project,
+    caller: &Caller,
+    work: &Work,
+    options: PromoteOptions,
+    living: Option<&Tab>,
+    mut landed: Landed,
+) -> Result<Promoted> {
     if landed.commits == 0 && !matches!(work, Work::Paths { .. }) {
         caller.tab.as_ref().and_then(Tab::tree).iter().for_each(|tree| warn_of_uncommitted(project, tree));
     }
