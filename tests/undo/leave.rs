@@ -145,3 +145,16 @@ fn a_leave_and_then_the_promote_before_it_are_undone() {
     amber.tabs(&["promote"]).ok();
     assert!(lab.has("one"));
 }
+
+#[test]
+fn a_tab_that_comes_back_can_still_land_the_step_of_a_reverted_promote() {
+    let lab = Lab::new();
+    let amber = lab.enter("amber");
+    amber.commit("one", "1\n", "STEP 1 one");
+    amber.tabs(&["promote"]).ok();
+    land_other(&lab, "birch", "later", "3\n");
+    amber.sh("tabs undo && tabs leave --force").ok();
+    lab.tabs(&["--tab", "amber", "undo"]).ok();
+    amber.tabs(&["promote"]).ok();
+    assert!(lab.has("one"));
+}

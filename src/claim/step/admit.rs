@@ -12,7 +12,7 @@ use crate::os::ProcessId;
 use crate::project::Project;
 use crate::record::Records;
 use crate::store::name::SequenceName;
-use crate::tab::{self, Tab};
+use crate::tab::{self, Base, Tab};
 use crate::util::error::{Error, Result};
 use crate::util::text;
 use crate::util::time::Timestamp;
@@ -146,15 +146,24 @@ pub fn admit_landing(project: &Project, tab: Option<&Tab>, old: Oid, new: Oid) -
     Ok(())
 }
 
-/// Lets a tab hold those of its former numbers that are in no commit and that nobody else holds.
+/// Lets a tab hold those of its former numbers that nobody else holds. A number that is in history comes back only if
+/// an unlanded commit of the tab has it, as after an undone promote.
 pub fn claim_again(project: &Project, tab: &Tab, name: &SequenceName, numbers: &StepSet) -> Result<()> {
     let sequence = Sequence::open(project, name)?;
-    let mut free = numbers.without(&sequence.used()?);
+    let tip = tab.branch.as_ref().map(|branch| project.repo.read_ref(&branch.full())).transpose()?.flatten();
+    let base = tip.map(|tip| Base::of(project, Some(tab), tip, project.shared_tip()?)).transpose()?;
+    let unlanded = numbers_in(&sequence, &base.map(|base| base.own).unwrap_or_default())?;
+    let used = sequence.used()?;
+    let mut free = numbers.without(&used.without(&unlanded));
     super::read(project, name)?.held.values().for_each(|held| free.subtract(held));
     if free.is_empty() {
         return Ok(());
     }
-    admit(&sequence, &StepRequest { may_be_far: true, ..StepRequest::new(project, Some(tab), free)? })
+    let may_be_in_history = free.intersection(&used);
+    admit(
+        &sequence,
+        &StepRequest { may_be_in_history, may_be_far: true, ..StepRequest::new(project, Some(tab), free)? },
+    )
 }
 
 /// Lets a tab hold the numbers of its commits from `old` to `new`, which an undo has given back to it to land again.
