@@ -59,7 +59,8 @@ fn a_promote_shows_its_stages_and_its_git_commands_and_keeps_stdout_clean() {
     let amber = lab.enter("amber");
     amber.commit("mine", "1", "Mine");
     lab.commit("theirs", "1", "Theirs");
-    let ran = amber.tabs(&["-v", "--json", "promote"]).ok();
+    // With a date given, it is git that writes the replayed commit.
+    let ran = amber.cmd(TABS, &["-v", "--json", "promote"]).env("GIT_COMMITTER_DATE", "1700000000 +0000").run().ok();
     assert_eq!(ran.json()["commit"], lab.head());
     let stages = ["joined the queue", "replayed", "wrote the intent", "locked the index", "moved main", "in place"];
     assert_in_order(&messages(&ran, "promote"), &stages);

@@ -88,8 +88,6 @@ impl Unlanded {
             (Some(tree), _) if tree.git_dir.join("index").exists() => {
                 let dirty = project.repo.fast_status(tree).dirty()?;
                 self.note("uncommitted changes", dirty.into_iter().map(|dirty| dirty.path));
-                let stray = project.repo.unfilled_submodules_with_files(tree)?;
-                self.note("files in a submodule that is not checked out", stray);
                 self.reasons.extend(tree.unfinished().map(|command| format!("an unfinished {command}")));
                 self.edited_copies = checkout::edited_copies(project, tree)?;
             }

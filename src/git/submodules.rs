@@ -1,7 +1,6 @@
 //! Looks at the files in a tree's submodules.
 
 use super::{Mode, Repo, RepoPath, Worktree};
-use crate::os::files;
 use crate::util::error::Result;
 
 impl Repo {
@@ -22,19 +21,5 @@ impl Repo {
             };
         }
         Ok(false)
-    }
-
-    /// Lists the submodules that are not checked out and yet have files in their folder. `git status` shows none of those.
-    pub fn unfilled_submodules_with_files(&self, tree: &Worktree) -> Result<Vec<RepoPath>> {
-        let head = self.head_commit(tree)?.filter(|_| tree.root.join(".gitmodules").exists());
-        let Some(head) = head else { return Ok(Vec::new()) };
-        let mut found = Vec::new();
-        for (path, entry) in self.objects.files(self.objects.tree_of(head)?, &RepoPath::default())? {
-            let folder = path.on_disk(&tree.root);
-            if entry.mode == Mode::Submodule && Worktree::at(&folder).is_none() && folder.is_dir() {
-                found.extend(files::list(&folder)?.iter().any(|inner| !inner.ends_with(".git")).then_some(path));
-            }
-        }
-        Ok(found)
     }
 }

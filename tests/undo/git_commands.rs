@@ -396,6 +396,4 @@ fn edits_in_a_submodule_come_back_after_a_reset_and_after_a_leave() {
     amber.tabs(&["leave", "--force"]).ok();
     lab.tabs(&["--tab", "amber", "undo"]).ok();
     assert_eq!(amber.git(&["-C", "lib", "status", "--porcelain"]), " M src/a.txt");
-    amber.sh("rm lib/.git").ok();
-    amber.tabs(&["leave"]).exit(3).says("a submodule that is not checked out (lib)");
 }
