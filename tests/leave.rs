@@ -170,3 +170,11 @@ fn a_killed_leave_can_be_run_again() {
         lab.assert_sound();
     }
 }
+
+#[test]
+fn the_temporary_file_of_a_killed_enter_goes_with_the_sidecar() {
+    let lab = Lab::new();
+    lab.write("data/tabs/amber/.tabs-dMdVhq", "");
+    lab.enter("amber").tabs(&["leave"]).ok();
+    assert!(!lab.has("data/tabs/amber"));
+}

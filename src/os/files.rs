@@ -96,11 +96,14 @@ pub fn open(path: &Path, options: &fs::OpenOptions) -> Result<File> {
     open().at("write", path)
 }
 
+/// The name of each temporary file starts with this.
+pub const TEMPORARY: &str = ".tabs-";
+
 /// Writes a complete temporary file beside `path`, ready to be renamed to it.
 pub fn write_beside(path: &Path, bytes: &[u8], executable: bool) -> Result<NamedTempFile> {
     let mut builder = tempfile::Builder::new();
     os::use_default_permissions(&mut builder, executable);
-    let mut file = builder.prefix(".tabs-").tempfile_in(make_parent(path)?).at("write", path)?;
+    let mut file = builder.prefix(TEMPORARY).tempfile_in(make_parent(path)?).at("write", path)?;
     file.write_all(bytes).at("write", path)?;
     Ok(file)
 }

@@ -102,8 +102,18 @@ impl Sidecar {
             return Ok(());
         }
         let mut names = files::list(&self.root)?;
-        // An `enter` that was killed has written this one alone.
-        names.retain(|path| !path.ends_with(".gitignore") || std::fs::read(path).ok().as_deref() != Some(b"*\n"));
+        // An `enter` that was killed has written only `.gitignore`, or the temporary file for that.
+        names.retain(|path| {
+            let holds = |contents: &[&[u8]]| std::fs::read(path).is_ok_and(|bytes| contents.contains(&&bytes[..]));
+            let is_temporary = files::name_of(path).starts_with(files::TEMPORARY);
+            !(path.ends_with(".gitignore")
+                && holds(&[b"*
+"]) || is_temporary
+                && holds(&[
+                    b"", b"*
+",
+                ]))
+        });
         if names.is_empty() {
             return Ok(());
         }
