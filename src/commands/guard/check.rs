@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::commands::{Command, Context, Impact, Page, Preparation, Render, Run, arguments};
-use crate::guard::shell;
+use crate::guard::shell::{self, ShellSetup};
 use crate::util::error::Result;
 use crate::util::text;
 
@@ -35,8 +35,9 @@ struct Response {
 
 fn run(context: &Context, request: Request) -> Result<Response> {
     let line = if request.line.len() == 1 { request.line.concat() } else { text::shell_line(&request.line) };
-    let judgement = shell::check(&context.project, context.caller().map(|caller| caller.tab), &line)
-        .map_err(|error| error.fact("allowed", false))?;
+    let judgement =
+        shell::check(&context.project, context.caller().map(|caller| caller.tab), &line, ShellSetup::default())
+            .map_err(|error| error.fact("allowed", false))?;
     Ok(Response { allowed: true, parsed: judgement.parsed })
 }
 

@@ -57,7 +57,8 @@ pub fn needs_nothing(request: &HookRequest) -> bool {
     let (HookEvent::Shell(line), Some(folder)) = (&request.event, &request.folder) else { return false };
     // An agent that stands in the shared tree has a worktree elsewhere, whose snapshot may be due.
     let tree = folder.ancestors().find_map(Worktree::at).filter(|tree| !tree.git_dir.ends_with(".git"));
-    let is_harmless = tree.is_some_and(|tree| has_recent_snapshot(&tree)) && shell::is_plainly_harmless(line, folder);
+    let is_harmless = tree.is_some_and(|tree| has_recent_snapshot(&tree))
+        && shell::is_plainly_harmless(line, folder, shell::ShellSetup::default());
     if is_harmless {
         tracing::debug!(target: "guard", "the line is plainly harmless, and no snapshot is due");
     }
@@ -207,7 +208,7 @@ fn rules(project: &Project, tab: &Tab) -> Result<String> {
 
 fn before_shell(project: &Project, own: &Own, line: &str) -> Result<()> {
     // Git never hears of `rm`, and a snapshot in the background could come too late for it.
-    let judgement = shell::check(project, own.clone(), line)?;
+    let judgement = shell::check(project, own.clone(), line, shell::ShellSetup::default())?;
     judgement
         .at_risk
         .iter()

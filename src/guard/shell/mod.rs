@@ -34,6 +34,24 @@ use crate::util::error::Result;
 use crate::util::{notice, text};
 use crate::{hooks, operation};
 
+/// The language that a line is written in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ShellSyntax {
+    /// The line is for bash or another POSIX shell.
+    #[default]
+    Posix,
+    /// The line is for PowerShell.
+    PowerShell,
+}
+
+/// Describes the shell that will run a line. The default is a POSIX shell in which git works as usual.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ShellSetup {
+    pub syntax: ShellSyntax,
+    /// Git runs no hook and no monitor in this shell, so the check has to do their work.
+    pub git_hooks_off: bool,
+}
+
 /// Something that a line does.
 enum Action {
     Git {
@@ -80,7 +98,8 @@ pub struct Judgement {
 }
 
 /// Judges a shell line without running it, and fails with the refusal if there is one.
-pub fn check(project: &Project, own: Result<Option<Tab>>, line: &str) -> Result<Judgement> {
+pub fn check(project: &Project, own: Result<Option<Tab>>, line: &str, setup: ShellSetup) -> Result<Judgement> {
+    tracing::debug!(target: "guard", "the line is judged for {setup:?}");
     let policy = Policy::new(project, own);
     if policy.mode == GuardMode::Off {
         return Ok(Judgement { parsed: true, at_risk: Vec::new(), threatened: Vec::new() });
@@ -112,7 +131,7 @@ pub fn check(project: &Project, own: Result<Option<Tab>>, line: &str) -> Result<
 
 /// Tells whether a line is harmless in any tab and any repository. It reads only short, flat lines, which need no
 /// safeguards against the parser.
-pub fn is_plainly_harmless(line: &str, folder: &Path) -> bool {
+pub fn is_plainly_harmless(line: &str, folder: &Path, setup: ShellSetup) -> bool {
     let is_flat = !line.contains(['$', '`', '~', '(', '{', '\r', '\u{feff}']) && line.matches([';', '\n']).count() < 8;
     let read = || {
         let mut shell = ShellState::new(folder, environment());
@@ -120,7 +139,7 @@ pub fn is_plainly_harmless(line: &str, folder: &Path) -> bool {
         shell.script(line, &mut actions);
         shell.budget.excess().is_none() && actions.iter().all(Action::is_harmless)
     };
-    line.len() <= 400 && is_flat && std::panic::catch_unwind(read).unwrap_or(false)
+    setup == ShellSetup::default() && line.len() <= 400 && is_flat && std::panic::catch_unwind(read).unwrap_or(false)
 }
 
 fn environment() -> BTreeMap<String, String> {
