@@ -65,6 +65,7 @@ fn run(context: &Context, request: Request) -> Result<Response> {
     let project = &context.project;
     let options = EnterOptions {
         owner: choose_owner(context, &request)?,
+        owner_is_chosen: request.pid.is_some() || !request.command.is_empty(),
         id: request.id.or(context.call.tab.clone()),
         sidecar_only: request.sidecar_only,
         task: request.task.map(|task| task.0),

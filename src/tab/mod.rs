@@ -3,6 +3,7 @@
 mod authorship;
 mod base;
 mod caller;
+mod guess;
 mod naming;
 mod observed;
 pub mod owner;
@@ -48,6 +49,9 @@ pub struct Tab {
     /// Changes when a new owner resumes the tab, so that it inherits no role.
     pub session: Session,
     pub owner: Option<ProcessId>,
+    /// Where the owner is only a guess, the processes above it that may be the real session, nearest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub possible_owners: Vec<ProcessId>,
     /// The agent that took this tab after being started in its owner's shell.
     pub agent: Option<ProcessId>,
     /// Why someone declared the tab dead.
@@ -151,13 +155,17 @@ impl Tab {
         project.lock(LockName::Tab(id.key()))
     }
 
-    /// Tells whether the tab is alive, which it is while its owner or its agent runs. An evicted tab is dead.
+    /// Tells whether the tab is alive, which it is while its owner or its agent runs. An evicted tab is dead. The end
+    /// of an owner that was only a guess proves nothing.
     pub fn liveness(&self) -> Liveness {
         if self.evicted.is_some() {
             return Liveness::Dead;
         }
         let agent = self.agent.as_ref().map_or(Liveness::Dead, ProcessId::liveness);
-        liveness_of(self.owner.as_ref()).or(agent)
+        match liveness_of(self.owner.as_ref()).or(agent) {
+            Liveness::Dead => guess::after_owner(&self.possible_owners),
+            liveness => liveness,
+        }
     }
 
     /// Tells whether this process is the tab's owner or its agent.

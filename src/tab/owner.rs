@@ -2,11 +2,12 @@
 //!
 //! Too short-lived a choice is the dangerous one: the tab would look dead while it works.
 //! Where there is no good choice there is no owner, and the tab reads as unknown.
+//! A script is only a guess, since the program that ran it may be the real session.
 
 use crate::agents;
-use crate::os::{self, Process};
+use crate::os::{self, Process, ProcessId};
 
-const INTERPRETERS: &[&str] = &["node", "nodejs", "bun", "deno", "python"];
+const INTERPRETERS: &[&str] = &["node", "nodejs", "bun", "deno", "python", "ruby", "perl", "php"];
 const SHELLS: &[&str] =
     &["sh", "ash", "bash", "dash", "zsh", "ksh", "mksh", "fish", "csh", "tcsh", "nu", "pwsh", "elvish", "xonsh"];
 /// These programs end when the command that they run ends.
@@ -134,6 +135,37 @@ pub fn as_agent(process: &Process) -> Option<Process> {
         ProcessKind::Agent(name) => Some(outermost(process.clone(), name)),
         _ => None,
     }
+}
+
+/// Lists the processes above `owner` that may be the real session, nearest first. It is empty unless `owner` is a guess.
+///
+/// An owner is a guess if it is a script, in any language, that another program ran. One that a person's shell or a
+/// server such as cron ran is the whole session.
+pub(super) fn possible_owners(owner: &Process) -> Vec<ProcessId> {
+    let is_script = |process: &Process, kind: ProcessKind| {
+        kind == ProcessKind::Script || kind == ProcessKind::InteractiveShell && process.forked
+    };
+    let is_interpreted = |kind| kind == ProcessKind::Program && INTERPRETERS.contains(&stem(&owner.name).as_str());
+    let kind = kind_of(owner);
+    if !is_script(owner, kind) && !is_interpreted(kind) {
+        return Vec::new();
+    }
+    let (mut found, mut has_program) = (Vec::new(), false);
+    for process in Process::lineage(owner.pid).skip(1) {
+        match kind_of(&process) {
+            ProcessKind::Passing => {}
+            kind if is_script(&process, kind) => found.push(process.id()),
+            ProcessKind::Agent(name) => return [found, vec![outermost(process, name).id()]].concat(),
+            ProcessKind::InteractiveShell | ProcessKind::Server => return if has_program { found } else { Vec::new() },
+            ProcessKind::Script | ProcessKind::Program => {
+                found.push(process.id());
+                has_program = true;
+            }
+        }
+    }
+    // The session may be outside this container or sandbox, and can act here for as long as that lasts.
+    found.extend(Process::find(1).map(|first| first.id()).filter(|first| !found.contains(first)));
+    found
 }
 
 /// Finds the nearest agent or interactive shell, or failing that the script or program that runs `tabs`.

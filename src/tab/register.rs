@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{BRANCHES, Session, Tab, caller, naming, owner};
 use crate::git::{Branch, Oid};
-use crate::os::{Liveness, Process};
+use crate::os::{Liveness, Process, ProcessId};
 use crate::project::Project;
 use crate::record::Records;
 use crate::store::name::TabId;
@@ -17,8 +17,16 @@ use crate::util::time::Timestamp;
 pub struct EnterOptions {
     pub id: Option<TabId>,
     pub owner: Option<Process>,
+    /// The user chose the owner, as with `--pid`, so it is no guess.
+    pub owner_is_chosen: bool,
     pub sidecar_only: bool,
     pub task: Option<String>,
+}
+
+impl EnterOptions {
+    fn possible_owners(&self) -> Vec<ProcessId> {
+        self.owner.as_ref().filter(|_| !self.owner_is_chosen).map(owner::possible_owners).unwrap_or_default()
+    }
 }
 
 /// Creates or resumes the record of a tab, and returns it as it was before and as it is now.
@@ -77,7 +85,7 @@ fn own_tab<'a>(
         // A shell started from an entered shell, as by a new terminal window, is a tab of its own.
         let takes = owner::kind_of(owner) != owner::ProcessKind::InteractiveShell;
         let above = || above().filter(|_| owner::as_agent(owner).is_some());
-        named.or_else(above).filter(|tab| takes && open(tab)).or(named.or(here).filter(|tab| tab.liveness().is_dead()))
+        named.or_else(above).filter(|tab| takes && open(tab)).or(named.or(here).filter(|tab| tab.is_resumable()))
     })
 }
 
@@ -86,6 +94,7 @@ fn create(project: &Project, request: &EnterOptions, id: &TabId, tabs: &[Tab]) -
         id: id.clone(),
         session: Session(text::nonce()),
         owner: request.owner.as_ref().map(Process::id),
+        possible_owners: request.possible_owners(),
         agent: None,
         evicted: None,
         dead_since: None,
@@ -105,11 +114,15 @@ fn create(project: &Project, request: &EnterOptions, id: &TabId, tabs: &[Tab]) -
 
 fn resume(project: &Project, request: &EnterOptions, mut tab: Tab) -> Result<Tab> {
     let owner = request.owner.as_ref().map(Process::id);
+    if tab.is_continued_by_caller(request.owner_is_chosen) {
+        return Ok(Tab { owner, possible_owners: request.possible_owners(), ..tab });
+    }
     match (tab.liveness(), &request.owner) {
-        (Liveness::Dead, _) => {
+        _ if tab.is_resumable() => {
             return Ok(Tab {
                 session: Session(text::nonce()),
                 owner,
+                possible_owners: request.possible_owners(),
                 agent: None,
                 evicted: None,
                 dead_since: None,

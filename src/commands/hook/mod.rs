@@ -146,7 +146,7 @@ fn start(project: &Project, agent: Agent, session: Option<&str>) -> Result<HookR
     let sidecar_only = earlier.or(current.as_ref()).is_some_and(|tab| tab.worktree.is_none());
     let tab = setup::enter(
         project,
-        &EnterOptions { id: earlier.map(|tab| tab.id.clone()), owner, sidecar_only, task: None },
+        &EnterOptions { id: earlier.map(|tab| tab.id.clone()), owner, sidecar_only, ..EnterOptions::default() },
     )?
     .tab;
     Tab::edit(project, &tab.id, |tab| {
