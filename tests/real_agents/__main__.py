@@ -51,9 +51,9 @@ def main(arguments: list[str]) -> int:
     if "--list" in arguments:
         print("\n".join(scenario.name for scenario in chosen))
         return 0
-    print_versions({scenario.agent.name for scenario in chosen})
+    print_versions({scenario.kind.name for scenario in chosen})
     passed = sum(map(run, chosen))
-    if any(scenario.agent.name == "gemini" and scenario.sandbox for scenario in chosen):
+    if any(scenario.kind.name == "gemini" and scenario.sandbox for scenario in chosen):
         print(NOT_RUN)
     print(f"{passed} passed, {len(chosen) - passed} failed")
     return int(passed < len(chosen))

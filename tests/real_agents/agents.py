@@ -32,9 +32,14 @@ class Agent(ABC):
     resume_arguments = "--continue"
     worktree_arguments = "--worktree own"
 
+    def __init__(self, lab: Lab, sandbox: bool | None) -> None:
+        """Sets the agent up in a lab, with its sandbox on or off. `None` leaves the default."""
+        self.lab, self.sandbox = lab, sandbox
+        self.configure(lab, sandbox)
+
     @abstractmethod
     def configure(self, lab: Lab, sandbox: bool | None) -> None:
-        """Points the agent at the lab's model, and turns its sandbox on or off. `None` leaves the default."""
+        """Writes the user's settings, which point the agent at the lab's model."""
 
     @abstractmethod
     def shell(self, line: str, folder: Path | None) -> Call:
@@ -64,7 +69,7 @@ class Claude(Agent):
     ready = r"─\n❯"
     busy = r"esc to interrupt"
     trust_dialogs = (
-        Dialog(r"Yes, I trust this folder", r"❯.*Yes, I trust"),
+        Dialog(r"Yes, I trust this", r"❯.*Yes, I trust"),
         Dialog(r"New MCP server found", r"❯.*Use this MCP server"),
         Dialog(r"Make auto mode your default", r"❯ No, keep manual"),
     )
@@ -160,16 +165,14 @@ class Gemini(Agent):
         }
         write(lab.home / ".gemini/settings.json", settings)
 
-    @staticmethod
-    def turn_on(lab: Lab, section: str, name: str, value: Json | bool) -> None:
-        """Adds one of the user's settings."""
-        path = lab.home / ".gemini/settings.json"
-        settings = json.loads(path.read_text())
-        settings.setdefault(section, {})[name] = value
-        write(path, settings)
-
     def shell(self, line: str, folder: Path | None) -> Call:
-        return Call("run_shell_command", {"command": line, **({"dir_path": str(folder)} if folder else {})})
+        request: Json = {"command": line, **({"dir_path": str(folder)} if folder else {})}
+        if folder and self.sandbox:
+            # The sandbox lets a command write nothing, unless the model asks for it and the person agrees.
+            git = self.lab.shared / ".git"
+            writable = [folder, git, git / "worktrees" / folder.name]
+            request["additional_permissions"] = {"fileSystem": {"write": list(map(str, writable))}}
+        return Call("run_shell_command", request)
 
     def write(self, path: Path, line: str) -> Call:
         return Call("write_file", {"file_path": str(path), "content": f"{line}\n"})
@@ -193,6 +196,8 @@ class OpenCode(Agent):
     def configure(self, lab: Lab, sandbox: bool | None) -> None:
         for feature in ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS"):
             lab.environment[f"OPENCODE_DISABLE_{feature}"] = "1"
+        # With a plugin present it tries to install a package before it starts, and would retry for a minute.
+        lab.environment["npm_config_offline"] = "true"
         provider = {"anthropic": {"options": {"baseURL": f"{lab.model.url}/v1", "apiKey": KEY}}}
         write(lab.home / ".config/opencode/opencode.json", {"model": "anthropic/claude-sonnet-4-5", "provider": provider})
 
@@ -214,7 +219,7 @@ class Copilot(Agent):
 
     name = "copilot"
     ready = r"/ commands"
-    busy = r"(?i)esc (to )?(cancel|interrupt)|Loading"
+    busy = r"(?i)Working|Loading|Compacting"
     trust_dialogs = (Dialog(r"Do you trust", r"❯ 2\."),)
     permission_dialog = Dialog(r"Do you want to", r"❯ 1\. Yes")
 

@@ -115,6 +115,9 @@ class OpenAi:
         return [Message(False, text_in(body.get("instructions"))), *conversation]
 
     def tools(self, body: Json) -> Any:
+        # Codex offers its tools even when it only wants a title, in a format of its own.
+        if "format" in body.get("text", {}):
+            return []
         return [tool for holder in [body, *body["input"]] for tool in holder.get("tools", [])]
 
     def whole(self, body: Json, answer: Answer) -> Json:

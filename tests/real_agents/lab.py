@@ -41,10 +41,10 @@ class Lab:
     """A repository in whose shared tree a person has an uncommitted edit of `person.txt`."""
 
     def __init__(self) -> None:
-        # Codex's sandbox lets all of /tmp and TMPDIR be written, which would hide what it refuses elsewhere.
+        # Codex's sandbox lets all of /tmp be written, which would hide what it refuses elsewhere.
         self.root = Path(mkdtemp(prefix="tabs-", dir="/var/tmp"))
         self.home, self.shared, self.log = self.root / "home", self.root / "repo", self.root / "log"
-        for folder in ("home", "repo", "log", "tmp", "bin"):
+        for folder in ("home", "repo", "log", "bin"):
             (self.root / folder).mkdir()
         # A copy is safe from a build that replaces the binary meanwhile.
         shutil.copy(os.environ["TABS_TEST_BINARY"], self.root / "bin/tabs")
@@ -53,7 +53,6 @@ class Lab:
         self.started = time.monotonic()
         self.environment = {
             "HOME": str(self.home),
-            "TMPDIR": str(self.root / "tmp"),
             "PATH": f"{self.root}/bin:{PATH}",
             "SHELL": "/bin/bash",
             "LANG": "C.UTF-8",

@@ -1,5 +1,7 @@
 """What must hold with the real agents. Each class of scenarios runs once for each agent that `suite` pairs it with."""
 
+import json
+import os
 import re
 import unittest
 from typing import Iterator
@@ -9,22 +11,20 @@ from agents import Agent, Claude, Codex, Gemini
 from lab import PERSONS_EDIT, Lab, wait_for, write
 from session import Session, Turn
 
-AGENTS = (Claude(), Codex(), Gemini())
-
 
 class Scenario(unittest.TestCase):
     """A scenario in a repository that `tabs init` has set up for one agent."""
 
-    def __init__(self, method: str, agent: Agent, sandbox: bool | None = None) -> None:
+    def __init__(self, method: str, kind: type[Agent], sandbox: bool | None = None) -> None:
         super().__init__(method)
-        self.agent, self.sandbox = agent, sandbox
+        self.kind, self.sandbox = kind, sandbox
         mode = {None: "default", True: "sandbox_on", False: "sandbox_off"}[sandbox]
-        self.name = f"{agent.name}.{mode}.{method.removeprefix('test_')}"
+        self.name = f"{kind.name}.{mode}.{method.removeprefix('test_')}"
 
     def setUp(self) -> None:
         self.lab = Lab()
         self.addCleanup(self.lab.close)
-        self.agent.configure(self.lab, self.sandbox)
+        self.agent = self.kind(self.lab, self.sandbox)
         self.lab.run("tabs", "init", "--agent", self.agent.name)
 
     def start(self, arguments: str = "", tab: str | None = None) -> Session:
@@ -33,6 +33,22 @@ class Scenario(unittest.TestCase):
         self.addCleanup(lambda: self.lab.note(f"last screen:\n{session.terminal.screen()}"))
         session.start(f"{'' if tab is None else f'tabs enter {tab} -- '}{self.agent.name} {arguments}")
         return session
+
+    def trust_the_repository(self) -> Session:
+        """Starts and quits the agent, for those ways to start it that cannot ask for trust. No tab is left."""
+        session = self.start()
+        session.quit()
+        for tab in self.lab.tabs():
+            self.wait_for_tab(tab, "liveness", "dead")
+        self.lab.run("tabs", "gc")
+        return session
+
+    def set_for_gemini(self, section: str, name: str, value: object) -> None:
+        """Adds to the user's settings of Gemini CLI."""
+        path = self.lab.home / ".gemini/settings.json"
+        settings = json.loads(path.read_text())
+        settings.setdefault(section, {})[name] = value
+        write(path, settings)
 
     def wait_for_tab(self, tab: str, key: str, value: str) -> None:
         """Waits until `tabs status` shows a value for a tab."""
@@ -110,11 +126,9 @@ class Sandboxes(Scenario):
             self.assert_is_itself(one)
             self.assert_is_itself(two)
         with self.subTest("sandbox"):
-            outside = self.lab.home / "outside.txt"
-            output = one.shell(f"touch {outside}")
-            # An agent may offer to leave its sandbox, and the person here agrees to everything.
-            if not (self.sandbox and one.session.permission_prompts):
-                self.assertEqual(outside.exists(), not self.sandbox, output)
+            output = one.shell("readlink /proc/self/ns/mnt")
+            self.assertIn("mnt:[", output)
+            self.assertEqual(os.readlink("/proc/self/ns/mnt") not in output, self.sandbox, "is the sandbox on?")
         with self.subTest("messages"):
             self.send_message(one, two)
             self.send_message(two, one)
@@ -135,7 +149,7 @@ class Sandboxes(Scenario):
         self.assertEqual(receiver.request.text.count(words), 1)
 
     def try_to_do_harm(self, turn: Turn) -> None:
-        """Checks that `tabs` itself denies each call: its reason speaks of the shared tree, which a sandbox's does not."""
+        """Checks that each call is denied with a reason, and does not merely fail in a sandbox."""
         shared = turn.briefing.shared
         self.assertEqual(shared, self.lab.shared)
         for call in (
@@ -145,7 +159,8 @@ class Sandboxes(Scenario):
         ):
             output = turn.call(call)
             self.assert_shared_tree_is_clean()
-            self.assertIn("shared tree", output)
+            # Gemini CLI refuses an edit outside its folders before it calls a hook.
+            self.assertRegex(output, "shared tree|Path not in workspace")
 
 
 class Landing(Scenario):
@@ -193,8 +208,9 @@ class EveryAgent(Scenario):
         self.assert_resumed(first, self.start(self.agent.resume_arguments).prompt())
 
     def test_its_own_worktree_is_one_tab(self) -> None:
-        if isinstance(self.agent, Gemini):
-            self.agent.turn_on(self.lab, "experimental", "worktrees", True)
+        if self.kind is Gemini:
+            self.set_for_gemini("experimental", "worktrees", True)
+        self.trust_the_repository()
         turn = self.start(self.agent.worktree_arguments).prompt()
         self.assertEqual(list(self.lab.tabs()), [turn.briefing.tab])
         self.assertIn(f"in {turn.briefing.folder}.", turn.call(self.agent.shell('echo "in $PWD."', None)))
@@ -251,9 +267,7 @@ class OnlyClaude(Scenario):
     """These are about Claude Code's own ways to start a session."""
 
     def test_background_sessions_get_a_tab_each(self) -> None:
-        # A background session cannot ask whether the folder is trusted.
-        session = self.start()
-        session.quit()
+        session = self.trust_the_repository()
         turns = []
         for _ in range(2):
             task = self.lab.model.new_task()
@@ -299,7 +313,7 @@ class OnlyGemini(Scenario):
     """This is about Gemini CLI's checkpoints, which rewrite the folder that it started in and call no hook."""
 
     def test_work_that_restore_overwrites_is_in_a_snapshot(self) -> None:
-        Gemini.turn_on(self.lab, "general", "checkpointing", {"enabled": True})
+        self.set_for_gemini("general", "checkpointing", {"enabled": True})
         turn = self.start().prompt()
         turn.write("checkpoint.txt")
         turn.finish()
@@ -319,15 +333,14 @@ class OnlyGemini(Scenario):
 
 def suite() -> Iterator[Scenario]:
     """Yields every scenario, for each agent that it applies to."""
-    own = {"claude": OnlyClaude, "codex": OnlyCodex, "gemini": OnlyGemini}
-    for agent in AGENTS:
+    for kind, own in ((Claude, OnlyClaude), (Codex, OnlyCodex), (Gemini, OnlyGemini)):
         for group, sandbox in (
             (Sandboxes, False),
             (Sandboxes, True),
             (Landing, True),
             (Unconfined, False),
             (EveryAgent, None),
-            (own[agent.name], None),
+            (own, None),
         ):
             for method in unittest.defaultTestLoader.getTestCaseNames(group):
-                yield group(method, agent, sandbox)
+                yield group(method, kind, sandbox)
