@@ -9,7 +9,6 @@ use crate::guard::{self, git_hooks, saving, tripwire};
 use crate::hooks;
 use crate::os::{self, failpoint, files};
 use crate::project::Project;
-use crate::snapshot::Skipped;
 use crate::util::error::{Error, Result};
 use crate::util::notice;
 
@@ -67,7 +66,7 @@ pub fn stop(folder: &Path, died: Option<&str>, tell: impl FnOnce(&Error)) {
     tripwire::stop(folder, died, tell);
 }
 
-/// Takes a snapshot for the hook that started this process, and returns what was left out.
-pub fn save(folder: &Path, [cause, reach, note]: [Cow<str>; 3]) -> Result<Vec<Skipped>> {
+/// Takes a snapshot for the hook that started this process, and describes it.
+pub fn save(folder: &Path, [cause, reach, note]: [Cow<str>; 3]) -> Result<saving::ChildSnapshot> {
     saving::save_for_parent(&Project::discover(folder)?, &cause, &reach, &note)
 }

@@ -26,22 +26,9 @@ pub fn commit_msg(project: &Project, file: &Path) -> Result<()> {
     let message = String::from_utf8_lossy(&bytes).into_owned();
     let subject = subject(project, &message);
     let git = Invocation::above().next();
-    let tree = &project.repo.here;
-    let replaced = match tree.unfinished() {
-        _ if git.as_ref().is_some_and(|(_, git)| git.options().has("amend")) => project.repo.head_commit(tree)?,
-        Some("rebase") => tree.resolve("REBASE_HEAD")?,
-        _ => None,
-    };
+    let replaced = replaced_commit(project, git.as_ref().is_some_and(|(_, git)| git.options().has("amend")))?;
     let tab = Caller::identify(project, None)?.as_holder(project)?;
-    let trailers = match tab.is_some() && project.has_remote_claims() {
-        true => {
-            // Not the tab's branch: during a rebase that still has the commits which are being copied.
-            let earlier: Vec<Oid> =
-                project.repo.head_commit(tree)?.into_iter().chain([project.shared_tip()?]).collect();
-            verify::trailers(project, &subject, &earlier, replaced)?
-        }
-        false => Vec::new(),
-    };
+    let trailers = trailers(project, tab.as_ref(), &subject, replaced)?;
     step::admit_commit(
         project,
         &Committing {
@@ -52,6 +39,32 @@ pub fn commit_msg(project: &Project, file: &Path) -> Result<()> {
         },
     )?;
     if trailers.is_empty() { Ok(()) } else { files::rewrite(file, project.repo.with_trailers(bytes, &trailers)?) }
+}
+
+/// Returns the commit that the next one in this tree amends or replays, if there is one.
+pub(super) fn replaced_commit(project: &Project, amends: bool) -> Result<Option<Oid>> {
+    let tree = &project.repo.here;
+    match tree.unfinished() {
+        _ if amends => project.repo.head_commit(tree),
+        Some("rebase") => tree.resolve("REBASE_HEAD"),
+        _ => Ok(None),
+    }
+}
+
+/// Returns the trailers that remote claims need on the next commit in this tree.
+pub(super) fn trailers(
+    project: &Project,
+    tab: Option<&Tab>,
+    subject: &str,
+    replaced: Option<Oid>,
+) -> Result<Vec<String>> {
+    if tab.is_none() || !project.has_remote_claims() {
+        return Ok(Vec::new());
+    }
+    // Not the tab's branch: during a rebase that still has the commits which are being copied.
+    let earlier: Vec<Oid> =
+        project.repo.head_commit(&project.repo.here)?.into_iter().chain([project.shared_tip()?]).collect();
+    verify::trailers(project, subject, &earlier, replaced)
 }
 
 /// Returns the message's first paragraph as one line. The hook sees the message before git drops its comments.
@@ -93,14 +106,21 @@ pub fn pre_commit(project: &Project) -> Result<()> {
         let effect =
             if tree.unfinished().is_some() && super::is_resuming(project) { Effect::Resume } else { Effect::Commit };
         policy.require_here(&effect, &git.as_ref().map_or("git commit".to_owned(), |(_, git)| git.line()))?;
-        let (Some(tab), Some(head)) = (policy.own_tab(), repo.head_commit(tree)?) else { return Ok(()) };
-        // A merge brings in what others have landed, and promote checks what is left.
-        if tree.unfinished() == Some("merge") || !could_touch_others(project, tab, head)? {
-            return Ok(());
-        }
+        let Some(tab) = policy.own_tab() else { return Ok(()) };
+        let Some(head) = base_to_check(project, tab)? else { return Ok(()) };
         let paths: Vec<RepoPath> = tree.staged(index.as_deref(), head)?.into_keys().collect();
         promote::require_own_paths(project, Some(tab), &paths)
     })
+}
+
+/// Returns the commit against which the paths of this tab's next commit are checked, or `None` if they need no check.
+pub(super) fn base_to_check(project: &Project, tab: &Tab) -> Result<Option<Oid>> {
+    let tree = &project.repo.here;
+    // A merge brings in what others have landed, and promote checks what is left.
+    let Some(head) = project.repo.head_commit(tree)?.filter(|_| tree.unfinished() != Some("merge")) else {
+        return Ok(None);
+    };
+    Ok(could_touch_others(project, tab, head)?.then_some(head))
 }
 
 /// Tells whether [`pre_commit`] would pass this tab's commit whatever is staged.

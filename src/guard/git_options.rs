@@ -5,6 +5,7 @@
 use super::options::Table;
 
 const TABLES: &[(&str, &str)] = &[
+    ("add", "n|dry-run A|all u|update chmod= U|unified= inter-hunk-context= pathspec-from-file="),
     (
         "am",
         "quiet skip abort committer-date-is-author-date resolvemsg= r|resolved|continue show-current-patch? C= p= S|gpg-sign? \
@@ -33,9 +34,15 @@ const TABLES: &[(&str, &str)] = &[
     ("clean", "n|dry-run f|force d x X e|exclude="),
     (
         "commit",
-        "interactive dry-run short porcelain long amend m|message= F|file= c|reedit-message= C|reuse-message= \
+        "interactive a|all i|include allow-empty dry-run short porcelain long amend m|message= F|file= c|reedit-message= C|reuse-message= \
          t|template= author= date= fixup= squash= trailer= cleanup= S|gpg-sign? u|untracked-files? U|unified= \
          inter-hunk-context= pathspec-from-file=",
+    ),
+    (
+        "fetch",
+        "f|force dry-run j|jobs= o|server-option= upload-pack= depth= shallow-since= shallow-exclude= deepen= refmap= \
+         filter= negotiation-tip= negotiation-restrict= negotiation-include= submodule-prefix= \
+         recurse-submodules? recurse-submodules-default=",
     ),
     (
         "merge",
@@ -44,7 +51,7 @@ const TABLES: &[(&str, &str)] = &[
     ("mv", "n|dry-run f|force"),
     (
         "pull",
-        "r|rebase? ff ff-only autostash s|strategy= X|strategy-option= S|gpg-sign? j|jobs? o|server-option= cleanup= \
+        "r|rebase? ff ff-only f|force dry-run autostash s|strategy= X|strategy-option= S|gpg-sign? j|jobs? o|server-option= cleanup= \
          upload-pack= depth= shallow-since= shallow-exclude= deepen= refmap= negotiation-tip= negotiation-restrict= \
          negotiation-include=",
     ),
@@ -65,7 +72,7 @@ const TABLES: &[(&str, &str)] = &[
     ("stash", "include-untracked a|all m|message= U|unified= inter-hunk-context= pathspec-from-file="),
     ("submodule submodule--helper", "f|force j|jobs= reference= ref-format= depth= filter= super-prefix="),
     ("switch", "f|force discard-changes d|detach c|create= C|force-create= t|track? conflict= orphan="),
-    ("update-ref refs", "no-deref m|message="),
+    ("update-ref refs", "no-deref stdin m|message="),
     ("symbolic-ref", "m="),
     ("worktree", "b= B= reason= expire="),
 ];

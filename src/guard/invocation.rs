@@ -1,6 +1,6 @@
 //! Reads a git command line the way git does: global options, then a verb, then its arguments.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::git_options;
 use super::options::{Options, Style};
@@ -36,7 +36,7 @@ impl Invocation {
     /// Reads a command line. Returns `None` unless the first word is `git` or `git-VERB`.
     pub fn parse(words: &[String]) -> Option<Self> {
         let (program, rest) = words.split_first()?;
-        let name = Path::new(program).file_name()?.to_str()?.trim_end_matches(".exe");
+        let name = program_name(program);
         let mut invocation = Self::default();
         match name.strip_prefix("git-") {
             Some(verb) => (invocation.verb, invocation.arguments) = (verb.to_owned(), rest.to_vec()),
@@ -77,7 +77,8 @@ impl Invocation {
                 "-C" => self.folder.push(value),
                 "--git-dir" => self.git_dir = Some(value.into()),
                 "--work-tree" => self.work_tree = Some(value.into()),
-                "-c" => {
+                // The value of `--config-env` is in a variable, and only its name is known here.
+                "-c" | "--config-env" => {
                     let (key, value) = value.split_once('=').unwrap_or((value, "true"));
                     self.config.push((key.to_lowercase(), value.to_owned()));
                 }
@@ -113,6 +114,12 @@ impl Invocation {
             .trim_end()
             .to_owned()
     }
+}
+
+/// Returns the name of the program that a word starts, without its folder and `.exe`. It is in lower case, as Windows and
+/// macOS take `GIT` for `git`.
+pub fn program_name(word: &str) -> String {
+    word.rsplit(['/', '\\']).next().unwrap_or(word).to_lowercase().trim_end_matches(".exe").to_owned()
 }
 
 /// Tells whether git would read this value as true.

@@ -4,6 +4,7 @@
 //! [`shell`] judge. It prevents accidents between cooperating processes, and is no security boundary.
 
 mod allow;
+pub mod edits;
 mod effect;
 pub mod git_hooks;
 mod git_options;
@@ -17,6 +18,7 @@ pub mod saving;
 pub mod shell;
 mod threatened;
 pub mod tripwire;
+mod unhooked;
 
 use std::path::Path;
 

@@ -37,6 +37,8 @@ pub struct Policy<'a> {
     pub project: &'a Project,
     pub caller: Option<TabId>,
     pub mode: GuardMode,
+    /// The command that a refusal offers to run under `tabs guard allow`, where the refused one cannot be run alone.
+    pub to_override: Option<String>,
     own: Result<Option<Tab>>,
     /// An unreadable record may be a live tab, so it is an error only once something is at stake.
     tabs: OnceCell<Result<Vec<Tab>>>,
@@ -48,7 +50,7 @@ impl<'a> Policy<'a> {
         // A broken config file must not switch the guard off.
         let mode = project.config().map(|config| config.guard.mode).unwrap_or_default();
         let caller = own.as_ref().ok().and_then(|tab| Some(tab.as_ref()?.id.clone()));
-        Self { project, caller, mode, own, tabs: OnceCell::new() }
+        Self { project, caller, mode, to_override: None, own, tabs: OnceCell::new() }
     }
 
     /// Lists all tabs, reading them on first use. It fails if any record, or the caller's identity, cannot be read.
@@ -386,9 +388,14 @@ impl<'a> Policy<'a> {
         hints.extend(
             doubtful.take(3).map(|tab| format!("tab {} cannot be checked; {}", tab.id, tab::evict_hint(&tab.id))),
         );
-        hints.push(format!("or snapshot everything and run it anyway: tabs guard allow --reason WHY -- {line}"));
+        hints.push(override_hint(self.to_override.as_deref().unwrap_or(line)));
         Error::refused(format!("tabs stopped `{}`: {why}", text::one_line(line))).hint(hints.join("\n"))
     }
+}
+
+/// Returns the hint that tells how to run a refused command all the same.
+pub fn override_hint(command: &str) -> String {
+    format!("or snapshot everything and run it anyway: tabs guard allow --reason WHY -- {command}")
 }
 
 /// Finds this repository's working tree that holds a folder. A submodule counts as part of the tree around it; an

@@ -12,21 +12,17 @@ use crate::snapshot::change::{Discarded, FileEffect, HeadChange, Position, Saved
 use crate::util::error::Result;
 use crate::util::notice;
 
-/// Logs a command that is about to run in `folder` of `tree`, whose files are in `saved`.
+/// Logs a command that is about to run in `folder` of `tree`, whose files are in `saved`. It has no process yet if it
+/// is logged from its shell line.
 pub(super) fn record_command(
     policy: &Policy,
-    (process, git): (&Process, &Invocation),
+    (process, git): (Option<&Process>, &Invocation),
     tree: &Worktree,
     folder: &Path,
     saved: SavedFiles,
 ) {
     let project = policy.project;
-    let mut operation = Operation::new(
-        policy.caller.as_ref(),
-        "git",
-        format!("ran `{}` in {}", git.line(), folder.components().as_path().display()),
-    );
-    operation.id = id_of(process, tree);
+    let mut operation = start(policy, (process, git), tree, folder);
     operation.snapshot = Some(saved.id.clone());
     if let Some(change) =
         notice::or_warn("this cannot be undone", describe(project, git, tree, folder, saved)).flatten()
@@ -34,6 +30,20 @@ pub(super) fn record_command(
         operation = change.attach_to(operation);
     }
     operation.record(project);
+}
+
+fn start(
+    policy: &Policy,
+    (process, git): (Option<&Process>, &Invocation),
+    tree: &Worktree,
+    folder: &Path,
+) -> Operation {
+    // An agent's user may still decline a line.
+    let ran = if process.is_some() { "ran" } else { "was about to run" };
+    let text = format!("{ran} `{}` in {}", git.line(), folder.components().as_path().display());
+    let mut operation = Operation::new(policy.caller.as_ref(), "git", text);
+    operation.id = process.map_or(operation.id, |process| id_of(process, tree));
+    operation
 }
 
 /// Returns the id for what a git process does in a tree. Git calls the tripwire and the hooks many times, and the same
@@ -167,10 +177,21 @@ pub(super) fn record_stash_clear(policy: &Policy, (process, git): &(Process, Inv
     Ok(())
 }
 
+/// Logs the branches and stash entries that a command of a shell line is about to delete.
+pub(super) fn record_deletion(
+    policy: &Policy,
+    git: &Invocation,
+    tree: &Worktree,
+    branches: Vec<BranchMove>,
+    stashes: Vec<Oid>,
+) {
+    let change = TreeChange::new(TreeName::of(policy.project, tree), HeadChange::None, FileEffect::Untouched, None);
+    TreeChange { branches, stashes, ..change }
+        .attach_to(start(policy, (None, git), tree, &tree.root))
+        .record(policy.project);
+}
+
 fn record_once(policy: &Policy, (process, git): (&Process, &Invocation), change: &TreeChange) {
     let project = policy.project;
-    let text = format!("ran `{}` in {}", git.line(), project.folder.display());
-    let mut operation = change.attach_to(Operation::new(policy.caller.as_ref(), "git", text));
-    operation.id = id_of(process, &project.repo.here);
-    operation.record(project);
+    change.attach_to(start(policy, (Some(process), git), &project.repo.here, &project.folder)).record(project);
 }

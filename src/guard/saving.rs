@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use serde::{Deserialize, Serialize};
+
 use super::effect::Effect;
 use super::invocation::Invocation;
 use super::policy::Policy;
@@ -11,8 +13,8 @@ use super::threatened::{self, ThreatenedFiles};
 use crate::git::{self, RepoPath, Worktree};
 use crate::os::{self, failpoint};
 use crate::project::Project;
+use crate::snapshot::change::SavedFiles;
 use crate::snapshot::{self, Cause, FileKind, Reach, Saved, SkipReason, Skipped, Subject};
-use crate::tab::Tab;
 use crate::util::error::{AtPath, Error, Kind, Result};
 use crate::util::{notice, text, trace};
 
@@ -30,8 +32,16 @@ pub fn save(project: &Project, tree: &Worktree, cause: Cause, reach: Reach, note
     Ok(saved)
 }
 
-/// Saves in a child process, so that this one lives to refuse if a signal or a limit ends that. Returns what was left out.
-pub(super) fn save_in_child(tree: &Worktree, cause: Cause, reach: Reach, note: &str) -> Result<Vec<Skipped>> {
+/// Describes a snapshot that a child process has taken.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ChildSnapshot {
+    pub files: SavedFiles,
+    /// What the snapshot left out.
+    pub skipped: Vec<Skipped>,
+}
+
+/// Saves in a child process, so that this one lives to refuse if a signal or a limit ends that.
+pub(super) fn save_in_child(tree: &Worktree, cause: Cause, reach: Reach, note: &str) -> Result<ChildSnapshot> {
     let binary = os::this_binary()?;
     let cause = if cause == Cause::Routine { "routine" } else { "guard" };
     let reach = if reach == Reach::Thorough { "thorough" } else { "usual" };
@@ -44,15 +54,16 @@ pub(super) fn save_in_child(tree: &Worktree, cause: Cause, reach: Reach, note: &
     let labelled = |label: &'static str| said.lines().filter_map(move |line| line.strip_prefix(label));
     labelled("warning: ").for_each(notice::warn);
     let why = labelled("error: ").next().map_or_else(|| output.status.to_string(), str::to_owned);
-    let skipped: Option<Vec<Skipped>> = serde_json::from_slice(&output.stdout).ok();
-    skipped.filter(|_| output.status.success()).ok_or_else(|| Error::new(Kind::Io, why))
+    let saved: Option<ChildSnapshot> = serde_json::from_slice(&output.stdout).ok();
+    saved.filter(|_| output.status.success()).ok_or_else(|| Error::new(Kind::Io, why))
 }
 
-/// Takes the snapshot in the child of [`save_in_child`], and returns what was left out.
-pub fn save_for_parent(project: &Project, cause: &str, reach: &str, note: &str) -> Result<Vec<Skipped>> {
+/// Takes the snapshot in the child of [`save_in_child`].
+pub fn save_for_parent(project: &Project, cause: &str, reach: &str, note: &str) -> Result<ChildSnapshot> {
     let cause = if cause == "routine" { Cause::Routine } else { Cause::Guard };
     let reach = if reach == "thorough" { Reach::Thorough } else { Reach::Usual };
-    Ok(save(project, &project.repo.here, cause, reach, note)?.snapshot.skipped)
+    let saved = save(project, &project.repo.here, cause, reach, note)?;
+    Ok(ChildSnapshot { skipped: saved.snapshot.skipped.clone(), files: saved.into() })
 }
 
 /// What is about to be done to a tree's files.
@@ -141,23 +152,23 @@ fn among(policy: &Policy, tree: &Worktree, threatened: &ThreatenedFiles, mut ski
     skipped
 }
 
-/// Saves `tree` before an agent's `line`, which deletes or overwrites `paths` and perhaps more.
-pub fn before_removal(
-    project: &Project,
-    own: Result<Option<Tab>>,
+/// Saves `tree` before an agent's `line`, which deletes or overwrites `paths` and perhaps more. `command` runs that line.
+pub(super) fn before_removal(
+    policy: &Policy,
     tree: &Worktree,
     paths: &[PathBuf],
     line: &str,
+    command: &str,
 ) -> Result<()> {
     let mut is_saved = false;
     let save = |reach: Reach| {
         let cause = if reach == Reach::Thorough { Cause::Guard } else { Cause::Routine };
-        let skipped = save_in_child(tree, cause, reach, "before an agent deleted files");
+        let skipped = save_in_child(tree, cause, reach, "before an agent deleted files").map(|saved| saved.skipped);
         is_saved = skipped.is_ok();
         skipped
     };
-    cover(&Policy::new(project, own), tree, &Threat::Removal(paths), Reach::Usual, save).map_err(|cause| {
-        let anyway = format!("or go without: tabs guard allow --reason WHY -- bash -c {}", text::quote(line));
+    cover(policy, tree, &Threat::Removal(paths), Reach::Usual, save).map_err(|cause| {
+        let anyway = format!("or go without: tabs guard allow --reason WHY -- {command}");
         refusal(line, &cause).hint(if is_saved { &anyway } else { ASK_A_PERSON })
     })
 }

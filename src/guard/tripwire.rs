@@ -277,14 +277,14 @@ impl GitCall {
         // What a commit's hooks do, as when they stash, is part of that commit.
         if let Some(files) = files.filter(|_| !self.parent(|parent| matches!(parent.verb.as_str(), "commit" | "gc"))) {
             let typed = if self.line() == self.invocation.line() { &git } else { self.typed() };
-            super::recording::record_command(policy, (&self.git, typed), tree, &self.folder, files);
+            super::recording::record_command(policy, (Some(&self.git), typed), tree, &self.folder, files);
         }
         files::write(&path, mark(&self.git))
     }
 }
 
 /// Refuses to work in a copy of a tab's worktree, where git would change the original's index and branch.
-fn require_no_copy(tree: &Worktree, line: &str) -> Result<()> {
+pub(super) fn require_no_copy(tree: &Worktree, line: &str) -> Result<()> {
     let is_stray = Worktree::link_in(&tree.root).as_ref() == Some(&tree.git_dir) && !tree.is_linked();
     let original = if is_stray { Worktree::of_entry(&tree.git_dir)? } else { None };
     original.filter(|original| original.is_linked() && tab::is_tabs_worktree(original)).map_or(Ok(()), |original| {

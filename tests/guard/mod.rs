@@ -11,6 +11,7 @@ mod push;
 mod shell;
 mod tripwire;
 mod unsaved;
+mod writes;
 
 use crate::lab::{Lab, Place, Ran, Tab};
 

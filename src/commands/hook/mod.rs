@@ -1,7 +1,5 @@
 //! `tabs hook`: what each event of a coding agent leads to.
 
-mod edits;
-
 use std::cell::LazyCell;
 use std::fs::File;
 use std::io::Write;
@@ -11,7 +9,7 @@ use std::path::{Path, PathBuf};
 use crate::agents::{Agent, HookEvent};
 use crate::config::GuardMode;
 use crate::git::Worktree;
-use crate::guard::{saving, shell};
+use crate::guard::{edits, saving, shell};
 use crate::os::files;
 use crate::project::Project;
 use crate::run::background::BackgroundJob;
@@ -207,12 +205,7 @@ fn rules(project: &Project, tab: &Tab) -> Result<String> {
 }
 
 fn before_shell(project: &Project, own: &Own, line: &str) -> Result<()> {
-    // Git never hears of `rm`, and a snapshot in the background could come too late for it.
-    let judgement = shell::check(project, own.clone(), line, shell::ShellSetup::default())?;
-    judgement
-        .at_risk
-        .iter()
-        .try_for_each(|tree| saving::before_removal(project, own.clone(), tree, &judgement.threatened, line))
+    shell::check(project, own.clone(), line, shell::ShellSetup::default())?.prepare()
 }
 
 fn before_edit(project: &Project, own: &Own, paths: &[PathBuf]) -> Result<()> {

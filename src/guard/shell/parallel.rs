@@ -1,7 +1,7 @@
 //! The commands that GNU's `parallel` runs, and the one in moreutils.
 
 use super::super::options::{Style, Table};
-use super::Action;
+use super::action::Action;
 use super::walk::ShellState;
 use super::word::UNKNOWN;
 use crate::util::text;

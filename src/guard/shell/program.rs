@@ -1,19 +1,17 @@
 //! What particular programs and builtins do with their arguments.
 
-use std::path::PathBuf;
-
-use super::super::invocation::Invocation;
+use super::super::invocation::{self, Invocation};
 use super::super::options::{Style, Table};
-use super::Action;
+use super::action::Action;
+use super::change::SOME_FILE;
 use super::limits::{Excess, MAX_NESTING};
 use super::walk::ShellState;
-use super::word::UNKNOWN;
-use crate::git::Repo;
+use super::word::{self, UNKNOWN};
 use crate::os::files;
 use crate::util::text;
 
 /// Stands for pids that were found by name.
-const PIDS: &str = "\0pids";
+pub const PIDS: &str = "\0pids";
 /// The variable that holds what a `while read` loop is fed. No real variable has this name.
 pub const LOOP_INPUT: &str = "\0input";
 
@@ -45,11 +43,7 @@ impl ShellState {
 
     fn call(&mut self, words: &[String], input: String, actions: &mut Vec<Action>) -> String {
         let Some((first, rest)) = words.split_first() else { return String::new() };
-        let line = || {
-            text::shell_line(
-                &words.iter().map(|word| word.replace(PIDS, "...").replace(UNKNOWN, "...")).collect::<Vec<String>>(),
-            )
-        };
+        let line = || text::shell_line(&words.iter().map(|word| word::shown(word)).collect::<Vec<String>>());
         if let Some(expansion) = self.aliases.remove(first) {
             let output = self.script(&format!("{expansion} {}", text::shell_line(rest)), actions);
             self.aliases.insert(first.clone(), expansion);
@@ -62,10 +56,10 @@ impl ShellState {
             return output;
         }
         if let Some(invocation) = Invocation::parse(words).filter(|invocation| invocation.verb != "tabs") {
-            return self.git(invocation, actions);
+            return self.git(invocation, input, actions);
         }
-        let name = files::name_of(first.as_ref());
-        match name.trim_end_matches(".exe") {
+        let name = invocation::program_name(first);
+        match name.as_str() {
             "cd" | "pushd" | "popd" => self.change_folder(
                 &name,
                 operands(rest).next().or(rest.iter().find(|word| *word == "-")).map(String::as_str),
@@ -73,7 +67,12 @@ impl ShellState {
             "export" | "declare" | "local" | "readonly" | "typeset" => self.assign(rest),
             "unset" => rest.iter().for_each(|name| drop(self.variables.remove(name))),
             "read" => {
-                let value: String = if self.variable(LOOP_INPUT).contains(PIDS) { PIDS.into() } else { UNKNOWN.into() };
+                let fed = self.variable(LOOP_INPUT);
+                let value = match fed.lines().find(|line| line.contains(SOME_FILE)) {
+                    Some(file) => file.to_owned(),
+                    None if fed.contains(PIDS) => PIDS.into(),
+                    None => UNKNOWN.into(),
+                };
                 self.variables.extend(operands(rest).map(|name| (name.clone(), value.clone())));
             }
             "alias" => self.aliases.extend(
@@ -98,12 +97,22 @@ impl ShellState {
                     .collect();
             }
             "cat" if rest.is_empty() => return input,
+            "cat"
+                if let [file] = rest
+                    && let Some(content) = self.written_to(file) =>
+            {
+                return content;
+            }
+            "grep" | "egrep" | "rg" if let Some(output) = self.grep(rest, &input) => return output,
+            "head" | "tail" | "uniq" | "sort" if input.contains(SOME_FILE) && !has_letter(rest, &['o']) => {
+                return input;
+            }
             "pwd" => return self.variable("PWD"),
             "which" => return rest.join("\n"),
             "command" if rest.first().is_some_and(|word| word == "-v" || word == "-V") => {
                 return operands(rest).cloned().collect();
             }
-            "find" => self.find(rest, &line().into(), actions),
+            "find" => return self.find(rest, &line().into(), actions),
             "pgrep" | "pidof" if !has_letter(rest, &['P']) => return PIDS.into(),
             "ps" => return PIDS.into(),
             // By parent, by pid file, or only to look.
@@ -124,12 +133,13 @@ impl ShellState {
             }
             // `tabs run -- CMD` runs CMD here. `guard allow` is the override, and `enter` runs it elsewhere.
             "tabs" | "git-tabs" | "git" => {
+                actions.extend(rest.windows(2).any(|pair| pair == ["step", "claim"]).then_some(Action::ClaimStep));
                 let mut halves = rest.splitn(2, |word| word == "--");
                 if halves.next().is_some_and(|own| own.iter().any(|word| word == "run")) {
                     return self.clone().program(halves.next().unwrap_or_default(), input, actions);
                 }
             }
-            name if self.overwrite(name, rest, line, actions) => {}
+            name if self.writer(name, rest, &input, line, actions) => {}
             name => {
                 if let Some(output) = self.wrapper(name, rest, &input, actions) {
                     return output;
@@ -138,21 +148,6 @@ impl ShellState {
         }
         // Pids that go through `grep` or `awk` were still found by name.
         if input.contains(PIDS) { PIDS.into() } else { UNKNOWN.into() }
-    }
-
-    fn git(&self, mut invocation: Invocation, actions: &mut Vec<Action>) -> String {
-        let from_variable = |name: &str| self.variables.get(name).map(PathBuf::from);
-        invocation.git_dir = invocation.git_dir.or(from_variable("GIT_DIR"));
-        invocation.work_tree = invocation.work_tree.or(from_variable("GIT_WORK_TREE"));
-        let Some(folder) = self.path(&invocation.folder.join(".").to_string_lossy()) else { return UNKNOWN.into() };
-        invocation.folder = PathBuf::new();
-        if invocation.verb == "rev-parse" && invocation.arguments == ["--show-toplevel"] {
-            return Repo::discover(&folder)
-                .map_or(UNKNOWN.into(), |repo| repo.here.root.to_string_lossy().into_owned());
-        }
-        invocation.arguments.iter_mut().for_each(|word| *word = word.replace(UNKNOWN, "..."));
-        actions.push(Action::Git { folder, invocation });
-        UNKNOWN.into()
     }
 
     /// Follows a `cd`, `pushd` or `popd`.
@@ -172,6 +167,7 @@ impl ShellState {
 
     /// Follows a nested shell such as `bash -c LINE`. Returns what it would print, as far as that is known.
     pub fn shell(&mut self, words: &[String], input: &str, actions: &mut Vec<Action>) -> String {
+        self.has_windows_paths = false;
         // `+e` and `+o posix` turn a setting off, and are read like those that turn one on.
         let minus =
             |word: &String| word.strip_prefix('+').map_or(word.clone(), |rest| format!("-{}", rest.replace('n', "e")));

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use fastrand::Rng;
 
 use super::limits::Excess;
-use super::{Action, actions};
+use super::{Action, ShellSetup, actions};
 
 const CASES: usize = 1_500;
 const START: &str = "/no/such/folder";
@@ -14,13 +14,13 @@ const WORDS: [&str; 14] =
     ["--hard", "-f", ".", "a b", "it's", "\"", "$HOME", "*", "a;b", "#", "\\", "日本", "`x`", "a&&b|c"];
 
 fn read(line: &str) -> Result<Vec<Action>, Excess> {
-    actions(line, Path::new(START), &BTreeMap::new())
+    actions(line, Path::new(START), &BTreeMap::new(), ShellSetup::default())
 }
 
 /// Each git command that the line runs, with its folder.
 fn git_commands(line: &str) -> BTreeSet<(PathBuf, Vec<String>)> {
     let git = |action: Action| match action {
-        Action::Git { folder, invocation } => (folder, [vec![invocation.verb], invocation.arguments].concat()),
+        Action::Git(git) => (git.folder, [vec![git.invocation.verb], git.invocation.arguments].concat()),
         Action::Unparsed(why) => panic!("{why}: {line}"),
         _ => panic!("it does nothing but run git: {line}"),
     };
@@ -161,7 +161,7 @@ fn whatever_follows_a_git_command_it_is_found_or_the_line_is_said_to_be_unread()
         let noise: String = (0..random.usize(..10)).map(|_| PIECES[random.usize(..PIECES.len())]).collect();
         let line = format!("git stash\n{noise}");
         match read(&line).unwrap_or_else(|excess| panic!("{excess:?}: {line:?}")).first() {
-            Some(Action::Git { invocation, .. }) => assert_eq!(invocation.verb, "stash", "{line:?}"),
+            Some(Action::Git(git)) => assert_eq!(git.invocation.verb, "stash", "{line:?}"),
             Some(Action::Unparsed(_)) => unread += 1,
             _ => panic!("passed as clean: {line:?}"),
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use brush_parser::ParserOptions;
 use brush_parser::ast::{
@@ -10,9 +10,10 @@ use brush_parser::ast::{
     IoRedirect,
 };
 
-use super::Action;
+use super::ShellSetup;
+use super::action::{Action, FileChange};
 use super::limits::{self, Budget, Excess, MAX_DEPTH};
-use super::word::UNKNOWN;
+use super::word::{self, UNKNOWN};
 
 /// What is known of a shell at one point in a script. A subshell is a clone.
 #[derive(Clone)]
@@ -28,6 +29,12 @@ pub struct ShellState {
     pub variables: BTreeMap<String, String>,
     pub aliases: BTreeMap<String, String>,
     pub functions: BTreeMap<String, Compound>,
+    /// The content of each file that the line has changed so far. Subshells share it.
+    pub written: Arc<Mutex<BTreeMap<PathBuf, String>>>,
+    /// Git runs no hook and no monitor in this shell.
+    pub git_hooks_off: bool,
+    /// A backslash separates the parts of a path, as in PowerShell and `cmd`.
+    pub has_windows_paths: bool,
     pub budget: Arc<Budget>,
     /// How many programs are each running the next, as `env` and `sudo` do.
     pub callers: usize,
@@ -36,7 +43,7 @@ pub struct ShellState {
 
 impl ShellState {
     /// Starts a shell in `folder` with these variables.
-    pub fn new(folder: &Path, variables: BTreeMap<String, String>) -> Self {
+    pub fn new(folder: &Path, variables: BTreeMap<String, String>, setup: ShellSetup, budget: Arc<Budget>) -> Self {
         Self {
             folder: Some(folder.to_owned()),
             left_in: None,
@@ -45,7 +52,10 @@ impl ShellState {
             variables,
             aliases: BTreeMap::new(),
             functions: BTreeMap::new(),
-            budget: Arc::default(),
+            written: Arc::default(),
+            git_hooks_off: setup.git_hooks_off,
+            has_windows_paths: false,
+            budget,
             callers: 0,
             depth: 0,
         }
@@ -122,7 +132,7 @@ impl ShellState {
                 redirects
                     .iter()
                     .flat_map(|list| &list.0)
-                    .for_each(|redirect| self.redirect(redirect, &mut input, actions));
+                    .for_each(|redirect| drop(self.redirect(redirect, &mut input, actions)));
                 return self.compound(compound, &input, actions);
             }
             ast::Command::Function(function) => {
@@ -132,7 +142,7 @@ impl ShellState {
                 redirects
                     .iter()
                     .flat_map(|list| &list.0)
-                    .for_each(|redirect| self.redirect(redirect, &mut input, actions));
+                    .for_each(|redirect| drop(self.redirect(redirect, &mut input, actions)));
                 self.text(&test.expr.to_string(), actions);
             }
         }
@@ -186,20 +196,20 @@ impl ShellState {
     fn simple(&mut self, command: &ast::SimpleCommand, mut input: String, actions: &mut Vec<Action>) -> String {
         let mut assigned = Vec::new();
         let mut words = Vec::new();
+        let mut output_file = None;
         for item in command.prefix.iter().flat_map(|prefix| &prefix.0) {
-            self.item(item, &mut assigned, &mut input, actions);
+            output_file = self.item(item, &mut assigned, &mut input, actions).or(output_file);
         }
         words.extend(command.word_or_name.iter().flat_map(|word| self.words(&word.value, actions)));
         for item in command.suffix.iter().flat_map(|suffix| &suffix.0) {
-            self.item(item, &mut words, &mut input, actions);
+            output_file = self.item(item, &mut words, &mut input, actions).or(output_file);
         }
-        if words.is_empty() || assigned.is_empty() {
-            self.assign(&assigned);
-            return self.program(&words, input, actions);
-        }
-        let mut child = self.clone();
-        child.assign(&assigned);
-        child.program(&words, input, actions)
+        let mut child = (!words.is_empty() && !assigned.is_empty()).then(|| self.clone());
+        let shell = child.as_mut().unwrap_or(self);
+        shell.assign(&assigned);
+        let output = shell.program(&words, input, actions);
+        output_file.iter().for_each(|file| self.note_content(file, &output));
+        output
     }
 
     /// Sets a variable for each `NAME=value` word.
@@ -212,22 +222,32 @@ impl ShellState {
         );
     }
 
-    fn item(&mut self, item: &Item, words: &mut Vec<String>, input: &mut String, actions: &mut Vec<Action>) {
+    /// Follows a word or a redirection. Returns the file that the output replaces, if the item names one.
+    fn item(
+        &mut self,
+        item: &Item,
+        words: &mut Vec<String>,
+        input: &mut String,
+        actions: &mut Vec<Action>,
+    ) -> Option<String> {
         match item {
             Item::Word(word) => words.extend(self.words(&word.value, actions)),
             Item::AssignmentWord(assignment, _) => {
                 let name = self.text(&assignment.name.to_string(), actions);
                 words.push(format!("{name}={}", self.text(&assignment.value.to_string(), actions)))
             }
-            Item::IoRedirect(redirect) => self.redirect(redirect, input, actions),
+            Item::IoRedirect(redirect) => return self.redirect(redirect, input, actions),
             Item::ProcessSubstitution(_, subshell) => {
                 *input = self.clone().list(&subshell.list, actions);
                 words.push("/dev/stdin".to_owned());
             }
         }
+        None
     }
 
-    fn redirect(&mut self, redirect: &IoRedirect, input: &mut String, actions: &mut Vec<Action>) {
+    /// Follows a redirection. Returns the file that the output replaces, if it names one.
+    fn redirect(&mut self, redirect: &IoRedirect, input: &mut String, actions: &mut Vec<Action>) -> Option<String> {
+        use IoFileRedirectKind::{Append, Clobber, DuplicateInput, DuplicateOutput, Read, ReadAndWrite, Write};
         match redirect {
             IoRedirect::HereDocument(_, here) if here.requires_expansion => {
                 *input = self.here_document(&here.doc.value, actions)
@@ -237,18 +257,35 @@ impl ShellState {
             IoRedirect::File(_, _, IoFileRedirectTarget::ProcessSubstitution(_, subshell)) => {
                 *input = self.clone().list(&subshell.list, actions)
             }
-            IoRedirect::File(
-                _,
-                IoFileRedirectKind::Write | IoFileRedirectKind::Clobber,
-                IoFileRedirectTarget::Filename(word),
-            )
-            | IoRedirect::OutputAndError(word, false) => {
-                let target = self.text(&word.value, actions);
-                self.remove(&target, false, &format!("> {target}").into(), actions);
-            }
-            IoRedirect::File(_, _, IoFileRedirectTarget::Filename(word) | IoFileRedirectTarget::Duplicate(word))
-            | IoRedirect::OutputAndError(word, true) => drop(self.text(&word.value, actions)),
             IoRedirect::File(_, _, IoFileRedirectTarget::Fd(_)) => {}
+            IoRedirect::OutputAndError(word, appends) => {
+                self.redirect_to(&self.text(&word.value, actions), *appends, actions)
+            }
+            IoRedirect::File(
+                stream,
+                kind,
+                IoFileRedirectTarget::Filename(word) | IoFileRedirectTarget::Duplicate(word),
+            ) => {
+                let file = self.text(&word.value, actions);
+                let is_stream = file.chars().all(|c| c.is_ascii_digit() || c == '-' || c == UNKNOWN);
+                match kind {
+                    Read => *input = self.written_to(&file).unwrap_or(UNKNOWN.into()),
+                    DuplicateInput => {}
+                    DuplicateOutput if is_stream => {}
+                    Append | ReadAndWrite => self.redirect_to(&file, true, actions),
+                    Write | Clobber | DuplicateOutput => {
+                        self.redirect_to(&file, false, actions);
+                        return matches!(stream, None | Some(1)).then_some(file);
+                    }
+                }
+            }
         }
+        None
+    }
+
+    /// Adds the action of `> file`, or of `>> file` if it `appends`.
+    pub fn redirect_to(&self, file: &str, appends: bool, actions: &mut Vec<Action>) {
+        let (sign, change) = if appends { (">>", FileChange::Add) } else { (">", FileChange::Overwrite) };
+        self.change(file, change, &format!("{sign} {}", word::shown(file)).into(), actions);
     }
 }

@@ -1,6 +1,7 @@
 //! Expands one shell word: braces, quotes, variables, substitutions and globs.
 
-use std::path::PathBuf;
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
 
 use brush_parser::ParserOptions;
 use brush_parser::word::{
@@ -8,13 +9,20 @@ use brush_parser::word::{
     WordPieceWithSource,
 };
 
-use super::Action;
+use super::action::Action;
+use super::change::SOME_FILE;
+use super::program::PIDS;
 use super::walk::ShellState;
 use crate::git;
 use crate::os::files;
 
 /// Stands for text that is only known once the line runs. No path or argument can hold it.
 pub const UNKNOWN: char = '\0';
+
+/// Returns a word as a message shows it, with `...` for what is unknown.
+pub fn shown(word: &str) -> String {
+    word.replace(PIDS, "...").replace(SOME_FILE, "...").replace(UNKNOWN, "...")
+}
 
 /// The words that one word becomes.
 #[derive(Default)]
@@ -91,9 +99,7 @@ impl ShellState {
         }
         fields
             .into_iter()
-            .flat_map(|(text, is_glob)| {
-                Some(self.glob(&text, is_glob)).filter(|found| !found.is_empty()).unwrap_or(vec![text])
-            })
+            .flat_map(|(text, is_glob)| if is_glob { self.glob(&text, false) } else { vec![text] })
             .collect()
     }
 
@@ -277,24 +283,39 @@ impl ShellState {
         value.unwrap_or(UNKNOWN.into())
     }
 
-    /// Returns the path that a word names, if that is known.
-    pub fn path(&self, word: &str) -> Option<PathBuf> {
-        let path = Some(crate::os::shell_path(word)).filter(|_| !word.is_empty() && !word.contains(UNKNOWN))?;
-        if path.is_absolute() { Some(path.into_owned()) } else { Some(self.folder.as_ref()?.join(path)) }
+    /// Returns a word with slashes between the parts of its path.
+    pub fn slashed<'a>(&self, word: &'a str) -> Cow<'a, str> {
+        if self.has_windows_paths { word.replace('\\', "/").into() } else { word.into() }
     }
 
-    fn glob(&self, pattern: &str, is_glob: bool) -> Vec<String> {
+    /// Returns the path that a word names, if that is known.
+    pub fn path(&self, word: &str) -> Option<PathBuf> {
+        let word = Some(self.slashed(word)).filter(|word| !word.is_empty() && !word.contains(UNKNOWN))?;
+        let path = if self.has_windows_paths { Path::new(&*word).into() } else { crate::os::shell_path(&word) };
+        if path.is_absolute() {
+            return Some(path.into_owned());
+        }
+        // This is a drive that this system does not have, or one such as `Env:` that holds no files.
+        let names_drive = self.has_windows_paths && word.split('/').next().is_some_and(|first| first.contains(':'));
+        Some(self.folder.as_ref().filter(|_| !names_drive)?.join(path))
+    }
+
+    /// Lists the paths that a pattern matches, or else the pattern itself. A wildcard matches a leading dot only
+    /// `with_hidden`.
+    pub fn glob(&self, pattern: &str, with_hidden: bool) -> Vec<String> {
         const ENOUGH: usize = 10_000;
-        let Some(start) = self
-            .path(if pattern.starts_with('/') { "/" } else { "." })
-            .filter(|_| is_glob && !pattern.contains(UNKNOWN))
+        let slashed = self.slashed(pattern);
+        let plain = slashed.find(['*', '?', '[']).filter(|_| !pattern.contains(UNKNOWN));
+        let Some((base, rest)) = plain.map(|end| slashed.split_at(slashed[..end].rfind('/').map_or(0, |at| at + 1)))
         else {
-            return Vec::new();
+            return vec![pattern.to_owned()];
         };
-        let mut found = vec![PathBuf::from(if pattern.starts_with('/') { "/" } else { "" })];
-        for part in pattern.split('/').filter(|part| !part.is_empty()) {
+        let Some(start) = self.path(&format!("{base}.")) else { return vec![pattern.to_owned()] };
+        let mut found = vec![PathBuf::new()];
+        for part in rest.split('/').filter(|part| !part.is_empty()) {
             let matches = |name: &String| {
-                (part.starts_with('.') || !name.starts_with('.')) && git::glob_matches(part, &name.as_str().into())
+                (with_hidden || part.starts_with('.') || !name.starts_with('.'))
+                    && git::glob_matches(part, &name.as_str().into())
             };
             let names = |folder: &PathBuf| match part.contains(['*', '?', '[']) {
                 true => files::list(&start.join(folder))
@@ -312,6 +333,7 @@ impl ShellState {
                 .collect();
         }
         let more = (found.len() == ENOUGH).then(|| UNKNOWN.into());
-        found.iter().map(|path| path.to_string_lossy().into_owned()).chain(more).collect()
+        let paths = found.iter().map(|path| format!("{base}{}", path.to_string_lossy()));
+        paths.chain(more).chain(found.is_empty().then(|| pattern.to_owned())).collect()
     }
 }

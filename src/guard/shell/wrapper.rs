@@ -1,7 +1,7 @@
 //! Programs that run another command: where that command starts, and in what folder and environment it runs.
 
 use super::super::options::{Options, Style, Table};
-use super::Action;
+use super::action::Action;
 use super::walk::ShellState;
 use super::word::UNKNOWN;
 

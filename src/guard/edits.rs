@@ -28,13 +28,31 @@ pub fn guarded_place(project: &Project, file: &Path) -> Result<Option<(PathBuf, 
         .then(|| (project.shared.root.clone(), "the shared tree".to_owned())))
 }
 
+/// Describes a write by a tab to a place that is not its own.
+pub struct Trespass {
+    /// The top of the tree that holds the file.
+    pub root: PathBuf,
+    /// The name of that tree.
+    pub place: String,
+    pub why: String,
+    /// The hint that names the file to edit instead.
+    pub instead: String,
+}
+
 /// Fails if `file` lies in the shared tree or in another tab's folders, and names the file to edit instead.
 pub fn require_own(project: &Project, tab: &Tab, file: &Path) -> Result<()> {
+    trespass(project, tab, file)?.map_or(Ok(()), |trespass| {
+        Err(Error::refused(format!("tabs stopped this edit: {}", trespass.why)).hint(trespass.instead))
+    })
+}
+
+/// Says what is wrong with a tab's write to `file`, if that lies in the shared tree or in another tab's folders.
+pub fn trespass(project: &Project, tab: &Tab, file: &Path) -> Result<Option<Trespass>> {
     let Some((root, place)) = (if tab.holds(project, file) { None } else { guarded_place(project, file)? }) else {
-        return Ok(());
+        return Ok(None);
     };
-    let path = RepoPath::within(&root, file).filter(RepoPath::is_trackable);
-    let hint = match (&tab.worktree, path) {
+    let path = RepoPath::within(&root, file).filter(|path| path.is_trackable() && !file.is_dir());
+    let instead = match (&tab.worktree, path) {
         (Some(own), Some(path)) => {
             format!("edit {} instead, commit it there, and run `tabs promote`", path.on_disk(own).display())
         }
@@ -47,6 +65,6 @@ pub fn require_own(project: &Project, tab: &Tab, file: &Path) -> Result<()> {
         }
         (_, None) => format!("work in {}", tab.folder(project).display()),
     };
-    Err(Error::refused(format!("tabs stopped this edit: {} is in {place}, and you are tab {}", file.display(), tab.id))
-        .hint(hint))
+    let why = format!("{} is in {place}, and you are tab {}", file.display(), tab.id);
+    Ok(Some(Trespass { root, place, why, instead }))
 }
