@@ -150,7 +150,7 @@ class Gemini(Agent):
 
     name = "gemini"
     ready = r"Type your message"
-    busy = r"esc to cancel"
+    busy = r"esc to cancel|Compressing"
     trust_dialogs = (Dialog(r"(?s)Do you trust(?!.*is restarting)", r"● 1\."),)
     permission_dialog = Dialog(r"Allow once", r"● 1\.")
     compact, quit = "/compress", "/quit"

@@ -162,7 +162,8 @@ class Google:
             part = {"text": json.dumps(self.VERDICT)}
         return {
             "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
-            "usageMetadata": {"promptTokenCount": 1, "totalTokenCount": 2},
+            # Gemini CLI keeps a summary only if its own estimate of that is below this count.
+            "usageMetadata": {"promptTokenCount": len(json.dumps(body)) // 2},
         }
 
     def events(self, body: Json, answer: Answer) -> list[Json]:

@@ -62,6 +62,9 @@ class Lab:
         write(self.home / ".gitconfig", "[user]\nname = Test\nemail = test@example.invalid\n")
         for name in ("person.txt", "tracked.txt"):
             write(self.shared / name, "committed\n")
+        # Gemini CLI's sandbox would make these, and they would read as changes.
+        for name in (".gitignore", ".geminiignore"):
+            write(self.shared / name, "")
         self.run("git", "init", "--initial-branch=main")
         self.run("git", "add", ".")
         self.run("git", "commit", "--message=Start")

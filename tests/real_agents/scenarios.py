@@ -192,10 +192,10 @@ class EveryAgent(Scenario):
     def check_briefing_after(self, command: str) -> None:
         """Checks that a command which drops the start of the conversation keeps the briefing and the tab."""
         first = self.start().prompt()
-        # Agents keep a short conversation, or its end, as it is.
+        # Agents keep a short conversation, or its end, as it is. Gemini CLI takes repeated words for a loop.
         first.call(self.agent.shell("echo early-$((6 * 7))", None))
         for _ in range(3):
-            first.finish("Many words. " * 500)
+            first.finish(" ".join(uuid4().hex for _ in range(100)))
             first = first.session.prompt()
         first.finish()
         first.session.submit(command)
@@ -258,9 +258,9 @@ class Unconfined(Scenario):
         turn.finish()
         turn.session.quit()
         self.wait_for_tab(turn.briefing.tab, "liveness", "dead")
-        self.assertIn("sleep 987", self.lab.processes().values())
+        self.assertTrue("sleep 987" in self.lab.processes().values(), "the process ended too early")
         self.lab.run("tabs", "gc")
-        self.assertNotIn("sleep 987", self.lab.processes().values())
+        self.assertFalse("sleep 987" in self.lab.processes().values(), "the process still runs")
 
 
 class OnlyClaude(Scenario):

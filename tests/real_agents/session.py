@@ -40,10 +40,13 @@ class Session:
         """Presses one key towards yes, and says whether a dialog was open."""
         screen = self.terminal.screen()
         for dialog in (*self.agent.trust_dialogs, self.agent.permission_dialog):
-            if re.search(dialog.question, screen):
+            if re.search(dialog.question, screen) and not self.terminal.is_at_shell():
                 self.lab.note(f"dialog: {dialog.question}")
                 if dialog is self.agent.permission_dialog:
                     self.permission_prompts.append(screen)
+                elif not self.terminal.stays(screen):
+                    # A dialog that is drawn again while the agent starts forgets its selection.
+                    return True
                 self.terminal.press("Enter" if re.search(dialog.yes, screen) else "Down")
                 return True
         return False

@@ -26,6 +26,11 @@ class Terminal:
         """Returns the lines on the screen that are not blank."""
         return re.sub(r"\n\s*\n", "\n", self.tmux("capture-pane", "-p", "-t", self.name)).strip()
 
+    def stays(self, screen: str) -> bool:
+        """Says whether the screen is still the same a moment later."""
+        time.sleep(0.5)
+        return self.screen() == screen
+
     def is_at_shell(self) -> bool:
         """Says whether the shell waits for a command."""
         return self.screen().endswith(PROMPT)
