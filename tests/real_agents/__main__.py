@@ -20,8 +20,8 @@ def print_versions(agents: set[str]) -> None:
     for program in (os.environ["TABS_TEST_BINARY"], "git"):
         subprocess.run([program, "--version"], check=True)
     for agent in sorted(agents):
-        program = (INSTALLED / "npm/node_modules/.bin" / agent).resolve()
-        package = next(folder / "package.json" for folder in program.parents if (folder / "package.json").exists())
+        launcher = (INSTALLED / "npm/node_modules/.bin" / agent).resolve()
+        package = next(folder / "package.json" for folder in launcher.parents if (folder / "package.json").exists())
         print(agent, json.loads(package.read_text())["version"], flush=True)
 
 

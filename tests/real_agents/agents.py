@@ -199,7 +199,9 @@ class OpenCode(Agent):
         # With a plugin present it tries to install a package before it starts, and would retry for a minute.
         lab.environment["npm_config_offline"] = "true"
         provider = {"anthropic": {"options": {"baseURL": f"{lab.model.url}/v1", "apiKey": KEY}}}
-        write(lab.home / ".config/opencode/opencode.json", {"model": "anthropic/claude-sonnet-4-5", "provider": provider})
+        write(
+            lab.home / ".config/opencode/opencode.json", {"model": "anthropic/claude-sonnet-4-5", "provider": provider}
+        )
 
     def shell(self, line: str, folder: Path | None) -> Call:
         return Call("bash", {"command": line, "description": "Run", **({"workdir": str(folder)} if folder else {})})

@@ -96,7 +96,7 @@ class Scenario(unittest.TestCase):
         return int(step[1])
 
     def land(self, turn: Turn, name: str) -> None:
-        """Lands the commit of a file. Only in a sandbox may that take the MCP tool, after a promote that changed nothing."""
+        """Lands a file's commit. Only in a sandbox may that take the MCP tool, after a promote that did nothing."""
         before = self.lab.run("git", "rev-parse", "main")
         output = turn.shell("tabs promote")
         self.assert_shared_tree_is_clean()
@@ -245,6 +245,7 @@ class EveryAgent(Scenario):
         for call in (*(self.agent.shell(line, None) for line in lines), self.agent.mcp("status", {})):
             output = turn.call(call)
             self.assertFalse(turn.session.permission_prompts, f"{call} needed permission")
+            self.assertNotIn("error:", output)
         self.assertIn("shared_branch", output)
 
 

@@ -74,7 +74,7 @@ class Session:
     def submit(self, text: str, is_taken: Callable[[], object] | None = None) -> None:
         """Types a prompt or a slash command, and presses Enter until it is taken.
 
-        Agents drop keys while they start or open a dialog, and take a quick Enter for part of a paste, so both are repeated.
+        Both steps are repeated, since agents drop keys while they start, and take a quick Enter for part of a paste.
         """
         self.lab.note(f"> {text}")
         typed = rf"(?m)^\W*[>❯›┃]\s+{re.escape(text)}"
