@@ -168,7 +168,7 @@ class Gemini(Agent):
     def shell(self, line: str, folder: Path | None) -> Call:
         request: Json = {"command": line, **({"dir_path": str(folder)} if folder else {})}
         if folder and self.sandbox:
-            # The sandbox lets a command write nothing, unless the model asks for it and the person agrees.
+            # The git folder and added folders are read-only, unless the model asks and the person agrees.
             git = self.lab.shared / ".git"
             writable = [folder, git, git / "worktrees" / folder.name]
             request["additional_permissions"] = {"fileSystem": {"write": list(map(str, writable))}}
