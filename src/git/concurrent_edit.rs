@@ -9,6 +9,7 @@ use gix::bstr::ByteSlice;
 
 use super::overwrite_check::{FoundFile, OverwriteCheck};
 use super::staging::IndexInfo;
+use super::union::without_removed_lines;
 use super::{Change, Entry, Git, Mode, Objects, Repo, Worktree, replace_file};
 use crate::os::{Stamp, failpoint, files};
 use crate::util::error::Result;
@@ -96,10 +97,11 @@ fn attempt(repo: &Repo, tree: &Worktree, change: &Change, scratch: &Path) -> Res
         return Ok(Attempt::Conflict(edit));
     }
     let base = change.old.filter(is_text).map_or(Ok(Vec::new()), |old| tree.smudged(old.id, path))?;
-    for (label, content) in LABELS.iter().zip([tree.smudged(new.id, path)?, base, edited]) {
+    let union = (tree.attribute(path, "merge")? == "union").then_some("--union");
+    let texts = [tree.smudged(new.id, path)?, base, edited];
+    for (label, content) in LABELS.iter().zip(union.and_then(|_| without_removed_lines(&texts)).unwrap_or(texts)) {
         files::write(&scratch.join(label), content)?;
     }
-    let union = (tree.attribute(path, "merge")? == "union").then_some("--union");
     let output = Git::at(scratch).args(["merge-file", "-p"]).args(union).args(LABELS).output()?;
     // The status counts conflicts. It is negative for a binary file.
     let outcome = match output.status.code() {

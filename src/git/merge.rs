@@ -9,21 +9,30 @@ pub struct Merged {
     /// This tree holds conflict markers if `conflicts` is not empty.
     pub tree: Oid,
     pub conflicts: Vec<RepoPath>,
+    /// The files with `merge=union` in which git's own merge would have brought removed lines back.
+    pub kept_removals: Vec<RepoPath>,
 }
 
 impl Objects {
     /// Merges three trees. Attributes, and so merge drivers, come from the files of `attributes`.
     pub fn merge_trees(&self, attributes: &Worktree, base: Oid, ours: Oid, theirs: Oid) -> Result<Merged> {
         if let Some(tree) = self.merge_disjoint([base, ours, theirs]) {
-            return Ok(Merged { tree, conflicts: Vec::new() });
+            return Ok(Merged { tree, conflicts: Vec::new(), kept_removals: Vec::new() });
         }
         // Git 2.39 has no `merge-tree --merge-base`; throwaway parents give the same result.
-        let base = Some(self.throwaway_commit(base, None)?);
-        Self::merge_commits(attributes, self.throwaway_commit(ours, base)?, self.throwaway_commit(theirs, base)?)
+        let parent = Some(self.throwaway_commit(base, None)?);
+        let [left, right] = [ours, theirs].map(|tree| self.throwaway_commit(tree, parent));
+        self.keep_removals(attributes, [base, ours, theirs], Self::merge_in_git(attributes, left?, right?)?)
     }
 
-    /// Has git merge two commits from their merge base, with the attributes in the files of `attributes`.
-    pub fn merge_commits(attributes: &Worktree, ours: Oid, theirs: Oid) -> Result<Merged> {
+    /// Merges two commits from their merge base, with the attributes in the files of `attributes`.
+    pub fn merge_commits(&self, attributes: &Worktree, ours: Oid, theirs: Oid) -> Result<Merged> {
+        let merged = Self::merge_in_git(attributes, ours, theirs)?;
+        let Some(base) = self.merge_base(ours, theirs)? else { return Ok(merged) };
+        self.keep_removals(attributes, [self.tree_of(base)?, self.tree_of(ours)?, self.tree_of(theirs)?], merged)
+    }
+
+    fn merge_in_git(attributes: &Worktree, ours: Oid, theirs: Oid) -> Result<Merged> {
         let mut git = attributes.git().args(["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"]);
         git = git.args([ours.to_string(), theirs.to_string()]);
         let output = git.output()?;
@@ -31,13 +40,13 @@ impl Objects {
         let tree = items.next().and_then(|id| String::from_utf8_lossy(id).parse().ok());
         let mut conflicts: Vec<RepoPath> = items.map(RepoPath::from_bytes).collect();
         match (output.status.code(), tree) {
-            (Some(0), Some(tree)) => Ok(Merged { tree, conflicts }),
+            (Some(0), Some(tree)) => Ok(Merged { tree, conflicts, kept_removals: Vec::new() }),
             (Some(1), Some(tree)) => {
                 if conflicts.is_empty() {
                     // Some conflicts over renamed folders belong to no one file.
                     conflicts.push(".".into());
                 }
-                Ok(Merged { tree, conflicts })
+                Ok(Merged { tree, conflicts, kept_removals: Vec::new() })
             }
             _ => Err(git.failed(&output)),
         }

@@ -12,16 +12,16 @@ pub fn merge_versions(
     match (ours, theirs) {
         (ours, theirs) if theirs == *base || theirs == ours => Some(ours),
         (ours, theirs) if ours == *base => Some(theirs),
-        (Some(ours), Some(theirs)) => merge_text(base.as_deref().unwrap_or_default(), &ours, &theirs).map(Some),
+        (Some(ours), Some(theirs)) => merge_text(&[ours, base.clone().unwrap_or_default(), theirs], &[]).map(Some),
         _ => None,
     }
 }
 
-/// Has git merge three texts. It returns `None` on a conflict, and where git cannot say.
-fn merge_text(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
+/// Has git merge our text, the base and their text. It returns `None` on a conflict, and where git cannot say.
+pub(super) fn merge_text(texts: &[Vec<u8>; 3], flags: &[&str]) -> Option<Vec<u8>> {
     let folder = tempfile::tempdir().ok()?;
-    let sides: [(&str, &[u8]); 3] = [("ours", ours), ("base", base), ("theirs", theirs)];
-    sides.iter().try_for_each(|(name, content)| std::fs::write(folder.path().join(name), content)).ok()?;
-    let output = Git::at(folder.path()).args(["merge-file", "-p", "ours", "base", "theirs"]).output().ok()?;
+    let names = ["ours", "base", "theirs"];
+    names.iter().zip(texts).try_for_each(|(name, content)| std::fs::write(folder.path().join(name), content)).ok()?;
+    let output = Git::at(folder.path()).args(["merge-file", "-p"]).args(flags).args(names).output().ok()?;
     output.status.success().then_some(output.stdout)
 }

@@ -44,6 +44,7 @@ mod status;
 mod submodules;
 mod transport;
 mod two_way_checkout;
+mod union;
 mod upstream;
 mod worktree;
 mod worktree_links;

@@ -1,7 +1,7 @@
 //! Rebases commits in the object store.
 
 use super::generated;
-use crate::git::{Commit, Merged, Objects, Oid, RepoPath};
+use crate::git::{Commit, Merged, Oid, RepoPath};
 use crate::project::Project;
 use crate::tab::Base;
 use crate::util::error::{Error, Result};
@@ -106,7 +106,7 @@ fn pick(project: &Project, commits: &[Commit], onto: Oid) -> Result<Replayed> {
 /// Makes a merge commit of `tip` on `onto`. Flattening a history with merges in it would lose the conflicts that they
 /// resolved.
 pub fn merge(project: &Project, tip: Oid, onto: Oid, name: &str) -> Result<Replayed> {
-    let merged = Objects::merge_commits(&project.shared, onto, tip)?;
+    let merged = project.repo.objects.merge_commits(&project.shared, onto, tip)?;
     let merged = generated::resolve_generated(project, merged, project.repo.objects.tree_of(onto)?)?;
     if !merged.conflicts.is_empty() {
         return Ok(Replayed::Conflict(merged.conflicts));

@@ -134,6 +134,17 @@ fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
         forks => project.repo.write_commit(objects.tree_of(tip)?, forks, b"Other people's commits\n", None)?,
     };
     require_edits_to_survive(project, &tree, [upstream, head, onto], rebased)?;
+    let by_union = replay::net_change(project, &base, onto)?.map(|all| all.kept_removals).unwrap_or_default();
+    let [onto, upstream] = match rebased {
+        _ if by_union.is_empty() => [onto, upstream],
+        // The commits are replayed already, which leaves git only the uncommitted edits.
+        Some(rebased) => [rebased, head],
+        None => {
+            let files = text::some_of(&by_union);
+            notice::warn(format!("git's union merge brings removed lines back in {files}; take them out before you promote"));
+            [onto, upstream]
+        }
+    };
     // The rebase rewrites committed files too, and what a filter strips from them may be large.
     let reach = if project.repo.one_way_filters().is_empty() { Reach::Usual } else { Reach::Thorough };
     snapshot::save(project, &Subject::tab(project, tab), Cause::Guard, reach, "before sync")?;
@@ -227,7 +238,9 @@ fn require_edits_to_survive(
     if rebased.is_some()
         && let Some(edits) = tree.create_stash()?
     {
-        paths.extend(objects.merge_trees(tree, ours, theirs, objects.tree_of(edits)?)?.conflicts);
+        // It is git that puts the edits back, and its union merge would bring removed lines with them.
+        let merged = objects.merge_trees(tree, ours, theirs, objects.tree_of(edits)?)?;
+        paths.extend(merged.conflicts.into_iter().chain(merged.kept_removals));
     }
     if paths.is_empty() {
         return Ok(());

@@ -107,16 +107,10 @@ fn require_whole_landings(lab: &Lab, model: &mut Model, base: &str) {
     let patches: String = lab.cmd("git", &diff).stdin(pairs).run().ok().out;
     assert_eq!(patches.matches('\0').count(), moves.len());
     let mut withdrawn: BTreeMap<Line, bool> = std::mem::take(&mut model.withdrawn);
-    // Git's union merge brings reverted lines back with a line that another tab had added next to them.
-    let undone = model.undone.clone();
-    let may_return = |(file, line): &(PathBuf, Line)| file.ends_with("union.txt") && undone.contains(line);
     // By line, the move of the branch that brought it.
     let mut arrivals: BTreeMap<(PathBuf, Line), &str> = BTreeMap::new();
     for (Move { to, why, .. }, patch) in moves.iter().zip(patches.split('\0').skip(1)) {
         for (line, change) in net_changes(patch).into_iter().filter(|(_, change)| *change != 0) {
-            if change > 0 && may_return(&line) {
-                continue;
-            }
             if change < 0 && why.starts_with("tabs") && model.undone.contains(&line.1) {
                 arrivals.remove(&line);
                 continue;
@@ -133,12 +127,8 @@ fn require_whole_landings(lab: &Lab, model: &mut Model, base: &str) {
     assert!(withdrawn.is_empty(), "amended away, and still on the branch: {withdrawn:?}");
 
     for offer in std::mem::take(&mut model.offers).iter().filter(|offer| !offer.lines.is_empty()) {
-        let moves: BTreeSet<Option<&&str>> =
-            offer.lines.iter().filter(|line| !may_return(line)).map(|line| arrivals.get(line)).collect();
-        assert!(moves.len() <= 1, "these did not land as a whole: {:?}", offer.lines);
-        if moves.is_empty() {
-            continue;
-        }
+        let moves: BTreeSet<Option<&&str>> = offer.lines.iter().map(|line| arrivals.get(line)).collect();
+        assert_eq!(moves.len(), 1, "these did not land as a whole: {:?}", offer.lines);
         let forbidden: Landing = if moves.contains(&None) { Landing::Surely } else { Landing::Never };
         assert_ne!(offer.landing, forbidden, "the shared branch belies what was said of {:?}", offer.lines);
     }

@@ -6,6 +6,7 @@ mod log;
 mod promote;
 mod random;
 mod sync;
+mod union;
 
 use serde_json::Value;
 
