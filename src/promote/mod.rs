@@ -272,11 +272,15 @@ fn worktree_at_rest(tab: &Tab) -> Result<Worktree> {
     require_at_rest(&tree).map(|()| tree)
 }
 
-fn require_at_rest(tree: &Worktree) -> Result<()> {
+/// Fails while a rebase, merge or the like is under way in the tree.
+pub fn require_at_rest(tree: &Worktree) -> Result<()> {
     let Some(command) = tree.unfinished() else { return Ok(()) };
-    let finish = if command == "bisect" { "reset" } else { "--continue" };
-    Err(Error::refused(format!("a {command} is under way in {}", tree.root.display()))
-        .hint(format!("finish it first: git -C {} {command} {finish}", os::quote_path(&tree.root))))
+    let git = format!("git -C {} {command}", os::quote_path(&tree.root));
+    let hint = match command {
+        "bisect" => format!("finish it first: {git} reset"),
+        _ => format!("finish it first: {git} --continue\nor give it up: {git} --abort"),
+    };
+    Err(Error::refused(format!("a {command} is under way in {}", tree.root.display())).hint(hint))
 }
 
 fn conflict(project: &Project, paths: &[RepoPath], hint: &str) -> Error {

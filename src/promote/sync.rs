@@ -141,7 +141,9 @@ fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
         Some(rebased) => [rebased, head],
         None => {
             let files = text::some_of(&by_union);
-            notice::warn(format!("git's union merge brings removed lines back in {files}; take them out before you promote"));
+            notice::warn(format!(
+                "git's union merge brings removed lines back in {files}; take them out before you promote"
+            ));
             [onto, upstream]
         }
     };

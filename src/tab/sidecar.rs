@@ -106,13 +106,7 @@ impl Sidecar {
         names.retain(|path| {
             let holds = |contents: &[&[u8]]| std::fs::read(path).is_ok_and(|bytes| contents.contains(&&bytes[..]));
             let is_temporary = files::name_of(path).starts_with(files::TEMPORARY);
-            !(path.ends_with(".gitignore")
-                && holds(&[b"*
-"]) || is_temporary
-                && holds(&[
-                    b"", b"*
-",
-                ]))
+            !(path.ends_with(".gitignore") && holds(&[b"*\n"]) || is_temporary && holds(&[b"", b"*\n"]))
         });
         if names.is_empty() {
             return Ok(());

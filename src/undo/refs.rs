@@ -4,11 +4,11 @@ use super::place::Place;
 use crate::git::{Expect, Oid};
 use crate::operation::BranchMove;
 use crate::project::Project;
-use crate::promote::undo::reapply_or_refuse;
 use crate::promote::undo::shared_branch::require_commits;
+use crate::promote::undo::{are_unlanded, reapply_or_refuse};
 use crate::promote::{self, landing};
 use crate::snapshot::change::Position;
-use crate::tab::{Base, UNDO_MESSAGE};
+use crate::tab::UNDO_MESSAGE;
 use crate::util::error::{Error, Result};
 use crate::util::text;
 
@@ -61,9 +61,8 @@ pub fn head_step(
         let target = reapply_or_refuse(project, after.commit, before.commit, now.commit)?;
         return Ok(if target == now.commit { HeadStep::Stay } else { HeadStep::Move(target) });
     }
-    let own = Base::of(project, place.tab.as_ref(), now.commit, project.shared_tip()?)?.own;
     if !objects.is_ancestor(after.commit, now.commit)?
-        || objects.range(now.commit, &[after.commit])?.iter().any(|id| !own.contains(id))
+        || !are_unlanded(project, place.tab.as_ref(), after.commit, now.commit)?
     {
         return Err(Error::refused("the branch has been rewritten, or has taken in other people's commits, since")
             .hint(format!("undo that first, or pick what you need from its old tip, {}", before.commit.short())));

@@ -8,11 +8,11 @@ use super::place::Place;
 use super::refs::{HeadStep, branches_to_move_back, head_step, move_back};
 use crate::git::{Branch, Expect, Oid, RepoPath};
 use crate::operation::{BranchMove, Initiator, Operation};
-use crate::os::{self, failpoint, interrupt};
+use crate::os::{failpoint, interrupt};
 use crate::project::Project;
-use crate::promote::landing;
 use crate::promote::undo::shared_branch::{MovedBy, Reverted, Reverting, require_commits};
 use crate::promote::undo::{UndoReport, move_with_files};
+use crate::promote::{self, landing};
 use crate::snapshot::change::{FileEffect, HeadChange, Position, TreeChange};
 use crate::snapshot::reverse::{FileChange, FilePlan};
 use crate::snapshot::{self, Cause, Reach, Saved, Snapshot, Subject};
@@ -71,11 +71,7 @@ impl<'a> TreePlan<'a> {
         actor: Option<&'a TabId>,
     ) -> Result<Self> {
         let objects = &project.repo.objects;
-        if let Some((tree, command)) = place.tree.as_ref().and_then(|tree| Some((tree, tree.unfinished()?))) {
-            let end = if command == "bisect" { "reset" } else { "--abort" };
-            return Err(Error::refused(format!("a {command} is under way in {}", tree.root.display()))
-                .hint(format!("finish it, or give it up: git -C {} {command} {end}", os::quote_path(&tree.root))));
-        }
+        place.tree.iter().try_for_each(promote::require_at_rest)?;
         let progress = change.progress.as_ref().zip(place.tab.as_ref());
         if progress.is_some_and(|(progress, tab)| progress.is_superseded_in(tab)) {
             return Err(Error::refused("the tab has synced or promoted again since").hint("undo that first"));
@@ -158,19 +154,14 @@ impl<'a> TreePlan<'a> {
         let mut redo = TreeChange::new(change.tree.clone(), HeadChange::None, FileEffect::Untouched, None);
         let mut span = self.now.clone().map(|now| [now.clone(), now]);
         let mut has_followed = false;
-        if let Some((reverting, _)) = &self.shared {
-            let Reverted { before, after, .. } = reverting.carry_out(project)?;
-            let branch = Some(project.shared_branch()?);
-            has_followed = self.now.as_ref().is_some_and(|now| now.branch == branch);
-            match (has_followed, branch) {
-                (true, branch) => {
-                    span = Some([before, after].map(|commit| Position { branch: branch.clone(), commit }))
-                }
-                (false, branch) => redo.branches.extend(branch.map(|branch| BranchMove {
-                    branch,
-                    before: Some(before),
-                    after: Some(after),
-                })),
+        if let Some((reverting, planned)) = &self.shared {
+            let Reverted { before, after, .. } = reverting.carry_out(project, *planned)?;
+            let branch = project.shared_branch()?;
+            has_followed = self.now.as_ref().is_some_and(|now| now.branch.as_ref() == Some(&branch));
+            if has_followed {
+                span = Some([before, after].map(|commit| Position { branch: Some(branch.clone()), commit }));
+            } else {
+                redo.branches.push(BranchMove { branch, before: Some(before), after: Some(after) });
             }
         }
         let _shield = interrupt::check_and_shield()?;
@@ -229,6 +220,7 @@ impl<'a> TreePlan<'a> {
             HeadStep::Switch(target) => target.clone(),
             _ => now.clone(),
         };
+        let overtaken = || Error::refused("a commit was made meanwhile").hint("run this command again");
         // No landing may move the branch or its files meanwhile.
         let branch = target.branch.as_ref().or(now.branch.as_ref());
         let lock = branch.map(|branch| landing::lock_branch(self.project, branch)).transpose()?;
@@ -238,7 +230,7 @@ impl<'a> TreePlan<'a> {
             && (Some(&now) != self.now.as_ref()
                 || target.branch != now.branch && tip.is_some_and(|tip| tip != target.commit))
         {
-            return Err(Error::refused("a commit was made meanwhile").hint("run this command again"));
+            return Err(overtaken());
         }
         self.files.write_files(saved)?;
         failpoint::reach("undo.written")?;
@@ -254,7 +246,7 @@ impl<'a> TreePlan<'a> {
                     Some(target.commit),
                     UNDO_MESSAGE,
                 )? {
-                    return Err(Error::refused("a commit was made meanwhile").hint("run this command again"));
+                    return Err(overtaken());
                 }
             }
             _ => tree.set_head(&target.head(), UNDO_MESSAGE)?,

@@ -6,8 +6,8 @@
 
 use std::collections::BTreeMap;
 
-use super::Landing;
 use super::shared_branch::{Reverted, revert_on};
+use super::{Landing, are_unlanded};
 use crate::git::Oid;
 use crate::os::failpoint;
 use crate::project::Project;
@@ -38,10 +38,9 @@ pub(super) fn give_back(project: &Project, tab: &Tab, landing: &mut Landing, rev
     let Some(head) = project.repo.head_commit(&tree)? else { return Ok(false) };
     if !project.repo.objects.is_ancestor(landing.to, head)? {
         // The tab never followed, so it still has the files, or the originals unless a later promote hides those.
-        let dirty = tree.dirty()?;
-        let has_files = landing.receipt.promoted.keys().all(|path| dirty.iter().any(|dirty| dirty.path == *path));
         if only_files {
-            return Ok(has_drafts && has_files);
+            let dirty = tree.dirty()?;
+            return Ok(has_drafts && promoted.keys().all(|path| dirty.iter().any(|dirty| dirty.path == *path)));
         }
         if was_behind || would_land_again(project, &tab, head, landing)? {
             return Ok(true);
@@ -89,19 +88,13 @@ fn on_top_of(project: &Project, base: &Base, tip: Oid, [start, work, head]: [Oid
     let Replayed::Clean(moved) = replay::reapply(project, start, work, tip)? else { return Ok(None) };
     let Replayed::Clean(top) = replay::reapply(project, work, head, moved)? else { return Ok(None) };
     // A copy that is made in the same second as its original can have the same id.
-    Ok(count_as_unlanded(project, tip, moved)?.then_some([tip, moved, top]))
-}
-
-/// Tells whether a promote would land these commits. It leaves out those that a person took off the shared branch.
-fn count_as_unlanded(project: &Project, from: Oid, to: Oid) -> Result<bool> {
-    let own = Base::of(project, None, to, project.shared_tip()?)?.own;
-    Ok(project.repo.objects.range(to, &[from])?.iter().all(|id| own.contains(id)))
+    Ok(are_unlanded(project, None, tip, moved)?.then_some([tip, moved, top]))
 }
 
 /// Returns a commit that is like `fork` without the promote's changes, or `None` if there can be none.
 fn without_landing(project: &Project, landing: &Landing, reverted: &Reverted, fork: Oid) -> Result<Option<Oid>> {
     let objects = &project.repo.objects;
-    if fork == landing.to && count_as_unlanded(project, landing.from, landing.to)? {
+    if fork == landing.to && are_unlanded(project, None, landing.from, landing.to)? {
         return Ok(Some(landing.from));
     }
     let revert = Some(reverted.after).filter(|after| !reverted.is_reset && *after != reverted.before);

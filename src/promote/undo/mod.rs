@@ -96,14 +96,15 @@ impl Landing {
                 own_branches: tab.iter().filter_map(|tab| tab.branch.clone()).chain([kept.clone()]).collect(),
             },
         };
+        let planned = reverting.plan(project)?;
         if dry_run {
-            let mut report = reverting.plan(project)?.report(project)?;
+            let mut report = planned.report(project)?;
             report.actions.push(tab.map_or(format!("keep the work on branch {kept}"), |tab| given_back(&tab)));
             return Ok(report);
         }
         // Until the tab has its work back, this branch keeps it.
         set_branch(project, &kept, Some(self.to))?;
-        let reverted = reverting.carry_out(project).inspect_err(|_| {
+        let reverted = reverting.carry_out(project, planned).inspect_err(|_| {
             let is_landed = project.shared_tip().and_then(|tip| project.repo.objects.is_ancestor(self.to, tip));
             if is_landed.unwrap_or(false) {
                 notice::or_warn(&format!("{kept} was not removed"), set_branch(project, &kept, None));
@@ -161,6 +162,13 @@ pub fn move_with_files(project: &Project, branch: &Branch, old: Oid, new: Oid) -
         Err(error) if follow::is_blocked_by_files(&error) => Ok(false),
         moved => moved.map(|()| true),
     }
+}
+
+/// Tells whether a promote would land all the commits after `from`, up to `to`. It leaves out other people's, and those
+/// that a person took off the shared branch.
+pub fn are_unlanded(project: &Project, tab: Option<&Tab>, from: Oid, to: Oid) -> Result<bool> {
+    let own = Base::of(project, tab, to, project.shared_tip()?)?.own;
+    Ok(project.repo.objects.range(to, &[from])?.iter().all(|id| own.contains(id)))
 }
 
 /// Makes the changes between two commits again on `onto`, and fails where they conflict there.

@@ -39,6 +39,7 @@ pub enum MovedBy<'a> {
 }
 
 /// How the shared branch moves in an undo. It stays where it is if the changes are gone already.
+#[derive(Clone, Copy)]
 pub struct Reverted {
     pub before: Oid,
     pub after: Oid,
@@ -86,9 +87,8 @@ impl Reverting<'_> {
         }
     }
 
-    /// Moves the branch with its files, in its turn in the queue.
-    pub fn carry_out(&self, project: &Project) -> Result<Reverted> {
-        let mut planned = self.plan(project)?;
+    /// Moves the branch with its files, in its turn in the queue. The branch may have moved on since `planned`.
+    pub fn carry_out(&self, project: &Project, mut planned: Reverted) -> Result<Reverted> {
         if planned.is_reset {
             let ticket = Ticket::draw(project, None)?;
             ticket.wait()?;
