@@ -32,8 +32,8 @@ pub struct GcOptions<'a> {
     pub older_than: Span,
     /// A tab to pass over.
     pub except: Option<&'a TabId>,
-    /// The tab that asked for the clean-up.
-    pub actor: Option<&'a TabId>,
+    /// Finds the tab that asked for the clean-up. That reads every tab's record, so it waits until one is removed.
+    pub actor: &'a dyn Fn() -> Option<TabId>,
 }
 
 /// Cleans up after every dead tab and expires old snapshots. Returns what was removed or kept, and why.
@@ -55,7 +55,7 @@ pub fn in_passing(project: &Project, except: &TabId) -> Result<()> {
     // Another gc is running, or this process may not write here.
     let Ok(Some(_lock)) = project.try_lock(LockName::Gc) else { return Ok(()) };
     let options =
-        GcOptions { dry_run: false, older_than: project.config()?.gc.after, except: Some(except), actor: None };
+        GcOptions { dry_run: false, older_than: project.config()?.gc.after, except: Some(except), actor: &|| None };
     let project = project.in_shared_tree()?;
     let mut actions = Vec::new();
     if due {
@@ -111,7 +111,8 @@ fn collect(project: &Project, options: GcOptions) -> Result<Vec<CleanupAction>> 
     );
     if !options.dry_run && options.except.is_none() {
         snapshot::routine(project, &project.shared, "at gc");
-        if Tab::all(project)?.is_empty() && promote::remove_check_worktree(project)? {
+        let has_live_tab = tabs.iter().any(|tab| tab.liveness() == Liveness::Alive);
+        if !has_live_tab && Tab::all(project)?.is_empty() && promote::remove_check_worktree(project)? {
             actions.push(CleanupAction::new(None, "the private worktree for hooks and checks", true, "no tab is left"));
         }
     }
@@ -162,9 +163,8 @@ fn collect_tab(project: &Project, id: &TabId, options: GcOptions, actions: &mut 
         ),
     };
     if let Some(lock) = lock.filter(|_| removed) {
-        reason = [vec![reason], teardown::remove(project, &tab, false, &Initiator::new(options.actor))?.warnings()]
-            .concat()
-            .join("; ");
+        let initiator = Initiator::new((options.actor)().as_ref());
+        reason = [vec![reason], teardown::remove(project, &tab, false, &initiator)?.warnings()].concat().join("; ");
         lock.remove()?;
     }
     actions.push(CleanupAction::new(Some(id), "tab", removed, reason));

@@ -1,5 +1,7 @@
 //! `tabs gc`.
 
+use std::cell::OnceCell;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -39,8 +41,9 @@ struct Response {
 
 fn run(context: &Context, request: Request) -> Result<Response> {
     let (dry_run, older_than) = (request.dry_run, request.older_than.unwrap_or(Span::seconds(0)));
-    let actions =
-        gc::gc(&context.project, GcOptions { dry_run, older_than, except: None, actor: context.actor().as_ref() })?;
+    let caller = OnceCell::new();
+    let actor = &|| caller.get_or_init(|| context.actor()).clone();
+    let actions = gc::gc(&context.project, GcOptions { dry_run, older_than, except: None, actor })?;
     if !dry_run {
         clones::try_announce(&context.project);
     }

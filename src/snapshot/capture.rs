@@ -226,6 +226,11 @@ impl<'a> Capture<'a> {
 
     /// Picks a file, or all that a folder holds. Returns false if an ignored folder was over its budget.
     fn add(&mut self, top: PathBuf, top_path: RepoPath, sort: FileKind) -> bool {
+        // A sidecar is picked as a whole, and not for the ignored files that git lists in it.
+        let is_in_sidecar = |file: &Path| sort == FileKind::Ignored && file.starts_with(&self.sidecars);
+        if is_in_sidecar(&top) {
+            return true;
+        }
         let thorough = self.reach == Reach::Thorough;
         let (mut files_left, mut bytes_left): (u64, u64) =
             if thorough { (20_000, 1024 * MB) } else { (1_000, 32 * MB) };
@@ -234,7 +239,10 @@ impl<'a> Capture<'a> {
         } else {
             self.limits.max_file_mb
         };
-        let mut walk = walkdir::WalkDir::new(&top).follow_root_links(false).into_iter();
+        let mut walk = walkdir::WalkDir::new(&top)
+            .follow_root_links(false)
+            .into_iter()
+            .filter_entry(|found| !is_in_sidecar(found.path()));
         while let Some(found) = walk.next() {
             let file =
                 found.as_ref().map_or_else(|error| error.path().unwrap_or(&top), |found| found.path()).to_owned();
@@ -248,7 +256,6 @@ impl<'a> Capture<'a> {
                     continue;
                 }
             };
-            let elsewhere = sort == FileKind::Ignored && file.starts_with(&self.sidecars);
             match Mode::of(&metadata) {
                 Some(Mode::Folder) => {
                     let nested = file.ends_with(".git") || sort == FileKind::Ignored && file.join(".git").exists();
@@ -257,13 +264,13 @@ impl<'a> Capture<'a> {
                     let reason = (disposable && is_rebuildable(&file))
                         .then_some(SkipReason::Rebuildable)
                         .or((nested && !thorough).then_some(SkipReason::Repository));
-                    if elsewhere || reason.is_some() {
-                        reason.filter(|_| !elsewhere).into_iter().for_each(skip);
+                    if let Some(reason) = reason {
+                        skip(reason);
                         walk.skip_current_dir();
                     }
                 }
                 // A `.git` file only points at a git folder, and must not come back without it.
-                _ if elsewhere || file.ends_with(".git") => {}
+                _ if file.ends_with(".git") => {}
                 None => {}
                 Some(_) if metadata.len() > limit.saturating_mul(MB) => skip(SkipReason::TooLarge),
                 Some(mode) => {
