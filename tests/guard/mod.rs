@@ -7,9 +7,11 @@ mod git_hooks;
 mod hints;
 mod moves;
 mod park;
+mod powershell;
 mod push;
 mod shell;
 mod tripwire;
+mod unhooked;
 mod unsaved;
 mod writes;
 

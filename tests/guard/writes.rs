@@ -5,7 +5,7 @@ use super::dying::hook;
 use crate::lab::{Lab, Place, Ran, Tab};
 
 /// Lists every name, mode and content in the shared tree and in birch's worktree, apart from amber's sidecar.
-fn others_files(lab: &Lab) -> String {
+pub(super) fn others_files(lab: &Lab) -> String {
     let find: &str = "find . ../repo.tabs/birch -name .git -prune -o -path ./data/tabs/amber -prune -o";
     lab.sh(&format!("{find} -printf '%p %m\\n' -type f -exec cksum {{}} + | sort")).ok().out
 }

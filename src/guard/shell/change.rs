@@ -26,7 +26,7 @@ fn is_stream(word: &str) -> bool {
 impl ShellState {
     /// Adds the action of changing the path that `word` names. `line` is the command that does it.
     pub fn change(&self, word: &str, change: FileChange, line: &Arc<str>, actions: &mut Vec<Action>) {
-        if is_stream(word) {
+        if is_stream(word) || self.has_windows_paths && word.eq_ignore_ascii_case("nul") {
             return;
         }
         let file = |path: PathBuf, change: FileChange| Action::File { path, change, line: line.clone() };

@@ -4,15 +4,18 @@
 
 mod action;
 mod change;
+mod cmd;
 mod find;
 mod git;
 mod judge;
 mod limits;
 mod parallel;
+mod powershell;
 mod program;
 #[cfg(test)]
 mod properties;
 mod walk;
+mod windows;
 mod word;
 mod wrapper;
 mod writers;
@@ -52,7 +55,7 @@ impl ShellSyntax {
             Self::Posix => text::quote(word),
             // PowerShell takes curly quotes for straight ones.
             Self::PowerShell => {
-                let doubled = |c: char| std::iter::repeat_n(c, 1 + usize::from(matches!(c, '\'' | '‘'..='‛')));
+                let doubled = |c: char| std::iter::repeat_n(c, 1 + usize::from(powershell::quote_of(c) == Some('\'')));
                 format!("'{}'", word.chars().flat_map(doubled).collect::<String>())
             }
         }
@@ -145,7 +148,7 @@ fn follow(script: &str, mut shell: ShellState, syntax: ShellSyntax) -> Vec<Actio
     let mut actions = Vec::new();
     match syntax {
         ShellSyntax::Posix => drop(shell.script(script, &mut actions)),
-        ShellSyntax::PowerShell => actions.push(Action::Unparsed("it is PowerShell".to_owned())),
+        ShellSyntax::PowerShell => drop(shell.powershell(script, &mut actions)),
     }
     actions
 }

@@ -88,6 +88,11 @@ impl ShellState {
             "sh" | "bash" | "dash" | "zsh" | "ksh" | "mksh" | "ash" | "fish" => {
                 return self.clone().shell(rest, &input, actions);
             }
+            "wsl" => return self.clone().wsl(rest, input, actions),
+            "cmd" => return self.clone().start_cmd(rest, actions),
+            "pwsh" | "pwsh-preview" | "powershell" => {
+                return self.clone().start_powershell(&name, rest, &input, actions);
+            }
             "echo" => return Table("").read(rest, Style::Leading).rest.join(" ").replace("\\n", "\n") + "\n",
             "printf" => {
                 return rest

@@ -283,6 +283,13 @@ impl ShellState {
         value.unwrap_or(UNKNOWN.into())
     }
 
+    /// Returns a variable's value as Windows would, where the letter case of its name does not count.
+    pub fn variable_in_any_case(&self, name: &str) -> String {
+        let alike =
+            || self.variables.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, value)| value);
+        self.variables.get(name).or_else(alike).cloned().unwrap_or(UNKNOWN.into())
+    }
+
     /// Returns a word with slashes between the parts of its path.
     pub fn slashed<'a>(&self, word: &'a str) -> Cow<'a, str> {
         if self.has_windows_paths { word.replace('\\', "/").into() } else { word.into() }

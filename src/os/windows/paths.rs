@@ -34,9 +34,9 @@ pub fn slashed(path: &Path) -> Cow<'_, Path> {
 }
 
 /// Returns the path that a word in a shell line stands for. Git Bash calls `C:\` `/c`, and the user's temporary folder
-/// `/tmp`.
+/// `/tmp`. WSL calls that drive `/mnt/c`.
 pub fn shell_path(word: &str) -> Cow<'_, Path> {
-    let Some(rooted) = word.strip_prefix('/') else { return Path::new(word).into() };
+    let Some(rooted) = word.strip_prefix("/mnt/").or(word.strip_prefix('/')) else { return Path::new(word).into() };
     match rooted.split_once('/').unwrap_or((rooted, "")) {
         ("tmp", rest) => std::env::temp_dir().join(rest).into(),
         (drive, rest) if matches!(drive.as_bytes(), [letter] if letter.is_ascii_alphabetic()) => {

@@ -43,7 +43,9 @@ fn paths_cross_to_the_shell_and_back() {
     for (native, for_shell) in [(r"C:\a b\c", "C:/a b/c"), (r"\\?\C:\a", "C:/a"), (r"\\?\UNC\host\a", "//host/a")] {
         assert_eq!(slashed(native.as_ref()).to_str(), Some(for_shell));
     }
-    for (word, native) in [("/c/a", r"C:\a"), ("/d", r"D:\"), ("c/a", r"c\a"), ("/usr/a", r"\usr\a")] {
+    for (word, native) in
+        [("/c/a", r"C:\a"), ("/mnt/c/a", r"C:\a"), ("/d", r"D:\"), ("c/a", r"c\a"), ("/usr/a", r"\usr\a")]
+    {
         assert_eq!(shell_path(word), Path::new(native));
     }
 }
