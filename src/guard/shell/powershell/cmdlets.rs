@@ -252,16 +252,15 @@ impl PowerShell<'_> {
         patterns.chain(bound.texts("literalpath").iter().map(|word| self.at_home(word))).chain(texts(piped)).collect()
     }
 
-    /// Keeps the paths that `-Filter`, `-Include` and `-Exclude` let through. With `-Recurse`, a folder that does not
-    /// match may hold some files that do.
+    /// Keeps the paths that `-Filter`, `-Include` and `-Exclude` let through. With `-Recurse`, a folder that they
+    /// hold back is still searched.
     fn narrowed(&self, paths: Vec<String>, bound: &Bound) -> Vec<String> {
         let (wanted, unwanted) = ([bound.texts("filter"), bound.texts("include")].concat(), bound.texts("exclude"));
         let narrow = |path: String| {
             let name = files::name_of(Path::new(&*self.shell.slashed(&path))).to_lowercase();
             let fits = |pattern: &String| git::glob_matches(pattern.to_lowercase(), &name.as_str().into());
             let is_folder = || self.shell.path(&path).is_some_and(|path| path.is_dir());
-            match wanted.is_empty() || wanted.iter().any(fits) || path.contains(UNKNOWN) {
-                _ if unwanted.iter().any(fits) => None,
+            match !unwanted.iter().any(fits) && (wanted.is_empty() || wanted.iter().any(fits) || path.contains(UNKNOWN)) {
                 true => Some(path),
                 false => (bound.is_on("recurse") && is_folder()).then(|| some_file_in(&path)),
             }
