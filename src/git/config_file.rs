@@ -5,6 +5,9 @@ use std::path::{Path, PathBuf};
 use super::{Git, Worktree};
 use crate::util::error::Result;
 
+/// The origin that git gives for a setting of `-c` or of the environment.
+const FROM_CALLER: &str = "command line:";
+
 /// This is one config file, without the files that it includes.
 pub struct ConfigFile {
     /// Git runs in this folder.
@@ -72,8 +75,18 @@ impl Worktree {
         ConfigFile { folder: self.root.clone(), path: Some(path) }
     }
 
-    /// Lists the values of a key that holds a path, each after the origin that sets it. The value that wins is last.
+    /// Lists the values that config files give to a key that holds a path, each after the origin that sets it. The value
+    /// that wins is last.
     pub fn config_paths_by_origin(&self, key: &str) -> Result<Vec<(String, PathBuf)>> {
+        Ok(self.all_config_paths(key)?.into_iter().filter(|(origin, _)| origin != FROM_CALLER).collect())
+    }
+
+    /// Tells whether this process's environment sets a key that holds a path, in place of the config files.
+    pub fn is_config_overridden(&self, key: &str) -> Result<bool> {
+        Ok(self.all_config_paths(key)?.iter().any(|(origin, _)| origin == FROM_CALLER))
+    }
+
+    fn all_config_paths(&self, key: &str) -> Result<Vec<(String, PathBuf)>> {
         let query = ["config", "-z", "--show-origin", "--type=path", "--get-all", key];
         let listing = self.git().args(query).text_if_yes()?.unwrap_or_default();
         let fields: Vec<&str> = listing.split_terminator('\0').collect();

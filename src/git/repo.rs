@@ -75,8 +75,13 @@ impl Repo {
     }
 
     /// Returns the value that a config key had when the repository was opened.
+    ///
+    /// For the hooks and the monitor it passes over what the environment sets. A shell that turns them off for itself,
+    /// as Gemini CLI's does, has changed nothing that is to be reported or repaired.
     pub fn config(&self, key: &str) -> Option<String> {
-        self.gix.config_snapshot().string(key).map(|value| value.to_string())
+        let only_stored = matches!(key, "core.hooksPath" | "core.fsmonitor");
+        let counts = |meta: &gix::config::file::Metadata| !only_stored || meta.source != gix::config::Source::Env;
+        self.gix.config_snapshot().plumbing().string_filter(key, counts).map(|value| value.to_string())
     }
 
     /// Lists every value of a key that holds a path, with `~` expanded.

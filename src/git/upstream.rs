@@ -69,16 +69,13 @@ impl Upstream {
         text::shell_line(&[&["git"], &Self::FETCH[..], &["--", &self.remote, &refspec]].concat())
     }
 
-    /// Returns the shell line that pushes `commit` to the branch, without force.
-    pub fn push_line(&self, commit: Oid) -> String {
-        text::shell_line(&[
-            "git",
-            "push",
-            "--no-follow-tags",
-            "--",
-            &self.remote,
-            &format!("{commit}:{}", self.branch.full()),
-        ])
+    /// Returns the shell line that pushes `commit` to the branch, without force. It first sends the files of Git LFS if
+    /// `with_lfs`, which is for where no hook will.
+    pub fn push_line(&self, commit: Oid, with_lfs: bool) -> String {
+        let refspec = format!("{commit}:{}", self.branch.full());
+        let push = text::shell_line(&["git", "push", "--no-follow-tags", "--", &self.remote, &refspec]);
+        let lfs = text::shell_line(&["git", "lfs", "push", "--", &self.remote, &commit.to_string()]);
+        if with_lfs { format!("{lfs} && {push}") } else { push }
     }
 
     /// Tells from the output of a fetch that the remote has no such branch.

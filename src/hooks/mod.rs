@@ -119,6 +119,33 @@ pub fn pass_commit(project: &Project, git: &Process) -> Result<()> {
         .at("write", &path)
 }
 
+/// Tells whether this shell keeps git from running the repository's hooks, as Gemini CLI's does.
+///
+/// That protects the user from the repository, so `tabs` does not turn them on again for its own git commands.
+pub fn are_off_in_this_shell(project: &Project) -> Result<bool> {
+    project.shared.is_config_overridden("core.hooksPath")
+}
+
+/// Warns that `which` of the user's hooks will not run in this shell.
+pub fn warn_of_skipped(which: &str) {
+    notice::warn(format!("this shell turns git's hooks off by setting core.hooksPath, so {which}"));
+}
+
+/// Tells whether the user has a script for this hook.
+pub fn user_has_hook(project: &Project, name: &str) -> Result<bool> {
+    let folder = redirect::users_folder(project)?
+        .map_or_else(|| default_folder(project), |folder| project.shared.root.join(folder));
+    let path = folder.join(name);
+    Ok(is_runnable(&path) && script(&path).is_none_or(|script| !block::is_alone_in(&script)))
+}
+
+/// Tells whether the repository keeps files in Git LFS, whose hook has to send them along with each push.
+pub fn has_lfs_objects(project: &Project) -> bool {
+    let repo = &project.repo;
+    let has_objects = repo.common_dir.join("lfs/objects").exists() || repo.config("lfs.storage").is_some();
+    has_objects && repo.config("filter.lfs.clean").is_some()
+}
+
 /// Says how `core.hooksPath` has changed since the hooks were installed, if it has.
 pub fn displaced(project: &Project) -> Result<Option<String>> {
     let Some(theirs) = redirect::users_folder(project)? else { return Ok(None) };
@@ -173,9 +200,7 @@ pub fn uninstall(project: &Project) -> Result<()> {
     redirect::remove(project)?;
     remove_blocks(&default_folder(project))?;
     // Our block has pushed the large files, where it kept Git LFS from adding its own hook.
-    let repo = &project.repo;
-    let has_objects = repo.common_dir.join("lfs/objects").exists() || repo.config("lfs.storage").is_some();
-    if has_objects && repo.config("filter.lfs.clean").is_some() {
+    if has_lfs_objects(project) {
         let updated = project.shared.install_lfs_hooks();
         notice::or_warn("a push may leave the files of Git LFS behind", updated);
     }

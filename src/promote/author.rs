@@ -62,6 +62,9 @@ pub fn commit(
     if !message.verify || !hooks::user_has_commit_hooks(project)? {
         return project.repo.write_commit(tree, &[parent], &text, author);
     }
+    if hooks::are_off_in_this_shell(project)? {
+        hooks::warn_of_skipped("the repository's commit hooks do not check this commit");
+    }
     // Hooks look at HEAD, the index and the files, so they get a real commit in a real worktree.
     let worktree = CheckWorktree::ready(project, parent)?;
     worktree.scratch().stage_tree(tree)?;

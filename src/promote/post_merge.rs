@@ -8,6 +8,7 @@ use std::process::Output;
 use std::time::Duration;
 
 use crate::git::{Oid, Worktree};
+use crate::hooks;
 use crate::os::files;
 use crate::project::Project;
 use crate::store::LockName;
@@ -48,6 +49,9 @@ pub fn note_due(project: &Project, tree: &Worktree, old: Oid) -> Result<()> {
 
 /// Runs the hook if it is due. As with git, a hook that fails changes nothing about the landing.
 pub fn run_due(project: &Project) {
+    if due(project).exists() && hooks::are_off_in_this_shell(project).unwrap_or(false) {
+        return hooks::warn_of_skipped("the post-merge hook waits for the next promote from another shell");
+    }
     notice::or_warn("the post-merge hook did not run", run_while_due(project));
 }
 

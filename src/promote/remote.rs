@@ -9,6 +9,7 @@ use super::queue::Ticket;
 use super::replay::{self, Replayed};
 use super::{checks, generated};
 use crate::git::{Branch, Oid, RepoPath, Upstream};
+use crate::hooks;
 use crate::operation::{BranchMove, Operation};
 use crate::os::{Lock, failpoint, interrupt};
 use crate::project::Project;
@@ -155,6 +156,11 @@ impl<'a> RemoteBranch<'a> {
     /// Takes in the remote's commits and pushes, trying again if someone else pushed first. Returns the commit that the
     /// remote has now.
     pub fn push(&self) -> Result<Oid> {
+        let hooks_off = hooks::are_off_in_this_shell(self.project)?;
+        let sends_large_files = hooks_off && hooks::has_lfs_objects(self.project);
+        if hooks_off && hooks::user_has_hook(self.project, "pre-push")? {
+            hooks::warn_of_skipped("the repository's pre-push hook does not check this push");
+        }
         for attempt in 0..ATTEMPTS {
             let theirs = self.fetch()?;
             let tip = self.take_in(theirs.map_or_else(|| self.project.shared_tip(), Ok)?)?.commit;
@@ -162,7 +168,7 @@ impl<'a> RemoteBranch<'a> {
                 return Ok(tip);
             }
             failpoint::reach("push.fetched")?;
-            let result = self.run_remote(&self.upstream.push_line(tip))?;
+            let result = self.run_remote(&self.upstream.push_line(tip, sends_large_files))?;
             if result.outcome.reason == Reason::Ok {
                 let mut operation =
                     Operation::new(None, "push", format!("pushed {} to {}", tip.short(), self.upstream.remote));

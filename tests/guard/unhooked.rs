@@ -215,3 +215,60 @@ fn a_line_that_turns_the_hooks_off_itself_is_judged_in_the_same_way() {
         assert_eq!(amber.read("README.md"), start);
     }
 }
+
+#[test]
+fn tabs_itself_raises_no_alarm_there_changes_no_setting_and_says_which_hooks_it_skips() {
+    let lab: Lab = Lab::new();
+    lab.sh("git clone -q --bare . ../origin.git && git remote add origin ../origin.git && git push -qu origin main")
+        .ok();
+    for name in ["pre-commit", "post-merge", "pre-push"] {
+        lab.write_executable(&format!(".git/hooks/{name}"), &format!("#!/bin/sh\necho {name} >> ~/ran\n"));
+    }
+    let amber: Tab = lab.enter("amber");
+    let config: String = lab.read(".git/config");
+    for line in ["tabs init", "tabs doctor --fix", "tabs status", "tabs step next", "tabs sync"] {
+        assert!(!shell(&amber, line).ok().err.contains("warning"), "{line}");
+    }
+    amber.sh("git -c core.hooksPath=/dev/null tabs init").ok();
+    assert_eq!(lab.read(".git/config"), config);
+    assert!(shell(&amber, "tabs doctor").ok().out.contains("this shell turns git's hooks or monitor off"));
+
+    let landed: Ran = shell(&amber, "touch x && tabs promote --push -m X x").ok();
+    landed.says("commit hooks do not check").says("post-merge hook waits").says("pre-push hook does not check");
+    assert!(!lab.has("../ran"));
+    amber.sh("touch y && tabs promote -m Y y").ok();
+    assert_eq!(lab.read("../ran"), "pre-commit\npost-merge\n");
+
+    lab.git(&["config", "--unset", "core.fsmonitor"]);
+    shell(&amber, "tabs status").ok().says("THE GUARD IS OFF");
+    shell(&amber, "tabs doctor").exit(1).says("core.fsmonitor is unset");
+    shell(&amber, "tabs doctor --fix").ok();
+    amber.tabs(&["doctor"]).ok();
+}
+
+#[test]
+#[ignore = "needs git-lfs; .ci/run installs it and runs this"]
+fn a_promote_sends_the_large_files_that_no_hook_will() {
+    let (lab, amber) = busy("repo");
+    lab.sh("git clone -q --bare . ../origin.git && git remote add origin ~/origin.git && git push -qu origin main")
+        .ok();
+    amber.sh("git lfs install --skip-repo && git lfs track '*.bin' && echo large > a.bin && git add .").ok();
+    run(&amber, "git commit -qm Large && tabs promote --push").ok();
+    assert_eq!(lab.sh("find ../origin.git/lfs/objects -type f -exec cat {} +").ok().out, "large");
+}
+
+#[test]
+fn a_commit_that_continues_a_step_of_remote_claims_is_asked_for_its_trailer() {
+    let lab: Lab = Lab::new();
+    lab.commit(".tabs.toml", "[remote]\nname = 'origin'\n", "Share claims");
+    lab.sh("git clone -q --bare . ../origin.git && git remote add origin ~/origin.git && git push -qu origin main")
+        .ok();
+    let amber: Tab = lab.enter("amber");
+    let commit: &str = "git commit -q --allow-empty -m 'STEP 1 work'";
+    denied(&amber, commit).says("only the remote can grant it");
+    amber.tabs(&["step", "next"]).ok();
+    run(&amber, commit).ok();
+    let refused: Ran = denied(&amber, commit);
+    run(&amber, &format!("{commit} {}", refused.hint_after("add this option: "))).ok();
+    amber.tabs(&["step", "verify", "main..HEAD"]).ok();
+}

@@ -42,6 +42,14 @@ pub(super) fn examine(project: &Project) -> Result<Vec<Finding>> {
         };
         findings.push(Finding { name: agent.to_string(), ok: configured, detail: Some(detail.to_owned()) });
     }
+    if hooks::are_off_in_this_shell(project)? || project.shared.is_config_overridden("core.fsmonitor")? {
+        let problems = hooks::turned_off(project);
+        let untried = "installed, but not tried, as this shell turns git's hooks or monitor off; here an agent's hook does \
+                       their work";
+        let detail = if problems.is_empty() { untried.to_owned() } else { problems.join("; ") };
+        findings.push(Finding { name: "layers".to_owned(), ok: problems.is_empty(), detail: Some(detail) });
+        return Ok(findings);
+    }
     match probe_layers(project) {
         Ok(layers) => findings.extend(layers),
         Err(error) => findings.push(finding("layers", Err(error))),

@@ -260,7 +260,8 @@ impl PowerShell<'_> {
             let name = files::name_of(Path::new(&*self.shell.slashed(&path))).to_lowercase();
             let fits = |pattern: &String| git::glob_matches(pattern.to_lowercase(), &name.as_str().into());
             let is_folder = || self.shell.path(&path).is_some_and(|path| path.is_dir());
-            match !unwanted.iter().any(fits) && (wanted.is_empty() || wanted.iter().any(fits) || path.contains(UNKNOWN)) {
+            match !unwanted.iter().any(fits) && (wanted.is_empty() || wanted.iter().any(fits) || path.contains(UNKNOWN))
+            {
                 true => Some(path),
                 false => (bound.is_on("recurse") && is_folder()).then(|| some_file_in(&path)),
             }
