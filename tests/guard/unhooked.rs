@@ -170,7 +170,7 @@ fn a_commit_of_another_tabs_paths_is_denied() {
 fn what_the_other_hooks_would_stop_is_denied() {
     let (lab, amber) = busy("repo");
     let birch: Tab = lab.enter("birch");
-    lab.sh("git clone -q --bare . ../origin.git && git remote add origin ../origin.git && git fetch -q origin").ok();
+    lab.sh("git clone -q --bare . ../origin.git && git remote add origin ~/origin.git && git fetch -q origin").ok();
     lab.git(&["branch", "-qu", "origin/main"]);
     for line in [
         "git checkout -B main other",
@@ -219,7 +219,7 @@ fn a_line_that_turns_the_hooks_off_itself_is_judged_in_the_same_way() {
 #[test]
 fn tabs_itself_raises_no_alarm_there_changes_no_setting_and_says_which_hooks_it_skips() {
     let lab: Lab = Lab::new();
-    lab.sh("git clone -q --bare . ../origin.git && git remote add origin ../origin.git && git push -qu origin main")
+    lab.sh("git clone -q --bare . ../origin.git && git remote add origin ~/origin.git && git push -qu origin main")
         .ok();
     for name in ["pre-commit", "post-merge", "pre-push"] {
         lab.write_executable(&format!(".git/hooks/{name}"), &format!("#!/bin/sh\necho {name} >> ~/ran\n"));
@@ -270,5 +270,5 @@ fn a_commit_that_continues_a_step_of_remote_claims_is_asked_for_its_trailer() {
     run(&amber, commit).ok();
     let refused: Ran = denied(&amber, commit);
     run(&amber, &format!("{commit} {}", refused.hint_after("add this option: "))).ok();
-    amber.tabs(&["step", "verify", "main..HEAD"]).ok();
+    amber.tabs(&["verify", "main..HEAD"]).ok();
 }

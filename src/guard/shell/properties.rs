@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use fastrand::Rng;
 
 use super::limits::Excess;
-use super::{Action, ShellSetup, actions};
+use super::{Action, ShellSetup, ShellSyntax, actions};
 
 const CASES: usize = 1_500;
 const START: &str = "/no/such/folder";
@@ -167,4 +167,27 @@ fn whatever_follows_a_git_command_it_is_found_or_the_line_is_said_to_be_unread()
         }
     }
     assert!((CASES / 10..CASES * 9 / 10).contains(&unread), "{unread} of {CASES} lines were unread");
+}
+
+#[test]
+fn whatever_follows_a_git_command_in_powershell_it_is_found_or_the_line_is_said_to_be_unread() {
+    let pieces: Vec<&str> =
+        "_ _ _ \n a $ $x ${ $( @( @{ @' @\" ( ) { } [ ] ' \" ’ ` <# #> # | & ; , = . :: > 2>&1 - –r --% % é \0 \
+                             if foreach function return iex cmd_/c_ rm_ cp_ gci_ cd_"
+            .split(' ')
+            .collect();
+    let setup = ShellSetup { syntax: ShellSyntax::PowerShell, git_hooks_off: false };
+    let (mut random, mut unread) = (Rng::with_seed(4), 0);
+    for _ in 0..CASES * 10 {
+        let noise: String = (0..random.usize(..10)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+        let line = format!("git stash\n{}", noise.replace('_', " "));
+        // On this thread, so that a panic is not taken for a line that cannot be read.
+        let shell = super::ShellState::new(Path::new(START), BTreeMap::new(), setup, Default::default());
+        match super::follow(&line, shell, setup.syntax).first() {
+            Some(Action::Git(git)) => assert_eq!(git.invocation.verb, "stash", "{line:?}"),
+            Some(Action::Unparsed(_)) => unread += 1,
+            _ => panic!("passed as clean: {line:?}"),
+        }
+    }
+    assert!((CASES..CASES * 9).contains(&unread), "{unread} lines were unread");
 }
