@@ -32,6 +32,7 @@ mod reserve;
 mod roles;
 mod run;
 mod safety;
+mod sandbox;
 mod services;
 mod shells;
 mod shortcuts;

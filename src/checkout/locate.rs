@@ -80,7 +80,11 @@ impl Tab {
 
     /// Returns the other repository that the tab's worktree is linked to, if this very tab is on record there too.
     pub fn taken_by(&self, project: &Project) -> Option<Project> {
-        let tree = self.tree().filter(|tree| !project.repo.has_entry(&tree.git_dir) && tree.is_linked())?;
+        let tree = self
+            .worktree
+            .as_deref()
+            .and_then(Worktree::at)
+            .filter(|tree| !project.repo.has_entry(&tree.git_dir) && tree.is_linked())?;
         let other = Project::new(Repo::open(&tree.git_dir, Some(&tree.root)).ok()?, tree.root).ok()?;
         let twin = Self::find(&other, &self.id).ok()??;
         // A repository that knows that it is a copy has advanced this time, and so takes nothing from its original.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::git::{Branch, Expect, Head, Oid, Worktree};
-use crate::os::{Lock, failpoint, files, removal};
+use crate::os::{Lock, access, failpoint, files, removal};
 use crate::project::Project;
 use crate::snapshot::{self, Cause, FileKind, Reach, Subject};
 use crate::store::LockName;
@@ -129,6 +129,7 @@ impl<'a> Provisioning<'a> {
             return Err(Error::refused(format!("{} exists and is not a worktree of this repository", root.display()))
                 .hint("move it away, or choose another id"));
         }
+        [root, &repo.common_dir.join("worktrees")].into_iter().try_for_each(access::require_writable)?;
         if repo.read_ref(&branch.full())?.is_some() {
             notice::progress(format!("continuing on the existing branch {branch}"));
         } else if repo.swap_branch(

@@ -197,7 +197,8 @@ fn warn_of_kept(set_aside: &Path) {
 impl Spare {
     fn of(item: &Item) -> Option<Self> {
         let Resource::Spare { folder, maker } = &item.resource else { return None };
-        Some(Self {
+        // A sandboxed command can write the manifest, and must not have another folder emptied by it.
+        files::name_of(folder).starts_with("_spare-").then(|| Self {
             key: item.key.clone(),
             prepared: PreparedCheckout { folder: folder.clone() },
             maker: maker.clone(),

@@ -34,6 +34,7 @@ pub fn leave_for(project: &Project, id: &TabId, force: bool, initiator: &Initiat
     let tab = Tab::get(&project, id)?.locate(&project, &[])?;
     // Checked first too, so that a refusal leaves the tab's processes running.
     require_may_leave(&project, &tab, force)?;
+    teardown::require_access(&project, &tab)?;
     let actions = wind_down::wind_down(&project, &tab, "its tab left", force || tab.evicted.is_some(), false)?;
     let ended = Ended { actions, ..teardown::remove(&project, &tab, force, initiator)? };
     lock.remove()?;

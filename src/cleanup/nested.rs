@@ -37,5 +37,5 @@ fn has_work(tree: &Worktree) -> bool {
         let is_tools = |name: &std::ffi::OsStr| LEFT_BY_TOOLS.iter().any(|end| name.to_string_lossy().ends_with(end));
         dirty.state == DirtyState::Untracked && dirty.path.as_path().iter().any(is_tools)
     };
-    !tree.dirty().is_ok_and(|all| all.iter().all(is_litter)) || tree.has_own_commits().unwrap_or(true)
+    !tree.dirty_as_nested(false).is_ok_and(|all| all.iter().all(is_litter)) || tree.has_own_commits().unwrap_or(true)
 }

@@ -9,7 +9,7 @@ use super::unlanded::Unlanded;
 use crate::claim::{self, Holdings};
 use crate::git::{Branch, Expect, Oid, RepoPath};
 use crate::operation::{BranchMove, Initiator, Operation, Reversal};
-use crate::os::{failpoint, files, removal};
+use crate::os::{access, failpoint, files, removal};
 use crate::project::Project;
 use crate::run::trust;
 use crate::snapshot::Skipped;
@@ -77,9 +77,19 @@ impl Ended {
     }
 }
 
+/// Fails unless this process may remove the tab's folders and git's entry for it, which in a sandbox it may not.
+pub fn require_access(project: &Project, tab: &Tab) -> Result<()> {
+    let entry = tab.entry(project)?.map(|entry| entry.git_dir);
+    let folders = tab.worktree.iter().cloned().chain(entry).chain([tab.sidecar(project).root]);
+    folders
+        .filter(|folder| folder.exists())
+        .try_for_each(|folder| folder.parent().map_or(Ok(()), access::require_writable))
+}
+
 /// Saves a tab's files, then removes its claims, folders, branch and record. The caller holds the tab's lock, has
 /// located the tab, and has ended its processes.
 pub fn remove(project: &Project, tab: &Tab, force: bool, initiator: &Initiator) -> Result<Ended> {
+    require_access(project, tab)?;
     let torn_down = tear_down(project, tab, force)?;
     let SavedTab { snapshot, unlanded, checkout, nested, worktree, sidecar } =
         saving::save(project, tab, force, torn_down)?;

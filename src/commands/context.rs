@@ -81,7 +81,13 @@ impl FromCall for Context {
             && let Ok(caller) = context.caller()
         {
             let own = caller.tab.map(|tab| tab.folder(&context.project)).filter(|folder| folder.exists());
-            context.project = Project::discover(own.as_ref().unwrap_or(&context.project.shared.root))?;
+            let there = Project::discover(own.as_ref().unwrap_or(&context.project.shared.root))?;
+            // A sandboxed command may have made a repository there, with hooks and trusted commands of its own.
+            if there.repo.common_dir != context.project.repo.common_dir {
+                let message = format!("{} belongs to another repository than its tab", there.folder.display());
+                return Err(Error::refused(message).hint("move the `.git` there away, and run: tabs doctor --fix"));
+            }
+            context.project = there;
         }
         Ok(context)
     }
@@ -99,6 +105,11 @@ fn prepare(folder: &Path, preparation: Preparation) -> Result<Project> {
     match preparation {
         Preparation::Usual | Preparation::AnyConfig => setup::watch(&project),
         Preparation::Claim => setup::watch_config(&project),
+        // An earlier release's scripts are moved first, so that they are not taken for another tool's.
+        Preparation::Setup if !project.state.is_protected() => {
+            setup::watch(&project);
+            return Project::discover(folder);
+        }
         Preparation::Setup | Preparation::Background => {}
     }
     Ok(project)

@@ -123,6 +123,7 @@ fn register(context: &Context, request: &Request) -> Result<Item> {
     let caller = context.caller()?;
     // With no tab, nothing would ever end a detached job.
     let tab = (request.detach || context.means_a_tab(&caller)).then(|| caller.for_live_claim(project)).transpose()?;
+    tab.iter().filter(|_| request.detach).try_for_each(|tab| launch::require_lasting(project, tab))?;
     tab.iter().try_for_each(|tab| tracked::make_scratch(project, tab))?;
     let job = Job {
         result_file,

@@ -5,8 +5,9 @@ use serde::Serialize;
 use super::arguments::NoArguments;
 use super::{Command, Context, Impact, Page, Render, Run};
 use crate::run::trust;
+use crate::setup;
 use crate::util::error::Result;
-use crate::util::text;
+use crate::util::{notice, text};
 
 /// Describes the command to the doors.
 pub const COMMAND: Command =
@@ -19,7 +20,13 @@ struct Response {
 }
 
 fn run(context: &Context, _: NoArguments) -> Result<Response> {
-    Ok(Response { commands: trust::grant(&context.project)?.lines().cloned().collect() })
+    let project = &context.project;
+    let commands = trust::grant(project)?.lines().cloned().collect();
+    // What an agent may call without a prompt depends on what is trusted.
+    if project.settings().is_ok_and(|settings| settings.is_some()) {
+        notice::or_warn("the agents' settings were not brought up to date", setup::ensure(project, None));
+    }
+    Ok(Response { commands })
 }
 
 impl Render for Response {

@@ -66,6 +66,8 @@ pub(super) struct Git {
     input: Option<Vec<u8>>,
     /// This is true if the command gets no terminal.
     without_terminal: bool,
+    /// The command fails with this error, and does not start.
+    refusal: Result<()>,
 }
 
 impl Git {
@@ -90,12 +92,32 @@ impl Git {
         command.env_remove(trace::VARIABLE);
         Lock::declare_to(&mut command);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        Self { command, folder: folder.to_owned(), arguments: Vec::new(), input: None, without_terminal: false }
+        Self {
+            command,
+            folder: folder.to_owned(),
+            arguments: Vec::new(),
+            input: None,
+            without_terminal: false,
+            refusal: Ok(()),
+        }
+    }
+
+    /// Keeps the command from starting if this git folder has been pointed at another's config.
+    pub fn checking(self, git_dir: &Path) -> Self {
+        Self { refusal: super::worktree_links::require_own_common_dir(git_dir), ..self }
     }
 
     /// Sets a config key for this command alone.
     pub fn config(mut self, key: &str, value: &str) -> Self {
         self.command.arg("-c").arg(format!("{key}={value}"));
+        self
+    }
+
+    /// Works like [`Self::config`] for a key that may hold any bytes, `=` included.
+    pub fn raw_config(mut self, key: &[u8], value: &[u8]) -> Self {
+        let variable = format!("TABS_CONFIG_{}", self.command.get_args().len());
+        let option = [b"--config-env=", key, b"=", variable.as_bytes()].concat();
+        self.command.arg(os::path_from_bytes(&option)).env(variable, os::path_from_bytes(value));
         self
     }
 
@@ -165,6 +187,7 @@ impl Git {
 
     /// Runs the command and returns its output, whatever the exit status.
     pub fn output(&mut self) -> Result<Output> {
+        self.refusal.clone()?;
         let spawn: fn(&mut Command) -> std::io::Result<Child> =
             if self.without_terminal { os::spawn_unattached } else { Command::spawn };
         let start = Instant::now();
@@ -194,6 +217,7 @@ impl Git {
     /// Works like [`Self::output`], with a time limit. At the limit it ends the command and all that it started, and
     /// returns `None`.
     pub fn output_within(mut self, limit: Duration) -> Result<Option<Output>> {
+        self.refusal.clone()?;
         // The output goes to files, as an ssh master or a credential cache would hold a pipe open.
         let [mut out, mut err] = [tempfile::tempfile().map_err(cannot_run)?, tempfile::tempfile().map_err(cannot_run)?];
         self.command.stdout(out.try_clone().map_err(cannot_run)?).stderr(err.try_clone().map_err(cannot_run)?);

@@ -126,6 +126,11 @@ impl Repo {
         self.subsections("filter").into_iter().filter(|name| name != "lfs").collect()
     }
 
+    /// Tells whether the config has a filter or a merge driver of the user's, which may be a script in the tree.
+    pub fn has_own_drivers(&self) -> bool {
+        !self.own_filters().is_empty() || !self.subsections("merge").is_empty()
+    }
+
     /// Turns those filters off for a command that checks files out.
     pub(super) fn without_own_filters(&self, git: Git) -> Git {
         self.own_filters().iter().fold(git, |git, name| {

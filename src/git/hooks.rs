@@ -49,7 +49,7 @@ impl std::fmt::Display for HookProbe {
 impl Worktree {
     /// Prepares a git command that the guard judges as it would the user's own.
     fn git_with_guard(&self) -> Git {
-        Git::as_user(&self.root).env(UNGUARDED, "")
+        Git::as_user(&self.root).checking(&self.git_dir).env(UNGUARDED, "")
     }
 
     /// Points `ORIG_HEAD` at `commit`, and runs no hook.

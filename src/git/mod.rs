@@ -20,6 +20,7 @@ mod loose;
 mod lossy_filters;
 mod merge;
 mod merge_file;
+mod nested;
 mod notes;
 mod objects;
 mod overwrite_check;

@@ -4,12 +4,12 @@
 //! notes under its own file lock which ref locks it is about to take, and the next holder of that
 //! file lock, finding the note still there, knows that the writer died.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::{Oid, Repo, Worktree, was_killed};
-use crate::os::{Lock, Pid, Process, Stamp, files};
+use crate::os::{Lock, Pid, Process, Stamp, access, files};
 use crate::util::error::Result;
 
 /// The file that holds a record's next value has a name that begins like this. The rest is random, so only its writer
@@ -81,6 +81,11 @@ impl Repo {
     fn clear_noted_locks(&self, lock: &Lock) -> Result<Vec<Note>> {
         let mut unsettled: Vec<Note> = Vec::new();
         for note in serde_json::from_str::<Vec<Note>>(&lock.note()?).unwrap_or_default() {
+            // A sandboxed command can write a note, and must not have other files removed by it.
+            let is_inside = note.file.components().all(|part| matches!(part, Component::Normal(_)));
+            if !is_inside || note.file.extension().is_none_or(|extension| extension != "lock" && extension != "new") {
+                continue;
+            }
             let path = self.common_dir.join(&note.file);
             let Some(content) = files::read(&path)? else { continue };
             if note.theirs.is_some() && note.theirs == files::stamp(&path)? {
@@ -106,8 +111,9 @@ impl Repo {
                 || process.arguments().iter().any(|word| word.contains(&*self.common_dir.to_string_lossy()))
         };
         let rival = |process: &Process| process.name == "git" && !above.contains(&process.pid) && works_here(process);
-        // With no view of the process table there is no proof.
+        // With no view of the process table there is no proof, and a sandbox shows only its own processes.
         Ok(!above.is_empty()
+            && access::require_writable(&self.common_dir.join("hooks")).is_ok()
             && !Process::all().iter().any(rival)
             && before.is_some()
             && files::stamp(lock_file)? == before)

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::command::GitError;
 use super::ref_locks::STAGED;
 use super::{Branch, Git, Oid, Repo, Worktree};
-use crate::os::{Lock, files};
+use crate::os::{Lock, access, files};
 use crate::util::error::{Error, Kind, Result};
 use crate::util::notice::Waiting;
 use crate::util::text;
@@ -160,6 +160,11 @@ impl Repo {
         self.swap(lock, &name, expect, new, &self.ref_locks(&name, new.is_none(), Some(tree)), || {
             self.update_ref(self.skipping_ref_hook(tree.git()), lock, &name, expect, new, why)
         })
+    }
+
+    /// Fails unless this process may write the ref of this full name.
+    pub fn require_writable_ref(&self, name: &str) -> Result<()> {
+        access::require_replaceable(self.ref_locks(name, false, None))
     }
 
     fn old_value(&self, expect: Expect) -> Oid {

@@ -39,6 +39,7 @@ impl Repo {
 
     /// Opens the repository with this git folder. `root` is the top of the working tree, where the caller knows it.
     pub fn open(git_dir: &Path, root: Option<&Path>) -> Result<Self> {
+        super::worktree_links::require_own_common_dir(git_dir)?;
         let mut gix = gix::open_opts(git_dir, gix::open::Options::default().open_path_as_is(true))?;
         if gix.git_dir_trust() != gix::sec::Trust::Full {
             // The repository is another user's. Git itself decides on that by `safe.directory`, and says what to do.

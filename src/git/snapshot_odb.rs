@@ -28,6 +28,7 @@ impl SnapshotOdb {
                 files::write(&folder.join(name), content)?;
             }
         }
+        super::worktree_links::require_own_common_dir(folder)?;
         let options = gix::open::Options::isolated().open_path_as_is(true);
         Ok(Self { folder: folder.to_owned(), objects: Objects(gix::open_opts(folder, options)?) })
     }

@@ -6,6 +6,7 @@ use std::path::Path;
 use gix::bstr::ByteSlice;
 
 use super::command::split_items;
+use super::nested::Standing;
 use super::{Entry, Mode, Oid, RepoPath, Worktree};
 use crate::os;
 use crate::util::error::Result;
@@ -49,16 +50,42 @@ impl Worktree {
         self.status(true, &[])
     }
 
+    /// Works like [`Self::dirty`], or with `ignored` like [`Self::dirty_and_ignored`], in a repository that lies in
+    /// another's tree. It runs no program that this repository's own config names.
+    pub fn dirty_as_nested(&self, ignored: bool) -> Result<Vec<Dirty>> {
+        self.status_as(Standing::Nested, ignored, &[])
+    }
+
     /// Runs `git status` at or below `paths`, or everywhere if there are none.
     pub(super) fn status(&self, ignored: bool, paths: &[RepoPath]) -> Result<Vec<Dirty>> {
-        let git = self.git().args(["status", "--porcelain=v2", "-z", "--no-renames", "--untracked-files=all"]);
+        self.status_as(Standing::Own, ignored, paths)
+    }
+
+    fn status_as(&self, standing: Standing, ignored: bool, paths: &[RepoPath]) -> Result<Vec<Dirty>> {
+        let git = self.git_over_nested(standing, paths)?.args([
+            "status",
+            "--porcelain=v2",
+            "-z",
+            "--no-renames",
+            "--untracked-files=all",
+        ]);
         let git = git.arg("--ignore-submodules=none").args(ignored.then_some("--ignored=matching"));
         // This does not use `GIT_LITERAL_PATHSPECS`, which filters would inherit.
         let literal = |path: &RepoPath| os::path_from_bytes(&[b":(literal)", path.as_ref()].concat()).to_path_buf();
         // Git would start threads to look at a few files.
         let git = if paths.is_empty() { git } else { git.config("core.preloadIndex", "false") };
         let output = git.arg("--").args(paths.iter().map(literal)).run()?;
-        Ok(split_items(&output).filter_map(parse_status).collect())
+        Ok(split_items(&output).filter_map(parse_status).filter(|dirty| !self.is_placeholder(dirty)).collect())
+    }
+
+    /// Tells whether a listed path only holds what a sandbox puts there to keep it from being written.
+    ///
+    /// Inside the sandbox that is the null device. From outside, it is the empty, read-only file that this is mounted on.
+    pub(super) fn is_placeholder(&self, dirty: &Dirty) -> bool {
+        let Ok(found) = dirty.path.on_disk(&self.root).symlink_metadata() else { return false };
+        let is_new_dot_file = dirty.state == DirtyState::Untracked && dirty.path.as_ref().starts_with(b".");
+        dirty.state != DirtyState::Unmerged && os::is_device(&found)
+            || is_new_dot_file && found.is_file() && found.len() == 0 && found.permissions().readonly()
     }
 
     /// Lists the tracked files that git has been told not to look at, by `assume-unchanged` or `skip-worktree`.

@@ -13,7 +13,7 @@ impl Repo {
             let Some((link, inner)) = link.zip(Worktree::at(&folder.on_disk(&tree.root))) else { continue };
             let repo = Self::open(&inner.git_dir, Some(&inner.root))?;
             let below = RepoPath::within(&inner.root, &path.on_disk(&tree.root)).unwrap_or_default();
-            let is_clean = || Ok(!inner.dirty()?.iter().any(|dirty| dirty.path == below));
+            let is_clean = || Ok(!inner.dirty_as_nested(false)?.iter().any(|dirty| dirty.path == below));
             return match repo.head_commit(&inner)? == Some(link.id) {
                 true if inner.tracked(&below)?.is_empty() => repo.is_clean_in_submodule(&inner, &below),
                 true => is_clean(),

@@ -17,7 +17,7 @@ use super::overwrite_check::{FoundFile, OverwriteCheck};
 use super::path_aliases::PathAliases;
 use super::replace_file::{self, put_file};
 use super::{Change, Entry, Git, Mode, Oid, Repo, RepoPath, Spelling, Worktree};
-use crate::os::{Lock, Stamp, failpoint, files};
+use crate::os::{Lock, Stamp, access, failpoint, files};
 use crate::util::error::{AtPath, Result};
 use crate::util::parallel;
 
@@ -80,6 +80,19 @@ impl Worktree {
 }
 
 impl<'a> TwoWayCheckout<'a> {
+    /// Fails unless this process may write the index of `tree`, and each file that differs between the commits.
+    pub fn require_access(repo: &Repo, tree: &Worktree, old: Oid, new: Oid) -> Result<()> {
+        let objects = &repo.objects;
+        let changes = objects.diff(objects.tree_of(old)?, objects.tree_of(new)?)?;
+        // A path that git would refuse may lead anywhere, and is refused later. A submodule's folder stays as it is.
+        let is_written = |change: &&Change| {
+            change.path.is_trackable()
+                && [change.old, change.new].iter().any(|it| it.is_none_or(|it| it.mode != Mode::Submodule))
+        };
+        let paths = changes.iter().filter(is_written).map(|change| change.path.on_disk(&tree.root));
+        access::require_replaceable(paths.chain([tree.git_dir.join("index")]))
+    }
+
     /// Writes the new files and the next index aside, and finds what is in their way. It changes nothing in the tree.
     pub fn prepare(repo: &'a Repo, tree: &'a Worktree, lock: &'a Lock, old: Oid, new: Oid) -> Result<Self> {
         let objects = &repo.objects;

@@ -24,12 +24,18 @@ impl Worktree {
 
     /// Prepares a git command at the top of this tree.
     pub(super) fn git(&self) -> Git {
-        Git::at(&self.root)
+        Git::at(&self.root).checking(&self.git_dir)
     }
 
     /// Prepares a git command that works even when the tree's folder is gone.
+    ///
+    /// It fetches nothing, since a nested repository's config could name any program for that.
     pub(super) fn git_without_files(&self) -> Git {
-        Git::at(&self.git_dir).env("GIT_DIR", ".").env("GIT_WORK_TREE", ".")
+        Git::at(&self.git_dir)
+            .checking(&self.git_dir)
+            .env("GIT_ALLOW_PROTOCOL", "")
+            .env("GIT_DIR", ".")
+            .env("GIT_WORK_TREE", ".")
     }
 
     /// Tells whether it has so many files, about 1,500, that a pass over them takes noticeable time.

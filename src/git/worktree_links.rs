@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Git, Worktree};
 use crate::os::{self, files};
-use crate::util::error::Result;
+use crate::util::error::{Error, Kind, Result};
 
 impl Worktree {
     /// Returns the worktree as git's entry describes it, whether or not its folder is there.
@@ -70,6 +70,23 @@ impl Worktree {
         }
         Ok(())
     }
+}
+
+/// Fails if a git folder takes its config and hooks from anywhere but itself or the repository whose worktree it serves.
+///
+/// Git never writes such a `commondir`, but a sandbox that keeps the config read-only may let a command write one.
+pub(super) fn require_own_common_dir(git_dir: &Path) -> Result<()> {
+    let file = git_dir.join("commondir");
+    let Ok(content) = std::fs::read(&file) else { return Ok(()) };
+    let usual = if git_dir.parent().is_some_and(|above| above.ends_with("worktrees")) { "../.." } else { "." };
+    let named = os::path_from_bytes(content.trim_ascii_end());
+    let place = |path: &Path| files::resolve(&git_dir.join(path));
+    if named == Path::new(usual) || place(named) == place(usual.as_ref()) {
+        return Ok(());
+    }
+    let repair = if usual == "." { "rm" } else { "echo ../.. >" };
+    Err(Error::new(Kind::Repository, format!("{} sends git to another repository's config and hooks", file.display()))
+        .hint(format!("run no git command there until you have run: {repair} {}", os::quote_path(&file))))
 }
 
 fn line(start: &str, path: &Path) -> Vec<u8> {

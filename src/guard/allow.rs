@@ -42,7 +42,8 @@ pub fn allow(project: &Project, caller: Option<&TabId>, reason: &str, words: &[O
     let aimed_at = git.as_ref().and_then(|git| policy::tree_holding(project, &project.folder.join(&git.folder)));
     let here = aimed_at.as_ref().unwrap_or(&project.repo.here);
     let note = format!("before `{line}`");
-    let mut others: Vec<Worktree> = Tab::all(project).unwrap_or_default().iter().filter_map(Tab::tree).collect();
+    let mut others: Vec<Worktree> =
+        Tab::all(project).unwrap_or_default().iter().filter_map(|tab| tab.tree(project)).collect();
     others.push(project.shared.clone());
     for tree in others.iter().filter(|tree| *tree != here) {
         let reach = if *tree == project.shared { Reach::Thorough } else { Reach::Usual };

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use super::policy::Policy;
 use crate::git::RepoPath;
-use crate::tab::Tab;
 use crate::util::error::Result;
 
 impl Policy<'_> {
@@ -14,7 +13,7 @@ impl Policy<'_> {
         let project = self.project;
         let takes = |root: &Path| whole && root.starts_with(path);
         let own = self.own_tab();
-        let own_git_dir = own.and_then(Tab::tree).map(|tree| tree.git_dir);
+        let own_git_dir = own.and_then(|tab| tab.tree(project)).map(|tree| tree.git_dir);
         let refuse = |why: &str, instead: &str| Err(self.refusal(line, why, instead, &[]));
 
         if takes(&project.shared.root) || takes(&project.repo.common_dir) {

@@ -5,20 +5,23 @@ use std::path::PathBuf;
 use super::{OURS, monitor, redirect, worktrees};
 use crate::git::Repo;
 use crate::project::Project;
-use crate::store::StateDir;
 use crate::util::{block, text};
 
-/// Tells whether an older release installed the hooks, or the repository has moved since.
+/// Tells whether an older release installed the hooks, the repository has moved since, or the protected folder is gone.
 ///
 /// If so, no other tool is to blame for what is wrong with them.
 pub fn are_outdated(project: &Project) -> bool {
-    project.repo.config(monitor::MONITOR).is_some_and(|value| monitor::is_ours(&value) && value != monitor::setting(0))
-        || project.repo.config("core.hooksPath").as_deref() == Some(StateDir::RELATIVE_HOOKS)
+    project
+        .repo
+        .config(monitor::MONITOR)
+        .is_some_and(|value| monitor::is_ours(&value) && value != monitor::setting(project, 0))
+        || project.repo.config("core.hooksPath").as_deref() == Some(&redirect::relative_folder(project))
+        || !project.state.is_protected()
 }
 
 /// Tells whether git's config, as this tree has it, names our tripwire and no other tool's hooks. It reads no file.
 pub fn is_configured(project: &Project) -> bool {
-    project.repo.config(monitor::MONITOR) == Some(monitor::setting(0))
+    project.repo.config(monitor::MONITOR) == Some(monitor::setting(project, 0))
         && project.repo.config("core.hooksPath").is_none_or(|folder| folder == redirect::folder(project))
 }
 

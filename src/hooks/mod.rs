@@ -24,7 +24,7 @@ pub use monitor::{todays_tripwire, yields_to_builtin};
 /// The version of the installed hooks.
 ///
 /// Raise it with each release that changes the scripts or what the guard stops, so that it takes over from older ones.
-pub const PROTOCOL: u32 = 1;
+pub const PROTOCOL: u32 = 2;
 
 /// The warning for a repository in which the tripwire cannot be installed.
 pub const WEAKER_GUARD: &str = "core.fsmonitor is git's built-in monitor, which leaves no room for the tripwire, so checkout, \
@@ -100,7 +100,7 @@ pub fn repair(project: &Project) -> Result<()> {
     let ours = [default_folder(project), redirect::folder(project)].contains(&folder) && takes_blocks(&folder);
     project
         .settings()?
-        .filter(|settings| ours && settings.hook_protocol <= PROTOCOL)
+        .filter(|settings| ours && settings.hook_protocol <= PROTOCOL && settings.binary.is_absolute())
         .map_or(Ok(()), |settings| add_blocks(&folder, &settings.binary))
 }
 
@@ -207,14 +207,25 @@ pub fn uninstall(project: &Project) -> Result<()> {
     Ok(())
 }
 
+fn is_users(path: &Path) -> bool {
+    is_runnable(path) && script(path).is_none_or(|script| !block::is_alone_in(&script))
+}
+
+/// Tells whether git may run any hook but ours. It starts no process.
+pub fn user_has_hooks(project: &Project) -> Result<bool> {
+    let is_hook = |path: &PathBuf| path.extension().is_none_or(|extension| extension != "sample") && is_users(path);
+    Ok(project.repo.config("core.hooksPath").is_some()
+        || project.state.hooks().exists()
+        || files::list(&default_folder(project))?.iter().any(is_hook)
+        || !project.repo.subsections("hook").is_empty())
+}
+
 /// Tells whether `git commit` would run any hook but ours.
 pub fn user_has_commit_hooks(project: &Project) -> Result<bool> {
     let folder = redirect::users_folder(project)?
         .map_or_else(|| default_folder(project), |folder| project.shared.root.join(folder));
-    let is_theirs =
-        |path: PathBuf| is_runnable(&path) && script(&path).is_none_or(|script| !block::is_alone_in(&script));
     let scripts = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"]
         .iter()
-        .any(|name| is_theirs(folder.join(name)));
+        .any(|name| is_users(&folder.join(name)));
     Ok(scripts || worktrees::any_has_own_hooks(project) || !project.repo.subsections("hook").is_empty())
 }

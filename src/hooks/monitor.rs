@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::git::{ConfigFile, Worktree};
 use crate::os::{self, files};
 use crate::project::Project;
-use crate::store::{self, StateDir, Versioned};
+use crate::store::{StateDir, Versioned};
 use crate::util::error::Result;
 use crate::util::text;
 
@@ -51,13 +51,15 @@ fn boolean(value: &str) -> Option<bool> {
 /// copy.
 ///
 /// `depth` is how far a submodule's git folder lies below the repository's. Reading the script in spares a second
-/// shell.
-pub fn setting(depth: usize) -> String {
+/// shell, and the script never returns. The last one named serves once someone has deleted `.git/hooks`.
+pub fn setting(project: &Project, depth: usize) -> String {
     // `GIT_DIR` may be relative to another folder than this, and in a submodule it may be the outer repository's.
     let otherwise = if depth == 0 { ".git".to_owned() } else { format!("$tabs_dir{}", "/..".repeat(depth)) };
+    let protected = format!("\"$tabs_dir/{}/tripwire\"", project.state.protected_name());
     format!(
         "tabs_dir=${{GIT_DIR:-.git}}; [ -f \"$tabs_dir/commondir\" ] && tabs_dir=$tabs_dir/../..; \
-         [ -f \"$tabs_dir/tabs/tripwire\" ] || tabs_dir={otherwise}; . \"$tabs_dir/tabs/tripwire\""
+         [ -f {protected} ] || [ -f \"$tabs_dir/tabs/tripwire\" ] || tabs_dir={otherwise}; \
+         [ -f {protected} ] && . {protected}; . \"$tabs_dir/tabs/tripwire\""
     )
 }
 
@@ -97,28 +99,30 @@ pub fn install(project: &Project, binary: &Path) -> Result<()> {
     if yields_to_builtin(project) {
         return Ok(());
     }
-    let (common, wanted): (&Path, String) = (&project.repo.common_dir, setting(0));
+    let (common, wanted): (&Path, String) = (&project.repo.common_dir, setting(project, 0));
     // No other file would name the tripwire, so git need not be asked where it is set.
     let known = project.repo.config(MONITOR).filter(|value| *value == wanted);
     let current = if known.is_some() { known } else { get(common, MONITOR)? };
     let record = project.state.monitor();
-    let mut before: SavedMonitor = store::read_file(&record)?.unwrap_or_default();
+    let mut before: SavedMonitor = project.state.read_protected(&record)?.unwrap_or_default();
     if !current.as_deref().is_some_and(is_ours) {
         let chained = project.repo.config(MONITOR).filter(|value| boolean(value).is_none() && !is_ours(value));
         let hook_version = if record.exists() { before.hook_version } else { get(common, VERSION)? };
         before = SavedMonitor { monitor: current.clone(), hook_version, chained, ..before };
-        store::write_file(&record, &before)?;
+        project.state.write_protected(&record, &before)?;
     }
     if project.repo.config_flag(ALLOW_REMOTE) != Some(true) {
         if !before.allows_remote {
             (before.allows_remote, before.allow_remote) = (true, get(common, ALLOW_REMOTE)?);
-            store::write_file(&record, &before)?;
+            project.state.write_protected(&record, &before)?;
         }
         set(common, ALLOW_REMOTE, Some("true"))?;
     }
-    let (path, script) = (project.state.tripwire(), script(binary, before.chained.as_deref().unwrap_or_default()));
-    if super::script(&path).as_ref() != Some(&script) || !super::is_runnable(&path) {
-        files::write_executable(&path, script)?;
+    let script = script(binary, before.chained.as_deref().unwrap_or_default());
+    for path in [project.state.protected_tripwire(), project.state.tripwire()] {
+        if super::script(&path).as_ref() != Some(&script) || !super::is_runnable(&path) {
+            files::write_executable(&path, &script)?;
+        }
     }
     if current.as_ref() != Some(&wanted) {
         // Without it git falls back to version 1 and calls us twice. A chained monitor keeps its own.
@@ -127,7 +131,7 @@ pub fn install(project: &Project, binary: &Path) -> Result<()> {
     }
     // A user's monitor watches the outer tree, and would give a submodule wrong answers.
     for git_dir in submodules(project)?.into_iter().filter(|_| before.chained.is_none()) {
-        let wanted = setting(git_dir.components().count().saturating_sub(common.components().count()));
+        let wanted = setting(project, git_dir.components().count().saturating_sub(common.components().count()));
         if get(&git_dir, MONITOR)?.is_none_or(|value| is_ours(&value) && value != wanted) {
             set(&git_dir, ALLOW_REMOTE, Some("true"))?;
             set(&git_dir, MONITOR, Some(&wanted))?;
@@ -155,7 +159,7 @@ pub fn uninstall(project: &Project) -> Result<()> {
         }
     }
     let (common, record) = (&project.repo.common_dir, project.state.monitor());
-    let before: Option<SavedMonitor> = store::read_file(&record).ok().flatten();
+    let before: Option<SavedMonitor> = project.state.read_protected(&record).ok().flatten();
     if get(common, MONITOR)?.as_deref().is_some_and(is_ours) {
         set(common, MONITOR, before.as_ref().and_then(|before| before.monitor.as_deref()))?;
     }

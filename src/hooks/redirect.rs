@@ -8,11 +8,17 @@ use std::path::{Path, PathBuf};
 use crate::os::{self, files};
 use crate::project::Project;
 use crate::store::StateDir;
-use crate::util::error::Result;
+use crate::util::error::{AtPath, Result};
 use crate::util::{block, text};
 
 const FORWARD: &str = include_str!("../../hooks/forward.sh");
 const OWN_PATH: &str = include_str!("../../hooks/own-path.sh");
+
+/// The config file that points git at our folder. It lies beside that.
+const CONFIG: &str = "hooks.config";
+/// The file that [`CONFIG`] includes while the git folder is where it was. It holds an absolute path, which linked
+/// worktrees need.
+const IN_PLACE_CONFIG: &str = "hooks-in-place.config";
 
 const ALWAYS: &[&str] = &[
     "applypatch-msg",
@@ -53,8 +59,14 @@ pub fn folder(project: &Project) -> PathBuf {
     project.state.hooks()
 }
 
+/// Returns our hooks folder from the top of the shared tree. It serves a repository that has been moved or copied, until
+/// `tabs` next runs there.
+pub fn relative_folder(project: &Project) -> String {
+    format!(".git/{}/hooks", project.state.protected_name())
+}
+
 fn is_movable(project: &Project) -> bool {
-    project.shared.root.join(StateDir::RELATIVE_HOOKS) == folder(project)
+    project.shared.root.join(relative_folder(project)) == folder(project)
 }
 
 struct Setting {
@@ -67,7 +79,7 @@ struct Setting {
 fn settings(project: &Project) -> Result<Vec<Setting>> {
     let setting = |(origin, folder): (String, PathBuf)| Setting {
         folder,
-        ours: origin.ends_with(StateDir::HOOKS_CONFIG) || origin.ends_with(StateDir::HOOKS_IN_PLACE_CONFIG),
+        ours: [CONFIG, IN_PLACE_CONFIG].iter().any(|name| origin.ends_with(&format!("tabs/{name}"))),
     };
     Ok(project.shared.config_paths_by_origin("core.hooksPath")?.into_iter().map(setting).collect())
 }
@@ -87,7 +99,7 @@ pub fn users_folder(project: &Project) -> Result<Option<PathBuf>> {
 fn spell(project: &Project, path: &Path) -> String {
     match path.strip_prefix(&project.shared.root) {
         Ok(inside) if is_movable(project) => {
-            format!("\"${{0%{}/*}}\"{}", StateDir::RELATIVE_HOOKS, os::quote_path(inside))
+            format!("\"${{0%{}/*}}\"{}", relative_folder(project), os::quote_path(inside))
         }
         _ => os::quote_path(path),
     }
@@ -110,25 +122,48 @@ fn forwarder(project: &Project, theirs: &Path, name: &str) -> String {
     format!("#!/bin/sh\n{body}")
 }
 
+/// Copies what a hook manager has installed in a former folder of ours.
+fn keep_foreign_scripts(former: &Path, folder: &Path) -> Result<()> {
+    for path in files::list(former)?.into_iter().filter(|path| path.is_file()) {
+        let (copy, is_ours) =
+            (folder.join(files::name_of(&path)), super::script(&path).is_some_and(|it| forwards(&it)));
+        if !is_ours && !copy.exists() {
+            files::make_folder(folder)?;
+            std::fs::copy(&path, &copy).at("write", &copy)?;
+        }
+    }
+    Ok(())
+}
+
+fn forwards(script: &str) -> bool {
+    script.contains("tabs_hooks=")
+}
+
 /// Writes the scripts that forward to the user's folder, and returns our folder.
 pub fn write_scripts(project: &Project, theirs: &Path) -> Result<PathBuf> {
+    for former in former_homes(project).filter(|home| is_included(project, home)) {
+        keep_foreign_scripts(&project.repo.common_dir.join(former).join("hooks"), &folder(project))?;
+    }
     let present = IF_PRESENT.iter().filter(|name| project.shared.root.join(theirs).join(name).exists());
     for name in ALWAYS.iter().chain(present) {
         let (path, wanted) = (folder(project).join(name), forwarder(project, theirs, name));
         let current = super::script(&path).map(|script| block::without(&script));
         // A hook manager that installed itself here, as git told it to, keeps its script.
-        let is_ours = |script: &String| script.contains("tabs_hooks=");
-        if current.as_ref().is_none_or(|script| is_ours(script) && *script != wanted) || !super::is_runnable(&path) {
+        if current.as_ref().is_none_or(|script| forwards(script) && *script != wanted) || !super::is_runnable(&path) {
             files::write_executable(&path, wanted)?;
         }
     }
     Ok(folder(project))
 }
 
-/// Points git at our folder.
+/// Points git at our folder, and away from any former one.
 pub fn activate(project: &Project) -> Result<()> {
-    let [file, in_place] =
-        [StateDir::HOOKS_CONFIG, StateDir::HOOKS_IN_PLACE_CONFIG].map(|name| project.repo.common_dir.join(name));
+    point_git(project)?;
+    former_homes(project).try_for_each(|home| remove_from(project, home))
+}
+
+fn point_git(project: &Project) -> Result<()> {
+    let [file, in_place] = [CONFIG, IN_PLACE_CONFIG].map(|name| project.state.protected_root().join(name));
     if in_place.exists() && settings(project)?.last().is_some_and(|setting| setting.folder == folder(project)) {
         return Ok(());
     }
@@ -140,26 +175,39 @@ pub fn activate(project: &Project) -> Result<()> {
     // In a pattern `?` stands for each character that would mean something else.
     let pattern = os::slashed(&project.repo.common_dir).to_string_lossy().replace(['*', '[', '\\', '"', '\n'], "?");
     let here = |end: &str| format!("[includeIf \"gitdir:{pattern}{end}\"]\n\tpath = {}\n", files::name_of(&in_place));
-    let otherwise = if is_movable(project) { StateDir::RELATIVE_HOOKS.into() } else { folder(project) };
+    let otherwise = if is_movable(project) { relative_folder(project).into() } else { folder(project) };
     files::write(&file, [setting(&otherwise), here(""), here("/")].concat())?;
-    if settings(project)?.last().is_some_and(|setting| setting.ours) {
+    let (home, config) = (project.state.protected_name(), project.shared.local_config());
+    if is_included(project, home) && settings(project)?.last().is_some_and(|setting| setting.ours) {
         return Ok(());
     }
-    drop_include(project)?;
-    project.shared.local_config().add("include.path", StateDir::HOOKS_CONFIG)
+    config.remove("include.path", &include(home))?;
+    config.add("include.path", &include(home))
 }
 
-fn drop_include(project: &Project) -> Result<()> {
-    project.shared.local_config().remove("include.path", StateDir::HOOKS_CONFIG)
+/// Lists the other places, from the git folder, in which our folder and its config may have been.
+fn former_homes(project: &Project) -> impl Iterator<Item = &'static str> {
+    let home = project.state.protected_name();
+    StateDir::SCRIPT_FOLDERS.into_iter().filter(move |other| *other != home)
+}
+
+fn include(home: &str) -> String {
+    format!("{home}/{CONFIG}")
+}
+
+fn is_included(project: &Project, home: &str) -> bool {
+    project.repo.config_paths("include.path").contains(&include(home).into())
+}
+
+fn remove_from(project: &Project, home: &str) -> Result<()> {
+    let place = project.repo.common_dir.join(home);
+    if is_included(project, home) || place.join(CONFIG).exists() {
+        project.shared.local_config().remove("include.path", &include(home))?;
+    }
+    [CONFIG, IN_PLACE_CONFIG, "hooks"].iter().try_for_each(|name| files::remove(&place.join(name)))
 }
 
 /// Removes our folder and the config that points at it.
 pub fn remove(project: &Project) -> Result<()> {
-    let file = project.repo.common_dir.join(StateDir::HOOKS_CONFIG);
-    if file.exists() {
-        drop_include(project)?;
-        files::remove(&file)?;
-        files::remove(&project.repo.common_dir.join(StateDir::HOOKS_IN_PLACE_CONFIG))?;
-    }
-    files::remove(&folder(project))
+    StateDir::SCRIPT_FOLDERS.into_iter().try_for_each(|home| remove_from(project, home))
 }

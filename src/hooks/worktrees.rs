@@ -8,10 +8,12 @@ use super::monitor;
 use crate::git::Worktree;
 use crate::os::files;
 use crate::project::Project;
-use crate::store::StateDir;
 use crate::util::error::Result;
 
-const INCLUDE: &str = StateDir::WORKTREE_CONFIG;
+/// The config file, in the protected folder, that keeps the guard on in a worktree with settings of its own.
+const NAME: &str = "worktree.config";
+/// The path by which that file is included ends like this, in every release.
+const INCLUDE: &str = "tabs/worktree.config";
 
 fn file(tree: &Worktree) -> PathBuf {
     tree.git_dir.join("config.worktree")
@@ -52,11 +54,11 @@ fn drop_include(project: &Project, tree: &Worktree) -> Result<()> {
 
 /// Includes our settings at the end of each such tree's config.
 pub fn install(project: &Project) -> Result<()> {
-    let (trees, path) = (with_own_settings(project), project.repo.common_dir.join(INCLUDE));
+    let (trees, path) = (with_own_settings(project), project.state.protected_root().join(NAME));
     if trees.is_empty() {
         return Ok(());
     }
-    let quoted = monitor::setting(0).replace('"', "\\\"");
+    let quoted = monitor::setting(project, 0).replace('"', "\\\"");
     let tripwire = if monitor::yields_to_builtin(project) {
         String::new()
     } else {
@@ -68,7 +70,8 @@ pub fn install(project: &Project) -> Result<()> {
         files::write(&path, wanted)?;
     }
     for tree in trees {
-        let include = format!("{}{INCLUDE}", if tree == project.shared { "" } else { "../../" });
+        let include =
+            format!("{}{}/{NAME}", if tree == project.shared { "" } else { "../../" }, project.state.protected_name());
         if !super::script(&file(&tree)).is_some_and(|text| text.ends_with(&format!("= {include}\n"))) {
             drop_include(project, &tree)?;
             project.shared.config_file(file(&tree)).add("include.path", &include)?;
@@ -80,5 +83,5 @@ pub fn install(project: &Project) -> Result<()> {
 /// Removes those includes.
 pub fn uninstall(project: &Project) -> Result<()> {
     mentioning(project, &[INCLUDE]).iter().try_for_each(|tree| drop_include(project, tree))?;
-    files::remove(&project.repo.common_dir.join(INCLUDE))
+    files::remove(&project.state.protected_root().join(NAME))
 }

@@ -87,7 +87,11 @@ pub fn make_parent(path: &Path) -> Result<&Path> {
 }
 
 /// Opens a file, making its folder only if that turns out to be missing.
+///
+/// It fails on a link, by which a sandboxed command could have a journal or a lock written into any file.
 pub fn open(path: &Path, options: &fs::OpenOptions) -> Result<File> {
+    let mut options = options.clone();
+    os::refuse_link(&mut options);
     let open = || os::patiently(|| options.open(path));
     if let Some(file) = optional(open()).at("write", path)? {
         return Ok(file);

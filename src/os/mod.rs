@@ -1,5 +1,6 @@
 //! What differs between operating systems. All platform conditions live below this module.
 
+pub mod access;
 mod clock;
 mod exchange;
 pub mod failpoint;

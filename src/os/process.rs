@@ -82,7 +82,17 @@ impl PartialEq for ProcessId {
     fn eq(&self, other: &Self) -> bool {
         let a = &self.realm;
         let b = &other.realm;
-        (self.pid, self.start, &a.boot, &a.pid_namespace) == (other.pid, other.start, &b.boot, &b.pid_namespace)
+        (self.pid, self.start, &a.pid_namespace) == (other.pid, other.start, &b.pid_namespace)
+            && (a.boot == b.boot || a.needs_no_boot(b))
+    }
+}
+
+impl Realm {
+    /// Tells whether pids and start times can be compared with those of `other` although a boot id is missing.
+    ///
+    /// Sandboxes on macOS hide the boot id. A start time there is a date, so on one host no other boot has it.
+    fn needs_no_boot(&self, other: &Self) -> bool {
+        cfg!(target_os = "macos") && (self.boot.is_empty() || other.boot.is_empty()) && self.host == other.host
     }
 }
 
@@ -117,10 +127,11 @@ impl ProcessId {
         let there = &self.realm;
         let here = table::realm();
         let unknown = |reason: &str| Liveness::Unknown(reason.to_owned());
-        if there.boot.is_empty() || here.boot.is_empty() {
+        let needs_boot = !there.needs_no_boot(here);
+        if needs_boot && (there.boot.is_empty() || here.boot.is_empty()) {
             return unknown("the system's boot id cannot be read");
         }
-        if there.boot != here.boot {
+        if needs_boot && there.boot != here.boot {
             let rebooted = !here.host.is_empty() && there.host == here.host;
             return if rebooted { Liveness::Dead } else { unknown("it runs on another machine") };
         }
@@ -266,7 +277,7 @@ mod tests {
         assert_eq!(me(|id| id.start -= 1), "dead", "the pid was reused");
         assert_eq!(me(|id| id.realm.boot = "earlier".into()), "dead", "this host rebooted");
         assert_eq!(me(|id| (id.realm.boot, id.realm.host) = ("other".into(), "other".into())), "unknown");
-        assert_eq!(me(|id| id.realm.boot.clear()), "unknown");
+        assert_eq!(me(|id| id.realm.boot.clear()), if cfg!(target_os = "macos") { "alive" } else { "unknown" });
         assert_eq!(me(|id| id.realm.pid_namespace = "other".into()), "unknown");
         assert_eq!(me(|id| id.realm.time_namespace = "other".into()), "unknown");
     }

@@ -138,6 +138,24 @@ pub fn is_mount_point(folder: &Path) -> bool {
     device(folder).zip(folder.parent().and_then(device)).is_some_and(|(own, parents)| own != parents)
 }
 
+/// Tells whether a path cannot be renamed over even where its folder can be written: something is mounted on it, it is
+/// immutable, or a sandbox's rule names it.
+pub fn is_pinned(path: &Path) -> bool {
+    // Permission bits give another error, and do not stand in the way of a rename.
+    let is_denied = || rustix::fs::access(path, rustix::fs::Access::WRITE_OK) == Err(Errno::PERM);
+    !path.is_symlink() && (is_mount_point(path) || is_denied())
+}
+
+/// Tells whether this is a device, as where a sandbox has mounted the null device over a path to keep it from use.
+pub fn is_device(metadata: &Metadata) -> bool {
+    std::os::unix::fs::FileTypeExt::is_char_device(&metadata.file_type())
+}
+
+/// Sets `options` to fail on a symbolic link, instead of opening what it points to.
+pub(super) fn refuse_link(options: &mut fs::OpenOptions) {
+    options.custom_flags(rustix::fs::OFlags::NOFOLLOW.bits().cast_signed());
+}
+
 /// Tells whether two sets of metadata describe one file.
 pub(super) fn same_file(one: &Metadata, other: &Metadata) -> bool {
     (one.dev(), one.ino()) == (other.dev(), other.ino())

@@ -53,12 +53,13 @@ impl Project {
         let state = StateDir::of(&repo.common_dir);
         let root = match repo.main_root() {
             Some(root) => root,
-            None => store::read_file::<Settings>(&state.settings())?.map(|settings| settings.shared_root).ok_or_else(
-                || {
+            None => state
+                .read_protected::<Settings>(&state.settings())?
+                .map(|settings| settings.shared_root)
+                .ok_or_else(|| {
                     Error::new(Kind::Repository, "cannot tell where this repository's main working tree is")
                         .hint("run `tabs init` there first")
-                },
-            )?,
+                })?,
         };
         let shared = Worktree { root, git_dir: repo.common_dir.clone() };
         Ok(Self { repo, shared, state, folder, config: OnceCell::new() })
@@ -122,13 +123,18 @@ impl Project {
 
     /// Reads this clone's settings. Returns `None` until `tabs` is set up here.
     pub fn settings(&self) -> Result<Option<Settings>> {
-        store::read_file(&self.state.settings()).map_err(|error| error.hint("`tabs init` writes it anew"))
+        let path = self.state.settings();
+        let stored = store::read_file(&path).map_err(|error| error.hint("`tabs init` writes it anew"))?;
+        let Some(stored) = stored else { return Ok(None) };
+        // With no binary, the next command sets up again with its own.
+        let binary = self.state.read_protected::<Settings>(&path)?.map(|protected| protected.binary);
+        Ok(Some(Settings { binary: binary.unwrap_or_default(), ..stored }))
     }
 
     /// Stores this clone's settings, or removes them if given `None`.
     pub fn set_settings(&self, settings: Option<&Settings>) -> Result<()> {
         let path = self.state.settings();
-        settings.map_or_else(|| files::remove(&path), |settings| store::write_file(&path, settings))
+        settings.map_or_else(|| files::remove(&path), |settings| self.state.write_protected(&path, settings))
     }
 
     /// Stores where the shared tree is, unless a place is on record. A later move or copy is noticed by this.

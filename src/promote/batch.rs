@@ -9,7 +9,7 @@ use super::queue::{Ticket, TicketName};
 use super::receipt::{LandedOffer, Purpose, Receipt};
 use super::replay::{self, Replayed};
 use super::undo::shared_branch::kept_by_union;
-use super::{Landed, Offer, checks, generated};
+use super::{Landed, Offer, checks, follow, generated};
 use crate::claim::{reservation, step};
 use crate::config::{self, Config};
 use crate::git::{Branch, Oid, RepoPath};
@@ -159,7 +159,7 @@ fn has_landed(project: &Project, tab: &Tab, offered: &Base, offer: &Offer) -> Re
         return Ok(true);
     }
     // A tab that follows or syncs swaps its commits for copies, and forgets which of the old ones landed.
-    let head = tab.tree().map(|tree| repo.head_commit(&tree)).transpose()?.flatten();
+    let head = tab.tree(project).map(|tree| repo.head_commit(&tree)).transpose()?.flatten();
     if head.map_or(Ok(true), |head| repo.objects.is_ancestor(source, head))? {
         return Ok(false);
     }
@@ -198,7 +198,12 @@ pub fn require_own_paths(project: &Project, tab: Option<&Tab>, paths: &[RepoPath
 
 fn attempt(project: &Project, branch: &Branch, old: Oid, batch: &mut [Stacked], rerun: bool) -> Result<MoveOutcome> {
     let new = top(batch);
+    if let Some(id) = batch[0].receipt.tab.as_ref().filter(|_| new != old) {
+        follow::require_access(project, id, new)?;
+    }
     if new != old && !trust::require(project)?.checks.is_empty() {
+        // The checks may take long, and would have run for nothing.
+        landing::require_access(project, branch, old, new)?;
         if batch.len() > 1 {
             notice::progress(format!("checking a batch of {} promotes", batch.len()));
         }

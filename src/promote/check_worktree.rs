@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::git::{Head, Oid, ScratchWorktree, Worktree};
-use crate::os::{self, Lock, files, removal};
+use crate::os::{self, Lock, access, files, removal};
 use crate::project::Project;
 use crate::run::launch::{InternalJob, InternalJobResult};
 use crate::run::{Limit, manifest, setup, stop, trust};
@@ -138,6 +138,8 @@ impl CheckWorktree {
         require_outside(project)?;
         let repo = &project.repo;
         let root = root(project)?;
+        let entry = Worktree::link_in(&root).unwrap_or_else(|| repo.common_dir.join("worktrees"));
+        [&root, &entry].into_iter().try_for_each(|folder| access::require_writable(folder))?;
         let lock = project.lock(LockName::CheckWorktree)?;
         // A check whose promote was killed may still be writing here.
         for item in manifest::read(project)?

@@ -1,7 +1,7 @@
 //! Moves a tab's branch and files after what has landed.
 
 use super::landing::{self, Move, MoveOutcome};
-use crate::git::{Branch, Oid, Worktree};
+use crate::git::{Branch, Oid, TwoWayCheckout, Worktree};
 use crate::os::interrupt;
 use crate::project::Project;
 use crate::store::name::TabId;
@@ -26,7 +26,7 @@ impl Behind {
 pub(super) fn follow(project: &Project, id: &TabId) -> Result<Option<Behind>> {
     let _lock = Tab::lock(project, id)?;
     let tab = Tab::get(project, id)?;
-    let Some(tree) = tab.tree() else { return Ok(None) };
+    let Some(tree) = tab.tree(project) else { return Ok(None) };
     let tip = project.shared_tip()?;
     let head = project.repo.head_commit(&tree)?;
     let Some(head) = head.filter(|head| *head != tip) else { return record_base(project, id, tip).map(|()| None) };
@@ -38,6 +38,13 @@ pub(super) fn follow(project: &Project, id: &TabId) -> Result<Option<Behind>> {
         return Ok(Some(Behind::until_sync("it has commits that have not landed")));
     }
     shift(project, branch, head, tip, "tabs: promote").and_then(|()| record_base(project, id, tip)).map(|()| None)
+}
+
+/// Fails unless this process may write all that it takes for the tab to [`follow`] to `tip`.
+pub(super) fn require_access(project: &Project, id: &TabId, tip: Oid) -> Result<()> {
+    let Some(tree) = Tab::get(project, id)?.tree(project) else { return Ok(()) };
+    let head = project.repo.head_commit(&tree)?.filter(|head| *head != tip);
+    head.map_or(Ok(()), |head| TwoWayCheckout::require_access(&project.repo, &tree, head, tip))
 }
 
 /// Moves a tab's branch and files from `old` to `new`. It refuses if the branch is no longer at `old`.

@@ -39,10 +39,10 @@ use crate::git::{Oid, RepoPath, Worktree};
 use crate::os::{self, interrupt};
 use crate::project::Project;
 use crate::run::trust;
-use crate::snapshot;
 use crate::tab::{Base, Caller, Tab};
 use crate::util::error::{Error, Kind, Result};
 use crate::util::{notice, text};
+use crate::{hooks, snapshot};
 
 /// What a promote lands: the tab's commits, one commit made of them, or named files.
 pub enum Work {
@@ -124,7 +124,7 @@ fn land_and_follow(project: &Project, caller: &Caller, work: &Work, options: Pro
     };
     let land = || batch::land(project, offer, options.rerun).inspect(|_| interrupt::finish());
     let finish = |landed: Result<Landed>| after_landing(project, caller, work, options, living, landed?);
-    match caller.tab.as_ref().and_then(Tab::tree) {
+    match caller.tab.as_ref().and_then(|tab| tab.tree(project)) {
         // The landing changes only the shared branch's tree. The tab's own follows afterwards.
         Some(tree) if project.repo.head(&tree)?.branch() != Some(&project.shared_branch()?) => {
             snapshot::routine_during(project, &tree, "before promote", land, finish)
@@ -146,7 +146,12 @@ fn after_landing(
     mut landed: Landed,
 ) -> Result<Promoted> {
     if landed.commits == 0 && !matches!(work, Work::Paths { .. }) {
-        caller.tab.as_ref().and_then(Tab::tree).iter().for_each(|tree| warn_of_uncommitted(project, tree));
+        caller
+            .tab
+            .as_ref()
+            .and_then(|tab| tab.tree(project))
+            .iter()
+            .for_each(|tree| warn_of_uncommitted(project, tree));
     }
     let pushed = options.push.then(|| RemoteBranch::open(project)?.push());
     let behind = caller.id().and_then(|id| {
@@ -187,6 +192,17 @@ fn warn_of_uncommitted(project: &Project, tree: &Worktree) {
     }
 }
 
+/// Tells whether a promote or a sync may run code from a working tree, which a sandboxed command may have written.
+///
+/// Checks, generators, and the user's hooks, filters and merge drivers all do, or may.
+pub fn runs_code_of_trees(project: &Project) -> Result<bool> {
+    let trusted = trust::trusted(project)?;
+    Ok(!trusted.checks.is_empty()
+        || !trusted.generated.is_empty()
+        || project.repo.has_own_drivers()
+        || hooks::user_has_hooks(project)?)
+}
+
 /// Fetches the remote's commits and takes them into the shared branch.
 pub fn pull(project: &Project) -> Result<Pulled> {
     interrupt::cancellable(|| {
@@ -201,7 +217,7 @@ pub fn check(project: &Project, caller: &Caller, rerun: bool) -> Result<checks::
     trust::require(project)?;
     trust::warn_if_changed(project)?;
     let tip = project.shared_tip()?;
-    let Some((tab, tree)) = caller.tab.as_ref().and_then(|tab| Some((tab, tab.tree()?))) else {
+    let Some((tab, tree)) = caller.tab.as_ref().and_then(|tab| Some((tab, tab.tree(project)?))) else {
         return checks::run(project, None, tip, rerun);
     };
     if !tree.dirty()?.is_empty() {
@@ -232,7 +248,7 @@ fn prepare(project: &Project, caller: &Caller, work: &Work) -> Result<Offer> {
         Work::Commits => None,
     };
     let tab = caller.require()?;
-    let tree = worktree_at_rest(tab)?;
+    let tree = worktree_at_rest(project, tab)?;
     let head = project.repo.head_commit(&tree)?.unwrap_or(tip);
     let mut base = Base::of(project, Some(tab), head, tip)?;
     follow::warn_of_withdrawn(project, tab, &base)?;
@@ -262,8 +278,8 @@ fn leave_out_checkout(project: &Project, tab: &Tab, tree: &Worktree, base: &mut 
 }
 
 /// Returns the tab's worktree, provided that no rebase or merge is under way there.
-fn worktree_at_rest(tab: &Tab) -> Result<Worktree> {
-    let tree = tab.tree().ok_or_else(|| match &tab.worktree {
+fn worktree_at_rest(project: &Project, tab: &Tab) -> Result<Worktree> {
+    let tree = tab.tree(project).ok_or_else(|| match &tab.worktree {
         Some(root) => Error::new(Kind::NotFound, format!("{} is gone", root.display()))
             .hint(format!("to get it back, run: tabs enter {}", tab.id)),
         None => Error::usage(format!("tab {} has no worktree, and so no commits", tab.id))

@@ -102,6 +102,11 @@ fn require_room(objects: &Objects, tree: Oid, path: &RepoPath, items: &BTreeMap<
         .hint("name the full destination, as in SRC:folder/file"))
 }
 
+/// Tells whether a sandbox has mounted the null device over this path.
+fn is_hidden(file: &Path) -> bool {
+    file.symlink_metadata().is_ok_and(|found| os::is_device(&found))
+}
+
 impl Collector<'_> {
     fn add(&mut self, argument: &OsStr) -> Result<()> {
         let exists = |path: &Path| path.symlink_metadata().is_ok();
@@ -183,7 +188,7 @@ impl Collector<'_> {
     fn tree_holding(&self, source: &Path) -> Option<(Worktree, RepoPath)> {
         let trees = self
             .tab
-            .and_then(Tab::tree)
+            .and_then(|tab| tab.tree(self.project))
             .into_iter()
             .chain([self.project.repo.here.clone(), self.project.shared.clone()]);
         trees.into_iter().find_map(|tree| RepoPath::within(&tree.root, source).map(|path| (tree, path)))
@@ -194,6 +199,7 @@ impl Collector<'_> {
         let shared = &self.project.shared;
         let mut found: BTreeMap<RepoPath, PathBuf> = files::walk(source)?
             .into_iter()
+            .filter(|file| !is_hidden(file))
             .map(|file| (destination.join(RepoPath::within(source, &file).unwrap_or_default()), file))
             .collect();
         if source.is_dir() && !source.is_symlink() {
@@ -271,6 +277,8 @@ impl Collector<'_> {
                 None if !tracked.contains(&path) && names.aliases(&path).contains(&&respell(path.clone())) => None,
                 // Outside a sparse checkout, a missing file is no deletion.
                 None if assumed_unchanged.contains(&path) && files::stat(&file)?.is_none() => committed,
+                // Nor is one that a sandbox hides.
+                None if is_hidden(&file) => committed,
                 None => repo.entry_for(tree, &file, &path, committed.or(base))?,
             };
             self.receipt.promoted.extend(tab.map(|_| (path.clone(), new)));

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use crate::git::{Oid, Worktree};
 use crate::hooks;
-use crate::os::files;
+use crate::os::{access, files};
 use crate::project::Project;
 use crate::store::LockName;
 use crate::util::error::Result;
@@ -56,7 +56,8 @@ pub fn run_due(project: &Project) {
 }
 
 fn run_while_due(project: &Project) -> Result<()> {
-    while due(project).exists() {
+    // In a sandbox the hook stays due, as it could not do its work in the shared tree.
+    while due(project).exists() && access::require_writable(&project.shared.root).is_ok() {
         // Whoever holds the lock looks again after releasing it.
         let Some(_lock) = project.try_lock(LockName::PostMerge)? else { break };
         // The note is read between landings, so that the files of every noted one are in place.

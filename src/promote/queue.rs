@@ -12,7 +12,7 @@ use super::{Landed, Offer};
 use crate::operation::OperationId;
 use crate::os::{Lock, files};
 use crate::project::Project;
-use crate::store::LockName;
+use crate::store::{Approval, LockName};
 use crate::util::error::Result;
 use crate::util::{notice, text};
 
@@ -26,7 +26,7 @@ pub struct Ticket<'a> {
 
 /// A ticket's unique name. Unlike its number, it is never used twice.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct TicketName(String);
+pub struct TicketName(#[serde(deserialize_with = "text::read_nonce")] String);
 
 /// An offer as it waits in the queue, where the process ahead can read it.
 #[derive(Serialize, Deserialize)]
@@ -43,9 +43,16 @@ fn lock_name(ticket: u64) -> LockName {
     LockName::Ticket(Reverse(ticket))
 }
 
+fn digest(project: &Project, note: &str) -> Result<String> {
+    Ok(project.repo.objects.hash(note.as_bytes())?.to_string())
+}
+
 impl QueuedOffer {
+    /// Reads the offer on a ticket. One from a sandbox does not count, or its code would be checked outside.
     fn at(project: &Project, ticket: u64) -> Option<Self> {
-        serde_json::from_str(&Lock::note_at(&project.state.lock_path(&lock_name(ticket)))?).ok()
+        let note = Lock::note_at(&project.state.lock_path(&lock_name(ticket)))?;
+        let is_approved = project.state.is_approved(Approval::Offer, &digest(project, &note).ok()?);
+        serde_json::from_str(&note).ok().filter(|_| is_approved)
     }
 }
 
@@ -81,13 +88,17 @@ impl<'a> Ticket<'a> {
         if last.is_none() {
             // Answers that dead waiters never read.
             files::remove(&project.state.answers())?;
+            project.state.revoke(Approval::Offer, |_| true);
         }
         let number = last.map_or(0, |last| last + 1);
         let lock = project.state.lock_new(lock_name(number))?;
         let ticket = Self { project, _lock: lock, number, name: TicketName(text::nonce()) };
-        if let Some(offer) = offer {
+        if let Some(offer) = offer.filter(|_| last.is_some()) {
             let waiting = QueuedOffer { release: RELEASE.to_owned(), name: ticket.name.clone(), offer: offer.clone() };
-            ticket._lock.set_note(&serde_json::to_string(&waiting).unwrap_or_default())?;
+            let note = serde_json::to_string(&waiting).unwrap_or_default();
+            // In a sandbox this fails, and the offer waits for its own turn.
+            let _ = project.state.approve(Approval::Offer, &digest(project, &note)?);
+            ticket._lock.set_note(&note)?;
         }
         Ok(ticket)
     }
@@ -119,6 +130,8 @@ impl<'a> Ticket<'a> {
     }
 
     /// Lists the live, unanswered offers behind this one, in order.
+    ///
+    /// A sandboxed promote gets none, since their checks might fail only for being run in its sandbox.
     pub(super) fn behind(&self) -> Result<Vec<QueuedOffer>> {
         let mut waiting = Vec::new();
         for ticket in self.project.state.tickets()?.into_iter().filter(|ticket| *ticket > self.number) {
@@ -130,7 +143,7 @@ impl<'a> Ticket<'a> {
                 ),
             }
         }
-        Ok(waiting)
+        Ok(if waiting.is_empty() || self.project.state.is_sandboxed() { Vec::new() } else { waiting })
     }
 }
 

@@ -9,7 +9,9 @@ use super::queue::TicketName;
 use super::undo::Landing;
 use crate::git::{Branch, Entry, Oid, RepoPath};
 use crate::operation::{BranchMove, Initiator, Operation};
+use crate::os::access;
 use crate::project::Project;
+use crate::record::Records;
 use crate::store::name::TabId;
 use crate::tab::{self, ProgressChange, PromotedFile, Tab};
 use crate::util::error::Result;
@@ -103,6 +105,13 @@ pub(super) fn deliver(project: &Project, branch: &Branch, answers: &[LandedOffer
 }
 
 impl LandedOffer {
+    /// Fails unless this process may write what [`deliver`] does for this offer.
+    pub fn require_access(&self, project: &Project) -> Result<()> {
+        access::require_writable(&project.state.answers())?;
+        let record = |id: &TabId| project.repo.require_writable_ref(&Records::<Tab>::of(project).name(&id.key()));
+        self.receipt.tab.iter().try_for_each(record)
+    }
+
     fn log(&self, project: &Project, branch: &Branch, tab: Option<&Tab>) {
         let Self { ticket, receipt, landed } = self;
         let what = format!("landed {} on {branch} at {}", text::count(landed.commits, "commit"), landed.commit.short());

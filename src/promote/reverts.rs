@@ -23,7 +23,7 @@ struct Reset {
 pub(super) fn require_none(project: &Project, tab: &Tab, offered: &Base, committed: bool) -> Result<()> {
     let objects = &project.repo.objects;
     let tip = offered.settled[0];
-    let Some(tree) = tab.tree().filter(|_| !offered.own.is_empty()) else { return Ok(()) };
+    let Some(tree) = tab.tree(project).filter(|_| !offered.own.is_empty()) else { return Ok(()) };
     for reset in resets(project, tab, &tree)? {
         let forks = tab.fork_point(project, reset.from, tip)?.zip(tab.fork_point(project, reset.to, tip)?);
         if let Some((old, new)) = forks

@@ -41,7 +41,7 @@ fn sync_tab(project: &Project, id: &TabId) -> Result<Synced> {
     let _lock = Tab::lock(project, id)?;
     let tab = Tab::get(project, id)?;
     let tip = project.shared_tip()?;
-    let tree = tab.tree();
+    let tree = tab.tree(project);
     let logged =
         tree.as_ref().map_or(Ok(HeadChange::None), |tree| HeadChange::logged(project, tree, "rebase", false))?;
     let mut saved = tree.as_ref().map(|tree| save_overlapping_edits(project, &tab, tree, tip)).transpose()?.flatten();
@@ -79,7 +79,7 @@ fn log(
     saved: Option<Saved>,
     has_overlap: bool,
 ) -> Result<()> {
-    let (head, has_moved) = match (before.tree(), logged) {
+    let (head, has_moved) = match (before.tree(project), logged) {
         (Some(tree), logged @ HeadChange::Logged { .. }) if tree.unfinished().is_some() => (logged, true),
         (Some(tree), HeadChange::Logged { before, .. }) => {
             let after = Position::of(project, &tree)?;
@@ -110,7 +110,7 @@ fn log(
 
 fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
     let objects = &project.repo.objects;
-    let tree = worktree_at_rest(tab)?;
+    let tree = worktree_at_rest(project, tab)?;
     let branch = branch_of(project, tab, &tree)?;
     let head = project.repo.head_commit(&tree)?.unwrap_or(tip);
     let mut base = Base::of(project, Some(tab), head, tip)?;
@@ -118,6 +118,8 @@ fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
     if objects.is_ancestor(tip, head)? && objects.range(head, &[tip])?.len() == base.own.len() {
         return Ok(false);
     }
+    // A rebase that met a file which it may not write would stop halfway.
+    landing::require_access(project, &branch, head, tip)?;
     warn_of_withdrawn(project, tab, &base)?;
     let onto = published::take_in(project, Some(tab), &mut base, tip, Merges::Kept)?;
     let rebased = match replay::replay(project, &base, onto)? {

@@ -12,6 +12,7 @@ use crate::git;
 use crate::os::{self, Lock, files, interrupt};
 use crate::project::Project;
 use crate::store::name::{JobName, TabId};
+use crate::tab::Tab;
 use crate::util::error::{AtPath, Error, Kind, Result};
 use crate::util::{notice, text};
 
@@ -65,6 +66,17 @@ fn is_awaited(job: &Job) -> bool {
     const KEPT: Duration = Duration::from_secs(3_600);
     job.detached
         && job.outcome.as_ref().is_none_or(|outcome| outcome.reason != Reason::Stopped && outcome.ended.age().0 < KEPT)
+}
+
+/// Refuses to leave a job running from a sandbox that hides the tab's owner. The job would end with the sandbox, which
+/// lasts for one command, and nobody outside could tell that it had.
+pub fn require_lasting(project: &Project, tab: &Tab) -> Result<()> {
+    if tab.liveness().doubt().is_none() || !project.state.is_sandboxed() {
+        return Ok(());
+    }
+    Err(Error::refused("a job that is left running in this sandbox would end as soon as this command does").hint(
+        "call the MCP tool `run` or `service_attach` of the `tabs` server, or run the command outside the sandbox",
+    ))
 }
 
 /// Starts a supervisor of its own for a job on record, and returns once the command is running or over.

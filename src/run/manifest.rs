@@ -16,7 +16,7 @@ use crate::util::time::{Span, Timestamp};
 
 /// The random key of an item, which is never used twice.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Key(pub String);
+pub struct Key(#[serde(deserialize_with = "text::read_nonce")] pub String);
 
 /// One entry of the manifest.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -60,6 +60,7 @@ pub fn attach(
                 even_if_gone(stop::wait(project, item))?;
             }
             _ => {
+                launch::require_lasting(project, tab)?;
                 existing.map_or(Ok(()), |ended| manifest.remove(&ended.key))?;
                 let service = Service { users, idle: idle.unwrap_or(DEFAULT_IDLE), closing: false };
                 let item = Item::new(

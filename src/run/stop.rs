@@ -97,7 +97,9 @@ fn sweep(project: &Project, item: &Item, job: &Job) -> Result<Outcome> {
         limits: job.limits,
         ended: Timestamp::now(),
     };
-    outcome.publish(project, item, job).map(|()| outcome)
+    // The run began by removing this file. One that is there now may be any file, if a sandbox wrote the record.
+    let outcome_file = job.outcome_file.clone().filter(|path| path.symlink_metadata().is_err());
+    outcome.publish(project, item, &Job { outcome_file, ..job.clone() }).map(|()| outcome)
 }
 
 /// Stops a job for good, and drops its record and log. Returns whether it was still running or lost.

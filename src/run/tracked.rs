@@ -4,12 +4,14 @@ use super::launch::InternalJob;
 use super::manifest::{Item, Manifest, Resource};
 use super::{Limit, Reason};
 use crate::operation;
-use crate::os::files;
+use crate::os::{self, files};
 use crate::project::Project;
+use crate::store::Approval;
 use crate::store::name::{JobName, TabId};
 use crate::tab::Tab;
 use crate::util::error::{Error, Kind, Result};
 use crate::util::time::Span;
+use crate::util::{notice, text};
 
 const CLEANUP_TIME: Span = Span::seconds(120);
 
@@ -36,6 +38,26 @@ fn find(manifest: &Manifest, tab: &TabId, name: &JobName) -> Option<Item> {
         .cloned()
 }
 
+/// Returns a digest of what each tracked resource among `items` would run, and where.
+pub fn cleanup_digests<'a>(project: &Project, items: impl IntoIterator<Item = &'a Item>) -> Result<Vec<String>> {
+    let digest = |item: &Item| {
+        let Resource::Tracked { cleanup, folder, .. } = &item.resource else { return None };
+        let parts = [item.key.0.as_bytes(), os::path_bytes(folder), cleanup.as_bytes()];
+        Some(project.repo.objects.hash(&parts.join(&0)).map(|id| id.to_string()))
+    };
+    items.into_iter().filter_map(digest).collect()
+}
+
+/// Lets an item's cleanup run, if it has one.
+pub fn approve(project: &Project, item: &Item) -> Result<()> {
+    cleanup_digests(project, [item])?.iter().try_for_each(|digest| project.state.approve(Approval::Cleanup, digest))
+}
+
+/// Tells whether an item has no cleanup but one that was tracked from outside a sandbox.
+pub fn is_approved(project: &Project, item: &Item) -> Result<bool> {
+    Ok(cleanup_digests(project, [item])?.iter().all(|digest| project.state.is_approved(Approval::Cleanup, digest)))
+}
+
 /// Records a shell line that is to run when the tab ends.
 pub fn track(project: &Project, tab: &TabId, name: &JobName, line: &str) -> Result<()> {
     let mut manifest = Manifest::open(project)?;
@@ -48,11 +70,13 @@ pub fn track(project: &Project, tab: &TabId, name: &JobName, line: &str) -> Resu
         }
         None => {}
     }
-    manifest.put(Item::new(
-        Some(tab),
-        name.clone(),
-        Resource::Tracked { cleanup: line.to_owned(), folder: project.folder.clone(), failure: None },
-    ))?;
+    project.state.require_unsandboxed("leaving a command to run later")?;
+    let resource = Resource::Tracked { cleanup: line.to_owned(), folder: project.folder.clone(), failure: None };
+    let item = Item::new(Some(tab), name.clone(), resource);
+    let wanted = cleanup_digests(project, manifest.items().chain([&item]))?;
+    project.state.revoke(Approval::Cleanup, |digest| !wanted.iter().any(|wanted| wanted == digest));
+    approve(project, &item)?;
+    manifest.put(item)?;
     operation::record(project, Some(tab), "track", format!("tracks {name}"));
     Ok(())
 }
@@ -72,6 +96,11 @@ pub fn untrack(project: &Project, tab: &TabId, name: &JobName) -> Result<()> {
 /// Runs a tracked resource's cleanup. One that fails stays on record, and its failure is returned.
 pub fn clean_up(project: &Project, item: &Item) -> Result<Option<String>> {
     let Resource::Tracked { cleanup, folder, .. } = &item.resource else { return Ok(None) };
+    if !is_approved(project, item)? {
+        let (name, line) = (&item.name, text::one_line(cleanup));
+        notice::warn(format!("the cleanup of {name} was not run, as a sandbox may have written it: {line}"));
+        return Manifest::open(project)?.remove(&item.key).map(|()| None);
+    }
     let tab = item.tab.as_ref().map(|id| Tab::find(project, id)).transpose()?.flatten();
     let environment = tab.map_or_else(
         || vec![(crate::tab::VARIABLE, item.tab.iter().map(TabId::as_str).collect())],

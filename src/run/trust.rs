@@ -7,9 +7,12 @@ use serde::{Deserialize, Serialize};
 use crate::config::{Check, Config, Generated};
 use crate::operation;
 use crate::project::Project;
-use crate::store::{self, Versioned};
+use crate::store::Versioned;
 use crate::util::error::{Error, Result};
 use crate::util::{notice, text};
+
+/// The hint for a command that only a person may run, outside any sandbox.
+pub const ASK_A_PERSON: &str = "ask the user to run this command in a terminal of their own";
 
 /// The commands in `.tabs.toml`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -49,14 +52,16 @@ fn path(project: &Project) -> PathBuf {
 /// Trusts the commands as they are now.
 pub fn grant(project: &Project) -> Result<Commands> {
     let commands = Commands::of(project.config()?);
-    store::write_file(&path(project), &commands)?;
+    project.state.require_unsandboxed("trusting commands").map_err(|error| error.hint(ASK_A_PERSON))?;
+    project.state.write_protected(&path(project), &commands)?;
     operation::record(project, None, "trust", format!("trusted {}", text::count(commands.lines().count(), "command")));
     Ok(commands)
 }
 
 /// Returns the commands as they were last trusted.
 pub fn trusted(project: &Project) -> Result<Commands> {
-    Ok(store::read_file(&path(project)).map_err(|error| error.hint("`tabs trust` writes it anew"))?.unwrap_or_default())
+    let stored = project.state.read_protected(&path(project));
+    Ok(stored.map_err(|error| error.hint("`tabs trust` writes it anew"))?.unwrap_or_default())
 }
 
 /// Warns if the commands in the config are not the ones last trusted.

@@ -13,6 +13,7 @@ use crate::cleanup::gc;
 use crate::os::Lock;
 use crate::project::{Project, Settings};
 use crate::run::background::BackgroundJob;
+use crate::run::manifest::Manifest;
 use crate::run::{tracked, trust};
 use crate::store::LockName;
 use crate::tab::{EnterOptions, Tab};
@@ -40,7 +41,9 @@ pub fn init(project: &Project, agents: &[Agent]) -> Result<Settings> {
         binary: binary::choose(None)?,
         hook_protocol: hooks::PROTOCOL,
     };
+    project.state.require_unsandboxed("setting up").map_err(|error| error.hint(trust::ASK_A_PERSON))?;
     let _lock = project.lock(LockName::Setup)?;
+    protect(project)?;
     agents::install(project, &settings.binary, agents, None)?;
     project.set_settings(Some(&settings))?;
     hooks::install(project, &settings.binary)?;
@@ -53,9 +56,23 @@ pub fn init(project: &Project, agents: &[Agent]) -> Result<Settings> {
     Ok(settings)
 }
 
+/// Puts the protected folder in force, if it is not. What an earlier release has stored is taken as it is.
+fn protect(project: &Project) -> Result<()> {
+    if project.state.is_protected() {
+        return Ok(());
+    }
+    // Its lock keeps anything from being tracked meanwhile.
+    let manifest = Manifest::open(project)?;
+    project.state.protect(&tracked::cleanup_digests(project, manifest.items())?)
+}
+
 /// Sets up on first use, and afterwards puts back what another tool has overwritten.
 pub fn ensure(project: &Project, tab: Option<&Tab>) -> Result<()> {
     project.shared_tip()?;
+    // Nothing can be put back from a sandbox. The next command outside it will.
+    if project.state.is_protected() && project.state.is_sandboxed() {
+        return Ok(());
+    }
     put_back(project, &project.lock(LockName::Setup)?, tab, false)
 }
 
@@ -99,6 +116,7 @@ pub fn watch(project: &Project) {
 }
 
 fn put_back(project: &Project, _lock: &Lock, tab: Option<&Tab>, use_this_binary: bool) -> Result<()> {
+    protect(project)?;
     let earlier = project.settings()?;
     let kept = earlier.as_ref().filter(|earlier| !use_this_binary && !binary::is_superseded(earlier));
     if let Some(newer) = kept.filter(|kept| binary::is_newer(kept)) {
@@ -124,7 +142,7 @@ fn put_back(project: &Project, _lock: &Lock, tab: Option<&Tab>, use_this_binary:
 /// Creates or resumes a tab, makes its worktree ready, and sets `tabs` up if this is its first use.
 pub fn enter(project: &Project, request: &EnterOptions) -> Result<Entered> {
     let entered = checkout::enter_with(project, request, &mut spare::SpareSource::new(project))?;
-    let (tab, tree) = (&entered.tab, entered.tab.tree());
+    let (tab, tree) = (&entered.tab, entered.tab.tree(project));
     make_ready(project, tab)?;
     // A new tab with a worktree of its own has no business in the shared tree, and need not wait for a pass over it.
     let snapshot_later = tree.is_some() && !entered.resumed && project.shared.is_large();
@@ -145,7 +163,7 @@ pub fn enter(project: &Project, request: &EnterOptions) -> Result<Entered> {
 /// Gives a tab its scratch folder, runs the set-up commands in its worktree, and puts the hooks in place.
 pub fn make_ready(project: &Project, tab: &Tab) -> Result<()> {
     tracked::make_scratch(project, tab)?;
-    if let Some(tree) = &tab.tree() {
+    if let Some(tree) = &tab.tree(project) {
         notice::or_warn(
             "the worktree is not ready, and `tabs enter` will try again",
             ready::prepare(project, tab, tree),
@@ -161,12 +179,14 @@ pub fn make_ready(project: &Project, tab: &Tab) -> Result<()> {
 
 /// Restores the hooks and config. Tabs' files, records and snapshots stay, since they may hold work.
 pub fn uninstall(project: &Project) -> Result<Vec<Tab>> {
+    project.state.require_unsandboxed("uninstalling").map_err(|error| error.hint(trust::ASK_A_PERSON))?;
     let _lock = project.lock(LockName::Setup)?;
     hooks::uninstall(project)?;
     agents::uninstall(project)?;
     notice::or_warn("the private worktree was not removed", promote::remove_check_worktree(project));
     spare::trim_in_passing(project, Ok(0));
     project.set_settings(None)?;
+    crate::os::files::remove(&project.state.protected_root())?;
     crate::os::files::write(&project.state.uninstalled(), "")?;
     operation::record(project, None, "uninstall", "removed the hooks");
     Ok(notice::or_warn("the tabs cannot be listed", Tab::all(project)).unwrap_or_default())

@@ -14,6 +14,7 @@ use crate::project::origin::Origin;
 use crate::project::{self, Project};
 use crate::record::Records;
 use crate::run::manifest::{Item, JobState, Manifest, Resource};
+use crate::run::tracked;
 use crate::store::{LockName, StateDir};
 use crate::tab::{self, Tab};
 use crate::util::error::{Error, Kind, Result};
@@ -313,7 +314,13 @@ impl Relocation<'_> {
             };
             match resource {
                 None => manifest.remove(&item.key)?,
-                Some(resource) if resource != item.resource => manifest.put(Item { resource, ..item })?,
+                Some(resource) if resource != item.resource => {
+                    let moved = Item { resource, ..item.clone() };
+                    if tracked::is_approved(self.project, &item)? {
+                        tracked::approve(self.project, &moved)?;
+                    }
+                    manifest.put(moved)?;
+                }
                 Some(_) => {}
             }
         }

@@ -186,7 +186,7 @@ impl<'a> Capture<'a> {
                 self.add(folder, outer, FileKind::Work);
                 continue;
             };
-            for dirty in inner.dirty_and_ignored()? {
+            for dirty in inner.dirty_as_nested(true)? {
                 self.add_listed(outer.join(&dirty.path), dirty.state)?;
             }
             self.add_submodules(&Repo::open(&inner.git_dir, Some(&inner.root))?, &inner, &outer)?;
@@ -258,7 +258,9 @@ impl<'a> Capture<'a> {
             };
             match Mode::of(&metadata) {
                 Some(Mode::Folder) => {
-                    let nested = file.ends_with(".git") || sort == FileKind::Ignored && file.join(".git").exists();
+                    // A sandbox keeps a `.git` from being made by putting an empty one there.
+                    let is_git_dir = file.ends_with(".git") && !files::list(&file).is_ok_and(|names| names.is_empty());
+                    let nested = is_git_dir || sort == FileKind::Ignored && file.join(".git").exists();
                     let disposable =
                         (sort == FileKind::Ignored || file != top) && !(thorough && sort == FileKind::Sidecar);
                     let reason = (disposable && is_rebuildable(&file))

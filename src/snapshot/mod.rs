@@ -183,7 +183,7 @@ impl Subject {
 
     /// Describes a tab's worktree and sidecar.
     pub fn tab(project: &Project, tab: &Tab) -> Self {
-        Self::new(tab.folder(project), tab.tree(), Some(tab.id.clone()), vec![tab.sidecar(project).root])
+        Self::new(tab.folder(project), tab.tree(project), Some(tab.id.clone()), vec![tab.sidecar(project).root])
     }
 
     /// Describes whatever is left of a tab that is about to be removed.

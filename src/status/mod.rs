@@ -84,7 +84,7 @@ pub fn survey(project: &Project) -> Result<Overview> {
     let tabs = Tab::all(project)?;
     let tip = project.shared_tip()?;
     let statuses: Vec<(&Tab, Option<FastStatus>)> =
-        tabs.iter().map(|tab| (tab, tab.tree().map(|tree| project.repo.fast_status(&tree)))).collect();
+        tabs.iter().map(|tab| (tab, tab.tree(project).map(|tree| project.repo.fast_status(&tree)))).collect();
     let dirty_files = |(tab, fast_status): &(&Tab, Option<FastStatus>)| match fast_status {
         Some(fast_status) => notice::or_warn(&format!("tab {}", tab.id), fast_status.dirty()),
         None => tab.worktree.is_none().then(Vec::new),
@@ -114,7 +114,7 @@ fn rows<'a>(project: &Project, tabs: &'a [Tab], tip: Oid) -> Result<Vec<(Row, Ch
     let mut holdings = claim::holdings(project)?;
     let items = manifest::read(project)?;
     let of = |tab: &'a Tab| {
-        let head = match (tab.tree(), &tab.branch) {
+        let head = match (tab.tree(project), &tab.branch) {
             (Some(tree), _) => project.repo.head_commit(&tree)?,
             (None, branch) => {
                 branch.as_ref().map(|branch| project.repo.read_ref(&branch.full())).transpose()?.flatten()

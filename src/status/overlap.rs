@@ -47,7 +47,7 @@ impl<'a> Changes<'a> {
             let changes = objects.diff(fork, objects.tree_of(head)?)?;
             Ok::<_, Error>((fork, changes.into_iter().map(|change| change.path).collect()))
         };
-        let committed = head.filter(|_| tab.tree().is_some()).map(since_fork).transpose()?;
+        let committed = head.filter(|_| tab.tree(project).is_some()).map(since_fork).transpose()?;
         Ok(Self { tab, committed, drafts: files::walk(&tab.sidecar(project).drafts())? })
     }
 

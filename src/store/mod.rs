@@ -14,6 +14,7 @@ mod paths;
 mod privacy;
 #[cfg(test)]
 mod properties;
+mod protected;
 mod unknown;
 
 pub use document::{
@@ -24,3 +25,4 @@ pub use keyed::KeyedJournal;
 pub use locks::{LockName, RecordKind};
 pub use paths::StateDir;
 pub use privacy::make_private;
+pub use protected::Approval;

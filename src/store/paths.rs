@@ -18,17 +18,6 @@ macro_rules! paths {
 }
 
 impl StateDir {
-    /// The config file that points git at [`Self::hooks`]. Git's config names it like this, from the git folder.
-    pub const HOOKS_CONFIG: &str = "tabs/hooks.config";
-    /// The file that [`Self::HOOKS_CONFIG`] includes while the git folder is where it was.
-    /// It holds an absolute path, which linked worktrees need.
-    pub const HOOKS_IN_PLACE_CONFIG: &str = "tabs/hooks-in-place.config";
-    /// The config file that keeps the guard on in a worktree with settings of its own.
-    pub const WORKTREE_CONFIG: &str = "tabs/worktree.config";
-    /// This is [`Self::hooks`] from the top of the shared tree. It serves a repository that has been moved or
-    /// copied, until `tabs` next runs there.
-    pub const RELATIVE_HOOKS: &str = ".git/tabs/hooks";
-
     /// Returns the state folder of the repository with this common git folder. It need not exist.
     pub fn of(common_dir: &Path) -> Self {
         Self(common_dir.join("tabs"))
@@ -52,12 +41,10 @@ impl StateDir {
         agents = "agents.json";
         /// Returns the folder with a mark for each agent whose hook has called.
         agents_seen = "agents-seen";
-        /// Returns the script that git runs as its file-system monitor.
+        /// Returns the copy of the tripwire that git runs only if the protected one has been deleted.
         tripwire = "tripwire";
         /// Returns the document of the monitor settings that the tripwire replaced.
         monitor = "monitor.json";
-        /// Returns the hooks folder of `tabs`, which forwards to the user's own.
-        hooks = "hooks";
         /// Returns the note by which the tripwire lets a commit skip a second check.
         commit_pass = "commit-pass";
         /// Returns the operation log.

@@ -46,7 +46,7 @@ impl Tab {
 
     /// Lists the commits that were made or merged in the tab's worktree.
     pub fn made_commits(&self, project: &Project) -> Result<BTreeSet<Oid>> {
-        let mut log = self.tree().map_or(Ok(Vec::new()), |tree| project.repo.head_reflog(&tree))?;
+        let mut log = self.tree(project).map_or(Ok(Vec::new()), |tree| project.repo.head_reflog(&tree))?;
         // The worktree may be gone.
         log.extend(self.branch.as_ref().map_or(Ok(Vec::new()), |branch| project.repo.branch_reflog(branch))?);
         Ok(log.iter().filter(|entry| makes_commit(entry)).map(|entry| entry.to).collect())

@@ -179,8 +179,11 @@ impl Tab {
     }
 
     /// Returns the tab's worktree, if it has one and the folder is there.
-    pub fn tree(&self) -> Option<Worktree> {
-        self.worktree.as_deref().and_then(Worktree::at)
+    ///
+    /// A folder of another repository does not count. A record names one in a copy of this repository, and a sandboxed
+    /// command could make it name one whose config and hooks it has written.
+    pub fn tree(&self, project: &Project) -> Option<Worktree> {
+        self.worktree.as_deref().and_then(Worktree::at).filter(|tree| project.repo.has_entry(&tree.git_dir))
     }
 
     /// Returns the folder where the tab works: its worktree, or else its sidecar.

@@ -27,11 +27,11 @@ impl Place {
                 }
             },
             TreeName::Tab { id, entered } => match Tab::find(project, id)?.filter(|tab| tab.entered == *entered) {
-                Some(tab) if tab.worktree.is_some() && tab.tree().is_none() => Err(gone(
+                Some(tab) if tab.worktree.is_some() && tab.tree(project).is_none() => Err(gone(
                     format!("the worktree of tab {id} is gone"),
                     &format!("to get it back, run: tabs enter {id}"),
                 )),
-                Some(tab) => Ok(Self { tree: tab.tree(), tab: Some(tab) }),
+                Some(tab) => Ok(Self { tree: tab.tree(project), tab: Some(tab) }),
                 None => Err(gone(format!("tab {id} has ended"), "undo its leave first; `tabs log` shows that")),
             },
         }

@@ -58,7 +58,7 @@ pub fn bring_back(
     }
     let (tab, lock) = checkout::reinstate(project, &departure.tab, departure.branch_tip)?;
     failpoint::reach("undo.reinstated")?;
-    let place = Place { tree: tab.tree(), tab: Some(tab.clone()) };
+    let place = Place { tree: tab.tree(project), tab: Some(tab.clone()) };
     let name = TreeName::of_tab(&tab);
     let restore = |change: &TreeChange, moved| {
         let plan = TreePlan::new(project, &place, change, moved, Some(id))?;

@@ -123,6 +123,10 @@ pub fn even_if_gone<T>(result: Result<T>) -> Result<()> {
     result.map(drop).or_else(|error| if error.kind == Kind::NotFound { Ok(()) } else { Err(error) })
 }
 
+/// The hint for a path that this process may not write.
+pub const WITHOUT_ACCESS: &str = "in a sandbox, call the MCP tool of the `tabs` server for this command, such as `promote`, \
+    or run the command outside the sandbox\nelsewhere, give this process access to that path";
+
 /// Turns an I/O failure into an error that names the path.
 pub trait AtPath<T> {
     /// Words the failure as "cannot ACTION PATH: cause".
@@ -137,9 +141,7 @@ impl<T, E: Into<std::io::Error>> AtPath<T> for std::result::Result<T, E> {
             let reason = cause.kind();
             let error = Error::from_source(Kind::Io, cause).context(format!("cannot {action} {}", path.display()));
             match reason {
-                PermissionDenied | ReadOnlyFilesystem => {
-                    error.hint("give this process access to that path; a sandbox needs write access to the git folder")
-                }
+                PermissionDenied | ReadOnlyFilesystem => error.hint(WITHOUT_ACCESS),
                 StorageFull => error.hint("free some disk space and run the command again"),
                 _ => error,
             }

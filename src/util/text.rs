@@ -61,6 +61,13 @@ pub fn nonce() -> String {
     format!("{:016x}", RandomState::new().hash_one(std::process::id()))
 }
 
+/// Reads a stored [`nonce`]. Files are named by these, so any other text, which might lead to another folder, is an error.
+pub fn read_nonce<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    let text: String = serde::Deserialize::deserialize(deserializer)?;
+    let is_nonce = text.len() == 16 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if is_nonce { Ok(text) } else { Err(serde::de::Error::custom("expected 16 hex digits")) }
+}
+
 /// Replaces placeholders in a template, and never inside a value.
 pub fn fill(template: &str, values: &[(&str, &str)]) -> String {
     let Some(((placeholder, value), rest)) = values.split_first() else { return template.to_owned() };

@@ -47,7 +47,8 @@ struct StepRequest<'a> {
 
 impl<'a> StepRequest<'a> {
     fn new(project: &Project, tab: Option<&'a Tab>, numbers: StepSet) -> Result<Self> {
-        let head = tab.and_then(Tab::tree).map(|tree| project.repo.head_commit(&tree)).transpose()?.flatten();
+        let head =
+            tab.and_then(|tab| tab.tree(project)).map(|tree| project.repo.head_commit(&tree)).transpose()?.flatten();
         let branch = tab
             .and_then(|tab| tab.branch.as_ref())
             .map(|branch| project.repo.read_ref(&branch.full()))

@@ -237,7 +237,7 @@ fn before_edit(project: &Project, own: &Own, paths: &[PathBuf]) -> Result<()> {
 
 /// Returns the tree that the agent stands in, and the one that it works in.
 fn trees(project: &Project, own: &Own) -> Result<Vec<Worktree>> {
-    let own = own.clone()?.and_then(|tab| tab.tree());
+    let own = own.clone()?.and_then(|tab| tab.tree(project));
     Ok(own.filter(|tree| *tree != project.repo.here).into_iter().chain([project.repo.here.clone()]).collect())
 }
 

@@ -61,7 +61,8 @@ impl FastStatus {
         let scan = index.map_err(Decline::clone).and_then(|index| self.scan(index));
         let Some((resized, uncertain)) = FastPath::Status.report(scan) else { return self.tree.status(ignored, &[]) };
         let mut dirty = if uncertain.is_empty() { Vec::new() } else { self.tree.status(ignored, &uncertain)? };
-        dirty.extend(resized.into_iter().map(|path| Dirty { path, state: DirtyState::Changed, staged_only: None }));
+        let resized = resized.into_iter().map(|path| Dirty { path, state: DirtyState::Changed, staged_only: None });
+        dirty.extend(resized.filter(|dirty| !self.tree.is_placeholder(dirty)));
         Ok(dirty)
     }
 }

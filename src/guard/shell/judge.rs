@@ -19,7 +19,6 @@ use crate::project::Project;
 use crate::promote::landing::stale_index;
 use crate::snapshot::change::SavedFiles;
 use crate::snapshot::{Cause, Reach};
-use crate::tab::Tab;
 use crate::util::error::{Error, Result};
 use crate::util::{notice, text};
 use crate::{hooks, operation};
@@ -140,14 +139,14 @@ impl<'a> Judgement<'a> {
         let own = self.policy.own_tab();
         let trees = match path {
             Some(path) if own.is_some_and(|tab| tab.holds(project, path)) => {
-                vec![own.and_then(Tab::tree).unwrap_or_else(|| project.shared.clone())]
+                vec![own.and_then(|tab| tab.tree(project)).unwrap_or_else(|| project.shared.clone())]
             }
             Some(path) => {
                 let holder =
                     [&project.repo.here, &project.shared].into_iter().find(|tree| path.starts_with(&tree.root));
                 holder.cloned().into_iter().collect()
             }
-            None => own.and_then(Tab::tree).into_iter().chain([project.repo.here.clone()]).collect(),
+            None => own.and_then(|tab| tab.tree(project)).into_iter().chain([project.repo.here.clone()]).collect(),
         };
         for tree in trees {
             if !self.at_risk.contains(&tree) {
@@ -211,7 +210,7 @@ impl<'a> Judgement<'a> {
         let (project, syntax) = (self.policy.project, self.setup.syntax);
         let Some(tab) = self.policy.own_tab() else { return Ok(()) };
         let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
-        if self.writable.contains(folder) || tab.tree().is_some_and(|tree| path.starts_with(tree.git_dir)) {
+        if self.writable.contains(folder) || tab.tree(project).is_some_and(|tree| path.starts_with(tree.git_dir)) {
             return Ok(());
         }
         // While the config is broken no promote can fix it.

@@ -127,6 +127,19 @@ pub fn is_mount_point(_folder: &Path) -> bool {
     false
 }
 
+/// Tells whether a path cannot be renamed over even where its folder can be written. Here that is never known ahead.
+pub fn is_pinned(_path: &Path) -> bool {
+    false
+}
+
+/// Tells whether this is a device. No folder holds one here.
+pub fn is_device(_metadata: &Metadata) -> bool {
+    false
+}
+
+/// Leaves `options` as they are. Making a link to a file takes a right that a sandbox does not have.
+pub(in crate::os) fn refuse_link(_options: &mut fs::OpenOptions) {}
+
 /// Clears the read-only attribute at and below `top`. Git's objects are read-only, which stops their removal on all but
 /// recent NTFS.
 fn make_writable(top: &Path) {

@@ -44,7 +44,10 @@ pub fn run(project: &Project, old: Option<Oid>, new: Oid, rerun: bool) -> Result
     let mut report = Report::new(tree, digest(serde_json::json!(commands.checks))?);
 
     for (index, check) in commands.checks.iter().enumerate().filter(|(_, check)| applies(check)) {
-        let key = digest(serde_json::json!([tree, check.run, commands.setup]))?;
+        let mut subject = vec![serde_json::json!(tree), check.run.clone().into(), commands.setup.clone().into()];
+        // A check may fail only for being in a sandbox, so that result is not reused outside.
+        subject.extend(project.state.is_sandboxed().then(|| "sandboxed".into()));
+        let key = digest(subject.into())?;
         let budget = Limit::choose(None, check.timeout, Some(DEFAULT_BUDGET));
         let mut result = CheckResult::new(check, index, key, budget);
         let twin = report

@@ -1,6 +1,6 @@
 //! Moves a branch together with the files where it is checked out, surviving a kill at any point.
 //!
-//! The intent is written first, and the swap of the ref decides: before it, recovery undoes; after
+//! It is first proved that everything can be written. Then the intent is written, and the swap of the ref decides: before it, recovery undoes; after
 //! it, recovery finishes. `index.lock` is held from the overlap check until the index is in place,
 //! because a commit made in between would undo the landing.
 
@@ -77,6 +77,17 @@ pub(super) fn settle(project: &Project, branch: &Branch) -> Result<()> {
     if project.state.intent(&key(project, branch)?).exists() { lock_branch(project, branch).map(drop) } else { Ok(()) }
 }
 
+/// Fails unless this process may write all that a move of the branch from `old` to `new` does.
+///
+/// Found out after the branch has moved, that would leave half a landing which this process cannot finish.
+pub(super) fn require_access(project: &Project, branch: &Branch, old: Oid, new: Oid) -> Result<()> {
+    let repo = &project.repo;
+    if let Some(tree) = repo.checkout_of(&project.shared, branch)? {
+        TwoWayCheckout::require_access(repo, &tree, old, new)?;
+    }
+    repo.require_writable_ref(&branch.full())
+}
+
 /// Moves a branch and its files. It fails with [`InTheWay`] where that would touch uncommitted work.
 pub(super) fn advance(project: &Project, planned: Move) -> Result<MoveOutcome> {
     let key = key(project, &planned.branch)?;
@@ -93,6 +104,8 @@ pub(super) fn advance(project: &Project, planned: Move) -> Result<MoveOutcome> {
     if planned.old == planned.new {
         return deliver(project, &planned.branch, &planned.answers).map(|()| MoveOutcome::Done);
     }
+    require_access(project, &planned.branch, planned.old, planned.new)?;
+    planned.answers.iter().try_for_each(|answer| answer.require_access(project))?;
     let tree = project.repo.checkout_of(&project.shared, &planned.branch)?;
     if planned.branch == project.shared_branch()? {
         // A rebase detaches HEAD, and will move the branch when it ends.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::intent::Intent;
 use super::{Move, key, recent, stale_index};
-use crate::git::{Branch, Head};
+use crate::git::{Branch, Head, TwoWayCheckout};
 use crate::operation;
 use crate::os::{Lock, files, interrupt};
 use crate::project::Project;
@@ -79,6 +79,10 @@ pub(super) fn recover(project: &Project, lock: &Lock, key: &str) -> Result<()> {
     let tree = intent.tree(project)?;
     let planned = &intent.planned;
     let swapped = intent.has_swapped(project)?;
+    if let Some(tree) = &tree {
+        // In a sandbox this is left, just as it is, to a process that can finish it.
+        TwoWayCheckout::require_access(repo, tree, planned.old, if swapped { planned.new } else { planned.old })?;
+    }
     if swapped {
         if let Some(tree) = &tree
             && repo.head(tree)? == Head::On(planned.branch.clone())

@@ -34,7 +34,7 @@ pub(super) fn give_back(project: &Project, tab: &Tab, landing: &mut Landing, rev
     let Receipt { source, drafted, promoted, .. } = &landing.receipt;
     let only_files = source.is_none() && !(drafted.is_empty() && promoted.is_empty());
     let only_drafts = only_files && promoted.is_empty();
-    let Some(tree) = tab.tree() else { return Ok(has_drafts && only_drafts) };
+    let Some(tree) = tab.tree(project) else { return Ok(has_drafts && only_drafts) };
     let Some(head) = project.repo.head_commit(&tree)? else { return Ok(false) };
     if !project.repo.objects.is_ancestor(landing.to, head)? {
         // The tab never followed, so it still has the files, or the originals unless a later promote hides those.

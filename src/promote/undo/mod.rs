@@ -84,7 +84,7 @@ impl Landing {
     fn withdraw(mut self, project: &Project, initiator: &Initiator, dry_run: bool) -> Result<UndoReport> {
         let _lock = self.tab(project)?.filter(|_| !dry_run).map(|tab| Tab::lock(project, &tab.id)).transpose()?;
         let tab = self.tab(project)?;
-        let tree = tab.as_ref().and_then(Tab::tree);
+        let tree = tab.as_ref().and_then(|tab| tab.tree(project));
         tree.iter().try_for_each(super::require_at_rest)?;
         let kept = self.kept_branch();
         let reverting = Reverting {
@@ -239,7 +239,7 @@ impl Withdrawal {
     /// the tab count those as landed. Otherwise it keeps them, and its next replay drops what is there already.
     fn lands_all_of_source(&self, project: &Project, tab: &Tab, copy: Oid) -> Result<bool> {
         let (objects, receipt) = (&project.repo.objects, &self.landing.receipt);
-        let head = tab.tree().map(|tree| project.repo.head_commit(&tree)).transpose()?.flatten();
+        let head = tab.tree(project).map(|tree| project.repo.head_commit(&tree)).transpose()?.flatten();
         let Some((source, head)) = receipt.source.zip(head) else { return Ok(false) };
         if !objects.is_ancestor(source, head)? {
             return Ok(false);

@@ -13,7 +13,7 @@ use crate::agents::{Agent, FolderList, TomlList};
 use crate::git::{RepoPath, Worktree};
 use crate::os::{self, files};
 use crate::project::{Project, SIDECARS};
-use crate::store::{self, Versioned};
+use crate::store::Versioned;
 use crate::tab::Tab;
 use crate::util::error::{Error, Kind, Result};
 use crate::util::{block, notice};
@@ -56,7 +56,9 @@ impl Versioned for Installed {}
 impl Installed {
     /// Reads the record, with its paths as they are now if the repository has been moved or copied.
     fn read(project: &Project) -> Result<Option<Self>> {
-        let Some(mut installed) = store::read_file::<Self>(&project.state.agents())? else { return Ok(None) };
+        let Some(mut installed) = project.state.read_protected::<Self>(&project.state.agents())? else {
+            return Ok(None);
+        };
         // Each settings file lies one folder below the top of its tree.
         let shared_file =
             installed.originals.keys().find(|path| !installed.roots.iter().any(|root| path.starts_with(root)));
@@ -112,7 +114,7 @@ pub fn note_seen(project: &Project, agent: Agent) {
 
 /// Lists each agent that was set up, with whether its hooks are still configured and whether one has ever fired.
 pub fn survey(project: &Project) -> Result<Vec<(Agent, bool, bool)>> {
-    let installed: Installed = store::read_file(&project.state.agents())?.unwrap_or_default();
+    let installed: Installed = project.state.read_protected(&project.state.agents())?.unwrap_or_default();
     let configured = |agent: Agent| {
         std::fs::read_to_string(project.shared.root.join(agent.hooks.settings_file))
             .is_ok_and(|text| text.contains(&format!(" hook {agent}\"")))
@@ -124,9 +126,7 @@ pub fn survey(project: &Project) -> Result<Vec<(Agent, bool, bool)>> {
 fn places(project: &Project, roots: &[PathBuf], only: Option<&Tab>) -> Result<Vec<(Worktree, Vec<String>)>> {
     let with_git = |folders: &[PathBuf]| as_text(folders.iter().chain([&project.repo.common_dir]));
     let tabs = only.map_or_else(|| Tab::all(project), |tab| Ok(vec![tab.clone()]))?;
-    let of_tabs = tabs.iter().filter_map(|tab| Some((tab.tree()?, with_git(&[tab.sidecar(project).root]))));
-    // In a copy of a repository a tab's record may still name the original's worktree.
-    let of_tabs = of_tabs.filter(|(tree, _)| tree.git_dir.starts_with(&project.repo.common_dir));
+    let of_tabs = tabs.iter().filter_map(|tab| Some((tab.tree(project)?, with_git(&[tab.sidecar(project).root]))));
     Ok(std::iter::once((project.shared.clone(), with_git(roots))).chain(of_tabs).collect())
 }
 
@@ -196,7 +196,7 @@ pub fn install(project: &Project, binary: &Path, more: &[Agent], only: Option<&T
             }
         }
     }
-    store::write_file(&project.state.agents(), &installed)?;
+    project.state.write_protected(&project.state.agents(), &installed)?;
     // Agents reject a listed folder that does not exist, and the last tab to leave would remove it.
     files::write(&root.join("_keep"), "")?;
     let excluded: String = installed.files().iter().map(|file| format!("/{}\n", file.name())).collect();
