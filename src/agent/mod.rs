@@ -7,9 +7,8 @@ mod payload;
 
 use std::io::Write;
 
-use self::payload::Payload;
 use crate::agents::{Agent, HookEvent};
-use crate::commands::hook::{self, HookReply, HookRequest};
+use crate::commands::hook::{self, HookReply};
 use crate::console::{self, Console, Exit};
 use crate::os;
 use crate::util::error::{Error, Kind};
@@ -20,19 +19,16 @@ const DENIED: Exit = Exit(2);
 /// Reads one event from stdin, and answers it as this agent expects.
 pub fn run(agent: Agent) -> Exit {
     let console = Console::new(false, true);
-    let request = Payload::read(agent, std::io::stdin()).map(|Payload { event, folder, session }| HookRequest {
-        agent,
-        event,
-        folder,
-        session,
-    });
+    let read = payload::read(agent, std::io::stdin());
+    let (agent, event_name) = read.as_ref().map_or((agent, ""), |(request, name)| (request.agent, name));
+    let request = read.map(|(request, _)| request);
     if request.as_ref().is_ok_and(hook::needs_nothing) {
         return Exit::DONE;
     }
     let event = request.as_ref().ok().map(|request| &request.event);
     let must_succeed = matches!(event, Some(HookEvent::WorktreeCreate(_) | HookEvent::WorktreeRemove(_)));
     os::survive_file_size_limit();
-    if matches!(event, Some(HookEvent::Shell(_))) {
+    if matches!(event, Some(HookEvent::Shell { .. })) {
         os::exit_when_signalled(DENIED.0);
     }
     let reply = match request {
@@ -45,8 +41,13 @@ pub fn run(agent: Agent) -> Exit {
     };
     match reply {
         Ok(HookReply::Nothing) => {}
-        Ok(HookReply::Briefing { rules, environment }) => print((agent.hooks.briefing)(&rules, &environment)),
-        Ok(HookReply::Worktree(folder)) => print(folder.display()),
+        Ok(HookReply::Context(context)) => {
+            let has_arrived = print((agent.hooks.context)(event_name, &context.text, &context.environment));
+            context.finish(has_arrived).unwrap_or_else(|error| _ = console.fail(&error));
+        }
+        Ok(HookReply::Continue(text)) => _ = print((agent.hooks.continuation)(&text)),
+        Ok(HookReply::Input(answer)) => _ = print(answer),
+        Ok(HookReply::Worktree(folder)) => _ = print(folder.display()),
         Ok(HookReply::Deny(error)) => {
             console.fail(&error);
             print((agent.hooks.denial)(&format!("{}\n{}", error.message, error.hint.unwrap_or_default())));
@@ -62,6 +63,7 @@ pub fn run(agent: Agent) -> Exit {
     Exit::DONE
 }
 
-fn print(line: impl std::fmt::Display) {
-    let _ = writeln!(std::io::stdout(), "{line}");
+/// Writes the answer, and tells whether the agent was still there to take it.
+fn print(line: impl std::fmt::Display) -> bool {
+    writeln!(std::io::stdout(), "{line}").is_ok()
 }

@@ -6,55 +6,48 @@ use std::path::PathBuf;
 use regex_lite::Regex;
 use serde_json::Value;
 
-use crate::agents::{Agent, HookEvent, Hooks, Meaning, text_at};
+use crate::agents::{Agent, ConversationId, Event, HookEvent, Hooks, text_at};
+use crate::commands::hook::HookRequest;
 use crate::util::error::{AtPath, Error, Result};
 
 /// The limit is high because a payload holds the whole of a file that is being written.
 const MAX_BYTES: u64 = 64 << 20;
 
-/// One call of a hook.
-pub struct Payload {
-    pub event: HookEvent,
-    /// The folder in which the agent acts.
-    pub folder: Option<PathBuf>,
-    /// The agent's id for the conversation. It is no identity, since two processes can share one.
-    pub session: Option<String>,
+/// Reads a payload that was sent to `agent`'s hook, and returns it with the event's name as the agent spells it.
+///
+/// A refusal means a call that is too large to judge. Any other failure means that this is no call at all.
+pub fn read(agent: Agent, input: impl Read) -> Result<(HookRequest, &'static str)> {
+    let mut bytes: Vec<u8> = Vec::new();
+    input.take(MAX_BYTES + 1).read_to_end(&mut bytes).at("read", "the hook's input".as_ref())?;
+    let payload = parse(&bytes)?;
+    let has_signed = |agent: &Agent| agent.hooks.signature_at.is_some_and(|at| payload.pointer(at).is_some());
+    let agent = Agent::all().iter().copied().find(has_signed).unwrap_or(agent);
+    let text = |pointers: fn(&Hooks) -> &[&str]| {
+        agent.possible_callers().flat_map(pointers).find_map(|pointer| text_at(&payload, pointer))
+    };
+    let base = text(|hooks| hooks.folder_at).map(PathBuf::from);
+    let inner = text(|hooks| hooks.tool_folder_at);
+    let name = text_at(&payload, "/hook_event_name").unwrap_or_default();
+    let event = agent.possible_callers().flat_map(|hooks| hooks.events).find(|it| it.name.eq_ignore_ascii_case(name));
+    let read = |event: &Event| match event.read {
+        Some(read) => read(&payload).unwrap_or(HookEvent::Other),
+        None => tool_call(agent, &payload).unwrap_or(HookEvent::Work),
+    };
+    let request = HookRequest {
+        agent,
+        event: event.map_or(HookEvent::Other, read),
+        takes_text: event.is_some_and(|event| (event.takes_text)(&payload)),
+        folder: inner.map(|inner| base.clone().unwrap_or_default().join(inner)).or(base),
+        conversation: text(|hooks| hooks.session_at).map(ConversationId::new),
+        is_from_subagent: text_at(&payload, "/agent_id").is_some(),
+    };
+    Ok((request, event.map_or("", |event| event.name)))
 }
 
-impl Payload {
-    /// Reads a payload.
-    ///
-    /// A refusal means a call that is too large to judge. Any other failure means that this is no call at all.
-    pub fn read(agent: Agent, input: impl Read) -> Result<Self> {
-        let mut bytes: Vec<u8> = Vec::new();
-        input.take(MAX_BYTES + 1).read_to_end(&mut bytes).at("read", "the hook's input".as_ref())?;
-        let value = parse(&bytes)?;
-        let text = |pointers: fn(&Hooks) -> &[&str]| {
-            agent.possible_callers().flat_map(pointers).find_map(|pointer| text_at(&value, pointer))
-        };
-        let base = text(|hooks| hooks.folder_at).map(PathBuf::from);
-        let inner = text(|hooks| hooks.tool_folder_at);
-        Ok(Self {
-            event: event(agent, &value).unwrap_or(HookEvent::Other),
-            folder: inner.map(|inner| base.clone().unwrap_or_default().join(inner)).or(base),
-            session: text(|hooks| hooks.session_at).map(str::to_owned),
-        })
-    }
-}
-
-fn event(agent: Agent, payload: &Value) -> Option<HookEvent> {
-    let name = text_at(payload, "/hook_event_name")?;
-    let mut events = agent.possible_callers().flat_map(|hooks| hooks.events);
-    match events.find(|event| event.name.eq_ignore_ascii_case(name))?.meaning {
-        Meaning::Start => Some(HookEvent::Start),
-        Meaning::End => Some(HookEvent::End),
-        Meaning::Custom(read) => read(payload),
-        Meaning::ToolCall => {
-            let tool = text_at(payload, "/tool_name")?;
-            let (_, read) = agent.possible_callers().flat_map(|hooks| hooks.tools).find(|(name, _)| *name == tool)?;
-            read(&payload["tool_input"])
-        }
-    }
+fn tool_call(agent: Agent, payload: &Value) -> Option<HookEvent> {
+    let tool = text_at(payload, "/tool_name")?;
+    let (_, read) = agent.possible_callers().flat_map(|hooks| hooks.tools).find(|(name, _)| *name == tool)?;
+    read(&payload["tool_input"])
 }
 
 fn parse(bytes: &[u8]) -> Result<Value> {

@@ -2,34 +2,40 @@
 
 use serde_json::{Value, json};
 
-use super::description::{
-    Description, Environment, Event, FolderList, HookEvent, Hooks, Meaning, edited_file, shell_command, text_at,
-};
+use super::command_line::CommandLine;
+use super::description::{Daemon, Description, Environment, FolderList, Hooks, Shell};
+use super::event::{self, Event, HookEvent, edited_file, powershell_command, shell_command, text_at};
 
 /// Says how Claude Code is recognised, set up and answered.
 pub(super) const AGENT: Description = Description {
     name: "claude",
     programs: &["claude", "claude-code"],
     wrappers: &[],
+    daemon: Some(Daemon { arguments: &["daemon", "--bg-pty-host"], is_host: false }),
     hooks: Some(Hooks {
         settings_file: ".claude/settings.local.json",
         required_settings: &[],
         events: &[
-            Event { name: "SessionStart", matcher: "", seconds: 600, meaning: Meaning::Start },
-            Event {
-                name: "PreToolUse",
-                matcher: "Bash|Edit|Write|MultiEdit|NotebookEdit",
-                seconds: 60,
-                meaning: Meaning::ToolCall,
-            },
-            Event { name: "SessionEnd", matcher: "", seconds: 5, meaning: Meaning::End },
-            Event { name: "WorktreeCreate", matcher: "", seconds: 600, meaning: Meaning::Custom(create_worktree) },
-            Event { name: "WorktreeRemove", matcher: "", seconds: 600, meaning: Meaning::Custom(remove_worktree) },
+            Event::new("SessionStart", event::start).waits(600).with_text(),
+            Event::new("SubagentStart", |_| Some(HookEvent::SubagentStart)).with_text(),
+            Event::new("UserPromptSubmit", |_| Some(HookEvent::Prompt)).with_text(),
+            Event::before_tools("PreToolUse", "Bash|PowerShell|Monitor|Edit|Write|MultiEdit|NotebookEdit").with_text(),
+            Event::new("PostToolUse", |_| Some(HookEvent::Work)).with_text(),
+            Event::new("PostToolUseFailure", |_| Some(HookEvent::Work)).with_text(),
+            Event::new("PermissionRequest", |_| Some(HookEvent::Waiting)),
+            // A turn that a person interrupts ends with no `Stop`.
+            Event { matcher: "idle_prompt", ..Event::new("Notification", notification) },
+            Event::new("Stop", event::stop),
+            Event::new("SessionEnd", |_| Some(HookEvent::End)).waits(5),
+            Event::new("WorktreeCreate", create_worktree).waits(600),
+            Event::new("WorktreeRemove", remove_worktree).waits(600),
         ],
         entry,
         folders: FolderList::InSettings(["permissions", "additionalDirectories"]),
         tools: &[
             ("Bash", shell_command),
+            ("Monitor", shell_command),
+            ("PowerShell", powershell_command),
             ("Edit", edited_file),
             ("Write", edited_file),
             ("MultiEdit", edited_file),
@@ -38,13 +44,31 @@ pub(super) const AGENT: Description = Description {
         folder_at: &["/cwd"],
         tool_folder_at: &[],
         session_at: &["/session_id"],
+        session_variable: None,
+        session_in_mcp: None,
+        signature_at: None,
+        runs_in_editor: false,
         project_variable: Some("CLAUDE_PROJECT_DIR"),
         environment_file_variable: Some("CLAUDE_ENV_FILE"),
         denial,
-        briefing,
+        context,
+        continuation,
+        shell: Shell::PLAIN,
+        briefs_each_prompt: false,
+        command_line: CommandLine {
+            resume: &["--resume", "-r"],
+            latest: &["--continue", "-c"],
+            fork: &["--fork-session"],
+            worktree: &["--worktree", "-w"],
+        },
+        worktrees_folder: None,
         note_at_init: None,
     }),
 };
+
+fn notification(payload: &Value) -> Option<HookEvent> {
+    Some(if payload["notification_type"] == "permission_prompt" { HookEvent::Waiting } else { HookEvent::Idle })
+}
 
 fn create_worktree(payload: &Value) -> Option<HookEvent> {
     Some(HookEvent::WorktreeCreate(text_at(payload, "/name").unwrap_or_default().to_owned()))
@@ -66,7 +90,12 @@ pub(super) fn denial(reason: &str) -> Value {
     json!({ "hookSpecificOutput": output })
 }
 
-/// Builds the answer that adds text to the context of a new session.
-pub(super) fn briefing(text: &str, _: &Environment) -> Value {
-    json!({ "hookSpecificOutput": { "hookEventName": "SessionStart", "additionalContext": text } })
+/// Builds the answer that gives the model a text.
+pub(super) fn context(event: &str, text: &str, _: &Environment) -> Value {
+    json!({ "hookSpecificOutput": { "hookEventName": event, "additionalContext": text } })
+}
+
+/// Builds the answer that makes a model which has stopped go on.
+pub(super) fn continuation(text: &str) -> Value {
+    json!({ "decision": "block", "reason": text })
 }

@@ -4,23 +4,27 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::description::{
-    Description, Environment, Event, FolderList, HookEvent, Hooks, Meaning, edited_file, shell_command, text_at,
-};
+use super::command_line::CommandLine;
+use super::description::{Description, Environment, FolderList, Hooks, Shell};
+use super::event::{self, Event, HookEvent, edited_file, shell_command};
 
 /// Says how Cursor is recognised, set up and answered.
 pub(super) const AGENT: Description = Description {
     name: "cursor",
     programs: &["cursor-agent"],
     wrappers: &[],
+    daemon: None,
     hooks: Some(Hooks {
         settings_file: ".cursor/hooks.json",
         required_settings: &[("version", 1)],
         events: &[
-            Event { name: "sessionStart", matcher: "", seconds: 600, meaning: Meaning::Start },
-            Event { name: "beforeShellExecution", matcher: "", seconds: 60, meaning: Meaning::Custom(shell_line) },
-            Event { name: "preToolUse", matcher: "Write|Delete", seconds: 60, meaning: Meaning::ToolCall },
-            Event { name: "sessionEnd", matcher: "", seconds: 5, meaning: Meaning::End },
+            Event::new("sessionStart", event::start).waits(600).with_text(),
+            Event::new("beforeSubmitPrompt", |_| Some(HookEvent::Prompt)),
+            Event::new("beforeShellExecution", shell_command),
+            Event::before_tools("preToolUse", "Write|Delete"),
+            Event::new("postToolUse", |_| Some(HookEvent::Work)).with_text(),
+            Event::new("stop", stop),
+            Event::new("sessionEnd", |_| Some(HookEvent::End)).waits(5),
         ],
         entry: |command, seconds| json!({ "command": command, "timeout": seconds }),
         folders: FolderList::Absent,
@@ -28,18 +32,33 @@ pub(super) const AGENT: Description = Description {
         folder_at: &["/cwd", "/workspace_roots/0"],
         tool_folder_at: &["/tool_input/working_directory"],
         session_at: &["/session_id", "/conversation_id"],
+        session_variable: None,
+        session_in_mcp: None,
+        signature_at: Some("/cursor_version"),
+        runs_in_editor: true,
         project_variable: None,
         environment_file_variable: None,
         denial: |reason| json!({ "permission": "deny", "user_message": reason, "agent_message": reason }),
-        briefing,
+        context,
+        continuation: |text| json!({ "followup_message": text }),
+        shell: Shell::PLAIN,
+        briefs_each_prompt: false,
+        command_line: CommandLine { resume: &["--resume"], latest: &["--continue"], ..CommandLine::NONE },
+        worktrees_folder: Some(".cursor/worktrees"),
         note_at_init: None,
     }),
 };
 
-fn shell_line(payload: &Value) -> Option<HookEvent> {
-    Some(HookEvent::Shell(text_at(payload, "/command")?.to_owned()))
+/// Only a turn that the model ended by itself, and no hook has prolonged, may be made to go on.
+fn stop(payload: &Value) -> Option<HookEvent> {
+    let is_repeat = payload["loop_count"].as_u64().is_some_and(|count| count > 0);
+    Some(if payload["status"] == "completed" { HookEvent::Stop { is_repeat } } else { HookEvent::Idle })
 }
 
-fn briefing(text: &str, environment: &Environment) -> Value {
-    json!({ "additional_context": text, "env": environment.iter().cloned().collect::<BTreeMap<_, _>>() })
+fn context(_event: &str, text: &str, environment: &Environment) -> Value {
+    let mut answer = json!({ "additional_context": text });
+    if !environment.is_empty() {
+        answer["env"] = json!(environment.iter().cloned().collect::<BTreeMap<_, _>>());
+    }
+    answer
 }

@@ -1,10 +1,9 @@
-//! Defines what there is to know about a coding agent, and the parts that several agents have in common.
-
-use std::path::PathBuf;
+//! Defines what there is to know about a coding agent.
 
 use serde_json::Value;
 
-use crate::util::text;
+use super::command_line::CommandLine;
+use super::event::{Event, ToolReader};
 
 /// All that `tabs` knows about one coding agent.
 pub struct Description {
@@ -14,8 +13,19 @@ pub struct Description {
     pub programs: &'static [&'static str],
     /// The names of the programs that it puts around a command. They end with that command, so they own no tab.
     pub wrappers: &'static [&'static str],
+    /// How its program goes on in the background, if it does.
+    pub daemon: Option<Daemon>,
     /// How it calls hooks. Without this it is known only by its process, and can still own a tab.
     pub hooks: Option<Hooks>,
+}
+
+/// A process that outlives an agent's sessions and serves many. It keeps the environment of whoever started it, so
+/// neither that nor the processes above it say who is calling.
+pub struct Daemon {
+    /// The arguments, of which it has one, that tell it from the agent's other processes.
+    pub arguments: &'static [&'static str],
+    /// It runs the sessions itself. Otherwise it starts a process for each.
+    pub is_host: bool,
 }
 
 /// How an agent is told of our hooks, what it sends them, and which answers it understands.
@@ -38,16 +48,49 @@ pub struct Hooks {
     pub tool_folder_at: &'static [&'static str],
     /// The JSON pointers at which a payload may give the id of the conversation.
     pub session_at: &'static [&'static str],
+    /// The variable that gives shell commands that id. It is needed only where sessions share a process.
+    pub session_variable: Option<&'static str>,
+    /// The key under which the `_meta` of an MCP call has that id.
+    pub session_in_mcp: Option<&'static str>,
+    /// The JSON pointer of a value that only this agent sends, if it also runs other agents' hooks.
+    pub signature_at: Option<&'static str>,
+    /// It also runs inside an editor, whose one process has all its chats.
+    pub runs_in_editor: bool,
     /// The variable that names the folder in which the agent was started.
     pub project_variable: Option<&'static str>,
     /// The variable that names a file of `export` lines, which the agent reads before each shell command.
     pub environment_file_variable: Option<&'static str>,
     /// Builds the answer that says why a call is denied. It is exit status 2 that blocks the call.
     pub denial: fn(&str) -> Value,
-    /// Builds the answer at the start of a session from the tab's rules and its variables.
-    pub briefing: fn(&str, &Environment) -> Value,
+    /// Builds the answer that gives the model a text, from the event's name, the text and the tab's variables.
+    pub context: fn(&str, &str, &Environment) -> Value,
+    /// Builds the answer that makes a model which has stopped go on, with this text.
+    pub continuation: fn(&str) -> Value,
+    /// How its shell differs from the one that it was started in.
+    pub shell: Shell,
+    /// It has no event after a compaction, so each prompt gets the briefing.
+    pub briefs_each_prompt: bool,
+    /// The arguments with which it resumes a conversation or makes a worktree.
+    pub command_line: CommandLine,
+    /// The end of the path of the folder in which it makes worktrees without asking a hook.
+    pub worktrees_folder: Option<&'static str>,
     /// What `init` tells the user to do next.
     pub note_at_init: Option<&'static str>,
+}
+
+/// How the shell that runs an agent's commands differs from the one that the agent was started in.
+pub struct Shell {
+    /// The tool's parameter that chooses a command's folder, if `cd` does not last from one command to the next.
+    pub folder_parameter: Option<&'static str>,
+    /// It is a login shell, which may have another `PATH`.
+    pub is_login: bool,
+    /// It keeps git from running hooks and the monitor.
+    pub git_hooks_off: bool,
+}
+
+impl Shell {
+    /// Describes a shell that differs in none of these ways.
+    pub(super) const PLAIN: Self = Self { folder_parameter: None, is_login: false, git_hooks_off: false };
 }
 
 /// The variables of a tab, by name.
@@ -69,67 +112,4 @@ pub struct TomlList {
     pub file: &'static str,
     pub table: &'static str,
     pub key: &'static str,
-}
-
-/// An event for which an agent calls our hook.
-pub struct Event {
-    /// Its name in the settings and, in any letter case, in a payload.
-    pub name: &'static str,
-    /// The pattern for the tools that it is about, or nothing if it is about no tool.
-    pub matcher: &'static str,
-    /// How long the agent waits for the hook.
-    pub seconds: u32,
-    pub meaning: Meaning,
-}
-
-/// What an event means to `tabs`.
-pub enum Meaning {
-    /// A session starts.
-    Start,
-    /// A session ends.
-    End,
-    /// The tool in `tool_name` is about to be called with `tool_input`.
-    ToolCall,
-    /// This function tells from the payload what is happening.
-    Custom(fn(&Value) -> Option<HookEvent>),
-}
-
-/// A tool's name, and the function that tells from its input what it is about to do.
-pub type ToolReader = (&'static str, fn(&Value) -> Option<HookEvent>);
-
-/// What an agent is doing when it calls a hook.
-pub enum HookEvent {
-    /// It starts a session.
-    Start,
-    /// It is about to run this shell line.
-    Shell(String),
-    /// It is about to change these files.
-    Edit(Vec<PathBuf>),
-    /// It ends a session.
-    End,
-    /// It asks for a worktree with this name.
-    WorktreeCreate(String),
-    /// It asks for this worktree to be removed.
-    WorktreeRemove(PathBuf),
-    /// It does something that `tabs` has no view on.
-    Other,
-}
-
-/// Returns the text at a JSON pointer, unless it is missing or empty.
-pub fn text_at<'a>(payload: &'a Value, pointer: &str) -> Option<&'a str> {
-    payload.pointer(pointer)?.as_str().filter(|text| !text.is_empty())
-}
-
-/// Reads the input of a tool that runs a command, which is given as one line or as a list of words.
-pub(super) fn shell_command(input: &Value) -> Option<HookEvent> {
-    Some(HookEvent::Shell(match &input["command"] {
-        Value::Array(words) => text::shell_line(&words.iter().filter_map(Value::as_str).collect::<Vec<_>>()),
-        line => line.as_str()?.to_owned(),
-    }))
-}
-
-/// Reads the input of a tool that changes one file.
-pub(super) fn edited_file(input: &Value) -> Option<HookEvent> {
-    let path = ["file_path", "notebook_path", "path"].iter().find_map(|key| input[key].as_str())?;
-    Some(HookEvent::Edit(vec![path.into()]))
 }

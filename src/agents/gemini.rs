@@ -1,39 +1,70 @@
 //! Describes Gemini CLI.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::claude;
-use super::description::{Description, Event, FolderList, Hooks, Meaning, edited_file, shell_command};
+use super::command_line::CommandLine;
+use super::description::{Description, FolderList, Hooks, Shell};
+use super::event::{self, Event, HookEvent, edited_file, shell_command, text_at};
 
 /// Says how Gemini CLI is recognised, set up and answered.
 pub(super) const AGENT: Description = Description {
     name: "gemini",
     programs: &["gemini", "gemini-cli"],
     wrappers: &[],
+    daemon: None,
     hooks: Some(Hooks {
         settings_file: ".gemini/settings.json",
         required_settings: &[],
         events: &[
-            Event { name: "SessionStart", matcher: "", seconds: 600, meaning: Meaning::Start },
-            Event {
-                name: "BeforeTool",
-                matcher: "run_shell_command|write_file|replace",
-                seconds: 60,
-                meaning: Meaning::ToolCall,
-            },
-            Event { name: "SessionEnd", matcher: "", seconds: 5, meaning: Meaning::End },
+            Event { takes_text: is_first_start, ..Event::new("SessionStart", event::start).waits(600) },
+            Event::new("BeforeAgent", |_| Some(HookEvent::Prompt)).with_text(),
+            Event::before_tools("BeforeTool", "run_shell_command|write_file|replace|invoke_agent"),
+            Event::new("AfterTool", |_| Some(HookEvent::Work)).with_text(),
+            Event::new("Notification", |_| Some(HookEvent::Waiting)),
+            Event::new("AfterAgent", event::stop),
+            Event::new("SessionEnd", |_| Some(HookEvent::End)).waits(5),
         ],
         // Its time limits are in milliseconds.
         entry: |command, seconds| claude::entry(command, seconds * 1_000),
         folders: FolderList::InSettings(["context", "includeDirectories"]),
-        tools: &[("run_shell_command", shell_command), ("write_file", edited_file), ("replace", edited_file)],
+        tools: &[
+            ("run_shell_command", shell_command),
+            ("write_file", edited_file),
+            ("replace", edited_file),
+            ("invoke_agent", delegate),
+        ],
         folder_at: &["/cwd"],
         tool_folder_at: &["/tool_input/dir_path", "/tool_input/directory"],
         session_at: &["/session_id"],
+        session_variable: None,
+        session_in_mcp: None,
+        signature_at: None,
+        runs_in_editor: false,
         project_variable: None,
         environment_file_variable: None,
-        denial: |reason| json!({ "decision": "deny", "reason": reason }),
-        briefing: claude::briefing,
-        note_at_init: None,
+        denial,
+        context: claude::context,
+        continuation: denial,
+        shell: Shell { folder_parameter: Some("dir_path"), is_login: false, git_hooks_off: true },
+        briefs_each_prompt: true,
+        command_line: CommandLine { resume: &["--resume", "-r"], worktree: &["--worktree", "-w"], ..CommandLine::NONE },
+        worktrees_folder: Some(".gemini/worktrees"),
+        note_at_init: Some("Gemini CLI trusts one folder at a time: when it asks in a tab, trust the parent folder"),
     }),
 };
+
+/// It drops the answer to a start after `/clear` or `--resume`.
+fn is_first_start(payload: &Value) -> bool {
+    !matches!(text_at(payload, "/source"), Some("clear" | "resume"))
+}
+
+/// It has no event for the start of a subagent, so the briefing goes into the subagent's prompt.
+fn delegate(input: &Value) -> Option<HookEvent> {
+    let replace = |prompt: &str| json!({ "hookSpecificOutput": { "tool_input": { "prompt": prompt } } });
+    Some(HookEvent::Delegate { prompt: text_at(input, "/prompt")?.to_owned(), replace })
+}
+
+fn denial(reason: &str) -> Value {
+    json!({ "decision": "deny", "reason": reason })
+}

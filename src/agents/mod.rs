@@ -5,8 +5,10 @@
 
 mod claude;
 mod codex;
+mod command_line;
 mod cursor;
 mod description;
+mod event;
 mod gemini;
 
 use std::fmt;
@@ -14,9 +16,11 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use clap::builder::PossibleValue;
-use serde::{Deserialize, Deserializer, de};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
-pub use description::{Description, FolderList, HookEvent, Hooks, Meaning, TomlList, text_at};
+pub use command_line::Launch;
+pub use description::{Daemon, Description, FolderList, Hooks, TomlList};
+pub use event::{Event, HookEvent, StartCause, text_at};
 
 /// Every agent that `tabs` knows.
 pub const ALL: &[Description] = &[
@@ -39,7 +43,24 @@ pub const ALL: &[Description] = &[
 
 /// Describes an agent that is known only by the names of its programs.
 const fn without_hooks(programs: &'static [&'static str]) -> Description {
-    Description { name: programs[0], programs, wrappers: &[], hooks: None }
+    Description { name: programs[0], programs, wrappers: &[], daemon: None, hooks: None }
+}
+
+/// An agent's own id for a conversation. It is no identity, since two processes can resume the same one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ConversationId(String);
+
+impl ConversationId {
+    /// Takes an id as an agent gave it. One that is absurdly long is cut.
+    pub fn new(text: &str) -> Self {
+        Self(text.chars().take(200).collect())
+    }
+
+    /// Finds the id among a process's variables, where an agent whose sessions share a process has put it.
+    pub fn from_variables(variable: impl Fn(&str) -> Option<String>) -> Option<Self> {
+        let text = ALL.iter().find_map(|agent| variable(agent.hooks.as_ref()?.session_variable?))?;
+        (!text.is_empty()).then(|| Self::new(&text))
+    }
 }
 
 /// An agent that calls hooks, and so can be set up.
@@ -56,6 +77,11 @@ impl Agent {
             ALL.iter().filter_map(|agent| Some(Agent { name: agent.name, hooks: agent.hooks.as_ref()? })).collect()
         });
         &AGENTS
+    }
+
+    /// Finds the agent with this name, if it calls hooks.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::all().iter().copied().find(|agent| agent.name == name)
     }
 
     /// Lists this agent's way of calling hooks first, and then those of the others.

@@ -1,12 +1,13 @@
 //! Creates or resumes a tab: first its record, and then whichever of its folders are missing.
 
 use super::provision::{CheckoutSource, Provisioning};
-use crate::git::{Branch, Oid};
+use crate::git::{Branch, Expect, Head, Oid, Worktree};
 use crate::operation;
 use crate::os::Lock;
 use crate::project::Project;
 use crate::record::Records;
-use crate::tab::{Caller, EnterOptions, Tab, owner, register};
+use crate::store::LockName;
+use crate::tab::{Caller, EnterOptions, Tab, register};
 use crate::util::error::{Error, Result};
 use crate::util::notice;
 
@@ -39,6 +40,9 @@ pub fn enter_with(project: &Project, request: &EnterOptions, source: &mut dyn Ch
             // The tab was being removed while we registered.
             continue;
         }
+        if let Some(tree) = request.adopt.as_ref().filter(|tree| tab.worktree.as_ref() == Some(&tree.root)) {
+            adopt(project, &tab, tree)?;
+        }
         let had_worktree = before.as_ref().is_some_and(|before| before.worktree.is_some());
         // A worktree outlives a record that was lost, and so does its branch.
         let has_branch = |branch: &Branch| project.repo.read_ref(&branch.full()).is_ok_and(|tip| tip.is_some());
@@ -66,6 +70,18 @@ pub fn enter_with(project: &Project, request: &EnterOptions, source: &mut dyn Ch
     }
 }
 
+/// Marks a worktree as a tab's, and puts it on the tab's branch if it is on none. No file changes.
+fn adopt(project: &Project, tab: &Tab, tree: &Worktree) -> Result<()> {
+    let (repo, lock) = (&project.repo, project.lock(LockName::Worktrees)?);
+    if let (Head::Detached(commit), Some(branch)) = (repo.head(tree)?, &tab.branch) {
+        repo.swap_branch(&lock, &project.shared, branch, Expect::Absent, Some(commit), "tabs: enter")?;
+        if repo.read_ref(&branch.full())? == Some(commit) {
+            tree.set_head(&Head::On(branch.clone()), "tabs: enter")?;
+        }
+    }
+    tree.lock(&tab.lock_reason())
+}
+
 /// Gives an ended tab its record and clean folders back, with its branch at `tip`. It is returned with its lock.
 pub fn reinstate(project: &Project, ended: &Tab, tip: Option<Oid>) -> Result<(Tab, Lock)> {
     let lock = Tab::lock(project, &ended.id)?;
@@ -86,11 +102,12 @@ impl Caller {
         if let Some(tab) = self.as_holder(project)? {
             return Ok(tab);
         }
+        let caller = EnterOptions::for_caller(project)?;
         let request = EnterOptions {
             id: self.unclaimed.clone().filter(|_| self.tab.is_none()),
-            owner: self.newcomer.clone().or_else(owner::find),
+            owner: self.newcomer.clone().or(caller.owner),
             sidecar_only: true,
-            ..EnterOptions::default()
+            ..caller
         };
         let tab = match (enter(project, &request), &request.id) {
             // Another process with the same inherited id started it just now.
@@ -113,8 +130,7 @@ impl Caller {
             let message = format!("tab {} was evicted: {reason}", tab.id);
             return Err(Error::refused(message).hint(format!("to resume it, run: tabs enter {}", tab.id)));
         }
-        let request =
-            EnterOptions { id: Some(tab.id), owner: owner::find(), sidecar_only: true, ..EnterOptions::default() };
+        let request = EnterOptions { id: Some(tab.id), sidecar_only: true, ..EnterOptions::for_caller(project)? };
         let tab = enter(project, &request)?.tab;
         notice::progress(format!("resumed {}, whose owner had ended", tab.describe()));
         Ok(tab)

@@ -22,6 +22,11 @@ pub fn leave(project: &Project, id: &TabId, force: bool) -> Result<Ended> {
     leave_for(project, id, force, &Initiator::new(Some(id)))
 }
 
+/// Describes each kind of work that exists only in a tab.
+pub fn unlanded_work(project: &Project, tab: &Tab) -> Result<Vec<String>> {
+    Ok(Unlanded::of(project, tab)?.reasons)
+}
+
 /// Fails where [`leave`] would refuse for unlanded work.
 pub fn require_may_leave(project: &Project, tab: &Tab, force: bool) -> Result<()> {
     Unlanded::of(project, tab)?.require_none(tab, force).map(drop)

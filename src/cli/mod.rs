@@ -74,7 +74,13 @@ fn dispatch(console: &Console, globals: &Globals, parsed: Parsed) -> Result<Exit
         std::env::set_current_dir(folder).at("change to", folder)?;
     }
     let call = |door: Door| -> Result<Call> {
-        Ok(Call { folder: console::current_folder()?, tab: globals.tab.clone(), door, move_to: console::move_to })
+        Ok(Call {
+            folder: console::current_folder()?,
+            tab: globals.tab.clone(),
+            conversation: None,
+            door,
+            move_to: console::move_to,
+        })
     };
     let cli = Door::Cli { json: globals.json, from_shell_function: globals.calling.is_wrapped() };
     match parsed {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Verb;
+use crate::agents::ConversationId;
 use crate::project::Project;
 use crate::promote::landing;
 use crate::setup;
@@ -17,6 +18,8 @@ pub struct Call {
     pub folder: PathBuf,
     /// The tab that the caller named, as with `--tab`.
     pub tab: Option<TabId>,
+    /// The conversation that an MCP client said the call comes from.
+    pub conversation: Option<ConversationId>,
     pub door: Door,
     /// Moves this process to a folder. Only a door may do that, and it is asked to before its own could be deleted.
     pub move_to: fn(&Path),
@@ -71,7 +74,9 @@ impl FromCall for Call {
 
 impl FromCall for Context {
     fn from_call(call: &Call, verb: &Verb) -> Result<Self> {
-        let project = prepare(&call.folder, verb.preparation)?;
+        let mut project = prepare(&call.folder, verb.preparation)?;
+        let conversation = call.conversation.clone().or(project.conversation.take());
+        project.conversation.clone_from(&conversation);
         if verb.leaves_folder {
             (call.move_to)(&project.shared.root);
         }
@@ -88,6 +93,7 @@ impl FromCall for Context {
                 return Err(Error::refused(message).hint("move the `.git` there away, and run: tabs doctor --fix"));
             }
             context.project = there;
+            context.project.conversation = conversation;
         }
         Ok(context)
     }

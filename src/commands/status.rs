@@ -5,8 +5,10 @@ use serde::Deserialize;
 
 use super::{Command, Context, Impact, Page, Render, Run};
 use crate::clones;
+use crate::os::Liveness;
 use crate::record::Site;
 use crate::status::{self, Overview, Row};
+use crate::tab::Activity;
 use crate::util::error::Result;
 use crate::util::text;
 
@@ -50,9 +52,11 @@ impl Render for Overview {
 
 fn cells(row: &Row) -> [String; 9] {
     let number = |count: usize| if count == 0 { String::new() } else { count.to_string() };
+    let state = row.activity.filter(|_| row.liveness == Liveness::Alive).map_or(row.liveness.word(), Activity::word);
     [
-        Site::qualify(row.site.as_ref(), &row.id),
-        row.site.as_ref().map_or_else(|| row.liveness.word().to_owned(), |site| format!("on {}", site.host)),
+        Site::qualify(row.site.as_ref(), &row.id)
+            + &row.alias.as_ref().map(|alias| format!(" ({alias})")).unwrap_or_default(),
+        row.site.as_ref().map_or_else(|| state.to_owned(), |site| format!("on {}", site.host)),
         row.dirty.map_or("?".to_owned(), number),
         number(row.drafts),
         number(row.ahead),

@@ -33,6 +33,17 @@ impl Worktree {
         files::read_text(&self.git_dir.join("locked")).ok().flatten().unwrap_or_default()
     }
 
+    /// Keeps git from pruning or removing the worktree, as `git worktree lock --reason` does.
+    pub fn lock(&self, reason: &str) -> Result<()> {
+        files::write(&self.git_dir.join("locked"), reason)
+    }
+
+    /// Returns the git folder that all the repository's worktrees share, without opening the repository.
+    pub fn common_dir(&self) -> &Path {
+        let entries = self.git_dir.parent().filter(|parent| parent.ends_with("worktrees"));
+        entries.and_then(Path::parent).unwrap_or(&self.git_dir)
+    }
+
     /// Points the entry at the folder, and the folder, if it is there, at the entry.
     pub fn relink(&self) -> Result<()> {
         if Self::of_entry(&self.git_dir)?.as_ref() != Some(self) {

@@ -12,6 +12,7 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 
+use crate::agents::{Agent, ConversationId};
 use crate::commands::{self, Call};
 use crate::console::{self, Console};
 use crate::util::error::{Error, Kind, Result};
@@ -51,9 +52,12 @@ impl ServerHandler for Server {
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (call, listener) = (self.call(), self.console.listener());
+        let conversation =
+            Agent::all().iter().find_map(|agent| context.meta.get(agent.hooks.session_in_mcp?)?.as_str());
+        let call = Call { conversation: conversation.map(ConversationId::new), ..self.call() };
+        let listener = self.console.listener();
         // A promote may wait in the queue, and the server must answer pings meanwhile.
         let run = move || tools::call(call, &request.name, request.arguments.unwrap_or_default(), listener);
         let result = tokio::task::spawn_blocking(run).await;

@@ -115,6 +115,11 @@ impl ProcessId {
         OWN.clone()
     }
 
+    /// Tells whether the current process descends from this one.
+    pub fn is_ancestor(&self) -> bool {
+        Process::ancestors().any(|process| process.id() == *self)
+    }
+
     /// Sends a signal, but only if this very process is seen to be alive.
     pub fn signal(&self, signal: Signal) {
         if self.liveness() == Liveness::Alive {
@@ -252,6 +257,12 @@ impl Process {
             .iter()
             .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
             .map(str::to_owned)
+    }
+
+    /// Returns when it last read from its terminal, counted in steps of eight seconds. Only Linux tells.
+    pub fn last_input(&self) -> Option<u64> {
+        let read = std::fs::metadata(format!("/proc/{}/fd/0", self.pid)).and_then(|terminal| terminal.accessed());
+        Some(read.ok()?.duration_since(std::time::UNIX_EPOCH).ok()?.as_secs() / 8)
     }
 
     /// Returns its current folder, if that can be read.

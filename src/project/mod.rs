@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::agents::ConversationId;
 use crate::config::{self, Config, SnapshotConfig};
 use crate::git::{Branch, Oid, Repo, Worktree};
 use crate::os::{self, Lock, files};
@@ -38,6 +39,8 @@ pub struct Project {
     pub state: StateDir,
     /// The folder that the command was run in.
     pub folder: PathBuf,
+    /// The agent's conversation that the command comes from, where that is known.
+    pub conversation: Option<ConversationId>,
     config: OnceCell<Result<Config>>,
 }
 
@@ -62,7 +65,8 @@ impl Project {
                 })?,
         };
         let shared = Worktree { root, git_dir: repo.common_dir.clone() };
-        Ok(Self { repo, shared, state, folder, config: OnceCell::new() })
+        let conversation = ConversationId::from_variables(|name| std::env::var(name).ok());
+        Ok(Self { repo, shared, state, folder, conversation, config: OnceCell::new() })
     }
 
     /// Opens the project again from the shared tree, for work that may delete the folder that it was opened from.

@@ -87,7 +87,11 @@ pub struct Inbox {
 impl Inbox {
     /// Reads the unread messages, and with `all` the read ones too.
     pub fn open(project: &Project, id: &TabId, all: bool) -> Result<Self> {
-        let lock = project.lock(LockName::Inbox(id.key()))?;
+        Self::under(project.lock(LockName::Inbox(id.key()))?, project, id, all)
+    }
+
+    /// Does as [`Self::open`] does, for a caller that holds the inbox's lock.
+    pub(super) fn under(lock: Lock, project: &Project, id: &TabId, all: bool) -> Result<Self> {
         let tab = Tab::get(project, id)?;
         let mut messages: Vec<Message> = journal(project).read()?;
         // An earlier tab of the same name had its own messages.

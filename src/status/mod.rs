@@ -1,13 +1,14 @@
-//! Finds out what every tab is doing. Looking takes no lock and writes nothing.
+//! Finds out what every tab is doing. Looking takes no lock and writes nothing; messages and news do both.
 
 pub mod messages;
+pub mod news;
 mod overlap;
 mod processes;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 pub use overlap::Overlap;
 pub use processes::ProcessRow;
@@ -20,7 +21,7 @@ use crate::project::Project;
 use crate::record::Site;
 use crate::run::manifest;
 use crate::store::name::TabId;
-use crate::tab::{Base, Tab};
+use crate::tab::{Activity, Base, Tab};
 use crate::util::error::Result;
 use crate::util::{notice, parallel};
 
@@ -43,6 +44,11 @@ pub struct Row {
     /// Why the liveness is unknown.
     pub doubt: Option<String>,
     pub pid: Option<Pid>,
+    /// The name that its agent gave itself.
+    pub alias: Option<TabId>,
+    /// What its agent is doing, or `None` where no hook has said.
+    #[serde(serialize_with = "or_unknown")]
+    pub activity: Option<Activity>,
     pub task: Option<String>,
     pub worktree: Option<PathBuf>,
     /// How many files have uncommitted changes, or `None` where git could not say.
@@ -58,6 +64,10 @@ pub struct Row {
     pub site: Option<Site>,
 }
 
+fn or_unknown<S: Serializer>(activity: &Option<Activity>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(activity.map_or("unknown", Activity::word))
+}
+
 impl Row {
     /// Makes a row that shows only the tab's id and liveness.
     pub fn blank(id: TabId, liveness: Liveness) -> Self {
@@ -66,6 +76,8 @@ impl Row {
             doubt: liveness.doubt().map(str::to_owned),
             liveness,
             pid: None,
+            alias: None,
+            activity: None,
             task: None,
             worktree: None,
             dirty: None,
@@ -121,8 +133,11 @@ fn rows<'a>(project: &Project, tabs: &'a [Tab], tip: Oid) -> Result<Vec<(Row, Ch
             }
         };
         let changes = Changes::of(project, tab, head, tip)?;
+        let liveness = tab.liveness();
         let row = Row {
             pid: tab.owner.as_ref().map(|owner| owner.pid),
+            alias: tab.alias.clone(),
+            activity: if liveness.is_dead() { Some(Activity::Idle) } else { tab.activity(&project.state) },
             task: tab.task.clone(),
             worktree: tab.worktree.clone(),
             drafts: changes.drafts.len(),
@@ -134,7 +149,7 @@ fn rows<'a>(project: &Project, tabs: &'a [Tab], tip: Oid) -> Result<Vec<(Row, Ch
                 .filter_map(|item| ProcessRow::of(project, item).transpose())
                 .collect::<Result<_>>()?,
             claims: holdings.remove(&tab.id).unwrap_or_else(claim::no_holdings),
-            ..Row::blank(tab.id.clone(), tab.liveness())
+            ..Row::blank(tab.id.clone(), liveness)
         };
         Ok((row, changes))
     };

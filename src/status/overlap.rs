@@ -23,7 +23,8 @@ pub struct Overlap {
 /// One tab's version of a file.
 pub struct Touch {
     tab: TabId,
-    base: Option<Entry>,
+    /// The version that it started from.
+    pub base: Option<Entry>,
     file: PathBuf,
 }
 

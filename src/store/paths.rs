@@ -41,6 +41,12 @@ impl StateDir {
         agents = "agents.json";
         /// Returns the folder with a mark for each agent whose hook has called.
         agents_seen = "agents-seen";
+        /// Returns the folder that says, for each tab, what its agent was last seen doing.
+        activity = "activity";
+        /// Returns the folder that says, for each tab, what its agent has been told.
+        news = "news";
+        /// Returns the folder of the notes by which a hook knows that nothing has changed since its last call.
+        hook_cache = "cache/hooks";
         /// Returns the copy of the tripwire that git runs only if the protected one has been deleted.
         tripwire = "tripwire";
         /// Returns the document of the monitor settings that the tripwire replaced.

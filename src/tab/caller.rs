@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Tab;
 use super::owner::{self, ProcessKind};
+use super::{Tab, daemon};
 use crate::git::Worktree;
 use crate::os::{Liveness, Process, ProcessId};
 use crate::project::Project;
@@ -19,6 +19,8 @@ pub struct Caller {
     pub tab: Option<Tab>,
     /// The agent that the command runs under, where that is not on the tab's record yet.
     pub newcomer: Option<Process>,
+    /// It comes from a session that a host runs, and the tab that was found is another session's.
+    is_another_session: bool,
     /// A `TABS_ID` that names no tab.
     pub unclaimed: Option<TabId>,
     /// The tab whose folder this is, where only the process's ancestry names another.
@@ -46,6 +48,11 @@ pub(super) fn inherited_id(project: &Project) -> Result<Option<TabId>> {
         .map_err(|why: String| Error::usage(format!("{VARIABLE}: {why}")).hint(format!("unset {VARIABLE}")))
 }
 
+/// Returns the one item, if there is exactly one.
+fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
+    items.next().filter(|_| items.next().is_none())
+}
+
 impl Tab {
     /// Tells what kind of process the owner is. Returns `None` unless it is seen to be alive.
     fn owner_kind(&self) -> Option<ProcessKind> {
@@ -57,6 +64,7 @@ impl Tab {
     pub(super) fn is_open_to(&self, process: &Process) -> bool {
         let vacant = self.agent.as_ref().is_none_or(|agent| agent.liveness().is_dead());
         vacant
+            && self.host().is_none_or(|host| host.liveness().is_dead())
             && match self.owner_kind() {
                 Some(ProcessKind::Agent(_)) => false,
                 Some(ProcessKind::InteractiveShell) => true,
@@ -71,45 +79,67 @@ impl Caller {
         Self::in_folder(project, flag, &project.folder)
     }
 
-    /// Works out who is calling from `folder`. It tries `--tab`, then `TABS_ID`, then the nearest ancestor process that
-    /// runs a tab, and then the tab that holds `folder`.
+    /// Works out who is calling from `folder`. It tries `--tab`, then `TABS_ID`, then the agent's conversation, then
+    /// the nearest ancestor process that runs a tab, and then the tab that holds `folder`.
     pub fn in_folder(project: &Project, flag: Option<&TabId>, folder: &Path) -> Result<Self> {
-        let mut caller = Self { tab: None, newcomer: None, unclaimed: None, in_folder_of: None };
+        let mut caller =
+            Self { tab: None, newcomer: None, is_another_session: false, unclaimed: None, in_folder_of: None };
         if let Some(id) = flag {
             caller.tab = Some(Tab::get(project, id)?);
             return Ok(caller.because("--tab names it"));
         }
         let inherited = inherited_id(project)?;
         let named = inherited.as_ref().map(|id| Tab::find(project, id)).transpose()?.flatten();
-        caller.unclaimed = inherited.filter(|_| named.is_none());
         // The common case, a tab at work in its own folder, reads no other record.
         if let Some(tab) = named.as_ref().filter(|tab| tab.holds(project, folder))
-            && caller.belongs_to(tab)
+            && (project.conversation.is_none() || tab.is_in(project.conversation.as_ref()))
+            && caller.belongs_to(project, tab)
         {
             caller.tab = named;
             return Ok(caller.because("TABS_ID names it, and this is its folder"));
         }
 
         let mut tabs = Tab::all(project)?;
-        tabs.sort_by_key(|tab| tab.entered);
-        // Two new ids given by one parent process mean two tabs, not that parent's tab twice.
-        let searches = caller.unclaimed.is_none() && !tabs.is_empty();
+        tabs.sort_by_key(Tab::precedence);
         let by_ancestor = || {
-            let ancestors = Process::ancestors().take_while(|_| searches).map(|process| process.id());
+            let ancestors = daemon::ancestors().take_while(|_| !tabs.is_empty()).map(|process| process.id());
             ancestors.into_iter().find_map(|process| tabs.iter().find(|tab| tab.is_run_by(&process)))
         };
+        let by_conversation = || {
+            let own = tabs.iter().filter(|tab| tab.is_in(project.conversation.as_ref()));
+            let is_above = |tab: &&Tab| tab.owner.iter().chain(&tab.agent).any(ProcessId::is_ancestor);
+            // Two processes may have resumed it, and a sandbox hides which of them this is.
+            own.clone().find(|tab| tab.is_hosted_for(project) || is_above(tab)).or_else(|| only(own))
+        };
+        // An editor does not tell a command which chat it is from.
+        let by_editor = || {
+            let editor = tabs.iter().any(|tab| tab.host().is_some()).then(owner::find)??.id();
+            only(tabs.iter().filter(|tab| tab.host() == Some(&editor)))
+        };
+        let is_stale = |id: &TabId| {
+            let is_its = |tab: &Tab| tab.has_stale_id(id);
+            tabs.iter().any(is_its) && by_conversation().or_else(by_ancestor).is_some_and(is_its)
+        };
+        let inherited = inherited.filter(|id| !is_stale(id));
+        let named = inherited.as_ref().and_then(|id| tabs.iter().find(|tab| tab.answers_to(id)));
+        caller.unclaimed = inherited.filter(|_| named.is_none());
         let here = tabs.iter().find(|tab| tab.holds(project, folder));
-        let chosen = named.as_ref().filter(|tab| caller.belongs_to(tab));
+        let chosen = named.filter(|tab| caller.belongs_to(project, tab));
         let is_named = chosen.is_some();
-        let chosen = chosen.or_else(|| by_ancestor().filter(|tab| caller.belongs_to(tab)));
+        // Two new ids given by one parent process mean two tabs, not that parent's tab twice.
+        let searches = caller.unclaimed.is_none();
+        let chosen = chosen
+            .or_else(|| by_conversation().filter(|tab| searches && caller.belongs_to(project, tab)))
+            .or_else(|| by_ancestor().or_else(by_editor).filter(|tab| searches && caller.belongs_to(project, tab)));
+        let here = here.filter(|here| chosen.is_some() || !here.is_hosted_for_another(project));
         let (tab, reason) = match (chosen, here) {
-            (Some(tab), Some(here)) if here.owner.as_ref().is_some_and(|owner| tab.is_run_by(owner)) => {
+            (Some(tab), Some(here)) if tab.also_runs(here) => {
                 (Some(here), "this is its folder, and its owner runs this command")
             }
             // A second agent standing in the first one's folder is still not that tab.
             (None, _) if caller.newcomer.is_some() => (None, "the tab that was found is another agent's"),
             (Some(tab), _) if is_named => (Some(tab), "TABS_ID names it"),
-            (Some(tab), _) => (Some(tab), "a process above this one runs it"),
+            (Some(tab), _) => (Some(tab), "its conversation or a process above this one runs it"),
             (None, Some(here)) => (Some(here), "this is its folder"),
             (None, None) if caller.unclaimed.is_some() => (None, "TABS_ID names a tab that does not exist"),
             (None, None) => (None, "neither TABS_ID, a process above nor the folder leads to one"),
@@ -131,15 +161,20 @@ impl Caller {
 
     /// Tells whether this command may count as the tab's. It may not under another agent, which only inherited the
     /// tab's id.
-    fn belongs_to(&mut self, tab: &Tab) -> bool {
+    fn belongs_to(&mut self, project: &Project, tab: &Tab) -> bool {
+        if tab.is_hosted_for_another(project) {
+            self.is_another_session = true;
+            return false;
+        }
         // A process older than the owner can have inherited nothing from it. But an owner that is
         // an agent may have inherited the id itself, along with its elder siblings.
         let born = match tab.owner_kind() {
             Some(ProcessKind::Agent(_)) => 0,
+            _ if tab.host().is_some() => 0,
             _ => tab.owner.as_ref().map_or(u64::MAX, |owner| owner.start),
         };
         let mut between =
-            Process::ancestors().take_while(|process| process.start >= born && !tab.is_run_by(&process.id()));
+            daemon::ancestors().take_while(|process| process.start >= born && !tab.is_run_by(&process.id()));
         self.newcomer =
             between.find_map(|process| owner::as_agent(&process)).filter(|agent| !tab.is_run_by(&agent.id()));
         self.newcomer.as_ref().is_none_or(|agent| tab.liveness() != Liveness::Alive || tab.is_open_to(agent))
@@ -172,7 +207,7 @@ impl Caller {
 
     /// Tells whether a claim would come from a tab, once [`Self::for_claim`] has run.
     pub fn means_a_tab(&self) -> bool {
-        self.tab.is_some() || self.unclaimed.is_some() || self.newcomer.is_some()
+        self.tab.is_some() || self.unclaimed.is_some() || self.newcomer.is_some() || self.is_another_session
     }
 
     /// Returns the tab whose claims this command may use. A new agent takes the tab first, so that a second cannot.
@@ -191,6 +226,20 @@ impl Caller {
 }
 
 impl Tab {
+    /// Tells whether a host runs the tab's session, and this command comes from another conversation.
+    fn is_hosted_for_another(&self, project: &Project) -> bool {
+        let is_hosted = self.host().is_some_and(|host| !host.liveness().is_dead());
+        is_hosted && project.conversation.is_some() && !self.is_in(project.conversation.as_ref())
+    }
+
+    /// Tells whether whoever runs this tab runs `other` too.
+    pub fn also_runs(&self, other: &Self) -> bool {
+        match other.host() {
+            Some(host) => self.host() == Some(host) && self.is_in(other.conversation.as_ref()),
+            None => other.owner.as_ref().is_some_and(|owner| self.is_run_by(owner)),
+        }
+    }
+
     /// Makes `process` the tab's agent, if the tab is open to it.
     pub(super) fn take_if_open(&mut self, process: &Process) {
         if self.is_open_to(process) {
@@ -198,11 +247,11 @@ impl Tab {
         }
     }
 
-    /// Returns the process whose end frees a role claimed now. That is the agent if the claim comes from it or the
-    /// owner has ended, and otherwise the owner.
+    /// Returns the process whose end frees a role claimed now. That is the host of its session, if it has one. Else
+    /// it is the agent if the claim comes from it or the owner has ended, and otherwise the owner.
     pub fn claimant(&self) -> Option<ProcessId> {
-        let calls = |agent: &&ProcessId| Process::ancestors().any(|process| process.id() == **agent);
         let owner_ended = self.owner.as_ref().is_some_and(|owner| owner.liveness().is_dead());
-        self.agent.as_ref().filter(|agent| owner_ended || calls(agent)).or(self.owner.as_ref()).cloned()
+        let agent = self.agent.as_ref().filter(|agent| owner_ended || agent.is_ancestor());
+        self.host().filter(|host| !host.liveness().is_dead()).or(agent).or(self.owner.as_ref()).cloned()
     }
 }

@@ -1,14 +1,18 @@
 //! A tab: its record, its owner, its worktree and its sidecar.
 
+mod activity;
 mod authorship;
 mod base;
 mod caller;
+mod choice;
+pub mod daemon;
 mod guess;
 mod naming;
 mod observed;
 pub mod owner;
 mod progress;
 mod register;
+mod session;
 mod sidecar;
 mod worktree;
 
@@ -17,17 +21,20 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use activity::{Activity, LastActivity};
 pub use base::{Base, UNDO_MESSAGE};
 pub use caller::{Caller, VARIABLE};
 pub use observed::Observed;
 pub use progress::ProgressChange;
 pub use register::{EnterOptions, register, reinstate};
+pub use session::{AgentSession, end_hosted};
 pub use sidecar::Sidecar;
 pub use worktree::{FolderState, TabWorktree, changes_without_index, is_tabs_worktree};
 
+use crate::agents::ConversationId;
 use crate::git::{Branch, Entry, Oid, RepoPath, Worktree};
 use crate::operation;
-use crate::os::{Liveness, Lock, ProcessId};
+use crate::os::{Liveness, Lock, ProcessId, files};
 use crate::project::Project;
 use crate::record::{Record, Records};
 use crate::store::name::TabId;
@@ -60,7 +67,15 @@ pub struct Tab {
     pub dead_since: Option<Timestamp>,
     pub task: Option<String>,
     /// The agent's own session id, by which a resumed conversation finds its dead tab.
-    pub conversation: Option<String>,
+    pub conversation: Option<ConversationId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent_session: Option<AgentSession>,
+    /// Its id was picked for an agent that had not asked for a tab.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unnamed: bool,
+    /// The name that such an agent then gave itself, which `--tab` and `--to` take too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub alias: Option<TabId>,
     /// The id of the last message that it has read.
     pub last_read: Option<String>,
     pub worktree: Option<PathBuf>,
@@ -117,15 +132,26 @@ impl Tab {
         Records::of(project).read(&id.key())
     }
 
-    /// Reads a tab's record, and fails if there is no such tab.
+    /// Reads the record of the tab with this id or alias, and fails if there is no such tab.
     pub fn get(project: &Project, id: &TabId) -> Result<Self> {
-        Self::find(project, id)?.ok_or_else(|| missing(id))
+        let by_alias = || Self::all(project)?.into_iter().find(|tab| tab.answers_to(id)).ok_or_else(|| missing(id));
+        Self::find(project, id)?.map_or_else(by_alias, Ok)
+    }
+
+    /// Tells whether this is the tab's id or its alias, in any letter case.
+    pub fn answers_to(&self, name: &TabId) -> bool {
+        self.alias.iter().chain([&self.id]).any(|own| own.key() == name.key())
     }
 
     /// Finds the tab whose worktree has its top at `root`.
     pub fn at_worktree(project: &Project, root: &std::path::Path) -> Result<Option<Self>> {
-        let Ok(id) = crate::os::files::name_of(root).parse() else { return Ok(None) };
-        Ok(Self::find(project, &id)?.filter(|tab| tab.worktree.as_deref() == Some(root)))
+        let is_there = |tab: &Self| tab.worktree.as_deref() == Some(root);
+        let named = files::name_of(root).parse().map_or(Ok(None), |id| Self::find(project, &id))?.filter(is_there);
+        // The folder of an adopted worktree has whatever name its agent gave it.
+        if named.is_some() || !Worktree::at(root).as_ref().is_some_and(is_tabs_worktree) {
+            return Ok(named);
+        }
+        Ok(Records::<Self>::of(project).readable()?.into_iter().find(is_there))
     }
 
     /// Finds the tab whose sidecar holds this path of the shared tree.
@@ -144,6 +170,8 @@ impl Tab {
 
     /// Deletes a tab's record. Its folders and branch are not touched.
     pub fn forget(project: &Project, id: &TabId) -> Result<()> {
+        files::remove(&LastActivity::path(&project.state, id))?;
+        files::remove(&project.state.news().join(id.key()))?;
         Records::<Self>::of(project).update(&id.key(), |slot| {
             *slot = None;
             Ok(())
@@ -155,14 +183,16 @@ impl Tab {
         project.lock(LockName::Tab(id.key()))
     }
 
-    /// Tells whether the tab is alive, which it is while its owner or its agent runs. An evicted tab is dead. The end
-    /// of an owner that was only a guess proves nothing.
+    /// Tells whether the tab is alive, which it is while its owner, its agent or its session in a host runs. An
+    /// evicted tab is dead. The end of an owner that was only a guess proves nothing.
     pub fn liveness(&self) -> Liveness {
         if self.evicted.is_some() {
             return Liveness::Dead;
         }
         let agent = self.agent.as_ref().map_or(Liveness::Dead, ProcessId::liveness);
-        match liveness_of(self.owner.as_ref()).or(agent) {
+        let owner = self.owner.as_ref().map(ProcessId::liveness);
+        let own = owner.into_iter().chain(self.hosted_liveness()).reduce(Liveness::or);
+        match own.unwrap_or_else(|| liveness_of(None)).or(agent) {
             Liveness::Dead => guess::after_owner(&self.possible_owners),
             liveness => liveness,
         }
@@ -219,6 +249,7 @@ impl Tab {
     pub fn to_json(&self, project: &Project) -> serde_json::Value {
         serde_json::json!({
             "id": self.id,
+            "alias": self.alias,
             "worktree": self.worktree.as_deref().map(std::path::Path::to_string_lossy),
             "sidecar": self.sidecar(project).root.to_string_lossy(),
             "branch": self.branch,
@@ -232,7 +263,10 @@ impl Tab {
 
     /// Names the tab for a message, as in `tab amber (claude, pid 4121)`.
     pub fn describe(&self) -> String {
-        describe(&self.id, self.agent.as_ref().filter(|agent| !agent.liveness().is_dead()).or(self.owner.as_ref()))
+        describe(
+            &self.id,
+            self.agent.as_ref().filter(|agent| !agent.liveness().is_dead()).or(self.owner.as_ref()).or(self.host()),
+        )
     }
 
     /// Fails unless the tab is dead.
@@ -270,6 +304,7 @@ fn missing(id: &TabId) -> Error {
 
 /// Declares dead a tab that cannot be checked. Its files stay.
 pub fn evict(project: &Project, by: Option<&TabId>, id: &TabId, reason: &str) -> Result<Tab> {
+    let id = &Tab::get(project, id)?.id;
     let tab = Tab::edit(project, id, |tab| match tab.liveness() {
         Liveness::Alive => Err(Error::refused(format!("{} is alive, so it cannot be evicted", tab.describe()))
             .hint(format!("end that process, or end the tab: tabs --tab {id} leave"))),

@@ -28,7 +28,7 @@ pub fn fresh_id(project: &Project, tabs: &[Tab]) -> Result<TabId> {
         let round = count / WORDS.len() + 1;
         let id: TabId =
             if round == 1 { word.to_owned() } else { format!("{word}{round}") }.parse().map_err(Error::usage)?;
-        let taken = tabs.iter().any(|tab| tab.id.key() == id.key())
+        let taken = tabs.iter().any(|tab| tab.answers_to(&id) || tab.has_stale_id(&id))
             || Sidecar::of(project, &id).root.exists()
             || project.worktrees()?.join(id.as_str()).exists()
             || project.repo.read_ref(&Branch::under(BRANCHES, &id).full())?.is_some();

@@ -4,7 +4,7 @@
 //! Where there is no good choice there is no owner, and the tab reads as unknown.
 //! A script is only a guess, since the program that ran it may be the real session.
 
-use crate::agents;
+use crate::agents::{self, Agent, Daemon};
 use crate::os::{self, Process, ProcessId};
 
 const INTERPRETERS: &[&str] = &["node", "nodejs", "bun", "deno", "python", "ruby", "perl", "php"];
@@ -62,7 +62,7 @@ pub enum ProcessKind {
 
 /// Returns a program's bare name: `python` for `/usr/bin/python3.11`, `bash` for `-bash`, and `tmux` for `tmux:
 /// server`.
-fn stem(word: &str) -> String {
+pub(super) fn stem(word: &str) -> String {
     let file = word.rsplit(['/', '\\']).next().unwrap_or(word).trim_start_matches('-');
     file.split([' ', ':', '.']).next().unwrap_or(file).trim_end_matches(|c: char| c.is_ascii_digit()).to_lowercase()
 }
@@ -75,10 +75,15 @@ pub fn kind_of(process: &Process) -> ProcessKind {
 fn classify(name: &str, arguments: &[String]) -> ProcessKind {
     let names = [stem(name), arguments.first().map(|first| stem(first)).unwrap_or_default()];
     let among = |list: &[&'static str]| list.iter().copied().find(|known| names.iter().any(|name| name == known));
-    if let Some(agent) = agents::ALL.iter().find(|agent| among(agent.programs).is_some()) {
-        return ProcessKind::Agent(agent.name);
-    }
     let rest = arguments.get(1..).unwrap_or_default();
+    if let Some(agent) = agents::ALL.iter().find(|agent| among(agent.programs).is_some()) {
+        let is_daemon = |daemon: &Daemon| rest.iter().any(|word| daemon.arguments.contains(&word.as_str()));
+        return if agent.daemon.as_ref().is_some_and(is_daemon) {
+            ProcessKind::Server
+        } else {
+            ProcessKind::Agent(agent.name)
+        };
+    }
     if among(SHELLS).or(among(os::OWN_SHELLS)).is_some() {
         return classify_shell(rest);
     }
@@ -186,6 +191,14 @@ pub fn find() -> Option<Process> {
     script
 }
 
+/// Tells which agent a command line starts, if it is one with hooks.
+pub fn agent_run_by(words: &[String]) -> Option<Agent> {
+    match classify(words.first()?, words) {
+        ProcessKind::Agent(name) => Agent::named(name),
+        _ => None,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -205,6 +218,7 @@ mod tests {
             ("node", "node --max-old-space-size=8192 /usr/bin/gemini", ProcessKind::Agent("gemini")),
             ("node", "node /home/claude/server.js", ProcessKind::Program),
             ("python3.11", "python3.11 /bin/aider", ProcessKind::Agent("aider")),
+            ("codex", "codex -c a=b app-server --listen unix://", ProcessKind::Server),
             ("timeout", "timeout 5 claude", ProcessKind::Passing),
             ("tmux: server", "tmux", ProcessKind::Server),
         ] {

@@ -1,9 +1,10 @@
-//! Decides which tab an `enter` means, and creates or resumes its record.
+//! Creates or resumes the record of the tab that an `enter` means.
 
 use std::collections::BTreeMap;
 
-use super::{BRANCHES, Session, Tab, caller, naming, owner};
-use crate::git::{Branch, Oid};
+use super::session::SessionRequest;
+use super::{BRANCHES, Session, Tab, caller, choice, naming, owner};
+use crate::git::{Branch, Oid, Worktree};
 use crate::os::{Liveness, Process, ProcessId};
 use crate::project::Project;
 use crate::record::Records;
@@ -19,7 +20,15 @@ pub struct EnterOptions {
     pub owner: Option<Process>,
     /// The user chose the owner, as with `--pid`, so it is no guess.
     pub owner_is_chosen: bool,
+    /// The agent's session that the tab is for.
+    pub session: Option<SessionRequest>,
+    /// The tab is the caller's own, and not one more. So where a hook has chosen its name, `id` becomes its alias.
+    pub is_for_caller: bool,
+    /// A worktree that an agent has made, which a new tab takes instead of making one.
+    pub adopt: Option<Worktree>,
     pub sidecar_only: bool,
+    /// A tab that was entered without a worktree stays without.
+    pub keeps_folders: bool,
     pub task: Option<String>,
 }
 
@@ -33,7 +42,9 @@ impl EnterOptions {
 pub fn register(project: &Project, request: &EnterOptions, tip: Oid) -> Result<(Option<Tab>, Tab)> {
     let records = Records::<Tab>::of(project).lock()?;
     let tabs = Tab::all(project)?;
-    let id = request.id.clone().map_or_else(|| implied_id(project, request, &tabs), Ok)?;
+    let renamed = request.id.as_ref().and_then(|id| with_alias(request, id, &tabs));
+    let id =
+        renamed.or(request.id.as_ref()).cloned().map_or_else(|| choice::implied_id(project, request, &tabs), Ok)?;
     records.update(&id.key(), |slot| {
         let before = slot.clone();
         let mut tab = match before.clone() {
@@ -45,7 +56,16 @@ pub fn register(project: &Project, request: &EnterOptions, tip: Oid) -> Result<(
             None => create(project, request, &id, &tabs)?,
         };
         tab.task = request.task.clone().or(tab.task);
-        if !request.sidecar_only && tab.worktree.is_none() {
+        tab.alias = renamed.and(request.id.clone()).or(tab.alias);
+        if let Some(session) = &request.session {
+            tab.take_session(project, session, caller::inherited_id(project)?);
+        }
+        let needs_worktree =
+            tab.worktree.is_none() && !request.sidecar_only && !(request.keeps_folders && before.is_some());
+        if let Some(tree) = request.adopt.as_ref().filter(|_| needs_worktree) {
+            tab.worktree = Some(tree.root.clone());
+            tab.branch = project.repo.head(tree)?.branch().cloned().or(Some(Branch::under(BRANCHES, &id)));
+        } else if needs_worktree {
             tab.worktree = Some(project.worktrees()?.join(id.as_str()));
             tab.branch = Some(Branch::under(BRANCHES, &id));
             tab.base = Some(tip);
@@ -54,39 +74,11 @@ pub fn register(project: &Project, request: &EnterOptions, tip: Oid) -> Result<(
     })
 }
 
-/// Chooses the id for an `enter` that gives none.
-fn implied_id(project: &Project, request: &EnterOptions, tabs: &[Tab]) -> Result<TabId> {
-    let inherited = caller::inherited_id(project)?;
-    let named = tabs.iter().find(|tab| inherited.as_ref().is_some_and(|id| id.key() == tab.id.key()));
-    let here = tabs.iter().find(|tab| tab.holds(project, &project.folder));
-    match inherited {
-        // Later commands will go by this id, and would not find a tab with another.
-        Some(id) if named.is_none() && here.is_none() => Ok(id),
-        _ => own_tab(request, tabs, named, here)
-            .map_or_else(|| naming::fresh_id(project, tabs), |tab| Ok(tab.id.clone())),
-    }
-}
-
-/// Finds the tab to return to, given the one that `TABS_ID` names and the one that holds the current folder.
-fn own_tab<'a>(
-    request: &EnterOptions,
-    tabs: &'a [Tab],
-    named: Option<&'a Tab>,
-    here: Option<&'a Tab>,
-) -> Option<&'a Tab> {
-    let Some(owner) = &request.owner else {
-        return named.or(here).filter(|tab| tab.liveness() != Liveness::Alive);
-    };
-    let owned = |tab: &&Tab| tab.is_run_by(&owner.id());
-    let oldest = tabs.iter().filter(owned).min_by_key(|tab| tab.entered);
-    let above = || Process::lineage(owner.pid).find_map(|process| tabs.iter().find(|tab| tab.is_run_by(&process.id())));
-    let open = |tab: &&Tab| tab.liveness() == Liveness::Alive && tab.is_open_to(owner);
-    here.filter(owned).or(named.filter(owned)).or(oldest).or_else(|| {
-        // A shell started from an entered shell, as by a new terminal window, is a tab of its own.
-        let takes = owner::kind_of(owner) != owner::ProcessKind::InteractiveShell;
-        let above = || above().filter(|_| owner::as_agent(owner).is_some());
-        named.or_else(above).filter(|tab| takes && open(tab)).or(named.or(here).filter(|tab| tab.is_resumable()))
-    })
+/// Finds the tab that has `id` as its alias, or is to get it. An agent that names itself means the tab that it has.
+fn with_alias<'a>(request: &EnterOptions, id: &TabId, tabs: &'a [Tab]) -> Option<&'a TabId> {
+    let is_unnamed = |tab: &&Tab| request.is_for_caller && tab.is_unnamed && tab.alias.is_none() && tab.is_own(request);
+    let found = || tabs.iter().find(|tab| tab.answers_to(id)).or_else(|| tabs.iter().find(is_unnamed));
+    tabs.iter().all(|tab| tab.id.key() != id.key()).then(found)?.map(|tab| &tab.id)
 }
 
 fn create(project: &Project, request: &EnterOptions, id: &TabId, tabs: &[Tab]) -> Result<Tab> {
@@ -100,6 +92,9 @@ fn create(project: &Project, request: &EnterOptions, id: &TabId, tabs: &[Tab]) -
         dead_since: None,
         task: None,
         conversation: None,
+        agent_session: None,
+        is_unnamed: request.id.is_none() && request.session.is_some(),
+        alias: None,
         last_read: None,
         worktree: None,
         branch: None,
@@ -118,7 +113,7 @@ fn resume(project: &Project, request: &EnterOptions, mut tab: Tab) -> Result<Tab
         return Ok(Tab { owner, possible_owners: request.possible_owners(), ..tab });
     }
     match (tab.liveness(), &request.owner) {
-        _ if tab.is_resumable() => {
+        _ if tab.is_resumable() || request.owner_is_chosen && tab.is_deserted(project) => {
             return Ok(Tab {
                 session: Session(text::nonce()),
                 owner,
@@ -129,7 +124,11 @@ fn resume(project: &Project, request: &EnterOptions, mut tab: Tab) -> Result<Tab
                 ..tab
             });
         }
-        (_, Some(process)) if tab.is_run_by(&process.id()) => return Ok(tab),
+        _ if tab.is_own(request) => return Ok(tab),
+        // The owner may be a launcher that has handed the session to a daemon, and is about to end.
+        (Liveness::Alive, _) if request.id.is_none() && request.session.as_ref().is_some_and(|it| tab.awaits(it)) => {
+            return Ok(Tab { agent: owner.or(tab.agent), ..tab });
+        }
         // Without a process to go by, the id is all the identity that a tab has.
         (Liveness::Unknown(_), None) => {
             let inside =

@@ -15,7 +15,7 @@ pub use self::log::{LogEntry, OperationLog};
 use crate::cleanup::Departure;
 use crate::git::RepoPath;
 use crate::operation::{Initiator, Operation, OperationId};
-use crate::os::{Lock, Process};
+use crate::os::Lock;
 use crate::project::Project;
 use crate::promote::undo::{Landing, UndoReport, Withdrawal};
 use crate::snapshot::change::TreeChange;
@@ -83,7 +83,11 @@ impl Asker {
         Ok(match (caller.tab, caller.unclaimed) {
             (Some(tab), _) => Self::Tab(tab.id.clone(), Some(Box::new(tab))),
             (None, Some(id)) => Self::Tab(id, None),
-            (None, None) if is_agent || owner::find().is_some_and(|owner| owner::as_agent(&owner).is_some()) => {
+            (None, None)
+                if is_agent
+                    || project.conversation.is_some()
+                    || owner::find().is_some_and(|owner| owner::as_agent(&owner).is_some()) =>
+            {
                 Self::Agent
             }
             (None, None) => Self::Person,
@@ -103,7 +107,7 @@ impl Asker {
                 is_by(id) || departure.is_some_and(|gone| gone.tab.id.key() == id.key())
             }
             // A shell or an agent whose tab has left is known only by its process.
-            (_, Some(gone)) => Process::ancestors().any(|process| gone.tab.is_run_by(&process.id())),
+            (_, Some(gone)) => crate::tab::daemon::ancestors().any(|process| gone.tab.is_run_by(&process.id())),
             (_, None) => false,
         }
     }

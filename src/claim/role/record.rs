@@ -186,9 +186,34 @@ impl Role {
         // A missing tab record proves nothing; the process still decides.
         match (tab::liveness_of(holder.process.as_ref()), Tab::find(project, &holder.tab)?) {
             (Liveness::Dead, _) => free("died"),
+            // The process may be a host, which outlives the session.
+            (_, Some(tab))
+                if holder.is(&tab) && tab.was_hosted() && tab.evicted.is_none() && tab.liveness().is_dead() =>
+            {
+                free("died")
+            }
             (_, Some(tab)) if tab.evicted.is_some() || !holder.is(&tab) => free("was evicted"),
             (liveness, _) => Ok(Standing::Held(liveness)),
         }
+    }
+
+    /// Lists the tokens with which a tab held the role until its lease ran out or another took it, and the reasons.
+    pub fn losses_of(&self, project: &Project, name: &RoleName, tab: &Tab) -> Result<Vec<(Token, String)>> {
+        let mut losses = Vec::new();
+        for [held, next] in self.history.array_windows() {
+            if let Some(taker) = next.to.as_ref().filter(|taker| **taker != tab.id)
+                && held.to.as_ref() == Some(&tab.id)
+                && held.time >= tab.entered
+            {
+                losses.push((held.token, format!("tab {taker} has taken it: {}", next.reason)));
+            }
+        }
+        if self.holder.as_ref().is_some_and(|holder| holder.is(tab))
+            && let Standing::Free(why) = self.standing(project, name)?
+        {
+            losses.push((self.token, why));
+        }
+        Ok(losses)
     }
 
     /// Says why the role can be claimed, for its history.

@@ -112,6 +112,11 @@ pub fn note_seen(project: &Project, agent: Agent) {
     }
 }
 
+/// Tells whether this agent was set up.
+pub fn is_set_up(project: &Project, agent: Agent) -> Result<bool> {
+    Ok(Installed::read(project)?.is_some_and(|installed| installed.agents().any(|known| known.name == agent.name)))
+}
+
 /// Lists each agent that was set up, with whether its hooks are still configured and whether one has ever fired.
 pub fn survey(project: &Project) -> Result<Vec<(Agent, bool, bool)>> {
     let installed: Installed = project.state.read_protected(&project.state.agents())?.unwrap_or_default();

@@ -1,22 +1,24 @@
 //! `tabs enter`.
 
+mod launch;
+
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use self::launch::Plan;
 use super::arguments::{self, Text};
 use super::{Command, Context, Door, Impact, Page, Render, Run, ShellChange};
 use crate::checkout::Entered;
-use crate::os::{self, Pid, Process, files};
-use crate::project::Project;
+use crate::os::{Pid, Process, files};
 use crate::store::name::TabId;
-use crate::tab::{EnterOptions, Tab, owner};
-use crate::util::error::{AtPath, Error, Result};
+use crate::tab::EnterOptions;
+use crate::util::error::{Error, Result};
 use crate::util::notice;
-use crate::{cleanup, clones, git, run, setup};
+use crate::{cleanup, clones, setup};
 
 /// Describes the command to the doors.
 pub const COMMAND: Command =
@@ -63,29 +65,42 @@ struct Response {
 
 fn run(context: &Context, request: Request) -> Result<Response> {
     let project = &context.project;
+    let id = request.id.clone().or(context.call.tab.clone());
+    let (id, folder) =
+        match launch::plan(project, &request.command, id, request.task.is_some() || request.sidecar_only)? {
+            Plan::Enter { id, folder } => (id, folder),
+            Plan::LeaveToHooks(why) => {
+                notice::progress(why);
+                return Err(launch::replace_with(project, None, &project.folder, &request.command));
+            }
+        };
     let options = EnterOptions {
-        owner: choose_owner(context, &request)?,
-        owner_is_chosen: request.pid.is_some() || !request.command.is_empty(),
-        id: request.id.or(context.call.tab.clone()),
+        id: id.clone(),
         sidecar_only: request.sidecar_only,
-        task: request.task.map(|task| task.0),
+        keeps_folders: folder.is_some(),
+        task: request.task.as_ref().map(|task| task.0.clone()),
+        ..choose_owner(context, &request)?
     };
     let Entered { tab, resumed } = setup::enter(project, &options)?;
     // This is said at once, since a command may take this process's place.
     notice::progress(format!("{} {}", if resumed { "resumed" } else { "started" }, tab.describe()));
     clones::try_announce(project);
-    if tab.owner.is_none() && !request.no_pid {
+    if let Some(alias) = id.filter(|id| *id != tab.id) {
+        notice::warn(format!("{alias} is another name for tab {}, which keeps its id, folder and branch", tab.id));
+    }
+    if tab.owner.is_none() && tab.host().is_none() && !request.no_pid {
         notice::warn(format!(
             "no owner process was found, so this tab's liveness is unknown; name it in later commands with TABS_ID={}",
             tab.id
         ));
     }
-    if let Some((program, arguments)) = request.command.split_first() {
-        let failure = replace_with(project, &tab, program.as_ref(), arguments);
+    if !request.command.is_empty() {
+        let failure =
+            launch::replace_with(project, Some(&tab), &folder.unwrap_or_else(|| tab.folder(project)), &request.command);
         if !resumed {
             notice::or_warn("the new tab was not removed", cleanup::leave(project, &tab.id, false));
         }
-        failure?;
+        return Err(failure);
     }
     Ok(Response {
         tab: tab.to_json(project),
@@ -95,8 +110,9 @@ fn run(context: &Context, request: Request) -> Result<Response> {
     })
 }
 
-fn choose_owner(context: &Context, request: &Request) -> Result<Option<Process>> {
-    Ok(match (request.pid, request.command.first(), context.call.door) {
+/// Returns the options that say whose tab it is.
+fn choose_owner(context: &Context, request: &Request) -> Result<EnterOptions> {
+    let owner = match (request.pid, request.command.first(), context.call.door) {
         _ if request.no_pid => None,
         (Some(pid), ..) => Some(Process::find(pid).ok_or_else(|| {
             Error::usage(format!("no running process {pid} can be seen from here"))
@@ -107,18 +123,10 @@ fn choose_owner(context: &Context, request: &Request) -> Result<Option<Process>>
             Process::find(std::process::id()).map(|this| Process { name: files::name_of(program.as_ref()), ..this })
         }
         (.., Door::Cli { from_shell_function: true, .. }) => Process::ancestors().find(|process| !process.forked),
-        _ => owner::find(),
-    })
-}
-
-/// Runs the program in this process's place. It returns only if the program cannot start.
-fn replace_with(project: &Project, tab: &Tab, program: &Path, arguments: &[OsString]) -> Result<()> {
-    // A relative path is meant from where the user typed it.
-    let program = if program.components().count() > 1 { project.folder.join(program) } else { program.into() };
-    let (mut command, folder) = (os::command(&program), tab.folder(project));
-    git::isolate(&mut command).args(arguments).current_dir(&folder).env("PWD", &folder).envs(tab.environment(project));
-    command.env(run::MARK, run::tab_mark(tab));
-    Err(os::replace_with(&mut command)).at("run", &program)
+        _ => return Ok(EnterOptions { is_for_caller: true, ..EnterOptions::for_caller(&context.project)? }),
+    };
+    let owner_is_chosen = request.pid.is_some() || !request.command.is_empty();
+    Ok(EnterOptions { owner, owner_is_chosen, ..EnterOptions::default() })
 }
 
 impl Render for Response {

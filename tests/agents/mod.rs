@@ -1,5 +1,9 @@
 //! Coding agents' hooks and settings, and MCP. This test process stands in for the agent.
 
+mod news;
+mod sessions;
+mod stand_in;
+
 use serde_json::{Value, json};
 
 use crate::lab::{Cmd, Lab, Place, Ran, TABS, Tab, wait_until};
@@ -59,7 +63,8 @@ fn silent(ran: Ran) {
 
 /// The snapshots that hooks start in the background must end before their repository goes.
 fn settle(lab: &Lab) {
-    let line: String = format!("ls -l /proc/[0-9]*/cwd 2>/dev/null | grep -qF '{}/'", lab.home.display());
+    let folders = "for pid in $(pgrep -x tabs); do readlink /proc/$pid/cwd; done";
+    let line: String = format!("{folders} | grep -qF '{}/'", lab.home.display());
     wait_until("background snapshots", || lab.at("/").sh(&line).code == Some(1));
 }
 

@@ -1,0 +1,78 @@
+//! Runs the command of `tabs enter -- CMD`. An agent that resumes a conversation or makes a worktree may get another
+//! tab than a new one.
+
+use std::convert::Infallible;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use crate::agents::{ConversationId, Launch};
+use crate::os;
+use crate::project::Project;
+use crate::store::name::TabId;
+use crate::tab::{LastActivity, Tab, owner};
+use crate::util::error::{AtPath, Error, Result};
+use crate::{git, run, setup};
+
+/// What `enter` does before it runs a command.
+pub enum Plan {
+    /// It enters this tab, or the usual one. The command runs in `folder`, or else in the tab's.
+    Enter { id: Option<TabId>, folder: Option<PathBuf> },
+    /// It enters no tab, for this reason, since the agent's hooks will know better which.
+    LeaveToHooks(&'static str),
+}
+
+/// Decides which tab a command gets. `has_options` says that the user has described a tab, and so expects one.
+pub fn plan(project: &Project, command: &[OsString], id: Option<TabId>, has_options: bool) -> Result<Plan> {
+    let words: Vec<String> = command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    let usual = Plan::Enter { id: id.clone(), folder: None };
+    let Some(agent) = owner::agent_run_by(&words) else { return Ok(usual) };
+    let has_hooks = || setup::agents::is_set_up(project, agent);
+    let names = match agent.hooks.command_line.read(&words[1..]) {
+        Launch::Worktree if has_hooks()? && (id.is_some() || has_options) => {
+            return Err(Error::usage(format!("the worktree that {agent} makes would be a second tab"))
+                .hint("a tab is a worktree already, so leave out --worktree"));
+        }
+        Launch::Worktree if has_hooks()? => return Ok(Plan::LeaveToHooks("the agent's own worktree will be the tab")),
+        Launch::New | Launch::Worktree => return Ok(usual),
+        Launch::ResumeLatest => None,
+        Launch::Resume(names) => Some(names.into_iter().map(ConversationId::new).collect::<Vec<_>>()),
+    };
+    let mut tabs = Tab::all(project)?;
+    tabs.retain(|tab| {
+        id.as_ref().is_none_or(|id| tab.answers_to(id))
+            && (tab.liveness().is_dead() || tab.is_deserted(project))
+            && match &names {
+                Some(names) => names.iter().any(|name| tab.has_had(name)),
+                None => tab.agent_session.as_ref().is_some_and(|session| session.agent == agent.name),
+            }
+    });
+    // As with the agent itself, the latest is that of the current folder, if that is a tab's.
+    let rank = |tab: &Tab| {
+        let last = LastActivity::read(&project.state, &tab.id).map(|last| last.since);
+        (tab.holds(project, &project.folder), last.or(tab.last_started()))
+    };
+    Ok(match tabs.into_iter().max_by_key(rank) {
+        Some(tab) => {
+            let is_known = |folder: &PathBuf| folder.starts_with(&project.shared.root) || tab.holds(project, folder);
+            let folder = tab.agent_session.as_ref().map(|session| session.folder.clone()).filter(is_known);
+            Plan::Enter { folder: folder.filter(|folder| folder.is_dir()), id: Some(tab.id) }
+        }
+        None if id.is_none() && !has_options && has_hooks()? => {
+            Plan::LeaveToHooks("the conversation gets its tab once the agent has resumed it")
+        }
+        None => usual,
+    })
+}
+
+/// Runs the command in this process's place. It returns only if the command cannot start.
+pub fn replace_with(project: &Project, tab: Option<&Tab>, folder: &Path, words: &[OsString]) -> Error {
+    let program = Path::new(&words[0]);
+    // A relative path is meant from where the user typed it.
+    let program = if program.components().count() > 1 { project.folder.join(program) } else { program.into() };
+    let mut command = os::command(&program);
+    git::isolate(&mut command).args(&words[1..]).current_dir(folder).env("PWD", folder);
+    if let Some(tab) = tab {
+        command.envs(tab.environment(project)).env(run::MARK, run::tab_mark(tab));
+    }
+    Err::<Infallible, _>(os::replace_with(&mut command)).at("run", &program).unwrap_err()
+}
