@@ -120,6 +120,12 @@ impl ProcessId {
         Process::ancestors().any(|process| process.id() == *self)
     }
 
+    /// Tells whether the process runs on this machine but in another PID namespace, as seen from a sandbox.
+    pub fn is_in_other_namespace(&self) -> bool {
+        let here = table::realm();
+        self.realm.boot == here.boot && self.realm.pid_namespace != here.pid_namespace
+    }
+
     /// Sends a signal, but only if this very process is seen to be alive.
     pub fn signal(&self, signal: Signal) {
         if self.liveness() == Liveness::Alive {

@@ -32,6 +32,23 @@ pub struct Settings {
 
 impl Versioned for Settings {}
 
+/// Returns `folder`, or the tree around it if it lies in a repository that a sandboxed command may have made.
+///
+/// Such a repository is in a tab's worktree, a sidecar or the git folder, and has hooks and trusted commands of its own.
+pub fn outside_nested(folder: &Path) -> PathBuf {
+    let folder = files::resolve(folder);
+    let trees: Vec<Worktree> = folder.ancestors().filter_map(Worktree::at).collect();
+    let [nearest, around @ ..] = &trees[..] else { return folder };
+    let encloses = |outer: &&Worktree| {
+        let is_linked = outer.git_dir.parent().is_some_and(|above| above.ends_with("worktrees"));
+        let common_dir = outer.git_dir.ancestors().nth(if is_linked { 2 } else { 0 }).unwrap_or(&outer.git_dir);
+        StateDir::of(common_dir).root().exists()
+            && nearest.git_dir.parent() != Some(&common_dir.join("worktrees"))
+            && (is_linked || folder.starts_with(common_dir) || folder.starts_with(outer.root.join(SIDECARS)))
+    };
+    around.iter().rfind(encloses).map_or(folder.clone(), |outer| outer.root.clone())
+}
+
 /// A repository with its shared tree, its state folder and its config, which is read on first use.
 pub struct Project {
     pub repo: Repo,

@@ -72,6 +72,12 @@ fn is_awaited(job: &Job) -> bool {
 /// lasts for one command, and nobody outside could tell that it had.
 pub fn require_lasting(project: &Project, tab: &Tab) -> Result<()> {
     if tab.liveness().doubt().is_none() || !project.state.is_sandboxed() {
+        // A sandbox that leaves the hooks writable looks like a container, which may last.
+        if tab.owner.as_ref().is_some_and(os::ProcessId::is_in_other_namespace) {
+            notice::warn(
+                "the tab's owner is in another PID namespace; in a sandbox, this job ends when this command does",
+            );
+        }
         return Ok(());
     }
     Err(Error::refused("a job that is left running in this sandbox would end as soon as this command does").hint(

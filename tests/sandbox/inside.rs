@@ -169,6 +169,8 @@ fn a_job_that_would_end_with_the_sandbox_is_not_started() {
         sandboxed(&amber, line).exit(3).says("would end as soon as").says("MCP tool");
     }
     assert_eq!(sandboxed(&amber, "tabs run -- echo ran").ok().out, "ran");
+    let line = "tabs run --detach --name job -- true && tabs wait job";
+    sandbox(&amber, "rw $G/hooks", line).run().ok().says("ends when this command does");
     amber.tabs(&["leave"]).ok();
 }
 

@@ -182,6 +182,23 @@ fn a_nested_repositorys_filter_does_not_run() {
 }
 
 #[test]
+fn an_agents_hook_does_not_take_a_nested_repository_for_the_project() {
+    let lab = Lab::new();
+    let amber = lab.enter("amber");
+    for (place, folder) in [(&amber.place, "nested"), (&amber.sidecar, "nested"), (&lab.shared, ".git/nested")] {
+        let nested = place.at(folder);
+        place.git(&["init", "-q", folder]);
+        nested.commit(".tabs.toml", &format!("[worktree]\nspares = 0\nsetup = ['{MARK}']\n"), "Configure");
+        nested.tabs(&["init"]).ok();
+        let start = json!({ "hook_event_name": "SessionStart", "source": "compact", "cwd": nested.dir });
+        let briefing = amber.at(&nested.dir).cmd(TABS, &["hook", "claude"]).stdin(start.to_string()).run().ok();
+        assert_not_run(&lab);
+        assert!(briefing.out.contains("repo.tabs/"), "{briefing:?}");
+        assert_eq!(nested.git(&["for-each-ref", "refs/tabs/tabs"]), "");
+    }
+}
+
+#[test]
 fn a_git_folder_that_is_pointed_at_another_config_is_refused() {
     for git_dir in [".git", ".git/worktrees/amber"] {
         let lab = Lab::new();

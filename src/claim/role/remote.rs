@@ -6,7 +6,7 @@ use super::record::{Role, Standing, Token};
 use crate::project::Project;
 use crate::record::{Records, WriteGuard};
 use crate::run::background::BackgroundJob;
-use crate::run::service;
+use crate::run::{launch, service};
 use crate::store::name::{JobName, RoleName, TabId};
 use crate::tab::Tab;
 use crate::util::error::{Error, Result};
@@ -22,6 +22,10 @@ fn keeper_name(project: &Project, name: &RoleName) -> Result<JobName> {
 ///
 /// The keeper is a service, so that it outlives a `tabs run` around the claim and ends with its last tab.
 pub(super) fn start_keeper(project: &Project, tab: &Tab, name: &RoleName) -> Result<()> {
+    // The role is held by now, so this is no reason to fail.
+    if notice::or_warn("the lease will not be renewed by itself", launch::require_lasting(project, tab)).is_none() {
+        return Ok(());
+    }
     let words = BackgroundJob::KeepLease(name).command_line(project)?;
     service::attach(
         &Project::at_shared(&project.shared)?,

@@ -14,10 +14,9 @@ use serde_json::Value;
 use self::cache::Journals;
 pub use self::cache::answers as needs_nothing;
 use crate::agents::{Agent, ConversationId, HookEvent, StartCause};
-use crate::git::Worktree;
 use crate::guard::{saving, shell};
 use crate::os::files;
-use crate::project::{Project, SIDECARS};
+use crate::project::{Project, outside_nested};
 use crate::setup::{self, agents};
 use crate::status::messages::Inbox;
 use crate::status::news::News;
@@ -100,26 +99,18 @@ pub fn run(folder: Result<PathBuf>, move_to: fn(&Path), request: &HookRequest) -
 fn open(folder: Result<PathBuf>, request: &HookRequest) -> Result<Project> {
     // The agent may have changed to a folder outside the repository, and can still reach back in.
     let found = |folder: &PathBuf| {
-        setup::moved::open(outside_nested(folder)).ok().filter(|project| project.state.root().exists())
+        setup::moved::open(&outside_nested(folder)).ok().filter(|project| project.state.root().exists())
     };
     let launched = request.agent.project_folder();
     let mut project = match request.folder.iter().chain(&launched).chain(&folder).find_map(found) {
         Some(project) => project,
-        None => setup::moved::open(outside_nested(&request.folder.clone().map_or(folder, Ok)?))?,
+        None => setup::moved::open(&outside_nested(&request.folder.clone().map_or(folder, Ok)?))?,
     };
     if let Some(folder) = &request.folder {
         project.folder = files::resolve(folder);
     }
     project.conversation.clone_from(&request.conversation);
     Ok(project)
-}
-
-/// Leads out of a repository that is nested in a tab's folders. A sandboxed command may have made it, with hooks and
-/// trusted commands of its own.
-fn outside_nested(folder: &Path) -> &Path {
-    let is_tabs =
-        |above: &&Path| above.ends_with(SIDECARS) || Worktree::at(above).as_ref().is_some_and(tab::is_tabs_worktree);
-    folder.ancestors().filter(is_tabs).last().unwrap_or(folder)
 }
 
 fn handle(project: &Project, request: &HookRequest) -> Result<HookReply> {
