@@ -196,7 +196,8 @@ fn warn_of_uncommitted(project: &Project, tree: &Worktree) {
 ///
 /// Checks, generators, and the user's hooks, filters and merge drivers all do, or may.
 pub fn runs_code_of_trees(project: &Project) -> Result<bool> {
-    let trusted = trust::trusted(project)?;
+    // A sandboxed command could take the trusted commands away while this is asked, and put them back afterwards.
+    let trusted = project.state.protected_copy(&project.state.trusted()).map_or_else(|| trust::trusted(project), Ok)?;
     Ok(!trusted.checks.is_empty()
         || !trusted.generated.is_empty()
         || project.repo.has_own_drivers()

@@ -1,6 +1,6 @@
 //! Keeps whatever decides which commands run where a sandbox cannot change it.
 //!
-//! A sandboxed command must be able to write `.git/tabs`. But a sandbox that is worth its name keeps `.git/hooks`
+//! A sandboxed command must be able to write `.git/tabs`. But a sandbox has to keep `.git/hooks`
 //! read-only, since git runs what is there. So the scripts of `tabs` lie in a folder in it, the protected folder, along
 //! with copies of the documents that name commands, and a mark for each thing that was asked for from outside a sandbox.
 
@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::{StateDir, Versioned, read_file, write_file};
 use crate::os::{access, files};
-use crate::util::error::{Error, Result};
+use crate::util::error::Result;
 
 /// A kind of thing that is acted on only if it was asked for from outside a sandbox.
 #[derive(Clone, Copy)]
@@ -75,7 +75,7 @@ impl StateDir {
     /// Refuses to do `what` in a sandbox.
     pub fn require_unsandboxed(&self, what: &str) -> Result<()> {
         access::require_writable(&self.protected_root())
-            .map_err(|error: Error| error.context(format!("{what} cannot be done from a sandbox")))
+            .map_err(|error| error.context(format!("{what} cannot be done from a sandbox")))
     }
 
     /// Puts the protected folder in force, with the documents as they are now and with these cleanups approved.
@@ -93,9 +93,14 @@ impl StateDir {
     /// The file in `.git/tabs`, which other releases read, still decides whether there is one and whether it is whole.
     pub fn read_protected<T: Versioned>(&self, document: &Path) -> Result<Option<T>> {
         match read_file(document)? {
-            Some(_) if self.is_protected() => Ok(super::read_cache(&self.copy_of(document))),
+            Some(_) if self.is_protected() => Ok(self.protected_copy(document)),
             stored => Ok(stored),
         }
+    }
+
+    /// Reads the protected copy of a document, whatever has become of the file in `.git/tabs`.
+    pub fn protected_copy<T: Versioned>(&self, document: &Path) -> Option<T> {
+        super::read_cache(&self.copy_of(document))
     }
 
     /// Writes a document that names commands. In a sandbox it fails, and changes nothing.
