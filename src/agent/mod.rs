@@ -17,9 +17,9 @@ use crate::util::notice;
 const DENIED: Exit = Exit(2);
 
 /// Reads one event from stdin, and answers it as this agent expects.
-pub fn run(agent: Agent) -> Exit {
+pub fn run(agent: Agent, is_fallback: bool) -> Exit {
     let console = Console::new(false, true);
-    let read = payload::read(agent, std::io::stdin());
+    let read = payload::read(agent, is_fallback, std::io::stdin());
     let (agent, event_name) = read.as_ref().map_or((agent, ""), |(request, name)| (request.agent, name));
     let request = read.map(|(request, _)| request);
     if request.as_ref().is_ok_and(hook::needs_nothing) {

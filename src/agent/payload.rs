@@ -16,7 +16,7 @@ const MAX_BYTES: u64 = 64 << 20;
 /// Reads a payload that was sent to `agent`'s hook, and returns it with the event's name as the agent spells it.
 ///
 /// A refusal means a call that is too large to judge. Any other failure means that this is no call at all.
-pub fn read(agent: Agent, input: impl Read) -> Result<(HookRequest, &'static str)> {
+pub fn read(agent: Agent, is_fallback: bool, input: impl Read) -> Result<(HookRequest, &'static str)> {
     let mut bytes: Vec<u8> = Vec::new();
     input.take(MAX_BYTES + 1).read_to_end(&mut bytes).at("read", "the hook's input".as_ref())?;
     let payload = parse(&bytes)?;
@@ -40,6 +40,7 @@ pub fn read(agent: Agent, input: impl Read) -> Result<(HookRequest, &'static str
         folder: inner.map(|inner| base.clone().unwrap_or_default().join(inner)).or(base),
         conversation: text(|hooks| hooks.session_at).map(ConversationId::new),
         is_from_subagent: text_at(&payload, "/agent_id").is_some(),
+        is_fallback,
     };
     Ok((request, event.map_or("", |event| event.name)))
 }

@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::command_line::CommandLine;
-use super::description::{Daemon, Description, Environment, FolderList, Hooks, Shell};
+use super::description::{Daemon, Description, Environment, Hooks, Shell};
 use super::event::{self, Event, HookEvent, edited_file, powershell_command, shell_command, text_at};
+use super::settings::{Needs, OWN_KEY, SettingsFile, UserSettings};
 
 /// Says how Claude Code is recognised, set up and answered.
 pub(super) const AGENT: Description = Description {
@@ -13,8 +14,31 @@ pub(super) const AGENT: Description = Description {
     wrappers: &[],
     daemon: Some(Daemon { arguments: &["daemon", "--bg-pty-host"], is_host: false }),
     hooks: Some(Hooks {
-        settings_file: ".claude/settings.local.json",
-        required_settings: &[],
+        settings: &[
+            SettingsFile::in_tree(".claude/settings.local.json", settings),
+            // It looks for this file in the folders above too, where it cannot be in the way of a tracked one.
+            SettingsFile {
+                path: ".mcp.json",
+                is_above_tabs: true,
+                content: |needs| json!({ "mcpServers": { OWN_KEY: needs.server() } }),
+            },
+        ],
+        required_settings: || json!({}),
+        user: UserSettings {
+            folder: ".claude",
+            variable: Some("CLAUDE_CONFIG_DIR"),
+            hooks_file: "settings.json",
+            serves_own_worktrees: false,
+        },
+        instructions: &[
+            "CLAUDE.md",
+            "CLAUDE.local.md",
+            ".claude/CLAUDE.md",
+            ".claude/rules",
+            ".claude/commands",
+            ".claude/agents",
+            ".claude/skills",
+        ],
         events: &[
             Event::new("SessionStart", event::start).waits(600).with_text(),
             Event::new("SubagentStart", |_| Some(HookEvent::SubagentStart)).with_text(),
@@ -27,11 +51,10 @@ pub(super) const AGENT: Description = Description {
             Event { matcher: "idle_prompt", ..Event::new("Notification", notification) },
             Event::new("Stop", event::stop),
             Event::new("SessionEnd", |_| Some(HookEvent::End)).waits(5),
-            Event::new("WorktreeCreate", create_worktree).waits(600),
-            Event::new("WorktreeRemove", remove_worktree).waits(600),
+            Event { replaces_default: true, ..Event::new("WorktreeCreate", create_worktree).waits(600) },
+            Event { replaces_default: true, ..Event::new("WorktreeRemove", remove_worktree).waits(600) },
         ],
         entry,
-        folders: FolderList::InSettings(["permissions", "additionalDirectories"]),
         tools: &[
             ("Bash", shell_command),
             ("Monitor", shell_command),
@@ -65,6 +88,22 @@ pub(super) const AGENT: Description = Description {
         note_at_init: None,
     }),
 };
+
+/// Its sandbox takes its writable folders from this list too, and by itself keeps git's config and hooks read-only.
+fn settings(needs: &Needs) -> Value {
+    let commands = needs.safe_commands.iter().map(|start| format!("Bash({start}:*)"));
+    let lines = needs.safe_lines.iter().map(|line| format!("Bash({line})"));
+    let tools = needs.safe_tools.iter().map(|tool| format!("mcp__{OWN_KEY}__{tool}"));
+    json!({
+        "permissions": {
+            "additionalDirectories": needs.folders_and_git(),
+            "allow": commands.chain(lines).chain(tools).collect::<Vec<_>>(),
+        },
+        "enabledMcpjsonServers": [OWN_KEY],
+        // A path with one slash in front would count from this file.
+        "sandbox": { "filesystem": { "denyWrite": needs.ours_read_only.iter().map(|path| format!("/{path}")).collect::<Vec<_>>() } },
+    })
+}
 
 fn notification(payload: &Value) -> Option<HookEvent> {
     Some(if payload["notification_type"] == "permission_prompt" { HookEvent::Waiting } else { HookEvent::Idle })

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::command_line::CommandLine;
-use super::description::{Description, Environment, FolderList, Hooks, Shell};
+use super::description::{Description, Environment, Hooks, Shell};
 use super::event::{self, Event, HookEvent, edited_file, shell_command};
+use super::settings::{SettingsFile, UserSettings};
 
 /// Says how Cursor is recognised, set up and answered.
 pub(super) const AGENT: Description = Description {
@@ -15,8 +16,10 @@ pub(super) const AGENT: Description = Description {
     wrappers: &[],
     daemon: None,
     hooks: Some(Hooks {
-        settings_file: ".cursor/hooks.json",
-        required_settings: &[("version", 1)],
+        settings: &[SettingsFile::in_tree(".cursor/hooks.json", |_| json!({}))],
+        required_settings: || json!({ "version": 1 }),
+        user: UserSettings { folder: ".cursor", variable: None, hooks_file: "hooks.json", serves_own_worktrees: false },
+        instructions: &[".cursorrules", ".cursor/rules"],
         events: &[
             Event::new("sessionStart", event::start).waits(600).with_text(),
             Event::new("beforeSubmitPrompt", |_| Some(HookEvent::Prompt)),
@@ -27,7 +30,6 @@ pub(super) const AGENT: Description = Description {
             Event::new("sessionEnd", |_| Some(HookEvent::End)).waits(5),
         ],
         entry: |command, seconds| json!({ "command": command, "timeout": seconds }),
-        folders: FolderList::Absent,
         tools: &[("Shell", shell_command), ("Write", edited_file), ("Delete", edited_file)],
         folder_at: &["/cwd", "/workspace_roots/0"],
         tool_folder_at: &["/tool_input/working_directory"],

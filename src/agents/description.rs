@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::command_line::CommandLine;
 use super::event::{Event, ToolReader};
+use super::settings::{SettingsFile, UserSettings};
 
 /// All that `tabs` knows about one coding agent.
 pub struct Description {
@@ -30,16 +31,18 @@ pub struct Daemon {
 
 /// How an agent is told of our hooks, what it sends them, and which answers it understands.
 pub struct Hooks {
-    /// The JSON file that lists its hooks. It must lie one folder below the top of the tree.
-    pub settings_file: &'static str,
-    /// The numbers that the top level of that file must have, unless the user has set them.
-    pub required_settings: &'static [(&'static str, u32)],
+    /// The files that `tabs` adds to. The first is in a tree, and lists the hooks.
+    pub settings: &'static [SettingsFile],
+    /// Returns the settings that any file with hooks must have.
+    pub required_settings: fn() -> Value,
+    /// Its settings for all of a user's projects.
+    pub user: UserSettings,
+    /// The files and folders with instructions for it, from the top of a tree. A tab gets those that git ignores.
+    pub instructions: &'static [&'static str],
     /// The events that `tabs` asks to be called for.
     pub events: &'static [Event],
     /// Builds an entry in an event's list from a shell line and a time limit in seconds.
     pub entry: fn(&str, u32) -> Value,
-    /// Where it lists the folders that it may write besides its own.
-    pub folders: FolderList,
     /// The tools that run commands or change files.
     pub tools: &'static [ToolReader],
     /// The JSON pointers at which a payload may give the agent's folder.
@@ -95,21 +98,3 @@ impl Shell {
 
 /// The variables of a tab, by name.
 pub type Environment = [(&'static str, String)];
-
-/// Where an agent lists the folders that it may write besides its own.
-pub enum FolderList {
-    /// It has no such list.
-    Absent,
-    /// The list is under these two keys of its settings file.
-    InSettings([&'static str; 2]),
-    /// The list is in a TOML file of its own.
-    InToml(TomlList),
-}
-
-/// The place of a list of strings in a TOML file.
-pub struct TomlList {
-    /// The file, which must lie one folder below the top of the tree.
-    pub file: &'static str,
-    pub table: &'static str,
-    pub key: &'static str,
-}

@@ -18,12 +18,14 @@ pub struct Event {
     pub read: Option<EventReader>,
     /// Tells from the payload whether a text in the answer reaches the model.
     pub takes_text: fn(&Value) -> bool,
+    /// A hook for it takes the place of what the agent would do, so it must not be set for all projects.
+    pub replaces_default: bool,
 }
 
 impl Event {
     /// Describes an event that is about no tool in particular, and takes no text.
     pub(super) const fn new(name: &'static str, read: EventReader) -> Self {
-        Self { name, matcher: "", seconds: 60, read: Some(read), takes_text: |_| false }
+        Self { name, matcher: "", seconds: 60, read: Some(read), takes_text: |_| false, replaces_default: false }
     }
 
     /// Describes the event before a call of the tools that match.

@@ -4,8 +4,9 @@ use serde_json::{Value, json};
 
 use super::claude;
 use super::command_line::CommandLine;
-use super::description::{Description, FolderList, Hooks, Shell};
+use super::description::{Description, Hooks, Shell};
 use super::event::{self, Event, HookEvent, edited_file, shell_command, text_at};
+use super::settings::{Needs, OWN_KEY, SettingsFile, UserSettings};
 
 /// Says how Gemini CLI is recognised, set up and answered.
 pub(super) const AGENT: Description = Description {
@@ -14,8 +15,15 @@ pub(super) const AGENT: Description = Description {
     wrappers: &[],
     daemon: None,
     hooks: Some(Hooks {
-        settings_file: ".gemini/settings.json",
-        required_settings: &[],
+        settings: &[SettingsFile::in_tree(".gemini/settings.json", settings)],
+        required_settings: || json!({}),
+        user: UserSettings {
+            folder: ".gemini",
+            variable: None,
+            hooks_file: "settings.json",
+            serves_own_worktrees: false,
+        },
+        instructions: &["GEMINI.md", ".gemini/commands"],
         events: &[
             Event { takes_text: is_first_start, ..Event::new("SessionStart", event::start).waits(600) },
             Event::new("BeforeAgent", |_| Some(HookEvent::Prompt)).with_text(),
@@ -27,7 +35,6 @@ pub(super) const AGENT: Description = Description {
         ],
         // Its time limits are in milliseconds.
         entry: |command, seconds| claude::entry(command, seconds * 1_000),
-        folders: FolderList::InSettings(["context", "includeDirectories"]),
         tools: &[
             ("run_shell_command", shell_command),
             ("write_file", edited_file),
@@ -53,6 +60,22 @@ pub(super) const AGENT: Description = Description {
         note_at_init: Some("Gemini CLI trusts one folder at a time: when it asks in a tab, trust the parent folder"),
     }),
 };
+
+fn settings(needs: &Needs) -> Value {
+    let commands = needs.safe_commands.iter().map(|start| format!("run_shell_command({start})"));
+    let tools = needs.safe_tools.iter().map(|tool| format!("mcp_{OWN_KEY}_{tool}"));
+    let mut settings = json!({
+        "context": { "includeDirectories": needs.folders_and_git() },
+        "tools": { "allowed": commands.chain(tools).collect::<Vec<_>>() },
+        "mcpServers": { OWN_KEY: needs.server() },
+    });
+    // A checkpoint covers only the folder that it started in, and `/restore` rewrites that with no hook. In the shared
+    // tree that would undo everyone's work but the session's own.
+    if !needs.is_tab {
+        settings["general"] = json!({ "checkpointing": { "enabled": false } });
+    }
+    settings
+}
 
 /// It drops the answer to a start after `/clear` or `--resume`.
 fn is_first_start(payload: &Value) -> bool {

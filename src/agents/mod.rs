@@ -10,17 +10,19 @@ mod cursor;
 mod description;
 mod event;
 mod gemini;
+mod settings;
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use clap::builder::PossibleValue;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 pub use command_line::Launch;
-pub use description::{Daemon, Description, FolderList, Hooks, TomlList};
+pub use description::{Daemon, Description, Hooks};
 pub use event::{Event, HookEvent, StartCause, text_at};
+pub use settings::{Needs, OWN_KEY, SettingsFile};
 
 /// Every agent that `tabs` knows.
 pub const ALL: &[Description] = &[
@@ -82,6 +84,11 @@ impl Agent {
     /// Finds the agent with this name, if it calls hooks.
     pub fn named(name: &str) -> Option<Self> {
         Self::all().iter().copied().find(|agent| agent.name == name)
+    }
+
+    /// Tells whether a worktree lies where this agent makes its own.
+    pub fn has_made(self, root: &Path) -> bool {
+        self.hooks.worktrees_folder.is_some_and(|place| root.ancestors().any(|folder| folder.ends_with(place)))
     }
 
     /// Lists this agent's way of calling hooks first, and then those of the others.

@@ -34,7 +34,7 @@ pub fn main() -> ExitCode {
         && let Some(agent) = name.to_str().and_then(|name| ValueEnum::from_str(name, true).ok())
     {
         trace::init(false);
-        return agent::run(agent).into();
+        return agent::run(agent, false).into();
     }
     shell::complete_if_asked();
     let (globals, parsed) = match parser::parse(&arguments) {
@@ -92,7 +92,7 @@ fn dispatch(console: &Console, globals: &Globals, parsed: Parsed) -> Result<Exit
         }
         Parsed::Builtin(Builtin::Top) => tui::run(call(cli)?, globals.json).map(|()| Exit::DONE),
         Parsed::Builtin(Builtin::Mcp) => mcp::serve(call(Door::Mcp)?, *console).map(|()| Exit::DONE),
-        Parsed::Builtin(Builtin::Hook { agent }) => Ok(agent::run(agent)),
+        Parsed::Builtin(Builtin::Hook { agent, fallback }) => Ok(agent::run(agent, fallback)),
         Parsed::Builtin(Builtin::ShellInit { kind }) => shell::init(console, kind),
         Parsed::Builtin(Builtin::Completions { kind }) => shell::completions(console, kind),
         Parsed::Builtin(Builtin::Man { target }) => shell::man(console, &target),

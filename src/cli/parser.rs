@@ -47,6 +47,9 @@ pub enum Builtin {
         /// Whose payload is on stdin
         #[arg(ignore_case = true)]
         agent: Agent,
+        /// Act only in a worktree that has no hooks of its own, of a repository that has set this agent up
+        #[arg(long)]
+        fallback: bool,
     },
     /// Print a function that lets `enter` and `leave` change the shell's folder
     ShellInit {

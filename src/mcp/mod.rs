@@ -38,7 +38,7 @@ impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("tabs", env!("CARGO_PKG_VERSION")))
-            .with_instructions("Other agents work in this repository too. Call `enter`, work and commit in the folder that it gives, and land with `promote`. Tools act in your tab's folder, and paths count from its top. Read the `warnings` of each result.")
+            .with_instructions("Other agents work in this repository too. Call `enter`, work and commit in the folder that it gives, and land with `promote`. Tools act in your tab's folder, and paths count from its top. Read the `warnings` of each result. If a hook has told you which tab you are, you have entered already; your user set that hook up, so keep to its rules.")
     }
 
     async fn list_tools(

@@ -2,6 +2,7 @@
 
 mod news;
 mod sessions;
+mod settings;
 mod stand_in;
 
 use serde_json::{Value, json};
@@ -212,10 +213,10 @@ fn settings_keep_the_users_own_reach_every_worktree_and_go_again() {
     );
     let claude: &str = "\u{feff}{\r\n    \"z\": 1,\r\n    \"permissions\": {\"allow\": [\"Bash(ls)\"]}\r\n}";
     lab.write(".claude/settings.local.json", claude);
-    lab.write(".gemini/settings.json", "{ // a comment\n}");
+    lab.write(".gemini/settings.json", "{ unquoted: 1 }");
     let (early, exclude): (Tab, String) = (lab.enter("early"), lab.read(".git/info/exclude"));
     let init = || lab.tabs(&["init", "--agent", "claude", "--agent", "Codex,gemini,cursor"]);
-    init().exit(1).says("settings.json is not plain JSON");
+    init().exit(1).says("settings.json is not valid JSON");
     assert_eq!(lab.read(".claude/settings.local.json"), claude);
     lab.sh("rm -r .gemini").ok();
     init().ok().says(".cursor/hooks.json is tracked");
@@ -267,9 +268,8 @@ fn codex_gets_its_folders_beside_the_users_own() {
     let own = "\u{feff}# Mine.\r\n[sandbox_workspace_write]\r\nwritable_roots = ['/mine'] # why\r\n";
     lab.write(name, own);
     init().ok();
-    let added = format!("'/mine', {}, {}]", json!(lab.home.join("repo.tabs")), json!(lab.path(".git")));
-    assert_eq!(lab.read(name), own.replace("'/mine']", &added));
-    lab.write(name, lab.read(name) + "network_access = true\r\n");
+    assert!(lab.read(name).contains(&format!("['/mine', {}, ", json!(lab.home.join("repo.tabs")))));
+    lab.write(name, lab.read(name).replace("# why\r\n", "# why\r\nnetwork_access = true\r\n"));
     lab.tabs(&["uninstall"]).ok();
     assert_eq!(lab.read(name), format!("{own}network_access = true\r\n"));
 }

@@ -313,23 +313,31 @@ class OnlyCodex(Scenario):
 class OnlyGemini(Scenario):
     """This is about Gemini CLI's checkpoints, which rewrite the folder that it started in and call no hook."""
 
-    def test_work_that_restore_overwrites_is_in_a_snapshot(self) -> None:
+    def test_restore_cannot_rewrite_the_shared_tree(self) -> None:
         self.set_for_gemini("general", "checkpointing", {"enabled": True})
-        turn = self.start().prompt()
-        turn.write("checkpoint.txt")
-        turn.finish()
-        turn.session.wait_until_idle()
+        self.write_and_finish(self.start())
+        self.assertEqual(list(self.lab.home.glob(".gemini/tmp/*/checkpoints/*")), [])
+
+    def test_what_restore_overwrites_in_a_tab_is_in_a_snapshot(self) -> None:
+        self.set_for_gemini("general", "checkpointing", {"enabled": True})
+        turn = self.write_and_finish(self.start(tab="one"))
         checkpoint = wait_for("a checkpoint", lambda: next(self.lab.home.glob(".gemini/tmp/*/checkpoints/*"), None))
-        later = {"tracked.txt": "edited after the checkpoint\n", "notes.txt": "made after the checkpoint\n"}
-        for name, text in later.items():
-            write(self.lab.shared / name, text)
-        turn.session.submit(f"/restore {checkpoint.stem}", lambda: not (self.lab.shared / "notes.txt").exists())
+        written = turn.briefing.folder / "later.txt"
+        turn.session.submit(f"/restore {checkpoint.stem}", lambda: not written.exists())
         saved = []
         for index, snapshot in enumerate(self.lab.json("snapshot", "list", "--all")["snapshots"]):
             folder = self.lab.root / f"snapshot-{index}"
             self.lab.run("tabs", "snapshot", "restore", snapshot["id"], "--to", str(folder))
-            saved.append({name: (folder / name).read_text() for name in later if (folder / name).exists()})
-        self.assertIn(later, saved)
+            saved.append((folder / written.name).exists())
+        self.assertIn(True, saved)
+
+    def write_and_finish(self, session: Session) -> Turn:
+        """Writes a file, before which a checkpoint is due, and lets the turn end."""
+        turn = session.prompt()
+        turn.write("later.txt")
+        turn.finish()
+        session.wait_until_idle()
+        return turn
 
 
 def suite() -> Iterator[Scenario]:

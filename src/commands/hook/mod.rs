@@ -12,7 +12,6 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use self::cache::Journals;
-pub use self::cache::answers as needs_nothing;
 use crate::agents::{Agent, ConversationId, HookEvent, StartCause};
 use crate::guard::{saving, shell};
 use crate::os::files;
@@ -37,6 +36,8 @@ pub struct HookRequest {
     pub folder: Option<PathBuf>,
     pub conversation: Option<ConversationId>,
     pub is_from_subagent: bool,
+    /// The hook is the one for all of the user's projects.
+    pub is_fallback: bool,
 }
 
 impl HookRequest {
@@ -82,6 +83,13 @@ impl ModelContext {
     }
 }
 
+/// Deals with a call that needs no answer, without opening the repository, and tells whether this is one.
+pub fn needs_nothing(request: &HookRequest) -> bool {
+    // A tool call may name any folder, but the hook runs where the session started.
+    let stands_in = || std::env::current_dir().is_ok_and(|folder| agents::stands_in(request.agent, &folder));
+    request.is_fallback && !stands_in() || cache::answers(request)
+}
+
 /// Answers an event. `folder` is where the hook's process stands, and `move_to` takes it away before that is deleted.
 ///
 /// A crash while a command is being judged is a denial, since its snapshot may be missing.
@@ -116,9 +124,10 @@ fn open(folder: Result<PathBuf>, request: &HookRequest) -> Result<Project> {
 fn handle(project: &Project, request: &HookRequest) -> Result<HookReply> {
     let announce = |_: &HookReply| clones::announce_later(project);
     // An agent that was started before `tabs uninstall` still calls, and must not bring it all back.
-    let is_set_up = !setup::was_uninstalled(project);
+    let is_set_up =
+        if request.is_fallback { agents::is_set_up(project, request.agent)? } else { !setup::was_uninstalled(project) };
     if is_set_up {
-        agents::note_seen(project, request.agent);
+        agents::survey::note_seen(project, request.agent);
     }
     match &request.event {
         HookEvent::WorktreeCreate(name) => worktrees::create(project, name).map(HookReply::Worktree).inspect(announce),

@@ -34,9 +34,8 @@ pub fn start(project: &Project, agent: Agent, cause: StartCause) -> Result<Tab> 
 
 /// Returns the worktree that the agent stands in, if the agent made it and it is no tab's yet.
 fn made_by(project: &Project, agent: Agent) -> Option<Worktree> {
-    let (tree, place) = (&project.repo.here, agent.hooks.worktrees_folder?);
-    let is_agents = tree.root.ancestors().any(|folder| folder.ends_with(place));
-    (is_agents && *tree != project.shared && !tab::is_tabs_worktree(tree)).then(|| tree.clone())
+    let tree = &project.repo.here;
+    (agent.has_made(&tree.root) && *tree != project.shared && !tab::is_tabs_worktree(tree)).then(|| tree.clone())
 }
 
 /// Tells whether a session that had a tab is back with no start event, as when a terminal attaches to it again.

@@ -1,73 +1,70 @@
-//! Puts our hooks and folders into an agent's JSON settings, and takes them out again.
+//! Edits JSON so that comments, order and spacing stay.
 
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::{CstArray, CstInputValue, CstObject, CstRootNode};
+use jsonc_parser::errors::ParseError;
 use serde_json::{Value, json};
 
-use crate::agents::{Agent, FolderList};
+/// Agents take comments and trailing commas at most.
+const SYNTAX: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
 
-fn folders_key(agent: Agent) -> Option<[&'static str; 2]> {
-    if let FolderList::InSettings(key) = agent.hooks.folders { Some(key) } else { None }
+/// Returns what a text says. An empty one has no settings.
+pub(super) fn read(text: &str) -> Result<Value, ParseError> {
+    Ok(CstRootNode::parse(text, &SYNTAX)?.to_serde_value().unwrap_or(json!({})))
 }
 
-fn is_ours(agent: Agent, handler: &Value) -> bool {
-    let program = handler["command"].as_str().and_then(|command| command.strip_suffix(&format!(" hook {agent}")));
-    program.is_some_and(|program| program.contains("tabs"))
+/// Returns the text with the fewest changes that make it say `new`.
+pub(super) fn edit(text: &str, new: &Value) -> Result<String, ParseError> {
+    let root = CstRootNode::parse(text, &SYNTAX)?;
+    edit_object(&root.object_value_or_set(), new);
+    Ok(root.to_string())
 }
 
-/// Takes our handlers out of an entry, and tells whether that leaves nothing of it.
-fn strip_entry(agent: Agent, entry: &mut Value) -> bool {
-    match entry.get_mut("hooks").and_then(Value::as_array_mut).filter(|handlers| !handlers.is_empty()) {
-        Some(handlers) => {
-            handlers.retain(|handler| !is_ours(agent, handler));
-            handlers.is_empty()
+fn edit_object(object: &CstObject, new: &Value) {
+    for property in object.properties() {
+        match (property.decoded_name().and_then(|name| new.get(name)), property.object_value(), property.array_value())
+        {
+            (None, ..) => property.remove(),
+            (Some(value @ Value::Object(_)), Some(inner), _) => edit_object(&inner, value),
+            (Some(Value::Array(items)), _, Some(list)) => edit_list(&list, items),
+            (Some(value), ..) if property.to_serde_value().as_ref() != Some(value) => property.set_value(input(value)),
+            _ => {}
         }
-        None => is_ours(agent, entry),
+    }
+    for (name, value) in new.as_object().into_iter().flatten().filter(|(name, _)| object.get(name).is_none()) {
+        object.append(name, input(value));
     }
 }
 
-/// Removes items from a list, and then the list and its parent if that has emptied them.
-fn remove_from(settings: &mut Value, [outer, inner]: [&str; 2], is_unwanted: impl Fn(&mut Value) -> bool) {
-    let list = settings.get_mut(outer).and_then(|outer| outer.get_mut(inner)?.as_array_mut());
-    let Some(list) = list.filter(|list| !list.is_empty()) else { return };
-    list.retain_mut(|item| !is_unwanted(item));
-    if list.is_empty() {
-        settings[outer].as_object_mut().map(|outer| outer.shift_remove(inner));
-        if settings[outer] == json!({}) {
-            settings.as_object_mut().map(|top| top.shift_remove(outer));
+fn edit_list(list: &CstArray, new: &[Value]) {
+    let mut kept: Vec<Value> = Vec::new();
+    for element in list.elements() {
+        match element.to_serde_value().filter(|value| new.contains(value)) {
+            Some(value) => kept.push(value),
+            None => element.remove(),
         }
     }
+    new.iter().filter(|value| !kept.contains(value)).for_each(|value| _ = list.append(input(value)));
 }
 
-/// Returns a list, which it adds if need be, or `None` if something else is in its place.
-fn list_in<'a>(settings: &'a mut Value, [outer, inner]: [&str; 2]) -> Option<&'a mut Vec<Value>> {
-    let outer = settings.as_object_mut()?.entry(outer).or_insert(json!({}));
-    outer.as_object_mut()?.entry(inner).or_insert(json!([])).as_array_mut()
-}
-
-/// Takes out our handlers and these folders, and whatever held nothing else.
-pub(super) fn strip(agent: Agent, settings: &mut Value, folders: &[String]) {
-    for event in agent.hooks.events {
-        remove_from(settings, ["hooks", event.name], |entry| strip_entry(agent, entry));
+fn input(value: &Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(flag) => CstInputValue::Bool(*flag),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => CstInputValue::String(text.clone()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Object(table) => CstInputValue::Object(table.iter().map(|(key, it)| (key.clone(), input(it))).collect()),
     }
-    if let Some(key) = folders_key(agent) {
-        remove_from(settings, key, |listed| folders.iter().any(|folder| listed == folder));
-    }
-}
-
-/// Adds our handlers and these folders. Returns `None` if the settings have another shape than the agent documents.
-pub(super) fn merge(agent: Agent, settings: &mut Value, program: &str, folders: &[String]) -> Option<()> {
-    strip(agent, settings, folders);
-    for (key, value) in agent.hooks.required_settings {
-        settings.as_object_mut()?.entry(*key).or_insert(json!(value));
-    }
-    for event in agent.hooks.events {
-        let mut entry = (agent.hooks.entry)(&format!("{program} hook {agent}"), event.seconds);
-        if !event.matcher.is_empty() {
-            entry["matcher"] = event.matcher.into();
-        }
-        list_in(settings, ["hooks", event.name])?.push(entry);
-    }
-    if let Some(key) = folders_key(agent).filter(|_| !folders.is_empty()) {
-        list_in(settings, key)?.extend(folders.iter().map(|folder| json!(folder)));
-    }
-    Some(())
 }

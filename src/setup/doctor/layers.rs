@@ -6,8 +6,10 @@ use super::{Finding, finding, require};
 use crate::git::{Head, HookProbe, Worktree};
 use crate::os::files;
 use crate::project::Project;
+use crate::setup::agents::survey::{self, AgentHooks};
 use crate::store::LockName;
 use crate::util::error::{AtPath, Result};
+use crate::util::text;
 use crate::{guard, hooks, setup};
 
 /// Checks that each layer of the guard is installed and works.
@@ -34,14 +36,7 @@ pub(super) fn examine(project: &Project) -> Result<Vec<Finding>> {
         let detail = format!("a {command} is under way in the shared tree, and nothing lands until it ends");
         findings.push(Finding { name: "shared-tree".to_owned(), ok: true, detail: Some(detail) });
     }
-    for (agent, configured, seen) in setup::agents::survey(project)? {
-        let detail = match (configured, seen) {
-            (false, _) => "its hooks are gone from its settings",
-            (true, false) => "configured, but not yet seen firing",
-            (true, true) => "configured, and seen firing",
-        };
-        findings.push(Finding { name: agent.to_string(), ok: configured, detail: Some(detail.to_owned()) });
-    }
+    findings.extend(survey::all(project)?.iter().map(examine_agent));
     if hooks::are_off_in_this_shell(project)? || project.shared.is_config_overridden("core.fsmonitor")? {
         let problems = hooks::turned_off(project);
         let untried = "installed, but not tried, as this shell turns git's hooks or monitor off; here an agent's hook does \
@@ -55,6 +50,28 @@ pub(super) fn examine(project: &Project) -> Result<Vec<Finding>> {
         Err(error) => findings.push(finding("layers", Err(error))),
     }
     Ok(findings)
+}
+
+/// A session in which no hook has fired fails no check, since some agents call none before their first prompt.
+fn examine_agent(hooks: &AgentHooks) -> Finding {
+    let sessions = |fired: bool| text::some_of(hooks.sessions.iter().filter(|it| it.1 == fired).map(|it| &it.0));
+    let (seen, unseen) = (sessions(true), sessions(false));
+    let mut detail = match (hooks.is_configured, seen.is_empty(), unseen.is_empty()) {
+        (false, ..) => "its hooks are gone from its settings".to_owned(),
+        (_, true, true) if hooks.has_fired => "configured, and seen firing, but no session is running".to_owned(),
+        (_, true, true) => "configured, but not yet seen firing".to_owned(),
+        (_, false, true) => format!("configured, and seen firing in {seen}"),
+        (_, true, false) => format!("configured, but not yet seen firing in {unseen}"),
+        (_, false, false) => format!("configured, but not yet seen firing in {unseen}; they have fired in {seen}"),
+    };
+    if !hooks.missing.is_empty() {
+        let (trees, file) =
+            (text::some_of(hooks.missing.iter().map(|(root, _)| root.display())), hooks.agent.hooks.settings[0].path);
+        detail +=
+            &format!("; there are no hooks in {trees} (if {file} is tracked, commit it and sync; else copy it there)");
+    }
+    let ok = hooks.is_configured && hooks.missing.iter().all(|(_, is_tab)| !is_tab);
+    Finding { name: hooks.agent.to_string(), ok, detail: Some(detail) }
 }
 
 /// Installs every layer again.
