@@ -48,14 +48,13 @@ fn edit_object(object: &CstObject, new: &Value) {
 }
 
 fn edit_list(list: &CstArray, new: &[Value]) {
-    let mut kept: Vec<Value> = Vec::new();
+    let mut new = new.iter().peekable();
     for element in list.elements() {
-        match element.to_serde_value().filter(|value| new.contains(value)) {
-            Some(value) => kept.push(value),
-            None => element.remove(),
+        if new.next_if(|value| element.to_serde_value().as_ref() == Some(value)).is_none() {
+            element.remove();
         }
     }
-    new.iter().filter(|value| !kept.contains(value)).for_each(|value| _ = list.append(input(value)));
+    new.for_each(|value| _ = list.append(input(value)));
 }
 
 fn input(value: &Value) -> CstInputValue {

@@ -67,7 +67,7 @@ impl<'a> Target<'a> {
     }
 
     /// Returns the settings without all that this or an earlier grant may have put there, but for what is in `kept`.
-    fn without_ours(&self, installed: &Installed, grant: &Grant, mut settings: Value, kept: &[&Value]) -> Value {
+    fn without_ours(&self, installed: &Installed, grant: &Grant, mut settings: Value, kept: &Value) -> Value {
         let project = self.project;
         // Release 0.2.0 listed the git folder like any other, and a copy of the shared tree's file has all its folders.
         let folders =
@@ -77,7 +77,7 @@ impl<'a> Target<'a> {
             installed.grant.iter().chain([grant]).flat_map(|it| [(it, &self.tree), (it, &project.shared)])
         {
             let ours = (self.file.content)(&grant.needs(project, tree, &folders));
-            merge::remove(&mut settings, &kept.iter().fold(ours, |ours, kept| merge::without(ours, kept)));
+            merge::remove(&mut settings, &merge::without(ours, kept));
         }
         if self.lists_hooks() {
             merge::remove_hooks(&mut settings, &self.arguments());
@@ -100,7 +100,7 @@ impl<'a> Target<'a> {
         if !now.text.as_ref().is_some_and(is_ours) {
             return Ok(now.clone());
         }
-        let rest = self.without_ours(installed, grant, now.settings()?, &[]);
+        let rest = self.without_ours(installed, grant, now.settings()?, &Value::Null);
         let is_users = self.tree == self.project.shared && rest != json!({});
         if is_users { now.saying(&rest) } else { Ok(SettingsText { text: None, ..now.clone() }) }
     }
@@ -124,13 +124,12 @@ impl<'a> Target<'a> {
         if !is_shared && (!is_inside || self.lists_hooks() && self.is_served_by_user()) {
             return Ok(now.clone());
         }
-        let (settings, theirs) = (now.settings()?, original.settings()?);
+        let mut settings = self.without_ours(installed, grant, now.settings()?, &original.settings()?);
         let mut needs = grant.needs(self.project, &self.tree, &self.folders);
         let for_all = self.agent.hooks.user.find().map(|folder| folder.join(files::name_of(&self.path)));
-        needs.users = vec![self.without_ours(installed, grant, settings.clone(), &[&theirs])];
+        needs.users = vec![settings.clone()];
         needs.users.extend(for_all.and_then(|path| SettingsText::read(&path).ok()?.settings().ok()));
         let ours = (self.file.content)(&needs);
-        let mut settings = self.without_ours(installed, grant, settings, &[&theirs, &ours]);
         self.add_hooks(now, &mut settings, Some(&grant.binary))?;
         now.add(&mut settings, &ours)?;
         let overruled = merge::without(ours, &settings);
@@ -188,7 +187,7 @@ impl<'a> Target<'a> {
     ) -> Result<SettingsText> {
         let (theirs, required) = (original.settings()?, (self.agent.hooks.required_settings)());
         let strip = |file: &SettingsText| {
-            let rest = self.without_ours(installed, grant, file.settings()?, &[&theirs]);
+            let rest = self.without_ours(installed, grant, file.settings()?, &theirs);
             file.saying(&if rest == required && original.text.is_none() { json!({}) } else { rest })
         };
         let rest = strip(now)?;
