@@ -5,7 +5,7 @@
 use super::options::Table;
 
 const TABLES: &[(&str, &str)] = &[
-    ("add", "n|dry-run A|all u|update chmod= U|unified= inter-hunk-context= pathspec-from-file="),
+    ("add", "interactive n|dry-run A|all u|update chmod= U|unified= inter-hunk-context= pathspec-from-file="),
     (
         "am",
         "quiet skip abort committer-date-is-author-date resolvemsg= r|resolved|continue show-current-patch? C= p= S|gpg-sign? \

@@ -3,23 +3,27 @@
 use serde_json::{Value, json};
 
 use super::busy;
-use crate::lab::{Lab, Place, Ran, TABS, Tab};
+use crate::lab::{Cmd, Lab, Place, Ran, TABS, Tab};
 
 /// Runs a line as Gemini CLI's shell does, without asking the hook.
 fn shell(place: &Place, line: &str) -> Ran {
     let keys = ["credential.helper", "core.fsmonitor", "core.hooksPath", "core.sshCommand", "core.editor"];
     let shell = place.cmd("bash", &["-c", line]).env("GIT_CONFIG_COUNT", keys.len().to_string());
-    let set = |shell: crate::lab::Cmd, (index, key): (usize, &&str)| {
+    let set = |shell: Cmd, (index, key): (usize, &&str)| {
         shell.env(&format!("GIT_CONFIG_KEY_{index}"), key).env(&format!("GIT_CONFIG_VALUE_{index}"), "")
     };
     keys.iter().enumerate().fold(shell, set).run()
 }
 
+fn call(place: &Place, line: &str) -> Cmd {
+    let payload: Value = json!({ "hook_event_name": "BeforeTool", "cwd": place.dir, "tool_name": "run_shell_command", "tool_input": { "command": line } });
+    place.cmd(TABS, &["hook", "gemini"]).stdin(payload.to_string())
+}
+
 fn hook(place: &Place, line: &str) -> Ran {
     // With no snapshot due, the hook takes its short cut where it can, and saves nothing in passing.
     place.sh("touch \"$(git rev-parse --git-dir)/tabs-snapshot-asked\"").ok();
-    let payload: Value = json!({ "hook_event_name": "BeforeTool", "cwd": place.dir, "tool_name": "run_shell_command", "tool_input": { "command": line } });
-    place.cmd(TABS, &["hook", "gemini"]).stdin(payload.to_string()).run()
+    call(place, line).run()
 }
 
 /// Asks the hook, which must agree, and runs the line.
@@ -53,6 +57,16 @@ fn what_git_discards_is_saved_first_and_can_be_undone() {
     }
     run(&amber, "git branch -D other").ok();
     run(&amber, "tabs undo && git rev-parse other").ok();
+}
+
+#[test]
+fn a_plainly_harmless_line_still_takes_the_short_cut() {
+    let (lab, amber) = busy("repo");
+    for (line, is_plain) in [("git add . && cargo test 2>/dev/null | tail", true), ("git pull", false)] {
+        lab.write(".git/worktrees/amber/tabs-snapshot-asked", line);
+        let traced: Ran = call(&amber, line).env("TABS_LOG", "guard").run().ok();
+        assert_eq!(traced.err.contains("plainly harmless"), is_plain, "{}", traced.err);
+    }
 }
 
 #[test]

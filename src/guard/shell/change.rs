@@ -20,7 +20,7 @@ pub fn some_file_in(folder: &str) -> String {
 /// Tells whether a word names a stream. Resolved here, `/dev/stdout` would lead to this process's own.
 fn is_stream(word: &str) -> bool {
     let device = word.strip_prefix("/dev/");
-    device.is_some_and(|name| matches!(name, "null" | "stdout" | "stderr" | "tty") || name.starts_with("fd/"))
+    device.is_some_and(|name| matches!(name, "null" | "stdin" | "stdout" | "stderr" | "tty") || name.starts_with("fd/"))
 }
 
 impl ShellState {
@@ -32,7 +32,7 @@ impl ShellState {
         let file = |path: PathBuf, change: FileChange| Action::File { path, change, line: line.clone() };
         if let Some(path) = self.path(word) {
             let named = if word.ends_with('/') { files::resolve(&path) } else { files::resolve_parent(&path) };
-            let target = edits::destination(&path);
+            let target = if change.writes() { edits::destination(&path) } else { named.clone() };
             self.remember(&target, |old| match old.filter(|_| change == FileChange::Add) {
                 Some(old) => format!("{old}{UNKNOWN}"),
                 None => UNKNOWN.into(),

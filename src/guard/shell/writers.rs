@@ -107,6 +107,7 @@ impl ShellState {
         let options = Table(table).read(words, if name == "perl" { Style::Leading } else { Style::Gnu });
         let line = line().into();
         match name {
+            _ if matches!(words, [only] if only == "--help" || only == "--version") => {}
             "install" if options.has("directory") => self.new_folders(&options.positional(), &line, actions),
             "mkdir" => self.new_folders(&options.positional(), &line, actions),
             "cp" | "mv" | "ln" | "install" => self.copy(name, &options, &line, actions),
