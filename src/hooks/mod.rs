@@ -131,14 +131,6 @@ pub fn warn_of_skipped(which: &str) {
     notice::warn(format!("this shell turns git's hooks off by setting core.hooksPath, so {which}"));
 }
 
-/// Tells whether the user has a script for this hook.
-pub fn user_has_hook(project: &Project, name: &str) -> Result<bool> {
-    let folder = redirect::users_folder(project)?
-        .map_or_else(|| default_folder(project), |folder| project.shared.root.join(folder));
-    let path = folder.join(name);
-    Ok(is_runnable(&path) && script(&path).is_none_or(|script| !block::is_alone_in(&script)))
-}
-
 /// Tells whether the repository keeps files in Git LFS, whose hook has to send them along with each push.
 pub fn has_lfs_objects(project: &Project) -> bool {
     let repo = &project.repo;
@@ -222,10 +214,13 @@ pub fn user_has_hooks(project: &Project) -> Result<bool> {
 
 /// Tells whether `git commit` would run any hook but ours.
 pub fn user_has_commit_hooks(project: &Project) -> Result<bool> {
+    let scripts = user_has_script(project, &["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"])?;
+    Ok(scripts || worktrees::any_has_own_hooks(project) || !project.repo.subsections("hook").is_empty())
+}
+
+/// Tells whether the user has a script for any of these hooks.
+pub fn user_has_script(project: &Project, names: &[&str]) -> Result<bool> {
     let folder = redirect::users_folder(project)?
         .map_or_else(|| default_folder(project), |folder| project.shared.root.join(folder));
-    let scripts = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"]
-        .iter()
-        .any(|name| is_users(&folder.join(name)));
-    Ok(scripts || worktrees::any_has_own_hooks(project) || !project.repo.subsections("hook").is_empty())
+    Ok(names.iter().any(|name| is_users(&folder.join(name))))
 }

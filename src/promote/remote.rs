@@ -158,7 +158,7 @@ impl<'a> RemoteBranch<'a> {
     pub fn push(&self) -> Result<Oid> {
         let hooks_off = hooks::are_off_in_this_shell(self.project)?;
         let sends_large_files = hooks_off && hooks::has_lfs_objects(self.project);
-        if hooks_off && hooks::user_has_hook(self.project, "pre-push")? {
+        if hooks_off && hooks::user_has_script(self.project, &["pre-push"])? {
             hooks::warn_of_skipped("the repository's pre-push hook does not check this push");
         }
         for attempt in 0..ATTEMPTS {
