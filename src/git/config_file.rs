@@ -88,7 +88,8 @@ impl Worktree {
 
     fn all_config_paths(&self, key: &str) -> Result<Vec<(String, PathBuf)>> {
         let query = ["config", "-z", "--show-origin", "--type=path", "--get-all", key];
-        let listing = self.git().args(query).text_if_yes()?.unwrap_or_default();
+        // The usual command would itself override the monitor.
+        let listing = Git::as_user(&self.root).checking(&self.git_dir).args(query).text_if_yes()?.unwrap_or_default();
         let fields: Vec<&str> = listing.split_terminator('\0').collect();
         Ok(fields.as_chunks().0.iter().map(|[origin, path]| ((*origin).to_owned(), path.into())).collect())
     }

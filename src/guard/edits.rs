@@ -28,6 +28,11 @@ pub fn guarded_place(project: &Project, file: &Path) -> Result<Option<(PathBuf, 
         .then(|| (project.shared.root.clone(), "the shared tree".to_owned())))
 }
 
+/// Tells whether `file` is the config and is broken. A tab may then edit it in the shared tree, as no promote can fix it.
+pub fn is_broken_config(project: &Project, file: &Path) -> bool {
+    project.config().is_err() && file == project.shared.root.join(crate::config::FILE)
+}
+
 /// Describes a write by a tab to a place that is not its own.
 pub struct Trespass {
     /// The top of the tree that holds the file.
@@ -48,9 +53,12 @@ pub fn require_own(project: &Project, tab: &Tab, file: &Path) -> Result<()> {
 
 /// Says what is wrong with a tab's write to `file`, if that lies in the shared tree or in another tab's folders.
 pub fn trespass(project: &Project, tab: &Tab, file: &Path) -> Result<Option<Trespass>> {
-    let Some((root, place)) = (if tab.holds(project, file) { None } else { guarded_place(project, file)? }) else {
+    // An agent that has entered a second tab may edit there from any folder.
+    let is_second = |other: &Tab| other.holds(project, file) && tab.also_runs(other);
+    if tab.holds(project, file) || Tab::all(project)?.iter().any(is_second) {
         return Ok(None);
-    };
+    }
+    let Some((root, place)) = guarded_place(project, file)? else { return Ok(None) };
     let path = RepoPath::within(&root, file).filter(|path| path.is_trackable() && !file.is_dir());
     let instead = match (&tab.worktree, path) {
         (Some(own), Some(path)) => {

@@ -61,11 +61,17 @@ fn what_git_discards_is_saved_first_and_can_be_undone() {
 
 #[test]
 fn a_plainly_harmless_line_still_takes_the_short_cut() {
-    let (lab, amber) = busy("repo");
-    for (line, is_plain) in [("git add . && cargo test 2>/dev/null | tail", true), ("git pull", false)] {
-        lab.write(".git/worktrees/amber/tabs-snapshot-asked", line);
-        let traced: Ran = call(&amber, line).env("TABS_LOG", "guard").run().ok();
-        assert_eq!(traced.err.contains("plainly harmless"), is_plain, "{}", traced.err);
+    let (_lab, amber) = busy("repo");
+    for (line, is_plain) in [
+        ("git add . && cargo test 2>/dev/null | tail", true),
+        ("mkdir out && echo x >> out/log", true),
+        ("echo x >> ../../repo/log", false),
+        ("git pull", false),
+    ] {
+        // A call leaves the note on which the next one's short cut rests.
+        hook(&amber, "ls").ok();
+        let traced: Ran = call(&amber, line).env("TABS_LOG", "guard").run();
+        assert_eq!(traced.err.contains("plainly harmless"), is_plain, "{line}: {}", traced.err);
     }
 }
 

@@ -82,9 +82,12 @@ fn is_harmless(request: &HookRequest, folder: &Path, note: &Note) -> bool {
         note.worktree.as_ref().is_some_and(|root| edits::destination(&folder.join(path)).starts_with(root))
     };
     match &request.event {
-        HookEvent::Shell { line, is_powershell } => {
-            shell::is_plainly_harmless(line, folder, tools::shell_setup(request.agent, *is_powershell))
-        }
+        HookEvent::Shell { line, is_powershell } => shell::is_plainly_harmless(
+            line,
+            folder,
+            note.worktree.as_deref(),
+            tools::shell_setup(request.agent, *is_powershell),
+        ),
         HookEvent::Edit(paths) => paths.iter().all(is_own),
         HookEvent::Prompt => !request.agent.hooks.briefs_each_prompt,
         HookEvent::Work | HookEvent::Waiting | HookEvent::Idle => true,

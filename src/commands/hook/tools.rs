@@ -34,8 +34,7 @@ pub fn before_edit(project: &Project, agent: Agent, own: &Own, paths: &[PathBuf]
     for file in
         paths.iter().map(|path| project.repo.spelling().on_disk(&edits::destination(&project.folder.join(path))))
     {
-        // While the config is broken no promote can fix it.
-        if project.config().is_err() && file == project.shared.root.join(crate::config::FILE) {
+        if edits::is_broken_config(project, &file) {
             continue;
         }
         // The start-up hook may never have run. Set-up commands wait, as a hook that times out lets the edit through.
@@ -45,12 +44,6 @@ pub fn before_edit(project: &Project, agent: Agent, own: &Own, paths: &[PathBuf]
             clones::announce_later(project);
         }
         let Some(tab) = &tab else { continue };
-        // An agent that has entered a second tab may edit there from any folder.
-        if !tab.holds(project, &file)
-            && Tab::all(project)?.iter().any(|other| other.holds(project, &file) && tab.also_runs(other))
-        {
-            continue;
-        }
         edits::require_own(project, tab, &file)
             .inspect_err(|error| operation::record(project, Some(&tab.id), "refusal", &error.message))?;
     }

@@ -210,11 +210,8 @@ impl<'a> Judgement<'a> {
         let (project, syntax) = (self.policy.project, self.setup.syntax);
         let Some(tab) = self.policy.own_tab() else { return Ok(()) };
         let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
-        if self.writable.contains(folder) || tab.tree(project).is_some_and(|tree| path.starts_with(tree.git_dir)) {
-            return Ok(());
-        }
-        // While the config is broken no promote can fix it.
-        if project.config().is_err() && path == project.shared.root.join(crate::config::FILE) {
+        let is_in_own_git_dir = || tab.tree(project).is_some_and(|tree| path.starts_with(tree.git_dir));
+        if self.writable.contains(folder) || is_in_own_git_dir() || edits::is_broken_config(project, path) {
             return Ok(());
         }
         let Some(trespass) = edits::trespass(project, tab, path)? else {

@@ -25,7 +25,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 
-use self::action::Action;
+use self::action::{Action, FileChange};
 pub use self::judge::Judgement;
 use self::limits::{Budget, Excess, MAX_DEPTH};
 use self::walk::ShellState;
@@ -110,14 +110,18 @@ pub fn check<'a>(
     Ok(judgement)
 }
 
-/// Tells whether a line is harmless in any tab and any repository. It reads only short, flat lines, which need no
-/// safeguards against the parser.
-pub fn is_plainly_harmless(line: &str, folder: &Path, setup: ShellSetup) -> bool {
+/// Tells whether a line is harmless in any repository, for a tab whose worktree is `own`. It reads only short, flat
+/// lines, which need no safeguards against the parser.
+pub fn is_plainly_harmless(line: &str, folder: &Path, own: Option<&Path>, setup: ShellSetup) -> bool {
+    let is_harmless = |action: &Action| match action {
+        Action::File { path, change: FileChange::Add, .. } => own.is_some_and(|own| path.starts_with(own)),
+        other => other.is_harmless(),
+    };
     let is_flat = !line.contains(['$', '`', '~', '(', '{', '\r', '\u{feff}']) && line.matches([';', '\n']).count() < 8;
     let read = || {
         let budget = Arc::new(Budget::default());
         let actions = follow(line, ShellState::new(folder, environment(), setup, budget.clone()), setup.syntax);
-        budget.excess().is_none() && actions.iter().all(Action::is_harmless)
+        budget.excess().is_none() && actions.iter().all(is_harmless)
     };
     line.len() <= 400 && is_flat && std::panic::catch_unwind(read).unwrap_or(false)
 }
