@@ -15,6 +15,7 @@ mod fleet;
 mod flow;
 mod gc;
 mod guard;
+mod guessed_owner;
 mod guides;
 mod hooks;
 mod later_release;

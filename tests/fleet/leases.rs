@@ -139,3 +139,16 @@ fn a_clock_that_jumps_an_hour_neither_frees_nor_ends_a_lease() {
     }
     assert!(ends[0] < ends[1] && ends[1] < ends[2], "the clock was not moved: {ends:?}");
 }
+
+#[test]
+fn a_lease_goes_on_after_the_script_that_claimed_it_until_the_tab_is_evicted() {
+    let (origin, one, two): (Lab, Lab, Lab) = pair(&format!("lease = \"{TTL}\""));
+    let (mut host, rival) = (crate::guessed_owner::Host::start(&one), light(&two, "b"));
+    host.script("TABS_ID=a tabs role claim lead").exit(5);
+    rival.tabs(&["role", "claim", "lead", "--wait", "6s"]).exit(4);
+    assert!(generation(&origin) > 2);
+    one.tabs(&["evict", "a", "--reason", "gone"]).ok();
+    rival.tabs(&["role", "claim", "lead", "--wait", "2m"]).ok();
+    rival.tabs(&["role", "release", "lead"]).ok();
+    wait_until("the keepers to end", || services(&one) + services(&two) == 0);
+}

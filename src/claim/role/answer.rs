@@ -40,6 +40,9 @@ pub struct HeldRole {
     /// The holder's clone, if that is another one.
     #[serde(flatten)]
     pub site: Option<Site>,
+    /// The holder's owner was only a guess, so its later commands must name the tab.
+    #[serde(skip)]
+    pub is_guess: bool,
     #[serde(skip)]
     pub(super) described: String,
 }
@@ -68,11 +71,14 @@ impl Role {
         liveness: &Liveness,
         asker: Option<&Tab>,
     ) -> HeldRole {
-        let status = match (asker.is_some_and(|tab| holder.is(tab)), liveness) {
-            (true, Liveness::Unknown(_)) if !holder.is_bounded() => RoleStatus::Degraded,
-            (true, _) => RoleStatus::Claimed,
-            (false, Liveness::Unknown(_)) => RoleStatus::Undecided,
-            (false, _) => RoleStatus::Held,
+        let own = asker.filter(|tab| holder.is(tab));
+        let guessed = own.filter(|tab| holder.is_guess && !holder.is_bounded() && !tab.possible_owners.is_empty());
+        let doubt = liveness.doubt().or(guessed.map(|_| "its owner is only a script, which the session may outlast"));
+        let status = match (own, doubt) {
+            (Some(_), Some(_)) if !holder.is_bounded() => RoleStatus::Degraded,
+            (Some(_), _) => RoleStatus::Claimed,
+            (None, Some(_)) => RoleStatus::Undecided,
+            (None, None) => RoleStatus::Held,
         };
         HeldRole {
             role: name.clone(),
@@ -80,7 +86,8 @@ impl Role {
             holder: holder.tab.clone(),
             token: self.token,
             expires: holder.lease.map(|lease| lease.expires),
-            doubt: liveness.doubt().map(str::to_owned),
+            doubt: doubt.map(str::to_owned),
+            is_guess: holder.is_guess,
             site: None,
             described: tab::describe(&holder.tab, holder.process.as_ref()),
         }
@@ -99,9 +106,16 @@ impl HeldRole {
         let lease = left.map(|left| format!(", with {} left on its lease", left.rough())).unwrap_or_default();
         let held = format!("role {} is held by {}{lease}", self.role, self.described);
         let wait = format!("to wait for it, run: tabs role claim {} --wait 5m", self.role);
+        let mut way_out = tab::evict_hint(&self.holder);
+        if self.is_guess {
+            way_out += &format!(
+                "\nif this is that same session, name its tab: tabs --tab {} role claim {}",
+                self.holder, self.role
+            );
+        }
         let error = match &self.doubt {
             Some(doubt) => Error::new(Kind::Undecided, format!("{held}, which may be alive: {doubt}"))
-                .hint(if self.site.is_some() { wait } else { tab::evict_hint(&self.holder) }),
+                .hint(if self.site.is_some() { wait } else { way_out }),
             None => Error::refused(held).hint(wait),
         };
         let error =

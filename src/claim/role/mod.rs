@@ -19,7 +19,7 @@ use crate::operation;
 use crate::project::Project;
 use crate::record::Records;
 use crate::store::name::RoleName;
-use crate::tab::{self, Caller, Tab};
+use crate::tab::{Caller, Tab};
 use crate::util::error::{Error, Kind, Result};
 use crate::util::notice;
 use crate::util::time::Span;
@@ -95,7 +95,7 @@ fn try_claim(project: &Project, tab: &Tab, name: &RoleName, terms: &Terms) -> Re
             }
             None => role.holder = Some(holder.clone()),
         }
-        Ok((role.describe(name, &holder, &tab::liveness_of(holder.process.as_ref()), Some(tab)), reason))
+        Ok((role.describe(name, &holder, &holder.liveness(Some(tab)), Some(tab)), reason))
     })?;
     if answer.is_granted() && project.has_remote_claims() {
         remote::note_token(project, name, answer.token)?;

@@ -38,6 +38,9 @@ pub struct Holder {
     session: Session,
     /// The process whose end frees the role, as the claim itself recorded it.
     pub(super) process: Option<ProcessId>,
+    /// That process was only a guess at the tab's owner, so the role outlasts it for as long as the tab may.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_guess: bool,
     pub since: Timestamp,
     pub lease: Option<Lease>,
     /// Only a record on the remote has this.
@@ -101,8 +104,15 @@ pub enum Standing {
 impl Holder {
     /// Makes a tab the holder from now on, with no lease.
     pub(super) fn new(tab: &Tab) -> Self {
-        let (id, session) = (tab.id.clone(), tab.session.clone());
-        Self { tab: id, session, process: tab.claimant(), since: Timestamp::now(), lease: None, remote_lease: None }
+        let (id, session, process) = (tab.id.clone(), tab.session.clone(), tab.claimant());
+        let is_guess = !tab.possible_owners.is_empty() && process == tab.owner;
+        Self { tab: id, session, process, is_guess, since: Timestamp::now(), lease: None, remote_lease: None }
+    }
+
+    /// Tells whether the holder lives. `tab` is the tab that has its id now, and a missing one proves nothing.
+    pub(super) fn liveness(&self, tab: Option<&Tab>) -> Liveness {
+        let later = tab.filter(|tab| self.is_guess && self.is(tab)).map_or(Liveness::Dead, Tab::liveness);
+        tab::liveness_of(self.process.as_ref()).or(later)
     }
 
     /// Tells whether this is that tab, and not an earlier one of the same name.
@@ -183,16 +193,13 @@ impl Role {
             (None, _, Some(lease)) if lease.expires <= Timestamp::now() => return free("let its lease run out"),
             _ => {}
         }
-        // A missing tab record proves nothing; the process still decides.
-        match (tab::liveness_of(holder.process.as_ref()), Tab::find(project, &holder.tab)?) {
+        let tab = Tab::find(project, &holder.tab)?;
+        match (holder.liveness(tab.as_ref()), tab) {
+            (_, Some(tab)) if tab.evicted.is_some() && holder.is(&tab) => free("was evicted"),
             (Liveness::Dead, _) => free("died"),
+            (_, Some(tab)) if !holder.is(&tab) => free("was evicted"),
             // The process may be a host, which outlives the session.
-            (_, Some(tab))
-                if holder.is(&tab) && tab.was_hosted() && tab.evicted.is_none() && tab.liveness().is_dead() =>
-            {
-                free("died")
-            }
-            (_, Some(tab)) if tab.evicted.is_some() || !holder.is(&tab) => free("was evicted"),
+            (_, Some(tab)) if tab.was_hosted() && tab.liveness().is_dead() => free("died"),
             (liveness, _) => Ok(Standing::Held(liveness)),
         }
     }

@@ -51,6 +51,12 @@ fn run(context: &Context, request: Request) -> Result<Response> {
         notice::warn(format!(
             "nobody can tell when this tab ends ({doubt}), so the role stays held until released; --ttl bounds that"
         ));
+        if response.0.is_guess {
+            let (tab, role) = (&response.0.holder, &request.name);
+            notice::warn(format!(
+                "release it with `tabs --tab {tab} role release {role}`, or name the session's process with `tabs enter {tab} --sidecar-only --pid PID`"
+            ));
+        }
     }
     Ok(response)
 }
