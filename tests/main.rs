@@ -41,6 +41,7 @@ mod snapshots;
 mod spares;
 mod status;
 mod steps;
+mod strays;
 mod torture;
 mod trace;
 mod undo;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
+use crate::os::Pid;
 use crate::util::text;
 
 /// An event for which an agent calls our hook.
@@ -66,6 +67,8 @@ pub enum HookEvent {
     Edit(Vec<PathBuf>),
     /// It has called a tool, or is about to call one that can do no harm.
     Work,
+    /// It has run a command, which may have left processes running.
+    Ran(RanCommand),
     /// It waits for a person's permission or answer.
     Waiting,
     /// It is about to end its turn. With `is_repeat`, a hook has already made it go on once.
@@ -80,6 +83,15 @@ pub enum HookEvent {
     WorktreeRemove(PathBuf),
     /// It does something that `tabs` has no view on.
     Other,
+}
+
+/// What an agent tells of a command whose shell had no variable that names the session.
+#[derive(Clone, Copy)]
+pub struct RanCommand {
+    /// The pid of the shell, which led a process group of its own.
+    pub shell: Pid,
+    /// The variable that the agent sets in all its shells, in every session.
+    pub variable: &'static str,
 }
 
 /// Why a session starts.

@@ -5,8 +5,9 @@ use serde_json::{Value, json};
 use super::claude;
 use super::command_line::CommandLine;
 use super::description::{Description, Hooks, Shell};
-use super::event::{self, Event, HookEvent, edited_file, shell_command, text_at};
+use super::event::{self, Event, HookEvent, RanCommand, edited_file, shell_command, text_at};
 use super::settings::{Needs, OWN_KEY, SettingsFile, UserSettings};
+use crate::os::Pid;
 
 /// Says how Gemini CLI is recognised, set up and answered.
 pub(super) const AGENT: Description = Description {
@@ -28,7 +29,7 @@ pub(super) const AGENT: Description = Description {
             Event { takes_text: is_first_start, ..Event::new("SessionStart", event::start).waits(600) },
             Event::new("BeforeAgent", |_| Some(HookEvent::Prompt)).with_text(),
             Event::before_tools("BeforeTool", "run_shell_command|write_file|replace|invoke_agent"),
-            Event::new("AfterTool", |_| Some(HookEvent::Work)).with_text(),
+            Event::new("AfterTool", after_tool).with_text(),
             Event::new("Notification", |_| Some(HookEvent::Waiting)),
             Event::new("AfterAgent", event::stop),
             Event::new("SessionEnd", |_| Some(HookEvent::End)).waits(5),
@@ -80,6 +81,25 @@ fn settings(needs: &Needs) -> Value {
 /// It drops the answer to a start after `/clear` or `--resume`.
 fn is_first_start(payload: &Value) -> bool {
     !matches!(text_at(payload, "/source"), Some("clear" | "resume"))
+}
+
+fn after_tool(payload: &Value) -> Option<HookEvent> {
+    let ran = |shell: Pid| HookEvent::Ran(RanCommand { shell, variable: "GEMINI_CLI" });
+    Some(process_group(payload).map_or(HookEvent::Work, ran))
+}
+
+/// Its shell gets no variable that names the session, but a command's result gives the command's process group. The
+/// id stands before or after all of the command's own output.
+fn process_group(payload: &Value) -> Option<Pid> {
+    let result =
+        text_at(payload, "/tool_response/llmContent").filter(|_| payload["tool_name"] == "run_shell_command")?;
+    let result =
+        result.strip_prefix("<untrusted_context").and_then(|rest| rest.split_once('\n')).map_or(result, |it| it.1);
+    let after = |lead: &str| result.strip_prefix(lead);
+    let rest = after("Command is running in background. PID: ")
+        .or_else(|| after("Command moved to background (PID: "))
+        .or_else(|| Some(after("Output: ")?.rsplit_once("\nProcess Group PGID: ")?.1))?;
+    rest.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()
 }
 
 /// It has no event for the start of a subagent, so the briefing goes into the subagent's prompt.

@@ -21,7 +21,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 
 pub use command_line::Launch;
 pub use description::{Daemon, Description, Hooks};
-pub use event::{Event, HookEvent, StartCause, text_at};
+pub use event::{Event, HookEvent, RanCommand, StartCause, text_at};
 pub use settings::{Needs, OWN_KEY, SettingsFile};
 
 /// Every agent that `tabs` knows.

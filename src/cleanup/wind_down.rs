@@ -4,10 +4,11 @@ use serde::Serialize;
 
 use crate::project::Project;
 use crate::run::manifest::{self, Item, JobState, Resource};
-use crate::run::{Limits, service, stop, tracked};
+use crate::run::{Limits, service, stop, stray, tracked};
 use crate::store::name::TabId;
 use crate::tab::Tab;
 use crate::util::error::Result;
+use crate::util::text;
 
 /// One thing that was removed or kept, and why.
 #[derive(Clone, Serialize)]
@@ -64,14 +65,31 @@ pub fn wind_down(project: &Project, tab: &Tab, why: &str, abandon: bool, dry_run
     if !dry_run {
         service::detach(project, &tab.id, None)?;
     }
-    let strays = stop::end_strays(project, tab, Limits::none(&project.config()?.run).grace(), dry_run)?;
-    let noun = if strays == 1 { "process" } else { "processes" };
-    actions.extend((strays > 0).then(|| CleanupAction::new(id, format!("{strays} stray {noun}"), true, why)));
+    actions.extend(end_strays(project, tab, why, dry_run)?);
     // Last made, first removed.
     for item in items.iter().rev() {
         actions.extend(clean_up(project, item, why, dry_run)?);
     }
     Ok(actions)
+}
+
+fn end_strays(project: &Project, tab: &Tab, why: &str, dry_run: bool) -> Result<Vec<CleanupAction>> {
+    let strays = match dry_run {
+        true => stray::list(project, |other| other.id == tab.id)?,
+        false => stray::end(project, tab, Limits::none(&project.config()?.run).grace())?,
+    };
+    let ended: Vec<String> = strays.iter().filter(|it| it.spared.is_none()).map(|it| it.process.describe()).collect();
+    let what = format!("{} stray {}", ended.len(), if ended.len() == 1 { "process" } else { "processes" });
+    let reason = format!("{why} ({})", text::some_of(&ended));
+    let spared = strays.iter().filter_map(|stray| {
+        let reason = format!("it was left running, as {}", stray.spared?);
+        Some(CleanupAction::new(Some(&tab.id), format!("process {}", stray.process.describe()), false, reason))
+    });
+    Ok((!ended.is_empty())
+        .then(|| CleanupAction::new(Some(&tab.id), what, true, reason))
+        .into_iter()
+        .chain(spared)
+        .collect())
 }
 
 /// Runs the cleanup of a tracked resource. Returns `None` for any other kind of item.

@@ -193,6 +193,14 @@ impl Process {
         table::pids().into_iter().filter_map(Self::find).collect()
     }
 
+    /// Lists the running processes from `first` up to this one, by pid. Unix hands pids out in a cycle, so there these
+    /// include all that were started in between, unless that took a whole cycle.
+    pub fn since(first: Pid) -> Vec<Self> {
+        let own = std::process::id();
+        let is_between = |pid: &Pid| pid.wrapping_sub(first) < own.wrapping_sub(first);
+        table::pids().into_iter().filter(is_between).filter_map(Self::find).collect()
+    }
+
     /// Lists the processes called `name` whose current folder is `folder`.
     pub fn at_work_in(folder: &Path, name: &str) -> Vec<Self> {
         let is_there = |pid: Pid| table::folder(pid).as_deref() == Some(folder);
@@ -259,10 +267,19 @@ impl Process {
 
     /// Reads a variable from the environment that it started with.
     pub fn variable(&self, name: &str) -> Option<String> {
-        table::environment(self.pid)
-            .iter()
-            .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
-            .map(str::to_owned)
+        self.variables()(name)
+    }
+
+    /// Reads the environment that it started with once, and returns a function that looks a variable up in it.
+    pub fn variables(&self) -> impl Fn(&str) -> Option<String> + use<> {
+        let pairs = table::environment(self.pid);
+        move |name| pairs.iter().find_map(|pair| pair.strip_prefix(name)?.strip_prefix('=')).map(str::to_owned)
+    }
+
+    /// Tells whether its stdin may be a pipe. Only Linux can rule that out.
+    pub fn may_read_a_pipe(&self) -> bool {
+        let stdin = std::fs::read_link(format!("/proc/{}/fd/0", self.pid));
+        stdin.ok().is_none_or(|target| target.to_string_lossy().starts_with("pipe:"))
     }
 
     /// Returns when it last read from its terminal, counted in steps of eight seconds. Only Linux tells.

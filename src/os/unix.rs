@@ -235,3 +235,9 @@ pub fn close_stderr() {
 pub fn exit_code(status: std::process::ExitStatus) -> u8 {
     status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
 }
+
+/// Returns the id of a process's group.
+pub fn group_of(pid: Pid) -> Option<Pid> {
+    let pid = process::Pid::from_raw(pid.try_into().ok()?)?;
+    process::getpgid(Some(pid)).ok()?.as_raw_pid().try_into().ok()
+}

@@ -87,7 +87,8 @@ impl BackgroundJob<'_> {
         match self {
             Self::MakeSpare(key) => command.env(MARK, &key.0),
             Self::Supervise { .. } => command.env_remove(MARK),
-            _ => &mut command,
+            // It is no stray of the tab that happened to start it.
+            _ => command.env(MARK, "background"),
         };
         prepare(&mut command);
         // A supervisor passes what it has inherited on to its command, and leaves the session by itself.

@@ -3,6 +3,7 @@
 pub mod background;
 mod judge;
 pub mod launch;
+pub mod left_running;
 mod limits;
 pub mod manifest;
 mod outcome;
@@ -10,6 +11,7 @@ mod output;
 pub mod service;
 pub mod setup;
 pub mod stop;
+pub mod stray;
 mod supervisor;
 pub mod tracked;
 pub mod tree;

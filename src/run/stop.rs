@@ -3,12 +3,9 @@
 use std::time::{Duration, Instant};
 
 use super::manifest::{self, Item, Job, JobState, Manifest};
-use super::{MARK, Outcome, Reason, judge, launch, tab_mark, tree};
-use crate::os::{Process, ProcessId, Signal};
+use super::{MARK, Outcome, Reason, judge, launch, tree};
+use crate::os::{Process, Signal};
 use crate::project::Project;
-use crate::store::name::TabId;
-use crate::tab::owner::{self, ProcessKind};
-use crate::tab::{self, Tab};
 use crate::util::error::{Error, Kind, Result, even_if_gone};
 use crate::util::notice::Waiting;
 use crate::util::time::Timestamp;
@@ -109,31 +106,4 @@ pub fn remove(project: &Project, item: &Item) -> Result<bool> {
         even_if_gone(stop(project, item))?;
     }
     Manifest::open(project)?.remove(&item.key).map(|()| unfinished)
-}
-
-/// Ends what was started under `tabs enter -- CMD` without `tabs run`, and has left its owner.
-pub fn end_strays(project: &Project, tab: &Tab, grace: Duration, dry_run: bool) -> Result<usize> {
-    let mark = tab_mark(tab);
-    let mut kept: Vec<ProcessId> =
-        Tab::all(project)?.into_iter().flat_map(|tab| [tab.owner, tab.agent]).flatten().collect();
-    kept.extend(manifest::read(project)?.iter().filter_map(|item| item.job()?.supervisor.clone()));
-    // A tmux server or an editor first started in this tab may by now hold other tabs, or this command.
-    let mut shelters: Vec<ProcessId> = Process::lineage(std::process::id()).map(|process| process.id()).collect();
-    let visible = kept.iter().filter(|process| process.liveness() == crate::os::Liveness::Alive);
-    shelters.extend(visible.flat_map(|process| Process::lineage(process.pid)).map(|process| process.id()));
-    let is_marked = |process: &Process| process.variable(MARK).as_ref() == Some(&mark);
-    // A tab entered from inside this one inherits the mark, but names itself.
-    let is_anothers = |process: &Process| {
-        let id: Option<TabId> = process.variable(tab::VARIABLE).and_then(|id| id.parse().ok());
-        id.is_some_and(|id| id.key() != tab.id.key())
-    };
-    let spared = |process: &Process| {
-        shelters.contains(&process.id()) || owner::kind_of(process) == ProcessKind::Server || is_anothers(process)
-    };
-    let is_root = |process: &Process| {
-        let shields = |above: &Process| spared(above) && (is_marked(above) || kept.contains(&above.id()));
-        is_marked(process) && !Process::lineage(process.pid).any(|above| shields(&above))
-    };
-    let strays = || tree::family(is_root, spared);
-    if dry_run { Ok(strays().len()) } else { tree::end(grace, strays) }
 }

@@ -15,7 +15,7 @@ use crate::util::text;
 /// The variable by which a process that has lost its parents can still be told as a job's or a tab's.
 pub const MARK: &str = "TABS_RUN";
 
-/// Returns the mark of what is started under `tabs enter -- CMD`.
+/// Returns the mark of what a tab starts outside any job. Only such a mark has an `@` in it.
 pub fn tab_mark(tab: &Tab) -> String {
     format!("{}@{}", tab.id, String::from(tab.entered))
 }

@@ -264,7 +264,7 @@ impl Relocation<'_> {
         }
         let tab = Tab::edit(project, &tab.id, |tab| {
             (tab.owner, tab.agent, tab.conversation, tab.agent_session) = (None, None, None, None);
-            tab.possible_owners.clear();
+            (tab.possible_owners, tab.left_running) = Default::default();
             tab.evicted = Some(format!("it was entered in {}, of which this is a copy", self.old.display()));
             // Stray processes are known by the tab's id and this time, and the original's must not match.
             tab.entered = tab.entered.after(Span(Duration::from_micros(1)));

@@ -61,6 +61,9 @@ pub struct Tab {
     pub possible_owners: Vec<ProcessId>,
     /// The agent that took this tab after being started in its owner's shell.
     pub agent: Option<ProcessId>,
+    /// The processes that a hook saw its agent's commands leave running. They may have no other sign of the tab.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_running: Vec<ProcessId>,
     /// Why someone declared the tab dead.
     pub evicted: Option<String>,
     /// When the tab was first seen dead.

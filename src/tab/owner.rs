@@ -67,6 +67,12 @@ pub(super) fn stem(word: &str) -> String {
     file.split([' ', ':', '.']).next().unwrap_or(file).trim_end_matches(|c: char| c.is_ascii_digit()).to_lowercase()
 }
 
+/// Tells whether a process runs one of these programs, which are given by their bare names.
+pub fn is_one_of(process: &Process, programs: &[&str]) -> bool {
+    let first = process.arguments().into_iter().next();
+    [&process.name].into_iter().chain(&first).any(|name| programs.contains(&stem(name).as_str()))
+}
+
 /// Tells what kind of process this is, from its name and its arguments.
 pub fn kind_of(process: &Process) -> ProcessKind {
     classify(&process.name, &process.arguments())

@@ -89,6 +89,7 @@ fn create(project: &Project, request: &EnterOptions, id: &TabId, tabs: &[Tab]) -
         possible_owners: request.possible_owners(),
         agent: None,
         evicted: None,
+        left_running: Vec::new(),
         dead_since: None,
         task: None,
         conversation: None,

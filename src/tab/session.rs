@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Session, Tab};
 use crate::agents::ConversationId;
 use crate::operation;
-use crate::os::{Liveness, Process, ProcessId};
+use crate::os::{Liveness, ProcessId};
 use crate::project::Project;
 use crate::store::name::TabId;
 use crate::util::error::Result;
@@ -77,7 +77,7 @@ impl Tab {
     }
 
     /// Tells whether the tab's session has this id in `TABS_ID`, though it is not its own.
-    pub(super) fn has_stale_id(&self, id: &TabId) -> bool {
+    pub fn has_stale_id(&self, id: &TabId) -> bool {
         self.current_session().is_some_and(|session| session.stale_id.as_ref() == Some(id))
     }
 
@@ -95,12 +95,6 @@ impl Tab {
     /// Tells whether this is the conversation that the tab has now.
     pub fn is_in(&self, conversation: Option<&ConversationId>) -> bool {
         conversation.is_some() && self.conversation.as_ref() == conversation
-    }
-
-    /// Tells whether a process's variables show that the tab's session started it. Returns `None` if they name no
-    /// session. Where they do, the others may be a daemon's, and prove nothing.
-    pub fn started(&self, process: &Process) -> Option<bool> {
-        ConversationId::from_variables(|name| process.variable(name)).map(|conversation| self.has_had(&conversation))
     }
 
     /// Makes a session the tab's own. `inherited` is the id in its `TABS_ID`.

@@ -4,6 +4,7 @@ mod news;
 mod sessions;
 mod settings;
 mod stand_in;
+mod strays;
 
 use serde_json::{Value, json};
 

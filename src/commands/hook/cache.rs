@@ -13,6 +13,7 @@ use crate::agents::HookEvent;
 use crate::git::Worktree;
 use crate::guard::{edits, shell};
 use crate::os::{Stamp, files};
+use crate::run::left_running;
 use crate::store::name::TabId;
 use crate::store::{self, StateDir, Versioned};
 use crate::tab::{self, LastActivity, Session, Tab, owner};
@@ -90,6 +91,7 @@ fn is_harmless(request: &HookRequest, folder: &Path, note: &Note) -> bool {
         ),
         HookEvent::Edit(paths) => paths.iter().all(is_own),
         HookEvent::Prompt => !request.agent.hooks.briefs_each_prompt,
+        HookEvent::Ran(command) => left_running::candidates(*command).is_empty(),
         HookEvent::Work | HookEvent::Waiting | HookEvent::Idle => true,
         _ => false,
     }

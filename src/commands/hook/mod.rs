@@ -16,6 +16,7 @@ use crate::agents::{Agent, ConversationId, HookEvent, StartCause};
 use crate::guard::{saving, shell};
 use crate::os::files;
 use crate::project::{Project, outside_nested};
+use crate::run::left_running;
 use crate::setup::{self, agents};
 use crate::status::messages::Inbox;
 use crate::status::news::News;
@@ -44,7 +45,7 @@ impl HookRequest {
     /// Tells what the event shows the agent to be doing.
     fn activity(&self) -> Option<Activity> {
         match self.event {
-            HookEvent::Prompt | HookEvent::Shell { .. } | HookEvent::Edit(_) | HookEvent::Work => {
+            HookEvent::Prompt | HookEvent::Shell { .. } | HookEvent::Edit(_) | HookEvent::Work | HookEvent::Ran(_) => {
                 Some(Activity::Working)
             }
             HookEvent::Waiting => Some(Activity::Waiting),
@@ -171,6 +172,7 @@ fn in_session(project: &Project, request: &HookRequest) -> Result<HookReply> {
             shell::check(project, own.clone(), line, setup).and_then(|judgement| judgement.prepare())
         }
         HookEvent::Edit(paths) => tools::before_edit(project, request.agent, &own, paths),
+        HookEvent::Ran(command) => own.clone()?.map_or(Ok(()), |tab| left_running::note(project, &tab, *command)),
         // This also fires on `/clear`, so a session with a process of its own ends only with that.
         HookEvent::End => tab::end_hosted(project),
         _ => Ok(()),

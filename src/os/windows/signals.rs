@@ -175,3 +175,8 @@ pub fn was_interrupted(status: ExitStatus) -> bool {
 pub fn exit_code(status: ExitStatus) -> u8 {
     if was_interrupted(status) { 130 } else { status.code().and_then(|code| code.try_into().ok()).unwrap_or(1) }
 }
+
+/// Returns the id of a process's group, which Windows does not tell.
+pub fn group_of(_pid: Pid) -> Option<Pid> {
+    None
+}
