@@ -125,6 +125,7 @@ fn the_denial_of_a_write_offers_the_same_file_in_the_tabs_worktree_and_ways_that
         agent.sh(&offered).ok();
     }
     assert_eq!([amber.read("src/b.txt"), lab.read("src/b.txt")], ["edited\n"; 2]);
+    assert!(!hook(&agent, "", "touch \"$TABS_SHARED/x\"").run().exit(2).err.contains("begin it with"));
     hook(&agent, "", "make > build.log").run().exit(2).says("throwaway files go in").says("amber/scratch");
 
     let birch: Tab = lab.enter_with("birch", &["--sidecar-only"]);

@@ -19,6 +19,7 @@ use crate::project::Project;
 use crate::promote::landing::stale_index;
 use crate::snapshot::change::SavedFiles;
 use crate::snapshot::{Cause, Reach};
+use crate::tab::Tab;
 use crate::util::error::{Error, Result};
 use crate::util::{notice, text};
 use crate::{hooks, operation};
@@ -219,20 +220,26 @@ impl<'a> Judgement<'a> {
             return Ok(());
         };
         let mut hints = vec![trespass.instead];
-        let here = project.folder.strip_prefix(&trespass.root).ok().filter(|_| !tab.holds(project, &project.folder));
-        if let Some((own, here)) = tab.worktree.as_ref().zip(here) {
-            let start = Some(own.join(here)).filter(|start| start.is_dir()).unwrap_or(own.clone());
-            let cd = syntax.change_to(start.components().as_path());
-            hints.push(format!(
-                "the line starts in {}; to run it in your worktree, begin it with: {cd}",
-                trespass.place
-            ));
+        if let Some(start) = self.better_start(tab, &trespass.root, path) {
+            let (place, cd) = (trespass.place, syntax.change_to(&start));
+            hints.push(format!("the line starts in {place}; to run it in your worktree, begin it with: {cd}"));
         }
         if !path.exists() {
             hints.push(format!("throwaway files go in {}", tab.sidecar(project).scratch().display()));
         }
         hints.push(policy::override_hint(&syntax.command_for(self.line)));
         Err(Error::refused(format!("tabs stopped `{}`: {}", text::one_line(line), trespass.why)).hint(hints.join("\n")))
+    }
+
+    /// Finds the folder of the tab's worktree to start the line in, if it writes `path` only because it starts in the
+    /// tree at `root`.
+    fn better_start(&self, tab: &Tab, root: &Path, path: &Path) -> Option<PathBuf> {
+        let (own, here) = (tab.worktree.as_ref()?, self.policy.project.folder.strip_prefix(root).ok()?);
+        let start = Some(own.join(here).components().collect::<PathBuf>()).filter(|start| start.is_dir());
+        let start = start.unwrap_or(own.clone());
+        let is_same = |action: &Action| matches!(action, Action::File { path: other, .. } if other == path);
+        let actions = super::actions(self.line, &start, &self.variables, self.setup).ok()?;
+        (!actions.iter().any(is_same)).then_some(start)
     }
 
     fn git(&mut self, mut command: GitCommand, depth: usize) -> Result<()> {
