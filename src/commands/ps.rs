@@ -16,14 +16,10 @@ use crate::util::text;
 use crate::util::time::Span;
 
 /// Describes the command to the doors.
-pub const COMMAND: Command = Command::new(
-    "ps",
-    "List this tab's jobs, services and stray processes, and what it tracks",
-    Impact::ReadOnly,
-    &Run(run),
-)
-.preparation(Preparation::AnyConfig)
-.examples(&["tabs ps --all"]);
+pub const COMMAND: Command =
+    Command::new("ps", "List this tab's jobs and services, and what it tracks", Impact::ReadOnly, &Run(run))
+        .preparation(Preparation::AnyConfig)
+        .examples(&["tabs ps --all"]);
 
 #[derive(clap::Args, Deserialize, JsonSchema)]
 struct Request {

@@ -188,9 +188,11 @@ impl<'a> Survey<'a> {
         let mut processes = Process::all();
         processes.sort_by_key(|process| (process.start, process.pid));
         let places = processes.iter().enumerate().map(|(place, process)| (process.pid, place)).collect();
+        let is_running =
+            |id: &&ProcessId| processes.iter().any(|process| process.pid == id.pid && process.id() == **id);
+        let runners = runners.iter().filter(is_running).map(|id| id.pid).collect();
         let origins: Vec<Origin> = processes.iter().map(|process| origin(tabs, process)).collect();
         let all = processes.into_iter().zip(origins).collect();
-        let runners = runners.iter().filter(|id| id.liveness() == Liveness::Alive).map(|id| id.pid).collect();
         let mut survey = Self { all, places, runners, callers: BTreeSet::new(), vital: BTreeSet::new() };
         let pids = |pid: Pid| survey.lineage(pid).map(|(process, _)| process.pid);
         let callers: BTreeSet<Pid> = pids(std::process::id()).collect();
@@ -215,7 +217,9 @@ impl<'a> Survey<'a> {
                 && !self.callers.contains(&child.pid)
                 && (parent.pid == std::process::id() || is_shell() && child.may_read_a_pipe())
         };
+        // A service may have been started since the runners were listed.
         self.vital.contains(&process.pid)
+            || tree::supervises_a_service(process)
             || self.lineage(process.pid).zip(self.lineage(process.pid).skip(1)).any(is_piped)
     }
 
