@@ -51,8 +51,8 @@ class Scenario(unittest.TestCase):
         write(path, settings)
 
     def wait_for_tab(self, tab: str, key: str, value: str) -> None:
-        """Waits until `tabs status` shows a value for a tab."""
-        wait_for(f"tab {tab} to have {key} {value}", lambda: self.lab.tabs()[tab].get(key) == value, seconds=20)
+        """Waits until `tabs status` shows a value for a tab. Codex ends a session a minute after it was quit."""
+        wait_for(f"tab {tab} to have {key} {value}", lambda: self.lab.tabs()[tab].get(key) == value, seconds=90)
 
     def assert_is_itself(self, turn: Turn) -> None:
         """Checks that the commands of a session act as the tab that it was told it is."""
