@@ -47,7 +47,9 @@ class Session:
                 elif not self.terminal.stays(screen):
                     # A dialog that is drawn again while the agent starts forgets its selection.
                     return True
-                self.terminal.press("Enter" if re.search(dialog.yes, screen) else "Down")
+                # A permission's yes comes first, in a list that does not wrap around.
+                towards_yes = "Up" if dialog is self.agent.permission_dialog else "Down"
+                self.terminal.press("Enter" if re.search(dialog.yes, screen) else towards_yes)
                 return True
         return False
 
