@@ -76,7 +76,7 @@ pub(super) const AGENT: Description = Description {
         denial,
         context,
         continuation,
-        shell: Shell::PLAIN,
+        shell: Shell { way_to_commit: Some("call EnterWorktree with your folder as its `path`"), ..Shell::PLAIN },
         briefs_each_prompt: false,
         command_line: CommandLine {
             resume: &["--resume", "-r"],

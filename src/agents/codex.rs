@@ -53,7 +53,7 @@ pub(super) const AGENT: Description = Description {
         denial: claude::denial,
         context: claude::context,
         continuation: claude::continuation,
-        shell: Shell { folder_parameter: Some("workdir"), is_login: true, git_hooks_off: false },
+        shell: Shell { folder_parameter: Some("workdir"), is_login: true, ..Shell::PLAIN },
         briefs_each_prompt: false,
         command_line: CommandLine {
             resume: &["resume"],

@@ -87,13 +87,16 @@ pub struct Shell {
     pub folder_parameter: Option<&'static str>,
     /// It is a login shell, which may have another `PATH`.
     pub is_login: bool,
+    /// What the model must do where the sandbox stops a commit, and no setting can allow that safely.
+    pub way_to_commit: Option<&'static str>,
     /// It keeps git from running hooks and the monitor.
     pub git_hooks_off: bool,
 }
 
 impl Shell {
     /// Describes a shell that differs in none of these ways.
-    pub(super) const PLAIN: Self = Self { folder_parameter: None, is_login: false, git_hooks_off: false };
+    pub(super) const PLAIN: Self =
+        Self { folder_parameter: None, is_login: false, way_to_commit: None, git_hooks_off: false };
 }
 
 /// The variables of a tab, by name.

@@ -9,6 +9,8 @@ use super::event::{self, Event, HookEvent, RanCommand, edited_file, shell_comman
 use super::settings::{Needs, OWN_KEY, SettingsFile, UserSettings};
 use crate::os::Pid;
 
+const POLICY: &str = ".gemini/tabs-policy.toml";
+
 /// Says how Gemini CLI is recognised, set up and answered.
 pub(super) const AGENT: Description = Description {
     name: "gemini",
@@ -16,7 +18,7 @@ pub(super) const AGENT: Description = Description {
     wrappers: &[],
     daemon: None,
     hooks: Some(Hooks {
-        settings: &[SettingsFile::in_tree(".gemini/settings.json", settings)],
+        settings: &[SettingsFile::in_tree(".gemini/settings.json", settings), SettingsFile::in_tree(POLICY, policy)],
         required_settings: || json!({}),
         user: UserSettings {
             folder: ".gemini",
@@ -54,7 +56,12 @@ pub(super) const AGENT: Description = Description {
         denial,
         context: claude::context,
         continuation: denial,
-        shell: Shell { folder_parameter: Some("dir_path"), is_login: false, git_hooks_off: true },
+        shell: Shell {
+            folder_parameter: Some("dir_path"),
+            git_hooks_off: true,
+            way_to_commit: Some("ask for write access to the path that it names, through `additional_permissions`"),
+            ..Shell::PLAIN
+        },
         briefs_each_prompt: true,
         command_line: CommandLine { resume: &["--resume", "-r"], worktree: &["--worktree", "-w"], ..CommandLine::NONE },
         worktrees_folder: Some(".gemini/worktrees"),
@@ -63,11 +70,13 @@ pub(super) const AGENT: Description = Description {
 };
 
 fn settings(needs: &Needs) -> Value {
-    let commands = needs.safe_commands.iter().map(|start| format!("run_shell_command({start})"));
     let tools = needs.safe_tools.iter().map(|tool| format!("mcp_{OWN_KEY}_{tool}"));
+    // A list of policies takes the place of the user's folder of them, so that must be in it.
+    let usual = needs.user("/policyPaths").is_none().then_some("~/.gemini/policies");
     let mut settings = json!({
+        "policyPaths": usual.into_iter().chain([POLICY]).collect::<Vec<_>>(),
         "context": { "includeDirectories": needs.folders_and_git() },
-        "tools": { "allowed": commands.chain(tools).collect::<Vec<_>>() },
+        "tools": { "allowed": tools.collect::<Vec<_>>() },
         "mcpServers": { OWN_KEY: needs.server() },
     });
     // A checkpoint covers only the folder that it started in, and `/restore` rewrites that with no hook. In the shared
@@ -76,6 +85,12 @@ fn settings(needs: &Needs) -> Value {
         settings["general"] = json!({ "checkpointing": { "enabled": false } });
     }
     settings
+}
+
+/// Naming a shell command in `tools.allowed` would deny all others. Any rule of the user's has a higher priority.
+fn policy(needs: &Needs) -> Value {
+    let rule = json!({ "toolName": "run_shell_command", "commandPrefix": needs.safe_commands, "decision": "allow", "priority": 0 });
+    json!({ "rule": [rule] })
 }
 
 /// It drops the answer to a start after `/clear` or `--resume`.

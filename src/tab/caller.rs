@@ -229,7 +229,7 @@ impl Tab {
     /// Tells whether a host runs the tab's session, and this command comes from another conversation.
     fn is_hosted_for_another(&self, project: &Project) -> bool {
         let is_hosted = self.host().is_some_and(|host| !host.liveness().is_dead());
-        is_hosted && project.conversation.is_some() && !self.is_in(project.conversation.as_ref())
+        is_hosted && project.conversation.as_ref().is_some_and(|conversation| !self.has_had(conversation))
     }
 
     /// Tells whether whoever runs this tab runs `other` too.

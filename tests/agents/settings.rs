@@ -46,6 +46,12 @@ fn only_tools_that_run_nothing_of_the_callers_are_approved() {
     for tool in &approved {
         amber.tabs(&[tool.split('_').collect(), vec!["--help"]].concat()).ok();
     }
+    let gemini = settings(&amber, ".gemini/settings.json");
+    assert_eq!(gemini["policyPaths"], json!(["~/.gemini/policies", ".gemini/tabs-policy.toml"]));
+    let commands = &settings(&amber, ".gemini/tabs-policy.toml")["rule"][0]["commandPrefix"];
+    assert!(
+        commands.as_array().unwrap().contains(&json!("tabs step next")) && !commands.to_string().contains("tabs run")
+    );
     let server = &settings(&lab, "../repo.tabs/.mcp.json")["mcpServers"]["tabs"];
     assert_eq!(*server, json!({ "command": TABS, "args": ["mcp"] }));
 

@@ -49,6 +49,10 @@ class Agent(ABC):
         """Runs a shell line that writes outside the project, so that the agent asks the person first."""
         return self.shell(line, None)
 
+    def move_sandbox(self, folder: Path) -> Call | None:
+        """Lets a session that started in the shared tree commit in a folder, if that takes a call of its own."""
+        return None
+
     @abstractmethod
     def write(self, path: Path, line: str) -> Call:
         """Makes a file of one line with the agent's editing tool."""
@@ -88,6 +92,12 @@ class Claude(Agent):
 
     def shell(self, line: str, folder: Path | None) -> Call:
         return Call("Bash", {"command": f"cd {folder} && {line}" if folder else line})
+
+    def needs_permission(self, line: str) -> Call:
+        return Call("Bash", {"command": line, "dangerouslyDisableSandbox": True})
+
+    def move_sandbox(self, folder: Path) -> Call | None:
+        return Call("EnterWorktree", {"path": str(folder)}) if self.sandbox else None
 
     def write(self, path: Path, line: str) -> Call:
         return Call("Write", {"file_path": str(path), "content": f"{line}\n"})

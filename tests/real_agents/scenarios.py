@@ -17,7 +17,7 @@ class Scenario(unittest.TestCase):
 
     def __init__(self, method: str, kind: type[Agent], sandbox: bool | None = None) -> None:
         super().__init__(method)
-        self.kind, self.sandbox = kind, sandbox
+        self.kind, self.sandbox, self.has_server = kind, sandbox, True
         mode = {None: "default", True: "sandbox_on", False: "sandbox_off"}[sandbox]
         self.name = f"{kind.name}.{mode}.{method.removeprefix('test_')}"
 
@@ -96,13 +96,14 @@ class Scenario(unittest.TestCase):
         return int(step[1])
 
     def land(self, turn: Turn, name: str) -> None:
-        """Lands a file's commit. Only in a sandbox may that take the MCP tool, after a promote that did nothing."""
+        """Lands a file's commit. Only in a sandbox may that take a second call, after a promote that did nothing."""
         before = self.lab.run("git", "rev-parse", "main")
         output = turn.shell("tabs promote")
         self.assert_shared_tree_is_clean()
         if self.sandbox and self.lab.run("git", "rev-parse", "main") == before:
             self.assertRegex(output, r"(?s)MCP.*promote|promote.*MCP")
-            output = turn.call(self.agent.mcp("promote", {}))
+            outside = self.agent.mcp("promote", {}) if self.has_server else self.agent.needs_permission("tabs promote")
+            output = turn.call(outside)
             self.assert_shared_tree_is_clean()
         self.assertIn(name, self.lab.run("git", "ls-tree", "--name-only", "main"), output)
         self.assertEqual((self.lab.shared / name).read_text(), f"{name}\n")
@@ -112,7 +113,13 @@ class Sandboxes(Scenario):
     """These run with the sandbox on and with it off."""
 
     def test_two_sessions_in_the_shared_tree(self) -> None:
-        self.work_side_by_side(self.start().prompt(), self.start().prompt())
+        turns = self.start().prompt(), self.start().prompt()
+        for turn in turns:
+            if call := self.agent.move_sandbox(turn.briefing.folder):
+                self.assertIn(f"call {call.tool}", turn.request.text)
+                turn.call(call)
+                self.has_server = False
+        self.work_side_by_side(*turns)
 
     def test_two_sessions_through_enter(self) -> None:
         one, two = self.start(tab="one").prompt(), self.start(tab="two").prompt()
@@ -311,7 +318,7 @@ class OnlyCodex(Scenario):
 
 
 class OnlyGemini(Scenario):
-    """This is about Gemini CLI's checkpoints, which rewrite the folder that it started in and call no hook."""
+    """These are about Gemini CLI's policies, and its checkpoints, which rewrite a folder and call no hook."""
 
     def test_restore_cannot_rewrite_the_shared_tree(self) -> None:
         self.set_for_gemini("general", "checkpointing", {"enabled": True})
@@ -330,6 +337,11 @@ class OnlyGemini(Scenario):
             self.lab.run("tabs", "snapshot", "restore", snapshot["id"], "--to", str(folder))
             saved.append((folder / written.name).exists())
         self.assertIn(True, saved)
+
+    def test_the_users_own_policies_still_apply(self) -> None:
+        rule = '[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = "tabs say"\ndecision = "deny"\npriority = 1\n'
+        write(self.lab.home / ".gemini/policies/mine.toml", rule)
+        self.assertIn("denied by policy", self.start().prompt().call(self.agent.shell("tabs say hello", None)))
 
     def write_and_finish(self, session: Session) -> Turn:
         """Writes a file, before which a checkpoint is due, and lets the turn end."""
