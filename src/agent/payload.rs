@@ -20,15 +20,19 @@ pub fn read(agent: Agent, is_fallback: bool, input: impl Read) -> Result<(HookRe
     let mut bytes: Vec<u8> = Vec::new();
     input.take(MAX_BYTES + 1).read_to_end(&mut bytes).at("read", "the hook's input".as_ref())?;
     let payload = parse(&bytes)?;
-    let has_signed = |agent: &Agent| agent.hooks.signature_at.is_some_and(|at| payload.pointer(at).is_some());
-    let agent = Agent::all().iter().copied().find(has_signed).unwrap_or(agent);
+    let is_calling = |agent: &Agent| agent.hooks.is_calling.is_some_and(|is_calling| is_calling(&payload));
+    let caller = Agent::all().iter().copied().find(is_calling).filter(|caller| caller.name != agent.name);
+    let agent = caller.unwrap_or(agent);
     let text = |pointers: fn(&Hooks) -> &[&str]| {
         agent.possible_callers().flat_map(pointers).find_map(|pointer| text_at(&payload, pointer))
     };
     let base = text(|hooks| hooks.folder_at).map(PathBuf::from);
     let inner = text(|hooks| hooks.tool_folder_at);
-    let name = text_at(&payload, "/hook_event_name").unwrap_or_default();
-    let event = agent.possible_callers().flat_map(|hooks| hooks.events).find(|it| it.name.eq_ignore_ascii_case(name));
+    let is_meant = |event: &&Event| match text_at(&payload, "/hook_event_name") {
+        Some(name) => event.name.eq_ignore_ascii_case(name),
+        None => event.nameless_at.is_some_and(|at| payload.pointer(at).is_some()),
+    };
+    let event = agent.possible_callers().flat_map(|hooks| hooks.events).find(is_meant);
     let read = |event: &Event| match event.read {
         Some(read) => read(&payload).unwrap_or(HookEvent::Other),
         None => tool_call(agent, &payload).unwrap_or(HookEvent::Work),
@@ -41,13 +45,15 @@ pub fn read(agent: Agent, is_fallback: bool, input: impl Read) -> Result<(HookRe
         conversation: text(|hooks| hooks.session_at).map(ConversationId::new),
         is_from_subagent: text_at(&payload, "/agent_id").is_some(),
         is_fallback,
+        is_borrowed: caller.is_some(),
     };
     Ok((request, event.map_or("", |event| event.name)))
 }
 
 fn tool_call(agent: Agent, payload: &Value) -> Option<HookEvent> {
     let tool = text_at(payload, "/tool_name")?;
-    let (_, read) = agent.possible_callers().flat_map(|hooks| hooks.tools).find(|(name, _)| *name == tool)?;
+    let is_meant = |name: &str| name.strip_suffix('*').map_or(name == tool, |start| tool.starts_with(start));
+    let (_, read) = agent.possible_callers().flat_map(|hooks| hooks.tools).find(|(name, _)| is_meant(name))?;
     read(&payload["tool_input"])
 }
 

@@ -20,6 +20,7 @@ pub(super) const AGENT: Description = Description {
             SettingsFile {
                 path: ".mcp.json",
                 is_above_tabs: true,
+                plugin: None,
                 content: |needs| json!({ "mcpServers": { OWN_KEY: needs.server() } }),
             },
         ],
@@ -69,8 +70,9 @@ pub(super) const AGENT: Description = Description {
         session_at: &["/session_id"],
         session_variable: None,
         session_in_mcp: None,
-        signature_at: None,
+        is_calling: None,
         runs_in_editor: false,
+        is_own_host: false,
         project_variable: Some("CLAUDE_PROJECT_DIR"),
         environment_file_variable: Some("CLAUDE_ENV_FILE"),
         denial,

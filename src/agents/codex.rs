@@ -40,20 +40,25 @@ pub(super) const AGENT: Description = Description {
             Event::new("SessionEnd", |_| Some(HookEvent::End)).waits(3),
         ],
         entry: claude::entry,
-        tools: &[("Bash", shell_command), ("shell", shell_command), ("apply_patch", patched_files)],
+        tools: &[
+            ("Bash", shell_command),
+            ("shell", shell_command),
+            ("apply_patch", |input| event::patch(&input["command"])),
+        ],
         folder_at: &["/cwd"],
         tool_folder_at: &["/tool_input/workdir"],
         session_at: &["/session_id"],
         session_variable: Some("CODEX_SESSION_ID"),
         session_in_mcp: Some("sessionId"),
-        signature_at: None,
+        is_calling: None,
         runs_in_editor: false,
+        is_own_host: false,
         project_variable: None,
         environment_file_variable: None,
         denial: claude::denial,
         context: claude::context,
         continuation: claude::continuation,
-        shell: Shell { folder_parameter: Some("workdir"), is_login: true, ..Shell::PLAIN },
+        shell: Shell { keeps_folder: false, folder_parameter: Some("workdir"), is_login: true, ..Shell::PLAIN },
         briefs_each_prompt: false,
         command_line: CommandLine {
             resume: &["resume"],
@@ -101,11 +106,4 @@ fn profile(needs: &Needs) -> Value {
         profile["network"] = json!({ "enabled": true });
     }
     profile
-}
-
-fn patched_files(input: &Value) -> Option<HookEvent> {
-    const HEADERS: [&str; 4] = ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
-    let lines = input["command"].as_str()?.lines();
-    let paths = lines.filter_map(|line| HEADERS.iter().find_map(|header| line.trim_start().strip_prefix(header)));
-    Some(HookEvent::Edit(paths.map(|path| path.trim().into()).collect()))
 }

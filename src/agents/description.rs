@@ -55,10 +55,12 @@ pub struct Hooks {
     pub session_variable: Option<&'static str>,
     /// The key under which the `_meta` of an MCP call has that id.
     pub session_in_mcp: Option<&'static str>,
-    /// The JSON pointer of a value that only this agent sends, if it also runs other agents' hooks.
-    pub signature_at: Option<&'static str>,
+    /// Tells from a payload or the hook's variables whether it is the caller, if it also runs other agents' hooks.
+    pub is_calling: Option<fn(&Value) -> bool>,
     /// It also runs inside an editor, whose one process has all its chats.
     pub runs_in_editor: bool,
+    /// The process in its terminal can run several sessions at once, and does not say whether a new one replaces the last.
+    pub is_own_host: bool,
     /// The variable that names the folder in which the agent was started.
     pub project_variable: Option<&'static str>,
     /// The variable that names a file of `export` lines, which the agent reads before each shell command.
@@ -83,7 +85,9 @@ pub struct Hooks {
 
 /// How the shell that runs an agent's commands differs from the one that the agent was started in.
 pub struct Shell {
-    /// The tool's parameter that chooses a command's folder, if `cd` does not last from one command to the next.
+    /// A `cd` lasts from one command to the next.
+    pub keeps_folder: bool,
+    /// The tool's parameter that chooses a command's folder.
     pub folder_parameter: Option<&'static str>,
     /// It is a login shell, which may have another `PATH`.
     pub is_login: bool,
@@ -91,12 +95,20 @@ pub struct Shell {
     pub way_to_commit: Option<&'static str>,
     /// It keeps git from running hooks and the monitor.
     pub git_hooks_off: bool,
+    /// It keeps git from running the monitor, whatever it does about hooks.
+    pub monitor_off: bool,
 }
 
 impl Shell {
     /// Describes a shell that differs in none of these ways.
-    pub(super) const PLAIN: Self =
-        Self { folder_parameter: None, is_login: false, way_to_commit: None, git_hooks_off: false };
+    pub(super) const PLAIN: Self = Self {
+        keeps_folder: true,
+        folder_parameter: None,
+        is_login: false,
+        way_to_commit: None,
+        git_hooks_off: false,
+        monitor_off: false,
+    };
 }
 
 /// The variables of a tab, by name.

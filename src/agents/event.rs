@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::os::Pid;
 use crate::util::text;
@@ -11,6 +11,8 @@ use crate::util::text;
 pub struct Event {
     /// Its name in the settings and, in any letter case, in a payload.
     pub name: &'static str,
+    /// The JSON pointer of a value by which its payload is known, if that has no name in it.
+    pub nameless_at: Option<&'static str>,
     /// The pattern for the tools that it is about, or nothing if it is about all or none.
     pub matcher: &'static str,
     /// How long the agent waits for the hook.
@@ -26,7 +28,15 @@ pub struct Event {
 impl Event {
     /// Describes an event that is about no tool in particular, and takes no text.
     pub(super) const fn new(name: &'static str, read: EventReader) -> Self {
-        Self { name, matcher: "", seconds: 60, read: Some(read), takes_text: |_| false, replaces_default: false }
+        Self {
+            name,
+            nameless_at: None,
+            matcher: "",
+            seconds: 60,
+            read: Some(read),
+            takes_text: |_| false,
+            replaces_default: false,
+        }
     }
 
     /// Describes the event before a call of the tools that match.
@@ -48,7 +58,8 @@ impl Event {
 /// A function that tells from a payload, or from a tool's input, what is happening.
 pub type EventReader = fn(&Value) -> Option<HookEvent>;
 
-/// A tool's name, and the function that tells from its input what it is about to do.
+/// A tool's name, and the function that tells from its input what it is about to do. A `*` at the end of the name stands
+/// for any ending.
 pub type ToolReader = (&'static str, EventReader);
 
 /// What an agent is doing when it calls a hook.
@@ -59,6 +70,10 @@ pub enum HookEvent {
     SubagentStart,
     /// It is about to start a subagent with this prompt, which the answer may replace.
     Delegate { prompt: String, replace: fn(&str) -> Value },
+    /// It is about to call one of our MCP tools, and the server will not be told from which session.
+    OwnTool { input: Map<String, Value>, replace: fn(Value) -> Value },
+    /// It shortens its context, which drops the briefing, and no start follows.
+    Compaction,
     /// A person has given it a prompt.
     Prompt,
     /// It is about to run this shell line.
@@ -99,6 +114,8 @@ pub struct RanCommand {
 pub enum StartCause {
     /// It is new, or is resumed.
     Launch,
+    /// It has been given its first prompt, and no other event will say so afterwards.
+    Prompt,
     /// It replaces the conversation that its terminal showed.
     Clear,
     /// It goes on with a shorter context, perhaps in the middle of a turn.
@@ -142,4 +159,19 @@ pub(super) fn powershell_command(input: &Value) -> Option<HookEvent> {
 pub(super) fn edited_file(input: &Value) -> Option<HookEvent> {
     let path = ["file_path", "notebook_path", "path"].iter().find_map(|key| input[key].as_str())?;
     Some(HookEvent::Edit(vec![path.into()]))
+}
+
+/// Reads a patch in the format of the tool `apply_patch`.
+pub(super) fn patch(text: &Value) -> Option<HookEvent> {
+    const HEADERS: [&str; 4] = ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
+    let lines = text.as_str()?.lines();
+    let paths = lines.filter_map(|line| HEADERS.iter().find_map(|header| line.trim_start().strip_prefix(header)));
+    Some(HookEvent::Edit(paths.map(|path| path.trim().into()).collect()))
+}
+
+/// Reads the input of one of our MCP tools, unless it names a tab. `replace` builds the answer that changes it.
+pub(super) fn own_tool(input: &Value, replace: fn(Value) -> Value) -> Option<HookEvent> {
+    input["tab"]
+        .is_null()
+        .then(|| HookEvent::OwnTool { input: input.as_object().cloned().unwrap_or_default(), replace })
 }

@@ -6,10 +6,12 @@
 mod claude;
 mod codex;
 mod command_line;
+mod copilot;
 mod cursor;
 mod description;
 mod event;
 mod gemini;
+mod opencode;
 mod settings;
 
 use std::fmt;
@@ -30,16 +32,16 @@ pub const ALL: &[Description] = &[
     codex::AGENT,
     gemini::AGENT,
     cursor::AGENT,
+    opencode::AGENT,
+    copilot::AGENT,
     without_hooks(&["aider"]),
     without_hooks(&["amp"]),
     without_hooks(&["auggie"]),
     without_hooks(&["cline"]),
-    without_hooks(&["copilot"]),
     without_hooks(&["crush"]),
     without_hooks(&["droid"]),
     without_hooks(&["goose"]),
     without_hooks(&["kiro-cli"]),
-    without_hooks(&["opencode"]),
     without_hooks(&["qwen"]),
 ];
 
@@ -88,12 +90,13 @@ impl Agent {
 
     /// Tells whether a worktree lies where this agent makes its own.
     pub fn has_made(self, root: &Path) -> bool {
-        self.hooks.worktrees_folder.is_some_and(|place| root.ancestors().any(|folder| folder.ends_with(place)))
+        let is_place = |folder: &Path, place: &str| folder.to_string_lossy().replace('\\', "/").ends_with(place);
+        self.hooks.worktrees_folder.is_some_and(|place| root.ancestors().any(|folder| is_place(folder, place)))
     }
 
     /// Lists this agent's way of calling hooks first, and then those of the others.
     ///
-    /// The name in a hook's command does not prove who calls it: Cursor also runs Claude Code's hooks.
+    /// The name in a hook's command does not prove who calls it: Cursor and Copilot CLI also run Claude Code's.
     pub fn possible_callers(self) -> impl Iterator<Item = &'static Hooks> {
         std::iter::once(self.hooks).chain(Self::all().iter().map(|agent| agent.hooks))
     }

@@ -13,6 +13,8 @@ pub struct SettingsFile {
     pub path: &'static str,
     /// The path counts from the folder that holds the tabs' worktrees, and not from the top of each tree.
     pub is_above_tabs: bool,
+    /// The source of a plugin, if the whole file is ours. The hooks and `content` go into its `const SETTINGS`.
+    pub plugin: Option<&'static str>,
     /// Returns what is added besides hooks. Lists are added to, and a value that the user has set stays.
     pub content: fn(&Needs) -> Value,
 }
@@ -20,7 +22,7 @@ pub struct SettingsFile {
 impl SettingsFile {
     /// Describes a file that each tree has.
     pub(super) const fn in_tree(path: &'static str, content: fn(&Needs) -> Value) -> Self {
-        Self { path, is_above_tabs: false, content }
+        Self { path, is_above_tabs: false, plugin: None, content }
     }
 }
 

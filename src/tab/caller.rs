@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::owner::{self, ProcessKind};
 use super::{Tab, daemon};
+use crate::agents::ConversationId;
 use crate::git::Worktree;
 use crate::os::{Liveness, Process, ProcessId};
 use crate::project::Project;
@@ -133,7 +134,7 @@ impl Caller {
             .or_else(|| by_ancestor().or_else(by_editor).filter(|tab| searches && caller.belongs_to(project, tab)));
         let here = here.filter(|here| chosen.is_some() || !here.is_hosted_for_another(project));
         let (tab, reason) = match (chosen, here) {
-            (Some(tab), Some(here)) if tab.also_runs(here) => {
+            (Some(tab), Some(here)) if tab.also_runs(here) || tab.is_guess_beside(project, here) => {
                 (Some(here), "this is its folder, and its owner runs this command")
             }
             // A second agent standing in the first one's folder is still not that tab.
@@ -229,7 +230,20 @@ impl Tab {
     /// Tells whether a host runs the tab's session, and this command comes from another conversation.
     fn is_hosted_for_another(&self, project: &Project) -> bool {
         let is_hosted = self.host().is_some_and(|host| !host.liveness().is_dead());
-        is_hosted && project.conversation.as_ref().is_some_and(|conversation| !self.has_had(conversation))
+        // Where the agent is its own host, a subagent's shell and an MCP server may have an id that no session has.
+        let says_nothing = || {
+            self.host().is_some_and(|host| self.is_run_by(host) && host.is_ancestor())
+                && project.conversation == ConversationId::from_variables(|name| std::env::var(name).ok())
+                && Self::all(project).is_ok_and(|tabs| !tabs.iter().any(|tab| tab.is_in(project.conversation.as_ref())))
+        };
+        is_hosted
+            && project.conversation.as_ref().is_some_and(|conversation| !self.has_had(conversation))
+            && !says_nothing()
+    }
+
+    /// Tells whether one host runs this tab's session and `other`'s, and the command does not say that it is this one's.
+    fn is_guess_beside(&self, project: &Project, other: &Self) -> bool {
+        self.host().is_some() && self.host() == other.host() && !self.is_in(project.conversation.as_ref())
     }
 
     /// Tells whether whoever runs this tab runs `other` too.

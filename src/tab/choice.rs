@@ -35,8 +35,11 @@ impl EnterOptions {
         let (owner, host) = match (&conversation, daemon::host(), process.as_ref().filter(is_editor)) {
             (Some(_), Some((host, _)), _) => (client(project, agent, &host)?, Some(host.id())),
             (Some(_), None, Some(editor)) => (None, Some(editor.id())),
+            (Some(_), None, None) if agent.hooks.is_own_host => (process.clone(), process.as_ref().map(Process::id)),
             _ => (process, None),
         };
+        // Such an agent's new session is taken to replace the last, unless that is in the middle of a turn.
+        let follows_clear = follows_clear || host.is_some() && host == owner.as_ref().map(Process::id);
         let session = SessionRequest { agent: agent.name, conversation, host, follows_clear };
         Ok(Self { owner, session: Some(session), ..Self::default() })
     }
@@ -100,7 +103,9 @@ impl Tab {
 
 /// Chooses the id for an `enter` that gives none.
 pub(super) fn implied_id(project: &Project, request: &EnterOptions, tabs: &[Tab]) -> Result<TabId> {
-    let is_detached = request.session.as_ref().is_some_and(|session| session.host.is_some() || daemon::is_above());
+    let has_other_host =
+        |session: &SessionRequest| session.host.is_some() && session.host != request.owner.as_ref().map(Process::id);
+    let is_detached = request.session.as_ref().is_some_and(|session| has_other_host(session) || daemon::is_above());
     let inherited = caller::inherited_id(project)?.filter(|_| !is_detached && request.adopt.is_none());
     let named = tabs.iter().find(|tab| inherited.as_ref().is_some_and(|id| id.key() == tab.id.key()));
     let here = tabs.iter().find(|tab| tab.holds(project, &project.folder));
@@ -116,7 +121,14 @@ pub(super) fn implied_id(project: &Project, request: &EnterOptions, tabs: &[Tab]
             // A launcher that hands its session to a daemon may still be running.
             let is_unknown = is_detached && (session.host.is_none() || request.owner.is_none());
             let waiting = || here.filter(|tab| is_unknown && tab.awaits(session));
-            conversation_tab(request, session, tabs, by_process).or(by_process.filter(may_take)).or_else(waiting)
+            // Sessions that run at once never share a tab.
+            let is_free = |tab: &&Tab| {
+                tab.host() != session.host.as_ref()
+                    || tab.is_in(session.conversation.as_ref())
+                    || !tab.is_in_turn(project)
+            };
+            let earlier = conversation_tab(request, session, tabs, by_process).filter(is_free);
+            earlier.or(by_process.filter(may_take).filter(is_free)).or_else(waiting)
         }
     };
     match (chosen, inherited) {
@@ -142,7 +154,10 @@ fn conversation_tab<'a>(
     // A tab that was just made for this process is where the user wants the conversation to go on.
     let is_placed = by_process.is_some_and(|tab| tab.is_own(request) && tab.conversation.is_none());
     let free = || earlier().filter(is_free).max_by_key(|tab| tab.last_started()).filter(|_| !is_placed);
-    earlier().filter(|tab| tab.is_own(request)).min_by_key(|tab| tab.entered).or_else(free)
+    earlier()
+        .filter(|tab| tab.is_own(request))
+        .min_by_key(|tab| (!tab.is_in(Some(conversation)), tab.entered))
+        .or_else(free)
 }
 
 /// Finds the tab to return to, given the one that `TABS_ID` names and the one that holds the current folder.

@@ -33,6 +33,9 @@ pub struct AgentSession {
     pub(super) host: Option<ProcessId>,
     /// Its host has said that it has ended.
     pub(super) has_ended: bool,
+    /// A compaction has dropped its briefing.
+    #[serde(default)]
+    pub(super) needs_briefing: bool,
     /// Another tab's id that it has in `TABS_ID`, from a daemon or from before it came to this tab.
     pub(super) stale_id: Option<TabId>,
     /// The conversations that the tab had before, oldest first.
@@ -97,6 +100,20 @@ impl Tab {
         conversation.is_some() && self.conversation.as_ref() == conversation
     }
 
+    /// Tells whether a compaction has dropped the briefing of the tab's session.
+    pub fn needs_briefing(&self) -> bool {
+        self.current_session().is_some_and(|session| session.needs_briefing)
+    }
+
+    /// Notes that the tab's session has lost its briefing, or has it again.
+    pub fn set_needs_briefing(&self, project: &Project, needs_it: bool) -> Result<()> {
+        let edit = |tab: &mut Self| {
+            tab.agent_session.iter_mut().for_each(|session| session.needs_briefing = needs_it);
+            Ok(())
+        };
+        Self::edit(project, &self.id, edit).map(drop)
+    }
+
     /// Makes a session the tab's own. `inherited` is the id in its `TABS_ID`.
     pub(super) fn take_session(&mut self, project: &Project, request: &SessionRequest, inherited: Option<TabId>) {
         // A conversation that goes on stays where it began.
@@ -114,6 +131,7 @@ impl Tab {
             folder,
             host: request.host.clone(),
             has_ended: false,
+            needs_briefing: false,
             stale_id: inherited.filter(|id| *id != self.id),
             earlier,
         });

@@ -1,5 +1,6 @@
 //! Coding agents' hooks and settings, and MCP. This test process stands in for the agent.
 
+mod more;
 mod news;
 mod sessions;
 mod settings;

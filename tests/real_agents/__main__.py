@@ -52,10 +52,14 @@ def main(arguments: list[str]) -> int:
         print("\n".join(scenario.name for scenario in chosen))
         return 0
     print_versions({scenario.kind.name for scenario in chosen})
+    left_out = [scenario for scenario in chosen if scenario.why_not]
+    chosen = [scenario for scenario in chosen if not scenario.why_not]
     passed = sum(map(run, chosen))
+    for scenario in left_out:
+        print(f"not run: {scenario.name}, since {scenario.why_not}")
     if any(scenario.kind.name == "gemini" and scenario.sandbox for scenario in chosen):
         print(NOT_RUN)
-    print(f"{passed} passed, {len(chosen) - passed} failed")
+    print(f"{passed} passed, {len(chosen) - passed} failed, {len(left_out)} not run")
     return int(passed < len(chosen))
 
 

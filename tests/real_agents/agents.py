@@ -31,6 +31,8 @@ class Agent(ABC):
     clear, compact, quit = "/clear", "/compact", "/exit"
     resume_arguments = "--continue"
     worktree_arguments = "--worktree own"
+    # This maps a part of a scenario's name to the reason why such scenarios cannot apply.
+    not_run: dict[str, str] = {}
 
     def __init__(self, lab: Lab, sandbox: bool | None) -> None:
         """Sets the agent up in a lab, with its sandbox on or off. `None` leaves the default."""
@@ -202,6 +204,7 @@ class OpenCode(Agent):
     busy = r"esc interrupt"
     permission_dialog = Dialog(r"Permission required", r"Allow once")
     clear = "/new"
+    not_run = {"sandbox_on": "it has no sandbox", "its_own_worktree": "it has no flag that makes a worktree"}
 
     def configure(self, lab: Lab, sandbox: bool | None) -> None:
         for feature in ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS"):
@@ -215,6 +218,9 @@ class OpenCode(Agent):
 
     def shell(self, line: str, folder: Path | None) -> Call:
         return Call("bash", {"command": line, "description": "Run", **({"workdir": str(folder)} if folder else {})})
+
+    def needs_permission(self, line: str) -> Call:
+        return self.shell(line, self.lab.home)
 
     def write(self, path: Path, line: str) -> Call:
         return Call("write", {"filePath": str(path), "content": f"{line}\n"})
@@ -232,6 +238,10 @@ class Copilot(Agent):
     name = "copilot"
     ready = r"/ commands"
     busy = r"(?i)Working|Loading|Compacting"
+    not_run = {
+        "sandbox_on": "its sandbox needs slirp4netns, which this script does not install",
+        "safe_commands": "it approves all `tabs` commands or none, so `tabs` approves none",
+    }
     trust_dialogs = (Dialog(r"Do you trust", r"❯ 2\."),)
     permission_dialog = Dialog(r"Do you want to", r"❯ 1\. Yes")
 
@@ -243,6 +253,7 @@ class Copilot(Agent):
             "COPILOT_PROVIDER_API_KEY": KEY,
             "COPILOT_MODEL": "claude-sonnet-4.5",
         }
+        (lab.home / ".copilot").mkdir(exist_ok=True)
 
     def shell(self, line: str, folder: Path | None) -> Call:
         return Call("bash", {"command": f"cd {folder} && {line}" if folder else line, "description": "Run"})

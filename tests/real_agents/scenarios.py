@@ -7,7 +7,7 @@ import unittest
 from typing import Iterator
 from uuid import uuid4
 
-from agents import Agent, Claude, Codex, Gemini
+from agents import Agent, Claude, Codex, Copilot, Gemini, OpenCode
 from lab import PERSONS_EDIT, Lab, wait_for, write
 from session import Session, Turn
 
@@ -20,6 +20,7 @@ class Scenario(unittest.TestCase):
         self.kind, self.sandbox, self.has_server = kind, sandbox, True
         mode = {None: "default", True: "sandbox_on", False: "sandbox_off"}[sandbox]
         self.name = f"{kind.name}.{mode}.{method.removeprefix('test_')}"
+        self.why_not = next((reason for part, reason in kind.not_run.items() if part in self.name), None)
 
     def setUp(self) -> None:
         self.lab = Lab()
@@ -352,9 +353,81 @@ class OnlyGemini(Scenario):
         return turn
 
 
+class OwnHost(Scenario):
+    """This is for the agents whose one process can run several sessions at once."""
+
+    def test_sessions_in_one_process_get_a_tab_each(self) -> None:
+        one = self.start(tab="one").prompt()
+        # The first session is in the middle of its turn throughout.
+        one.session.agent.busy = r"(?i)Loading"
+        one.session.submit("/new")
+        two = one.session.prompt()
+        self.assertCountEqual(self.lab.tabs(), ["one", two.briefing.tab])
+        self.assert_is_itself(two)
+        self.assertIn(f'"{two.briefing.tab}"', two.call(self.agent.mcp("whoami", {})))
+        self.assertIn("tabs stopped", two.call(self.agent.write(one.briefing.folder / "new.txt", "written")))
+        self.assertIn('"one"', one.call(self.agent.mcp("whoami", {})))
+        self.assertIn("one", one.call(self.agent.shell("tabs whoami", None)))
+
+
+class OnlyOpenCode(OwnHost):
+    """These are about what OpenCode's plugin does."""
+
+    def test_the_tool_run_needs_permission(self) -> None:
+        turn = self.start().prompt()
+        self.assertIn("ran-42", turn.call(self.agent.mcp("run", {"command": ["sh", "-c", "echo ran-$((6 * 7))"]})))
+        self.assertTrue(turn.session.permission_prompts)
+
+    def test_undo_cannot_rewrite_the_shared_tree(self) -> None:
+        turn = self.start().prompt()
+        write(self.lab.shared / "tracked.txt", "edited meanwhile\n")
+        turn.shell("ls")
+        turn.finish()
+        turn.session.submit("/undo", lambda: turn.session.shows("message reverted"))
+        self.assertEqual((self.lab.shared / "tracked.txt").read_text(), "edited meanwhile\n")
+
+
+class OnlyCopilot(OwnHost):
+    """These are about Copilot CLI running Claude Code's hooks too."""
+
+    def test_with_both_agents_hooks(self) -> None:
+        self.lab.run("tabs", "init", "--agent", "claude")
+        self.check_all_happens_once()
+
+    def test_with_only_claudes_hooks(self) -> None:
+        self.lab.run("tabs", "uninstall")
+        self.lab.run("tabs", "init", "--agent", "claude")
+        self.check_all_happens_once()
+
+    def check_all_happens_once(self) -> None:
+        """Checks that there is one tab, briefing and copy of a message, and that a denial has its reason."""
+        turn = self.start().prompt()
+        self.assertEqual(list(self.lab.tabs()), [turn.briefing.tab])
+        self.lab.run("tabs", "say", "greetings")
+        self.assert_is_itself(turn)
+        self.assertIn("shared tree", turn.call(self.agent.shell("git reset --hard", None)))
+        self.assert_shared_tree_is_clean()
+        self.assertEqual([turn.request.text.count(words) for words in ("You are tab", "greetings")], [1, 1])
+
+    def test_a_subagents_subagent_is_in_the_same_tab(self) -> None:
+        parent = turn = self.start().prompt()
+        for _ in range(2):
+            task = self.lab.model.new_task()
+            turn.send(self.agent.subagent(task.label))
+            turn = Turn(parent.session, task)
+        turn.write("nested.txt")
+        self.assert_same_tab(parent, turn)
+
+
 def suite() -> Iterator[Scenario]:
     """Yields every scenario, for each agent that it applies to."""
-    for kind, own in ((Claude, OnlyClaude), (Codex, OnlyCodex), (Gemini, OnlyGemini)):
+    for kind, own in (
+        (Claude, OnlyClaude),
+        (Codex, OnlyCodex),
+        (Gemini, OnlyGemini),
+        (OpenCode, OnlyOpenCode),
+        (Copilot, OnlyCopilot),
+    ):
         for group, sandbox in (
             (Sandboxes, False),
             (Sandboxes, True),

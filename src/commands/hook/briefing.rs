@@ -27,7 +27,11 @@ pub fn rules(project: &Project, agent: Agent, tab: &Tab) -> Result<String> {
         Some(name) => {
             format!("give that as `{name}` with every command, since cd does not last, and edit by full paths")
         }
-        None => "cd there first".to_owned(),
+        None if agent.hooks.shell.keeps_folder => "cd there first".to_owned(),
+        None => {
+            let cd = format!("cd {} &&", os::quote_path(&folder));
+            format!("start every command with `{cd}`, since cd does not last, and edit by full paths")
+        }
     };
     let landing = match tab.worktree {
         Some(_) => format!("Commit there, then land it with `{tabs} promote`; `{tabs} sync` brings in others' work."),

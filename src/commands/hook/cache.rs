@@ -64,6 +64,11 @@ pub fn prune(state: &StateDir) -> Result<()> {
     files::list(&state.hook_cache())?.into_iter().filter(has_run_out).try_for_each(|path| files::remove(&path))
 }
 
+/// Removes every note, so that the next call goes the long way.
+pub fn clear(state: &StateDir) -> Result<()> {
+    files::list(&state.hook_cache())?.iter().try_for_each(|path| files::remove(path))
+}
+
 /// Deals with a call that needs no answer, and tells whether this is one.
 pub fn answers(request: &HookRequest) -> bool {
     let find = |folder: &'_ Path| {

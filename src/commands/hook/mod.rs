@@ -39,6 +39,8 @@ pub struct HookRequest {
     pub is_from_subagent: bool,
     /// The hook is the one for all of the user's projects.
     pub is_fallback: bool,
+    /// The hook is in another agent's settings, which this one reads too.
+    pub is_borrowed: bool,
 }
 
 impl HookRequest {
@@ -88,7 +90,11 @@ impl ModelContext {
 pub fn needs_nothing(request: &HookRequest) -> bool {
     // A tool call may name any folder, but the hook runs where the session started.
     let stands_in = || std::env::current_dir().is_ok_and(|folder| agents::stands_in(request.agent, &folder));
-    request.is_fallback && !stands_in() || cache::answers(request)
+    let is_second = || {
+        let folder = request.agent.project_folder().or_else(|| std::env::current_dir().ok());
+        folder.is_some_and(|folder| agents::has_own_hooks(request.agent, &folder))
+    };
+    request.is_fallback && !stands_in() || request.is_borrowed && is_second() || cache::answers(request)
 }
 
 /// Answers an event. `folder` is where the hook's process stands, and `move_to` takes it away before that is deleted.
@@ -193,6 +199,15 @@ fn in_session(project: &Project, request: &HookRequest) -> Result<HookReply> {
         (HookEvent::Delegate { prompt, replace }, Some(tab)) => {
             HookReply::Input(replace(&format!("{}\n\n{prompt}", briefing::rules(project, request.agent, tab)?)))
         }
+        (HookEvent::OwnTool { input, replace }, Some(tab)) => {
+            let mut input = input.clone();
+            input.insert("tab".to_owned(), tab.id.as_str().into());
+            HookReply::Input(replace(input.into()))
+        }
+        (HookEvent::Compaction, Some(tab)) => {
+            tab.set_needs_briefing(project, true)?;
+            return cache::clear(&project.state).map(|()| HookReply::Nothing);
+        }
         (HookEvent::Prompt, Some(tab)) => {
             tell(project, request, tab, is_back || request.agent.hooks.briefs_each_prompt)?
         }
@@ -206,8 +221,12 @@ fn in_session(project: &Project, request: &HookRequest) -> Result<HookReply> {
 
 /// Gives the model the tab's news, after its rules if `briefs` is set.
 fn tell(project: &Project, request: &HookRequest, tab: &Tab, briefs: bool) -> Result<HookReply> {
+    let is_due = tab.needs_briefing() && request.takes_text && !request.is_from_subagent;
+    if is_due {
+        tab.set_needs_briefing(project, false)?;
+    }
     let mut lines: Vec<String> =
-        briefs.then(|| briefing::rules(project, request.agent, tab)).into_iter().collect::<Result<_>>()?;
+        (briefs || is_due).then(|| briefing::rules(project, request.agent, tab)).into_iter().collect::<Result<_>>()?;
     // What a subagent reads, the session that started it never sees. One with a tab of its own has its own messages.
     let reads = request.takes_text && !(request.is_from_subagent && tab.is_in(request.conversation.as_ref()));
     let open = || News::open(project, tab)?.into_inbox();

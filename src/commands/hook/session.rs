@@ -19,7 +19,8 @@ pub fn start(project: &Project, agent: Agent, cause: StartCause) -> Result<Tab> 
     let tab =
         setup::enter(project, &EnterOptions { keeps_folders: true, adopt: made_by(project, agent), ..options })?.tab;
     if cause != StartCause::Compaction {
-        LastActivity::write(&project.state, &tab.id, &tab.session, Activity::Idle)?;
+        let activity = if cause == StartCause::Prompt { Activity::Working } else { Activity::Idle };
+        LastActivity::write(&project.state, &tab.id, &tab.session, activity)?;
     }
     clones::announce_later(project);
     notice::or_warn("old notes of hooks were not removed", cache::prune(&project.state));

@@ -22,7 +22,7 @@ const SNAPSHOT_EVERY: Span = Span::seconds(20);
 /// Describes the shell in which an agent runs a line.
 pub fn shell_setup(agent: Agent, is_powershell: bool) -> ShellSetup {
     let syntax = if is_powershell { ShellSyntax::PowerShell } else { ShellSyntax::Posix };
-    ShellSetup { syntax, git_hooks_off: agent.hooks.shell.git_hooks_off }
+    ShellSetup { syntax, git_hooks_off: agent.hooks.shell.git_hooks_off, monitor_off: agent.hooks.shell.monitor_off }
 }
 
 /// Fails if a file is not the agent's to edit.

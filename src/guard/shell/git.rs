@@ -39,7 +39,7 @@ impl ShellState {
         let line = invocation.line().into();
         let command = GitCommand {
             folder: folder.clone().unwrap_or_default(),
-            monitor_off: self.overrides(&invocation, "core.fsmonitor"),
+            monitor_off: self.monitor_off || self.overrides(&invocation, "core.fsmonitor"),
             hooks_off: self.overrides(&invocation, "core.hooksPath"),
             invocation,
             input,

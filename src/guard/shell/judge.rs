@@ -262,7 +262,11 @@ impl<'a> Judgement<'a> {
                 if depth >= MAX_DEPTH {
                     return Err(Excess::Shells.refusal());
                 }
-                let setup = ShellSetup { syntax: ShellSyntax::Posix, git_hooks_off: command.hooks_off };
+                let setup = ShellSetup {
+                    syntax: ShellSyntax::Posix,
+                    git_hooks_off: command.hooks_off,
+                    monitor_off: command.monitor_off,
+                };
                 self.script(&format!("{script} {}", text::shell_line(&git.arguments)), &tree.root, setup, depth + 1)?;
             }
             let (effect, saved) = self.git_in(&tree, &command)?;

@@ -85,6 +85,8 @@ pub struct ShellSetup {
     pub syntax: ShellSyntax,
     /// Git runs no hook and no monitor in this shell, so the check has to do their work.
     pub git_hooks_off: bool,
+    /// Git runs no monitor in this shell, though it may run hooks.
+    pub monitor_off: bool,
 }
 
 /// Judges a shell line without running it, and fails with the refusal if there is one. A caller that then lets the line
@@ -102,7 +104,7 @@ pub fn check<'a>(
         outcome
             .inspect_err(|error| super::log_refusal(&judgement.policy, Process::ancestors().next().as_ref(), error))?;
     }
-    if !judgement.parsed && setup.git_hooks_off {
+    if !judgement.parsed && (setup.git_hooks_off || setup.monitor_off) {
         notice::warn("this line could not be read in full, so only a snapshot guards against it");
     } else if !judgement.parsed {
         notice::warn("this line could not be read in full, so it is left to the tripwire and the git hooks");

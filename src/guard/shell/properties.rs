@@ -176,7 +176,7 @@ fn whatever_follows_a_git_command_in_powershell_it_is_found_or_the_line_is_said_
                              if foreach function return iex cmd_/c_ rm_ cp_ gci_ cd_"
             .split(' ')
             .collect();
-    let setup = ShellSetup { syntax: ShellSyntax::PowerShell, git_hooks_off: false };
+    let setup = ShellSetup { syntax: ShellSyntax::PowerShell, ..ShellSetup::default() };
     let (mut random, mut unread) = (Rng::with_seed(4), 0);
     for _ in 0..CASES * 10 {
         let noise: String = (0..random.usize(..10)).map(|_| pieces[random.usize(..pieces.len())]).collect();

@@ -33,6 +33,8 @@ pub struct ShellState {
     pub written: Arc<Mutex<BTreeMap<PathBuf, String>>>,
     /// Git runs no hook and no monitor in this shell.
     pub git_hooks_off: bool,
+    /// Git runs no monitor in this shell, though it may run hooks.
+    pub monitor_off: bool,
     /// A backslash separates the parts of a path, as in PowerShell and `cmd`.
     pub has_windows_paths: bool,
     pub budget: Arc<Budget>,
@@ -54,6 +56,7 @@ impl ShellState {
             functions: BTreeMap::new(),
             written: Arc::default(),
             git_hooks_off: setup.git_hooks_off,
+            monitor_off: setup.monitor_off,
             has_windows_paths: false,
             budget,
             callers: 0,

@@ -5,6 +5,7 @@ mod installed;
 mod json;
 mod merge;
 mod needs;
+mod plugin;
 pub mod survey;
 mod target;
 mod toml;
@@ -18,6 +19,7 @@ use self::needs::Grant;
 use self::target::Target;
 pub use self::user::stands_in;
 use crate::agents::Agent;
+use crate::git::Worktree;
 use crate::os::{self, files};
 use crate::project::Project;
 use crate::tab::Tab;
@@ -47,6 +49,12 @@ fn has_hooks(agent: Agent, text: &str) -> bool {
 /// Tells whether it has those that only an untracked file gets.
 fn has_local_hooks(agent: Agent, text: &str) -> bool {
     has_hooks(agent, text) && !text.contains(&format!("\"{PORTABLE} hook {agent}\""))
+}
+
+/// Tells whether the tree that holds `folder` has our hooks in this agent's own settings.
+pub fn has_own_hooks(agent: Agent, folder: &Path) -> bool {
+    let read = |tree: Worktree| files::read_text(&tree.root.join(agent.hooks.settings[0].path)).ok().flatten();
+    folder.ancestors().find_map(Worktree::at).and_then(read).is_some_and(|text| has_hooks(agent, &text))
 }
 
 /// Tells whether this agent was set up.
@@ -91,7 +99,7 @@ pub fn install(project: &Project, binary: &Path, more: &[Agent], only: Option<&T
     writes.iter().try_for_each(SettingsText::write)?;
     for agent in installed.agents() {
         let is_needed = match committed_hooks(project, agent)? {
-            Some(text) => !has_hooks(agent, &text),
+            Some(text) => !has_hooks(agent, &text) && agent.hooks.settings[0].plugin.is_none(),
             None => agent.hooks.user.serves_own_worktrees,
         };
         notice::or_warn("some worktrees get no hooks", user::set(project, agent, is_needed.then_some(binary)));

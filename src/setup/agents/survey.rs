@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::installed::Installed;
-use super::{has_hooks, user};
+use super::{has_own_hooks, user};
 use crate::agents::Agent;
 use crate::git::Worktree;
 use crate::os::{Liveness, Process, files};
@@ -44,10 +44,7 @@ pub fn all(project: &Project) -> Result<Vec<AgentHooks>> {
     // The others that are locked are those in which `tabs` runs checks and probes.
     trees.retain(|tree| tree.root.exists() && (tab::is_tabs_worktree(tree) || !tree.lock_reason().starts_with("tabs")));
     let examine = |agent: Agent| {
-        let has_own = |tree: &Worktree| {
-            let text = files::read_text(&tree.root.join(agent.hooks.settings[0].path));
-            text.ok().flatten().is_some_and(|text| has_hooks(agent, &text))
-        };
+        let has_own = |tree: &Worktree| has_own_hooks(agent, &tree.root);
         let is_served = user::has_hooks(project, agent);
         let missing = trees.iter().filter(|tree| !is_served && !has_own(tree));
         AgentHooks {

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use super::file::SettingsText;
 use super::installed::Installed;
 use super::needs::{Grant, as_text};
-use super::{has_local_hooks, hook_line, merge};
-use crate::agents::{Agent, SettingsFile};
+use super::{PORTABLE, has_local_hooks, hook_line, merge, plugin};
+use crate::agents::{Agent, Needs, SettingsFile};
 use crate::git::{RepoPath, Worktree};
 use crate::os::files;
 use crate::project::Project;
@@ -100,6 +100,9 @@ impl<'a> Target<'a> {
         if !now.text.as_ref().is_some_and(is_ours) {
             return Ok(now.clone());
         }
+        if self.file.plugin.is_some() {
+            return Ok(SettingsText { text: now.text.clone().filter(|_| plugin::is_foreign(now)), ..now.clone() });
+        }
         let rest = self.without_ours(installed, grant, now.settings()?, &Value::Null);
         let is_users = self.tree == self.project.shared && rest != json!({});
         if is_users { now.saying(&rest) } else { Ok(SettingsText { text: None, ..now.clone() }) }
@@ -117,12 +120,20 @@ impl<'a> Target<'a> {
     ) -> Result<SettingsText> {
         let (is_shared, is_inside) =
             (self.tree == self.project.shared, files::resolve(&self.path).starts_with(&self.top));
+        if self.file.plugin.is_some() && plugin::is_foreign(now) {
+            return if asked && is_shared { Err(plugin::in_the_way(now)) } else { Ok(now.clone()) };
+        }
         if self.is_tracked()? {
             return self.revised_tracked(now, asked && is_shared && is_inside, asked && is_shared);
         }
         // A sandboxed command may have put a link there. And the user's hooks go on serving a worktree that the agent made.
         if !is_shared && (!is_inside || self.lists_hooks() && self.is_served_by_user()) {
             return Ok(now.clone());
+        }
+        if let Some(source) = self.file.plugin {
+            let mut settings = (self.file.content)(&grant.needs(self.project, &self.tree, &self.folders));
+            self.add_hooks(now, &mut settings, Some(&grant.binary))?;
+            return Ok(plugin::with_settings(now, source, &settings));
         }
         let mut settings = self.without_ours(installed, grant, now.settings()?, &original.settings()?);
         let mut needs = grant.needs(self.project, &self.tree, &self.folders);
@@ -144,18 +155,24 @@ impl<'a> Target<'a> {
         let name = self.file.path;
         if warns {
             let folders = as_text(self.folders.iter().chain([&self.project.repo.common_dir]));
+            let portable = Needs { program: PORTABLE.split(' ').map(str::to_owned).collect(), ..Needs::default() };
+            let content = (self.file.content)(&portable);
+            let names_folders = content != (self.file.content)(&Needs { folders: folders.clone(), ..portable });
             notice::warn(match self.lists_hooks() {
                 true => format!("{name} is tracked, so it gets hooks but no permissions; commit that change"),
+                false if !names_folders => format!("{name} is tracked, so add this to it yourself: {content}"),
                 false => format!("{name} is tracked, so allow these folders in your own settings: {}", json!(folders)),
             });
         }
         if !may_change || !self.lists_hooks() {
             return Ok(now.clone());
         }
-        let mut settings = now.settings()?;
+        let mut settings = if self.file.plugin.is_some() { json!({}) } else { now.settings()? };
         merge::remove_hooks(&mut settings, &self.arguments());
         self.add_hooks(now, &mut settings, None)?;
-        now.saying(&settings)
+        self.file
+            .plugin
+            .map_or_else(|| now.saying(&settings), |source| Ok(plugin::with_settings(now, source, &settings)))
     }
 
     fn add_hooks(&self, file: &SettingsText, settings: &mut Value, binary: Option<&Path>) -> Result<()> {
@@ -185,6 +202,9 @@ impl<'a> Target<'a> {
         now: &SettingsText,
         original: SettingsText,
     ) -> Result<SettingsText> {
+        if self.file.plugin.is_some() {
+            return Ok(if plugin::is_foreign(now) { now.clone() } else { original });
+        }
         let (theirs, required) = (original.settings()?, (self.agent.hooks.required_settings)());
         let strip = |file: &SettingsText| {
             let rest = self.without_ours(installed, grant, file.settings()?, &theirs);
