@@ -75,7 +75,7 @@ pub(super) const AGENT: Description = Description {
             worktree: &["--worktree", "-w"],
             ..CommandLine::NONE
         },
-        worktrees_folder: Some(".worktrees"),
+        worktrees_folder: Some("*.worktrees"),
         note_at_init: Some(
             "Copilot CLI asks before each `tabs` command: do not approve them all at once, since that includes `tabs run`",
         ),

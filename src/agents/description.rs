@@ -77,7 +77,8 @@ pub struct Hooks {
     pub briefs_each_prompt: bool,
     /// The arguments with which it resumes a conversation or makes a worktree.
     pub command_line: CommandLine,
-    /// The end of the path of the folder in which it makes worktrees without asking a hook.
+    /// The end of the path of the folder in which it makes worktrees without asking a hook, or `*.` and
+    /// the extension of its name.
     pub worktrees_folder: Option<&'static str>,
     /// What `init` tells the user to do next.
     pub note_at_init: Option<&'static str>,

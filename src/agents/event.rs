@@ -114,7 +114,7 @@ pub struct RanCommand {
 pub enum StartCause {
     /// It is new, or is resumed.
     Launch,
-    /// It has been given its first prompt, and no other event will say so afterwards.
+    /// It has been given its first prompt, so it is at work already.
     Prompt,
     /// It replaces the conversation that its terminal showed.
     Clear,

@@ -90,7 +90,10 @@ impl Agent {
 
     /// Tells whether a worktree lies where this agent makes its own.
     pub fn has_made(self, root: &Path) -> bool {
-        let is_place = |folder: &Path, place: &str| folder.to_string_lossy().replace('\\', "/").ends_with(place);
+        let is_place = |folder: &Path, place: &str| match place.strip_prefix("*.") {
+            Some(extension) => folder.extension().is_some_and(|it| it == extension),
+            None => folder.ends_with(place),
+        };
         self.hooks.worktrees_folder.is_some_and(|place| root.ancestors().any(|folder| is_place(folder, place)))
     }
 

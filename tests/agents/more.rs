@@ -137,6 +137,9 @@ fn copilots_subagents_are_briefed_and_leave_the_session_its_messages_and_new_bri
     let nameless = json!({ "sessionId": "s", "agentName": "help", "agent_id": "sub", "cwd": lab.dir });
     let briefing = lab.cmd(TABS, &["hook", "copilot"]).stdin(nameless.to_string()).run().ok().out;
     assert!(tab_in(&briefing) == "amber" && !briefing.contains("greetings"));
+    let nested = json!({ "agent_id": "subsub", "parent_agent_id": "sub" });
+    let briefing = send("SubagentStart", nested).ok().out;
+    assert!(tab_in(&briefing) == "amber" && !briefing.contains("greetings"));
     silent(send("Stop", of_subagent()));
     assert_eq!(lab.json(&["status"])["tabs"][0]["activity"], "working");
     assert!(send("PostToolUse", json!({})).ok().out.contains("greetings"));

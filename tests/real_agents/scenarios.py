@@ -358,8 +358,8 @@ class OwnHost(Scenario):
 
     def test_sessions_in_one_process_get_a_tab_each(self) -> None:
         one = self.start(tab="one").prompt()
-        # The first session is in the middle of its turn throughout.
-        one.session.agent.busy = r"(?i)Loading"
+        # The first session stays in the middle of its turn, and the screen may say so.
+        self.agent.ready, self.agent.busy = ".", "Loading"
         one.session.submit("/new")
         two = one.session.prompt()
         self.assertCountEqual(self.lab.tabs(), ["one", two.briefing.tab])
@@ -377,6 +377,26 @@ class OnlyOpenCode(OwnHost):
         turn = self.start().prompt()
         self.assertIn("ran-42", turn.call(self.agent.mcp("run", {"command": ["sh", "-c", "echo ran-$((6 * 7))"]})))
         self.assertTrue(turn.session.permission_prompts)
+
+    def test_an_interrupted_turn_is_not_made_to_go_on(self) -> None:
+        turn = self.start().prompt()
+        turn.write("unlanded.txt")
+        asked, session = len(turn.task.requests), turn.session
+        session.repeat("an interrupt", lambda: session.terminal.press("Escape"), lambda: session.shows("interrupted"))
+        self.wait_for_tab(turn.briefing.tab, "activity", "idle")
+        session.prompt()
+        self.assertEqual(len(turn.task.requests), asked)
+
+    def test_sessions_in_its_server_get_a_tab_each(self) -> None:
+        server = self.start("serve --port 4097")
+        wait_for("the server", lambda: server.shows("listening"))
+        turns = []
+        for _ in range(2):
+            task = self.lab.model.new_task()
+            turns.append(Turn(self.start(f"run --attach http://127.0.0.1:4097 {task.label}"), task))
+        self.assertCountEqual(self.lab.tabs(), [turn.briefing.tab for turn in turns])
+        for turn in turns:
+            self.assert_is_itself(turn)
 
     def test_undo_cannot_rewrite_the_shared_tree(self) -> None:
         turn = self.start().prompt()

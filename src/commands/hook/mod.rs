@@ -125,6 +125,11 @@ fn open(folder: Result<PathBuf>, request: &HookRequest) -> Result<Project> {
         project.folder = files::resolve(folder);
     }
     project.conversation.clone_from(&request.conversation);
+    // A subagent's subagent may name only its parent, and then its process has to say whose it is.
+    let is_known = |tab: &Tab| tab.is_in(request.conversation.as_ref());
+    if request.is_from_subagent && request.agent.hooks.is_own_host && !Tab::all(&project)?.iter().any(is_known) {
+        project.conversation = None;
+    }
     Ok(project)
 }
 
@@ -228,7 +233,8 @@ fn tell(project: &Project, request: &HookRequest, tab: &Tab, briefs: bool) -> Re
     let mut lines: Vec<String> =
         (briefs || is_due).then(|| briefing::rules(project, request.agent, tab)).into_iter().collect::<Result<_>>()?;
     // What a subagent reads, the session that started it never sees. One with a tab of its own has its own messages.
-    let reads = request.takes_text && !(request.is_from_subagent && tab.is_in(request.conversation.as_ref()));
+    let is_parents = tab.is_in(request.conversation.as_ref()) || request.agent.hooks.is_own_host;
+    let reads = request.takes_text && !(request.is_from_subagent && is_parents);
     let open = || News::open(project, tab)?.into_inbox();
     // Where the git folder is read-only a message cannot be marked as read, and would come again with each call.
     let inbox =

@@ -51,10 +51,12 @@ fn has_local_hooks(agent: Agent, text: &str) -> bool {
     has_hooks(agent, text) && !text.contains(&format!("\"{PORTABLE} hook {agent}\""))
 }
 
-/// Tells whether the tree that holds `folder` has our hooks in this agent's own settings.
+/// Tells whether the tree that holds `folder` has our hooks in this agent's own settings, or in its user's.
 pub fn has_own_hooks(agent: Agent, folder: &Path) -> bool {
-    let read = |tree: Worktree| files::read_text(&tree.root.join(agent.hooks.settings[0].path)).ok().flatten();
-    folder.ancestors().find_map(Worktree::at).and_then(read).is_some_and(|text| has_hooks(agent, &text))
+    let Some(tree) = folder.ancestors().find_map(Worktree::at) else { return false };
+    let text = files::read_text(&tree.root.join(agent.hooks.settings[0].path)).ok().flatten();
+    text.is_some_and(|text| has_hooks(agent, &text))
+        || tree.common_dir() != tree.git_dir && user::has_hooks(tree.common_dir(), agent)
 }
 
 /// Tells whether this agent was set up.

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
+use super::has_own_hooks;
 use super::installed::Installed;
-use super::{has_own_hooks, user};
 use crate::agents::Agent;
 use crate::git::Worktree;
 use crate::os::{Liveness, Process, files};
@@ -45,8 +45,7 @@ pub fn all(project: &Project) -> Result<Vec<AgentHooks>> {
     trees.retain(|tree| tree.root.exists() && (tab::is_tabs_worktree(tree) || !tree.lock_reason().starts_with("tabs")));
     let examine = |agent: Agent| {
         let has_own = |tree: &Worktree| has_own_hooks(agent, &tree.root);
-        let is_served = user::has_hooks(project, agent);
-        let missing = trees.iter().filter(|tree| !is_served && !has_own(tree));
+        let missing = trees.iter().filter(|tree| !has_own(tree));
         AgentHooks {
             agent,
             is_configured: has_own(&project.shared),

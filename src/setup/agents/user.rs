@@ -24,11 +24,11 @@ fn users(folder: &Path) -> Vec<PathBuf> {
     files::read_json(&folder.join(USERS)).ok().flatten().unwrap_or_default()
 }
 
-/// Tells whether the user's hooks are there for this repository.
-pub(super) fn has_hooks(project: &Project, agent: Agent) -> bool {
+/// Tells whether the user's hooks are there for the repository with this git folder.
+pub(super) fn has_hooks(git_dir: &Path, agent: Agent) -> bool {
     agent.hooks.user.find().is_some_and(|folder| {
         let text = files::read_text(&folder.join(agent.hooks.user.hooks_file)).ok().flatten().unwrap_or_default();
-        text.contains(&arguments(agent)) && users(&folder).contains(&project.repo.common_dir)
+        text.contains(&arguments(agent)) && users(&folder).iter().any(|user| user == git_dir)
     })
 }
 
@@ -38,7 +38,7 @@ pub(super) fn set(project: &Project, agent: Agent, binary: Option<&Path>) -> Res
     let Some(folder) = agent.hooks.user.find() else { return Ok(()) };
     let mut all = users(&folder);
     // Another repository may call another binary, and an agent asks for trust again after each change.
-    if binary.map_or(!all.contains(&project.repo.common_dir), |_| has_hooks(project, agent)) {
+    if binary.map_or(!all.contains(&project.repo.common_dir), |_| has_hooks(&project.repo.common_dir, agent)) {
         return Ok(());
     }
     all.retain(|git_dir| *git_dir != project.repo.common_dir && StateDir::of(git_dir).agents().exists());
