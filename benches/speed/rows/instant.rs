@@ -33,12 +33,16 @@ pub fn claim_role(lab: &Lab) -> Result<Sample> {
 }
 
 pub fn ask_hook(lab: &Lab) -> Result<Sample> {
+    call_hook(lab, "PreToolUse")
+}
+
+fn call_hook(lab: &Lab, event: &str) -> Result<Sample> {
     let (tree, path) = (lab.tree()?, lab.home.join("payload.json"));
     if !lab.has_tabs() {
         return lab.git(&tree, &["rev-parse", "HEAD"]).time();
     }
     let payload = serde_json::json!({
-        "hook_event_name": "PreToolUse",
+        "hook_event_name": event,
         "session_id": "bench",
         "cwd": tree.root,
         "tool_name": "Bash",
@@ -82,7 +86,9 @@ pub fn role_claim(bench: &Bench) -> Result<()> {
 
 pub fn agent_hook(bench: &Bench) -> Result<()> {
     let goal = Goal { name: "agent hook", ratio: Some(1.5), memory: Memory::HookOrClaim };
-    bench.compare(goal, &bench.pair(), RUNS, ask_hook)
+    bench.compare(goal, &bench.pair(), RUNS, ask_hook)?;
+    let goal = Goal { name: "agent hook, after a call", ratio: Some(1.5), memory: Memory::HookOrClaim };
+    bench.compare(goal, &bench.pair(), RUNS, |lab| call_hook(lab, "PostToolUse"))
 }
 
 pub fn git_status(bench: &Bench) -> Result<()> {
