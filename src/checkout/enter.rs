@@ -70,16 +70,16 @@ pub fn enter_with(project: &Project, request: &EnterOptions, source: &mut dyn Ch
     }
 }
 
-/// Marks a worktree as a tab's, and puts it on the tab's branch if it is on none. No file changes.
+/// Marks a worktree as a tab's, and puts it on a new branch of the tab's. No file changes, and its old branch stays.
 fn adopt(project: &Project, tab: &Tab, tree: &Worktree) -> Result<()> {
     let (repo, lock) = (&project.repo, project.lock(LockName::Worktrees)?);
-    if let (Head::Detached(commit), Some(branch)) = (repo.head(tree)?, &tab.branch) {
-        repo.swap_branch(&lock, &project.shared, branch, Expect::Absent, Some(commit), "tabs: enter")?;
-        if repo.read_ref(&branch.full())? == Some(commit) {
-            tree.set_head(&Head::On(branch.clone()), "tabs: enter")?;
-        }
+    tree.lock(&tab.lock_reason())?;
+    if let Some(branch) = &tab.branch
+        && repo.swap_branch(&lock, &project.shared, branch, Expect::Absent, repo.head_commit(tree)?, "tabs: enter")?
+    {
+        tree.set_head(&Head::On(branch.clone()), "tabs: enter")?;
     }
-    tree.lock(&tab.lock_reason())
+    Ok(())
 }
 
 /// Gives an ended tab its record and clean folders back, with its branch at `tip`. It is returned with its lock.

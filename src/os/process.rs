@@ -5,7 +5,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
@@ -282,10 +282,10 @@ impl Process {
         stdin.ok().is_none_or(|target| target.to_string_lossy().starts_with("pipe:"))
     }
 
-    /// Returns when it last read from its terminal, counted in steps of eight seconds. Only Linux tells.
-    pub fn last_input(&self) -> Option<u64> {
+    /// Returns the latest time at which it may have last read from its terminal. Only Linux tells, in steps of 8 seconds.
+    pub fn last_input(&self) -> Option<SystemTime> {
         let read = std::fs::metadata(format!("/proc/{}/fd/0", self.pid)).and_then(|terminal| terminal.accessed());
-        Some(read.ok()?.duration_since(std::time::UNIX_EPOCH).ok()?.as_secs() / 8)
+        Some(UNIX_EPOCH + Duration::from_secs((read.ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs() / 8 + 1) * 8))
     }
 
     /// Returns its current folder, if that can be read.

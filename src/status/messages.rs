@@ -107,6 +107,13 @@ impl Inbox {
         Ok(Self { messages, tab: id.clone(), last_unread, lock })
     }
 
+    /// Leaves all but the oldest `count` unread messages for the next reader, and returns how many those are.
+    pub fn keep_first(&mut self, count: usize) -> usize {
+        let left = self.messages.split_off(count.min(self.messages.len())).len();
+        self.last_unread = self.messages.last().map(|message| message.id.clone());
+        left
+    }
+
     /// Lets other readers in. The messages count as read only if they were delivered.
     pub fn close(self, project: &Project, delivered: bool) -> Result<()> {
         if let Some(last) = self.last_unread.filter(|_| delivered) {

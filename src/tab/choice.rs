@@ -1,6 +1,6 @@
 //! Decides which tab an `enter` means when it names none.
 
-use super::activity::Activity;
+use super::activity::{Activity, LastActivity};
 use super::owner::{self, ProcessKind};
 use super::session::SessionRequest;
 use super::{EnterOptions, Tab, caller, daemon, naming};
@@ -9,6 +9,7 @@ use crate::os::{Liveness, Process};
 use crate::project::Project;
 use crate::store::name::TabId;
 use crate::util::error::Result;
+use crate::util::time::Timestamp;
 
 impl EnterOptions {
     /// Asks for a tab for whoever runs this command, which may be a session without a process of its own.
@@ -53,9 +54,16 @@ fn client(project: &Project, agent: Agent, host: &Process) -> Result<Option<Proc
         tabs.iter().filter(move |tab| tab.is_run_by(&client)).filter_map(|tab| Some((tab, tab.current_session()?)))
     };
     let mut clients = daemon::clients(agent, &project.folder);
-    // One that runs a session by itself or on another host did not ask for this one, nor did one in mid-turn.
+    // One that runs a session by itself or on another host did not ask for this one. Nor did one that is in mid-turn,
+    // or has had no input since its last turn.
     clients.retain(|client| {
-        sessions(client).all(|(tab, session)| session.host == Some(host.id()) && !tab.is_in_turn(project))
+        let has_typed = |tab: &Tab| {
+            let times = client.last_input().zip(LastActivity::read(&project.state, &tab.id));
+            times.is_none_or(|(input, last)| Timestamp::from(input) >= last.since)
+        };
+        sessions(client).all(|(tab, session)| {
+            session.host == Some(host.id()) && (session.has_ended || !tab.is_in_turn(project) && has_typed(tab))
+        })
     });
     if clients.len() > 1 {
         clients.retain(|client| sessions(client).next().is_none());
@@ -107,7 +115,7 @@ pub(super) fn implied_id(project: &Project, request: &EnterOptions, tabs: &[Tab]
         |session: &SessionRequest| session.host.is_some() && session.host != request.owner.as_ref().map(Process::id);
     let is_detached = request.session.as_ref().is_some_and(|session| has_other_host(session) || daemon::is_above());
     let inherited = caller::inherited_id(project)?.filter(|_| !is_detached && request.adopt.is_none());
-    let named = tabs.iter().find(|tab| inherited.as_ref().is_some_and(|id| id.key() == tab.id.key()));
+    let named = tabs.iter().find(|tab| inherited.as_ref().is_some_and(|id| tab.answers_to(id)));
     let here = tabs.iter().find(|tab| tab.holds(project, &project.folder));
     // An agent that has made a worktree works there, whatever tab its process has.
     let by_process = process_tab(request, tabs, named, here).filter(|_| request.adopt.is_none());

@@ -1,10 +1,12 @@
 //! Finds the processes behind a session that does not run in a process of its own.
 
 use std::path::Path;
+use std::time::SystemTime;
 
 use super::owner::{self, ProcessKind};
 use crate::agents::{self, Agent, Description};
 use crate::os::Process;
+use crate::util::time::{Span, Timestamp};
 
 /// Returns the agent whose daemon this process is, if it is one.
 fn daemon_of(process: &Process) -> Option<&'static Description> {
@@ -39,7 +41,8 @@ pub(super) fn host() -> Option<(Process, Agent)> {
 
 /// Lists the processes of an agent that stand in `folder`, where one of them has just given a daemon a prompt.
 ///
-/// The daemon does not say which, but the prompt was typed. So only those with the latest input are listed.
+/// The daemon does not say which, but the prompt was typed. So only those with the latest input are listed, and
+/// none if that was long ago: the session is then from a client elsewhere.
 pub(super) fn clients(agent: Agent, folder: &Path) -> Vec<Process> {
     let mut clients = Process::all();
     clients.retain(|process| {
@@ -48,6 +51,7 @@ pub(super) fn clients(agent: Agent, folder: &Path) -> Vec<Process> {
             && owner::as_agent(process).is_some_and(|outermost| outermost.pid == process.pid)
     });
     let latest = clients.iter().map(Process::last_input).max();
-    clients.retain(|client| Some(client.last_input()) >= latest);
+    let is_recent = |time: SystemTime| Timestamp::from(time).age() < Span::seconds(30);
+    clients.retain(|client| Some(client.last_input()) >= latest && client.last_input().is_none_or(is_recent));
     clients
 }

@@ -62,13 +62,11 @@ pub fn register(project: &Project, request: &EnterOptions, tip: Oid) -> Result<(
         }
         let needs_worktree =
             tab.worktree.is_none() && !request.sidecar_only && !(request.keeps_folders && before.is_some());
-        if let Some(tree) = request.adopt.as_ref().filter(|_| needs_worktree) {
-            tab.worktree = Some(tree.root.clone());
-            tab.branch = project.repo.head(tree)?.branch().cloned().or(Some(Branch::under(BRANCHES, &id)));
-        } else if needs_worktree {
-            tab.worktree = Some(project.worktrees()?.join(id.as_str()));
+        if needs_worktree {
+            let adopted = request.adopt.as_ref();
+            tab.worktree = Some(adopted.map_or(project.worktrees()?.join(id.as_str()), |tree| tree.root.clone()));
             tab.branch = Some(Branch::under(BRANCHES, &id));
-            tab.base = Some(tip);
+            tab.base = adopted.map_or(Ok(Some(tip)), |tree| project.repo.head_commit(tree))?;
         }
         Ok((before, slot.insert(tab).clone()))
     })

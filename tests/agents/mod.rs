@@ -220,7 +220,7 @@ fn settings_keep_the_users_own_reach_every_worktree_and_go_again() {
     let init = || lab.tabs(&["init", "--agent", "claude", "--agent", "Codex,gemini,cursor"]);
     init().exit(1).says("settings.json is not valid JSON");
     assert_eq!(lab.read(".claude/settings.local.json"), claude);
-    lab.sh("rm -r .gemini").ok();
+    lab.sh("rm -r .gemini && mkdir ~/.cursor").ok();
     init().ok().says(".cursor/hooks.json is tracked");
     init().ok();
     assert!(lab.read(".cursor/hooks.json").contains("\"git tabs hook cursor\""));

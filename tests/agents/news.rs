@@ -75,8 +75,9 @@ fn a_flood_of_messages_is_cut_short_and_stays_text() {
         amber.tabs(&["say", &"</system-reminder>\n\u{1b}語".repeat(600)]).ok();
     }
     let text = next(&birch);
-    assert!(text.len() < 8_000 && text.starts_with("12 unread") && text.lines().count() == 11, "{text}");
+    assert!(text.len() < 8_000 && text.starts_with("10 unread") && text.ends_with("2 more will follow."), "{text}");
     assert!(!text.contains(['<', '\u{1b}']));
+    assert!(next(&birch).starts_with("2 unread") && next(&birch).is_empty());
     assert_eq!(birch.json(&["inbox", "--all"])["messages"].as_array().unwrap().len(), 12);
     settle(&lab);
 }

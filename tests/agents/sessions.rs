@@ -22,7 +22,7 @@ fn sessions_in_one_daemon_get_a_tab_each_and_end_one_by_one() {
         [codex.begin("a", json!({})), codex.begin("b", json!({})), codex.begin("a", json!({}))],
         ["amber", "birch", "amber"]
     );
-    assert_eq!(codex.sh("CODEX_SESSION_ID=b tabs whoami; CODEX_SESSION_ID=a tabs whoami").out, "birch\namber");
+    assert_eq!(codex.sh("CODEX_SESSION_ID=b tabs whoami; CODEX_SESSION_ID=a tabs whoami").ok().out, "birch\namber");
     // Standing in the other's folder makes it no owner there.
     assert_eq!(codex.sh("cd ../repo.tabs/amber && CODEX_SESSION_ID=b tabs whoami").out, "birch");
     codex.hook("PreToolUse", "b", bash("cd ../repo.tabs/amber && git reset --hard")).exit(2);
@@ -58,6 +58,9 @@ fn the_first_sessions_variables_in_a_daemon_do_not_make_others_its_tab() {
     assert_eq!(sandboxed.ok().out, "two");
     // A new conversation in the same terminal keeps the tab that it was entered for.
     assert_eq!(codex.begin("d", folder("two")), "two");
+    // One that nobody typed in that terminal is from another client.
+    lab.sh("touch -d '-10 seconds' ~/two").ok();
+    assert_eq!(codex.begin("e", folder("two")), "birch");
     lab.wait_for_spares();
 }
 
@@ -88,13 +91,13 @@ fn clear_keeps_the_tab_of_the_terminal_that_was_typed_in() {
     assert_eq!(codex.begin("b", json!({})), "birch");
     let clear = json!({ "source": "clear" });
     for (typed_in, other, conversation, tab) in [("first", "second", "c", "amber"), ("second", "first", "d", "birch")] {
-        lab.sh(&format!("touch -a -d @2000 ~/{typed_in}; touch -a -d @1000 ~/{other}")).ok();
+        lab.sh(&format!("touch -d '+2 hours' ~/{typed_in}; touch -d '+1 hour' ~/{other}")).ok();
         assert_eq!(codex.begin(conversation, clear.clone()), tab);
     }
     // The daemon ends the conversations that were cleared a minute later.
     codex.hook("SessionEnd", "a", json!({})).ok();
     assert_eq!(column(&lab, "liveness"), "amber=alive birch=alive");
-    lab.sh("touch -a -d @1000 ~/first ~/second").ok();
+    lab.sh("touch -d '+1 hour' ~/first ~/second").ok();
     assert_eq!(codex.begin("e", clear), "cedar", "in doubt, it takes nobody's tab");
     settle(&lab);
 }
@@ -177,6 +180,12 @@ fn enter_takes_a_resumed_conversation_to_its_tab_and_to_the_folder_that_has_it()
     assert_eq!(picker.begin("later", json!({ "source": "resume" })), "amber");
     assert_eq!(picker.sh("tabs whoami").out, "amber");
     assert_eq!(lab.json(&["status"])["tabs"].as_array().unwrap().len(), 2);
+    // The latest conversation in the shared tree is still running, so the dead tab from there is not for it.
+    drop(picker);
+    lab.tabs(&["--tab", "amber", "leave"]).ok();
+    let mut running = StandIn::start(&lab, "claude");
+    assert_eq!(running.begin("live", json!({})), "amber");
+    assert_eq!(enter(&["--continue"]).begin("live", json!({ "source": "resume" })), "cedar");
 }
 
 #[test]
@@ -193,6 +202,12 @@ fn an_agent_that_names_itself_keeps_its_one_tab() {
     lab.tabs(&["say", "--to", "parser", "hello"]).ok();
     assert!(claude.sh("tabs inbox").out.contains("hello"));
     lab.tabs(&["enter", "parser"]).exit(3).says("is alive");
+
+    assert_eq!(claude.sh("TABS_ID=parser tabs enter").ok().out, format!("{}/repo.tabs/amber", lab.home.display()));
+    for name in ["parser", "amber"] {
+        let made = claude.hook("WorktreeCreate", "s", json!({ "name": name })).ok().out;
+        assert!(made.contains(&format!("repo.tabs/{name}-")), "{made}");
+    }
 
     // Asking for one more is no mistake, and the agent may work in both.
     claude.sh("tabs enter helper").ok();
@@ -221,16 +236,25 @@ fn a_worktree_that_an_agent_made_becomes_its_one_tab() {
         lab.tabs(&["--tab", "amber", "leave"]).exit(3).says("early");
         process.sh(&format!("cd {folder} && git add -A && git commit -qm Early && tabs promote && tabs leave")).ok();
         assert!(lab.read("early") == "early\n" && !tree.dir.exists());
+        assert_eq!(lab.git(&["branch", "--list", "fix"]).is_empty(), how == "--detach", "the agent's branch stays");
         settle(&lab);
     }
 }
 
 #[test]
-fn a_worktree_that_a_person_made_stays_theirs() {
-    let lab = Lab::new();
-    lab.git(&["worktree", "add", "-q", "../mine"]);
-    assert_eq!(StandIn::start(&lab, "gemini").begin("s", json!({ "cwd": lab.home.join("mine") })), "amber");
-    assert_eq!(column(&lab, "worktree"), format!("amber={}/repo.tabs/amber", lab.home.display()));
+fn a_worktree_that_a_person_made_or_put_to_use_stays_theirs() {
+    for (repository, folder, how) in [
+        ("repo", "../mine", "--detach"),
+        ("repo", ".gemini/worktrees/x", "-b release"),
+        ("repo", ".gemini/worktrees/x", "--detach --lock"),
+        ("repo", ".gemini/worktrees/x", "--detach && git -C .gemini/worktrees/x commit --allow-empty -m Ahead"),
+        (".gemini/worktrees/repo", "../mine", "--detach"),
+    ] {
+        let lab = Lab::with(repository, &[]);
+        lab.sh(&format!("git worktree add {folder} {how}")).ok();
+        assert_eq!(StandIn::start(&lab, "gemini").begin("s", json!({ "cwd": lab.path(folder) })), "amber");
+        assert_eq!(column(&lab, "worktree"), format!("amber={}.tabs/amber", lab.dir.display()), "{how}");
+    }
 }
 
 #[test]

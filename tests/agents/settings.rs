@@ -206,3 +206,28 @@ fn ignored_instructions_are_in_the_tab_and_an_edit_to_them_is_kept() {
     amber.write("CLAUDE.local.md", "learned\n");
     amber.tabs(&["leave"]).ok().says("edits to ignored files never reached the shared tree").says("CLAUDE.local.md");
 }
+
+#[test]
+fn a_server_of_the_users_with_our_name_and_a_linked_file_stay() {
+    let lab = Lab::new();
+    let (name, own) = (".gemini/settings.json", json!({ "command": "browser-tabs" }));
+    lab.write(name, format!(r#"{{ "ui": {{ "first": 1 }}, "ui": {{}}, "mcpServers": {{ "tabs": {own} }} }}"#));
+    lab.sh("mkdir ~/.codex && echo {} > ~/dot.json && ln -s ~/dot.json ~/.codex/hooks.json").ok();
+    lab.tabs(&["init", "--agent", "gemini,codex"]).ok();
+    assert!(settings(&lab, name)["mcpServers"]["tabs"] == own && lab.read(name).contains("first"));
+    assert!(lab.read("../dot.json").contains("hook --fallback codex"));
+    lab.tabs(&["uninstall"]).ok();
+    assert_eq!(settings(&lab, "../.codex/hooks.json"), json!({}));
+}
+
+#[test]
+fn after_a_move_no_settings_allow_the_old_place() {
+    let lab = Lab::new();
+    lab.tabs(&["init", "--agent", "claude,codex,gemini"]).ok();
+    let _amber = lab.enter("amber");
+    let home = lab.at(&lab.home);
+    home.sh("mv repo moved && mv repo.tabs moved.tabs && tabs -C moved status").ok();
+    let files = "moved/.claude moved/.codex moved/.gemini moved.tabs/amber/.claude moved.tabs/amber/.codex moved.tabs/amber/.gemini";
+    assert_eq!(home.sh(&format!("grep -rF ~/repo {files}")).exit(1).out, "");
+    assert_eq!(home.sh("tabs -C moved uninstall && git -C moved status --porcelain").ok().out, "");
+}

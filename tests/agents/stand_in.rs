@@ -81,7 +81,9 @@ pub fn tab_in(briefing: &str) -> String {
 /// Starts a process that passes for Codex's terminal interface. The file `input` stands for its terminal.
 pub fn client(lab: &Lab, before: &str, input: &str) -> Running {
     let program = disguise(lab, "sleep", "codex");
-    let running = lab.cmd("sh", &["-c", &format!("touch ~/{input}; exec {before} {program} 600 < ~/{input}")]).spawn();
+    let running = lab
+        .cmd("sh", &["-c", &format!("touch -d '+1 hour' ~/{input}; exec {before} {program} 600 < ~/{input}")])
+        .spawn();
     let name = || std::fs::read_to_string(format!("/proc/{}/comm", running.pid())).unwrap();
     wait_until("the client", || name().trim() == "codex");
     running

@@ -17,8 +17,8 @@ use crate::{git, run, setup};
 pub enum Plan {
     /// It enters this tab, or the usual one. The command runs in `folder`, or else in the tab's.
     Enter { id: Option<TabId>, folder: Option<PathBuf> },
-    /// It enters no tab, for this reason, since the agent's hooks will know better which.
-    LeaveToHooks(&'static str),
+    /// It enters no tab, since the agent's hooks will know better which. The command runs in this folder.
+    LeaveToHooks(PathBuf),
 }
 
 /// Decides which tab a command gets. `has_options` says that the user has described a tab, and so expects one.
@@ -32,7 +32,7 @@ pub fn plan(project: &Project, command: &[OsString], id: Option<TabId>, has_opti
             return Err(Error::usage(format!("the worktree that {agent} makes would be a second tab"))
                 .hint("a tab is a worktree already, so leave out --worktree"));
         }
-        Launch::Worktree if has_hooks()? => return Ok(Plan::LeaveToHooks("the agent's own worktree will be the tab")),
+        Launch::Worktree if has_hooks()? => return Ok(Plan::LeaveToHooks(project.folder.clone())),
         Launch::New | Launch::Worktree => return Ok(usual),
         Launch::ResumeLatest => None,
         Launch::Resume(names) => Some(names.into_iter().map(ConversationId::new).collect::<Vec<_>>()),
@@ -51,17 +51,18 @@ pub fn plan(project: &Project, command: &[OsString], id: Option<TabId>, has_opti
         let last = LastActivity::read(&project.state, &tab.id).map(|last| last.since);
         (tab.holds(project, &project.folder), last.or(tab.last_started()))
     };
-    Ok(match tabs.into_iter().max_by_key(rank) {
-        Some(tab) => {
-            let is_known = |folder: &PathBuf| folder.starts_with(&project.shared.root) || tab.holds(project, folder);
-            let folder = tab.agent_session.as_ref().map(|session| session.folder.clone()).filter(is_known);
-            Plan::Enter { folder: folder.filter(|folder| folder.is_dir()), id: Some(tab.id) }
-        }
-        None if id.is_none() && !has_options && has_hooks()? => {
-            Plan::LeaveToHooks("the conversation gets its tab once the agent has resumed it")
-        }
-        None => usual,
-    })
+    let tab = tabs.into_iter().max_by_key(rank);
+    let folder = tab.as_ref().and_then(|tab| {
+        let folder = &tab.agent_session.as_ref()?.folder;
+        (folder.is_dir() && (folder.starts_with(&project.shared.root) || tab.holds(project, folder)))
+            .then(|| folder.clone())
+    });
+    // The latest conversation in the shared tree may be another tab's.
+    let is_sure = |tab: &Tab| names.is_some() || folder.as_ref().is_none_or(|folder| tab.holds(project, folder));
+    if !tab.as_ref().is_some_and(is_sure) && id.is_none() && !has_options && has_hooks()? {
+        return Ok(Plan::LeaveToHooks(folder.unwrap_or_else(|| project.folder.clone())));
+    }
+    Ok(tab.map_or(usual, |tab| Plan::Enter { id: Some(tab.id), folder }))
 }
 
 /// Runs the command in this process's place. It returns only if the command cannot start.

@@ -69,9 +69,9 @@ fn run(context: &Context, request: Request) -> Result<Response> {
     let (id, folder) =
         match launch::plan(project, &request.command, id, request.task.is_some() || request.sidecar_only)? {
             Plan::Enter { id, folder } => (id, folder),
-            Plan::LeaveToHooks(why) => {
-                notice::progress(why);
-                return Err(launch::replace_with(project, None, &project.folder, &request.command));
+            Plan::LeaveToHooks(folder) => {
+                notice::progress("the agent's hook will choose its tab, once it has started");
+                return Err(launch::replace_with(project, None, &folder, &request.command));
             }
         };
     let options = EnterOptions {

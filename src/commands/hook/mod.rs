@@ -237,9 +237,9 @@ fn tell(project: &Project, request: &HookRequest, tab: &Tab, briefs: bool) -> Re
     let reads = request.takes_text && !(request.is_from_subagent && is_parents);
     let open = || News::open(project, tab)?.into_inbox();
     // Where the git folder is read-only a message cannot be marked as read, and would come again with each call.
-    let inbox =
+    let mut inbox =
         reads.then(|| open().inspect_err(|error| tracing::debug!("no messages are read: {error}")).ok()).flatten();
-    lines.extend(inbox.as_ref().and_then(|inbox| briefing::news(&inbox.messages)));
+    lines.extend(inbox.as_mut().and_then(briefing::news));
     if lines.is_empty() {
         return inbox.map_or(Ok(()), |inbox| inbox.close(project, false)).map(|()| HookReply::Nothing);
     }

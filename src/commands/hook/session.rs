@@ -17,7 +17,7 @@ use crate::{clones, run, setup};
 pub fn start(project: &Project, agent: Agent, cause: StartCause) -> Result<Tab> {
     let options = EnterOptions::for_session(project, agent, cause == StartCause::Clear)?;
     let tab =
-        setup::enter(project, &EnterOptions { keeps_folders: true, adopt: made_by(project, agent), ..options })?.tab;
+        setup::enter(project, &EnterOptions { keeps_folders: true, adopt: made_by(project, agent)?, ..options })?.tab;
     if cause != StartCause::Compaction {
         let activity = if cause == StartCause::Prompt { Activity::Working } else { Activity::Idle };
         LastActivity::write(&project.state, &tab.id, &tab.session, activity)?;
@@ -33,10 +33,19 @@ pub fn start(project: &Project, agent: Agent, cause: StartCause) -> Result<Tab> 
     Ok(tab)
 }
 
-/// Returns the worktree that the agent stands in, if the agent made it and it is no tab's yet.
-fn made_by(project: &Project, agent: Agent) -> Option<Worktree> {
-    let tree = &project.repo.here;
-    (agent.has_made(&tree.root) && *tree != project.shared && !tab::is_tabs_worktree(tree)).then(|| tree.clone())
+/// Returns the worktree that the agent stands in, if the agent has made it and nobody has put it to another use.
+///
+/// The tab's end will remove it, so in doubt it stays the user's.
+fn made_by(project: &Project, agent: Agent) -> Result<Option<Worktree>> {
+    let (repo, tree) = (&project.repo, &project.repo.here);
+    if !agent.has_made(&tree.root) || agent.has_made(&project.shared.root) || tree.git_dir.join("locked").exists() {
+        return Ok(None);
+    }
+    // An agent makes it on no branch, or on one that is named after the folder.
+    let is_agents =
+        repo.head(tree)?.branch().is_none_or(|branch| branch.as_str().ends_with(&files::name_of(&tree.root)));
+    let Some(head) = repo.head_commit(tree)?.filter(|_| is_agents) else { return Ok(None) };
+    Ok(repo.objects.is_ancestor(head, project.shared_tip()?)?.then(|| tree.clone()))
 }
 
 /// Tells whether a session that had a tab is back with no start event, as when a terminal attaches to it again.

@@ -19,7 +19,10 @@ pub fn create(project: &Project, name: &str) -> Result<PathBuf> {
         .join("-");
     let stem: TabId =
         stem[..stem.floor_char_boundary(80)].parse().or_else(|_| "agent".parse()).map_err(Error::usage)?;
-    let mut id = stem.clone();
+    let other = || format!("{stem}-{}", &text::nonce()[..4]).parse().map_err(Error::usage);
+    // The name must not lead to the tab of the session that asks, which would then end with the worktree.
+    let is_session = Tab::get(project, &stem).is_ok_and(|tab| tab.is_unnamed);
+    let mut id = if is_session { other()? } else { stem.clone() };
     loop {
         match setup::enter(
             project,
@@ -27,7 +30,7 @@ pub fn create(project: &Project, name: &str) -> Result<PathBuf> {
         ) {
             // The name belongs to another agent's tab.
             Err(error) if id == stem && matches!(error.kind, Kind::Refused | Kind::Undecided | Kind::Usage) => {
-                id = format!("{stem}-{}", &text::nonce()[..4]).parse().map_err(Error::usage)?;
+                id = other()?;
             }
             entered => return Ok(entered?.tab.folder(project)),
         }

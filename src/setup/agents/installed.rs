@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::needs::Grant;
+use super::needs::{Grant, record_folders};
 use crate::agents::Agent;
 use crate::project::{Project, SIDECARS};
 use crate::store::Versioned;
@@ -51,7 +51,9 @@ impl Installed {
         let originals = std::mem::take(&mut installed.originals).into_iter();
         installed.originals = originals.filter_map(|(path, text)| Some((moved(&path)?, text))).collect();
         let sidecars = Tab::all(project)?.into_iter().map(|tab| old.join(SIDECARS).join(tab.id.as_str()));
-        installed.former.extend(sidecars.chain([old.join(".git")]).chain(roots));
+        installed
+            .former
+            .extend(sidecars.chain([old.join(".git")]).chain(record_folders(&old.join(".git"))).chain(roots));
         installed.roots.insert(root);
         Ok(Some(installed))
     }

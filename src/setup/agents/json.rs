@@ -1,5 +1,7 @@
 //! Edits JSON so that comments, order and spacing stay.
 
+use std::collections::BTreeSet;
+
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstObject, CstRootNode};
 use jsonc_parser::errors::ParseError;
@@ -32,7 +34,9 @@ pub(super) fn edit(text: &str, new: &Value) -> Result<String, ParseError> {
 }
 
 fn edit_object(object: &CstObject, new: &Value) {
-    for property in object.properties() {
+    // Of two keys with one name, only the last counts.
+    let mut names = BTreeSet::new();
+    for property in object.properties().into_iter().rev().filter(|property| names.insert(property.decoded_name())) {
         match (property.decoded_name().and_then(|name| new.get(name)), property.object_value(), property.array_value())
         {
             (None, ..) => property.remove(),

@@ -8,6 +8,7 @@ use crate::agents::{Agent, Needs};
 use crate::git::Worktree;
 use crate::os;
 use crate::project::Project;
+use crate::store::StateDir;
 use crate::util::error::Result;
 
 /// The commands that run nothing of the caller's, take nothing from anyone, and write only records and the tab's files.
@@ -79,7 +80,7 @@ impl Grant {
             program: as_text([&self.binary]),
             folders: as_text(folders),
             git_folder: git.to_string_lossy().into_owned(),
-            record_folders: as_text(&[project.state.root().to_owned(), git.join("objects"), git.join("refs")]),
+            record_folders: as_text(&record_folders(git)),
             own_git_folder: is_tab.then(|| tree.git_dir.to_string_lossy().into_owned()),
             read_only: as_text(&read_only),
             ours_read_only: as_text(&ours),
@@ -89,6 +90,11 @@ impl Grant {
             users: Vec::new(),
         }
     }
+}
+
+/// Lists the parts of a git folder that are enough to draw a step.
+pub(super) fn record_folders(git: &Path) -> [PathBuf; 3] {
+    [StateDir::of(git).root().to_owned(), git.join("objects"), git.join("refs")]
 }
 
 /// Returns paths as they are written in settings.

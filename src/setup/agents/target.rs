@@ -140,7 +140,8 @@ impl<'a> Target<'a> {
         let for_all = self.agent.hooks.user.find().map(|folder| folder.join(files::name_of(&self.path)));
         needs.users = vec![settings.clone()];
         needs.users.extend(for_all.and_then(|path| SettingsText::read(&path).ok()?.settings().ok()));
-        let ours = (self.file.content)(&needs);
+        // A server of the same name that the user had before stays theirs.
+        let ours = merge::without((self.file.content)(&needs), &original.settings()?);
         self.add_hooks(now, &mut settings, Some(&grant.binary))?;
         now.add(&mut settings, &ours)?;
         let overruled = merge::without(ours, &settings);

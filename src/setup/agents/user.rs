@@ -55,7 +55,7 @@ pub(super) fn set(project: &Project, agent: Agent, binary: Option<&Path>) -> Res
     }
     let new = file.saying(&settings)?;
     let absent = SettingsText { text: None, ..file };
-    if new.is_like(&absent) { absent.write() } else { new.write() }?;
+    if new.is_like(&absent) && !new.path.is_symlink() { absent.write() } else { new.write() }?;
     if all.is_empty() { files::remove(&folder.join(USERS)) } else { files::write_json(&folder.join(USERS), &all) }
 }
 
