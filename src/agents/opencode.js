@@ -16,7 +16,6 @@ export const Tabs = async ({ client, directory }) => {
   const roots = new Map();
   const prompts = new Map();
   const reminded = new Set();
-  const interrupted = new Set();
 
   const rootOf = async (id) => {
     if (!roots.has(id)) {
@@ -51,7 +50,10 @@ export const Tabs = async ({ client, directory }) => {
 
   const stop = async (id) => {
     const isRepeat = reminded.delete(id);
-    const { reason } = await hook(interrupted.delete(id) ? "Interrupt" : "Stop", id, { stop_hook_active: isRepeat });
+    // A session also goes idle after an interrupt or an error. Only one that the model ended may be made to go on.
+    const last = (await client.session.messages({ path: { id }, query: { limit: 1 } })).data?.at(-1)?.info;
+    const event = last?.finish === "stop" && !last.error ? "Stop" : "Interrupt";
+    const { reason } = await hook(event, id, { stop_hook_active: isRepeat });
     if (!reason) return;
     reminded.add(id);
     // A prompt that names no agent would leave plan mode.
@@ -73,7 +75,6 @@ export const Tabs = async ({ client, directory }) => {
       const start = (await rootOf(sessionID)) === sessionID ? "SessionStart" : "SubagentStart";
       const event = prompts.has(sessionID) ? "UserPromptSubmit" : start;
       prompts.set(sessionID, message);
-      interrupted.delete(sessionID);
       const { text } = await hook(event, sessionID);
       // Parts are sorted by id, and this one is to come last.
       const id = `${parts.at(-1)?.id ?? `prt_${message.id}`}t`;
@@ -96,7 +97,6 @@ export const Tabs = async ({ client, directory }) => {
     },
     event: async ({ event: { type, properties } }) => {
       const id = properties?.sessionID;
-      if (type === "session.error") interrupted.add(id);
       if (type === "permission.asked" || type === "question.asked") await hook("PermissionRequest", id);
       if (roots.get(id) !== id || !prompts.has(id)) return;
       if (type === "session.compacted") await hook("PostCompact", id);

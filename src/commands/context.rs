@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Verb;
 use crate::agents::ConversationId;
+use crate::os::ProcessId;
 use crate::project::Project;
 use crate::promote::landing;
 use crate::setup;
@@ -85,6 +86,11 @@ impl FromCall for Context {
         if call.door == Door::Mcp
             && let Ok(caller) = context.caller()
         {
+            // A server that all the sessions of a host share learns the session only from the tab that a hook has named.
+            let is_its = |tab: &&Tab| {
+                call.tab.is_some() && call.conversation.is_none() && tab.host().is_some_and(ProcessId::is_ancestor)
+            };
+            let conversation = caller.tab.as_ref().filter(is_its).map_or(conversation, |tab| tab.conversation.clone());
             let own = caller.tab.map(|tab| tab.folder(&context.project)).filter(|folder| folder.exists());
             let there = Project::discover(own.as_ref().unwrap_or(&context.project.shared.root))?;
             // A sandboxed command may have made a repository there, with hooks and trusted commands of its own.

@@ -31,6 +31,8 @@ class Agent(ABC):
     clear, compact, quit = "/clear", "/compact", "/exit"
     resume_arguments = "--continue"
     worktree_arguments = "--worktree own"
+    # This maps a slash command to a pattern for the screen after it, where keys that come before that are dropped.
+    confirmations: dict[str, str] = {}
     # This maps a part of a scenario's name to the reason why such scenarios cannot apply.
     not_run: dict[str, str] = {}
 
@@ -238,6 +240,7 @@ class Copilot(Agent):
     name = "copilot"
     ready = r"/ commands"
     busy = r"(?i)Working|Loading|Compacting"
+    confirmations = {"/clear": r"Started a fresh session", "/new": r"Started a new session"}
     not_run = {
         "sandbox_on": "its sandbox needs slirp4netns, which this script does not install",
         "safe_commands": "it approves all `tabs` commands or none, so `tabs` approves none",

@@ -357,7 +357,8 @@ class OwnHost(Scenario):
     """This is for the agents whose one process can run several sessions at once."""
 
     def test_sessions_in_one_process_get_a_tab_each(self) -> None:
-        one = self.start(tab="one").prompt()
+        # The questions of a session in the background are not shown.
+        one = self.start("--allow-all" if self.kind is Copilot else "--auto", tab="one").prompt()
         # The first session stays in the middle of its turn, and the screen may say so.
         self.agent.ready, self.agent.busy = ".", "Loading"
         one.session.submit("/new")
@@ -366,8 +367,9 @@ class OwnHost(Scenario):
         self.assert_is_itself(two)
         self.assertIn(f'"{two.briefing.tab}"', two.call(self.agent.mcp("whoami", {})))
         self.assertIn("tabs stopped", two.call(self.agent.write(one.briefing.folder / "new.txt", "written")))
-        self.assertIn('"one"', one.call(self.agent.mcp("whoami", {})))
-        self.assertIn("one", one.call(self.agent.shell("tabs whoami", None)))
+        for tool in ("whoami", "enter"):
+            self.assertIn('"id":"one"', one.call(self.agent.mcp(tool, {})))
+        self.assertIn("I am one.", one.call(self.agent.shell('echo "I am $(tabs whoami)."', None)))
 
 
 class OnlyOpenCode(OwnHost):

@@ -83,6 +83,8 @@ class Session:
         self.wait_until_idle()
         self.repeat(f"{text} to be shown", lambda: self.replace_input(text), lambda: self.shows(typed))
         self.repeat(f"{text} to be taken", lambda: self.terminal.press("Enter"), is_taken or self.input_is_empty)
+        if confirmation := self.agent.confirmations.get(text):
+            self.wait_for(f"{text} to be done", lambda: self.shows(confirmation))
 
     def replace_input(self, text: str) -> None:
         """Types text in place of what the input line holds."""
