@@ -78,7 +78,10 @@ pub(super) const AGENT: Description = Description {
         denial,
         context,
         continuation,
-        shell: Shell { way_to_commit: Some("call EnterWorktree with your folder as its `path`"), ..Shell::PLAIN },
+        shell: Shell {
+            advice: &["If a sandbox keeps git from writing, call EnterWorktree with your folder as its `path`."],
+            ..Shell::PLAIN
+        },
         briefs_each_prompt: false,
         command_line: CommandLine {
             resume: &["--resume", "-r"],

@@ -92,8 +92,8 @@ pub struct Shell {
     pub folder_parameter: Option<&'static str>,
     /// It is a login shell, which may have another `PATH`.
     pub is_login: bool,
-    /// What the model must do where the sandbox stops a commit, and no setting can allow that safely.
-    pub way_to_commit: Option<&'static str>,
+    /// What the briefing says about the differences that no setting can safely remove.
+    pub advice: &'static [&'static str],
     /// It keeps git from running hooks and the monitor.
     pub git_hooks_off: bool,
     /// It keeps git from running the monitor, whatever it does about hooks.
@@ -106,7 +106,7 @@ impl Shell {
         keeps_folder: true,
         folder_parameter: None,
         is_login: false,
-        way_to_commit: None,
+        advice: &[],
         git_hooks_off: false,
         monitor_off: false,
     };

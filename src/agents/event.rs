@@ -68,8 +68,8 @@ pub enum HookEvent {
     Start(StartCause),
     /// It starts a subagent, which knows nothing of its briefing.
     SubagentStart,
-    /// It is about to start a subagent with this prompt, which the answer may replace.
-    Delegate { prompt: String, replace: fn(&str) -> Value },
+    /// It is about to start a subagent with this input, which has a `prompt` and which the answer may replace.
+    Delegate { input: Map<String, Value>, replace: fn(Value) -> Value },
     /// It is about to call one of our MCP tools, and the server will not be told from which session.
     OwnTool { input: Map<String, Value>, replace: fn(Value) -> Value },
     /// It shortens its context, which drops the briefing, and no start follows.

@@ -61,7 +61,10 @@ pub(super) const AGENT: Description = Description {
             keeps_folder: false,
             folder_parameter: Some("dir_path"),
             git_hooks_off: true,
-            way_to_commit: Some("ask for write access to the path that it names, through `additional_permissions`"),
+            advice: &[
+                "If a sandbox keeps git from writing, ask for write access to the path that it names, through `additional_permissions`.",
+                "Git has no editor here, so go on after a conflict with `GIT_EDITOR=true git rebase --continue`.",
+            ],
             ..Shell::PLAIN
         },
         briefs_each_prompt: true,
@@ -72,13 +75,11 @@ pub(super) const AGENT: Description = Description {
 };
 
 fn settings(needs: &Needs) -> Value {
-    let tools = needs.safe_tools.iter().map(|tool| format!("mcp_{OWN_KEY}_{tool}"));
     // A list of policies takes the place of the user's folder of them, so that must be in it.
     let usual = needs.user("/policyPaths").is_none().then_some("~/.gemini/policies");
     let mut settings = json!({
         "policyPaths": usual.into_iter().chain([POLICY]).collect::<Vec<_>>(),
         "context": { "includeDirectories": needs.folders_and_git() },
-        "tools": { "allowed": tools.collect::<Vec<_>>() },
         "mcpServers": { OWN_KEY: needs.server() },
     });
     // A checkpoint covers only the folder that it started in, and `/restore` rewrites that with no hook. In the shared
@@ -89,10 +90,12 @@ fn settings(needs: &Needs) -> Value {
     settings
 }
 
-/// Naming a shell command in `tools.allowed` would deny all others. Any rule of the user's has a higher priority.
+/// Approves the safe commands and tools. Any rule of the user's has a higher priority.
 fn policy(needs: &Needs) -> Value {
-    let rule = json!({ "toolName": "run_shell_command", "commandPrefix": needs.safe_commands, "decision": "allow", "priority": 0 });
-    json!({ "rule": [rule] })
+    json!({ "rule": [
+        { "toolName": "run_shell_command", "commandPrefix": needs.safe_commands, "decision": "allow", "priority": 0 },
+        { "mcpName": OWN_KEY, "toolName": needs.safe_tools, "decision": "allow", "priority": 0 },
+    ] })
 }
 
 /// It drops the answer to a start after `/clear` or `--resume`.
@@ -121,8 +124,8 @@ fn process_group(payload: &Value) -> Option<Pid> {
 
 /// It has no event for the start of a subagent, so the briefing goes into the subagent's prompt.
 fn delegate(input: &Value) -> Option<HookEvent> {
-    let replace = |prompt: &str| json!({ "hookSpecificOutput": { "tool_input": { "prompt": prompt } } });
-    Some(HookEvent::Delegate { prompt: text_at(input, "/prompt")?.to_owned(), replace })
+    let replace = |input: Value| json!({ "hookSpecificOutput": { "tool_input": input } });
+    text_at(input, "/prompt").and(input.as_object()).map(|input| HookEvent::Delegate { input: input.clone(), replace })
 }
 
 fn denial(reason: &str) -> Value {

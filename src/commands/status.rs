@@ -19,7 +19,7 @@ pub const COMMAND: Command =
 
 #[derive(clap::Args, Deserialize, JsonSchema)]
 struct Request {
-    /// Also show the tabs and claims of the other clones that share [remote]
+    /// Also show the tabs and claims of the other clones that share claims through a remote
     #[arg(long)]
     #[serde(default)]
     remote: bool,

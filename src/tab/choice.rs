@@ -14,7 +14,12 @@ use crate::util::time::Timestamp;
 impl EnterOptions {
     /// Asks for a tab for whoever runs this command, which may be a session without a process of its own.
     pub fn for_caller(project: &Project) -> Result<Self> {
-        let own = || Tab::all(project).map(|tabs| tabs.into_iter().find(|tab| tab.is_hosted_for(project)));
+        // An agent that the session started has inherited its conversation's id.
+        let is_from = |tab: &Tab| {
+            let agent = owner::find().as_ref().and_then(owner::as_agent).map(|agent| agent.id());
+            tab.is_hosted_for(project) && agent.is_none_or(|agent| tab.is_run_by(&agent) || tab.host() == Some(&agent))
+        };
+        let own = || Tab::all(project).map(|tabs| tabs.into_iter().find(is_from));
         let (agent, host) = match (&project.conversation, daemon::host()) {
             (None, _) => (None, None),
             (_, Some((host, agent))) => (Some(agent), Some(host.id())),

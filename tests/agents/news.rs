@@ -188,10 +188,11 @@ fn subagents_are_briefed_and_so_is_each_prompt_where_a_compaction_cannot_be_seen
     let lab = Lab::new();
     let amber = lab.enter("amber");
     assert_eq!(tab_in(&told(&amber, "SubagentStart", json!({ "agent_id": "a1" }))), "amber");
-    let delegate = json!({ "tool_name": "invoke_agent", "tool_input": { "prompt": "Find it" } });
+    let delegate = json!({ "tool_name": "invoke_agent", "tool_input": { "agent_name": "scout", "prompt": "Find it" } });
     let answer = hook(&amber, "gemini", "PreToolUse", delegate).run().ok().json();
     let prompt = answer["hookSpecificOutput"]["tool_input"]["prompt"].as_str().unwrap();
     assert!(tab_in(prompt) == "amber" && prompt.ends_with("\n\nFind it"));
+    assert_eq!(answer["hookSpecificOutput"]["tool_input"]["agent_name"], "scout");
     for _ in 0..2 {
         assert_eq!(tab_in(&hook(&amber, "gemini", "BeforeAgent", json!({})).run().ok().out), "amber");
     }

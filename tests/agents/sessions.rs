@@ -65,6 +65,18 @@ fn the_first_sessions_variables_in_a_daemon_do_not_make_others_its_tab() {
 }
 
 #[test]
+fn an_agent_that_a_daemons_session_starts_enters_a_tab_of_its_own() {
+    let lab = Lab::new();
+    let mut codex = daemon(&lab, &[]);
+    assert_eq!(codex.begin("a", json!({})), "amber");
+    let claude = disguise(&lab, "bash", "claude");
+    let nested = codex.sh(&format!("CODEX_SESSION_ID=a {claude} -c 'tabs -q enter >/dev/null; tabs whoami; :'"));
+    assert_eq!(nested.ok().out, "birch");
+    assert!(codex.sh("CODEX_SESSION_ID=a tabs -q enter").ok().out.ends_with("/amber"));
+    settle(&lab);
+}
+
+#[test]
 fn an_mcp_call_is_from_the_session_that_it_names() {
     let lab = Lab::new();
     let mut codex = daemon(&lab, &[]);

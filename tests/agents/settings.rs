@@ -28,7 +28,7 @@ fn approved_tools(tab: &Place) -> [Vec<String>; 3] {
     assert_eq!(codex["default_tools_approval_mode"], "prompt");
     [
         listed(&settings(tab, ".claude/settings.local.json")["permissions"]["allow"], "mcp__tabs__"),
-        listed(&settings(tab, ".gemini/settings.json")["tools"]["allowed"], "mcp_tabs_"),
+        listed(&settings(tab, ".gemini/tabs-policy.toml")["rule"][1]["toolName"], ""),
         codex["tools"].as_object().unwrap().keys().cloned().collect(),
     ]
 }

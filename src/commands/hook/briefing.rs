@@ -58,7 +58,7 @@ pub fn rules(project: &Project, agent: Agent, tab: &Tab) -> Result<String> {
             "`{tabs} status` shows the other tabs, and `{tabs} say --to ID TEXT` writes to one. Their messages reach you as you work."
         ),
     ];
-    lines.extend(agent.hooks.shell.way_to_commit.map(|way| format!("If a sandbox keeps git from writing, {way}.")));
+    lines.extend(agent.hooks.shell.advice.iter().map(ToString::to_string));
     lines.extend((tabs != "tabs").then(|| format!("Where a message says to run `tabs`, run `{tabs}`.")));
     Ok(lines.join("\n"))
 }

@@ -201,8 +201,12 @@ fn in_session(project: &Project, request: &HookRequest) -> Result<HookReply> {
             note(reminder.as_ref().map(|_| Activity::Working));
             reminder.map_or(HookReply::Nothing, HookReply::Continue)
         }
-        (HookEvent::Delegate { prompt, replace }, Some(tab)) => {
-            HookReply::Input(replace(&format!("{}\n\n{prompt}", briefing::rules(project, request.agent, tab)?)))
+        (HookEvent::Delegate { input, replace }, Some(tab)) => {
+            let mut input = input.clone();
+            if let Some(serde_json::Value::String(prompt)) = input.get_mut("prompt") {
+                *prompt = format!("{}\n\n{prompt}", briefing::rules(project, request.agent, tab)?);
+            }
+            HookReply::Input(replace(input.into()))
         }
         (HookEvent::OwnTool { input, replace }, Some(tab)) => {
             let mut input = input.clone();
