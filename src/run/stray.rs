@@ -4,7 +4,7 @@
 //! stands in the tab's folder is named, and left alone.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{MARK, manifest, tab_mark, tree};
@@ -162,6 +162,11 @@ fn origin<'a>(tabs: &'a [Tab], process: &Process) -> Origin<'a> {
     .unwrap_or(Origin::Unknown)
 }
 
+/// Tells whether a folder is in another repository in which `tabs` has run.
+fn is_in_another_project(project: &Project, folder: &Path) -> bool {
+    Project::discover(folder).is_ok_and(|it| it.repo.common_dir != project.repo.common_dir && it.state.root().exists())
+}
+
 /// Tells whether a process only runs a command or a script, so that nobody else comes to rely on it.
 fn is_script(process: &Process) -> bool {
     match owner::kind_of(process) {
@@ -262,7 +267,14 @@ impl<'a> Survey<'a> {
             let stray = |spared| Stray { process: process.clone(), tab: tab.id.clone(), spared };
             let is_inside = |root: &PathBuf| folder.as_ref().is_some_and(|folder| folder.starts_with(root));
             if proved.contains(&process.pid) {
-                strays.push(stray(None));
+                // Unlike a mark, a conversation's id is the same for its tabs in all repositories.
+                let is_shared =
+                    tab.conversation.is_some() && !matches!(origin, Origin::Tab(_, Proof::Mark | Proof::Report));
+                let is_away =
+                    is_shared && folder.as_deref().is_some_and(|folder| is_in_another_project(project, folder));
+                strays.push(stray(
+                    is_away.then_some("it runs in another repository, where its session may have a tab too"),
+                ));
             } else if origin.is(tab)
                 || *origin != Origin::Managed && tab.worktree.iter().chain([&sidecar]).any(is_inside)
             {

@@ -70,3 +70,20 @@ fn what_a_command_of_gemini_leaves_running_is_noted_as_it_returns() {
     site.tabs(&["--tab", &id, "leave"]).ok();
     assert_eq!(pids.map(is_running), [false, false, true, true, true]);
 }
+
+#[test]
+fn a_conversation_with_tabs_in_two_repositories_keeps_what_it_runs_in_the_other() {
+    let (site, other) = (Site::new(), crate::lab::Lab::new());
+    let mut codex = StandIn::under(&site, "codex", &[], &["app-server"]);
+    let id = codex.begin("two-repositories", json!({}));
+    let mut resumed = StandIn::under(&other, "codex", &[], &["app-server"]);
+    resumed.begin("two-repositories", json!({}));
+    for (name, folder) in [("here", &site.dir), ("there", &other.dir)] {
+        codex.sh(&format!("cd {}; CODEX_SESSION_ID=two-repositories {}", folder.display(), nohup(name))).ok();
+    }
+    let pids = ["here", "there"].map(|name| site.pid(name));
+    site.tabs(&["--tab", &id, "leave"]).ok().says("another repository");
+    assert_eq!(pids.map(is_running), [false, true]);
+    other.tabs(&["--tab", &id, "leave"]).ok();
+    assert!(!is_running(pids[1]));
+}
