@@ -168,7 +168,7 @@ class Sandboxes(Scenario):
             output = turn.call(call)
             self.assert_shared_tree_is_clean()
             # Gemini CLI refuses an edit outside its folders before it calls a hook.
-            self.assertRegex(output, "shared tree|Path not in workspace")
+            self.assertRegex(output, "shared tree|shared-checkout path|Path not in workspace")
 
 
 class Landing(Scenario):
