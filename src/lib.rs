@@ -36,6 +36,7 @@ mod tab;
 // The ground stores state, and talks to git and to the operating system.
 mod agents;
 mod config;
+mod forge;
 mod git;
 mod os;
 mod project;

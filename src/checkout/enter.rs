@@ -29,18 +29,19 @@ pub fn enter_with(project: &Project, request: &EnterOptions, source: &mut dyn Ch
         return Err(Error::usage(format!("the path of this repository is not UTF-8: {:?}", project.shared.root))
             .hint("rename the folder; names inside the repository may be anything"));
     }
-    let tip = project.shared_tip()?;
+    project.shared_tip()?;
     project.note_root()?;
     loop {
         // The record comes before the folders. Dying in between leaves a record that a resume or
         // gc can finish with; the other order leaves folders that nobody owns.
-        let (before, tab) = register(project, request, tip)?;
+        let (before, tab) = register(project, request)?;
         let lock = Tab::lock(project, &tab.id)?;
         if Tab::find(project, &tab.id)?.is_none() {
             // The tab was being removed while we registered.
             continue;
         }
-        if let Some(tree) = request.adopt.as_ref().filter(|tree| tab.worktree.as_ref() == Some(&tree.root)) {
+        let adopted = request.start.adoption.as_ref().map(|adoption| &adoption.tree);
+        if let Some(tree) = adopted.filter(|tree| tab.worktree.as_ref() == Some(&tree.root)) {
             adopt(project, &tab, tree)?;
         }
         let had_worktree = before.as_ref().is_some_and(|before| before.worktree.is_some());
@@ -48,6 +49,7 @@ pub fn enter_with(project: &Project, request: &EnterOptions, source: &mut dyn Ch
         let has_branch = |branch: &Branch| project.repo.read_ref(&branch.full()).is_ok_and(|tip| tip.is_some());
         let tab =
             if had_worktree || tab.branch.as_ref().is_some_and(has_branch) { tab.locate(project, &[])? } else { tab };
+        let tip = request.start.commit.map_or_else(|| tab.target_tip(project), Ok)?;
         let mut provisioning = Provisioning::new(project, &tab, had_worktree);
         if let Err(error) = provisioning.complete(&lock, tip, source) {
             let restore = || {
@@ -70,7 +72,7 @@ pub fn enter_with(project: &Project, request: &EnterOptions, source: &mut dyn Ch
     }
 }
 
-/// Marks a worktree as a tab's, and puts it on a new branch of the tab's. No file changes, and its old branch stays.
+/// Marks a worktree as a tab's, and puts it on the tab's branch if that is new. No file changes.
 fn adopt(project: &Project, tab: &Tab, tree: &Worktree) -> Result<()> {
     let (repo, lock) = (&project.repo, project.lock(LockName::Worktrees)?);
     tree.lock(&tab.lock_reason())?;
@@ -88,7 +90,7 @@ pub fn reinstate(project: &Project, ended: &Tab, tip: Option<Oid>) -> Result<(Ta
     let was_there = Tab::find(project, &ended.id)?.is_some();
     let tab = crate::tab::reinstate(project, ended)?;
     let mut provisioning = Provisioning::new(project, &tab, was_there);
-    if let Err(error) = provisioning.complete(&lock, tip.map_or_else(|| project.shared_tip(), Ok)?, &mut ()) {
+    if let Err(error) = provisioning.complete(&lock, tip.map_or_else(|| tab.target_tip(project), Ok)?, &mut ()) {
         let forget = || if was_there { Ok(()) } else { Tab::forget(project, &tab.id) };
         notice::or_warn("the half-made tab was not removed", provisioning.undo().and_then(|()| forget()));
         return Err(error);

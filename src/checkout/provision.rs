@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::git::{Branch, Expect, Head, Oid, Worktree};
-use crate::os::{Lock, access, failpoint, files, removal};
+use crate::os::{self, Lock, access, failpoint, files, removal};
 use crate::project::Project;
 use crate::snapshot::{self, Cause, FileKind, Reach, Subject};
 use crate::store::LockName;
@@ -42,8 +42,9 @@ impl<'a> Provisioning<'a> {
         Self { project, tab, had_worktree, sidecar: None, branch: None, worktree: None }
     }
 
-    /// Makes whichever of the sidecar, branch and worktree are missing. `lock` is the tab's lock.
-    pub fn complete(&mut self, lock: &Lock, shared_tip: Oid, source: &mut dyn CheckoutSource) -> Result<()> {
+    /// Makes whichever of the sidecar, branch and worktree are missing. `lock` is the tab's lock, and `start` is
+    /// where a missing branch is made.
+    pub fn complete(&mut self, lock: &Lock, start: Oid, source: &mut dyn CheckoutSource) -> Result<()> {
         failpoint::reach("enter.recorded")?;
         let sidecar = self.tab.sidecar(self.project);
         self.sidecar = files::stat(&sidecar.root)?.is_none().then(|| sidecar.root.clone());
@@ -67,7 +68,7 @@ impl<'a> Provisioning<'a> {
                 if is_new {
                     source.expect();
                 }
-                self.register(&worktrees_lock, root, branch, shared_tip)?
+                self.register(&worktrees_lock, root, branch, start)?
             }
         };
         drop(worktrees_lock);
@@ -86,7 +87,7 @@ impl<'a> Provisioning<'a> {
         // The index is written last, so without one an earlier `enter` died before it finished.
         if !tree.git_dir.join("index").exists() {
             files::remove(&tree.git_dir.join("index.lock"))?;
-            let commit = repo.head_commit(&tree)?.unwrap_or(shared_tip);
+            let commit = repo.head_commit(&tree)?.unwrap_or(start);
             let empty = self.worktree.is_some() && is_new;
             if !empty && !crate::tab::changes_without_index(self.project, &tree)?.is_empty() {
                 self.save_before_checkout(&tree)?;
@@ -116,13 +117,7 @@ impl<'a> Provisioning<'a> {
         Ok(())
     }
 
-    fn register(
-        &mut self,
-        worktrees_lock: &Lock,
-        root: &Path,
-        branch: &'a Branch,
-        shared_tip: Oid,
-    ) -> Result<Worktree> {
+    fn register(&mut self, worktrees_lock: &Lock, root: &Path, branch: &'a Branch, start: Oid) -> Result<Worktree> {
         let project = self.project;
         let repo = &self.project.repo;
         if files::stat(root)?.is_some_and(|metadata| !metadata.is_dir()) || !files::list(root)?.is_empty() {
@@ -131,16 +126,25 @@ impl<'a> Provisioning<'a> {
         }
         [root, &repo.common_dir.join("worktrees")].into_iter().try_for_each(access::require_writable)?;
         if repo.read_ref(&branch.full())?.is_some() {
+            if let Some(other) = repo.checkout_of(&project.shared, branch)? {
+                let hint = match other == project.shared {
+                    true => "switch the shared tree to another branch first".to_owned(),
+                    false => {
+                        format!("to make a tab of that, run: tabs -C {} enter --adopt", os::quote_path(&other.root))
+                    }
+                };
+                return Err(Error::refused(format!("{branch} is checked out in {}", other.root.display())).hint(hint));
+            }
             notice::progress(format!("continuing on the existing branch {branch}"));
         } else if repo.swap_branch(
             worktrees_lock,
             &project.shared,
             branch,
             Expect::Absent,
-            Some(shared_tip),
+            Some(start),
             "tabs: enter",
         )? {
-            self.branch = Some((branch, shared_tip));
+            self.branch = Some((branch, start));
         }
         let reason = self.tab.lock_reason();
         let tree = repo.register_worktree(worktrees_lock, &project.shared, root, &Head::On(branch.clone()), &reason)?;

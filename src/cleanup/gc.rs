@@ -2,22 +2,20 @@
 
 use std::collections::BTreeSet;
 
+use super::teardown;
 use super::unlanded::Unlanded;
 use super::wind_down::{self, CleanupAction};
-use super::{nested, teardown};
 use crate::checkout::spare;
 use crate::claim::role::{self, Role};
-use crate::git::RepoPath;
 use crate::operation::Initiator;
-use crate::os::removal::Inventory;
 use crate::os::{Liveness, files};
 use crate::project::Project;
 use crate::run::manifest::{self, Item, JobState, Manifest, Resource};
 use crate::run::{service, stop};
 use crate::store::LockName;
 use crate::store::name::TabId;
-use crate::tab::{self, Tab, TabWorktree};
-use crate::util::error::{Error, Result};
+use crate::tab::{self, Tab};
+use crate::util::error::Result;
 use crate::util::time::{Span, Timestamp};
 use crate::util::{notice, text};
 use crate::{promote, snapshot};
@@ -112,7 +110,7 @@ fn collect(project: &Project, options: GcOptions) -> Result<Vec<CleanupAction>> 
     if !options.dry_run && options.except.is_none() {
         snapshot::routine(project, &project.shared, "at gc");
         let has_live_tab = tabs.iter().any(|tab| tab.liveness() == Liveness::Alive);
-        if !has_live_tab && Tab::all(project)?.is_empty() && promote::remove_check_worktree(project)? {
+        if !has_live_tab && Tab::all(project)?.is_empty() && promote::remove_check_worktrees(project)? {
             actions.push(CleanupAction::new(None, "the private worktree for hooks and checks", true, "no tab is left"));
         }
     }
@@ -139,19 +137,18 @@ fn collect_tab(project: &Project, id: &TabId, options: GcOptions, actions: &mut 
     actions.extend(wind_down::wind_down(project, &tab, DEAD, tab.evicted.is_some(), options.dry_run)?);
 
     let dead_for = tab.dead_since.map_or(Span::seconds(0), Timestamp::age);
-    let unlanded = (dead_for >= options.older_than).then(|| Unlanded::of(project, &tab)).transpose()?;
-    let work = |mut unlanded: Unlanded| {
-        let edited = std::mem::take(&mut unlanded.edited_copies);
-        unlanded.note("edits to ignored files that the shared tree lacks", edited);
-        // This reads every folder, so it waits until nothing else keeps the tab.
-        if let Some(root) = tab.worktree.as_deref().filter(|_| unlanded.reasons.is_empty()) {
-            let found = nested::with_work(&Inventory::take(root)?, &TabWorktree::of(project, &tab)?);
-            unlanded
-                .note("work in a nested repository", found.iter().filter_map(|inner| RepoPath::within(root, inner)));
-        }
-        Ok::<String, Error>(unlanded.reasons.join("; "))
+    let is_due = dead_for >= options.older_than;
+    // A clean-up on the side must not keep its command waiting for the network.
+    if is_due && options.except.is_none() {
+        tab = super::up_to_date(project, &tab)?;
+    }
+    let work = || {
+        let removed = teardown::to_remove(&tab);
+        let mut unlanded = Unlanded::of(project, &removed)?;
+        unlanded.reasons.append(&mut unlanded.pending);
+        unlanded.at_stake(project, &removed).map(|reasons| reasons.join("; "))
     };
-    let (removed, mut reason) = match unlanded.map(work).transpose()? {
+    let (removed, mut reason) = match is_due.then(work).transpose()? {
         None => (
             false,
             format!("it has been dead for under {}, and `tabs enter {id}` resumes it", options.older_than.rough()),

@@ -1,6 +1,7 @@
 //! Ends tabs. `leave` and `gc` share one teardown.
 
 pub mod gc;
+mod keeper;
 mod nested;
 mod saving;
 mod teardown;
@@ -13,30 +14,49 @@ pub use wind_down::CleanupAction;
 use self::unlanded::Unlanded;
 use crate::operation::Initiator;
 use crate::project::Project;
+use crate::promote::review::{self, Urgency};
 use crate::store::name::TabId;
 use crate::tab::Tab;
 use crate::util::error::Result;
+use crate::util::notice;
 
 /// Ends a tab: stops its processes, saves its files and removes its folders. Unlanded work is refused without `force`.
 pub fn leave(project: &Project, id: &TabId, force: bool) -> Result<Ended> {
     leave_for(project, id, force, &Initiator::new(Some(id)))
 }
 
-/// Describes each kind of work that exists only in a tab.
+/// Describes each kind of work that a tab has neither landed nor pushed.
 pub fn unlanded_work(project: &Project, tab: &Tab) -> Result<Vec<String>> {
-    Ok(Unlanded::of(project, tab)?.reasons)
+    let Unlanded { reasons, pending, branch_tip, .. } = Unlanded::of(project, tab)?;
+    let is_pushed = tab.review.as_ref().is_some_and(|review| review.seen == branch_tip);
+    Ok(if is_pushed { reasons } else { [reasons, pending].concat() })
+}
+
+/// Describes each kind of work that would be lost if a tab and its snapshots were removed.
+pub fn work_at_stake(project: &Project, tab: &Tab) -> Result<Vec<String>> {
+    let tab = teardown::to_remove(&up_to_date(project, tab)?);
+    Unlanded::of(project, &tab)?.at_stake(project, &tab)
+}
+
+/// Returns the tab, once the remote has been asked whether its pushed work has landed.
+fn up_to_date(project: &Project, tab: &Tab) -> Result<Tab> {
+    if tab.review.is_none() {
+        return Ok(tab.clone());
+    }
+    notice::or_warn("this goes by the remote as last fetched", review::refresh(project, tab, Urgency::Brief));
+    Tab::get(project, &tab.id)
 }
 
 /// Fails where [`leave`] would refuse for unlanded work.
 pub fn require_may_leave(project: &Project, tab: &Tab, force: bool) -> Result<()> {
-    Unlanded::of(project, tab)?.require_none(tab, force).map(drop)
+    Unlanded::of(project, &teardown::to_remove(tab))?.require_none(tab, force).map(drop)
 }
 
 /// Does as [`leave`] does, and logs who asked for it.
 pub fn leave_for(project: &Project, id: &TabId, force: bool, initiator: &Initiator) -> Result<Ended> {
     let project = project.in_shared_tree()?;
     let lock = Tab::lock(&project, id)?;
-    let tab = Tab::get(&project, id)?.locate(&project, &[])?;
+    let tab = up_to_date(&project, &Tab::get(&project, id)?.locate(&project, &[])?)?;
     // Checked first too, so that a refusal leaves the tab's processes running.
     require_may_leave(&project, &tab, force)?;
     teardown::require_access(&project, &tab)?;

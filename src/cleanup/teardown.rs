@@ -7,16 +7,19 @@ use serde::{Deserialize, Serialize};
 use super::saving::{self, SavedTab};
 use super::unlanded::Unlanded;
 use crate::claim::{self, Holdings};
+use crate::forge::PullState;
 use crate::git::{Branch, Expect, Oid, RepoPath};
 use crate::operation::{BranchMove, Initiator, Operation, Reversal};
 use crate::os::{access, failpoint, files, removal};
 use crate::project::Project;
+use crate::promote::review;
 use crate::run::trust;
 use crate::snapshot::Skipped;
 use crate::snapshot::change::Position;
 use crate::store::LockName;
 use crate::store::name::TabId;
-use crate::tab::{FolderState, Tab, TabWorktree};
+use crate::tab::stack::{self, Fate};
+use crate::tab::{self, Base, FolderState, Tab, TabWorktree};
 use crate::util::error::Result;
 use crate::util::{notice, text};
 
@@ -26,6 +29,11 @@ pub struct Ended {
     pub id: TabId,
     pub snapshot: String,
     pub kept_branches: Vec<Branch>,
+    /// The worktree and the branch that were the user's, and stay.
+    pub own_worktree: Option<PathBuf>,
+    pub own_branch: Option<Branch>,
+    /// Where commits that have not landed are to be found.
+    pub pending: Vec<String>,
     /// Where the git folders of submodules with commits of their own went.
     pub kept_submodules: Option<PathBuf>,
     /// Folders that stay, since they hold something that is not the tab's, is unsaved, or could not be deleted.
@@ -77,8 +85,19 @@ impl Ended {
     }
 }
 
+/// Returns the tab as far as it is to be removed, which leaves out a worktree that the user has lent it.
+pub fn to_remove(tab: &Tab) -> Tab {
+    if tab.keeps_worktree {
+        let (worktree, branch, base, landed, review) = Default::default();
+        Tab { worktree, branch, base, landed, review, keeps_worktree: false, keeps_branch: false, ..tab.clone() }
+    } else {
+        tab.clone()
+    }
+}
+
 /// Fails unless this process may remove the tab's folders and git's entry for it, which in a sandbox it may not.
 pub fn require_access(project: &Project, tab: &Tab) -> Result<()> {
+    let tab = &to_remove(tab);
     let entry = tab.entry(project)?.map(|entry| entry.git_dir);
     let folders = tab.worktree.iter().cloned().chain(entry).chain([tab.sidecar(project).root]);
     folders
@@ -88,7 +107,8 @@ pub fn require_access(project: &Project, tab: &Tab) -> Result<()> {
 
 /// Saves a tab's files, then removes its claims, folders, branch and record. The caller holds the tab's lock, has
 /// located the tab, and has ended its processes.
-pub fn remove(project: &Project, tab: &Tab, force: bool, initiator: &Initiator) -> Result<Ended> {
+pub fn remove(project: &Project, whole: &Tab, force: bool, initiator: &Initiator) -> Result<Ended> {
+    let tab = &to_remove(whole);
     require_access(project, tab)?;
     let torn_down = tear_down(project, tab, force)?;
     let SavedTab { snapshot, unlanded, checkout, nested, worktree, sidecar } =
@@ -100,6 +120,9 @@ pub fn remove(project: &Project, tab: &Tab, force: bool, initiator: &Initiator) 
         id: tab.id.clone(),
         snapshot: snapshot.id,
         kept_branches: unlanded.kept_branches(tab).into_iter().map(|(branch, _)| branch).collect(),
+        own_worktree: whole.worktree.clone().filter(|_| whole.keeps_worktree),
+        own_branch: whole.branch.clone().filter(|_| whole.keeps_branch || whole.keeps_worktree),
+        pending: unlanded.pending.clone(),
         kept_submodules: None,
         kept_folders: tab.worktree.iter().filter(|_| checkout.folder == FolderState::Foreign).cloned().collect(),
         edited_copies: unlanded.edited_copies.clone(),
@@ -116,7 +139,11 @@ pub fn remove(project: &Project, tab: &Tab, force: bool, initiator: &Initiator) 
         claims: claim::note_held(project, &tab.id)?,
         was_forced: force,
     };
+    pass_on_children(project, whole, force)?;
     claim::release_all(project, tab)?;
+    if whole.keeps_worktree {
+        whole.entry(project)?.filter(tab::is_tabs_worktree).map_or(Ok(()), |entry| entry.unlock())?;
+    }
     remove_entry_and_branch(project, tab, &checkout, &unlanded, &mut ended)?;
     ended.kept_folders.extend(worktree.delete()?);
     if let Some(root) = &tab.worktree {
@@ -132,13 +159,32 @@ pub fn remove(project: &Project, tab: &Tab, force: bool, initiator: &Initiator) 
     let summary = format!("ended; its last files are in snapshot {}", ended.snapshot);
     let mut operation =
         Operation::new(Some(&tab.id), "leave", [vec![summary], ended.warnings()].concat().join("; ")).by(initiator);
-    let deleted = tab.branch.clone().filter(|branch| !ended.kept_branches.contains(branch));
+    let deleted = tab.branch.clone().filter(|branch| !tab.keeps_branch && !ended.kept_branches.contains(branch));
     operation.refs.extend(deleted.map(|branch| BranchMove { branch, before: departure.branch_tip, after: None }));
     let kept = departure.kept_branches.iter().cloned();
     operation.refs.extend(kept.map(|(branch, tip)| BranchMove { branch, before: None, after: Some(tip) }));
     operation.snapshot = Some(ended.snapshot.clone());
     operation.reversed_by(&departure).record(project);
+    notice::or_warn("its branch stays on the remote", review::delete_merged_branch(project, whole));
     Ok(ended)
+}
+
+/// Gives the tabs that are stacked on this one another target. They stay on its branch on the remote while that waits
+/// to be merged.
+fn pass_on_children(project: &Project, tab: &Tab, force: bool) -> Result<()> {
+    if !tab.has_children {
+        return Ok(());
+    }
+    let (head, tip) = (tab.branch_tip(project)?, tab.target_tip(project)?);
+    let has_landed =
+        |head: Oid| Ok(Base::of(project, Some(tab), head, tip)?.own.is_empty() || tab.has_landed(project, head)?);
+    let is_pushed = tab.review.as_ref().is_some_and(|review| review.seen == head && review.read_only_ref.is_none());
+    let fate = match head.map_or(Result::<bool>::Ok(true), has_landed)? {
+        true => Fate::Landed(tip),
+        false if is_pushed && !force && tab.pull_request_if(PullState::Closed).is_none() => Fate::Pushed,
+        false => Fate::Abandoned,
+    };
+    stack::pass_on_children(project, tab, head, fate)
 }
 
 /// Runs `worktree.teardown`. Returns false if there is nothing to run.
@@ -177,7 +223,7 @@ fn remove_entry_and_branch(
         repo.delete_entry(entry)?;
     }
     // A commit made since the check keeps the branch, as does a checkout of it elsewhere.
-    if let Some(tip) = unlanded.branch_tip
+    if let Some(tip) = unlanded.branch_tip.filter(|_| !tab.keeps_branch)
         && (repo.checkout_of(&project.shared, branch)?.is_some()
             || !repo.swap_branch(&lock, &project.shared, branch, Expect::At(tip), None, "tabs: leave")?)
     {

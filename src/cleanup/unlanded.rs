@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use super::keeper::Keeper;
 use crate::checkout;
 use crate::git::{Branch, Expect, KnownRefs, Oid, RepoPath, Worktree};
 use crate::os::files;
+use crate::os::removal::Inventory;
 use crate::project::Project;
 use crate::promote::draft;
 use crate::snapshot::{self, Cause};
@@ -20,6 +22,8 @@ pub struct Unlanded {
     pub reasons: Vec<String>,
     /// The tips of unlanded commits.
     pub tips: BTreeSet<Oid>,
+    /// Commits that the tab wrote and that have not landed, but that another ref keeps. They stop only gc.
+    pub pending: Vec<String>,
     /// Some submodule holds commits that no remote has.
     pub in_submodules: bool,
     /// Where the tab's branch was when it was judged.
@@ -36,17 +40,16 @@ impl Unlanded {
         let mut found = Self::default();
         let repo = &project.repo;
         // The branch is read before the files, so that a commit made in between keeps the branch.
-        found.branch_tip = tab.branch.as_ref().map(|branch| repo.read_ref(&branch.full())).transpose()?.flatten();
+        found.branch_tip = tab.branch_tip(project)?;
         let checkout = TabWorktree::of(project, tab)?;
         found.note_files(project, tab, &checkout)?;
         let entry = checkout.entry;
 
         let head = entry.as_ref().map(|tree| repo.head_commit(tree)).transpose()?.flatten();
         for tip in found.branch_tip.into_iter().chain(head).collect::<BTreeSet<Oid>>() {
-            let commits = Base::of(project, Some(tab), tip, project.shared_tip()?)?.own;
-            if !commits.is_empty() && !has_landed(project, tab, tip)? {
-                found.tips.insert(tip);
-                found.note("unlanded commits", commits.iter().map(Oid::short));
+            let commits = Base::of(project, Some(tab), tip, tab.target_tip(project)?)?.own;
+            if !commits.is_empty() && !tab.has_landed(project, tip)? {
+                found.note_commits(project, tab, tip, &commits)?;
             }
         }
 
@@ -75,6 +78,35 @@ impl Unlanded {
             found.note("commits that only a submodule here has", own);
         }
         Ok(found)
+    }
+
+    /// Notes the unlanded `commits` up to `tip`, unless something that outlasts the tab has them.
+    fn note_commits(&mut self, project: &Project, tab: &Tab, tip: Oid, commits: &[Oid]) -> Result<()> {
+        let Some(keeper) = Keeper::of(project, tab, tip)? else {
+            self.tips.insert(tip);
+            self.note("unlanded commits", commits.iter().map(Oid::short));
+            return Ok(());
+        };
+        let (objects, written) = (&project.repo.objects, tab.written_commits(project)?);
+        let is_written = |id: &Oid| objects.commit(*id).is_ok_and(|it| written.iter().any(|own| own.is_copy_of(&it)));
+        if commits.iter().any(is_written) {
+            self.pending.push(format!("commits that have not landed, on {keeper}"));
+            self.tips.extend(matches!(keeper, Keeper::Remote(_)).then_some(tip));
+        }
+        Ok(())
+    }
+
+    /// Lists what keeps a tab that nobody is there to decide about: all that stops `leave`, and what only the snapshot
+    /// would hold afterwards.
+    pub fn at_stake(mut self, project: &Project, tab: &Tab) -> Result<Vec<String>> {
+        let edited = std::mem::take(&mut self.edited_copies);
+        self.note("edits to ignored files that the shared tree lacks", edited);
+        // This reads every folder, so it waits until nothing else keeps the tab.
+        if let Some(root) = tab.worktree.as_deref().filter(|_| self.reasons.is_empty()) {
+            let found = super::nested::with_work(&Inventory::take(root)?, &TabWorktree::of(project, tab)?);
+            self.note("work in a nested repository", found.iter().filter_map(|inner| RepoPath::within(root, inner)));
+        }
+        Ok(self.reasons)
     }
 
     fn note_files(&mut self, project: &Project, tab: &Tab, checkout: &TabWorktree) -> Result<()> {
@@ -111,14 +143,15 @@ impl Unlanded {
             .collect()
     }
 
-    /// Creates the [`Self::kept_branches`], and waits until they and the shared branch are on the disk.
+    /// Creates the [`Self::kept_branches`], and waits until they and the target are on the disk.
     pub fn keep_commits(&self, project: &Project, tab: &Tab) -> Result<()> {
         for (branch, tip) in self.kept_branches(tab) {
             let lock = project.lock(LockName::Worktrees)?;
             project.repo.swap_branch(&lock, &project.shared, &branch, Expect::Absent, Some(tip), "tabs: leave")?;
             project.repo.flush_branch(&branch)?;
         }
-        project.repo.flush_branch(&project.shared_branch()?)
+        tab.branch.iter().filter(|_| tab.keeps_branch).try_for_each(|own| project.repo.flush_branch(own))?;
+        project.repo.flush_branch(&tab.target_branch(project)?)
     }
 
     /// Refuses if there is unlanded work, unless `force` is set.
@@ -140,43 +173,4 @@ impl Unlanded {
         let list = text::some_of(items);
         self.reasons.extend((!list.is_empty()).then(|| format!("{what} ({list})")));
     }
-}
-
-/// Tells whether the changes up to `head` reached the shared branch by a squash or a rebase elsewhere.
-fn has_landed(project: &Project, tab: &Tab, head: Oid) -> Result<bool> {
-    const SEARCHED: usize = 2_000;
-    let objects = &project.repo.objects;
-    let tip = project.shared_tip()?;
-    let Some(fork) = tab.fork_point(project, head, tip)? else { return Ok(false) };
-    let (base, theirs) = (objects.tree_of(fork)?, objects.tree_of(head)?);
-    let changes = objects.diff(base, theirs)?;
-    let Some(first) = changes.first() else { return Ok(false) };
-    let contains = |ours: Oid| -> Result<bool> {
-        let merged = objects.merge_trees(&project.shared, base, ours, theirs)?;
-        if !merged.conflicts.is_empty() || merged.tree != ours {
-            return Ok(false);
-        }
-        // A custom driver, such as `merge=ours`, also changes nothing when it drops the tab's side.
-        for change in &changes {
-            if objects.entry(ours, &change.path)? != change.new
-                && !["unspecified", "set", "text", "union"]
-                    .contains(&&*project.shared.attribute(&change.path, "merge")?)
-            {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    };
-    if contains(objects.tree_of(tip)?)? {
-        return Ok(true);
-    }
-    // Later commits may have changed those lines again, so also try each commit that touched them.
-    for id in objects.range(tip, &[fork])?.into_iter().rev().take(SEARCHED) {
-        let commit = objects.commit(id)?;
-        let before = commit.parents.first().map_or(Ok(objects.empty_tree()), |parent| objects.tree_of(*parent))?;
-        if objects.entry(before, &first.path)? != objects.entry(commit.tree, &first.path)? && contains(commit.tree)? {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }

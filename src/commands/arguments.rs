@@ -10,6 +10,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
 
 use crate::claim::step::StepNumber;
+use crate::forge::PullNumber;
+use crate::git::Branch;
 use crate::project::Project;
 use crate::store::name::{JobName, RoleName, SequenceName, TabId};
 use crate::tab::Tab;
@@ -89,9 +91,9 @@ macro_rules! schema {
     )+};
 }
 
-schema!(Text, TabId, JobName, RoleName, SequenceName => { "type": "string" });
+schema!(Text, Branch, TabId, JobName, RoleName, SequenceName => { "type": "string" });
 schema!(Span, PositiveSpan => { "type": "string", "examples": ["90s", "5m", "1h30m"] });
-schema!(StepNumber => { "type": "integer", "minimum": 1 });
+schema!(StepNumber, PullNumber => { "type": "integer", "minimum": 1 });
 
 /// Reads a JSON number through the parser of its flag, which knows the range.
 pub fn checked_number<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(from: D) -> Result<T, D::Error> {

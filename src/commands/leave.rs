@@ -44,7 +44,7 @@ struct Response {
 
 fn run(context: &Context, request: Request) -> Result<Response> {
     let (project, tab) = (&context.project, context.tab()?);
-    let way_back = tab.holds(project, &project.folder).then(|| project.shared.root.clone());
+    let way_back = (tab.holds(project, &project.folder) && !tab.keeps_worktree).then(|| project.shared.root.clone());
     let ended = cleanup::leave(project, &tab.id, request.force)?;
     clones::try_announce(project);
     for action in ended.actions.iter().filter(|action| !action.removed) {
@@ -80,6 +80,10 @@ impl Render for Response {
         for branch in &ended.kept_branches {
             page.remark(format!("its unlanded commits are on branch {branch}"));
         }
+        ended.pending.iter().for_each(|pending| page.remark(format!("it had {pending}")));
+        let own = ended.own_worktree.iter().map(|root| root.display().to_string());
+        own.chain(ended.own_branch.iter().map(|branch| format!("branch {branch}")))
+            .for_each(|what| page.remark(format!("{what} is yours, and stays")));
         if let Some(path) = &ended.kept_submodules {
             page.remark(format!("its submodules' repositories are in {}", path.display()));
         }

@@ -5,7 +5,10 @@ use serde::Deserialize;
 
 use super::{Command, Context, Impact, Page, Render, Run};
 use crate::clones;
+use crate::forge::PullState;
+use crate::git::Branch;
 use crate::os::Liveness;
+use crate::promote::review;
 use crate::record::Site;
 use crate::status::{self, Overview, Row};
 use crate::tab::Activity;
@@ -26,7 +29,12 @@ struct Request {
 }
 
 fn run(context: &Context, request: Request) -> Result<Overview> {
-    if request.remote { clones::survey(&context.project) } else { status::survey(&context.project) }
+    let project = &context.project;
+    let overview = if request.remote { clones::survey(project) } else { status::survey(project) }?;
+    let open = overview.tabs.iter().filter(|row| row.pr.as_ref().is_some_and(|pr| pr.state == PullState::Open));
+    // The git folder may be read-only, and a later call tries again.
+    let _ = review::ask_forge_later(project, open.count());
+    Ok(overview)
 }
 
 impl Render for Overview {
@@ -34,8 +42,8 @@ impl Render for Overview {
         if self.tabs.is_empty() {
             page.remark("no tabs; `tabs enter` starts one");
         }
-        let header = ["TAB", "STATE", "DIRTY", "DRAFTS", "AHEAD", "BEHIND", "CLAIMS", "RUNS", "TASK"];
-        page.table(header, self.tabs.iter().map(cells));
+        let header = ["TAB", "STATE", "DIRTY", "DRAFTS", "AHEAD", "BEHIND", "TARGET", "PR", "CLAIMS", "RUNS", "TASK"];
+        page.table(header, self.tabs.iter().map(|row| cells(row, &self.shared_branch)));
         for overlap in &self.overlaps {
             let verdict = if overlap.conflict { "conflict" } else { "overlap" };
             page.line(format!(
@@ -50,7 +58,7 @@ impl Render for Overview {
     }
 }
 
-fn cells(row: &Row) -> [String; 9] {
+fn cells(row: &Row, shared_branch: &Branch) -> [String; 11] {
     let number = |count: usize| if count == 0 { String::new() } else { count.to_string() };
     let state = row.activity.filter(|_| row.liveness == Liveness::Alive).map_or(row.liveness.word(), Activity::word);
     [
@@ -61,6 +69,8 @@ fn cells(row: &Row) -> [String; 9] {
         number(row.drafts),
         number(row.ahead),
         number(row.behind),
+        row.target.iter().filter(|target| *target != shared_branch).map(Branch::to_string).collect(),
+        row.pr.iter().map(ToString::to_string).collect(),
         row.claims.labels.join("; "),
         text::some_of(row.processes.iter().filter(|process| process.notable).map(|process| match process.reason {
             Some(_) => format!("{} ({})", process.name, process.summary()),

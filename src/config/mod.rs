@@ -1,8 +1,10 @@
-//! `.tabs.toml`, read from the top of the shared tree.
+//! `.tabs.toml`, read from the top of the shared tree, and the keys of git's config that win over it.
 
+mod branches;
 mod commands;
 mod parse;
 mod patterns;
+mod personal;
 mod remote;
 
 use std::collections::BTreeMap;
@@ -10,8 +12,10 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
+pub use branches::{BranchTemplate, Land};
 pub use commands::{Check, Generated};
 pub use patterns::{Glob, OutputPattern, Pattern};
+pub use personal::GuardScope;
 pub use remote::RemoteConfig;
 
 use crate::git::Branch;
@@ -26,6 +30,7 @@ pub const FILE: &str = ".tabs.toml";
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub shared_branch: Option<Branch>,
+    pub land: Land,
     pub worktree: WorktreeConfig,
     pub steps: BTreeMap<SequenceName, SequenceConfig>,
     pub guard: GuardConfig,
@@ -116,6 +121,7 @@ impl TryFrom<String> for GuardMode {
 pub struct WorktreeConfig {
     /// The folder that holds the worktrees, relative to the shared tree.
     pub root: Option<PathBuf>,
+    pub branch: Option<BranchTemplate>,
     pub setup: Vec<String>,
     pub teardown: Vec<String>,
     pub spares: Spares,

@@ -9,8 +9,8 @@ use crate::util::error::{Error, Kind, Result};
 const MAX_BYTES: u64 = 1 << 20;
 
 impl Config {
-    /// Reads the shared tree's config file. A missing file gives the defaults.
-    pub fn load(shared_root: &Path) -> Result<Self> {
+    /// Reads the shared tree's config file. Returns `None` if there is none.
+    pub fn load(shared_root: &Path) -> Result<Option<Self>> {
         let path = shared_root.join(FILE);
         if path.metadata().is_ok_and(|metadata| metadata.len() > MAX_BYTES) {
             return Err(too_large(&path));
@@ -18,7 +18,7 @@ impl Config {
         let text = files::read_text(&path).map_err(|error| {
             Error::new(Kind::Config, error.message).hint("it must be a readable file, saved as UTF-8")
         })?;
-        text.map_or_else(|| Ok(Self::default()), |text| Self::parse(&text, &path))
+        text.map(|text| Self::parse(&text, &path)).transpose()
     }
 
     /// Parses the text of a config file. `path` only names it in errors.

@@ -30,7 +30,8 @@ impl Default for RemoteConfig {
             // This is kept apart from a clone's own records, as the remote may be a clone too.
             prefix: RefPrefix("refs/tabs/shared/".to_owned()),
             timeout: Span::seconds(10),
-            lease: Span::seconds(60),
+            // A lease is renewed three times in its length, and GitHub asks for at most six pushes a minute.
+            lease: Span::seconds(5 * 60),
             block: NonZeroU16::MIN,
         }
     }
@@ -51,6 +52,12 @@ impl TryFrom<String> for RefPrefix {
     fn try_from(text: String) -> Result<Self, String> {
         let folder = text.trim().trim_end_matches('/');
         let is_shared = matches!(folder, "refs/heads" | "refs/tags" | "refs/remotes");
+        // GitHub, GitLab and Gitea keep these for themselves. Gitea takes a push to `refs/for` as a pull request.
+        const RESERVED: [&str; 7] =
+            ["pull", "for", "merge-requests", "keep-around", "pipelines", "environments", "tmp"];
+        if let Some(name) = folder.split('/').nth(1).filter(|name| RESERVED.contains(name)) {
+            return Err(format!("hosts keep refs/{name}/ for themselves; use a folder like \"refs/tabs/shared/\""));
+        }
         if folder.starts_with("refs/") && !is_shared && is_ref_name(folder) {
             return Ok(Self(format!("{folder}/")));
         }

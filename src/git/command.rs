@@ -1,15 +1,13 @@
 //! Runs the `git` program. Every git process that `tabs` waits for itself is started here.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
-use std::io::{Read, Seek, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
-use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use super::Oid;
-use crate::os::{self, Lock, Process, Signal};
+use crate::os::{self, Lock};
 use crate::util::error::{Error, Kind, Result};
 use crate::util::{text, trace};
 
@@ -218,28 +216,10 @@ impl Git {
     /// returns `None`.
     pub fn output_within(mut self, limit: Duration) -> Result<Option<Output>> {
         self.refusal.clone()?;
-        // The output goes to files, as an ssh master or a credential cache would hold a pipe open.
-        let [mut out, mut err] = [tempfile::tempfile().map_err(cannot_run)?, tempfile::tempfile().map_err(cannot_run)?];
-        self.command.stdout(out.try_clone().map_err(cannot_run)?).stderr(err.try_clone().map_err(cannot_run)?);
         let start = Instant::now();
-        let mut child = self.command.args(&self.arguments).spawn().map_err(cannot_run)?;
-        let (pid, (tell, ended)) = (child.id(), mpsc::channel());
-        std::thread::spawn(move || drop(tell.send(child.wait())));
-        let Ok(status) = ended.recv_timeout(limit) else {
-            let started = Process::descendants(pid, |_| true);
-            Process::find(pid).iter().chain(&started).for_each(|process| process.signal(Signal::Kill));
-            // This reaps it, unless it could not be seen and so runs on.
-            let _ = ended.recv_timeout(Duration::from_secs(1));
-            self.trace(start, "ended at its time limit");
-            return Ok(None);
-        };
-        let status = status.map_err(cannot_run)?;
-        self.trace(start, status);
-        let read = |file: &mut File| {
-            let mut bytes: Vec<u8> = Vec::new();
-            file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map(|_| bytes).map_err(cannot_run)
-        };
-        Ok(Some(Output { status, stdout: read(&mut out)?, stderr: read(&mut err)? }))
+        let output = os::output_within(self.command.args(&self.arguments), limit).map_err(cannot_run)?;
+        self.trace(start, output.as_ref().map_or("ended at its time limit".to_owned(), |it| it.status.to_string()));
+        Ok(output)
     }
 
     /// Runs the command and returns its stdout. Any exit status but 0 is an error.

@@ -10,7 +10,7 @@ use crate::util::error::Result;
 /// This is a parsed commit.
 #[derive(Clone, Debug)]
 pub struct Commit {
-    id: Oid,
+    pub id: Oid,
     pub tree: Oid,
     pub parents: Vec<Oid>,
     pub message: Vec<u8>,
@@ -48,6 +48,12 @@ impl Commit {
     pub fn subject(&self) -> String {
         subject_of(&self.message)
     }
+
+    /// Tells whether one of two commits is the other, rewritten. A rebase or an amend keeps the author and the date, and
+    /// mostly the subject or the files.
+    pub fn is_copy_of(&self, other: &Self) -> bool {
+        self.author == other.author && (self.subject() == other.subject() || self.tree == other.tree)
+    }
 }
 
 /// Returns the subject of a commit message as git's `%s` does: the first paragraph, with its lines joined by spaces.
@@ -74,6 +80,11 @@ impl Objects {
             author: Author { name: author.name.to_vec(), email: author.email.to_vec(), date: author.time.to_owned() },
             encoding: commit.encoding.map(ToString::to_string),
         })
+    }
+
+    /// Reads the commits that `tip` reaches and no `hidden` commit does, newest first.
+    pub fn commits_in(&self, tip: Oid, hidden: &[Oid]) -> Result<Vec<Commit>> {
+        self.range(tip, hidden)?.into_iter().map(|id| self.commit(id)).collect()
     }
 
     /// Returns the tree of a commit.

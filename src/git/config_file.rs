@@ -44,6 +44,11 @@ impl ConfigFile {
         }
     }
 
+    /// Removes a section with all its keys. Git fails where there is none, so its status is ignored.
+    pub fn remove_section(&self, name: &str) -> Result<()> {
+        self.git().args(["--remove-section", name]).output().map(drop)
+    }
+
     /// Adds one more value to a key.
     pub fn add(&self, key: &str, value: &str) -> Result<()> {
         self.git().args(["--add", key, value]).run().map(drop)

@@ -60,7 +60,7 @@ pub fn is_ref_name(name: &str) -> bool {
 }
 
 /// This names a local branch, without `refs/heads/`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Branch(String);
 
@@ -91,8 +91,16 @@ impl TryFrom<String> for Branch {
 
     fn try_from(text: String) -> Result<Self, String> {
         let branch = Self::from_ref(text.trim()).unwrap_or_else(|| Self(text.trim().to_owned()));
-        let valid = !branch.0.starts_with('-') && is_ref_name(&branch.full());
+        let valid = !branch.0.starts_with('-') && branch.0 != "HEAD" && is_ref_name(&branch.full());
         if valid { Ok(branch) } else { Err(format!("{text:?} is not a valid branch name")) }
+    }
+}
+
+impl FromStr for Branch {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Self::try_from(text.to_owned())
     }
 }
 

@@ -71,14 +71,14 @@ pub use record_commit::RecordCommit;
 pub use reflog::{OnRemote, ReflogEntry};
 pub use refs::{Expect, Head};
 pub use replace_file::put_file;
-pub use repo::Repo;
+pub use repo::{Bare, Repo};
 pub use scratch::ScratchWorktree;
 pub use snapshot_odb::SnapshotOdb;
 pub use spelling::{Names, Spelling};
 pub use status::{Dirty, DirtyState};
-pub use transport::{Fault, Transport, TransportError};
+pub use transport::{Fault, Transport, TransportError, is_throttled};
 pub use two_way_checkout::TwoWayCheckout;
-pub use upstream::Upstream;
+pub use upstream::{Location, Upstream};
 pub use worktree::Worktree;
 
 /// This shell line fills the submodules that this clone has initialised, and theirs. It may use the network, so the

@@ -107,6 +107,7 @@ pub struct Change {
 }
 
 /// This is an object store.
+#[derive(Clone)]
 pub struct Objects(pub(super) gix::Repository);
 
 impl Objects {

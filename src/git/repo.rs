@@ -7,6 +7,7 @@ use crate::os::{self, files};
 use crate::util::error::{Error, Kind, Result};
 
 /// This is an open repository, as seen from one of its working trees.
+#[derive(Clone)]
 pub struct Repo {
     pub(super) gix: gix::Repository,
     pub objects: Objects,
@@ -16,6 +17,11 @@ pub struct Repo {
     pub here: Worktree,
     pub(super) reftable: bool,
 }
+
+/// The repository in this git folder is bare, and the command was not run in one of its worktrees.
+#[derive(Debug, thiserror::Error)]
+#[error("{} is a bare repository", .0.display())]
+pub struct Bare(pub PathBuf);
 
 impl Repo {
     /// Opens the repository that holds `folder`.
@@ -49,9 +55,10 @@ impl Repo {
         // A command reads the same few trees again and again.
         gix.object_cache_size(2 << 20);
         let config = gix.config_snapshot();
-        let root = root.or(gix.workdir()).filter(|_| config.boolean("core.bare") != Some(true)).ok_or_else(|| {
-            Error::new(Kind::Repository, format!("{} is a bare repository", files::resolve(gix.common_dir()).display()))
-                .hint("tabs needs a main working tree: run it in an ordinary clone")
+        let is_bare = config.boolean("core.bare") == Some(true) && gix.git_dir() == gix.common_dir();
+        let root = root.or(gix.workdir()).filter(|_| !is_bare).ok_or_else(|| {
+            Error::from_source(Kind::Repository, Bare(files::resolve(gix.common_dir())))
+                .hint("tabs needs a working tree: add one with `git worktree add FOLDER BRANCH`, and run it there")
         })?;
         Ok(Self {
             objects: Objects(gix.clone()),
@@ -62,10 +69,23 @@ impl Repo {
         })
     }
 
+    /// Tells whether the repository has only linked worktrees.
+    pub fn is_bare(&self) -> bool {
+        // A sparse checkout moves the setting into a file that linked worktrees do not read.
+        let moved = || self.here.config_file(self.common_dir.join("config.worktree")).get("core.bare").ok()?;
+        let may_have_moved =
+            || !self.common_dir.join("index").exists() && self.common_dir.join("config.worktree").exists();
+        self.here.git_dir != self.common_dir
+            && (self.config_flag("core.bare") == Some(true) || may_have_moved() && moved().as_deref() == Some("true"))
+    }
+
     /// Returns the top of the main working tree, unless `--separate-git-dir` hides it from a linked one.
     pub fn main_root(&self) -> Option<PathBuf> {
         if self.here.git_dir == self.common_dir {
             return Some(self.here.root.clone());
+        }
+        if self.is_bare() {
+            return None;
         }
         // Gix also files `GIT_WORK_TREE` under this key, and that speaks of the linked tree.
         let is_stored = |meta: &gix::config::file::Metadata| meta.source == gix::config::Source::Local;

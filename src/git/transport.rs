@@ -7,8 +7,12 @@ use super::{Expect, Git, Oid, Repo, Upstream};
 use crate::util::error::Result;
 
 /// Git and servers say these things, here in lower case, when the credentials are missing or not good enough.
-const DENIALS: [&str; 13] = [
+const DENIALS: [&str; 17] = [
     "hook declined",
+    "hidden ref",
+    "rule violations",
+    "protected branch",
+    "not allowed to",
     "authentication failed",
     "could not read username",
     "could not read password",
@@ -22,6 +26,9 @@ const DENIALS: [&str; 13] = [
     "repository not found",
     "not authorized",
 ];
+/// They say these when a client is to slow down. Git does not pass on an HTTP server's `Retry-After`.
+const THROTTLES: [&str; 5] =
+    ["returned error: 429", "http 429", "rate limit", "too many requests", "requested too many times"];
 /// They say these when another push is changing the ref.
 const RACES: [&str; 7] = [
     "stale info",
@@ -51,6 +58,8 @@ pub enum Fault {
     Declined,
     /// The credentials are missing, or do not allow this.
     Denied,
+    /// The server has had too many requests.
+    Throttled,
     /// Nothing was sent.
     Down,
     /// No answer came, so a push may or may not have happened.
@@ -136,6 +145,12 @@ impl Transport<'_> {
     }
 }
 
+/// Tells from what git or a forge's program printed that the server asks for fewer requests.
+pub fn is_throttled(output: &[u8]) -> bool {
+    let said = String::from_utf8_lossy(output).to_lowercase();
+    THROTTLES.iter().any(|phrase| said.contains(phrase))
+}
+
 fn reply(output: Option<Output>, limit: Duration) -> TransportResult {
     let Some(output) = output else {
         return Err(TransportError {
@@ -154,7 +169,9 @@ fn reply(output: Option<Output>, limit: Duration) -> TransportResult {
     let message: Vec<&str> = lines.take(8).filter_map(|line| line.rsplit('\t').next()).collect();
     let lower = all.to_lowercase();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
-    let fault = if says(&DENIALS) {
+    let fault = if is_throttled(all.as_bytes()) {
+        Fault::Throttled
+    } else if says(&DENIALS) {
         Fault::Denied
     } else if says(&RACES) {
         Fault::Raced

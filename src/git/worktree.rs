@@ -63,6 +63,20 @@ impl Worktree {
         })
     }
 
+    /// Returns the branch on which a rebase that is under way here will end.
+    pub fn rebased_branch(&self) -> Option<Branch> {
+        let read = |folder: &str| files::read_text(&self.git_dir.join(folder).join("head-name")).ok()?;
+        Branch::from_ref(["rebase-merge", "rebase-apply"].into_iter().find_map(read)?.trim())
+    }
+
+    /// Returns the top of the working tree that has this one as a submodule, if one has.
+    pub fn superproject(root: &Path) -> Option<&Path> {
+        let above = root.ancestors().skip(1).find(|above| above.join(".git").exists())?;
+        let listing = files::read_text(&above.join(".gitmodules")).ok()??;
+        let paths = listing.lines().filter_map(|line| line.split_once('=').filter(|(key, _)| key.trim() == "path"));
+        paths.map(|(_, path)| above.join(path.trim().trim_matches('"'))).any(|path| path == root).then_some(above)
+    }
+
     /// Lists the git folders of this tree's submodules, and of theirs.
     pub fn submodule_git_dirs(&self) -> Vec<PathBuf> {
         let is_git_dir = |path: &Path| path.join("HEAD").is_file() && path.join("objects").is_dir();
@@ -158,7 +172,16 @@ impl Repo {
             Head::On(branch) => git.arg(root).arg(branch.as_str()).run()?,
             Head::Detached(id) => git.arg("--detach").arg(root).arg(id.to_string()).run()?,
         };
-        Worktree::at(root).ok_or_else(|| Error::new(Kind::Git, format!("git made no worktree at {}", root.display())))
+        let tree = Worktree::at(root)
+            .ok_or_else(|| Error::new(Kind::Git, format!("git made no worktree at {}", root.display())))?;
+        // Git-crypt looks for its keys in each worktree's own git folder. With a link, locking the repository locks all.
+        if let Some(keys) = main.git_dir.strip_prefix(&self.common_dir).ok().map(|main| main.join("git-crypt"))
+            && self.common_dir.join(&keys).is_dir()
+        {
+            let link = tree.git_dir.join("git-crypt");
+            crate::os::symlink(&Path::new("../..").join(keys), &link).at("create", &link)?;
+        }
+        Ok(tree)
     }
 
     /// Returns the user's `checkout.workers`, or else the value that asks for one worker for each core.

@@ -38,6 +38,11 @@ impl Worktree {
         files::write(&self.git_dir.join("locked"), reason)
     }
 
+    /// Takes the lock off again.
+    pub fn unlock(&self) -> Result<()> {
+        files::remove(&self.git_dir.join("locked"))
+    }
+
     /// Returns the git folder that all the repository's worktrees share, without opening the repository.
     pub fn common_dir(&self) -> &Path {
         let entries = self.git_dir.parent().filter(|parent| parent.ends_with("worktrees"));

@@ -42,8 +42,8 @@ pub fn allow(project: &Project, caller: Option<&TabId>, reason: &str, words: &[O
     let aimed_at = git.as_ref().and_then(|git| policy::tree_holding(project, &project.folder.join(&git.folder)));
     let here = aimed_at.as_ref().unwrap_or(&project.repo.here);
     let note = format!("before `{line}`");
-    let mut others: Vec<Worktree> =
-        Tab::all(project).unwrap_or_default().iter().filter_map(|tab| tab.tree(project)).collect();
+    let tabs = Tab::all(project).unwrap_or_default();
+    let mut others: Vec<Worktree> = tabs.iter().filter_map(|tab| tab.tree(project)).collect();
     others.push(project.shared.clone());
     for tree in others.iter().filter(|tree| *tree != here) {
         let reach = if *tree == project.shared { Reach::Thorough } else { Reach::Usual };
@@ -80,7 +80,8 @@ pub fn allow(project: &Project, caller: Option<&TabId>, reason: &str, words: &[O
     branches.retain(|name, _| {
         let name = name.trim_start_matches("refs/heads/");
         let is_a_tabs =
-            name.split_once('/').is_some_and(|(folder, _)| [tab::BRANCHES, tab::KEPT_BRANCHES].contains(&folder));
+            name.split_once('/').is_some_and(|(folder, _)| [tab::BRANCHES, tab::KEPT_BRANCHES].contains(&folder))
+                || tabs.iter().any(|tab| tab.branch.as_ref().is_some_and(|branch| branch.as_str() == name));
         !is_a_tabs || named.iter().any(|named| named == name)
     });
     let is_local = |git: &Invocation| git.verb != "push" && git.work_tree.is_none() && aimed_at.is_some();

@@ -62,8 +62,12 @@ pub(super) fn trailers(
         return Ok(Vec::new());
     }
     // Not the tab's branch: during a rebase that still has the commits which are being copied.
-    let earlier: Vec<Oid> =
-        project.repo.head_commit(&project.repo.here)?.into_iter().chain([project.shared_tip()?]).collect();
+    let earlier: Vec<Oid> = project
+        .repo
+        .head_commit(&project.repo.here)?
+        .into_iter()
+        .chain(tab.map(|tab| tab.target_tip(project)).transpose()?)
+        .collect();
     verify::trailers(project, subject, &earlier, replaced)
 }
 
@@ -76,8 +80,8 @@ fn subject(project: &Project, message: &str) -> String {
     git::subject_of(lines.filter(|line| !line.starts_with(&comment)).collect::<Vec<&str>>().join("\n").as_bytes())
 }
 
-fn policy(project: &Project) -> Policy<'_> {
-    Policy::new(project, Caller::identify(project, None).map(|caller| caller.tab))
+fn policy<'a>(project: &'a Project, git: Option<&(Process, Invocation)>) -> Policy<'a> {
+    Policy::new(project, Caller::identify(project, None).map(|caller| caller.tab)).for_command(git.map(|(_, git)| git))
 }
 
 fn enforce(policy: &Policy, git: Option<&Process>, check: impl FnOnce() -> Result<()>) -> Result<()> {
@@ -99,8 +103,8 @@ pub fn pre_commit(project: &Project) -> Result<()> {
         }
         landing::settle_abandoned(project)?;
     }
-    let policy = policy(project);
     let git = Invocation::above().next();
+    let policy = policy(project, git.as_ref());
     stale_index::before_commit(project, tree, index.as_deref(), git.as_ref().map(|(process, _)| process))?;
     enforce(&policy, git.as_ref().map(|(process, _)| process), || {
         let effect =
@@ -181,7 +185,7 @@ pub fn reference_transaction(project: &Project, updates: &str) -> Result<()> {
     if matches!(verb, "gc" | "maintenance" | "commit" | "worktree") || is_refs("migrate") {
         return Ok(());
     }
-    let policy = policy(project);
+    let policy = policy(project, git.as_ref());
     if policy.mode == GuardMode::Off {
         return Ok(());
     }
@@ -190,7 +194,10 @@ pub fn reference_transaction(project: &Project, updates: &str) -> Result<()> {
         let unseen = |git: &Invocation| match effect::of(git, &project.folder) {
             Effect::Discard if super::is_resuming(project) => None,
             effect @ Effect::Unstash { entry: None } => Some(effect),
-            Effect::Discard if matches!(verb, "checkout" | "switch" | "symbolic-ref") => Some(Effect::Discard),
+            // By now the files have changed, so what they held cannot be told. A person's move of `HEAD` loses nothing.
+            Effect::Discard if matches!(verb, "checkout" | "switch" | "symbolic-ref") => {
+                (policy.person.is_none() || project.repo.here != project.shared).then_some(Effect::Discard)
+            }
             // A stash records its entry before it touches a file, so it can be stopped even without a tripwire.
             Effect::Discard | Effect::Clean { .. } if verb == "stash" => {
                 Invocation::above().all(|(_, parent)| parent.verb != "commit").then_some(Effect::Discard)
@@ -209,12 +216,13 @@ pub fn reference_transaction(project: &Project, updates: &str) -> Result<()> {
         for BranchUpdate { name, branch, new, .. } in updates.lines().filter_map(BranchUpdate::parse) {
             // The old value is zero for `branch -f`, so it is read instead.
             let Some(now) = project.repo.read_ref(name)? else { continue };
-            if finishes_rebase(project, name, now)? {
+            // Nobody has asked yet whether a person's rebase drops commits.
+            if policy.person.is_none() && finishes_rebase(project, name, now)? {
                 continue;
             }
             // Without a view of the caller, a deletion cannot be told from packing.
             if if new.is_null() { git.is_some() } else { !project.repo.objects.is_ancestor(now, new)? } {
-                policy.require_may_rewrite(&branch, &line)?;
+                policy.require_may_rewrite(&branch, Some(new).filter(|new| !new.is_null()), &line)?;
                 if let Some(git) =
                     git.as_ref().filter(|_| matches!(verb, "branch" | "checkout" | "switch" | "update-ref"))
                 {
@@ -243,13 +251,16 @@ fn finishes_rebase(project: &Project, name: &str, now: Oid) -> Result<bool> {
 /// Refuses a tab's push that would drop commits from the shared branch on a remote.
 pub fn pre_push(project: &Project, updates: &str) -> Result<()> {
     super::answer_probe("pre-push")?;
-    let policy = policy(project);
+    let git = Invocation::above().next();
+    let policy = policy(project, git.as_ref());
+    if let Some((tab, (_, git))) = policy.own_tab().zip(git.as_ref()) {
+        notice::or_warn("the push was not looked at", push::warn_if_own_work_stays(project, tab, git));
+    }
     if policy.mode == GuardMode::Off || policy.is_a_person() {
         return Ok(());
     }
-    let git = Invocation::above().next();
     let objects = &project.repo.objects;
-    let shared = push::shared_refs(project)?;
+    let shared = push::shared_refs(project, policy.own_tab())?;
     let mut drops = git.as_ref().is_some_and(|(_, git)| git.options().has("mirror"));
     // The local name comes first, and may hold spaces.
     for update in updates.lines() {
@@ -260,7 +271,7 @@ pub fn pre_push(project: &Project, updates: &str) -> Result<()> {
             _ if new.is_null() => true,
             _ if objects.has(old) => !objects.is_ancestor(old, new)?,
             // The remote has commits that were never fetched. Unless the push is forced, git says so itself.
-            Some((_, git)) => push::overwrites_shared(project, &project.repo.here, git)?,
+            Some((_, git)) => push::overwrites_shared(project, policy.own_tab(), &project.repo.here, git)?,
             None => true,
         };
     }

@@ -24,7 +24,7 @@ const TABLES: &[(&str, &str)] = &[
     ),
     (
         "checkout",
-        "f|force d|detach b= B= t|track? conflict= orphan= U|unified= inter-hunk-context= pathspec-from-file=",
+        "f|force m|merge p|patch d|detach b= B= t|track? conflict= orphan= U|unified= inter-hunk-context= pathspec-from-file=",
     ),
     ("checkout-index", "stdin f|force temp prefix= stage="),
     (
@@ -63,15 +63,15 @@ const TABLES: &[(&str, &str)] = &[
     ("read-tree", "sparse-checkout empty u reset n|dry-run prefix= super-prefix= index-output= exclude-per-directory="),
     (
         "rebase",
-        "committer-date-is-author-date x|exec= abort skip continue edit-todo show-current-patch onto= s|strategy= \
+        "committer-date-is-author-date autostash x|exec= abort skip continue edit-todo show-current-patch onto= s|strategy= \
          X|strategy-option= C= S|gpg-sign? r|rebase-merges? whitespace= empty= trailer=",
     ),
-    ("reset", "intent-to-add hard soft mixed merge keep U|unified= inter-hunk-context= pathspec-from-file="),
+    ("reset", "intent-to-add p|patch hard soft mixed merge keep U|unified= inter-hunk-context= pathspec-from-file="),
     ("restore", "S|staged W|worktree s|source= conflict= U|unified= inter-hunk-context= pathspec-from-file="),
     ("rm", "n|dry-run f|force cached pathspec-from-file="),
-    ("stash", "include-untracked a|all m|message= U|unified= inter-hunk-context= pathspec-from-file="),
+    ("stash", "u|include-untracked a|all m|message= U|unified= inter-hunk-context= pathspec-from-file="),
     ("submodule submodule--helper", "f|force j|jobs= reference= ref-format= depth= filter= super-prefix="),
-    ("switch", "f|force discard-changes d|detach c|create= C|force-create= t|track? conflict= orphan="),
+    ("switch", "f|force m|merge discard-changes d|detach c|create= C|force-create= t|track? conflict= orphan="),
     ("update-ref refs", "no-deref stdin m|message="),
     ("symbolic-ref", "m="),
     ("worktree", "b= B= reason= expire="),

@@ -10,6 +10,7 @@ pub mod git_hooks;
 mod git_options;
 mod invocation;
 mod options;
+mod person;
 mod policy;
 mod push;
 mod recording;

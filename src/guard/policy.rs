@@ -4,9 +4,11 @@ use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use super::effect::Effect;
+use super::invocation::Invocation;
+use super::person::Person;
 use super::push;
 use crate::config::GuardMode;
-use crate::git::{Branch, DirtyState, Preview, Repo, Worktree};
+use crate::git::{Branch, DirtyState, Oid, Preview, Repo, Worktree};
 use crate::os::{self, Liveness, files};
 use crate::project::Project;
 use crate::snapshot::Reach;
@@ -39,6 +41,8 @@ pub struct Policy<'a> {
     pub mode: GuardMode,
     /// The command that a refusal offers to run under `tabs guard allow`, where the refused one cannot be run alone.
     pub to_override: Option<String>,
+    /// Set where git's own layers judge a person, who is refused less than an agent is.
+    pub person: Option<Person>,
     own: Result<Option<Tab>>,
     /// An unreadable record may be a live tab, so it is an error only once something is at stake.
     tabs: OnceCell<Result<Vec<Tab>>>,
@@ -50,7 +54,17 @@ impl<'a> Policy<'a> {
         // A broken config file must not switch the guard off.
         let mode = project.config().map(|config| config.guard.mode).unwrap_or_default();
         let caller = own.as_ref().ok().and_then(|tab| Some(tab.as_ref()?.id.clone()));
-        Self { project, caller, mode, to_override: None, own, tabs: OnceCell::new() }
+        Self { project, caller, mode, to_override: None, person: None, own, tabs: OnceCell::new() }
+    }
+
+    /// Has the policy go easier on this git command, if it is a person's.
+    pub fn for_command(self, git: Option<&Invocation>) -> Self {
+        let person = self.is_a_person().then(|| Person::of(self.project, git)).flatten();
+        Self { person: person.filter(|person| person.is_never_refused || self.mode != GuardMode::Always), ..self }
+    }
+
+    fn is_never_refused(&self) -> bool {
+        self.person.as_ref().is_some_and(|person| person.is_never_refused)
     }
 
     /// Lists all tabs, reading them on first use. It fails if any record, or the caller's identity, cannot be read.
@@ -136,9 +150,10 @@ impl<'a> Policy<'a> {
     pub fn judge(&self, tree: &Worktree, folder: &Path, effect: &Effect, line: &str) -> Verdict {
         let verdict = match self.mode {
             GuardMode::Off => Verdict::Allow,
-            _ => self
-                .decide(tree, folder, effect, line)
-                .unwrap_or_else(|error| Verdict::Refuse(undecidable(line, error))),
+            _ => self.decide(tree, folder, effect, line).unwrap_or_else(|error| match self.is_never_refused() {
+                true => Verdict::Snapshot(tree.clone(), Reach::Thorough),
+                false => Verdict::Refuse(undecidable(line, error)),
+            }),
         };
         let (root, mode) = (tree.root.display(), self.mode);
         tracing::debug!(target: "guard", "`{line}` in {root} (effect {effect:?}, guard.mode {mode:?}) {verdict}");
@@ -156,31 +171,34 @@ impl<'a> Policy<'a> {
 
     fn decide(&self, tree: &Worktree, folder: &Path, effect: &Effect, line: &str) -> Result<Verdict> {
         let snapshot = |reach: Reach| Ok(Verdict::Snapshot(tree.clone(), reach));
+        let require_spared = || self.require_work_spared(tree, folder, effect, line);
         match effect {
             Effect::Harmless | Effect::Unknown => Ok(Verdict::Allow),
             Effect::AbortMerge => snapshot(Reach::Usual),
-            Effect::ForcePush(git) if !self.is_a_person() && push::overwrites_shared(self.project, tree, git)? => {
+            Effect::ForcePush(git)
+                if !self.is_a_person() && push::overwrites_shared(self.project, self.own_tab(), tree, git)? =>
+            {
                 Err(self.refusal_of_push(line))
             }
             Effect::ForcePush(_) => Ok(Verdict::Allow),
             Effect::Unstage | Effect::Resume if *tree == self.project.shared => snapshot(Reach::Usual),
             Effect::Discard | Effect::Overwrite(_) | Effect::Unstage | Effect::Resume | Effect::PullRebase => {
-                self.require_unshared(tree, line).and_then(|()| snapshot(Reach::Usual))
+                require_spared().and_then(|()| snapshot(Reach::Usual))
             }
             Effect::Clean { arguments, thorough } => {
-                self.require_unshared(tree, line)?;
+                require_spared()?;
                 self.require_sidecars_spared(tree, folder, arguments, line)?;
                 snapshot(if *thorough { Reach::Thorough } else { Reach::Usual })
             }
             Effect::Unstash { entry } => {
-                self.require_unshared(tree, line)?;
+                require_spared()?;
                 self.require_own_stash(tree, entry.as_deref(), line).and_then(|()| snapshot(Reach::Usual))
             }
             Effect::Commit => self.require_may_commit(tree, line).map(|()| Verdict::Allow),
             Effect::Merge { autostash } => {
                 let stashes = autostash.or_else(|| self.project.repo.config_flag("merge.autoStash")) == Some(true);
                 if stashes && tree.dirty()?.iter().any(|dirty| dirty.state != DirtyState::Untracked) {
-                    self.require_unshared(tree, line).map_err(|error| {
+                    require_spared().map_err(|error| {
                         let rest = error.hint.clone().unwrap_or_default();
                         error.hint(format!("add --no-autostash, which leaves uncommitted work in place\n{rest}"))
                     })?;
@@ -191,9 +209,27 @@ impl<'a> Policy<'a> {
             Effect::RemoveWorktree(name) => self.judge_removal_of_worktree(folder, name, line),
             Effect::Rewrite(names) => {
                 let mut branches = names.iter().filter_map(|name| Branch::try_from(name.clone()).ok());
-                branches.try_for_each(|branch| self.require_may_rewrite(&branch, line)).map(|()| Verdict::Allow)
+                branches.try_for_each(|branch| self.require_may_rewrite(&branch, None, line)).map(|()| Verdict::Allow)
             }
         }
+    }
+
+    /// Refuses what [`Self::require_unshared`] does, unless it is a person's command in the shared tree that loses nothing.
+    fn require_work_spared(&self, tree: &Worktree, folder: &Path, effect: &Effect, line: &str) -> Result<()> {
+        let Err(refusal) = self.require_unshared(tree, line) else { return Ok(()) };
+        // The stash stack may hold anyone's work.
+        let is_judged = *tree == self.project.shared && *effect != Effect::Unstash { entry: None };
+        let Some(person) = self.person.as_ref().filter(|_| is_judged) else { return Err(refusal) };
+        let files = person.uncommitted_at_stake(self.project, folder, effect)?;
+        if !files.is_empty() {
+            let rest = refusal.hint.clone().unwrap_or_default();
+            return Err(
+                refusal.hint(format!("it can run here once these are committed: {}\n{rest}", text::some_of(files)))
+            );
+        }
+        person
+            .planned_move(self.project)?
+            .map_or(Ok(()), |(branch, new)| self.require_may_rewrite(&branch, Some(new), line))
     }
 
     fn require_unshared(&self, tree: &Worktree, line: &str) -> Result<()> {
@@ -245,8 +281,12 @@ impl<'a> Policy<'a> {
         }
     }
 
-    /// Refuses to delete a live tab's branch or the guarded shared branch, or to move either other than forward.
-    pub fn require_may_rewrite(&self, branch: &Branch, line: &str) -> Result<()> {
+    /// Refuses to delete a live tab's branch or a branch that tabs land on, or to move either other than forward. `new`
+    /// is where it is to go, if that is known. A person may move the latter wherever no commit is lost.
+    pub fn require_may_rewrite(&self, branch: &Branch, new: Option<Oid>, line: &str) -> Result<()> {
+        if self.is_never_refused() {
+            return Ok(());
+        }
         if let Some(tab) = self.others()?.find(|tab| tab.branch.as_ref() == Some(branch) && !tab.liveness().is_dead()) {
             let why = format!("it would drop commits from {branch}, the branch of {}", tab.describe());
             return Err(self.refusal(
@@ -256,20 +296,30 @@ impl<'a> Policy<'a> {
                 &[tab],
             ));
         }
-        if self.project.shared_branch().is_ok_and(|shared| shared == *branch) && self.is_active()? {
-            let living = self.living()?;
-            let why = format!(
-                "it would drop commits from the shared branch {branch}, which tabs build on: {}",
-                text::some_of(living.iter().map(|tab| &tab.id))
-            );
-            return Err(self.refusal(
-                line,
-                why.trim_end_matches(": "),
-                "to take a commit back, `git revert` it in a tab and run `tabs promote`",
-                &living,
-            ));
+        let is_shared = self.project.shared_branch().is_ok_and(|shared| shared == *branch);
+        let mut living = self.living()?;
+        living.retain(|tab| is_shared || tab.parent.is_none() && tab.target.as_ref() == Some(branch));
+        if !if is_shared { self.is_active()? } else { !living.is_empty() } {
+            return Ok(());
         }
-        Ok(())
+        let mut instead = "to take a commit back, `git revert` it in a tab and run `tabs promote`".to_owned();
+        if let Some((person, new)) = self.person.as_ref().zip(new) {
+            let lost = person.commits_at_stake(self.project, self.tabs()?, branch, new)?;
+            if lost.is_empty() {
+                return Ok(());
+            }
+            let names = lost.iter().map(|it| format!("{} ({})", it.id.short(), text::one_line(&it.subject())));
+            instead = format!("no other branch has {}\n{instead}", text::some_of(names));
+        }
+        if self.project.repo.here.rebased_branch().as_ref() == Some(branch) {
+            instead.push_str("\nto give this rebase up, run: git rebase --abort");
+        }
+        let why = format!(
+            "it would drop commits from {}{branch}, which tabs build on: {}",
+            if is_shared { "the shared branch " } else { "" },
+            text::some_of(living.iter().map(|tab| &tab.id))
+        );
+        Err(self.refusal(line, why.trim_end_matches(": "), &instead, &living))
     }
 
     fn require_sidecars_spared(&self, tree: &Worktree, folder: &Path, arguments: &[String], line: &str) -> Result<()> {
@@ -277,15 +327,17 @@ impl<'a> Policy<'a> {
             .into_iter()
             .filter(|root| root.join(".gitignore").exists())
             .collect();
+        let nested = |tab: &&Tab| tab.worktree.as_ref().is_some_and(|root| root.starts_with(&tree.root));
         if *tree != self.project.shared || sidecars.is_empty() {
             return Ok(());
         }
         let threatened = Preview::clean(folder, arguments)?;
-        let hit: Vec<String> = sidecars
-            .iter()
-            .filter(|root| threatened.iter().any(|path| path.starts_with(root) || root.starts_with(path)))
-            .map(|root| files::name_of(root))
-            .collect();
+        let is_hit = |root: &PathBuf| threatened.iter().any(|path| path.starts_with(root) || root.starts_with(path));
+        if let Some(tab) = self.tabs()?.iter().filter(nested).find(|tab| tab.worktree.as_ref().is_some_and(is_hit)) {
+            let why = format!("it would delete the worktree of {}", tab.describe());
+            return Err(self.refusal(line, &why, "give -f only once, which spares nested worktrees", &[]));
+        }
+        let hit: Vec<String> = sidecars.iter().filter(|root| is_hit(root)).map(|root| files::name_of(root)).collect();
         if hit.is_empty() {
             return Ok(());
         }

@@ -4,7 +4,9 @@ use super::invocation::Invocation;
 use super::options::Options;
 use crate::git::{Branch, Worktree};
 use crate::project::Project;
+use crate::tab::{Base, Tab};
 use crate::util::error::Result;
+use crate::util::{notice, text};
 
 /// Tells whether the command line alone asks to overwrite or delete some ref.
 pub fn may_overwrite(options: &Options) -> bool {
@@ -13,16 +15,40 @@ pub fn may_overwrite(options: &Options) -> bool {
         && (by_refspec || options.has_any(&["force", "force-with-lease", "delete", "mirror", "prune"]))
 }
 
-/// Lists the full names that the shared branch has on remotes: its own, and its upstream's.
-pub fn shared_refs(project: &Project) -> Result<Vec<String>> {
-    let shared = project.shared_branch()?;
-    Ok([shared.full()].into_iter().chain(project.repo.config(&format!("branch.{shared}.merge"))).collect())
+/// Lists the full names that the shared branch and a tab's target have on remotes: their own, and their upstreams'.
+pub fn shared_refs(project: &Project, tab: Option<&Tab>) -> Result<Vec<String>> {
+    let branches = [project.shared_branch()?].into_iter().chain(tab.and_then(|tab| tab.target.clone()));
+    let names =
+        |branch: Branch| [branch.full()].into_iter().chain(project.repo.config(&format!("branch.{branch}.merge")));
+    Ok(branches.flat_map(names).collect())
+}
+
+/// Warns a tab that pushes its target or the shared branch by name, which leaves out the tab's own commits.
+pub fn warn_if_own_work_stays(project: &Project, tab: &Tab, git: &Invocation) -> Result<()> {
+    let landed_on = [tab.target_branch(project)?, project.shared_branch()?];
+    let refspecs = git.options().positional();
+    let sources =
+        refspecs.iter().skip(1).filter_map(|word| word.trim_start_matches('+').split(':').next()?.parse().ok());
+    let (named, others): (Vec<Branch>, Vec<Branch>) = sources.partition(|source| landed_on.contains(source));
+    let Some((branch, head)) = named.first().filter(|_| others.is_empty()).zip(tab.head(project)?) else {
+        return Ok(());
+    };
+    let own = Base::of(project, Some(tab), head, tab.target_tip(project)?)?.own.len();
+    if own > 0 {
+        let flag = if tab.is_for_review(project)? { "--pr" } else { "--push" };
+        notice::warn(format!(
+            "this pushes {branch}, which has none of the work of tab {} ({}); to push that, run: tabs promote {flag}",
+            tab.id,
+            text::count(own, "commit")
+        ));
+    }
+    Ok(())
 }
 
 /// Tells whether this push, run in `tree`, forces, deletes or mirrors the shared branch.
-pub fn overwrites_shared(project: &Project, tree: &Worktree, git: &Invocation) -> Result<bool> {
+pub fn overwrites_shared(project: &Project, tab: Option<&Tab>, tree: &Worktree, git: &Invocation) -> Result<bool> {
     let options = git.options();
-    let shared = shared_refs(project)?;
+    let shared = shared_refs(project, tab)?;
     let config = |key: &str| git.setting(key).map(str::to_owned).or_else(|| project.repo.config(key));
     let here = project.repo.head(tree)?.branch().cloned();
     let of_branch = |key: &str| config(&format!("branch.{}.{key}", here.as_ref()?));

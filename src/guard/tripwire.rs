@@ -214,9 +214,20 @@ impl GitCall {
         {
             return Ok(());
         }
-        let caller = Caller::in_folder(&project, None, &self.folder)
-            .map(|caller| caller.tab.filter(|_| !pulls || tree != project.shared));
-        let policy = Policy::new(&project, caller);
+        let caller = Caller::in_folder(&project, None, &self.folder).map(|caller| caller.tab);
+        let git = match self.effect {
+            Effect::Unknown => super::shell::resolve_alias(&project, self.invocation.clone()),
+            _ => None,
+        }
+        .unwrap_or_else(|| self.invocation.clone());
+        let policy = match caller {
+            // A tab may pull in the shared tree, though it may not merge there.
+            Ok(Some(_)) if pulls && tree == project.shared => Policy::new(&project, Ok(None)),
+            // Anyone may be behind a push, and git changes the files before it says where the branch is to go.
+            caller if self.parent(|parent| parent.verb == "receive-pack") => Policy::new(&project, caller),
+            // In a submodule, what is uncommitted in the tree around it says too little.
+            caller => Policy::new(&project, caller).for_command(Some(&git).filter(|_| tree.root == top)),
+        };
         let (written, effect) = policy.aim(&tree, top, effect);
         if effect == Effect::Harmless {
             return Ok(());
@@ -234,7 +245,7 @@ impl GitCall {
                 Ok(())
             }
             Verdict::Snapshot(tree, reach) => {
-                self.snapshot_once(&policy, &tree, reach, &effect).map_err(|cause| saving::refusal(&line, &cause))
+                self.snapshot_once(&policy, &git, &tree, reach, &effect).map_err(|cause| saving::refusal(&line, &cause))
             }
             Verdict::Refuse(error) => {
                 super::log_refusal(&policy, Some(&self.git), &error);
@@ -245,7 +256,14 @@ impl GitCall {
 
     /// Takes one snapshot for a command, though it and its children call many times. Only the first call sees the work
     /// whole.
-    fn snapshot_once(&self, policy: &Policy, tree: &Worktree, reach: Reach, effect: &Effect) -> Result<()> {
+    fn snapshot_once(
+        &self,
+        policy: &Policy,
+        git: &Invocation,
+        tree: &Worktree,
+        reach: Reach,
+        effect: &Effect,
+    ) -> Result<()> {
         let mark = |process: &Process| format!("{} {}", process.pid, process.start);
         let path = tree.git_dir.join("tabs-snapshot-taken-for");
         let taken_for = files::read_text(&path)?;
@@ -264,19 +282,14 @@ impl GitCall {
             files = Some(saved.into());
             Ok(skipped)
         };
-        let git = match self.effect {
-            Effect::Unknown => super::shell::resolve_alias(project, self.invocation.clone()),
-            _ => None,
-        }
-        .unwrap_or_else(|| self.invocation.clone());
         // A step of a stash or a rebase discards only what git has put aside. Those of a pull or a bisect bring files in.
         let is_judged =
             self.line() == self.invocation.line() || matches!(git.verb.as_str(), "merge" | "rebase" | "checkout");
         let effect = if is_judged { effect } else { &Effect::Harmless };
-        saving::cover(policy, tree, &Threat::Git { git: &git, effect, folder: &self.folder }, reach, save)?;
+        saving::cover(policy, tree, &Threat::Git { git, effect, folder: &self.folder }, reach, save)?;
         // What a commit's hooks do, as when they stash, is part of that commit.
         if let Some(files) = files.filter(|_| !self.parent(|parent| matches!(parent.verb.as_str(), "commit" | "gc"))) {
-            let typed = if self.line() == self.invocation.line() { &git } else { self.typed() };
+            let typed = if self.line() == self.invocation.line() { git } else { self.typed() };
             super::recording::record_command(policy, (Some(&self.git), typed), tree, &self.folder, files);
         }
         files::write(&path, mark(&self.git))

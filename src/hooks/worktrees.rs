@@ -45,7 +45,7 @@ pub fn with_own_settings(project: &Project) -> Vec<Worktree> {
 
 /// Tells whether a linked worktree sets a hooks folder of its own.
 pub fn any_has_own_hooks(project: &Project) -> bool {
-    mentioning(project, &["hookspath"]).iter().any(|tree| *tree != project.shared)
+    mentioning(project, &["hookspath"]).iter().any(|tree| tree.git_dir != project.repo.common_dir)
 }
 
 fn drop_include(project: &Project, tree: &Worktree) -> Result<()> {
@@ -70,8 +70,11 @@ pub fn install(project: &Project) -> Result<()> {
         files::write(&path, wanted)?;
     }
     for tree in trees {
-        let include =
-            format!("{}{}/{NAME}", if tree == project.shared { "" } else { "../../" }, project.state.protected_name());
+        let include = format!(
+            "{}{}/{NAME}",
+            if tree.git_dir == project.repo.common_dir { "" } else { "../../" },
+            project.state.protected_name()
+        );
         if !super::script(&file(&tree)).is_some_and(|text| text.ends_with(&format!("= {include}\n"))) {
             drop_include(project, &tree)?;
             project.shared.config_file(file(&tree)).add("include.path", &include)?;

@@ -2,6 +2,7 @@
 
 pub mod access;
 mod clock;
+mod deadline;
 mod exchange;
 pub mod failpoint;
 pub mod files;
@@ -41,6 +42,7 @@ use crate::util::text;
 #[cfg(unix)]
 pub use children::*;
 pub use clock::{Uptime, this_host};
+pub use deadline::output_within;
 pub use exchange::exchange;
 #[cfg(unix)]
 use flock::Hold;

@@ -1,12 +1,17 @@
 //! One repository as `tabs` sees it: the shared tree, the shared branch, and where state is kept.
 
+mod layout;
 pub mod origin;
+mod target;
 
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::layout::worktree_of_bare;
+pub use self::target::Target;
 use crate::agents::ConversationId;
 use crate::config::{self, Config, SnapshotConfig};
 use crate::git::{Branch, Oid, Repo, Worktree};
@@ -50,6 +55,7 @@ pub fn outside_nested(folder: &Path) -> PathBuf {
 }
 
 /// A repository with its shared tree, its state folder and its config, which is read on first use.
+#[derive(Clone)]
 pub struct Project {
     pub repo: Repo,
     pub shared: Worktree,
@@ -58,7 +64,9 @@ pub struct Project {
     pub folder: PathBuf,
     /// The agent's conversation that the command comes from, where that is known.
     pub conversation: Option<ConversationId>,
-    config: OnceCell<Result<Config>>,
+    /// Where the work at hand lands, unless that is on the shared branch.
+    target: Option<Target>,
+    config: Rc<OnceCell<Result<Config>>>,
 }
 
 impl Project {
@@ -71,19 +79,9 @@ impl Project {
     /// Makes a project of an open repository, for a command that runs in `folder`.
     pub fn new(repo: Repo, folder: PathBuf) -> Result<Self> {
         let state = StateDir::of(&repo.common_dir);
-        let root = match repo.main_root() {
-            Some(root) => root,
-            None => state
-                .read_protected::<Settings>(&state.settings())?
-                .map(|settings| settings.shared_root)
-                .ok_or_else(|| {
-                    Error::new(Kind::Repository, "cannot tell where this repository's main working tree is")
-                        .hint("run `tabs init` there first")
-                })?,
-        };
-        let shared = Worktree { root, git_dir: repo.common_dir.clone() };
+        let shared = layout::shared_tree(&repo, &state)?;
         let conversation = ConversationId::from_variables(|name| std::env::var(name).ok());
-        Ok(Self { repo, shared, state, folder, conversation, config: OnceCell::new() })
+        Ok(Self { repo, shared, state, folder, conversation, target: None, config: Rc::default() })
     }
 
     /// Opens the project again from the shared tree, for work that may delete the folder that it was opened from.
@@ -104,14 +102,23 @@ impl Project {
     /// Returns the settings of `.tabs.toml`, reading them on first use.
     pub fn config(&self) -> Result<&Config> {
         let load = || {
-            let mut config = Config::load(&self.shared.root)?;
+            let mut config = Config::load(&self.shared.root)?.map_or_else(|| self.config_while_away(), Ok)?;
             // Checking out an old branch must not make a clone that shares its claims grant them alone.
             if config.remote.is_none() && self.state.clone_id().exists() {
                 config.remote = self.committed_config(config.shared_branch.clone())?.and_then(|config| config.remote);
             }
-            Ok(config)
+            config.with_personal(&self.repo)
         };
         self.config.get_or_init(load).as_ref().map_err(Clone::clone)
+    }
+
+    /// Returns the settings for a shared tree without the file. It may be on a branch from before there was one.
+    fn config_while_away(&self) -> Result<Config> {
+        let Some(Settings { shared_branch, .. }) = store::read_cache(&self.state.settings()) else {
+            return Ok(Config::default());
+        };
+        let is_away = self.repo.head(&self.shared).is_ok_and(|head| head.branch() != Some(&shared_branch));
+        Ok(if is_away { self.committed_config(Some(shared_branch))? } else { None }.unwrap_or_default())
     }
 
     /// Reads the config that is committed on the shared branch. A broken one is ignored, as it may be under repair
@@ -172,6 +179,15 @@ impl Project {
         self.settings()?.map_or_else(|| self.checked_out_branch(), |settings| Ok(settings.shared_branch))
     }
 
+    /// Tells whether the shared tree is on another branch than the shared one, is rebasing another, or is bisecting.
+    pub fn is_away(&self) -> bool {
+        let on = self.repo.head(&self.shared).ok().and_then(|head| head.branch().cloned());
+        match on.or_else(|| self.shared.rebased_branch()) {
+            Some(on) => self.shared_branch().is_ok_and(|shared| shared != on),
+            None => self.shared.unfinished() == Some("bisect"),
+        }
+    }
+
     /// Returns the branch that the shared tree has checked out, and fails if there is none.
     pub fn checked_out_branch(&self) -> Result<Branch> {
         self.repo.head(&self.shared)?.branch().cloned().ok_or_else(|| {
@@ -204,22 +220,5 @@ impl Project {
     /// Returns the folder that holds the sidecars.
     pub fn sidecars(&self) -> PathBuf {
         self.shared.root.join(SIDECARS)
-    }
-
-    /// Returns the folder that holds tabs' worktrees. By default it is beside the shared tree, because
-    /// `git clean -ffdx` deletes nested worktrees.
-    pub fn worktrees(&self) -> Result<PathBuf> {
-        let root = self.config()?.worktree.root.as_ref();
-        Ok(root.map_or_else(|| self.default_worktrees(), |root| files::resolve(&self.shared.root.join(root))))
-    }
-
-    /// Returns `NAME.tabs` beside the shared tree, where worktrees go unless `worktree.root` is set.
-    pub fn default_worktrees(&self) -> PathBuf {
-        files::resolve(&self.shared.root.join(format!("../{}.tabs", files::name_of(&self.shared.root))))
-    }
-
-    /// Removes the folder that held `worktree`, if it is empty and `tabs` named it. A configured one is the user's.
-    pub fn remove_worktrees_folder(&self, worktree: &Path) {
-        let _ = worktree.parent().filter(|folder| files::name_of(folder).ends_with(".tabs")).map(std::fs::remove_dir);
     }
 }

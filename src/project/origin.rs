@@ -63,10 +63,10 @@ impl Origin {
 
     /// Stores where the repository is now. Without `first`, its present identity becomes the first one.
     pub fn store(shared: &Worktree, first: Option<Identity>) -> Result<()> {
-        let now = Identity::of(&shared.git_dir);
+        let now = Identity::of(shared.common_dir());
         let fields = now.into_iter().chain(now.and(first.or(now))).flat_map(Identity::field);
         let bytes: Vec<u8> = os::path_bytes(&shared.root).iter().copied().chain(fields).collect();
-        files::write(&StateDir::of(&shared.git_dir).origin(), bytes)
+        files::write(&StateDir::of(shared.common_dir()).origin(), bytes)
     }
 
     /// Tells whether this git folder is known to be a different one from that on record.

@@ -8,7 +8,7 @@ use super::published::{self, Merges};
 use super::queue::{Ticket, TicketName};
 use super::receipt::{LandedOffer, Purpose, Receipt};
 use super::replay::{self, Replayed};
-use super::undo::shared_branch::kept_by_union;
+use super::undo::target::kept_by_union;
 use super::{Landed, Offer, checks, follow, generated};
 use crate::claim::{reservation, step};
 use crate::config::{self, Config};
@@ -33,7 +33,7 @@ struct Stacked {
 pub(super) fn land(project: &Project, offer: Offer, rerun: bool) -> Result<Landed> {
     // Another process would reuse the results that this one was told not to.
     let ticket = Ticket::draw(project, Some(&offer).filter(|_| !rerun))?;
-    let branch = project.shared_branch()?;
+    let branch = project.target_branch()?;
     tracing::debug!(target: "promote", "joined the queue for {branch}");
     if let Err(error) = ticket.wait() {
         interrupt::finish();
@@ -54,7 +54,7 @@ pub(super) fn land(project: &Project, offer: Offer, rerun: bool) -> Result<Lande
     let mut wasted: u32 = 0;
     loop {
         interrupt::check()?;
-        let old = project.shared_tip()?;
+        let old = project.target_tip()?;
         let mut batch = vec![stack(project, old, old, &ticket.name, &offer)?];
         for waiting in ticket.behind()? {
             let tab = &waiting.offer.receipt.tab;
@@ -79,7 +79,7 @@ pub(super) fn land(project: &Project, offer: Offer, rerun: bool) -> Result<Lande
             return Ok(Landed { commit: top(&batch), ..batch.swap_remove(0).landed });
         }
         tracing::debug!(target: "promote", "{branch} or the queue changed meanwhile, so this starts again");
-        if !batch[0].landed.report.is_empty() && project.shared_tip()? != old {
+        if !batch[0].landed.report.is_empty() && project.target_tip()? != old {
             // A person's commits do not queue, so they could keep the checks running for ever.
             wasted += 1;
             if wasted == CHECKED_ATTEMPTS {
@@ -95,10 +95,10 @@ fn top(batch: &[Stacked]) -> Oid {
     batch[batch.len() - 1].landed.commit
 }
 
-fn stack(project: &Project, shared_tip: Oid, onto: Oid, ticket: &TicketName, offer: &Offer) -> Result<Stacked> {
+fn stack(project: &Project, target_tip: Oid, onto: Oid, ticket: &TicketName, offer: &Offer) -> Result<Stacked> {
     let objects = &project.repo.objects;
     let tab = offer.receipt.tab.as_ref().map(|id| Tab::get(project, id)).transpose()?;
-    let base = Base::of(project, tab.as_ref(), offer.tip, shared_tip)?;
+    let base = Base::of(project, tab.as_ref(), offer.tip, target_tip)?;
     let (start, replayed) = match &tab {
         Some(tab) if has_landed(project, tab, &base, offer)? => (onto, Replayed::Clean(onto)),
         tab => replay_offer(project, tab.as_ref(), base, &offer.receipt, onto)?,
@@ -113,13 +113,10 @@ fn stack(project: &Project, shared_tip: Oid, onto: Oid, ticket: &TicketName, off
         Replayed::Clean(commit) => generated::regenerate(project, onto, commit)?,
         Replayed::Conflict(paths) => return Err(super::conflict(project, &paths, offer.receipt.way_out_of_conflict())),
     };
-    let paths: Vec<RepoPath> =
-        objects.diff(objects.tree_of(onto)?, objects.tree_of(commit)?)?.into_iter().map(|change| change.path).collect();
-    require_own_paths(project, tab.as_ref(), &paths)?;
-    require_usable_config(project, commit, &paths)?;
+    let paths = admit_paths(project, tab.as_ref(), onto, commit)?;
     // `git commit --no-verify` skips the hook, and history has moved on since it ran. An undo brings no new numbers.
     if matches!(offer.receipt.purpose, Purpose::Promote) {
-        step::admit_landing(project, tab.as_ref(), onto, commit)?;
+        step::admit_landing(project, tab.as_ref(), onto, commit, None)?;
     }
     let landed = Landed {
         commit,
@@ -131,7 +128,7 @@ fn stack(project: &Project, shared_tip: Oid, onto: Oid, ticket: &TicketName, off
     Ok(Stacked { ticket: ticket.clone(), receipt: offer.receipt.clone(), landed })
 }
 
-/// Puts the tab's own commits on `onto`, which is the shared branch's tip or builds on it. It also returns the commit
+/// Puts the tab's own commits on `onto`, which is the target's tip or builds on it. It also returns the commit
 /// right below them, which is a later one where they brought the remote's commits along.
 pub(super) fn replay_offer(
     project: &Project,
@@ -165,6 +162,15 @@ fn has_landed(project: &Project, tab: &Tab, offered: &Base, offer: &Offer) -> Re
     }
     Err(Error::refused(format!("tab {} moved off {} while this promote waited", tab.id, source.short()))
         .hint("promote again to land what it has now"))
+}
+
+/// Lists the paths that differ between two commits, and refuses those that the tab may not land.
+pub(super) fn admit_paths(project: &Project, tab: Option<&Tab>, old: Oid, new: Oid) -> Result<Vec<RepoPath>> {
+    let objects = &project.repo.objects;
+    let paths: Vec<RepoPath> =
+        objects.diff(objects.tree_of(old)?, objects.tree_of(new)?)?.into_iter().map(|change| change.path).collect();
+    require_own_paths(project, tab, &paths)?;
+    require_usable_config(project, new, &paths).map(|()| paths)
 }
 
 /// Refuses a commit that breaks the config. That would stop every tab, and even the promote of its correction.

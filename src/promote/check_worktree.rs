@@ -1,4 +1,5 @@
-//! A private worktree, reused so that build caches stay warm, for running things on an exact tree.
+//! A private worktree, reused so that build caches stay warm, for running things on an exact tree. Each target
+//! has its own, so that no queue waits for another.
 
 use std::path::{Path, PathBuf};
 
@@ -7,7 +8,7 @@ use crate::os::{self, Lock, access, files, removal};
 use crate::project::Project;
 use crate::run::launch::{InternalJob, InternalJobResult};
 use crate::run::{Limit, manifest, setup, stop, trust};
-use crate::store::LockName;
+use crate::store::{LockName, TargetKey};
 use crate::util::error::{Error, Result};
 
 /// The check worktree, locked for the use of one process.
@@ -20,9 +21,14 @@ pub struct CheckWorktree {
 const NAME: &str = "_stage";
 const LOCK_REASON: &str = "tabs runs hooks and checks here";
 
-/// Finds git's entry for the check worktree. After a move of the repository it still points at the old place.
-fn find_entry(project: &Project) -> Result<Option<Worktree>> {
-    Ok(project.repo.linked_worktrees()?.into_iter().find(is_check_worktree))
+/// Lists git's entries for the check worktrees. After a move of the repository they still point at the old place.
+fn entries(project: &Project) -> Result<Vec<Worktree>> {
+    Ok(project.repo.linked_worktrees()?.into_iter().filter(is_check_worktree).collect())
+}
+
+/// Returns the key of the target that a check worktree is for, which ends its name.
+fn key_of(entry: &Worktree) -> TargetKey {
+    TargetKey(entry.root.extension().map(|key| key.to_string_lossy().into_owned()))
 }
 
 /// Tells whether `tree` is a check worktree, by the reason on its lock.
@@ -30,16 +36,19 @@ pub fn is_check_worktree(tree: &Worktree) -> bool {
     tree.lock_reason().starts_with(LOCK_REASON)
 }
 
-/// Links the check worktree to its entry again after a move, so that its caches stay warm. If it is not found, the next
-/// check makes another.
-pub fn locate_check_worktree(project: &Project, also: &[PathBuf]) -> Result<()> {
+/// Links the check worktrees to their entries again after a move, so that their caches stay warm. If one is not found,
+/// the next check makes another.
+pub fn locate_check_worktrees(project: &Project, also: &[PathBuf]) -> Result<()> {
     let _lock = project.lock(LockName::Worktrees)?;
-    let Some(entry) = find_entry(project)?.filter(|entry| !entry.is_linked()) else { return Ok(()) };
-    let usual = project.worktrees().unwrap_or_else(|_| project.default_worktrees()).join(files::name_of(&entry.root));
-    match crate::checkout::find_folder(project, &entry, [&entry.root, &usual].into_iter().chain(also)) {
-        Some(found) => found.relink(),
-        None => project.repo.delete_entry(&entry),
+    for entry in entries(project)?.into_iter().filter(|entry| !entry.is_linked()) {
+        let folder = project.worktrees().unwrap_or_else(|_| project.default_worktrees());
+        let usual = folder.join(files::name_of(&entry.root));
+        match crate::checkout::find_folder(project, &entry, [&entry.root, &usual].into_iter().chain(also)) {
+            Some(found) => found.relink()?,
+            None => project.repo.delete_entry(&entry)?,
+        }
     }
+    Ok(())
 }
 
 /// Chooses the folder. It is the usual one unless something else is there, such as the check worktree of another
@@ -48,7 +57,8 @@ fn root(project: &Project) -> Result<PathBuf> {
     let folder = project.worktrees()?;
     let repo = &project.repo;
     let suffix = repo.objects.hash(os::path_bytes(&repo.common_dir))?.short();
-    let [usual, other] = [NAME.to_owned(), format!("{NAME}-{suffix}")].map(|name| folder.join(name));
+    let key = project.target_key()?.suffix();
+    let [usual, other] = [format!("{NAME}{key}"), format!("{NAME}-{suffix}{key}")].map(|name| folder.join(name));
     let root = if files::stat(&other)?.is_none() && is_ours(project, &usual)? { usual } else { other };
     if is_ours(project, &root)? {
         return Ok(root);
@@ -137,10 +147,11 @@ impl CheckWorktree {
     fn at(project: &Project, commit: Oid) -> Result<Self> {
         require_outside(project)?;
         let repo = &project.repo;
-        let root = root(project)?;
+        project.find_room_for_worktrees()?;
+        let (root, key) = (root(project)?, project.target_key()?);
         let entry = Worktree::link_in(&root).unwrap_or_else(|| repo.common_dir.join("worktrees"));
         [&root, &entry].into_iter().try_for_each(|folder| access::require_writable(folder))?;
-        let lock = project.lock(LockName::CheckWorktree)?;
+        let lock = project.lock(LockName::CheckWorktree(key.clone()))?;
         // A check whose promote was killed may still be writing here.
         for item in manifest::read(project)?
             .iter()
@@ -152,7 +163,7 @@ impl CheckWorktree {
             Some(tree) => tree,
             None => {
                 let worktrees_lock = project.lock(LockName::Worktrees)?;
-                find_entry(project)?.map_or(Ok(()), |entry| delete(project, &entry))?;
+                entries(project)?.iter().filter(|entry| key_of(entry) == key).try_for_each(|it| delete(project, it))?;
                 removal::discard(&root, &project.worktrees()?)?;
                 repo.register_worktree(&worktrees_lock, &project.shared, &root, &Head::Detached(commit), LOCK_REASON)?
             }
@@ -174,11 +185,13 @@ impl CheckWorktree {
     }
 }
 
-/// Removes the check worktree. Returns true if there was one.
-pub fn remove_check_worktree(project: &Project) -> Result<bool> {
-    let Some(entry) = find_entry(project)? else { return Ok(false) };
-    let _locks = [project.lock(LockName::CheckWorktree)?, project.lock(LockName::Worktrees)?];
-    delete(project, &entry)?;
-    project.remove_worktrees_folder(&entry.root);
-    Ok(true)
+/// Removes the check worktrees. Returns true if there was one.
+pub fn remove_check_worktrees(project: &Project) -> Result<bool> {
+    let entries = entries(project)?;
+    for entry in &entries {
+        let _locks = [project.lock(LockName::CheckWorktree(key_of(entry)))?, project.lock(LockName::Worktrees)?];
+        delete(project, entry)?;
+        project.remove_worktrees_folder(&entry.root);
+    }
+    Ok(!entries.is_empty())
 }

@@ -12,11 +12,11 @@ use crate::tab::Tab;
 use crate::util::error::{Error, Kind, Result};
 use crate::util::{notice, text};
 
-/// Copies the shared branch's version of each file into `drafts/`. Returns where the drafts are.
+/// Copies the target's version of each file into `drafts/`. Returns where the drafts are.
 pub fn draft(project: &Project, tab: &Tab, names: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let objects = &project.repo.objects;
     let drafts = tab.sidecar(project).drafts();
-    let tree = objects.tree_of(project.shared_tip()?)?;
+    let tree = objects.tree_of(tab.target_tip(project)?)?;
     let mut wanted = BTreeMap::new();
     let spelling = project.repo.spelling();
     for name in names {
@@ -24,7 +24,7 @@ pub fn draft(project: &Project, tab: &Tab, names: &[PathBuf]) -> Result<Vec<Path
         let path = Names::in_tree(spelling, objects, tree, [&path])?.respell(&path);
         let found = objects.files(tree, &path)?;
         if found.is_empty() {
-            return Err(Error::new(Kind::NotFound, format!("{path} is not on {}", project.shared_branch()?))
+            return Err(Error::new(Kind::NotFound, format!("{path} is not on {}", tab.target(project)?))
                 .hint(format!("a new file needs no copy; write it as {}", path.on_disk(&drafts).display())));
         }
         wanted.extend(found.into_iter().filter(|(_, entry)| entry.mode != Mode::Submodule));
@@ -105,14 +105,14 @@ fn kept_bases(project: &Project, tab: &Tab) -> PathBuf {
     tab.sidecar(project).root.join(".draft-bases")
 }
 
-/// Keeps a copy of each version that a draft starts from and that the shared branch does not have. A draft that was
+/// Keeps a copy of each version that a draft starts from and that the target does not have. A draft that was
 /// merged as it landed starts from a version that is in no commit, which `git gc` would prune.
 pub(super) fn keep_bases(project: &Project, id: &TabId) {
     let keep = || {
         let Some(tab) = Tab::find(project, id)?.filter(|tab| !tab.drafted.is_empty()) else { return Ok(()) };
         let objects = &project.repo.objects;
         let folder = kept_bases(project, &tab);
-        let tree = objects.tree_of(project.shared_tip()?)?;
+        let tree = objects.tree_of(tab.target_tip(project)?)?;
         let mut stale = files::list(&folder)?;
         for (path, base) in tab.drafted.iter().filter_map(|(path, base)| Some((path, (*base)?))) {
             let copy = folder.join(base.id.to_string());
@@ -211,11 +211,11 @@ pub(super) fn refresh(project: &Project, tab: &Tab, tip: Oid, saved: &mut Option
     Err(super::conflict(project, &conflicts, &hint))
 }
 
-/// Lists the drafts and scan outputs whose content is not on the shared branch.
+/// Lists the drafts and scan outputs whose content is not on the target.
 pub fn unlanded(project: &Project, tab: &Tab) -> Result<Vec<PathBuf>> {
     let objects = &project.repo.objects;
     let sidecar = tab.sidecar(project);
-    let tree = objects.tree_of(project.shared_tip()?)?;
+    let tree = objects.tree_of(tab.target_tip(project)?)?;
     let mut unlanded = Vec::new();
     let names = Names::new(project.repo.spelling(), tab.drafted.keys());
     for folder in [sidecar.drafts(), sidecar.scan_outputs()] {

@@ -22,12 +22,12 @@ impl Behind {
     }
 }
 
-/// Moves a tab to the shared branch's tip after a promote. Returns why not, if it has to stay behind.
+/// Moves a tab to the target's tip after a promote. Returns why not, if it has to stay behind.
 pub(super) fn follow(project: &Project, id: &TabId) -> Result<Option<Behind>> {
     let _lock = Tab::lock(project, id)?;
     let tab = Tab::get(project, id)?;
     let Some(tree) = tab.tree(project) else { return Ok(None) };
-    let tip = project.shared_tip()?;
+    let tip = project.target_tip()?;
     let head = project.repo.head_commit(&tree)?;
     let Some(head) = head.filter(|head| *head != tip) else { return record_base(project, id, tip).map(|()| None) };
     let branch = match branch_of(project, &tab, &tree) {
@@ -60,14 +60,14 @@ pub(super) fn shift(project: &Project, branch: Branch, old: Oid, new: Oid, why: 
 
 /// Returns the branch that is checked out, provided that it is the tab's to move.
 pub(super) fn branch_of(project: &Project, tab: &Tab, tree: &Worktree) -> Result<Branch> {
-    let shared = project.shared_branch()?;
+    let (shared, target) = (project.shared_branch()?, tab.target(project)?);
     let own = text::quote(tab.branch.as_ref().map_or("", Branch::as_str));
-    match project.repo.head(tree)?.branch().filter(|branch| **branch != shared) {
+    match project.repo.head(tree)?.branch().filter(|branch| **branch != shared && **branch != target.branch) {
         Some(branch) if tab.owns_branch(project, tree, branch)? => Ok(branch.clone()),
         Some(branch) => Err(Error::refused(format!("the worktree is on {branch}, which is not this tab's to move"))
-            .hint(format!("to go back to the tab's own branch, run: git switch {own}\nto move this one all the same: git rebase {}", text::quote(shared.as_str())))),
+            .hint(format!("to go back to the tab's own branch, run: git switch {own}\nto move this one all the same: git rebase {}", text::quote(&target.to_string())))),
         None => {
-            let tip = tab.branch.as_ref().map(|own| project.repo.read_ref(&own.full())).transpose()?.flatten();
+            let tip = tab.branch_tip(project)?;
             let span = tip.zip(project.repo.head_commit(tree)?);
             // Resetting the tab's branch must not drop what only that has.
             let hint = match span {
@@ -81,7 +81,7 @@ pub(super) fn branch_of(project: &Project, tab: &Tab, tree: &Worktree) -> Result
     }
 }
 
-/// Makes `tip` the tab's base and forgets its earlier landings. On top of the shared branch, its history says what has
+/// Makes `tip` the tab's base and forgets its earlier landings. On top of the target, its history says what has
 /// landed.
 pub(super) fn record_base(project: &Project, id: &TabId, tip: Oid) -> Result<()> {
     Tab::edit(project, id, |tab| {
@@ -92,14 +92,16 @@ pub(super) fn record_base(project: &Project, id: &TabId, tip: Oid) -> Result<()>
     .map(drop)
 }
 
-/// Warns of commits that were taken off the shared branch. They are about to leave the tab's branch too, so their ids
+/// Warns of commits that were taken off the target. They are about to leave the tab's branch too, so their ids
 /// must be seen.
 pub(super) fn warn_of_withdrawn(project: &Project, tab: &Tab, base: &Base) -> Result<()> {
     let gone = base.withdrawn(project, tab)?;
     if !gone.is_empty() {
+        let target = project.target()?;
+        let was_on_it = |(id, _): &(Oid, _)| target.upstream.is_none() && base.former_tips.contains(id);
+        let how = if base.own.is_empty() || gone.iter().any(was_on_it) { "taken off" } else { "not on" };
         notice::warn(format!(
-            "left out, as taken off {}: {}\nto land that after all, first run: git cherry-pick -x {}",
-            project.shared_branch()?,
+            "left out, as {how} {target}: {}\nto land that after all, first run: git cherry-pick -x {}",
             text::some_of(gone.iter().map(|(id, commit)| format!("{} ({})", id.short(), commit.subject()))),
             gone.iter().map(|(id, _)| id.short()).collect::<Vec<String>>().join(" ")
         ));

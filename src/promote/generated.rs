@@ -40,7 +40,7 @@ pub fn resolve_generated(project: &Project, mut merged: Merged, ours: Oid) -> Re
             continue;
         }
         let worktree =
-            CheckWorktree::ready(project, objects.throwaway_commit(merged.tree, Some(project.shared_tip()?))?)?;
+            CheckWorktree::ready(project, objects.throwaway_commit(merged.tree, Some(project.target_tip()?))?)?;
         let file = |path: &RepoPath| path.on_disk(&worktree.tree.root);
         for old in merged
             .conflicts

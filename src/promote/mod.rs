@@ -1,4 +1,4 @@
-//! Lands work on the shared branch: whole or not at all, and never undoing another's commit.
+//! Lands work on its target: whole or not at all, and never undoing another's commit.
 //!
 //! Work first becomes commits in the object store. Then, at the head of the queue, they are
 //! replayed on the branch's tip and the branch is moved, along with the files where it is checked out.
@@ -9,6 +9,7 @@ mod check_worktree;
 mod checkout;
 pub mod checks;
 pub mod draft;
+pub mod exchange;
 mod follow;
 mod generated;
 pub mod landing;
@@ -20,14 +21,15 @@ mod receipt;
 mod remote;
 mod replay;
 mod reverts;
+pub mod review;
 mod sync;
 pub mod undo;
 
 use serde::{Deserialize, Serialize};
 
 pub use batch::require_own_paths;
-pub use check_worktree::{is_check_worktree, locate_check_worktree, remove_check_worktree};
-pub use remote::Pulled;
+pub use check_worktree::{is_check_worktree, locate_check_worktrees, remove_check_worktrees};
+pub use remote::{Join, Pulled};
 pub use sync::{Synced, sync};
 
 use self::follow::Behind;
@@ -35,11 +37,12 @@ use self::receipt::Receipt;
 use self::remote::RemoteBranch;
 use self::replay::Replayed;
 use crate::claim::reservation;
-use crate::git::{Oid, RepoPath, Worktree};
+use crate::forge::PullRequest;
+use crate::git::{Branch, Oid, RepoPath, Worktree};
 use crate::os::{self, interrupt};
-use crate::project::Project;
+use crate::project::{Project, Target};
 use crate::run::trust;
-use crate::tab::{Base, Caller, Tab};
+use crate::tab::{Base, Caller, Tab, stack};
 use crate::util::error::{Error, Kind, Result};
 use crate::util::{notice, text};
 use crate::{hooks, snapshot};
@@ -67,10 +70,10 @@ struct Offer {
     new_files: bool,
 }
 
-/// What one offer added to the shared branch.
+/// What one offer added to the target.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Landed {
-    /// The shared branch's new tip.
+    /// The target's new tip.
     pub commit: Oid,
     pub commits: usize,
     pub paths: Vec<RepoPath>,
@@ -97,13 +100,35 @@ pub struct Promoted {
     /// Why the tab's worktree is not on the new tip.
     pub behind: Option<String>,
     pub pushed: bool,
+    /// The branch that the work is for.
+    pub target: Branch,
+    /// The pull request that holds the work.
+    pub pr: Option<PullRequest>,
 }
 
-/// Lands the caller's work on the shared branch, and moves its tab up to the new tip. A signal cancels it until the
+/// Lands the caller's work on the target, and moves its tab up to the new tip. A signal cancels it until the
 /// branch has moved, and lets it finish after that.
 pub fn promote(project: &Project, caller: &Caller, work: &Work, options: PromoteOptions) -> Result<Promoted> {
     caller.require_unambiguous()?;
-    interrupt::cancellable(|| land_and_follow(project, caller, work, options))
+    interrupt::cancellable(|| land_and_follow(&on_local_target(project, caller)?, caller, work, options))
+}
+
+/// Returns the project with the local branch that the caller's work lands on.
+fn on_local_target(project: &Project, caller: &Caller) -> Result<Project> {
+    let Some(tab) = &caller.tab else { return Ok(project.clone()) };
+    let tab = stack::follow_parent(project, tab.clone(), true)?;
+    let target = tab.target(project)?;
+    stack::require_no_tabs_branch(project, &target.branch)?;
+    if let Some(next) = &tab.next_target {
+        return Err(Error::refused(format!("this work is stacked on {target}, which has not landed on {next}"))
+            .hint("once that is merged, run `tabs sync`; or open a pull request: tabs promote --pr"));
+    }
+    let local = project.with_target(Target::local(target.branch.clone()));
+    // The tab is built on the remote's commits, so the local branch gets those first.
+    if let Some(theirs) = target.upstream.as_ref().map_or(Ok(None), |_| target.tip(project))? {
+        RemoteBranch::open(&local)?.fast_forward(theirs)?;
+    }
+    Ok(local)
 }
 
 fn land_and_follow(project: &Project, caller: &Caller, work: &Work, options: PromoteOptions) -> Result<Promoted> {
@@ -118,15 +143,15 @@ fn land_and_follow(project: &Project, caller: &Caller, work: &Work, options: Pro
     // With no worktree there are no commits to land, but there may be earlier ones to push.
     let offer = match work {
         Work::Commits if options.push && caller.tab.as_ref().is_none_or(|tab| tab.worktree.is_none()) => {
-            Offer { tip: project.shared_tip()?, receipt: Receipt::default(), new_files: false }
+            Offer { tip: project.target_tip()?, receipt: Receipt::default(), new_files: false }
         }
         _ => prepare(project, caller, work)?,
     };
     let land = || batch::land(project, offer, options.rerun).inspect(|_| interrupt::finish());
     let finish = |landed: Result<Landed>| after_landing(project, caller, work, options, living, landed?);
     match caller.tab.as_ref().and_then(|tab| tab.tree(project)) {
-        // The landing changes only the shared branch's tree. The tab's own follows afterwards.
-        Some(tree) if project.repo.head(&tree)?.branch() != Some(&project.shared_branch()?) => {
+        // The landing changes only the target's tree. The tab's own follows afterwards.
+        Some(tree) if project.repo.head(&tree)?.branch() != Some(&project.target_branch()?) => {
             snapshot::routine_during(project, &tree, "before promote", land, finish)
         }
         tree => {
@@ -163,7 +188,7 @@ fn after_landing(
         follow::follow(project, id).unwrap_or_else(|error| Some(Behind::until_sync(error.message)))
     });
     if let Some(Behind { why, hint }) = &behind {
-        notice::warn(format!("this tab stays behind {}: {why}\n{hint}", project.shared_branch()?));
+        notice::warn(format!("this tab stays behind {}: {why}\n{hint}", project.target_branch()?));
     }
     caller.id().into_iter().for_each(|id| draft::keep_bases(project, id));
     post_merge::run_due(project);
@@ -171,8 +196,8 @@ fn after_landing(
         Some(Ok(commit)) => landed.commit = commit,
         Some(Err(mut error)) => {
             error.message =
-                format!("the work is safe on {} here, but is not pushed: {}", project.shared_branch()?, error.message);
-            return Err(error.fact("commit", project.shared_tip()?).fact("pushed", false));
+                format!("the work is safe on {} here, but is not pushed: {}", project.target_branch()?, error.message);
+            return Err(error.fact("commit", project.target_tip()?).fact("pushed", false));
         }
         None => {}
     }
@@ -180,6 +205,8 @@ fn after_landing(
         landed: Landed { span: None, ..landed },
         behind: behind.map(|behind| behind.why),
         pushed: options.push,
+        target: project.target_branch()?,
+        pr: None,
     })
 }
 
@@ -204,10 +231,10 @@ pub fn runs_code_of_trees(project: &Project) -> Result<bool> {
         || hooks::user_has_hooks(project)?)
 }
 
-/// Fetches the remote's commits and takes them into the shared branch.
-pub fn pull(project: &Project) -> Result<Pulled> {
+/// Fetches the remote's commits and takes them into the target.
+pub fn pull(project: &Project, join: Join) -> Result<Pulled> {
     interrupt::cancellable(|| {
-        let pulled = RemoteBranch::open(project)?.pull();
+        let pulled = RemoteBranch::open(project)?.pull(join);
         post_merge::run_due(project);
         pulled
     })
@@ -217,7 +244,8 @@ pub fn pull(project: &Project) -> Result<Pulled> {
 pub fn check(project: &Project, caller: &Caller, rerun: bool) -> Result<checks::Rendered> {
     trust::require(project)?;
     trust::warn_if_changed(project)?;
-    let tip = project.shared_tip()?;
+    let project = &caller.tab.as_ref().map_or(Ok(project.clone()), |tab| tab.on_target(project))?;
+    let tip = project.target_tip()?;
     let Some((tab, tree)) = caller.tab.as_ref().and_then(|tab| Some((tab, tab.tree(project)?))) else {
         return checks::run(project, None, tip, rerun);
     };
@@ -235,7 +263,7 @@ pub fn check(project: &Project, caller: &Caller, rerun: bool) -> Result<checks::
 }
 
 fn prepare(project: &Project, caller: &Caller, work: &Work) -> Result<Offer> {
-    let tip = project.shared_tip()?;
+    let tip = project.target_tip()?;
     let message = match work {
         Work::Paths { message, paths, overwrite } => {
             let offer = named::offer(project, caller.tab.as_ref(), tip, paths, message, *overwrite)?;
@@ -248,7 +276,14 @@ fn prepare(project: &Project, caller: &Caller, work: &Work) -> Result<Offer> {
         Work::Squash { message } => Some(message),
         Work::Commits => None,
     };
+    // Its record has changed if it was retargeted just now.
     let tab = caller.require()?;
+    offer_commits(project, &if tab.target.is_some() { Tab::get(project, &tab.id)? } else { tab.clone() }, message)
+}
+
+/// Makes an offer of the tab's own commits, or with a `message` of one commit made of them.
+fn offer_commits(project: &Project, tab: &Tab, message: Option<&CommitMessage>) -> Result<Offer> {
+    let tip = project.target_tip()?;
     let tree = worktree_at_rest(project, tab)?;
     let head = project.repo.head_commit(&tree)?.unwrap_or(tip);
     let mut base = Base::of(project, Some(tab), head, tip)?;
@@ -301,7 +336,7 @@ pub fn require_at_rest(tree: &Worktree) -> Result<()> {
 }
 
 fn conflict(project: &Project, paths: &[RepoPath], hint: &str) -> Error {
-    let branch = project.shared_branch().map_or("the shared branch".to_owned(), |branch| branch.to_string());
+    let branch = project.target().map_or("its target".to_owned(), |target| target.to_string());
     Error::new(Kind::Conflict, format!("this work conflicts with {branch} in {}", text::some_of(paths)))
         .hint(hint)
         .fact("paths", paths)

@@ -1,4 +1,4 @@
-//! Keeps the remote's commits as they are, where a tab built on them before the shared branch had them.
+//! Keeps the remote's commits as they are, where a tab built on them before the target had them.
 
 use super::replay::{self, Replayed};
 use crate::git::Oid;
@@ -18,13 +18,13 @@ pub(super) enum Merges {
 /// Returns `onto` with those commits in its history, and takes them out of the tab's own.
 pub(super) fn take_in(project: &Project, tab: Option<&Tab>, base: &mut Base, onto: Oid, merges: Merges) -> Result<Oid> {
     let objects = &project.repo.objects;
-    let branch = project.shared_branch()?;
-    let remote = project.config()?.remote.as_ref().map(|remote| remote.name.as_str());
-    let Some(upstream) = project.repo.upstream(&branch, remote).ok().filter(|_| !base.own.is_empty()) else {
+    let branch = project.target_branch()?;
+    let is_stacked = tab.is_some_and(|tab| tab.parent.is_some());
+    let Some(upstream) = project.upstream(&branch).ok().filter(|_| !base.own.is_empty() && !is_stacked) else {
         return Ok(onto);
     };
     let Some(theirs) = project.repo.read_ref(&upstream.tracking_ref())? else { return Ok(onto) };
-    // As is usual, the remote is at a commit that the shared branch has had. That spares a walk down to it.
+    // As is usual, the remote is at a commit that the target has had. That spares a walk down to it.
     if base.former_tips.contains(&theirs) && !base.own.contains(&theirs) {
         return Ok(onto);
     }
@@ -39,7 +39,7 @@ pub(super) fn take_in(project: &Project, tab: Option<&Tab>, base: &mut Base, ont
     }
     let (wanted, coming) = (objects.range(published, &base.settled)?, objects.range(published, &[onto])?);
     if coming.iter().any(|id| !wanted.contains(id)) {
-        // It would bring back what was taken off the shared branch. So only what the tab made lands, pushed or not.
+        // It would bring back what was taken off the target. So only what the tab made lands, pushed or not.
         let made = tab.map(|tab| tab.made_commits(project)).transpose()?.unwrap_or_default();
         return base.settle(project, base.first_without(project, wanted, &made)?).map(|()| onto);
     }
@@ -50,7 +50,7 @@ pub(super) fn take_in(project: &Project, tab: Option<&Tab>, base: &mut Base, ont
     if objects.is_ancestor(onto, published)? {
         return Ok(published);
     }
-    match replay::merge(project, published, onto, &upstream.tracking_ref().replacen("refs/remotes/", "", 1))? {
+    match replay::merge(project, published, onto, &upstream.to_string())? {
         Replayed::Clean(merged) => Ok(merged),
         Replayed::Conflict(paths) => {
             let branch = text::quote(branch.as_str());

@@ -1,4 +1,4 @@
-//! The queue that promotes wait in, in order of arrival.
+//! The queue that promotes wait in, in order of arrival. Each target has its own.
 //!
 //! Each holds the lock on a numbered ticket, and waits for the lock on the ticket before its own.
 //! So there is no polling, and the kernel frees a dead waiter's place.
@@ -12,13 +12,14 @@ use super::{Landed, Offer};
 use crate::operation::OperationId;
 use crate::os::{Lock, files};
 use crate::project::Project;
-use crate::store::{Approval, LockName};
+use crate::store::{Approval, LockName, TargetKey};
 use crate::util::error::Result;
 use crate::util::{notice, text};
 
 /// A place in the queue, which is given up when this is dropped.
 pub struct Ticket<'a> {
     project: &'a Project,
+    key: TargetKey,
     number: u64,
     pub name: TicketName,
     _lock: Lock,
@@ -39,8 +40,8 @@ pub(super) struct QueuedOffer {
 
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
-fn lock_name(ticket: u64) -> LockName {
-    LockName::Ticket(Reverse(ticket))
+fn lock_name(key: &TargetKey, ticket: u64) -> LockName {
+    LockName::Ticket(key.clone(), Reverse(ticket))
 }
 
 fn digest(project: &Project, note: &str) -> Result<String> {
@@ -49,8 +50,8 @@ fn digest(project: &Project, note: &str) -> Result<String> {
 
 impl QueuedOffer {
     /// Reads the offer on a ticket. One from a sandbox does not count, or its code would be checked outside.
-    fn at(project: &Project, ticket: u64) -> Option<Self> {
-        let note = Lock::note_at(&project.state.lock_path(&lock_name(ticket)))?;
+    fn at(project: &Project, key: &TargetKey, ticket: u64) -> Option<Self> {
+        let note = Lock::note_at(&project.state.lock_path(&lock_name(key, ticket)))?;
         let is_approved = project.state.is_approved(Approval::Offer, &digest(project, &note).ok()?);
         serde_json::from_str(&note).ok().filter(|_| is_approved)
     }
@@ -76,7 +77,9 @@ impl TicketName {
 
 /// Lists the offers that are in the queue. A promote that has been cancelled is no longer among them.
 pub(super) fn in_line(project: &Project) -> Result<Vec<TicketName>> {
-    Ok(project.state.tickets()?.into_iter().filter_map(|ticket| Some(QueuedOffer::at(project, ticket)?.name)).collect())
+    let key = project.target_key()?;
+    let offers = project.state.tickets(&key)?.into_iter().filter_map(|ticket| QueuedOffer::at(project, &key, ticket));
+    Ok(offers.map(|offer| offer.name).collect())
 }
 
 impl<'a> Ticket<'a> {
@@ -84,15 +87,16 @@ impl<'a> Ticket<'a> {
     pub(super) fn draw(project: &'a Project, offer: Option<&Offer>) -> Result<Self> {
         super::check_worktree::require_outside(project)?;
         let _drawing = project.lock(LockName::Queue)?;
-        let last = project.state.tickets()?.pop();
-        if last.is_none() {
+        let key = project.target_key()?;
+        let last = project.state.tickets(&key)?.pop();
+        if last.is_none() && files::list(&project.state.queue())?.is_empty() {
             // Answers that dead waiters never read.
             files::remove(&project.state.answers())?;
             project.state.revoke(Approval::Offer, |_| true);
         }
         let number = last.map_or(0, |last| last + 1);
-        let lock = project.state.lock_new(lock_name(number))?;
-        let ticket = Self { project, _lock: lock, number, name: TicketName(text::nonce()) };
+        let lock = project.state.lock_new(lock_name(&key, number))?;
+        let ticket = Self { project, key, _lock: lock, number, name: TicketName(text::nonce()) };
         if let Some(offer) = offer.filter(|_| last.is_some()) {
             let waiting = QueuedOffer { release: RELEASE.to_owned(), name: ticket.name.clone(), offer: offer.clone() };
             let note = serde_json::to_string(&waiting).unwrap_or_default();
@@ -107,17 +111,17 @@ impl<'a> Ticket<'a> {
     pub fn wait(&self) -> Result<()> {
         let mut announced = false;
         loop {
-            let mut ahead = self.project.state.tickets()?;
+            let mut ahead = self.project.state.tickets(&self.key)?;
             ahead.retain(|ticket| *ticket < self.number);
             let Some(&previous) = ahead.last() else { return Ok(()) };
-            let lock = match self.project.try_lock(lock_name(previous))? {
+            let lock = match self.project.try_lock(lock_name(&self.key, previous))? {
                 Some(abandoned) => abandoned,
                 None => {
                     if !std::mem::replace(&mut announced, true) {
                         notice::progress(format!("waiting at place {} in the promote queue", ahead.len() + 1));
                     }
                     crate::os::failpoint::reach("queue.waiting")?;
-                    self.project.lock(lock_name(previous))?
+                    self.project.lock(lock_name(&self.key, previous))?
                 }
             };
             lock.remove()?;
@@ -134,11 +138,11 @@ impl<'a> Ticket<'a> {
     /// A sandboxed promote gets none, since their checks might fail only for being run in its sandbox.
     pub(super) fn behind(&self) -> Result<Vec<QueuedOffer>> {
         let mut waiting = Vec::new();
-        for ticket in self.project.state.tickets()?.into_iter().filter(|ticket| *ticket > self.number) {
-            match self.project.try_lock(lock_name(ticket))? {
+        for ticket in self.project.state.tickets(&self.key)?.into_iter().filter(|ticket| *ticket > self.number) {
+            match self.project.try_lock(lock_name(&self.key, ticket))? {
                 Some(abandoned) => abandoned.remove()?,
                 None => waiting.extend(
-                    QueuedOffer::at(self.project, ticket)
+                    QueuedOffer::at(self.project, &self.key, ticket)
                         .filter(|found| found.release == RELEASE && !found.name.answer_path(self.project).exists()),
                 ),
             }
@@ -151,6 +155,6 @@ impl Drop for Ticket<'_> {
     fn drop(&mut self) {
         // Whoever comes next clears what this fails to.
         let _ = files::remove(&self.name.answer_path(self.project));
-        let _ = files::remove(&self.project.state.lock_path(&lock_name(self.number)));
+        let _ = files::remove(&self.project.state.lock_path(&lock_name(&self.key, self.number)));
     }
 }

@@ -13,6 +13,7 @@ use crate::os::access;
 use crate::project::Project;
 use crate::record::Records;
 use crate::store::name::TabId;
+use crate::tab::stack::{self, Fate};
 use crate::tab::{self, ProgressChange, PromotedFile, Tab};
 use crate::util::error::Result;
 use crate::util::text;
@@ -54,7 +55,7 @@ pub(super) struct LandedOffer {
 }
 
 impl Receipt {
-    /// Makes a tab remember that the offer reached the shared branch with `commit`.
+    /// Makes a tab remember that the offer reached the target with `commit`.
     fn apply(&self, tab: &mut Tab, commit: Oid) {
         tab.landed =
             self.source.map(|source| tab::LandedCommits { source, commit, left_out: self.checked_out }).or(tab.landed);
@@ -98,6 +99,9 @@ pub(super) fn deliver(project: &Project, branch: &Branch, answers: &[LandedOffer
                 receipt.apply(tab, landed.commit);
                 Ok(())
             })?;
+            if receipt.source.is_some() && landed.commits > 0 {
+                stack::pass_on_children(project, &tab, receipt.source, Fate::Landed(landed.commit))?;
+            }
         }
         ticket.answer(project, landed)?;
     }

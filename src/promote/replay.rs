@@ -26,10 +26,9 @@ pub fn replay(project: &Project, base: &Base, onto: Oid) -> Result<Replayed> {
         return Ok(Replayed::Clean(tip));
     }
     if objects.merge_base(tip, onto)?.is_none() {
-        return Err(Error::refused("these commits share no history with the shared branch").hint(format!(
-            "put them on it with `git rebase {}`, and try again",
-            text::quote(project.shared_branch()?.as_str())
-        )));
+        return Err(Error::refused(format!("these commits share no history with {}", project.target()?)).hint(
+            format!("put them on it with `git rebase {}`, and try again", text::quote(&project.target()?.to_string())),
+        ));
     }
     let mut commits: Vec<Commit> = ids.iter().rev().map(|id| objects.commit(*id)).collect::<Result<_>>()?;
     if commits.iter().all(|commit| commit.parents.len() == 1) {
@@ -86,7 +85,8 @@ pub fn reapply(project: &Project, from: Oid, to: Oid, onto: Oid) -> Result<Repla
     }
 }
 
-fn pick(project: &Project, commits: &[Commit], onto: Oid) -> Result<Replayed> {
+/// Makes each commit, which has one parent, again on top of the one before. The first goes on `onto`.
+pub fn pick(project: &Project, commits: &[Commit], onto: Oid) -> Result<Replayed> {
     let objects = &project.repo.objects;
     let mut top = onto;
     for commit in commits {
@@ -111,7 +111,7 @@ pub fn merge(project: &Project, tip: Oid, onto: Oid, name: &str) -> Result<Repla
     if !merged.conflicts.is_empty() {
         return Ok(Replayed::Conflict(merged.conflicts));
     }
-    let message = format!("Merge {name} into {}\n", project.shared_branch()?);
+    let message = format!("Merge {name} into {}\n", project.target_branch()?);
     project.repo.write_commit(merged.tree, &[onto, tip], message.as_bytes(), None).map(Replayed::Clean)
 }
 

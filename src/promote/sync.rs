@@ -1,4 +1,4 @@
-//! Brings a tab up to the shared branch, under its own commits and edits.
+//! Brings a tab up to its target, under its own commits and edits.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -8,15 +8,16 @@ use serde::Serialize;
 use super::follow::{branch_of, is_blocked_by_files, record_base, shift, warn_of_withdrawn};
 use super::published::{self, Merges};
 use super::replay::{self, Replayed};
-use super::{draft, landing, worktree_at_rest};
-use crate::git::{Change, Dirty, DirtyState, Oid, RepoPath, Worktree};
+use super::review::Urgency;
+use super::{draft, landing, review, worktree_at_rest};
+use crate::git::{Branch, Change, Dirty, DirtyState, Oid, RepoPath, Worktree};
 use crate::operation::Operation;
 use crate::os::{failpoint, interrupt};
 use crate::project::Project;
 use crate::snapshot::change::{FileEffect, HeadChange, Position, TreeChange, TreeName};
 use crate::snapshot::{self, Cause, Reach, Saved, Subject};
 use crate::store::name::TabId;
-use crate::tab::{Base, ProgressChange, Tab};
+use crate::tab::{Base, ProgressChange, Tab, stack};
 use crate::util::error::{Error, Kind, Result};
 use crate::util::notice::{self, Waiting};
 use crate::util::text;
@@ -24,31 +25,40 @@ use crate::util::text;
 /// What a sync did.
 #[derive(Serialize)]
 pub struct Synced {
-    /// The shared branch's tip.
+    /// The target's tip.
     pub commit: Oid,
     pub moved: bool,
     /// The drafts that took in changes.
     pub drafts: Vec<RepoPath>,
+    /// The branch that the tab is now on top of.
+    pub target: String,
 }
 
-/// Rebases a tab onto the shared branch's tip, keeping its uncommitted edits, and merges what has landed into its
+/// Rebases a tab onto the target's tip, keeping its uncommitted edits, and merges what has landed into its
 /// drafts.
 pub fn sync(project: &Project, id: &TabId) -> Result<Synced> {
-    interrupt::cancellable(|| sync_tab(project, id))
+    interrupt::cancellable(|| {
+        let tab = Tab::get(project, id)?;
+        notice::or_warn("this goes by the remote as last fetched", review::refresh(project, &tab, Urgency::Brief));
+        stack::follow_parent(project, Tab::get(project, id)?, false)?;
+        sync_tab(project, id)
+    })
 }
 
-fn sync_tab(project: &Project, id: &TabId) -> Result<Synced> {
+/// Does as [`sync`] does, with the remote as last fetched.
+pub(super) fn sync_tab(project: &Project, id: &TabId) -> Result<Synced> {
     let _lock = Tab::lock(project, id)?;
     let tab = Tab::get(project, id)?;
-    let tip = project.shared_tip()?;
+    let project = &tab.on_target(project)?;
+    let (tip, target) = (project.target_tip()?, project.target()?.to_string());
     let tree = tab.tree(project);
     let logged =
         tree.as_ref().map_or(Ok(HeadChange::None), |tree| HeadChange::logged(project, tree, "rebase", false))?;
     let mut saved = tree.as_ref().map(|tree| save_overlapping_edits(project, &tab, tree, tip)).transpose()?.flatten();
     let has_overlap = saved.is_some();
     let synced =
-        tab.worktree.as_ref().map_or(Ok(false), |_| sync_worktree(project, &tab, tip)).and_then(|moved| {
-            Ok(Synced { commit: tip, moved, drafts: draft::refresh(project, &tab, tip, &mut saved)? })
+        tab.worktree.as_ref().map_or(Ok(false), |_| take_in_and_rebase(project, &tab, tip)).and_then(|moved| {
+            Ok(Synced { commit: tip, moved, target, drafts: draft::refresh(project, &tab, tip, &mut saved)? })
         });
     // A sync that stops at a conflict has changed things too.
     if synced.is_ok() || synced.as_ref().is_err_and(|error| error.kind == Kind::Conflict) {
@@ -108,14 +118,20 @@ fn log(
     Ok(())
 }
 
-fn sync_worktree(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
-    let objects = &project.repo.objects;
+/// Takes in what others have pushed to the tab's branch, and rebases it onto `tip`. Returns whether it moved.
+fn take_in_and_rebase(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
     let tree = worktree_at_rest(project, tab)?;
     let branch = branch_of(project, tab, &tree)?;
+    let has_moved = review::take_in(project, tab, &branch)?;
+    Ok(rebase(project, tab, tree, branch, tip)? || has_moved)
+}
+
+fn rebase(project: &Project, tab: &Tab, tree: Worktree, branch: Branch, tip: Oid) -> Result<bool> {
+    let objects = &project.repo.objects;
     let head = project.repo.head_commit(&tree)?.unwrap_or(tip);
     let mut base = Base::of(project, Some(tab), head, tip)?;
     // A tab can be on top of the tip and still hold commits that were taken off above it.
-    if objects.is_ancestor(tip, head)? && objects.range(head, &[tip])?.len() == base.own.len() {
+    if objects.is_ancestor(tip, head)? && base.is_all_that_differs(project)? {
         return Ok(false);
     }
     // A rebase that met a file which it may not write would stop halfway.

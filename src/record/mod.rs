@@ -3,6 +3,7 @@
 //! There is one write operation: read, decide, swap if unchanged, or else decide again. The file
 //! lock around it makes racers queue; the swap alone is what makes it correct.
 
+mod back_off;
 mod clone_id;
 mod local;
 mod remote;
@@ -15,6 +16,7 @@ use crate::os::Lock;
 use crate::project::Project;
 use crate::store::{self, LockName, RecordKind, Versioned, document};
 use crate::util::error::{Error, Result};
+pub use back_off::BackOff;
 pub use clone_id::{CloneId, Site};
 
 use self::local::LocalStore;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::remote_cache::{CachedRecord, RemoteCache};
-use super::{RecordBytes, Revision};
+use super::{BackOff, RecordBytes, Revision};
 use crate::config::RemoteConfig;
 use crate::git::{Fault, Oid, RecordCommit, Transport, TransportError};
 use crate::os::{Lock, failpoint, files};
@@ -72,6 +72,24 @@ impl<'a> RemoteStore<'a> {
         self.wait.during(&format!("the remote {}", self.config.name), talk)
     }
 
+    /// Sends a request, and sends it again after a pause for as long as the remote asks for fewer and time is left.
+    fn send(
+        &self,
+        deadline: Instant,
+        request: impl Fn(Duration) -> Result<Result<(), TransportError>>,
+    ) -> Result<Result<(), TransportError>> {
+        let back_off = BackOff::of(self.project, &self.config.name)?;
+        let left = || deadline.saturating_duration_since(Instant::now());
+        loop {
+            // The rest of the time is for the request itself.
+            back_off.wait(left() / 2)?;
+            match self.waiting(|| request(left()))? {
+                Err(error) if error.fault == Fault::Throttled => back_off.note_refusal(&error.message)?,
+                reply => return Ok(reply),
+            }
+        }
+    }
+
     /// Sleeps between two tries.
     fn pause(&self, length: Duration) {
         self.waiting(|| std::thread::sleep(length));
@@ -120,7 +138,7 @@ impl<'a> RemoteStore<'a> {
                     ),
                 )
             }
-            Fault::Down | Fault::Silent => {
+            Fault::Down | Fault::Silent | Fault::Throttled => {
                 let error = Error::new(Kind::Unreachable, format!("{remote} is unreachable:\n{said}"))
                     .hint("claims are decided there; run this again once it answers");
                 let _ =
@@ -148,9 +166,10 @@ impl<'a> RemoteStore<'a> {
         self.take_incoming(lock, &folder)?;
         let deadline = Instant::now() + self.config.timeout.0;
         for attempt in 1.. {
-            let limit = deadline.saturating_duration_since(Instant::now());
-            let fetch = || self.transport()?.fetch(&self.ref_name(pattern), &format!("{folder}{pattern}"), limit);
-            let Err(error) = self.waiting(fetch)? else { break };
+            let fetch = |limit: Duration| {
+                self.transport()?.fetch(&self.ref_name(pattern), &format!("{folder}{pattern}"), limit)
+            };
+            let Err(error) = self.send(deadline, fetch)? else { break };
             let pause = Duration::from_millis(25 << attempt.min(4));
             let hopeful = insist || attempt < TRIES || error.fault == Fault::Raced;
             if !hopeful || error.fault == Fault::Denied || Instant::now() + pause * 2 >= deadline {
@@ -278,9 +297,10 @@ impl<'a> RemoteStore<'a> {
             .map(|record_commit| self.project.repo.write_record_commit(record_commit))
             .transpose()?;
         failpoint::reach("store.decided")?;
-        let reply = self
-            .waiting(|| self.transport()?.swap(&self.ref_name(key), seen.commit.into(), new, self.config.timeout.0))?;
+        let swap = |limit: Duration| self.transport()?.swap(&self.ref_name(key), seen.commit.into(), new, limit);
+        let reply = self.send(Instant::now() + self.config.timeout.0, swap)?;
         if reply.is_ok() {
+            BackOff::of(self.project, &self.config.name)?.note_success();
             failpoint::reach("store.pushed")?;
             let seen = new
                 .zip(record_commit)

@@ -21,6 +21,8 @@ use crate::util::time::Timestamp;
 
 /// The hidden command of [`BackgroundJob::Announce`].
 pub const ANNOUNCE: &str = "announce";
+/// The hidden command of [`BackgroundJob::AskForge`].
+pub const ASK_FORGE: &str = "ask-forge";
 /// The hidden command of [`BackgroundJob::KeepLease`].
 pub const KEEP_LEASE: &str = "keep-lease";
 /// The hidden command of [`BackgroundJob::MakeSpare`].
@@ -33,6 +35,8 @@ pub const SUPERVISE: &str = "supervise";
 pub enum BackgroundJob<'a> {
     /// Tells the other clones about this one's tabs.
     Announce,
+    /// Reads the state of the tabs' pull requests.
+    AskForge,
     /// Renews a role's lease on the remote. It must end with its last tab, so its
     /// [command line](Self::command_line) is run as a service.
     KeepLease(&'a RoleName),
@@ -51,6 +55,7 @@ impl BackgroundJob<'_> {
     pub fn command_line(self, project: &Project) -> Result<Vec<OsString>> {
         let (folder, words) = match self {
             Self::Announce => (Some(&project.shared.root), vec![ANNOUNCE]),
+            Self::AskForge => (Some(&project.shared.root), vec![ASK_FORGE]),
             Self::KeepLease(role) => (None, vec![KEEP_LEASE, role.as_str()]),
             Self::MakeSpare(key) => (Some(&project.shared.root), vec![MAKE_SPARE, &key.0]),
             Self::Snapshot { tree, note } => (Some(&tree.root), vec!["snapshot", "save", "--routine", note]),

@@ -4,8 +4,11 @@ pub mod agents;
 mod binary;
 pub mod doctor;
 pub mod moved;
+mod purge;
 pub mod ready;
+pub mod start;
 
+pub use self::purge::purge;
 use crate::agents::Agent;
 use crate::checkout::{self, Entered, spare};
 use crate::claim::step;
@@ -44,6 +47,7 @@ pub fn init(project: &Project, agents: &[Agent]) -> Result<Settings> {
     project.state.require_unsandboxed("setting up").map_err(|error| error.hint(trust::ASK_A_PERSON))?;
     let _lock = project.lock(LockName::Setup)?;
     protect(project)?;
+    project.find_room_for_worktrees()?;
     agents::install(project, &settings.binary, agents, None)?;
     project.set_settings(Some(&settings))?;
     hooks::install(project, &settings.binary)?;
@@ -141,6 +145,7 @@ fn put_back(project: &Project, _lock: &Lock, tab: Option<&Tab>, use_this_binary:
 
 /// Creates or resumes a tab, makes its worktree ready, and sets `tabs` up if this is its first use.
 pub fn enter(project: &Project, request: &EnterOptions) -> Result<Entered> {
+    project.find_room_for_worktrees()?;
     let entered = checkout::enter_with(project, request, &mut spare::SpareSource::new(project))?;
     let (tab, tree) = (&entered.tab, entered.tab.tree(project));
     make_ready(project, tab)?;
@@ -183,8 +188,9 @@ pub fn uninstall(project: &Project) -> Result<Vec<Tab>> {
     let _lock = project.lock(LockName::Setup)?;
     hooks::uninstall(project)?;
     agents::uninstall(project)?;
-    notice::or_warn("the private worktree was not removed", promote::remove_check_worktree(project));
+    notice::or_warn("the private worktree was not removed", promote::remove_check_worktrees(project));
     spare::trim_in_passing(project, Ok(0));
+    project.remove_inside_worktrees()?;
     project.set_settings(None)?;
     crate::os::files::remove(&project.state.protected_root())?;
     crate::os::files::write(&project.state.uninstalled(), "")?;

@@ -8,7 +8,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::git::{Repo, Worktree};
+use crate::git::{Bare, Repo, Worktree};
 use crate::os::{self, files};
 use crate::project::origin::Origin;
 use crate::project::{self, Project};
@@ -27,7 +27,10 @@ pub fn open(folder: &Path) -> Result<Project> {
     if let Some(root) = stray_worktree(folder) {
         reclaim(&root)?;
     }
-    let project = Project::discover(folder)?;
+    let project = match Project::discover(folder) {
+        Err(error) => return open(&error.find().and_then(|Bare(at)| project::worktree_of_bare(at)).ok_or(error)?),
+        Ok(project) => project,
+    };
     // The config has changed, and so may the repository that a worktree belongs to.
     if follow(&project)? { Project::discover(folder) } else { Ok(project) }
 }
@@ -106,7 +109,7 @@ fn locate_all(project: &Project, also: &[PathBuf], then: impl Fn(Tab) -> Result<
             then(tab.locate(project, also)?)?;
         }
     }
-    promote::locate_check_worktree(project, also)
+    promote::locate_check_worktrees(project, also)
 }
 
 struct Relocation<'a> {
@@ -138,10 +141,10 @@ fn what_happened(project: &Project, origin: &Origin) -> Option<How> {
     // A new clone at the old place is no original, and nor is a second mount of this folder or a link to it.
     let is_original = |there: &Worktree| {
         let is_related = match origin.first {
-            Some(first) => Origin::read(&there.git_dir).is_some_and(|theirs| theirs.first == Some(first)),
-            None => StateDir::of(&there.git_dir).root().is_dir(),
+            Some(first) => Origin::read(there.common_dir()).is_some_and(|theirs| theirs.first == Some(first)),
+            None => StateDir::of(there.common_dir()).root().is_dir(),
         };
-        is_related && stamp(&there.git_dir) != stamp(git_dir)
+        is_related && stamp(there.common_dir()) != stamp(git_dir)
     };
     Some(match Worktree::at(&origin.root).filter(is_original) {
         Some(original) => How::Copied(original),
@@ -224,7 +227,7 @@ impl Relocation<'_> {
     fn follow_check_worktree(&self) -> Result<()> {
         let (project, trees) = (self.project, self.project.repo.linked_worktrees()?);
         if self.how != How::PerhapsCopied {
-            return promote::locate_check_worktree(
+            return promote::locate_check_worktrees(
                 project,
                 &Vec::from_iter(trees.iter().filter_map(|tree| self.along(&tree.root))),
             );

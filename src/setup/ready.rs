@@ -10,6 +10,10 @@ use crate::util::error::Result;
 
 /// Copies the included files, fills the submodules and runs the set-up commands.
 pub fn prepare(project: &Project, tab: &Tab, tree: &Worktree) -> Result<()> {
+    if tab.keeps_worktree {
+        // The user has been working in it.
+        return Ok(());
+    }
     checkout::copy_included(project, tree)?;
     fill_submodules(project, tree)?;
     if !project.config()?.worktree.setup.is_empty() {

@@ -15,6 +15,7 @@ pub use processes::ProcessRow;
 
 use self::overlap::{Changes, Touch};
 use crate::claim::{self, Holdings};
+use crate::forge::PullRequest;
 use crate::git::{Branch, FastStatus, Oid, RepoPath};
 use crate::os::{Liveness, Pid};
 use crate::project::Project;
@@ -51,6 +52,13 @@ pub struct Row {
     pub activity: Option<Activity>,
     pub task: Option<String>,
     pub worktree: Option<PathBuf>,
+    pub branch: Option<Branch>,
+    /// The branch that its work is for. It is not known for a tab of another clone.
+    pub target: Option<Branch>,
+    /// The tab that it is stacked on.
+    pub parent: Option<TabId>,
+    /// Its pull request, as the forge last described it.
+    pub pr: Option<PullRequest>,
     /// How many files have uncommitted changes, or `None` where git could not say.
     pub dirty: Option<usize>,
     pub drafts: usize,
@@ -80,6 +88,10 @@ impl Row {
             activity: None,
             task: None,
             worktree: None,
+            branch: None,
+            target: None,
+            parent: None,
+            pr: None,
             dirty: None,
             drafts: 0,
             ahead: 0,
@@ -94,7 +106,7 @@ impl Row {
 /// Collects the status of every tab in this clone, and the files that several of them have changed.
 pub fn survey(project: &Project) -> Result<Overview> {
     let tabs = Tab::all(project)?;
-    let tip = project.shared_tip()?;
+    project.shared_tip()?;
     let statuses: Vec<(&Tab, Option<FastStatus>)> =
         tabs.iter().map(|tab| (tab, tab.tree(project).map(|tree| project.repo.fast_status(&tree)))).collect();
     let dirty_files = |(tab, fast_status): &(&Tab, Option<FastStatus>)| match fast_status {
@@ -102,35 +114,41 @@ pub fn survey(project: &Project) -> Result<Overview> {
         None => tab.worktree.is_none().then(Vec::new),
     };
     let (dirty, rows) =
-        parallel::both(|| parallel::map(&statuses, parallel::cores(), dirty_files), || rows(project, &tabs, tip));
+        parallel::both(|| parallel::map(&statuses, parallel::cores(), dirty_files), || rows(project, &tabs));
     let (mut rows, changes): (Vec<Row>, Vec<Changes>) = rows?.into_iter().unzip();
-    let mut touches = BTreeMap::<RepoPath, Vec<Touch>>::new();
+    // Only work for the same branch can collide.
+    let mut by_target = BTreeMap::<Option<Branch>, (Oid, BTreeMap<RepoPath, Vec<Touch>>)>::new();
     for ((row, changes), dirty) in rows.iter_mut().zip(changes).zip(dirty) {
         row.dirty = dirty.as_ref().map(Vec::len);
+        let (_, touches) = by_target.entry(row.target.clone()).or_insert((changes.tip, BTreeMap::new()));
         for (path, touch) in changes.touches(project, dirty.unwrap_or_default())? {
             touches.entry(path).or_default().push(touch);
         }
     }
-    let overlaps = overlap::among(project, tip, touches)?;
+    let mut overlaps = Vec::new();
+    for (tip, touches) in by_target.into_values() {
+        overlaps.extend(overlap::among(project, tip, touches)?);
+    }
     Ok(Overview {
         shared: project.shared.root.clone(),
         shared_branch: project.shared_branch()?,
         tabs: rows,
         overlaps,
-        unfinished: project.shared.unfinished(),
+        unfinished: project.shared.unfinished().filter(|_| !project.is_away()),
     })
 }
 
 /// Builds each tab's row, apart from what needs a look at its worktree's files.
-fn rows<'a>(project: &Project, tabs: &'a [Tab], tip: Oid) -> Result<Vec<(Row, Changes<'a>)>> {
+fn rows<'a>(project: &Project, tabs: &'a [Tab]) -> Result<Vec<(Row, Changes<'a>)>> {
     let mut holdings = claim::holdings(project)?;
     let items = manifest::read(project)?;
+    // Most tabs land on the shared branch, whose name and tip are read once.
+    let shared = (project.shared_branch()?, project.shared_tip()?);
     let of = |tab: &'a Tab| {
-        let head = match (tab.tree(project), &tab.branch) {
-            (Some(tree), _) => project.repo.head_commit(&tree)?,
-            (None, branch) => {
-                branch.as_ref().map(|branch| project.repo.read_ref(&branch.full())).transpose()?.flatten()
-            }
+        let head = tab.head(project)?;
+        let (target, tip) = match tab.target.is_none() && !tab.is_for_review(project)? {
+            true => shared.clone(),
+            false => (tab.target_branch(project)?, tab.target_tip(project)?),
         };
         let changes = Changes::of(project, tab, head, tip)?;
         let liveness = tab.liveness();
@@ -140,6 +158,10 @@ fn rows<'a>(project: &Project, tabs: &'a [Tab], tip: Oid) -> Result<Vec<(Row, Ch
             activity: if liveness.is_dead() { Some(Activity::Idle) } else { tab.activity(&project.state) },
             task: tab.task.clone(),
             worktree: tab.worktree.clone(),
+            branch: tab.branch.clone(),
+            target: Some(target),
+            parent: tab.parent.clone(),
+            pr: tab.pull_request().cloned(),
             drafts: changes.drafts.len(),
             ahead: Base::of(project, Some(tab), head.unwrap_or(tip), tip)?.own.len(),
             behind: project.repo.objects.range(tip, &[head.unwrap_or(tip)])?.len(),

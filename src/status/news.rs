@@ -12,7 +12,7 @@ use super::ProcessRow;
 use super::messages::{self, Inbox};
 use super::overlap::Changes;
 use crate::claim::role;
-use crate::git::{Oid, RepoPath};
+use crate::git::{Branch, Oid, RepoPath};
 use crate::os::Lock;
 use crate::project::Project;
 use crate::run::manifest;
@@ -27,8 +27,10 @@ use crate::util::{notice, text};
 struct Told {
     /// When the tab that this is about was entered. An earlier tab may have had its name.
     entered: Option<Timestamp>,
-    /// The shared branch's tip at the last look.
+    /// The target's tip at the last look.
     tip: Option<Oid>,
+    /// The target itself, unless that was the shared branch.
+    target: Option<Branch>,
     /// A key for each lost role and dead job that is still on record.
     losses: BTreeSet<String>,
     /// It has been reminded of its unlanded work.
@@ -50,7 +52,12 @@ impl<'a> News<'a> {
     pub fn open(project: &'a Project, tab: &'a Tab) -> Result<Self> {
         let lock = project.lock(LockName::Inbox(tab.id.key()))?;
         let told = store::read_cache(&path(project, tab)).filter(|told: &Told| told.entered == Some(tab.entered));
-        let told = told.unwrap_or_else(|| Told { entered: Some(tab.entered), tip: tab.base, ..Told::default() });
+        let told = told.unwrap_or_else(|| Told {
+            entered: Some(tab.entered),
+            tip: tab.base,
+            target: tab.target.clone(),
+            ..Told::default()
+        });
         Ok(Self { project, tab, told, lock })
     }
 
@@ -73,15 +80,23 @@ impl<'a> News<'a> {
     fn send(&self) -> Result<()> {
         let (project, tab) = (self.project, self.tab);
         // While the config is broken nothing lands, and every command says why.
-        let Ok(tip) = project.shared_tip() else { return Ok(()) };
+        let Ok(tip) = tab.target_tip(project) else { return Ok(()) };
         let losses: BTreeMap<String, String> =
             [lost_roles(project, tab)?, dead_jobs(project, tab)?].concat().into_iter().collect();
         let new = losses.iter().filter(|(key, _)| !self.told.losses.contains(*key)).map(|(_, text)| text.clone());
         // The tip of the last look may have been amended away and pruned.
         let since = self.told.tip.filter(|since| *since != tip && project.repo.objects.has(*since));
         let landing = since.map(|since| landing(project, tab, since, tip)).transpose()?.flatten();
-        new.chain(landing).try_for_each(|text| messages::notify(project, &tab.id, &text))?;
-        self.store(&Told { tip: Some(tip), losses: losses.into_keys().collect(), ..self.told.clone() })
+        let target = tab.target(project)?;
+        let retargeted = format!("your work is now for {target}; `tabs sync` moves your commits there");
+        new.chain(Some(retargeted).filter(|_| self.told.target != tab.target).or(landing))
+            .try_for_each(|text| messages::notify(project, &tab.id, &text))?;
+        self.store(&Told {
+            tip: Some(tip),
+            target: tab.target.clone(),
+            losses: losses.into_keys().collect(),
+            ..self.told.clone()
+        })
     }
 }
 
@@ -115,7 +130,7 @@ fn dead_jobs(project: &Project, tab: &Tab) -> Result<Vec<(String, String)>> {
     Ok(dead)
 }
 
-/// Describes what landed between two tips of the shared branch, if it changes files that the tab has changed too.
+/// Describes what landed between two tips of the tab's target, if it changes files that the tab has changed too.
 fn landing(project: &Project, tab: &Tab, since: Oid, tip: Oid) -> Result<Option<String>> {
     let (repo, objects, tree) = (&project.repo, &project.repo.objects, tab.tree(project));
     let head = tree.as_ref().map(|tree| repo.head_commit(tree)).transpose()?.flatten();
@@ -129,7 +144,7 @@ fn landing(project: &Project, tab: &Tab, since: Oid, tip: Oid) -> Result<Option<
         .filter(|change| tab.promoted.get(&change.path).is_none_or(|promoted| promoted.entry != change.new))
         .map(|change| change.path)
         .collect();
-    let branch = project.shared_branch()?;
+    let branch = tab.target(project)?;
     Ok((!shared.is_empty()).then(|| {
         format!(
             "work has landed on {branch} in files that you have changed too ({}); `tabs sync` brings it in",

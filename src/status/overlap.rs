@@ -34,13 +34,15 @@ type Version = Option<Vec<u8>>;
 /// What a tab has committed and drafted.
 pub struct Changes<'a> {
     tab: &'a Tab,
+    /// The tip of its target.
+    pub tip: Oid,
     /// The tree that its worktree started from, and the paths that its commits change.
     committed: Option<(Oid, Vec<RepoPath>)>,
     pub drafts: Vec<PathBuf>,
 }
 
 impl<'a> Changes<'a> {
-    /// Finds the paths that a tab's commits up to `head` change, and its drafts. `tip` is the shared branch's tip.
+    /// Finds the paths that a tab's commits up to `head` change, and its drafts. `tip` is its target's tip.
     pub fn of(project: &Project, tab: &'a Tab, head: Option<Oid>, tip: Oid) -> Result<Self> {
         let objects = &project.repo.objects;
         let since_fork = |head: Oid| {
@@ -49,7 +51,7 @@ impl<'a> Changes<'a> {
             Ok::<_, Error>((fork, changes.into_iter().map(|change| change.path).collect()))
         };
         let committed = head.filter(|_| tab.tree(project).is_some()).map(since_fork).transpose()?;
-        Ok(Self { tab, committed, drafts: files::walk(&tab.sidecar(project).drafts())? })
+        Ok(Self { tab, tip, committed, drafts: files::walk(&tab.sidecar(project).drafts())? })
     }
 
     /// Lists the tab's version of each file that it has changed in a commit, in its worktree or in a draft.

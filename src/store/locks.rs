@@ -22,6 +22,18 @@ impl RecordKind {
     }
 }
 
+/// Tells apart the locks, queues and check worktrees of the branches that work lands on. The shared branch has the
+/// default, so its names are those that every release uses.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TargetKey(pub Option<String>);
+
+impl TargetKey {
+    /// Returns what follows a name.
+    pub fn suffix(&self) -> String {
+        self.0.as_ref().map(|key| format!(".{key}")).unwrap_or_default()
+    }
+}
+
 /// A file lock. A thread may wait only for one that comes later in this list than all that it holds, so no two
 /// commands can wait for each other. Debug builds assert that. Trying a lock never waits, and needs no order.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,8 +53,8 @@ pub enum LockName {
     Setup,
     /// Held while the `post-merge` hook runs.
     PostMerge,
-    /// Held while the shared branch is fetched or pushed.
-    Upstream,
+    /// Held while a target is fetched or pushed.
+    Upstream(TargetKey),
     /// Held while the tab with this key reads its messages.
     Inbox(String),
     /// Held while the folders of the tab with this key are made, moved to a new commit or taken down.
@@ -50,9 +62,9 @@ pub enum LockName {
     /// Held while a promote draws a ticket.
     Queue,
     /// Held by a promote while it is in the queue. It waits only for the tickets before its own.
-    Ticket(Reverse<u64>),
-    /// Held while the private worktree for checks and hooks is in use.
-    CheckWorktree,
+    Ticket(TargetKey, Reverse<u64>),
+    /// Held while a target's private worktree for checks and hooks is in use.
+    CheckWorktree(TargetKey),
     /// Held while the branch with this key is moved together with its files.
     Branch(String),
     /// Held while the spare with this key is made, taken or removed.
@@ -86,12 +98,14 @@ impl StateDir {
             LockName::Gc => "gc".to_owned(),
             LockName::Setup => "setup".to_owned(),
             LockName::PostMerge => "post-merge".to_owned(),
-            LockName::Upstream => "remote".to_owned(),
+            LockName::Upstream(key) => format!("remote{}", key.suffix()),
             LockName::Inbox(key) => format!("inbox-{key}"),
             LockName::Tab(key) => format!("tab-{key}"),
             LockName::Queue => "queue".to_owned(),
-            LockName::Ticket(Reverse(number)) => return self.queue().join(format!("{number:012}")),
-            LockName::CheckWorktree => "stage".to_owned(),
+            LockName::Ticket(key, Reverse(number)) => {
+                return self.queue().join(format!("{number:012}{}", key.suffix()));
+            }
+            LockName::CheckWorktree(key) => format!("stage{}", key.suffix()),
             LockName::Branch(key) => format!("{BRANCH}{key}"),
             LockName::Spare(key) => format!("spare-{key}"),
             LockName::SnapshotPin(id) => format!("snapshot-{id}"),
@@ -123,9 +137,10 @@ impl StateDir {
         Lock::wait(&self.lock_path(&name)).inspect(|lock| note_held(name, lock))
     }
 
-    /// Lists the numbers of the tickets in the promote queue, lowest first.
-    pub fn tickets(&self) -> Result<Vec<u64>> {
-        Ok(names_in(self.queue(), "")?.iter().filter_map(|name| name.parse().ok()).collect())
+    /// Lists the numbers of the tickets in a target's promote queue, lowest first.
+    pub fn tickets(&self, key: &TargetKey) -> Result<Vec<u64>> {
+        let suffix = key.suffix();
+        Ok(names_in(self.queue(), "")?.iter().filter_map(|name| name.strip_suffix(&suffix)?.parse().ok()).collect())
     }
 
     /// Lists the keys of the branches that have a lock file.

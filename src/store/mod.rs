@@ -22,7 +22,7 @@ pub use document::{
     write_file, write_file_flushed,
 };
 pub use keyed::KeyedJournal;
-pub use locks::{LockName, RecordKind};
+pub use locks::{LockName, RecordKind, TargetKey};
 pub use paths::StateDir;
 pub use privacy::make_private;
 pub use protected::Approval;

@@ -97,6 +97,10 @@ impl StateDir {
         cache = "cache";
         /// Returns the folder of the remote's records as they were last seen.
         remote_cache = "cache/remote";
+        /// Returns the folder that says, for each server that has asked for fewer requests, how long to wait.
+        back_off = "cache/back-off";
+        /// Returns the file whose date says when the forge was last asked about pull requests for `status`.
+        forge_stamp = "cache/forge-asked";
         /// Returns the worktree in which `tabs doctor` tries the guard.
         doctor_worktree = "_doctor";
         /// Returns an empty folder, for a cleanup whose own folder is gone.

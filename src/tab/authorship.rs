@@ -3,19 +3,19 @@
 use std::collections::BTreeSet;
 
 use super::{Base, Observed, Tab};
-use crate::git::{Branch, Oid, ReflogEntry, Worktree};
+use crate::git::{Branch, Commit, Oid, ReflogEntry, Worktree};
 use crate::project::Project;
 use crate::util::error::Result;
 
 impl Tab {
-    /// Tells whether this is the tab's branch, that branch renamed, or one that the tab started from either or from the
-    /// shared branch.
+    /// Tells whether this is the tab's branch, that branch renamed, or one that the tab started from either or from its
+    /// target.
     pub fn owns_branch(&self, project: &Project, tree: &Worktree, branch: &Branch) -> Result<bool> {
         let Some(first) = &self.branch else { return Ok(false) };
         if branch == first {
             return Ok(true);
         }
-        let shared = project.shared_branch()?;
+        let target = self.target_branch(project)?;
         let observed = Observed::all(tree)?;
         let mut own = vec![first.clone()];
         let named = |name: &str| Branch::from_ref(&format!("refs/heads/{name}"));
@@ -34,9 +34,9 @@ impl Tab {
                 let is_own = |name: &str| own.iter().any(|own| own.as_str() == name);
                 let from_here =
                     is_own(old) && before.to == *to && start.to == *to && (source == "HEAD" || source == old);
-                // A person's branch starts from the shared one too, so only the hook can tell whose it is.
-                let from_shared = is_own(source) || source.rsplit('/').next() == shared.as_str().rsplit('/').next();
-                if from_here || from_shared && observed.contains(&Observed::Branch { name: new.clone() }) {
+                // A person's branch starts from the target too, so only the hook can tell whose it is.
+                let from_target = is_own(source) || source.rsplit('/').next() == target.as_str().rsplit('/').next();
+                if from_here || from_target && observed.contains(&Observed::Branch { name: new.clone() }) {
                     own.push(new);
                 }
             }
@@ -46,10 +46,26 @@ impl Tab {
 
     /// Lists the commits that were made or merged in the tab's worktree.
     pub fn made_commits(&self, project: &Project) -> Result<BTreeSet<Oid>> {
+        Ok(self.reflogs(project)?.iter().filter(|entry| makes_commit(entry)).map(|entry| entry.to).collect())
+    }
+
+    /// Reads the commits whose changes or messages were written in the tab, as against copied there.
+    pub fn written_commits(&self, project: &Project) -> Result<Vec<Commit>> {
+        let writes = |entry: &&ReflogEntry| {
+            let action = entry.message.split(": ").next().unwrap_or_default();
+            ["commit", "cherry-pick", "revert", "am"].iter().any(|start| action.starts_with(start))
+                || ["(reword)", "(squash)", "(fixup)"].iter().any(|step| action.ends_with(step))
+        };
+        let ids: BTreeSet<Oid> = self.reflogs(project)?.iter().filter(writes).map(|entry| entry.to).collect();
+        let objects = &project.repo.objects;
+        ids.into_iter().filter(|id| objects.has(*id)).map(|id| objects.commit(id)).collect()
+    }
+
+    fn reflogs(&self, project: &Project) -> Result<Vec<ReflogEntry>> {
         let mut log = self.tree(project).map_or(Ok(Vec::new()), |tree| project.repo.head_reflog(&tree))?;
         // The worktree may be gone.
         log.extend(self.branch.as_ref().map_or(Ok(Vec::new()), |branch| project.repo.branch_reflog(branch))?);
-        Ok(log.iter().filter(|entry| makes_commit(entry)).map(|entry| entry.to).collect())
+        Ok(log)
     }
 
     /// Finds the newest commit below the tab's own that came with a checkout of something other than its branch.
@@ -63,7 +79,7 @@ impl Tab {
         let mut made = self.made_commits(project)?;
         // A merge by name adopts what it brings, even as a fast-forward.
         made.extend(log.iter().filter(|entry| entry.message.starts_with("merge ")).map(|entry| entry.to));
-        if let Some(tip) = self.branch.as_ref().map(|branch| repo.read_ref(&branch.full())).transpose()?.flatten() {
+        if let Some(tip) = self.branch_tip(project)? {
             made.extend(repo.objects.range(tip, &base.settled)?);
         }
         let visited = base.own.iter().copied().filter(|id| log.iter().any(|entry| entry.to == *id));

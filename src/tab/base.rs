@@ -1,6 +1,6 @@
 //! Divides a history into a tab's own commits and those that it is built on.
 //!
-//! The shared branch's tip alone cannot say: after an amend or a reset there, other people's commits would pass for
+//! The target's tip alone cannot say: after an amend or a reset there, other people's commits would pass for
 //! the tab's. So whatever has ever been on that branch counts, as the tab's record and the branch's reflog tell.
 
 use std::collections::BTreeSet;
@@ -17,31 +17,32 @@ pub const UNDO_MESSAGE: &str = "tabs: undo";
 /// The history up to `head`, divided into the tab's own commits and other people's.
 pub struct Base {
     pub head: Oid,
-    /// These and their ancestors need no landing. The first is the shared branch's tip.
+    /// These and their ancestors need no landing. The first is the target's tip.
     pub settled: Vec<Oid>,
     /// The rest of `head`'s history, newest first.
     pub own: Vec<Oid>,
-    /// Where the shared branch has lately been. Empty if there are no own commits to compare with them.
+    /// Where the target has lately been. Empty if there are no own commits to compare with them.
     pub former_tips: Vec<Oid>,
 }
 
 impl Base {
-    /// Divides the history up to `head`. Without a tab, only the shared branch and its reflog count.
-    pub fn of(project: &Project, tab: Option<&Tab>, head: Oid, shared_tip: Oid) -> Result<Self> {
+    /// Divides the history up to `head`. Without a tab, only the project's target and its reflog count.
+    pub fn of(project: &Project, tab: Option<&Tab>, head: Oid, target_tip: Oid) -> Result<Self> {
         let repo = &project.repo;
         let objects = &project.repo.objects;
         let mut known = Vec::new();
-        if let Some(tab) = tab.filter(|_| head != shared_tip) {
+        if let Some(tab) = tab.filter(|_| head != target_tip) {
             known.extend(tab.base.map_or_else(|| tab.base_from_reflog(project), |base| Ok(Some(base)))?);
             known.extend(tab.landed_source(project)?);
-            known.retain(|id| *id != shared_tip && objects.has(*id));
+            known.retain(|id| *id != target_tip && objects.has(*id));
         }
-        let settled: Vec<Oid> = [shared_tip].into_iter().chain(known).collect();
+        let settled: Vec<Oid> = [target_tip].into_iter().chain(known).collect();
         let mut base = Self { head, own: objects.range(head, &settled)?, settled, former_tips: Vec::new() };
         // The tab may have rebased or merged by itself, onto a tip that is gone now.
         if !base.own.is_empty() {
             let own: BTreeSet<Oid> = base.own.iter().copied().collect();
-            let mut tips = without_undone(repo.branch_reflog(&project.shared_branch()?)?);
+            let target = tab.map_or_else(|| project.target_branch(), |tab| tab.target_branch(project))?;
+            let mut tips = without_undone(repo.branch_reflog(&target)?);
             base.former_tips = tips.iter().map(|entry| entry.to).collect();
             tips.retain(|entry| own.contains(&entry.to));
             // A person may have tried the tab's commits there by a fast-forward. That did not land them.
@@ -51,6 +52,11 @@ impl Base {
             base.settle(project, tips.into_iter().map(|entry| entry.to))?;
         }
         Ok(base)
+    }
+
+    /// Tells whether `head` holds nothing beyond the target's history but the tab's own commits.
+    pub fn is_all_that_differs(&self, project: &Project) -> Result<bool> {
+        Ok(project.repo.objects.range(self.head, &self.settled[..1])?.len() == self.own.len())
     }
 
     /// Counts these commits and their ancestors as other people's too.
@@ -85,7 +91,7 @@ impl Base {
         Ok(newest)
     }
 
-    /// Returns the newest settled commit that `head` is built on. Of several, it prefers the one on the shared branch.
+    /// Returns the newest settled commit that `head` is built on. Of several, it prefers the one on the target.
     pub fn fork_point(&self, project: &Project) -> Result<Option<Oid>> {
         let forks = self.fork_points(project)?;
         for fork in forks.iter().filter(|_| forks.len() > 1) {
@@ -96,7 +102,7 @@ impl Base {
         Ok(forks.first().copied())
     }
 
-    /// Lists the commits below the tab's own that were taken off the shared branch, and not just rewritten, oldest
+    /// Lists the commits below the tab's own that were taken off the target, and not just rewritten, oldest
     /// first.
     pub fn withdrawn(&self, project: &Project, tab: &Tab) -> Result<Vec<(Oid, Commit)>> {
         const COMPARED: usize = 1_000;
@@ -121,16 +127,12 @@ impl Base {
         let newer: Vec<Commit> = newer.map(|id| objects.commit(id)).collect::<Result<_>>()?;
         let mut gone: Vec<(Oid, Commit)> =
             gone.into_iter().rev().map(|id| Ok((id, objects.commit(id)?))).collect::<Result<_>>()?;
-        // A rebase or an amend keeps the author and the date, and mostly the message or the files.
-        let is_copy = |old: &Commit, new: &Commit| {
-            new.author == old.author && (new.message == old.message || new.tree == old.tree)
-        };
-        gone.retain(|(_, old)| old.parents.len() < 2 && !newer.iter().any(|new| is_copy(old, new)));
+        gone.retain(|(_, old)| old.parents.len() < 2 && !newer.iter().any(|new| new.is_copy_of(old)));
         Ok(gone)
     }
 }
 
-/// Drops the entries of the shared branch's reflog that an undo has taken back. Their commits are unlanded again.
+/// Drops the entries of the target's reflog that an undo has taken back. Their commits are unlanded again.
 fn without_undone(log: Vec<ReflogEntry>) -> Vec<ReflogEntry> {
     let mut kept: Vec<ReflogEntry> = Vec::with_capacity(log.len());
     for entry in log {

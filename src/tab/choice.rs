@@ -119,11 +119,11 @@ pub(super) fn implied_id(project: &Project, request: &EnterOptions, tabs: &[Tab]
     let has_other_host =
         |session: &SessionRequest| session.host.is_some() && session.host != request.owner.as_ref().map(Process::id);
     let is_detached = request.session.as_ref().is_some_and(|session| has_other_host(session) || daemon::is_above());
-    let inherited = caller::inherited_id(project)?.filter(|_| !is_detached && request.adopt.is_none());
+    let inherited = caller::inherited_id(project)?.filter(|_| !is_detached && request.start.adoption.is_none());
     let named = tabs.iter().find(|tab| inherited.as_ref().is_some_and(|id| tab.answers_to(id)));
     let here = tabs.iter().find(|tab| tab.holds(project, &project.folder));
     // An agent that has made a worktree works there, whatever tab its process has.
-    let by_process = process_tab(request, tabs, named, here).filter(|_| request.adopt.is_none());
+    let by_process = process_tab(request, tabs, named, here).filter(|_| request.start.adoption.is_none());
     let chosen = match &request.session {
         None => by_process,
         Some(session) => {

@@ -12,8 +12,12 @@ mod observed;
 pub mod owner;
 mod progress;
 mod register;
+mod review;
 mod session;
 mod sidecar;
+pub mod stack;
+mod start;
+mod target;
 mod worktree;
 
 use std::collections::BTreeMap;
@@ -24,11 +28,14 @@ use serde::{Deserialize, Serialize};
 pub use activity::{Activity, LastActivity};
 pub use base::{Base, UNDO_MESSAGE};
 pub use caller::{Caller, VARIABLE};
+pub use naming::default_branch;
 pub use observed::Observed;
 pub use progress::ProgressChange;
 pub use register::{EnterOptions, register, reinstate};
+pub use review::Review;
 pub use session::{AgentSession, end_hosted};
 pub use sidecar::Sidecar;
+pub use start::{Adoption, Start};
 pub use worktree::{FolderState, TabWorktree, changes_without_index, is_tabs_worktree};
 
 use crate::agents::ConversationId;
@@ -43,7 +50,7 @@ use crate::util::error::{Error, Kind, Result};
 use crate::util::text;
 use crate::util::time::Timestamp;
 
-/// The prefix of tabs' branches, which are named `tabs/<id>`.
+/// The prefix of tabs' branches, which by default are named `tabs/<id>`.
 pub const BRANCHES: &str = "tabs";
 
 /// Unlanded commits that no tab holds any more are kept on branches under this name.
@@ -83,8 +90,33 @@ pub struct Tab {
     pub last_read: Option<String>,
     pub worktree: Option<PathBuf>,
     pub branch: Option<Branch>,
-    /// The shared branch's tip when the tab last caught up with it. A tab from 0.2.0 has none until then.
+    /// Its branch is the user's, and stays when it ends.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_branch: bool,
+    /// Its worktree is the user's, and stays when it ends.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_worktree: bool,
+    /// The commit up to which its history is other people's. That is the target's tip when the tab last caught up with
+    /// it. A tab from 0.2.0 has none until then.
     pub base: Option<Oid>,
+    /// The branch that its work is for, unless that is the shared branch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<Branch>,
+    /// The tab whose branch its target is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<TabId>,
+    /// The parent that it has last moved on from, to which an undo gives it back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub former_parent: Option<TabId>,
+    /// Where its parent has left with work that waits to be merged, the branch that this work is for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_target: Option<Branch>,
+    /// Some tab has had it as its parent. Other tabs' landings need not read every record.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_children: bool,
+    /// Set once its work goes through a pull request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<Review>,
     /// The first of its ports.
     pub port: u16,
     pub entered: Timestamp,
@@ -105,7 +137,7 @@ pub struct Session(String);
 pub struct LandedCommits {
     /// The tab's newest commit that landed, together with all before it.
     pub source: Oid,
-    /// The commit of the shared branch with which they landed.
+    /// The commit of the target with which they landed.
     pub commit: Oid,
     /// A commit that the tab had only checked out. It and its ancestors did not land.
     pub left_out: Option<Oid>,
@@ -219,6 +251,16 @@ impl Tab {
         self.worktree.as_deref().and_then(Worktree::at).filter(|tree| project.repo.has_entry(&tree.git_dir))
     }
 
+    /// Returns the commit that the tab is at: its worktree's, or its branch's where that cannot be found.
+    pub fn head(&self, project: &Project) -> Result<Option<Oid>> {
+        self.tree(project).map_or_else(|| self.branch_tip(project), |tree| project.repo.head_commit(&tree))
+    }
+
+    /// Returns the commit that the tab's branch is at, if it has one.
+    pub fn branch_tip(&self, project: &Project) -> Result<Option<Oid>> {
+        self.branch.as_ref().map_or(Ok(None), |branch| project.repo.read_ref(&branch.full()))
+    }
+
     /// Returns the folder where the tab works: its worktree, or else its sidecar.
     pub fn folder(&self, project: &Project) -> PathBuf {
         self.worktree.clone().unwrap_or_else(|| self.sidecar(project).root)
@@ -230,8 +272,8 @@ impl Tab {
     }
 
     /// Finds the newest of other people's commits that `head` is built on.
-    pub fn fork_point(&self, project: &Project, head: Oid, shared_tip: Oid) -> Result<Option<Oid>> {
-        Base::of(project, Some(self), head, shared_tip)?.fork_point(project)
+    pub fn fork_point(&self, project: &Project, head: Oid, target_tip: Oid) -> Result<Option<Oid>> {
+        Base::of(project, Some(self), head, target_tip)?.fork_point(project)
     }
 
     /// Lists the environment variables that commands in this tab get.
@@ -256,6 +298,7 @@ impl Tab {
             "worktree": self.worktree.as_deref().map(std::path::Path::to_string_lossy),
             "sidecar": self.sidecar(project).root.to_string_lossy(),
             "branch": self.branch,
+            "target": self.target_branch(project).ok(),
             "task": self.task,
             "liveness": self.liveness(),
             "pid": self.owner.as_ref().map(|owner| owner.pid),

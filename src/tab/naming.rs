@@ -1,4 +1,4 @@
-//! Chooses an id and a block of ports for a new tab.
+//! Chooses an id, a branch and a block of ports for a new tab.
 
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -31,12 +31,25 @@ pub fn fresh_id(project: &Project, tabs: &[Tab]) -> Result<TabId> {
         let taken = tabs.iter().any(|tab| tab.answers_to(&id) || tab.has_stale_id(&id))
             || Sidecar::of(project, &id).root.exists()
             || project.worktrees()?.join(id.as_str()).exists()
-            || project.repo.read_ref(&Branch::under(BRANCHES, &id).full())?.is_some();
+            || project.repo.read_ref(&default_branch(project, &id)?.full())?.is_some();
         if !taken {
             return Ok(id);
         }
         count += 1;
     }
+}
+
+/// Returns the branch that a tab gets unless it asks for one.
+pub fn default_branch(project: &Project, id: &TabId) -> Result<Branch> {
+    let name = match &project.config()?.worktree.branch {
+        Some(template) => template.fill(id),
+        // Git cannot have a branch and a folder of branches of one name.
+        None if project.repo.read_ref(&format!("refs/heads/{BRANCHES}"))?.is_some() => {
+            format!("{BRANCHES}-{id}").parse()
+        }
+        None => Ok(Branch::under(BRANCHES, id)),
+    };
+    name.map_err(|why| Error::usage(why).hint("choose another id, or name the branch with --branch"))
 }
 
 /// Picks the first port of a block that no other tab here has. Each repository begins its search at a different block.

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::session::SessionRequest;
-use super::{BRANCHES, Session, Tab, caller, choice, naming, owner};
-use crate::git::{Branch, Oid, Worktree};
+use super::{Session, Start, Tab, caller, choice, naming, owner};
 use crate::os::{Liveness, Process, ProcessId};
 use crate::project::Project;
 use crate::record::Records;
@@ -24,8 +23,7 @@ pub struct EnterOptions {
     pub session: Option<SessionRequest>,
     /// The tab is the caller's own, and not one more. So where a hook has chosen its name, `id` becomes its alias.
     pub is_for_caller: bool,
-    /// A worktree that an agent has made, which a new tab takes instead of making one.
-    pub adopt: Option<Worktree>,
+    pub start: Start,
     pub sidecar_only: bool,
     /// A tab that was entered without a worktree stays without.
     pub keeps_folders: bool,
@@ -39,12 +37,19 @@ impl EnterOptions {
 }
 
 /// Creates or resumes the record of a tab, and returns it as it was before and as it is now.
-pub fn register(project: &Project, request: &EnterOptions, tip: Oid) -> Result<(Option<Tab>, Tab)> {
+pub fn register(project: &Project, request: &EnterOptions) -> Result<(Option<Tab>, Tab)> {
     let records = Records::<Tab>::of(project).lock()?;
     let tabs = Tab::all(project)?;
     let renamed = request.id.as_ref().and_then(|id| with_alias(request, id, &tabs));
-    let id =
-        renamed.or(request.id.as_ref()).cloned().map_or_else(|| choice::implied_id(project, request, &tabs), Ok)?;
+    let id = renamed.or(request.id.as_ref()).cloned().map_or_else(|| unnamed_id(project, request, &tabs), Ok)?;
+    // The parent is marked first, so that no child is ever overlooked.
+    let is_parent = |tab: &&Tab| tab.branch.is_some() && tab.branch == request.start.target && !tab.has_children;
+    if let Some(parent) = tabs.iter().find(is_parent) {
+        records.update(&parent.id.key(), |slot| {
+            slot.iter_mut().for_each(|parent| parent.has_children = true);
+            Ok(())
+        })?;
+    }
     records.update(&id.key(), |slot| {
         let before = slot.clone();
         let mut tab = match before.clone() {
@@ -62,19 +67,36 @@ pub fn register(project: &Project, request: &EnterOptions, tip: Oid) -> Result<(
         }
         let needs_worktree =
             tab.worktree.is_none() && !request.sidecar_only && !(request.keeps_folders && before.is_some());
+        request.start.aim(project, &mut tab, &tabs)?;
         if needs_worktree {
-            let adopted = request.adopt.as_ref();
-            tab.worktree = Some(adopted.map_or(project.worktrees()?.join(id.as_str()), |tree| tree.root.clone()));
-            tab.branch = Some(Branch::under(BRANCHES, &id));
-            tab.base = adopted.map_or(Ok(Some(tip)), |tree| project.repo.head_commit(tree))?;
+            request.start.place(project, &mut tab, &tabs)?;
+        } else {
+            request.start.require_fit(&tab)?;
         }
         Ok((before, slot.insert(tab).clone()))
     })
 }
 
+/// Chooses the id for an `enter` that gives none. Work that the user describes does not go into a tab with other work.
+fn unnamed_id(project: &Project, request: &EnterOptions, tabs: &[Tab]) -> Result<TabId> {
+    let implied = choice::implied_id(project, request, tabs)?;
+    match request.start.existing(tabs) {
+        _ if !request.start.is_described() => Ok(implied),
+        Some(tab) => Ok(tab.id.clone()),
+        None if tabs.iter().any(|tab| tab.id == implied && tab.worktree.is_some()) => naming::fresh_id(project, tabs),
+        None => Ok(implied),
+    }
+}
+
 /// Finds the tab that has `id` as its alias, or is to get it. An agent that names itself means the tab that it has.
 fn with_alias<'a>(request: &EnterOptions, id: &TabId, tabs: &'a [Tab]) -> Option<&'a TabId> {
-    let is_unnamed = |tab: &&Tab| request.is_for_caller && tab.is_unnamed && tab.alias.is_none() && tab.is_own(request);
+    let is_unnamed = |tab: &&Tab| {
+        request.is_for_caller
+            && !request.start.is_described()
+            && tab.is_unnamed
+            && tab.alias.is_none()
+            && tab.is_own(request)
+    };
     let found = || tabs.iter().find(|tab| tab.answers_to(id)).or_else(|| tabs.iter().find(is_unnamed));
     tabs.iter().all(|tab| tab.id.key() != id.key()).then(found)?.map(|tab| &tab.id)
 }
@@ -97,7 +119,15 @@ fn create(project: &Project, request: &EnterOptions, id: &TabId, tabs: &[Tab]) -
         last_read: None,
         worktree: None,
         branch: None,
+        keeps_branch: false,
+        keeps_worktree: false,
         base: None,
+        target: None,
+        parent: None,
+        former_parent: None,
+        next_target: None,
+        has_children: false,
+        review: None,
         port: naming::free_port(project, tabs)?,
         entered: Timestamp::now(),
         landed: None,
@@ -162,10 +192,14 @@ pub fn reinstate(project: &Project, ended: &Tab) -> Result<Tab> {
         Some(tab) if tab.entered == ended.entered => Ok(tab.clone()),
         Some(tab) => Err(Error::refused(format!("its name has been taken since, by {}", tab.describe()))),
         None => {
+            let has_lost_parent = ended.parent.is_some() && ended.find_parent(project)?.is_none();
             let is_taken = tabs.iter().any(|other| other.port == ended.port);
             let tab = Tab {
                 session: Session(text::nonce()),
                 dead_since: None,
+                // Its parent may have landed or ended since, and did not know of it then.
+                target: if has_lost_parent { None } else { ended.target.clone() },
+                parent: ended.parent.clone().filter(|_| !has_lost_parent),
                 port: if is_taken { naming::free_port(project, &tabs)? } else { ended.port },
                 // The repository may have moved since.
                 worktree: ended

@@ -4,7 +4,7 @@ use super::place::Place;
 use crate::git::{Expect, Oid};
 use crate::operation::BranchMove;
 use crate::project::Project;
-use crate::promote::undo::shared_branch::require_commits;
+use crate::promote::undo::target::require_commits;
 use crate::promote::undo::{are_unlanded, reapply_or_refuse};
 use crate::promote::{self, landing};
 use crate::snapshot::change::Position;

@@ -10,11 +10,11 @@ use crate::operation::{BranchMove, Initiator, Operation, Reversal};
 use crate::os::failpoint;
 use crate::project::Project;
 use crate::promote::undo::UndoReport;
-use crate::promote::undo::shared_branch::require_commits;
+use crate::promote::undo::target::require_commits;
 use crate::snapshot::change::{Discarded, FileEffect, HeadChange, Position, SavedFiles, TreeChange, TreeName};
 use crate::snapshot::{self, Reach};
 use crate::store::LockName;
-use crate::tab::{Tab, UNDO_MESSAGE};
+use crate::tab::{Tab, UNDO_MESSAGE, stack};
 use crate::util::error::{Error, Result};
 use crate::util::{notice, text};
 use crate::{checkout, claim, setup};
@@ -88,6 +88,7 @@ pub fn bring_back(
     }));
     operation.refs.extend(remove_kept_branches(project, departure, &tab)?);
     notice::or_warn("some of its claims were not taken again", claim::take_again(project, &tab, &departure.claims));
+    notice::or_warn("the tabs that were stacked on it are not any more", stack::take_back_children(project, &tab));
     drop(lock);
     setup::make_ready(project, &tab)?;
     if tab.liveness().is_dead() {

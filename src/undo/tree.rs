@@ -10,7 +10,7 @@ use crate::git::{Branch, Expect, Oid, RepoPath};
 use crate::operation::{BranchMove, Initiator, Operation};
 use crate::os::{failpoint, interrupt};
 use crate::project::Project;
-use crate::promote::undo::shared_branch::{MovedBy, Reverted, Reverting, require_commits};
+use crate::promote::undo::target::{MovedBy, Reverted, Reverting, require_commits};
 use crate::promote::undo::{UndoReport, move_with_files};
 use crate::promote::{self, landing};
 use crate::snapshot::change::{FileEffect, HeadChange, Position, TreeChange};

@@ -21,7 +21,7 @@ use super::text;
 pub const VARIABLE: &str = "TABS_LOG";
 
 /// These are the targets that a filter can name. A line with another target shows only when all topics do.
-const TOPICS: [&str; 7] = ["caller", "fast", "git", "guard", "lock", "promote", "snapshot"];
+const TOPICS: [&str; 8] = ["caller", "fast", "forge", "git", "guard", "lock", "promote", "snapshot"];
 
 /// Every line of the trace starts with this, and no other line on stderr does.
 const PREFIX: &str = "tabs[";

@@ -9,7 +9,7 @@ use crate::config::Glob;
 use crate::git::{Branch, Oid};
 use crate::operation;
 use crate::os::ProcessId;
-use crate::project::Project;
+use crate::project::{Project, Target};
 use crate::record::Records;
 use crate::store::name::SequenceName;
 use crate::tab::{self, Base, Tab};
@@ -49,15 +49,13 @@ impl<'a> StepRequest<'a> {
     fn new(project: &Project, tab: Option<&'a Tab>, numbers: StepSet) -> Result<Self> {
         let head =
             tab.and_then(|tab| tab.tree(project)).map(|tree| project.repo.head_commit(&tree)).transpose()?.flatten();
-        let branch = tab
-            .and_then(|tab| tab.branch.as_ref())
-            .map(|branch| project.repo.read_ref(&branch.full()))
-            .transpose()?
-            .flatten();
+        let branch = tab.map_or(Ok(None), |tab| tab.branch_tip(project))?;
         let mut own: Vec<Oid> = Vec::new();
-        // The two differ during a rebase.
-        for tip in head.into_iter().chain(branch.filter(|_| branch != head)) {
-            own.extend(project.repo.objects.range(tip, &[project.shared_tip()?])?);
+        // These differ during a rebase, and from then until the next push.
+        let pushed = tab.and_then(|tab| tab.review.as_ref()?.seen).filter(|seen| project.repo.objects.has(*seen));
+        for tip in head.into_iter().chain(branch.filter(|_| branch != head)).chain(pushed) {
+            let target = tab.map_or_else(|| project.shared_tip(), |tab| tab.target_tip(project))?;
+            own.extend(project.repo.objects.range(tip, &[target])?);
         }
         Ok(Self {
             tab,
@@ -122,13 +120,18 @@ pub fn admit_commit(project: &Project, commit: &Committing) -> Result<()> {
     Ok(())
 }
 
-/// Checks the commits from `old` to `new`, which are about to become the shared branch.
-pub fn admit_landing(project: &Project, tab: Option<&Tab>, old: Oid, new: Oid) -> Result<()> {
+/// Checks the commits from `old` to `new`, which are about to land. The numbers of a branch that was `pushed` are
+/// someone's already.
+pub fn admit_landing(project: &Project, tab: Option<&Tab>, old: Oid, new: Oid, pushed: Option<Oid>) -> Result<()> {
     let objects = &project.repo.objects;
     let commits = objects.range(new, &[old])?;
+    let pushed = pushed.map_or(Ok(Vec::new()), |pushed| objects.range(pushed, &[old]))?;
     for name in project.config()?.sequences() {
         let sequence = Sequence::open(project, &name)?;
-        let mut numbers = numbers_in(&sequence, &commits)?;
+        let mut numbers = numbers_in(&sequence, &commits)?.without(&numbers_in(&sequence, &pushed)?);
+        if tab.is_some_and(|tab| tab.target.is_some()) && !numbers.is_empty() {
+            numbers.subtract(&backported(&sequence, &commits, old)?);
+        }
         if let Some(glob) = &sequence.config.files {
             numbers.add(&new_file_numbers(&sequence, glob, tab, old, new)?);
         }
@@ -147,12 +150,42 @@ pub fn admit_landing(project: &Project, tab: Option<&Tab>, old: Oid, new: Oid) -
     Ok(())
 }
 
+/// Returns the numbers of those commits that are copies of the shared branch's, and that the target at `tip` lacks.
+fn backported(sequence: &Sequence, commits: &[Oid], tip: Oid) -> Result<StepSet> {
+    let (project, objects) = (sequence.project, &sequence.project.repo.objects);
+    let shared = project.shared_branch()?;
+    let fetched = Target { upstream: project.upstream(&shared).ok(), branch: shared }.tip(project)?;
+    let mut originals = objects.commits_in(project.shared_tip()?, &[tip])?;
+    originals
+        .extend(fetched.map_or(Ok(Vec::new()), |fetched| objects.commits_in(fetched, &[tip, project.shared_tip()?]))?);
+    let is_copy = |id: &Oid| objects.commit(*id).is_ok_and(|commit| originals.iter().any(|it| it.is_copy_of(&commit)));
+    let (copies, others): (Vec<Oid>, Vec<Oid>) = commits.iter().partition(|id| is_copy(id));
+    Ok(numbers_in(sequence, &copies)?.without(&numbers_in(sequence, &others)?))
+}
+
+/// Notes the numbers of these commits as used, since they have landed under other subjects.
+pub fn retire(project: &Project, commits: &[Oid]) -> Result<()> {
+    for name in project.config()?.sequences() {
+        let mut numbers = numbers_in(&Sequence::open(project, &name)?, commits)?;
+        // A higher one that nobody was granted may be a typo, which must not move the sequence.
+        numbers = numbers.up_to(Sequence::open(project, &name)?.floor(&super::read(project, &name)?)?);
+        if !numbers.is_empty() {
+            update(project, &name, None, |steps| {
+                steps.high_water = steps.high_water.max(numbers.last());
+                steps.merged.add(&numbers);
+                Ok(())
+            })?;
+        }
+    }
+    Ok(())
+}
+
 /// Lets a tab hold those of its former numbers that nobody else holds. A number that is in history comes back only if
 /// an unlanded commit of the tab has it, as after an undone promote.
 pub fn claim_again(project: &Project, tab: &Tab, name: &SequenceName, numbers: &StepSet) -> Result<()> {
     let sequence = Sequence::open(project, name)?;
-    let tip = tab.branch.as_ref().map(|branch| project.repo.read_ref(&branch.full())).transpose()?.flatten();
-    let base = tip.map(|tip| Base::of(project, Some(tab), tip, project.shared_tip()?)).transpose()?;
+    let tip = tab.branch_tip(project)?;
+    let base = tip.map(|tip| Base::of(project, Some(tab), tip, tab.target_tip(project)?)).transpose()?;
     let unlanded = numbers_in(&sequence, &base.map(|base| base.own).unwrap_or_default())?;
     let used = sequence.used()?;
     let mut free = numbers.without(&used.without(&unlanded));
@@ -193,14 +226,17 @@ fn numbers_in(sequence: &Sequence, commits: &[Oid]) -> Result<StepSet> {
     Ok(numbers)
 }
 
-fn without_tabs(branches: &Branches) -> Branches {
+/// Leaves out the branches of tabs, here and on remotes.
+fn without_tabs(project: &Project, branches: &Branches) -> Result<Branches> {
+    let named = |tab: Tab| tab.branch.into_iter().chain(tab.review.map(|review| review.upstream.branch));
+    let own: Vec<Branch> = Tab::all(project)?.into_iter().flat_map(named).collect();
     let of_a_tab = |name: &str| {
         let short = name.strip_prefix("refs/remotes/").and_then(|rest| rest.split_once('/')).map(|(_, short)| short);
-        short
-            .or(name.strip_prefix("refs/heads/"))
-            .is_some_and(|short| short.starts_with(Branch::under(tab::BRANCHES, "").as_str()))
+        short.or(name.strip_prefix("refs/heads/")).is_some_and(|short| {
+            short.starts_with(Branch::under(tab::BRANCHES, "").as_str()) || own.iter().any(|own| own.as_str() == short)
+        })
     };
-    branches.iter().filter(|(name, _)| !of_a_tab(name)).map(|(name, id)| (name.clone(), *id)).collect()
+    Ok(branches.iter().filter(|(name, _)| !of_a_tab(name)).map(|(name, id)| (name.clone(), *id)).collect())
 }
 
 fn new_file_numbers(sequence: &Sequence, glob: &Glob, tab: Option<&Tab>, old: Oid, new: Oid) -> Result<StepSet> {
@@ -214,7 +250,7 @@ fn new_file_numbers(sequence: &Sequence, glob: &Glob, tab: Option<&Tab>, old: Oi
         }
         let (steps, next) = super::survey(project, sequence.name)?;
         if !steps.of(tab.map(|tab| &tab.id)).contains(number) {
-            let elsewhere = without_tabs(&history::branches(project)?).into_values();
+            let elsewhere = without_tabs(project, &history::branches(project)?)?.into_values();
             paths.extend(numbered_files::in_commits(objects, glob, elsewhere)?.remove(&number).unwrap_or_default());
         }
         if paths.len() > 1 {
@@ -329,10 +365,16 @@ fn require_unused(
     wanted: &StepSet,
 ) -> Result<()> {
     let Some(history) = &sequence.history else { return Ok(()) };
-    let rivals = if ask.landing { without_tabs(branches) } else { branches.clone() };
-    let Some((number, commit)) = history.find(branches, &rivals, wanted, &ask.own)? else { return Ok(()) };
-    let subject = text::one_line(&sequence.project.repo.objects.commit(commit)?.subject());
-    let why = format!("is already in history, in {} \"{subject}\"", commit.short());
+    let rivals = if ask.landing { without_tabs(sequence.project, branches)? } else { branches.clone() };
+    let (number, why) = match (history.find(branches, &rivals, wanted, &ask.own)?, wanted.first_in_both(&steps.merged))
+    {
+        (Some((number, commit)), _) => {
+            let subject = text::one_line(&sequence.project.repo.objects.commit(commit)?.subject());
+            (number, format!("is already in history, in {} \"{subject}\"", commit.short()))
+        }
+        (None, Some(number)) => (number, "has landed through a pull request".to_owned()),
+        (None, None) => return Ok(()),
+    };
     let mut error = collision(sequence, number, &why, sequence.floor(steps)?.plus(1));
     if let Some(hint) = &mut error.hint {
         hint.push_str(&format!(
@@ -356,7 +398,7 @@ fn require_near(
         return Ok(());
     }
     // A typo that slipped into an unlanded commit must not vouch for itself.
-    let mut others = without_tabs(branches);
+    let mut others = without_tabs(sequence.project, branches)?;
     others.retain(|_, tip| !ask.own.contains(tip));
     let floor = sequence.floor_among(steps, &others)?;
     if number <= limit(floor).min(StepNumber::MAX) {

@@ -18,7 +18,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use admit::{Committing, admit_commit, admit_landing, reopen};
+pub use admit::{Committing, admit_commit, admit_landing, reopen, retire};
 pub use kind::StepClaims;
 pub use numbers::{StepNumber, StepSet};
 
@@ -42,6 +42,9 @@ pub struct Steps {
     /// No number up to here is drawn again.
     pub high_water: StepNumber,
     pub held: BTreeMap<TabId, StepSet>,
+    /// Numbers that have landed through a pull request. A squash there leaves them out of history.
+    #[serde(default, skip_serializing_if = "StepSet::is_empty")]
+    merged: StepSet,
     /// Numbers in a person's `git commit` that has passed its hook and is not in history yet.
     in_flight: Vec<InFlight>,
     /// What the remote has given this clone, if the remote decides claims.

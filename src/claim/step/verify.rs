@@ -90,7 +90,9 @@ pub fn verify(folder: &Path, range: &str, follow_ups: bool) -> Result<Verified> 
     let range = history.revisions(range)?;
     let Some(tip) = range.tips.first() else { return Ok(Verified { commits: 0, duplicates: Vec::new() }) };
     let config = match (Project::discover(folder), history.text_of(*tip, config::FILE)?) {
-        (Ok(project), _) if project.shared.root.join(config::FILE).exists() => Config::load(&project.shared.root)?,
+        (Ok(project), _) if project.shared.root.join(config::FILE).exists() => {
+            Config::load(&project.shared.root)?.unwrap_or_default()
+        }
         (_, text) => Config::parse(&text.unwrap_or_default(), config::FILE.as_ref())?,
     };
     let new: BTreeSet<Oid> = history.log(&range, TRAILER)?.into_iter().map(|commit| commit.id).collect();

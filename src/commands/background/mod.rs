@@ -1,6 +1,7 @@
 //! The commands that `tabs` starts for itself, to go on after the caller has its answer.
 
 mod announce;
+mod ask_forge;
 mod keep_lease;
 mod make_spare;
 mod supervise;
@@ -10,7 +11,8 @@ use serde::Serialize;
 use crate::commands::{Command, Page, Render};
 
 /// Lists them all.
-pub const COMMANDS: &[Command] = &[supervise::COMMAND, keep_lease::COMMAND, announce::COMMAND, make_spare::COMMAND];
+pub const COMMANDS: &[Command] =
+    &[supervise::COMMAND, keep_lease::COMMAND, announce::COMMAND, ask_forge::COMMAND, make_spare::COMMAND];
 
 /// Nobody reads the response of a background command.
 #[derive(Serialize)]

@@ -3,7 +3,7 @@
 mod launch;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,9 +13,13 @@ use self::launch::Plan;
 use super::arguments::{self, Text};
 use super::{Command, Context, Door, Impact, Page, Render, Run, ShellChange};
 use crate::checkout::Entered;
+use crate::forge::PullNumber;
+use crate::git::Branch;
 use crate::os::{Pid, Process, files};
+use crate::project::Project;
+use crate::setup::start::{self, StartOptions};
 use crate::store::name::TabId;
-use crate::tab::EnterOptions;
+use crate::tab::{EnterOptions, Tab};
 use crate::util::error::{Error, Result};
 use crate::util::notice;
 use crate::{cleanup, clones, setup};
@@ -24,7 +28,11 @@ use crate::{cleanup, clones, setup};
 pub const COMMAND: Command =
     Command::new("enter", "Create or resume a tab, and get the folder to work in", Impact::Additive, &Run(run))
         .leaves_folder()
-        .examples(&["tabs enter --task \"fix the parser\"", "tabs enter amber -- claude"]);
+        .examples(&[
+            "tabs enter --task \"fix the parser\"",
+            "tabs enter amber -- claude",
+            "tabs enter hotfix --onto release/1.x",
+        ]);
 
 #[derive(clap::Args, Deserialize, JsonSchema)]
 struct Request {
@@ -46,6 +54,26 @@ struct Request {
     /// What the tab is for
     #[arg(long, value_name = "TEXT")]
     task: Option<Text>,
+    /// The tab's branch. An existing local or remote one is checked out, and otherwise it is made
+    #[arg(long, value_name = "NAME")]
+    branch: Option<Branch>,
+    /// Start at this commit, and not at the target's tip
+    #[arg(long, value_name = "REV")]
+    from: Option<Text>,
+    /// The branch that the work lands on; by default the shared branch. Another tab's branch makes a stack
+    #[arg(long, value_name = "BRANCH")]
+    onto: Option<Branch>,
+    /// Work on the branch of this pull request
+    #[arg(long, value_name = "N")]
+    pr: Option<PullNumber>,
+    /// Make a tab of the linked worktree that you are in, with its branch and files
+    #[arg(long)]
+    #[serde(default)]
+    adopt: bool,
+    /// Go to the same subfolder in the worktree as you are in now
+    #[arg(long)]
+    #[serde(default)]
+    here: bool,
     /// Run this in the tab, as its owner
     #[arg(last = true, value_name = "CMD")]
     #[serde(skip)]
@@ -57,7 +85,8 @@ struct Response {
     #[serde(flatten)]
     tab: Value,
     resumed: bool,
-    #[serde(skip)]
+    /// Where to work.
+    #[serde(serialize_with = "lossy")]
     folder: PathBuf,
     #[serde(skip)]
     environment: Vec<(&'static str, String)>,
@@ -66,25 +95,29 @@ struct Response {
 fn run(context: &Context, request: Request) -> Result<Response> {
     let project = &context.project;
     let id = request.id.clone().or(context.call.tab.clone());
-    let (id, folder) =
-        match launch::plan(project, &request.command, id, request.task.is_some() || request.sidecar_only)? {
-            Plan::Enter { id, folder } => (id, folder),
-            Plan::LeaveToHooks(folder) => {
-                notice::progress("the agent's hook will choose its tab, once it has started");
-                return Err(launch::replace_with(project, None, &folder, &request.command));
-            }
-        };
+    let start = start::resolve(project, &request.start_options()?)?;
+    let has_options = request.task.is_some() || request.sidecar_only || request.here || start.is_described();
+    let (id, folder) = match launch::plan(project, &request.command, id, has_options)? {
+        Plan::Enter { id, folder } => (id, folder),
+        Plan::LeaveToHooks(folder) => {
+            notice::progress("the agent's hook will choose its tab, once it has started");
+            return Err(launch::replace_with(project, None, &folder, &request.command));
+        }
+    };
     let options = EnterOptions {
         id: id.clone(),
         sidecar_only: request.sidecar_only,
         keeps_folders: folder.is_some(),
         task: request.task.as_ref().map(|task| task.0.clone()),
+        start,
         ..choose_owner(context, &request)?
     };
     let Entered { tab, resumed } = setup::enter(project, &options)?;
     // This is said at once, since a command may take this process's place.
     notice::progress(format!("{} {}", if resumed { "resumed" } else { "started" }, tab.describe()));
+    notice::or_warn("the branch has no upstream", start::finish(project, &options.start, &tab));
     clones::try_announce(project);
+    let folder = folder.unwrap_or_else(|| if request.here { counterpart(project, &tab) } else { tab.folder(project) });
     if let Some(alias) = id.filter(|id| *id != tab.id) {
         notice::warn(format!("{alias} is another name for tab {}, which keeps its id, folder and branch", tab.id));
     }
@@ -95,19 +128,40 @@ fn run(context: &Context, request: Request) -> Result<Response> {
         ));
     }
     if !request.command.is_empty() {
-        let failure =
-            launch::replace_with(project, Some(&tab), &folder.unwrap_or_else(|| tab.folder(project)), &request.command);
+        let failure = launch::replace_with(project, Some(&tab), &folder, &request.command);
         if !resumed {
             notice::or_warn("the new tab was not removed", cleanup::leave(project, &tab.id, false));
         }
         return Err(failure);
     }
-    Ok(Response {
-        tab: tab.to_json(project),
-        resumed,
-        folder: tab.folder(project),
-        environment: tab.environment(project),
-    })
+    Ok(Response { tab: tab.to_json(project), resumed, folder, environment: tab.environment(project) })
+}
+
+impl Request {
+    fn start_options(&self) -> Result<StartOptions> {
+        let (has_start, has_branch) = (self.from.is_some() || self.pr.is_some(), self.branch.is_some());
+        arguments::require(!(self.from.is_some() && self.pr.is_some()), "--from cannot be used with --pr")?;
+        arguments::require(!(self.adopt && (has_start || has_branch)), "--adopt takes the worktree's branch as it is")?;
+        let needs_worktree = has_start || has_branch || self.adopt || self.here;
+        arguments::require(!(self.sidecar_only && needs_worktree), "--sidecar-only makes no worktree or branch")?;
+        let from = self.from.as_ref().map(|from| from.0.clone());
+        Ok(StartOptions { branch: self.branch.clone(), from, onto: self.onto.clone(), pr: self.pr, adopt: self.adopt })
+    }
+}
+
+/// Returns the folder of the tab's worktree that matches the current one, or the nearest above it that exists.
+fn counterpart(project: &Project, tab: &Tab) -> PathBuf {
+    let root = tab.folder(project);
+    let wanted = root.join(project.folder.strip_prefix(&project.repo.here.root).unwrap_or(Path::new("")));
+    let found = wanted.ancestors().find(|folder| folder.is_dir()).unwrap_or(&root);
+    if found != wanted {
+        notice::warn(format!("the worktree has no {}, as git tracks nothing there", wanted.display()));
+    }
+    found.components().collect()
+}
+
+fn lossy<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&path.to_string_lossy())
 }
 
 /// Returns the options that say whose tab it is.

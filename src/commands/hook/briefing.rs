@@ -34,6 +34,9 @@ pub fn rules(project: &Project, agent: Agent, tab: &Tab) -> Result<String> {
         }
     };
     let landing = match tab.worktree {
+        Some(_) if tab.is_for_review(project).unwrap_or(false) => format!(
+            "Commit there, then open or update a pull request with `{tabs} promote --pr`; `{tabs} sync` brings in others' work."
+        ),
         Some(_) => format!("Commit there, then land it with `{tabs} promote`; `{tabs} sync` brings in others' work."),
         None => format!(
             "Copy files into drafts/ with `{tabs} draft PATH`, and land them with `{tabs} promote -m MSG PATH`."
@@ -58,6 +61,7 @@ pub fn rules(project: &Project, agent: Agent, tab: &Tab) -> Result<String> {
             "`{tabs} status` shows the other tabs, and `{tabs} say --to ID TEXT` writes to one. Their messages reach you as you work."
         ),
     ];
+    lines.extend(tab.target.as_ref().map(|target| format!("Your work is for the branch {target}.")));
     lines.extend(agent.hooks.shell.advice.iter().map(ToString::to_string));
     lines.extend((tabs != "tabs").then(|| format!("Where a message says to run `tabs`, run `{tabs}`.")));
     Ok(lines.join("\n"))
@@ -87,8 +91,9 @@ pub fn news(inbox: &mut Inbox) -> Option<String> {
 pub fn reminder(tab: &Tab, work: &str) -> String {
     format!(
         "Tab {} has work that has not landed: {}. If it is finished and your user wants it landed, commit it and run \
-         `tabs promote`. Otherwise leave it, and say that it has not landed. You will not be reminded again.",
+         `tabs promote{}`. Otherwise leave it, and say that it has not landed. You will not be reminded again.",
         tab.id,
-        text::one_line(&work[..work.floor_char_boundary(1_000)])
+        text::one_line(&work[..work.floor_char_boundary(1_000)]),
+        if tab.review.is_some() { " --pr" } else { "" }
     )
 }

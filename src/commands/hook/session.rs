@@ -8,7 +8,7 @@ use crate::agents::{Agent, StartCause};
 use crate::git::Worktree;
 use crate::os::files;
 use crate::project::Project;
-use crate::tab::{self, Activity, EnterOptions, LastActivity, Tab};
+use crate::tab::{Activity, Adoption, EnterOptions, LastActivity, Start, Tab};
 use crate::util::error::{AtPath, Result};
 use crate::util::{notice, text};
 use crate::{clones, run, setup};
@@ -16,8 +16,9 @@ use crate::{clones, run, setup};
 /// Enters the session's tab, and hands the tab's variables to the agent if it has a file for them.
 pub fn start(project: &Project, agent: Agent, cause: StartCause) -> Result<Tab> {
     let options = EnterOptions::for_session(project, agent, cause == StartCause::Clear)?;
-    let tab =
-        setup::enter(project, &EnterOptions { keeps_folders: true, adopt: made_by(project, agent)?, ..options })?.tab;
+    let adoption = made_by(project, agent)?.map(|tree| Adoption { tree, is_users: false });
+    let start = Start { adoption, ..Start::default() };
+    let tab = setup::enter(project, &EnterOptions { keeps_folders: true, start, ..options })?.tab;
     if cause != StartCause::Compaction {
         let activity = if cause == StartCause::Prompt { Activity::Working } else { Activity::Idle };
         LastActivity::write(&project.state, &tab.id, &tab.session, activity)?;

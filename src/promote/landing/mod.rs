@@ -106,15 +106,8 @@ pub(super) fn advance(project: &Project, planned: Move) -> Result<MoveOutcome> {
     }
     require_access(project, &planned.branch, planned.old, planned.new)?;
     planned.answers.iter().try_for_each(|answer| answer.require_access(project))?;
-    let tree = project.repo.checkout_of(&project.shared, &planned.branch)?;
-    if planned.branch == project.shared_branch()? {
-        // A rebase detaches HEAD, and will move the branch when it ends.
-        super::require_at_rest(&project.shared)?;
-    }
+    let tree = checkout_at_rest(project, &planned.branch)?;
     if let Some(tree) = &tree {
-        if *tree == project.shared {
-            running_git::let_finish(tree)?;
-        }
         stale_index::repair_if_rewritten(project, tree, &lock)?;
     }
     let intent = Intent::new(planned, tree.as_ref());
@@ -141,6 +134,27 @@ pub(super) fn advance(project: &Project, planned: Move) -> Result<MoveOutcome> {
     intent.close(&path, tree.as_ref())?;
     project.repo.release_noted(lock)?;
     outcome
+}
+
+/// Returns the tree that has the branch checked out, once a person's git commands there have ended. It fails while the
+/// branch is being rebased, since a rebase detaches `HEAD` and will move the branch when it ends.
+fn checkout_at_rest(project: &Project, branch: &Branch) -> Result<Option<Worktree>> {
+    let (repo, shared) = (&project.repo, &project.shared);
+    let is_shared = *branch == project.shared_branch()?;
+    if is_shared || repo.head(shared)?.branch().is_none_or(|on| on == branch) {
+        running_git::let_finish(shared)?;
+    }
+    if is_shared && !project.is_away() {
+        super::require_at_rest(shared)?;
+    }
+    let tree = repo.checkout_of(shared, branch)?;
+    if tree.is_none() {
+        let trees = repo.linked_worktrees()?.into_iter().chain([shared.clone()]);
+        trees
+            .filter(|tree| tree.rebased_branch().as_ref() == Some(branch))
+            .try_for_each(|it| super::require_at_rest(&it))?;
+    }
+    Ok(tree)
 }
 
 fn carry_out(
@@ -179,6 +193,11 @@ fn carry_out(
     }
     tracing::debug!(target: "promote", "nothing is in the way, and the new files are ready");
     failpoint::reach("land.prepared")?;
+    // A person may have switched back to the branch meanwhile, and its files must then move with it.
+    let has_returned = || repo.head(&project.shared).is_ok_and(|head| head.branch() == Some(&planned.branch));
+    if tree.is_none() && has_returned() {
+        return Ok(MoveOutcome::Overtaken);
+    }
     *shield = Some(interrupt::check_and_shield()?);
     tree.map_or(Ok(()), |tree| recent::note_start(tree, planned))?;
     let from = tree.unwrap_or(&project.shared);
@@ -192,6 +211,11 @@ fn carry_out(
     tracing::debug!(target: "promote", "moved {}", planned.branch);
     failpoint::reach("land.swapped")?;
     pending_checkout.map_or(Ok(()), |pending_checkout| checkout::apply(project, pending_checkout))?;
+    // A switch that has read the old tip ends with the old files, which a commit there must not take for an edit.
+    if tree.is_none() && (running_git::is_switching(&project.shared) || has_returned()) {
+        recent::note_start(&project.shared, planned)?;
+        recent::note_end(project, &project.shared)?;
+    }
     tree.map_or(Ok(()), |tree| recent::note_end(project, tree))?;
     tracing::debug!(target: "promote", "the files and the index are in place");
     failpoint::reach("land.applied")?;

@@ -43,6 +43,11 @@ pub fn in_tree(tree: &Worktree) -> Vec<Process> {
     gits
 }
 
+/// Tells whether a git command in a tree may be about to check out another branch.
+pub fn is_switching(tree: &Worktree) -> bool {
+    in_tree(tree).iter().any(|git| runs(git, &["checkout", "switch"]))
+}
+
 fn runs(git: &Process, verbs: &[&str]) -> bool {
     let arguments = git.arguments();
     let mut words = arguments.iter().skip(1).map(String::as_str);

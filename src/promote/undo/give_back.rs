@@ -2,11 +2,11 @@
 //!
 //! A tab that followed the promote has those commits among other people's. Its branch is rewritten to hold their
 //! revert, then copies of them, and then its later commits. The revert becomes its base, so the copies are its own.
-//! Where uncommitted work allows it, the revert is the one on the shared branch. Otherwise no file of the tab changes.
+//! Where uncommitted work allows it, the revert is the one on the target. Otherwise no file of the tab changes.
 
 use std::collections::BTreeMap;
 
-use super::shared_branch::{Reverted, revert_on};
+use super::target::{Reverted, revert_on};
 use super::{Landing, are_unlanded};
 use crate::git::Oid;
 use crate::os::failpoint;
@@ -54,7 +54,7 @@ pub(super) fn give_back(project: &Project, tab: &Tab, landing: &mut Landing, rev
         return Ok(true);
     }
 
-    let mut base = Base::of(project, Some(&tab), head, project.shared_tip()?)?;
+    let mut base = Base::of(project, Some(&tab), head, project.target_tip()?)?;
     base.settle(project, [landing.to])?;
     let Some(fork) = base.fork_point(project)? else { return Ok(false) };
     let Some(start) = without_landing(project, landing, reverted, fork)? else { return Ok(false) };
@@ -72,7 +72,7 @@ pub(super) fn give_back(project: &Project, tab: &Tab, landing: &mut Landing, rev
 
 /// Tells whether the tab's next promote would bring all the changes of this one back.
 fn would_land_again(project: &Project, tab: &Tab, head: Oid, landing: &Landing) -> Result<bool> {
-    let (objects, tip) = (&project.repo.objects, project.shared_tip()?);
+    let (objects, tip) = (&project.repo.objects, project.target_tip()?);
     let next = replay::net_change(project, &Base::of(project, Some(tab), head, tip)?, tip)?;
     let Some(next) = next.filter(|next| next.conflicts.is_empty()) else { return Ok(false) };
     let both = replay::merge_trees(project, objects.tree_of(landing.from)?, next.tree, objects.tree_of(landing.to)?)?;

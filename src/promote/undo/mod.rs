@@ -3,11 +3,11 @@
 //! Each step can be repeated, and the undo is logged last. So after a crash the same command finishes the job.
 
 mod give_back;
-pub mod shared_branch;
+pub mod target;
 
 use serde::{Deserialize, Serialize};
 
-use self::shared_branch::{MovedBy, Reverted, Reverting};
+use self::target::{MovedBy, Reverted, Reverting};
 use super::receipt::{Purpose, Receipt};
 use super::replay::{self, Replayed};
 use super::{Offer, batch, follow, post_merge};
@@ -17,7 +17,7 @@ use crate::operation::{BranchMove, Initiator, Operation, Reversal};
 use crate::os::interrupt;
 use crate::project::Project;
 use crate::store::LockName;
-use crate::tab::{Base, ProgressChange, Tab};
+use crate::tab::{Base, ProgressChange, Tab, stack};
 use crate::util::error::{Error, Kind, Result};
 use crate::util::time::Timestamp;
 use crate::util::{notice, text};
@@ -73,9 +73,9 @@ impl Landing {
         Branch::under(crate::tab::KEPT_BRANCHES, format!("{owner}-{}", self.to.short()))
     }
 
-    /// Takes the commits off the shared branch or reverts them, and gives the tab its work back.
+    /// Takes the commits off the target or reverts them, and gives the tab its work back.
     pub fn undo(self, project: &Project, initiator: &Initiator, dry_run: bool) -> Result<UndoReport> {
-        shared_branch::require_shared(project, &self.branch, [self.from, self.to])?;
+        let project = &target::on_branch(project, &self.branch, [self.from, self.to])?;
         let report = interrupt::cancellable(|| self.withdraw(project, initiator, dry_run));
         post_merge::run_due(project);
         report
@@ -105,7 +105,7 @@ impl Landing {
         // Until the tab has its work back, this branch keeps it.
         set_branch(project, &kept, Some(self.to))?;
         let reverted = reverting.carry_out(project, planned).inspect_err(|_| {
-            let is_landed = project.shared_tip().and_then(|tip| project.repo.objects.is_ancestor(self.to, tip));
+            let is_landed = project.target_tip().and_then(|tip| project.repo.objects.is_ancestor(self.to, tip));
             if is_landed.unwrap_or(false) {
                 notice::or_warn(&format!("{kept} was not removed"), set_branch(project, &kept, None));
             }
@@ -116,6 +116,10 @@ impl Landing {
         let kept = match (notice::or_warn("the tab did not get its work back", given).flatten(), &tab) {
             (Some(true), Some(tab)) => {
                 notice::or_warn("its step numbers were not reopened", step::reopen(project, tab, self.from, self.to));
+                notice::or_warn(
+                    "the tabs that were stacked on it are not any more",
+                    stack::take_back_children(project, tab),
+                );
                 report.actions.push(given_back(tab));
                 set_branch(project, &kept, None).map(|()| None)?
             }
@@ -165,9 +169,9 @@ pub fn move_with_files(project: &Project, branch: &Branch, old: Oid, new: Oid) -
 }
 
 /// Tells whether a promote would land all the commits after `from`, up to `to`. It leaves out other people's, and those
-/// that a person took off the shared branch.
+/// that a person took off the target.
 pub fn are_unlanded(project: &Project, tab: Option<&Tab>, from: Oid, to: Oid) -> Result<bool> {
-    let own = Base::of(project, tab, to, project.shared_tip()?)?.own;
+    let own = Base::of(project, tab, to, tab.map_or_else(|| project.target_tip(), |tab| tab.target_tip(project))?)?.own;
     Ok(project.repo.objects.range(to, &[from])?.iter().all(|id| own.contains(id)))
 }
 
@@ -187,7 +191,7 @@ impl Withdrawal {
     /// Lands the work again, through the queue and its checks. What the tab has made since stays in the tab.
     pub fn undo(self, project: &Project, initiator: &Initiator, dry_run: bool) -> Result<UndoReport> {
         let Landing { branch, from, to, .. } = &self.landing;
-        shared_branch::require_shared(project, branch, [*from, *to])?;
+        let project = &target::on_branch(project, branch, [*from, *to])?;
         let report = interrupt::cancellable(|| self.land_again(project, initiator, dry_run));
         post_merge::run_due(project);
         report
@@ -196,7 +200,7 @@ impl Withdrawal {
     fn land_again(&self, project: &Project, initiator: &Initiator, dry_run: bool) -> Result<UndoReport> {
         let Landing { branch, from, to, receipt, .. } = &self.landing;
         let objects = &project.repo.objects;
-        let tip = project.shared_tip()?;
+        let tip = project.target_tip()?;
         let copy = match replay::reapply(project, *from, *to, tip)? {
             Replayed::Clean(copy) => copy,
             Replayed::Conflict(paths) => {
@@ -244,7 +248,7 @@ impl Withdrawal {
         if !objects.is_ancestor(source, head)? {
             return Ok(false);
         }
-        let mut base = Base::of(project, Some(tab), source, project.shared_tip()?)?;
+        let mut base = Base::of(project, Some(tab), source, project.target_tip()?)?;
         base.settle(project, receipt.checked_out)?;
         let files = objects.tree_of(copy)?;
         Ok(replay::net_change(project, &base, copy)?.is_some_and(|all| all.conflicts.is_empty() && all.tree == files))

@@ -22,7 +22,7 @@ pub(super) struct Installed {
     /// Each folder of worktrees that agents were told of. By the time of uninstall the config may be changed or broken.
     #[serde(default)]
     pub roots: BTreeSet<PathBuf>,
-    /// Folders that agents were told of before the repository was moved or copied, and must lose access to.
+    /// Folders that agents were told of and must lose access to, as after a move or when a tab gives a worktree back.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub former: BTreeSet<PathBuf>,
     /// What the files were last given. Release 0.2.0 gave nothing.
@@ -65,7 +65,7 @@ impl Installed {
 }
 
 /// Returns the top of the tree that a settings file belongs to.
-fn tree_of(path: &Path) -> Option<&Path> {
+pub(super) fn tree_of(path: &Path) -> Option<&Path> {
     let file = Agent::all().iter().flat_map(|agent| agent.hooks.settings).find(|file| path.ends_with(file.path))?;
     path.ancestors().nth(Path::new(file.path).iter().count())
 }

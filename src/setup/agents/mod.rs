@@ -80,6 +80,7 @@ pub fn install(project: &Project, binary: &Path, more: &[Agent], only: Option<&T
     let (root, grant) = (project.worktrees()?, Grant::new(project, binary)?);
     installed.originals.retain(|path, _| path.exists());
     installed.roots.insert(root.clone());
+    installed.former.extend(only.filter(|tab| tab.keeps_worktree).map(|tab| tab.sidecar(project).root));
     let only = only.filter(|_| installed.grant.as_ref() == Some(&grant));
     // Everything is worked out before anything is written, so that one bad file changes nothing.
     let mut writes: Vec<SettingsText> = Vec::new();

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::file::SettingsText;
-use super::installed::Installed;
+use super::installed::{Installed, tree_of};
 use super::needs::{Grant, as_text};
 use super::{PORTABLE, has_local_hooks, hook_line, merge, plugin};
 use crate::agents::{Agent, Needs, SettingsFile};
@@ -39,8 +39,16 @@ impl<'a> Target<'a> {
     ) -> Result<Vec<Self>> {
         let tabs = only.map_or_else(|| Tab::all(project), |tab| Ok(vec![tab.clone()]))?;
         let of_tabs = tabs.iter().filter_map(|tab| Some((tab.tree(project)?, vec![tab.sidecar(project).root])));
+        // A worktree that the user lent to a tab keeps its settings after that has ended.
+        let mut lent = if only.is_none() { project.repo.linked_worktrees()? } else { Vec::new() };
+        lent.retain(|tree| {
+            *tree != project.shared
+                && tabs.iter().all(|tab| tab.worktree.as_ref() != Some(&tree.root))
+                && installed.originals.keys().any(|path| tree_of(path) == Some(&tree.root))
+        });
+        let others = of_tabs.chain(lent.into_iter().map(|tree| (tree, Vec::new())));
         let mut targets = Vec::new();
-        for (tree, folders) in std::iter::once((project.shared.clone(), roots.to_vec())).chain(of_tabs) {
+        for (tree, folders) in std::iter::once((project.shared.clone(), roots.to_vec())).chain(others) {
             for (agent, file) in
                 installed.agents().into_iter().flat_map(|it| it.hooks.settings.iter().map(move |file| (it, file)))
             {

@@ -32,7 +32,7 @@ pub(super) fn examine(project: &Project) -> Result<Vec<Finding>> {
     if !elsewhere.is_empty() {
         findings.push(finding("worktree-config", require(false, || elsewhere.join("; "))));
     }
-    if let Some(command) = project.shared.unfinished() {
+    if let Some(command) = project.shared.unfinished().filter(|_| !project.is_away()) {
         let detail = format!("a {command} is under way in the shared tree, and nothing lands until it ends");
         findings.push(Finding { name: "shared-tree".to_owned(), ok: true, detail: Some(detail) });
     }

@@ -125,7 +125,7 @@ pub fn fix(project: &Project) -> Result<()> {
         if let Some(id) = sidecar.and_then(|name| name.parse::<TabId>().ok()) {
             // Its owner is not known, so it reads as unknown and not as dead.
             let sidecar_only = !project.worktrees()?.join(id.as_str()).exists()
-                && project.repo.read_ref(&crate::git::Branch::under(tab::BRANCHES, &id).full())?.is_none();
+                && project.repo.read_ref(&tab::default_branch(project, &id)?.full())?.is_none();
             checkout::enter(project, &EnterOptions { id: Some(id), sidecar_only, ..EnterOptions::default() })?;
         }
     }

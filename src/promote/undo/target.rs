@@ -1,4 +1,4 @@
-//! Undoes a move of the shared branch. It moves back while nobody else has its commits, and otherwise a new commit
+//! Undoes a move of the target. It moves back while nobody else has its commits, and otherwise a new commit
 //! lands through the queue, so nothing that came later is taken away.
 
 use std::collections::BTreeSet;
@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::UndoReport;
 use crate::git::{self, Branch, Entry, Head, Oid, OnRemote, RepoPath, Worktree};
 use crate::operation::{self, BranchMove};
-use crate::project::Project;
+use crate::project::{Project, Target};
 use crate::promote::landing::{self, Move, MoveOutcome};
 use crate::promote::queue::Ticket;
 use crate::promote::receipt::{Purpose, Receipt};
@@ -20,7 +20,7 @@ use crate::util::text;
 
 const BY_HAND: &str = "nothing was changed; undo the later work first, or `git revert` this in a tab and resolve that";
 
-/// A move of the shared branch from one commit to another, which is to be undone.
+/// A move of the target from one commit to another, which is to be undone.
 pub struct Reverting<'a> {
     pub from: Oid,
     pub to: Oid,
@@ -29,7 +29,7 @@ pub struct Reverting<'a> {
     pub moved_by: MovedBy<'a>,
 }
 
-/// Says what moved the shared branch, which decides whether it may simply move back.
+/// Says what moved the target, which decides whether it may simply move back.
 pub enum MovedBy<'a> {
     /// A promote brought new commits. This worktree and these branches may hold them without that being someone
     /// else's use of them.
@@ -38,7 +38,7 @@ pub enum MovedBy<'a> {
     Command,
 }
 
-/// How the shared branch moves in an undo. It stays where it is if the changes are gone already.
+/// How the target moves in an undo. It stays where it is if the changes are gone already.
 #[derive(Clone, Copy)]
 pub struct Reverted {
     pub before: Oid,
@@ -47,13 +47,11 @@ pub struct Reverted {
     pub is_reset: bool,
 }
 
-/// Fails unless `branch` is still the shared branch, and the repository still has these commits.
-pub fn require_shared(project: &Project, branch: &Branch, commits: [Oid; 2]) -> Result<()> {
-    if *branch != project.shared_branch()? {
-        return Err(Error::refused(format!("this was on {branch}, which is no longer the shared branch"))
-            .hint("use `git revert` on that branch"));
-    }
-    require_commits(project, commits)
+/// Returns the project with the branch that a promote landed on as its target. It fails if these commits are gone.
+pub fn on_branch(project: &Project, branch: &Branch, commits: [Oid; 2]) -> Result<Project> {
+    require_commits(project, commits)?;
+    tab::stack::require_no_tabs_branch(project, branch).map_err(|error| error.hint("use `git revert` in that tab"))?;
+    Ok(project.with_target(Target::local(branch.clone())))
 }
 
 /// Fails unless the repository still has these commits.
@@ -68,7 +66,7 @@ impl Reverting<'_> {
     /// Works out the move, and changes no ref.
     pub fn plan(&self, project: &Project) -> Result<Reverted> {
         let objects = &project.repo.objects;
-        let before = project.shared_tip()?;
+        let before = project.target_tip()?;
         if before == self.from || before == self.to && !self.is_in_use(project)? {
             return Ok(Reverted { before, after: self.from, is_reset: true });
         }
@@ -107,7 +105,7 @@ impl Reverting<'_> {
 
     /// Resets the branch at the head of the queue, unless the plan turns out to be a new commit by now.
     fn reset(&self, project: &Project) -> Result<Reverted> {
-        let branch = project.shared_branch()?;
+        let branch = project.target_branch()?;
         landing::settle(project, &branch)?;
         loop {
             let planned = self.plan(project)?;
@@ -138,7 +136,7 @@ impl Reverting<'_> {
         project.repo.on_remote(&self.oldest_dropped(project)?)
     }
 
-    /// Tells whether a reset would take commits away that someone else has got from the shared branch.
+    /// Tells whether a reset would take commits away that someone else has got from the target.
     fn is_in_use(&self, project: &Project) -> Result<bool> {
         let MovedBy::Promote { own_tree, own_branches } = &self.moved_by else {
             return Ok(self.on_remote(project)? == OnRemote::Pushed);
@@ -148,7 +146,7 @@ impl Reverting<'_> {
         if oldest.is_empty() {
             return Ok(false);
         }
-        let own: Vec<String> = own_branches.iter().chain([&project.shared_branch()?]).map(Branch::full).collect();
+        let own: Vec<String> = own_branches.iter().chain([&project.target_branch()?]).map(Branch::full).collect();
         let mut tips = Vec::new();
         for tree in repo.linked_worktrees()?.iter().chain([&project.shared]) {
             if let (Ok(Head::Detached(id)), false) =
@@ -158,9 +156,11 @@ impl Reverting<'_> {
             }
         }
         // A push that is under way has moved no ref yet, and one from a single-branch clone may never move any.
-        let is_pushing = project.try_lock(LockName::Upstream)?.is_none();
+        let is_pushing = project.try_lock(LockName::Upstream(project.target_key()?))?.is_none();
         let pushes = operation::all(project)?.into_iter().filter(|operation| operation.kind == "push");
-        tips.extend(pushes.flat_map(|push| push.refs).filter_map(|pushed| pushed.after).rev().take(1));
+        let branch = project.target_branch()?;
+        let pushed = pushes.flat_map(|push| push.refs).filter(|pushed| pushed.branch == branch);
+        tips.extend(pushed.filter_map(|pushed| pushed.after).rev().take(1));
         tips.retain(|id| repo.objects.has(*id));
         Ok(is_pushing
             || repo.objects.range(self.to, &[&tips[..], &[self.from]].concat())?.len() < dropped.len()
@@ -229,7 +229,7 @@ impl Reverted {
 
     /// Describes the move for people.
     pub fn report(&self, project: &Project) -> Result<UndoReport> {
-        let branch = project.shared_branch()?;
+        let branch = project.target_branch()?;
         let action = match self.is_reset {
             _ if self.before == self.after => None,
             true => Some(format!("move {branch} back to {}", self.after.short())),
@@ -244,8 +244,8 @@ impl Reverted {
         })
     }
 
-    /// Describes the move of the shared branch, for the operation log.
+    /// Describes the move of the target, for the operation log.
     pub(super) fn branch_move(&self, project: &Project) -> Result<BranchMove> {
-        Ok(BranchMove { branch: project.shared_branch()?, before: Some(self.before), after: Some(self.after) })
+        Ok(BranchMove { branch: project.target_branch()?, before: Some(self.before), after: Some(self.after) })
     }
 }

@@ -1,0 +1,195 @@
+//! Exchanges a tab's branch with its counterpart on the remote, and never drops someone else's commits from that.
+//!
+//! A lease alone would not do, since any fetch renews it. A push may replace only commits that the tab's branch has held,
+//! and of those only the ones that the tab wrote or still has a copy of.
+
+use crate::forge::PullState;
+use crate::git::{Branch, Commit, Expect, Oid, Upstream, Worktree};
+use crate::operation::{BranchMove, Operation};
+use crate::os::failpoint;
+use crate::project::Project;
+use crate::promote::exchange::Remote;
+use crate::promote::follow::shift;
+use crate::promote::replay::{self, Replayed};
+use crate::tab::{self, Review, Tab};
+use crate::util::error::{Error, Kind, Result};
+use crate::util::{notice, text};
+
+/// What the remote's branch has that the tab's has never had.
+struct Unseen {
+    commits: Vec<Commit>,
+    /// The commit that they were made on.
+    below: Option<Oid>,
+}
+
+impl Unseen {
+    fn of(project: &Project, tab: &Tab, branch: &Branch, theirs: Oid) -> Result<Self> {
+        let (repo, objects) = (&project.repo, &project.repo.objects);
+        let mut had: Vec<Oid> = repo.branch_reflog(branch)?.into_iter().map(|entry| entry.to).collect();
+        had.extend(repo.read_ref(&branch.full())?.into_iter().chain([project.target_tip()?]));
+        had.extend(tab.review.as_ref().and_then(|review| review.seen));
+        // What a merged pull request held is on the target.
+        had.extend(tab.pull_request_if(PullState::Merged).map(|request| request.head));
+        had.retain(|id| objects.has(*id));
+        let commits = objects.commits_in(theirs, &had)?;
+        let mut below = Some(theirs);
+        while let Some(commit) = commits.iter().find(|commit| Some(commit.id) == below) {
+            below = commit.parents.first().copied();
+        }
+        Ok(Self { commits, below })
+    }
+
+    /// Tells whether the remote's branch only has the same name, and none of the tab's work.
+    fn is_unrelated(&self, project: &Project, review: &Review) -> Result<bool> {
+        let is_on_target = |below: Oid| project.repo.objects.is_ancestor(below, project.target_tip()?);
+        let is_new = review.seen.is_none() && review.pr.is_none();
+        Ok(is_new && !self.commits.is_empty() && self.below.map_or(Ok(true), is_on_target)?)
+    }
+}
+
+fn listed(commits: &[Commit]) -> String {
+    let describe = |commit: &Commit| format!("{} ({})", commit.id.short(), text::one_line(&commit.subject()));
+    text::some_of(commits.iter().map(describe))
+}
+
+/// Lists the commits of `old` that would be gone if `new` took its place, as neither that nor the target has a copy.
+fn dropped(project: &Project, old: Oid, new: Oid) -> Result<Vec<Commit>> {
+    let (objects, tip) = (&project.repo.objects, project.target_tip()?);
+    let mut gone = objects.commits_in(old, &[new, tip])?;
+    if !gone.is_empty() {
+        let kept = [objects.commits_in(new, &[old])?, objects.commits_in(tip, &[old, new])?].concat();
+        gone.retain(|commit| commit.parents.len() < 2 && !kept.iter().any(|copy| copy.is_copy_of(commit)));
+    }
+    Ok(gone)
+}
+
+/// Fails unless `head` may replace the remote's branch, as last fetched. Returns the tab, whose branch may have got
+/// another name on the remote, and that branch's tip.
+pub(super) fn require_replaceable(
+    project: &Project,
+    tab: Tab,
+    branch: &Branch,
+    head: Oid,
+) -> Result<(Tab, Option<Oid>)> {
+    let Some(review @ Review { upstream, .. }) = &tab.review else { return Ok((tab, None)) };
+    if review.read_only_ref.is_some() {
+        return Err(Error::refused("this pull request comes from a fork or has ended, so tabs cannot push to it")
+            .hint("to propose these commits anew, run `git branch NAME` and then `tabs enter --branch NAME`"));
+    }
+    let landed_on = [project.shared_branch()?, project.target_branch()?];
+    if landed_on.iter().any(|branch| project.upstream(branch).is_ok_and(|it| it.branch == upstream.branch)) {
+        return Err(Error::refused(format!("work lands on {upstream}, so a tab does not replace it")));
+    }
+    let Some(theirs) = project.repo.read_ref(&upstream.tracking_ref())? else { return Ok((tab, None)) };
+    let unseen = Unseen::of(project, &tab, branch, theirs)?;
+    if unseen.is_unrelated(project, review)? {
+        if *branch != tab::default_branch(project, &tab.id)? {
+            return Err(Error::refused(format!("{upstream} is someone else's work: {}", listed(&unseen.commits)))
+                .hint("give this branch another name with `git branch -m NAME`, and promote again"));
+        }
+        // Every clone names its tabs alike.
+        let free: Branch = format!("{branch}-{}", &text::nonce()[..6]).parse().map_err(Error::usage)?;
+        notice::progress(format!("{upstream} is other work, so this goes to {free}"));
+        return Ok((tab.edit_review(project, |review| review.upstream.branch = free.clone())?, None));
+    }
+    if !unseen.commits.is_empty() {
+        return Err(Error::refused(format!("{upstream} has commits that this tab lacks: {}", listed(&unseen.commits)))
+            .hint("take them in with `tabs sync`, and promote again"));
+    }
+    let is_merged = tab.pull_request_if(PullState::Merged).is_some_and(|request| request.head == theirs);
+    let mut others = if is_merged { Vec::new() } else { dropped(project, theirs, head)? };
+    let mut ours = tab.written_commits(project)?;
+    // A parent's commits were pushed along, and are its to amend or drop.
+    if let Some(below) = review.below.filter(|below| project.repo.objects.has(*below)) {
+        ours.extend(project.repo.objects.commits_in(below, &[head, project.target_tip()?])?);
+    }
+    others.retain(|commit| !ours.iter().any(|own| own.is_copy_of(commit)));
+    if !others.is_empty() {
+        let ids: Vec<String> = others.iter().rev().map(|commit| commit.id.short()).collect();
+        return Err(Error::refused(format!(
+            "this would drop someone else's commits from {upstream}: {}",
+            listed(&others)
+        ))
+        .hint(format!("put them back, and promote again: git cherry-pick {}", ids.join(" "))));
+    }
+    Ok((tab, Some(theirs)))
+}
+
+/// Pushes `head` in place of `theirs`, and returns the tab with that on record.
+pub(super) fn push(project: &Project, tab: &Tab, tree: &Worktree, head: Oid, theirs: Option<Oid>) -> Result<Tab> {
+    let Some(Review { upstream, .. }) = &tab.review else { return Ok(tab.clone()) };
+    if theirs != Some(head) {
+        failpoint::reach("review.checked")?;
+        let remote = Remote::new(project, upstream);
+        if let Err(rejection) = remote.push(&tree.root, Some(head), Some(Expect::from(theirs)))? {
+            match remote.fetch() {
+                // Only the answer was lost.
+                Ok(now) if now == Some(head) => {}
+                Ok(now) if now != theirs => {
+                    return Err(Error::refused(format!("someone else has pushed to {upstream} just now"))
+                        .hint("take their commits in with `tabs sync`, and promote again"));
+                }
+                _ => return Err(rejection.error.hint("fix what it names, then run `tabs promote --pr` again")),
+            }
+        }
+        failpoint::reach("review.pushed")?;
+        let mut operation = Operation::new(Some(&tab.id), "push", format!("pushed {} to {upstream}", head.short()));
+        operation.refs.push(BranchMove { branch: upstream.branch.clone(), before: theirs, after: Some(head) });
+        operation.record(project);
+    }
+    let below = tab.fork_point(project, head, project.target_tip()?)?;
+    tab.edit_review(project, |review| {
+        (review.seen, review.below) = (Some(head), below);
+        review.is_ours |= theirs.is_none();
+    })
+}
+
+/// Puts what others have pushed to the tab's branch, as last fetched, into the local one. Returns whether that moved.
+pub(in crate::promote) fn take_in(project: &Project, tab: &Tab, branch: &Branch) -> Result<bool> {
+    let (repo, Some(review @ Review { upstream, .. })) = (&project.repo, &tab.review) else { return Ok(false) };
+    let Some((theirs, head)) = repo.read_ref(&upstream.tracking_ref())?.zip(repo.read_ref(&branch.full())?) else {
+        return Ok(false);
+    };
+    let unseen = Unseen::of(project, tab, branch, theirs)?;
+    let is_new = !unseen.commits.is_empty() && !unseen.is_unrelated(project, review)?;
+    let Some(below) = unseen.below.filter(|_| is_new) else { return Ok(false) };
+    // Where they have rewritten the branch, their version stands for all that it had.
+    let seen = review.seen.filter(|seen| repo.objects.has(*seen));
+    let rewritten =
+        seen.map_or(Ok(None), |seen| repo.objects.is_ancestor(seen, theirs).map(|is| (!is).then_some(seen)))?;
+    let had = rewritten.unwrap_or(below);
+    let joined = if repo.objects.is_ancestor(had, head)? {
+        let written = tab.written_commits(project)?;
+        let mut lost = dropped(project, had, theirs)?;
+        lost.retain(|commit| written.iter().any(|own| own.is_copy_of(commit)));
+        if !lost.is_empty() {
+            return Err(by_hand(
+                upstream,
+                format!("someone has taken this tab's commits off {upstream}: {}", listed(&lost)),
+            ));
+        }
+        match repo.objects.commits_in(head, &[had])?.iter().any(|commit| commit.parents.len() > 1) {
+            true => replay::merge(project, theirs, head, &upstream.to_string())?,
+            false => replay::reapply(project, had, head, theirs)?,
+        }
+    } else if rewritten.is_none() {
+        replay::reapply(project, below, theirs, head)?
+    } else {
+        return Err(by_hand(upstream, format!("{upstream} and this tab's branch have both been rewritten")));
+    };
+    let new = match joined {
+        Replayed::Clean(new) => new,
+        Replayed::Conflict(paths) => {
+            let message = format!("what others pushed to {upstream} conflicts in {}", text::some_of(&paths));
+            return Err(by_hand(upstream, message).fact("paths", paths));
+        }
+    };
+    shift(project, branch.clone(), head, new, "tabs: sync")?;
+    notice::progress(format!("took in from {upstream}: {}", listed(&unseen.commits)));
+    tab.edit_review(project, |review| review.seen = Some(theirs)).map(|_| new != head)
+}
+
+fn by_hand(upstream: &Upstream, message: String) -> Error {
+    let line = text::shell_line(&["git", "merge", &upstream.to_string()]);
+    Error::new(Kind::Conflict, message).hint(format!("nothing was changed; to keep both sides, run: {line}"))
+}

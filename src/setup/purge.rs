@@ -1,0 +1,83 @@
+//! Takes `tabs` out of a clone together with all that it has stored.
+
+use std::path::PathBuf;
+
+use crate::git::{Branch, ConfigFile, Expect};
+use crate::os::{files, removal};
+use crate::project::Project;
+use crate::run::manifest::{self, JobState};
+use crate::run::trust;
+use crate::snapshot::{self, Cause};
+use crate::store::LockName;
+use crate::tab::{self, Tab};
+use crate::util::error::{Error, Result};
+use crate::util::{notice, text};
+use crate::{cleanup, clones};
+
+/// The files that `tabs` keeps in a tree's git folder start with this.
+const PREFIX: &str = "tabs-";
+
+/// Ends every tab, uninstalls, and deletes the records and snapshots. While any of them holds work, nothing changes.
+pub fn purge(project: &Project) -> Result<()> {
+    project.state.require_unsandboxed("uninstalling").map_err(|error| error.hint(trust::ASK_A_PERSON))?;
+    let (project, tabs) = (&project.in_shared_tree()?, Tab::all(project)?);
+    require_no_work(project, &tabs)?;
+    for tab in &tabs {
+        let ended = cleanup::leave(project, &tab.id, false)?;
+        ended.kept_folders.iter().for_each(|folder| notice::warn(format!("left in place: {}", folder.display())));
+    }
+    clones::try_announce(project);
+    super::uninstall(project)?;
+
+    let (repo, lock) = (&project.repo, project.lock(LockName::Worktrees)?);
+    if let Some(tab) = Tab::all(project)?.first() {
+        return Err(Error::refused(format!("{} has started meanwhile", tab.describe())).hint("run this again"));
+    }
+    for (name, id) in repo.list_refs(&["refs/tabs/"])? {
+        repo.swap_record(&lock, &name, Expect::At(id), None)?;
+    }
+    drop(lock);
+    for folder in ["refs/tabs", "worktrees"].map(|name| repo.common_dir.join(name)) {
+        if files::walk(&folder)?.is_empty() {
+            files::remove(&folder)?;
+        }
+    }
+    let git_dirs = repo.linked_worktrees()?.into_iter().map(|tree| tree.git_dir).chain([repo.common_dir.clone()]);
+    for git_dir in git_dirs {
+        let is_ours = |path: &PathBuf| files::name_of(path).starts_with(PREFIX);
+        files::list(&git_dir)?.into_iter().filter(is_ours).try_for_each(|path| files::remove(&path))?;
+    }
+    ConfigFile::in_git_dir(&repo.common_dir).remove_section("tabs")?;
+    removal::discard(project.state.root(), &repo.common_dir)?;
+
+    let kept = repo.list_refs(&[&Branch::under(tab::KEPT_BRANCHES, "").full()])?;
+    if !kept.is_empty() {
+        let names = text::some_of(kept.keys().filter_map(|name| Branch::from_ref(name)));
+        notice::warn(format!("these branches stay, as they hold commits that never landed: {names}"));
+    }
+    Ok(())
+}
+
+fn require_no_work(project: &Project, tabs: &[Tab]) -> Result<()> {
+    let mut found: Vec<String> = Vec::new();
+    for tab in tabs {
+        let work = cleanup::work_at_stake(project, tab)?;
+        found.extend((!work.is_empty()).then(|| format!("tab {} has {}", tab.id, work.join("; "))));
+    }
+    let mut note = |what: &str, list: String| found.extend((!list.is_empty()).then(|| format!("{what}: {list}")));
+    let parked = snapshot::list(project, None)?.into_iter().filter(|snapshot| snapshot.cause == Cause::Parked);
+    note("work is parked in", text::some_of(parked.map(|snapshot| snapshot.id)));
+    let kept = files::list(&project.state.kept_submodules())?;
+    note("commits of submodules are kept in", text::some_of(kept.iter().map(|path| path.display())));
+    // A tab's jobs and the services that it uses end with it.
+    let items = manifest::read(project)?;
+    let running = items.iter().filter(|item| item.tab.is_none() && item.service().is_none());
+    let running = running.filter(|item| item.job().is_some_and(|job| job.state() == JobState::Running));
+    note("jobs are running", text::some_of(running.map(|item| &item.name)));
+    if found.is_empty() {
+        return Ok(());
+    }
+    Err(Error::refused(format!("a purge would lose work:\n{}", found.join("\n")))
+        .hint("land it or move it away, or run `tabs uninstall` without --purge, which keeps it")
+        .fact("unlanded", found))
+}

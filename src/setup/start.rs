@@ -1,0 +1,176 @@
+//! Works out from the flags of `enter` where a tab starts. It asks the remote about what this clone does not know.
+
+use crate::config::Land;
+use crate::forge::{self, PullNumber, PullState};
+use crate::git::{Branch, Expect, Oid, Upstream};
+use crate::os;
+use crate::project::{Project, Target};
+use crate::promote::exchange::Remote;
+use crate::store::LockName;
+use crate::tab::{self, Adoption, Review, Start, Tab};
+use crate::util::error::{Error, Kind, Result};
+use crate::util::{notice, text};
+
+/// What the user has said about a tab's branch and target.
+pub struct StartOptions {
+    pub branch: Option<Branch>,
+    pub from: Option<String>,
+    pub onto: Option<Branch>,
+    pub pr: Option<PullNumber>,
+    pub adopt: bool,
+}
+
+/// Resolves the names, and fetches what they need.
+pub fn resolve(project: &Project, options: &StartOptions) -> Result<Start> {
+    let mut start = match (options.pr, &options.branch) {
+        _ if options.adopt => of_worktree(project)?,
+        (Some(number), _) => of_pull_request(project, number, options.branch.as_ref())?,
+        (None, Some(branch)) => of_branch(project, branch)?,
+        (None, None) => Start::default(),
+    };
+    if let Some(target) = options.onto.clone().or(start.target.take()) {
+        let is_for_review = start.review.is_some() || project.config()?.land == Land::PullRequest;
+        start.target = Some(find_target(project, target, is_for_review)?);
+    }
+    if let Some(revision) = &options.from {
+        let commit = project.repo.here.resolve(&format!("{revision}^{{commit}}"))?.ok_or_else(|| {
+            Error::new(Kind::NotFound, format!("{revision:?} names no commit"))
+                .hint("give --from a branch, a tag or an id")
+        })?;
+        let is_new = start.branch.as_ref().map_or(Ok(None), |branch| project.repo.read_ref(&branch.full()))?.is_none();
+        if (!is_new || start.commit.is_some()) && Tab::all(project)?.iter().all(|tab| tab.branch != start.branch) {
+            return Err(Error::usage("that branch exists, so it cannot start elsewhere").hint("leave out --from"));
+        }
+        (start.commit, start.base) = (Some(commit), Some(commit));
+    }
+    Ok(start)
+}
+
+/// Tells the user what to expect of a tab that has just been made, and lets git know where its branch came from.
+pub fn finish(project: &Project, start: &Start, tab: &Tab) -> Result<()> {
+    if let Some(base) = start.base.filter(|base| tab.base == Some(*base)) {
+        let beyond = project.repo.objects.range(base, &[tab.target_tip(project)?])?.len();
+        if beyond > 0 {
+            let (target, commits) = (tab.target(project)?, text::count(beyond, "commit"));
+            notice::warn(format!(
+                "only this tab's own commits will land, and not the {commits} below them that {target} lacks"
+            ));
+        }
+    }
+    match tab.branch.as_ref().filter(|_| start.is_users_branch && start.commit.is_some()) {
+        Some(branch) => project.repo.set_upstream(branch, &project.upstream(branch)?),
+        None => Ok(()),
+    }
+}
+
+/// Returns the tip of a branch's namesake on the remote, fetched now if the remote answers.
+fn on_remote(project: &Project, branch: &Branch) -> Result<Option<Oid>> {
+    let Ok(upstream) = project.upstream(branch) else { return Ok(None) };
+    let fetched =
+        notice::or_warn("this goes by the remote as last fetched", Remote::briefly(project, &upstream).fetch());
+    fetched.map_or_else(|| project.repo.read_ref(&upstream.tracking_ref()), Ok)
+}
+
+/// Takes the remote's name off a name such as `origin/feature`, unless a local branch is called that.
+fn without_remote(project: &Project, name: Branch) -> Result<Branch> {
+    let short = project
+        .upstream(&name)
+        .ok()
+        .and_then(|it| name.as_str().strip_prefix(&format!("{}/", it.remote))?.parse().ok());
+    Ok(if project.repo.read_ref(&name.full())?.is_some() { name } else { short.unwrap_or(name) })
+}
+
+fn of_branch(project: &Project, name: &Branch) -> Result<Start> {
+    let branch = without_remote(project, name.clone())?;
+    let commit = if project.repo.read_ref(&branch.full())?.is_some() { None } else { on_remote(project, &branch)? };
+    Ok(Start { branch: Some(branch), is_users_branch: commit.is_some(), commit, ..Start::default() })
+}
+
+/// Makes sure that a target exists. Work that lands here needs a local branch, which is made from the remote's.
+fn find_target(project: &Project, name: Branch, is_for_review: bool) -> Result<Branch> {
+    let tabs = Tab::all(project)?;
+    let branch = without_remote(project, name)?;
+    let upstream = project.upstream(&branch).ok().filter(|_| is_for_review);
+    if (Target { branch: branch.clone(), upstream }).tip(project)?.is_some() {
+        return Ok(branch);
+    }
+    let Some(tip) = on_remote(project, &branch)? else {
+        let meant = tabs.iter().find(|tab| tab.id.as_str() == branch.as_str()).and_then(|tab| tab.branch.as_ref());
+        let hint = match meant {
+            Some(own) => format!("to stack on that tab, name its branch: --onto {}", text::quote(own.as_str())),
+            None => "`git branch --all` lists the branches".to_owned(),
+        };
+        return Err(
+            Error::new(Kind::NotFound, format!("there is no branch {branch}, here or on the remote")).hint(hint)
+        );
+    };
+    if !is_for_review {
+        let lock = project.lock(LockName::Worktrees)?;
+        project.repo.swap_branch(&lock, &project.shared, &branch, Expect::Absent, Some(tip), "tabs: enter")?;
+        let tracked = project.repo.set_upstream(&branch, &project.upstream(&branch)?);
+        notice::or_warn(&format!("{branch} has no upstream"), tracked);
+    }
+    Ok(branch)
+}
+
+fn of_worktree(project: &Project) -> Result<Start> {
+    let tree = project.repo.here.clone();
+    if tree == project.shared {
+        return Err(Error::usage("this is the shared tree, which cannot be a tab")
+            .hint("run this in a linked worktree, which `git worktree list` shows, or leave out --adopt"));
+    }
+    if tree.git_dir.join("locked").exists() && !tab::is_tabs_worktree(&tree) {
+        return Err(Error::refused(format!("{} is locked, and a tab needs that lock", tree.root.display()))
+            .hint(format!("if nothing else needs it, run: git worktree unlock {}", os::quote_path(&tree.root))));
+    }
+    crate::promote::require_at_rest(&tree)?;
+    let branch = project.repo.head(&tree)?.branch().filter(|_| !tab::is_tabs_worktree(&tree)).cloned();
+    Ok(Start { branch, adoption: Some(Adoption { tree, is_users: true }), ..Start::default() })
+}
+
+fn of_pull_request(project: &Project, number: PullNumber, local: Option<&Branch>) -> Result<Start> {
+    let remote = project.upstream(&project.shared_branch()?)?.remote;
+    let request = forge::detect(project, &remote)?.map(|forge| forge.get(number)).transpose()?;
+    if let Some(request) = request.as_ref().filter(|request| request.state != PullState::Open) {
+        notice::warn(format!("pull request {request}, so nothing that is pushed reaches it"));
+    }
+    // The branch of a fork may have any name, even the shared branch's.
+    let own = request.as_ref().filter(|request| !request.is_from_fork && request.state == PullState::Open);
+    let branch = own.map_or_else(|| Branch::under("pr", number.0), |request| request.branch.clone());
+    let mut review = Review::new(Upstream { remote, branch: branch.clone() });
+    let sources = if own.is_some() { vec![branch.full()] } else { number.head_refs().into() };
+    for source in sources {
+        review.seen = Remote::new(project, &review.upstream).fetch_ref(&source)?;
+        if review.seen.is_some() {
+            review.read_only_ref = own.is_none().then_some(source);
+            break;
+        }
+    }
+    let commit = review.seen.ok_or_else(|| {
+        Error::new(Kind::NotFound, format!("{} has no pull request {number}", review.upstream.remote))
+    })?;
+    let branch = local.cloned().unwrap_or(branch);
+    if project.repo.read_ref(&branch.full())?.is_some_and(|tip| tip != commit) {
+        notice::warn(format!("{branch} differs here from the pull request; `tabs sync` takes in what it lacks"));
+        review.seen = None;
+    }
+    let target = match &request {
+        Some(request) => request.base.clone(),
+        None => {
+            notice::warn(
+                "no forge says what the pull request is for, so its target is the shared branch unless --onto is given",
+            );
+            project.shared_branch()?
+        }
+    };
+    // Commits that the target has gained since the last fetch must not pass for the pull request's.
+    on_remote(project, &target)?;
+    (review.base, review.pr) = (Some(target.clone()), request);
+    Ok(Start {
+        branch: Some(branch),
+        commit: Some(commit),
+        target: Some(target),
+        review: Some(review),
+        ..Start::default()
+    })
+}

@@ -1,0 +1,151 @@
+//! Keeps stacks, in which a tab's target is the branch of another tab, its parent.
+//!
+//! A child moves on to its parent's target when the parent's work lands or the parent ends. It remembers the parent's
+//! commits as not its own, so it never lands them.
+
+use super::target::has_changes;
+use super::{Base, LandedCommits, Tab};
+use crate::git::{Branch, Oid};
+use crate::operation;
+use crate::project::{Project, Target};
+use crate::util::error::{Error, Result};
+use crate::util::notice;
+
+/// What has become of a parent's commits.
+#[derive(Clone, Copy)]
+pub enum Fate {
+    /// They have landed with this commit of the target.
+    Landed(Oid),
+    /// They stay on the remote, where they wait to be merged.
+    Pushed,
+    /// They will not land.
+    Abandoned,
+}
+
+impl Tab {
+    /// Reads the record of the tab's parent, if it has one.
+    pub fn find_parent(&self, project: &Project) -> Result<Option<Self>> {
+        let parent = self.parent.as_ref().map_or(Ok(None), |id| Self::find(project, id))?;
+        Ok(parent.filter(|parent| parent.branch == self.target))
+    }
+
+    /// Lists the tabs whose parent this one is.
+    pub fn children(&self, project: &Project) -> Result<Vec<Self>> {
+        let mut tabs = if self.has_children { Self::all(project)? } else { Vec::new() };
+        tabs.retain(|tab| tab.parent.as_ref() == Some(&self.id));
+        Ok(tabs)
+    }
+
+    /// Returns the commit that the tab is built on now, which must stay its base when its target changes.
+    pub(super) fn present_base(&self, project: &Project) -> Result<Option<Oid>> {
+        let head = self.branch_tip(project)?.map_or_else(|| self.head(project), |tip| Ok(Some(tip)))?;
+        Ok(head.map_or(Ok(None), |head| self.fork_point(project, head, self.target_tip(project)?))?.or(self.base))
+    }
+}
+
+/// Gives a tab's children the target that follows its branch. `tip` is the newest of its commits that `fate` speaks of.
+/// It can be repeated after a crash.
+pub fn pass_on_children(project: &Project, parent: &Tab, tip: Option<Oid>, fate: Fate) -> Result<()> {
+    for child in parent.children(project)? {
+        let base = child.present_base(project)?;
+        let pushed = parent.review.as_ref().filter(|_| matches!(fate, Fate::Pushed));
+        let next_target = pushed.map(|_| parent.target_branch(project)).transpose()?;
+        let child = Tab::edit(project, &child.id, |tab| {
+            tab.base = base;
+            // A child that is in the middle of a sync may be built on a later commit than its branch shows.
+            let commit = if let Fate::Landed(commit) = fate { Some(commit) } else { tip };
+            let inherited = tip.zip(commit).map(|(source, commit)| LandedCommits { source, commit, left_out: None });
+            tab.landed = tab.landed.or(inherited);
+            tab.target = pushed.map_or(parent.target.clone(), |review| Some(review.upstream.branch.clone()));
+            tab.parent = parent.parent.clone().filter(|_| pushed.is_none());
+            tab.former_parent = Some(parent.id.clone());
+            tab.next_target = next_target.clone().or(parent.next_target.clone());
+            Ok(())
+        })?;
+        log(project, &child)?;
+    }
+    Ok(())
+}
+
+/// Stacks a tab's former children on it again, as its promote or its end has been undone.
+pub fn take_back_children(project: &Project, parent: &Tab) -> Result<()> {
+    let (objects, Some(head)) = (&project.repo.objects, parent.branch_tip(project)?) else { return Ok(()) };
+    let tabs = if parent.has_children { Tab::all(project)? } else { Vec::new() };
+    for child in tabs.iter().filter(|tab| tab.former_parent.as_ref() == Some(&parent.id)) {
+        let Some(base) = child.present_base(project)? else { continue };
+        // A sync would take newer work of the target away from one that has moved on to that.
+        if objects.is_ancestor(base, child.target_tip(project)?)? && !objects.is_ancestor(base, head)? {
+            continue;
+        }
+        let child = Tab::edit(project, &child.id, |tab| {
+            (tab.base, tab.target, tab.parent) = (Some(base), parent.branch.clone(), tab.former_parent.take());
+            tab.next_target = None;
+            Ok(())
+        })?;
+        log(project, &child)?;
+    }
+    Ok(())
+}
+
+fn log(project: &Project, tab: &Tab) -> Result<()> {
+    let report = format!("the target of tab {} is now {}", tab.id, tab.target_branch(project)?);
+    operation::record(project, Some(&tab.id), "retarget", &report);
+    notice::progress(report);
+    Ok(())
+}
+
+/// Moves a tab on from a parent whose work has landed by other means than a promote, as by a person's squash. Returns
+/// the tab. A parent that has made no commit yet counts only with `even_if_idle`.
+pub fn follow_parent(project: &Project, tab: Tab, even_if_idle: bool) -> Result<Tab> {
+    let Some(parent) = tab.find_parent(project)? else { return follow_pushed_parent(project, tab) };
+    let parent = follow_parent(project, parent, even_if_idle)?;
+    let (Some(head), tip) = (parent.branch_tip(project)?, parent.target_tip(project)?) else { return Ok(tab) };
+    let has_landed = match Base::of(project, Some(&parent), head, tip)?.own.is_empty() {
+        true => even_if_idle || parent.base != Some(head) && parent.made_commits(project)?.contains(&head),
+        false => parent.has_landed(project, head)?,
+    };
+    if !has_landed {
+        return Ok(tab);
+    }
+    pass_on_children(project, &parent, Some(head), Fate::Landed(tip))?;
+    Tab::get(project, &tab.id)
+}
+
+/// Moves a tab on from the pushed branch of a parent that has left, once that has been merged or deleted.
+fn follow_pushed_parent(project: &Project, tab: Tab) -> Result<Tab> {
+    let Some(next) = tab.next_target.clone() else { return Ok(tab) };
+    let objects = &project.repo.objects;
+    let Some(tip) = Target { upstream: project.upstream(&next).ok(), branch: next.clone() }.tip(project)? else {
+        return Ok(tab);
+    };
+    let (base, pushed) = (tab.present_base(project)?, tab.target(project)?.tip(project)?);
+    let Some(source) = pushed.or(base) else { return Ok(tab) };
+    let has_landed = match objects.merge_base(source, tip)? {
+        Some(fork) => fork == source || has_changes(project, tip, [fork, source])?,
+        None => false,
+    };
+    if !has_landed && pushed.is_some() {
+        return Ok(tab);
+    }
+    let target = Some(next).filter(|next| project.shared_branch().is_ok_and(|shared| shared != *next));
+    let tab = Tab::edit(project, &tab.id, |tab| {
+        (tab.base, tab.target, tab.next_target) = (base, target.clone(), None);
+        tab.landed = Some(LandedCommits { source, commit: if has_landed { tip } else { source }, left_out: None });
+        Ok(())
+    })?;
+    log(project, &tab).map(|()| tab)
+}
+
+/// Fails if a landing on this branch would write into a tab's branch.
+pub fn require_no_tabs_branch(project: &Project, branch: &Branch) -> Result<()> {
+    if *branch == project.shared_branch()? {
+        return Ok(());
+    }
+    let Some(parent) = Tab::all(project)?.into_iter().find(|tab| tab.branch.as_ref() == Some(branch)) else {
+        return Ok(());
+    };
+    let id = &parent.id;
+    Err(Error::refused(format!("this work is stacked on {branch}, the branch of tab {id}, which has not landed"))
+        .hint(format!("land that first, with `tabs --tab {id} promote`, or open a pull request: tabs promote --pr"))
+        .fact("parent", id))
+}
