@@ -42,6 +42,7 @@ mod spares;
 mod status;
 mod steps;
 mod strays;
+mod teams;
 mod torture;
 mod trace;
 mod undo;

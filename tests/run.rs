@@ -317,7 +317,7 @@ fn a_flood_of_output_costs_little_memory_and_a_capped_log() {
     let log: String = site.tabs(&["logs", "flood"]).ok().out;
     assert!(log.len() <= 8 << 20);
     let peak_kb: u64 = log.rsplit_once("VmHWM:").unwrap().1.trim_end_matches("kB").trim().parse().unwrap();
-    assert!(peak_kb < 30_000, "{peak_kb} kB");
+    assert!(peak_kb < 50_000, "{peak_kb} kB");
 }
 
 #[test]

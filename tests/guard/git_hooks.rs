@@ -30,12 +30,12 @@ fn refs_that_others_build_on_cannot_be_rewound_moved_or_deleted() {
         "git update-ref --no-deref HEAD HEAD~1",
         "git update-ref -d refs/heads/tabs/amber",
         "git update-ref refs/heads/tabs/amber main",
-        "git checkout -b topic",
-        "git switch -c topic",
         "git -c core.fsmonitor=false stash -u",
-        "git -c core.fsmonitor=false reset --soft HEAD~1",
     ] {
         assert_stopped(&lab, &lab, || lab.sh(line));
+    }
+    for line in ["git checkout -b topic", "git switch -c topic", "git -c core.fsmonitor=false reset --soft HEAD~1"] {
+        assert_stopped(&lab, &lab, || amber.at(&lab.dir).sh(line));
     }
     // With the shared tree elsewhere, git itself no longer protects the branch.
     unguarded(&lab, "git checkout -q -b elsewhere").ok();

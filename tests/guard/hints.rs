@@ -102,5 +102,6 @@ fn the_builtin_monitor_can_be_traded_for_the_tripwire() {
     lab.git(&["config", "core.fsmonitor", "true"]);
     lab.sh(lab.tabs(&["init"]).ok().hint_after("for the full guard, run: ")).ok();
     let _amber: Tab = lab.enter("amber");
+    lab.write("README.md", "uncommitted\n");
     assert_stopped(&lab, &lab, || lab.try_git(&["reset", "--hard"]));
 }

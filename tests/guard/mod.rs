@@ -7,6 +7,7 @@ mod git_hooks;
 mod hints;
 mod moves;
 mod park;
+mod person;
 mod powershell;
 mod push;
 mod shell;

@@ -41,13 +41,18 @@ const DESTRUCTIVE: &[&str] = &[
     "sparse-checkout set docs",
 ];
 
+/// These take no uncommitted file away, so a person may run them.
+const KEEP_FILES: &[&str] = &["reset --soft HEAD~1", "reset HEAD~1", "checkout -B other", "checkout --orphan fresh"];
+
 #[test]
 fn every_destructive_command_is_refused_with_nothing_lost() {
     for folder in ["repo", "a folder/my repo"] {
         let (lab, amber) = busy(folder);
         for command in DESTRUCTIVE {
             let words: Vec<&str> = command.split(' ').collect();
-            assert_stopped(&lab, &lab, || lab.try_git(&words)).says("tab amber").says("tabs guard allow");
+            if !KEEP_FILES.contains(command) {
+                assert_stopped(&lab, &lab, || lab.try_git(&words)).says("amber").says("tabs guard allow");
+            }
             assert_stopped(&lab, &lab, || amber.at(&lab.dir).try_git(&words)).says(amber.dir.to_str().unwrap());
         }
         let log: serde_json::Value = lab.json(&["log", "-n", "1"]);
@@ -151,6 +156,7 @@ fn am_is_refused_and_guard_allow_runs_it_without_the_monitor() {
 fn commands_that_call_as_another_are_judged_by_what_they_do() {
     let (lab, amber) = busy("repo");
     lab.git(&["commit", "-qam", "Conflicting"]);
+    lab.write(".tabs.toml", "[guard]\nmode = \"always\"\n");
     assert_stopped(&lab, &lab, || lab.try_git(&["bisect", "start", "HEAD", "HEAD~2"]));
     // Step by step, git has written its state before the first checkout, and `reset` must be able to clear it.
     assert_stopped(&lab, &lab, || {
@@ -294,6 +300,7 @@ fn a_users_monitor_program_still_runs_and_the_builtin_one_is_left_alone() {
     let _amber: Tab = lab.enter("amber");
     lab.git(&["status"]);
     assert!(lab.read("../asked").starts_with("2\n"));
+    lab.write("README.md", "uncommitted\n");
     assert_stopped(&lab, &lab, || lab.try_git(&["reset", "--hard"]));
     lab.tabs(&["uninstall"]).ok();
     assert_eq!(lab.read(".git/config"), config);

@@ -17,6 +17,7 @@ use shell::Shell;
 use similar::TextDiff;
 
 use crate::lab::Lab;
+use crate::lab::gitea::Gitea;
 
 /// What the guides show in place of the temporary folder.
 const HOME: &str = "/home/you";
@@ -27,10 +28,18 @@ fn prompt(line: &str) -> Option<(&str, &str)> {
     line.split_once("$ ").filter(|(name, _)| is_name(name))
 }
 
-/// Runs a guide and returns it with today's output. Output that differs only in masked values stays as it is.
-fn replay(guide: &str) -> String {
+/// What they show in place of a forge's address.
+const SERVER: &str = "https://git.example.com";
+
+fn project() -> Lab {
     let lab = Lab::empty("project", &[]);
     lab.commit("README.md", "A project.\n", "Start");
+    lab
+}
+
+/// Runs a guide and returns it with today's output. Output that differs only in masked values stays as it is.
+fn replay(lab: &Lab, guide: &str) -> String {
+    let server = regex_lite::Regex::new(r"http://127[.0-9]+:[0-9]+").unwrap();
     let home = lab.home.to_str().unwrap();
     let mut shells: BTreeMap<&str, Shell> = BTreeMap::new();
     let mut examples = Examples::default();
@@ -46,8 +55,9 @@ fn replay(guide: &str) -> String {
             let is_output = |line: &&str| *line != "```" && prompt(line).is_none();
             let shown: String = std::iter::from_fn(|| lines.next_if(is_output)).flat_map(|line| [line, "\n"]).collect();
 
-            let shell = shells.entry(name).or_insert_with(|| Shell::start(&lab));
+            let shell = shells.entry(name).or_insert_with(|| Shell::start(lab));
             let printed = shell.run(&examples.to_real(command).replace(HOME, home)).replace(home, HOME);
+            let printed = server.replace_all(&printed, SERVER);
             shells.retain(|_, shell| !shell.has_ended());
             lab.wait_for_spares();
 
@@ -62,11 +72,11 @@ fn replay(guide: &str) -> String {
 }
 
 /// Fails with a diff if the guide is out of date, or rewrites it if `TABS_UPDATE_DOCS` is set.
-fn check(name: &str) {
+fn check(lab: &Lab, name: &str) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/guides").join(name);
     let guide = std::fs::read_to_string(&path).unwrap();
     assert!(guide.contains("```console\n"), "{name} has nothing to run");
-    let replayed = replay(&guide);
+    let replayed = replay(lab, &guide);
     if std::env::var_os("TABS_UPDATE_DOCS").is_some() {
         std::fs::write(&path, &replayed).unwrap();
     } else if replayed != guide {
@@ -77,17 +87,36 @@ fn check(name: &str) {
 
 #[test]
 fn three_agents_on_one_repository() {
-    check("three-agents.md");
+    check(&project(), "three-agents.md");
 }
 
 #[test]
 fn getting_lost_work_back() {
-    check("lost-work.md");
+    check(&project(), "lost-work.md");
 }
 
 #[test]
 fn what_to_do_about_each_refusal() {
-    check("refusals.md");
+    check(&project(), "refusals.md");
+}
+
+#[test]
+#[ignore = "needs Gitea; .ci/gitea installs it and runs this"]
+fn pull_requests_on_gitea() {
+    let (gitea, lab) = (Gitea::start(), project());
+    gitea.publish(&lab);
+    lab.sh("git clone -q \"$(git remote get-url origin)\" ~/review && git -C ~/review push -q origin main:release/1.x")
+        .ok();
+    for pattern in ["main", "release/*"] {
+        Gitea::protect(&lab, pattern);
+    }
+    lab.write_executable("../merge", &format!("#!/bin/sh\n{}", Gitea::merge_line("$1", "squash")));
+    lab.write_executable(
+        "../correct",
+        "#!/bin/sh -e\ncd ~/review\ngit fetch -q\ngit switch -q \"$1\"\necho \"$3\" >\"$2\"\n\
+         git commit -qam \"$4\" --author='Reviewer <reviewer@example.com>'\ngit push -q 2>/dev/null\n",
+    );
+    check(&lab, "pull-requests.md");
 }
 
 #[test]
@@ -98,5 +127,5 @@ fn a_replay_corrects_output_and_exit_codes_but_keeps_example_ids() {
              you$ git log --format='%h %s' 1a2b3c4\n1a2b3c4 {subject}\nyou$ false\n{status}```\n"
         )
     };
-    assert_eq!(replay(&guide("Wrong", "")), guide("Start", "[exit 1]\n"));
+    assert_eq!(replay(&project(), &guide("Wrong", "")), guide("Start", "[exit 1]\n"));
 }

@@ -288,14 +288,14 @@ fn the_help_groups_the_commands_by_task() {
     Work in a tab:
       enter        Create or resume a tab, and get the folder to work in
       whoami       Show this tab
-      sync         Bring this tab's worktree and drafts up to the shared branch
+      sync         Bring this tab's worktree and drafts up to its target
       draft        Copy shared files into this tab's drafts, remembering their version
       leave        End this tab, unless work would be lost
 
     Land work:
-      promote      Land this tab's commits, or named files, on the shared branch
+      promote      Land this tab's commits, or named files, on its target
       check        Run the checks on what would land, without landing it
-      pull         Bring the remote's commits into the shared branch
+      pull         Bring the remote's commits into the branch that work lands on
 
     See and tell the other tabs:
       status       Show every tab, and the files that several have changed

@@ -1,5 +1,6 @@
 //! A temporary repository with its own HOME and git config, and the means to act in it.
 
+pub mod gitea;
 mod run;
 pub mod server;
 

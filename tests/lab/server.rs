@@ -109,10 +109,10 @@ impl Drop for Listening {
 /// One HTTP request, for `git http-backend` to answer.
 pub struct Request {
     stream: TcpStream,
-    method: String,
-    target: String,
+    pub method: String,
+    pub target: String,
     pub headers: BTreeMap<String, String>,
-    body: Vec<u8>,
+    pub body: Vec<u8>,
 }
 
 impl Request {

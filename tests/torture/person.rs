@@ -28,8 +28,9 @@ impl<'a> Person<'a> {
         lab.sh("rm -rf work && mkdir work && cd work && echo start | tee union.txt clash.txt held.txt").ok();
         lab.commit("work/person/log", "start\n", "Begin a round");
         actor.tabs("enter", &["enter", ANCHOR, "--sidecar-only", "--pid", &anchor.pid()], Fate::Finish).ok();
-        let held: PathBuf = "work/held.txt".into();
-        let uncommitted: Vec<(PathBuf, Line)> = vec![(held.clone(), actor.write(&[held]))];
+        // With a changed file and an untracked one, each of the person's destructive commands has something to lose.
+        let hold = |file: &str| (PathBuf::from(file), actor.write(&[file.into()]));
+        let uncommitted: Vec<(PathBuf, Line)> = vec![hold("work/held.txt"), hold("work/person/held")];
         let history: History = History::new(actor.clone(), random.fork(), lab.head());
         let mut person: Self = Self { actor, random, base: lab.head(), anchor, history, uncommitted };
         // With nobody else about, each of these is sure to meet its fail point.
@@ -108,7 +109,7 @@ impl<'a> Person<'a> {
     }
 
     fn rewind(&mut self) {
-        self.actor.git("attack", &["update-ref", "refs/heads/main", "main~1"]).fails();
+        self.actor.git("attack", &["update-ref", "refs/heads/main", &self.base]).fails();
     }
 
     /// The lock file goes while one writer has decided and not yet swapped, so only the swap's comparison is left.
