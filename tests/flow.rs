@@ -53,7 +53,11 @@ fn the_flow_works_with_reftable() {
         lab.git(&["config", "core.fsync", "reference"]);
         return assert_flow(&lab, 6, 2);
     }
-    assert_flow(&Lab::with("repo", &["--ref-format=reftable"]), 6, 2);
+    let lab = Lab::with("repo", &["--ref-format=reftable"]);
+    assert_flow(&lab, 6, 2);
+    assert!(lab.read(".git/config").contains("lockTimeout"));
+    lab.tabs(&["uninstall"]).ok();
+    assert!(!lab.read(".git/config").contains("[reftable]"));
     assert_flow(&Lab::with("repo", &["--ref-format=reftable", "--object-format=sha256"]), 3, 1);
 }
 

@@ -15,7 +15,7 @@ pub struct Repo {
     pub common_dir: PathBuf,
     /// The repository was found from this working tree.
     pub here: Worktree,
-    pub(super) reftable: bool,
+    pub reftable: bool,
 }
 
 /// The repository in this git folder is bare, and the command was not run in one of its worktrees.

@@ -7,6 +7,7 @@
 mod check;
 mod monitor;
 mod redirect;
+mod reftable;
 mod worktrees;
 
 use std::fs::File;
@@ -91,6 +92,7 @@ pub fn install(project: &Project, binary: &Path) -> Result<()> {
     }
     monitor::install(project, binary)?;
     install_scripts(project, binary)?;
+    reftable::install(project)?;
     worktrees::install(project)
 }
 
@@ -187,6 +189,7 @@ fn remove_blocks(folder: &Path) -> Result<()> {
 
 /// Takes the tripwire and the hooks out, and puts git's config back as it was.
 pub fn uninstall(project: &Project) -> Result<()> {
+    reftable::uninstall(project)?;
     worktrees::uninstall(project)?;
     monitor::uninstall(project)?;
     redirect::remove(project)?;
