@@ -97,12 +97,11 @@ impl Outcome {
     pub(super) fn publish(&self, project: &Project, item: &Item, job: &Job) -> Result<()> {
         let written = job.outcome_file.as_ref().map_or(Ok(()), |path| files::write_json(path, self));
         notice::or_warn("the outcome was not journalled", journal(project).append(self));
-        operation::record(
-            project,
-            self.tab.as_ref(),
-            "run",
-            format!("{} ended as {}: {}", self.name, self.reason, self.detail),
-        );
+        // An internal job is a step of some command, which logs what it has done.
+        if self.tab.is_some() || job.tied_to.is_none() {
+            let report = format!("{} ended as {}: {}", self.name, self.reason, self.detail);
+            operation::record(project, self.tab.as_ref(), "run", report);
+        }
         Manifest::open(project)?.edit_job(&item.key, |job| job.outcome = Some(self.clone()))?;
         written
     }
