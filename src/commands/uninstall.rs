@@ -22,6 +22,10 @@ struct Request {
     #[arg(long)]
     #[serde(default)]
     purge: bool,
+    /// Purge even tabs' ignored files, and the snapshots of tabs that left with --force
+    #[arg(long, requires = "purge")]
+    #[serde(default)]
+    force: bool,
 }
 
 #[derive(Serialize)]
@@ -33,7 +37,11 @@ struct Response {
 
 fn run(context: &Context, request: Request) -> Result<Response> {
     let project = &context.project;
-    let tabs = if request.purge { setup::purge(project).map(|()| Vec::new()) } else { setup::uninstall(project) }?;
+    let tabs = if request.purge {
+        setup::purge(project, request.force).map(|()| Vec::new())
+    } else {
+        setup::uninstall(project)
+    }?;
     Ok(Response { tabs: tabs.into_iter().map(|tab| tab.id).collect(), purged: request.purge })
 }
 

@@ -1,8 +1,10 @@
 //! Takes `tabs` out of a clone together with all that it has stored.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use crate::git::{Branch, ConfigFile, Expect};
+use crate::agents::Agent;
+use crate::cleanup::Departure;
+use crate::git::{Branch, ConfigFile, DirtyState, Expect, RepoPath, Worktree};
 use crate::os::{files, removal};
 use crate::project::Project;
 use crate::run::manifest::{self, JobState};
@@ -12,16 +14,20 @@ use crate::store::LockName;
 use crate::tab::{self, Tab};
 use crate::util::error::{Error, Result};
 use crate::util::{notice, text};
-use crate::{cleanup, clones};
+use crate::{cleanup, clones, operation};
 
 /// The files that `tabs` keeps in a tree's git folder start with this.
 const PREFIX: &str = "tabs-";
 
 /// Ends every tab, uninstalls, and deletes the records and snapshots. While any of them holds work, nothing changes.
-pub fn purge(project: &Project) -> Result<()> {
+/// With `force`, the files that only a snapshot would keep do not count as work.
+pub fn purge(project: &Project, force: bool) -> Result<()> {
     project.state.require_unsandboxed("uninstalling").map_err(|error| error.hint(trust::ASK_A_PERSON))?;
     let (project, tabs) = (&project.in_shared_tree()?, Tab::all(project)?);
     require_no_work(project, &tabs)?;
+    if !force {
+        require_no_last_copies(project, &tabs)?;
+    }
     for tab in &tabs {
         let ended = cleanup::leave(project, &tab.id, false)?;
         ended.kept_folders.iter().for_each(|folder| notice::warn(format!("left in place: {}", folder.display())));
@@ -80,4 +86,44 @@ fn require_no_work(project: &Project, tabs: &[Tab]) -> Result<()> {
     Err(Error::refused(format!("a purge would lose work:\n{}", found.join("\n")))
         .hint("land it or move it away, or run `tabs uninstall` without --purge, which keeps it")
         .fact("unlanded", found))
+}
+
+/// Fails if there are files that a `leave` gives up only because a snapshot keeps them.
+fn require_no_last_copies(project: &Project, tabs: &[Tab]) -> Result<()> {
+    let mut found: Vec<String> = Vec::new();
+    for tab in tabs.iter().filter(|tab| !tab.keeps_worktree) {
+        let ignored = text::some_of(tab.tree(project).map_or(Ok(Vec::new()), |tree| own_ignored(project, &tree))?);
+        found.extend((!ignored.is_empty()).then(|| format!("tab {} has ignored files ({ignored})", tab.id)));
+    }
+    let (operations, snapshots) = (operation::all(project)?, snapshot::list(project, None)?);
+    for operation in operations.iter().filter(|it| operations.iter().all(|later| later.id != it.id.of_undo())) {
+        if let Some(Departure { tab, snapshot, was_forced: true, .. }) = operation.reversal()
+            && snapshots.iter().any(|it| it.id == snapshot)
+        {
+            found.push(format!("snapshot {snapshot} has the files that tab {} was forced to leave", tab.id));
+        }
+    }
+    if found.is_empty() {
+        return Ok(());
+    }
+    Err(Error::refused(format!("a purge would delete the only copy of some files:\n{}", found.join("\n")))
+        .hint("to keep a snapshot's files: tabs snapshot restore ID --to DIR\nto delete them all: tabs uninstall --purge --force")
+        .fact("unlanded", found))
+}
+
+/// Lists a worktree's ignored files, but for caches, agents' settings and copies of the shared tree's.
+fn own_ignored(project: &Project, tree: &Worktree) -> Result<Vec<RepoPath>> {
+    let settings: Vec<&str> = Agent::all().iter().flat_map(|it| it.hooks.settings).map(|file| file.path).collect();
+    let hash = |root: &Path, path: &RepoPath| project.repo.objects.hash_file(&path.on_disk(root)).ok();
+    let mut own = Vec::new();
+    for listed in tree.dirty_and_ignored()?.into_iter().filter(|dirty| dirty.state == DirtyState::Ignored) {
+        let walk = walkdir::WalkDir::new(listed.path.on_disk(&tree.root)).follow_root_links(false).into_iter();
+        let all = walk.filter_entry(|it| !snapshot::is_rebuildable(it.path())).flatten();
+        let paths = all.filter(|it| it.file_type().is_file()).filter_map(|it| RepoPath::within(&tree.root, it.path()));
+        own.extend(paths.filter(|path| {
+            !settings.iter().any(|file| path.as_path() == Path::new(file))
+                && hash(&tree.root, path) != hash(&project.shared.root, path)
+        }));
+    }
+    Ok(own)
 }

@@ -48,7 +48,8 @@ const IN_VIRTUALENV: &[&str] = &[
     ".lock",
 ];
 
-fn is_rebuildable(folder: &Path) -> bool {
+/// Tells whether a folder holds only dependencies or a cache.
+pub fn is_rebuildable(folder: &Path) -> bool {
     let is_virtualenv = |folder: &Path| folder.join("pyvenv.cfg").exists();
     // Pip clones editable dependencies into `src`.
     let is_clone = |path: &Path| path.join(".git").exists();

@@ -20,6 +20,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use capture::is_rebuildable;
 pub use damage::{repair, verify};
 pub use park::{park, unpark};
 pub use restore::{Restored, restore};

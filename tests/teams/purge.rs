@@ -42,8 +42,25 @@ fn it_changes_nothing_while_anything_holds_work() {
         let lab = Lab::new();
         let (idle, amber) = (lab.enter("a-idle"), lab.enter("amber"));
         amber.sh(line).ok();
-        lab.tabs(PURGE).exit(3).says(says);
+        lab.tabs(&["uninstall", "--purge", "--force"]).exit(3).says(says);
         assert!(idle.dir.exists() && amber.dir.exists());
         lab.tabs(&["doctor"]).ok();
+    }
+}
+
+#[test]
+fn files_that_only_a_snapshot_would_keep_need_force() {
+    for (line, says) in
+        [("echo x >notes.local", "notes.local"), ("echo x >new && tabs leave --force", "forced to leave")]
+    {
+        let lab = Lab::new();
+        lab.commit(".gitignore", "*.local\nnode_modules\n", "Ignore");
+        let (idle, amber) = (lab.enter("a-idle"), lab.enter("amber"));
+        idle.write("node_modules/cache", "cache\n");
+        amber.sh(line).ok();
+        assert!(!lab.tabs(PURGE).exit(3).says(says).err.contains("a-idle"));
+        assert!(idle.dir.exists());
+        lab.tabs(&["uninstall", "--purge", "--force"]).ok();
+        assert!(!lab.has(".git/tabs"));
     }
 }
