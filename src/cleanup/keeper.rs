@@ -19,12 +19,12 @@ impl Keeper {
     /// Finds the surest keeper of a commit.
     pub fn of(project: &Project, tab: &Tab, commit: Oid) -> Result<Option<Self>> {
         let mut refs = project.repo.refs_containing(&[commit])?;
+        refs.retain(|name| tab.keeps_branch || tab.branch.as_ref().is_none_or(|own| own.full() != *name));
         // Another tab drops from its branch whatever is not its own, at its next sync and push.
-        for other in Tab::all(project)? {
-            let is_own = other.id == tab.id;
-            let local = other.branch.filter(|_| !(is_own && other.keeps_branch)).map(|branch| branch.full());
-            let pushed = other.review.filter(|_| !is_own).map(|review| review.upstream.tracking_ref());
-            refs.retain(|name| ![&local, &pushed].contains(&&Some(name.clone())));
+        let others = if refs.is_empty() { Vec::new() } else { Tab::all(project)? };
+        for other in others.iter().filter(|other| other.id != tab.id) {
+            let is_rewritten = other.rewritten_refs(project)?;
+            refs.retain(|name| !is_rewritten(name));
         }
         let request = tab.pull_request_if(PullState::Open).filter(|request| project.repo.objects.has(request.head));
         let request = match request {

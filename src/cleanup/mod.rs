@@ -40,6 +40,7 @@ pub fn work_at_stake(project: &Project, tab: &Tab) -> Result<Vec<String>> {
 
 /// Returns the tab, once the remote has been asked whether its pushed work has landed.
 fn up_to_date(project: &Project, tab: &Tab) -> Result<Tab> {
+    let tab = &tab.clone().with_present_names(project)?;
     if tab.review.is_none() {
         return Ok(tab.clone());
     }

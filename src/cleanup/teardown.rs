@@ -19,7 +19,7 @@ use crate::snapshot::change::Position;
 use crate::store::LockName;
 use crate::store::name::TabId;
 use crate::tab::stack::{self, Fate};
-use crate::tab::{self, Base, FolderState, Tab, TabWorktree};
+use crate::tab::{self, FolderState, Tab, TabWorktree};
 use crate::util::error::Result;
 use crate::util::{notice, text};
 
@@ -60,6 +60,12 @@ pub struct Departure {
     pub snapshot: String,
     pub claims: Holdings,
     pub was_forced: bool,
+    /// The branch that its stack was for.
+    #[serde(default)]
+    pub last_target: Option<Branch>,
+    /// Its unlanded commits that it wrote. The reflogs that tell this end with it.
+    #[serde(default)]
+    pub written: Vec<Oid>,
 }
 
 impl Reversal for Departure {
@@ -138,6 +144,8 @@ pub fn remove(project: &Project, whole: &Tab, force: bool, initiator: &Initiator
         snapshot: ended.snapshot.clone(),
         claims: claim::note_held(project, &tab.id)?,
         was_forced: force,
+        last_target: Some(tab.last_target(project)?),
+        written: unlanded.written.clone(),
     };
     pass_on_children(project, whole, force)?;
     claim::release_all(project, tab)?;
@@ -176,12 +184,11 @@ fn pass_on_children(project: &Project, tab: &Tab, force: bool) -> Result<()> {
         return Ok(());
     }
     let (head, tip) = (tab.branch_tip(project)?, tab.target_tip(project)?);
-    let has_landed =
-        |head: Oid| Ok(Base::of(project, Some(tab), head, tip)?.own.is_empty() || tab.has_landed(project, head)?);
     let is_pushed = tab.review.as_ref().is_some_and(|review| review.seen == head && review.read_only_ref.is_none());
-    let fate = match head.map_or(Result::<bool>::Ok(true), has_landed)? {
+    let fate = match head.map_or(Ok(true), |head| tab.has_passed_on_all(project, head, true))? {
         true => Fate::Landed(tip),
         false if is_pushed && !force && tab.pull_request_if(PullState::Closed).is_none() => Fate::Pushed,
+        false if tab.keeps_branch || tab.keeps_worktree => Fate::Kept,
         false => Fate::Abandoned,
     };
     stack::pass_on_children(project, tab, head, fate)

@@ -24,6 +24,8 @@ pub struct Unlanded {
     pub tips: BTreeSet<Oid>,
     /// Commits that the tab wrote and that have not landed, but that another ref keeps. They stop only gc.
     pub pending: Vec<String>,
+    /// Those of the unlanded commits that the tab wrote.
+    pub written: Vec<Oid>,
     /// Some submodule holds commits that no remote has.
     pub in_submodules: bool,
     /// Where the tab's branch was when it was judged.
@@ -82,14 +84,16 @@ impl Unlanded {
 
     /// Notes the unlanded `commits` up to `tip`, unless something that outlasts the tab has them.
     fn note_commits(&mut self, project: &Project, tab: &Tab, tip: Oid, commits: &[Oid]) -> Result<()> {
+        let (objects, written) = (&project.repo.objects, tab.written_commits(project)?);
+        let is_written = |id: &Oid| objects.commit(*id).is_ok_and(|it| written.iter().any(|own| own.is_copy_of(&it)));
+        let written: Vec<Oid> = commits.iter().copied().filter(is_written).collect();
+        self.written.extend(&written);
         let Some(keeper) = Keeper::of(project, tab, tip)? else {
             self.tips.insert(tip);
             self.note("unlanded commits", commits.iter().map(Oid::short));
             return Ok(());
         };
-        let (objects, written) = (&project.repo.objects, tab.written_commits(project)?);
-        let is_written = |id: &Oid| objects.commit(*id).is_ok_and(|it| written.iter().any(|own| own.is_copy_of(&it)));
-        if commits.iter().any(is_written) {
+        if !written.is_empty() {
             self.pending.push(format!("commits that have not landed, on {keeper}"));
             self.tips.extend(matches!(keeper, Keeper::Remote(_)).then_some(tip));
         }

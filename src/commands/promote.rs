@@ -141,7 +141,7 @@ impl Render for Response {
                 }
                 None => {
                     page.remark(
-                        "no pull request was opened, as none of gh, glab and tea is logged in to this remote's host",
+                        "no pull request was opened or updated, as none of gh, glab and tea is logged in to this remote's host",
                     );
                     page.line(commit);
                 }

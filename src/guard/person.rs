@@ -34,8 +34,10 @@ impl Person {
         let mut dirty = tree.dirty()?;
         // What a stopped rebase or merge has put into the index is its own, and its user must be able to give it up.
         if let Some(head) = tree.unfinished().map_or(Ok(None), |_| project.repo.head_commit(tree))? {
-            let staged = tree.staged(None, head)?;
-            dirty.retain(|dirty| dirty.state != DirtyState::Unmerged && !staged.contains_key(&dirty.path));
+            let (staged, touched) = (tree.staged(None, head)?, touched_by_unfinished(project, head)?);
+            let is_its =
+                |path: &RepoPath| staged.contains_key(path) && touched.as_ref().is_none_or(|it| it.contains(path));
+            dirty.retain(|dirty| dirty.state != DirtyState::Unmerged && !is_its(&dirty.path));
         }
         if let Some(git) = self.git.as_ref().filter(|_| !dirty.is_empty()) {
             let reach = Reach::of(project, git, folder, effect)?;
@@ -68,9 +70,11 @@ impl Person {
         let Some(old) = repo.read_ref(&branch.full())? else { return Ok(Vec::new()) };
         let mut others = repo.list_refs(&["refs/heads/", "refs/remotes/"])?;
         // A tab drops from its branch what has been taken off its target.
-        for own in tabs.iter().filter_map(|tab| tab.branch.as_ref()).chain([branch]) {
-            others.remove(&own.full());
+        for tab in tabs {
+            let is_rewritten = tab.rewritten_refs(project)?;
+            others.retain(|name, _| !is_rewritten(name));
         }
+        others.remove(&branch.full());
         let kept: Vec<Oid> = others.into_values().filter(|id| objects.tree_of(*id).is_ok()).chain([new]).collect();
         let mut gone = objects.commits_in(old, &kept)?;
         let copies = if gone.is_empty() { Vec::new() } else { objects.commits_in(new, &[old])? };
@@ -95,6 +99,20 @@ impl Person {
     fn keeps_files(&self) -> bool {
         self.git.as_ref().is_some_and(|git| git.verb == "reset" && !git.options().has_any(&["hard", "merge", "keep"]))
     }
+}
+
+/// Lists the files that the command which has stopped in the shared tree may have staged. Returns `None` if it is
+/// applying a patch, which may touch any.
+fn touched_by_unfinished(project: &Project, head: Oid) -> Result<Option<BTreeSet<RepoPath>>> {
+    let (tree, objects) = (&project.shared, &project.repo.objects);
+    let mut paths = BTreeSet::new();
+    for name in ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD"] {
+        let Some(other) = tree.resolve(name)?.map(|id| objects.commit(id)).transpose()? else { continue };
+        for side in other.parents.into_iter().chain([other.id]) {
+            paths.extend(objects.diff(objects.tree_of(head)?, objects.tree_of(side)?)?.into_iter().map(|it| it.path));
+        }
+    }
+    Ok((tree.unfinished() != Some("am")).then_some(paths))
 }
 
 /// The uncommitted files that a command takes away.

@@ -77,6 +77,19 @@ impl Project {
         let tracked = |branch: &Branch| self.repo.config(&format!("branch.{branch}.remote")).filter(|name| name != ".");
         let configured = self.config()?.remote.as_ref().map(|remote| remote.name.clone());
         let remote = configured.or_else(|| tracked(branch)).or(tracked(&self.shared_branch()?));
-        self.repo.upstream(branch, remote.as_deref())
+        let upstream = self.repo.upstream(branch, remote.as_deref())?;
+        // A branch that was started from `origin/main` tracks that, and git too would not push it there.
+        let goes_there = self.repo.config("push.default").is_some_and(|it| ["upstream", "tracking"].contains(&&*it));
+        let is_namesake = !goes_there && *branch != self.shared_branch()?;
+        Ok(if is_namesake { Upstream { branch: branch.clone(), ..upstream } } else { upstream })
+    }
+
+    /// Returns where a branch with work for `target` is pushed to. Unless the config names a fork, that is the target's
+    /// remote.
+    pub fn push_upstream(&self, branch: &Branch, target: &Branch) -> Result<Upstream> {
+        let keys = [format!("branch.{branch}.pushRemote"), "remote.pushDefault".to_owned()];
+        let configured = keys.iter().find_map(|key| self.repo.config(key));
+        let remote = configured.map_or_else(|| self.upstream(target).map(|it| it.remote), Ok)?;
+        self.repo.require_remote(&remote).map(|()| Upstream { remote, branch: branch.clone() })
     }
 }

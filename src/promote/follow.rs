@@ -1,7 +1,7 @@
 //! Moves a tab's branch and files after what has landed.
 
 use super::landing::{self, Move, MoveOutcome};
-use crate::git::{Branch, Oid, TwoWayCheckout, Worktree};
+use crate::git::{Branch, Commit, Oid, TwoWayCheckout, Worktree};
 use crate::os::interrupt;
 use crate::project::Project;
 use crate::store::name::TabId;
@@ -98,12 +98,12 @@ pub(super) fn warn_of_withdrawn(project: &Project, tab: &Tab, base: &Base) -> Re
     let gone = base.withdrawn(project, tab)?;
     if !gone.is_empty() {
         let target = project.target()?;
-        let was_on_it = |(id, _): &(Oid, _)| target.upstream.is_none() && base.former_tips.contains(id);
+        let was_on_it = |commit: &Commit| target.upstream.is_none() && base.former_tips.contains(&commit.id);
         let how = if base.own.is_empty() || gone.iter().any(was_on_it) { "taken off" } else { "not on" };
         notice::warn(format!(
             "left out, as {how} {target}: {}\nto land that after all, first run: git cherry-pick -x {}",
-            text::some_of(gone.iter().map(|(id, commit)| format!("{} ({})", id.short(), commit.subject()))),
-            gone.iter().map(|(id, _)| id.short()).collect::<Vec<String>>().join(" ")
+            text::some_of(gone.iter().map(|commit| format!("{} ({})", commit.id.short(), commit.subject()))),
+            gone.iter().map(|commit| commit.id.short()).collect::<Vec<String>>().join(" ")
         ));
     }
     Ok(())

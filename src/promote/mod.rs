@@ -116,7 +116,7 @@ pub fn promote(project: &Project, caller: &Caller, work: &Work, options: Promote
 /// Returns the project with the local branch that the caller's work lands on.
 fn on_local_target(project: &Project, caller: &Caller) -> Result<Project> {
     let Some(tab) = &caller.tab else { return Ok(project.clone()) };
-    let tab = stack::follow_parent(project, tab.clone(), true)?;
+    let tab = stack::follow_parent(project, tab.clone().with_present_names(project)?, true)?;
     let target = tab.target(project)?;
     stack::require_no_tabs_branch(project, &target.branch)?;
     if let Some(next) = &tab.next_target {
@@ -276,9 +276,8 @@ fn prepare(project: &Project, caller: &Caller, work: &Work) -> Result<Offer> {
         Work::Squash { message } => Some(message),
         Work::Commits => None,
     };
-    // Its record has changed if it was retargeted just now.
-    let tab = caller.require()?;
-    offer_commits(project, &if tab.target.is_some() { Tab::get(project, &tab.id)? } else { tab.clone() }, message)
+    // Its record has changed if it was retargeted just now, or its branch has been renamed.
+    offer_commits(project, &Tab::get(project, &caller.require()?.id)?, message)
 }
 
 /// Makes an offer of the tab's own commits, or with a `message` of one commit made of them.

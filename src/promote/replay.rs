@@ -115,6 +115,23 @@ pub fn merge(project: &Project, tip: Oid, onto: Oid, name: &str) -> Result<Repla
     project.repo.write_commit(merged.tree, &[onto, tip], message.as_bytes(), None).map(Replayed::Clean)
 }
 
+/// Tells whether `copy` makes the same changes as `original`, as it does after a rebase without conflicts.
+pub fn is_rebase_of(project: &Project, copy: &Commit, original: &Commit) -> Result<bool> {
+    let (&[onto], &[from]) = (&copy.parents[..], &original.parents[..]) else { return Ok(false) };
+    let objects = &project.repo.objects;
+    let rebased =
+        || objects.merge_trees(&project.shared, objects.tree_of(from)?, objects.tree_of(onto)?, original.tree);
+    Ok(copy.is_copy_of(original) && rebased().map(|it| it.conflicts.is_empty() && it.tree == copy.tree)?)
+}
+
+/// Tells whether a commit is a merge that also changes files which did not conflict. A rebase drops those changes
+/// without a word.
+pub fn is_merge_with_changes(project: &Project, commit: &Commit) -> Result<bool> {
+    let &[ours, theirs] = &commit.parents[..] else { return Ok(commit.parents.len() > 2) };
+    let merged = project.repo.objects.merge_commits(&project.shared, ours, theirs)?;
+    Ok(project.repo.objects.diff(merged.tree, commit.tree)?.iter().any(|it| !merged.conflicts.contains(&it.path)))
+}
+
 /// Merges three trees, and regenerates the generated files that conflict.
 pub fn merge_trees(project: &Project, base: Oid, ours: Oid, theirs: Oid) -> Result<Merged> {
     generated::resolve_generated(project, project.repo.objects.merge_trees(&project.shared, base, ours, theirs)?, ours)

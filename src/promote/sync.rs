@@ -10,10 +10,10 @@ use super::published::{self, Merges};
 use super::replay::{self, Replayed};
 use super::review::Urgency;
 use super::{draft, landing, review, worktree_at_rest};
-use crate::git::{Branch, Change, Dirty, DirtyState, Oid, RepoPath, Worktree};
+use crate::git::{Branch, Change, Commit, Dirty, DirtyState, Oid, RepoPath, Worktree};
 use crate::operation::Operation;
 use crate::os::{failpoint, interrupt};
-use crate::project::Project;
+use crate::project::{Project, Target};
 use crate::snapshot::change::{FileEffect, HeadChange, Position, TreeChange, TreeName};
 use crate::snapshot::{self, Cause, Reach, Saved, Subject};
 use crate::store::name::TabId;
@@ -38,7 +38,7 @@ pub struct Synced {
 /// drafts.
 pub fn sync(project: &Project, id: &TabId) -> Result<Synced> {
     interrupt::cancellable(|| {
-        let tab = Tab::get(project, id)?;
+        let tab = Tab::get(project, id)?.with_present_names(project)?;
         notice::or_warn("this goes by the remote as last fetched", review::refresh(project, &tab, Urgency::Brief));
         stack::follow_parent(project, Tab::get(project, id)?, false)?;
         sync_tab(project, id)
@@ -138,13 +138,29 @@ fn rebase(project: &Project, tab: &Tab, tree: Worktree, branch: Branch, tip: Oid
     landing::require_access(project, &branch, head, tip)?;
     warn_of_withdrawn(project, tab, &base)?;
     let onto = published::take_in(project, Some(tab), &mut base, tip, Merges::Kept)?;
-    let rebased = match replay::replay(project, &base, onto)? {
+    let merges: Vec<Commit> = base.own.iter().map(|id| objects.commit(*id)).collect::<Result<_>>()?;
+    let merges: Vec<Commit> = merges.into_iter().filter(|commit| commit.parents.len() > 1).collect();
+    let target = project.target()?.to_string();
+    let replayed = if tab.review.is_some() && !merges.is_empty() && base.is_all_that_differs(project)? {
+        // Reviewers read a pushed branch by its first parents.
+        replay::merge(&project.with_target(Target::local(branch.clone())), onto, head, &target)?
+    } else {
+        replay::replay(project, &base, onto)?
+    };
+    let rebased = match replayed {
         Replayed::Clean(rebased) => match shift(project, branch.clone(), head, rebased, "tabs: sync") {
             Err(error) if is_blocked_by_files(&error) => Some(rebased),
             other => return other.and_then(|()| record_base(project, &tab.id, tip)).map(|()| true),
         },
         Replayed::Conflict(_) => None,
     };
+    for merge in &merges {
+        if replay::is_merge_with_changes(project, merge)? {
+            let (id, line) = (merge.id.short(), text::shell_line(&["git", "merge", &target]));
+            let message = format!("this needs a `git rebase`, which would drop the changes made in merge {id}");
+            return Err(Error::new(Kind::Conflict, message).hint(format!("commit any edits, and run: {line}")));
+        }
+    }
     let upstream = match &base.fork_points(project)?[..] {
         [] => tip,
         [fork] => *fork,

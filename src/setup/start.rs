@@ -1,7 +1,7 @@
 //! Works out from the flags of `enter` where a tab starts. It asks the remote about what this clone does not know.
 
 use crate::config::Land;
-use crate::forge::{self, PullNumber, PullState};
+use crate::forge::{self, PullNumber, PullRequest, PullState};
 use crate::git::{Branch, Expect, Oid, Upstream};
 use crate::os;
 use crate::project::{Project, Target};
@@ -22,6 +22,9 @@ pub struct StartOptions {
 
 /// Resolves the names, and fetches what they need.
 pub fn resolve(project: &Project, options: &StartOptions) -> Result<Start> {
+    if options.adopt || options.branch.is_some() || options.onto.is_some() {
+        Tab::all(project)?.into_iter().try_for_each(|tab| tab.with_present_name(project).map(drop))?;
+    }
     let mut start = match (options.pr, &options.branch) {
         _ if options.adopt => of_worktree(project)?,
         (Some(number), _) => of_pull_request(project, number, options.branch.as_ref())?,
@@ -57,17 +60,18 @@ pub fn finish(project: &Project, start: &Start, tab: &Tab) -> Result<()> {
             ));
         }
     }
-    match tab.branch.as_ref().filter(|_| start.is_users_branch && start.commit.is_some()) {
-        Some(branch) => project.repo.set_upstream(branch, &project.upstream(branch)?),
-        None => Ok(()),
-    }
+    let tracked = tab.branch.as_ref().zip(start.fetched_from.as_ref());
+    tracked.map_or(Ok(()), |(branch, upstream)| project.repo.set_upstream(branch, upstream))
 }
 
 /// Returns the tip of a branch's namesake on the remote, fetched now if the remote answers.
 fn on_remote(project: &Project, branch: &Branch) -> Result<Option<Oid>> {
-    let Ok(upstream) = project.upstream(branch) else { return Ok(None) };
+    project.upstream(branch).map_or(Ok(None), |upstream| tip_of(project, &upstream))
+}
+
+fn tip_of(project: &Project, upstream: &Upstream) -> Result<Option<Oid>> {
     let fetched =
-        notice::or_warn("this goes by the remote as last fetched", Remote::briefly(project, &upstream).fetch());
+        notice::or_warn("this goes by the remote as last fetched", Remote::briefly(project, upstream).fetch());
     fetched.map_or_else(|| project.repo.read_ref(&upstream.tracking_ref()), Ok)
 }
 
@@ -82,14 +86,33 @@ fn without_remote(project: &Project, name: Branch) -> Result<Branch> {
 
 fn of_branch(project: &Project, name: &Branch) -> Result<Start> {
     let branch = without_remote(project, name.clone())?;
-    let commit = if project.repo.read_ref(&branch.full())?.is_some() { None } else { on_remote(project, &branch)? };
-    Ok(Start { branch: Some(branch), is_users_branch: commit.is_some(), commit, ..Start::default() })
+    let mut start = Start { branch: Some(branch.clone()), ..Start::default() };
+    if project.repo.read_ref(&branch.full())?.is_some() {
+        return Ok(start);
+    }
+    // The user's own branches are in their fork, if they have one.
+    let places = [project.push_upstream(&branch, &project.shared_branch()?), project.upstream(&branch)];
+    let mut places: Vec<Upstream> = places.into_iter().flatten().collect();
+    places.dedup();
+    for upstream in places {
+        if let Some(commit) = tip_of(project, &upstream)? {
+            (start.commit, start.fetched_from) = (Some(commit), Some(upstream));
+            break;
+        }
+    }
+    Ok(start)
 }
 
 /// Makes sure that a target exists. Work that lands here needs a local branch, which is made from the remote's.
 fn find_target(project: &Project, name: Branch, is_for_review: bool) -> Result<Branch> {
     let tabs = Tab::all(project)?;
     let branch = without_remote(project, name)?;
+    // A tab that has gone on to that branch becomes the parent, so that nothing lands in its worktree.
+    for tab in tabs.iter().filter(|tab| tab.branch.as_ref() != Some(&branch)) {
+        if tab.checked_out_branch(project)?.as_ref() == Some(&branch) {
+            tab.move_to_branch(project, &branch)?;
+        }
+    }
     let upstream = project.upstream(&branch).ok().filter(|_| is_for_review);
     if (Target { branch: branch.clone(), upstream }).tip(project)?.is_some() {
         return Ok(branch);
@@ -100,9 +123,7 @@ fn find_target(project: &Project, name: Branch, is_for_review: bool) -> Result<B
             Some(own) => format!("to stack on that tab, name its branch: --onto {}", text::quote(own.as_str())),
             None => "`git branch --all` lists the branches".to_owned(),
         };
-        return Err(
-            Error::new(Kind::NotFound, format!("there is no branch {branch}, here or on the remote")).hint(hint)
-        );
+        return Err(Error::new(Kind::NotFound, format!("found no branch {branch}, here or on the remote")).hint(hint));
     };
     if !is_for_review {
         let lock = project.lock(LockName::Worktrees)?;
@@ -128,6 +149,13 @@ fn of_worktree(project: &Project) -> Result<Start> {
     Ok(Start { branch, adoption: Some(Adoption { tree, is_users: true }), ..Start::default() })
 }
 
+/// Returns the branch of a pull request from a fork, if that fork is the one that the user pushes to.
+fn in_own_fork(project: &Project, request: &PullRequest, remote: &str) -> Result<Option<Upstream>> {
+    let fork = project.push_upstream(&request.branch, &request.base)?;
+    let is_possible = fork.remote != remote && ![&request.base, &project.shared_branch()?].contains(&&request.branch);
+    Ok((is_possible && tip_of(project, &fork)? == Some(request.head)).then_some(fork))
+}
+
 fn of_pull_request(project: &Project, number: PullNumber, local: Option<&Branch>) -> Result<Start> {
     let remote = project.upstream(&project.shared_branch()?)?.remote;
     let request = forge::detect(project, &remote)?.map(|forge| forge.get(number)).transpose()?;
@@ -135,9 +163,12 @@ fn of_pull_request(project: &Project, number: PullNumber, local: Option<&Branch>
         notice::warn(format!("pull request {request}, so nothing that is pushed reaches it"));
     }
     // The branch of a fork may have any name, even the shared branch's.
-    let own = request.as_ref().filter(|request| !request.is_from_fork && request.state == PullState::Open);
-    let branch = own.map_or_else(|| Branch::under("pr", number.0), |request| request.branch.clone());
-    let mut review = Review::new(Upstream { remote, branch: branch.clone() });
+    let own = match request.as_ref().filter(|request| request.state == PullState::Open) {
+        Some(request) if request.is_from_fork => in_own_fork(project, request, &remote)?,
+        open => open.map(|request| Upstream { remote: remote.clone(), branch: request.branch.clone() }),
+    };
+    let upstream = own.clone().unwrap_or(Upstream { remote, branch: Branch::under("pr", number.0) });
+    let (branch, mut review) = (upstream.branch.clone(), Review::new(upstream));
     let sources = if own.is_some() { vec![branch.full()] } else { number.head_refs().into() };
     for source in sources {
         review.seen = Remote::new(project, &review.upstream).fetch_ref(&source)?;

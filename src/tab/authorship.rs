@@ -62,7 +62,14 @@ impl Tab {
     }
 
     fn reflogs(&self, project: &Project) -> Result<Vec<ReflogEntry>> {
-        let mut log = self.tree(project).map_or(Ok(Vec::new()), |tree| project.repo.head_reflog(&tree))?;
+        let mut log = Vec::new();
+        if let Some(tree) = self.tree(project) {
+            log.extend(Observed::all(&tree)?.into_iter().filter_map(|seen| match seen {
+                Observed::Written { commit } => Some(ReflogEntry { to: commit, message: "commit: ".to_owned() }),
+                _ => None,
+            }));
+            log.extend(project.repo.head_reflog(&tree)?);
+        }
         // The worktree may be gone.
         log.extend(self.branch.as_ref().map_or(Ok(Vec::new()), |branch| project.repo.branch_reflog(branch))?);
         Ok(log)

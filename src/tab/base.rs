@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use super::Tab;
 use super::authorship::makes_commit;
+use super::target::has_changes;
 use crate::git::{Commit, Oid, ReflogEntry};
 use crate::project::Project;
 use crate::util::error::Result;
@@ -49,9 +50,25 @@ impl Base {
             let made =
                 tab.filter(|_| !tips.is_empty()).map(|tab| tab.made_commits(project)).transpose()?.unwrap_or_default();
             tips.retain(|entry| makes_commit(entry) || !made.contains(&entry.to));
+            if let Some(brought) = tab.and_then(|tab| tab.brought).filter(|id| !tips.is_empty() && objects.has(*id)) {
+                // Commits that were made on the target by mistake, and then moved to a branch, are that branch's.
+                let moved = base.without_copy(project, objects.range(brought, &base.settled)?)?;
+                tips.retain(|entry| moved.iter().all(|commit| commit.id != entry.to));
+            }
             base.settle(project, tips.into_iter().map(|entry| entry.to))?;
         }
         Ok(base)
+    }
+
+    /// Reads those of the commits that the target has no copy of.
+    fn without_copy(&self, project: &Project, ids: Vec<Oid>) -> Result<Vec<Commit>> {
+        const COMPARED: usize = 1_000;
+        let objects = &project.repo.objects;
+        let newer = objects.range(self.settled[0], &[self.head])?.into_iter().rev().take(COMPARED);
+        let newer: Vec<Commit> = newer.map(|id| objects.commit(id)).collect::<Result<_>>()?;
+        let mut commits: Vec<Commit> = ids.into_iter().map(|id| objects.commit(id)).collect::<Result<_>>()?;
+        commits.retain(|old| !newer.iter().any(|new| new.is_copy_of(old)));
+        Ok(commits)
     }
 
     /// Tells whether `head` holds nothing beyond the target's history but the tab's own commits.
@@ -104,8 +121,7 @@ impl Base {
 
     /// Lists the commits below the tab's own that were taken off the target, and not just rewritten, oldest
     /// first.
-    pub fn withdrawn(&self, project: &Project, tab: &Tab) -> Result<Vec<(Oid, Commit)>> {
-        const COMPARED: usize = 1_000;
+    pub fn withdrawn(&self, project: &Project, tab: &Tab) -> Result<Vec<Commit>> {
         let objects = &project.repo.objects;
         let tip = self.settled[0];
         if self.settled.len() == 1 {
@@ -123,11 +139,15 @@ impl Base {
         if gone.is_empty() {
             return Ok(Vec::new());
         }
-        let newer = objects.range(tip, &[self.head])?.into_iter().rev().take(COMPARED);
-        let newer: Vec<Commit> = newer.map(|id| objects.commit(id)).collect::<Result<_>>()?;
-        let mut gone: Vec<(Oid, Commit)> =
-            gone.into_iter().rev().map(|id| Ok((id, objects.commit(id)?))).collect::<Result<_>>()?;
-        gone.retain(|(_, old)| old.parents.len() < 2 && !newer.iter().any(|new| new.is_copy_of(old)));
+        let mut gone = self.without_copy(project, gone.into_iter().rev().collect())?;
+        gone.retain(|old| old.parents.len() < 2);
+        // Further down a stack they may have been squashed.
+        if let Some(newest) = gone.last().map(|commit| commit.id).filter(|_| tab.target.is_some())
+            && let Some(fork) = objects.merge_base(newest, tip)?
+            && has_changes(project, tip, [fork, newest])?
+        {
+            gone.clear();
+        }
         Ok(gone)
     }
 }

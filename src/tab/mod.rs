@@ -3,6 +3,7 @@
 mod activity;
 mod authorship;
 mod base;
+mod branch;
 mod caller;
 mod choice;
 pub mod daemon;
@@ -36,7 +37,8 @@ pub use review::Review;
 pub use session::{AgentSession, end_hosted};
 pub use sidecar::Sidecar;
 pub use start::{Adoption, Start};
-pub use worktree::{FolderState, TabWorktree, changes_without_index, is_tabs_worktree};
+pub use target::has_changes;
+pub use worktree::{FolderState, TabWorktree, changes_without_index, is_marked_for, is_tabs_worktree};
 
 use crate::agents::ConversationId;
 use crate::git::{Branch, Entry, Oid, RepoPath, Worktree};
@@ -93,6 +95,9 @@ pub struct Tab {
     /// Its branch is the user's, and stays when it ends.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub keeps_branch: bool,
+    /// Where the user's branch was when the tab got it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub brought: Option<Oid>,
     /// Its worktree is the user's, and stays when it ends.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub keeps_worktree: bool,

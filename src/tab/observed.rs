@@ -1,4 +1,4 @@
-//! What the ref hook has seen git do in a linked worktree, where the reflog leaves it out.
+//! What `tabs` has seen git do in a linked worktree, where the reflog leaves it out.
 
 use std::path::PathBuf;
 
@@ -8,7 +8,7 @@ use crate::git::{Branch, Oid, Worktree};
 use crate::store::{Versioned, journal};
 use crate::util::error::Result;
 
-/// One thing that the hook saw. A missing entry only makes `tabs` more careful.
+/// One thing that was seen. A missing entry only makes `tabs` more careful.
 #[derive(PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Observed {
@@ -16,6 +16,8 @@ pub enum Observed {
     Branch { name: Branch },
     /// The files have caught up with a reset: it was `--hard`, or a promote has found them right since.
     Reset { from: Oid, to: Oid },
+    /// The tab wrote the commit before it ended and was brought back, with new reflogs.
+    Written { commit: Oid },
 }
 
 impl Versioned for Observed {}

@@ -120,6 +120,7 @@ fn create(project: &Project, request: &EnterOptions, id: &TabId, tabs: &[Tab]) -
         worktree: None,
         branch: None,
         keeps_branch: false,
+        brought: None,
         keeps_worktree: false,
         base: None,
         target: None,
@@ -192,14 +193,10 @@ pub fn reinstate(project: &Project, ended: &Tab) -> Result<Tab> {
         Some(tab) if tab.entered == ended.entered => Ok(tab.clone()),
         Some(tab) => Err(Error::refused(format!("its name has been taken since, by {}", tab.describe()))),
         None => {
-            let has_lost_parent = ended.parent.is_some() && ended.find_parent(project)?.is_none();
             let is_taken = tabs.iter().any(|other| other.port == ended.port);
             let tab = Tab {
                 session: Session(text::nonce()),
                 dead_since: None,
-                // Its parent may have landed or ended since, and did not know of it then.
-                target: if has_lost_parent { None } else { ended.target.clone() },
-                parent: ended.parent.clone().filter(|_| !has_lost_parent),
                 port: if is_taken { naming::free_port(project, &tabs)? } else { ended.port },
                 // The repository may have moved since.
                 worktree: ended

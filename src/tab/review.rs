@@ -34,6 +34,11 @@ impl Review {
         Self { upstream, seen: None, below: None, is_ours: false, read_only_ref: None, base: None, pr: None }
     }
 
+    /// Tells whether the branch on the remote has had the tab's work.
+    pub fn has_pushed(&self) -> bool {
+        self.seen.is_some() || self.pr.is_some()
+    }
+
     /// Returns the remote's ref that has the pushed commits.
     pub fn source_ref(&self) -> String {
         self.read_only_ref.clone().unwrap_or_else(|| self.upstream.branch.full())
@@ -49,6 +54,11 @@ impl Tab {
     /// Returns that pull request if it was in this state.
     pub fn pull_request_if(&self, state: PullState) -> Option<&PullRequest> {
         self.pull_request().filter(|request| request.state == state)
+    }
+
+    /// Returns where a branch of the tab's stack is pushed to.
+    pub fn push_upstream(&self, project: &Project, branch: &Branch) -> Result<Upstream> {
+        project.push_upstream(branch, &self.last_target(project)?)
     }
 
     /// Changes what the tab's record says of its review, and returns the tab.

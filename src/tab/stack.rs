@@ -18,6 +18,8 @@ pub enum Fate {
     Landed(Oid),
     /// They stay on the remote, where they wait to be merged.
     Pushed,
+    /// They stay on the user's branch, which outlasts the parent.
+    Kept,
     /// They will not land.
     Abandoned,
 }
@@ -36,6 +38,27 @@ impl Tab {
         Ok(tabs)
     }
 
+    /// Tells whether the tab's branch, which is at `head`, has nothing left to land. A tab that has made no commit
+    /// counts only with `even_if_idle`, and never on the user's branch, which may be a release's.
+    pub fn has_passed_on_all(&self, project: &Project, head: Oid, even_if_idle: bool) -> Result<bool> {
+        if !Base::of(project, Some(self), head, self.target_tip(project)?)?.own.is_empty() {
+            return self.has_landed(project, head);
+        }
+        Ok(even_if_idle && !self.keeps_branch || self.base != Some(head) && self.made_commits(project)?.contains(&head))
+    }
+
+    /// Returns an ended tab as it is to come back. Its parent may have ended since, and did not know of it then.
+    /// `last_target` is what [`Self::last_target`] was.
+    pub fn as_brought_back(&self, project: &Project, last_target: Option<&Branch>) -> Result<Self> {
+        if self.parent.is_none() || self.find_parent(project)?.is_some() {
+            return Ok(self.clone());
+        }
+        let is_kept = self.target(project)?.tip(project)?.is_some();
+        let target = if is_kept { self.target.as_ref() } else { last_target };
+        let target = target.filter(|it| project.shared_branch().is_ok_and(|shared| shared != **it)).cloned();
+        Ok(Self { target, parent: None, next_target: None, ..self.clone() })
+    }
+
     /// Returns the commit that the tab is built on now, which must stay its base when its target changes.
     pub(super) fn present_base(&self, project: &Project) -> Result<Option<Oid>> {
         let head = self.branch_tip(project)?.map_or_else(|| self.head(project), |tip| Ok(Some(tip)))?;
@@ -47,6 +70,13 @@ impl Tab {
 /// It can be repeated after a crash.
 pub fn pass_on_children(project: &Project, parent: &Tab, tip: Option<Oid>, fate: Fate) -> Result<()> {
     for child in parent.children(project)? {
+        if matches!(fate, Fate::Kept) {
+            Tab::edit(project, &child.id, |tab| {
+                (tab.former_parent, tab.next_target) = (tab.parent.take(), None);
+                Ok(())
+            })?;
+            continue;
+        }
         let base = child.present_base(project)?;
         let pushed = parent.review.as_ref().filter(|_| matches!(fate, Fate::Pushed));
         let next_target = pushed.map(|_| parent.target_branch(project)).transpose()?;
@@ -88,7 +118,9 @@ pub fn take_back_children(project: &Project, parent: &Tab) -> Result<()> {
 }
 
 fn log(project: &Project, tab: &Tab) -> Result<()> {
-    let report = format!("the target of tab {} is now {}", tab.id, tab.target_branch(project)?);
+    let target = tab.target(project)?;
+    let name = if tab.next_target.is_some() { target.to_string() } else { target.branch.to_string() };
+    let report = format!("the target of tab {} is now {name}", tab.id);
     operation::record(project, Some(&tab.id), "retarget", &report);
     notice::progress(report);
     Ok(())
@@ -100,11 +132,7 @@ pub fn follow_parent(project: &Project, tab: Tab, even_if_idle: bool) -> Result<
     let Some(parent) = tab.find_parent(project)? else { return follow_pushed_parent(project, tab) };
     let parent = follow_parent(project, parent, even_if_idle)?;
     let (Some(head), tip) = (parent.branch_tip(project)?, parent.target_tip(project)?) else { return Ok(tab) };
-    let has_landed = match Base::of(project, Some(&parent), head, tip)?.own.is_empty() {
-        true => even_if_idle || parent.base != Some(head) && parent.made_commits(project)?.contains(&head),
-        false => parent.has_landed(project, head)?,
-    };
-    if !has_landed {
+    if !parent.has_passed_on_all(project, head, even_if_idle)? {
         return Ok(tab);
     }
     pass_on_children(project, &parent, Some(head), Fate::Landed(tip))?;

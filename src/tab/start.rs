@@ -1,7 +1,7 @@
 //! Gives a tab its branch, its base and its target.
 
 use super::{BRANCHES, Review, Tab, naming};
-use crate::git::{Branch, Oid, Worktree};
+use crate::git::{Branch, Oid, Upstream, Worktree};
 use crate::project::Project;
 use crate::util::error::{Error, Result};
 use crate::util::{notice, text};
@@ -17,8 +17,8 @@ pub struct Adoption {
 #[derive(Default)]
 pub struct Start {
     pub branch: Option<Branch>,
-    /// The branch exists on a remote, and so is the user's even where it is yet to be made here.
-    pub is_users_branch: bool,
+    /// Where the branch exists on a remote. It is then the user's, even though it is yet to be made here.
+    pub fetched_from: Option<Upstream>,
     /// The commit at which a missing branch is made, if not the target's tip.
     pub commit: Option<Oid>,
     /// The commit up to which the history is other people's, if not the target's tip.
@@ -69,7 +69,9 @@ impl Start {
     pub(super) fn place(&self, project: &Project, tab: &mut Tab, tabs: &[Tab]) -> Result<()> {
         let repo = &project.repo;
         let branch = self.branch.clone().map_or_else(|| naming::default_branch(project, &tab.id), Ok)?;
-        let is_target = |other: &Tab| other.target.as_ref() == Some(&branch) && other.parent.is_none();
+        let is_target = |other: &Tab| {
+            other.target.as_ref() == Some(&branch) && other.parent.is_none() && other.next_target.is_none()
+        };
         if branch == project.shared_branch()? || tabs.iter().chain([&*tab]).any(is_target) {
             return Err(Error::refused(format!("work lands on {branch}, so it cannot be a tab's own branch"))
                 .hint(format!("to work for it, run: tabs enter --onto {}", text::quote(branch.as_str()))));
@@ -79,7 +81,15 @@ impl Start {
                 .hint(format!("to build on it, run: tabs enter --onto {}", text::quote(branch.as_str()))));
         }
         let is_ours = branch == Branch::under(BRANCHES, &tab.id) && self.branch.is_none();
-        tab.keeps_branch = self.is_users_branch || !is_ours && repo.read_ref(&branch.full())?.is_some();
+        let existing = repo.read_ref(&branch.full())?.filter(|_| !is_ours);
+        if let Some(tip) = existing.filter(|_| self.branch.is_none())
+            && !repo.objects.is_ancestor(tip, tab.target_tip(project)?)?
+        {
+            return Err(Error::refused(format!("{branch} exists, and has commits that would land with this tab's"))
+                .hint(format!("choose another id, or go on with them: --branch {}", text::quote(branch.as_str()))));
+        }
+        tab.keeps_branch = self.fetched_from.is_some() || existing.is_some();
+        tab.brought = existing.or(self.commit.filter(|_| self.base.is_none()));
         tab.keeps_worktree = self.adoption.as_ref().is_some_and(|adoption| adoption.is_users);
         (tab.branch, tab.review) = (Some(branch), self.review.clone());
         tab.worktree = Some(match &self.adoption {

@@ -21,8 +21,20 @@ impl Tab {
     /// request.
     pub fn target(&self, project: &Project) -> Result<Target> {
         let branch = self.target_branch(project)?;
-        let is_remote = self.parent.is_none() && (self.next_target.is_some() || self.is_for_review(project)?);
-        Ok(Target { upstream: is_remote.then(|| project.upstream(&branch).ok()).flatten(), branch })
+        let upstream = match &self.next_target {
+            _ if self.parent.is_some() => None,
+            Some(next) => project.push_upstream(&branch, next).ok(),
+            None => self.is_for_review(project)?.then(|| project.upstream(&branch).ok()).flatten(),
+        };
+        Ok(Target { upstream, branch })
+    }
+
+    /// Returns the branch that the tab's work reaches in the end, which in a stack is the target of the lowest tab.
+    pub fn last_target(&self, project: &Project) -> Result<Branch> {
+        match self.find_parent(project)? {
+            Some(parent) => parent.last_target(project),
+            None => self.next_target.clone().map_or_else(|| self.target_branch(project), Ok),
+        }
     }
 
     /// Returns the project with this tab's target.
@@ -45,7 +57,7 @@ impl Tab {
 }
 
 /// Tells whether the changes from `fork` to `head` are in the history of `tip`, as after a squash or a rebase elsewhere.
-pub(super) fn has_changes(project: &Project, tip: Oid, [fork, head]: [Oid; 2]) -> Result<bool> {
+pub fn has_changes(project: &Project, tip: Oid, [fork, head]: [Oid; 2]) -> Result<bool> {
     const SEARCHED: usize = 2_000;
     let objects = &project.repo.objects;
     let (base, theirs) = (objects.tree_of(fork)?, objects.tree_of(head)?);

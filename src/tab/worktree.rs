@@ -4,6 +4,7 @@ use super::Tab;
 use crate::git::{DirtyState, Objects, RepoPath, Worktree};
 use crate::os::{files, removal};
 use crate::project::Project;
+use crate::store::name::TabId;
 use crate::util::error::Result;
 
 /// What is left of a tab's worktree.
@@ -65,13 +66,13 @@ impl Tab {
     /// Returns the reason with which the tab's worktree is locked. It is also the mark by which `tabs` knows the
     /// worktrees that it made.
     pub fn lock_reason(&self) -> String {
-        format!("tab {0}; end it with `tabs --tab {0} leave`", self.id)
+        lock_reason(&self.id)
     }
 
     /// Tells whether a linked worktree was made for this tab. A user may have unlocked it or switched its branch, but
     /// hardly both.
     pub fn owns(&self, project: &Project, tree: &Worktree) -> bool {
-        tree.lock_reason().trim_end() == self.lock_reason()
+        is_marked_for(tree, &self.id)
             || self.worktree.as_ref() == Some(&tree.root)
                 && project
                     .repo
@@ -89,6 +90,15 @@ impl Tab {
         }
         Ok(repo.linked_worktrees()?.into_iter().find(|tree| self.owns(project, tree)))
     }
+}
+
+fn lock_reason(id: &TabId) -> String {
+    format!("tab {id}; end it with `tabs --tab {id} leave`")
+}
+
+/// Tells whether a worktree's entry has the mark of this tab.
+pub fn is_marked_for(tree: &Worktree, id: &TabId) -> bool {
+    tree.lock_reason().trim_end() == lock_reason(id)
 }
 
 /// Tells whether a worktree's entry has the mark of some tab.

@@ -14,7 +14,7 @@ use crate::promote::undo::target::require_commits;
 use crate::snapshot::change::{Discarded, FileEffect, HeadChange, Position, SavedFiles, TreeChange, TreeName};
 use crate::snapshot::{self, Reach};
 use crate::store::LockName;
-use crate::tab::{Tab, UNDO_MESSAGE, stack};
+use crate::tab::{Observed, Tab, UNDO_MESSAGE, stack};
 use crate::util::error::{Error, Result};
 use crate::util::{notice, text};
 use crate::{checkout, claim, setup};
@@ -56,7 +56,11 @@ pub fn bring_back(
     if dry_run {
         return Ok(report);
     }
-    let (tab, lock) = checkout::reinstate(project, &departure.tab, departure.branch_tip)?;
+    let ended = departure.tab.as_brought_back(project, departure.last_target.as_ref())?;
+    let (tab, lock) = checkout::reinstate(project, &ended, departure.branch_tip)?;
+    if let Some(tree) = tab.tree(project) {
+        departure.written.iter().try_for_each(|commit| Observed::Written { commit: *commit }.note(&tree))?;
+    }
     failpoint::reach("undo.reinstated")?;
     let place = Place { tree: tab.tree(project), tab: Some(tab.clone()) };
     let name = TreeName::of_tab(&tab);

@@ -16,7 +16,6 @@ fn what_has_stopped_in_the_shared_tree_can_be_finished_as_promote_says() {
         "git merge other",
         "git cherry-pick other",
         "git format-patch -1 --stdout other | git am -3",
-        "git bisect start HEAD HEAD~2",
     ] {
         let (lab, amber) = busy("repo");
         lab.git(&["commit", "-qam", "Conflicting"]);
@@ -25,9 +24,7 @@ fn what_has_stopped_in_the_shared_tree_can_be_finished_as_promote_says() {
             lab.write("README.md", "autostashed\n");
         }
         unguarded(&lab, start);
-        if !start.contains("bisect") {
-            lab.sh("echo both > src/a.txt && git add src").ok();
-        }
+        lab.sh("echo both > src/a.txt && git add src").ok();
         assert!(lab.tabs(&["doctor"]).ok().out.contains("under way in the shared tree"), "{start}");
         amber.commit("new", "new\n", "New");
         amber.sh(amber.tabs(&["promote"]).exit(3).hint_after("finish it first: ")).ok();

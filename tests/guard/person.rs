@@ -159,3 +159,22 @@ fn a_switch_back_during_a_landing_gets_the_landed_files_or_cannot_commit_without
     commit().ok();
     assert_eq!(lab.git(&["show", "main:last.txt"]), "last");
 }
+
+#[test]
+fn a_stopped_command_excuses_only_the_files_that_it_may_have_staged() {
+    for start in ["git bisect start", "git merge other", "git cherry-pick other"] {
+        let (lab, _amber) = landed();
+        lab.commit("src/a.txt", "conflicting\n", "Conflicting");
+        lab.sh(&format!("{start}; echo staged >staged && git add staged")).ok();
+        lab.try_git(&["reset", "--hard"]).fails().says("staged");
+        lab.sh("git rm -q --cached staged && git reset --hard").ok();
+        assert!(lab.has("staged"), "{start}");
+    }
+}
+
+#[test]
+fn a_tabs_pushed_branch_does_not_keep_a_landed_commit() {
+    let (lab, amber) = landed();
+    amber.git(&["push", "-q", "origin", "HEAD"]);
+    assert_stopped(&lab, &lab, || lab.try_git(&["reset", "--hard", "origin/main"])).says("Landed");
+}

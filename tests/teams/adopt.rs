@@ -70,3 +70,25 @@ fn here_keeps_the_subfolder() {
     let nearest = lab.at("packages/untracked").tabs(&["enter", "birch", "--here"]).ok().says("tracks nothing there");
     assert!(nearest.out.ends_with("birch/packages"), "{nearest:?}");
 }
+
+#[test]
+fn a_rebuilt_record_has_the_users_worktree_and_branch() {
+    let lab = Lab::new();
+    lab.git(&["branch", "release"]);
+    lab.commit("new.txt", "new\n", "After the release");
+    let tree = worktree(&lab);
+    let (_adopted, fix) = (adopt(&lab, &tree), lab.enter_with("fix", &["--branch", "hotfix", "--onto", "release"]));
+    fix.commit("fix.txt", "fix\n", "Fix");
+    for id in ["amber", "fix"] {
+        lab.sh(&format!("git update-ref refs/tabs/tabs/{id} $(echo torn | git hash-object -w --stdin)")).ok();
+    }
+    lab.tabs(&["doctor", "--fix"]).ok().says("tabs enter fix --onto");
+    assert_eq!(branches(&lab), ["hotfix", "main", "mine", "release"]);
+    assert_eq!(["amber", "fix"].map(|id| row(&lab, id)["branch"].clone()), ["mine", "hotfix"]);
+
+    lab.sh(&format!("tabs evict fix --reason rebuilt && tabs enter fix --onto release --pid {}", fix.owner.pid())).ok();
+    fix.tabs(&["promote"]).ok();
+    assert_eq!(subjects(&lab, "release"), ["Start", "Fix"]);
+    lab.tabs(&["--tab", "amber", "leave", "--force"]).ok();
+    assert!(tree.has("untracked") && branches(&lab).contains(&"mine".to_owned()));
+}

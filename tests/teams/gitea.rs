@@ -2,12 +2,11 @@
 
 use serde_json::json;
 
+use super::pushing::PROPOSE;
 use super::{STYLES, branches, push_commit, row};
 use crate::lab::gitea::Gitea;
 use crate::lab::server::clone;
 use crate::lab::{Lab, wait_until};
-
-const PROPOSE: &[&str] = &["promote", "--pr"];
 
 #[test]
 #[ignore = "needs Gitea; .ci/gitea installs it and runs this"]
@@ -56,4 +55,35 @@ fn text_drafts_ci_results_and_someone_elses_pull_request() {
     reviewer.tabs(&["enter", "--pr", "9"]).fails().says("pulls/9");
     tab.tabs(&["sync"]).ok();
     assert!(tab.has("fix.txt"));
+}
+
+#[test]
+#[ignore = "needs Gitea; .ci/gitea installs it and runs this"]
+fn a_stack_goes_up_from_a_fork_and_is_taken_up_again_there() {
+    let (gitea, lab) = (Gitea::start(), Lab::new());
+    gitea.publish(&lab);
+    lab.sh("tea api --login=work --method=POST -f username=mine orgs").ok();
+    assert_eq!(Gitea::api(&lab, "POST forks -f organization=mine")["full_name"], "mine/project");
+    lab.git(&["remote", "add", "fork", &format!("http://{}/mine/project.git", gitea.address)]);
+    lab.git(&["config", "remote.pushDefault", "fork"]);
+    let lower = lab.enter("lower");
+    lower.commit("lower.txt", "lower\n", "Lower");
+    assert_eq!(lower.json(PROPOSE)["pr"]["number"], 1);
+    let upper = lab.enter_with("upper", &["--onto", "tabs/lower"]);
+    upper.commit("upper.txt", "upper\n", "Upper");
+    upper.tabs(PROPOSE).ok().says("shows the commits below it");
+    assert_eq!(Gitea::api(&lab, "GET pulls/2")["base"]["ref"], "main");
+    lower.tabs(&["leave"]).ok();
+
+    let again = lab.enter_with("again", &["--pr", "1"]);
+    again.commit("lower.txt", "reviewed\n", "Answer the review");
+    assert_eq!(again.json(PROPOSE)["pr"]["number"], 1);
+    Gitea::merge(&lab, 1, "squash");
+    again.tabs(&["leave"]).ok();
+    assert_eq!(upper.json(PROPOSE)["pr"]["number"], 2);
+    Gitea::merge(&lab, 2, "squash");
+    upper.tabs(&["leave"]).ok();
+    lab.tabs(&["pull"]).ok();
+    assert_eq!([lab.read("lower.txt"), lab.read("upper.txt")], ["reviewed\n", "upper\n"]);
+    assert_eq!(branches(&lab), ["main"]);
 }

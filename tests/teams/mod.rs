@@ -1,6 +1,7 @@
 //! Branches, targets, stacks and pull requests, and the layouts and hosts that teams have.
 
 mod adopt;
+mod branches;
 mod forges;
 mod gitea;
 mod hosts;
@@ -8,6 +9,7 @@ mod layouts;
 mod mock;
 mod purge;
 mod pushing;
+mod reviewers;
 mod stacks;
 mod targets;
 

@@ -4,10 +4,10 @@ use super::{STYLES, branches, merge, origin, push_commit, row, subjects};
 use crate::lab::server::{colleague, published};
 use crate::lab::{Lab, TABS, Tab};
 
-const PROPOSE: &[&str] = &["promote", "--pr"];
+pub(super) const PROPOSE: &[&str] = &["promote", "--pr"];
 
 /// Tab amber has pushed one commit.
-fn pushed() -> (Lab, Tab) {
+pub(super) fn pushed() -> (Lab, Tab) {
     let lab = published();
     let tab = lab.enter("amber");
     tab.commit("own.txt", "own\n", "Own");
@@ -15,7 +15,7 @@ fn pushed() -> (Lab, Tab) {
     (lab, tab)
 }
 
-fn proposed(lab: &Lab) -> Vec<String> {
+pub(super) fn proposed(lab: &Lab) -> Vec<String> {
     subjects(&origin(lab), "main..tabs/amber")
 }
 
@@ -53,6 +53,7 @@ fn after_a_sync_or_an_amend_it_replaces_its_own_commits() {
     tab.git(&["commit", "-q", "--amend", "-m", "Reworded"]);
     tab.tabs(PROPOSE).ok();
     assert_eq!(subjects(&origin(&lab), "tabs/amber"), ["Start", "Their main.txt", "Reworded"]);
+    assert!(lab.json(&["log"])["events"].as_array().unwrap().iter().all(|event| event["kind"] != "run"));
 }
 
 #[test]

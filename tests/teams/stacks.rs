@@ -92,6 +92,8 @@ fn a_stack_of_three_on_a_release_branch_lands_from_the_bottom() {
     }
     tabs[0].tabs(&["promote", "--squash", "-m", "A"]).ok();
     tabs[2].tabs(&["promote"]).exit(3).says("tab b");
+    tabs[1].tabs(&["sync"]).ok();
+    assert!(!tabs[2].tabs(&["sync"]).ok().err.contains("left out"));
     tabs[1..].iter().for_each(|tab| drop(tab.tabs(&["promote"]).ok()));
     tabs.iter().for_each(|tab| drop(tab.tabs(&["leave"]).ok()));
     assert_eq!(subjects(&lab, "main..release"), ["A", "b", "c"]);

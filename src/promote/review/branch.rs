@@ -1,13 +1,13 @@
 //! Exchanges a tab's branch with its counterpart on the remote, and never drops someone else's commits from that.
 //!
 //! A lease alone would not do, since any fetch renews it. A push may replace only commits that the tab's branch has held,
-//! and of those only the ones that the tab wrote or still has a copy of.
+//! and of those only the ones that the tab wrote, or of which it still has a copy or the changes.
 
 use crate::forge::PullState;
 use crate::git::{Branch, Commit, Expect, Oid, Upstream, Worktree};
 use crate::operation::{BranchMove, Operation};
 use crate::os::failpoint;
-use crate::project::Project;
+use crate::project::{Project, Target};
 use crate::promote::exchange::Remote;
 use crate::promote::follow::shift;
 use crate::promote::replay::{self, Replayed};
@@ -42,8 +42,7 @@ impl Unseen {
     /// Tells whether the remote's branch only has the same name, and none of the tab's work.
     fn is_unrelated(&self, project: &Project, review: &Review) -> Result<bool> {
         let is_on_target = |below: Oid| project.repo.objects.is_ancestor(below, project.target_tip()?);
-        let is_new = review.seen.is_none() && review.pr.is_none();
-        Ok(is_new && !self.commits.is_empty() && self.below.map_or(Ok(true), is_on_target)?)
+        Ok(!review.has_pushed() && !self.commits.is_empty() && self.below.map_or(Ok(true), is_on_target)?)
     }
 }
 
@@ -61,6 +60,48 @@ fn dropped(project: &Project, old: Oid, new: Oid) -> Result<Vec<Commit>> {
         gone.retain(|commit| commit.parents.len() < 2 && !kept.iter().any(|copy| copy.is_copy_of(commit)));
     }
     Ok(gone)
+}
+
+/// Tells whether a commit makes the same changes as one of `originals`.
+fn is_rebase_of_any(project: &Project, commit: &Commit, originals: &[Commit]) -> Result<bool> {
+    originals.iter().try_fold(false, |found, original| Ok(found || replay::is_rebase_of(project, commit, original)?))
+}
+
+/// Lists the commits of `theirs` that hold other people's work, which would be gone if `head` took its place.
+fn others_at_stake(project: &Project, tab: &Tab, theirs: Oid, head: Oid) -> Result<Vec<Commit>> {
+    let (objects, tip) = (&project.repo.objects, project.target_tip()?);
+    let replaced = objects.commits_in(theirs, &[head, tip])?;
+    if replaced.is_empty() || tab.pull_request_if(PullState::Merged).is_some_and(|request| request.head == theirs) {
+        return Ok(Vec::new());
+    }
+    let mut ours = tab.written_commits(project)?;
+    // A parent's commits were pushed along, and are its to amend or drop.
+    if let Some(below) = tab.review.as_ref().and_then(|review| review.below).filter(|below| objects.has(*below)) {
+        ours.extend(objects.commits_in(below, &[head, tip])?);
+    }
+    let without_copy = dropped(project, theirs, head)?;
+    let mut others = Vec::new();
+    for commit in replaced {
+        let is_by_us = ours.iter().any(|own| own.committer == commit.committer);
+        let is_at_stake = if commit.parents.len() > 1 {
+            !is_by_us && replay::is_merge_with_changes(project, &commit)?
+        } else if ours.iter().any(|own| own.is_copy_of(&commit)) {
+            // Someone may have amended the tab's commit, which then still passes for a copy of it.
+            !is_by_us && !is_rebase_of_any(project, &commit, &ours)?
+        } else {
+            without_copy.iter().any(|gone| gone.id == commit.id)
+        };
+        others.extend(is_at_stake.then_some(commit));
+    }
+    // A squash keeps their changes, whether it was made here or by the merge.
+    for keeper in [head, tip] {
+        if let Some(fork) = objects.merge_base(theirs, keeper)?.filter(|_| !others.is_empty())
+            && tab::has_changes(project, keeper, [fork, theirs])?
+        {
+            others.clear();
+        }
+    }
+    Ok(others)
 }
 
 /// Fails unless `head` may replace the remote's branch, as last fetched. Returns the tab, whose branch may have got
@@ -96,23 +137,18 @@ pub(super) fn require_replaceable(
         return Err(Error::refused(format!("{upstream} has commits that this tab lacks: {}", listed(&unseen.commits)))
             .hint("take them in with `tabs sync`, and promote again"));
     }
-    let is_merged = tab.pull_request_if(PullState::Merged).is_some_and(|request| request.head == theirs);
-    let mut others = if is_merged { Vec::new() } else { dropped(project, theirs, head)? };
-    let mut ours = tab.written_commits(project)?;
-    // A parent's commits were pushed along, and are its to amend or drop.
-    if let Some(below) = review.below.filter(|below| project.repo.objects.has(*below)) {
-        ours.extend(project.repo.objects.commits_in(below, &[head, project.target_tip()?])?);
+    let others = others_at_stake(project, &tab, theirs, head)?;
+    if others.is_empty() {
+        return Ok((tab, Some(theirs)));
     }
-    others.retain(|commit| !ours.iter().any(|own| own.is_copy_of(commit)));
-    if !others.is_empty() {
-        let ids: Vec<String> = others.iter().rev().map(|commit| commit.id.short()).collect();
-        return Err(Error::refused(format!(
-            "this would drop someone else's commits from {upstream}: {}",
-            listed(&others)
-        ))
-        .hint(format!("put them back, and promote again: git cherry-pick {}", ids.join(" "))));
-    }
-    Ok((tab, Some(theirs)))
+    let (written, ids) = (tab.written_commits(project)?, others.iter().rev().map(|commit| commit.id.short()));
+    let is_whole = |it: &Commit| it.parents.len() < 2 && !written.iter().any(|own| own.is_copy_of(it));
+    let line = match others.iter().all(is_whole) {
+        true => format!("git cherry-pick {}", ids.collect::<Vec<String>>().join(" ")),
+        false => text::shell_line(&["git", "merge", "--no-edit", &upstream.to_string()]),
+    };
+    Err(Error::refused(format!("this would drop someone else's commits from {upstream}: {}", listed(&others)))
+        .hint(format!("put them back, and promote again: {line}")))
 }
 
 /// Pushes `head` in place of `theirs`, and returns the tab with that on record.
@@ -129,7 +165,10 @@ pub(super) fn push(project: &Project, tab: &Tab, tree: &Worktree, head: Oid, the
                     return Err(Error::refused(format!("someone else has pushed to {upstream} just now"))
                         .hint("take their commits in with `tabs sync`, and promote again"));
                 }
-                _ => return Err(rejection.error.hint("fix what it names, then run `tabs promote --pr` again")),
+                _ => {
+                    let hint = "fix what it names, then run `tabs promote --pr` again\nto push to a fork instead: git config remote.pushDefault REMOTE";
+                    return Err(rejection.error.hint(hint));
+                }
             }
         }
         failpoint::reach("review.pushed")?;
@@ -147,9 +186,8 @@ pub(super) fn push(project: &Project, tab: &Tab, tree: &Worktree, head: Oid, the
 /// Puts what others have pushed to the tab's branch, as last fetched, into the local one. Returns whether that moved.
 pub(in crate::promote) fn take_in(project: &Project, tab: &Tab, branch: &Branch) -> Result<bool> {
     let (repo, Some(review @ Review { upstream, .. })) = (&project.repo, &tab.review) else { return Ok(false) };
-    let Some((theirs, head)) = repo.read_ref(&upstream.tracking_ref())?.zip(repo.read_ref(&branch.full())?) else {
-        return Ok(false);
-    };
+    let tips = repo.read_ref(&upstream.tracking_ref())?.zip(repo.read_ref(&branch.full())?);
+    let Some((theirs, head)) = tips.filter(|_| tab.branch.as_ref() == Some(branch)) else { return Ok(false) };
     let unseen = Unseen::of(project, tab, branch, theirs)?;
     let is_new = !unseen.commits.is_empty() && !unseen.is_unrelated(project, review)?;
     let Some(below) = unseen.below.filter(|_| is_new) else { return Ok(false) };
@@ -169,13 +207,23 @@ pub(in crate::promote) fn take_in(project: &Project, tab: &Tab, branch: &Branch)
             ));
         }
         match repo.objects.commits_in(head, &[had])?.iter().any(|commit| commit.parents.len() > 1) {
-            true => replay::merge(project, theirs, head, &upstream.to_string())?,
+            true => {
+                let on_branch = project.with_target(Target::local(branch.clone()));
+                replay::merge(&on_branch, theirs, head, &upstream.to_string())?
+            }
             false => replay::reapply(project, had, head, theirs)?,
         }
     } else if rewritten.is_none() {
         replay::reapply(project, below, theirs, head)?
     } else {
-        return Err(by_hand(upstream, format!("{upstream} and this tab's branch have both been rewritten")));
+        // A forge's button that rebases the branch adds nothing to it.
+        let before = repo.objects.commits_in(had, &[theirs])?;
+        for commit in &unseen.commits {
+            if !is_rebase_of_any(project, commit, &before)? {
+                return Err(by_hand(upstream, format!("{upstream} and this tab's branch have both been rewritten")));
+            }
+        }
+        return tab.edit_review(project, |review| review.seen = Some(theirs)).map(|_| false);
     };
     let new = match joined {
         Replayed::Clean(new) => new,

@@ -46,7 +46,7 @@ fn check_and_push(project: &Project, tab: &Tab, proposal: &Proposal) -> Result<P
     let tab = begin(project, tab, &branch)?;
     let project = &tab.on_target(project)?;
     let (tip, target) = (project.target_tip()?, project.target_branch()?);
-    let forge = forge::detect(project, &project.upstream(&target)?.remote)?;
+    let forge = forge::detect(project, &project.upstream(&tab.last_target(project)?)?.remote)?;
     let Some(base) = own_commits(project, &tab, &branch, proposal)? else {
         super::warn_of_uncommitted(project, &tree);
         let landed = Landed { commit: tip, commits: 0, paths: Vec::new(), span: None, report: checks::Rendered::new() };
@@ -74,21 +74,27 @@ fn check_and_push(project: &Project, tab: &Tab, proposal: &Proposal) -> Result<P
 
 /// Marks the tab's work as going through a pull request, and brings what it knows of the remote up to date.
 fn begin(project: &Project, tab: &Tab, branch: &Branch) -> Result<Tab> {
-    let of_target = project.upstream(&tab.target_branch(project)?)?;
-    let configured = [format!("branch.{branch}.pushRemote"), "remote.pushDefault".to_owned()];
-    let remote = configured.iter().find_map(|key| project.repo.config(key)).unwrap_or(of_target.remote);
-    project.repo.require_remote(&remote)?;
-    let review = Review::new(Upstream { remote, branch: branch.clone() });
-    let is_renamed = tab.branch_tip(project)?.is_none();
-    let tab = Tab::edit(project, &tab.id, |tab| {
-        // Until something has been pushed, the name may still change.
-        tab.review = tab.review.take().filter(|it| it.seen.is_some() || it.pr.is_some()).or(Some(review.clone()));
-        tab.branch = if is_renamed { Some(branch.clone()) } else { tab.branch.take() };
-        Ok(())
-    })?;
+    // Until something has been pushed, the name may still change.
+    let start = |tab: &Tab, branch: &Branch| {
+        let review = Review::new(tab.push_upstream(project, branch)?);
+        Tab::edit(project, &tab.id, |tab| {
+            tab.review = tab.review.take().filter(Review::has_pushed).or(Some(review.clone()));
+            Ok(())
+        })
+    };
+    let tab = start(tab, branch)?.with_present_names(project)?;
     notice::or_warn("this goes by the other clones' reservations as last seen", reservation::of_every_clone(project));
     refresh(project, &tab, Urgency::Needed)?;
-    stack::follow_parent(project, Tab::get(project, &tab.id)?, false)
+    let tab = stack::follow_parent(project, Tab::get(project, &tab.id)?, false)?;
+    if tab.branch.as_ref() == Some(branch) {
+        return Ok(tab);
+    }
+    // The remote's branch must not get another branch's commits in place of its own.
+    let moved = tab.move_to_branch(project, branch)?;
+    notice::or_warn("its last branch stays on the remote", delete_merged_branch(project, &tab));
+    let tab = start(&moved, branch)?;
+    refresh(project, &tab, Urgency::Needed)?;
+    Tab::get(project, &tab.id)
 }
 
 /// Makes the tab's branch hold just the commits that are to be pushed, and returns them. Returns `None` if there are
@@ -118,8 +124,16 @@ fn own_commits(project: &Project, tab: &Tab, branch: &Branch, proposal: &Proposa
 
 /// Returns the remote's branch that the pull request is to be merged into. A forge needs that to exist.
 fn base_on_remote(project: &Project, tab: &Tab, has_forge: bool) -> Result<Branch> {
+    let last = project.upstream(&tab.last_target(project)?)?;
+    let is_stacked = tab.parent.is_some() || tab.next_target.is_some();
+    if has_forge && is_stacked && tab.review.as_ref().is_some_and(|review| review.upstream.remote != last.remote) {
+        notice::warn(format!(
+            "a fork's branch cannot be the base of a pull request, so this is for {last} and shows the commits below it too"
+        ));
+        return Ok(last.branch);
+    }
     let Some(parent) = tab.find_parent(project)? else {
-        let upstream = project.upstream(&tab.target_branch(project)?)?;
+        let upstream = tab.target(project)?.upstream.unwrap_or(last);
         if has_forge && project.repo.read_ref(&upstream.tracking_ref())?.is_none() {
             let line = text::shell_line(&["git", "push", &upstream.remote, upstream.branch.as_str()]);
             return Err(Error::refused(format!("{} has no branch {} to merge into", upstream.remote, upstream.branch))
@@ -173,7 +187,7 @@ fn open_or_update(
     proposal: &Proposal,
 ) -> Result<PullRequest> {
     let review = tab.review.as_ref().ok_or_else(|| Error::refused(format!("tab {} has ended meanwhile", tab.id)))?;
-    let is_fork = review.upstream.remote != project.upstream(&project.target_branch()?)?.remote;
+    let is_fork = review.upstream.remote != project.upstream(&tab.last_target(project)?)?.remote;
     let fork = project.repo.locations(&review.upstream.remote).pop().filter(|_| is_fork).map(|at| at.path);
     let source = Source { branch: &review.upstream.branch, fork: fork.as_deref() };
     // Somebody may have opened one by hand, or an earlier run was killed before it had noted its own.

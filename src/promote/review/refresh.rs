@@ -9,7 +9,7 @@ use crate::project::Project;
 use crate::run::background::BackgroundJob;
 use crate::tab::stack::{self, Fate};
 use crate::tab::{Base, LandedCommits, Review, Tab};
-use crate::util::error::Result;
+use crate::util::error::{Error, Result};
 use crate::util::{notice, text};
 
 /// How much a command needs the remote's answer.
@@ -45,8 +45,9 @@ fn fetch_target(project: &Project, tab: &Tab, urgency: Urgency) -> Result<()> {
 /// Stores what the forge says of the tab's pull request. A merge is stored last, so a failure leaves it to be found again.
 pub(super) fn ask_forge(project: &Project, tab: &Tab) -> Result<()> {
     let Some(known) = tab.pull_request().filter(|request| request.state != PullState::Merged) else { return Ok(()) };
-    let remote = project.upstream(&tab.target_branch(project)?)?.remote;
-    let Some(forge) = forge::detect(project, &remote)? else { return Ok(()) };
+    let remote = project.upstream(&tab.last_target(project)?)?.remote;
+    let forge = forge::detect(project, &remote)?
+        .ok_or_else(|| Error::refused(format!("none of gh, glab and tea is logged in to the host of {remote}")))?;
     let mut request = forge.get(known.number)?;
     if request.state == PullState::Merged {
         fetch_target(project, tab, Urgency::Brief)?;
@@ -64,10 +65,8 @@ pub(super) fn ask_forge(project: &Project, tab: &Tab) -> Result<()> {
 
 /// Fetches the last commit that a pull request held. Returns `None` if the forge no longer has a ref for it.
 fn merged_commit(project: &Project, remote: String, request: &PullRequest) -> Result<Option<Oid>> {
-    let scratch = Upstream {
-        remote,
-        branch: format!("tabs-merged-{}", text::nonce()).parse::<Branch>().map_err(crate::util::error::Error::usage)?,
-    };
+    let scratch =
+        Upstream { remote, branch: format!("tabs-merged-{}", text::nonce()).parse::<Branch>().map_err(Error::usage)? };
     for source in request.number.head_refs() {
         if let Some(commit) = fetch_or_forget(project, &scratch, &source, Urgency::Brief)? {
             return project.repo.forget_tracking_ref(&scratch).map(|()| Some(commit));

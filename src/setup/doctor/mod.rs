@@ -6,13 +6,14 @@ mod layers;
 use serde::Serialize;
 
 use crate::checkout::{self, spare};
+use crate::git::Branch;
 use crate::os::files;
 use crate::project::Project;
 use crate::record::{DamagedRecord, Records};
 use crate::run::background;
 use crate::snapshot::{self, Cause, Reach, Subject};
 use crate::store::name::TabId;
-use crate::tab::{self, EnterOptions, FolderState, Tab, TabWorktree};
+use crate::tab::{self, Adoption, EnterOptions, FolderState, Start, Tab, TabWorktree};
 use crate::util::error::{Error, Kind, Result};
 use crate::util::time::Span;
 use crate::util::{notice, text};
@@ -123,10 +124,7 @@ pub fn fix(project: &Project) -> Result<()> {
             .map(|root| files::name_of(&root))
             .find(|name| name.to_lowercase() == key);
         if let Some(id) = sidecar.and_then(|name| name.parse::<TabId>().ok()) {
-            // Its owner is not known, so it reads as unknown and not as dead.
-            let sidecar_only = !project.worktrees()?.join(id.as_str()).exists()
-                && project.repo.read_ref(&tab::default_branch(project, &id)?.full())?.is_none();
-            checkout::enter(project, &EnterOptions { id: Some(id), sidecar_only, ..EnterOptions::default() })?;
+            rebuild_tab(project, id)?;
         }
     }
     for kind in claim::KINDS {
@@ -137,6 +135,31 @@ pub fn fix(project: &Project) -> Result<()> {
     notice::or_warn("some logs can be read by other users", crate::store::make_private(&project.state));
     layers::fix(project)?;
     spare::trim_in_passing(project, spare::wanted(project));
+    Ok(())
+}
+
+/// Makes a tab's record anew from its worktree and its branch. Its owner is not known, so it reads as unknown and not
+/// as dead. A branch or a folder that may be the user's counts as theirs.
+fn rebuild_tab(project: &Project, id: TabId) -> Result<()> {
+    let (repo, usual) = (&project.repo, project.worktrees()?.join(id.as_str()));
+    let default = tab::default_branch(project, &id)?;
+    let has_default = repo.read_ref(&default.full())?.is_some();
+    let tree = repo.linked_worktrees()?.into_iter().find(|tree| tab::is_marked_for(tree, &id));
+    let head = tree.as_ref().filter(|_| !has_default).map(|tree| repo.head(tree)).transpose()?;
+    let named = Some(default).filter(|default| has_default && *default != Branch::under(tab::BRANCHES, &id));
+    let branch = head.and_then(|head| head.branch().cloned()).or(named);
+    let sidecar_only = tree.is_none() && !usual.exists() && !has_default;
+    let adoption = tree.filter(|tree| !has_default && tree.root != usual).map(|tree| Adoption { tree, is_users: true });
+    let start = Start { branch, adoption, ..Start::default() };
+    checkout::enter(project, &EnterOptions { id: Some(id.clone()), sidecar_only, start, ..EnterOptions::default() })?;
+    if !sidecar_only {
+        let line = format!("tabs evict {id} --reason rebuilt && tabs enter {id} --onto BRANCH");
+        notice::warn(format!(
+            "tab {id} now lands on {}
+if it had another target, run: {line}",
+            project.shared_branch()?
+        ));
+    }
     Ok(())
 }
 
