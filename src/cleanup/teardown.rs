@@ -125,7 +125,7 @@ pub fn remove(project: &Project, whole: &Tab, force: bool, initiator: &Initiator
     let mut ended = Ended {
         id: tab.id.clone(),
         snapshot: snapshot.id,
-        kept_branches: unlanded.kept_branches(tab).into_iter().map(|(branch, _)| branch).collect(),
+        kept_branches: Vec::new(),
         own_worktree: whole.worktree.clone().filter(|_| whole.keeps_worktree),
         own_branch: whole.branch.clone().filter(|_| whole.keeps_branch || whole.keeps_worktree),
         pending: unlanded.pending.clone(),
@@ -147,6 +147,14 @@ pub fn remove(project: &Project, whole: &Tab, force: bool, initiator: &Initiator
         last_target: Some(tab.last_target(project)?),
         written: unlanded.written.clone(),
     };
+    // After a kill the worktree may be gone, and only the first attempt has saved it.
+    let noted = project.state.departures().join(tab.id.key());
+    let is_emptied = tab.worktree.is_some() && checkout.folder == FolderState::Absent;
+    let first = files::read_json::<Departure>(&noted).ok().flatten();
+    let departure = first.filter(|first| is_emptied && first.tab.entered == tab.entered).unwrap_or(departure);
+    ended.snapshot.clone_from(&departure.snapshot);
+    ended.kept_branches = departure.kept_branches.iter().map(|(branch, _)| branch.clone()).collect();
+    files::write_json(&noted, &departure)?;
     pass_on_children(project, whole, force)?;
     claim::release_all(project, tab)?;
     if whole.keeps_worktree {
@@ -173,6 +181,7 @@ pub fn remove(project: &Project, whole: &Tab, force: bool, initiator: &Initiator
     operation.refs.extend(kept.map(|(branch, tip)| BranchMove { branch, before: None, after: Some(tip) }));
     operation.snapshot = Some(ended.snapshot.clone());
     operation.reversed_by(&departure).record(project);
+    files::remove(&noted)?;
     notice::or_warn("its branch stays on the remote", review::delete_merged_branch(project, whole));
     Ok(ended)
 }

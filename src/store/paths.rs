@@ -45,6 +45,8 @@ impl StateDir {
         activity = "activity";
         /// Returns the folder that says, for each tab, what its agent has been told.
         news = "news";
+        /// Returns the folder that says, for each tab that is being removed, what an undo will need.
+        departures = "departures";
         /// Returns the folder of the notes by which a hook knows that nothing has changed since its last call.
         hook_cache = "cache/hooks";
         /// Returns the copy of the tripwire that git runs only if the protected one has been deleted.

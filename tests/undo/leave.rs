@@ -158,3 +158,16 @@ fn a_tab_that_comes_back_can_still_land_the_step_of_a_reverted_promote() {
     amber.tabs(&["promote"]).ok();
     assert!(lab.has("one"));
 }
+
+#[test]
+fn a_leave_that_was_killed_and_run_again_is_undone_whole() {
+    let lab = Lab::new();
+    let tab = lab.enter("amber");
+    tab.commit("own.txt", "own\n", "Own");
+    tab.write("untracked.txt", "untracked\n");
+    let (head, leave) = (tab.head(), ["--tab", "amber", "leave", "--force"]);
+    lab.cmd(TABS, &leave).kill_at("leave.removed");
+    lab.tabs(&leave).ok().says("tabs-kept/");
+    lab.tabs(&["undo"]).ok();
+    assert_eq!((tab.head(), tab.read("untracked.txt")), (head, "untracked\n".to_owned()));
+}
