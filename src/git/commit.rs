@@ -15,8 +15,6 @@ pub struct Commit {
     pub parents: Vec<Oid>,
     pub message: Vec<u8>,
     pub author: Author,
-    /// The e-mail address of whoever last wrote or rewrote it.
-    pub committer: BString,
     pub(super) encoding: Option<String>,
     /// These are the headers that git does not know, such as `change-id`.
     headers: Vec<(BString, BString)>,
@@ -80,7 +78,6 @@ impl Objects {
             parents: commit.parents().map(Oid).collect(),
             message: commit.message.to_vec(),
             author: Author { name: author.name.to_vec(), email: author.email.to_vec(), date: author.time.to_owned() },
-            committer: commit.committer().map(|it| it.email.to_owned()).unwrap_or_default(),
             encoding: commit.encoding.map(ToString::to_string),
         })
     }

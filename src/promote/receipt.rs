@@ -99,7 +99,13 @@ pub(super) fn deliver(project: &Project, branch: &Branch, answers: &[LandedOffer
                 receipt.apply(tab, landed.commit);
                 Ok(())
             })?;
-            if receipt.source.is_some() && landed.commits > 0 {
+            // What has landed may be from a second branch, which the children are not built on.
+            let objects = &project.repo.objects;
+            let is_of_its_branch = |source: Oid| match tab.branch_tip(project)? {
+                Some(tip) => Ok(objects.is_ancestor(tip, source)? || objects.is_ancestor(source, tip)?),
+                None => Result::<bool>::Ok(true),
+            };
+            if tab.has_children && landed.commits > 0 && receipt.source.map_or(Ok(false), is_of_its_branch)? {
                 stack::pass_on_children(project, &tab, receipt.source, Fate::Landed(landed.commit))?;
             }
         }

@@ -121,15 +121,17 @@ pub fn is_rebase_of(project: &Project, copy: &Commit, original: &Commit) -> Resu
     let objects = &project.repo.objects;
     let rebased =
         || objects.merge_trees(&project.shared, objects.tree_of(from)?, objects.tree_of(onto)?, original.tree);
-    Ok(copy.is_copy_of(original) && rebased().map(|it| it.conflicts.is_empty() && it.tree == copy.tree)?)
+    Ok(copy.is_copy_of(original)
+        && copy.message.trim_ascii() == original.message.trim_ascii()
+        && rebased().map(|it| it.conflicts.is_empty() && it.tree == copy.tree)?)
 }
 
-/// Tells whether a commit is a merge that also changes files which did not conflict. A rebase drops those changes
-/// without a word.
+/// Tells whether a commit is a merge that somebody has edited. A rebase drops those edits, and asks again only about
+/// the lines that conflict.
 pub fn is_merge_with_changes(project: &Project, commit: &Commit) -> Result<bool> {
     let &[ours, theirs] = &commit.parents[..] else { return Ok(commit.parents.len() > 2) };
     let merged = project.repo.objects.merge_commits(&project.shared, ours, theirs)?;
-    Ok(project.repo.objects.diff(merged.tree, commit.tree)?.iter().any(|it| !merged.conflicts.contains(&it.path)))
+    Ok(merged.tree != commit.tree)
 }
 
 /// Merges three trees, and regenerates the generated files that conflict.

@@ -7,7 +7,7 @@ use crate::os;
 use crate::project::{Project, Target};
 use crate::promote::exchange::Remote;
 use crate::store::LockName;
-use crate::tab::{self, Adoption, Review, Start, Tab};
+use crate::tab::{self, Adoption, Base, Review, Start, Tab};
 use crate::util::error::{Error, Kind, Result};
 use crate::util::{notice, text};
 
@@ -57,6 +57,16 @@ pub fn finish(project: &Project, start: &Start, tab: &Tab) -> Result<()> {
             let (target, commits) = (tab.target(project)?, text::count(beyond, "commit"));
             notice::warn(format!(
                 "only this tab's own commits will land, and not the {commits} below them that {target} lacks"
+            ));
+        }
+    }
+    if let Some(brought) = tab.brought.filter(|_| start.branch.is_some()) {
+        let base = Base::of(project, Some(tab), brought, tab.target_tip(project)?)?;
+        let again = text::some_of(base.own.iter().filter(|id| base.former_tips.contains(id)).map(Oid::short));
+        if !again.is_empty() {
+            notice::warn(format!(
+                "commits that were once on {} will land with this branch: {again}",
+                tab.target_branch(project)?
             ));
         }
     }

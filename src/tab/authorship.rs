@@ -22,10 +22,8 @@ impl Tab {
         for pair in project.repo.head_reflog(tree)?.windows(2) {
             let [before, ReflogEntry { to, message }] = pair else { continue };
             let between = |start: &str| message.strip_prefix(start)?.split_once(" to ");
-            if let Some((old, new)) = between("Branch: renamed ")
-                && Branch::from_ref(old).is_some_and(|old| own.contains(&old))
-            {
-                own.extend(Branch::from_ref(new));
+            if let Some((_, new)) = renaming(message).filter(|(old, _)| own.contains(old)) {
+                own.push(new);
             } else if let Some((old, new)) = between("checkout: moving from ")
                 && let Some(new) = named(new).filter(|new| !own.contains(new))
                 && let Some(start) = project.repo.branch_reflog(&new)?.first()
@@ -51,12 +49,20 @@ impl Tab {
 
     /// Reads the commits whose changes or messages were written in the tab, as against copied there.
     pub fn written_commits(&self, project: &Project) -> Result<Vec<Commit>> {
-        let writes = |entry: &&ReflogEntry| {
-            let action = entry.message.split(": ").next().unwrap_or_default();
+        self.commits_by(project, |action| {
             ["commit", "cherry-pick", "revert", "am"].iter().any(|start| action.starts_with(start))
                 || ["(reword)", "(squash)", "(fixup)"].iter().any(|step| action.ends_with(step))
-        };
-        let ids: BTreeSet<Oid> = self.reflogs(project)?.iter().filter(writes).map(|entry| entry.to).collect();
+        })
+    }
+
+    /// Reads the commits whose conflicts were resolved in the tab, during a rebase.
+    pub fn resolved_commits(&self, project: &Project) -> Result<Vec<Commit>> {
+        self.commits_by(project, |action| action.ends_with("(continue)"))
+    }
+
+    fn commits_by(&self, project: &Project, is_action: impl Fn(&str) -> bool) -> Result<Vec<Commit>> {
+        let counts = |entry: &&ReflogEntry| is_action(entry.message.split(": ").next().unwrap_or_default());
+        let ids: BTreeSet<Oid> = self.reflogs(project)?.iter().filter(counts).map(|entry| entry.to).collect();
         let objects = &project.repo.objects;
         ids.into_iter().filter(|id| objects.has(*id)).map(|id| objects.commit(id)).collect()
     }
@@ -109,6 +115,12 @@ impl Base {
         }
         Ok(None)
     }
+}
+
+/// Returns a branch's old and new names, if this is the reflog message of a `git branch -m`.
+pub(super) fn renaming(message: &str) -> Option<(Branch, Branch)> {
+    let (old, new) = message.strip_prefix("Branch: renamed ")?.split_once(" to ")?;
+    Branch::from_ref(old).zip(Branch::from_ref(new))
 }
 
 /// Tells whether a reflog entry made a commit, and did not merely move to one. An entry of an unknown kind counts as

@@ -44,6 +44,11 @@ impl Base {
             let own: BTreeSet<Oid> = base.own.iter().copied().collect();
             let target = tab.map_or_else(|| project.target_branch(), |tab| tab.target_branch(project))?;
             let mut tips = without_undone(repo.branch_reflog(&target)?);
+            let amended: Vec<Oid> = tips
+                .windows(2)
+                .filter(|pair| pair[1].message.starts_with("commit (amend)"))
+                .map(|pair| pair[0].to)
+                .collect();
             base.former_tips = tips.iter().map(|entry| entry.to).collect();
             tips.retain(|entry| own.contains(&entry.to));
             // A person may have tried the tab's commits there by a fast-forward. That did not land them.
@@ -53,7 +58,15 @@ impl Base {
             if let Some(brought) = tab.and_then(|tab| tab.brought).filter(|id| !tips.is_empty() && objects.has(*id)) {
                 // Commits that were made on the target by mistake, and then moved to a branch, are that branch's.
                 let moved = base.without_copy(project, objects.range(brought, &base.settled)?)?;
-                tips.retain(|entry| moved.iter().all(|commit| commit.id != entry.to));
+                let local = repo.read_ref(&target.full())?.unwrap_or(target_tip);
+                let has_landed_here = |entry: &ReflogEntry| {
+                    entry.message.starts_with("tabs: promote") && objects.is_ancestor(entry.to, local).unwrap_or(true)
+                };
+                tips.retain(|entry| {
+                    moved.iter().all(|commit| commit.id != entry.to)
+                        || amended.contains(&entry.to)
+                        || has_landed_here(entry)
+                });
             }
             base.settle(project, tips.into_iter().map(|entry| entry.to))?;
         }

@@ -1,5 +1,6 @@
 //! Keeps a tab's record on the branch that the tab works on, which its user may rename or replace.
 
+use super::authorship::renaming;
 use super::{Base, Tab};
 use crate::git::{Branch, Expect};
 use crate::project::Project;
@@ -37,18 +38,25 @@ impl Tab {
 
     /// Returns the tab, once its record has the name that its branch has now.
     pub fn with_present_name(self, project: &Project) -> Result<Self> {
-        if self.branch.is_none() || self.branch_tip(project)?.is_some() {
-            return Ok(self);
-        }
-        let Some(new) = self.checked_out_branch(project)?.filter(|new| self.branch.as_ref() != Some(new)) else {
+        let Some(mut name) = self.branch.clone().filter(|_| self.branch_tip(project).is_ok_and(|tip| tip.is_none()))
+        else {
             return Ok(self);
         };
-        self.set_branch(project, &new, |_| {})
+        for entry in self.tree(project).map_or(Ok(Vec::new()), |tree| project.repo.head_reflog(&tree))? {
+            if let Some((_, new)) = renaming(&entry.message).filter(|(old, _)| *old == name) {
+                name = new;
+            }
+        }
+        if project.repo.read_ref(&name.full())?.is_none() {
+            return Ok(self);
+        }
+        self.set_branch(project, &name, |_| {})
     }
 
     /// Fails unless the tab can go on with `next`, which it can if that leaves no unlanded work behind.
     fn require_done_with_branch(&self, project: &Project, next: &Branch) -> Result<()> {
-        let Some((own, tip)) = self.branch.as_ref().zip(self.branch_tip(project)?) else { return Ok(()) };
+        let pushed = self.review.as_ref().and_then(|review| review.seen).filter(|id| project.repo.objects.has(*id));
+        let Some((own, tip)) = self.branch.as_ref().zip(self.branch_tip(project)?.or(pushed)) else { return Ok(()) };
         let has_pushed = self.review.as_ref().is_some_and(super::Review::has_pushed);
         let head = self.head(project)?.filter(|_| !has_pushed);
         if Base::of(project, Some(self), tip, self.target_tip(project)?)?.own.is_empty()

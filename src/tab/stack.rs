@@ -6,7 +6,7 @@
 use super::target::has_changes;
 use super::{Base, LandedCommits, Tab};
 use crate::git::{Branch, Oid};
-use crate::operation;
+use crate::operation::{self, Operation};
 use crate::project::{Project, Target};
 use crate::util::error::{Error, Result};
 use crate::util::notice;
@@ -44,16 +44,28 @@ impl Tab {
         if !Base::of(project, Some(self), head, self.target_tip(project)?)?.own.is_empty() {
             return self.has_landed(project, head);
         }
-        Ok(even_if_idle && !self.keeps_branch || self.base != Some(head) && self.made_commits(project)?.contains(&head))
+        Ok(even_if_idle && (!self.keeps_branch || !self.written_commits(project)?.is_empty())
+            || self.base != Some(head) && self.made_commits(project)?.contains(&head))
     }
 
     /// Returns an ended tab as it is to come back. Its parent may have ended since, and did not know of it then.
     /// `last_target` is what [`Self::last_target`] was.
     pub fn as_brought_back(&self, project: &Project, last_target: Option<&Branch>) -> Result<Self> {
-        if self.parent.is_none() || self.find_parent(project)?.is_some() {
-            return Ok(self.clone());
+        let Some(id) = &self.parent else { return Ok(self.clone()) };
+        if let Some(parent) = Self::find(project, id)?.filter(|parent| parent.has_children) {
+            return Ok(Self { target: parent.with_present_name(project)?.branch, ..self.clone() });
         }
-        let is_kept = self.target(project)?.tip(project)?.is_some();
+        // The parent's branch may be the user's, and then stays the target unless the parent has landed it.
+        let is_landing = |it: &Operation| it.kind == "promote" && it.tab == self.parent && it.time >= self.entered;
+        let last = Self { target: last_target.cloned(), parent: None, ..self.clone() }.target_tip(project)?;
+        let is_kept = match self.target(project)?.tip(project)? {
+            Some(tip) if !operation::all(project)?.iter().any(is_landing) => !project
+                .repo
+                .objects
+                .merge_base(tip, last)?
+                .map_or(Ok(false), |fork| has_changes(project, last, [fork, tip]))?,
+            _ => false,
+        };
         let target = if is_kept { self.target.as_ref() } else { last_target };
         let target = target.filter(|it| project.shared_branch().is_ok_and(|shared| shared != **it)).cloned();
         Ok(Self { target, parent: None, next_target: None, ..self.clone() })

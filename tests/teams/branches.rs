@@ -28,7 +28,7 @@ fn commits_that_were_moved_off_main_are_their_branchs_own() {
 fn a_brought_branch_does_not_land_what_main_has_amended() {
     let lab = Lab::new();
     lab.commit("main.txt", "first\n", "On main");
-    lab.sh("git branch feature && echo second >main.txt && git commit -qa --amend --no-edit").ok();
+    lab.sh("git branch feature && echo second >main.txt && git commit -qa --amend -m Reworded").ok();
     enter_and_commit(&lab, "amber", &["--branch", "feature"]).tabs(&["promote"]).ok();
     assert_eq!((subjects(&lab, "main").len(), lab.read("main.txt")), (3, "second\n".to_owned()));
 }
@@ -123,19 +123,24 @@ fn work_for_a_users_branch_stays_for_it_when_another_tab_has_had_that() {
 }
 
 #[test]
-fn a_child_that_comes_back_after_its_parent_is_still_for_the_same_branch() {
-    let lab = Lab::new();
-    lab.git(&["branch", "release"]);
-    let lower = enter_and_commit(&lab, "lower", &["--onto", "release"]);
-    let upper = enter_and_commit(&lab, "upper", &["--onto", "tabs/lower"]);
-    upper.tabs(&["leave", "--force"]).ok();
-    let left =
-        lab.json(&["log"])["events"].as_array().unwrap().iter().find(|it| it["kind"] == "leave").unwrap().clone();
-    lower.sh("tabs promote --squash -m Squashed && tabs leave").ok();
-    lab.tabs(&["undo", left["id"].as_str().unwrap()]).ok();
-    upper.tabs(&["promote"]).ok();
-    assert_eq!(subjects(&lab, "main..release"), ["Squashed", "upper"]);
-    assert_eq!(subjects(&lab, "main"), ["Start"]);
+fn a_child_that_comes_back_is_where_its_parent_would_have_left_it() {
+    for (line, target) in [
+        ("tabs promote --squash -m Squashed && tabs leave", "release"),
+        ("tabs promote && tabs leave", "release"),
+        ("tabs leave", "feature"),
+        ("git branch -m renamed", "renamed"),
+    ] {
+        let lab = Lab::new();
+        lab.sh("git branch release && git branch feature").ok();
+        let lower = enter_and_commit(&lab, "lower", &["--branch", "feature", "--onto", "release"]);
+        enter_and_commit(&lab, "upper", &["--onto", "feature"]).tabs(&["leave", "--force"]).ok();
+        let log = lab.json(&["log"]);
+        let left = log["events"].as_array().unwrap().iter().find(|it| it["kind"] == "leave").unwrap();
+        lower.sh(line).ok();
+        lab.tabs(&["undo", left["id"].as_str().unwrap()]).ok();
+        let row = row(&lab, "upper");
+        assert_eq!((row["target"].as_str(), row["ahead"].as_u64()), (Some(target), Some(1)), "{line}");
+    }
 }
 
 #[test]
@@ -174,4 +179,42 @@ fn a_parent_that_has_left_can_be_taken_up_again_from_the_remote_or_a_fork() {
         assert_eq!(subjects(&upper, "main.."), ["lower", "again", "upper"], "{remote}");
         assert_eq!(row(&lab, "upper")["ahead"], 1);
     }
+}
+
+#[test]
+fn a_second_branch_is_not_taken_for_the_first_one_renamed() {
+    for line in
+        ["git switch -qc second main && git branch -qD tabs/amber", "git branch -m first && git switch -qc second main"]
+    {
+        let lab = published();
+        let tab = enter_and_commit(&lab, "amber", &[]);
+        tab.sh(&format!("tabs promote --pr && {line}")).ok();
+        tab.commit("second.txt", "second\n", "Second");
+        tab.tabs(PROPOSE).exit(3).says("has not landed");
+        assert_eq!(subjects(&origin(&lab), "main..tabs/amber"), ["amber"]);
+    }
+}
+
+#[test]
+fn a_child_waits_for_its_parents_own_branch_and_no_longer() {
+    let lab = Lab::new();
+    let lower = enter_and_commit(&lab, "lower", &["--branch", "first"]);
+    let upper = enter_and_commit(&lab, "upper", &["--onto", "first"]);
+    lower.sh("git branch -m feature && git switch -qc hotfix main").ok();
+    lower.commit("hotfix.txt", "hotfix\n", "Hotfix");
+    lower.tabs(&["promote"]).ok();
+    upper.tabs(&["promote"]).exit(3).says("tab lower");
+    lower.sh("git switch -q feature && tabs promote").ok();
+    upper.tabs(&["promote"]).ok();
+    enter_and_commit(&lab, "late", &["--onto", "feature"]).tabs(&["promote"]).ok();
+    assert_eq!(subjects(&lab, "main"), ["Start", "Hotfix", "lower", "upper", "late"]);
+}
+
+#[test]
+fn a_branch_from_local_main_does_not_push_what_other_tabs_landed_there() {
+    let lab = published();
+    enter_and_commit(&lab, "other", &[]).tabs(&["promote"]).ok();
+    lab.git(&["branch", "feature"]);
+    enter_and_commit(&lab, "amber", &["--branch", "feature"]).tabs(PROPOSE).ok();
+    assert_eq!(subjects(&origin(&lab), "main..feature"), ["amber"]);
 }

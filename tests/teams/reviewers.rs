@@ -5,10 +5,9 @@ use super::{merge, origin, push_commit, subjects};
 use crate::lab::Lab;
 use crate::lab::server::colleague;
 
-/// Runs a line on the pushed branch as another user, and pushes the result.
+/// Runs a line on the pushed branch in another clone, and pushes the result.
 fn review(lab: &Lab, line: &str) {
-    let start =
-        "export GIT_COMMITTER_EMAIL=reviewer@example.com; git fetch -q && git checkout -q --detach origin/tabs/amber";
+    let start = "export GIT_COMMITTER_NAME=Reviewer; git fetch -q && git checkout -q --detach origin/tabs/amber";
     colleague(lab).sh(&format!("{start} && {line} && git push -qf origin HEAD:tabs/amber")).ok();
 }
 
@@ -94,4 +93,36 @@ fn the_branch_is_free_once_a_reviewers_commit_has_been_merged_with_it() {
     tab.commit("more.txt", "more\n", "More");
     tab.tabs(PROPOSE).ok();
     assert_eq!(subjects(&origin(&lab), "tabs/amber"), ["Start", "Squashed", "More"]);
+}
+
+#[test]
+fn a_reviewers_amend_may_be_amended_again() {
+    let (lab, tab) = pushed();
+    review(&lab, "echo theirs >>own.txt && git commit -qa --amend --no-edit");
+    tab.sh("tabs sync && echo last >>own.txt && git commit -qa --amend --no-edit && tabs promote --pr").ok();
+    assert_eq!(origin(&lab).git(&["show", "tabs/amber:own.txt"]), "own\ntheirs\nlast");
+}
+
+#[test]
+fn a_reviewers_rewrite_does_not_pass_for_a_plain_rebase() {
+    for theirs in ["git rebase -q --onto HEAD~2 HEAD~1", "git commit -q --amend -m Last -m Because"] {
+        let (lab, tab) = pushed();
+        tab.commit("secret.txt", "secret\n", "Secret");
+        tab.commit("last.txt", "last\n", "Last");
+        tab.tabs(PROPOSE).ok();
+        review(&lab, theirs);
+        tab.sh("echo more >>last.txt && git commit -qa --amend --no-edit").ok();
+        tab.tabs(&["sync"]).exit(6);
+        tab.tabs(PROPOSE).exit(3);
+    }
+}
+
+#[test]
+fn a_merge_that_resolved_a_conflict_is_not_rebased_away() {
+    let (lab, tab) = pushed();
+    push_commit(&colleague(&lab), "main", "own.txt");
+    review(&lab, "{ git merge -q origin/main; echo both >own.txt; } && git commit -qam Resolve");
+    colleague(&lab).sh("git pull -q && echo again >own.txt && git commit -qam Again && git push -q").ok();
+    tab.tabs(&["sync"]).exit(6).says("git merge origin/main");
+    assert_eq!(tab.read("own.txt"), "both\n");
 }

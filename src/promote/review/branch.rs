@@ -67,8 +67,26 @@ fn is_rebase_of_any(project: &Project, commit: &Commit, originals: &[Commit]) ->
     originals.iter().try_fold(false, |found, original| Ok(found || replay::is_rebase_of(project, commit, original)?))
 }
 
+/// Tells whether a branch has had a commit, and since then has only been amended or rebased, and never moved back.
+fn has_gone_on_from(project: &Project, branch: &Branch, commit: Oid) -> Result<bool> {
+    let objects = &project.repo.objects;
+    for entry in project.repo.branch_reflog(branch)?.into_iter().rev() {
+        if objects.has(entry.to) && objects.is_ancestor(commit, entry.to)? {
+            return Ok(true);
+        }
+        let is_forward = |start: &&str| entry.message.starts_with(*start);
+        if !["commit", "rebase", "merge", "pull", "cherry-pick", "revert", "tabs: sync", "Branch: renamed"]
+            .iter()
+            .any(is_forward)
+        {
+            break;
+        }
+    }
+    Ok(false)
+}
+
 /// Lists the commits of `theirs` that hold other people's work, which would be gone if `head` took its place.
-fn others_at_stake(project: &Project, tab: &Tab, theirs: Oid, head: Oid) -> Result<Vec<Commit>> {
+fn others_at_stake(project: &Project, tab: &Tab, branch: &Branch, theirs: Oid, head: Oid) -> Result<Vec<Commit>> {
     let (objects, tip) = (&project.repo.objects, project.target_tip()?);
     let replaced = objects.commits_in(theirs, &[head, tip])?;
     if replaced.is_empty() || tab.pull_request_if(PullState::Merged).is_some_and(|request| request.head == theirs) {
@@ -80,14 +98,14 @@ fn others_at_stake(project: &Project, tab: &Tab, theirs: Oid, head: Oid) -> Resu
         ours.extend(objects.commits_in(below, &[head, tip])?);
     }
     let without_copy = dropped(project, theirs, head)?;
+    let versions = [ours.clone(), tab.resolved_commits(project)?].concat();
     let mut others = Vec::new();
     for commit in replaced {
-        let is_by_us = ours.iter().any(|own| own.committer == commit.committer);
         let is_at_stake = if commit.parents.len() > 1 {
-            !is_by_us && replay::is_merge_with_changes(project, &commit)?
+            ours.iter().all(|own| own.id != commit.id) && replay::is_merge_with_changes(project, &commit)?
         } else if ours.iter().any(|own| own.is_copy_of(&commit)) {
             // Someone may have amended the tab's commit, which then still passes for a copy of it.
-            !is_by_us && !is_rebase_of_any(project, &commit, &ours)?
+            !is_rebase_of_any(project, &commit, &versions)? && !has_gone_on_from(project, branch, commit.id)?
         } else {
             without_copy.iter().any(|gone| gone.id == commit.id)
         };
@@ -137,7 +155,7 @@ pub(super) fn require_replaceable(
         return Err(Error::refused(format!("{upstream} has commits that this tab lacks: {}", listed(&unseen.commits)))
             .hint("take them in with `tabs sync`, and promote again"));
     }
-    let others = others_at_stake(project, &tab, theirs, head)?;
+    let others = others_at_stake(project, &tab, branch, theirs, head)?;
     if others.is_empty() {
         return Ok((tab, Some(theirs)));
     }
@@ -216,12 +234,14 @@ pub(in crate::promote) fn take_in(project: &Project, tab: &Tab, branch: &Branch)
     } else if rewritten.is_none() {
         replay::reapply(project, below, theirs, head)?
     } else {
-        // A forge's button that rebases the branch adds nothing to it.
+        // A forge's button that rebases the branch changes none of its work.
         let before = repo.objects.commits_in(had, &[theirs])?;
+        let mut is_same = dropped(project, had, theirs)?.is_empty();
         for commit in &unseen.commits {
-            if !is_rebase_of_any(project, commit, &before)? {
-                return Err(by_hand(upstream, format!("{upstream} and this tab's branch have both been rewritten")));
-            }
+            is_same = is_same && is_rebase_of_any(project, commit, &before)?;
+        }
+        if !is_same {
+            return Err(by_hand(upstream, format!("{upstream} and this tab's branch have both been rewritten")));
         }
         return tab.edit_review(project, |review| review.seen = Some(theirs)).map(|_| false);
     };
