@@ -40,8 +40,14 @@ pub fn head_step(
             .branch
             .as_ref()
             .map_or(format!("--detach {}", after.commit.short()), |branch| text::quote(branch.as_str()));
-        return Err(Error::refused("the tree has been switched elsewhere since")
-            .hint(format!("first go back there: git switch {back}")));
+        let is_gone =
+            after.branch.as_ref().is_some_and(|it| project.repo.read_ref(&it.full()).is_ok_and(|id| id.is_none()));
+        let hint = if is_gone {
+            "if you have renamed its branch, first name it back: git branch -m"
+        } else {
+            "first go back there: git switch"
+        };
+        return Err(Error::refused("the tree has been switched elsewhere since").hint(format!("{hint} {back}")));
     }
     if before.branch != after.branch {
         let Some(branch) = &before.branch else { return Ok(HeadStep::Switch(before.clone())) };

@@ -218,3 +218,14 @@ fn a_branch_from_local_main_does_not_push_what_other_tabs_landed_there() {
     enter_and_commit(&lab, "amber", &["--branch", "feature"]).tabs(PROPOSE).ok();
     assert_eq!(subjects(&origin(&lab), "main..feature"), ["amber"]);
 }
+
+#[test]
+fn an_undo_from_before_a_rename_says_how_to_get_there() {
+    let lab = Lab::new();
+    let tab = enter_and_commit(&lab, "amber", &[]);
+    lab.commit("main.txt", "main\n", "On main");
+    tab.sh("tabs sync && git branch -m feature").ok();
+    tab.sh(tab.tabs(&["undo"]).exit(3).hint_after("name it back: ")).ok();
+    tab.tabs(&["undo"]).ok();
+    assert!(!tab.has("main.txt"));
+}
