@@ -125,7 +125,7 @@ pub fn even_if_gone<T>(result: Result<T>) -> Result<()> {
 
 /// The hint for a path that this process may not write.
 pub const WITHOUT_ACCESS: &str = "in a sandbox, call the MCP tool of the `tabs` server for this command, such as `promote`, \
-    or run the command outside the sandbox\nelsewhere, give this process access to that path";
+    or run the command outside the sandbox\nelsewhere, give this process write access to that path";
 
 /// Turns an I/O failure into an error that names the path.
 pub trait AtPath<T> {
