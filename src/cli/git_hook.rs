@@ -46,6 +46,13 @@ fn answer(console: Console, folder: &Path, name: &str, arguments: &[OsString]) -
             let printed = saved.and_then(|skipped| Console::new(true, false).finish(skipped));
             return printed.unwrap_or_else(|error| console.fail(&error));
         }
+        ("merge", [report, base, ours, theirs, path]) => {
+            return match git_hook::merge(folder, report.as_ref(), [base, ours, theirs].map(AsRef::as_ref), path.as_ref()) {
+                Ok(true) => Exit::DONE,
+                Ok(false) => Exit::FAILED,
+                Err(error) => console.fail(&error),
+            };
+        }
         ("commit-msg", [file, ..]) => GitHook::CommitMsg { file: file.as_ref() },
         ("pre-commit", _) => GitHook::PreCommit,
         ("pre-push", _) => GitHook::PrePush { input },

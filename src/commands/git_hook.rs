@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use crate::git::Repo;
+use crate::git::{Repo, RepoPath};
 use crate::guard::{self, git_hooks, saving, tripwire};
-use crate::hooks;
+use crate::{hooks, merge};
 use crate::os::{self, failpoint, files};
 use crate::project::Project;
 use crate::util::error::{Error, Result};
@@ -69,4 +69,9 @@ pub fn stop(folder: &Path, died: Option<&str>, tell: impl FnOnce(&Error)) {
 /// Takes a snapshot for the hook that started this process, and describes it.
 pub fn save(folder: &Path, [cause, reach, note]: [Cow<str>; 3]) -> Result<saving::ChildSnapshot> {
     saving::save_for_parent(&Project::discover(folder)?, &cause, &reach, &note)
+}
+
+/// Merges one file as the merge driver of a sync's rebase, and tells whether the result is free of conflicts.
+pub fn merge(folder: &Path, report: &Path, versions: [&Path; 3], path: &Path) -> Result<bool> {
+    merge::driver::run(&Project::discover(folder)?, report, versions, &RepoPath::from_bytes(os::path_bytes(path)))
 }

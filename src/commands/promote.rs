@@ -147,6 +147,7 @@ impl Render for Response {
                 }
             };
         }
+        self.promoted.landed.resolved.iter().for_each(|resolution| page.remark(resolution));
         page.remark(match commits {
             0 => format!("nothing to land; {branch} has all of this already"),
             _ => format!(

@@ -45,6 +45,7 @@ fn run(context: &Context, request: Request) -> Result<Response> {
 
 impl Render for Response {
     fn render(&self, page: &mut Page) {
+        self.pulled.resolved.iter().for_each(|resolution| page.remark(resolution));
         let changed = text::count(self.pulled.paths.len(), "file");
         page.remark(format!("{} has the remote's commits; {changed} changed", self.branch));
         page.line(self.pulled.commit);

@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::arguments::NoArguments;
 use super::{Command, Context, Impact, Page, Preparation, Render, Run};
 use crate::guard;
+use crate::merge::Resolution;
 use crate::util::error::Result;
 
 /// Describes the command to the doors.
@@ -17,15 +18,18 @@ pub const COMMAND: Command =
 struct Response {
     /// The snapshot that held the work.
     id: String,
+    resolved: Vec<Resolution>,
 }
 
 fn run(context: &Context, _: NoArguments) -> Result<Response> {
     context.require_chosen_tree()?;
-    Ok(Response { id: guard::unpark(&context.project, &context.caller()?)?.id })
+    let (snapshot, resolved) = guard::unpark(&context.project, &context.caller()?)?;
+    Ok(Response { id: snapshot.id, resolved })
 }
 
 impl Render for Response {
     fn render(&self, page: &mut Page) {
+        self.resolved.iter().for_each(|resolution| page.remark(resolution));
         page.remark(format!("brought back the work parked as {}", self.id));
     }
 }

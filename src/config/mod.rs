@@ -6,6 +6,7 @@ mod parse;
 mod patterns;
 mod personal;
 mod remote;
+mod shared_files;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -17,8 +18,9 @@ pub use commands::{Check, Generated};
 pub use patterns::{Glob, OutputPattern, Pattern};
 pub use personal::GuardScope;
 pub use remote::RemoteConfig;
+pub use shared_files::{MergeRule, OtherPlace, OuterPath, Strategy};
 
-use crate::git::Branch;
+use crate::git::{Branch, RepoPath};
 use crate::store::name::SequenceName;
 use crate::util::time::Span;
 
@@ -39,6 +41,9 @@ pub struct Config {
     pub gc: GcConfig,
     pub check: Vec<Check>,
     pub generated: Vec<Generated>,
+    pub merge: Vec<MergeRule>,
+    pub repo: Vec<OtherPlace>,
+    pub folder: Vec<OtherPlace>,
     pub push: PushConfig,
     pub remote: Option<RemoteConfig>,
 }
@@ -151,13 +156,15 @@ impl From<u32> for Spares {
 pub struct SequenceConfig {
     pub pattern: Option<Pattern>,
     pub counter_file: Option<PathBuf>,
+    /// Each landing brings the counter file up to date.
+    pub update_counter: bool,
     pub files: Option<Glob>,
     pub max_gap: u64,
 }
 
 impl Default for SequenceConfig {
     fn default() -> Self {
-        Self { pattern: None, counter_file: None, files: None, max_gap: 500 }
+        Self { pattern: None, counter_file: None, update_counter: false, files: None, max_gap: 500 }
     }
 }
 
@@ -179,6 +186,12 @@ impl Default for SnapshotConfig {
 }
 
 impl Config {
+    /// Returns the strategy of the last `[[merge]]` entry that matches one of a file's names.
+    pub fn strategy(&self, names: &[&RepoPath]) -> Strategy {
+        let matches = |rule: &&MergeRule| rule.paths.iter().any(|glob| names.iter().any(|name| glob.0.matches(name)));
+        self.merge.iter().rfind(matches).map_or(Strategy::Git, |rule| rule.strategy)
+    }
+
     /// Returns a sequence's settings, or the defaults if it has no section.
     pub fn sequence(&self, name: &SequenceName) -> SequenceConfig {
         self.steps.get(name).cloned().unwrap_or_default()

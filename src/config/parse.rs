@@ -28,7 +28,7 @@ impl Config {
             return Err(too_large(path));
         }
         let broken = |what: String| Error::new(Kind::Config, format!("{}{what}", path.display()));
-        toml_edit::de::from_str(text).map_err(|cause: toml_edit::de::Error| {
+        let config: Self = toml_edit::de::from_str(text).map_err(|cause: toml_edit::de::Error| {
             let before = &text.as_bytes()[..cause.span().map_or(0, |span| span.start).min(text.len())];
             let line = before.iter().filter(|byte| **byte == b'\n').count() + 1;
             match unknown_key(cause.message()) {
@@ -39,7 +39,12 @@ impl Config {
                 None => broken(format!(", line {line}: {}", cause.message().trim())),
             }
             .hint(format!("correct line {line} and run the command again"))
-        })
+        })?;
+        match config.steps.iter().find(|(_, steps)| steps.update_counter && steps.counter_file.is_none()) {
+            Some((name, _)) => Err(broken(format!(": steps.{name} has update_counter, but no counter_file"))
+                .hint("name the file, as in counter_file = \"data/step-counter.json\"")),
+            None => Ok(config),
+        }
     }
 }
 

@@ -1,10 +1,12 @@
 //! Reads and writes commits.
 
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
 use gix::bstr::{BString, ByteSlice};
 use gix::objs::{FindExt, Write};
 
 use super::loose::despite_gc;
-use super::{Git, Objects, Oid, Repo};
+use super::{Git, Objects, Oid, Repo, RepoPath};
 use crate::util::error::Result;
 
 /// This is a parsed commit.
@@ -137,4 +139,36 @@ impl Repo {
 pub(super) fn commit_tree(git: Git, sign: bool, tree: Oid, parents: &[Oid], message: &[u8]) -> Result<Oid> {
     let parents = parents.iter().flat_map(|id| ["-p".to_owned(), id.to_string()]);
     git.arg("commit-tree").args(sign.then_some("-S")).args(parents).arg(tree.to_string()).input(message).object_id()
+}
+
+/// The commit that brought one version of a file.
+pub struct Introduction {
+    pub commit: Oid,
+    pub author: String,
+    pub time: SystemTime,
+}
+
+impl Objects {
+    /// Returns when a commit was made, in whole seconds.
+    pub fn commit_time(&self, id: Oid) -> Result<SystemTime> {
+        let seconds = self.find_commit(&id.0, &mut Vec::new())?.committer()?.seconds();
+        Ok(UNIX_EPOCH + Duration::from_secs(seconds.try_into().unwrap_or(0)))
+    }
+}
+
+impl Repo {
+    /// Finds the newest commit on any branch that gave `path` one of these blobs. A rebase does not change its time.
+    pub fn introduction(&self, path: &RepoPath, blobs: &[Oid]) -> Result<Option<Introduction>> {
+        let git = self.git().literal_paths().args(["log", "--branches", "--remotes", "HEAD", "--no-show-signature"]);
+        let git = git.args(["--no-follow", "--no-renames", "--root", "--raw", "--no-abbrev", "--format=%x00%H %at %an"]);
+        let listing = git.args(blobs.iter().map(|id| format!("--find-object={id}"))).arg("--").arg(path.as_path()).text()?;
+        let parse = |entry: &str| {
+            let (header, change) = entry.split_once('\n')?;
+            let [commit, seconds, author] = header.splitn(3, ' ').collect::<Vec<&str>>()[..] else { return None };
+            let time = UNIX_EPOCH + Duration::from_secs(seconds.parse().ok()?);
+            let found = Introduction { commit: commit.parse().ok()?, author: author.to_owned(), time };
+            blobs.contains(&change.split(' ').nth(3)?.parse().ok()?).then_some(found)
+        };
+        Ok(listing.split('\0').find_map(parse))
+    }
 }

@@ -128,7 +128,7 @@ impl Repo {
 
     /// Tells whether the config has a filter or a merge driver of the user's, which may be a script in the tree.
     pub fn has_own_drivers(&self) -> bool {
-        !self.own_filters().is_empty() || !self.subsections("merge").is_empty()
+        !self.own_filters().is_empty() || self.has_merge_drivers()
     }
 
     /// Turns those filters off for a command that checks files out.

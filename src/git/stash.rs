@@ -1,6 +1,6 @@
 //! Reads and applies stashes, and runs the rebase that makes one.
 
-use super::{Branch, Oid, Repo, Worktree};
+use super::{Branch, Git, Oid, OwnDriver, Repo, Worktree};
 use crate::os::files;
 use crate::util::error::Result;
 
@@ -40,11 +40,20 @@ impl Worktree {
 
 impl Repo {
     /// Moves the commits after `upstream` onto `onto`. Uncommitted edits wait in an autostash meanwhile.
-    pub fn rebase(&self, tree: &Worktree, onto: Oid, upstream: Oid) -> Result<()> {
-        let git = tree.git().config("rebase.updateRefs", "false");
-        let git = git.args(["rebase", "--merge", "--autostash", "--no-autosquash", "--onto"]);
-        // Signing may ask for a passphrase on the terminal.
-        let git = if self.signs() { git } else { git.without_terminal() };
+    pub fn rebase(&self, tree: &Worktree, [onto, upstream]: [Oid; 2], driver: Option<&OwnDriver>) -> Result<()> {
+        let git = self.git_rebase(tree, driver).args(["--merge", "--autostash", "--no-autosquash", "--onto"]);
         git.args([onto.to_string(), upstream.to_string()]).run().map(drop)
+    }
+
+    /// Goes on with a rebase that has stopped. Each commit keeps its message.
+    pub fn continue_rebase(&self, tree: &Worktree, driver: Option<&OwnDriver>) -> Result<()> {
+        self.git_rebase(tree, driver).env("GIT_EDITOR", ":").arg("--continue").run().map(drop)
+    }
+
+    fn git_rebase(&self, tree: &Worktree, driver: Option<&OwnDriver>) -> Git {
+        let git = driver.into_iter().fold(tree.git(), |git, driver| driver.apply(git));
+        let git = git.config("rebase.updateRefs", "false").arg("rebase");
+        // Signing may ask for a passphrase on the terminal.
+        if self.signs() { git } else { git.without_terminal() }
     }
 }

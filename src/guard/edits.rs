@@ -44,8 +44,10 @@ pub struct Trespass {
     pub instead: String,
 }
 
-/// Fails if `file` lies in the shared tree or in another tab's folders, and names the file to edit instead.
+/// Fails if `file` lies in the shared tree or in another tab's folders, and names the file to edit instead. It also
+/// fails outside the paths that the tab is confined to.
 pub fn require_own(project: &Project, tab: &Tab, file: &Path) -> Result<()> {
+    tab.require_confined_file(project, file).map_err(|error| error.context("tabs stopped this edit"))?;
     trespass(project, tab, file)?.map_or(Ok(()), |trespass| {
         Err(Error::refused(format!("tabs stopped this edit: {}", trespass.why)).hint(trespass.instead))
     })

@@ -113,6 +113,12 @@ pub fn pre_commit(project: &Project) -> Result<()> {
         let Some(tab) = policy.own_tab() else { return Ok(()) };
         let Some(head) = base_to_check(project, tab)? else { return Ok(()) };
         let paths: Vec<RepoPath> = tree.staged(index.as_deref(), head)?.into_keys().collect();
+        if !tab.only.is_empty() {
+            // A commit may take back an earlier one's change.
+            let fork = tab.fork_point(project, head, tab.target_tip(project)?)?.unwrap_or(head);
+            let changed = tree.staged(index.as_deref(), fork)?;
+            tab.require_confined(project, &Vec::from_iter(paths.iter().filter(|it| changed.contains_key(it)).cloned()))?;
+        }
         promote::require_own_paths(project, Some(tab), &paths)
     })
 }
@@ -139,12 +145,13 @@ pub(super) fn has_nothing_to_check(project: &Project, tab: &Tab) -> Result<bool>
         && !could_touch_others(project, tab, head)?)
 }
 
-/// Tells whether a commit could include another tab's paths at all. Asking git what is staged costs a process, and most
+/// Tells whether a commit could include a path that is not the tab's to change. Asking git what is staged costs a process, and most
 /// often nothing could be in the way.
 fn could_touch_others(project: &Project, tab: &Tab, head: Oid) -> Result<bool> {
     let objects = &project.repo.objects;
     let sidecars = RepoPath::from(SIDECARS);
-    Ok(reservation::any_but(project, &tab.id)?
+    Ok(!tab.only.is_empty()
+        || reservation::any_but(project, &tab.id)?
         || sidecars.on_disk(&project.repo.here.root).exists()
         || objects.entry(objects.tree_of(head)?, &sidecars)?.is_some())
 }

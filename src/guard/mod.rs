@@ -27,6 +27,7 @@ pub use self::allow::allow;
 use self::effect::Effect;
 use self::invocation::Invocation;
 use self::policy::Policy;
+use crate::merge::Resolution;
 use crate::os::Process;
 use crate::project::Project;
 use crate::snapshot::{self, Snapshot};
@@ -95,7 +96,7 @@ pub fn park(project: &Project, caller: &Caller) -> Result<Option<Snapshot>> {
 }
 
 /// Brings back this tree's newest parked work, if the caller may change the tree.
-pub fn unpark(project: &Project, caller: &Caller) -> Result<Snapshot> {
+pub fn unpark(project: &Project, caller: &Caller) -> Result<(Snapshot, Vec<Resolution>)> {
     require_own_tree(project, caller, "tabs unpark")?;
     snapshot::unpark(project, &project.repo.here)
 }

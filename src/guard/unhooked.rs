@@ -158,6 +158,7 @@ impl UnhookedCommit {
         paths.retain(|path| named.is_empty() || options.has("include") || is_reached(path, false, &named));
         paths.sort();
         paths.dedup();
+        tab.require_confined(project, &paths)?;
         promote::require_own_paths(project, Some(tab), &paths)
     }
 

@@ -7,23 +7,25 @@ use super::receipt::Receipt;
 use crate::claim::step::verify;
 use crate::git::{Author, Commit, Oid};
 use crate::hooks;
+use crate::merge::Resolution;
 use crate::project::Project;
 use crate::tab::{self, Base, Tab};
 use crate::util::error::{Error, Result};
 use crate::util::notice;
 
 /// Makes one commit of the tab's own commits on the shared branch's tip. The first of them gives the author.
-pub fn squash(project: &Project, tab: &Tab, base: &mut Base, message: &CommitMessage) -> Result<Oid> {
+pub fn squash(project: &Project, tab: &Tab, base: &mut Base, message: &CommitMessage) -> Result<(Oid, Vec<Resolution>)> {
     let objects = &project.repo.objects;
     let head = base.head;
     let tip = published::take_in(project, Some(tab), base, base.settled[0], Merges::Squashed)?;
     let commits: Vec<Commit> = base.own.iter().rev().map(|id| objects.commit(*id)).collect::<Result<_>>()?;
-    let Some(first) = commits.first() else { return Ok(head) };
-    let Some(merged) = super::replay::net_change(project, base, tip)? else { return Ok(head) };
+    let Some(first) = commits.first() else { return Ok((head, Vec::new())) };
+    let Some(merged) = super::replay::net_change(project, base, tip)? else { return Ok((head, Vec::new())) };
     if !merged.conflicts.is_empty() {
         let receipt = Receipt { source: Some(head), ..Receipt::default() };
         return Err(super::conflict(project, &merged.conflicts, receipt.way_out_of_conflict()));
     }
+    super::require_newest(&merged.resolved)?;
     let mut others: Vec<String> = commits
         .iter()
         .map(|commit| commit.author.to_string())
@@ -35,7 +37,7 @@ pub fn squash(project: &Project, tab: &Tab, base: &mut Base, message: &CommitMes
     let message = CommitMessage { text: format!("{}\n{credits}", message.text.trim_end()), verify: message.verify };
     let squashed = commit(project, Some(tab), tip, merged.tree, &message, Some(&first.author))?;
     let originals: Vec<Oid> = base.own.iter().rev().copied().filter(|_| squashed != tip).collect();
-    project.repo.copy_notes(&originals, squashed).map(|()| squashed)
+    project.repo.copy_notes(&originals, squashed).map(|()| (squashed, merged.resolved))
 }
 
 /// Commits `tree` on `parent`, or returns `parent` if nothing differs.

@@ -8,13 +8,14 @@ use super::published::{self, Merges};
 use super::queue::{Ticket, TicketName};
 use super::receipt::{LandedOffer, Purpose, Receipt};
 use super::replay::{self, Replayed};
-use super::undo::target::kept_by_union;
-use super::{Landed, Offer, checks, follow, generated};
+use super::undo::target::{Reverted, kept_by_union};
+use super::{Landed, Offer, checks, counter, follow, generated};
 use crate::claim::{reservation, step};
 use crate::config::{self, Config};
 use crate::git::{Branch, Oid, RepoPath};
 use crate::os::{failpoint, interrupt};
 use crate::project::{Project, SIDECARS};
+use crate::merge;
 use crate::run::trust;
 use crate::tab::{Base, Tab};
 use crate::util::error::{Error, Kind, Result};
@@ -100,28 +101,38 @@ fn stack(project: &Project, target_tip: Oid, onto: Oid, ticket: &TicketName, off
     let tab = offer.receipt.tab.as_ref().map(|id| Tab::get(project, id)).transpose()?;
     let base = Base::of(project, tab.as_ref(), offer.tip, target_tip)?;
     let (start, replayed) = match &tab {
-        Some(tab) if has_landed(project, tab, &base, offer)? => (onto, Replayed::Clean(onto)),
+        Some(tab) if has_landed(project, tab, &base, offer)? => (onto, Replayed::unchanged(onto)),
         tab => replay_offer(project, tab.as_ref(), base, &offer.receipt, onto)?,
     };
     if let Purpose::Undo { onto: planned } = offer.receipt.purpose {
         let kept = kept_by_union(project, [offer.tip, planned], objects.tree_of(onto)?)?;
         if !kept.is_empty() {
-            return Err(super::conflict(project, &kept, offer.receipt.way_out_of_conflict()));
+            return Err(super::conflict(project, &kept.into(), offer.receipt.way_out_of_conflict()));
         }
     }
-    let commit = match replayed {
-        Replayed::Clean(commit) => generated::regenerate(project, onto, commit)?,
+    let (commit, mut resolved) = match replayed {
+        Replayed::Clean(commit, resolved) => (commit, resolved),
         Replayed::Conflict(paths) => return Err(super::conflict(project, &paths, offer.receipt.way_out_of_conflict())),
     };
-    let paths = admit_paths(project, tab.as_ref(), onto, commit)?;
+    let is_promote = matches!(offer.receipt.purpose, Purpose::Promote);
+    if is_promote {
+        super::require_newest(&resolved)?;
+        require_confined(project, tab.as_ref(), start, commit)?;
+    }
+    merge::add_resolutions(&mut resolved, offer.resolved.clone());
+    let commit = generated::regenerate(project, onto, commit)?;
+    admit_paths(project, tab.as_ref(), onto, commit)?;
     // `git commit --no-verify` skips the hook, and history has moved on since it ran. An undo brings no new numbers.
-    if matches!(offer.receipt.purpose, Purpose::Promote) {
+    if is_promote {
         step::admit_landing(project, tab.as_ref(), onto, commit, None)?;
     }
+    let commit = counter::update(project, start, commit)?;
+    let paths = Reverted::changed_paths(project, onto, commit)?;
     let landed = Landed {
         commit,
         commits: objects.range(commit, &[onto])?.len(),
         paths,
+        resolved,
         span: Some([start, commit]),
         report: checks::Rendered::new(),
     };
@@ -166,11 +177,15 @@ fn has_landed(project: &Project, tab: &Tab, offered: &Base, offer: &Offer) -> Re
 
 /// Lists the paths that differ between two commits, and refuses those that the tab may not land.
 pub(super) fn admit_paths(project: &Project, tab: Option<&Tab>, old: Oid, new: Oid) -> Result<Vec<RepoPath>> {
-    let objects = &project.repo.objects;
-    let paths: Vec<RepoPath> =
-        objects.diff(objects.tree_of(old)?, objects.tree_of(new)?)?.into_iter().map(|change| change.path).collect();
+    let paths = Reverted::changed_paths(project, old, new)?;
     require_own_paths(project, tab, &paths)?;
     require_usable_config(project, new, &paths).map(|()| paths)
+}
+
+/// Refuses changes between two commits to paths that the tab is not confined to.
+pub(super) fn require_confined(project: &Project, tab: Option<&Tab>, old: Oid, new: Oid) -> Result<()> {
+    let Some(tab) = tab.filter(|tab| !tab.only.is_empty()) else { return Ok(()) };
+    tab.require_confined(project, &Reverted::changed_paths(project, old, new)?)
 }
 
 /// Refuses a commit that breaks the config. That would stop every tab, and even the promote of its correction.

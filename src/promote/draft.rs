@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::git::{self, Entry, Mode, Names, Oid, RepoPath};
+use crate::merge::newest::Written;
+use crate::merge::{self, Conflicts, Resolution};
 use crate::os::{self, files};
 use crate::project::Project;
 use crate::snapshot::{self, Cause, Reach, Saved, Subject};
@@ -158,10 +160,10 @@ pub(super) fn require_resolved(project: &Project, file: &Path, new: Option<Entry
 
 /// Merges what has landed since into each draft. Returns the drafts that changed.
 /// `saved` gets the snapshot from before the first change, even if this fails later.
-pub(super) fn refresh(project: &Project, tab: &Tab, tip: Oid, saved: &mut Option<Saved>) -> Result<Vec<RepoPath>> {
+pub(super) fn refresh(project: &Project, tab: &Tab, tip: Oid, saved: &mut Option<Saved>, resolved: &mut Vec<Resolution>) -> Result<Vec<RepoPath>> {
     let objects = &project.repo.objects;
     let ours = objects.tree_of(tip)?;
-    let (mut changed, mut conflicts): (Vec<RepoPath>, Vec<RepoPath>) = Default::default();
+    let (mut changed, mut conflicts): (Vec<RepoPath>, Conflicts) = Default::default();
     revive_bases(project, tab)?;
     for (path, base) in &tab.drafted {
         let landed = objects.entry(ours, path)?;
@@ -174,7 +176,12 @@ pub(super) fn refresh(project: &Project, tab: &Tab, tip: Oid, saved: &mut Option
             continue;
         }
         let with = |entry: Option<Entry>| objects.edit(ours, [(path, entry)]);
-        let merged = objects.merge_trees(&project.shared, with(*base)?, ours, with(mine)?)?;
+        if let Some(mine) = mine.filter(|_| mine != *base) {
+            let written = Written::of_file(&path.on_disk(&tab.sidecar(project).drafts()), Some(&tab.id));
+            merge::File::in_tree(project, path).note(mine.id, written)?;
+        }
+        let mut merged = merge::trees(project, [with(*base)?, ours, with(mine)?])?;
+        conflicts.advice.append(&mut merged.conflicts.advice);
         let result = objects.entry(merged.tree, path)?.filter(|entry| entry.mode != Mode::Folder);
         let Some(result) =
             result.filter(|_| merged.conflicts.is_empty() || has_markers(project, result).unwrap_or(false))
@@ -183,7 +190,7 @@ pub(super) fn refresh(project: &Project, tab: &Tab, tip: Oid, saved: &mut Option
             notice::warn(format!(
                 "the draft of {path} cannot be merged, as the file is binary or gone; keep yours with `tabs promote --overwrite -m MSG {draft}`, or delete the draft"
             ));
-            conflicts.extend((!merged.conflicts.is_empty()).then(|| path.clone()));
+            conflicts.paths.extend((!merged.conflicts.is_empty()).then(|| path.clone()));
             continue;
         };
         if saved.is_none() {
@@ -196,13 +203,16 @@ pub(super) fn refresh(project: &Project, tab: &Tab, tip: Oid, saved: &mut Option
             )?);
         }
         // The file is written first: a base that ran ahead of it would make the draft undo what has landed.
-        write(project, tab, path, result)?;
+        if Some(result) != mine {
+            write(project, tab, path, result)?;
+        }
+        merge::add_resolutions(resolved, merged.resolved);
         Tab::edit(project, &tab.id, |tab| {
             tab.drafted.insert(path.clone(), landed);
             Ok(())
         })?;
         changed.push(path.clone());
-        conflicts.extend((!merged.conflicts.is_empty()).then(|| path.clone()));
+        conflicts.paths.extend((!merged.conflicts.is_empty()).then(|| path.clone()));
     }
     if conflicts.is_empty() {
         return Ok(changed);

@@ -7,7 +7,8 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use super::check_worktree::CheckWorktree;
 use crate::config::{Generated, Glob};
-use crate::git::{Entry, Merged, Oid, RepoPath};
+use crate::git::{Entry, Oid, RepoPath};
+use crate::merge::Merged;
 use crate::project::Project;
 use crate::run::{Limit, Reason, trust};
 use crate::util::error::{AtPath, Error, Kind, Result};
@@ -28,15 +29,15 @@ pub fn resolve_generated(project: &Project, mut merged: Merged, ours: Oid) -> Re
     let objects = &project.repo.objects;
     let rules = trust::trusted(project)?.generated;
     // A generator cannot work from sources that hold conflict markers.
-    if !merged.conflicts.iter().all(|path| rules.iter().any(|rule| any(&rule.paths, path))) {
+    if !merged.conflicts.paths.iter().all(|path| rules.iter().any(|rule| any(&rule.paths, path))) {
         return Ok(merged);
     }
     let unmarked: Vec<Option<Entry>> =
-        merged.conflicts.iter().map(|path| objects.entry(ours, path)).collect::<Result<_>>()?;
-    merged.tree = objects.edit(merged.tree, merged.conflicts.iter().zip(unmarked))?;
+        merged.conflicts.paths.iter().map(|path| objects.entry(ours, path)).collect::<Result<_>>()?;
+    merged.tree = objects.edit(merged.tree, merged.conflicts.paths.iter().zip(unmarked))?;
     let long_ago = UNIX_EPOCH + Duration::from_secs(86_400);
     for rule in &rules {
-        if !merged.conflicts.iter().any(|path| any(&rule.paths, path)) {
+        if !merged.conflicts.paths.iter().any(|path| any(&rule.paths, path)) {
             continue;
         }
         let worktree =
@@ -44,6 +45,7 @@ pub fn resolve_generated(project: &Project, mut merged: Merged, ours: Oid) -> Re
         let file = |path: &RepoPath| path.on_disk(&worktree.tree.root);
         for old in merged
             .conflicts
+            .paths
             .iter()
             .map(file)
             .filter(|file| file.is_file() && !file.is_symlink())
@@ -58,7 +60,7 @@ pub fn resolve_generated(project: &Project, mut merged: Merged, ours: Oid) -> Re
                 .symlink_metadata()
                 .is_ok_and(|found| found.is_file() && found.modified().is_ok_and(|time| time != long_ago))
         };
-        merged.conflicts.retain(|path| !(any(&rule.paths, path) && written(path)));
+        merged.conflicts.paths.retain(|path| !(any(&rule.paths, path) && written(path)));
     }
     Ok(merged)
 }

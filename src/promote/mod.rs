@@ -8,6 +8,7 @@ mod batch;
 mod check_worktree;
 mod checkout;
 pub mod checks;
+mod counter;
 pub mod draft;
 pub mod exchange;
 mod follow;
@@ -17,6 +18,7 @@ mod named;
 mod post_merge;
 mod published;
 mod queue;
+mod rebase;
 mod receipt;
 mod remote;
 mod replay;
@@ -39,6 +41,7 @@ use self::replay::Replayed;
 use crate::claim::reservation;
 use crate::forge::PullRequest;
 use crate::git::{Branch, Oid, RepoPath, Worktree};
+use crate::merge::{self, Conflicts, Resolution};
 use crate::os::{self, interrupt};
 use crate::project::{Project, Target};
 use crate::run::trust;
@@ -68,6 +71,15 @@ struct Offer {
     receipt: Receipt,
     /// When this was made, the tab did not remember its named files as landed.
     new_files: bool,
+    /// The files that strategies have merged while it was made.
+    #[serde(default)]
+    resolved: Vec<Resolution>,
+}
+
+impl Offer {
+    fn new(tip: Oid, receipt: Receipt) -> Self {
+        Self { tip, receipt, new_files: false, resolved: Vec::new() }
+    }
 }
 
 /// What one offer added to the target.
@@ -77,12 +89,22 @@ pub struct Landed {
     pub commit: Oid,
     pub commits: usize,
     pub paths: Vec<RepoPath>,
+    #[serde(default)]
+    pub resolved: Vec<Resolution>,
     /// The offer's own commits are those after the first of these, up to the second. In a batch others lie around them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     span: Option<[Oid; 2]>,
     /// The report of the checks, which is empty if none ran.
     #[serde(flatten)]
     pub report: checks::Rendered,
+}
+
+impl Landed {
+    /// Describes a target at `tip` that has gained nothing.
+    fn nothing(tip: Oid) -> Self {
+        let (paths, resolved, report) = Default::default();
+        Self { commit: tip, commits: 0, paths, resolved, span: None, report }
+    }
 }
 
 /// Whether a promote pushes afterwards, and whether it runs the checks again instead of reusing results.
@@ -143,7 +165,7 @@ fn land_and_follow(project: &Project, caller: &Caller, work: &Work, options: Pro
     // With no worktree there are no commits to land, but there may be earlier ones to push.
     let offer = match work {
         Work::Commits if options.push && caller.tab.as_ref().is_none_or(|tab| tab.worktree.is_none()) => {
-            Offer { tip: project.target_tip()?, receipt: Receipt::default(), new_files: false }
+            Offer::new(project.target_tip()?, Receipt::default())
         }
         _ => prepare(project, caller, work)?,
     };
@@ -191,6 +213,7 @@ fn after_landing(
         notice::warn(format!("this tab stays behind {}: {why}\n{hint}", project.target_branch()?));
     }
     caller.id().into_iter().for_each(|id| draft::keep_bases(project, id));
+    notice::or_warn("a counter file was not brought up to date", counter::update_untracked(project));
     post_merge::run_due(project);
     match pushed {
         Some(Ok(commit)) => landed.commit = commit,
@@ -255,7 +278,7 @@ pub fn check(project: &Project, caller: &Caller, rerun: bool) -> Result<checks::
     let offer = prepare(project, caller, &Work::Commits)?;
     match batch::replay_offer(project, Some(tab), Base::of(project, Some(tab), offer.tip, tip)?, &offer.receipt, tip)?.1
     {
-        Replayed::Clean(commit) => {
+        Replayed::Clean(commit, _) => {
             checks::run(project, (commit != tip).then_some(tip), generated::regenerate(project, tip, commit)?, rerun)
         }
         Replayed::Conflict(paths) => Err(conflict(project, &paths, offer.receipt.way_out_of_conflict())),
@@ -289,10 +312,11 @@ fn offer_commits(project: &Project, tab: &Tab, message: Option<&CommitMessage>) 
     follow::warn_of_withdrawn(project, tab, &base)?;
     let checked_out = leave_out_checkout(project, tab, &tree, &mut base)?;
     reverts::require_none(project, tab, &base, true)?;
-    let tip = message.map_or(Ok(head), |message| author::squash(project, tab, &mut base, message))?;
+    merge::newest::note_commits(project, tab, &base)?;
+    let (tip, resolved) = message.map_or(Ok((head, Vec::new())), |it| author::squash(project, tab, &mut base, it))?;
     let squashed_from = message.map(|_| base.fork_point(project)).transpose()?.flatten();
     let receipt = Receipt { source: Some(head), checked_out, squashed_from, ..Receipt::new(Some(tab)) };
-    Ok(Offer { tip, receipt, new_files: false })
+    Ok(Offer { resolved, ..Offer::new(tip, receipt) })
 }
 
 /// Takes out of `base` the commits of a branch that the tab has merely checked out, and returns the newest.
@@ -334,9 +358,13 @@ pub fn require_at_rest(tree: &Worktree) -> Result<()> {
     Err(Error::refused(format!("a {command} is under way in {}", tree.root.display())).hint(hint))
 }
 
-fn conflict(project: &Project, paths: &[RepoPath], hint: &str) -> Error {
+fn conflict(project: &Project, conflicts: &Conflicts, hint: &str) -> Error {
     let branch = project.target().map_or("its target".to_owned(), |target| target.to_string());
-    Error::new(Kind::Conflict, format!("this work conflicts with {branch} in {}", text::some_of(paths)))
-        .hint(hint)
-        .fact("paths", paths)
+    let message = format!("this work conflicts with {branch} in {}", text::some_of(&conflicts.paths));
+    conflicts.attach_to(Error::new(Kind::Conflict, message), hint)
+}
+
+/// Refuses work from which the strategy `newest` has dropped a file, since its tab means that to land.
+fn require_newest(resolved: &[Resolution]) -> Result<()> {
+    resolved.iter().try_for_each(|it| it.superseded_by.as_ref().map_or(Ok(()), |later| Err(later.refusal(&it.path))))
 }

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use super::receipt::Receipt;
 use super::{CommitMessage, Offer, author};
 use crate::git::{self, DirtyState, Entry, Mode, Names, Objects, Oid, RepoPath, Spelling, Worktree};
+use crate::merge::newest::Written;
+use crate::merge::{self, Method, Resolution};
 use crate::os::{self, Stamp, files};
 use crate::project::Project;
 use crate::tab::Tab;
@@ -21,6 +23,8 @@ struct NamedFile {
     new: Option<Entry>,
     /// What the destination held when this file was begun. `None` where that is not known.
     base: Option<Option<Entry>>,
+    /// When it was written, unless it is an unedited copy of what has landed.
+    written: Option<Written>,
 }
 
 /// Collects the files that the arguments name.
@@ -60,10 +64,23 @@ pub(super) fn offer(
     let ours = objects.tree_of(tip)?;
 
     let mut bases = BTreeMap::new();
-    let mut unknown_base = Vec::new();
+    let (mut unknown_base, mut resolved) = (Vec::new(), Vec::new());
     for (path, item) in &items {
         require_room(objects, ours, path, &items)?;
         let current = objects.entry(ours, path)?.filter(|entry| entry.mode != Mode::Folder);
+        let file = merge::File::in_tree(project, path);
+        if let (Some(new), Some(written), true) = (item.new, &item.written, file.goes_by_time()) {
+            let written = if overwrite { Written::now(written.tab.as_ref()) } else { written.clone() };
+            let landed = current.filter(|current| *current != new).map(|it| file.written(&[it.id])).transpose()?;
+            if let Some(later) = landed.iter().flatten().find(|landed| landed.time > written.time && !overwrite) {
+                return Err(later.refusal(path));
+            }
+            file.note(new.id, written)?;
+            if landed.is_some() && item.base != Some(current) && !overwrite {
+                resolved.push(Resolution { path: path.clone(), strategy: Method::Newest, superseded_by: None });
+            }
+            continue;
+        }
         match item.base.filter(|base| base.is_none_or(|base| base.mode == Mode::Submodule || objects.has(base.id))) {
             _ if overwrite || current == item.new => {}
             Some(base) => drop(bases.insert(path, base)),
@@ -84,7 +101,8 @@ pub(super) fn offer(
         return Err(super::conflict(project, &merged.conflicts, receipt.way_out_of_conflict()));
     }
     let new_files = tab.is_some_and(|tab| !receipt.is_known_to(tab));
-    Ok(Offer { tip: author::commit(project, tab, tip, merged.tree, message, None)?, receipt, new_files })
+    resolved.extend(merged.resolved);
+    Ok(Offer { tip: author::commit(project, tab, tip, merged.tree, message, None)?, receipt, new_files, resolved })
 }
 
 /// Refuses a file that would take the place of a folder, or a folder that of a file.
@@ -214,13 +232,14 @@ impl Collector<'_> {
             let path = names.respell(&path);
             // Where there is a draft, the remembered version is that draft's start and no other file's.
             let draft = self.tab.map(|tab| path.on_disk(&tab.sidecar(self.project).drafts()));
-            let is_rival =
-                draft.is_some_and(|draft| self.spelling.on_disk(&draft) != file && draft.symlink_metadata().is_ok());
+            let is_draft = draft.as_ref().is_some_and(|draft| self.spelling.on_disk(draft) == file);
+            let is_rival = !is_draft && draft.is_some_and(|draft| draft.symlink_metadata().is_ok());
             let base = self.tab.and_then(|tab| tab.drafted.get(&drafted.respell(&path))).copied().filter(|_| !is_rival);
             let new = self.project.repo.entry_for(shared, &file, &path, base.flatten())?;
             super::draft::require_resolved(self.project, &file, new, base.flatten())?;
             self.receipt.drafted.extend((!is_rival).then(|| (path.clone(), new)));
-            self.insert(path, NamedFile { new, base })?;
+            let written = (!is_draft || base != Some(new)).then(|| Written::of_file(&file, self.receipt.tab.as_ref()));
+            self.insert(path, NamedFile { new, base, written })?;
         }
         Ok(())
     }
@@ -282,7 +301,8 @@ impl Collector<'_> {
                 None => repo.entry_for(tree, &file, &path, committed.or(base))?,
             };
             self.receipt.promoted.extend(tab.map(|_| (path.clone(), new)));
-            self.insert(path, NamedFile { new, base: Some(base) })?;
+            let written = (new != base).then(|| Written::of_file(&file, self.receipt.tab.as_ref()));
+            self.insert(path, NamedFile { new, base: Some(base), written })?;
         }
         Ok(())
     }

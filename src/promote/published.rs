@@ -5,7 +5,7 @@ use crate::git::Oid;
 use crate::project::Project;
 use crate::tab::{Base, Tab};
 use crate::util::error::Result;
-use crate::util::text;
+use crate::util::{notice, text};
 
 /// What becomes of a merge among the tab's own commits.
 #[derive(PartialEq, Eq)]
@@ -51,7 +51,10 @@ pub(super) fn take_in(project: &Project, tab: Option<&Tab>, base: &mut Base, ont
         return Ok(published);
     }
     match replay::merge(project, published, onto, &upstream.to_string())? {
-        Replayed::Clean(merged) => Ok(merged),
+        Replayed::Clean(merged, resolved) => {
+            resolved.iter().for_each(|resolution| notice::progress(format!("from {upstream}: {resolution}")));
+            Ok(merged)
+        }
         Replayed::Conflict(paths) => {
             let branch = text::quote(branch.as_str());
             let hint = format!("run `git merge {branch}`, resolve the conflicts, commit, and promote without --squash");

@@ -10,6 +10,7 @@ use super::queue::Ticket;
 use super::replay::{self, Replayed};
 use super::{checks, generated};
 use crate::git::{Branch, Oid, RepoPath, Upstream};
+use crate::merge::Resolution;
 use crate::operation::{BranchMove, Operation};
 use crate::os::{Lock, failpoint, interrupt};
 use crate::project::Project;
@@ -33,6 +34,7 @@ pub enum Join {
 pub struct Pulled {
     pub commit: Oid,
     pub paths: Vec<RepoPath>,
+    pub resolved: Vec<Resolution>,
 }
 
 /// The target's counterpart on the remote, locked so that one process at a time exchanges commits with it.
@@ -80,9 +82,9 @@ impl<'a> RemoteBranch<'a> {
         loop {
             let old = project.target_tip()?;
             if objects.is_ancestor(theirs, old)? {
-                return Ok(Pulled { commit: old, paths: Vec::new() });
+                return Ok(Pulled { commit: old, paths: Vec::new(), resolved: Vec::new() });
             }
-            let new = if objects.is_ancestor(old, theirs)? { theirs } else { self.join(old, theirs, join)? };
+            let (new, resolved) = if objects.is_ancestor(old, theirs)? { (theirs, Vec::new()) } else { self.join(old, theirs, join)? };
             let planned = Move {
                 branch: self.branch.clone(),
                 old,
@@ -96,41 +98,37 @@ impl<'a> RemoteBranch<'a> {
                 operation.refs.push(BranchMove { branch: self.branch.clone(), before: Some(old), after: Some(new) });
                 operation.record(project);
                 let changes = objects.diff(objects.tree_of(old)?, objects.tree_of(new)?)?;
-                return Ok(Pulled { commit: new, paths: changes.into_iter().map(|change| change.path).collect() });
+                return Ok(Pulled { commit: new, paths: changes.into_iter().map(|change| change.path).collect(), resolved });
             }
         }
     }
 
     /// Joins the remote's commits with the local ones. Tabs that built on those follow a rebase by the reflog.
-    fn join(&self, ours: Oid, theirs: Oid, join: Join) -> Result<Oid> {
+    fn join(&self, ours: Oid, theirs: Oid, join: Join) -> Result<(Oid, Vec<Resolution>)> {
         let project = self.project;
         let name = self.upstream.to_string();
         let has_checks = !trust::require(project)?.checks.is_empty();
         let (joined, onto) = match replay::merge(project, theirs, ours, &name)? {
-            Replayed::Clean(merged) if join == Join::Rebase => (self.rebase(ours, theirs, merged)?, theirs),
+            Replayed::Clean(merged, _) if join == Join::Rebase => (self.rebase(ours, theirs, merged)?, theirs),
             merged => (merged, ours),
         };
-        let merged = match joined {
-            Replayed::Clean(commit) if commit == theirs => commit,
-            Replayed::Clean(commit) => generated::regenerate(project, onto, commit)?,
+        let (merged, resolved) = match joined {
+            Replayed::Clean(commit, resolved) if commit == theirs => (commit, resolved),
+            Replayed::Clean(commit, resolved) => (generated::regenerate(project, onto, commit)?, resolved),
             Replayed::Conflict(paths) => {
                 let hint = format!(
                     "in a tab, run `tabs sync` and `git merge {}`, resolve the conflicts, commit, and run `tabs promote --push`",
                     text::quote(&name)
                 );
-                return Err(Error::new(
-                    Kind::Conflict,
-                    format!("{name} conflicts with {} in {}", self.branch, text::some_of(&paths)),
-                )
-                .hint(hint)
-                .fact("paths", paths));
+                let message = format!("{name} conflicts with {} in {}", self.branch, text::some_of(&paths.paths));
+                return Err(paths.attach_to(Error::new(Kind::Conflict, message), &hint));
             }
         };
         // Nobody has checked this combination yet.
         if has_checks {
             checks::run(project, Some(ours), merged, false)?;
         }
-        Ok(merged)
+        Ok((merged, resolved))
     }
 
     /// Replays the local commits on the remote's, without their merges. The files must come out as in `merged`.
@@ -141,19 +139,18 @@ impl<'a> RemoteBranch<'a> {
         commits.retain(|commit| commit.parents.len() == 1);
         commits.reverse();
         match replay::pick(self.project, &commits, theirs)? {
-            Replayed::Clean(top) if has_merges && objects.tree_of(top)? != objects.tree_of(merged)? => {
+            Replayed::Clean(top, _) if has_merges && objects.tree_of(top)? != objects.tree_of(merged)? => {
                 Err(Error::refused(format!(
                     "a merge on {} holds changes of its own, which a rebase would drop",
                     self.branch
                 ))
                 .hint("run `tabs pull` without --rebase"))
             }
-            Replayed::Conflict(paths) => Err(Error::new(
-                Kind::Conflict,
-                format!("a commit conflicts with {} in {}", self.upstream, text::some_of(&paths)),
-            )
-            .hint("all of them together merge cleanly, so run `tabs pull` without --rebase")
-            .fact("paths", paths)),
+            Replayed::Conflict(conflicts) => {
+                let message = format!("a commit conflicts with {} in {}", self.upstream, text::some_of(&conflicts.paths));
+                let hint = "all of them together merge cleanly, so run `tabs pull` without --rebase";
+                Err(conflicts.attach_to(Error::new(Kind::Conflict, message), hint))
+            }
             clean => Ok(clean),
         }
     }
@@ -163,7 +160,9 @@ impl<'a> RemoteBranch<'a> {
     pub fn push(&self) -> Result<Oid> {
         for attempt in 0..ATTEMPTS {
             let theirs = self.fetch()?;
-            let tip = self.take_in(theirs.map_or_else(|| self.project.target_tip(), Ok)?, Join::Merge)?.commit;
+            let Pulled { commit: tip, resolved, .. } =
+                self.take_in(theirs.map_or_else(|| self.project.target_tip(), Ok)?, Join::Merge)?;
+            resolved.iter().for_each(|resolution| notice::progress(format!("from {}: {resolution}", self.upstream)));
             if theirs == Some(tip) {
                 return Ok(tip);
             }

@@ -1,16 +1,24 @@
 //! Rebases commits in the object store.
 
 use super::generated;
-use crate::git::{Commit, Merged, Oid, RepoPath};
+use crate::git::{Commit, Oid};
+use crate::merge::{self, Conflicts, Merged, Resolution};
 use crate::project::Project;
 use crate::tab::Base;
 use crate::util::error::{Error, Result};
 use crate::util::text;
 
-/// The result of a replay: the new tip, or the paths that conflict.
+/// The result of a replay: the new tip with the files that strategies have merged, or the conflicts.
 pub enum Replayed {
-    Clean(Oid),
-    Conflict(Vec<RepoPath>),
+    Clean(Oid, Vec<Resolution>),
+    Conflict(Conflicts),
+}
+
+impl Replayed {
+    /// Describes a replay for which nothing had to be merged.
+    pub fn unchanged(tip: Oid) -> Self {
+        Self::Clean(tip, Vec::new())
+    }
 }
 
 /// Puts a tab's own commits on `onto`.
@@ -19,11 +27,11 @@ pub fn replay(project: &Project, base: &Base, onto: Oid) -> Result<Replayed> {
     let tip = base.head;
     let ids = &base.own;
     if ids.is_empty() {
-        return Ok(Replayed::Clean(onto));
+        return Ok(Replayed::unchanged(onto));
     }
     // Commits that are on top already land as they are, signatures and all.
     if objects.is_ancestor(onto, tip)? && objects.range(tip, &[onto])?.len() == ids.len() {
-        return Ok(Replayed::Clean(tip));
+        return Ok(Replayed::unchanged(tip));
     }
     if objects.merge_base(tip, onto)?.is_none() {
         return Err(Error::refused(format!("these commits share no history with {}", project.target()?)).hint(
@@ -42,7 +50,7 @@ pub fn replay(project: &Project, base: &Base, onto: Oid) -> Result<Replayed> {
     commits.retain(|commit| commit.parents.len() == 1);
     match (net_change(project, base, onto)?, pick(project, &commits, onto)?) {
         (Some(whole), _) if !whole.conflicts.is_empty() => Ok(Replayed::Conflict(whole.conflicts)),
-        (Some(whole), Replayed::Clean(top)) if objects.tree_of(top)? == whole.tree => Ok(Replayed::Clean(top)),
+        (Some(whole), clean @ Replayed::Clean(top, _)) if objects.tree_of(top)? == whole.tree => Ok(clean),
         _ => Err(Error::refused("a merge in these commits holds changes of its own, and would bring in again commits that have landed or were taken off")
             .hint("land the rest as one commit: tabs promote --squash -m MSG")),
     }
@@ -67,7 +75,7 @@ pub fn net_change(project: &Project, base: &Base, onto: Oid) -> Result<Option<Me
 pub fn reapply(project: &Project, from: Oid, to: Oid, onto: Oid) -> Result<Replayed> {
     let objects = &project.repo.objects;
     if from == onto || from == to {
-        return Ok(Replayed::Clean(if from == to { onto } else { to }));
+        return Ok(Replayed::unchanged(if from == to { onto } else { to }));
     }
     let mut commits: Vec<Commit> =
         objects.range(to, &[from])?.into_iter().map(|id| objects.commit(id)).collect::<Result<_>>()?;
@@ -80,15 +88,15 @@ pub fn reapply(project: &Project, from: Oid, to: Oid, onto: Oid) -> Result<Repla
     let ours = objects.tree_of(onto)?;
     match merge_trees(project, objects.tree_of(from)?, ours, objects.tree_of(to)?)? {
         merged if !merged.conflicts.is_empty() => Ok(Replayed::Conflict(merged.conflicts)),
-        merged if merged.tree == ours => Ok(Replayed::Clean(onto)),
-        merged => project.repo.copy_commit(&objects.commit(to)?, merged.tree, &[onto]).map(Replayed::Clean),
+        merged if merged.tree == ours => Ok(Replayed::unchanged(onto)),
+        merged => Ok(Replayed::Clean(project.repo.copy_commit(&objects.commit(to)?, merged.tree, &[onto])?, merged.resolved)),
     }
 }
 
 /// Makes each commit, which has one parent, again on top of the one before. The first goes on `onto`.
 pub fn pick(project: &Project, commits: &[Commit], onto: Oid) -> Result<Replayed> {
     let objects = &project.repo.objects;
-    let mut top = onto;
+    let (mut top, mut resolved) = (onto, Vec::new());
     for commit in commits {
         let (before, ours) = (objects.tree_of(commit.parents[0])?, objects.tree_of(top)?);
         let merged = merge_trees(project, before, ours, commit.tree)?;
@@ -99,20 +107,21 @@ pub fn pick(project: &Project, commits: &[Commit], onto: Oid) -> Result<Replayed
         if merged.tree != ours || commit.tree == before {
             top = project.repo.copy_commit(commit, merged.tree, &[top])?;
         }
+        merge::add_resolutions(&mut resolved, merged.resolved);
     }
-    Ok(Replayed::Clean(top))
+    Ok(Replayed::Clean(top, resolved))
 }
 
 /// Makes a merge commit of `tip` on `onto`. Flattening a history with merges in it would lose the conflicts that they
 /// resolved.
 pub fn merge(project: &Project, tip: Oid, onto: Oid, name: &str) -> Result<Replayed> {
-    let merged = project.repo.objects.merge_commits(&project.shared, onto, tip)?;
+    let merged = merge::commits(project, onto, tip)?;
     let merged = generated::resolve_generated(project, merged, project.repo.objects.tree_of(onto)?)?;
     if !merged.conflicts.is_empty() {
         return Ok(Replayed::Conflict(merged.conflicts));
     }
     let message = format!("Merge {name} into {}\n", project.target_branch()?);
-    project.repo.write_commit(merged.tree, &[onto, tip], message.as_bytes(), None).map(Replayed::Clean)
+    Ok(Replayed::Clean(project.repo.write_commit(merged.tree, &[onto, tip], message.as_bytes(), None)?, merged.resolved))
 }
 
 /// Tells whether `copy` makes the same changes as `original`, as it does after a rebase without conflicts.
@@ -130,11 +139,10 @@ pub fn is_rebase_of(project: &Project, copy: &Commit, original: &Commit) -> Resu
 /// the lines that conflict.
 pub fn is_merge_with_changes(project: &Project, commit: &Commit) -> Result<bool> {
     let &[ours, theirs] = &commit.parents[..] else { return Ok(commit.parents.len() > 2) };
-    let merged = project.repo.objects.merge_commits(&project.shared, ours, theirs)?;
-    Ok(merged.tree != commit.tree)
+    Ok(merge::commits(project, ours, theirs)?.tree != commit.tree)
 }
 
-/// Merges three trees, and regenerates the generated files that conflict.
+/// Merges three trees by the strategies, and regenerates the generated files that conflict.
 pub fn merge_trees(project: &Project, base: Oid, ours: Oid, theirs: Oid) -> Result<Merged> {
-    generated::resolve_generated(project, project.repo.objects.merge_trees(&project.shared, base, ours, theirs)?, ours)
+    generated::resolve_generated(project, merge::trees(project, [base, ours, theirs])?, ours)
 }

@@ -1,7 +1,6 @@
 //! Brings a tab up to its target, under its own commits and edits.
 
 use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
@@ -9,18 +8,19 @@ use super::follow::{branch_of, is_blocked_by_files, record_base, shift, warn_of_
 use super::published::{self, Merges};
 use super::replay::{self, Replayed};
 use super::review::Urgency;
-use super::{draft, landing, review, worktree_at_rest};
-use crate::git::{Branch, Change, Commit, Dirty, DirtyState, Oid, RepoPath, Worktree};
+use super::{draft, landing, rebase, review, worktree_at_rest};
+use crate::git::{Branch, Change, Commit, Oid, RepoPath, Worktree};
+use crate::merge::driver::Driver;
+use crate::merge::{self, Conflicts, Resolution};
 use crate::operation::Operation;
-use crate::os::{failpoint, interrupt};
+use crate::os::interrupt;
 use crate::project::{Project, Target};
 use crate::snapshot::change::{FileEffect, HeadChange, Position, TreeChange, TreeName};
 use crate::snapshot::{self, Cause, Reach, Saved, Subject};
 use crate::store::name::TabId;
 use crate::tab::{Base, ProgressChange, Tab, stack};
 use crate::util::error::{Error, Kind, Result};
-use crate::util::notice::{self, Waiting};
-use crate::util::text;
+use crate::util::{notice, text};
 
 /// What a sync did.
 #[derive(Serialize)]
@@ -32,21 +32,30 @@ pub struct Synced {
     pub drafts: Vec<RepoPath>,
     /// The branch that the tab is now on top of.
     pub target: String,
+    pub resolved: Vec<Resolution>,
 }
 
 /// Rebases a tab onto the target's tip, keeping its uncommitted edits, and merges what has landed into its
-/// drafts.
-pub fn sync(project: &Project, id: &TabId) -> Result<Synced> {
-    interrupt::cancellable(|| {
-        let tab = Tab::get(project, id)?.with_present_names(project)?;
+/// drafts. With `continues`, it first goes on with a rebase that has stopped.
+pub fn sync(project: &Project, id: &TabId, continues: bool) -> Result<Synced> {
+    let mut resolved = Vec::new();
+    let synced = interrupt::cancellable(|| {
+        let tab = Tab::get(project, id)?;
+        let stopped = tab.tree(project).filter(|tree| continues && tree.rebased_branch().is_some());
+        if let Some(tree) = &stopped {
+            let _lock = Tab::lock(project, id)?;
+            rebase::go_on(&tab.on_target(project)?, tree, &mut resolved)?;
+        }
+        let tab = tab.with_present_names(project)?;
         notice::or_warn("this goes by the remote as last fetched", review::refresh(project, &tab, Urgency::Brief));
         stack::follow_parent(project, Tab::get(project, id)?, false)?;
-        sync_tab(project, id)
-    })
+        sync_tab(project, id, &mut resolved).map(|synced| Synced { moved: synced.moved || stopped.is_some(), ..synced })
+    });
+    synced.inspect_err(|_| resolved.iter().for_each(|resolution| notice::progress(resolution.to_string())))
 }
 
-/// Does as [`sync`] does, with the remote as last fetched.
-pub(super) fn sync_tab(project: &Project, id: &TabId) -> Result<Synced> {
+/// Does as [`sync`] does, with the remote as last fetched. `resolved` is filled even if this fails.
+pub(super) fn sync_tab(project: &Project, id: &TabId, resolved: &mut Vec<Resolution>) -> Result<Synced> {
     let _lock = Tab::lock(project, id)?;
     let tab = Tab::get(project, id)?;
     let project = &tab.on_target(project)?;
@@ -57,8 +66,9 @@ pub(super) fn sync_tab(project: &Project, id: &TabId) -> Result<Synced> {
     let mut saved = tree.as_ref().map(|tree| save_overlapping_edits(project, &tab, tree, tip)).transpose()?.flatten();
     let has_overlap = saved.is_some();
     let synced =
-        tab.worktree.as_ref().map_or(Ok(false), |_| take_in_and_rebase(project, &tab, tip)).and_then(|moved| {
-            Ok(Synced { commit: tip, moved, target, drafts: draft::refresh(project, &tab, tip, &mut saved)? })
+        tab.worktree.as_ref().map_or(Ok(false), |_| take_in_and_rebase(project, &tab, tip, resolved)).and_then(|moved| {
+            let drafts = draft::refresh(project, &tab, tip, &mut saved, resolved)?;
+Ok(Synced { commit: tip, moved, target, drafts, resolved: resolved.clone() })
         });
     // A sync that stops at a conflict has changed things too.
     if synced.is_ok() || synced.as_ref().is_err_and(|error| error.kind == Kind::Conflict) {
@@ -119,14 +129,14 @@ fn log(
 }
 
 /// Takes in what others have pushed to the tab's branch, and rebases it onto `tip`. Returns whether it moved.
-fn take_in_and_rebase(project: &Project, tab: &Tab, tip: Oid) -> Result<bool> {
+fn take_in_and_rebase(project: &Project, tab: &Tab, tip: Oid, resolved: &mut Vec<Resolution>) -> Result<bool> {
     let tree = worktree_at_rest(project, tab)?;
     let branch = branch_of(project, tab, &tree)?;
     let has_moved = review::take_in(project, tab, &branch)?;
-    Ok(rebase(project, tab, tree, branch, tip)? || has_moved)
+    Ok(replay_on(project, tab, (tree, branch), tip, resolved)? || has_moved)
 }
 
-fn rebase(project: &Project, tab: &Tab, tree: Worktree, branch: Branch, tip: Oid) -> Result<bool> {
+fn replay_on(project: &Project, tab: &Tab, (tree, branch): (Worktree, Branch), tip: Oid, resolved: &mut Vec<Resolution>) -> Result<bool> {
     let objects = &project.repo.objects;
     let head = project.repo.head_commit(&tree)?.unwrap_or(tip);
     let mut base = Base::of(project, Some(tab), head, tip)?;
@@ -137,6 +147,7 @@ fn rebase(project: &Project, tab: &Tab, tree: Worktree, branch: Branch, tip: Oid
     // A rebase that met a file which it may not write would stop halfway.
     landing::require_access(project, &branch, head, tip)?;
     warn_of_withdrawn(project, tab, &base)?;
+    merge::newest::note_commits(project, tab, &base)?;
     let onto = published::take_in(project, Some(tab), &mut base, tip, Merges::Kept)?;
     let merges: Vec<Commit> = base.own.iter().map(|id| objects.commit(*id)).collect::<Result<_>>()?;
     let merges: Vec<Commit> = merges.into_iter().filter(|commit| commit.parents.len() > 1).collect();
@@ -147,12 +158,15 @@ fn rebase(project: &Project, tab: &Tab, tree: Worktree, branch: Branch, tip: Oid
     } else {
         replay::replay(project, &base, onto)?
     };
-    let rebased = match replayed {
-        Replayed::Clean(rebased) => match shift(project, branch.clone(), head, rebased, "tabs: sync") {
-            Err(error) if is_blocked_by_files(&error) => Some(rebased),
-            other => return other.and_then(|()| record_base(project, &tab.id, tip)).map(|()| true),
+    let (rebased, by_strategy, conflicts) = match replayed {
+        Replayed::Clean(rebased, by_strategy) => match shift(project, branch.clone(), head, rebased, "tabs: sync") {
+            Err(error) if is_blocked_by_files(&error) => (Some(rebased), by_strategy, Conflicts::default()),
+            other => {
+                other.map(|()| merge::add_resolutions(resolved, by_strategy))?;
+                return record_base(project, &tab.id, tip).map(|()| true);
+            }
         },
-        Replayed::Conflict(_) => None,
+        Replayed::Conflict(conflicts) => (None, Vec::new(), conflicts),
     };
     for merge in &merges {
         if replay::is_merge_with_changes(project, merge)? {
@@ -167,10 +181,20 @@ fn rebase(project: &Project, tab: &Tab, tree: Worktree, branch: Branch, tip: Oid
         // `git rebase` takes only one commit whose history it leaves out.
         forks => project.repo.write_commit(objects.tree_of(tip)?, forks, b"Other people's commits\n", None)?,
     };
-    require_edits_to_survive(project, &tree, [upstream, head, onto], rebased)?;
+    let edits = merge::has_strategies(project).then(|| tree.create_stash()).transpose()?.flatten();
+    let driver = Driver::new(project, [onto, head].into_iter().chain(base.own.iter().copied()).chain(edits))?;
+    if let Some(driver) = &driver {
+        merge::newest::note_files(project, &tree, Some(&tab.id), tree.dirty()?.iter().map(|dirty| &dirty.path))?;
+        for path in conflicts.paths.iter().filter(|path| merge::File::in_tree(project, path).method.is_some()) {
+            if !driver.settings.is_used_for(&tree, path)? {
+                notice::warn(format!("{path} conflicts, but git merges it by its `merge` attribute; look at the result"));
+            }
+        }
+    }
+    rebase::require_edits_to_survive(project, &tree, [upstream, head, onto], rebased, driver.as_ref())?;
     let by_union = replay::net_change(project, &base, onto)?.map(|all| all.kept_removals).unwrap_or_default();
     let [onto, upstream] = match rebased {
-        _ if by_union.is_empty() => [onto, upstream],
+        _ if by_union.is_empty() && by_strategy.is_empty() => [onto, upstream],
         // The commits are replayed already, which leaves git only the uncommitted edits.
         Some(rebased) => [rebased, head],
         None => {
@@ -185,106 +209,8 @@ fn rebase(project: &Project, tab: &Tab, tree: Worktree, branch: Branch, tip: Oid
     let reach = if project.repo.one_way_filters().is_empty() { Reach::Usual } else { Reach::Thorough };
     snapshot::save(project, &Subject::tab(project, tab), Cause::Guard, reach, "before sync")?;
 
-    let stashed = tree.stranded_autostashes(&branch)?;
-    // Ended halfway, the rebase would leave the edits in its autostash.
-    let _shield = interrupt::check_and_shield()?;
-    interrupt::finish();
-    let result = notice::while_waiting_for("`git rebase`", || project.repo.rebase(&tree, onto, upstream));
-    failpoint::reach("sync.rebased")?;
-    if let Some(edits) = tree.stranded_autostashes(&branch)?.into_iter().find(|id| !stashed.contains(id)) {
-        bring_back(&tree, edits)?;
-    }
-    let paths = tree.unmerged()?;
-    match (tree.unfinished(), paths.is_empty()) {
-        (None, true) => result.and_then(|_| record_base(project, &tab.id, tip)).map(|()| true),
-        (None, false) => {
-            Err(super::conflict(project, &paths, "resolve the conflicts in your uncommitted edits, then `git reset`"))
-        }
-        // Stopped with no conflict, as by a failed signature: git's own words say why.
-        (Some(_), true) if result.is_err() => result
-            .map(|_| true)
-            .map_err(|error| error.hint("fix the cause, then run `git rebase --continue` or `git rebase --abort`")),
-        (Some(_), _) => Err(super::conflict(
-            project,
-            &paths,
-            "resolve the conflicts, `git add` the files and run `git rebase --continue`; uncommitted edits return when the rebase ends",
-        )),
-    }
-}
-
-/// Applies an autostash that the rebase did not put back. Git takes another command's `index.lock` for a conflict: it
-/// leaves the edits on the stash stack, and exits 0. The entry stays there, since one can be dropped only by its place,
-/// which other tabs may shift.
-fn bring_back(tree: &Worktree, edits: Oid) -> Result<()> {
-    let deadline = Instant::now() + landing::PATIENCE;
-    let mut waiting = Waiting::begin();
-    while tree.unmerged()?.is_empty() {
-        match tree.apply_stash(edits) {
-            Ok(_) => break,
-            Err(_) if Instant::now() < deadline => {
-                waiting.name(|| landing::index_holder(tree));
-                std::thread::sleep(Duration::from_millis(20));
-            }
-            Err(error) => {
-                return Err(Error::new(
-                    error.kind,
-                    format!("the uncommitted edits are not back in their files: {error}"),
-                )
-                .hint(format!("fix the cause, then run: git stash apply {edits}")));
-            }
-        }
-    }
-    Ok(())
-}
-
-/// Refuses a rebase that would lose uncommitted work. `git rebase` overwrites ignored files, passes edits through their
-/// clean filters, and leaves those that conflict on the stash stack that all tabs share.
-fn require_edits_to_survive(
-    project: &Project,
-    tree: &Worktree,
-    [upstream, head, tip]: [Oid; 3],
-    rebased: Option<Oid>,
-) -> Result<()> {
-    let objects = &project.repo.objects;
-    let (ours, theirs) = (objects.tree_of(head)?, objects.tree_of(rebased.unwrap_or(tip))?);
-    let is_loose = |dirty: &Dirty| matches!(dirty.state, DirtyState::Untracked | DirtyState::Ignored);
-    let (loose, edited): (Vec<Dirty>, Vec<Dirty>) = tree.dirty_and_ignored()?.into_iter().partition(is_loose);
-    let edited: Vec<RepoPath> = edited.into_iter().map(|dirty| dirty.path).collect();
-    let stripped = project.repo.stripped_by_filters(tree, &edited)?;
-    if !stripped.is_empty() {
-        let message =
-            format!("a rebase would lose the edits that a clean filter strips from {}", text::some_of(&stripped));
-        return Err(Error::new(Kind::Refused, message)
-            .hint("set them aside with `tabs park`, run `tabs sync` again, and then `tabs unpark`")
-            .fact("paths", stripped));
-    }
-    let spelling = project.repo.spelling();
-    let loose: Vec<RepoPath> = loose.iter().map(|dirty| spelling.key(&dirty.path)).collect();
-    let collides = |change: &Change| {
-        let exists = || change.path.on_disk(&tree.root).symlink_metadata().is_ok();
-        let path = spelling.key(&change.path);
-        change.new.is_some() && loose.iter().any(|loose| loose.is_under(&path) || path.is_under(loose) && exists())
-    };
-    // The rebase checks out the tip and then each commit, so a file that any of them tracks counts.
-    let mut changes = objects.diff(ours, theirs)?;
-    for commit in objects.range(head, &[upstream])?.into_iter().chain([tip]) {
-        changes.extend(objects.diff(ours, objects.tree_of(commit)?)?);
-    }
-    let mut paths: BTreeSet<RepoPath> = changes.into_iter().filter(collides).map(|change| change.path).collect();
-    if rebased.is_some()
-        && let Some(edits) = tree.create_stash()?
-    {
-        // It is git that puts the edits back, and its union merge would bring removed lines with them.
-        let merged = objects.merge_trees(tree, ours, theirs, objects.tree_of(edits)?)?;
-        paths.extend(merged.conflicts.into_iter().chain(merged.kept_removals));
-    }
-    if paths.is_empty() {
-        return Ok(());
-    }
-    Err(Error::new(
-        Kind::Refused,
-        format!("uncommitted work here conflicts with what comes in: {}", text::some_of(&paths)),
-    )
-    .hint("commit it or move it away, then run `tabs sync` again")
-    .fact("paths", paths))
+    merge::add_resolutions(resolved, by_strategy);
+    let run = || project.repo.rebase(&tree, [onto, upstream], driver.as_ref().map(|driver| &driver.settings));
+    rebase::run(project, (&tree, &branch), driver.as_ref(), conflicts, resolved, run)?;
+    record_base(project, &tab.id, tip).map(|()| true)
 }

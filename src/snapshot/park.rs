@@ -8,6 +8,7 @@ use super::store::SnapshotStore;
 use super::watch::Watch;
 use super::{Cause, FileKind, Reach, Snapshot, Subject};
 use crate::git::{self, Dirty, DirtyState, Entry, Mode, Objects, RepoPath, Worktree};
+use crate::merge::{self, Conflicts, Resolution};
 use crate::operation;
 use crate::os::{self, files};
 use crate::project::Project;
@@ -46,6 +47,7 @@ pub fn park(project: &Project, tree: &Worktree) -> Result<Option<Snapshot>> {
         snapshot.cause = Cause::Manual;
         return SnapshotStore::open(project)?.put(&snapshot).and(Err(refusal));
     }
+    merge::newest::note_files(project, tree, snapshot.tab.as_ref(), dirty.iter().map(|dirty| &dirty.path))?;
     // Only the files that were saved are removed, where `git clean` would also take any made since.
     for dirty in dirty.iter().filter(|dirty| dirty.state == DirtyState::Untracked) {
         let file = dirty.path.on_disk(&tree.root);
@@ -103,7 +105,7 @@ fn require_nothing_in_the_way(tree: &Worktree, dirty: &[Dirty]) -> Result<()> {
 }
 
 /// Merges the newest parked work into the tree. On a conflict nothing changes, and it stays parked.
-pub fn unpark(project: &Project, tree: &Worktree) -> Result<Snapshot> {
+pub fn unpark(project: &Project, tree: &Worktree) -> Result<(Snapshot, Vec<Resolution>)> {
     let parked = super::list(project, Some(&tree.root))?.into_iter().find(|snapshot| snapshot.cause == Cause::Parked);
     let mut snapshot = parked.ok_or_else(|| {
         Error::new(Kind::NotFound, "nothing is parked in this tree").hint("`tabs park` sets work aside")
@@ -122,7 +124,10 @@ pub fn unpark(project: &Project, tree: &Worktree) -> Result<Snapshot> {
     let renames = respelling::renames(project, odb, content, tree)?;
     let mut writes: Vec<(&RepoPath, Option<File>)> = renames.values().map(|rename| (&rename.old, None)).collect();
     wanted.retain(|path, _| !writes.iter().any(|(old, _)| *old == path));
-    let mut conflicts = Vec::new();
+    let (mut conflicts, mut resolved) = (Conflicts::default(), Vec::new());
+    if merge::has_strategies(project) {
+        merge::newest::note_files(project, tree, snapshot.tab.as_ref(), tree.dirty()?.iter().map(|dirty| &dirty.path))?;
+    }
     for (path, entry) in &wanted {
         let file = path.on_disk(&tree.root);
         let mode = files::stat(&file)?.as_ref().and_then(Mode::of).filter(|mode| *mode != Mode::Folder);
@@ -145,19 +150,17 @@ pub fn unpark(project: &Project, tree: &Worktree) -> Result<Snapshot> {
             .filter_map(|inner| RepoPath::within(&tree.root, &inner))
             .filter(|inner| inner != path);
         let blocked = entry.is_some() && !inside.chain(path.non_dir_ancestor(&tree.root)?).all(|other| leaves(&other));
-        match git::merge_versions(&base, now, theirs).filter(|_| !blocked) {
+        let (merged, versions) = (merge::File::in_tree(project, path), [&base, &now, &theirs].map(Option::as_deref));
+        match merged.merge(versions, &mut resolved)?.filter(|_| !blocked) {
             Some(None) if mode.is_none() => {}
             Some(merged) => writes.push((path, entry.map(|entry| entry.mode).or(mode).zip(merged))),
-            None => conflicts.push(path),
+            None => conflicts.add(&merged, versions)?,
         }
     }
     if !conflicts.is_empty() {
-        return Err(Error::new(
-            Kind::Conflict,
-            format!("the parked work conflicts with this tree in {}", text::some_of(&conflicts)),
-        )
-        .hint(format!("it stays parked; to merge it by hand, run: tabs snapshot restore {} --to DIR", snapshot.id))
-        .fact("paths", conflicts));
+        let message = format!("the parked work conflicts with this tree in {}", text::some_of(&conflicts.paths));
+        let hint = format!("it stays parked; to merge it by hand, run: tabs snapshot restore {} --to DIR", snapshot.id);
+        return Err(conflicts.attach_to(Error::new(Kind::Conflict, message), &hint));
     }
     // A merged file cannot be taken apart again, and a version that only the index holds may be replaced.
     super::save(project, &Subject::tree(project, tree)?, Cause::Restore, Reach::Usual, "before unpark")?;
@@ -182,5 +185,5 @@ pub fn unpark(project: &Project, tree: &Worktree) -> Result<Snapshot> {
     snapshot.time = crate::util::time::Timestamp::now();
     snapshots.put(&snapshot)?;
     operation::record(project, snapshot.tab.as_ref(), "unpark", format!("unparked {}", snapshot.id));
-    Ok(snapshot)
+    Ok((snapshot, resolved))
 }

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::git::{self, Dirty, Entry, Mode, Names, Objects, Oid, RepoPath};
+use crate::git::{Dirty, Entry, Mode, Names, Objects, Oid, RepoPath};
+use crate::merge;
 use crate::os::files;
 use crate::project::Project;
 use crate::store::name::TabId;
@@ -117,15 +118,13 @@ pub fn among(project: &Project, tip: Oid, by_spelling: BTreeMap<RepoPath, Vec<To
         let path = Names::in_tree(spelling, objects, objects.tree_of(tip)?, [&path])?.respell(&path);
         // Lands each version in turn, as their promotes would.
         let mut landed = Some(stored(objects, objects.entry(objects.tree_of(tip)?, &path)?)?);
+        let file = merge::File::in_tree(project, &path);
         for touch in &touches {
-            let base = stored(objects, touch.base)?;
-            landed = landed.and_then(|ours| git::merge_versions(&base, ours, touch.on_disk()));
+            let Some(ours) = landed else { break };
+            landed = file.forecast([&stored(objects, touch.base)?, &ours, &touch.on_disk()].map(Option::as_deref))?;
         }
         let conflict = landed.is_none();
         overlaps.push(Overlap { path, tabs: touches.into_iter().map(|touch| touch.tab).collect(), conflict });
     }
-    let mut conflicts: Vec<&mut Overlap> = overlaps.iter_mut().filter(|overlap| overlap.conflict).collect();
-    let drivers = project.shared.attributes(conflicts.iter().map(|overlap| &overlap.path), "merge")?;
-    conflicts.iter_mut().zip(drivers).for_each(|(overlap, driver)| overlap.conflict = driver != "union");
     Ok(overlaps)
 }

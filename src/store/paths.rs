@@ -57,6 +57,8 @@ impl StateDir {
         commit_pass = "commit-pass";
         /// Returns the operation log.
         operations = "events.jsonl";
+        /// Returns the journal of when versions of files were written, for the strategy `newest`.
+        written = "written.jsonl";
         /// Returns the journal of messages between tabs.
         messages = "messages.jsonl";
         /// Returns the journal of everything that must be ended or removed.

@@ -6,6 +6,7 @@ mod base;
 mod branch;
 mod caller;
 mod choice;
+mod confinement;
 pub mod daemon;
 mod guess;
 mod naming;
@@ -41,6 +42,7 @@ pub use target::has_changes;
 pub use worktree::{FolderState, TabWorktree, changes_without_index, is_marked_for, is_tabs_worktree};
 
 use crate::agents::ConversationId;
+use crate::config::Glob;
 use crate::git::{Branch, Entry, Oid, RepoPath, Worktree};
 use crate::operation;
 use crate::os::{Liveness, Lock, ProcessId, files};
@@ -122,6 +124,9 @@ pub struct Tab {
     /// Set once its work goes through a pull request.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub review: Option<Review>,
+    /// If there are any, it may change only the paths that match one of these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub only: Vec<Glob>,
     /// The first of its ports.
     pub port: u16,
     pub entered: Timestamp,
@@ -305,6 +310,7 @@ impl Tab {
             "branch": self.branch,
             "target": self.target_branch(project).ok(),
             "task": self.task,
+            "only": self.only,
             "liveness": self.liveness(),
             "pid": self.owner.as_ref().map(|owner| owner.pid),
             "port": self.port,

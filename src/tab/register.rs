@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::session::SessionRequest;
 use super::{Session, Start, Tab, caller, choice, naming, owner};
+use crate::config::Glob;
 use crate::os::{Liveness, Process, ProcessId};
 use crate::project::Project;
 use crate::record::Records;
@@ -28,6 +29,8 @@ pub struct EnterOptions {
     /// A tab that was entered without a worktree stays without.
     pub keeps_folders: bool,
     pub task: Option<String>,
+    /// The paths to confine the tab to. With none, it stays as it was.
+    pub only: Vec<Glob>,
 }
 
 impl EnterOptions {
@@ -61,6 +64,9 @@ pub fn register(project: &Project, request: &EnterOptions) -> Result<(Option<Tab
             None => create(project, request, &id, &tabs)?,
         };
         tab.task = request.task.clone().or(tab.task);
+        if !request.only.is_empty() {
+            tab.only.clone_from(&request.only);
+        }
         tab.alias = renamed.and(request.id.clone()).or(tab.alias);
         if let Some(session) = &request.session {
             tab.take_session(project, session, caller::inherited_id(project)?);
@@ -129,6 +135,7 @@ fn create(project: &Project, request: &EnterOptions, id: &TabId, tabs: &[Tab]) -
         next_target: None,
         has_children: false,
         review: None,
+        only: Vec::new(),
         port: naming::free_port(project, tabs)?,
         entered: Timestamp::now(),
         landed: None,

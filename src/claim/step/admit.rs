@@ -226,6 +226,12 @@ fn numbers_in(sequence: &Sequence, commits: &[Oid]) -> Result<StepSet> {
     Ok(numbers)
 }
 
+/// Returns the number above all that were drawn or have landed. A typo in a tab's commit does not count.
+pub fn next_free(project: &Project, name: &SequenceName) -> Result<StepNumber> {
+    let branches = without_tabs(project, &history::branches(project)?)?;
+    Ok(Sequence::open(project, name)?.floor_among(&super::read(project, name)?, &branches)?.plus(1))
+}
+
 /// Leaves out the branches of tabs, here and on remotes.
 fn without_tabs(project: &Project, branches: &Branches) -> Result<Branches> {
     let named = |tab: Tab| tab.branch.into_iter().chain(tab.review.map(|review| review.upstream.branch));

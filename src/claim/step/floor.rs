@@ -1,17 +1,12 @@
 //! Finds everything that the next number must lie above, so that a lost or rolled-back record heals.
 
-use std::path::Path;
-
-use serde_json::Value;
-
 use super::history::{self, StepHistory};
 use super::subject::Reader;
-use super::{StepNumber, StepSet, Steps, numbered_files, sidecar};
+use super::{StepNumber, StepSet, Steps, counter, numbered_files, sidecar};
 use crate::config::SequenceConfig;
-use crate::os::files;
 use crate::project::Project;
 use crate::store::name::SequenceName;
-use crate::util::error::{Error, Kind, Result};
+use crate::util::error::Result;
 
 /// A sequence with its config and its history.
 pub struct Sequence<'a> {
@@ -57,24 +52,8 @@ impl<'a> Sequence<'a> {
 
     /// Returns the highest number that the record, the counter file or a sidecar knows.
     pub fn floor_on_record(&self, steps: &Steps) -> Result<StepNumber> {
-        let counter = self.config.counter_file.as_ref().map(|path| self.project.shared.root.join(path));
-        let counted = counter.map_or(Ok(StepNumber(0)), |path| read_counter(&path))?;
+        let file = self.config.counter_file.as_ref().map(|path| self.project.shared.root.join(path));
+        let counted = file.map_or(Ok(StepNumber(0)), |path| counter::last_used(&path))?;
         Ok(steps.high_water.max(counted).max(sidecar::claimed(self.project, self.name)?.last()))
     }
-}
-
-/// Returns the last number that a counter file says was used.
-fn read_counter(path: &Path) -> Result<StepNumber> {
-    let unreadable = |why: String| {
-        Error::new(Kind::Config, format!("the counter file {} {why}", path.display()))
-            .hint("write it like {\"next\": 1662}, in UTF-8")
-    };
-    let Some(text) = files::read_text(path).map_err(|error| unreadable(format!("is unreadable: {error}")))? else {
-        return Ok(StepNumber(0));
-    };
-    let value: Value = serde_json::from_str(&crate::util::text::fold(&text))
-        .map_err(|cause| unreadable(format!("is not JSON: {cause}")))?;
-    let next = sidecar::whole_number(value.get("next").unwrap_or(&value));
-    next.map(|next| StepNumber(next.saturating_sub(1)))
-        .ok_or_else(|| unreadable("has no whole number under \"next\"".to_owned()))
 }

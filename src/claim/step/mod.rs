@@ -1,6 +1,7 @@
 //! Hands out step numbers, which are drawn in order, held by tabs, and never issued twice.
 
 mod admit;
+pub mod counter;
 mod floor;
 mod history;
 mod kind;
@@ -18,7 +19,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use admit::{Committing, admit_commit, admit_landing, reopen, retire};
+pub use admit::{Committing, admit_commit, admit_landing, next_free, reopen, retire};
 pub use kind::StepClaims;
 pub use numbers::{StepNumber, StepSet};
 

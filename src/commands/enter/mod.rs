@@ -13,6 +13,7 @@ use self::launch::Plan;
 use super::arguments::{self, Text};
 use super::{Command, Context, Door, Impact, Page, Render, Run, ShellChange};
 use crate::checkout::Entered;
+use crate::config::Glob;
 use crate::forge::PullNumber;
 use crate::git::Branch;
 use crate::os::{Pid, Process, files};
@@ -74,6 +75,10 @@ struct Request {
     #[arg(long)]
     #[serde(default)]
     here: bool,
+    /// Let the tab edit, commit and promote only these paths, from the top of the repository
+    #[arg(long, value_name = "GLOB")]
+    #[serde(default)]
+    only: Vec<PathBuf>,
     /// Run this in the tab, as its owner
     #[arg(last = true, value_name = "CMD")]
     #[serde(skip)]
@@ -95,8 +100,9 @@ struct Response {
 fn run(context: &Context, request: Request) -> Result<Response> {
     let project = &context.project;
     let id = request.id.clone().or(context.call.tab.clone());
+    let only: Vec<Glob> = request.only.iter().map(|glob| Glob::new(glob).map_err(Error::usage)).collect::<Result<_>>()?;
     let start = start::resolve(project, &request.start_options()?)?;
-    let has_options = request.task.is_some() || request.sidecar_only || request.here || start.is_described();
+    let has_options = request.task.is_some() || request.sidecar_only || request.here || !only.is_empty() || start.is_described();
     let (id, folder) = match launch::plan(project, &request.command, id, has_options)? {
         Plan::Enter { id, folder } => (id, folder),
         Plan::LeaveToHooks(folder) => {
@@ -109,6 +115,7 @@ fn run(context: &Context, request: Request) -> Result<Response> {
         sidecar_only: request.sidecar_only,
         keeps_folders: folder.is_some(),
         task: request.task.as_ref().map(|task| task.0.clone()),
+        only,
         start,
         ..choose_owner(context, &request)?
     };

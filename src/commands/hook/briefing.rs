@@ -62,6 +62,7 @@ pub fn rules(project: &Project, agent: Agent, tab: &Tab) -> Result<String> {
         ),
     ];
     lines.extend(tab.target.as_ref().map(|target| format!("Your work is for the branch {target}.")));
+    lines.extend((!tab.only.is_empty()).then(|| format!("You may change only these paths: {}.", text::some_of(&tab.only))));
     lines.extend(agent.hooks.shell.advice.iter().map(ToString::to_string));
     lines.extend((tabs != "tabs").then(|| format!("Where a message says to run `tabs`, run `{tabs}`.")));
     Ok(lines.join("\n"))

@@ -34,6 +34,7 @@ impl Journals {
 #[derive(Serialize, Deserialize)]
 struct Note {
     tab: Option<(TabId, Session)>,
+    /// The folder in which the tab may write anything.
     worktree: Option<PathBuf>,
     journals: Journals,
     until: Timestamp,
@@ -52,7 +53,7 @@ fn path(state: &StateDir, request: &HookRequest) -> PathBuf {
 
 /// Leaves the note for calls like this one, which holds until the next snapshot is due.
 pub fn write(state: &StateDir, request: &HookRequest, tab: Option<&Tab>, journals: Journals, until: Timestamp) {
-    let worktree = tab.and_then(|tab| tab.worktree.clone());
+    let worktree = tab.filter(|tab| tab.only.is_empty()).and_then(|tab| tab.worktree.clone());
     let note = Note { tab: tab.map(|tab| (tab.id.clone(), tab.session.clone())), worktree, journals, until };
     // Without it the next call only takes longer.
     let _ = store::write_cache(&path(state, request), &note);

@@ -193,6 +193,13 @@ impl<'a> Judgement<'a> {
         if self.policy.mode == GuardMode::Off {
             return Ok(());
         }
+        if let Some(tab) = self.policy.own_tab() {
+            let project = self.policy.project;
+            let is_removal = !change.writes() || change.takes_all();
+            let confined =
+                if is_removal { tab.require_confined_removal(project, &path) } else { tab.require_confined_file(project, &path) };
+            confined.map_err(|error| error.context(format!("tabs stopped `{}`", text::one_line(line))))?;
+        }
         if change.writes() {
             self.require_may_write(&path, line)?;
         }

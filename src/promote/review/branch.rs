@@ -6,6 +6,7 @@
 use crate::forge::PullState;
 use crate::git::{Branch, Commit, Expect, Oid, Upstream, Worktree};
 use crate::operation::{BranchMove, Operation};
+use crate::merge::Conflicts;
 use crate::os::failpoint;
 use crate::project::{Project, Target};
 use crate::promote::exchange::Remote;
@@ -246,8 +247,11 @@ pub(in crate::promote) fn take_in(project: &Project, tab: &Tab, branch: &Branch)
         return tab.edit_review(project, |review| review.seen = Some(theirs)).map(|_| false);
     };
     let new = match joined {
-        Replayed::Clean(new) => new,
-        Replayed::Conflict(paths) => {
+        Replayed::Clean(new, resolved) => {
+            resolved.iter().for_each(|resolution| notice::progress(format!("from {upstream}: {resolution}")));
+            new
+        }
+        Replayed::Conflict(Conflicts { paths, .. }) => {
             let message = format!("what others pushed to {upstream} conflicts in {}", text::some_of(&paths));
             return Err(by_hand(upstream, message).fact("paths", paths));
         }

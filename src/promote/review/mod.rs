@@ -49,7 +49,7 @@ fn check_and_push(project: &Project, tab: &Tab, proposal: &Proposal) -> Result<P
     let forge = forge::detect(project, &project.upstream(&tab.last_target(project)?)?.remote)?;
     let Some(base) = own_commits(project, &tab, &branch, proposal)? else {
         super::warn_of_uncommitted(project, &tree);
-        let landed = Landed { commit: tip, commits: 0, paths: Vec::new(), span: None, report: checks::Rendered::new() };
+        let landed = Landed::nothing(tip);
         return Ok(Promoted { landed, behind: None, pushed: false, target, pr: tab.pull_request().cloned() });
     };
     let tab = Tab::get(project, &tab.id)?;
@@ -109,7 +109,8 @@ fn own_commits(project: &Project, tab: &Tab, branch: &Branch, proposal: &Proposa
     // A push takes all history along, with commits that landed only here or that were squashed into the target.
     if !base.own.is_empty() && !base.is_all_that_differs(project)? {
         notice::progress(format!("syncing first, so that only this tab's commits differ from {}", project.target()?));
-        sync::sync_tab(project, &tab.id)?;
+        let synced = sync::sync_tab(project, &tab.id, &mut Vec::new())?;
+        synced.resolved.iter().for_each(|resolution| notice::progress(resolution.to_string()));
         (tab, base) = now()?;
     }
     let offer = super::offer_commits(project, &tab, proposal.message.as_ref().filter(|_| proposal.squash))?;
@@ -161,12 +162,20 @@ fn base_on_remote(project: &Project, tab: &Tab, has_forge: bool) -> Result<Branc
 fn check(project: &Project, tab: &Tab, base: &Base, pushed: Option<Oid>, rerun: bool) -> Result<Landed> {
     let tip = project.target_tip()?;
     let merged = match super::replay::replay(project, base, tip)? {
-        Replayed::Clean(merged) => merged,
+        Replayed::Clean(merged, resolved) => {
+            super::require_newest(&resolved)?;
+            if !resolved.is_empty() {
+                let paths = text::some_of(resolved.iter().map(|resolution| &resolution.path));
+                notice::warn(format!("a forge knows no strategies, and may not merge {paths}; `tabs sync` settles that"));
+            }
+            merged
+        }
         Replayed::Conflict(paths) => {
             let hint = "run `tabs sync`, resolve the conflicts, `git add` the files, `git rebase --continue`, and promote again";
             return Err(super::conflict(project, &paths, hint));
         }
     };
+    batch::require_confined(project, Some(tab), tip, merged)?;
     let regenerated = generated::regenerate(project, tip, merged)?;
     if regenerated != merged {
         notice::warn("a forge runs no generator, and generated files are out of date; make them again and commit them");
@@ -175,7 +184,7 @@ fn check(project: &Project, tab: &Tab, base: &Base, pushed: Option<Oid>, rerun: 
     step::admit_landing(project, Some(tab), tip, regenerated, pushed)?;
     let has_checks = !trust::require(project)?.checks.is_empty();
     let report = has_checks.then(|| checks::run(project, Some(tip), regenerated, rerun)).transpose()?;
-    Ok(Landed { commit: base.head, commits: base.own.len(), paths, span: None, report: report.unwrap_or_default() })
+    Ok(Landed { commits: base.own.len(), paths, report: report.unwrap_or_default(), ..Landed::nothing(base.head) })
 }
 
 fn open_or_update(

@@ -85,8 +85,8 @@ fn on_top_of(project: &Project, base: &Base, tip: Oid, [start, work, head]: [Oid
     if project.repo.objects.is_ancestor(start, tip)? || base.own.iter().any(is_merge) {
         return Ok(None);
     }
-    let Replayed::Clean(moved) = replay::reapply(project, start, work, tip)? else { return Ok(None) };
-    let Replayed::Clean(top) = replay::reapply(project, work, head, moved)? else { return Ok(None) };
+    let Replayed::Clean(moved, _) = replay::reapply(project, start, work, tip)? else { return Ok(None) };
+    let Replayed::Clean(top, _) = replay::reapply(project, work, head, moved)? else { return Ok(None) };
     // A copy that is made in the same second as its original can have the same id.
     Ok(are_unlanded(project, None, tip, moved)?.then_some([tip, moved, top]))
 }
@@ -103,10 +103,10 @@ fn without_landing(project: &Project, landing: &Landing, reverted: &Reverted, fo
     }
     match (revert_on(project, [landing.from, landing.to], fork)?, revert) {
         (Replayed::Conflict(_), _) => Ok(None),
-        (Replayed::Clean(own), _) if own == fork => Ok(None),
-        (Replayed::Clean(own), None) => Ok(Some(own)),
+        (Replayed::Clean(own, _), _) if own == fork => Ok(None),
+        (Replayed::Clean(own, _), None) => Ok(Some(own)),
         // With the same author, date and message, a sync knows it for a copy of the revert that landed.
-        (Replayed::Clean(own), Some(revert)) => {
+        (Replayed::Clean(own, _), Some(revert)) => {
             project.repo.copy_commit(&objects.commit(revert)?, objects.tree_of(own)?, &[fork]).map(Some)
         }
     }
@@ -119,7 +119,7 @@ fn copy_work(project: &Project, landing: &Landing, start: Oid, fork: Oid) -> Res
     let originals =
         landing.receipt.squashed_from.zip(landing.receipt.source).filter(|(_, source)| objects.has(*source));
     for (from, to) in originals.into_iter().chain([(landing.from, landing.to)]) {
-        if let Replayed::Clean(copy) = replay::reapply(project, from, to, start)?
+        if let Replayed::Clean(copy, _) = replay::reapply(project, from, to, start)?
             && objects.tree_of(copy)? == files
         {
             return Ok(copy);

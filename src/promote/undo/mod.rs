@@ -13,6 +13,7 @@ use super::replay::{self, Replayed};
 use super::{Offer, batch, follow, post_merge};
 use crate::claim::step;
 use crate::git::{Branch, Expect, Oid, RepoPath};
+use crate::merge::Conflicts;
 use crate::operation::{BranchMove, Initiator, Operation, Reversal};
 use crate::os::interrupt;
 use crate::project::Project;
@@ -126,7 +127,7 @@ impl Landing {
             _ => {
                 // On top of a revert, the same commits would count as merged already.
                 let tip = match replay::reapply(project, self.from, self.to, reverted.after)? {
-                    Replayed::Clean(copy) => copy,
+                    Replayed::Clean(copy, _) => copy,
                     Replayed::Conflict(_) => self.to,
                 };
                 report.actions.push(format!("keep the work on branch {kept}"));
@@ -178,8 +179,8 @@ pub fn are_unlanded(project: &Project, tab: Option<&Tab>, from: Oid, to: Oid) ->
 /// Makes the changes between two commits again on `onto`, and fails where they conflict there.
 pub fn reapply_or_refuse(project: &Project, from: Oid, to: Oid, onto: Oid) -> Result<Oid> {
     match replay::reapply(project, from, to, onto)? {
-        Replayed::Clean(copy) => Ok(copy),
-        Replayed::Conflict(paths) => {
+        Replayed::Clean(copy, _) => Ok(copy),
+        Replayed::Conflict(Conflicts { paths, .. }) => {
             Err(Error::new(Kind::Conflict, format!("later commits conflict in {}", text::some_of(&paths)))
                 .hint("nothing was changed; `git reflog` shows the old commits, to merge by hand")
                 .fact("paths", paths))
@@ -202,7 +203,7 @@ impl Withdrawal {
         let objects = &project.repo.objects;
         let tip = project.target_tip()?;
         let copy = match replay::reapply(project, *from, *to, tip)? {
-            Replayed::Clean(copy) => copy,
+            Replayed::Clean(copy, _) => copy,
             Replayed::Conflict(paths) => {
                 return Err(super::conflict(
                     project,
@@ -226,7 +227,7 @@ impl Withdrawal {
             purpose: Purpose::Redo(initiator.clone()),
             ..receipt.clone()
         };
-        batch::land(project, Offer { tip: copy, receipt, new_files: false }, false)?;
+        batch::land(project, Offer::new(copy, receipt), false)?;
         interrupt::finish();
         if let Some(tab) = tab.filter(|tab| !tab.liveness().is_dead()) {
             notice::or_warn("the tab stays behind", follow::follow(project, &tab.id));

@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 
 use super::UndoReport;
 use crate::git::{self, Branch, Entry, Head, Oid, OnRemote, RepoPath, Worktree};
+use crate::merge::{self, Conflicts};
 use crate::operation::{self, BranchMove};
 use crate::project::{Project, Target};
 use crate::promote::landing::{self, Move, MoveOutcome};
 use crate::promote::queue::Ticket;
 use crate::promote::receipt::{Purpose, Receipt};
 use crate::promote::replay::{self, Replayed};
-use crate::promote::{Offer, batch, conflict, is_check_worktree};
+use crate::promote::{Offer, batch, conflict, counter, is_check_worktree};
 use crate::store::LockName;
 use crate::store::name::TabId;
 use crate::tab::{self, Tab};
@@ -80,7 +81,7 @@ impl Reverting<'_> {
             false => revert_on(project, [self.from, self.to], before)?,
         };
         match replayed {
-            Replayed::Clean(after) => Ok(Reverted { before, after, is_reset: false }),
+            Replayed::Clean(after, _) => Ok(Reverted { before, after, is_reset: false }),
             Replayed::Conflict(paths) => Err(later_work_conflicts(project, &paths)),
         }
     }
@@ -97,7 +98,7 @@ impl Reverting<'_> {
         }
         let receipt =
             Receipt { tab: self.tab.cloned(), purpose: Purpose::Undo { onto: planned.before }, ..Receipt::default() };
-        let landed = batch::land(project, Offer { tip: planned.after, receipt, new_files: false }, false)
+        let landed = batch::land(project, Offer::new(planned.after, receipt), false)
             .map_err(|error| if error.kind == Kind::Conflict { error.hint(BY_HAND) } else { error })?;
         let [before, after] = landed.span.unwrap_or([planned.before, landed.commit]);
         Ok(Reverted { before, after, is_reset: false })
@@ -141,6 +142,10 @@ impl Reverting<'_> {
         let MovedBy::Promote { own_tree, own_branches } = &self.moved_by else {
             return Ok(self.on_remote(project)? == OnRemote::Pushed);
         };
+        // A revert keeps the counter as it is.
+        if counter::would_go_down(project, self.to, self.from)? {
+            return Ok(true);
+        }
         let repo = &project.repo;
         let (dropped, oldest) = (repo.objects.range(self.to, &[self.from])?, self.oldest_dropped(project)?);
         if oldest.is_empty() {
@@ -178,10 +183,10 @@ pub(super) fn revert_on(project: &Project, [from, to]: [Oid; 2], onto: Oid) -> R
     }
     let kept = kept_by_union(project, [from, to], ours)?;
     if !kept.is_empty() {
-        return Ok(Replayed::Conflict(kept));
+        return Ok(Replayed::Conflict(kept.into()));
     }
     if merged.tree == ours {
-        return Ok(Replayed::Clean(onto));
+        return Ok(Replayed::unchanged(onto));
     }
     let commits = objects.range(to, &[from])?;
     let more = if commits.len() > 1 {
@@ -191,7 +196,7 @@ pub(super) fn revert_on(project: &Project, [from, to]: [Oid; 2], onto: Oid) -> R
     };
     let body: String = commits.iter().map(|id| format!("This reverts commit {id}.\n")).collect();
     let message = format!("Revert \"{}\"{more}\n\n{body}", objects.commit(to)?.subject());
-    project.repo.write_commit(merged.tree, &[onto], message.as_bytes(), None).map(Replayed::Clean)
+    Ok(Replayed::Clean(project.repo.write_commit(merged.tree, &[onto], message.as_bytes(), None)?, merged.resolved))
 }
 
 /// Lists the files in which `merge=union` would hide a conflict by keeping lines that are to go,
@@ -200,6 +205,7 @@ pub fn kept_by_union(project: &Project, [from, to]: [Oid; 2], ours: Oid) -> Resu
     let objects = &project.repo.objects;
     let mut changes = objects.diff(objects.tree_of(from)?, objects.tree_of(to)?)?;
     changes.retain(|change| objects.entry(ours, &change.path).is_ok_and(|now| now != change.new));
+    changes.retain(|change| merge::File::in_tree(project, &change.path).method.is_none());
     let drivers = project.shared.attributes(changes.iter().map(|change| &change.path), "merge")?;
     let content =
         |entry: Option<Entry>| entry.filter(|it| it.mode.is_regular()).map(|it| objects.blob(it.id)).transpose();
@@ -213,10 +219,10 @@ pub fn kept_by_union(project: &Project, [from, to]: [Oid; 2], ours: Oid) -> Resu
     Ok(kept)
 }
 
-fn later_work_conflicts(project: &Project, paths: &[RepoPath]) -> Error {
+fn later_work_conflicts(project: &Project, conflicts: &Conflicts) -> Error {
     Error {
-        message: format!("work that landed later conflicts in {}", text::some_of(paths)),
-        ..conflict(project, paths, BY_HAND)
+        message: format!("work that landed later conflicts in {}", text::some_of(&conflicts.paths)),
+        ..conflict(project, conflicts, BY_HAND)
     }
 }
 
