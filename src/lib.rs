@@ -28,6 +28,7 @@ mod undo;
 mod checkout;
 mod claim;
 mod hooks;
+mod linked;
 mod merge;
 mod operation;
 mod run;

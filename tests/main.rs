@@ -35,6 +35,7 @@ mod run;
 mod safety;
 mod sandbox;
 mod services;
+mod shared_files;
 mod shells;
 mod shortcuts;
 mod snapshots;

@@ -98,7 +98,7 @@ fn config(needs: &Needs) -> Value {
 /// A profile ignores what the user has set for `workspace-write`, so that is repeated in it.
 fn profile(needs: &Needs) -> Value {
     let users = needs.user("/sandbox_workspace_write/writable_roots").and_then(Value::as_array);
-    let ours = needs.folders_and_git().into_iter().chain(&needs.own_git_folder).map(String::as_str);
+    let ours = needs.folders_and_git().into_iter().chain(&needs.own_git_folders).map(String::as_str);
     let writable = users.into_iter().flatten().filter_map(Value::as_str).chain(ours).map(|path| (path, "write"));
     let paths: Value = writable.chain(needs.read_only.iter().map(|path| (path.as_str(), "read"))).collect();
     let mut profile = json!({ "extends": ":workspace", "filesystem": paths });

@@ -57,13 +57,15 @@ pub struct Needs {
     pub folders: Vec<String>,
     /// The repository's git folder.
     pub git_folder: String,
-    /// The parts of that which are enough to draw a step.
+    /// The git folders of the other repositories that tabs work in.
+    pub other_git_folders: Vec<String>,
+    /// The parts of these which are enough to draw a step.
     pub record_folders: Vec<String>,
-    /// The tab's own part of the git folder, where that lies in a folder of `read_only`.
-    pub own_git_folder: Option<String>,
+    /// The tab's own part of each git folder, where that lies in a folder of `read_only`.
+    pub own_git_folders: Vec<String>,
     /// The paths in those folders that say what runs outside a sandbox.
     pub read_only: Vec<String>,
-    /// Those of them that are not git's, so that no sandbox knows of them.
+    /// Those of them that are not this repository's git's, so that no sandbox knows of them.
     pub ours_read_only: Vec<String>,
     /// The beginnings of the shell lines that need no permission.
     pub safe_commands: Vec<String>,
@@ -81,9 +83,9 @@ impl Needs {
         self.users.iter().find_map(|settings| settings.pointer(pointer))
     }
 
-    /// Lists the folders that it works in, and then the git folder.
+    /// Lists the folders that it works in, and then the git folders.
     pub(super) fn folders_and_git(&self) -> Vec<&String> {
-        self.folders.iter().chain([&self.git_folder]).collect()
+        self.folders.iter().chain([&self.git_folder]).chain(&self.other_git_folders).collect()
     }
 
     /// Describes the MCP server in the way that most agents take.

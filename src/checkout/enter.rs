@@ -64,7 +64,8 @@ pub fn enter_with(project: &Project, request: &EnterOptions, source: &mut dyn Ch
             );
             return Err(error);
         }
-        if before.as_ref().is_none_or(|it| (&it.session, &it.agent, &it.only) != (&tab.session, &tab.agent, &tab.only)) {
+        if before.as_ref().is_none_or(|it| (&it.session, &it.agent, &it.only) != (&tab.session, &tab.agent, &tab.only))
+        {
             let verb = if before.is_some() { "resumed" } else { "started" };
             operation::record(project, Some(&tab.id), "enter", format!("{verb} {}", tab.describe()));
         }

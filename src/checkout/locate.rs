@@ -22,7 +22,7 @@ impl Tab {
         let Some(entry) = self.entry(project)?.filter(|entry| entry.root != *root || !entry.is_linked()) else {
             return Ok(self);
         };
-        let usual = project.worktrees().unwrap_or_else(|_| project.default_worktrees()).join(self.id.as_str());
+        let usual = self.place_in(&project.worktrees().unwrap_or_else(|_| project.default_worktrees()));
         match find_folder(project, &entry, [root, &entry.root, &usual].into_iter().chain(also)) {
             Some(found) => self.relink(project, &found),
             None => Ok(self),
@@ -44,10 +44,10 @@ impl Tab {
 
     fn free_place(&self, project: &Project) -> Result<PathBuf> {
         // A configured folder may be the original's too.
-        let usual = project.default_worktrees().join(self.id.as_str());
+        let usual = self.place_in(&project.default_worktrees());
         Ok(match files::stat(&usual)? {
             None => usual,
-            Some(_) => project.default_worktrees().join(format!("_copy-{}", text::nonce())).join(self.id.as_str()),
+            Some(_) => self.place_in(&project.default_worktrees().join(format!("_copy-{}", text::nonce()))),
         })
     }
 

@@ -74,7 +74,7 @@ impl<'a> Provisioning<'a> {
         drop(worktrees_lock);
         if Worktree::at(root).is_none() {
             // Checking it out anew would hide the work that is on a disk which is not mounted.
-            if let Some(above) = root.ancestors().nth(2).filter(|above| !above.exists()) {
+            if let Some(above) = self.tab.home().unwrap_or(root).ancestors().nth(2).filter(|above| !above.exists()) {
                 let id = &self.tab.id;
                 let message = format!("{} cannot be found", above.display());
                 return Err(Error::new(Kind::NotFound, format!("{message}, and the worktree of tab {id} was in it"))
@@ -158,7 +158,7 @@ impl<'a> Provisioning<'a> {
         let lock = project.lock(LockName::Worktrees)?;
         if let Some(tree) = &self.worktree {
             repo.delete_worktree(tree)?;
-            project.remove_worktrees_folder(&tree.root);
+            self.tab.remove_empty_home(project);
         }
         if let Some((branch, tip)) = self.branch {
             repo.swap_branch(&lock, &project.shared, branch, Expect::At(tip), None, "tabs: undo enter")?;

@@ -18,7 +18,7 @@ use crate::tab::{self, Tab};
 use crate::util::error::Result;
 use crate::util::time::{Span, Timestamp};
 use crate::util::{notice, text};
-use crate::{promote, snapshot};
+use crate::{linked, promote, snapshot};
 
 const DEAD: &str = "its tab is dead";
 
@@ -136,6 +136,15 @@ fn collect_tab(project: &Project, id: &TabId, options: GcOptions, actions: &mut 
     actions.extend(roles.iter().map(|name| CleanupAction::new(Some(id), format!("role {name}"), true, DEAD)));
     actions.extend(wind_down::wind_down(project, &tab, DEAD, tab.evicted.is_some(), options.dry_run)?);
 
+    if let Some(main) = linked::main_of(project, &tab)? {
+        actions.push(CleanupAction::new(
+            Some(id),
+            "tab",
+            false,
+            format!("it ends with its tab in {}", main.shared.root.display()),
+        ));
+        return Ok(());
+    }
     let dead_for = tab.dead_since.map_or(Span::seconds(0), Timestamp::age);
     let is_due = dead_for >= options.older_than;
     // A clean-up on the side must not keep its command waiting for the network.
@@ -143,10 +152,11 @@ fn collect_tab(project: &Project, id: &TabId, options: GcOptions, actions: &mut 
         tab = super::up_to_date(project, &tab)?;
     }
     let work = || {
-        let removed = teardown::to_remove(&tab);
-        let mut unlanded = Unlanded::of(project, &removed)?;
-        unlanded.reasons.append(&mut unlanded.pending);
-        unlanded.at_stake(project, &removed).map(|reasons| reasons.join("; "))
+        let elsewhere = super::in_linked(project, &tab, |other, linked| match options.except {
+            None => unfinished_work(other, &super::up_to_date(other, linked)?),
+            Some(_) => unfinished_work(other, linked),
+        })?;
+        unfinished_work(project, &tab).map(|own| [own, elsewhere].concat().join("; "))
     };
     let (removed, mut reason) = match is_due.then(work).transpose()? {
         None => (
@@ -166,6 +176,14 @@ fn collect_tab(project: &Project, id: &TabId, options: GcOptions, actions: &mut 
     }
     actions.push(CleanupAction::new(Some(id), "tab", removed, reason));
     Ok(())
+}
+
+/// Describes what keeps a dead tab in one repository.
+fn unfinished_work(project: &Project, tab: &Tab) -> Result<Vec<String>> {
+    let removed = teardown::to_remove(tab);
+    let mut unlanded = Unlanded::of(project, &removed)?;
+    unlanded.reasons.append(&mut unlanded.pending);
+    unlanded.at_stake(project, &removed)
 }
 
 /// Cleans up an item that no tab owns: a service, a job that a person ran, or what an ended tab left on record.

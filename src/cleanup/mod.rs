@@ -12,6 +12,7 @@ pub use teardown::{Departure, Ended};
 pub use wind_down::CleanupAction;
 
 use self::unlanded::Unlanded;
+use crate::linked::LinkedTab;
 use crate::operation::Initiator;
 use crate::project::Project;
 use crate::promote::review::{self, Urgency};
@@ -27,15 +28,32 @@ pub fn leave(project: &Project, id: &TabId, force: bool) -> Result<Ended> {
 
 /// Describes each kind of work that a tab has neither landed nor pushed.
 pub fn unlanded_work(project: &Project, tab: &Tab) -> Result<Vec<String>> {
+    let elsewhere = in_linked(project, tab, unlanded_work)?;
     let Unlanded { reasons, pending, branch_tip, .. } = Unlanded::of(project, tab)?;
     let is_pushed = tab.review.as_ref().is_some_and(|review| review.seen == branch_tip);
-    Ok(if is_pushed { reasons } else { [reasons, pending].concat() })
+    Ok([reasons, if is_pushed { Vec::new() } else { pending }, elsewhere].concat())
 }
 
 /// Describes each kind of work that would be lost if a tab and its snapshots were removed.
 pub fn work_at_stake(project: &Project, tab: &Tab) -> Result<Vec<String>> {
+    let elsewhere = in_linked(project, tab, work_at_stake)?;
     let tab = teardown::to_remove(&up_to_date(project, tab)?);
-    Unlanded::of(project, &tab)?.at_stake(project, &tab)
+    Ok([Unlanded::of(project, &tab)?.at_stake(project, &tab)?, elsewhere].concat())
+}
+
+/// Collects descriptions of work from the tab's linked tabs, each with its repository.
+fn in_linked(
+    project: &Project,
+    tab: &Tab,
+    find: impl Fn(&Project, &Tab) -> Result<Vec<String>>,
+) -> Result<Vec<String>> {
+    let mut all = Vec::new();
+    for linked in LinkedTab::all(project, tab)? {
+        all.extend(
+            linked.within(find(&linked.project, &linked.tab))?.iter().map(|work| format!("{work} in {}", linked.path)),
+        );
+    }
+    Ok(all)
 }
 
 /// Returns the tab, once the remote has been asked whether its pushed work has landed.
@@ -50,7 +68,13 @@ fn up_to_date(project: &Project, tab: &Tab) -> Result<Tab> {
 
 /// Fails where [`leave`] would refuse for unlanded work.
 pub fn require_may_leave(project: &Project, tab: &Tab, force: bool) -> Result<()> {
-    Unlanded::of(project, &teardown::to_remove(tab))?.require_none(tab, force).map(drop)
+    let mut unlanded = Unlanded::of(project, &teardown::to_remove(tab))?;
+    if !force {
+        unlanded.reasons.extend(in_linked(project, tab, |other, linked| {
+            Ok(Unlanded::of(other, &up_to_date(other, linked)?)?.reasons)
+        })?);
+    }
+    unlanded.require_none(tab, force).map(drop)
 }
 
 /// Does as [`leave`] does, and logs who asked for it.

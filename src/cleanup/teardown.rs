@@ -9,6 +9,7 @@ use super::unlanded::Unlanded;
 use crate::claim::{self, Holdings};
 use crate::forge::PullState;
 use crate::git::{Branch, Expect, Oid, RepoPath};
+use crate::linked::{InRepo, LinkedTab};
 use crate::operation::{BranchMove, Initiator, Operation, Reversal};
 use crate::os::{access, failpoint, files, removal};
 use crate::project::Project;
@@ -47,6 +48,9 @@ pub struct Ended {
     /// What happened to its processes and tracked resources.
     #[serde(rename = "deeds")]
     pub actions: Vec<super::CleanupAction>,
+    /// What became of its linked tabs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub repos: Vec<InRepo<Ended>>,
 }
 
 /// What is needed to bring an ended tab back.
@@ -87,7 +91,11 @@ impl Ended {
                 text::some_of(&self.edited_copies),
             ),
         ];
-        lists.into_iter().filter(|(_, list)| !list.is_empty()).map(|(what, list)| format!("{what}: {list}")).collect()
+        let own = lists.into_iter().filter(|(_, list)| !list.is_empty()).map(|(what, list)| format!("{what}: {list}"));
+        let there = |repo: &InRepo<Self>| {
+            Vec::from_iter(repo.result.warnings().iter().map(|it| format!("in {}, {it}", repo.path)))
+        };
+        own.chain(self.repos.iter().flat_map(there)).collect()
     }
 }
 
@@ -117,6 +125,7 @@ pub fn remove(project: &Project, whole: &Tab, force: bool, initiator: &Initiator
     let tab = &to_remove(whole);
     require_access(project, tab)?;
     let torn_down = tear_down(project, tab, force)?;
+    let repos = remove_linked(project, whole, force, initiator)?;
     let SavedTab { snapshot, unlanded, checkout, nested, worktree, sidecar } =
         saving::save(project, tab, force, torn_down)?;
     if !force && !unlanded.reasons.is_empty() {
@@ -135,6 +144,7 @@ pub fn remove(project: &Project, whole: &Tab, force: bool, initiator: &Initiator
         nested_repositories: nested,
         unsaved: snapshot.skipped,
         actions: Vec::new(),
+        repos,
     };
     let departure = Departure {
         tab: tab.clone(),
@@ -165,7 +175,8 @@ pub fn remove(project: &Project, whole: &Tab, force: bool, initiator: &Initiator
     if let Some(root) = &tab.worktree {
         removal::finish(root)?;
         let _lock = project.lock(LockName::Worktrees)?;
-        project.remove_worktrees_folder(root);
+        tab.remove_empty_home(project);
+        ended.kept_folders.extend(tab.home().filter(|home| home != root && home.exists()).map(PathBuf::from));
     }
     failpoint::reach("leave.removed")?;
     ended.kept_folders.extend(sidecar.delete()?);
@@ -184,6 +195,15 @@ pub fn remove(project: &Project, whole: &Tab, force: bool, initiator: &Initiator
     files::remove(&noted)?;
     notice::or_warn("its branch stays on the remote", review::delete_merged_branch(project, whole));
     Ok(ended)
+}
+
+/// Ends the tab's linked tabs. They go before its own worktree, which may hold theirs.
+fn remove_linked(project: &Project, tab: &Tab, force: bool, initiator: &Initiator) -> Result<Vec<InRepo<Ended>>> {
+    let all = match LinkedTab::all(project, tab) {
+        all if force => notice::or_warn("its worktrees of other repositories stay", all).unwrap_or_default(),
+        all => all?,
+    };
+    all.iter().map(|linked| linked.result(super::leave_for(&linked.project, &tab.id, force, initiator))).collect()
 }
 
 /// Gives the tabs that are stacked on this one another target. They stay on its branch on the remote while that waits

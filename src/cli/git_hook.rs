@@ -47,9 +47,15 @@ fn answer(console: Console, folder: &Path, name: &str, arguments: &[OsString]) -
             return printed.unwrap_or_else(|error| console.fail(&error));
         }
         ("merge", [report, base, ours, theirs, path]) => {
-            return match git_hook::merge(folder, report.as_ref(), [base, ours, theirs].map(AsRef::as_ref), path.as_ref()) {
-                Ok(true) => Exit::DONE,
-                Ok(false) => Exit::FAILED,
+            return match git_hook::merge(
+                folder,
+                report.as_ref(),
+                [base, ours, theirs].map(AsRef::as_ref),
+                path.as_ref(),
+            ) {
+                Ok(Some(true)) => Exit::DONE,
+                Ok(Some(false)) => Exit::FAILED,
+                Ok(None) => Exit(git_hook::DECLINED),
                 Err(error) => console.fail(&error),
             };
         }

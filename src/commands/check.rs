@@ -11,6 +11,7 @@ use crate::util::error::Result;
 /// Describes the command to the doors.
 pub const COMMAND: Command =
     Command::new("check", "Run the checks on what would land, without landing it", Impact::Additive, &Run(run))
+        .for_whole_tab()
         .examples(&["tabs check", "tabs check --report"]);
 
 #[derive(clap::Args, Deserialize, JsonSchema)]

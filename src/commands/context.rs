@@ -2,16 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Verb;
+use super::{Impact, Verb};
 use crate::agents::ConversationId;
 use crate::os::ProcessId;
 use crate::project::Project;
-use crate::promote::landing;
-use crate::setup;
+use crate::promote::{folder, landing};
 use crate::store::name::TabId;
 use crate::tab::{Caller, Tab};
 use crate::util::error::{Error, Result};
 use crate::util::notice;
+use crate::{linked, setup};
 
 /// Holds what a door knows about a call, apart from the request.
 #[derive(Clone)]
@@ -78,6 +78,10 @@ impl FromCall for Context {
         let mut project = prepare(&call.folder, verb.preparation)?;
         let conversation = call.conversation.clone().or(project.conversation.take());
         project.conversation.clone_from(&conversation);
+        let mut call = call.clone();
+        if verb.is_for_whole_tab && linked::is_linked_to(&project) {
+            (project, call.tab) = of_main_tab(project, &call, verb)?;
+        }
         if verb.leaves_folder {
             (call.move_to)(&project.shared.root);
         }
@@ -105,6 +109,21 @@ impl FromCall for Context {
     }
 }
 
+/// Returns the repository of the caller's main tab with that tab's name, or else the project and the name as they are.
+fn of_main_tab(project: Project, call: &Call, verb: &Verb) -> Result<(Project, Option<TabId>)> {
+    let caller = Caller::identify(&project, call.tab.as_ref()).ok();
+    // A look at this repository from elsewhere means this one.
+    let is_meant = |tab: &&Tab| verb.impact != Impact::ReadOnly || tab.holds(&project, &project.folder);
+    let tab = caller.as_ref().and_then(|caller| caller.tab.as_ref()).filter(is_meant);
+    let Some((main, tab)) = tab.map(|tab| linked::main_of(&project, tab)).transpose()?.flatten().zip(tab) else {
+        return Ok((project, call.tab.clone()));
+    };
+    caller.iter().try_for_each(Caller::require_unambiguous)?;
+    let mut main = prepare(&main.repo.here.root, verb.preparation)?;
+    (main.folder, main.conversation) = (project.folder.clone(), project.conversation.clone());
+    Ok((main, Some(tab.id.clone())))
+}
+
 fn prepare(folder: &Path, preparation: Preparation) -> Result<Project> {
     if preparation == Preparation::Background {
         return Project::discover(folder);
@@ -114,6 +133,10 @@ fn prepare(folder: &Path, preparation: Preparation) -> Result<Project> {
         project.config()?;
     }
     notice::or_warn("an interrupted promote is still unfinished", landing::settle_abandoned(&project));
+    if preparation != Preparation::Claim {
+        setup::linked::settle(&project);
+        notice::or_warn("an interrupted update of a folder is still unfinished", folder::settle_abandoned(&project));
+    }
     match preparation {
         Preparation::Usual | Preparation::AnyConfig => setup::watch(&project),
         Preparation::Claim => setup::watch_config(&project),

@@ -28,6 +28,7 @@ pub struct Verb {
     pub impact: Impact,
     pub(super) preparation: Preparation,
     pub(super) leaves_folder: bool,
+    pub(super) is_for_whole_tab: bool,
     handler: &'static dyn Handler,
 }
 
@@ -50,7 +51,8 @@ impl Command {
         impact: Impact,
         handler: &'static dyn Handler,
     ) -> Self {
-        let verb = Verb { impact, preparation: Preparation::Usual, leaves_folder: false, handler };
+        let verb =
+            Verb { impact, preparation: Preparation::Usual, leaves_folder: false, is_for_whole_tab: false, handler };
         Self { name, summary, examples: &[], subcommands: &[], verb: Some(verb) }
     }
 
@@ -68,6 +70,14 @@ impl Command {
     pub(super) const fn preparation(mut self, preparation: Preparation) -> Self {
         if let Some(verb) = &mut self.verb {
             verb.preparation = preparation;
+        }
+        self
+    }
+
+    /// Has a call from a tab's worktree of a `[[repo]]` run in the repository that the tab was entered in.
+    pub(super) const fn for_whole_tab(mut self) -> Self {
+        if let Some(verb) = &mut self.verb {
+            verb.is_for_whole_tab = true;
         }
         self
     }

@@ -21,7 +21,7 @@ pub const COMMAND: Command = Command::new(
 
 #[derive(clap::Args, Deserialize, JsonSchema)]
 struct Request {
-    /// Files or folders of the shared branch
+    /// Files or folders of the shared branch, or of a [[folder]] in .tabs.toml
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
 }

@@ -4,13 +4,16 @@ use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use crate::git::{Repo, RepoPath};
+use crate::git::{OwnDriver, Repo, RepoPath};
 use crate::guard::{self, git_hooks, saving, tripwire};
-use crate::{hooks, merge};
 use crate::os::{self, failpoint, files};
 use crate::project::Project;
 use crate::util::error::{Error, Result};
 use crate::util::notice;
+use crate::{hooks, merge};
+
+/// The status by which the merge driver leaves a file to another.
+pub const DECLINED: u8 = OwnDriver::DECLINED;
 
 /// Names one of git's hooks, with what git gave it. Input is read only if the guard is on.
 pub enum GitHook<'a> {
@@ -72,6 +75,7 @@ pub fn save(folder: &Path, [cause, reach, note]: [Cow<str>; 3]) -> Result<saving
 }
 
 /// Merges one file as the merge driver of a sync's rebase, and tells whether the result is free of conflicts.
-pub fn merge(folder: &Path, report: &Path, versions: [&Path; 3], path: &Path) -> Result<bool> {
+/// Returns `None` for a file that no strategy takes.
+pub fn merge(folder: &Path, report: &Path, versions: [&Path; 3], path: &Path) -> Result<Option<bool>> {
     merge::driver::run(&Project::discover(folder)?, report, versions, &RepoPath::from_bytes(os::path_bytes(path)))
 }

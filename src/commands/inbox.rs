@@ -15,6 +15,7 @@ pub const COMMAND: Command = Command::new(
     Impact::Additive,
     &Run(run),
 )
+.for_whole_tab()
 .examples(&["tabs inbox"]);
 
 #[derive(clap::Args, Deserialize, JsonSchema)]

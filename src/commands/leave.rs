@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Command, Context, Door, Impact, Page, Render, Run, ShellChange};
 use crate::cleanup::{self, Ended};
+use crate::linked::InRepo;
 use crate::util::error::Result;
 use crate::util::notice;
 use crate::{clones, os, tab};
@@ -15,6 +16,7 @@ use crate::{clones, os, tab};
 pub const COMMAND: Command =
     Command::new("leave", "End this tab, unless work would be lost", Impact::Destructive, &Run(run))
         .leaves_folder()
+        .for_whole_tab()
         .examples(&["tabs leave", "tabs --tab amber leave --force"]);
 
 #[derive(clap::Args, Deserialize, JsonSchema)]
@@ -79,6 +81,13 @@ impl Render for Response {
         }
         for branch in &ended.kept_branches {
             page.remark(format!("its unlanded commits are on branch {branch}"));
+        }
+        for InRepo { path, result } in &ended.repos {
+            result
+                .kept_branches
+                .iter()
+                .for_each(|branch| page.remark(format!("in {path}, its unlanded commits are on branch {branch}")));
+            result.pending.iter().for_each(|pending| page.remark(format!("in {path}, it had {pending}")));
         }
         ended.pending.iter().for_each(|pending| page.remark(format!("it had {pending}")));
         let own = ended.own_worktree.iter().map(|root| root.display().to_string());

@@ -7,17 +7,18 @@ use serde::{Deserialize, Serialize};
 
 use super::arguments::{self, Text};
 use super::{Command, Context, Impact, Page, Render, Run};
-use crate::config::Land;
-use crate::git::Upstream;
-use crate::promote::review::{self, Proposal};
+use crate::config::{Land, OuterPath};
+use crate::linked::InRepo;
+use crate::promote::folder::{self, Sources};
+use crate::promote::review::Proposal;
 use crate::promote::{self, CommitMessage, Landed, PromoteOptions, Promoted, Work};
-use crate::tab::Tab;
 use crate::util::error::{Error, Result};
 use crate::util::text;
 
 /// Describes the command to the doors.
 pub const COMMAND: Command =
     Command::new("promote", "Land this tab's commits, or named files, on its target", Impact::Destructive, &Run(run))
+        .for_whole_tab()
         .examples(&[
             "tabs promote",
             "tabs promote --squash -m \"Fix the parser\" --push",
@@ -27,7 +28,7 @@ pub const COMMAND: Command =
 
 #[derive(clap::Args, Deserialize, JsonSchema)]
 struct Request {
-    /// Land only these files, as one commit. A draft lands at its path under drafts/; SRC:DEST names another
+    /// Land only these files, as one commit. A draft lands where it was copied from; SRC:DEST names another
     #[arg(value_name = "PATH")]
     #[serde(default, deserialize_with = "arguments::words")]
     #[schemars(with = "Option<Vec<String>>")]
@@ -75,24 +76,33 @@ struct Request {
 struct Response {
     #[serde(flatten)]
     promoted: Promoted,
-    /// Where the tab's branch is on the remote, if the work goes through a pull request.
+    /// The `[[folder]]` that the files have landed in, if not in the repository.
     #[serde(skip_serializing_if = "Option::is_none")]
-    upstream: Option<Upstream>,
+    folder: Option<OuterPath>,
 }
 
 fn run(context: &Context, request: Request) -> Result<Response> {
-    let (project, options) = (&context.project, PromoteOptions { push: request.push, rerun: request.rerun });
-    let is_local = request.local || request.push;
+    let (project, is_local) = (&context.project, request.local || request.push);
+    let options = PromoteOptions { push: request.push, rerun: request.rerun, is_local };
     arguments::require(!(request.pr && is_local), "--pr cannot be used with --local or --push")?;
-    if request.pr || !is_local && project.config()?.land == Land::PullRequest {
-        let (proposal, caller) = (request.into_proposal()?, context.caller()?);
-        let promoted = review::propose(project, &caller, &proposal)?;
-        let upstream = Tab::get(project, &caller.require()?.id)?.review.map(|review| review.upstream);
-        return Ok(Response { promoted, upstream });
+    let caller = context.caller()?;
+    if let Some(tab) = &caller.tab
+        && let Some(sources) = Sources::named(project, tab, &request.paths)?
+    {
+        arguments::require(!(request.pr || request.push || request.draft), "files of a folder are not pushed")?;
+        caller.require_unambiguous()?;
+        let (message, overwrite) = (request.commit_message().text, request.overwrite);
+        let landed = request.into_work().and_then(|_| folder::land(tab, &sources, &message, overwrite))?;
+        let promoted = Promoted::new(landed, tab.target_branch(project)?);
+        return Ok(Response { promoted, folder: Some(sources.folder.path().clone()) });
     }
-    arguments::require(!request.draft, "--draft needs --pr")?;
-    let work = request.into_work()?;
-    Ok(Response { promoted: promote::promote(project, &context.caller()?, &work, options)?, upstream: None })
+    let promoted = if request.pr || !is_local && project.config()?.land == Land::PullRequest {
+        promote::propose(project, &caller, &request.into_proposal()?)?
+    } else {
+        arguments::require(!request.draft, "--draft needs --pr")?;
+        promote::promote(project, &caller, &request.into_work()?, options)?
+    };
+    Ok(Response { promoted, folder: None })
 }
 
 impl Request {
@@ -131,34 +141,49 @@ impl Request {
 
 impl Render for Response {
     fn render(&self, page: &mut Page) {
-        let (Landed { commit, commits, paths, .. }, branch) = (&self.promoted.landed, &self.promoted.target);
-        if let Some(upstream) = self.upstream.as_ref().filter(|_| *commits > 0) {
-            page.remark(format!("pushed {} for {branch} to {upstream}", text::count(*commits, "commit")));
-            return match &self.promoted.pr {
-                Some(request) => {
-                    page.remark(format!("pull request {request}"));
-                    page.line(text::one_line(&request.url));
-                }
-                None => {
-                    page.remark(
-                        "no pull request was opened or updated, as none of gh, glab and tea is logged in to this remote's host",
-                    );
-                    page.line(commit);
-                }
-            };
+        let Promoted { landed: Landed { paths, resolved, .. }, repos, .. } = &self.promoted;
+        if let Some(folder) = &self.folder {
+            resolved.iter().for_each(|resolution| page.remark(resolution));
+            return page.remark(match paths.len() {
+                0 => format!("nothing to land; {folder} has all of this already"),
+                files => format!("landed {} in {folder}", text::count(files, "file")),
+            });
         }
-        self.promoted.landed.resolved.iter().for_each(|resolution| page.remark(resolution));
-        page.remark(match commits {
-            0 => format!("nothing to land; {branch} has all of this already"),
-            _ => format!(
-                "landed {} on {branch}, changing {}",
-                text::count(*commits, "commit"),
-                text::count(paths.len(), "file")
-            ),
-        });
-        if self.promoted.pushed {
-            page.remark(format!("pushed {branch}"));
+        for InRepo { path, result } in repos.iter().filter(|repo| repo.result.landed.commits > 0 || repo.result.pushed)
+        {
+            let answer = describe(result, &format!("{path}: "), page);
+            result.pr.iter().for_each(|_| page.remark(format!("{path}: {answer}")));
         }
-        page.line(commit);
+        let answer = describe(&self.promoted, "", page);
+        page.line(answer);
     }
+}
+
+/// Tells what happened in one repository, and returns the new commit or the pull request's address.
+fn describe(promoted: &Promoted, place: &str, page: &mut Page) -> String {
+    let (Landed { commit, commits, paths, resolved, .. }, branch) = (&promoted.landed, &promoted.target);
+    let mut remark = |text: String| page.remark(format!("{place}{text}"));
+    if let Some(upstream) = promoted.upstream.as_ref().filter(|_| *commits > 0) {
+        remark(format!("pushed {} for {branch} to {upstream}", text::count(*commits, "commit")));
+        let no_forge =
+            "no pull request was opened or updated, as none of gh, glab and tea is logged in to this remote's host";
+        remark(promoted.pr.as_ref().map_or(no_forge.to_owned(), |request| format!("pull request {request}")));
+        return promoted.pr.as_ref().map_or(commit.to_string(), |request| text::one_line(&request.url));
+    }
+    resolved.iter().for_each(|resolution| remark(resolution.to_string()));
+    remark(match commits {
+        0 if promoted.repos.iter().any(|repo| repo.result.landed.commits > 0) => {
+            format!("nothing was to land on {branch} here")
+        }
+        0 => format!("nothing to land; {branch} has all of this already"),
+        _ => format!(
+            "landed {} on {branch}, changing {}",
+            text::count(*commits, "commit"),
+            text::count(paths.len(), "file")
+        ),
+    });
+    if promoted.pushed {
+        remark(format!("pushed {branch}"));
+    }
+    commit.to_string()
 }

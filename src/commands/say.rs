@@ -11,6 +11,7 @@ use crate::util::error::Result;
 
 /// Describes the command to the doors.
 pub const COMMAND: Command = Command::new("say", "Send a message to the other tabs", Impact::Additive, &Run(run))
+    .for_whole_tab()
     .examples(&["tabs say \"I am renaming the parser module\"", "tabs say --to amber \"your branch has landed\""]);
 
 #[derive(clap::Args, Deserialize, JsonSchema)]

@@ -7,6 +7,7 @@ use super::{Command, Context, Impact, Page, Render, Run};
 use crate::clones;
 use crate::forge::PullState;
 use crate::git::Branch;
+use crate::linked::InRepo;
 use crate::os::Liveness;
 use crate::promote::review;
 use crate::record::Site;
@@ -18,6 +19,7 @@ use crate::util::text;
 /// Describes the command to the doors.
 pub const COMMAND: Command =
     Command::new("status", "Show every tab, and the files that several have changed", Impact::ReadOnly, &Run(run))
+        .for_whole_tab()
         .examples(&["tabs status", "tabs status --remote --json"]);
 
 #[derive(clap::Args, Deserialize, JsonSchema)]
@@ -43,7 +45,15 @@ impl Render for Overview {
             page.remark("no tabs; `tabs enter` starts one");
         }
         let header = ["TAB", "STATE", "DIRTY", "DRAFTS", "AHEAD", "BEHIND", "TARGET", "PR", "CLAIMS", "RUNS", "TASK"];
-        page.table(header, self.tabs.iter().map(|row| cells(row, &self.shared_branch)));
+        let in_repo = |repo: &InRepo<Row>| {
+            let mut cells = cells(&repo.result, &self.shared_branch);
+            (cells[0], cells[1], cells[10]) = (format!("  {}", repo.path), String::new(), String::new());
+            cells
+        };
+        let lines = |row: &Row| {
+            Vec::from_iter([cells(row, &self.shared_branch)].into_iter().chain(row.repos.iter().map(in_repo)))
+        };
+        page.table(header, self.tabs.iter().flat_map(lines));
         for overlap in &self.overlaps {
             let verdict = if overlap.conflict { "conflict" } else { "overlap" };
             page.line(format!(

@@ -10,6 +10,7 @@ use crate::util::error::Result;
 /// Describes the command to the doors.
 pub const COMMAND: Command =
     Command::new("sync", "Bring this tab's worktree and drafts up to its target", Impact::Additive, &Run(run))
+        .for_whole_tab()
         .examples(&["tabs sync", "tabs sync --continue"]);
 
 #[derive(clap::Args, Deserialize, JsonSchema)]
@@ -21,13 +22,18 @@ struct Request {
 }
 
 fn run(context: &Context, request: Request) -> Result<Synced> {
-    promote::sync(&context.project, &context.tab()?.id, request.r#continue)
+    promote::sync(&context.project, &context.tab()?, request.r#continue)
 }
 
 impl Render for Synced {
     fn render(&self, page: &mut Page) {
-        self.resolved.iter().for_each(|resolution| page.remark(resolution));
-        let when = if self.moved || !self.drafts.is_empty() { "now" } else { "already" };
-        page.remark(format!("{when} up to date with {} at {}", self.target, self.commit.short()));
+        self.repos.iter().for_each(|repo| describe(&repo.result, &format!("{}: ", repo.path), page));
+        describe(self, "", page);
     }
+}
+
+fn describe(synced: &Synced, place: &str, page: &mut Page) {
+    synced.resolved.iter().for_each(|resolution| page.remark(format!("{place}{resolution}")));
+    let when = if synced.moved || !synced.drafts.is_empty() { "now" } else { "already" };
+    page.remark(format!("{place}{when} up to date with {} at {}", synced.target, synced.commit.short()));
 }

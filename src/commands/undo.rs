@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use super::{Command, Context, Door, Impact, Page, Render, Run};
 use crate::clones;
+use crate::linked::InRepo;
 use crate::undo::{self, Asker, UndoOptions, Undone};
 use crate::util::error::Result;
 use crate::util::text;
@@ -17,6 +18,7 @@ pub const COMMAND: Command = Command::new(
     &Run(run),
 )
 .leaves_folder()
+.for_whole_tab()
 .examples(&["tabs undo", "tabs undo --dry-run 3f9a1c"]);
 
 #[derive(clap::Args, Deserialize, JsonSchema)]
@@ -49,7 +51,7 @@ impl Render for Undone {
         let operation = &self.undone;
         let by = operation.tab.as_ref().map(|tab| format!(" of tab {tab}")).unwrap_or_default();
         let what = format!("{} {}{by}: {}", operation.kind, operation.id, text::one_line(&operation.text));
-        match (self.actions.is_empty(), self.dry_run) {
+        match (self.actions.is_empty() && self.repos.is_empty(), self.dry_run) {
             (true, _) => {
                 page.remark(format!("nothing is left to undo of {what}"));
                 page.remark("`tabs snapshot list --all` shows the saved files of every tree");
@@ -58,6 +60,9 @@ impl Render for Undone {
             (false, false) => page.remark(format!("undid {what}")),
         }
         self.actions.iter().for_each(|action| page.remark(format!("  {action}")));
+        for InRepo { path, result } in &self.repos {
+            result.actions.iter().for_each(|action| page.remark(format!("  in {path}: {action}")));
+        }
         self.id.iter().for_each(|id| page.remark(format!("to redo it, run: tabs undo {id}")));
         if let Some(earlier) = self.earlier.as_ref().filter(|_| !self.dry_run) {
             page.remark(format!("to go further back, run: tabs undo {earlier}"));

@@ -15,6 +15,7 @@ use crate::util::{notice, text};
 /// Describes the command to the doors.
 pub const COMMAND: Command = Command::new("whoami", "Show this tab", Impact::Additive, &Run(run))
     .leaves_folder()
+    .for_whole_tab()
     .examples(&["tabs whoami --json"]);
 
 #[derive(Serialize)]

@@ -60,6 +60,11 @@ impl Glob {
         Ok(Self(RepoPath::from_bytes(&parts.join(&b'/'))))
     }
 
+    /// Works like [`Self::new`] for a glob that may start like the path of a `[[repo]]` or a `[[folder]]`.
+    pub fn anywhere(path: &Path) -> Result<Self, String> {
+        Self::new(std::iter::successors(Some(path), |rest| rest.strip_prefix("..").ok()).last().unwrap_or(path))
+    }
+
     /// Tells whether the glob matches this path or a folder above it.
     pub fn matches(&self, path: &RepoPath) -> bool {
         std::iter::once(path.clone()).chain(path.parents()).any(|path| git::glob_matches(&self.0, &path))
@@ -74,6 +79,12 @@ impl Glob {
     /// Returns the glob that matches the [`Spelling::key`] of each path that this one matches in some spelling.
     pub fn key(&self, spelling: Spelling) -> Self {
         Self(spelling.key(&self.0))
+    }
+
+    /// Returns the rest of a glob that starts with this folder, as seen from there.
+    pub fn below(&self, folder: &RepoPath) -> Option<Self> {
+        let rest = RepoPath::within(folder.as_path(), self.0.as_path())?;
+        Some(Self(if rest.as_ref().is_empty() { "**".into() } else { rest }))
     }
 
     /// Returns the leading parts that hold no wildcard.

@@ -1,12 +1,13 @@
 //! How files merge, and which other repositories and folders tabs share.
 
 use std::fmt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::Glob;
-use crate::git::RepoPath;
+use crate::git::{self, RepoPath};
+use crate::os::files;
 use crate::util::text;
 
 /// A `[[merge]]` entry.
@@ -26,7 +27,7 @@ impl TryFrom<String> for MergeGlob {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        text.trim().trim_start_matches("../").to_owned().try_into().map(Self)
+        Glob::anywhere(&git::path_argument(text.trim().as_ref())).map(Self)
     }
 }
 
@@ -71,13 +72,7 @@ pub struct OuterPath(String);
 impl OuterPath {
     /// Returns the absolute path that it names. No link is followed.
     pub fn seen_from(&self, shared_root: &Path) -> PathBuf {
-        let given = Path::new(&self.0);
-        let at_home = given.strip_prefix("~").ok().zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
-        let mut path = PathBuf::new();
-        for part in at_home.unwrap_or_else(|| shared_root.join(given)).components() {
-            if part == Component::ParentDir { drop(path.pop()) } else { path.push(part) }
-        }
-        path
+        files::normalize(&shared_root.join(files::expand_home(self.0.as_ref())))
     }
 
     /// Returns a path below it in the form that a [`MergeGlob`] matches.

@@ -160,8 +160,10 @@ impl Repo {
     /// Finds the newest commit on any branch that gave `path` one of these blobs. A rebase does not change its time.
     pub fn introduction(&self, path: &RepoPath, blobs: &[Oid]) -> Result<Option<Introduction>> {
         let git = self.git().literal_paths().args(["log", "--branches", "--remotes", "HEAD", "--no-show-signature"]);
-        let git = git.args(["--no-follow", "--no-renames", "--root", "--raw", "--no-abbrev", "--format=%x00%H %at %an"]);
-        let listing = git.args(blobs.iter().map(|id| format!("--find-object={id}"))).arg("--").arg(path.as_path()).text()?;
+        let git =
+            git.args(["--no-follow", "--no-renames", "--root", "--raw", "--no-abbrev", "--format=%x00%H %at %an"]);
+        let listing =
+            git.args(blobs.iter().map(|id| format!("--find-object={id}"))).arg("--").arg(path.as_path()).text()?;
         let parse = |entry: &str| {
             let (header, change) = entry.split_once('\n')?;
             let [commit, seconds, author] = header.splitn(3, ' ').collect::<Vec<&str>>()[..] else { return None };

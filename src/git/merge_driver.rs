@@ -1,6 +1,6 @@
 //! Runs the user's merge driver on a file that is in no tree, and has a rebase call a driver of ours.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -52,11 +52,18 @@ impl Repo {
 }
 
 /// Runs a driver's line as git does, but with its files outside the tree, which may be read-only or watched.
-fn run_driver(tree: &Worktree, line: &str, path: &RepoPath, texts: [&[u8]; 3], limit: Duration) -> Result<Option<Vec<u8>>> {
+fn run_driver(
+    tree: &Worktree,
+    line: &str,
+    path: &RepoPath,
+    texts: [&[u8]; 3],
+    limit: Duration,
+) -> Result<Option<Vec<u8>>> {
     let folder = tempfile::tempdir().at("create", &std::env::temp_dir())?;
     let names = ["base", "ours", "theirs"].map(|name| folder.path().join(name));
     names.iter().zip(texts).try_for_each(|(name, content)| files::write(name, content))?;
-    let ([base, ours, theirs], path) = (names.each_ref().map(|name| os::quote_path(name)), os::quote_path(path.as_path()));
+    let ([base, ours, theirs], path) =
+        (names.each_ref().map(|name| os::quote_path(name)), os::quote_path(path.as_path()));
     let values = [("%%", "%"), ("%O", &base), ("%A", &ours), ("%B", &theirs), ("%L", "7"), ("%P", &path)];
     let line = text::fill(line, &[&values[..], &[("%S", "base"), ("%X", "ours"), ("%Y", "theirs")]].concat());
     // As an alias it runs in git's own shell, at the top of the tree.
@@ -68,31 +75,48 @@ fn run_driver(tree: &Worktree, line: &str, path: &RepoPath, texts: [&[u8]; 3], l
 /// The settings by which one git command calls our driver for some paths. Nothing is installed.
 pub struct OwnDriver {
     attributes: PathBuf,
-    line: String,
+    /// Each driver's name and its shell line.
+    lines: BTreeMap<String, String>,
 }
 
 impl OwnDriver {
+    /// Our driver exits with this to leave a file to the one that git would have used.
+    pub const DECLINED: u8 = 77;
+
     /// Writes the attributes into `folder`. The driver is `words`, followed by the base, ours, theirs and the path.
+    ///
+    /// A `merge` attribute in the repository comes before ours, so the drivers that those name are redefined too.
     pub fn new(repo: &Repo, folder: &Path, words: &[String], paths: &BTreeSet<RepoPath>) -> Result<Self> {
         let users = repo.global_attributes().map(|file| files::read(&repo.here.root.join(file))).transpose()?;
         let mut content = users.flatten().unwrap_or_default();
         for path in paths {
             // The pattern is quoted as in C, and its wildcards are escaped inside that.
             let escape = |byte: &u8| format!("{}\\{byte:03o}", if b"*?[\\".contains(byte) { "\\\\" } else { "" });
-            content.extend(format!("\n\"/{}\" merge={OURS}", path.as_ref().iter().map(escape).collect::<String>()).bytes());
+            content.extend(
+                format!("\n\"/{}\" merge={OURS}", path.as_ref().iter().map(escape).collect::<String>()).bytes(),
+            );
         }
-        let (attributes, line) = (folder.join("attributes"), text::shell_line(words).replace('%', "%%") + " %O %A %B %P");
-        files::write(&attributes, content).map(|()| Self { attributes, line })
+        let (ours, declined) = (text::shell_line(words).replace('%', "%%"), Self::DECLINED);
+        let by_lines = |flag: &str| format!("git merge-file {flag} -L ours -L base -L theirs %A %O %B || exit 1");
+        let built_in =
+            [(OURS, ""), ("text", ""), ("union", "--union")].map(|(name, flag)| (name.into(), by_lines(flag)));
+        let of_user = |name: String| Some((name.clone(), repo.config(&format!("merge.{name}.driver"))?));
+        let others = built_in.into_iter().chain(repo.subsections("merge").into_iter().filter_map(of_user));
+        let line = |other: String| format!("{ours} %O %A %B %P; s=$?; test $s = {declined} || exit $s; {other}");
+        let (attributes, lines) =
+            (folder.join("attributes"), others.map(|(name, other)| (name, line(other))).collect());
+        files::write(&attributes, content).map(|()| Self { attributes, lines })
     }
 
     /// Adds the settings to a command. The git commands that it starts inherit them.
     pub(super) fn apply(&self, git: Git) -> Git {
-        git.config("core.attributesFile", &self.attributes.to_string_lossy()).config(&format!("merge.{OURS}.driver"), &self.line)
+        let git = git.config("core.attributesFile", &self.attributes.to_string_lossy());
+        self.lines.iter().fold(git, |git, (name, line)| git.config(&format!("merge.{name}.driver"), line))
     }
 
-    /// Tells whether git will call it for this path. A `merge` attribute in the repository comes first.
+    /// Tells whether git will call it for this path, which it does not for a file marked as binary.
     pub fn is_used_for(&self, tree: &Worktree, path: &RepoPath) -> Result<bool> {
         let answer = self.apply(tree.git()).args(["check-attr", "-z", "--stdin", "merge"]).items([path]).run()?;
-        Ok(answer.ends_with(format!("\0{OURS}\0").as_bytes()))
+        Ok(self.lines.keys().any(|name| answer.ends_with(format!("\0{name}\0").as_bytes())))
     }
 }

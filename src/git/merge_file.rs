@@ -27,7 +27,8 @@ pub(super) fn merge_text(texts: &[Vec<u8>; 3], flags: &[&str]) -> Option<Vec<u8>
 /// Marks the conflict between two versions of a text. Where git sees none, all that differs between them is marked.
 pub fn with_conflict_markers([base, ours, theirs]: [&[u8]; 3]) -> Option<Vec<u8>> {
     // The status counts conflicts. It is negative for a binary file.
-    let marked = |base: &[u8]| merge_file([ours, base, theirs], &[]).filter(|it| matches!(it.status.code(), Some(1..=127)));
+    let marked =
+        |base: &[u8]| merge_file([ours, base, theirs], &[]).filter(|it| matches!(it.status.code(), Some(1..=127)));
     marked(base).or_else(|| marked(b"")).map(|output| output.stdout)
 }
 

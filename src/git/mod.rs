@@ -72,7 +72,7 @@ pub use preview::completion_options;
 pub use record_commit::RecordCommit;
 pub use reflog::{OnRemote, ReflogEntry};
 pub use refs::{Expect, Head};
-pub use replace_file::put_file;
+pub use replace_file::{put_file, remove_if_unchanged, replace as replace_if_unchanged};
 pub use repo::{Bare, Repo};
 pub use scratch::ScratchWorktree;
 pub use snapshot_odb::SnapshotOdb;

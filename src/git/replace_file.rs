@@ -25,7 +25,7 @@ fn beside(file: &Path) -> PathBuf {
 }
 
 /// Moves `new` to `file`. If that is no longer as it was `seen`, it leaves it alone and returns false.
-pub(super) fn replace(new: &Path, file: &Path, mode: Mode, seen: Option<&Metadata>) -> Result<bool> {
+pub fn replace(new: &Path, file: &Path, mode: Mode, seen: Option<&Metadata>) -> Result<bool> {
     failpoint::reach("switch.looked")?;
     if let Some(unchanged) = exchange(new, file, seen)? {
         return Ok(unchanged);
@@ -77,7 +77,7 @@ pub(super) fn rewrite(file: &Path, mode: Mode, changed: bool, content: &[u8], se
 }
 
 /// Removes `file` by way of `aside`. If it is no longer as it was `seen`, it leaves it alone and returns false.
-pub(super) fn remove_if_unchanged(file: &Path, aside: &Path, seen: &Metadata) -> Result<bool> {
+pub fn remove_if_unchanged(file: &Path, aside: &Path, seen: &Metadata) -> Result<bool> {
     failpoint::reach("switch.looked")?;
     // `aside` may be on another file system.
     set_aside(file, aside, seen).or_else(|_| {
@@ -91,14 +91,6 @@ fn set_aside(file: &Path, aside: &Path, seen: &Metadata) -> Result<bool> {
         return Ok(files::stat(file)?.is_none());
     }
     if is_as_seen(aside, seen)? { Ok(true) } else { files::rename(aside, file).at("write", file).map(|()| false) }
-}
-
-/// Removes `folder` and the folders in it, as far as they hold no file.
-pub(super) fn remove_empty_folders(folder: &Path) {
-    for entry in walkdir::WalkDir::new(folder).contents_first(true).into_iter().flatten() {
-        // This fails, as it should, on anything that is not an empty folder.
-        let _ = fs::remove_dir(entry.path());
-    }
 }
 
 fn move_into_place(from: &Path, to: &Path, mode: Mode) -> Result<()> {

@@ -107,10 +107,7 @@ impl Repo {
 
     /// Lists every value of a key that holds a path, with `~` expanded.
     pub fn config_paths(&self, key: &str) -> Vec<PathBuf> {
-        let expand = |value: &[u8]| match value.strip_prefix(b"~/").zip(std::env::home_dir()) {
-            Some((rest, home)) => home.join(os::path_from_bytes(rest)),
-            None => os::path_from_bytes(value).to_owned(),
-        };
+        let expand = |value: &[u8]| files::expand_home(os::path_from_bytes(value));
         self.gix.config_snapshot().strings(key).into_iter().flatten().map(|value| expand(&value)).collect()
     }
 

@@ -285,7 +285,7 @@ impl<'a> TwoWayCheckout<'a> {
             let done = match change.new.map(|new| new.mode).filter(|mode| *mode != Mode::Submodule) {
                 Some(mode) => {
                     if is_folder {
-                        replace_file::remove_empty_folders(&file);
+                        files::remove_empty_folders(&file);
                     }
                     !(is_folder && file.is_dir())
                         && replace_file::replace(&change.path.on_disk(&incoming), &file, mode, seen)?

@@ -1,10 +1,12 @@
-//! Keeps an agent's edits inside its own worktree and sidecar. Files outside the repository are not our business.
+//! Keeps an agent's edits inside its own worktree and sidecar. Other files are not our business, but for those
+//! of a `[[folder]]`.
 
 use std::path::{Path, PathBuf};
 
 use crate::git::RepoPath;
-use crate::os::files;
+use crate::os::{self, files};
 use crate::project::Project;
+use crate::promote::folder::Folder;
 use crate::tab::Tab;
 use crate::util::error::{Error, Result};
 
@@ -60,7 +62,7 @@ pub fn trespass(project: &Project, tab: &Tab, file: &Path) -> Result<Option<Tres
     if tab.holds(project, file) || Tab::all(project)?.iter().any(is_second) {
         return Ok(None);
     }
-    let Some((root, place)) = guarded_place(project, file)? else { return Ok(None) };
+    let Some((root, place)) = guarded_place(project, file)? else { return in_folder(project, tab, file) };
     let path = RepoPath::within(&root, file).filter(|path| path.is_trackable() && !file.is_dir());
     let instead = match (&tab.worktree, path) {
         (Some(own), Some(path)) => {
@@ -77,4 +79,17 @@ pub fn trespass(project: &Project, tab: &Tab, file: &Path) -> Result<Option<Tres
     };
     let why = format!("{} is in {place}, and you are tab {}", file.display(), tab.id);
     Ok(Some(Trespass { root, place, why, instead }))
+}
+
+fn in_folder(project: &Project, tab: &Tab, file: &Path) -> Result<Option<Trespass>> {
+    let found =
+        Folder::holding(project, file)?.filter(|(folder, _)| folder.require_trusted().is_ok() && !file.is_dir());
+    Ok(found.map(|(folder, _)| {
+        let (place, name) = (format!("the shared folder {}", folder.path()), os::quote_path(file));
+        let why = format!("{} is in {place}, and you are tab {}", file.display(), tab.id);
+        let instead = format!(
+            "run `tabs draft {name}`, edit the draft that it names, and land that with `tabs promote -m MSG {name}`"
+        );
+        Trespass { root: folder.root, place, why, instead }
+    }))
 }

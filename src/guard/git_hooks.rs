@@ -117,7 +117,10 @@ pub fn pre_commit(project: &Project) -> Result<()> {
             // A commit may take back an earlier one's change.
             let fork = tab.fork_point(project, head, tab.target_tip(project)?)?.unwrap_or(head);
             let changed = tree.staged(index.as_deref(), fork)?;
-            tab.require_confined(project, &Vec::from_iter(paths.iter().filter(|it| changed.contains_key(it)).cloned()))?;
+            tab.require_confined(
+                project,
+                &Vec::from_iter(paths.iter().filter(|it| changed.contains_key(it)).cloned()),
+            )?;
         }
         promote::require_own_paths(project, Some(tab), &paths)
     })

@@ -42,7 +42,9 @@ impl Driver {
     /// Lists the files that it has merged.
     pub fn resolved(&self) -> Result<Vec<Resolution>> {
         let mut all = Vec::new();
-        journal::read(&report(self.folder.path()))?.into_iter().for_each(|one| super::add_resolutions(&mut all, vec![one]));
+        journal::read(&report(self.folder.path()))?
+            .into_iter()
+            .for_each(|one| super::add_resolutions(&mut all, vec![one]));
         Ok(all)
     }
 }
@@ -52,13 +54,20 @@ fn report(folder: &Path) -> PathBuf {
 }
 
 /// Merges the files that git has handed to the driver into the second, and tells whether that is free of conflicts.
-pub fn run(project: &Project, report: &Path, versions: [&Path; 3], path: &RepoPath) -> Result<bool> {
+/// Returns `None` for a file that no strategy takes.
+pub fn run(project: &Project, report: &Path, versions: [&Path; 3], path: &RepoPath) -> Result<Option<bool>> {
     let [base, ours, theirs] = versions.map(|file| std::fs::read(file).at("read", file));
     let (contents, mut resolved) = ([base?, ours?, theirs?], Vec::new());
     let texts = contents.each_ref().map(Vec::as_slice);
-    let merged = File::in_tree(project, path).merge(texts.map(Some), &mut resolved)?.flatten();
+    let file = File::in_tree(project, path);
+    if !file.method.is_some_and(|method| method.takes(texts)) {
+        return Ok(None);
+    }
+    let merged = file.merge(texts.map(Some), &mut resolved)?.flatten();
     resolved.iter().try_for_each(|resolution| journal::append(report, resolution).map(drop))?;
     let is_clean = merged.is_some();
-    merged.or_else(|| git::with_conflict_markers(texts)).map_or(Ok(()), |content| files::write(versions[1], content))?;
-    Ok(is_clean)
+    merged
+        .or_else(|| git::with_conflict_markers(texts))
+        .map_or(Ok(()), |content| files::write(versions[1], content))?;
+    Ok(Some(is_clean))
 }

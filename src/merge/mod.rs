@@ -12,8 +12,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::trees::{Conflicts, Merged, commits, trees, trees_in};
 use self::newest::Written;
+pub use self::trees::{Conflicts, Merged, commits, trees, trees_in};
 use crate::claim::step::counter;
 use crate::config::{OuterPath, Strategy};
 use crate::git::{self, RepoPath};
@@ -95,7 +95,11 @@ impl<'a> File<'a> {
 
     /// Merges versions that are in no commit, each of which is `None` where there is no file. Returns `None` on a
     /// conflict.
-    pub fn merge(&self, versions: [Option<&[u8]>; 3], resolved: &mut Vec<Resolution>) -> Result<Option<Option<Vec<u8>>>> {
+    pub fn merge(
+        &self,
+        versions: [Option<&[u8]>; 3],
+        resolved: &mut Vec<Resolution>,
+    ) -> Result<Option<Option<Vec<u8>>>> {
         if let Some(only) = content::pick(versions) {
             return Ok(Some(only.map(<[u8]>::to_vec)));
         }
@@ -159,7 +163,9 @@ impl<'a> File<'a> {
         let escape = |c: char| "*?[\\".contains(c).then_some('\\').into_iter().chain([c]);
         let glob = serde_json::Value::from(self.path.to_string().chars().flat_map(escape).collect::<String>());
         let lines = format!("[[merge]]\npaths = [{glob}]\nstrategy = \"{strategy}\"");
-        Ok(Some(format!("to merge {name} without a conflict, add these lines to .tabs.toml in the shared tree:\n{lines}")))
+        Ok(Some(format!(
+            "to merge {name} without a conflict, add these lines to .tabs.toml in the shared tree:\n{lines}"
+        )))
     }
 }
 
@@ -190,7 +196,8 @@ fn by_lines([base, ours, theirs]: [&[u8]; 3]) -> Option<Vec<u8>> {
 /// Gives every version the highest number, and merges what else the file holds by key.
 fn merge_counter(texts: [&[u8]; 3]) -> Result<Vec<u8>, content::Conflict> {
     let highest = texts[1..].iter().filter_map(|text| counter::next_in(text)).max();
-    let texts = texts.map(|text| highest.and_then(|next| counter::with_next(text, next)).unwrap_or_else(|| text.to_vec()));
+    let texts =
+        texts.map(|text| highest.and_then(|next| counter::with_next(text, next)).unwrap_or_else(|| text.to_vec()));
     let texts = texts.each_ref().map(Vec::as_slice);
     content::pick(texts).map_or_else(|| content::keys("counter.json".as_ref(), texts, None), |only| Ok(only.to_vec()))
 }

@@ -64,7 +64,9 @@ impl fmt::Display for Written {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.tab, &self.commit) {
             (Some(tab), _) => write!(f, "tab {tab} wrote it at {}", self.time),
-            (_, Some((author, id))) => write!(f, "{} committed it as {} at {}", text::one_line(author), id.short(), self.time),
+            (_, Some((author, id))) => {
+                write!(f, "{} committed it as {} at {}", text::one_line(author), id.short(), self.time)
+            }
             _ => write!(f, "it was written at {}", self.time),
         }
     }
@@ -125,12 +127,16 @@ pub fn note_commits(project: &Project, tab: &Tab, base: &Base) -> Result<()> {
         let versions: Vec<_> = base.own.iter().map(at).collect::<Result<_>>()?;
         // A rebase renews both the file's time and the commit's, so an earlier note stands.
         let noted = file.notes(&[last.id])?.into_iter().rfind(|written| written.tab.as_ref() == Some(&tab.id));
-        let mut written = noted.unwrap_or_else(|| Written::of_file(&change.path.on_disk(&tab.folder(project)), Some(&tab.id)));
+        let mut written =
+            noted.unwrap_or_else(|| Written::of_file(&change.path.on_disk(&tab.folder(project)), Some(&tab.id)));
         if let Some((commit, _)) = versions.iter().take_while(|(_, entry)| *entry == Some(last)).last() {
             written.time = written.time.min(Timestamp::from(objects.commit_time(*commit)?).after(Span::seconds(1)));
         }
-        let ids = versions.iter().filter_map(|(_, entry)| entry.filter(|entry| Some(*entry) != change.old)).map(|it| it.id);
-        ids.collect::<std::collections::BTreeSet<Oid>>().into_iter().try_for_each(|id| file.note(id, written.clone()))?;
+        let ids =
+            versions.iter().filter_map(|(_, entry)| entry.filter(|entry| Some(*entry) != change.old)).map(|it| it.id);
+        ids.collect::<std::collections::BTreeSet<Oid>>()
+            .into_iter()
+            .try_for_each(|id| file.note(id, written.clone()))?;
     }
     Ok(())
 }

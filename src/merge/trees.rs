@@ -44,7 +44,8 @@ impl Conflicts {
     pub fn add(&mut self, file: &File, versions: [Option<&[u8]>; 3]) -> Result<()> {
         self.paths.push(file.path.clone());
         if let ([base, Some(ours), Some(theirs)], true) = (versions, self.advice.len() < MOST_ADVISED) {
-            self.advice.extend(file.advice([base.unwrap_or_default(), ours, theirs])?.map(|it| (file.path.clone(), it)));
+            self.advice
+                .extend(file.advice([base.unwrap_or_default(), ours, theirs])?.map(|it| (file.path.clone(), it)));
         }
         Ok(())
     }
@@ -87,7 +88,11 @@ fn settle(project: &Project, trees: [Oid; 3], by_git: git::Merged) -> Result<Mer
         if file.method.is_none() && settled.paths.len() >= MOST_ADVISED {
             continue;
         }
-        let blobs = [base.map_or(Ok(Vec::new()), |base| objects.blob(base.id))?, objects.blob(ours.id)?, objects.blob(theirs.id)?];
+        let blobs = [
+            base.map_or(Ok(Vec::new()), |base| objects.blob(base.id))?,
+            objects.blob(ours.id)?,
+            objects.blob(theirs.id)?,
+        ];
         let texts = blobs.each_ref().map(Vec::as_slice);
         let outcome = file.method.filter(|method| method.takes(texts)).map(|it| file.settle(it, texts)).transpose()?;
         let was_conflict = conflicts.extract_if(.., |other| *other == path).count() > 0;

@@ -57,12 +57,15 @@ pub struct Initiator {
     pub actor: Option<TabId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undoes: Option<OperationId>,
+    /// The id that the operation has in each repository that it reaches, so that it is undone in all.
+    #[serde(skip)]
+    pub shared_id: Option<OperationId>,
 }
 
 impl Initiator {
     /// Returns the initiator of an ordinary command, given by a tab or by a person.
     pub fn new(actor: Option<&TabId>) -> Self {
-        Self { actor: actor.cloned(), undoes: None }
+        Self { actor: actor.cloned(), undoes: None, shared_id: Some(OperationId::from_seed(&text::nonce())) }
     }
 }
 
@@ -124,6 +127,7 @@ impl Operation {
 
     /// Names who asked for it. An undo gets the kind `undo`, and the id that follows from what it undoes.
     pub fn by(mut self, initiator: &Initiator) -> Self {
+        self.id = initiator.shared_id.clone().unwrap_or(self.id);
         if let Some(undone) = &initiator.undoes {
             self.id = undone.of_undo();
             self.kind = "undo".to_owned();

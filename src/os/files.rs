@@ -226,3 +226,32 @@ pub fn resolve_parent(path: &Path) -> PathBuf {
         _ => resolve(path),
     }
 }
+
+/// Takes `.` and `..` out of an absolute path, without looking at the disk.
+pub fn normalize(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir {
+            plain.pop();
+        } else {
+            plain.push(part);
+        }
+    }
+    plain
+}
+
+/// Puts the home folder in the place of a leading `~`.
+pub fn expand_home(path: &Path) -> PathBuf {
+    path.strip_prefix("~")
+        .ok()
+        .zip(std::env::home_dir())
+        .map_or_else(|| path.to_owned(), |(rest, home)| home.join(rest))
+}
+
+/// Removes `folder` and the folders in it, as far as they hold no file.
+pub fn remove_empty_folders(folder: &Path) {
+    for entry in walkdir::WalkDir::new(folder).contents_first(true).into_iter().flatten() {
+        // This fails, as it should, on anything that is not an empty folder.
+        let _ = fs::remove_dir(entry.path());
+    }
+}

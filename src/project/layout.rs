@@ -1,9 +1,10 @@
 //! Finds the shared tree, and the folder for tabs' worktrees.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use super::origin::Origin;
 use super::{Project, Settings};
+use crate::config::OtherPlace;
 use crate::git::{Repo, Worktree};
 use crate::os::{access, files};
 use crate::store::StateDir;
@@ -68,6 +69,21 @@ impl Project {
             std::iter::successors(Some(&*self.shared.root), |root| Worktree::superproject(root)).collect();
         let name: Vec<String> = trees.iter().rev().map(|root| files::name_of(root)).collect();
         files::resolve(&trees[trees.len() - 1].join(format!("../{}.tabs", name.join("-"))))
+    }
+
+    /// Returns the way from the shared tree to another repository, which is also the way between a tab's worktrees.
+    pub fn way_to(&self, repo: &OtherPlace) -> Option<PathBuf> {
+        pathdiff::diff_paths(repo.path.seen_from(&self.shared.root), &self.shared.root)
+    }
+
+    /// Returns where a worktree lies in its tab's folder: so deep that the way to each `[[repo]]` stays in there.
+    pub fn worktree_subfolder(&self) -> Result<Option<PathBuf>> {
+        let steps_up = |way: PathBuf| way.components().take_while(|part| *part == Component::ParentDir).count();
+        let depth =
+            self.config()?.repo.iter().filter_map(|repo| self.way_to(repo)).map(steps_up).max().filter(|it| *it > 0);
+        Ok(depth
+            .and_then(|depth| self.shared.root.strip_prefix(self.shared.root.ancestors().nth(depth)?).ok())
+            .map(Path::to_owned))
     }
 
     /// Moves the default folder of worktrees into the shared tree if it cannot be made beside that.

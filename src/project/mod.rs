@@ -5,6 +5,7 @@ pub mod origin;
 mod target;
 
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -66,6 +67,8 @@ pub struct Project {
     pub conversation: Option<ConversationId>,
     /// Where the work at hand lands, unless that is on the shared branch.
     target: Option<Target>,
+    /// The commits that are about to land in other repositories, by their git folders. Checks see these.
+    pub candidates: BTreeMap<PathBuf, Oid>,
     config: Rc<OnceCell<Result<Config>>>,
 }
 
@@ -81,7 +84,16 @@ impl Project {
         let state = StateDir::of(&repo.common_dir);
         let shared = layout::shared_tree(&repo, &state)?;
         let conversation = ConversationId::from_variables(|name| std::env::var(name).ok());
-        Ok(Self { repo, shared, state, folder, conversation, target: None, config: Rc::default() })
+        Ok(Self {
+            repo,
+            shared,
+            state,
+            folder,
+            conversation,
+            target: None,
+            candidates: BTreeMap::new(),
+            config: Rc::default(),
+        })
     }
 
     /// Opens the project again from the shared tree, for work that may delete the folder that it was opened from.

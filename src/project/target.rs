@@ -1,5 +1,8 @@
 //! Says where work lands: on a local branch, or through a pull request on a remote's.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
 use super::Project;
 use crate::git::{Branch, Oid, Upstream};
 use crate::store::TargetKey;
@@ -39,6 +42,11 @@ impl Project {
     /// Returns this project for work on another target. Replays, checks and the queue all go by it.
     pub fn with_target(&self, target: Target) -> Self {
         Self { target: Some(target), ..self.clone() }
+    }
+
+    /// Returns this project with the commits that are about to land in other repositories.
+    pub fn with_candidates(&self, candidates: &BTreeMap<PathBuf, Oid>) -> Self {
+        Self { candidates: candidates.clone(), ..self.clone() }
     }
 
     /// Returns where the work at hand lands. By default that is the shared branch.

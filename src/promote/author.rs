@@ -14,7 +14,12 @@ use crate::util::error::{Error, Result};
 use crate::util::notice;
 
 /// Makes one commit of the tab's own commits on the shared branch's tip. The first of them gives the author.
-pub fn squash(project: &Project, tab: &Tab, base: &mut Base, message: &CommitMessage) -> Result<(Oid, Vec<Resolution>)> {
+pub fn squash(
+    project: &Project,
+    tab: &Tab,
+    base: &mut Base,
+    message: &CommitMessage,
+) -> Result<(Oid, Vec<Resolution>)> {
     let objects = &project.repo.objects;
     let head = base.head;
     let tip = published::take_in(project, Some(tab), base, base.settled[0], Merges::Squashed)?;

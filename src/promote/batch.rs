@@ -12,22 +12,23 @@ use super::undo::target::{Reverted, kept_by_union};
 use super::{Landed, Offer, checks, counter, follow, generated};
 use crate::claim::{reservation, step};
 use crate::config::{self, Config};
-use crate::git::{Branch, Oid, RepoPath};
+use crate::git::{Oid, RepoPath};
 use crate::os::{failpoint, interrupt};
 use crate::project::{Project, SIDECARS};
-use crate::merge;
 use crate::run::trust;
 use crate::tab::{Base, Tab};
 use crate::util::error::{Error, Kind, Result};
 use crate::util::{notice, text};
+use crate::{linked, merge};
 
-const CHECKED_ATTEMPTS: u32 = 10;
+/// A promote gives up once its branch has moved during its checks this often.
+pub(super) const CHECKED_ATTEMPTS: u32 = 10;
 
 /// An offer replayed on the ones before it.
-struct Stacked {
+pub(super) struct Stacked {
     ticket: TicketName,
     receipt: Receipt,
-    landed: Landed,
+    pub landed: Landed,
 }
 
 /// Queues an offer and returns once it has landed, whether this process or one ahead of it did that.
@@ -66,7 +67,7 @@ pub(super) fn land(project: &Project, offer: Offer, rerun: bool) -> Result<Lande
         tracing::debug!(target: "promote", "replayed a batch of {} on {}", batch.len(), old.short());
         failpoint::reach("promote.built")?;
         let outcome = loop {
-            match attempt(project, &branch, old, &mut batch, rerun) {
+            match check(project, old, &mut batch, rerun).and_then(|planned| landing::advance(project, planned)) {
                 // Halving the batch finds the failing offer in a few tries, and lands those before it.
                 Err(_)
                     if batch.len() > 1 && interrupt::check().is_ok() && !landing::is_half_done(project, &branch)? =>
@@ -96,7 +97,14 @@ fn top(batch: &[Stacked]) -> Oid {
     batch[batch.len() - 1].landed.commit
 }
 
-fn stack(project: &Project, target_tip: Oid, onto: Oid, ticket: &TicketName, offer: &Offer) -> Result<Stacked> {
+/// Replays an offer on `onto`, and holds the result to the rules for what may land.
+pub(super) fn stack(
+    project: &Project,
+    target_tip: Oid,
+    onto: Oid,
+    ticket: &TicketName,
+    offer: &Offer,
+) -> Result<Stacked> {
     let objects = &project.repo.objects;
     let tab = offer.receipt.tab.as_ref().map(|id| Tab::get(project, id)).transpose()?;
     let base = Base::of(project, tab.as_ref(), offer.tip, target_tip)?;
@@ -217,14 +225,15 @@ pub fn require_own_paths(project: &Project, tab: Option<&Tab>, paths: &[RepoPath
     Ok(())
 }
 
-fn attempt(project: &Project, branch: &Branch, old: Oid, batch: &mut [Stacked], rerun: bool) -> Result<MoveOutcome> {
-    let new = top(batch);
+/// Runs the checks on a batch, and returns the move that lands it on the target at `old`.
+pub(super) fn check(project: &Project, old: Oid, batch: &mut [Stacked], rerun: bool) -> Result<Move> {
+    let (branch, new) = (project.target_branch()?, top(batch));
     if let Some(id) = batch[0].receipt.tab.as_ref().filter(|_| new != old) {
         follow::require_access(project, id, new)?;
     }
-    if new != old && !trust::require(project)?.checks.is_empty() {
+    if (new != old || linked::has_candidates(project)) && !trust::require(project)?.checks.is_empty() {
         // The checks may take long, and would have run for nothing.
-        landing::require_access(project, branch, old, new)?;
+        landing::require_access(project, &branch, old, new)?;
         if batch.len() > 1 {
             notice::progress(format!("checking a batch of {} promotes", batch.len()));
         }
@@ -244,8 +253,5 @@ fn attempt(project: &Project, branch: &Branch, old: Oid, batch: &mut [Stacked], 
     };
     let names = batch.iter().map(|stacked| stacked.receipt.tab.as_ref().map_or("a person", |id| id.as_str()));
     let why = format!("tabs: promote by {}", text::some_of(names));
-    landing::advance(
-        project,
-        Move { branch: branch.clone(), old, new, why, answers: batch.iter().map(answer).collect() },
-    )
+    Ok(Move { branch, old, new, why, answers: batch.iter().map(answer).collect() })
 }

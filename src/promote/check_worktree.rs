@@ -4,6 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::git::{Head, Oid, ScratchWorktree, Worktree};
+use crate::linked::LinkedRepo;
 use crate::os::{self, Lock, access, files, removal};
 use crate::project::Project;
 use crate::run::launch::{InternalJob, InternalJobResult};
@@ -15,6 +16,8 @@ use crate::util::error::{Error, Result};
 pub struct CheckWorktree {
     pub tree: Worktree,
     lock: Lock,
+    /// Those of the other repositories, which lie where relative paths from this one expect them.
+    beside: Vec<CheckWorktree>,
 }
 
 /// The folder's name. It cannot clash with a tab's, as no tab id starts with an underscore.
@@ -26,9 +29,9 @@ fn entries(project: &Project) -> Result<Vec<Worktree>> {
     Ok(project.repo.linked_worktrees()?.into_iter().filter(is_check_worktree).collect())
 }
 
-/// Returns the key of the target that a check worktree is for, which ends its name.
+/// Returns the key of the target that a check worktree is for, which ends the reason on its lock.
 fn key_of(entry: &Worktree) -> TargetKey {
-    TargetKey(entry.root.extension().map(|key| key.to_string_lossy().into_owned()))
+    TargetKey(entry.lock_reason().trim_end().split_once('.').map(|(_, key)| key.to_owned()))
 }
 
 /// Tells whether `tree` is a check worktree, by the reason on its lock.
@@ -58,8 +61,15 @@ fn root(project: &Project) -> Result<PathBuf> {
     let repo = &project.repo;
     let suffix = repo.objects.hash(os::path_bytes(&repo.common_dir))?.short();
     let key = project.target_key()?.suffix();
-    let [usual, other] = [format!("{NAME}{key}"), format!("{NAME}-{suffix}{key}")].map(|name| folder.join(name));
+    let subfolder = project.worktree_subfolder()?;
+    let place =
+        |name: String| subfolder.as_ref().map_or(folder.join(&name), |below| folder.join(name + "s").join(below));
+    let [usual, other] = [format!("{NAME}{key}"), format!("{NAME}-{suffix}{key}")].map(place);
     let root = if files::stat(&other)?.is_none() && is_ours(project, &usual)? { usual } else { other };
+    require_ours(project, root)
+}
+
+fn require_ours(project: &Project, root: PathBuf) -> Result<PathBuf> {
     if is_ours(project, &root)? {
         return Ok(root);
     }
@@ -102,30 +112,42 @@ pub fn require_outside(project: &Project) -> Result<()> {
 
 impl CheckWorktree {
     /// Waits for the check worktree, makes it hold exactly `commit` apart from ignored files, and sets it up.
+    /// Each `[[repo]]` gets one beside it, with what is about to land there or else with its shared branch.
     pub fn ready(project: &Project, commit: Oid) -> Result<Self> {
-        let worktree = Self::at(project, commit)?;
-        if worktree.tree.root.join(".gitmodules").exists() {
-            worktree.scratch().reset_submodules()?;
-            setup::fill_submodules(project, &worktree.tree)?;
+        require_outside(project)?;
+        project.find_room_for_worktrees()?;
+        let mut worktree = Self::at(project, root(project)?, project.target_key()?, commit)?;
+        for repo @ LinkedRepo { project: other, way, .. } in &LinkedRepo::all(project) {
+            let root = require_ours(other, files::normalize(&worktree.tree.root.join(way)))?;
+            let key = TargetKey(Some(other.repo.objects.hash(os::path_bytes(&root))?.short()));
+            worktree.beside.push(Self::at(other, root, key, repo.commit_to_check()?)?.set_up(other)?);
+        }
+        worktree.set_up(project)
+    }
+
+    fn set_up(self, project: &Project) -> Result<Self> {
+        if self.tree.root.join(".gitmodules").exists() {
+            self.scratch().reset_submodules()?;
+            setup::fill_submodules(project, &self.tree)?;
         }
         if !trust::trusted(project)?.setup.is_empty() {
             // Dependencies are installed again when a file at the top that pins them changes.
             let pins = |path: &PathBuf| {
                 ["lock", "requirements", "go.sum"].iter().any(|word| files::name_of(path).to_lowercase().contains(word))
             };
-            let pinned: Vec<u8> = files::list(&worktree.tree.root)?
+            let pinned: Vec<u8> = files::list(&self.tree.root)?
                 .into_iter()
                 .filter(pins)
                 .flat_map(|path| std::fs::read(path).unwrap_or_default())
                 .collect();
             setup::set_up(
                 project,
-                &worktree.tree,
+                &self.tree,
                 &project.repo.objects.hash(&pinned)?.to_string(),
-                &worktree.environment(project),
+                &self.environment(project),
             )?;
         }
-        Ok(worktree)
+        Ok(self)
     }
 
     fn environment(&self, project: &Project) -> [(&'static str, String); 4] {
@@ -144,11 +166,8 @@ impl CheckWorktree {
         InternalJob { line, folder: &self.tree.root, timeout, environment: &self.environment(project) }.run(project)
     }
 
-    fn at(project: &Project, commit: Oid) -> Result<Self> {
-        require_outside(project)?;
+    fn at(project: &Project, root: PathBuf, key: TargetKey, commit: Oid) -> Result<Self> {
         let repo = &project.repo;
-        project.find_room_for_worktrees()?;
-        let (root, key) = (root(project)?, project.target_key()?);
         let entry = Worktree::link_in(&root).unwrap_or_else(|| repo.common_dir.join("worktrees"));
         [&root, &entry].into_iter().try_for_each(|folder| access::require_writable(folder))?;
         let lock = project.lock(LockName::CheckWorktree(key.clone()))?;
@@ -164,11 +183,12 @@ impl CheckWorktree {
             None => {
                 let worktrees_lock = project.lock(LockName::Worktrees)?;
                 entries(project)?.iter().filter(|entry| key_of(entry) == key).try_for_each(|it| delete(project, it))?;
-                removal::discard(&root, &project.worktrees()?)?;
-                repo.register_worktree(&worktrees_lock, &project.shared, &root, &Head::Detached(commit), LOCK_REASON)?
+                removal::discard(&root, root.parent().unwrap_or(&root))?;
+                let reason = format!("{LOCK_REASON}{}", key.suffix());
+                repo.register_worktree(&worktrees_lock, &project.shared, &root, &Head::Detached(commit), &reason)?
             }
         };
-        let worktree = Self { tree, lock };
+        let worktree = Self { tree, lock, beside: Vec::new() };
         // Only the holder of the check worktree runs git here, so any git lock was left by a holder that died.
         ["index.lock", "HEAD.lock", "reftable/tables.list.lock"]
             .iter()
@@ -185,13 +205,21 @@ impl CheckWorktree {
     }
 }
 
-/// Removes the check worktrees. Returns true if there was one.
+/// Removes the check worktrees, with those of other repositories beside them. Returns true if there was one.
 pub fn remove_check_worktrees(project: &Project) -> Result<bool> {
-    let entries = entries(project)?;
-    for entry in &entries {
-        let _locks = [project.lock(LockName::CheckWorktree(key_of(entry)))?, project.lock(LockName::Worktrees)?];
-        delete(project, entry)?;
-        project.remove_worktrees_folder(&entry.root);
+    let (repos, worktrees) =
+        (LinkedRepo::all(project), project.worktrees().unwrap_or_else(|_| project.default_worktrees()));
+    let mut has_removed = false;
+    for (owner, is_own) in repos.iter().map(|repo| (&repo.project, false)).chain([(project, true)]) {
+        for entry in entries(owner)?.iter().filter(|entry| is_own || entry.root.starts_with(&worktrees)) {
+            let _locks = [owner.lock(LockName::CheckWorktree(key_of(entry)))?, owner.lock(LockName::Worktrees)?];
+            delete(owner, entry)?;
+            let top =
+                entry.root.ancestors().find(|above| files::name_of(above).starts_with(NAME)).unwrap_or(&entry.root);
+            files::prune_empty(entry.root.parent().unwrap_or(top), top.parent().unwrap_or(top));
+            project.remove_worktrees_folder(top);
+            has_removed = true;
+        }
     }
-    Ok(!entries.is_empty())
+    Ok(has_removed)
 }

@@ -25,7 +25,8 @@ pub(super) fn update(project: &Project, onto: Oid, top: Oid) -> Result<Oid> {
         if entry.is_some_and(|entry| !entry.mode.is_regular()) || entry.is_none() && is_untracked(project, &path)? {
             continue;
         }
-        let contents: Vec<Vec<u8>> = offered.iter().chain(&landed).map(|it| objects.blob(it.id)).collect::<Result<_>>()?;
+        let contents: Vec<Vec<u8>> =
+            offered.iter().chain(&landed).map(|it| objects.blob(it.id)).collect::<Result<_>>()?;
         let content = brought_up(project, &name, &path, &contents)?;
         let new = Entry { mode: entry.map_or(Mode::File, |entry| entry.mode), id: objects.write_blob(&content)? };
         if Some(new) != offered && offered == landed && has_edits(project, &path)? {

@@ -1,8 +1,12 @@
 //! Manages drafts: copies of shared files in a sidecar, which remember the version that they started from.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
+use serde::Serialize;
+
+use super::folder;
 use crate::git::{self, Entry, Mode, Names, Oid, RepoPath};
 use crate::merge::newest::Written;
 use crate::merge::{self, Conflicts, Resolution};
@@ -14,15 +18,24 @@ use crate::tab::Tab;
 use crate::util::error::{Error, Kind, Result};
 use crate::util::{notice, text};
 
-/// Copies the target's version of each file into `drafts/`. Returns where the drafts are.
+/// The hint for a draft that conflicts.
+pub(super) const WAY_OUT_OF_CONFLICT: &str = "run `tabs sync` to mark the conflicts in your drafts, resolve them there, and promote again; --overwrite replaces their version instead";
+
+/// Copies the present version of each file into the sidecar. Returns where the drafts are.
 pub fn draft(project: &Project, tab: &Tab, names: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut names: Vec<PathBuf> = names.iter().map(|name| git::path_argument(name.as_os_str())).collect();
+    let in_folders = folder::draft(project, tab, &mut names)?;
+    Ok([if names.is_empty() { Vec::new() } else { draft_committed(project, tab, &names)? }, in_folders].concat())
+}
+
+fn draft_committed(project: &Project, tab: &Tab, names: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let objects = &project.repo.objects;
     let drafts = tab.sidecar(project).drafts();
     let tree = objects.tree_of(tab.target_tip(project)?)?;
     let mut wanted = BTreeMap::new();
     let spelling = project.repo.spelling();
     for name in names {
-        let path = shared_path(project, tab, &git::path_argument(name.as_os_str()))?;
+        let path = shared_path(project, tab, name)?;
         let path = Names::in_tree(spelling, objects, tree, [&path])?.respell(&path);
         let found = objects.files(tree, &path)?;
         if found.is_empty() {
@@ -52,12 +65,7 @@ pub fn draft(project: &Project, tab: &Tab, names: &[PathBuf]) -> Result<Vec<Path
         );
     }
     if !edited.is_empty() {
-        return Err(Error::refused(format!(
-            "a draft with unlanded edits is there already: {}",
-            text::some_of(&edited)
-        ))
-        .hint("promote it, merge newer changes into it with `tabs sync`, or move it away to start again")
-        .fact("paths", edited));
+        return Err(is_edited(&edited));
     }
     if wanted.keys().any(|path| path.on_disk(&drafts).is_file()) && project.repo.has_own_filters() {
         // A draft that counts as unedited may hold what a clean filter strips.
@@ -72,6 +80,20 @@ pub fn draft(project: &Project, tab: &Tab, names: &[PathBuf]) -> Result<Vec<Path
     Ok(wanted.keys().map(|path| path.on_disk(&drafts)).collect())
 }
 
+/// Makes the refusal to replace drafts that have edits.
+pub(super) fn is_edited(paths: &[impl Display + Serialize]) -> Error {
+    Error::refused(format!("a draft with unlanded edits is there already: {}", text::some_of(paths)))
+        .hint("promote it, merge newer changes into it with `tabs sync`, or move it away to start again")
+        .fact("paths", paths)
+}
+
+/// Makes the refusal for files that cannot be merged, as nothing says what they started from.
+pub(super) fn has_unknown_base(paths: &[&RepoPath]) -> Error {
+    Error::refused(format!("this would replace a version that your file did not start from: {}", text::some_of(paths)))
+        .hint("move your file aside and start from the current one with `tabs draft PATH`, or replace it with --overwrite")
+        .fact("paths", paths)
+}
+
 /// Turns a name into a path in the repository. It counts from the current folder, or in the sidecar from the
 /// repository's top.
 fn shared_path(project: &Project, tab: &Tab, name: &Path) -> Result<RepoPath> {
@@ -83,7 +105,8 @@ fn shared_path(project: &Project, tab: &Tab, name: &Path) -> Result<RepoPath> {
         .into_iter()
         .find_map(|root| RepoPath::within(root, &file))
         .ok_or_else(|| {
-            Error::usage(format!("{} is outside the repository", file.display())).hint("name a file of the shared tree")
+            Error::usage(format!("{} is outside the repository", file.display()))
+                .hint("name a file of the shared tree, or of a [[folder]] in .tabs.toml")
         })
 }
 
@@ -139,28 +162,43 @@ pub(super) fn revive_bases(project: &Project, tab: &Tab) -> Result<()> {
     Ok(())
 }
 
-fn has_markers(project: &Project, entry: Option<Entry>) -> Result<bool> {
+fn is_marked(project: &Project, entry: Option<Entry>) -> Result<bool> {
     let Some(entry) = entry.filter(|entry| entry.mode.is_regular() && project.repo.objects.has(entry.id)) else {
         return Ok(false);
     };
-    let content = project.repo.objects.blob(entry.id)?;
-    Ok([b"<<<<<<< ", b">>>>>>> "]
+    Ok(has_markers(&project.repo.objects.blob(entry.id)?))
+}
+
+/// Tells whether a text has conflict markers.
+pub(super) fn has_markers(content: &[u8]) -> bool {
+    [b"<<<<<<< ", b">>>>>>> "]
         .iter()
-        .all(|marker| content.split(|byte| *byte == b'\n').any(|line| line.starts_with(*marker))))
+        .all(|marker| content.split(|byte| *byte == b'\n').any(|line| line.starts_with(*marker)))
+}
+
+/// Makes the refusal for a draft with conflict markers.
+pub(super) fn is_unresolved(file: &Path) -> Error {
+    Error::new(Kind::Conflict, format!("{} still has conflict markers", file.display()))
+        .hint("resolve them, and promote again")
 }
 
 /// Refuses a draft that has gained conflict markers. Nothing like git's index marks a draft as unmerged.
 pub(super) fn require_resolved(project: &Project, file: &Path, new: Option<Entry>, base: Option<Entry>) -> Result<()> {
-    if base.is_some() && has_markers(project, new)? && !has_markers(project, base)? {
-        return Err(Error::new(Kind::Conflict, format!("{} still has conflict markers", file.display()))
-            .hint("resolve them, and promote again"));
+    if base.is_some() && is_marked(project, new)? && !is_marked(project, base)? {
+        return Err(is_unresolved(file));
     }
     Ok(())
 }
 
 /// Merges what has landed since into each draft. Returns the drafts that changed.
 /// `saved` gets the snapshot from before the first change, even if this fails later.
-pub(super) fn refresh(project: &Project, tab: &Tab, tip: Oid, saved: &mut Option<Saved>, resolved: &mut Vec<Resolution>) -> Result<Vec<RepoPath>> {
+pub(super) fn refresh(
+    project: &Project,
+    tab: &Tab,
+    tip: Oid,
+    saved: &mut Option<Saved>,
+    resolved: &mut Vec<Resolution>,
+) -> Result<Vec<RepoPath>> {
     let objects = &project.repo.objects;
     let ours = objects.tree_of(tip)?;
     let (mut changed, mut conflicts): (Vec<RepoPath>, Conflicts) = Default::default();
@@ -184,7 +222,7 @@ pub(super) fn refresh(project: &Project, tab: &Tab, tip: Oid, saved: &mut Option
         conflicts.advice.append(&mut merged.conflicts.advice);
         let result = objects.entry(merged.tree, path)?.filter(|entry| entry.mode != Mode::Folder);
         let Some(result) =
-            result.filter(|_| merged.conflicts.is_empty() || has_markers(project, result).unwrap_or(false))
+            result.filter(|_| merged.conflicts.is_empty() || is_marked(project, result).unwrap_or(false))
         else {
             let draft = os::quote_path(&path.on_disk(&tab.sidecar(project).drafts()));
             notice::warn(format!(
@@ -226,7 +264,7 @@ pub fn unlanded(project: &Project, tab: &Tab) -> Result<Vec<PathBuf>> {
     let objects = &project.repo.objects;
     let sidecar = tab.sidecar(project);
     let tree = objects.tree_of(tab.target_tip(project)?)?;
-    let mut unlanded = Vec::new();
+    let mut unlanded = folder::unlanded(project, tab)?;
     let names = Names::new(project.repo.spelling(), tab.drafted.keys());
     for folder in [sidecar.drafts(), sidecar.scan_outputs()] {
         for file in files::walk(&folder)? {

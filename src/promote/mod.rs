@@ -11,6 +11,7 @@ pub mod checks;
 mod counter;
 pub mod draft;
 pub mod exchange;
+pub mod folder;
 mod follow;
 mod generated;
 pub mod landing;
@@ -25,6 +26,7 @@ mod replay;
 mod reverts;
 pub mod review;
 mod sync;
+mod together;
 pub mod undo;
 
 use serde::{Deserialize, Serialize};
@@ -32,7 +34,8 @@ use serde::{Deserialize, Serialize};
 pub use batch::require_own_paths;
 pub use check_worktree::{is_check_worktree, locate_check_worktrees, remove_check_worktrees};
 pub use remote::{Join, Pulled};
-pub use sync::{Synced, sync};
+pub use sync::Synced;
+pub use together::{check, propose, sync};
 
 use self::follow::Behind;
 use self::receipt::Receipt;
@@ -40,7 +43,8 @@ use self::remote::RemoteBranch;
 use self::replay::Replayed;
 use crate::claim::reservation;
 use crate::forge::PullRequest;
-use crate::git::{Branch, Oid, RepoPath, Worktree};
+use crate::git::{Branch, Oid, RepoPath, Upstream, Worktree};
+use crate::linked::{InRepo, LinkedTab};
 use crate::merge::{self, Conflicts, Resolution};
 use crate::os::{self, interrupt};
 use crate::project::{Project, Target};
@@ -51,13 +55,26 @@ use crate::util::{notice, text};
 use crate::{hooks, snapshot};
 
 /// What a promote lands: the tab's commits, one commit made of them, or named files.
+#[derive(Clone)]
 pub enum Work {
     Commits,
     Squash { message: CommitMessage },
     Paths { message: CommitMessage, paths: Vec<named::Argument>, overwrite: bool },
 }
 
+impl Work {
+    /// Returns the same kind of work for another repository, and gives that the named files which `is_its` picks.
+    fn split_off(&mut self, is_its: impl Fn(&named::Argument) -> bool) -> Self {
+        let mut other = self.clone();
+        if let (Self::Paths { paths: own, .. }, Self::Paths { paths: its, .. }) = (self, &mut other) {
+            *its = own.extract_if(.., |argument| is_its(argument)).collect();
+        }
+        other
+    }
+}
+
 /// The message for a commit that a promote makes.
+#[derive(Clone)]
 pub struct CommitMessage {
     pub text: String,
     /// Run the repository's commit hooks.
@@ -112,6 +129,8 @@ impl Landed {
 pub struct PromoteOptions {
     pub push: bool,
     pub rerun: bool,
+    /// The user has asked for local branches, even where `land` is "pr".
+    pub is_local: bool,
 }
 
 /// The result of a promote.
@@ -126,13 +145,30 @@ pub struct Promoted {
     pub target: Branch,
     /// The pull request that holds the work.
     pub pr: Option<PullRequest>,
+    /// Where the tab's branch is on the remote, if the work goes through a pull request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub upstream: Option<Upstream>,
+    /// What the same promote did in each `[[repo]]`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub repos: Vec<InRepo<Promoted>>,
+}
+
+impl Promoted {
+    /// Describes work that has landed here, and that the tab has followed.
+    pub fn new(landed: Landed, target: Branch) -> Self {
+        Self { landed, behind: None, pushed: false, target, pr: None, upstream: None, repos: Vec::new() }
+    }
 }
 
 /// Lands the caller's work on the target, and moves its tab up to the new tip. A signal cancels it until the
 /// branch has moved, and lets it finish after that.
 pub fn promote(project: &Project, caller: &Caller, work: &Work, options: PromoteOptions) -> Result<Promoted> {
     caller.require_unambiguous()?;
-    interrupt::cancellable(|| land_and_follow(&on_local_target(project, caller)?, caller, work, options))
+    let linked = caller.tab.as_ref().map_or(Ok(Vec::new()), |tab| LinkedTab::all(project, tab))?;
+    interrupt::cancellable(|| match &linked[..] {
+        [] => land_and_follow(&on_local_target(project, caller)?, caller, work, options),
+        linked => together::promote(project, caller, linked, work, options),
+    })
 }
 
 /// Returns the project with the local branch that the caller's work lands on.
@@ -153,15 +189,21 @@ fn on_local_target(project: &Project, caller: &Caller) -> Result<Project> {
     Ok(local)
 }
 
-fn land_and_follow(project: &Project, caller: &Caller, work: &Work, options: PromoteOptions) -> Result<Promoted> {
+/// Does what comes before an offer is made.
+fn begin(project: &Project, pushes: bool) -> Result<()> {
     trust::require(project)?;
     trust::warn_if_changed(project)?;
-    let living = caller.tab.as_ref().filter(|tab| !tab.liveness().is_dead());
-    if options.push {
+    if pushes {
         // Whatever stops this stops the push too, which then reports it with the work safely landed.
         let _ = RemoteBranch::open(project)?.catch_up();
     }
     notice::or_warn("this goes by the other clones' reservations as last seen", reservation::of_every_clone(project));
+    Ok(())
+}
+
+fn land_and_follow(project: &Project, caller: &Caller, work: &Work, options: PromoteOptions) -> Result<Promoted> {
+    let living = caller.tab.as_ref().filter(|tab| !tab.liveness().is_dead());
+    begin(project, options.push)?;
     // With no worktree there are no commits to land, but there may be earlier ones to push.
     let offer = match work {
         Work::Commits if options.push && caller.tab.as_ref().is_none_or(|tab| tab.worktree.is_none()) => {
@@ -224,13 +266,8 @@ fn after_landing(
         }
         None => {}
     }
-    Ok(Promoted {
-        landed: Landed { span: None, ..landed },
-        behind: behind.map(|behind| behind.why),
-        pushed: options.push,
-        target: project.target_branch()?,
-        pr: None,
-    })
+    let promoted = Promoted::new(Landed { span: None, ..landed }, project.target_branch()?);
+    Ok(Promoted { behind: behind.map(|behind| behind.why), pushed: options.push, ..promoted })
 }
 
 /// Warns about uncommitted changes, so that "nothing to land" is not read as "everything has landed".
@@ -263,8 +300,8 @@ pub fn pull(project: &Project, join: Join) -> Result<Pulled> {
     })
 }
 
-/// Runs the checks on what a promote of the caller's commits would land now.
-pub fn check(project: &Project, caller: &Caller, rerun: bool) -> Result<checks::Rendered> {
+/// Runs the checks on what a promote of the caller's commits would land now in one repository.
+fn check_one(project: &Project, caller: &Caller, rerun: bool) -> Result<checks::Rendered> {
     trust::require(project)?;
     trust::warn_if_changed(project)?;
     let project = &caller.tab.as_ref().map_or(Ok(project.clone()), |tab| tab.on_target(project))?;
@@ -275,12 +312,16 @@ pub fn check(project: &Project, caller: &Caller, rerun: bool) -> Result<checks::
     if !tree.dirty()?.is_empty() {
         notice::warn("uncommitted changes are not checked, as they would not land");
     }
-    let offer = prepare(project, caller, &Work::Commits)?;
+    let commit = candidate(project, caller, tab)?;
+    checks::run(project, (commit != tip).then_some(tip), commit, rerun)
+}
+
+/// Returns the commit that a promote of the caller's commits would land now.
+fn candidate(project: &Project, caller: &Caller, tab: &Tab) -> Result<Oid> {
+    let (tip, offer) = (project.target_tip()?, prepare(project, caller, &Work::Commits)?);
     match batch::replay_offer(project, Some(tab), Base::of(project, Some(tab), offer.tip, tip)?, &offer.receipt, tip)?.1
     {
-        Replayed::Clean(commit, _) => {
-            checks::run(project, (commit != tip).then_some(tip), generated::regenerate(project, tip, commit)?, rerun)
-        }
+        Replayed::Clean(commit, _) => counter::update(project, tip, generated::regenerate(project, tip, commit)?),
         Replayed::Conflict(paths) => Err(conflict(project, &paths, offer.receipt.way_out_of_conflict())),
     }
 }

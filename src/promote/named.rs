@@ -88,12 +88,7 @@ pub(super) fn offer(
         }
     }
     if !unknown_base.is_empty() {
-        return Err(Error::refused(format!(
-            "this would replace a version that your file did not start from: {}",
-            text::some_of(&unknown_base)
-        ))
-        .hint("move your file aside and start from the current one with `tabs draft PATH`, or replace it with --overwrite")
-        .fact("paths", unknown_base));
+        return Err(super::draft::has_unknown_base(&unknown_base));
     }
     let theirs = objects.edit(ours, items.iter().map(|(path, item)| (path, item.new)))?;
     let merged = super::replay::merge_trees(project, objects.edit(ours, bases)?, ours, theirs)?;

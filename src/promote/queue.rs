@@ -58,6 +58,11 @@ impl QueuedOffer {
 }
 
 impl TicketName {
+    /// Makes a name that no ticket has had.
+    pub fn new() -> Self {
+        Self(text::nonce())
+    }
+
     /// Returns the id under which this ticket's promote is logged.
     pub fn operation_id(&self) -> OperationId {
         OperationId::from_seed(&self.0)
@@ -85,6 +90,11 @@ pub(super) fn in_line(project: &Project) -> Result<Vec<TicketName>> {
 impl<'a> Ticket<'a> {
     /// Takes the last place in the queue. A process ahead may land `offer` together with its own.
     pub(super) fn draw(project: &'a Project, offer: Option<&Offer>) -> Result<Self> {
+        Self::draw_as(project, TicketName::new(), offer)
+    }
+
+    /// Works like [`Self::draw`]. A promote has the same name in the queue of each of its repositories.
+    pub(super) fn draw_as(project: &'a Project, name: TicketName, offer: Option<&Offer>) -> Result<Self> {
         super::check_worktree::require_outside(project)?;
         let _drawing = project.lock(LockName::Queue)?;
         let key = project.target_key()?;
@@ -96,7 +106,7 @@ impl<'a> Ticket<'a> {
         }
         let number = last.map_or(0, |last| last + 1);
         let lock = project.state.lock_new(lock_name(&key, number))?;
-        let ticket = Self { project, key, _lock: lock, number, name: TicketName(text::nonce()) };
+        let ticket = Self { project, key, _lock: lock, number, name };
         if let Some(offer) = offer.filter(|_| last.is_some()) {
             let waiting = QueuedOffer { release: RELEASE.to_owned(), name: ticket.name.clone(), offer: offer.clone() };
             let note = serde_json::to_string(&waiting).unwrap_or_default();

@@ -41,7 +41,8 @@ pub(super) fn run(
         (None, false) => "resolve the conflicts in your uncommitted edits, then `git reset`".to_owned(),
         // Stopped with no conflict, as by a failed signature: git's own words say why.
         (Some(_), true) if result.is_err() => {
-            return result.map_err(|error| error.hint(format!("fix the cause, then run `{go_on}` or `git rebase --abort`")));
+            return result
+                .map_err(|error| error.hint(format!("fix the cause, then run `{go_on}` or `git rebase --abort`")));
         }
         (Some(_), _) => format!(
             "resolve the conflicts, `git add` the files and run `{go_on}`; uncommitted edits return when the rebase ends"

@@ -47,7 +47,7 @@ pub(super) enum Purpose {
 }
 
 /// An offer that a move lands, with what its tab and its waiting process are to be told.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct LandedOffer {
     pub ticket: TicketName,
     pub receipt: Receipt,
@@ -81,7 +81,7 @@ impl Receipt {
         if self.source.is_some() {
             "run `tabs sync`, resolve the conflicts, `git add` the files, `git rebase --continue`, and promote again"
         } else if !self.drafted.is_empty() {
-            "run `tabs sync` to mark the conflicts in your drafts, resolve them there, and promote again; --overwrite replaces their version instead"
+            super::draft::WAY_OUT_OF_CONFLICT
         } else {
             "commit these files, run `tabs sync`, resolve the conflicts, and promote; --overwrite replaces their version instead"
         }

@@ -84,7 +84,8 @@ impl<'a> RemoteBranch<'a> {
             if objects.is_ancestor(theirs, old)? {
                 return Ok(Pulled { commit: old, paths: Vec::new(), resolved: Vec::new() });
             }
-            let (new, resolved) = if objects.is_ancestor(old, theirs)? { (theirs, Vec::new()) } else { self.join(old, theirs, join)? };
+            let (new, resolved) =
+                if objects.is_ancestor(old, theirs)? { (theirs, Vec::new()) } else { self.join(old, theirs, join)? };
             let planned = Move {
                 branch: self.branch.clone(),
                 old,
@@ -98,7 +99,11 @@ impl<'a> RemoteBranch<'a> {
                 operation.refs.push(BranchMove { branch: self.branch.clone(), before: Some(old), after: Some(new) });
                 operation.record(project);
                 let changes = objects.diff(objects.tree_of(old)?, objects.tree_of(new)?)?;
-                return Ok(Pulled { commit: new, paths: changes.into_iter().map(|change| change.path).collect(), resolved });
+                return Ok(Pulled {
+                    commit: new,
+                    paths: changes.into_iter().map(|change| change.path).collect(),
+                    resolved,
+                });
             }
         }
     }
@@ -147,7 +152,8 @@ impl<'a> RemoteBranch<'a> {
                 .hint("run `tabs pull` without --rebase"))
             }
             Replayed::Conflict(conflicts) => {
-                let message = format!("a commit conflicts with {} in {}", self.upstream, text::some_of(&conflicts.paths));
+                let message =
+                    format!("a commit conflicts with {} in {}", self.upstream, text::some_of(&conflicts.paths));
                 let hint = "all of them together merge cleanly, so run `tabs pull` without --rebase";
                 Err(conflicts.attach_to(Error::new(Kind::Conflict, message), hint))
             }

@@ -89,7 +89,9 @@ pub fn reapply(project: &Project, from: Oid, to: Oid, onto: Oid) -> Result<Repla
     match merge_trees(project, objects.tree_of(from)?, ours, objects.tree_of(to)?)? {
         merged if !merged.conflicts.is_empty() => Ok(Replayed::Conflict(merged.conflicts)),
         merged if merged.tree == ours => Ok(Replayed::unchanged(onto)),
-        merged => Ok(Replayed::Clean(project.repo.copy_commit(&objects.commit(to)?, merged.tree, &[onto])?, merged.resolved)),
+        merged => {
+            Ok(Replayed::Clean(project.repo.copy_commit(&objects.commit(to)?, merged.tree, &[onto])?, merged.resolved))
+        }
     }
 }
 
@@ -121,7 +123,10 @@ pub fn merge(project: &Project, tip: Oid, onto: Oid, name: &str) -> Result<Repla
         return Ok(Replayed::Conflict(merged.conflicts));
     }
     let message = format!("Merge {name} into {}\n", project.target_branch()?);
-    Ok(Replayed::Clean(project.repo.write_commit(merged.tree, &[onto, tip], message.as_bytes(), None)?, merged.resolved))
+    Ok(Replayed::Clean(
+        project.repo.write_commit(merged.tree, &[onto, tip], message.as_bytes(), None)?,
+        merged.resolved,
+    ))
 }
 
 /// Tells whether `copy` makes the same changes as `original`, as it does after a rebase without conflicts.

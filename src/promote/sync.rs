@@ -8,11 +8,12 @@ use super::follow::{branch_of, is_blocked_by_files, record_base, shift, warn_of_
 use super::published::{self, Merges};
 use super::replay::{self, Replayed};
 use super::review::Urgency;
-use super::{draft, landing, rebase, review, worktree_at_rest};
+use super::{draft, folder, landing, rebase, review, worktree_at_rest};
 use crate::git::{Branch, Change, Commit, Oid, RepoPath, Worktree};
+use crate::linked::InRepo;
 use crate::merge::driver::Driver;
 use crate::merge::{self, Conflicts, Resolution};
-use crate::operation::Operation;
+use crate::operation::{Initiator, Operation};
 use crate::os::interrupt;
 use crate::project::{Project, Target};
 use crate::snapshot::change::{FileEffect, HeadChange, Position, TreeChange, TreeName};
@@ -33,11 +34,14 @@ pub struct Synced {
     /// The branch that the tab is now on top of.
     pub target: String,
     pub resolved: Vec<Resolution>,
+    /// What the same sync did in each `[[repo]]`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub repos: Vec<InRepo<Synced>>,
 }
 
 /// Rebases a tab onto the target's tip, keeping its uncommitted edits, and merges what has landed into its
 /// drafts. With `continues`, it first goes on with a rebase that has stopped.
-pub fn sync(project: &Project, id: &TabId, continues: bool) -> Result<Synced> {
+pub(super) fn sync(project: &Project, id: &TabId, initiator: &Initiator, continues: bool) -> Result<Synced> {
     let mut resolved = Vec::new();
     let synced = interrupt::cancellable(|| {
         let tab = Tab::get(project, id)?;
@@ -49,13 +53,19 @@ pub fn sync(project: &Project, id: &TabId, continues: bool) -> Result<Synced> {
         let tab = tab.with_present_names(project)?;
         notice::or_warn("this goes by the remote as last fetched", review::refresh(project, &tab, Urgency::Brief));
         stack::follow_parent(project, Tab::get(project, id)?, false)?;
-        sync_tab(project, id, &mut resolved).map(|synced| Synced { moved: synced.moved || stopped.is_some(), ..synced })
+        sync_tab(project, id, initiator, &mut resolved)
+            .map(|synced| Synced { moved: synced.moved || stopped.is_some(), ..synced })
     });
     synced.inspect_err(|_| resolved.iter().for_each(|resolution| notice::progress(resolution.to_string())))
 }
 
 /// Does as [`sync`] does, with the remote as last fetched. `resolved` is filled even if this fails.
-pub(super) fn sync_tab(project: &Project, id: &TabId, resolved: &mut Vec<Resolution>) -> Result<Synced> {
+pub(super) fn sync_tab(
+    project: &Project,
+    id: &TabId,
+    initiator: &Initiator,
+    resolved: &mut Vec<Resolution>,
+) -> Result<Synced> {
     let _lock = Tab::lock(project, id)?;
     let tab = Tab::get(project, id)?;
     let project = &tab.on_target(project)?;
@@ -66,13 +76,16 @@ pub(super) fn sync_tab(project: &Project, id: &TabId, resolved: &mut Vec<Resolut
     let mut saved = tree.as_ref().map(|tree| save_overlapping_edits(project, &tab, tree, tip)).transpose()?.flatten();
     let has_overlap = saved.is_some();
     let synced =
-        tab.worktree.as_ref().map_or(Ok(false), |_| take_in_and_rebase(project, &tab, tip, resolved)).and_then(|moved| {
-            let drafts = draft::refresh(project, &tab, tip, &mut saved, resolved)?;
-Ok(Synced { commit: tip, moved, target, drafts, resolved: resolved.clone() })
-        });
+        tab.worktree.as_ref().map_or(Ok(false), |_| take_in_and_rebase(project, &tab, tip, resolved)).and_then(
+            |moved| {
+                let mut drafts = draft::refresh(project, &tab, tip, &mut saved, resolved)?;
+                drafts.extend(folder::refresh(project, &tab, &mut saved, resolved)?);
+                Ok(Synced { commit: tip, moved, target, drafts, resolved: resolved.clone(), repos: Vec::new() })
+            },
+        );
     // A sync that stops at a conflict has changed things too.
     if synced.is_ok() || synced.as_ref().is_err_and(|error| error.kind == Kind::Conflict) {
-        notice::or_warn("this was not logged", log(project, &tab, tip, logged, saved, has_overlap));
+        notice::or_warn("this was not logged", log(project, initiator, &tab, tip, logged, saved, has_overlap));
     }
     synced
 }
@@ -93,6 +106,7 @@ fn save_overlapping_edits(project: &Project, tab: &Tab, tree: &Worktree, tip: Oi
 /// Logs a sync of the tab whose record was `before`, unless it changed nothing. `saved` holds its earlier files.
 fn log(
     project: &Project,
+    initiator: &Initiator,
     before: &Tab,
     tip: Oid,
     logged: HeadChange,
@@ -124,7 +138,9 @@ fn log(
     };
     let mut change = TreeChange::new(TreeName::of_tab(before), head, files, saved.map(Into::into));
     change.progress = Some(ProgressChange::between(before, &Tab::get(project, &before.id)?));
-    change.attach_to(Operation::new(Some(&before.id), "sync", format!("{what} {}", tip.short()))).record(project);
+    change
+        .attach_to(Operation::new(Some(&before.id), "sync", format!("{what} {}", tip.short())).by(initiator))
+        .record(project);
     Ok(())
 }
 
@@ -136,7 +152,13 @@ fn take_in_and_rebase(project: &Project, tab: &Tab, tip: Oid, resolved: &mut Vec
     Ok(replay_on(project, tab, (tree, branch), tip, resolved)? || has_moved)
 }
 
-fn replay_on(project: &Project, tab: &Tab, (tree, branch): (Worktree, Branch), tip: Oid, resolved: &mut Vec<Resolution>) -> Result<bool> {
+fn replay_on(
+    project: &Project,
+    tab: &Tab,
+    (tree, branch): (Worktree, Branch),
+    tip: Oid,
+    resolved: &mut Vec<Resolution>,
+) -> Result<bool> {
     let objects = &project.repo.objects;
     let head = project.repo.head_commit(&tree)?.unwrap_or(tip);
     let mut base = Base::of(project, Some(tab), head, tip)?;
@@ -183,13 +205,8 @@ fn replay_on(project: &Project, tab: &Tab, (tree, branch): (Worktree, Branch), t
     };
     let edits = merge::has_strategies(project).then(|| tree.create_stash()).transpose()?.flatten();
     let driver = Driver::new(project, [onto, head].into_iter().chain(base.own.iter().copied()).chain(edits))?;
-    if let Some(driver) = &driver {
+    if driver.is_some() {
         merge::newest::note_files(project, &tree, Some(&tab.id), tree.dirty()?.iter().map(|dirty| &dirty.path))?;
-        for path in conflicts.paths.iter().filter(|path| merge::File::in_tree(project, path).method.is_some()) {
-            if !driver.settings.is_used_for(&tree, path)? {
-                notice::warn(format!("{path} conflicts, but git merges it by its `merge` attribute; look at the result"));
-            }
-        }
     }
     rebase::require_edits_to_survive(project, &tree, [upstream, head, onto], rebased, driver.as_ref())?;
     let by_union = replay::net_change(project, &base, onto)?.map(|all| all.kept_removals).unwrap_or_default();

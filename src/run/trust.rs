@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Check, Config, Generated};
+use crate::config::{Check, Config, Generated, OtherPlace, OuterPath};
 use crate::operation;
 use crate::project::Project;
 use crate::store::Versioned;
@@ -21,6 +21,11 @@ pub struct Commands {
     pub teardown: Vec<String>,
     pub checks: Vec<Check>,
     pub generated: Vec<Generated>,
+    /// The other repositories and the folders that `tabs` may write in.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub repos: Vec<OuterPath>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub folders: Vec<OuterPath>,
 }
 
 impl Versioned for Commands {}
@@ -32,7 +37,14 @@ impl Commands {
             teardown: config.worktree.teardown.clone(),
             checks: config.check.clone(),
             generated: config.generated.clone(),
+            repos: config.repo.iter().map(|repo| repo.path.clone()).collect(),
+            folders: config.folder.iter().map(|folder| folder.path.clone()).collect(),
         }
+    }
+
+    /// Lists the paths outside the repository among them.
+    pub fn places(&self) -> impl Iterator<Item = &OuterPath> {
+        self.repos.iter().chain(&self.folders)
     }
 
     /// Lists every shell line among them.
@@ -62,6 +74,18 @@ pub fn grant(project: &Project) -> Result<Commands> {
 pub fn trusted(project: &Project) -> Result<Commands> {
     let stored = project.state.read_protected(&path(project));
     Ok(stored.map_err(|error| error.hint("`tabs trust` writes it anew"))?.unwrap_or_default())
+}
+
+/// Refuses an entry of `[[repo]]` or `[[folder]]` that is not among the trusted ones of its kind.
+pub fn require_place(place: &OtherPlace, trusted: &[OuterPath]) -> Result<()> {
+    if trusted.contains(&place.path) {
+        return Ok(());
+    }
+    Err(Error::refused(format!(
+        ".tabs.toml names {}, which was never trusted",
+        text::one_line(&place.path.to_string())
+    ))
+    .hint("if tabs may write there, run: tabs trust"))
 }
 
 /// Warns if the commands in the config are not the ones last trusted.

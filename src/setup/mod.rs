@@ -3,6 +3,7 @@
 pub mod agents;
 mod binary;
 pub mod doctor;
+pub mod linked;
 pub mod moved;
 mod purge;
 pub mod ready;
@@ -51,7 +52,9 @@ pub fn init(project: &Project, agents: &[Agent]) -> Result<Settings> {
     agents::install(project, &settings.binary, agents, None)?;
     project.set_settings(Some(&settings))?;
     hooks::install(project, &settings.binary)?;
-    trust::grant(project)?.lines().for_each(|line| notice::progress(format!("trusted: {line}")));
+    let trusted = trust::grant(project)?;
+    trusted.lines().for_each(|line| notice::progress(format!("trusted: {line}")));
+    trusted.places().for_each(|path| notice::progress(format!("trusted: writing in {path}")));
     if hooks::yields_to_builtin(project) {
         notice::warn(hooks::WEAKER_GUARD);
     }
@@ -148,6 +151,8 @@ pub fn enter(project: &Project, request: &EnterOptions) -> Result<Entered> {
     project.find_room_for_worktrees()?;
     let entered = checkout::enter_with(project, request, &mut spare::SpareSource::new(project))?;
     let (tab, tree) = (&entered.tab, entered.tab.tree(project));
+    // The set-up commands may need the other repositories.
+    linked::enter(project, tab)?;
     make_ready(project, tab)?;
     // A new tab with a worktree of its own has no business in the shared tree, and need not wait for a pass over it.
     let snapshot_later = tree.is_some() && !entered.resumed && project.shared.is_large();

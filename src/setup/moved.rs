@@ -5,6 +5,7 @@
 //! A move to another file system looks like a copy whose original has moved away, and is treated as one.
 //! Each step can be repeated, and the new root is stored last.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -81,17 +82,27 @@ fn reclaim(root: &Path) -> Result<()> {
 
 /// Finds the one repository, around `root` or beside the folder of worktrees, that expects a tab's worktree there.
 fn nearby_repository(root: &Path, link: &Path) -> Option<Project> {
-    let beside = root.ancestors().nth(2).and_then(|folder| files::list(folder).ok()).unwrap_or_default();
+    // A tab of several repositories has its worktrees one folder deeper.
+    let beside: Vec<PathBuf> = root.ancestors().skip(2).take(2).flat_map(files::list).flatten().collect();
     let expects = |place: &Path| {
         let shared = Worktree::at(place).filter(|shared| !link.starts_with(&shared.git_dir))?;
         let entry = Worktree::of_entry(&shared.git_dir.join("worktrees").join(link.file_name()?)).ok()??;
         let project = Project::at_shared(&shared).ok().filter(|_| tab::is_tabs_worktree(&entry))?;
         let is_usual = project.worktrees().ok()?.join(entry.root.file_name()?) == root;
-        let is_copy = Origin::read(&shared.git_dir).is_some_and(|origin| origin.is_other_than(&shared.git_dir));
-        (is_usual || entry.root == root && !is_copy).then_some(project)
+        let origin = Origin::read(&shared.git_dir);
+        let is_copy = origin.as_ref().is_some_and(|origin| origin.is_other_than(&shared.git_dir));
+        let has_moved_along = origin.is_some_and(|Origin { root: old, .. }| {
+            old != place && old.file_name() == place.file_name() && along(&old, place, &entry.root) == Some(root.into())
+        });
+        (is_usual || has_moved_along || entry.root == root && !is_copy).then_some(project)
     };
-    let places = beside.iter().map(PathBuf::as_path).chain(root.ancestors().skip(2));
-    <[Project; 1]>::try_from(places.filter_map(expects).collect::<Vec<Project>>()).ok().map(|[project]| project)
+    let places: BTreeSet<&Path> = beside.iter().map(PathBuf::as_path).chain(root.ancestors().skip(2)).collect();
+    <[Project; 1]>::try_from(Vec::from_iter(places.into_iter().filter_map(expects))).ok().map(|[project]| project)
+}
+
+/// Returns where `path` is now, if it has moved along with a repository that went from `old` to `new`.
+fn along(old: &Path, new: &Path, path: &Path) -> Option<PathBuf> {
+    old.ancestors().zip(new.ancestors()).find_map(|(old, new)| Some(new.join(path.strip_prefix(old).ok()?)))
 }
 
 /// Finds every worktree again, and takes back those that a copy of the repository has taken.
@@ -209,10 +220,8 @@ impl Relocation<'_> {
         self.update_manifest(&places)
     }
 
-    /// Returns where `path` is now, if it has moved along with the repository.
     fn along(&self, path: &Path) -> Option<PathBuf> {
-        let mut levels = self.old.ancestors().zip(self.project.shared.root.ancestors());
-        levels.find_map(|(old, new)| Some(new.join(path.strip_prefix(old).ok()?)))
+        along(&self.old, &self.project.shared.root, path)
     }
 
     /// Lists the new places of a folder that was at `path`, where it cannot be that of an original out of sight.

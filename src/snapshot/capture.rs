@@ -383,6 +383,7 @@ impl<'a> Capture<'a> {
             },
             skipped,
             is_result: false,
+            is_of_folder: false,
         })
     }
 }

@@ -6,6 +6,7 @@
 mod capture;
 pub mod change;
 mod damage;
+pub mod folder;
 mod park;
 mod respelling;
 mod restore;
@@ -69,6 +70,9 @@ pub struct Snapshot {
     /// Whether it shows the result of an operation, for an undo to compare with. Nothing lists or restores those.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_result: bool,
+    /// It holds some files of a `[[folder]]`, and fits no working tree.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_of_folder: bool,
 }
 
 impl Versioned for Snapshot {}

@@ -51,6 +51,8 @@ pub fn restore(project: &Project, caller: Option<&TabId>, id: Option<&str>, to: 
     let whole = SnapshotStore::open(project).and_then(|mut snapshots| snapshots.require_whole(&snapshot));
     let outcome = whole.and_then(|()| match to {
         Some(folder) => into_folder(project, &snapshot, &files::resolve(&project.folder.join(folder))),
+        None if snapshot.is_of_folder => Err(Error::usage(format!("this snapshot is of {}", snapshot.tree.display()))
+            .hint(format!("use `tabs undo`, or get its files with: tabs snapshot restore {} --to DIR", snapshot.id))),
         None => in_place(project, caller, &snapshot, &project.repo.here),
     });
     let restored = pin.remove().and(outcome)?;

@@ -73,6 +73,7 @@ fn rebuild(snapshots: &SnapshotStore, path: &Path, json: &[u8]) -> Option<Snapsh
         .find(|(root, _)| folder_for(project, root).is_ok_and(|folder| path.starts_with(folder)))?;
     Some(Snapshot {
         is_result: false,
+        is_of_folder: false,
         id: id_of(path),
         time: field(json, "time").unwrap_or_else(Timestamp::now),
         tree: root,

@@ -17,8 +17,10 @@ use self::overlap::{Changes, Touch};
 use crate::claim::{self, Holdings};
 use crate::forge::PullRequest;
 use crate::git::{Branch, FastStatus, Oid, RepoPath};
+use crate::linked::{InRepo, LinkedRepo};
 use crate::os::{Liveness, Pid};
 use crate::project::Project;
+use crate::promote::folder;
 use crate::record::Site;
 use crate::run::manifest;
 use crate::store::name::TabId;
@@ -67,6 +69,9 @@ pub struct Row {
     #[serde(flatten)]
     pub claims: Holdings,
     pub processes: Vec<ProcessRow>,
+    /// Its linked tab in each `[[repo]]`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub repos: Vec<InRepo<Row>>,
     /// Set for a tab of another clone.
     #[serde(flatten)]
     pub site: Option<Site>,
@@ -98,6 +103,7 @@ impl Row {
             behind: 0,
             claims: claim::no_holdings(),
             processes: Vec::new(),
+            repos: Vec::new(),
             site: None,
         }
     }
@@ -106,6 +112,42 @@ impl Row {
 /// Collects the status of every tab in this clone, and the files that several of them have changed.
 pub fn survey(project: &Project) -> Result<Overview> {
     let tabs = Tab::all(project)?;
+    let mut overview = survey_tabs(project, &tabs)?;
+    for repo in LinkedRepo::all(project) {
+        notice::or_warn(&format!("{} is not shown", repo.path), add_linked(project, &tabs, &repo, &mut overview));
+    }
+    let mut drafts = Vec::new();
+    for (tab, row) in
+        tabs.iter().zip(&mut overview.tabs).filter(|_| project.config().is_ok_and(|it| !it.folder.is_empty()))
+    {
+        let edited = folder::edited(project, tab)?;
+        row.drafts += edited.len();
+        drafts.extend(edited.into_iter().map(|draft| (&tab.id, draft)));
+    }
+    overview.overlaps.extend(overlap::among_folder_drafts(drafts)?);
+    Ok(overview)
+}
+
+/// Adds each tab's work in another repository, and the files there that they and its own tabs have both changed.
+fn add_linked(project: &Project, tabs: &[Tab], repo: &LinkedRepo, overview: &mut Overview) -> Result<()> {
+    let there = Tab::all(&repo.project)?;
+    let Overview { tabs: rows, overlaps, .. } = survey_tabs(&repo.project, &there)?;
+    let mut ours = Vec::new();
+    for (linked, result) in there.iter().zip(rows) {
+        let is_main =
+            |tab: &Tab| tab.id == linked.id && repo.link_for(project, tab).is_some_and(|link| link.fits(linked));
+        if let Some(index) = tabs.iter().position(is_main) {
+            overview.tabs[index].repos.push(InRepo { path: repo.path.clone(), result });
+            ours.push(&linked.id);
+        }
+    }
+    let named =
+        |overlap: Overlap| Overlap { path: RepoPath::from(repo.path.to_string()).join(&overlap.path), ..overlap };
+    overview.overlaps.extend(overlaps.into_iter().filter(|it| it.tabs.iter().any(|id| ours.contains(&id))).map(named));
+    Ok(())
+}
+
+fn survey_tabs(project: &Project, tabs: &[Tab]) -> Result<Overview> {
     project.shared_tip()?;
     let statuses: Vec<(&Tab, Option<FastStatus>)> =
         tabs.iter().map(|tab| (tab, tab.tree(project).map(|tree| project.repo.fast_status(&tree)))).collect();
@@ -114,7 +156,7 @@ pub fn survey(project: &Project) -> Result<Overview> {
         None => tab.worktree.is_none().then(Vec::new),
     };
     let (dirty, rows) =
-        parallel::both(|| parallel::map(&statuses, parallel::cores(), dirty_files), || rows(project, &tabs));
+        parallel::both(|| parallel::map(&statuses, parallel::cores(), dirty_files), || rows(project, tabs));
     let (mut rows, changes): (Vec<Row>, Vec<Changes>) = rows?.into_iter().unzip();
     // Only work for the same branch can collide.
     let mut by_target = BTreeMap::<Option<Branch>, (Oid, BTreeMap<RepoPath, Vec<Touch>>)>::new();

@@ -9,6 +9,7 @@ use crate::git::{Dirty, Entry, Mode, Names, Objects, Oid, RepoPath};
 use crate::merge;
 use crate::os::files;
 use crate::project::Project;
+use crate::promote::folder::FolderDraft;
 use crate::store::name::TabId;
 use crate::tab::Tab;
 use crate::util::error::{Error, Result};
@@ -125,6 +126,29 @@ pub fn among(project: &Project, tip: Oid, by_spelling: BTreeMap<RepoPath, Vec<To
         }
         let conflict = landed.is_none();
         overlaps.push(Overlap { path, tabs: touches.into_iter().map(|touch| touch.tab).collect(), conflict });
+    }
+    Ok(overlaps)
+}
+
+/// Finds the files of a `[[folder]]` that more than one tab has drafted and edited, and tries merging their drafts.
+pub fn among_folder_drafts(drafts: Vec<(&TabId, FolderDraft)>) -> Result<Vec<Overlap>> {
+    let mut by_name = BTreeMap::<RepoPath, Vec<(&TabId, FolderDraft)>>::new();
+    drafts
+        .into_iter()
+        .for_each(|(id, draft)| by_name.entry(draft.folder.name_of(&draft.path)).or_default().push((id, draft)));
+    let mut overlaps = Vec::new();
+    for (path, drafts) in by_name.into_iter().filter(|(_, drafts)| drafts.len() > 1) {
+        let (content, first) = (|version: Option<(Mode, Vec<u8>)>| version.map(|(_, bytes)| bytes), &drafts[0].1);
+        let mut landed = first.folder.read(&first.path).ok().map(content);
+        for (_, draft) in &drafts {
+            let (Some(ours), [base, theirs]) = (&landed, draft.read()?.map(content)) else { break };
+            landed = first.folder.merged_file(&first.path).forecast([&base, ours, &theirs].map(Option::as_deref))?;
+        }
+        overlaps.push(Overlap {
+            path,
+            tabs: drafts.into_iter().map(|(id, _)| id.clone()).collect(),
+            conflict: landed.is_none(),
+        });
     }
     Ok(overlaps)
 }

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::cmp::Reverse;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::StateDir;
 use crate::os::{Lock, WeakLock, files};
@@ -36,6 +36,8 @@ impl TargetKey {
 
 /// A file lock. A thread may wait only for one that comes later in this list than all that it holds, so no two
 /// commands can wait for each other. Debug builds assert that. Trying a lock never waits, and needs no order.
+///
+/// Across repositories, the queues and then the branches are locked in the order of the git folders' paths.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum LockName {
     /// Held by each process that has the snapshots open, so that none of their objects is deleted meanwhile.
@@ -59,6 +61,8 @@ pub enum LockName {
     Inbox(String),
     /// Held while the folders of the tab with this key are made, moved to a new commit or taken down.
     Tab(String),
+    /// Held while files of the `[[folder]]` with this key are replaced.
+    Folder(String),
     /// Held while a promote draws a ticket.
     Queue,
     /// Held by a promote while it is in the queue. It waits only for the tickets before its own.
@@ -101,6 +105,7 @@ impl StateDir {
             LockName::Upstream(key) => format!("remote{}", key.suffix()),
             LockName::Inbox(key) => format!("inbox-{key}"),
             LockName::Tab(key) => format!("tab-{key}"),
+            LockName::Folder(key) => format!("folder-{key}"),
             LockName::Queue => "queue".to_owned(),
             LockName::Ticket(key, Reverse(number)) => {
                 return self.queue().join(format!("{number:012}{}", key.suffix()));
@@ -122,19 +127,19 @@ impl StateDir {
 
     /// Waits for a lock. It fails where the wait could never end, or is cancelled.
     pub fn lock(&self, name: LockName) -> Result<Lock> {
-        assert_order(&name);
-        Lock::wait(&self.lock_path(&name)).inspect(|lock| note_held(name, lock))
+        assert_order(self, &name);
+        Lock::wait(&self.lock_path(&name)).inspect(|lock| note_held(self, name, lock))
     }
 
     /// Takes a lock, or returns `None` while another process holds it.
     pub fn try_lock(&self, name: LockName) -> Result<Option<Lock>> {
-        Ok(Lock::try_take(&self.lock_path(&name))?.inspect(|lock| note_held(name, lock)))
+        Ok(Lock::try_take(&self.lock_path(&name))?.inspect(|lock| note_held(self, name, lock)))
     }
 
     /// Takes a lock whose name nobody else uses. Others only try it, to see whether its holder has died,
     /// and let go at once. So this may be called out of order.
     pub fn lock_new(&self, name: LockName) -> Result<Lock> {
-        Lock::wait(&self.lock_path(&name)).inspect(|lock| note_held(name, lock))
+        Lock::wait(&self.lock_path(&name)).inspect(|lock| note_held(self, name, lock))
     }
 
     /// Lists the numbers of the tickets in a target's promote queue, lowest first.
@@ -153,9 +158,9 @@ impl StateDir {
         self.intents().join(format!("{BRANCH}{key}"))
     }
 
-    /// Lists the keys of the branches that have an intent.
-    pub fn branch_intents(&self) -> Result<Vec<String>> {
-        names_in(self.intents(), BRANCH)
+    /// Returns the key of the branch that a file among the intents is for, if it is for one.
+    pub fn branch_of_intent(path: &Path) -> Option<String> {
+        files::name_of(path).strip_prefix(BRANCH).map(str::to_owned)
     }
 
     /// Lists the locks of those who have the snapshots open, or died with them open.
@@ -173,20 +178,26 @@ fn names_in(folder: PathBuf, prefix: &str) -> Result<Vec<String>> {
 
 thread_local! {
     /// The locks that this thread has taken. Only debug builds fill it.
-    static HELD: RefCell<Vec<(LockName, WeakLock)>> = const { RefCell::new(Vec::new()) };
+    static HELD: RefCell<Vec<(PathBuf, LockName, WeakLock)>> = const { RefCell::new(Vec::new()) };
 }
 
-fn note_held(name: LockName, lock: &Lock) {
+fn note_held(state: &StateDir, name: LockName, lock: &Lock) {
     if cfg!(debug_assertions) {
-        HELD.with_borrow_mut(|held| held.push((name, lock.downgrade())));
+        HELD.with_borrow_mut(|held| held.push((state.root().to_owned(), name, lock.downgrade())));
     }
 }
 
-fn assert_order(wanted: &LockName) {
+fn assert_order(state: &StateDir, wanted: &LockName) {
     HELD.with_borrow_mut(|held| {
-        held.retain(|(_, lock)| lock.is_held());
-        for (name, _) in held {
-            assert!(*name < *wanted, "{wanted:?} is waited for while {name:?} is held");
+        held.retain(|(.., lock)| lock.is_held());
+        for (root, name, _) in held {
+            let is_in_order = match (&*name, wanted) {
+                _ if root == state.root() => *name < *wanted,
+                (LockName::Ticket(..), LockName::Ticket(..) | LockName::Queue)
+                | (LockName::Branch(_), LockName::Branch(_)) => **root < *state.root(),
+                _ => true,
+            };
+            assert!(is_in_order, "{wanted:?} is waited for while {name:?} is held");
         }
     });
 }

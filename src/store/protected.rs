@@ -17,6 +17,8 @@ pub enum Approval {
     Cleanup,
     /// A waiting promote's work, on which the promote ahead would run the checks.
     Offer,
+    /// Another repository's tabs having worktrees of this one, so that a command here may act on that one too.
+    Link,
 }
 
 impl StateDir {
@@ -59,6 +61,7 @@ impl StateDir {
         self.protected_root().join(match kind {
             Approval::Cleanup => "cleanups",
             Approval::Offer => "offers",
+            Approval::Link => "links",
         })
     }
 
@@ -123,6 +126,11 @@ impl StateDir {
     /// Tells whether the thing with this digest may be acted on.
     pub fn is_approved(&self, kind: Approval, digest: &str) -> bool {
         self.approvals(kind).join(digest).exists() || !self.is_protected()
+    }
+
+    /// Tells whether anything of this kind has ever been approved.
+    pub fn has_approvals(&self, kind: Approval) -> bool {
+        self.approvals(kind).exists()
     }
 
     /// Takes back the approvals of a kind that `is_over` picks by their digests. One that stays does no harm.

@@ -31,11 +31,15 @@ pub struct Caller {
 /// Tells whether `TABS_ID` was exported for a tab of another repository. A copy has tabs of the same names.
 fn is_inherited_from_elsewhere(project: &Project, id: &str) -> bool {
     let variable = |name: &str| std::env::var_os(name).map(PathBuf::from);
+    let is_linked_to = |shared: &Worktree| {
+        let linked = id.parse().ok().and_then(|id| Tab::find(project, &id).ok()?);
+        linked.and_then(|tab| tab.find_main(project)).is_some_and(|(main, _)| main.shared.git_dir == shared.git_dir)
+    };
     // An id that was set by hand does not match the rest of what `enter` exported.
     variable("TABS_SIDECAR").is_some_and(|sidecar| sidecar.ends_with(id))
         && variable("TABS_SHARED")
             .and_then(|root| Worktree::at(&root))
-            .is_some_and(|shared| shared.git_dir != project.shared.git_dir)
+            .is_some_and(|shared| shared.git_dir != project.shared.git_dir && !is_linked_to(&shared))
 }
 
 /// Reads `TABS_ID`. Returns `None` if it is unset, empty, or meant for another repository.

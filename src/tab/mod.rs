@@ -9,6 +9,7 @@ mod choice;
 mod confinement;
 pub mod daemon;
 mod guess;
+mod link;
 mod naming;
 mod observed;
 pub mod owner;
@@ -30,6 +31,7 @@ use serde::{Deserialize, Serialize};
 pub use activity::{Activity, LastActivity};
 pub use base::{Base, UNDO_MESSAGE};
 pub use caller::{Caller, VARIABLE};
+pub use link::Link;
 pub use naming::default_branch;
 pub use observed::Observed;
 pub use progress::ProgressChange;
@@ -93,6 +95,12 @@ pub struct Tab {
     /// The id of the last message that it has read.
     pub last_read: Option<String>,
     pub worktree: Option<PathBuf>,
+    /// Where it has worktrees of other repositories too, the part of the worktree's path below the folder of them all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subfolder: Option<PathBuf>,
+    /// For a linked tab, the way from the shared tree to that of its main tab.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub main: Option<PathBuf>,
     pub branch: Option<Branch>,
     /// Its branch is the user's, and stays when it ends.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -169,12 +177,16 @@ impl Record for Tab {
 impl Tab {
     /// Lists every tab, alive or dead.
     pub fn all(project: &Project) -> Result<Vec<Self>> {
-        Ok(Records::<Self>::of(project).list()?.into_iter().map(|(_, tab)| tab).collect())
+        let mut tabs: Vec<Self> = Records::of(project).list()?.into_iter().map(|(_, tab)| tab).collect();
+        tabs.iter_mut().for_each(|tab| tab.follow_main(project));
+        Ok(tabs)
     }
 
     /// Reads a tab's record. Returns `None` if there is no such tab.
     pub fn find(project: &Project, id: &TabId) -> Result<Option<Self>> {
-        Records::of(project).read(&id.key())
+        let mut tab: Option<Self> = Records::of(project).read(&id.key())?;
+        tab.iter_mut().for_each(|tab| tab.follow_main(project));
+        Ok(tab)
     }
 
     /// Reads the record of the tab with this id or alias, and fails if there is no such tab.
@@ -196,7 +208,8 @@ impl Tab {
         if named.is_some() || !Worktree::at(root).as_ref().is_some_and(is_tabs_worktree) {
             return Ok(named);
         }
-        Ok(Records::<Self>::of(project).readable()?.into_iter().find(is_there))
+        let found = Records::<Self>::of(project).readable()?.into_iter().find(is_there);
+        found.map_or(Ok(None), |tab| Self::find(project, &tab.id))
     }
 
     /// Finds the tab whose sidecar holds this path of the shared tree.
@@ -209,6 +222,7 @@ impl Tab {
     pub fn edit(project: &Project, id: &TabId, mut change: impl FnMut(&mut Self) -> Result<()>) -> Result<Self> {
         Records::<Self>::of(project).update(&id.key(), |slot| {
             let tab = slot.as_mut().ok_or_else(|| missing(id))?;
+            tab.follow_main(project);
             change(tab).map(|()| tab.clone())
         })
     }
@@ -276,9 +290,10 @@ impl Tab {
         self.worktree.clone().unwrap_or_else(|| self.sidecar(project).root)
     }
 
-    /// Tells whether a resolved path lies in this tab's worktree or sidecar.
+    /// Tells whether a resolved path lies in this tab's worktrees or sidecar.
     pub fn holds(&self, project: &Project, path: &std::path::Path) -> bool {
-        self.worktree.iter().chain([&self.sidecar(project).root]).any(|root| path.starts_with(root))
+        self.home().or(self.worktree.as_deref()).is_some_and(|root| path.starts_with(root))
+            || path.starts_with(self.sidecar(project).root)
     }
 
     /// Finds the newest of other people's commits that `head` is built on.

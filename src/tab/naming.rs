@@ -22,6 +22,7 @@ const BLOCKS: u16 = 1_200;
 
 /// Picks an id that no tab, branch or folder has.
 pub fn fresh_id(project: &Project, tabs: &[Tab]) -> Result<TabId> {
+    project.config()?;
     let mut count = 0;
     loop {
         let word = WORDS[count % WORDS.len()];
@@ -29,6 +30,7 @@ pub fn fresh_id(project: &Project, tabs: &[Tab]) -> Result<TabId> {
         let id: TabId =
             if round == 1 { word.to_owned() } else { format!("{word}{round}") }.parse().map_err(Error::usage)?;
         let taken = tabs.iter().any(|tab| tab.answers_to(&id) || tab.has_stale_id(&id))
+            || super::link::require_free(project, &id).is_err()
             || Sidecar::of(project, &id).root.exists()
             || project.worktrees()?.join(id.as_str()).exists()
             || project.repo.read_ref(&default_branch(project, &id)?.full())?.is_some();

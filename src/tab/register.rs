@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::session::SessionRequest;
 use super::{Session, Start, Tab, caller, choice, naming, owner};
 use crate::config::Glob;
-use crate::os::{Liveness, Process, ProcessId};
+use crate::os::{self, Liveness, Process, ProcessId, files};
 use crate::project::Project;
 use crate::record::Records;
 use crate::store::name::TabId;
@@ -60,9 +60,15 @@ pub fn register(project: &Project, request: &EnterOptions) -> Result<(Option<Tab
                 let message = format!("tab {} exists, and ids may not differ in letter case alone", tab.id);
                 return Err(Error::usage(message).hint(format!("choose another id, or run: tabs enter {}", tab.id)));
             }
-            Some(tab) => resume(project, request, tab)?,
+            Some(tab) if request.start.link.as_ref().is_some_and(|link| link.fits(&tab)) => tab,
+            Some(tab) if request.start.link.is_some() => {
+                return Err(Error::refused(format!("it has a tab {} of its own", tab.id)));
+            }
+            Some(tab) => resume(project, request, without_main(project, request, tab)?)?,
             None => create(project, request, &id, &tabs)?,
         };
+        tab.main = request.start.link.as_ref().map(|link| link.main.clone()).or(tab.main);
+        tab.follow_main(project);
         tab.task = request.task.clone().or(tab.task);
         if !request.only.is_empty() {
             tab.only.clone_from(&request.only);
@@ -81,6 +87,20 @@ pub fn register(project: &Project, request: &EnterOptions) -> Result<(Option<Tab
         }
         Ok((before, slot.insert(tab).clone()))
     })
+}
+
+/// Makes a linked tab an ordinary one if its main tab is gone. Otherwise only its owner may enter it here.
+fn without_main(project: &Project, request: &EnterOptions, mut tab: Tab) -> Result<Tab> {
+    let Some((main, _)) = tab.find_main(project) else { return Ok(Tab { main: None, ..tab }) };
+    tab.follow_main(project);
+    if tab.is_own(request) && !tab.liveness().is_dead() {
+        return Ok(tab);
+    }
+    Err(Error::refused(format!("tab {} belongs to {}", tab.id, main.shared.root.display())).hint(format!(
+        "to resume it, run: tabs -C {} enter {}",
+        os::quote_path(&main.shared.root),
+        tab.id
+    )))
 }
 
 /// Chooses the id for an `enter` that gives none. Work that the user describes does not go into a tab with other work.
@@ -124,6 +144,8 @@ fn create(project: &Project, request: &EnterOptions, id: &TabId, tabs: &[Tab]) -
         alias: None,
         last_read: None,
         worktree: None,
+        subfolder: None,
+        main: None,
         branch: None,
         keeps_branch: false,
         brought: None,
@@ -206,11 +228,17 @@ pub fn reinstate(project: &Project, ended: &Tab) -> Result<Tab> {
                 dead_since: None,
                 port: if is_taken { naming::free_port(project, &tabs)? } else { ended.port },
                 // The repository may have moved since.
-                worktree: ended
-                    .worktree
-                    .as_ref()
-                    .map(|_| project.worktrees().map(|root| root.join(ended.id.as_str())))
-                    .transpose()?,
+                worktree: match (&ended.worktree, ended.find_main(project)) {
+                    (None, _) => None,
+                    (Some(root), Some((_, main))) if main.home().is_some_and(|home| root.starts_with(home)) => {
+                        Some(root.clone())
+                    }
+                    (_, Some((main, Tab { worktree: Some(root), .. }))) => {
+                        pathdiff::diff_paths(&project.shared.root, &main.shared.root)
+                            .map(|way| files::normalize(&root.join(way)))
+                    }
+                    _ => Some(ended.place_in(&project.worktrees()?)),
+                },
                 ..ended.clone()
             };
             Ok(slot.insert(tab).clone())

@@ -124,6 +124,16 @@ impl Sidecar {
         self.root.join("drafts")
     }
 
+    /// Returns the folder of the drafts of each `[[folder]]`.
+    pub fn folder_drafts(&self) -> PathBuf {
+        self.root.join("folders")
+    }
+
+    /// Returns the folder of the versions that those drafts started from.
+    pub fn folder_bases(&self) -> PathBuf {
+        self.root.join(".folder-bases")
+    }
+
     /// Returns the folder for generated results.
     pub fn scan_outputs(&self) -> PathBuf {
         self.root.join("scan-outputs")

@@ -1,6 +1,6 @@
 //! Gives a tab its branch, its base and its target.
 
-use super::{BRANCHES, Review, Tab, naming};
+use super::{BRANCHES, Link, Review, Tab, link, naming};
 use crate::git::{Branch, Oid, Upstream, Worktree};
 use crate::project::Project;
 use crate::util::error::{Error, Result};
@@ -26,6 +26,7 @@ pub struct Start {
     pub target: Option<Branch>,
     pub review: Option<Review>,
     pub adoption: Option<Adoption>,
+    pub link: Option<Link>,
 }
 
 impl Start {
@@ -92,9 +93,14 @@ impl Start {
         tab.brought = existing.or(self.commit.filter(|_| self.base.is_none()));
         tab.keeps_worktree = self.adoption.as_ref().is_some_and(|adoption| adoption.is_users);
         (tab.branch, tab.review) = (Some(branch), self.review.clone());
-        tab.worktree = Some(match &self.adoption {
-            Some(adoption) => adoption.tree.root.clone(),
-            None => project.worktrees()?.join(tab.id.as_str()),
+        tab.worktree = Some(match (&self.adoption, &self.link) {
+            (Some(adoption), _) => adoption.tree.root.clone(),
+            (_, Some(link)) => link.worktree.clone(),
+            _ => {
+                link::require_free(project, &tab.id)?;
+                tab.subfolder = project.worktree_subfolder()?;
+                tab.place_in(&project.worktrees()?)
+            }
         });
         tab.base = match &self.adoption {
             Some(Adoption { tree, is_users: false }) => repo.head_commit(tree)?,

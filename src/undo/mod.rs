@@ -4,6 +4,7 @@ mod log;
 mod place;
 mod refs;
 mod tab;
+mod together;
 mod tree;
 
 use std::collections::BTreeSet;
@@ -12,11 +13,14 @@ use std::path::Path;
 use serde::Serialize;
 
 pub use self::log::{LogEntry, OperationLog};
+pub use self::together::undo;
 use crate::cleanup::Departure;
 use crate::git::RepoPath;
+use crate::linked::InRepo;
 use crate::operation::{Initiator, Operation, OperationId};
 use crate::os::Lock;
 use crate::project::Project;
+use crate::promote::folder::FolderChange;
 use crate::promote::undo::{Landing, UndoReport, Withdrawal};
 use crate::snapshot::change::TreeChange;
 use crate::store::LockName;
@@ -34,6 +38,8 @@ enum Undoable {
     UndoneLeave(tab::Comeback),
     /// A sync, a restore, a git command, a `guard allow`, or the undo of one of these.
     Tree(TreeChange),
+    /// A promote into a `[[folder]]`, or the undo of one.
+    Folder(FolderChange),
 }
 
 impl Undoable {
@@ -43,6 +49,7 @@ impl Undoable {
             .or_else(|| operation.reversal().map(|departure| Self::Leave(Box::new(departure))))
             .or_else(|| operation.reversal().map(Self::UndoneLeave))
             .or_else(|| operation.reversal().map(Self::Tree))
+            .or_else(|| operation.reversal().map(Self::Folder))
     }
 
     /// Lists the snapshots without which it cannot be undone.
@@ -51,6 +58,7 @@ impl Undoable {
             Self::Promote(_) | Self::UndonePromote(_) | Self::UndoneLeave(_) => Vec::new(),
             Self::Leave(departure) => vec![&departure.snapshot],
             Self::Tree(change) => change.snapshots().collect(),
+            Self::Folder(change) => change.snapshots.iter().collect(),
         }
     }
 }
@@ -137,10 +145,13 @@ pub struct Undone {
     pub paths: Vec<RepoPath>,
     /// The caller's operation before the undone one, which is the next to undo.
     pub earlier: Option<OperationId>,
+    /// What was undone of the same operation in each `[[repo]]`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub repos: Vec<InRepo<UndoReport>>,
 }
 
-/// Undoes the operation with this id, or else the caller's last one that can be undone.
-pub fn undo(project: &Project, asker: &Asker, id: Option<&str>, options: UndoOptions) -> Result<Undone> {
+/// Undoes the operation with this id, or else the caller's last one that can be undone, in this repository alone.
+fn undo_here(project: &Project, asker: &Asker, id: Option<&str>, options: UndoOptions) -> Result<Undone> {
     let log = OperationLog::read(project)?;
     let mut candidates = candidates(&log, asker);
     if let Some(id) = id {
@@ -215,7 +226,7 @@ fn undo_one(
         pinned.into_iter().map(|id| project.lock(LockName::SnapshotPin(id.clone()))).collect::<Result<Vec<_>>>()?;
     let id = operation.id.of_undo();
     let is_logged = || Ok::<_, Error>(crate::operation::all(project)?.iter().any(|operation| operation.id == id));
-    let initiator = Initiator { actor: asker.id().cloned(), undoes: Some(operation.id.clone()) };
+    let initiator = Initiator { actor: asker.id().cloned(), undoes: Some(operation.id.clone()), shared_id: None };
     let carry_out = || -> Result<UndoReport> {
         if lock.is_some() && is_logged()? {
             return Err(log::already_undone(&operation.id, &id));
@@ -228,6 +239,7 @@ fn undo_one(
             Undoable::UndonePromote(withdrawal) => withdrawal.undo(project, &initiator, options.dry_run),
             Undoable::Leave(departure) => tab::bring_back(project, &departure, &initiator, options.dry_run),
             Undoable::UndoneLeave(comeback) => comeback.undo(project, &initiator, options.dry_run),
+            Undoable::Folder(change) => change.undo(project, &initiator, options.dry_run),
             Undoable::Tree(mut change) => {
                 change.progress.iter().try_for_each(|_| log.require_same_promotes(operation))?;
                 let moved = log.head_move(operation, &change)?;
@@ -246,6 +258,7 @@ fn undo_one(
         actions,
         paths,
         earlier: earlier.map(|earlier| earlier.id.clone()),
+        repos: Vec::new(),
     })
 }
 

@@ -47,7 +47,8 @@ pub fn with_next(content: &[u8], next: StepNumber) -> Option<Vec<u8>> {
     // The right digits are those whose replacement changes what the file says.
     regex_lite::Regex::new("[0-9]+|[０-９]+").ok()?.find_iter(content).find_map(|old| {
         let width = if text::fold(old.as_str()).starts_with('0') { old.as_str().chars().count() } else { 0 };
-        let widen = |digit: char| char::from_u32(FULL_WIDTH_ZERO + digit.to_digit(10)?).filter(|_| !old.as_str().is_ascii());
+        let widen =
+            |digit: char| char::from_u32(FULL_WIDTH_ZERO + digit.to_digit(10)?).filter(|_| !old.as_str().is_ascii());
         let digits: String = format!("{:0width$}", next.0).chars().map(|digit| widen(digit).unwrap_or(digit)).collect();
         let new = [&content[..old.start()], &digits, &content[old.end()..]].concat();
         (parse(&new) == Ok(next)).then(|| new.into_bytes())
@@ -58,7 +59,8 @@ pub fn with_next(content: &[u8], next: StepNumber) -> Option<Vec<u8>> {
 pub fn updated(project: &Project) -> Vec<(SequenceName, RepoPath)> {
     let sequences = project.config().into_iter().flat_map(|config| &config.steps);
     let in_tree = |file: &Path| {
-        RepoPath::within(&project.shared.root, &files::resolve(&project.shared.root.join(file))).filter(RepoPath::is_trackable)
+        RepoPath::within(&project.shared.root, &files::resolve(&project.shared.root.join(file)))
+            .filter(RepoPath::is_trackable)
     };
     let updated = sequences.filter(|(_, config)| config.update_counter);
     updated.filter_map(|(name, config)| Some((name.clone(), in_tree(config.counter_file.as_ref()?)?))).collect()

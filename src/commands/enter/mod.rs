@@ -16,6 +16,7 @@ use crate::checkout::Entered;
 use crate::config::Glob;
 use crate::forge::PullNumber;
 use crate::git::Branch;
+use crate::linked::{InRepo, LinkedTab};
 use crate::os::{Pid, Process, files};
 use crate::project::Project;
 use crate::setup::start::{self, StartOptions};
@@ -90,6 +91,8 @@ struct Response {
     #[serde(flatten)]
     tab: Value,
     resumed: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    repos: Vec<InRepo<Value>>,
     /// Where to work.
     #[serde(serialize_with = "lossy")]
     folder: PathBuf,
@@ -100,9 +103,11 @@ struct Response {
 fn run(context: &Context, request: Request) -> Result<Response> {
     let project = &context.project;
     let id = request.id.clone().or(context.call.tab.clone());
-    let only: Vec<Glob> = request.only.iter().map(|glob| Glob::new(glob).map_err(Error::usage)).collect::<Result<_>>()?;
+    let only: Vec<Glob> =
+        request.only.iter().map(|glob| Glob::anywhere(glob).map_err(Error::usage)).collect::<Result<_>>()?;
     let start = start::resolve(project, &request.start_options()?)?;
-    let has_options = request.task.is_some() || request.sidecar_only || request.here || !only.is_empty() || start.is_described();
+    let has_options =
+        request.task.is_some() || request.sidecar_only || request.here || !only.is_empty() || start.is_described();
     let (id, folder) = match launch::plan(project, &request.command, id, has_options)? {
         Plan::Enter { id, folder } => (id, folder),
         Plan::LeaveToHooks(folder) => {
@@ -141,7 +146,9 @@ fn run(context: &Context, request: Request) -> Result<Response> {
         }
         return Err(failure);
     }
-    Ok(Response { tab: tab.to_json(project), resumed, folder, environment: tab.environment(project) })
+    let describe = |linked: LinkedTab| InRepo { result: linked.tab.to_json(&linked.project), path: linked.path };
+    let repos = LinkedTab::all(project, &tab).into_iter().flatten().map(describe).collect();
+    Ok(Response { tab: tab.to_json(project), resumed, repos, folder, environment: tab.environment(project) })
 }
 
 impl Request {

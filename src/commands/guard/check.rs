@@ -16,6 +16,7 @@ pub const COMMAND: Command = Command::new(
     &Run(run),
 )
 .preparation(Preparation::AnyConfig)
+.for_whole_tab()
 .examples(&["tabs guard check 'git reset --hard'"]);
 
 #[derive(clap::Args, Deserialize, JsonSchema)]
@@ -35,9 +36,10 @@ struct Response {
 
 fn run(context: &Context, request: Request) -> Result<Response> {
     let line = if request.line.len() == 1 { request.line.concat() } else { text::shell_line(&request.line) };
-    let judgement =
-        shell::check(&context.project, context.caller().map(|caller| caller.tab), &line, ShellSetup::default())
-            .map_err(|error| error.fact("allowed", false))?;
+    let (project, own, setup) = (&context.project, context.caller().map(|caller| caller.tab), ShellSetup::default());
+    let judgement = shell::check_linked(project, own.as_ref().ok().and_then(Option::as_ref), &line, setup, |_| Ok(()))
+        .and_then(|()| shell::check(project, own, &line, setup))
+        .map_err(|error| error.fact("allowed", false))?;
     Ok(Response { allowed: true, parsed: judgement.parsed })
 }
 

@@ -1,8 +1,10 @@
 //! Words what an agent's model is told.
 
 use crate::agents::Agent;
+use crate::linked::LinkedTab;
 use crate::os::{self, files};
 use crate::project::Project;
+use crate::promote::folder::Folder;
 use crate::status::messages::{Inbox, Message};
 use crate::tab::Tab;
 use crate::util::error::Result;
@@ -62,7 +64,22 @@ pub fn rules(project: &Project, agent: Agent, tab: &Tab) -> Result<String> {
         ),
     ];
     lines.extend(tab.target.as_ref().map(|target| format!("Your work is for the branch {target}.")));
-    lines.extend((!tab.only.is_empty()).then(|| format!("You may change only these paths: {}.", text::some_of(&tab.only))));
+    for linked in LinkedTab::all(project, tab).unwrap_or_default() {
+        let (own, shared) = (linked.tab.folder(&linked.project), linked.project.shared.root.display());
+        lines.push(format!(
+            "For {shared}, work and commit in {}. One promote lands all your repositories.",
+            own.display()
+        ));
+    }
+    for folder in Folder::all(project)?.iter().filter(|folder| folder.require_trusted().is_ok()) {
+        let root = folder.root.display();
+        lines.push(format!(
+            "To change a file in {root}, edit what `{tabs} draft PATH` names, then run `{tabs} promote -m MSG PATH`."
+        ));
+    }
+    lines.extend(
+        (!tab.only.is_empty()).then(|| format!("You may change only these paths: {}.", text::some_of(&tab.only))),
+    );
     lines.extend(agent.hooks.shell.advice.iter().map(ToString::to_string));
     lines.extend((tabs != "tabs").then(|| format!("Where a message says to run `tabs`, run `{tabs}`.")));
     Ok(lines.join("\n"))

@@ -22,7 +22,7 @@ use crate::status::messages::Inbox;
 use crate::status::news::News;
 use crate::tab::{self, Activity, Caller, LastActivity, Tab};
 use crate::util::error::{Error, Kind, Result};
-use crate::{cleanup, clones};
+use crate::{cleanup, clones, linked};
 
 /// Holds the calling tab, if there is one.
 type Own = Result<Option<Tab>>;
@@ -125,6 +125,11 @@ fn open(folder: Result<PathBuf>, request: &HookRequest) -> Result<Project> {
         project.folder = files::resolve(folder);
     }
     project.conversation.clone_from(&request.conversation);
+    // A session that has changed to another of its repositories is still its main tab's.
+    if linked::is_linked_to(&project) {
+        let tab = Caller::identify(&project, None).ok().and_then(|caller| caller.tab);
+        project = tab.and_then(|tab| linked::main_of(&project, &tab).ok()?).unwrap_or(project);
+    }
     // A subagent's subagent may name only its parent, and then its process has to say whose it is.
     let is_known = |tab: &Tab| tab.is_in(request.conversation.as_ref());
     if request.is_from_subagent && request.agent.hooks.is_own_host && !Tab::all(&project)?.iter().any(is_known) {
@@ -180,7 +185,8 @@ fn in_session(project: &Project, request: &HookRequest) -> Result<HookReply> {
     let judged = match event {
         HookEvent::Shell { line, is_powershell } => {
             let setup = tools::shell_setup(request.agent, *is_powershell);
-            shell::check(project, own.clone(), line, setup).and_then(|judgement| judgement.prepare())
+            shell::check_linked(project, own.as_ref().ok().and_then(Option::as_ref), line, setup, |it| it.prepare())
+                .and_then(|()| shell::check(project, own.clone(), line, setup)?.prepare())
         }
         HookEvent::Edit(paths) => tools::before_edit(project, request.agent, &own, paths),
         HookEvent::Ran(command) => own.clone()?.map_or(Ok(()), |tab| left_running::note(project, &tab, *command)),

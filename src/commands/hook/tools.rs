@@ -8,6 +8,7 @@ use crate::config::GuardMode;
 use crate::git::Worktree;
 use crate::guard::edits;
 use crate::guard::shell::{ShellSetup, ShellSyntax};
+use crate::linked::LinkedTab;
 use crate::os::files;
 use crate::project::Project;
 use crate::run::background::BackgroundJob;
@@ -40,22 +41,27 @@ pub fn before_edit(project: &Project, agent: Agent, own: &Own, paths: &[PathBuf]
         // The start-up hook may never have run. Set-up commands wait, as a hook that times out lets the edit through.
         if tab.is_none() && edits::guarded_place(project, &file)?.is_some() {
             tab = Some(crate::checkout::enter(project, &EnterOptions::for_session(project, agent, false)?)?.tab);
+            tab.iter().try_for_each(|tab| setup::linked::enter(project, tab))?;
             notice::or_warn("the git hooks are not all in place", setup::ensure(project, tab.as_ref()));
             clones::announce_later(project);
         }
         let Some(tab) = &tab else { continue };
-        edits::require_own(project, tab, &file)
+        let linked = LinkedTab::all(project, tab).unwrap_or_default();
+        (linked.iter().try_for_each(|linked| edits::require_own(&linked.project, &linked.tab, &file)))
+            .and_then(|()| edits::require_own(project, tab, &file))
             .inspect_err(|error| operation::record(project, Some(&tab.id), "refusal", &error.message))?;
     }
     Ok(())
 }
 
-/// Starts a snapshot of the tree that the agent stands in and of the one that it works in, unless they have recent
+/// Starts a snapshot of the tree that the agent stands in and of those that it works in, unless they have recent
 /// ones. Returns when the next is due.
 pub fn snapshot_later(project: &Project, own: Option<&Tab>, even_if_recent: bool) -> Timestamp {
+    let linked = own.and_then(|tab| LinkedTab::all(project, tab).ok()).unwrap_or_default();
     let own = own.and_then(|tab| tab.tree(project)).filter(|tree| *tree != project.repo.here);
+    let trees = own.iter().chain([&project.repo.here]).map(|tree| (project, tree));
     let mut oldest = Span::seconds(0);
-    for tree in own.iter().chain([&project.repo.here]) {
+    for (project, tree) in trees.chain(linked.iter().map(|linked| (&linked.project, &linked.project.repo.here))) {
         let age = files::age(&stamp(tree)).ok().flatten().map(Span);
         if let Some(age) = age.filter(|age| *age < SNAPSHOT_EVERY && !even_if_recent) {
             tracing::debug!(target: "snapshot", "none is taken of {}: it has a recent one", tree.root.display());

@@ -196,8 +196,11 @@ impl<'a> Judgement<'a> {
         if let Some(tab) = self.policy.own_tab() {
             let project = self.policy.project;
             let is_removal = !change.writes() || change.takes_all();
-            let confined =
-                if is_removal { tab.require_confined_removal(project, &path) } else { tab.require_confined_file(project, &path) };
+            let confined = if is_removal {
+                tab.require_confined_removal(project, &path)
+            } else {
+                tab.require_confined_file(project, &path)
+            };
             confined.map_err(|error| error.context(format!("tabs stopped `{}`", text::one_line(line))))?;
         }
         if change.writes() {

@@ -33,6 +33,7 @@ use super::effect::{self, Effect};
 use super::invocation::Invocation;
 use super::policy::{self, Policy};
 use crate::config::GuardMode;
+use crate::linked::LinkedTab;
 use crate::os::{self, Process};
 use crate::project::Project;
 use crate::tab::Tab;
@@ -110,6 +111,19 @@ pub fn check<'a>(
         notice::warn("this line could not be read in full, so it is left to the tripwire and the git hooks");
     }
     Ok(judgement)
+}
+
+/// Judges a line in each other repository that the tab works in. Unless that refuses it, `then` gets each judgement.
+pub fn check_linked(
+    project: &Project,
+    own: Option<&Tab>,
+    line: &str,
+    setup: ShellSetup,
+    then: fn(Judgement) -> Result<()>,
+) -> Result<()> {
+    let linked = own.and_then(|tab| LinkedTab::all(project, tab).ok()).unwrap_or_default();
+    let judgements = linked.iter().map(|linked| check(&linked.project, Ok(Some(linked.tab.clone())), line, setup));
+    judgements.collect::<Result<Vec<Judgement>>>()?.into_iter().try_for_each(then)
 }
 
 /// Tells whether a line is harmless in any repository, for a tab whose worktree is `own`. It reads only short, flat

@@ -41,8 +41,12 @@ pub fn append(name: &Path, versions: [&[u8]; 3], by_git: Option<&[u8]>) -> Resul
     let Some(texts) = Texts::read(versions) else { return by_git.map(<[u8]>::to_vec).ok_or(Conflict::Binary) };
     // A template, or a log in JSON lines, has such a name too.
     match Format::of_name(name).filter(|format| texts.utf8().is_ok_and(|[base, ..]| format.reads(base))) {
-        Some(format) => by_key(format, &texts, by_git, Lists::AsGit).or_else(|_| by_key(format, &texts, None, Lists::Append)),
-        None => by_git.map_or_else(|| lines::append(texts.bodies()).map(|body| texts.write(&body)), |it| Ok(it.to_vec())),
+        Some(format) => {
+            by_key(format, &texts, by_git, Lists::AsGit).or_else(|_| by_key(format, &texts, None, Lists::Append))
+        }
+        None => {
+            by_git.map_or_else(|| lines::append(texts.bodies()).map(|body| texts.write(&body)), |it| Ok(it.to_vec()))
+        }
     }
 }
 

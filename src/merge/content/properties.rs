@@ -53,8 +53,16 @@ fn append_keeps_both_sides_whole() {
             ("list.json", "[\n  1@\n]\n", ["", ",\n  3", ",\n  2", ",\n  3,\n  2"]),
             ("list.json", "{\"all\": [@]}\n", ["", "\"b\"", "\"a\"", "\"b\", \"a\""]),
             ("list.yml", "all:\n- a: 1\n@", ["", "- a: 3\n  b: 3\n", "- a: 2\n", "- a: 3\n  b: 3\n- a: 2\n"]),
-            ("list.toml", "[[bin]]\nn = 1\n@", ["", "\n[[bin]]\nn = 3\n", "\n[[bin]]\nn = 2\n", "\n[[bin]]\nn = 3\n\n[[bin]]\nn = 2\n"]),
-            ("events.json", "{\"n\": 0}\n{\"n\": 1}\n@", ["", "{\"n\": 3}\n", "{\"n\": 2}\n", "{\"n\": 3}\n{\"n\": 2}\n"]),
+            (
+                "list.toml",
+                "[[bin]]\nn = 1\n@",
+                ["", "\n[[bin]]\nn = 3\n", "\n[[bin]]\nn = 2\n", "\n[[bin]]\nn = 3\n\n[[bin]]\nn = 2\n"],
+            ),
+            (
+                "events.json",
+                "{\"n\": 0}\n{\"n\": 1}\n@",
+                ["", "{\"n\": 3}\n", "{\"n\": 2}\n", "{\"n\": 3}\n{\"n\": 2}\n"],
+            ),
         ],
     );
 }
@@ -81,20 +89,53 @@ fn keys_keeps_order_layout_and_comments() {
     assert_merges(
         keys,
         &[
-            ("a.json", "{\n\t\"z\": 1.50@\n}\n", ["", ",\n\t\"é\": 2", ",\n\t\"a\": [3]", ",\n\t\"é\": 2,\n\t\"a\": [3]"]),
+            (
+                "a.json",
+                "{\n\t\"z\": 1.50@\n}\n",
+                ["", ",\n\t\"é\": 2", ",\n\t\"a\": [3]", ",\n\t\"é\": 2,\n\t\"a\": [3]"],
+            ),
             ("a.json", "{\"z\":1@}\n", ["", ",\"b\":2", ",\"a\":3", ",\"b\":2,\"a\":3"]),
-            ("a.json", "{\n  \"z\": {@}\n}\n", ["", "\n    \"b\": 2\n  ", "\n    \"a\": 3\n  ", "\n    \"b\": 2,\n    \"a\": 3\n  "]),
-            ("a.json", "{@}\n", ["\"a\": 1, \"b\": 1", "\"a\": 2, \"b\": 1", "\"a\": 1, \"b\": 2", "\"a\": 2, \"b\": 2"]),
-            ("a.json", "{@}\n", ["\"a\": 1, \"b\": 1", "\"b\": 1", "\"a\": 1, \"b\": 1, \"c\": 1", "\"b\": 1, \"c\": 1"]),
+            (
+                "a.json",
+                "{\n  \"z\": {@}\n}\n",
+                ["", "\n    \"b\": 2\n  ", "\n    \"a\": 3\n  ", "\n    \"b\": 2,\n    \"a\": 3\n  "],
+            ),
+            (
+                "a.json",
+                "{@}\n",
+                ["\"a\": 1, \"b\": 1", "\"a\": 2, \"b\": 1", "\"a\": 1, \"b\": 2", "\"a\": 2, \"b\": 2"],
+            ),
+            (
+                "a.json",
+                "{@}\n",
+                ["\"a\": 1, \"b\": 1", "\"b\": 1", "\"a\": 1, \"b\": 1, \"c\": 1", "\"b\": 1, \"c\": 1"],
+            ),
             ("a.json", "{\"a\": 1, \"b\": 1, @\"z\": 1}\n", ["", "\"y\": 1, ", "\"x\": 1, ", "\"x\": 1, \"y\": 1, "]),
-            ("A.JSONC", "{\n  \"z\": 1@\n}\n", [" // z", ", // z\n  // b\n  \"b\": 2", ", // z\n  /* a */\n  \"a\": 3 // a", ", // z\n  // b\n  \"b\": 2,\n  /* a */\n  \"a\": 3 // a"]),
+            (
+                "A.JSONC",
+                "{\n  \"z\": 1@\n}\n",
+                [
+                    " // z",
+                    ", // z\n  // b\n  \"b\": 2",
+                    ", // z\n  /* a */\n  \"a\": 3 // a",
+                    ", // z\n  // b\n  \"b\": 2,\n  /* a */\n  \"a\": 3 // a",
+                ],
+            ),
             (".babelrc", "{\n  \"z\": 1,\n@}\n", ["", "  \"b\": 2,\n", "  \"a\": 3,\n", "  \"b\": 2,\n  \"a\": 3,\n"]),
-            ("a.toml", "[t] # t\nz = 'z'\n@\n[u]\n", ["", "b = 0x2 # b\n", "# a\n\"a\" = 3\n", "b = 0x2 # b\n# a\n\"a\" = 3\n"]),
+            (
+                "a.toml",
+                "[t] # t\nz = 'z'\n@\n[u]\n",
+                ["", "b = 0x2 # b\n", "# a\n\"a\" = 3\n", "b = 0x2 # b\n# a\n\"a\" = 3\n"],
+            ),
             ("a.toml", "[t]\n# Add below.\n@", ["", "b = 2\n", "a = 3\n", "b = 2\na = 3\n"]),
             ("a.toml", "z = 1\n@", ["", "\n[t]\nb = 2\n", "a = 3\n", "a = 3\n\n[t]\nb = 2\n"]),
             ("a.toml", "[z]\n@", ["", "\n[t]\nb = 2\n", "\n[t]\na = 3\n", "\n[t]\nb = 2\na = 3\n"]),
             ("Pipfile", "z = { v = 1@ }\n", ["", ", b = 2", ", a = 3", ", b = 2, a = 3"]),
-            ("a.yaml", "# é\n---\nt: &t # t\n  z: |\n    é\n@u: *t\n", ["", "  b: [2] # b\n", "  a:\n  - 3\n", "  b: [2] # b\n  a:\n  - 3\n"]),
+            (
+                "a.yaml",
+                "# é\n---\nt: &t # t\n  z: |\n    é\n@u: *t\n",
+                ["", "  b: [2] # b\n", "  a:\n  - 3\n", "  b: [2] # b\n  a:\n  - 3\n"],
+            ),
             ("a.yml", "t:\n@u: 1\n", ["", "  b: 2\n", "  a: 3\n", "  b: 2\n  a: 3\n"]),
             ("a.yml", "t:@\n", [" {}", "\n  b: 2", "\n  a: 3", "\n  b: 2\n  a: 3"]),
             ("a.yml", "t: {z: 1@}\n", ["", ", b: 2", ", a: 3", ", b: 2, a: 3"]),
@@ -123,10 +164,18 @@ fn keys_names_the_key_that_has_two_values() {
 fn what_does_not_parse_is_a_conflict_even_where_git_has_merged_it() {
     for (name, versions, by_git) in [
         ("a.json", ["{}", "{\"a\": 1", "{\"b\": 1}"], "{}"),
-        ("a.json", ["{\n\"z\": 0\n}", "{\n\"k\": 1,\n\"z\": 0\n}", "{\n\"z\": 0,\n\"k\": 2\n}"], "{\n\"k\": 1,\n\"z\": 0,\n\"k\": 2\n}"),
+        (
+            "a.json",
+            ["{\n\"z\": 0\n}", "{\n\"k\": 1,\n\"z\": 0\n}", "{\n\"z\": 0,\n\"k\": 2\n}"],
+            "{\n\"k\": 1,\n\"z\": 0,\n\"k\": 2\n}",
+        ),
         ("a.toml", ["z = 0\n", "t.a = 1\nz = 0\n", "z = 0\n[t]\nb = 1\n"], "t.a = 1\nz = 0\n[t]\nb = 1\n"),
         // The new key would become a line of the other's text.
-        ("a.yml", ["t:\n    z: 0\n", "t:\n  z: |\n    text\n", "t:\n    z: 0\n    a: 1\n"], "t:\n  z: |\n    text\n    a: 1\n"),
+        (
+            "a.yml",
+            ["t:\n    z: 0\n", "t:\n  z: |\n    text\n", "t:\n    z: 0\n    a: 1\n"],
+            "t:\n  z: |\n    text\n    a: 1\n",
+        ),
         ("a.json", ["[]", &"[".repeat(100_000), "[1]"], "[]"),
         ("a.yml", ["a: 1\n", &"- ".repeat(100_000), "a: 2\n"], "a: 2\n"),
     ] {
@@ -190,7 +239,11 @@ fn write(name: &str, tables: &Tables) -> String {
         let line = |(index, ((_, key), (value, comment))): (usize, &(&(usize, usize), &(u32, Option<String>)))| {
             let comment = |mark: &str| comment.as_ref().map(|text| format!(" {mark} {text}")).unwrap_or_default();
             match name {
-                "a.json" => format!("    \"k{key}\": {value}{}{}\n", if index + 1 < pairs.len() { "," } else { "" }, comment("//")),
+                "a.json" => format!(
+                    "    \"k{key}\": {value}{}{}\n",
+                    if index + 1 < pairs.len() { "," } else { "" },
+                    comment("//")
+                ),
                 "a.toml" => format!("k{key} = {value}{}\n", comment("#")),
                 _ => format!("  k{key}: {value}{}\n", comment("#")),
             }
@@ -202,7 +255,11 @@ fn write(name: &str, tables: &Tables) -> String {
             _ => format!("t{table}:\n{lines}"),
         }
     };
-    if name == "a.json" { format!("{{\n{},\n{}\n}}\n", table(0), table(1)) } else { format!("{}\n{}", table(0), table(1)) }
+    if name == "a.json" {
+        format!("{{\n{},\n{}\n}}\n", table(0), table(1))
+    } else {
+        format!("{}\n{}", table(0), table(1))
+    }
 }
 
 #[test]
@@ -222,8 +279,11 @@ fn keys_gives_each_key_the_value_of_the_side_that_changed_it() {
         let base = edit(Tables::from([((0, 0), (0, None)), ((1, 0), (0, None))]), 8);
         let [ours, theirs] = [(); 2].map(|()| edit(base.clone(), 2));
         let all = ours.keys().chain(theirs.keys());
-        let picked = all.map(|key| Some((*key, super::pick([&base, &ours, &theirs].map(|side| side.get(key)))?.cloned())));
-        let expected: Option<Tables> = picked.collect::<Option<Vec<_>>>().map(|all| all.into_iter().filter_map(|(key, it)| Some((key, it?))).collect());
+        let picked =
+            all.map(|key| Some((*key, super::pick([&base, &ours, &theirs].map(|side| side.get(key)))?.cloned())));
+        let expected: Option<Tables> = picked
+            .collect::<Option<Vec<_>>>()
+            .map(|all| all.into_iter().filter_map(|(key, it)| Some((key, it?))).collect());
         for name in ["a.json", "a.toml", "a.yml"] {
             let [base, ours, theirs] = [&base, &ours, &theirs].map(|tables| write(name, tables));
             let Ok(merged) = run(keys, name, [&base, &ours, &theirs]) else { continue };
@@ -237,9 +297,13 @@ fn keys_gives_each_key_the_value_of_the_side_that_changed_it() {
                 }
                 Value::from(found)
             };
-            let expected = expected.as_ref().unwrap_or_else(|| panic!("case {case} has a key with two values:\n{merged}"));
+            let expected =
+                expected.as_ref().unwrap_or_else(|| panic!("case {case} has a key with two values:\n{merged}"));
             assert_eq!(lines(&merged), lines(&write(name, expected)), "case {case}");
-            assert!(name != "a.json" || merged.contains("//") || serde_json::from_str::<Value>(&merged).is_ok(), "case {case}");
+            assert!(
+                name != "a.json" || merged.contains("//") || serde_json::from_str::<Value>(&merged).is_ok(),
+                "case {case}"
+            );
         }
     }
     assert!(settled > 7_000, "{settled}");

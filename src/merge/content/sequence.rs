@@ -85,7 +85,8 @@ fn in_order(versions: [Tokens; 3], [ours, mut theirs]: [Vec<Hunk>; 2], contact: 
     // This is the hunk that reaches furthest so far.
     let mut furthest: Option<Hunk> = None;
     for hunk in all {
-        let Some(last) = furthest.clone().filter(|last| last.side != hunk.side && last.old.end >= hunk.old.start) else {
+        let Some(last) = furthest.clone().filter(|last| last.side != hunk.side && last.old.end >= hunk.old.start)
+        else {
             furthest = Some(hunk.clone());
             ordered.push(hunk);
             continue;
@@ -144,7 +145,11 @@ fn align(versions: [Tokens; 3], ours: &[Hunk], theirs: &mut [Hunk]) {
         let fits = |other: &&Hunk| {
             let (to, both_add) = (other.old.start, other.old.is_empty() && hunk.old.is_empty());
             let between = to.min(at)..to.max(at);
-            both_add && is_clear(ours, between.clone()) && is_clear(theirs, between) && can_move(&hunk, to) && can_move(other, at)
+            both_add
+                && is_clear(ours, between.clone())
+                && is_clear(theirs, between)
+                && can_move(&hunk, to)
+                && can_move(other, at)
         };
         if let Some(other) = ours[next.saturating_sub(1)..].iter().take(2).find(fits) {
             let start = hunk.new.start + other.old.start - at;

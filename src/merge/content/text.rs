@@ -54,8 +54,9 @@ impl Texts {
 
     /// Returns the versions as strings.
     pub fn utf8(&self) -> Result<[&str; 3], Conflict> {
-        let [base, ours, theirs] =
-            self.bodies().map(|body| std::str::from_utf8(body).map_err(|_| Conflict::Syntax("it is not UTF-8".to_owned())));
+        let [base, ours, theirs] = self
+            .bodies()
+            .map(|body| std::str::from_utf8(body).map_err(|_| Conflict::Syntax("it is not UTF-8".to_owned())));
         Ok([base?, ours?, theirs?])
     }
 

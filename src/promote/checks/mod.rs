@@ -13,6 +13,7 @@ use self::report::{CheckResult, Execution, Report};
 use super::check_worktree::CheckWorktree;
 use crate::config::Check;
 use crate::git::{Oid, RepoPath};
+use crate::linked::{self, LinkedRepo};
 use crate::project::Project;
 use crate::run::trust::{self};
 use crate::run::{Limit, Reason};
@@ -25,13 +26,16 @@ const DEFAULT_BUDGET: Span = Span::seconds(30 * 60);
 /// A report as it is stored and printed.
 pub type Rendered = serde_json::Map<String, Value>;
 
-/// Runs the checks on `new`, skipping those whose paths do not differ from `old`. A failure is an error that carries
-/// the report.
+/// Runs the checks on `new`, skipping those whose paths do not differ from `old`, unless another repository changes too.
+/// A failure is an error that carries the report.
 pub fn run(project: &Project, old: Option<Oid>, new: Oid, rerun: bool) -> Result<Rendered> {
     let objects = &project.repo.objects;
     let commands = trust::require(project)?;
     let tree = objects.tree_of(new)?;
+    let tree_in = |repo: &LinkedRepo| repo.project.repo.objects.tree_of(repo.commit_to_check()?);
+    let trees_beside: Vec<Oid> = LinkedRepo::all(project).iter().map(tree_in).collect::<Result<_>>()?;
     let changed = old
+        .filter(|_| !linked::has_candidates(project))
         .map(|old| objects.diff(objects.tree_of(old)?, tree))
         .transpose()?
         .map(|changes| changes.into_iter().map(|change| change.path).collect());
@@ -45,6 +49,7 @@ pub fn run(project: &Project, old: Option<Oid>, new: Oid, rerun: bool) -> Result
 
     for (index, check) in commands.checks.iter().enumerate().filter(|(_, check)| applies(check)) {
         let mut subject = vec![serde_json::json!(tree), check.run.clone().into(), commands.setup.clone().into()];
+        subject.extend(trees_beside.iter().map(|tree| serde_json::json!(tree)));
         // A check may fail only for being in a sandbox, so that result is not reused outside.
         subject.extend(project.state.is_sandboxed().then(|| "sandboxed".into()));
         let key = digest(subject.into())?;

@@ -19,13 +19,19 @@ use crate::util::text;
 const MARK: &str = "held by tabs (";
 
 /// The record of a branch move that has begun. It lets another process finish or undo the move.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Intent {
     pub writer: Option<ProcessId>,
     /// The content of our `index.lock`, which proves it ours.
     mark: String,
     /// The top of the working tree that has the branch checked out.
     checkout: Option<PathBuf>,
+    /// Set until a move in several repositories has been decided.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) decision: Option<PathBuf>,
+    /// The shared trees of the repositories whose branches move together with this one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) together_with: Vec<PathBuf>,
     #[serde(rename = "move")]
     pub(in crate::promote) planned: Move,
 }
@@ -39,6 +45,8 @@ impl Intent {
             writer: ProcessId::own(),
             mark: format!("{MARK}{}); any tabs command clears this if it died\n", text::nonce()),
             checkout: tree.map(|tree| tree.root.clone()),
+            decision: None,
+            together_with: Vec::new(),
             planned,
         }
     }

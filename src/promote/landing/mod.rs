@@ -9,6 +9,8 @@ mod recent;
 mod recovery;
 mod running_git;
 pub mod stale_index;
+mod steps;
+mod together;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -18,24 +20,25 @@ use serde::{Deserialize, Serialize};
 
 pub use recovery::{is_half_done, settle_abandoned};
 pub(super) use running_git::index_holder;
+pub(super) use together::advance_together;
 
 use self::intent::Intent;
 use self::recovery::recover;
-use super::checkout;
+use self::steps::Steps;
 use super::receipt::{LandedOffer, deliver};
-use crate::git::{self, Branch, Expect, Head, Oid, RepoPath, TwoWayCheckout, Worktree};
+use crate::git::{self, Branch, Oid, RepoPath, TwoWayCheckout, Worktree};
+use crate::os::Lock;
 use crate::os::interrupt::{self, Shield};
-use crate::os::{Lock, failpoint};
 use crate::project::Project;
 use crate::store::LockName;
-use crate::util::error::{Error, Kind, Result};
+use crate::util::error::Result;
 use crate::util::text;
 
 /// How long another git command's `index.lock` is waited for.
 pub(super) const PATIENCE: Duration = Duration::from_secs(10);
 
 /// A planned move of a branch from one commit to another, with the offers that it lands.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Move {
     pub branch: Branch,
     pub old: Oid,
@@ -104,17 +107,13 @@ pub(super) fn advance(project: &Project, planned: Move) -> Result<MoveOutcome> {
     if planned.old == planned.new {
         return deliver(project, &planned.branch, &planned.answers).map(|()| MoveOutcome::Done);
     }
-    require_access(project, &planned.branch, planned.old, planned.new)?;
-    planned.answers.iter().try_for_each(|answer| answer.require_access(project))?;
-    let tree = checkout_at_rest(project, &planned.branch)?;
-    if let Some(tree) = &tree {
-        stale_index::repair_if_rewritten(project, tree, &lock)?;
-    }
+    let tree = tree_to_update(project, &lock, &planned)?;
     let intent = Intent::new(planned, tree.as_ref());
     let path = project.state.intent(&key);
     intent.write(&path)?;
     let mut shield: Option<Shield> = None;
-    let mut outcome = carry_out(project, &lock, &intent, tree.as_ref(), &mut shield);
+    let mut outcome =
+        Steps { project, lock: &lock, intent: &intent, tree: tree.as_ref(), checkout: None }.carry_out(&mut shield);
     let _shield = shield.unwrap_or_else(interrupt::shield);
     // Ctrl-C reaches our git commands too.
     for _ in 0..3 {
@@ -136,6 +135,14 @@ pub(super) fn advance(project: &Project, planned: Move) -> Result<MoveOutcome> {
     outcome
 }
 
+/// Proves that a move may begin, and returns the tree whose files go with it.
+fn tree_to_update(project: &Project, lock: &Lock, planned: &Move) -> Result<Option<Worktree>> {
+    require_access(project, &planned.branch, planned.old, planned.new)?;
+    planned.answers.iter().try_for_each(|answer| answer.require_access(project))?;
+    let tree = checkout_at_rest(project, &planned.branch)?;
+    tree.iter().try_for_each(|tree| stale_index::repair_if_rewritten(project, tree, lock)).map(|()| tree)
+}
+
 /// Returns the tree that has the branch checked out, once a person's git commands there have ended. It fails while the
 /// branch is being rebased, since a rebase detaches `HEAD` and will move the branch when it ends.
 fn checkout_at_rest(project: &Project, branch: &Branch) -> Result<Option<Worktree>> {
@@ -155,80 +162,4 @@ fn checkout_at_rest(project: &Project, branch: &Branch) -> Result<Option<Worktre
             .try_for_each(|it| super::require_at_rest(&it))?;
     }
     Ok(tree)
-}
-
-fn carry_out(
-    project: &Project,
-    lock: &Lock,
-    intent: &Intent,
-    tree: Option<&Worktree>,
-    shield: &mut Option<Shield>,
-) -> Result<MoveOutcome> {
-    let repo = &project.repo;
-    let planned = &intent.planned;
-    tracing::debug!(target: "promote", "wrote the intent to move {} to {}", planned.branch, planned.new.short());
-    failpoint::reach("land.intended")?;
-    let mut pending_checkout: Option<TwoWayCheckout> = None;
-    if let Some(tree) = tree {
-        intent.lock_index(tree)?;
-        tracing::debug!(target: "promote", "locked the index of {}", tree.root.display());
-        failpoint::reach("land.locked")?;
-        if repo.head(tree)? != Head::On(planned.branch.clone())
-            || repo.read_ref(&planned.branch.full())? != Some(planned.old)
-        {
-            return Ok(MoveOutcome::Overtaken);
-        }
-        super::require_at_rest(tree)?;
-        let prepared = checkout::prepare(project, tree, lock, planned.old, planned.new);
-        let prepared = prepared.map_err(|error| unresolved_in(tree).unwrap_or(error))?;
-        let overlaps = &pending_checkout.insert(prepared).overlaps;
-        if !overlaps.is_empty() {
-            return Err(Error::from_source(
-                Kind::Refused,
-                InTheWay { root: tree.root.clone(), paths: overlaps.clone() },
-            )
-            .hint("whoever made those changes must commit them or move them away; then try again")
-            .fact("paths", overlaps));
-        }
-    }
-    tracing::debug!(target: "promote", "nothing is in the way, and the new files are ready");
-    failpoint::reach("land.prepared")?;
-    // A person may have switched back to the branch meanwhile, and its files must then move with it.
-    let has_returned = || repo.head(&project.shared).is_ok_and(|head| head.branch() == Some(&planned.branch));
-    if tree.is_none() && has_returned() {
-        return Ok(MoveOutcome::Overtaken);
-    }
-    *shield = Some(interrupt::check_and_shield()?);
-    tree.map_or(Ok(()), |tree| recent::note_start(tree, planned))?;
-    let from = tree.unwrap_or(&project.shared);
-    let old = Expect::At(planned.old);
-    // A git that is killed just after moving the ref reports failure, so the ref has the last word.
-    if !repo.swap_branch(lock, from, &planned.branch, old, Some(planned.new), &planned.why)?
-        && !intent.has_swapped(project)?
-    {
-        return Ok(MoveOutcome::Overtaken);
-    }
-    tracing::debug!(target: "promote", "moved {}", planned.branch);
-    failpoint::reach("land.swapped")?;
-    pending_checkout.map_or(Ok(()), |pending_checkout| checkout::apply(project, pending_checkout))?;
-    // A switch that has read the old tip ends with the old files, which a commit there must not take for an edit.
-    if tree.is_none() && (running_git::is_switching(&project.shared) || has_returned()) {
-        recent::note_start(&project.shared, planned)?;
-        recent::note_end(project, &project.shared)?;
-    }
-    tree.map_or(Ok(()), |tree| recent::note_end(project, tree))?;
-    tracing::debug!(target: "promote", "the files and the index are in place");
-    failpoint::reach("land.applied")?;
-    deliver(project, &planned.branch, &planned.answers)?;
-    failpoint::reach("land.delivered").map(|()| MoveOutcome::Done)
-}
-
-/// Builds the refusal for a tree with unresolved conflicts. Git updates no index that holds one, such as `stash pop`
-/// leaves with no merge under way.
-fn unresolved_in(tree: &Worktree) -> Option<Error> {
-    let paths = text::some_of(tree.unmerged().ok()?);
-    (!paths.is_empty()).then(|| {
-        Error::refused(format!("{} has unresolved conflicts: {paths}", tree.root.display()))
-            .hint("resolve them there and `git add` the files; then try again")
-    })
 }

@@ -3,16 +3,16 @@
 use std::path::Path;
 
 use super::intent::Intent;
-use super::{Move, key, recent, stale_index};
+use super::{Move, key, recent, stale_index, together};
 use crate::git::{Branch, Head, TwoWayCheckout};
-use crate::operation;
 use crate::os::{Lock, files, interrupt};
 use crate::project::Project;
 use crate::promote::checkout;
 use crate::promote::receipt::deliver;
-use crate::store::{self, LockName};
+use crate::store::{self, LockName, StateDir};
 use crate::util::error::Result;
 use crate::util::notice;
+use crate::{linked, operation};
 
 enum Stored {
     Whole(Box<Intent>),
@@ -36,10 +36,13 @@ pub fn is_half_done(project: &Project, branch: &Branch) -> Result<bool> {
 
 /// Finishes or undoes every move whose process has died, and repairs an old index that git put back after a move.
 pub fn settle_abandoned(project: &Project) -> Result<()> {
-    for key in project.state.branch_intents()? {
-        let died = match read(&project.state.intent(&key))? {
-            Some(Stored::Whole(intent)) => intent.writer.is_some_and(|writer| writer.liveness().is_dead()),
-            Some(Stored::Damaged) => false,
+    let intents = files::list(&project.state.intents())?;
+    for key in intents.iter().filter_map(|path| StateDir::branch_of_intent(path)) {
+        let (died, others) = match read(&project.state.intent(&key))? {
+            Some(Stored::Whole(intent)) => {
+                (intent.writer.is_some_and(|it| it.liveness().is_dead()), intent.together_with)
+            }
+            Some(Stored::Damaged) => (false, Vec::new()),
             None => continue,
         };
         // A dead writer's git command may hold the lock a moment longer.
@@ -48,8 +51,12 @@ pub fn settle_abandoned(project: &Project) -> Result<()> {
         if let Some(lock) = lock {
             recover(project, &lock, &key)?;
             project.repo.release_noted(lock)?;
+            for root in others {
+                linked::related(project, &root)?.as_ref().map_or(Ok(()), settle_abandoned)?;
+            }
         }
     }
+    together::remove_old_decisions(&intents)?;
     // An empty ref lock outlasts its recovery while any git runs, so its note gets another look.
     for key in project.state.branch_locks()? {
         // A caller that cannot write here could not clear the ref lock either.
@@ -83,6 +90,7 @@ pub(super) fn recover(project: &Project, lock: &Lock, key: &str) -> Result<()> {
         // In a sandbox this is left, just as it is, to a process that can finish it.
         TwoWayCheckout::require_access(repo, tree, planned.old, if swapped { planned.new } else { planned.old })?;
     }
+    let swapped = swapped && together::stands(project, lock, &intent, tree.as_ref())?;
     if swapped {
         if let Some(tree) = &tree
             && repo.head(tree)? == Head::On(planned.branch.clone())

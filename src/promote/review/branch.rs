@@ -5,8 +5,8 @@
 
 use crate::forge::PullState;
 use crate::git::{Branch, Commit, Expect, Oid, Upstream, Worktree};
-use crate::operation::{BranchMove, Operation};
 use crate::merge::Conflicts;
+use crate::operation::{BranchMove, Operation};
 use crate::os::failpoint;
 use crate::project::{Project, Target};
 use crate::promote::exchange::Remote;

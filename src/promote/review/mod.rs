@@ -15,11 +15,11 @@ use super::{CommitMessage, Landed, Promoted, batch, checks, generated, sync, wor
 use crate::claim::{reservation, step};
 use crate::forge::{self, Forge, NewPullRequest, PullRequest, PullState, Source};
 use crate::git::{Branch, Oid, Upstream};
-use crate::operation;
+use crate::operation::{self, Initiator};
 use crate::os::interrupt;
 use crate::project::Project;
 use crate::run::trust;
-use crate::tab::{Base, Caller, Review, Tab, stack};
+use crate::tab::{Base, Review, Tab, stack};
 use crate::util::error::{Error, Result};
 use crate::util::{notice, text};
 
@@ -32,10 +32,10 @@ pub struct Proposal {
     pub rerun: bool,
 }
 
-/// Checks the caller's commits, pushes them, and opens or updates their pull request. It moves no branch but the tab's.
-pub fn propose(project: &Project, caller: &Caller, proposal: &Proposal) -> Result<Promoted> {
-    caller.require_unambiguous()?;
-    interrupt::cancellable(|| check_and_push(project, caller.require()?, proposal))
+/// Checks a tab's commits, pushes them, and opens or updates their pull request. It moves no branch but the tab's.
+pub(super) fn propose(project: &Project, tab: &Tab, proposal: &Proposal) -> Result<Promoted> {
+    let promoted = interrupt::cancellable(|| check_and_push(project, tab, proposal))?;
+    Ok(Promoted { upstream: Tab::get(project, &tab.id)?.review.map(|review| review.upstream), ..promoted })
 }
 
 fn check_and_push(project: &Project, tab: &Tab, proposal: &Proposal) -> Result<Promoted> {
@@ -50,7 +50,7 @@ fn check_and_push(project: &Project, tab: &Tab, proposal: &Proposal) -> Result<P
     let Some(base) = own_commits(project, &tab, &branch, proposal)? else {
         super::warn_of_uncommitted(project, &tree);
         let landed = Landed::nothing(tip);
-        return Ok(Promoted { landed, behind: None, pushed: false, target, pr: tab.pull_request().cloned() });
+        return Ok(Promoted { pr: tab.pull_request().cloned(), ..Promoted::new(landed, target) });
     };
     let tab = Tab::get(project, &tab.id)?;
     let pr_base = base_on_remote(project, &tab, forge.is_some())?;
@@ -58,7 +58,7 @@ fn check_and_push(project: &Project, tab: &Tab, proposal: &Proposal) -> Result<P
     let landed = check(project, &tab, &base, theirs, proposal.rerun)?;
     let tab = branch::push(project, &tab, &tree, base.head, theirs)?;
     interrupt::finish();
-    let Some(forge) = forge else { return Ok(Promoted { landed, behind: None, pushed: true, target, pr: None }) };
+    let Some(forge) = forge else { return Ok(Promoted { pushed: true, ..Promoted::new(landed, target) }) };
     let failed = |error: Error| {
         error.context("the branch is pushed, but its pull request is not up to date").fact("pushed", true)
     };
@@ -69,7 +69,7 @@ fn check_and_push(project: &Project, tab: &Tab, proposal: &Proposal) -> Result<P
         return check_and_push(project, &tab, proposal);
     }
     let pr = open_or_update(project, &tab, &*forge, &pr_base, &base, proposal).map_err(failed)?;
-    Ok(Promoted { landed, behind: None, pushed: true, target, pr: Some(pr) })
+    Ok(Promoted { pushed: true, pr: Some(pr), ..Promoted::new(landed, target) })
 }
 
 /// Marks the tab's work as going through a pull request, and brings what it knows of the remote up to date.
@@ -109,7 +109,7 @@ fn own_commits(project: &Project, tab: &Tab, branch: &Branch, proposal: &Proposa
     // A push takes all history along, with commits that landed only here or that were squashed into the target.
     if !base.own.is_empty() && !base.is_all_that_differs(project)? {
         notice::progress(format!("syncing first, so that only this tab's commits differ from {}", project.target()?));
-        let synced = sync::sync_tab(project, &tab.id, &mut Vec::new())?;
+        let synced = sync::sync_tab(project, &tab.id, &Initiator::new(Some(&tab.id)), &mut Vec::new())?;
         synced.resolved.iter().for_each(|resolution| notice::progress(resolution.to_string()));
         (tab, base) = now()?;
     }
@@ -166,7 +166,9 @@ fn check(project: &Project, tab: &Tab, base: &Base, pushed: Option<Oid>, rerun: 
             super::require_newest(&resolved)?;
             if !resolved.is_empty() {
                 let paths = text::some_of(resolved.iter().map(|resolution| &resolution.path));
-                notice::warn(format!("a forge knows no strategies, and may not merge {paths}; `tabs sync` settles that"));
+                notice::warn(format!(
+                    "a forge knows no strategies, and may not merge {paths}; `tabs sync` settles that"
+                ));
             }
             merged
         }

@@ -4,6 +4,7 @@
 
 mod give_back;
 pub mod target;
+pub mod together;
 
 use serde::{Deserialize, Serialize};
 
@@ -54,7 +55,7 @@ impl Reversal for Withdrawal {
 }
 
 /// What an undo did, or in a dry run would do.
-#[derive(Default)]
+#[derive(Default, Serialize)]
 pub struct UndoReport {
     /// One line for each step, for people. With none there was nothing to undo.
     pub actions: Vec<String>,
@@ -77,12 +78,19 @@ impl Landing {
     /// Takes the commits off the target or reverts them, and gives the tab its work back.
     pub fn undo(self, project: &Project, initiator: &Initiator, dry_run: bool) -> Result<UndoReport> {
         let project = &target::on_branch(project, &self.branch, [self.from, self.to])?;
-        let report = interrupt::cancellable(|| self.withdraw(project, initiator, dry_run));
+        let report = interrupt::cancellable(|| self.withdraw(project, initiator, dry_run, None));
         post_merge::run_due(project);
         report
     }
 
-    fn withdraw(mut self, project: &Project, initiator: &Initiator, dry_run: bool) -> Result<UndoReport> {
+    /// Carries the undo out. `reverted` is the target's move, where that has been made already.
+    fn withdraw(
+        mut self,
+        project: &Project,
+        initiator: &Initiator,
+        dry_run: bool,
+        reverted: Option<Reverted>,
+    ) -> Result<UndoReport> {
         let _lock = self.tab(project)?.filter(|_| !dry_run).map(|tab| Tab::lock(project, &tab.id)).transpose()?;
         let tab = self.tab(project)?;
         let tree = tab.as_ref().and_then(|tab| tab.tree(project));
@@ -97,7 +105,7 @@ impl Landing {
                 own_branches: tab.iter().filter_map(|tab| tab.branch.clone()).chain([kept.clone()]).collect(),
             },
         };
-        let planned = reverting.plan(project)?;
+        let planned = reverted.map_or_else(|| reverting.plan(project), Ok)?;
         if dry_run {
             let mut report = planned.report(project)?;
             report.actions.push(tab.map_or(format!("keep the work on branch {kept}"), |tab| given_back(&tab)));
@@ -105,7 +113,7 @@ impl Landing {
         }
         // Until the tab has its work back, this branch keeps it.
         set_branch(project, &kept, Some(self.to))?;
-        let reverted = reverting.carry_out(project, planned).inspect_err(|_| {
+        let reverted = reverted.map_or_else(|| reverting.carry_out(project, planned), Ok).inspect_err(|_| {
             let is_landed = project.target_tip().and_then(|tip| project.repo.objects.is_ancestor(self.to, tip));
             if is_landed.unwrap_or(false) {
                 notice::or_warn(&format!("{kept} was not removed"), set_branch(project, &kept, None));
@@ -199,6 +207,16 @@ impl Withdrawal {
     }
 
     fn land_again(&self, project: &Project, initiator: &Initiator, dry_run: bool) -> Result<UndoReport> {
+        let (report, offer) = self.offer(project, initiator)?;
+        if !dry_run && !report.actions.is_empty() {
+            batch::land(project, offer, false)?;
+            self.follow(project)?;
+        }
+        Ok(report)
+    }
+
+    /// Makes the offer that lands the work again, and says what that does.
+    fn offer(&self, project: &Project, initiator: &Initiator) -> Result<(UndoReport, Offer)> {
         let Landing { branch, from, to, receipt, .. } = &self.landing;
         let objects = &project.repo.objects;
         let tip = project.target_tip()?;
@@ -216,8 +234,8 @@ impl Withdrawal {
         let paths = Reverted::changed_paths(project, tip, copy)?;
         let actions = (commits > 0).then(|| format!("land {} on {branch} again", text::count(commits, "commit")));
         let report = UndoReport { actions: actions.into_iter().collect(), paths };
-        if dry_run || commits == 0 {
-            return Ok(report);
+        if commits == 0 {
+            return Ok((report, Offer::new(tip, Receipt::default())));
         }
         let tab = self.landing.tab(project)?;
         let is_landing_source = tab.as_ref().map_or(Ok(false), |tab| self.lands_all_of_source(project, tab, copy))?;
@@ -227,17 +245,20 @@ impl Withdrawal {
             purpose: Purpose::Redo(initiator.clone()),
             ..receipt.clone()
         };
-        batch::land(project, Offer::new(copy, receipt), false)?;
+        Ok((report, Offer::new(copy, receipt)))
+    }
+
+    /// Moves the tab up once the work has landed again, and removes the branch that kept it.
+    fn follow(&self, project: &Project) -> Result<()> {
         interrupt::finish();
-        if let Some(tab) = tab.filter(|tab| !tab.liveness().is_dead()) {
+        if let Some(tab) = self.landing.tab(project)?.filter(|tab| !tab.liveness().is_dead()) {
             notice::or_warn("the tab stays behind", follow::follow(project, &tab.id));
             super::draft::keep_bases(project, &tab.id);
         }
         match &self.kept {
-            Some((kept, tip)) if project.repo.read_ref(&kept.full())? == Some(*tip) => set_branch(project, kept, None)?,
-            _ => {}
+            Some((kept, tip)) if project.repo.read_ref(&kept.full())? == Some(*tip) => set_branch(project, kept, None),
+            _ => Ok(()),
         }
-        Ok(report)
     }
 
     /// Tells whether landing `copy` lands the tab's source commit and all its unlanded work below that. Only then may

@@ -219,7 +219,8 @@ pub fn kept_by_union(project: &Project, [from, to]: [Oid; 2], ours: Oid) -> Resu
     Ok(kept)
 }
 
-fn later_work_conflicts(project: &Project, conflicts: &Conflicts) -> Error {
+/// Makes the error for a revert that conflicts.
+pub(super) fn later_work_conflicts(project: &Project, conflicts: &Conflicts) -> Error {
     Error {
         message: format!("work that landed later conflicts in {}", text::some_of(&conflicts.paths)),
         ..conflict(project, conflicts, BY_HAND)
@@ -241,7 +242,7 @@ impl Reverted {
             true => Some(format!("move {branch} back to {}", self.after.short())),
             false => {
                 let commits = text::count(project.repo.objects.range(self.after, &[self.before])?.len(), "new commit");
-                Some(format!("land {commits} on {branch}, as others have built on it or it was pushed"))
+                Some(format!("land {commits} on {branch} to take it back, as the branch cannot move back"))
             }
         };
         Ok(UndoReport {

@@ -130,7 +130,11 @@ pub fn uninstall(project: &Project) -> Result<()> {
     let Some(installed) = Installed::read(project)? else { return Ok(()) };
     let roots =
         if installed.roots.is_empty() { vec![project.worktrees()?] } else { installed.roots.iter().cloned().collect() };
-    let grant = installed.grant.clone().unwrap_or(Grant { binary: os::this_binary()?, approves_landing: true });
+    let grant = installed.grant.clone().unwrap_or(Grant {
+        binary: os::this_binary()?,
+        approves_landing: true,
+        repos: Vec::new(),
+    });
     for target in Target::all(project, &installed, &roots, None)? {
         let now = SettingsText::read(&target.path)?;
         if let Some(original) = installed.originals.get(&target.path).filter(|_| now.text.is_some()) {

@@ -21,13 +21,18 @@ fn require_value(versions: [Option<&Value>; 3], result: Option<&Value>, lists: L
     }
     let [base, ours, theirs] = versions;
     match [base.filter(|base| !base.is_null()), ours, theirs, result] {
-        [None | Some(Value::Object(_)), Some(Value::Object(ours)), Some(Value::Object(theirs)), Some(Value::Object(result))] => {
-            ours.keys().chain(theirs.keys()).chain(result.keys()).try_for_each(|key| {
-                let values = versions.map(|version| version?.get(key));
-                require_value(values, result.get(key), lists).map_err(|conflict| under(key, conflict))
-            })
-        }
-        [None | Some(Value::Array(_)), Some(Value::Array(_)), Some(Value::Array(_)), Some(Value::Array(_))] if lists == Lists::Append => {
+        [
+            None | Some(Value::Object(_)),
+            Some(Value::Object(ours)),
+            Some(Value::Object(theirs)),
+            Some(Value::Object(result)),
+        ] => ours.keys().chain(theirs.keys()).chain(result.keys()).try_for_each(|key| {
+            let values = versions.map(|version| version?.get(key));
+            require_value(values, result.get(key), lists).map_err(|conflict| under(key, conflict))
+        }),
+        [None | Some(Value::Array(_)), Some(Value::Array(_)), Some(Value::Array(_)), Some(Value::Array(_))]
+            if lists == Lists::Append =>
+        {
             let [base, ours, theirs, result] =
                 [base, ours, theirs, result].map(|list| count(list.and_then(Value::as_array).into_iter().flatten()));
             require_counts([&base, &ours, &theirs], &result)

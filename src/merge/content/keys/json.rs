@@ -22,7 +22,8 @@ const OPTIONS: ParseOptions = ParseOptions {
 
 /// Returns the document's value as a member without a name, or nothing if the document is empty.
 pub fn parse(text: &str) -> Result<Vec<MemberSpan>, Conflict> {
-    let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &OPTIONS).map_err(|it| syntax(it.kind()))?;
+    let parsed =
+        jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &OPTIONS).map_err(|it| syntax(it.kind()))?;
     Ok(parsed.value.iter().map(|value| item(text, value)).collect())
 }
 
@@ -41,7 +42,9 @@ fn span(text: &str, value: &Value) -> Span {
             });
             Span::bracketed(Shape::Map, range, members.collect())
         }
-        Value::Array(array) => Span::bracketed(Shape::List, range, array.elements.iter().map(|it| item(text, it)).collect()),
+        Value::Array(array) => {
+            Span::bracketed(Shape::List, range, array.elements.iter().map(|it| item(text, it)).collect())
+        }
         _ => Span::scalar(range, value.text(text).to_owned()),
     }
 }

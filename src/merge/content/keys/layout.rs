@@ -132,7 +132,8 @@ impl<'a> Node<'a> {
         if span.shape == Shape::Scalar {
             return Ok(node);
         }
-        let start_of = |index: usize| span.members.get(index).map_or(end.saturating_sub(bracket), |member| member.start);
+        let start_of =
+            |index: usize| span.members.get(index).map_or(end.saturating_sub(bracket), |member| member.start);
         let (after, mut lines, mut indent) = split_gap(slice(start + bracket, start_of(0))?);
         node.starts_inline = !span.members.is_empty() && !indent.starts_with('\n');
         node.head = slice(start, if node.starts_inline { start_of(0) } else { start + bracket + after.len() })?;
@@ -151,14 +152,26 @@ impl<'a> Node<'a> {
             let name = slice(member.start, member.value.range.start)?;
             // The first member may be the second in the result, and then needs what a second has in front of it.
             let own_indent = match index == 0 && node.starts_inline {
-                true if span.has_commas && span.members.len() > 1 && next_indent.trim().is_empty() => next_indent.to_owned(),
+                true if span.has_commas && span.members.len() > 1 && next_indent.trim().is_empty() => {
+                    next_indent.to_owned()
+                }
                 true if span.has_commas => if name.ends_with(':') { "" } else { " " }.to_owned(),
-                true => format!("\n{}", " ".repeat(slice(0, member.start)?.chars().rev().take_while(|c| *c != '\n').count())),
+                true => format!(
+                    "\n{}",
+                    " ".repeat(slice(0, member.start)?.chars().rev().take_while(|c| *c != '\n').count())
+                ),
                 false => indent.to_owned(),
             };
             let (key, value) = (member.key.clone(), Self::of(text, &member.value)?);
             node.items.append(&mut lines);
-            node.items.push(Item::Member(Box::new(Member { key, indent: own_indent, name, value, before_comma, after })));
+            node.items.push(Item::Member(Box::new(Member {
+                key,
+                indent: own_indent,
+                name,
+                value,
+                before_comma,
+                after,
+            })));
             (lines, indent) = (next_lines, next_indent);
         }
         node.items.append(&mut lines);

@@ -50,7 +50,9 @@ impl Splice<'_> {
         let base = base.filter(|base| base.shape != Shape::Scalar || !base.text.is_empty());
         let is_alike = ours.shape == theirs.shape
             && ours.has_commas == theirs.has_commas
-            && base.is_none_or(|base| base.shape == ours.shape && (base.has_commas == ours.has_commas || base.items.is_empty()));
+            && base.is_none_or(|base| {
+                base.shape == ours.shape && (base.has_commas == ours.has_commas || base.items.is_empty())
+            });
         match ours.shape {
             Shape::Map if is_alike => self.container(base, ours, theirs),
             Shape::List if is_alike && self.lists == Lists::Append => self.container(base, ours, theirs),
@@ -95,13 +97,20 @@ impl Splice<'_> {
     }
 
     /// Finds each version's text for the merged order. In a map that goes by key, since a side may have moved one.
-    fn parts<'a>(&self, items: &'a [&'a [Item<'a>]; 3], order: Vec<Origin>, shape: Shape) -> Result<Vec<Part<'a>>, Conflict> {
+    fn parts<'a>(
+        &self,
+        items: &'a [&'a [Item<'a>]; 3],
+        order: Vec<Origin>,
+        shape: Shape,
+    ) -> Result<Vec<Part<'a>>, Conflict> {
         let members = items.map(|items| items.iter().filter_map(Item::member).collect::<Vec<&Member>>());
         let by_key: [HashMap<&str, &Member>; 3] =
             members.each_ref().map(|members| members.iter().map(|member| (member.key.as_str(), *member)).collect());
         let versions_of = |key: &str| by_key.each_ref().map(|members| members.get(key).copied());
-        let our_lines: HashSet<&str> =
-            order.iter().filter_map(|origin| if let Item::Line(line) = origin.each(items)[1]? { Some(line.trim()) } else { None }).collect();
+        let our_lines: HashSet<&str> = order
+            .iter()
+            .filter_map(|origin| if let Item::Line(line) = origin.each(items)[1]? { Some(line.trim()) } else { None })
+            .collect();
         let (mut parts, mut seen) = (Vec::new(), HashSet::new());
         for origin in order {
             let found = origin.each(items);
@@ -112,7 +121,9 @@ impl Splice<'_> {
                     let texts = found.map(|item| if let Some(Item::Line(own)) = item { *own } else { *line });
                     parts.push(Part::Line(piece(texts)?));
                 }
-                Some(Item::Member(_)) if shape == Shape::List => parts.push(Part::Member(found.map(|item| item?.member()))),
+                Some(Item::Member(_)) if shape == Shape::List => {
+                    parts.push(Part::Member(found.map(|item| item?.member())))
+                }
                 Some(Item::Member(member)) => match versions_of(&member.key) {
                     [Some(_), None, _] | [Some(_), _, None] => {}
                     versions if seen.insert(&member.key) => parts.push(Part::Member(versions)),
@@ -130,14 +141,21 @@ impl Splice<'_> {
                     return Err(under(&base.key, disagreement()));
                 }
             }
-            if members[0].len() >= FEWEST_SORTED && members.iter().all(|all| all.is_sorted_by_key(|member| &member.key)) {
+            if members[0].len() >= FEWEST_SORTED && members.iter().all(|all| all.is_sorted_by_key(|member| &member.key))
+            {
                 sort_additions(&mut parts);
             }
         }
         Ok(parts)
     }
 
-    fn member(&self, text: &mut String, versions: [Option<&Member>; 3], is_inline: bool, has_comma: bool) -> Result<(), Conflict> {
+    fn member(
+        &self,
+        text: &mut String,
+        versions: [Option<&Member>; 3],
+        is_inline: bool,
+        has_comma: bool,
+    ) -> Result<(), Conflict> {
         let [base, ours, theirs] = versions;
         let (Some(ours), Some(theirs)) = (ours.or(theirs), theirs.or(ours)) else { return Ok(()) };
         let mut write = || {
@@ -169,7 +187,8 @@ fn sort_additions(parts: &mut [Part]) {
         Part::Member([None, ours, theirs]) => ours.or(*theirs).map(|member| member.key.clone()),
         _ => None,
     };
-    let is_new_or_comment = |part: &Part| new_key(part).is_some() || matches!(part, Part::Line(line) if !line.trim().is_empty());
+    let is_new_or_comment =
+        |part: &Part| new_key(part).is_some() || matches!(part, Part::Line(line) if !line.trim().is_empty());
     for run in parts.split_mut(|part| !is_new_or_comment(part)) {
         if run.iter().all(|part| new_key(part).is_some()) {
             run.sort_by_cached_key(new_key);

@@ -15,7 +15,8 @@ pub fn parse(text: &str) -> Result<(Vec<MemberSpan>, serde_json::Value), Conflic
     let source = Source::new(text);
     let mut events: Vec<Event> = Vec::new();
     toml_parser::parser::parse_document(&source.lex().into_vec(), &mut events, &mut ());
-    let is_space = |kind| matches!(kind, EventKind::Whitespace | EventKind::Newline | EventKind::Comment | EventKind::ValueSep);
+    let is_space =
+        |kind| matches!(kind, EventKind::Whitespace | EventKind::Newline | EventKind::Comment | EventKind::ValueSep);
     events.retain(|event| !is_space(event.kind()));
     let members = Reader { source, events: events.into_iter().peekable() }.document();
     Ok((members.ok_or_else(|| syntax("its layout is not understood"))?, value))
@@ -40,12 +41,14 @@ impl Reader<'_> {
     fn document(&mut self) -> Option<Vec<MemberSpan>> {
         let text = self.source.input();
         // The keys before the first header are kept together, so that none gets under a header that the other side adds.
-        let top = MemberSpan { key: String::new(), start: 0, value: Span::block_from(text, Shape::Map, 0, self.pairs()?) };
+        let top =
+            MemberSpan { key: String::new(), start: 0, value: Span::block_from(text, Shape::Map, 0, self.pairs()?) };
         let mut tables = Vec::new();
         while let Some(open) = self.events.next() {
             let (key, close) = (self.key()?, self.events.next()?.span().end());
             let rest = &text[close..];
-            let value = Span::block_from(text, Shape::Map, close + rest.find('\n').unwrap_or(rest.len()), self.pairs()?);
+            let value =
+                Span::block_from(text, Shape::Map, close + rest.find('\n').unwrap_or(rest.len()), self.pairs()?);
             let member = MemberSpan { key, start: open.span().start(), value };
             tables.push(Table { is_item: open.kind() == EventKind::ArrayTableOpen, member });
         }
@@ -105,7 +108,8 @@ fn with_arrays(text: &str, tables: Vec<Table>) -> Vec<MemberSpan> {
         let (name, start) = (first.member.key.clone(), first.member.start);
         let (mut next, mut items) = (Some(first), Vec::new());
         while let Some(Table { member, .. }) = next {
-            let is_below = |table: &Table| table.member.key.strip_prefix(&name).is_some_and(|rest| rest.starts_with('.'));
+            let is_below =
+                |table: &Table| table.member.key.strip_prefix(&name).is_some_and(|rest| rest.starts_with('.'));
             let below = with_arrays(text, std::iter::from_fn(|| tables.next_if(is_below)).collect());
             let (key, start) = (String::new(), member.start);
             let parts = [MemberSpan { key: String::new(), ..member }].into_iter().chain(below).collect();

@@ -20,7 +20,9 @@ pub fn parse(text: &str) -> Result<Vec<MemberSpan>, Conflict> {
         let (event, span) = event.map_err(|cause| syntax(cause.info()))?;
         events.push((event, offset(span.start.index())..offset(span.end.index())));
     }
-    Reader { text, events: events.into_iter().peekable(), end: 0 }.documents().ok_or_else(|| syntax("its layout is not understood"))
+    Reader { text, events: events.into_iter().peekable(), end: 0 }
+        .documents()
+        .ok_or_else(|| syntax("its layout is not understood"))
 }
 
 struct Reader<'a> {
@@ -85,7 +87,9 @@ impl Reader<'_> {
                 self.end = start + self.text.get(start..range.end.max(start + 1))?.trim_end().len();
                 let meaning = match other {
                     Event::Scalar(content, ScalarStyle::Plain, _, None) => content.into_owned(),
-                    Event::Scalar(content, _, _, tag) => format!("{}{content:?}", tag.map(|tag| format!("{tag} ")).unwrap_or_default()),
+                    Event::Scalar(content, _, _, tag) => {
+                        format!("{}{content:?}", tag.map(|tag| format!("{tag} ")).unwrap_or_default())
+                    }
                     _ => self.text[start..self.end].to_owned(),
                 };
                 return Some(Span::scalar(start..self.end, meaning));
@@ -96,7 +100,9 @@ impl Reader<'_> {
         self.end = start + usize::from(has_brackets);
         let mut members = Vec::new();
         let end = loop {
-            if let Some((_, range)) = self.events.next_if(|(it, _)| matches!(it, Event::MappingEnd | Event::SequenceEnd)) {
+            if let Some((_, range)) =
+                self.events.next_if(|(it, _)| matches!(it, Event::MappingEnd | Event::SequenceEnd))
+            {
                 break range.start;
             }
             if has_brackets {
