@@ -116,6 +116,22 @@ impl LinkedTab {
     /// Lists a tab's linked tabs. It fails if the tab has a worktree of a repository that cannot be used now, since work
     /// there would be passed over.
     pub fn all(project: &Project, tab: &Tab) -> Result<Vec<Self>> {
+        let all = Self::listed(project, tab)?;
+        let is_left_out = |place: &PathBuf| {
+            place.join(".git").is_file() && all.iter().all(|linked| linked.tab.worktree.as_ref() != Some(place))
+        };
+        let Some(place) = tab.linked.iter().filter_map(|way| place_beside(tab, way)).find(is_left_out) else {
+            return Ok(all);
+        };
+        let message = format!("tab {} works in {}, but .tabs.toml has no such [[repo]]", tab.id, place.display());
+        Err(Error::refused(message).hint(format!(
+            "put the entry back; or promote that work from there, and end that part with: cd {} && tabs leave",
+            os::quote_path(&place)
+        )))
+    }
+
+    /// Lists a tab's linked tabs in the repositories that the config has.
+    fn listed(project: &Project, tab: &Tab) -> Result<Vec<Self>> {
         let mut all = Vec::new();
         for entry in entries(project) {
             let Some(place) = project.way_to(entry).and_then(|way| place_beside(tab, &way)) else { continue };
@@ -139,7 +155,13 @@ impl LinkedTab {
 
     /// Says in an error which repository it is about.
     pub fn within<T>(&self, result: Result<T>) -> Result<T> {
-        result.map_err(|error| error.context(format!("in {}", self.path)).fact("repo", &self.path))
+        result.map_err(|mut error| {
+            let root = self.tab.worktree.as_deref().filter(|_| error.kind == Kind::Conflict);
+            if let (Some(root), Some(hint)) = (root, &mut error.hint) {
+                *hint = format!("this is about the repository at {}, so go there first\n{hint}", root.display());
+            }
+            error.context(format!("in {}", self.path)).fact("repo", &self.path)
+        })
     }
 
     /// Names the repository that a result is from.
@@ -165,7 +187,7 @@ pub fn main_of(project: &Project, tab: &Tab) -> Result<Option<Project>> {
     let is_approved = project.state.is_approved(Approval::Link, &digest(project, way)?);
     let Some((main, main_tab)) = is_approved.then(|| tab.find_main(project)).flatten() else { return Ok(None) };
     // The main repository may have dropped this one from its config.
-    if !LinkedTab::all(&main, &main_tab)?.iter().any(|linked| linked.project.shared == project.shared) {
+    if !LinkedTab::listed(&main, &main_tab)?.iter().any(|linked| linked.project.shared == project.shared) {
         return Ok(None);
     }
     let mut main = main_tab.tree(&main).map_or(Ok(main), |tree| Project::at_shared(&tree))?;

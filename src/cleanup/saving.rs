@@ -32,22 +32,11 @@ pub fn save(project: &Project, tab: &Tab, force: bool, expects_work: bool) -> Re
     for attempt in 0..ATTEMPTS {
         // The files are listed before anything is judged or saved, so that each later write shows as a change.
         let checkout = TabWorktree::of(project, tab)?;
-        let root = tab.worktree.as_deref().filter(|_| checkout.is_ours());
-        let mut worktree = root.map(Inventory::take).transpose()?.unwrap_or_default();
-        let mut sidecar = list_sidecar(project, tab)?;
+        let (mut worktree, mut sidecar) = (list_worktree(tab, &checkout)?, list_sidecar(project, tab)?);
         let head = checkout.tree().map(|tree| project.repo.head_commit(tree)).transpose()?.flatten();
         let unlanded = Unlanded::of(project, tab)?.require_none(tab, force || expects_work && attempt == 0)?;
 
-        let roots = super::nested::with_work(&worktree, &checkout);
-        let nested: Vec<RepoPath> = roots.iter().filter_map(|inner| RepoPath::within(root?, inner)).collect();
-        worktree.watch(nested.iter().map(|path| path.as_path().to_owned()));
-        let subject = Subject::remains(project, tab, &checkout, worktree.folders_named(".git"), roots);
-        let note = format!("when tab {} ended", tab.id);
-        let snapshot = snapshot::save(project, &subject, Cause::Teardown, Reach::Thorough, &note)?.snapshot;
-        require_saved(tab, &snapshot, force)?;
-        let caches = snapshot.skipped.iter().filter(|skipped| skipped.reason == SkipReason::Rebuildable);
-        worktree.dispose_of(caches.map(|skipped| skipped.path.as_path().to_owned()));
-        require_readable(tab, [worktree.unreadable(), sidecar.unreadable()].concat())?;
+        let (snapshot, nested) = take_snapshot(project, tab, &checkout, (&mut worktree, &sidecar), force)?;
         // `tabs` itself rewrites it as the tab's steps are released.
         sidecar.dispose_of(tab.sidecar(project).step_claims().file_name().map(PathBuf::from));
         failpoint::reach("leave.saved")?;
@@ -69,6 +58,38 @@ pub fn save(project: &Project, tab: &Tab, force: bool, expects_work: bool) -> Re
     Err(Error::refused(format!("files of tab {} keep changing while they are being saved: {changes}", tab.id)).hint(
         format!("stop what writes them, then run: tabs --tab {} leave{}", tab.id, if force { " --force" } else { "" }),
     ))
+}
+
+/// Fails where [`save`] would find files that it cannot save.
+pub fn require_savable(project: &Project, tab: &Tab, force: bool) -> Result<()> {
+    let checkout = TabWorktree::of(project, tab)?;
+    let (mut worktree, sidecar) = (list_worktree(tab, &checkout)?, list_sidecar(project, tab)?);
+    take_snapshot(project, tab, &checkout, (&mut worktree, &sidecar), force).map(drop)
+}
+
+/// Saves the listed files, and fails unless that has got all of them. It also returns the nested repositories with work.
+fn take_snapshot(
+    project: &Project,
+    tab: &Tab,
+    checkout: &TabWorktree,
+    (worktree, sidecar): (&mut Inventory, &Inventory),
+    force: bool,
+) -> Result<(Snapshot, Vec<RepoPath>)> {
+    let (roots, root) = (super::nested::with_work(worktree, checkout), tab.worktree.as_deref());
+    let nested: Vec<RepoPath> = roots.iter().filter_map(|inner| RepoPath::within(root?, inner)).collect();
+    worktree.watch(nested.iter().map(|path| path.as_path().to_owned()));
+    let subject = Subject::remains(project, tab, checkout, worktree.folders_named(".git"), roots);
+    let note = format!("when tab {} ended", tab.id);
+    let snapshot = snapshot::save(project, &subject, Cause::Teardown, Reach::Thorough, &note)?.snapshot;
+    require_saved(tab, &snapshot, force)?;
+    let caches = snapshot.skipped.iter().filter(|skipped| skipped.reason == SkipReason::Rebuildable);
+    worktree.dispose_of(caches.map(|skipped| skipped.path.as_path().to_owned()));
+    require_readable(tab, [worktree.unreadable(), sidecar.unreadable()].concat())?;
+    Ok((snapshot, nested))
+}
+
+fn list_worktree(tab: &Tab, checkout: &TabWorktree) -> Result<Inventory> {
+    tab.worktree.as_deref().filter(|_| checkout.is_ours()).map_or(Ok(Inventory::default()), Inventory::take)
 }
 
 /// Lists the sidecar's files. Those that the repository tracks, or that were there before the tab, are marked to stay.

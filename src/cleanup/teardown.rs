@@ -203,6 +203,11 @@ fn remove_linked(project: &Project, tab: &Tab, force: bool, initiator: &Initiato
         all if force => notice::or_warn("its worktrees of other repositories stay", all).unwrap_or_default(),
         all => all?,
     };
+    // A refusal must come before the first of them is gone.
+    if !all.is_empty() {
+        saving::require_savable(project, &to_remove(tab), force)?;
+        all.iter().skip(1).try_for_each(|it| it.within(saving::require_savable(&it.project, &it.tab, force)))?;
+    }
     all.iter().map(|linked| linked.result(super::leave_for(&linked.project, &tab.id, force, initiator))).collect()
 }
 

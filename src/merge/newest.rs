@@ -4,18 +4,18 @@
 //! that nobody has noted, as one that was pulled, goes by the commit that brought it.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::{File, Method};
-use crate::git::{Oid, RepoPath};
+use crate::git::{Commit, Oid, RepoPath, Worktree};
 use crate::project::Project;
 use crate::store::Versioned;
 use crate::store::journal::Rolling;
 use crate::store::name::TabId;
 use crate::tab::{Base, Tab};
-use crate::util::error::{Error, Result};
+use crate::util::error::{AtPath, Error, Result};
 use crate::util::text;
 use crate::util::time::{Span, Timestamp};
 
@@ -130,7 +130,15 @@ pub fn note_commits(project: &Project, tab: &Tab, base: &Base) -> Result<()> {
         let mut written =
             noted.unwrap_or_else(|| Written::of_file(&change.path.on_disk(&tab.folder(project)), Some(&tab.id)));
         if let Some((commit, _)) = versions.iter().take_while(|(_, entry)| *entry == Some(last)).last() {
-            written.time = written.time.min(Timestamp::from(objects.commit_time(*commit)?).after(Span::seconds(1)));
+            // The reflog has the commit from before a rebase that git has made alone.
+            let (commit, reflog) =
+                (objects.commit(*commit)?, tab.tree(project).map(|it| project.repo.head_reflog(&it)));
+            let earlier = reflog.transpose()?.into_iter().flatten().filter_map(|it| objects.commit(it.to).ok());
+            let has_it =
+                |it: &Commit| it.is_copy_of(&commit) && objects.entry(it.tree, &change.path).ok() == Some(Some(last));
+            for id in earlier.filter(has_it).map(|it| it.id).chain([commit.id]) {
+                written.time = written.time.min(Timestamp::from(objects.commit_time(id)?).after(Span::seconds(1)));
+            }
         }
         let ids =
             versions.iter().filter_map(|(_, entry)| entry.filter(|entry| Some(*entry) != change.old)).map(|it| it.id);
@@ -144,16 +152,41 @@ pub fn note_commits(project: &Project, tab: &Tab, base: &Base) -> Result<()> {
 /// Notes the uncommitted versions of these files of a tree, both as they are and as git would store them.
 pub fn note_files<'a>(
     project: &Project,
-    tree: &crate::git::Worktree,
+    tree: &Worktree,
     tab: Option<&TabId>,
     paths: impl IntoIterator<Item = &'a RepoPath>,
 ) -> Result<()> {
-    for path in paths {
-        let (file, on_disk) = (File::in_tree(project, path), path.on_disk(&tree.root));
-        if file.goes_by_time() && on_disk.is_file() {
-            let ids = [project.repo.objects.hash_file(&on_disk)?, tree.clean_blob(&on_disk, path, false)?];
-            ids.into_iter().try_for_each(|id| file.note(id, Written::of_file(&on_disk, tab)))?;
+    for (file, on_disk) in by_time(project, tree, paths) {
+        let ids = [project.repo.objects.hash_file(&on_disk)?, tree.clean_blob(&on_disk, &file.path, false)?];
+        ids.into_iter().try_for_each(|id| file.note(id, Written::of_file(&on_disk, tab)))?;
+    }
+    Ok(())
+}
+
+/// Gives files that `tabs` has just put back the time at which their content was written. They would pass for new
+/// otherwise.
+pub fn restore_times<'a>(
+    project: &Project,
+    tree: &Worktree,
+    paths: impl IntoIterator<Item = &'a RepoPath>,
+) -> Result<()> {
+    for (file, on_disk) in by_time(project, tree, paths) {
+        let ids = [project.repo.objects.hash_file(&on_disk)?, tree.clean_blob(&on_disk, &file.path, false)?];
+        if let Some(time) = file.notes(&ids)?.into_iter().map(|written| written.time).max() {
+            let opened = std::fs::File::options().write(true).open(&on_disk);
+            opened.and_then(|opened| opened.set_modified(time.into())).at("write", &on_disk)?;
         }
     }
     Ok(())
+}
+
+/// Picks the files of a tree that exist and go by time.
+fn by_time<'a, 'b>(
+    project: &'a Project,
+    tree: &Worktree,
+    paths: impl IntoIterator<Item = &'b RepoPath>,
+) -> Vec<(File<'a>, PathBuf)> {
+    let paths = paths.into_iter().filter(|_| super::has_strategies(project));
+    let files = paths.map(|path| (File::in_tree(project, path), path.on_disk(&tree.root)));
+    files.filter(|(file, on_disk)| file.goes_by_time() && on_disk.is_file() && !on_disk.is_symlink()).collect()
 }

@@ -27,7 +27,7 @@ pub(super) const CHECKED_ATTEMPTS: u32 = 10;
 /// An offer replayed on the ones before it.
 pub(super) struct Stacked {
     ticket: TicketName,
-    receipt: Receipt,
+    pub receipt: Receipt,
     pub landed: Landed,
 }
 

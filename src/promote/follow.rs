@@ -1,5 +1,6 @@
 //! Moves a tab's branch and files after what has landed.
 
+use super::landed_files;
 use super::landing::{self, Move, MoveOutcome};
 use crate::git::{Branch, Commit, Oid, TwoWayCheckout, Worktree};
 use crate::os::interrupt;
@@ -37,7 +38,12 @@ pub(super) fn follow(project: &Project, id: &TabId) -> Result<Option<Behind>> {
     if !Base::of(project, Some(&tab), head, tip)?.own.is_empty() {
         return Ok(Some(Behind::until_sync("it has commits that have not landed")));
     }
-    shift(project, branch, head, tip, "tabs: promote").and_then(|()| record_base(project, id, tip)).map(|()| None)
+    let go = || shift(project, branch.clone(), head, tip, "tabs: promote");
+    go().or_else(|error| match error.find::<landing::InTheWay>() {
+        Some(blocked) if landed_files::bring_up(project, &tab, &tree, &blocked.paths, tip)? => go(),
+        _ => Err(error),
+    })?;
+    record_base(project, id, tip).map(|()| None)
 }
 
 /// Fails unless this process may write all that it takes for the tab to [`follow`] to `tip`.

@@ -14,6 +14,7 @@ pub mod exchange;
 pub mod folder;
 mod follow;
 mod generated;
+mod landed_files;
 pub mod landing;
 mod named;
 mod post_merge;
@@ -241,6 +242,9 @@ fn after_landing(
             .and_then(|tab| tab.tree(project))
             .iter()
             .for_each(|tree| warn_of_uncommitted(project, tree));
+        let drafts = caller.tab.iter().flat_map(|tab| folder::edited(project, tab).unwrap_or_default());
+        let drafts = text::some_of(drafts.map(|draft| draft.folder.name_of(&draft.path)));
+        (!drafts.is_empty()).then(|| notice::warn(format!("these drafts land only if you name them: {drafts}")));
     }
     let pushed = options.push.then(|| RemoteBranch::open(project)?.push());
     let behind = caller.id().and_then(|id| {
@@ -353,6 +357,7 @@ fn offer_commits(project: &Project, tab: &Tab, message: Option<&CommitMessage>) 
     follow::warn_of_withdrawn(project, tab, &base)?;
     let checked_out = leave_out_checkout(project, tab, &tree, &mut base)?;
     reverts::require_none(project, tab, &base, true)?;
+    landed_files::require_single_landing(project, tab, &base, None)?;
     merge::newest::note_commits(project, tab, &base)?;
     let (tip, resolved) = message.map_or(Ok((head, Vec::new())), |it| author::squash(project, tab, &mut base, it))?;
     let squashed_from = message.map(|_| base.fork_point(project)).transpose()?.flatten();

@@ -32,6 +32,9 @@ pub(super) fn run(
     if let Some(edits) = tree.stranded_autostashes(branch)?.into_iter().find(|id| !stashed.contains(id)) {
         bring_back(tree, edits)?;
     }
+    if driver.is_some() {
+        merge::newest::restore_times(project, tree, tree.dirty()?.iter().map(|dirty| &dirty.path))?;
+    }
     merge::add_resolutions(resolved, driver.map_or(Ok(Vec::new()), Driver::resolved)?);
     let conflicts = Conflicts { paths: tree.unmerged()?, ..expected };
     // Git alone would stop at each later commit that needs a strategy.

@@ -1,6 +1,7 @@
 //! What tabs and waiting processes are told once their work has landed.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +33,9 @@ pub(super) struct Receipt {
     pub squashed_from: Option<Oid>,
     #[serde(default)]
     pub purpose: Purpose,
+    /// The shared trees of the other repositories in which the same promote has landed commits.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub together_with: Vec<PathBuf>,
 }
 
 /// Says why an offer lands, which decides how it is logged.

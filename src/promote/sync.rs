@@ -8,7 +8,7 @@ use super::follow::{branch_of, is_blocked_by_files, record_base, shift, warn_of_
 use super::published::{self, Merges};
 use super::replay::{self, Replayed};
 use super::review::Urgency;
-use super::{draft, folder, landing, rebase, review, worktree_at_rest};
+use super::{draft, folder, landed_files, landing, rebase, review, worktree_at_rest};
 use crate::git::{Branch, Change, Commit, Oid, RepoPath, Worktree};
 use crate::linked::InRepo;
 use crate::merge::driver::Driver;
@@ -169,6 +169,7 @@ fn replay_on(
     // A rebase that met a file which it may not write would stop halfway.
     landing::require_access(project, &branch, head, tip)?;
     warn_of_withdrawn(project, tab, &base)?;
+    landed_files::require_single_landing(project, tab, &base, Some(&tree))?;
     merge::newest::note_commits(project, tab, &base)?;
     let onto = published::take_in(project, Some(tab), &mut base, tip, Merges::Kept)?;
     let merges: Vec<Commit> = base.own.iter().map(|id| objects.commit(*id)).collect::<Result<_>>()?;

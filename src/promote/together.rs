@@ -58,8 +58,12 @@ pub(super) fn land(parts: &[(Project, Offer)], rerun: bool) -> Result<Vec<Landed
             stacked.push((old, [one]));
         }
         failpoint::reach("promote.built")?;
+        let changed = parts.iter().zip(&stacked).filter(|(_, (_, [one]))| one.landed.commits > 0);
+        let roots: Vec<PathBuf> = changed.map(|((project, _), _)| project.shared.root.clone()).collect();
         let mut moves = Vec::new();
         for (index, ((project, _), (old, batch))) in parts.iter().zip(&mut stacked).enumerate() {
+            batch[0].receipt.together_with =
+                roots.iter().filter(|root| **root != project.shared.root).cloned().collect();
             let planned = batch::check(&project.with_candidates(&candidates), *old, batch, rerun);
             moves.push((project, planned.map_err(in_repository(index))?));
         }
@@ -104,6 +108,9 @@ pub(super) fn promote(
     for (((project, _), landed), (caller, work)) in parts.iter().zip(landed).zip(callers) {
         let is_pushed =
             options.push && (results.len() == linked.len() || project.upstream(&project.target_branch()?).is_ok());
+        if options.push && !is_pushed && landed.commits > 0 {
+            notice::warn(format!("{} has no remote, so it is not pushed", project.shared.root.display()));
+        }
         let (options, living) =
             (PromoteOptions { push: is_pushed, ..options }, caller.tab.as_ref().filter(|_| is_living));
         results.push(super::after_landing(project, caller, work, options, living, landed));

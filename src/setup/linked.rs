@@ -33,7 +33,10 @@ fn enter_one(project: &Project, tab: &Tab, repo: &LinkedRepo) -> Result<()> {
     let parents = tab.find_parent(project)?.map_or(Ok(Vec::new()), |parent| LinkedTab::all(project, &parent))?;
     let parent = parents.into_iter().find(|parent| parent.path == repo.path);
     let is_new = Tab::find(&repo.project, &tab.id)?.is_none();
-    let target = parent.and_then(|parent| parent.tab.branch).filter(|_| is_new);
+    // So does a release branch, where the other has one of that name.
+    let named = tab.target.clone().filter(|_| tab.parent.is_none());
+    let exists = named.as_ref().map_or(Ok(None), |branch| repo.project.repo.read_ref(&branch.full()))?.is_some();
+    let target = parent.and_then(|parent| parent.tab.branch).or(named.clone().filter(|_| exists)).filter(|_| is_new);
     let start = Start { link: Some(link), target, ..Start::default() };
     let options = EnterOptions {
         id: Some(tab.id.clone()),
@@ -42,7 +45,18 @@ fn enter_one(project: &Project, tab: &Tab, repo: &LinkedRepo) -> Result<()> {
         start,
         ..EnterOptions::default()
     };
-    super::make_ready(&repo.project, &checkout::enter(&repo.project, &options)?.tab)
+    if !tab.linked.contains(&repo.way) {
+        Tab::edit(project, &tab.id, |tab| {
+            tab.linked.insert(repo.way.clone());
+            Ok(())
+        })?;
+    }
+    let linked = checkout::enter(&repo.project, &options)?.tab;
+    let own = linked.target_branch(&repo.project)?;
+    if let Some(named) = named.filter(|named| *named != own) {
+        notice::warn(format!("work in {} lands on {own}, and not on {named}", repo.path));
+    }
+    super::make_ready(&repo.project, &linked)
 }
 
 /// Follows a move of each `[[repo]]`, and settles a landing that was interrupted there.

@@ -14,6 +14,7 @@ use crate::agents::Agent;
 use crate::checkout::{self, Entered, spare};
 use crate::claim::step;
 use crate::cleanup::gc;
+use crate::linked::LinkedRepo;
 use crate::os::Lock;
 use crate::project::{Project, Settings};
 use crate::run::background::BackgroundJob;
@@ -191,6 +192,9 @@ pub fn make_ready(project: &Project, tab: &Tab) -> Result<()> {
 pub fn uninstall(project: &Project) -> Result<Vec<Tab>> {
     project.state.require_unsandboxed("uninstalling").map_err(|error| error.hint(trust::ASK_A_PERSON))?;
     let _lock = project.lock(LockName::Setup)?;
+    for repo in LinkedRepo::all(project).iter().filter(|repo| repo.project.settings().is_ok_and(|it| it.is_some())) {
+        notice::warn(format!("{} keeps its hooks until you run `tabs uninstall` there", repo.path));
+    }
     hooks::uninstall(project)?;
     agents::uninstall(project)?;
     notice::or_warn("the private worktree was not removed", promote::remove_check_worktrees(project));

@@ -180,6 +180,7 @@ pub fn unpark(project: &Project, tree: &Worktree) -> Result<(Snapshot, Vec<Resol
             os::make_private(&file).at("protect", &file)?;
         }
     }
+    merge::newest::restore_times(project, tree, wanted.keys())?;
     respelling::restage(project, odb, content, tree, &renames)?;
     snapshot.cause = Cause::Manual;
     snapshot.time = crate::util::time::Timestamp::now();

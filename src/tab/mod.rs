@@ -23,7 +23,7 @@ mod start;
 mod target;
 mod worktree;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -98,6 +98,9 @@ pub struct Tab {
     /// Where it has worktrees of other repositories too, the part of the worktree's path below the folder of them all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subfolder: Option<PathBuf>,
+    /// The ways to its worktrees of other repositories. They are known by these if the config stops listing one.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub linked: BTreeSet<PathBuf>,
     /// For a linked tab, the way from the shared tree to that of its main tab.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub main: Option<PathBuf>,

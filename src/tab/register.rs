@@ -158,6 +158,7 @@ fn create(project: &Project, request: &EnterOptions, id: &TabId, tabs: &[Tab]) -
         has_children: false,
         review: None,
         only: Vec::new(),
+        linked: Default::default(),
         port: naming::free_port(project, tabs)?,
         entered: Timestamp::now(),
         landed: None,

@@ -52,6 +52,15 @@ impl Undoable {
             .or_else(|| operation.reversal().map(Self::Folder))
     }
 
+    /// Fails for a promote that would be undone in only this many of its repositories.
+    fn require_whole(&self, repositories: usize) -> Result<()> {
+        match self {
+            Self::Promote(landing) => landing.require_whole(repositories),
+            Self::UndonePromote(withdrawal) => withdrawal.landing().require_whole(repositories),
+            _ => Ok(()),
+        }
+    }
+
     /// Lists the snapshots without which it cannot be undone.
     fn snapshots(&self) -> Vec<&String> {
         match self {
@@ -234,6 +243,7 @@ fn undo_one(
         if options.exact {
             require_unmoved(project, &log.entry(operation))?;
         }
+        undoable.require_whole(1)?;
         match undoable {
             Undoable::Promote(landing) => landing.undo(project, &initiator, options.dry_run),
             Undoable::UndonePromote(withdrawal) => withdrawal.undo(project, &initiator, options.dry_run),

@@ -104,7 +104,9 @@ fn undo_parts(parts: &[Part], options: UndoOptions) -> Result<Vec<UndoReport>> {
     let initiator = Initiator { actor: last.asker.id().cloned(), undoes: Some(operation.id.clone()), shared_id: None };
     let (mut landings, mut withdrawals, mut is_leave) = (Vec::new(), Vec::new(), false);
     for (logged, operation) in parts {
-        match logged.log.require_undoable(operation)? {
+        let undoable = logged.log.require_undoable(operation)?;
+        undoable.require_whole(parts.len()).map_err(|error| error.context(format!("cannot undo {}", operation.id)))?;
+        match undoable {
             Undoable::Promote(landing) => landings.push((logged.project, landing)),
             Undoable::UndonePromote(withdrawal) => withdrawals.push((logged.project, withdrawal)),
             Undoable::Leave(_) => is_leave = true,

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use super::place::Place;
 use super::refs::{HeadStep, branches_to_move_back, head_step, move_back};
 use crate::git::{Branch, Expect, Oid, RepoPath};
+use crate::merge::newest;
 use crate::operation::{BranchMove, Initiator, Operation};
 use crate::os::{failpoint, interrupt};
 use crate::project::Project;
@@ -39,6 +40,8 @@ pub fn undo(
         return Ok(report);
     }
     let redo = interrupt::cancellable(|| plan.carry_out(&format!("before undoing {}", operation.id)))?;
+    let restored = place.tree.iter().try_for_each(|tree| newest::restore_times(project, tree, &report.paths));
+    notice::or_warn("a file that goes by time counts as written just now", restored);
     let about = place.tab.as_ref().map(|tab| &tab.id).or(operation.tab.as_ref());
     redo.attach_to(Operation::new(about, "undo", report.actions.join("; ")).by(initiator)).record(project);
     Ok(report)

@@ -45,6 +45,12 @@ impl From<SystemTime> for Timestamp {
     }
 }
 
+impl From<Timestamp> for SystemTime {
+    fn from(time: Timestamp) -> Self {
+        time.0
+    }
+}
+
 impl From<Timestamp> for String {
     fn from(time: Timestamp) -> Self {
         humantime::format_rfc3339_micros(time.0).to_string()

@@ -104,3 +104,29 @@ fn parked_and_uncommitted_scans_keep_their_time() {
     late.tabs(&["unpark"]).ok().says("by newest");
     assert_eq!(late.read("scan.txt"), later);
 }
+
+#[test]
+fn a_scan_that_was_only_put_back_is_no_later_for_it() {
+    for before in ["tabs park && tabs unpark", "true"] {
+        let (lab, early, late) = two_tabs();
+        let [earlier, later] = scan((&early, "scan.txt"), (&late, "scan.txt"));
+        early.sh(before).ok();
+        late.tabs(&["promote", "-m", "Scan", "scan.txt"]).ok();
+        early.tabs(&["promote", "-m", "Scan", "scan.txt"]).exit(3);
+        early.sh("tabs sync && tabs undo").ok();
+        assert_eq!(early.read("scan.txt"), earlier);
+        early.tabs(&["promote", "-m", "Scan", "scan.txt"]).exit(3);
+        assert_eq!(lab.read("scan.txt"), later);
+    }
+}
+
+#[test]
+fn a_rebase_by_git_does_not_renew_a_scan() {
+    let (lab, early, late) = two_tabs();
+    scan((&early, "scan.txt"), (&late, "scan.txt"));
+    early.sh("GIT_COMMITTER_DATE=\"$(($(date +%s) - 60)) +0000\" git commit -qam Scan").ok();
+    lab.commit("other.txt", "other\n", "Other");
+    early.git(&["rebase", "-q", "main"]);
+    late.tabs(&["promote", "-m", "Scan", "scan.txt"]).ok();
+    early.tabs(&["promote"]).exit(3).says("tab late wrote it");
+}

@@ -329,3 +329,59 @@ fn an_agents_sandbox_gets_the_other_worktree_but_not_its_hooks() {
     lab.tabs(&["uninstall"]).ok();
     assert!(!lab.has(".claude") && !lab.has(".codex"));
 }
+
+#[test]
+fn a_leave_that_one_repository_refuses_removes_nothing() {
+    let (lab, _lib) = with_lib("[snapshot]\nmax_file_mb = 1\n");
+    let a = lab.enter("a");
+    own_lib(&a).write("version", "mine\n");
+    a.write("big.bin", vec![1; 2 << 20]);
+    a.tabs(&["leave", "--force"]).exit(3).says("big.bin");
+    assert_eq!(own_lib(&a).read("version"), "mine\n");
+}
+
+#[test]
+fn a_promote_is_not_undone_in_one_repository_alone() {
+    let (lab, lib) = with_lib("");
+    let a = lab.enter("a");
+    set_version(&a, "2\n");
+    a.tabs(&["promote"]).ok();
+    lib.tabs(&["undo"]).exit(3).says("goes together with");
+    lab.sh("mv ../lib ../away").ok();
+    lab.tabs(&["undo"]).exit(3).says("goes together with");
+    lab.sh("mv ../away ../lib").ok();
+    assert_eq!(versions(&lab, &lib), ["2\n"; 2]);
+    lab.tabs(&["undo"]).ok();
+    lib.tabs(&["undo"]).exit(3).says("goes together with");
+    assert_eq!(versions(&lab, &lib), ["1\n"; 2]);
+}
+
+#[test]
+fn work_in_a_repository_that_the_config_has_dropped_is_not_passed_over() {
+    let (lab, lib) = with_lib("");
+    let a = lab.enter("a");
+    set_version(&a, "2\n");
+    lab.commit(".tabs.toml", "[worktree]\nspares = 0\n", "Drop lib");
+    ["promote", "leave"].iter().for_each(|verb| drop(a.tabs(&[verb]).exit(3).says("has no such [[repo]]")));
+    assert_eq!(versions(&lab, &lib), ["1\n"; 2]);
+    for place in [own_lib(&a), a.place.clone()] {
+        ["promote", "leave"].iter().for_each(|verb| drop(place.tabs(&[verb]).ok()));
+    }
+    assert_eq!(versions(&lab, &lib), ["2\n"; 2]);
+}
+
+#[test]
+fn a_release_branch_is_the_target_in_each_repository_that_has_it() {
+    let (lab, lib) = with_lib("");
+    [&lab.shared, &lib].iter().for_each(|place| drop(place.git(&["branch", "release"])));
+    let a = lab.enter_with("a", &["--onto", "release"]);
+    set_version(&a, "2\n");
+    a.tabs(&["promote"]).ok();
+    assert_eq!([&lab.shared, &lib].map(|place| place.git(&["show", "release:version"])), ["2"; 2]);
+    assert_eq!(versions(&lab, &lib), ["1\n"; 2]);
+    lab.git(&["branch", "other"]);
+    lab.tabs(&["enter", "b", "--no-pid", "--onto", "other"])
+        .ok()
+        .says("work in ../lib lands on main, and not on other");
+    lab.tabs(&["uninstall"]).ok().says("../lib keeps its hooks");
+}

@@ -257,3 +257,23 @@ fn a_wrong_entry_is_explained() {
         lab.cmd(TABS, &["status"]).run().exit(1).says(complaint);
     }
 }
+
+#[test]
+fn a_line_that_has_landed_by_name_does_not_land_again_once_it_is_edited() {
+    let lab = configured(&rule("log.md", "append"), &[("log.md", "- old\n")]);
+    let [a, follows, stays] = ["a", "b", "c"].map(|id| lab.enter(id));
+    commit_more(&a, "log.md", "- a\n");
+    a.tabs(&["promote"]).ok();
+    stays.commit("other.txt", "other\n", "Unlanded");
+    for tab in [&follows, &stays] {
+        append(tab, "log.md", &format!("- {} tpyo\n", tab.id));
+        let behind = tab.json(&["promote", "-m", "Log", "log.md"])["behind"].clone();
+        assert_eq!(behind.is_null(), tab.id == follows.id);
+        tab.write("log.md", tab.read("log.md").replace(&format!("{} tpyo", tab.id), &format!("{} typo", tab.id)));
+    }
+    stays.tabs(&["sync"]).exit(6).says("would land again in log.md");
+    [&follows, &stays].iter().for_each(|tab| drop(tab.git(&["commit", "-qam", "Correct it"])));
+    stays.tabs(&["promote"]).exit(6).says("git rebase --autostash main");
+    follows.tabs(&["promote"]).ok();
+    assert_eq!(lab.read("log.md"), "- old\n- a\n- b typo\n- c tpyo\n");
+}

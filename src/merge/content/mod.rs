@@ -4,6 +4,7 @@
 
 mod keys;
 mod lines;
+mod outline;
 #[cfg(test)]
 mod properties;
 mod sequence;

@@ -46,6 +46,37 @@ fn append_keeps_both_sides_whole() {
             ("log.md", "## Added\n- old\n@", ["", "\n## Fixed\n- f\n", "- a\n", "- a\n\n## Fixed\n- f\n"]),
             ("log.md", "## Next\n\n@- old\n", ["", "## 1.0\n\n", "- a\n", "- a\n## 1.0\n\n"]),
             ("log.md", "- old\n@", ["", "- b\n", "  more\n", "  more\n- b\n"]),
+            (
+                "log.md",
+                "## Next\n\n@## 1.0\n",
+                ["", "## 1.1\n\n", "### Fixed\n- f\n\n", "### Fixed\n- f\n\n## 1.1\n\n"],
+            ),
+            ("log.rst", "- old\n@", ["", "\nFixed\n-----\n- f\n", "\n- a\n", "\n- a\n\nFixed\n-----\n- f\n"]),
+            // A heading that both have added is there once.
+            (
+                "log.md",
+                "## Next\n\n@## 1.0\n",
+                [
+                    "",
+                    "### Added\n\n- b\n\n### Fixed\n\n- f\n\n",
+                    "### Added\n\n- a\n\n### Removed\n\n- r\n\n",
+                    "### Added\n\n- b\n- a\n\n### Fixed\n\n- f\n\n### Removed\n\n- r\n\n",
+                ],
+            ),
+            (
+                "log.md",
+                "- old\n@",
+                ["", "\n## A\n- b\n", "\n## A\n- a\n\n## B\n- c\n", "\n## A\n- b\n- a\n\n## B\n- c\n"],
+            ),
+            (
+                "new.md",
+                "@",
+                ["", "# Log\nText.\n## A\n- b\n", "# Log\nText.\n## A\n- a\n", "# Log\nText.\n## A\n- b\n- a\n"],
+            ),
+            ("t.py", "x = 0\n@", ["", "# Set\nb = 1\n", "# Set\na = 1\n", "# Set\nb = 1\n# Set\na = 1\n"]),
+            // An attribute stays with its item, and an item without a comma stays the last.
+            ("t.rs", "mod m;\n@mod z;\n", ["", "#[cfg(test)]\n", "mod n;\n", "mod n;\n#[cfg(test)]\n"]),
+            ("t.py", "all = [\n  'm',\n@]\n", ["", "  'b'\n", "  'a',\n", "  'a',\n  'b'\n"]),
             // What has landed already does not land twice, and what is taken out stays out.
             ("log.md", "- old\n@", ["", "- a\n- b\n", "- a\n", "- a\n- b\n"]),
             ("log.md", "- old\n@", ["- a\n", "- a\n- b\n", "", "- b\n"]),
@@ -77,11 +108,19 @@ fn append_leaves_real_conflicts() {
         ["- a\n- b\n", "- a\n", "- a\n- b\n  more about b\n"],
         ["## Next\n- a\n", "## 1.0\n- a\n", "## Next\n- new\n- a\n"],
         ["- a\n", "- a\n- b\n## X\n- x\n", "- a\n- c\n## Y\n- y\n"],
+        ["mod a;\nmod b;\nmod c;\n", "mod a;\nmod c;\n", "mod a;\n#[cfg(test)]\nmod b;\nmod c;\n"],
+        ["mod a;\nmod c;\n", "mod a;\nmod b;\n#[cfg(test)]\nmod c;\n", "mod a;\nmod x;\n/// About c.\nmod c;\n"],
+        ["z\n", "z\na\nc\n", "z\nb\nc\n"],
+        ["- a\n- b\n", "- a\n- B\n- n\n", "- a\n- b\n- n\n"],
+        ["[\n  'a',\n]\n", "[\n  'a',\n  'b'\n]\n", "[\n  'a',\n  'c'\n]\n"],
     ] {
         assert_eq!(run(append, "file", versions), Err(Conflict::Lines), "{versions:?}");
     }
     assert_eq!(run(append, "file", ["\0", "\0\na\n", "\0\nb\n"]), Err(Conflict::Binary));
     assert!(run(append, "a.json", ["{}", "{\"a\": 1}", "{\"a\": 2}"]).is_err());
+    assert!(run(append, "a.yml", ["z: 0\n", "z: 0\nrun: [npm, start]\n", "z: 0\nrun: [yarn, dev]\n"]).is_err());
+    assert!(run(append, "a.json", ["[0]", "[0, 1, 3]", "[0, 2, 3]"]).is_err());
+    assert!(run(keys, "a.toml", ["a = 1\nm = 1\nz = 1\n", "a = 1\nz = 1\n", "a = 1\n# Keep\nm = 1\nz = 1\n"]).is_err());
 }
 
 #[test]
@@ -136,6 +175,8 @@ fn keys_keeps_order_layout_and_comments() {
                 "# é\n---\nt: &t # t\n  z: |\n    é\n@u: *t\n",
                 ["", "  b: [2] # b\n", "  a:\n  - 3\n", "  b: [2] # b\n  a:\n  - 3\n"],
             ),
+            ("a.yml", "a: 1\n@z: 1\n", ["", "# z\n", "# m\nm: 1\n", "# m\nm: 1\n# z\n"]),
+            ("a.yml", "a: 1\n@z: 1\n", ["b: 1\nc: 1\n", "c: 1\n", "n: 1\n", "n: 1\n"]),
             ("a.yml", "t:\n@u: 1\n", ["", "  b: 2\n", "  a: 3\n", "  b: 2\n  a: 3\n"]),
             ("a.yml", "t:@\n", [" {}", "\n  b: 2", "\n  a: 3", "\n  b: 2\n  a: 3"]),
             ("a.yml", "t: {z: 1@}\n", ["", ", b: 2", ", a: 3", ", b: 2, a: 3"]),
@@ -154,6 +195,7 @@ fn keys_names_the_key_that_has_two_values() {
         ("a.json", ["{\"k\": {}}", "{\"k\": 1}", "{\"k\": {\"a\": 1}}"], "k"),
         ("a.toml", ["[t]\nz = 0\n", "[t]\nk = 1\nz = 0\n", "[t]\nz = 0\n'k' = 2\n"], "t.k"),
         ("a.yml", ["z: 0\n", "k: 1\nz: 0\n", "z: 0\nk: '1'\n"], "k"),
+        ("a.yml", ["a: 0\nz: 0\n", "b: &d 1\na: 0\nz: 0\nc: *d\n", "a: 0\ne: &d 2\nz: 0\n"], "&d"),
     ] {
         let expected = Conflict::Key(key.split('.').map(str::to_owned).collect());
         assert_eq!(run(keys, name, versions), Err(expected), "{versions:?}");

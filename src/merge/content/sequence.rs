@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use imara_diff::{Algorithm, Diff, InternedInput};
 
+use super::outline::{Block, Piece};
+
 /// Says how close the changes of the two sides may come.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Contact {
@@ -75,7 +77,11 @@ fn hunks(versions: [Tokens; 3], side: usize) -> Vec<Hunk> {
 
 /// Puts the hunks of both sides in the order of the result.
 fn in_order(versions: [Tokens; 3], [ours, mut theirs]: [Vec<Hunk>; 2], contact: Contact) -> Option<Vec<Hunk>> {
-    let new = |hunk: &Hunk| &versions[hunk.side][hunk.new.clone()];
+    let block = |side: usize, range: &Range<usize>| Block {
+        lines: &versions[side][range.clone()],
+        above: versions[side][..range.start].last().copied(),
+        is_followed: range.end < versions[side].len(),
+    };
     if contact != Contact::None {
         align(versions, &ours, &mut theirs);
     }
@@ -91,34 +97,45 @@ fn in_order(versions: [Tokens; 3], [ours, mut theirs]: [Vec<Hunk>; 2], contact: 
             ordered.push(hunk);
             continue;
         };
-        let (first, second) = (new(&last), new(&hunk));
+        let (first, second) = (block(last.side, &last.new), block(hunk.side, &hunk.new));
+        let (is_text, overlaps) = (contact == Contact::Beside, last.old.end > hunk.old.start);
         match (last.old.is_empty(), hunk.old.is_empty()) {
-            _ if last.old == hunk.old && first == second => continue,
+            _ if last.old == hunk.old && first.lines == second.lines => continue,
             _ if contact == Contact::None => return None,
             // It has landed already, with more around it.
-            (true, true) if holds(first, second) => continue,
-            (true, true) if holds(second, first) => drop(ordered.pop()),
-            (true, true) if goes_first(second, first)? => {
+            (true, true) if first.holds(&second) => continue,
+            (true, true) if second.holds(&first) => drop(ordered.pop()),
+            _ if is_text && first.repeats(&second) => return None,
+            (true, true) if is_text && let Some(pieces) = first.join(&second) => {
+                let part = |(is_later, lines): Piece| {
+                    let whole = if is_later { &hunk } else { &last };
+                    Hunk { new: whole.new.start + lines.start..whole.new.start + lines.end, ..whole.clone() }
+                };
+                ordered.pop();
+                ordered.extend(pieces.into_iter().map(part));
+                continue;
+            }
+            (true, true) if goes_first(&second, &first)? => {
                 ordered.insert(ordered.len() - 1, hunk);
                 continue;
             }
             (true, true) => {}
-            (false, true) if last.old.end > hunk.old.start && contact == Contact::Within => {
-                ordered.push(hunk);
-                continue;
+            // Keys stand for themselves, so one may be added or removed among those that the other side removes.
+            (false, is_addition) if overlaps && !is_text => {
+                let removes = first.lines.is_empty() || second.lines.is_empty();
+                (is_addition || removes && !first.leads_on() && !second.leads_on()).then_some(())?;
             }
-            _ if last.old.end > hunk.old.start => return None,
+            _ if overlaps => return None,
             // The addition belongs to a heading or an outer line that the other side has changed.
-            (false, true) if contact == Contact::Beside => {
-                if takes_in(first, second) || takes_in(&versions[0][last.old], second) {
-                    return None;
-                }
+            (false, true) if is_text && (first.takes_in(&second) || block(0, &last.old).takes_in(&second)) => {
+                return None;
             }
-            // The change is to a line that the addition would put under another heading or outer line.
-            (true, false) if contact == Contact::Beside && takes_in(first, second) => return None,
+            // The change is to a line that the first is about, or would put under another heading or outer line.
+            (_, false) if first.leads_on() && (is_text || second.lines.is_empty()) => return None,
+            (true, false) if is_text && first.takes_in(&second) => return None,
             _ => {}
         }
-        furthest = Some(hunk.clone());
+        furthest = Some(if last.old.end > hunk.old.end { last } else { hunk.clone() });
         ordered.push(hunk);
     }
     Some(ordered)
@@ -158,36 +175,12 @@ fn align(versions: [Tokens; 3], ours: &[Hunk], theirs: &mut [Hunk]) {
     }
 }
 
-fn holds(whole: Tokens, part: Tokens) -> bool {
-    whole.windows(part.len()).any(|window| window == part)
-}
-
-/// Tells whether the later of two additions at one place must go first, to stay with the lines above that it continues.
-/// Returns `None` if each would take the other away from there.
-fn goes_first(later: Tokens, earlier: Tokens) -> Option<bool> {
-    let starts_apart = |block: Tokens| block.first().is_some_and(|line| is_blank(line));
-    match (takes_in(earlier, later), takes_in(later, earlier)) {
+/// Tells whether the later of two additions at one place must go first, so that each stays with the lines that it
+/// belongs to. Returns `None` if each would take the other away from those.
+fn goes_first(later: &Block, earlier: &Block) -> Option<bool> {
+    match (earlier.takes_in(later), later.takes_in(earlier)) {
         (true, true) => None,
-        (false, false) => Some(starts_apart(earlier) && !starts_apart(later)),
+        (false, false) => Some(earlier.starts_apart() && !later.starts_apart()),
         (must_go_first, _) => Some(must_go_first),
     }
-}
-
-/// Tells whether the start of `below` reads as a part of `above`, by a heading there or by its indentation.
-fn takes_in(above: Tokens, below: Tokens) -> bool {
-    let indent = |line: &&[u8]| line.len() - line.trim_ascii_start().len();
-    let Some(start) = below.iter().find(|line| !is_blank(line)) else { return false };
-    let continues = !is_blank(below[0]) && !is_heading(start);
-    continues && above.iter().any(|line| is_heading(line))
-        || above.iter().filter(|line| !is_blank(line)).any(|line| indent(line) < indent(start))
-}
-
-fn is_blank(line: &[u8]) -> bool {
-    line.trim_ascii().is_empty()
-}
-
-/// Knows the headings of Markdown and INI, and the comments that serve as headings in lists of names.
-fn is_heading(line: &[u8]) -> bool {
-    let marks = line.iter().take_while(|byte| **byte == b'#').count();
-    marks > 0 && line.get(marks) == Some(&b' ') || line.starts_with(b"[") && line.trim_ascii_end().ends_with(b"]")
 }

@@ -258,7 +258,7 @@ impl FolderChange {
             return Err(conflicts.attach_to(error, &hint));
         }
         let (paths, tab) = (plan.names(&folder), self.find_tab(project)?);
-        let action = format!("take the change out of {}", text::some_of(&paths));
+        let action = format!("reverse the change to {}", text::some_of(&paths));
         if !dry_run {
             let operation = Operation::new(self.tab.as_ref().map(|(id, _)| id), "undo", &action).by(initiator);
             plan.carry_out(&lock, tab.as_ref(), operation)?;

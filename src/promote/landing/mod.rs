@@ -53,7 +53,7 @@ pub(super) struct Move {
 #[error("uncommitted work in {} is in the way: {}", root.display(), text::some_of(paths))]
 pub(super) struct InTheWay {
     root: PathBuf,
-    paths: BTreeSet<RepoPath>,
+    pub paths: BTreeSet<RepoPath>,
 }
 
 /// How an attempt to move a branch ended.

@@ -50,6 +50,28 @@ pub struct Withdrawal {
     kept: Option<(Branch, Oid)>,
 }
 
+impl Withdrawal {
+    /// Returns the promote that it has undone.
+    pub fn landing(&self) -> &Landing {
+        &self.landing
+    }
+}
+
+impl Landing {
+    /// Fails if the promote has landed in more repositories than are about to be undone.
+    pub fn require_whole(&self, repositories: usize) -> Result<()> {
+        let others = &self.receipt.together_with;
+        if others.len() < repositories {
+            return Ok(());
+        }
+        Err(Error::refused(format!(
+            "it goes together with work in {}",
+            text::some_of(others.iter().map(|it| it.display()))
+        ))
+        .hint("undo it in the repository whose .tabs.toml lists the others, while all of them are in place"))
+    }
+}
+
 impl Reversal for Withdrawal {
     const KEY: &str = "withdrawal";
 }

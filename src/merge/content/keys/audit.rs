@@ -44,6 +44,13 @@ fn require_value(versions: [Option<&Value>; 3], result: Option<&Value>, lists: L
     }
 }
 
+/// Fails if each side has added an anchor of one name, since an alias means whichever comes last before it.
+pub fn require_anchors([_, ours, theirs]: [&[&str]; 3], result: &[&str]) -> Result<(), Conflict> {
+    let [ours, theirs, result] = [ours, theirs, result].map(|anchors| count(anchors.iter()));
+    let is_doubled = |(name, times): &(&&&str, &usize)| Some(*times) > ours.get(**name).max(theirs.get(**name));
+    result.iter().find(is_doubled).map_or(Ok(()), |(name, _)| Err(Conflict::Key(vec![format!("&{name}")])))
+}
+
 /// Fails if a comment is lost, repeated or brought back.
 pub fn require_comments(versions: [&Node; 3], result: &Node) -> Result<(), Conflict> {
     require_counts(versions.map(comments).each_ref(), &comments(result))

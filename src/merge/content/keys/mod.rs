@@ -38,6 +38,7 @@ pub enum Lists {
 struct Document<'a> {
     root: Node<'a>,
     value: Value,
+    anchors: Vec<&'a str>,
 }
 
 impl Format {
@@ -63,10 +64,10 @@ impl Format {
     }
 
     fn parse(self, text: &str) -> Result<Document<'_>, Conflict> {
-        let (members, value) = match self {
-            Self::Json => (json::parse(text)?, None),
-            Self::Toml => toml::parse(text).map(|(members, value)| (members, Some(value)))?,
-            Self::Yaml => (yaml::parse(text)?, None),
+        let (members, value, anchors) = match self {
+            Self::Json => (json::parse(text)?, None, Vec::new()),
+            Self::Toml => toml::parse(text).map(|(members, value)| (members, Some(value), Vec::new()))?,
+            Self::Yaml => yaml::parse(text).map(|(members, anchors)| (members, None, anchors))?,
         };
         // Several YAML documents have no keys to tell them apart.
         let shape = if self == Self::Yaml && members.len() > 1 { Shape::List } else { Shape::Map };
@@ -75,7 +76,7 @@ impl Format {
             Value::Object(mut only) => only.remove("").unwrap_or_default(),
             several => several,
         });
-        Ok(Document { root, value })
+        Ok(Document { root, value, anchors })
     }
 }
 
@@ -96,6 +97,7 @@ pub fn merge(format: Format, versions: [&str; 3], lists: Lists) -> Result<String
     let merged = splice::documents(documents.each_ref().map(|document| &document.root), lists)?;
     let result = format.parse(&merged).map_err(|_| Conflict::Result)?;
     audit::require_values(documents.each_ref().map(|document| &document.value), &result.value, lists)?;
+    audit::require_anchors(documents.each_ref().map(|document| &document.anchors[..]), &result.anchors)?;
     audit::require_comments(documents.each_ref().map(|document| &document.root), &result.root)?;
     Ok(merged.strip_prefix('\n').unwrap_or(&merged).to_owned())
 }
@@ -105,6 +107,7 @@ pub fn is_merge(format: Format, versions: [&str; 3], merged: &str) -> bool {
     let (texts, merged) = (versions.map(padded), padded(merged));
     let (Ok(documents), Ok(result)) = (parse_all(format, &texts), format.parse(&merged)) else { return false };
     audit::require_values(documents.each_ref().map(|document| &document.value), &result.value, Lists::AsGit).is_ok()
+        && audit::require_anchors(documents.each_ref().map(|document| &document.anchors[..]), &result.anchors).is_ok()
 }
 
 fn syntax(cause: impl std::fmt::Display) -> Conflict {

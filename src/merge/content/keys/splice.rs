@@ -159,6 +159,16 @@ impl Splice<'_> {
         let [base, ours, theirs] = versions;
         let (Some(ours), Some(theirs)) = (ours.or(theirs), theirs.or(ours)) else { return Ok(()) };
         let mut write = || {
+            // Two lists of words under one new key, such as two commands, are two values.
+            let is_words =
+                |node: &Node| node.shape == Shape::List && node.members().any(|it| it.value.shape == Shape::Scalar);
+            if base.is_none()
+                && !ours.key.is_empty()
+                && is_words(&ours.value)
+                && ours.value.value() != theirs.value.value()
+            {
+                return Err(disagreement());
+            }
             let part = |of: for<'m> fn(&'m Member) -> &'m str| piece([base.map_or("", of), of(ours), of(theirs)]);
             let indent = part(|member| &member.indent)?;
             text.push_str(if is_inline { indent.trim_start() } else { indent });

@@ -10,8 +10,8 @@ use super::{Conflict, syntax};
 
 const MAX_DEPTH: usize = 128;
 
-/// Returns each document as a member without a name.
-pub fn parse(text: &str) -> Result<Vec<MemberSpan>, Conflict> {
+/// Returns each document as a member without a name, and the anchors.
+pub fn parse(text: &str) -> Result<(Vec<MemberSpan>, Vec<&str>), Conflict> {
     // The parser counts characters.
     let offsets: Vec<usize> = text.char_indices().map(|(offset, _)| offset).collect();
     let offset = |index: usize| offsets.get(index).copied().unwrap_or(text.len());
@@ -20,9 +20,8 @@ pub fn parse(text: &str) -> Result<Vec<MemberSpan>, Conflict> {
         let (event, span) = event.map_err(|cause| syntax(cause.info()))?;
         events.push((event, offset(span.start.index())..offset(span.end.index())));
     }
-    Reader { text, events: events.into_iter().peekable(), end: 0 }
-        .documents()
-        .ok_or_else(|| syntax("its layout is not understood"))
+    let mut reader = Reader { text, events: events.into_iter().peekable(), end: 0, anchors: Vec::new() };
+    Ok((reader.documents().ok_or_else(|| syntax("its layout is not understood"))?, reader.anchors))
 }
 
 struct Reader<'a> {
@@ -30,6 +29,7 @@ struct Reader<'a> {
     events: Peekable<std::vec::IntoIter<(Event<'a>, Range<usize>)>>,
     /// Where the text that has been read ends.
     end: usize,
+    anchors: Vec<&'a str>,
 }
 
 impl Reader<'_> {
@@ -63,6 +63,7 @@ impl Reader<'_> {
                 return Some(start);
             }
             self.end = start + rest.find(char::is_whitespace)?;
+            self.anchors.extend(self.text[start..self.end].strip_prefix('&'));
         }
     }
 
