@@ -25,17 +25,24 @@ impl Repo {
         limit: Duration,
     ) -> Result<Option<Vec<u8>>> {
         let texts = [ours, base, theirs].map(<[u8]>::to_vec);
-        let name = match tree.attribute(path, "merge")? {
-            name if name == "unspecified" => self.config("merge.default").unwrap_or(name),
-            name => name,
-        };
-        match (self.config(&format!("merge.{name}.driver")), name.as_str()) {
+        let (name, line) = self.driver_for(tree, path)?;
+        match (line, name.as_str()) {
             (Some(line), _) => run_driver(tree, &line, path, [base, ours, theirs], limit),
             (None, "unset" | "binary") => Ok(None),
             (None, "union") => Ok(merge_text(&texts, &[])
                 .or_else(|| merge_text(&without_removed_lines(&texts).unwrap_or(texts), &["--union"]))),
             (None, _) => Ok(merge_text(&texts, &[])),
         }
+    }
+
+    /// Returns the name of a file's merge driver, and its shell line if it is the user's.
+    pub fn driver_for(&self, tree: &Worktree, path: &RepoPath) -> Result<(String, Option<String>)> {
+        let name = match tree.attribute(path, "merge")? {
+            name if name == "unspecified" => self.config("merge.default").unwrap_or(name),
+            name => name,
+        };
+        let line = self.config(&format!("merge.{name}.driver"));
+        Ok((name, line))
     }
 
     /// Tells whether the config defines a merge driver.

@@ -153,10 +153,14 @@ impl<'a> File<'a> {
             let why = method.takes(texts).then(|| self.settle(method, texts)).transpose()?.and_then(Result::err);
             return Ok(why.map(|why| format!("in {name}, {why}")));
         }
-        let (path, fits) = (self.path.as_path(), Method::Keys.takes(texts));
+        let (repo, path, fits) = (&self.project.repo, self.path.as_path(), Method::Keys.takes(texts));
+        // A driver knows the language, so a conflict that it has found is no case for `append`.
+        let has_driver = self.is_in_tree
+            && repo.has_merge_drivers()
+            && repo.driver_for(&self.project.shared, &self.path)?.1.is_some();
         let strategy = match () {
             () if fits && content::keys(path, texts, None).is_ok() => Strategy::Keys,
-            () if fits && content::append(path, texts, None).is_ok() => Strategy::Append,
+            () if fits && !has_driver && content::append(path, texts, None).is_ok() => Strategy::Append,
             () => return Ok(None),
         };
         // The path stays text, in a glob and in TOML.

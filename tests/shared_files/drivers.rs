@@ -48,6 +48,16 @@ fn the_forecast_asks_the_driver() {
 }
 
 #[test]
+fn no_strategy_is_offered_for_a_conflict_that_the_driver_has_found() {
+    let lab = with_driver();
+    let (a, b) = (lab.enter("a"), lab.enter("b"));
+    commit_more(&a, "a b.rs", "a\n");
+    commit_more(&b, "a b.rs", "clash\n");
+    a.tabs(&["promote"]).ok();
+    assert!(!b.tabs(&["promote"]).exit(6).err.contains("[[merge]]"));
+}
+
+#[test]
 fn global_attributes_still_count_in_a_sync_with_strategies() {
     let lab = with_driver();
     lab.at(&lab.home).write(".config/git/attributes", "* merge=sorted");

@@ -67,6 +67,12 @@ impl<'a> Block<'a> {
         other.entries().any(|entry| own.contains(entry))
     }
 
+    /// Tells whether both have some line that is not blank.
+    pub fn shares_a_line(&self, other: &Self) -> bool {
+        let own: HashSet<&[u8]> = self.lines.iter().copied().filter(|line| !is_blank(line)).collect();
+        other.lines.iter().any(|line| own.contains(line))
+    }
+
     fn entries(&self) -> impl Iterator<Item = &'a [u8]> {
         let (lines, outer) = (self.lines, self.lines.first().map_or(0, |line| indent(line)));
         let is_flat = lines.iter().all(|line| !is_blank(line) && !is_mark(line) && indent(line) == outer);
@@ -155,7 +161,7 @@ impl<'a> Block<'a> {
 fn underline(line: &[u8]) -> Option<usize> {
     let marks = line.trim_ascii_end();
     let is_made_of = |mark: &u8| marks.len() >= 3 && marks.iter().all(|byte| byte == mark);
-    b"=-~^".iter().position(is_made_of).map(|index| index + 1)
+    b"=-~^+".iter().position(is_made_of).map(|index| index + 1)
 }
 
 fn indent(line: &[u8]) -> usize {

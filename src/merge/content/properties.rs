@@ -110,6 +110,7 @@ fn append_leaves_real_conflicts() {
         ["- a\n", "- a\n- b\n## X\n- x\n", "- a\n- c\n## Y\n- y\n"],
         ["mod a;\nmod b;\nmod c;\n", "mod a;\nmod c;\n", "mod a;\n#[cfg(test)]\nmod b;\nmod c;\n"],
         ["mod a;\nmod c;\n", "mod a;\nmod b;\n#[cfg(test)]\nmod c;\n", "mod a;\nmod x;\n/// About c.\nmod c;\n"],
+        ["", "import os\n\nx = 1\n", "import os\n\nx = 2\n"],
         ["z\n", "z\na\nc\n", "z\nb\nc\n"],
         ["- a\n- b\n", "- a\n- B\n- n\n", "- a\n- b\n- n\n"],
         ["[\n  'a',\n]\n", "[\n  'a',\n  'b'\n]\n", "[\n  'a',\n  'c'\n]\n"],
@@ -278,7 +279,8 @@ type Tables = BTreeMap<(usize, usize), (u32, Option<String>)>;
 fn write(name: &str, tables: &Tables) -> String {
     let table = |table: usize| {
         let pairs: Vec<_> = tables.iter().filter(|((of, _), _)| *of == table).collect();
-        let line = |(index, ((_, key), (value, comment))): (usize, &(&(usize, usize), &(u32, Option<String>)))| {
+        let line = |index: usize| {
+            let ((_, key), (value, comment)) = pairs[index];
             let comment = |mark: &str| comment.as_ref().map(|text| format!(" {mark} {text}")).unwrap_or_default();
             match name {
                 "a.json" => format!(
@@ -290,7 +292,7 @@ fn write(name: &str, tables: &Tables) -> String {
                 _ => format!("  k{key}: {value}{}\n", comment("#")),
             }
         };
-        let lines: String = pairs.iter().enumerate().map(line).collect();
+        let lines: String = (0..pairs.len()).map(line).collect();
         match name {
             "a.json" => format!("  \"t{table}\": {{\n{lines}  }}"),
             "a.toml" => format!("[t{table}]\n{lines}"),

@@ -115,6 +115,8 @@ fn in_order(versions: [Tokens; 3], [ours, mut theirs]: [Vec<Hunk>; 2], contact: 
                 ordered.extend(pieces.into_iter().map(part));
                 continue;
             }
+            // Both have made the file, and these are two versions of it.
+            (true, true) if is_text && versions[0].is_empty() && first.shares_a_line(&second) => return None,
             (true, true) if goes_first(&second, &first)? => {
                 ordered.insert(ordered.len() - 1, hunk);
                 continue;

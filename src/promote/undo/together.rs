@@ -37,11 +37,12 @@ pub fn withdraw(parts: Vec<(&Project, Landing)>, initiator: &Initiator, dry_run:
                 [moved.before, moved.after] = landed.span.unwrap_or([moved.before, landed.commit]);
             }
         }
-        let give_back =
-            |(((_, landing), (project, _)), moved): (((&Project, Landing), &(Project, Offer)), Reverted)| {
-                landing.withdraw(project, initiator, dry_run, Some(moved)).inspect(|_| post_merge::run_due(project))
-            };
-        parts.into_iter().zip(&offers).zip(moves).map(give_back).collect()
+        let mut reports = Vec::new();
+        for (((_, landing), (project, _)), moved) in parts.into_iter().zip(&offers).zip(moves) {
+            reports.push(landing.withdraw(project, initiator, dry_run, Some(moved))?);
+            post_merge::run_due(project);
+        }
+        Ok(reports)
     })
 }
 
