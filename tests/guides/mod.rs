@@ -91,6 +91,11 @@ fn three_agents_on_one_repository() {
 }
 
 #[test]
+fn files_that_every_tab_changes() {
+    check(&project(), "shared-files.md");
+}
+
+#[test]
 fn getting_lost_work_back() {
     check(&project(), "lost-work.md");
 }
