@@ -2,33 +2,20 @@
 
 use std::collections::BTreeSet;
 
-use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstObject, CstRootNode};
 use jsonc_parser::errors::ParseError;
 use serde_json::{Value, json};
 
-/// Agents take comments and trailing commas at most.
-const SYNTAX: ParseOptions = ParseOptions {
-    allow_comments: true,
-    allow_trailing_commas: true,
-    allow_loose_object_property_names: false,
-    allow_missing_commas: false,
-    allow_single_quoted_strings: false,
-    allow_hexadecimal_numbers: false,
-    allow_unary_plus_numbers: false,
-    allow_bare_decimal_point_numbers: false,
-    allow_non_finite_numbers: false,
-    allow_extended_string_escapes: false,
-};
+use crate::util::text::JSONC;
 
 /// Returns what a text says. An empty one has no settings.
 pub(super) fn read(text: &str) -> Result<Value, ParseError> {
-    Ok(CstRootNode::parse(text, &SYNTAX)?.to_serde_value().unwrap_or(json!({})))
+    Ok(CstRootNode::parse(text, &JSONC)?.to_serde_value().unwrap_or(json!({})))
 }
 
 /// Returns the text with the fewest changes that make it say `new`.
 pub(super) fn edit(text: &str, new: &Value) -> Result<String, ParseError> {
-    let root = CstRootNode::parse(text, &SYNTAX)?;
+    let root = CstRootNode::parse(text, &JSONC)?;
     edit_object(&root.object_value_or_set(), new);
     Ok(root.to_string())
 }
