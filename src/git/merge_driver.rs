@@ -15,17 +15,17 @@ use crate::util::text;
 const OURS: &str = "tabs";
 
 impl Repo {
-    /// Merges the base, our text and their text as the `merge` attribute in `tree` says. Returns `None` on a conflict,
+    /// Merges the base, our text and their text as the file's `merge` attribute says. Returns `None` on a conflict,
     /// and if a driver fails or outlasts `limit`.
     pub fn merge_by_attribute(
         &self,
         tree: &Worktree,
-        path: &RepoPath,
+        (path, attribute): (&RepoPath, &str),
         [base, ours, theirs]: [&[u8]; 3],
         limit: Duration,
     ) -> Result<Option<Vec<u8>>> {
         let texts = [ours, base, theirs].map(<[u8]>::to_vec);
-        let (name, line) = self.driver_for(tree, path)?;
+        let (name, line) = self.driver_for(attribute);
         match (line, name.as_str()) {
             (Some(line), _) => run_driver(tree, &line, path, [base, ours, theirs], limit),
             (None, "unset" | "binary") => Ok(None),
@@ -35,14 +35,11 @@ impl Repo {
         }
     }
 
-    /// Returns the name of a file's merge driver, and its shell line if it is the user's.
-    pub fn driver_for(&self, tree: &Worktree, path: &RepoPath) -> Result<(String, Option<String>)> {
-        let name = match tree.attribute(path, "merge")? {
-            name if name == "unspecified" => self.config("merge.default").unwrap_or(name),
-            name => name,
-        };
+    /// Returns the name of the driver for a `merge` attribute, and its shell line if it is the user's.
+    pub fn driver_for(&self, attribute: &str) -> (String, Option<String>) {
+        let name = self.config("merge.default").filter(|_| attribute == "unspecified").unwrap_or(attribute.to_owned());
         let line = self.config(&format!("merge.{name}.driver"));
-        Ok((name, line))
+        (name, line)
     }
 
     /// Tells whether the config defines a merge driver.

@@ -74,6 +74,8 @@ pub struct File<'a> {
     path: RepoPath,
     is_in_tree: bool,
     pub method: Option<Method>,
+    /// Its `merge` attribute, if that has been read ahead.
+    attribute: Option<String>,
 }
 
 /// The content that a merge gives, and how it came about unless git would have made the same.
@@ -84,13 +86,29 @@ impl<'a> File<'a> {
     pub fn in_tree(project: &'a Project, path: &RepoPath) -> Self {
         let is_counter = counter::updated(project).iter().any(|(_, counter)| counter == path);
         let method = is_counter.then_some(Method::Counter).or_else(|| method_for(project, &[path]));
-        Self { project, path: path.clone(), is_in_tree: true, method }
+        Self { project, path: path.clone(), is_in_tree: true, method, attribute: None }
+    }
+
+    /// Looks up several files of the repository, and asks git about them all at once.
+    pub fn all_in_tree(project: &'a Project, paths: &[RepoPath]) -> Result<Vec<Self>> {
+        let with = |(path, attribute)| Self { attribute: Some(attribute), ..Self::in_tree(project, path) };
+        Ok(paths.iter().zip(project.shared.attributes(paths, "merge")?).map(with).collect())
+    }
+
+    fn attribute(&self) -> Result<String> {
+        self.attribute.clone().map_or_else(|| self.project.shared.attribute(&self.path, "merge"), Ok)
     }
 
     /// Looks up a file of a `[[folder]]`.
     pub fn in_folder(project: &'a Project, folder: &OuterPath, path: &RepoPath) -> Self {
         let method = method_for(project, &[path, &folder.join(path)]);
-        Self { project, path: RepoPath::from(folder.to_string()).join(path), is_in_tree: false, method }
+        Self {
+            project,
+            path: RepoPath::from(folder.to_string()).join(path),
+            is_in_tree: false,
+            method,
+            attribute: None,
+        }
     }
 
     /// Merges versions that are in no commit, each of which is `None` where there is no file. Returns `None` on a
@@ -105,7 +123,8 @@ impl<'a> File<'a> {
         }
         let [base, Some(ours), Some(theirs)] = versions else { return Ok(None) };
         let (project, texts) = (self.project, [base.unwrap_or_default(), ours, theirs]);
-        let by_attribute = || project.repo.merge_by_attribute(&project.shared, &self.path, texts, DRIVER_LIMIT);
+        let by_attribute =
+            || project.repo.merge_by_attribute(&project.shared, (&self.path, &self.attribute()?), texts, DRIVER_LIMIT);
         let merged = match self.method.filter(|method| method.takes(texts)) {
             Some(method) => self.settle(method, texts)?.ok().map(|(merged, resolution)| {
                 add_resolutions(resolved, resolution.into_iter().collect());
@@ -155,9 +174,7 @@ impl<'a> File<'a> {
         }
         let (repo, path, fits) = (&self.project.repo, self.path.as_path(), Method::Keys.takes(texts));
         // A driver knows the language, so a conflict that it has found is no case for `append`.
-        let has_driver = self.is_in_tree
-            && repo.has_merge_drivers()
-            && repo.driver_for(&self.project.shared, &self.path)?.1.is_some();
+        let has_driver = self.is_in_tree && repo.has_merge_drivers() && repo.driver_for(&self.attribute()?).1.is_some();
         let strategy = match () {
             () if fits && content::keys(path, texts, None).is_ok() => Strategy::Keys,
             () if fits && !has_driver && content::append(path, texts, None).is_ok() => Strategy::Append,

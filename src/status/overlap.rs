@@ -114,12 +114,13 @@ pub fn among(project: &Project, tip: Oid, by_spelling: BTreeMap<RepoPath, Vec<To
     }
     touches.retain(|_, (_, touches)| touches.len() > 1);
     let mut overlaps = Vec::new();
-    for (path, mut touches) in touches.into_values() {
+    let (paths, touches): (Vec<RepoPath>, Vec<Vec<Touch>>) = touches.into_values().unzip();
+    let names = Names::in_tree(spelling, objects, objects.tree_of(tip)?, &paths)?;
+    let paths: Vec<RepoPath> = paths.iter().map(|path| names.respell(path)).collect();
+    for ((file, path), mut touches) in merge::File::all_in_tree(project, &paths)?.into_iter().zip(paths).zip(touches) {
         touches.sort_by(|one, other| one.tab.cmp(&other.tab));
-        let path = Names::in_tree(spelling, objects, objects.tree_of(tip)?, [&path])?.respell(&path);
         // Lands each version in turn, as their promotes would.
         let mut landed = Some(stored(objects, objects.entry(objects.tree_of(tip)?, &path)?)?);
-        let file = merge::File::in_tree(project, &path);
         for touch in &touches {
             let Some(ours) = landed else { break };
             landed = file.forecast([&stored(objects, touch.base)?, &ours, &touch.on_disk()].map(Option::as_deref))?;

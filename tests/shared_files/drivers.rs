@@ -92,3 +92,12 @@ fn a_strategy_comes_before_a_driver_that_still_gets_the_other_files() {
     let in_order = "- old\n- a\n- b\n";
     assert_eq!(names.map(|name| b.read(name)), ["- a\n- b\nm\n", in_order, in_order, in_order]);
 }
+
+#[test]
+fn the_forecast_reads_the_attributes_of_all_files_at_once() {
+    let lab = with_driver();
+    for tab in [lab.enter("a"), lab.enter("b")] {
+        ["x", "y", "z"].iter().for_each(|name| tab.write(name, &tab.id));
+    }
+    assert_eq!(lab.tabs(&["-v", "status"]).ok().err.matches("git check-attr").count(), 1);
+}
