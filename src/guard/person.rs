@@ -9,7 +9,7 @@ use super::threatened;
 use crate::config::GuardScope;
 use crate::git::{Branch, Commit, Dirty, DirtyState, Oid, Preview, RepoPath, Worktree};
 use crate::project::Project;
-use crate::tab::{Tab, owner};
+use crate::tab::{KEPT_BRANCHES, Tab, owner};
 use crate::util::error::Result;
 
 /// A caller that is neither a tab nor an agent, as a person or a cron job is.
@@ -74,6 +74,8 @@ impl Person {
             let is_rewritten = tab.rewritten_refs(project)?;
             others.retain(|name, _| !is_rewritten(name));
         }
+        // These hold landed commits only because kept work lies on top, and an undo has one just for a moment.
+        others.retain(|name, _| !name.starts_with(&format!("refs/heads/{KEPT_BRANCHES}/")));
         others.remove(&branch.full());
         let kept: Vec<Oid> = others.into_values().filter(|id| objects.tree_of(*id).is_ok()).chain([new]).collect();
         let mut gone = objects.commits_in(old, &kept)?;

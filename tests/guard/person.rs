@@ -178,3 +178,16 @@ fn a_tabs_pushed_branch_does_not_keep_a_landed_commit() {
     amber.git(&["push", "-q", "origin", "HEAD"]);
     assert_stopped(&lab, &lab, || lab.try_git(&["reset", "--hard", "origin/main"])).says("Landed");
 }
+
+#[test]
+fn a_branch_of_kept_work_does_not_let_a_person_drop_what_has_landed_below_it() {
+    let lab = Lab::new();
+    let (start, a, _b) = (lab.head(), lab.enter("a"), lab.enter("b"));
+    a.commit("landed.txt", "landed\n", "Landed");
+    a.tabs(&["promote"]).ok();
+    a.commit("kept.txt", "kept\n", "Kept");
+    a.tabs(&["leave", "--force"]).ok().says("tabs-kept/");
+    lab.try_git(&["update-ref", "refs/heads/main", &start]).fails().says("no other branch has");
+    lab.try_git(&["reset", "--hard", &start]).fails();
+    assert_eq!(lab.git(&["show", "main:landed.txt"]), "landed");
+}
