@@ -6,10 +6,13 @@ use super::teardown;
 use super::unlanded::Unlanded;
 use super::wind_down::{self, CleanupAction};
 use crate::checkout::spare;
+use crate::claim::reservation::Reservations;
 use crate::claim::role::{self, Role};
+use crate::claim::step::Steps;
 use crate::operation::Initiator;
 use crate::os::{Liveness, files};
 use crate::project::Project;
+use crate::record::Record;
 use crate::run::manifest::{self, Item, JobState, Manifest, Resource};
 use crate::run::{service, stop};
 use crate::store::LockName;
@@ -74,6 +77,14 @@ pub fn in_passing(project: &Project, except: &TabId) -> Result<()> {
     Ok(())
 }
 
+/// Clears the ref locks that a killed writer of records has left. The next writer would too, but none may come.
+fn clear_record_locks(project: &Project) -> Result<()> {
+    for kind in [Tab::KIND, Steps::KIND, Role::KIND, Reservations::KIND] {
+        project.try_lock(LockName::Records(kind))?.map_or(Ok(()), |lock| project.repo.clear_abandoned_locks(&lock))?;
+    }
+    Ok(())
+}
+
 fn collect(project: &Project, options: GcOptions) -> Result<Vec<CleanupAction>> {
     // Listed before the tabs, so that what a new tab has just added is never taken for ownerless.
     let items = manifest::read(project)?;
@@ -101,6 +112,7 @@ fn collect(project: &Project, options: GcOptions) -> Result<Vec<CleanupAction>> 
     }
     if !options.dry_run {
         notice::or_warn("some logs can be read by other users", crate::store::make_private(&project.state));
+        notice::or_warn("the lock files of a killed command stay", clear_record_locks(project));
     }
     let expired = snapshot::expire(project, options.dry_run)?;
     actions.extend(

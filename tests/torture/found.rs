@@ -109,3 +109,14 @@ fn a_draw_that_cannot_take_the_refs_lock_itself_has_git_do_it() {
     }
     lab.assert_no_locks();
 }
+
+#[test]
+fn gc_clears_the_lock_of_a_killed_claim_that_no_other_follows() {
+    for point in ["ref.staged", "ref.locked"] {
+        let lab = Lab::new();
+        lab.enter("a").cmd(TABS, &["role", "claim", "lead"]).kill_at(point);
+        assert_ne!(lab.sh("find .git/refs -name '*.lock'").ok().out, "", "{point}");
+        lab.tabs(&["gc"]).ok();
+        lab.assert_no_locks();
+    }
+}
