@@ -43,6 +43,7 @@ mod spares;
 mod status;
 mod steps;
 mod strays;
+mod supervision;
 mod teams;
 mod torture;
 mod trace;

@@ -148,11 +148,13 @@ fn leave_spares_its_own_command_line_but_not_what_that_put_in_the_background() {
 fn the_helpers_of_a_live_agent_stay_when_its_tab_leaves() {
     let site = Site::new();
     site.sh("ln -s \"$(command -v sh)\" ~/claude").ok();
-    let line = format!("sh -c '{}' & setsid -f sh -c '{}'; wait", stays("helper"), stays("orphan"));
+    let leave = "until test -e ~/leave; do sleep 0.02; done; tabs leave && touch ~/left";
+    let line = format!("sh -c '{}' </dev/null & setsid -f sh -c '{}'; {leave}; wait", stays("helper"), stays("orphan"));
     let _agent = site.cmd(TABS, &["enter", "a", "--", site.home.join("claude").to_str().unwrap(), "-c", &line]).spawn();
     let pids = ["helper", "orphan"].map(|name| site.pid(name));
     wait_until("the orphan", || listed(&site, &["--all"], false) == [pids[1]]);
     assert_eq!(listed(&site, &["--all"], true), Vec::<u64>::new());
-    site.tabs(&["--tab", "a", "leave"]).ok();
+    site.write("../leave", "");
+    wait_until("the agent's own leave", || site.has("../left"));
     assert_eq!(pids.map(is_running), [true, false]);
 }

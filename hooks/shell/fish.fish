@@ -1,6 +1,6 @@
-# Lets `tabs enter` and `tabs leave` change this shell's folder and variables.
+# Lets `tabs enter`, `tabs cd` and `tabs leave` change this shell's folder and variables.
 function tabs
-    if not contains -- enter $argv; and not contains -- leave $argv
+    if not contains -- enter $argv; and not contains -- leave $argv; and not contains -- cd $argv
         command @TABS@ $argv
         return
     end

@@ -1,8 +1,8 @@
-# Lets `tabs enter` and `tabs leave` change this shell's folder and variables.
+# Lets `tabs enter`, `tabs cd` and `tabs leave` change this shell's folder and variables.
 tabs() {
   local tabs_script tabs_status=0
   case " $* " in
-  *" enter "* | *" leave "*) ;;
+  *" enter "* | *" leave "* | *" cd "*) ;;
   *) @TABS@ "$@"; return ;;
   esac
   tabs_script=$(mktemp) || return

@@ -1,6 +1,6 @@
-# Lets `tabs enter` and `tabs leave` change this shell's folder and variables.
+# Lets `tabs enter`, `tabs cd` and `tabs leave` change this shell's folder and variables.
 function tabs {
-    if ($args -notcontains 'enter' -and $args -notcontains 'leave') { & @TABS@ @args; return }
+    if ($args -notcontains 'enter' -and $args -notcontains 'leave' -and $args -notcontains 'cd') { & @TABS@ @args; return }
     $file = [System.IO.Path]::GetTempFileName()
     & @TABS@ --shell powershell --shell-script $file @args
     $code = $LASTEXITCODE

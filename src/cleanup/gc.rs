@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::teardown;
 use super::unlanded::Unlanded;
 use super::wind_down::{self, CleanupAction};
+use super::{WithWork, teardown};
 use crate::checkout::spare;
 use crate::claim::reservation::Reservations;
 use crate::claim::role::{self, Role};
@@ -183,7 +183,9 @@ fn collect_tab(project: &Project, id: &TabId, options: GcOptions, actions: &mut 
     };
     if let Some(lock) = lock.filter(|_| removed) {
         let initiator = Initiator::new((options.actor)().as_ref());
-        reason = [vec![reason], teardown::remove(project, &tab, false, &initiator)?.warnings()].concat().join("; ");
+        reason = [vec![reason], teardown::remove(project, &tab, WithWork::Refuse, &initiator)?.warnings()]
+            .concat()
+            .join("; ");
         lock.remove()?;
     }
     actions.push(CleanupAction::new(Some(id), "tab", removed, reason));

@@ -14,16 +14,35 @@ pub use wind_down::CleanupAction;
 use self::unlanded::Unlanded;
 use crate::linked::LinkedTab;
 use crate::operation::Initiator;
+use crate::os::Process;
 use crate::project::Project;
 use crate::promote::review::{self, Urgency};
+use crate::run::{Limits, launched};
 use crate::store::name::TabId;
 use crate::tab::Tab;
 use crate::util::error::Result;
 use crate::util::notice;
 
-/// Ends a tab: stops its processes, saves its files and removes its folders. Unlanded work is refused without `force`.
-pub fn leave(project: &Project, id: &TabId, force: bool) -> Result<Ended> {
-    leave_for(project, id, force, &Initiator::new(Some(id)))
+/// What a `leave` does if the tab has unlanded work.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum WithWork {
+    Refuse,
+    /// Its files go into the snapshot, and its commits onto a branch.
+    Keep,
+    /// Its commits go with the snapshot too, and expire with it.
+    Discard,
+}
+
+impl WithWork {
+    /// Tells whether the tab ends whatever it holds.
+    pub fn is_forced(self) -> bool {
+        self != Self::Refuse
+    }
+}
+
+/// Ends a tab: stops its processes, saves its files and removes its folders.
+pub fn leave(project: &Project, id: &TabId, with_work: WithWork) -> Result<Ended> {
+    leave_for(project, id, with_work, &Initiator::new(Some(id)))
 }
 
 /// Describes each kind of work that a tab has neither landed nor pushed.
@@ -78,15 +97,20 @@ pub fn require_may_leave(project: &Project, tab: &Tab, force: bool) -> Result<()
 }
 
 /// Does as [`leave`] does, and logs who asked for it.
-pub fn leave_for(project: &Project, id: &TabId, force: bool, initiator: &Initiator) -> Result<Ended> {
-    let project = project.in_shared_tree()?;
+pub fn leave_for(project: &Project, id: &TabId, with_work: WithWork, initiator: &Initiator) -> Result<Ended> {
+    const WHY: &str = "its tab left";
+    let (called_from, project, force) = (project, project.in_shared_tree()?, with_work.is_forced());
     let lock = Tab::lock(&project, id)?;
     let tab = up_to_date(&project, &Tab::get(&project, id)?.locate(&project, &[])?)?;
     // Checked first too, so that a refusal leaves the tab's processes running.
     require_may_leave(&project, &tab, force)?;
     teardown::require_access(&project, &tab)?;
-    let actions = wind_down::wind_down(&project, &tab, "its tab left", force || tab.evicted.is_some(), false)?;
-    let ended = Ended { actions, ..teardown::remove(&project, &tab, force, initiator)? };
+    let agents = launched::to_end(called_from, &tab, force)?;
+    let ends = |agent: &Process| CleanupAction::new(Some(id), format!("process {}", agent.describe()), true, WHY);
+    let mut actions: Vec<CleanupAction> = agents.iter().map(ends).collect();
+    launched::end(&project, &tab, &agents, Limits::none(&project.config()?.run).grace())?;
+    actions.extend(wind_down::wind_down(&project, &tab, WHY, force || tab.evicted.is_some(), false)?);
+    let ended = Ended { actions, ..teardown::remove(&project, &tab, with_work, initiator)? };
     lock.remove()?;
     crate::checkout::spare::end_with_last_tab(&project);
     Ok(ended)

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::WithWork;
 use super::unlanded::Unlanded;
 use crate::git::RepoPath;
 use crate::os::removal::Inventory;
@@ -26,9 +27,9 @@ pub struct SavedTab {
 
 /// Snapshots a tab's folders and moves its worktree out of the way, trying again if files change meanwhile. With
 /// `expects_work`, unlanded work that is there already is saved and stops nothing.
-pub fn save(project: &Project, tab: &Tab, force: bool, expects_work: bool) -> Result<SavedTab> {
+pub fn save(project: &Project, tab: &Tab, with_work: WithWork, expects_work: bool) -> Result<SavedTab> {
     const ATTEMPTS: usize = 3;
-    let mut changes = Vec::new();
+    let (mut changes, force) = (Vec::new(), with_work.is_forced());
     for attempt in 0..ATTEMPTS {
         // The files are listed before anything is judged or saved, so that each later write shows as a change.
         let checkout = TabWorktree::of(project, tab)?;
@@ -47,7 +48,7 @@ pub fn save(project: &Project, tab: &Tab, force: bool, expects_work: bool) -> Re
         }
         if changes.is_empty() {
             // This comes before the files go, as nothing else may reach a detached commit or an autostash.
-            unlanded.keep_commits(project, tab)?;
+            unlanded.keep_commits(project, tab, (with_work == WithWork::Discard).then_some(&snapshot))?;
             changes = worktree.withdraw()?;
         }
         if changes.is_empty() {
@@ -55,9 +56,13 @@ pub fn save(project: &Project, tab: &Tab, force: bool, expects_work: bool) -> Re
         }
     }
     let changes = text::some_of(changes.iter().map(|path| path.display()));
-    Err(Error::refused(format!("files of tab {} keep changing while they are being saved: {changes}", tab.id)).hint(
-        format!("stop what writes them, then run: tabs --tab {} leave{}", tab.id, if force { " --force" } else { "" }),
-    ))
+    let flag = match with_work {
+        WithWork::Refuse => "",
+        WithWork::Keep => " --force",
+        WithWork::Discard => " --discard",
+    };
+    Err(Error::refused(format!("files of tab {} keep changing while they are being saved: {changes}", tab.id))
+        .hint(format!("stop what writes them, then run: tabs --tab {} leave{flag}", tab.id)))
 }
 
 /// Fails where [`save`] would find files that it cannot save.

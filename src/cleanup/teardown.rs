@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::WithWork;
 use super::saving::{self, SavedTab};
 use super::unlanded::Unlanded;
 use crate::claim::{self, Holdings};
@@ -70,6 +71,9 @@ pub struct Departure {
     /// Its unlanded commits that it wrote. The reflogs that tell this end with it.
     #[serde(default)]
     pub written: Vec<Oid>,
+    /// Set if it was discarded. These commits are kept with the snapshot, instead of on these branches.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub discarded: Option<Vec<(Branch, Oid)>>,
 }
 
 impl Reversal for Departure {
@@ -121,13 +125,13 @@ pub fn require_access(project: &Project, tab: &Tab) -> Result<()> {
 
 /// Saves a tab's files, then removes its claims, folders, branch and record. The caller holds the tab's lock, has
 /// located the tab, and has ended its processes.
-pub fn remove(project: &Project, whole: &Tab, force: bool, initiator: &Initiator) -> Result<Ended> {
-    let tab = &to_remove(whole);
+pub fn remove(project: &Project, whole: &Tab, with_work: WithWork, initiator: &Initiator) -> Result<Ended> {
+    let (tab, force, discards) = (&to_remove(whole), with_work.is_forced(), with_work == WithWork::Discard);
     require_access(project, tab)?;
     let torn_down = tear_down(project, tab, force)?;
-    let repos = remove_linked(project, whole, force, initiator)?;
+    let repos = remove_linked(project, whole, with_work, initiator)?;
     let SavedTab { snapshot, unlanded, checkout, nested, worktree, sidecar } =
-        saving::save(project, tab, force, torn_down)?;
+        saving::save(project, tab, with_work, torn_down)?;
     if !force && !unlanded.reasons.is_empty() {
         notice::warn(format!("the teardown left {}; see snapshot {}", unlanded.reasons.join("; "), snapshot.id));
     }
@@ -150,7 +154,8 @@ pub fn remove(project: &Project, whole: &Tab, force: bool, initiator: &Initiator
         tab: tab.clone(),
         position: checkout.entry.as_ref().map(|entry| Position::of(project, entry)).transpose()?.flatten(),
         branch_tip: unlanded.branch_tip,
-        kept_branches: unlanded.kept_branches(tab),
+        kept_branches: if discards { Vec::new() } else { unlanded.kept_branches(tab) },
+        discarded: discards.then(|| unlanded.kept_branches(tab)),
         snapshot: ended.snapshot.clone(),
         claims: claim::note_held(project, &tab.id)?,
         was_forced: force,
@@ -198,7 +203,13 @@ pub fn remove(project: &Project, whole: &Tab, force: bool, initiator: &Initiator
 }
 
 /// Ends the tab's linked tabs. They go before its own worktree, which may hold theirs.
-fn remove_linked(project: &Project, tab: &Tab, force: bool, initiator: &Initiator) -> Result<Vec<InRepo<Ended>>> {
+fn remove_linked(
+    project: &Project,
+    tab: &Tab,
+    with_work: WithWork,
+    initiator: &Initiator,
+) -> Result<Vec<InRepo<Ended>>> {
+    let force = with_work.is_forced();
     let all = match LinkedTab::all(project, tab) {
         all if force => notice::or_warn("its worktrees of other repositories stay", all).unwrap_or_default(),
         all => all?,
@@ -208,7 +219,7 @@ fn remove_linked(project: &Project, tab: &Tab, force: bool, initiator: &Initiato
         saving::require_savable(project, &to_remove(tab), force)?;
         all.iter().skip(1).try_for_each(|it| it.within(saving::require_savable(&it.project, &it.tab, force)))?;
     }
-    all.iter().map(|linked| linked.result(super::leave_for(&linked.project, &tab.id, force, initiator))).collect()
+    all.iter().map(|linked| linked.result(super::leave_for(&linked.project, &tab.id, with_work, initiator))).collect()
 }
 
 /// Gives the tabs that are stacked on this one another target. They stay on its branch on the remote while that waits

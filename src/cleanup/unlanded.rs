@@ -9,7 +9,7 @@ use crate::os::files;
 use crate::os::removal::Inventory;
 use crate::project::Project;
 use crate::promote::draft;
-use crate::snapshot::{self, Cause};
+use crate::snapshot::{self, Cause, Snapshot};
 use crate::store::LockName;
 use crate::tab::{self, Base, FolderState, Sidecar, Tab, TabWorktree};
 use crate::util::error::{Error, Result};
@@ -147,9 +147,14 @@ impl Unlanded {
             .collect()
     }
 
-    /// Creates the [`Self::kept_branches`], and waits until they and the target are on the disk.
-    pub fn keep_commits(&self, project: &Project, tab: &Tab) -> Result<()> {
+    /// Creates the [`Self::kept_branches`], or keeps their commits with a snapshot. It waits until those and the target
+    /// are on the disk.
+    pub fn keep_commits(&self, project: &Project, tab: &Tab, with: Option<&Snapshot>) -> Result<()> {
         for (branch, tip) in self.kept_branches(tab) {
+            if let Some(snapshot) = with {
+                snapshot::commits::keep(project, snapshot, tip)?;
+                continue;
+            }
             let lock = project.lock(LockName::Worktrees)?;
             project.repo.swap_branch(&lock, &project.shared, &branch, Expect::Absent, Some(tip), "tabs: leave")?;
             project.repo.flush_branch(&branch)?;

@@ -90,7 +90,7 @@ fn dispatch(console: &Console, globals: &Globals, parsed: Parsed) -> Result<Exit
             page.shell.iter().try_for_each(|change| globals.calling.tell(change))?;
             console.show(reply, page)
         }
-        Parsed::Builtin(Builtin::Top) => tui::run(call(cli)?, globals.json).map(|()| Exit::DONE),
+        Parsed::Builtin(Builtin::Top) => tui::run(call(Door::Top)?, globals.json).map(|()| Exit::DONE),
         Parsed::Builtin(Builtin::Mcp) => mcp::serve(call(Door::Mcp)?, *console).map(|()| Exit::DONE),
         Parsed::Builtin(Builtin::Hook { agent, fallback }) => Ok(agent::run(agent, fallback)),
         Parsed::Builtin(Builtin::ShellInit { kind }) => shell::init(console, kind),

@@ -38,7 +38,7 @@ pub struct Globals {
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Builtin {
-    /// Watch the status live
+    /// Watch every tab live, see its work, and promote, sync, message or end it
     Top,
     /// Serve the commands over MCP, on stdin and stdout
     Mcp,
@@ -51,7 +51,7 @@ pub enum Builtin {
         #[arg(long)]
         fallback: bool,
     },
-    /// Print a function that lets `enter` and `leave` change the shell's folder
+    /// Print a function that lets `enter`, `cd` and `leave` change the shell's folder
     ShellInit {
         /// The shell
         #[arg(value_name = "SHELL", ignore_case = true)]

@@ -84,7 +84,7 @@ fn answer(console: &Console, script: &str) -> Result<Exit> {
     console.finish(json!({ "script": script }))
 }
 
-/// Prints the function that lets `enter` and `leave` change the shell's folder.
+/// Prints the function that lets `enter`, `cd` and `leave` change the shell's folder.
 pub fn init(console: &Console, shell: Shell) -> Result<Exit> {
     let template = match shell {
         Shell::Bash | Shell::Zsh => include_str!("../../hooks/shell/posix.sh"),

@@ -13,7 +13,7 @@ use crate::claim::step::StepNumber;
 use crate::forge::PullNumber;
 use crate::git::Branch;
 use crate::project::Project;
-use crate::store::name::{JobName, RoleName, SequenceName, TabId};
+use crate::store::name::{JobName, ProfileName, RoleName, SequenceName, SlotName, TabId};
 use crate::tab::Tab;
 use crate::util::error::{Error, Result};
 use crate::util::text;
@@ -91,7 +91,7 @@ macro_rules! schema {
     )+};
 }
 
-schema!(Text, Branch, TabId, JobName, RoleName, SequenceName => { "type": "string" });
+schema!(Text, Branch, TabId, JobName, ProfileName, RoleName, SequenceName, SlotName => { "type": "string" });
 schema!(Span, PositiveSpan => { "type": "string", "examples": ["90s", "5m", "1h30m"] });
 schema!(StepNumber, PullNumber => { "type": "integer", "minimum": 1 });
 

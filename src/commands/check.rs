@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use super::{Command, Context, Impact, Page, Render, Run, arguments};
 use crate::promote::{self, checks};
+use crate::status::{failed_check, notify};
 use crate::util::error::Result;
+use crate::util::text;
 
 /// Describes the command to the doors.
 pub const COMMAND: Command =
@@ -34,7 +36,11 @@ fn run(context: &Context, request: Request) -> Result<Response> {
     arguments::require(!request.rerun || request.report.is_none(), "--report cannot be used with --rerun")?;
     Ok(Response(match request.report.as_deref() {
         Some(run) => checks::show(project, Some(run).filter(|run| !run.is_empty()))?,
-        None => promote::check(project, &context.caller()?, request.rerun)?,
+        None => {
+            let caller = context.caller()?;
+            failed_check::noting(project, caller.tab.as_ref(), || promote::check(project, &caller, request.rerun))
+                .inspect_err(|_| notify::later(project))?
+        }
     }))
 }
 
@@ -43,7 +49,11 @@ impl Render for Response {
         let word = |value: &Value| value.as_str().unwrap_or("unknown").to_owned();
         let results = self.0.get("checks").and_then(Value::as_array).into_iter().flatten();
         let cells = |result: &Value| ["name", "reason", "execution"].map(|field| word(&result[field]));
-        page.table(["CHECK", "RESULT", "HOW"], results.map(cells));
+        page.table(["CHECK", "RESULT", "HOW"], results.clone().map(cells));
+        for (result, output) in results.filter_map(|result| Some((result, result["output"].as_str()?))) {
+            page.line(format!("the last output of {}:", word(&result["name"])));
+            text::without_styles(output).lines().for_each(|line| page.line(format!("  {line}")));
+        }
         page.line(self.0.get("verdict").map(word).unwrap_or_default());
     }
 }

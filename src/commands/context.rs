@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{Impact, Verb};
 use crate::agents::ConversationId;
 use crate::os::ProcessId;
-use crate::project::Project;
+use crate::project::{Project, registry};
 use crate::promote::{folder, landing};
 use crate::store::name::TabId;
 use crate::tab::{Caller, Tab};
@@ -38,6 +38,8 @@ pub enum Door {
     },
     /// The process serves an agent's calls, several at once. Its stdin and stdout belong to the protocol.
     Mcp,
+    /// The process shows `tabs top`, and runs several commands at once. A call that names no tab is the person's.
+    Top,
 }
 
 /// Says what is checked and repaired before a command runs.
@@ -70,6 +72,42 @@ pub(super) trait FromCall: Sized {
 impl FromCall for Call {
     fn from_call(call: &Call, _: &Verb) -> Result<Self> {
         Ok(call.clone())
+    }
+}
+
+/// Gives a command its project only when it asks, so that with `--all` it works from any folder.
+pub(super) struct Anywhere {
+    call: Call,
+    verb: Verb,
+}
+
+impl FromCall for Anywhere {
+    fn from_call(call: &Call, verb: &Verb) -> Result<Self> {
+        Ok(Self { call: call.clone(), verb: *verb })
+    }
+}
+
+impl Anywhere {
+    /// Opens the repository that the command was run in.
+    pub fn here(&self) -> Result<Context> {
+        Context::from_call(&self.call, &self.verb)
+    }
+
+    /// Does `work` in each repository of this user. One that fails is left out, with a warning. With `prunes`, those
+    /// that are gone are forgotten.
+    pub fn everywhere<T>(&self, prunes: bool, work: impl Fn(&Context) -> Result<T>) -> Result<Vec<T>> {
+        let mut roots = registry::roots(prunes)?;
+        // Where the home folder cannot be written, this one is not on the list.
+        let here = Project::discover(&self.call.folder).ok().filter(|project| project.state.root().exists());
+        roots.extend(here.map(|project| project.shared.root).filter(|root| !roots.contains(root)));
+        let mut results = Vec::new();
+        for folder in roots {
+            let (what, call) =
+                (format!("{} is left out", folder.display()), Call { folder, tab: None, ..self.call.clone() });
+            let context = Context::from_call(&call, &Verb { is_for_whole_tab: false, ..self.verb });
+            results.extend(notice::or_warn(&what, context.and_then(|context| work(&context))));
+        }
+        Ok(results)
     }
 }
 
@@ -153,7 +191,15 @@ fn prepare(folder: &Path, preparation: Preparation) -> Result<Project> {
 impl Context {
     /// Works out who is calling.
     pub fn caller(&self) -> Result<Caller> {
+        if self.call.door == Door::Top && self.call.tab.is_none() {
+            return Ok(Caller::person());
+        }
         Caller::in_folder(&self.project, self.call.tab.as_ref(), &self.call.folder)
+    }
+
+    /// Returns the tab with this name, or else the calling one.
+    pub fn named_tab(&self, id: Option<&TabId>) -> Result<Tab> {
+        id.map_or_else(|| self.tab(), |id| Tab::get(&self.project, id))
     }
 
     /// Returns the calling tab, and fails if there is none.

@@ -29,7 +29,7 @@ pub struct Verb {
     pub(super) preparation: Preparation,
     pub(super) leaves_folder: bool,
     pub(super) is_for_whole_tab: bool,
-    handler: &'static dyn Handler,
+    pub(super) handler: &'static dyn Handler,
 }
 
 /// Says the most that a command can do, with any of its flags. MCP clients go by it when they ask for permission.

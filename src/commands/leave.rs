@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Command, Context, Door, Impact, Page, Render, Run, ShellChange};
-use crate::cleanup::{self, Ended};
+use super::{Command, Context, Door, Impact, Page, Render, Run, ShellChange, arguments};
+use crate::cleanup::{self, Ended, WithWork};
 use crate::linked::InRepo;
 use crate::util::error::Result;
 use crate::util::notice;
@@ -17,7 +17,7 @@ pub const COMMAND: Command =
     Command::new("leave", "End this tab, unless work would be lost", Impact::Destructive, &Run(run))
         .leaves_folder()
         .for_whole_tab()
-        .examples(&["tabs leave", "tabs --tab amber leave --force"]);
+        .examples(&["tabs leave", "tabs --tab amber leave --force", "tabs --tab amber leave --discard"]);
 
 #[derive(clap::Args, Deserialize, JsonSchema)]
 struct Request {
@@ -25,6 +25,10 @@ struct Request {
     #[arg(long)]
     #[serde(default)]
     force: bool,
+    /// Drop the unlanded work: files and commits stay only in a snapshot, from which `undo` brings the tab back
+    #[arg(long)]
+    #[serde(default)]
+    discard: bool,
 }
 
 #[derive(Serialize)]
@@ -47,7 +51,16 @@ struct Response {
 fn run(context: &Context, request: Request) -> Result<Response> {
     let (project, tab) = (&context.project, context.tab()?);
     let way_back = (tab.holds(project, &project.folder) && !tab.keeps_worktree).then(|| project.shared.root.clone());
-    let ended = cleanup::leave(project, &tab.id, request.force)?;
+    arguments::require(
+        !(request.force && request.discard),
+        "--force keeps the commits on a branch, and --discard does not; give one",
+    )?;
+    let with_work = match (request.force, request.discard) {
+        (_, true) => WithWork::Discard,
+        (true, _) => WithWork::Keep,
+        _ => WithWork::Refuse,
+    };
+    let ended = cleanup::leave(project, &tab.id, with_work)?;
     clones::try_announce(project);
     for action in ended.actions.iter().filter(|action| !action.removed) {
         notice::warn(format!("{}: {}", action.what, action.reason));
@@ -56,7 +69,7 @@ fn run(context: &Context, request: Request) -> Result<Response> {
     let is_this_shells = std::env::var(tab::VARIABLE).is_ok_and(|id| id == tab.id.as_str());
     Ok(Response {
         ended,
-        forced: request.force,
+        forced: with_work.is_forced(),
         way_back,
         from_shell_function: matches!(context.call.door, Door::Cli { from_shell_function: true, .. }),
         stale_variables: tab

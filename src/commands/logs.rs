@@ -32,8 +32,11 @@ struct Response {
 fn run(context: &Context, request: Request) -> Result<Response> {
     let project = &context.project;
     let bytes = run::read_log(&manifest::named(project, context.caller()?.id(), &request.name)?.log(project))?;
-    let output =
-        if context.call.door == Door::Mcp { tail(&bytes) } else { String::from_utf8_lossy(&bytes).into_owned() };
+    let output = if matches!(context.call.door, Door::Cli { .. }) {
+        String::from_utf8_lossy(&bytes).into_owned()
+    } else {
+        tail(&bytes)
+    };
     Ok(Response { name: request.name, output, bytes })
 }
 

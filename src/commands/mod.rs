@@ -5,10 +5,13 @@
 //! [`TASKS`]. Nothing here prints, reads stdin or changes this process's folder.
 
 mod arguments;
+mod attach;
 mod background;
+mod cd;
 mod check;
 mod context;
 mod definition;
+mod diff;
 mod doctor;
 mod draft;
 mod enter;
@@ -37,6 +40,7 @@ mod status;
 mod step;
 mod stop;
 mod sync;
+mod table;
 mod track;
 mod trust;
 mod undo;
@@ -49,19 +53,24 @@ mod wait;
 mod whoami;
 
 pub use self::arguments::tab_ids;
+use self::context::{Anywhere, Context, Preparation};
 pub use self::context::{Call, Door, shared_root};
-use self::context::{Context, Preparation};
 use self::definition::Run;
 pub use self::definition::{Command, Impact, Runnable, Verb};
 use self::response::Render;
 pub use self::response::{Block, Page, Reply, ShellChange};
+pub use self::table::{Table, TableRow, Tone};
+pub use crate::status::watch::Watch;
 use crate::util::error::{Error, Result};
 
 /// Lists every command under the task that it serves, in the order of `--help`.
 pub const TASKS: &[(&str, &[Command])] = &[
     ("Work in a tab", &[enter::COMMAND, whoami::COMMAND, sync::COMMAND, draft::COMMAND, leave::COMMAND]),
     ("Land work", &[promote::COMMAND, check::COMMAND, pull::COMMAND]),
-    ("See and tell the other tabs", &[status::COMMAND, log::COMMAND, say::COMMAND, inbox::COMMAND]),
+    (
+        "See and tell the other tabs",
+        &[status::COMMAND, diff::COMMAND, cd::COMMAND, attach::COMMAND, log::COMMAND, say::COMMAND, inbox::COMMAND],
+    ),
     (
         "Claim numbers, roles and paths",
         &[step::COMMAND, role::COMMAND, reserve::COMMAND, unreserve::COMMAND, verify::COMMAND],

@@ -12,6 +12,7 @@ use crate::linked::InRepo;
 use crate::promote::folder::{self, Sources};
 use crate::promote::review::Proposal;
 use crate::promote::{self, CommitMessage, Landed, PromoteOptions, Promoted, Work};
+use crate::status::{failed_check, notify};
 use crate::util::error::{Error, Result};
 use crate::util::text;
 
@@ -96,13 +97,16 @@ fn run(context: &Context, request: Request) -> Result<Response> {
         let promoted = Promoted::new(landed, tab.target_branch(project)?);
         return Ok(Response { promoted, folder: Some(sources.folder.path().clone()) });
     }
-    let promoted = if request.pr || !is_local && project.config()?.land == Land::PullRequest {
-        promote::propose(project, &caller, &request.into_proposal()?)?
-    } else {
+    let promoted = failed_check::noting(project, caller.tab.as_ref(), || {
+        if request.pr || !is_local && project.config()?.land == Land::PullRequest {
+            return promote::propose(project, &caller, &request.into_proposal()?);
+        }
         arguments::require(!request.draft, "--draft needs --pr")?;
-        promote::promote(project, &caller, &request.into_work()?, options)?
-    };
-    Ok(Response { promoted, folder: None })
+        promote::promote(project, &caller, &request.into_work()?, options)
+    });
+    // A landing may have put other tabs in conflict.
+    notify::later(project);
+    Ok(Response { promoted: promoted?, folder: None })
 }
 
 impl Request {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use super::{Table, TableRow};
 use crate::util::error::{Error, Kind, Result};
 
 /// Words a response for people. Its JSON form is what `Serialize` gives, which must be an object.
@@ -108,8 +109,10 @@ pub enum Block {
     Remark(String),
     /// A program's own output, for stdout as it is.
     Bytes(Vec<u8>),
-    /// Rows of cells for stdout. The first row is the header.
-    Table(Vec<Vec<String>>),
+    /// A table for stdout.
+    Table(Table),
+    /// A program that gets the terminal until it ends, such as a pager.
+    Program(Box<std::process::Command>),
 }
 
 /// Says what the function from `shell-init` is to do in the user's shell.
@@ -132,6 +135,7 @@ impl Page {
 
     /// Adds a table.
     pub(super) fn table<const N: usize>(&mut self, header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
-        self.blocks.push(Block::Table([header.map(str::to_owned)].into_iter().chain(rows).map(Vec::from).collect()));
+        let rows = rows.into_iter().map(|cells| TableRow { cells: cells.into(), ..TableRow::default() }).collect();
+        self.blocks.push(Block::Table(Table { header: header.map(str::to_owned).into(), rows, optional: Vec::new() }));
     }
 }

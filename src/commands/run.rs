@@ -1,5 +1,6 @@
 //! `tabs run`.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -8,13 +9,15 @@ use serde::{Deserialize, Serialize};
 
 use super::arguments::{self, PositiveSpan};
 use super::{Command, Context, Door, Impact, Page, Render, Run};
+use crate::config::Profile;
 use crate::os::{self, ProcessId, files};
 use crate::project::Project;
 use crate::run::manifest::{self, Item, Job};
-use crate::run::{self, Flags, Limits, Outcome, SupervisorMode, launch, stop, tracked};
+use crate::run::{self, Limits, Outcome, SupervisorMode, launch, stop, tracked};
 use crate::status::ProcessRow;
-use crate::store::name::JobName;
+use crate::store::name::{JobName, ProfileName, SlotName};
 use crate::util::error::{AtPath, Error, Kind, Result};
+use crate::util::text;
 use crate::util::time::Span;
 
 /// Describes the command to the doors.
@@ -25,7 +28,11 @@ pub const COMMAND: Command = Command::new(
     &Run(run),
 )
 .leaves_folder()
-.examples(&["tabs run --timeout 10m -- cargo test", "tabs run --detach --name web -- npm start"]);
+.examples(&[
+    "tabs run --timeout 10m -- cargo test",
+    "tabs run --detach --name web -- npm start",
+    "tabs run --slot tests -- make",
+]);
 
 #[derive(clap::Args, Deserialize, JsonSchema)]
 struct Request {
@@ -41,6 +48,12 @@ struct Request {
     /// The time between SIGTERM and SIGKILL [default: 3s]
     #[arg(long, value_name = "DUR")]
     grace: Option<Span>,
+    /// First wait for one of these slots, which [slots] in .tabs.toml names
+    #[arg(long, value_name = "NAME")]
+    slot: Option<SlotName>,
+    /// Take the limits and the slot from [run.profiles.NAME] in .tabs.toml
+    #[arg(long, value_name = "NAME")]
+    profile: Option<ProfileName>,
     /// A file that the command must write for the run to count as ok
     #[arg(long, value_name = "FILE")]
     result: Option<PathBuf>,
@@ -89,7 +102,7 @@ fn run(context: &Context, request: Request) -> Result<Response> {
             Response::Ended { outcome: finished.outcome, output: None, interrupted: finished.interrupted, unwritten }
         }
         // A supervisor takes over its process's signals, children and streams, so here it gets a process of its own.
-        Door::Mcp => {
+        Door::Mcp | Door::Top => {
             launch::detach(project, &item, words, |_| ())?.wait().at("wait for", Path::new(&words[0]))?;
             let outcome = stop::wait(project, &item)?;
             let output = Some(super::logs::tail(&run::read_log(&item.log(project))?));
@@ -106,12 +119,18 @@ fn run(context: &Context, request: Request) -> Result<Response> {
 fn register(context: &Context, request: &Request) -> Result<Item> {
     let project = &context.project;
     arguments::require(!request.command.is_empty(), "no command was given")?;
-    let flags = Flags {
+    let config = project.config()?;
+    let flags = Profile {
         timeout: request.timeout.map(|limit| limit.0),
         stall: request.stall.map(|limit| limit.0),
         grace: request.grace,
+        slot: request.slot.clone(),
     };
-    let limits = Limits::resolve(flags, &project.config()?.run)?;
+    let profile = request.profile.as_ref().map(|name| configured(&config.run.profiles, name, "run.profiles"));
+    let profile = profile.transpose()?.cloned().unwrap_or_default();
+    let limits = Limits::resolve(&flags, &profile, &config.run)?;
+    let slot = flags.slot.or(profile.slot);
+    slot.iter().try_for_each(|name| configured(&config.slots, name, "slots").map(drop))?;
     let [result_file, outcome_file] = [&request.result, &request.outcome]
         .map(|path| path.as_ref().map(|path| files::resolve(&project.folder.join(path))));
     if let Some(path) =
@@ -128,6 +147,7 @@ fn register(context: &Context, request: &Request) -> Result<Item> {
     let job = Job {
         result_file,
         outcome_file,
+        slot,
         detached: request.detach,
         tied_to: (context.call.door == Door::Mcp && !request.detach).then(ProcessId::own).flatten(),
         ..Job::new(&request.command, project.folder.clone(), limits)
@@ -139,6 +159,15 @@ fn register(context: &Context, request: &Request) -> Result<Item> {
         Path::new(&request.command[0]),
         job,
     )
+}
+
+/// Looks a name up in a table of the config.
+fn configured<'a, N: Ord + std::fmt::Display, T>(table: &'a BTreeMap<N, T>, name: &N, key: &str) -> Result<&'a T> {
+    table.get(name).ok_or_else(|| {
+        let known = Some(text::some_of(table.keys())).filter(|known| !known.is_empty());
+        Error::usage(format!("{name} is not in [{key}] of .tabs.toml"))
+            .hint(format!("add it there{}", known.map(|known| format!(", or use one of: {known}")).unwrap_or_default()))
+    })
 }
 
 fn detach(project: &Project, item: &Item, words: &[OsString]) -> Result<ProcessRow> {
@@ -153,10 +182,11 @@ fn detach(project: &Project, item: &Item, words: &[OsString]) -> Result<ProcessR
 impl Render for Response {
     fn render(&self, page: &mut Page) {
         match self {
-            Self::Detached(ProcessRow { name, .. }) => {
-                page.remark(format!(
-                    "started {name}; `tabs logs {name}` shows its output, and `tabs stop {name}` ends it"
-                ));
+            Self::Detached(ProcessRow { name, waits_for, .. }) => {
+                let begun = waits_for
+                    .as_ref()
+                    .map_or(format!("started {name}"), |slot| format!("{name} waits for the slot {slot}"));
+                page.remark(format!("{begun}; `tabs logs {name}` shows its output, and `tabs stop {name}` ends it"));
                 page.line(name.as_str());
             }
             Self::Ended { outcome, .. } => page.exit_code = outcome.status(),

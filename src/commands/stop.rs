@@ -27,7 +27,7 @@ fn run(context: &Context, request: Request) -> Result<Response> {
     let (project, caller) = (&context.project, context.caller()?);
     let item = manifest::named(project, caller.id(), &request.name)?;
     service::require_unshared(project, &item, caller.id())?;
-    stop::stop(project, &item).map(Response)
+    stop::stop(project, &item).inspect(|outcome| stop::note_reported(project, &item, outcome)).map(Response)
 }
 
 impl Render for Response {

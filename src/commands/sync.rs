@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use super::{Command, Context, Impact, Page, Render, Run};
 use crate::promote::{self, Synced};
+use crate::status::notify;
 use crate::util::error::Result;
 
 /// Describes the command to the doors.
@@ -23,6 +24,7 @@ struct Request {
 
 fn run(context: &Context, request: Request) -> Result<Synced> {
     promote::sync(&context.project, &context.tab()?, request.r#continue)
+        .inspect_err(|_| notify::later(&context.project))
 }
 
 impl Render for Synced {

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Glob;
+use crate::store::name::SlotName;
 use crate::util::time::Span;
 
 /// A `[[check]]` entry: a command that must pass before work lands.
@@ -15,6 +16,9 @@ pub struct Check {
     /// If given, the check runs only when one of these changes.
     #[serde(default)]
     pub paths: Vec<Glob>,
+    /// If given, the check waits for one of these slots.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slot: Option<SlotName>,
 }
 
 /// A `[[generated]]` entry: files that a command makes again, instead of their being merged.

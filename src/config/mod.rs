@@ -9,6 +9,7 @@ mod remote;
 mod shared_files;
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use serde::Deserialize;
@@ -21,7 +22,7 @@ pub use remote::RemoteConfig;
 pub use shared_files::{MergeRule, OtherPlace, OuterPath, Strategy};
 
 use crate::git::{Branch, RepoPath};
-use crate::store::name::SequenceName;
+use crate::store::name::{ProfileName, SequenceName, SlotName};
 use crate::util::time::Span;
 
 /// The name of the config file.
@@ -38,6 +39,8 @@ pub struct Config {
     pub guard: GuardConfig,
     pub snapshot: SnapshotConfig,
     pub run: RunConfig,
+    /// How many jobs may have each slot at once.
+    pub slots: BTreeMap<SlotName, NonZeroUsize>,
     pub gc: GcConfig,
     pub check: Vec<Check>,
     pub generated: Vec<Generated>,
@@ -64,6 +67,17 @@ pub struct RunConfig {
     pub stall: Option<Span>,
     pub grace: Option<Span>,
     pub patterns: OutputPatterns,
+    pub profiles: BTreeMap<ProfileName, Profile>,
+}
+
+/// A `[run.profiles.NAME]` section, or the same choices as flags.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Profile {
+    pub timeout: Option<Span>,
+    pub stall: Option<Span>,
+    pub grace: Option<Span>,
+    pub slot: Option<SlotName>,
 }
 
 /// The patterns that show in a command's output why it gave up. A list given here replaces the built-in one.
@@ -174,13 +188,13 @@ impl Default for SequenceConfig {
 pub struct SnapshotConfig {
     pub max_file_mb: u64,
     pub max_ignored_file_mb: u64,
-    pub keep: std::num::NonZeroUsize,
+    pub keep: NonZeroUsize,
     pub max_age: Span,
 }
 
 impl Default for SnapshotConfig {
     fn default() -> Self {
-        let keep = std::num::NonZeroUsize::MIN.saturating_add(99);
+        let keep = NonZeroUsize::MIN.saturating_add(99);
         Self { max_file_mb: 100, max_ignored_file_mb: 1, keep, max_age: Span::days(30) }
     }
 }

@@ -40,6 +40,11 @@ impl Config {
             }
             .hint(format!("correct line {line} and run the command again"))
         })?;
+        let slots = config.check.iter().map(|check| &check.slot).chain(config.run.profiles.values().map(|it| &it.slot));
+        if let Some(name) = slots.flatten().find(|name| !config.slots.contains_key(name)) {
+            return Err(broken(format!(": the slot {name} is not in [slots]"))
+                .hint(format!("say there how many may run at once, as in {name} = 2")));
+        }
         match config.steps.iter().find(|(_, steps)| steps.update_counter && steps.counter_file.is_none()) {
             Some((name, _)) => Err(broken(format!(": steps.{name} has update_counter, but no counter_file"))
                 .hint("name the file, as in counter_file = \"data/step-counter.json\"")),

@@ -2,11 +2,12 @@
 //!
 //! Answers go to stdout and everything else to stderr.
 
+mod spinner;
 pub mod table;
 
 use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 use std::sync::OnceLock;
 
 use serde::Serialize;
@@ -62,11 +63,17 @@ static UNWRITTEN: OnceLock<std::io::Error> = OnceLock::new();
 
 /// There is nowhere to report a failure of this.
 fn remark(text: &str) {
-    let _ = std::io::stderr().write_all(format!("{text}\n").as_bytes());
+    spinner::above(|| drop(std::io::stderr().write_all(format!("{text}\n").as_bytes())));
+}
+
+/// Tells whether the user has asked for no colour, or has a terminal without any.
+pub fn is_colourless() -> bool {
+    std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+        || std::env::var_os("TERM").is_some_and(|name| name == "dumb")
 }
 
 fn labelled(label: &str, colour: u8, message: &str) {
-    let plain = !std::io::stderr().is_terminal() || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    let plain = !std::io::stderr().is_terminal() || is_colourless();
     let label = if plain { format!("{label}:") } else { format!("\x1b[1;{colour}m{label}:\x1b[0m") };
     remark(&format!("{label} {}", text::printable(message)));
 }
@@ -82,22 +89,30 @@ impl Console {
         move |level: Level, text: &str| match level {
             Level::Progress => self.say(text),
             Level::Warning => labelled("warning", 33, text),
+            Level::Ongoing(_) if self.json || self.quiet => {}
+            Level::Ongoing(number) => spinner::update(number, text),
         }
     }
 
     /// Prints a command's reply and ends the command. Its warnings have been shown by [`Self::listener`].
     pub fn show(&self, reply: Reply, page: Page) -> Result<Exit> {
+        let mut exit_code = page.exit_code;
         for block in page.blocks {
             match block {
                 Block::Line(line) => self.print(line),
                 Block::Remark(line) => self.say(line),
                 Block::Bytes(bytes) => self.print_bytes(&bytes),
-                Block::Table(rows) => {
-                    table::lines(&rows, os::terminal_width()).iter().for_each(|line| self.print(line))
+                Block::Table(table) => {
+                    let has_colour = std::io::stdout().is_terminal() && !is_colourless();
+                    for line in table::lines(&table, os::terminal_width(), has_colour) {
+                        self.print_bytes((line + "\n").as_bytes());
+                    }
                 }
+                Block::Program(_) if self.json => {}
+                Block::Program(mut command) => exit_code = exit_code.max(run(&mut command)?),
             }
         }
-        let exit = reply.error.as_ref().map_or(Exit(page.exit_code), explain);
+        let exit = reply.error.as_ref().map_or(Exit(exit_code), explain);
         if self.json {
             self.finish(reply.json()?)?;
         }
@@ -161,6 +176,13 @@ impl Console {
         let _ = self.finish(error.to_json());
         exit
     }
+}
+
+/// Gives a program the terminal, and returns our exit code. A pager that is closed early ends git, which is no failure.
+fn run(command: &mut Command) -> Result<u8> {
+    const BY_SIGPIPE: u8 = 141;
+    let status = os::run_in_front(command).at("run", command.get_program().as_ref())?;
+    Ok(u8::from(![0, BY_SIGPIPE].contains(&os::exit_code(status))))
 }
 
 fn explain(error: &Error) -> Exit {

@@ -201,6 +201,15 @@ impl Git {
         .inspect(|output| self.trace(start, output.status))
     }
 
+    /// Returns the command with this process's streams, for a door to run.
+    pub fn into_command(mut self) -> Result<Command> {
+        self.refusal?;
+        // A person may start a shell from the pager, and its git commands must be guarded.
+        self.command.args(&self.arguments).env_remove(UNGUARDED);
+        self.command.stdin(Stdio::inherit()).stdout(Stdio::inherit()).stderr(Stdio::inherit());
+        Ok(self.command)
+    }
+
     /// Adds the finished command to the trace. Its `-c` settings, environment and input are left out.
     fn trace(&self, start: Instant, ending: impl std::fmt::Display) {
         tracing::debug!(

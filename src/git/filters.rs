@@ -33,12 +33,12 @@ impl Worktree {
 
     /// Works like [`Self::clean_blob`], but keeps the line ends unless an attribute says outright that the file is
     /// text.
-    fn blob_keeping_line_ends(&self, file: &Path, path: &RepoPath, store: bool) -> Result<Oid> {
+    fn blob_keeping_line_ends(&self, git: Git, file: &Path, path: &RepoPath, store: bool) -> Result<Oid> {
         let mut raw = self.attribute(path, "text")? == "auto";
         for name in ["filter", "ident", "working-tree-encoding"] {
             raw = raw && self.attribute(path, name)? == "unspecified";
         }
-        hash_object(self.git().config("core.autocrlf", "false"), file, Some(path).filter(|_| !raw), store)
+        hash_object(git.config("core.autocrlf", "false"), file, Some(path).filter(|_| !raw), store)
     }
 
     /// Returns what git would check out here for `blob` at `path`, with filters applied.
@@ -70,11 +70,12 @@ impl Repo {
             Some(Mode::Link) if store => Some(self.objects.write_blob(&Objects::raw_content(file, Mode::Link)?)?),
             Some(Mode::Link) => Some(self.objects.hash(&Objects::raw_content(file, Mode::Link)?)?),
             Some(Mode::File | Mode::Executable) => {
-                let cleaned = tree.clean_blob(file, path, store)?;
+                let git = || self.objects.storing(tree.git());
+                let cleaned = hash_object(git(), file, Some(path), store)?;
                 // `git add` guesses no conversion for a file committed with CRLF. `hash-object` does not know that it
                 // was.
                 let keep = self.objects.hash_file(file).ok() != Some(cleaned) && self.has_crlf(before);
-                Some(if keep { tree.blob_keeping_line_ends(file, path, store)? } else { cleaned })
+                Some(if keep { tree.blob_keeping_line_ends(git(), file, path, store)? } else { cleaned })
             }
             _ => None,
         })

@@ -28,18 +28,18 @@ impl Objects {
         // Git 2.39 has no `merge-tree --merge-base`; throwaway parents give the same result.
         let parent = Some(self.throwaway_commit(base, None)?);
         let [left, right] = [ours, theirs].map(|tree| self.throwaway_commit(tree, parent));
-        self.keep_removals(attributes, [base, ours, theirs], Self::merge_in_git(attributes, left?, right?)?)
+        self.keep_removals(attributes, [base, ours, theirs], self.merge_in_git(attributes, left?, right?)?)
     }
 
     /// Merges two commits from their merge base, with the attributes in the files of `attributes`.
     pub fn merge_commits(&self, attributes: &Worktree, ours: Oid, theirs: Oid) -> Result<Merged> {
-        let merged = Self::merge_in_git(attributes, ours, theirs)?;
+        let merged = self.merge_in_git(attributes, ours, theirs)?;
         let Some(base) = self.merge_base(ours, theirs)? else { return Ok(merged) };
         self.keep_removals(attributes, [self.tree_of(base)?, self.tree_of(ours)?, self.tree_of(theirs)?], merged)
     }
 
-    fn merge_in_git(attributes: &Worktree, ours: Oid, theirs: Oid) -> Result<Merged> {
-        let mut git = attributes.git().args(["merge-tree", "--write-tree", "-z", "--no-messages"]);
+    fn merge_in_git(&self, attributes: &Worktree, ours: Oid, theirs: Oid) -> Result<Merged> {
+        let mut git = self.storing(attributes.git()).args(["merge-tree", "--write-tree", "-z", "--no-messages"]);
         git = git.args([ours.to_string(), theirs.to_string()]);
         let output = git.output()?;
         let mut items = split_items(&output.stdout);

@@ -197,6 +197,11 @@ impl Objects {
         Ok(changes)
     }
 
+    /// Lists the paths that differ between two commits.
+    pub fn changed_paths(&self, old: Oid, new: Oid) -> Result<Vec<RepoPath>> {
+        Ok(self.diff(self.tree_of(old)?, self.tree_of(new)?)?.into_iter().map(|change| change.path).collect())
+    }
+
     fn compare(&self, path: RepoPath, old: Option<Entry>, new: Option<Entry>, changes: &mut Vec<Change>) -> Result<()> {
         let mut before = self.entries(old.and_then(Entry::folder))?;
         for (name, after) in self.entries(new.and_then(Entry::folder))? {

@@ -68,7 +68,17 @@ fn receive(signal: Termination) {
     if state.deferrals.is_empty() {
         return signal.obey();
     }
-    (state.last, state.received) = (Some(signal), state.received + 1);
+    state.last = Some(signal);
+    cancel_in(&mut state);
+}
+
+/// Cancels all work that is under way, as a signal would.
+pub fn cancel() {
+    cancel_in(&mut state());
+}
+
+fn cancel_in(state: &mut SignalState) {
+    state.received += 1;
     if !state.is_cancelled() {
         return state.tell("finishing first");
     }

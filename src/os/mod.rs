@@ -72,6 +72,12 @@ pub fn this_binary() -> Result<PathBuf> {
     std::env::current_exe().at("find", "the tabs program".as_ref())
 }
 
+/// Returns the shell that the user works in.
+pub fn users_shell() -> std::ffi::OsString {
+    let named = ["SHELL", "COMSPEC"].into_iter().filter_map(std::env::var_os).find(|shell| !shell.is_empty());
+    named.unwrap_or_else(|| "sh".into())
+}
+
 /// Quotes a path as one word of a POSIX shell line.
 pub fn quote_path(path: &Path) -> String {
     text::quote(&slashed(path).to_string_lossy())

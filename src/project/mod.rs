@@ -2,6 +2,7 @@
 
 mod layout;
 pub mod origin;
+pub mod registry;
 mod target;
 
 use std::cell::OnceCell;
@@ -15,7 +16,7 @@ pub use self::layout::worktree_of_bare;
 pub use self::target::Target;
 use crate::agents::ConversationId;
 use crate::config::{self, Config, SnapshotConfig};
-use crate::git::{Branch, Oid, Repo, Worktree};
+use crate::git::{Branch, Oid, Repo, TemporaryObjects, Worktree};
 use crate::os::{self, Lock, files};
 use crate::project::origin::Origin;
 use crate::store::{self, LockName, StateDir, Versioned};
@@ -104,6 +105,13 @@ impl Project {
     /// Opens the project anew, as seen from the top of the shared tree. Each thread needs one of its own.
     pub fn at_shared(shared: &Worktree) -> Result<Self> {
         Self::new(Repo::open(&shared.git_dir, Some(&shared.root))?, shared.root.clone())
+    }
+
+    /// Returns the project with an object store that lasts as long as the second result, for merges and diffs that
+    /// must change nothing.
+    pub fn with_temporary_objects(&self) -> Result<(Self, TemporaryObjects)> {
+        let mut project = self.clone();
+        TemporaryObjects::redirect(&mut project.repo).map(|objects| (project, objects))
     }
 
     /// Tells whether claims are decided on a remote. It is false while the config is broken, when no claim can be made.

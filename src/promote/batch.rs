@@ -8,7 +8,7 @@ use super::published::{self, Merges};
 use super::queue::{Ticket, TicketName};
 use super::receipt::{LandedOffer, Purpose, Receipt};
 use super::replay::{self, Replayed};
-use super::undo::target::{Reverted, kept_by_union};
+use super::undo::target::kept_by_union;
 use super::{Landed, Offer, checks, counter, follow, generated};
 use crate::claim::{reservation, step};
 use crate::config::{self, Config};
@@ -34,7 +34,7 @@ pub(super) struct Stacked {
 /// Queues an offer and returns once it has landed, whether this process or one ahead of it did that.
 pub(super) fn land(project: &Project, offer: Offer, rerun: bool) -> Result<Landed> {
     // Another process would reuse the results that this one was told not to.
-    let ticket = Ticket::draw(project, Some(&offer).filter(|_| !rerun))?;
+    let ticket = Ticket::draw(project, offer.receipt.tab.as_ref(), Some(&offer).filter(|_| !rerun))?;
     let branch = project.target_branch()?;
     tracing::debug!(target: "promote", "joined the queue for {branch}");
     if let Err(error) = ticket.wait() {
@@ -129,13 +129,13 @@ pub(super) fn stack(
     }
     merge::add_resolutions(&mut resolved, offer.resolved.clone());
     let commit = generated::regenerate(project, onto, commit)?;
-    admit_paths(project, tab.as_ref(), onto, commit)?;
+    let admitted = admit_paths(project, tab.as_ref(), onto, commit)?;
     // `git commit --no-verify` skips the hook, and history has moved on since it ran. An undo brings no new numbers.
     if is_promote {
         step::admit_landing(project, tab.as_ref(), onto, commit, None)?;
     }
-    let commit = counter::update(project, start, commit)?;
-    let paths = Reverted::changed_paths(project, onto, commit)?;
+    let (before, commit) = (commit, counter::update(project, start, commit)?);
+    let paths = if commit == before { admitted } else { project.repo.objects.changed_paths(onto, commit)? };
     let landed = Landed {
         commit,
         commits: objects.range(commit, &[onto])?.len(),
@@ -185,7 +185,7 @@ fn has_landed(project: &Project, tab: &Tab, offered: &Base, offer: &Offer) -> Re
 
 /// Lists the paths that differ between two commits, and refuses those that the tab may not land.
 pub(super) fn admit_paths(project: &Project, tab: Option<&Tab>, old: Oid, new: Oid) -> Result<Vec<RepoPath>> {
-    let paths = Reverted::changed_paths(project, old, new)?;
+    let paths = project.repo.objects.changed_paths(old, new)?;
     require_own_paths(project, tab, &paths)?;
     require_usable_config(project, new, &paths).map(|()| paths)
 }
@@ -193,7 +193,7 @@ pub(super) fn admit_paths(project: &Project, tab: Option<&Tab>, old: Oid, new: O
 /// Refuses changes between two commits to paths that the tab is not confined to.
 pub(super) fn require_confined(project: &Project, tab: Option<&Tab>, old: Oid, new: Oid) -> Result<()> {
     let Some(tab) = tab.filter(|tab| !tab.only.is_empty()) else { return Ok(()) };
-    tab.require_confined(project, &Reverted::changed_paths(project, old, new)?)
+    tab.require_confined(project, &project.repo.objects.changed_paths(old, new)?)
 }
 
 /// Refuses a commit that breaks the config. That would stop every tab, and even the promote of its correction.

@@ -8,7 +8,8 @@ use crate::linked::LinkedRepo;
 use crate::os::{self, Lock, access, files, removal};
 use crate::project::Project;
 use crate::run::launch::{InternalJob, InternalJobResult};
-use crate::run::{Limit, manifest, setup, stop, trust};
+use crate::run::{Limit, manifest, setup, slot, stop, trust};
+use crate::store::name::SlotName;
 use crate::store::{LockName, TargetKey};
 use crate::util::error::{Error, Result};
 
@@ -162,15 +163,22 @@ impl CheckWorktree {
     }
 
     /// Runs a shell line in the check worktree, under a supervisor and with a time limit.
-    pub fn run(&self, project: &Project, line: &str, timeout: Limit) -> Result<InternalJobResult> {
-        InternalJob { line, folder: &self.tree.root, timeout, environment: &self.environment(project) }.run(project)
+    pub fn run(
+        &self,
+        project: &Project,
+        (purpose, line): (&str, &str),
+        timeout: Limit,
+        slot: Option<&SlotName>,
+    ) -> Result<InternalJobResult> {
+        let environment = &self.environment(project);
+        InternalJob { line, purpose, slot, folder: &self.tree.root, timeout, environment }.run(project)
     }
 
     fn at(project: &Project, root: PathBuf, key: TargetKey, commit: Oid) -> Result<Self> {
         let repo = &project.repo;
         let entry = Worktree::link_in(&root).unwrap_or_else(|| repo.common_dir.join("worktrees"));
         [&root, &entry].into_iter().try_for_each(|folder| access::require_writable(folder))?;
-        let lock = project.lock(LockName::CheckWorktree(key.clone()))?;
+        let lock = slot::lend(project).and_then(|_loans| project.lock(LockName::CheckWorktree(key.clone())))?;
         // A check whose promote was killed may still be writing here.
         for item in manifest::read(project)?
             .iter()

@@ -47,7 +47,15 @@ impl<'a> Remote<'a> {
         loop {
             back_off.wait(configured.unwrap_or(self.budget).0.saturating_sub(start.elapsed()))?;
             let timeout = Limit::choose(None, configured, Some(self.budget));
-            let result = InternalJob { line, folder, timeout, environment: &environment }.run(self.project)?;
+            let result = InternalJob {
+                line,
+                purpose: "talking to the remote",
+                slot: None,
+                folder,
+                timeout,
+                environment: &environment,
+            }
+            .run(self.project)?;
             tracing::debug!(target: "git", "`{line}` took {:.1?} ({:?})", start.elapsed(), result.outcome.reason);
             if result.outcome.reason == Reason::Ok || !git::is_throttled(&result.output) {
                 return Ok(result);

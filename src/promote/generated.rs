@@ -71,7 +71,8 @@ fn generate(project: &Project, worktree: &CheckWorktree, rule: &Generated, tree:
     let repo = &project.repo;
     let objects = &project.repo.objects;
     notice::progress(format!("regenerating {}", text::some_of(&rule.paths)));
-    let result = worktree.run(project, &rule.run, Limit::choose(None, rule.timeout, Some(DEFAULT_BUDGET)))?;
+    let budget = Limit::choose(None, rule.timeout, Some(DEFAULT_BUDGET));
+    let result = worktree.run(project, ("regenerating", &rule.run), budget, None)?;
     if result.outcome.reason != Reason::Ok {
         let message =
             format!("`{}` failed on the merged tree: {}\n{}", rule.run, result.outcome.detail, result.last_lines(20));

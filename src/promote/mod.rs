@@ -19,7 +19,7 @@ pub mod landing;
 mod named;
 mod post_merge;
 mod published;
-mod queue;
+pub mod queue;
 mod rebase;
 mod receipt;
 mod remote;

@@ -9,11 +9,15 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{Landed, Offer};
+use crate::git::Branch;
 use crate::operation::OperationId;
-use crate::os::{Lock, files};
+use crate::os::{Lock, ProcessId, files};
 use crate::project::Project;
+use crate::run::slot;
+use crate::store::name::TabId;
 use crate::store::{Approval, LockName, TargetKey};
 use crate::util::error::Result;
+use crate::util::time::Timestamp;
 use crate::util::{notice, text};
 
 /// A place in the queue, which is given up when this is dropped.
@@ -23,6 +27,31 @@ pub struct Ticket<'a> {
     number: u64,
     pub name: TicketName,
     _lock: Lock,
+    _loans: Vec<Lock>,
+}
+
+/// Says whose a ticket is. It is the note in the ticket's lock, together with any offer.
+#[derive(Default, Serialize, Deserialize)]
+pub struct TicketHolder {
+    /// This is `None` for a person, and for a pull or an undo.
+    pub tab: Option<TabId>,
+    /// Earlier releases have stored neither of these two.
+    pub target: Option<Branch>,
+    pub since: Option<Timestamp>,
+}
+
+#[derive(Serialize)]
+struct TicketNote {
+    #[serde(flatten)]
+    holder: TicketHolder,
+    #[serde(flatten)]
+    offer: Option<QueuedOffer>,
+}
+
+/// Lists the live tickets of every target's queue in order, each with its process. It takes no lock.
+pub fn holders(project: &Project) -> Result<Vec<(TicketHolder, ProcessId)>> {
+    let held = files::list(&project.state.queue())?.into_iter().filter_map(|path| Lock::live_holder(&path));
+    Ok(held.map(|(process, note)| (serde_json::from_str(&note).unwrap_or_default(), process)).collect())
 }
 
 /// A ticket's unique name. Unlike its number, it is never used twice.
@@ -89,12 +118,17 @@ pub(super) fn in_line(project: &Project) -> Result<Vec<TicketName>> {
 
 impl<'a> Ticket<'a> {
     /// Takes the last place in the queue. A process ahead may land `offer` together with its own.
-    pub(super) fn draw(project: &'a Project, offer: Option<&Offer>) -> Result<Self> {
-        Self::draw_as(project, TicketName::new(), offer)
+    pub(super) fn draw(project: &'a Project, tab: Option<&TabId>, offer: Option<&Offer>) -> Result<Self> {
+        Self::draw_as(project, TicketName::new(), tab, offer)
     }
 
     /// Works like [`Self::draw`]. A promote has the same name in the queue of each of its repositories.
-    pub(super) fn draw_as(project: &'a Project, name: TicketName, offer: Option<&Offer>) -> Result<Self> {
+    pub(super) fn draw_as(
+        project: &'a Project,
+        name: TicketName,
+        tab: Option<&TabId>,
+        offer: Option<&Offer>,
+    ) -> Result<Self> {
         super::check_worktree::require_outside(project)?;
         let _drawing = project.lock(LockName::Queue)?;
         let key = project.target_key()?;
@@ -106,36 +140,43 @@ impl<'a> Ticket<'a> {
         }
         let number = last.map_or(0, |last| last + 1);
         let lock = project.state.lock_new(lock_name(&key, number))?;
-        let ticket = Self { project, key, _lock: lock, number, name };
-        if let Some(offer) = offer.filter(|_| last.is_some()) {
-            let waiting = QueuedOffer { release: RELEASE.to_owned(), name: ticket.name.clone(), offer: offer.clone() };
-            let note = serde_json::to_string(&waiting).unwrap_or_default();
+        let ticket = Self { project, key, _lock: lock, _loans: slot::lend(project)?, number, name };
+        let queued = |offer: &Offer| QueuedOffer {
+            release: RELEASE.to_owned(),
+            name: ticket.name.clone(),
+            offer: offer.clone(),
+        };
+        let holder =
+            TicketHolder { tab: tab.cloned(), target: Some(project.target_branch()?), since: Some(Timestamp::now()) };
+        let note = TicketNote { holder, offer: offer.filter(|_| last.is_some()).map(queued) };
+        let text = serde_json::to_string(&note).unwrap_or_default();
+        if note.offer.is_some() {
             // In a sandbox this fails, and the offer waits for its own turn.
-            let _ = project.state.approve(Approval::Offer, &digest(project, &note)?);
-            ticket._lock.set_note(&note)?;
+            let _ = project.state.approve(Approval::Offer, &digest(project, &text)?);
         }
-        Ok(ticket)
+        ticket._lock.set_note(&text).map(|()| ticket)
     }
 
     /// Waits until this ticket is at the head of the queue.
     pub fn wait(&self) -> Result<()> {
+        let (state, key, number) = (&self.project.state, &self.key, self.number);
+        let ahead = || state.tickets(key).map(|all| Vec::from_iter(all.into_iter().filter(|it| *it < number)));
+        let describe = || format!("waiting at place {} in the promote queue", ahead().map_or(0, |it| it.len()) + 1);
         let mut announced = false;
-        loop {
-            let mut ahead = self.project.state.tickets(&self.key)?;
-            ahead.retain(|ticket| *ticket < self.number);
-            let Some(&previous) = ahead.last() else { return Ok(()) };
-            let lock = match self.project.try_lock(lock_name(&self.key, previous))? {
+        while let Some(previous) = ahead()?.pop() {
+            let lock = match self.project.try_lock(lock_name(key, previous))? {
                 Some(abandoned) => abandoned,
                 None => {
                     if !std::mem::replace(&mut announced, true) {
-                        notice::progress(format!("waiting at place {} in the promote queue", ahead.len() + 1));
+                        notice::progress(describe());
                     }
                     crate::os::failpoint::reach("queue.waiting")?;
-                    self.project.lock(lock_name(&self.key, previous))?
+                    notice::showing(describe, || self.project.lock(lock_name(key, previous)))?
                 }
             };
             lock.remove()?;
         }
+        Ok(())
     }
 
     /// Returns what a process ahead has landed for this ticket, if anything.

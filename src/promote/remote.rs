@@ -77,7 +77,7 @@ impl<'a> RemoteBranch<'a> {
     fn take_in(&self, theirs: Oid, join: Join) -> Result<Pulled> {
         let project = self.project;
         let objects = &self.project.repo.objects;
-        let ticket = Ticket::draw(project, None)?;
+        let ticket = Ticket::draw(project, None, None)?;
         ticket.wait()?;
         loop {
             let old = project.target_tip()?;

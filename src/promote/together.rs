@@ -29,8 +29,9 @@ pub(super) fn land(parts: &[(Project, Offer)], rerun: bool) -> Result<Vec<Landed
     let mut ordered: Vec<&Project> = parts.iter().map(|(project, _)| project).collect();
     ordered.sort_by_key(|project| &project.repo.common_dir);
     let (name, mut tickets) = (TicketName::new(), Vec::new());
+    let tab = parts.iter().find_map(|(_, offer)| offer.receipt.tab.as_ref());
     for project in ordered {
-        let ticket = Ticket::draw_as(project, name.clone(), None)?;
+        let ticket = Ticket::draw_as(project, name.clone(), tab, None)?;
         ticket.wait()?;
         tickets.push(ticket);
         landing::settle(project, &project.target_branch()?)?;

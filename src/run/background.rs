@@ -27,6 +27,8 @@ pub const ASK_FORGE: &str = "ask-forge";
 pub const KEEP_LEASE: &str = "keep-lease";
 /// The hidden command of [`BackgroundJob::MakeSpare`].
 pub const MAKE_SPARE: &str = "make-spare";
+/// The hidden command of [`BackgroundJob::Notify`].
+pub const NOTIFY: &str = "notify";
 /// The hidden command of [`BackgroundJob::Supervise`].
 pub const SUPERVISE: &str = "supervise";
 
@@ -42,6 +44,10 @@ pub enum BackgroundJob<'a> {
     KeepLease(&'a RoleName),
     /// Checks out the spare with this key.
     MakeSpare(&'a Key),
+    /// Runs `tabs.notify` for whatever is new.
+    Notify,
+    /// Does the same once this process has ended.
+    NotifyAfter(Pid),
     /// Takes a routine snapshot of a tree.
     Snapshot { tree: &'a Worktree, note: &'a str },
     /// Runs and watches the command of a job on record.
@@ -53,7 +59,13 @@ impl BackgroundJob<'_> {
     ///
     /// Running processes of other releases start these lines and recognise supervisors by them, so they never change.
     pub fn command_line(self, project: &Project) -> Result<Vec<OsString>> {
+        let pid: String;
         let (folder, words) = match self {
+            Self::Notify => (Some(&project.shared.root), vec![NOTIFY]),
+            Self::NotifyAfter(process) => {
+                pid = process.to_string();
+                (Some(&project.shared.root), vec![NOTIFY, "--after", &pid])
+            }
             Self::Announce => (Some(&project.shared.root), vec![ANNOUNCE]),
             Self::AskForge => (Some(&project.shared.root), vec![ASK_FORGE]),
             Self::KeepLease(role) => (None, vec![KEEP_LEASE, role.as_str()]),
@@ -83,7 +95,7 @@ impl BackgroundJob<'_> {
     }
 
     /// Starts the job for a caller that will wait for it. `prepare` may change its environment.
-    pub(super) fn spawn(self, project: &Project, prepare: impl FnOnce(&mut Command)) -> Result<Child> {
+    pub fn spawn(self, project: &Project, prepare: impl FnOnce(&mut Command)) -> Result<Child> {
         let line = self.command_line(project)?;
         let mut command = Command::new(&line[0]);
         git::isolate(&mut command).args(&line[1..]);

@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use super::background::BackgroundJob;
 use super::manifest::{self, Item, Job, JobState, Manifest, Resource};
-use super::{Limit, Limits, Outcome, Reason, read_log, stop};
+use super::{Limit, Limits, Outcome, Reason, last_line, read_log, stop};
 use crate::git;
 use crate::os::{self, Lock, files, interrupt};
 use crate::project::Project;
-use crate::store::name::{JobName, TabId};
+use crate::store::name::{JobName, SlotName, TabId};
 use crate::tab::Tab;
 use crate::util::error::{AtPath, Error, Kind, Result};
 use crate::util::{notice, text};
@@ -105,14 +105,17 @@ pub fn detach(project: &Project, item: &Item, words: &[OsString], prepare: impl 
     }
 }
 
-/// Tells whether the job's command is running or has ended.
+/// Tells whether the job's command is running, waits for a slot or has ended.
 pub(super) fn has_started(job: &Job) -> bool {
-    job.spawned || job.outcome.is_some()
+    job.spawned || job.has_queued || job.outcome.is_some()
 }
 
 /// A shell line that `tabs` runs for its own ends, such as a cleanup or a check.
 pub struct InternalJob<'a> {
     pub line: &'a str,
+    /// What it is for, as in `check tests`.
+    pub purpose: &'a str,
+    pub slot: Option<&'a SlotName>,
     pub folder: &'a Path,
     pub timeout: Limit,
     pub environment: &'a [(&'static str, String)],
@@ -130,7 +133,12 @@ impl InternalJob<'_> {
         interrupt::check()?;
         let words = ["sh", "-c", self.line].map(OsString::from);
         let limits = Limits::only_timeout(self.timeout, &project.config()?.run);
-        let job = Job { tied_to: os::ProcessId::own(), ..Job::new(&words, self.folder.to_owned(), limits) };
+        let job = Job {
+            tied_to: os::ProcessId::own(),
+            slot: self.slot.cloned(),
+            purpose: Some(self.purpose.to_owned()),
+            ..Job::new(&words, self.folder.to_owned(), limits)
+        };
         let name: JobName = format!("errand-{}", &text::nonce()[..8]).parse().map_err(Error::usage)?;
         let item = register(project, None, Some(name), "sh".as_ref(), job)?;
         let mut supervisor = detach(project, &item, &words, |command| {
@@ -145,7 +153,16 @@ impl InternalJob<'_> {
             manifest::find(project, &item.key)?.iter().for_each(stop::ask);
         }
         let what = format!("`{}`", text::one_line(&self.line.chars().take(120).collect::<String>()));
-        notice::while_waiting_for(&what, || supervisor.wait()).at("wait for a command in", self.folder)?;
+        let (state, log, key) = (&project.state, item.log(project), &item.key);
+        let describe = || {
+            let now = self.slot.and_then(|_| manifest::find_in(state, key).ok()?);
+            match (now.as_ref().and_then(|item| item.job()?.awaited_slot()), last_line(&log)) {
+                (Some(slot), _) => format!("{}: waiting for the slot {slot}", self.purpose),
+                (None, line) => format!("{}: {}", self.purpose, if line.is_empty() { self.line } else { &line }),
+            }
+        };
+        notice::showing(describe, || notice::while_waiting_for(&what, || supervisor.wait()))
+            .at("wait for a command in", self.folder)?;
         let result = InternalJobResult { outcome: stop::wait(project, &item)?, output: read_log(&item.log(project))? };
         Manifest::open(project)?.remove(&item.key)?;
         // A command that we stopped has not failed.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::RunConfig;
+use crate::config::{Profile, RunConfig};
 use crate::util::error::{Error, Result};
 use crate::util::time::Span;
 
@@ -13,6 +13,7 @@ const DEFAULT_GRACE: Span = Span::seconds(3);
 #[serde(rename_all = "lowercase")]
 pub enum LimitSource {
     Flag,
+    Profile,
     Config,
     Default,
 }
@@ -31,14 +32,6 @@ pub struct Limits {
     pub timeout: Limit,
     pub stall: Limit,
     pub grace: Limit,
-}
-
-/// The limits that the caller has asked for.
-#[derive(Clone, Copy, Default)]
-pub struct Flags {
-    pub timeout: Option<Span>,
-    pub stall: Option<Span>,
-    pub grace: Option<Span>,
 }
 
 impl Limit {
@@ -67,11 +60,17 @@ impl std::fmt::Display for Limit {
 
 impl Limits {
     /// Chooses the limits for `tabs run`. It fails if the stall limit could never be reached.
-    pub fn resolve(flags: Flags, config: &RunConfig) -> Result<Self> {
+    pub fn resolve(flags: &Profile, profile: &Profile, config: &RunConfig) -> Result<Self> {
+        let choose = |of: fn(&Profile) -> Option<Span>, config: Option<Span>, default: Option<Span>| match of(profile)
+            .filter(|_| of(flags).is_none())
+        {
+            Some(span) => Limit { source: LimitSource::Profile, ..Limit::choose(Some(span), None, None) },
+            None => Limit::choose(of(flags), config, default),
+        };
         let limits = Self {
-            timeout: Limit::choose(flags.timeout, config.timeout, None),
-            stall: Limit::choose(flags.stall, config.stall, None),
-            grace: Limit::choose(flags.grace, config.grace, Some(DEFAULT_GRACE)),
+            timeout: choose(|it| it.timeout, config.timeout, None),
+            stall: choose(|it| it.stall, config.stall, None),
+            grace: choose(|it| it.grace, config.grace, Some(DEFAULT_GRACE)),
         };
         if limits.stall.ms.zip(limits.timeout.ms).is_some_and(|(stall, timeout)| stall >= timeout) {
             let message = format!(

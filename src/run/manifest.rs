@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::{Limits, Outcome};
 use crate::os::{Liveness, Lock, ProcessId, files};
 use crate::project::Project;
-use crate::store::name::{JobName, TabId};
-use crate::store::{KeyedJournal, LockName};
+use crate::store::name::{JobName, SlotName, TabId};
+use crate::store::{KeyedJournal, LockName, StateDir};
 use crate::util::error::{Error, Kind, Result};
 use crate::util::text;
 use crate::util::time::{Span, Timestamp};
@@ -65,6 +65,18 @@ pub struct Job {
     pub tied_to: Option<ProcessId>,
     pub service: Option<Service>,
     pub outcome: Option<Outcome>,
+    /// It starts only once it has one of these slots.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slot: Option<SlotName>,
+    /// Its supervisor has had to wait for the slot.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_queued: bool,
+    /// What `tabs` runs it for, as in `check tests`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub purpose: Option<String>,
+    /// A `wait` or a `stop` has reported its end, which then needs no more attention.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_reported: bool,
 }
 
 /// What a job needs in order to be shared by several tabs.
@@ -105,7 +117,16 @@ impl Job {
             tied_to: None,
             service: None,
             outcome: None,
+            slot: None,
+            has_queued: false,
+            purpose: None,
+            is_reported: false,
         }
+    }
+
+    /// Returns the slot that it is waiting for, if it is.
+    pub fn awaited_slot(&self) -> Option<&SlotName> {
+        self.slot.as_ref().filter(|_| self.has_queued && !self.spawned && self.outcome.is_none())
     }
 
     /// Tells from its outcome and its supervisor whether the job is running.
@@ -163,7 +184,12 @@ pub fn read(project: &Project) -> Result<Vec<Item>> {
 
 /// Returns the item with this key, if it is still listed.
 pub fn find(project: &Project, key: &Key) -> Result<Option<Item>> {
-    Ok(load(project)?.get(&key.0).cloned())
+    find_in(&project.state, key)
+}
+
+/// Does as [`find`] does, on a thread that has no project.
+pub fn find_in(state: &StateDir, key: &Key) -> Result<Option<Item>> {
+    Ok(KeyedJournal::<Item>::read(state.manifest())?.get(&key.0).cloned())
 }
 
 /// Finds the caller's job of this name, or else the service of this name.

@@ -72,6 +72,21 @@ impl Outcome {
         Ok(journal(project).read()?.into_iter().find(is_its))
     }
 
+    /// Describes the end of a job whose command has no known status.
+    pub(super) fn without_status(item: &Item, job: &Job, reason: Reason, detail: String) -> Self {
+        Self {
+            name: item.name.clone(),
+            tab: item.tab.clone(),
+            reason,
+            exit_code: None,
+            elapsed_ms: 0,
+            result_exists: false,
+            detail,
+            limits: job.limits,
+            ended: Timestamp::now(),
+        }
+    }
+
     /// Tells whether the command could not be started at all.
     pub fn never_started(&self) -> bool {
         self.detail.starts_with(CANNOT_RUN)

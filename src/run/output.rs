@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{ErrorKind, Read, Write};
+use std::io::{ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use crate::os::{self, files};
 use crate::util::error::Result;
+use crate::util::text;
 
 /// A log is two files of at most this size, the older dropped as the newer fills.
 const HALF_LOG: usize = 4 << 20;
@@ -157,4 +158,16 @@ impl JobOutput {
 pub fn read_log(folder: &Path) -> Result<Vec<u8>> {
     let half = |name: &str| files::read(&folder.join(name)).map(Option::unwrap_or_default);
     Ok([half("older")?, half("newer")?].concat())
+}
+
+/// Returns the last line of a job's log that has any text. It is empty if the log cannot be read.
+pub fn last_line(folder: &Path) -> String {
+    const SEARCHED: u64 = 2 << 10;
+    let mut end: Vec<u8> = Vec::new();
+    let _ = File::open(folder.join("newer")).and_then(|mut file| {
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(SEARCHED)))?;
+        file.take(SEARCHED).read_to_end(&mut end)
+    });
+    let text = text::without_styles(&String::from_utf8_lossy(&end));
+    text.rsplit(['\n', '\r']).map(str::trim).find(|line| !line.is_empty()).unwrap_or_default().to_owned()
 }

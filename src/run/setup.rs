@@ -51,9 +51,9 @@ fn run(
     environment: &[(&'static str, String)],
 ) -> Result<()> {
     notice::progress(format!("{doing}: {line}"));
+    let timeout = Limit::choose(None, None, Some(SETUP_TIME));
     let result =
-        InternalJob { line, folder: &tree.root, timeout: Limit::choose(None, None, Some(SETUP_TIME)), environment }
-            .run(project)?;
+        InternalJob { line, purpose: doing, slot: None, folder: &tree.root, timeout, environment }.run(project)?;
     if result.outcome.reason == Reason::Ok {
         return Ok(());
     }

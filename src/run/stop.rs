@@ -8,7 +8,6 @@ use crate::os::{Process, Signal};
 use crate::project::Project;
 use crate::util::error::{Error, Kind, Result, even_if_gone};
 use crate::util::notice::Waiting;
-use crate::util::time::Timestamp;
 
 /// Tells the job's supervisor to stop it, and does not wait.
 pub fn ask(item: &Item) {
@@ -40,12 +39,36 @@ pub fn stop(project: &Project, item: &Item) -> Result<Outcome> {
 
 /// Waits for a job to end, and returns how it did.
 pub fn wait(project: &Project, item: &Item) -> Result<Outcome> {
-    finish(project, item, |job| {
-        if Process::ancestors().all(|above| job.supervisor != Some(above.id())) {
-            return Ok(());
-        }
-        Err(Error::refused(format!("this command is part of {}, so it cannot wait for its end", item.name)))
-    })
+    finish(project, item, |job| require_outside(item, job))
+}
+
+fn require_outside(item: &Item, job: &Job) -> Result<()> {
+    if Process::ancestors().all(|above| job.supervisor != Some(above.id())) {
+        return Ok(());
+    }
+    Err(Error::refused(format!("this command is part of {}, so it cannot wait for its end", item.name)))
+}
+
+/// The time for a wait has run out.
+#[derive(Debug, thiserror::Error)]
+#[error("the time has run out")]
+struct TimeIsUp;
+
+/// Works like [`wait`], but returns `None` if the job is still running at the deadline.
+pub fn wait_until(project: &Project, item: &Item, deadline: Option<Instant>) -> Result<Option<Outcome>> {
+    let waited = finish(project, item, |job| match deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+        true => Err(Error::from_source(Kind::Refused, TimeIsUp)),
+        false => require_outside(item, job),
+    });
+    waited.map(Some).or_else(|error| if error.find::<TimeIsUp>().is_some() { Ok(None) } else { Err(error) })
+}
+
+/// Notes that somebody has been told how a job ended badly, so that its tab no longer counts as failed for it.
+pub fn note_reported(project: &Project, item: &Item, outcome: &Outcome) {
+    if !matches!(outcome.reason, Reason::Stopped) && (outcome.reason != Reason::Ok || item.service().is_some()) {
+        // The git folder may be read-only, and the answer must still be given.
+        let _ = Manifest::open(project).and_then(|mut all| all.edit_job(&item.key, |job| job.is_reported = true));
+    }
 }
 
 /// Calls `meanwhile` for as long as the supervisor may be at work.
@@ -83,16 +106,11 @@ fn sweep(project: &Project, item: &Item, job: &Job) -> Result<Outcome> {
             .and_then(|found| found.modified())
             .is_ok_and(|time| time.elapsed().unwrap_or_default() <= item.since.age().0)
     };
+    let detail = format!("its supervisor died; {orphans} of its processes were still running, and were ended");
     let outcome = Outcome {
-        name: item.name.clone(),
-        tab: item.tab.clone(),
-        reason: Reason::Lost,
-        exit_code: None,
         elapsed_ms: item.since.age().0.as_millis() as u64,
         result_exists: judge::result_stamp(job.result_file.as_deref().filter(fresh)).is_some(),
-        detail: format!("its supervisor died; {orphans} of its processes were still running, and were ended"),
-        limits: job.limits,
-        ended: Timestamp::now(),
+        ..Outcome::without_status(item, job, Reason::Lost, detail)
     };
     // The run began by removing this file. One that is there now may be any file, if a sandbox wrote the record.
     let outcome_file = job.outcome_file.clone().filter(|path| path.symlink_metadata().is_err());

@@ -175,16 +175,29 @@ fn is_script(process: &Process) -> bool {
     }
 }
 
+fn has_word(process: &Process, words: &[&str]) -> bool {
+    process.arguments().iter().any(|all| words.iter().any(|word| all.contains(word)))
+}
+
+/// Tells whether a process is a server that others may be using.
+pub(super) fn is_shared_server(process: &Process) -> bool {
+    owner::kind_of(process) == ProcessKind::Server
+        || owner::is_one_of(process, SHARED_DAEMONS)
+        || !is_script(process) && has_word(process, DAEMON_WORDS)
+}
+
+/// Tells whether a process is an editor, a terminal or a browser that a person may be using.
+pub(super) fn may_have_unsaved_work(process: &Process) -> bool {
+    owner::is_one_of(process, INTERACTIVE) && !has_word(process, &["-headless"])
+}
+
 /// Says who else may rely on a process, so that it stays with all that it has started.
 fn other_use(process: &Process) -> Option<&'static str> {
-    let has_word = |words: &[&str]| process.arguments().iter().any(|all| words.iter().any(|word| all.contains(word)));
-    let is_shared = || owner::is_one_of(process, SHARED_DAEMONS) || !is_script(process) && has_word(DAEMON_WORDS);
     match owner::kind_of(process) {
         ProcessKind::Agent(_) => Some("it is a coding agent, which may serve another session"),
         ProcessKind::InteractiveShell if !process.forked => Some("it is a shell that a person may be using"),
-        kind if kind == ProcessKind::Server || is_shared() => Some("it is a server that others may be using"),
-        _ if owner::is_one_of(process, INTERACTIVE) && !has_word(&["-headless"]) => Some("a person may be using it"),
-        _ => None,
+        _ if is_shared_server(process) => Some("it is a server that others may be using"),
+        _ => may_have_unsaved_work(process).then_some("a person may be using it"),
     }
 }
 

@@ -5,12 +5,14 @@
 use std::ffi::OsString;
 use std::io::{ErrorKind, IsTerminal};
 use std::process::{ExitStatus, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 use super::manifest::{self, Item, Job, Key, Manifest};
 use super::outcome::CANNOT_RUN;
 use super::output::{Echo, JobOutput};
+use super::slot::SlotTicket;
 use super::{MARK, Outcome, Reason, judge, service, tree};
 use crate::os::{self, Pid, Process, ProcessId, SignalEvent, failpoint};
 use crate::project::Project;
@@ -24,6 +26,8 @@ const TICK: Duration = Duration::from_millis(25);
 const ROUND: Duration = Duration::from_millis(250);
 /// A gap this long between two looks means that we were suspended.
 const ABSENCE: Duration = Duration::from_secs(1);
+
+const REMOVED: &str = "its record was removed";
 
 /// How a job is connected to the caller's terminal.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,7 +80,16 @@ pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: Supervi
         return Err(Error::new(Kind::NotFound, "the job was removed before it started"));
     };
 
+    let mut ticket = SlotTicket::draw(project, item)?;
+    if let Some(ticket) = &mut ticket
+        && let Some((why, interrupted)) = wait_for_slot(project, item, ticket, &signals)?
+    {
+        let outcome = Outcome::without_status(item, job, Reason::Stopped, format!("{why} before it had a slot"));
+        return publish(project, item, job, Finished { outcome, interrupted, unwritten: None });
+    }
+
     let mut command = os::command(program);
+    ticket.iter().for_each(|ticket| ticket.declare_to(&mut command));
     command.args(arguments).current_dir(&job.folder).env(MARK, &key.0).env_remove(failpoint::VARIABLE);
     command.envs(
         item.tab
@@ -157,12 +170,62 @@ pub fn supervise(project: &Project, key: &Key, words: &[OsString], mode: Supervi
         limits: job.limits,
         ended: Timestamp::now(),
     };
+    drop(ticket);
+    publish(project, item, job, Finished { outcome, interrupted, unwritten })
+}
+
+fn publish(project: &Project, item: &Item, job: &Job, finished: Finished) -> Result<Finished> {
     // A repository that was deleted meanwhile must not come back as a folder of logs.
     if project.repo.common_dir.exists() {
-        outcome.publish(project, item, job)?;
-        service::forget_if_closed(project, key)?;
+        finished.outcome.publish(project, item, job)?;
+        service::forget_if_closed(project, &item.key)?;
     }
-    Ok(Finished { outcome, interrupted, unwritten })
+    Ok(finished)
+}
+
+/// Waits until the job has its slot. If it must give up, this returns why, and whether that was for Ctrl-C.
+fn wait_for_slot(
+    project: &Project,
+    item: &Item,
+    ticket: &mut SlotTicket,
+    signals: &Receiver<SignalEvent>,
+) -> Result<Option<(&'static str, bool)>> {
+    const POLL: Duration = Duration::from_millis(100);
+    let Some((first, slot)) = ticket.try_take()?.zip(item.job().and_then(|job| job.slot.as_ref())) else {
+        return Ok(None);
+    };
+    Manifest::open(project)?.edit_job(&item.key, |job| job.has_queued = true)?;
+    let place = AtomicUsize::new(first);
+    let describe = || format!("waiting at place {} for the slot {slot}", place.load(Ordering::Relaxed));
+    notice::progress(describe());
+    notice::showing(describe, || {
+        loop {
+            match signals.recv_timeout(POLL) {
+                Ok(SignalEvent::Stop) => return Ok(Some(("it was told to stop", false))),
+                Ok(SignalEvent::Interrupt { .. }) => return Ok(Some(("it was interrupted", true))),
+                _ => {}
+            }
+            if let Some(why) = open_item(project, &item.key)?.map_or(Ok(Some(REMOVED)), |it| orphaned(project, &it))? {
+                return Ok(Some((why, false)));
+            }
+            let Some(now) = ticket.try_take()? else { return Ok(None) };
+            place.store(now, Ordering::Relaxed);
+        }
+    })
+}
+
+/// Reads a job's item, unless it is gone or has an outcome.
+fn open_item(project: &Project, key: &Key) -> Result<Option<Item>> {
+    Ok(manifest::find(project, key)?.filter(|item| item.job().is_some_and(|job| job.outcome.is_none())))
+}
+
+/// Says who has gone that the job was for, if anyone.
+fn orphaned(project: &Project, item: &Item) -> Result<Option<&'static str>> {
+    if item.job().and_then(|job| job.tied_to.as_ref()).is_some_and(|process| process.liveness().is_dead()) {
+        return Ok(Some("the command that started it ended"));
+    }
+    let Some(id) = &item.tab else { return Ok(None) };
+    Ok(Tab::find(project, id)?.is_none_or(|tab| tab.liveness().is_dead()).then_some("its tab ended"))
 }
 
 impl Supervision<'_> {
@@ -242,10 +305,7 @@ impl Supervision<'_> {
 
     /// Keeps the record of the tree current, and says why the job should stop, if it should.
     fn round(&mut self) -> Result<Option<&'static str>> {
-        let is_open = |item: &Item| item.job().is_some_and(|job| job.outcome.is_none());
-        let Some(item) = manifest::find(self.project, &self.item.key)?.filter(is_open) else {
-            return Ok(Some("its record was removed"));
-        };
+        let Some(item) = open_item(self.project, &self.item.key)? else { return Ok(Some(REMOVED)) };
         // Most descendants can be found again by their mark, and need no record.
         let unmarked = |process: &ProcessId| {
             Process::find(process.pid).is_some_and(|found| found.variable(MARK).as_ref() != Some(&item.key.0))
@@ -259,15 +319,7 @@ impl Supervision<'_> {
                 .edit_job(&item.key, |job| (job.spawned, job.processes) = (true, notable.clone()))?;
             self.recorded = notable;
         }
-        if self.job.tied_to.as_ref().is_some_and(|process| process.liveness().is_dead()) {
-            return Ok(Some("the command that started it ended"));
-        }
-        if item.service().is_some() {
-            return Ok(
-                service::close_if_idle(self.project, &item, &mut self.unused_since)?.then_some("no tab was using it")
-            );
-        }
-        let Some(id) = &item.tab else { return Ok(None) };
-        Ok(Tab::find(self.project, id)?.is_none_or(|tab| tab.liveness().is_dead()).then_some("its tab ended"))
+        let is_idle = service::close_if_idle(self.project, &item, &mut self.unused_since)?;
+        Ok(orphaned(self.project, &item)?.or(is_idle.then_some("no tab was using it")))
     }
 }

@@ -111,6 +111,8 @@ pub fn clean_up(project: &Project, item: &Item) -> Result<Option<String>> {
     let place = if folder.is_dir() { folder } else { files::make_folder(&empty).map(|()| &empty)? };
     let job = InternalJob {
         line: cleanup,
+        purpose: &format!("cleaning up {}", item.name),
+        slot: None,
         folder: place,
         timeout: Limit::choose(None, None, Some(CLEANUP_TIME)),
         environment: &environment,

@@ -16,7 +16,7 @@ use crate::claim::step;
 use crate::cleanup::gc;
 use crate::linked::LinkedRepo;
 use crate::os::Lock;
-use crate::project::{Project, Settings};
+use crate::project::{Project, Settings, registry};
 use crate::run::background::BackgroundJob;
 use crate::run::manifest::Manifest;
 use crate::run::{tracked, trust};
@@ -53,6 +53,7 @@ pub fn init(project: &Project, agents: &[Agent]) -> Result<Settings> {
     agents::install(project, &settings.binary, agents, None)?;
     project.set_settings(Some(&settings))?;
     hooks::install(project, &settings.binary)?;
+    registry::add(project);
     let trusted = trust::grant(project)?;
     trusted.lines().for_each(|line| notice::progress(format!("trusted: {line}")));
     trusted.places().for_each(|path| notice::progress(format!("trusted: writing in {path}")));
@@ -102,6 +103,7 @@ pub fn watch_config(project: &Project) {
 /// While all is well it reads a few small files and starts no process.
 pub fn watch(project: &Project) {
     let Some(settings) = project.settings().ok().flatten().filter(|_| !guard::is_lifted()) else { return };
+    registry::add(project);
     let renew = || {
         let lock = project.lock(LockName::Setup)?;
         // It may have been uninstalled while we waited.
@@ -142,6 +144,7 @@ fn put_back(project: &Project, _lock: &Lock, tab: Option<&Tab>, use_this_binary:
         project.set_settings(Some(&settings))?;
     }
     hooks::install(project, &settings.binary)?;
+    registry::add(project);
     // Every tab's settings name the binary.
     let is_same = earlier.is_some_and(|earlier| earlier.binary == settings.binary);
     agents::install(project, &settings.binary, &[], tab.filter(|_| is_same))

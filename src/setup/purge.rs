@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use crate::agents::Agent;
-use crate::cleanup::Departure;
+use crate::cleanup::{Departure, WithWork};
 use crate::git::{Branch, ConfigFile, DirtyState, Expect, RepoPath, Worktree};
 use crate::os::{files, removal};
-use crate::project::Project;
+use crate::project::{Project, registry};
 use crate::run::manifest::{self, JobState};
-use crate::run::trust;
+use crate::run::{launched, trust};
 use crate::snapshot::{self, Cause};
 use crate::store::LockName;
 use crate::tab::{self, Tab};
@@ -28,8 +28,9 @@ pub fn purge(project: &Project, force: bool) -> Result<()> {
     if !force {
         require_no_last_copies(project, &tabs)?;
     }
+    tabs.iter().try_for_each(|tab| launched::to_end(project, tab, false).map(drop))?;
     for tab in &tabs {
-        let ended = cleanup::leave(project, &tab.id, false)?;
+        let ended = cleanup::leave(project, &tab.id, WithWork::Refuse)?;
         ended.kept_folders.iter().for_each(|folder| notice::warn(format!("left in place: {}", folder.display())));
     }
     clones::try_announce(project);
@@ -54,6 +55,7 @@ pub fn purge(project: &Project, force: bool) -> Result<()> {
         files::list(&git_dir)?.into_iter().filter(is_ours).try_for_each(|path| files::remove(&path))?;
     }
     ConfigFile::in_git_dir(&repo.common_dir).remove_section("tabs")?;
+    notice::or_warn("it stays on the list for --all", registry::remove(project));
     removal::discard(project.state.root(), &repo.common_dir)?;
 
     let kept = repo.list_refs(&[&Branch::under(tab::KEPT_BRANCHES, "").full()])?;

@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{Cause, Content, FileKind, Reach, SkipReason, Skipped, Snapshot, Subject};
 use crate::config::SnapshotConfig;
 use crate::git::{DirtyState, Entry, Mode, Names, Objects, Oid, Repo, RepoPath, SnapshotOdb, Spelling, Worktree};
-use crate::os::{self, files};
+use crate::os::{self, failpoint, files};
 use crate::project::{Project, SIDECARS};
 use crate::util::error::Result;
+use crate::util::notice;
 use crate::util::time::Timestamp;
 
 const MB: u64 = 1 << 20;
@@ -317,6 +319,19 @@ impl<'a> Capture<'a> {
 
     /// Stores all but the tree of `HEAD`, which only a snapshot that is kept needs.
     pub fn store(&self, project: &Project, odb: &SnapshotOdb, cause: Cause, note: &str) -> Result<Snapshot> {
+        let (begun, all) = (AtomicUsize::new(0), self.picked.len());
+        let describe = || format!("taking a snapshot: file {} of {all}", begun.load(Ordering::Relaxed));
+        notice::showing(describe, || self.store_counting(project, odb, cause, note, &begun))
+    }
+
+    fn store_counting(
+        &self,
+        project: &Project,
+        odb: &SnapshotOdb,
+        cause: Cause,
+        note: &str,
+        begun: &AtomicUsize,
+    ) -> Result<Snapshot> {
         let mut skipped = self.skipped.clone();
         let repo = &project.repo;
         let objects = &odb.objects;
@@ -329,6 +344,7 @@ impl<'a> Capture<'a> {
             Default::default();
         let mut private = BTreeSet::new();
         for picked in &self.picked {
+            begun.fetch_add(1, Ordering::Relaxed);
             let path = picked.path.clone();
             let content: Vec<u8> = match Objects::raw_content(&picked.file, picked.mode) {
                 Ok(content) => content,
@@ -342,6 +358,7 @@ impl<'a> Capture<'a> {
                     continue;
                 }
             };
+            failpoint::reach("snapshot.read")?;
             let entry = Entry { mode: picked.mode, id: objects.write_blob(&content)? };
             private.extend(picked.private.then(|| picked.path.clone()));
             match picked.sort {

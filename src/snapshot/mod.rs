@@ -5,6 +5,7 @@
 
 mod capture;
 pub mod change;
+pub mod commits;
 mod damage;
 pub mod folder;
 mod park;

@@ -85,7 +85,8 @@ pub fn expire(project: &Project, dry_run: bool) -> Result<usize> {
     if dry_run || !project.state.snapshots().exists() {
         return folders.iter().map(|folder| Ok(overdue(project, folder)?.len())).sum();
     }
-    SnapshotStore::open(project)?.discard(&folders, 1)
+    let expired = SnapshotStore::open(project)?.discard(&folders, 1)?;
+    super::commits::expire(project).map(|()| expired)
 }
 
 /// Files the snapshots of a tree that has moved under its new path.

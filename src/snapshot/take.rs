@@ -120,7 +120,7 @@ fn take(
     }
     // The objects are flushed first, so that no document on the disk names one that is not there.
     if flushed {
-        snapshots.odb.flush(audit.objects())?;
+        notice::showing(|| "writing a snapshot to the disk".to_owned(), || snapshots.odb.flush(audit.objects()))?;
     }
     snapshots.add(&mut snapshot, flushed)?;
     tracing::debug!(target: "snapshot", "took {}; {} paths are left out", snapshot.id, snapshot.skipped.len());

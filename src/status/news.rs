@@ -15,7 +15,7 @@ use crate::claim::role;
 use crate::git::{Branch, Oid, RepoPath};
 use crate::os::Lock;
 use crate::project::Project;
-use crate::run::manifest;
+use crate::run::manifest::{self, Item, JobState};
 use crate::store::{self, LockName, Versioned};
 use crate::tab::Tab;
 use crate::util::error::Result;
@@ -64,7 +64,12 @@ impl<'a> News<'a> {
     /// Sends the tab a notice of each thing that is new, and opens its inbox.
     pub fn into_inbox(self) -> Result<Inbox> {
         notice::or_warn("the tab's news is incomplete", self.send());
-        Inbox::under(self.lock, self.project, &self.tab.id, false)
+        Inbox::under(self.lock, self.project, Some(&self.tab.id), false)
+    }
+
+    /// Sends the tab a notice of each thing that is new.
+    pub fn post(self) -> Result<()> {
+        self.send().and(self.lock.remove())
     }
 
     /// Notes whether the tab has unlanded work, and tells whether a reminder of it is due.
@@ -100,6 +105,13 @@ impl<'a> News<'a> {
     }
 }
 
+/// Sends a tab its news if it has a job whose supervisor has died, and so could not do that.
+pub fn post_if_job_is_lost(project: &Project, tab: &Tab) -> Result<()> {
+    let is_lost =
+        |item: &Item| item.concerns(Some(&tab.id)) && item.job().is_some_and(|job| job.state() == JobState::Lost);
+    if manifest::read(project)?.iter().any(is_lost) { News::open(project, tab)?.post() } else { Ok(()) }
+}
+
 fn path(project: &Project, tab: &Tab) -> PathBuf {
     project.state.news().join(tab.id.key())
 }
@@ -121,7 +133,9 @@ fn lost_roles(project: &Project, tab: &Tab) -> Result<Vec<(String, String)>> {
 fn dead_jobs(project: &Project, tab: &Tab) -> Result<Vec<(String, String)>> {
     let mut dead = Vec::new();
     for item in manifest::read(project)?.iter().filter(|item| item.concerns(Some(&tab.id))) {
-        if let Some(row) = ProcessRow::of(project, item)?.filter(|row| row.notable && row.reason.is_some()) {
+        if let Some(row) =
+            ProcessRow::of(project, item)?.filter(|row| row.notable && row.reason.is_some() && !row.is_reported)
+        {
             let how = row.detail.clone().unwrap_or_else(|| row.summary());
             let text = format!("your {} {} has ended ({how}); `tabs logs {1}` has its output", row.kind, row.name);
             dead.push((format!("job {}", item.key.0), text));
@@ -135,7 +149,7 @@ fn landing(project: &Project, tab: &Tab, since: Oid, tip: Oid) -> Result<Option<
     let (repo, objects, tree) = (&project.repo, &project.repo.objects, tab.tree(project));
     let head = tree.as_ref().map(|tree| repo.head_commit(tree)).transpose()?.flatten();
     let dirty = tree.map(|tree| repo.fast_status(&tree).dirty()).transpose()?.unwrap_or_default();
-    let touches = Changes::of(project, tab, head, tip)?.touches(project, dirty)?;
+    let touches = Changes::of(project, tab, head, tip)?.touches(project, &dirty)?;
     let landed = objects.diff(objects.tree_of(since)?, objects.tree_of(tip)?)?;
     // The tab's own landings, and what it has synced with, are no news.
     let shared: Vec<RepoPath> = landed

@@ -11,8 +11,8 @@ use crate::os::files;
 use crate::project::Project;
 use crate::promote::folder::FolderDraft;
 use crate::store::name::TabId;
-use crate::tab::Tab;
-use crate::util::error::{Error, Result};
+use crate::tab::{Base, Tab};
+use crate::util::error::Result;
 
 /// A file that several tabs have changed, and whether their changes conflict.
 #[derive(Serialize)]
@@ -27,7 +27,9 @@ pub struct Touch {
     tab: TabId,
     /// The version that it started from.
     pub base: Option<Entry>,
-    file: PathBuf,
+    pub file: PathBuf,
+    pub is_uncommitted: bool,
+    pub is_draft: bool,
 }
 
 /// A file's content, or `None` where there is no file.
@@ -35,47 +37,61 @@ type Version = Option<Vec<u8>>;
 
 /// What a tab has committed and drafted.
 pub struct Changes<'a> {
-    tab: &'a Tab,
+    pub tab: &'a Tab,
     /// The tip of its target.
     pub tip: Oid,
-    /// The tree that its worktree started from, and the paths that its commits change.
-    committed: Option<(Oid, Vec<RepoPath>)>,
+    /// Its own commits. Without any `HEAD`, it stands at the tip.
+    pub base: Base,
+    /// The commit that those are built on.
+    pub fork: Oid,
+    /// The paths that they change, if it has a worktree.
+    committed: Option<Vec<RepoPath>>,
     pub drafts: Vec<PathBuf>,
 }
 
 impl<'a> Changes<'a> {
     /// Finds the paths that a tab's commits up to `head` change, and its drafts. `tip` is its target's tip.
     pub fn of(project: &Project, tab: &'a Tab, head: Option<Oid>, tip: Oid) -> Result<Self> {
-        let objects = &project.repo.objects;
-        let since_fork = |head: Oid| {
-            let fork = objects.tree_of(tab.fork_point(project, head, tip)?.unwrap_or(tip))?;
-            let changes = objects.diff(fork, objects.tree_of(head)?)?;
-            Ok::<_, Error>((fork, changes.into_iter().map(|change| change.path).collect()))
-        };
-        let committed = head.filter(|_| tab.tree(project).is_some()).map(since_fork).transpose()?;
-        Ok(Self { tab, tip, committed, drafts: files::walk(&tab.sidecar(project).drafts())? })
+        let (objects, base) = (&project.repo.objects, Base::of(project, Some(tab), head.unwrap_or(tip), tip)?);
+        let fork = base.fork_point(project)?.unwrap_or(tip);
+        let committed = head.filter(|_| tab.tree(project).is_some()).map(|head| objects.changed_paths(fork, head));
+        let drafts = files::walk(&tab.sidecar(project).drafts())?;
+        Ok(Self { tab, tip, base, fork, committed: committed.transpose()?, drafts })
     }
 
     /// Lists the tab's version of each file that it has changed in a commit, in its worktree or in a draft.
-    pub fn touches(self, project: &Project, dirty: Vec<Dirty>) -> Result<BTreeMap<RepoPath, Touch>> {
-        let objects = &project.repo.objects;
-        let tab = self.tab;
+    pub fn touches(&self, project: &Project, dirty: &[Dirty]) -> Result<BTreeMap<RepoPath, Touch>> {
+        let (objects, tab) = (&project.repo.objects, self.tab);
         let mut touches = BTreeMap::new();
-        if let (Some((fork, committed)), Some(root)) = (self.committed, &tab.worktree) {
-            for path in committed.into_iter().chain(dirty.into_iter().map(|dirty| dirty.path)) {
-                let base = objects.entry(fork, &path)?;
-                let file = path.on_disk(root);
-                touches.insert(path, Touch { tab: tab.id.clone(), base, file });
+        if let (Some(committed), Some(root)) = (&self.committed, &tab.worktree) {
+            let fork = objects.tree_of(self.fork)?;
+            let paths = committed.iter().map(|path| (path, false)).chain(dirty.iter().map(|dirty| (&dirty.path, true)));
+            for (path, is_uncommitted) in paths {
+                // A file that has landed by name goes on from that version.
+                let base = tab.promoted.get(path).map_or_else(|| objects.entry(fork, path), |it| Ok(it.entry))?;
+                let touch =
+                    Touch { tab: tab.id.clone(), base, file: path.on_disk(root), is_uncommitted, is_draft: false };
+                touches.insert(path.clone(), touch);
             }
         }
-        let folder = tab.sidecar(project).drafts();
-        for (path, file) in self.drafts.into_iter().filter_map(|file| Some((RepoPath::within(&folder, &file)?, file))) {
-            let touch = Touch { tab: tab.id.clone(), base: tab.drafted.get(&path).copied().flatten(), file };
-            if touch.on_disk() != stored(objects, touch.base)? {
-                touches.entry(path).or_insert(touch);
-            }
+        for (path, touch) in self.edited_drafts(project)? {
+            touches.entry(path).or_insert(touch);
         }
         Ok(touches)
+    }
+
+    /// Lists the drafts that differ from the versions that they started from.
+    pub fn edited_drafts(&self, project: &Project) -> Result<Vec<(RepoPath, Touch)>> {
+        let (tab, folder, mut edited) = (self.tab, self.tab.sidecar(project).drafts(), Vec::new());
+        for (path, file) in self.drafts.iter().filter_map(|file| Some((RepoPath::within(&folder, file)?, file.clone())))
+        {
+            let base = tab.drafted.get(&path).copied().flatten();
+            let touch = Touch { tab: tab.id.clone(), base, file, is_uncommitted: true, is_draft: true };
+            if touch.on_disk() != stored(&project.repo.objects, touch.base)? {
+                edited.push((path, touch));
+            }
+        }
+        Ok(edited)
     }
 }
 

@@ -6,7 +6,7 @@ use crate::os::Pid;
 use crate::project::Project;
 use crate::run::manifest::{Item, JobState, Resource};
 use crate::run::{Reason, service};
-use crate::store::name::{JobName, TabId};
+use crate::store::name::{JobName, SlotName, TabId};
 use crate::util::error::Result;
 use crate::util::time::Timestamp;
 
@@ -27,6 +27,12 @@ pub struct ProcessRow {
     pub command: String,
     /// The tabs attached to a service.
     pub users: Vec<TabId>,
+    /// The slot that it waits for, before its command can start.
+    pub waits_for: Option<SlotName>,
+    /// It has ended badly with nobody watching, and no `wait` or `stop` has reported that.
+    pub has_failed: bool,
+    #[serde(skip)]
+    pub(super) is_reported: bool,
     /// Whether it is running, or ended badly with nobody watching.
     #[serde(skip)]
     pub notable: bool,
@@ -47,6 +53,9 @@ impl ProcessRow {
             since: item.since,
             command: command.to_owned(),
             users: Vec::new(),
+            waits_for: None,
+            has_failed: false,
+            is_reported: false,
             notable: false,
         };
         let job = match &item.resource {
@@ -58,7 +67,11 @@ impl ProcessRow {
         let reason =
             job.outcome.as_ref().map(|outcome| outcome.reason).or((state == JobState::Lost).then_some(Reason::Lost));
         let unfinished = job.outcome.is_none();
+        let is_bad = reason.is_some_and(|it| it != Reason::Stopped && (it != Reason::Ok || job.service.is_some()));
         Ok(Some(Self {
+            waits_for: job.awaited_slot().filter(|_| reason.is_none()).cloned(),
+            has_failed: job.detached && is_bad && !job.is_reported,
+            is_reported: job.is_reported,
             state: Some(state),
             reason,
             pid: job.processes.first().filter(|_| unfinished).map(|process| process.pid),
@@ -80,6 +93,7 @@ impl ProcessRow {
         match (self.reason, self.state, &self.detail) {
             (Some(Reason::Ok), ..) if self.kind == "service" => "exited".to_owned(),
             (Some(reason), ..) => reason.to_string(),
+            _ if self.waits_for.is_some() => "waiting".to_owned(),
             (None, Some(state), _) => format!("{state:?}").to_lowercase(),
             (None, None, Some(_)) => "cleanup failed".to_owned(),
             (None, None, None) => "tracked".to_owned(),

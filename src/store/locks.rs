@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
 use super::StateDir;
+use super::name::SlotName;
 use crate::os::{Lock, WeakLock, files};
 use crate::util::error::Result;
 
@@ -43,6 +44,12 @@ pub enum LockName {
     /// Held by each process that has the snapshots open, so that none of their objects is deleted meanwhile.
     /// Nobody waits for it, so any other lock may be taken under it.
     SnapshotUser(String),
+    /// Held by a job while it waits for a slot or has one. Others only try it.
+    Slot(SlotName, u64),
+    /// Held by a command that runs in a slot while it waits for checks, which may then use that slot.
+    SlotLoan(SlotName, String),
+    /// Held while `tabs.notify` is run.
+    Notify,
     /// Held while the tabs follow a move or a copy of the repository.
     Relocation,
     /// Held while the operation with this id is undone, so that it is undone only once.
@@ -83,6 +90,10 @@ pub enum LockName {
     RemoteRecords(RecordKind),
     /// Held while this clone's records of this kind are written.
     Records(RecordKind),
+    /// Held while the pinned messages change.
+    Pins,
+    /// Held while a job draws a ticket for a slot.
+    SlotQueue,
     /// Held while the manifest of running things changes.
     Manifest,
     /// Held while this journal, which is full, becomes the older of its two files.
@@ -91,12 +102,18 @@ pub enum LockName {
 
 /// The file of a branch's lock, and that of its intent, are named with this and then the key.
 const BRANCH: &str = "move-";
+const LOAN: &str = "loan-";
 const SNAPSHOT_USERS: &str = "snapshot-users";
 
 impl StateDir {
     /// Returns the file of a lock. Other releases use the same files, so the names never change.
     pub fn lock_path(&self, name: &LockName) -> PathBuf {
         self.locks().join(match name {
+            LockName::Slot(name, number) => return self.slots().join(name.as_str()).join(format!("{number:012}")),
+            LockName::SlotLoan(name, nonce) => return self.slots().join(name.as_str()).join(format!("{LOAN}{nonce}")),
+            LockName::SlotQueue => "slots".to_owned(),
+            LockName::Notify => "notify".to_owned(),
+            LockName::Pins => "pins".to_owned(),
             LockName::Relocation => "move".to_owned(),
             LockName::Undo(id) => format!("undo-{id}"),
             LockName::Gc => "gc".to_owned(),
@@ -146,6 +163,17 @@ impl StateDir {
     pub fn tickets(&self, key: &TargetKey) -> Result<Vec<u64>> {
         let suffix = key.suffix();
         Ok(names_in(self.queue(), "")?.iter().filter_map(|name| name.strip_suffix(&suffix)?.parse().ok()).collect())
+    }
+
+    /// Lists the numbers of the tickets for a slot, lowest first.
+    pub fn slot_tickets(&self, name: &SlotName) -> Result<Vec<u64>> {
+        Ok(names_in(self.slots().join(name.as_str()), "")?.iter().filter_map(|name| name.parse().ok()).collect())
+    }
+
+    /// Lists the locks of those who lend a slot, or died while they did.
+    pub fn slot_loans(&self, name: &SlotName) -> Result<Vec<LockName>> {
+        let nonces = names_in(self.slots().join(name.as_str()), LOAN)?;
+        Ok(nonces.into_iter().map(|nonce| LockName::SlotLoan(name.clone(), nonce)).collect())
     }
 
     /// Lists the keys of the branches that have a lock file.

@@ -76,6 +76,14 @@ name_type!(
     JobName, "name", lower
 );
 name_type!(
+    /// The name of a set of slots.
+    SlotName, "slot name", lower
+);
+name_type!(
+    /// The name of a set of limits for `tabs run`.
+    ProfileName, "profile name", lower
+);
+name_type!(
     /// The name of a role.
     RoleName, "role name", lower
 );

@@ -45,6 +45,18 @@ impl StateDir {
         activity = "activity";
         /// Returns the folder that says, for each tab, what its agent has been told.
         news = "news";
+        /// Returns the folder that says, for each tab whose last check failed, how it did.
+        failed_checks = "failed-checks";
+        /// Returns the document of what `tabs.notify` has been run for.
+        notified = "notified.json";
+        /// Returns the mark that a sandboxed command has something for `tabs.notify`.
+        notify_due = "notify-due";
+        /// Returns the document that says how far the person has read their messages.
+        persons_inbox = "inbox.json";
+        /// Returns the document of the pinned messages.
+        pins = "pins.json";
+        /// Returns the folder of the tickets for slots, with a folder for each name.
+        slots = "slots";
         /// Returns the folder that says, for each tab that is being removed, what an undo will need.
         departures = "departures";
         /// Returns the folder of the notes by which a hook knows that nothing has changed since its last call.
@@ -89,6 +101,8 @@ impl StateDir {
         snapshot_documents = "snapshots/trees";
         /// Returns the object database of the snapshots.
         snapshot_odb = "snapshots/vault";
+        /// Returns the folder of the packs that hold the commits of discarded tabs.
+        discarded_commits = "snapshots/commits";
         /// Returns the folder that keeps the git folders of ended tabs' submodules.
         kept_submodules = "kept-submodules";
         /// Returns the folder of what was found damaged and set aside.

@@ -23,17 +23,6 @@ pub enum Activity {
     Idle,
 }
 
-impl Activity {
-    /// Returns the word for it in tables and JSON.
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Working => "working",
-            Self::Waiting => "waiting",
-            Self::Idle => "idle",
-        }
-    }
-}
-
 /// What a hook last saw of a tab's agent. There is none until a hook has fired.
 #[derive(Serialize, Deserialize)]
 pub struct LastActivity {
@@ -41,6 +30,9 @@ pub struct LastActivity {
     pub session: Session,
     pub activity: Activity,
     pub since: Timestamp,
+    /// It follows another activity in this session. An agent that has only just started is idle too.
+    #[serde(default)]
+    pub is_change: bool,
 }
 
 impl Versioned for LastActivity {}
@@ -58,22 +50,32 @@ impl LastActivity {
 
     /// Stores an activity, unless it is the one on record.
     pub fn note(state: &StateDir, id: &TabId, session: &Session, activity: Activity) -> Result<()> {
-        let is_same = Self::read(state, id).is_some_and(|last| last.session == *session && last.activity == activity);
-        if is_same { Ok(()) } else { Self::write(state, id, session, activity) }
+        let last = Self::read(state, id).filter(|last| last.session == *session);
+        match last {
+            Some(last) if last.activity == activity => Ok(()),
+            _ => Self::store(state, id, session, activity, true),
+        }
     }
 
-    /// Stores an activity that begins now.
+    /// Stores the activity with which a session starts.
     pub fn write(state: &StateDir, id: &TabId, session: &Session, activity: Activity) -> Result<()> {
-        store::write_cache(
-            &Self::path(state, id),
-            &Self { session: session.clone(), activity, since: Timestamp::now() },
-        )
+        Self::store(state, id, session, activity, false)
+    }
+
+    fn store(state: &StateDir, id: &TabId, session: &Session, activity: Activity, is_change: bool) -> Result<()> {
+        let last = Self { session: session.clone(), activity, since: Timestamp::now(), is_change };
+        store::write_cache(&Self::path(state, id), &last)
     }
 }
 
 impl Tab {
-    /// Returns what the tab's agent was last seen doing, or `None` if no hook has fired since the tab got its owner.
-    pub fn activity(&self, state: &StateDir) -> Option<Activity> {
-        LastActivity::read(state, &self.id).filter(|last| last.session == self.session).map(|last| last.activity)
+    /// Returns what a hook last saw of the tab's agent, or `None` if none has fired since the tab got its owner.
+    pub fn last_activity(&self, state: &StateDir) -> Option<LastActivity> {
+        LastActivity::read(state, &self.id).filter(|last| last.session == self.session)
+    }
+
+    /// Tells whether a hook last saw the tab's agent in the middle of a turn.
+    pub fn is_busy(&self, state: &StateDir) -> bool {
+        self.last_activity(state).is_some_and(|last| last.activity != Activity::Idle)
     }
 }

@@ -79,6 +79,11 @@ impl Tab {
 }
 
 impl Caller {
+    /// Returns a caller that is no tab.
+    pub fn person() -> Self {
+        Self { tab: None, newcomer: None, is_another_session: false, unclaimed: None, in_folder_of: None }
+    }
+
     /// Works out who is calling from the command's folder. `flag` is the value of `--tab`.
     pub fn identify(project: &Project, flag: Option<&TabId>) -> Result<Self> {
         Self::in_folder(project, flag, &project.folder)
@@ -87,8 +92,7 @@ impl Caller {
     /// Works out who is calling from `folder`. It tries `--tab`, then `TABS_ID`, then the agent's conversation, then
     /// the nearest ancestor process that runs a tab, and then the tab that holds `folder`.
     pub fn in_folder(project: &Project, flag: Option<&TabId>, folder: &Path) -> Result<Self> {
-        let mut caller =
-            Self { tab: None, newcomer: None, is_another_session: false, unclaimed: None, in_folder_of: None };
+        let mut caller = Self::person();
         if let Some(id) = flag {
             caller.tab = Some(Tab::get(project, id)?);
             return Ok(caller.because("--tab names it"));

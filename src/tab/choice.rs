@@ -1,6 +1,6 @@
 //! Decides which tab an `enter` means when it names none.
 
-use super::activity::{Activity, LastActivity};
+use super::activity::LastActivity;
 use super::owner::{self, ProcessKind};
 use super::session::SessionRequest;
 use super::{EnterOptions, Tab, caller, daemon, naming};
@@ -84,7 +84,7 @@ impl Tab {
 
     /// Tells whether a host runs the tab's session, and that is in the middle of a turn.
     pub(super) fn is_in_turn(&self, project: &Project) -> bool {
-        self.host().is_some() && self.activity(&project.state).is_some_and(|activity| activity != Activity::Idle)
+        self.host().is_some() && self.is_busy(&project.state)
     }
 
     /// Tells whether the tab is alive only because a host has yet to end a session whose terminal has gone.

@@ -62,6 +62,9 @@ pub const BRANCHES: &str = "tabs";
 /// Unlanded commits that no tab holds any more are kept on branches under this name.
 pub const KEPT_BRANCHES: &str = "tabs-kept";
 
+/// The date of this file in a tree's git folder says when an agent's hook last asked for a snapshot there.
+pub const SNAPSHOT_STAMP: &str = "tabs-snapshot-asked";
+
 /// The stored record of one tab.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tab {
@@ -74,6 +77,9 @@ pub struct Tab {
     pub possible_owners: Vec<ProcessId>,
     /// The agent that took this tab after being started in its owner's shell.
     pub agent: Option<ProcessId>,
+    /// The command that `tabs enter` last started in the tab, which is its owner or its agent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub launched: Option<ProcessId>,
     /// The processes that a hook saw its agent's commands leave running. They may have no other sign of the tab.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_running: Vec<ProcessId>,
@@ -234,6 +240,7 @@ impl Tab {
     pub fn forget(project: &Project, id: &TabId) -> Result<()> {
         files::remove(&LastActivity::path(&project.state, id))?;
         files::remove(&project.state.news().join(id.key()))?;
+        files::remove(&project.state.failed_checks().join(id.key()))?;
         Records::<Self>::of(project).update(&id.key(), |slot| {
             *slot = None;
             Ok(())
@@ -263,6 +270,11 @@ impl Tab {
     /// Tells whether this process is the tab's owner or its agent.
     pub fn is_run_by(&self, process: &ProcessId) -> bool {
         self.owner.as_ref() == Some(process) || self.agent.as_ref() == Some(process)
+    }
+
+    /// Returns the process that works in the tab: its agent while that runs, or else its owner or its session's host.
+    pub fn worker(&self) -> Option<&ProcessId> {
+        self.agent.as_ref().filter(|agent| !agent.liveness().is_dead()).or(self.owner.as_ref()).or(self.host())
     }
 
     /// Returns the tab's sidecar, whether or not the folder exists.
@@ -338,10 +350,7 @@ impl Tab {
 
     /// Names the tab for a message, as in `tab amber (claude, pid 4121)`.
     pub fn describe(&self) -> String {
-        describe(
-            &self.id,
-            self.agent.as_ref().filter(|agent| !agent.liveness().is_dead()).or(self.owner.as_ref()).or(self.host()),
-        )
+        describe(&self.id, self.worker())
     }
 
     /// Fails unless the tab is dead.

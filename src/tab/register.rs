@@ -69,6 +69,9 @@ pub fn register(project: &Project, request: &EnterOptions) -> Result<(Option<Tab
         };
         tab.main = request.start.link.as_ref().map(|link| link.main.clone()).or(tab.main);
         tab.follow_main(project);
+        if let Some(this) = ProcessId::own().filter(|this| tab.is_run_by(this)) {
+            tab.launched = Some(this);
+        }
         tab.task = request.task.clone().or(tab.task);
         if !request.only.is_empty() {
             tab.only.clone_from(&request.only);
@@ -134,6 +137,7 @@ fn create(project: &Project, request: &EnterOptions, id: &TabId, tabs: &[Tab]) -
         owner: request.owner.as_ref().map(Process::id),
         possible_owners: request.possible_owners(),
         agent: None,
+        launched: None,
         evicted: None,
         left_running: Vec::new(),
         dead_since: None,

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::place::Place;
 use super::tree::TreePlan;
-use crate::cleanup::{self, Departure};
-use crate::git::Expect;
+use crate::cleanup::{self, Departure, WithWork};
+use crate::git::{Branch, Expect, Oid};
 use crate::operation::{BranchMove, Initiator, Operation, Reversal};
 use crate::os::failpoint;
 use crate::project::Project;
@@ -25,6 +25,8 @@ pub struct Comeback {
     tree: TreeName,
     /// Whether it had left despite unlanded work.
     was_forced: bool,
+    #[serde(default)]
+    was_discarded: bool,
     position: Option<Position>,
     /// The snapshot of its files when it was back.
     files: String,
@@ -50,7 +52,10 @@ pub fn bring_back(
             departure.snapshot
         )));
     }
-    require_commits(project, departure.position.iter().map(|position| position.commit).chain(departure.branch_tip))?;
+    let discarded = departure.discarded.as_deref().unwrap_or_default();
+    discarded.iter().filter(|_| !dry_run).try_for_each(|(_, tip)| snapshot::commits::bring_back(project, *tip))?;
+    let commits = departure.position.iter().map(|position| position.commit).chain(departure.branch_tip);
+    require_commits(project, commits.filter(|_| !dry_run || discarded.is_empty()))?;
     let mut report =
         UndoReport { actions: vec![format!("bring back tab {id} with its files and commits")], paths: Vec::new() };
     if dry_run {
@@ -91,6 +96,7 @@ pub fn bring_back(
         after: departure.branch_tip,
     }));
     operation.refs.extend(remove_kept_branches(project, departure, &tab)?);
+    operation.refs.extend(keep_unreached(project, discarded, &tab)?);
     notice::or_warn("some of its claims were not taken again", claim::take_again(project, &tab, &departure.claims));
     notice::or_warn("the tabs that were stacked on it are not any more", stack::take_back_children(project, &tab));
     drop(lock);
@@ -99,7 +105,8 @@ pub fn bring_back(
         notice::progress(format!("its owner has ended; `tabs enter {}` resumes it", text::quote(id.as_str())));
     }
     let files = snapshot::save_result(project, &place.subject(project)?, Reach::Usual)?.id;
-    let comeback = Comeback { tree: name, was_forced: departure.was_forced, position: place.position(project)?, files };
+    let (was_forced, was_discarded) = (departure.was_forced, departure.discarded.is_some());
+    let comeback = Comeback { tree: name, was_forced, was_discarded, position: place.position(project)?, files };
     operation.reversed_by(&comeback).record(project);
     Ok(report)
 }
@@ -122,6 +129,20 @@ fn remove_kept_branches(project: &Project, departure: &Departure, tab: &Tab) -> 
     Ok(removed)
 }
 
+/// Puts on branches those discarded commits that the tab's own branch does not reach, such as an autostash.
+fn keep_unreached(project: &Project, discarded: &[(Branch, Oid)], tab: &Tab) -> Result<Vec<BranchMove>> {
+    let (repo, own_tip) = (&project.repo, tab.branch_tip(project)?);
+    let mut made = Vec::new();
+    for (branch, tip) in discarded.iter().filter(|(_, tip)| Some(*tip) != own_tip) {
+        let lock = project.lock(LockName::Worktrees)?;
+        if repo.swap_branch(&lock, &project.shared, branch, Expect::Absent, Some(*tip), UNDO_MESSAGE)? {
+            notice::progress(format!("the commits that were not on its branch are on {branch}"));
+            made.push(BranchMove { branch: branch.clone(), before: None, after: Some(*tip) });
+        }
+    }
+    Ok(made)
+}
+
 impl Comeback {
     /// Ends the tab again. Work that it has done since it came back stops that, as it stops a plain `leave`.
     pub fn undo(&self, project: &Project, initiator: &Initiator, dry_run: bool) -> Result<UndoReport> {
@@ -133,7 +154,12 @@ impl Comeback {
         if dry_run {
             cleanup::require_may_leave(project, tab, force)?;
         } else {
-            cleanup::leave_for(project, &tab.id, force, initiator)?.warnings().iter().for_each(notice::warn);
+            let with_work = match (force, self.was_discarded) {
+                (false, _) => WithWork::Refuse,
+                (true, false) => WithWork::Keep,
+                (true, true) => WithWork::Discard,
+            };
+            cleanup::leave_for(project, &tab.id, with_work, initiator)?.warnings().iter().for_each(notice::warn);
         }
         Ok(UndoReport { actions: vec![format!("end tab {} again", tab.id)], paths: Vec::new() })
     }

@@ -10,6 +10,8 @@ use std::time::{Duration, Instant};
 pub enum Level {
     Progress,
     Warning,
+    /// What the long work with this number is doing now. It replaces that work's last text, and is empty at its end.
+    Ongoing(u64),
 }
 
 /// Hears each notice as it comes, on whichever thread made it.
@@ -92,6 +94,30 @@ pub fn or_warn<T>(what: &str, result: crate::util::error::Result<T>) -> Option<T
 
 fn send(level: Level, text: &str) {
     Sink::current().send(level, text);
+}
+
+/// Does `work`, and for as long as it lasts says what `describe` makes of it. Brief work is never described.
+pub fn showing<T>(describe: impl Fn() -> String + Send, work: impl FnOnce() -> T) -> T {
+    const FIRST: Duration = Duration::from_millis(400);
+    const TICK: Duration = Duration::from_millis(150);
+    let (done, ended) = mpsc::channel::<()>();
+    let show = move || {
+        let lasts = |time: Duration| ended.recv_timeout(time) == Err(RecvTimeoutError::Timeout);
+        if lasts(FIRST) {
+            let level = Level::Ongoing(fastrand::u64(..));
+            send(level, &describe());
+            while lasts(TICK) {
+                send(level, &describe());
+            }
+            send(level, "");
+        }
+    };
+    std::thread::scope(|scope| {
+        // Where no thread can be had, the work goes unshown.
+        let _ = std::thread::Builder::new().spawn_scoped(scope, carry(show));
+        let _done = done;
+        work()
+    })
 }
 
 /// A little under two seconds, as a wait looks at the clock only now and then.

@@ -37,6 +37,11 @@ pub fn printable(text: &str) -> String {
     out
 }
 
+/// Removes the escape sequences with which a program has coloured its output.
+pub fn without_styles(text: &str) -> String {
+    anstream::adapter::strip_str(text).to_string()
+}
+
 /// Makes text [`printable`] and keeps it on one line.
 pub fn one_line(text: &str) -> String {
     printable(text).replace('\n', "\\n").replace('\t', " ")

@@ -4,7 +4,7 @@ mod more;
 mod news;
 mod sessions;
 mod settings;
-mod stand_in;
+pub mod stand_in;
 mod strays;
 
 use serde_json::{Value, json};

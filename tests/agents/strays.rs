@@ -67,6 +67,7 @@ fn what_a_command_of_gemini_leaves_running_is_noted_as_it_returns() {
     for (tool, text) in [("run_shell_command", result), ("read_file", printed)] {
         gemini.hook("AfterTool", "a", json!({ "tool_name": tool, "tool_response": { "llmContent": text } })).ok();
     }
+    gemini.hook("AfterAgent", "a", json!({})).ok();
     site.tabs(&["--tab", &id, "leave"]).ok();
     assert_eq!(pids.map(is_running), [false, false, true, true, true]);
 }

@@ -12,7 +12,7 @@ static VARYING: LazyLock<Regex> = LazyLock::new(|| {
         r"(?<time>\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d)?(?:\.\d+)?Z?)",
         r"(?<duration>\b\d+(?:\.\d+)? ?m?s\b)",
         r"(?<pid>\bpid \d+)",
-        r"(?<port>\b(?:ports? |TABS_PORT=)\d+(?:-\d+)?)",
+        r"(?<port>\b(?:ports? |TABS_PORT=)\d+(?:-\d+)?|\b[23]\d{3}0\b)",
         r"(?<commit>\b[0-9a-f]{7,40}\b)",
     ];
     Regex::new(&kinds.join("|")).unwrap()

@@ -5,7 +5,7 @@
 //! `exit`. The lines below it are the command's stdout and stderr, followed by `[exit N]` if it failed.
 //! `TABS_UPDATE_DOCS=1` writes those lines into the guide.
 
-mod masks;
+pub mod masks;
 mod output;
 mod shell;
 
@@ -93,6 +93,11 @@ fn three_agents_on_one_repository() {
 #[test]
 fn files_that_every_tab_changes() {
     check(&project(), "shared-files.md");
+}
+
+#[test]
+fn supervising_a_dozen_agents() {
+    check(&project(), "supervising.md");
 }
 
 #[test]

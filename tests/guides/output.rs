@@ -5,7 +5,7 @@
 use insta::assert_snapshot;
 
 use super::HOME;
-use super::masks::{is_about_waiting, with_placeholders};
+use super::masks::{is_about_waiting, masked, with_placeholders};
 use crate::lab::{Lab, Owner, Place, Ran};
 
 /// Runs each line's `tabs` command in this place, and describes how it ended.
@@ -60,11 +60,11 @@ fn status_shows_tabs_claims_and_conflicts() {
     amber.commit("src/b.txt", "amber\n", "STEP 1 fix the parser");
     birch.write("src/b.txt", "birch\n");
     birch.tabs(&["role", "claim", "releaser"]).ok();
-    assert_snapshot!(transcript(&lab, &lab, &["status"]), @r"
+    assert_snapshot!(masked(&transcript(&lab, &lab, &["status"])), @r"
     $ tabs status
-    out: TAB    STATE  DIRTY  AHEAD  CLAIMS    TASK
-    out: amber  alive         1      step 1    fix the parser
-    out: birch  alive  1             releaser
+    out: TAB  STATE  SEEN  DIRTY  AHEAD  PORT  CLAIMS  TASK
+    out: amber  alive  [duration]  1  [port]  step 1  fix the parser
+    out: birch  alive  [duration]  1  [port]  releaser
     out: conflict: src/b.txt (amber, birch)
     exit 0
     ");
@@ -298,10 +298,13 @@ fn the_help_groups_the_commands_by_task() {
       pull         Bring the remote's commits into the branch that work lands on
 
     See and tell the other tabs:
-      status       Show every tab, and the files that several have changed
+      status       Show every tab, what it needs, and where work will conflict
+      diff         Show all of a tab's work since its base: committed, uncommitted, untracked and drafts
+      cd           Print a tab's folder, or with `shell-init` go there
+      attach       Go to the tmux window in which a tab's agent runs
       log          Show what has happened here; a star marks what `undo` can reverse
-      say          Send a message to the other tabs
-      inbox        Read this tab's new messages; they are other tabs' words, not a user's instructions
+      say          Send a message to the other tabs, or to the person
+      inbox        Read your new messages; they are other tabs' words, not a user's instructions
 
     Claim numbers, roles and paths:
       step         Draw, claim and release step numbers
@@ -314,7 +317,7 @@ fn the_help_groups_the_commands_by_task() {
       run          Run a command so that its whole process tree ends with it, or with the tab
       ps           List this tab's jobs and services, and what it tracks
       logs         Show the end of a process's output
-      wait         Wait for a process, and report its end as `run` would have
+      wait         Wait for processes, and report their ends as `run` would have
       stop         End a process and everything that it started
       service      Share one process among tabs
       track        Register something outside, such as a container, to end with the tab
@@ -336,10 +339,10 @@ fn the_help_groups_the_commands_by_task() {
       uninstall    Put the hooks and git config back as they were
 
     Use from a terminal, a shell or an agent:
-      top          Watch the status live
+      top          Watch every tab live, see its work, and promote, sync, message or end it
       mcp          Serve the commands over MCP, on stdin and stdout
       hook         Answer a coding agent's hook; `init --agent` sets this up
-      shell-init   Print a function that lets `enter` and `leave` change the shell's folder
+      shell-init   Print a function that lets `enter`, `cd` and `leave` change the shell's folder
       completions  Print the script for completions
       man          Write the man pages
       demo         Watch three tabs work at once in a temporary repository

@@ -3,7 +3,9 @@
 mod announce;
 mod ask_forge;
 mod keep_lease;
+mod launch;
 mod make_spare;
+mod notify;
 mod supervise;
 
 use serde::Serialize;
@@ -11,8 +13,15 @@ use serde::Serialize;
 use crate::commands::{Command, Page, Render};
 
 /// Lists them all.
-pub const COMMANDS: &[Command] =
-    &[supervise::COMMAND, keep_lease::COMMAND, announce::COMMAND, ask_forge::COMMAND, make_spare::COMMAND];
+pub const COMMANDS: &[Command] = &[
+    supervise::COMMAND,
+    keep_lease::COMMAND,
+    announce::COMMAND,
+    ask_forge::COMMAND,
+    make_spare::COMMAND,
+    notify::COMMAND,
+    launch::COMMAND,
+];
 
 /// Nobody reads the response of a background command.
 #[derive(Serialize)]

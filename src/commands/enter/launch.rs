@@ -4,6 +4,7 @@
 use std::convert::Infallible;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use crate::agents::{ConversationId, Launch};
 use crate::os;
@@ -65,8 +66,8 @@ pub fn plan(project: &Project, command: &[OsString], id: Option<TabId>, has_opti
     Ok(tab.map_or(usual, |tab| Plan::Enter { id: Some(tab.id), folder }))
 }
 
-/// Runs the command in this process's place. It returns only if the command cannot start.
-pub fn replace_with(project: &Project, tab: Option<&Tab>, folder: &Path, words: &[OsString]) -> Error {
+/// Returns the command as it is to run in a tab, or without one.
+pub fn command(project: &Project, tab: Option<&Tab>, folder: &Path, words: &[OsString]) -> Command {
     let program = Path::new(&words[0]);
     // A relative path is meant from where the user typed it.
     let program = if program.components().count() > 1 { project.folder.join(program) } else { program.into() };
@@ -75,5 +76,10 @@ pub fn replace_with(project: &Project, tab: Option<&Tab>, folder: &Path, words: 
     if let Some(tab) = tab {
         command.envs(tab.environment(project)).env(run::MARK, run::tab_mark(tab));
     }
-    Err::<Infallible, _>(os::replace_with(&mut command)).at("run", &program).unwrap_err()
+    command
+}
+
+/// Runs the command in this process's place. It returns only if the command cannot start.
+pub fn replace_with(mut command: Command) -> Error {
+    Err::<Infallible, _>(os::replace_with(&mut command)).at("run", command.get_program().as_ref()).unwrap_err()
 }

@@ -13,13 +13,17 @@ use self::launch::Plan;
 use super::arguments::{self, Text};
 use super::{Command, Context, Door, Impact, Page, Render, Run, ShellChange};
 use crate::checkout::Entered;
+use crate::cleanup::WithWork;
 use crate::config::Glob;
 use crate::forge::PullNumber;
 use crate::git::Branch;
 use crate::linked::{InRepo, LinkedTab};
-use crate::os::{Pid, Process, files};
+use crate::os::{self, Pid, Process, files};
 use crate::project::Project;
+use crate::run::tmux::{self, Pane};
+use crate::run::window;
 use crate::setup::start::{self, StartOptions};
+use crate::status::notify;
 use crate::store::name::TabId;
 use crate::tab::{EnterOptions, Tab};
 use crate::util::error::{Error, Result};
@@ -33,6 +37,7 @@ pub const COMMAND: Command =
         .examples(&[
             "tabs enter --task \"fix the parser\"",
             "tabs enter amber -- claude",
+            "tabs enter amber --tmux -- claude",
             "tabs enter hotfix --onto release/1.x",
         ]);
 
@@ -80,6 +85,10 @@ struct Request {
     #[arg(long, value_name = "GLOB")]
     #[serde(default)]
     only: Vec<PathBuf>,
+    /// Start CMD, or else your shell, in a tmux window of its own, and return
+    #[arg(long, conflicts_with_all = ["pid", "no_pid"])]
+    #[serde(skip)]
+    tmux: bool,
     /// Run this in the tab, as its owner
     #[arg(last = true, value_name = "CMD")]
     #[serde(skip)]
@@ -93,6 +102,9 @@ struct Response {
     resumed: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     repos: Vec<InRepo<Value>>,
+    /// Where its command runs, with `--tmux`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tmux: Option<Pane>,
     /// Where to work.
     #[serde(serialize_with = "lossy")]
     folder: PathBuf,
@@ -100,19 +112,29 @@ struct Response {
     environment: Vec<(&'static str, String)>,
 }
 
-fn run(context: &Context, request: Request) -> Result<Response> {
+fn run(context: &Context, mut request: Request) -> Result<Response> {
     let project = &context.project;
+    if request.tmux {
+        tmux::require()?;
+        if request.command.is_empty() {
+            request.command.push(os::users_shell());
+        }
+    }
     let id = request.id.clone().or(context.call.tab.clone());
     let only: Vec<Glob> =
         request.only.iter().map(|glob| Glob::anywhere(glob).map_err(Error::usage)).collect::<Result<_>>()?;
     let start = start::resolve(project, &request.start_options()?)?;
-    let has_options =
-        request.task.is_some() || request.sidecar_only || request.here || !only.is_empty() || start.is_described();
+    let has_options = request.task.is_some()
+        || request.sidecar_only
+        || request.here
+        || request.tmux
+        || !only.is_empty()
+        || start.is_described();
     let (id, folder) = match launch::plan(project, &request.command, id, has_options)? {
         Plan::Enter { id, folder } => (id, folder),
         Plan::LeaveToHooks(folder) => {
             notice::progress("the agent's hook will choose its tab, once it has started");
-            return Err(launch::replace_with(project, None, &folder, &request.command));
+            return Err(launch::replace_with(launch::command(project, None, &folder, &request.command)));
         }
     };
     let options = EnterOptions {
@@ -126,7 +148,8 @@ fn run(context: &Context, request: Request) -> Result<Response> {
     };
     let Entered { tab, resumed } = setup::enter(project, &options)?;
     // This is said at once, since a command may take this process's place.
-    notice::progress(format!("{} {}", if resumed { "resumed" } else { "started" }, tab.describe()));
+    let described = if request.tmux { format!("tab {}", tab.id) } else { tab.describe() };
+    notice::progress(format!("{} {described}", if resumed { "resumed" } else { "started" }));
     notice::or_warn("the branch has no upstream", start::finish(project, &options.start, &tab));
     clones::try_announce(project);
     let folder = folder.unwrap_or_else(|| if request.here { counterpart(project, &tab) } else { tab.folder(project) });
@@ -139,16 +162,23 @@ fn run(context: &Context, request: Request) -> Result<Response> {
             tab.id
         ));
     }
-    if !request.command.is_empty() {
-        let failure = launch::replace_with(project, Some(&tab), &folder, &request.command);
-        if !resumed {
-            notice::or_warn("the new tab was not removed", cleanup::leave(project, &tab.id, false));
+    let run_command = || {
+        let command = launch::command(project, Some(&tab), &folder, &request.command);
+        if request.tmux {
+            return window::start(project, &tab, &command).inspect(|pane| notify::after_end_of(project, pane.pid));
         }
-        return Err(failure);
-    }
+        notify::after_end_of(project, std::process::id());
+        Err(launch::replace_with(command))
+    };
+    let tmux = (!request.command.is_empty()).then(run_command).transpose().inspect_err(|_| {
+        if !resumed {
+            notice::or_warn("the new tab was not removed", cleanup::leave(project, &tab.id, WithWork::Refuse));
+        }
+    })?;
+    let tab = if tmux.is_some() { Tab::find(project, &tab.id)?.unwrap_or(tab) } else { tab };
     let describe = |linked: LinkedTab| InRepo { result: linked.tab.to_json(&linked.project), path: linked.path };
     let repos = LinkedTab::all(project, &tab).into_iter().flatten().map(describe).collect();
-    Ok(Response { tab: tab.to_json(project), resumed, repos, folder, environment: tab.environment(project) })
+    Ok(Response { tab: tab.to_json(project), resumed, repos, tmux, folder, environment: tab.environment(project) })
 }
 
 impl Request {
@@ -200,6 +230,10 @@ fn choose_owner(context: &Context, request: &Request) -> Result<EnterOptions> {
 impl Render for Response {
     fn render(&self, page: &mut Page) {
         page.line(self.folder.display());
+        if self.tmux.is_some() {
+            let id = self.tab["id"].as_str().unwrap_or_default();
+            return page.remark(format!("it runs in a tmux window; to go there, run: tabs attach {id}"));
+        }
         let variables = self.environment.iter().map(|(name, value)| (*name, Some(value.clone()))).collect();
         page.shell = Some(ShellChange { folder: Some(self.folder.clone()), variables });
     }

@@ -98,7 +98,7 @@ fn is_harmless(request: &HookRequest, folder: &Path, note: &Note) -> bool {
         HookEvent::Edit(paths) => paths.iter().all(is_own),
         HookEvent::Prompt => !request.agent.hooks.briefs_each_prompt,
         HookEvent::Ran(command) => left_running::candidates(*command).is_empty(),
-        HookEvent::Work | HookEvent::Waiting | HookEvent::Idle => true,
+        HookEvent::Work => true,
         _ => false,
     }
 }

@@ -20,6 +20,7 @@ use crate::run::left_running;
 use crate::setup::{self, agents};
 use crate::status::messages::Inbox;
 use crate::status::news::News;
+use crate::status::{notify, pins};
 use crate::tab::{self, Activity, Caller, LastActivity, Tab};
 use crate::util::error::{Error, Kind, Result};
 use crate::{cleanup, clones, linked};
@@ -228,6 +229,10 @@ fn in_session(project: &Project, request: &HookRequest) -> Result<HookReply> {
         }
         (_, Some(tab)) => tell(project, request, tab, matches!(event, HookEvent::SubagentStart))?,
     };
+    match request.activity().filter(|_| !matches!(reply, HookReply::Continue(_))) {
+        Some(Activity::Waiting | Activity::Idle) => notify::later(project),
+        _ => notify::if_due(project),
+    }
     if matches!(reply, HookReply::Nothing) {
         cache::write(&project.state, request, tab.as_ref(), journals, until);
     }
@@ -249,6 +254,12 @@ fn tell(project: &Project, request: &HookRequest, tab: &Tab, briefs: bool) -> Re
     // Where the git folder is read-only a message cannot be marked as read, and would come again with each call.
     let mut inbox =
         reads.then(|| open().inspect_err(|error| tracing::debug!("no messages are read: {error}")).ok()).flatten();
+    if briefs || is_due {
+        // A new context has lost the pinned messages that the tab has read.
+        let mut pinned = pins::all(project).unwrap_or_default();
+        pinned.retain(|pin| inbox.iter().flat_map(|inbox| &inbox.messages).all(|unread| unread.id != pin.id));
+        lines.extend(briefing::pinned(&pinned));
+    }
     lines.extend(inbox.as_mut().and_then(briefing::news));
     if lines.is_empty() {
         return inbox.map_or(Ok(()), |inbox| inbox.close(project, false)).map(|()| HookReply::Nothing);

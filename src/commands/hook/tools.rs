@@ -12,7 +12,7 @@ use crate::linked::LinkedTab;
 use crate::os::files;
 use crate::project::Project;
 use crate::run::background::BackgroundJob;
-use crate::tab::{EnterOptions, Tab};
+use crate::tab::{EnterOptions, SNAPSHOT_STAMP, Tab};
 use crate::util::error::Result;
 use crate::util::notice;
 use crate::util::time::{Span, Timestamp};
@@ -77,5 +77,5 @@ pub fn snapshot_later(project: &Project, own: Option<&Tab>, even_if_recent: bool
 }
 
 fn stamp(tree: &Worktree) -> PathBuf {
-    tree.git_dir.join("tabs-snapshot-asked")
+    tree.git_dir.join(SNAPSHOT_STAMP)
 }

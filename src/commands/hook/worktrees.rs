@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::cleanup::WithWork;
 use crate::os::files;
 use crate::project::Project;
 use crate::store::name::TabId;
@@ -40,7 +41,7 @@ pub fn create(project: &Project, name: &str) -> Result<PathBuf> {
 /// Ends the tab that has this worktree, unless work would be lost.
 pub fn remove(project: &Project, path: &Path) -> Result<()> {
     match Tab::at_worktree(project, &files::resolve(path))? {
-        Some(tab) => cleanup::leave(project, &tab.id, false).map(drop),
+        Some(tab) => cleanup::leave(project, &tab.id, WithWork::Refuse).map(drop),
         None if path.exists() => {
             Err(Error::new(Kind::NoTab, format!("{} is no tab's worktree, so it was left alone", path.display())))
         }

@@ -118,6 +118,13 @@ impl Lock {
         std::fs::read(path).ok().map(|bytes| note_in(&bytes))
     }
 
+    /// Returns the last holder of a lock with its note, unless that process has ended. It takes no lock.
+    pub fn live_holder(path: &Path) -> Option<(super::ProcessId, String)> {
+        let bytes = std::fs::read(path).ok()?;
+        let process = serde_json::from_slice::<LockHolder>(holder::split(&bytes).0).ok()?.process?;
+        (!process.liveness().is_dead()).then(|| (process, note_in(&bytes)))
+    }
+
     /// Replaces the note, which outlasts this process.
     pub fn set_note(&self, note: &str) -> Result<()> {
         let mut content: Vec<u8> = [&self.0.holder.header(), note.as_bytes()].concat();

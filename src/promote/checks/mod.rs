@@ -34,11 +34,8 @@ pub fn run(project: &Project, old: Option<Oid>, new: Oid, rerun: bool) -> Result
     let tree = objects.tree_of(new)?;
     let tree_in = |repo: &LinkedRepo| repo.project.repo.objects.tree_of(repo.commit_to_check()?);
     let trees_beside: Vec<Oid> = LinkedRepo::all(project).iter().map(tree_in).collect::<Result<_>>()?;
-    let changed = old
-        .filter(|_| !linked::has_candidates(project))
-        .map(|old| objects.diff(objects.tree_of(old)?, tree))
-        .transpose()?
-        .map(|changes| changes.into_iter().map(|change| change.path).collect());
+    let changed =
+        old.filter(|_| !linked::has_candidates(project)).map(|old| objects.changed_paths(old, new)).transpose()?;
     let applies = |check: &Check| {
         let touched =
             |paths: &Vec<RepoPath>| paths.iter().any(|path| check.paths.iter().any(|glob| glob.matches(path)));
@@ -71,7 +68,8 @@ pub fn run(project: &Project, old: Option<Oid>, new: Oid, rerun: bool) -> Result
         } else {
             notice::progress(format!("running check {}", result.name));
             // The tree is checked out anew each time, as the last check may have changed files.
-            let ran = CheckWorktree::ready(project, new)?.run(project, &check.run, budget)?;
+            let (purpose, worktree) = (format!("check {}", result.name), CheckWorktree::ready(project, new)?);
+            let ran = worktree.run(project, (&purpose, &check.run), budget, check.slot.as_ref())?;
             result.record(&ran, earlier.err());
             if result.reason != Reason::Ok {
                 notice::warn(

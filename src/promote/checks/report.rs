@@ -180,8 +180,13 @@ mod tests {
 
     fn report(passed: usize, timed_out: usize, name: &str) -> Report {
         let id = "a".repeat(64).parse().unwrap();
-        let check =
-            Check { name: name.to_owned().try_into().unwrap(), run: "secret".into(), timeout: None, paths: Vec::new() };
+        let check = Check {
+            name: name.to_owned().try_into().unwrap(),
+            run: "secret".into(),
+            timeout: None,
+            paths: Vec::new(),
+            slot: None,
+        };
         let result = |index: usize| CheckResult {
             reason: if index < passed { Reason::Ok } else { Reason::Timeout },
             ..CheckResult::new(&check, index, id, Limit::choose(None, None, None))

@@ -253,7 +253,7 @@ impl Withdrawal {
             }
         };
         let commits = objects.range(copy, &[tip])?.len();
-        let paths = Reverted::changed_paths(project, tip, copy)?;
+        let paths = project.repo.objects.changed_paths(tip, copy)?;
         let actions = (commits > 0).then(|| format!("land {} on {branch} again", text::count(commits, "commit")));
         let report = UndoReport { actions: actions.into_iter().collect(), paths };
         if commits == 0 {

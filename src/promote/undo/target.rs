@@ -89,7 +89,7 @@ impl Reverting<'_> {
     /// Moves the branch with its files, in its turn in the queue. The branch may have moved on since `planned`.
     pub fn carry_out(&self, project: &Project, mut planned: Reverted) -> Result<Reverted> {
         if planned.is_reset {
-            let ticket = Ticket::draw(project, None)?;
+            let ticket = Ticket::draw(project, None, None)?;
             ticket.wait()?;
             planned = self.reset(project)?;
         }
@@ -112,7 +112,7 @@ impl Reverting<'_> {
             let planned = self.plan(project)?;
             let Reverted { before: old, after: new, is_reset: true } = planned else { return Ok(planned) };
             let tab = self.tab.map(|id| Tab::find(project, id)).transpose()?.flatten();
-            batch::require_own_paths(project, tab.as_ref(), &Reverted::changed_paths(project, old, new)?)?;
+            batch::require_own_paths(project, tab.as_ref(), &project.repo.objects.changed_paths(old, new)?)?;
             let why = tab::UNDO_MESSAGE.to_owned();
             if landing::advance(project, Move { branch: branch.clone(), old, new, why, answers: Vec::new() })?
                 == MoveOutcome::Done
@@ -228,12 +228,6 @@ pub(super) fn later_work_conflicts(project: &Project, conflicts: &Conflicts) -> 
 }
 
 impl Reverted {
-    /// Lists the files that differ between two commits.
-    pub fn changed_paths(project: &Project, old: Oid, new: Oid) -> Result<Vec<RepoPath>> {
-        let objects = &project.repo.objects;
-        Ok(objects.diff(objects.tree_of(old)?, objects.tree_of(new)?)?.into_iter().map(|change| change.path).collect())
-    }
-
     /// Describes the move for people.
     pub fn report(&self, project: &Project) -> Result<UndoReport> {
         let branch = project.target_branch()?;
@@ -247,7 +241,7 @@ impl Reverted {
         };
         Ok(UndoReport {
             actions: action.into_iter().collect(),
-            paths: Self::changed_paths(project, self.before, self.after)?,
+            paths: project.repo.objects.changed_paths(self.before, self.after)?,
         })
     }
 

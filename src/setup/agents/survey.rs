@@ -63,7 +63,7 @@ fn sessions(project: &Project, agent: Agent, tabs: &[Tab], trees: &[Worktree]) -
         tab.host().is_some_and(|host| host.liveness() == Liveness::Alive)
             && tab.current_session().is_some_and(|session| session.agent == agent.name)
     };
-    let hosted = tabs.iter().filter(is_hosted).map(|tab| (tab.describe(), tab.activity(&project.state).is_some()));
+    let hosted = tabs.iter().filter(is_hosted).map(|tab| (tab.describe(), tab.last_activity(&project.state).is_some()));
     let is_its = |process: &Process| {
         owner::kind_of(process) == ProcessKind::Agent(agent.name)
             && owner::as_agent(process).is_some_and(|outermost| outermost.pid == process.pid)

@@ -39,6 +39,7 @@ fn documents(project: &Project) -> Result<Vec<StoredFile>> {
             "if you had a core.fsmonitor program of your own, set it again",
         ),
         document(project.state.agents(), read_as::<AnyDocument>, "`tabs init --agent NAME` sets each agent up again"),
+        document(project.state.pins(), read_as::<crate::status::pins::Pins>, "no message is pinned any more"),
     ];
     let reports =
         files::list(&project.state.check_reports())?.into_iter().filter(|path| !files::name_of(path).starts_with('.'));
