@@ -74,6 +74,15 @@ pub struct Departure {
     /// Set if it was discarded. These commits are kept with the snapshot, instead of on these branches.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub discarded: Option<Vec<(Branch, Oid)>>,
+    /// Set if a rebase of its branch had stopped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rebase: Option<StoppedRebase>,
+}
+
+/// What a tab had before a rebase that it never finished, besides its branch.
+#[derive(Serialize, Deserialize)]
+pub struct StoppedRebase {
+    pub autostash: Option<Oid>,
 }
 
 impl Reversal for Departure {
@@ -150,7 +159,9 @@ pub fn remove(project: &Project, whole: &Tab, with_work: WithWork, initiator: &I
         actions: Vec::new(),
         repos,
     };
+    let rebasing = checkout.entry.as_ref().filter(|entry| tab.branch.is_some() && entry.rebased_branch() == tab.branch);
     let departure = Departure {
+        rebase: rebasing.map(|entry| entry.autostash().map(|autostash| StoppedRebase { autostash })).transpose()?,
         tab: tab.clone(),
         position: checkout.entry.as_ref().map(|entry| Position::of(project, entry)).transpose()?.flatten(),
         branch_tip: unlanded.branch_tip,

@@ -12,13 +12,13 @@ use crate::util::error::{AtPath, Result};
 /// The name of such a store's folder, by which it is told from a repository's own.
 const FOLDER: &str = "temporary-objects";
 
-/// A larger file is not read, and passes for a binary one.
-const MAX_BYTES: u64 = 16 << 20;
-
 /// This keeps a temporary object store, which is deleted when this is dropped.
 pub struct TemporaryObjects(TempDir);
 
 impl TemporaryObjects {
+    /// A larger file is not read, and passes for a binary one.
+    pub const MAX_BYTES: u64 = 16 << 20;
+
     /// Makes `repo` write its new objects to a temporary folder. It still reads its own.
     pub fn redirect(repo: &mut Repo) -> Result<Self> {
         let temp = tempfile::Builder::new().prefix("tabs-").tempdir().at("write in", &std::env::temp_dir())?;
@@ -44,7 +44,7 @@ impl TemporaryObjects {
                     objects.stand_in(&format!("a repository of its own: {path}\n"))?
                 }
                 Some((Some(Mode::Folder), _)) => repo.entry_for(tree, &file, path, old)?,
-                Some((Some(_), size)) if size > MAX_BYTES => objects.stand_in(&format!("\0{size}"))?,
+                Some((Some(_), size)) if size > Self::MAX_BYTES => objects.stand_in(&format!("\0{size}"))?,
                 Some((Some(_), _)) => {
                     old.filter(|old| old.mode != Mode::Folder).iter().for_each(|old| index.set(path, *old, 0));
                     added.push(path);

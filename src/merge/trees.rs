@@ -34,10 +34,20 @@ impl Conflicts {
         self.paths.is_empty()
     }
 
+    /// Lists the paths as the user knows them. Git moves a file out of a folder's way, to a name with its side's id.
+    pub fn names(&self) -> Vec<RepoPath> {
+        let is_id = |text: &[u8]| str::from_utf8(text).is_ok_and(|text| text.parse::<Oid>().is_ok());
+        let name = |path: &RepoPath| match path.as_ref().rsplitn(2, |byte| *byte == b'~').collect::<Vec<_>>()[..] {
+            [id, own] if is_id(id) => RepoPath::from_bytes(own),
+            _ => path.clone(),
+        };
+        self.paths.iter().map(name).collect()
+    }
+
     /// Gives an error the paths, and a hint that has the advice after `next_step`.
     pub fn attach_to(&self, error: Error, next_step: &str) -> Error {
         let advice = self.paths.iter().filter_map(|path| self.advice.get(path)).map(String::as_str);
-        error.hint([next_step].into_iter().chain(advice).collect::<Vec<&str>>().join("\n")).fact("paths", &self.paths)
+        error.hint([next_step].into_iter().chain(advice).collect::<Vec<&str>>().join("\n")).fact("paths", self.names())
     }
 
     /// Adds a file with its base, our version and their version, each of which is `None` where there is no file.

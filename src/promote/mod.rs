@@ -406,7 +406,7 @@ pub fn require_at_rest(tree: &Worktree) -> Result<()> {
 
 fn conflict(project: &Project, conflicts: &Conflicts, hint: &str) -> Error {
     let branch = project.target().map_or("its target".to_owned(), |target| target.to_string());
-    let message = format!("this work conflicts with {branch} in {}", text::some_of(&conflicts.paths));
+    let message = format!("this work conflicts with {branch} in {}", text::some_of(conflicts.names()));
     conflicts.attach_to(Error::new(Kind::Conflict, message), hint)
 }
 

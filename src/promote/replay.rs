@@ -4,7 +4,7 @@ use super::generated;
 use crate::git::{Commit, Oid};
 use crate::merge::{self, Conflicts, Merged, Resolution};
 use crate::project::Project;
-use crate::tab::Base;
+use crate::tab::{self, Base};
 use crate::util::error::{Error, Result};
 use crate::util::text;
 
@@ -40,7 +40,12 @@ pub fn replay(project: &Project, base: &Base, onto: Oid) -> Result<Replayed> {
     }
     let mut commits: Vec<Commit> = ids.iter().rev().map(|id| objects.commit(*id)).collect::<Result<_>>()?;
     if commits.iter().all(|commit| commit.parents.len() == 1) {
-        return pick(project, &commits, onto);
+        let picked = pick(project, &commits, onto)?;
+        // Commits that have landed as one, by name or in a squash, conflict with their own result.
+        let has_landed = |fork: Oid| tab::has_changes(project, onto, [fork, tip]);
+        let is_over =
+            matches!(picked, Replayed::Conflict(_)) && base.fork_point(project)?.map_or(Ok(false), has_landed)?;
+        return Ok(if is_over { Replayed::unchanged(onto) } else { picked });
     }
     if objects.range(tip, &[onto])?.len() <= commits.len() {
         return merge(project, tip, onto, &tip.short());

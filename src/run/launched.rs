@@ -2,11 +2,11 @@
 //!
 //! What `tabs enter -- CMD` has started is ended with the tab. Any other agent gets no signal, and stops the `leave`.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::background::SUPERVISE;
 use super::{MARK, stray, tab_mark, tree};
-use crate::os::{Liveness, Process, ProcessId};
+use crate::os::{Liveness, Process, ProcessId, Signal};
 use crate::project::Project;
 use crate::tab::owner::{self, ProcessKind};
 use crate::tab::{self, Tab};
@@ -97,5 +97,14 @@ pub fn end(project: &Project, tab: &Tab, launched: &[Process], grace: Duration) 
                 || process.arguments().get(1).is_some_and(|word| word == SUPERVISE)
                 || others.iter().any(|other| other.is_run_by(&process.id())))
     };
-    tree::end(grace, || tree::family(is_root, is_spared)).map(drop)
+    // What an agent starts as it shuts down, such as its last hook, has until the agent has ended.
+    let (first, start) = (tree::family(is_root, is_spared), Instant::now());
+    first
+        .iter()
+        .for_each(|process| [Signal::Terminate, Signal::Continue].into_iter().for_each(|it| process.signal(it)));
+    while start.elapsed() < grace && launched.iter().any(|agent| !agent.id().liveness().is_dead()) {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    let is_left = |process: &Process| first.iter().any(|it| (it.pid, it.start) == (process.pid, process.start));
+    tree::end(grace.saturating_sub(start.elapsed()), || tree::family(is_left, is_spared)).map(drop)
 }

@@ -6,12 +6,12 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
 use super::tmux::{PANE_VARIABLES, Pane};
-use crate::os::{self, Lock, Process, ProcessId, files};
+use crate::os::{self, Lock, Process, ProcessId, Signal, files};
 use crate::project::Project;
 use crate::store::name::TabId;
 use crate::tab::Tab;
@@ -19,6 +19,14 @@ use crate::util::error::{AtPath, Error, Kind, Result};
 
 /// The hidden command that runs in the window.
 pub const LAUNCH: &str = "launch";
+
+/// The shell line around it. If the command fails, and not by a signal as from `leave`, its last words stay to be read.
+/// Tmux's own `remain-on-exit failed` needs the exit status, which some builds miss.
+const KEEP_ON_FAILURE: &str = r#"trap : INT QUIT; "$@"; code=$?
+if [ $code != 0 ] && [ $code -le 128 ]; then printf '\n[exit code %s; Enter closes this window]' $code; read -r _; fi"#;
+
+/// How long a window may take to start.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// What the `enter` asks for. It is the note in the file's lock.
 #[derive(Serialize, Deserialize)]
@@ -47,21 +55,33 @@ pub fn start(project: &Project, tab: &Tab, command: &Command) -> Result<Pane> {
         arguments: command.get_args().map(OsString::from).collect(),
         variables: inherited.map(|(name, value)| (name, Some(value))).chain(changed).collect(),
     };
-    let private = tempfile::Builder::new().prefix("tabs-").tempdir().at("write in", &std::env::temp_dir())?;
+    // A sandboxed command could replace the file in any other folder.
+    let folder = project.state.protected_root();
+    files::make_folder(&folder)?;
+    let private = tempfile::Builder::new().prefix("window-").tempdir_in(&folder).at("write in", &folder)?;
     files::make_private_folder(private.path())?;
     let (path, request) = (private.path().join("handover"), serde_json::to_string(&handover).unwrap_or_default());
     Lock::wait(&path)?.set_note(&request)?;
-    let pane = Pane::open(project, tab, &[os::this_binary()?.into(), LAUNCH.into(), path.clone().into()])?;
-    loop {
-        let has_ended = Process::find(pane.pid).is_none();
+    let launch: [OsString; 3] = [os::this_binary()?.into(), LAUNCH.into(), path.clone().into()];
+    let pane =
+        Pane::open(project, tab, &[&["sh", "-c", KEEP_ON_FAILURE, "sh"].map(OsString::from)[..], &launch].concat())?;
+    let (shell, start) = (Process::find(pane.pid), Instant::now());
+    let error = loop {
+        let is_over = !shell.as_ref().is_some_and(Process::still_runs) || start.elapsed() > PATIENCE;
         // The window's process holds the lock until it has become the command, or has failed to.
-        match Lock::wait(&path)?.note()? {
+        let lock = Lock::wait(&path)?;
+        match lock.note()? {
             note if note.is_empty() => return Ok(pane),
-            note if note != request => return Err(serde_json::from_str(&note).unwrap_or(Error::new(Kind::Io, note))),
-            _ if has_ended => return Err(Error::new(Kind::Io, "the new window has closed before it ran the command")),
-            _ => std::thread::sleep(Duration::from_millis(5)),
+            note if note != request => break serde_json::from_str(&note).unwrap_or(Error::new(Kind::Io, note)),
+            _ if is_over => {
+                break lock.set_note("").map(|()| Error::new(Kind::Io, "the new window has not run the command"))?;
+            }
+            _ => drop(lock),
         }
-    }
+        std::thread::sleep(Duration::from_millis(5));
+    };
+    shell.iter().for_each(|shell| shell.id().signal(Signal::Terminate));
+    Err(error)
 }
 
 /// Takes the tab over and becomes its command. It returns only if that fails, and then has told the `enter` why.

@@ -3,10 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use super::{Snapshot, store};
-use crate::git::Oid;
+use crate::git::{Expect, Oid};
 use crate::os::files;
 use crate::project::Project;
+use crate::store::LockName;
 use crate::util::error::Result;
+
+/// The refs that keep what the packs build on. Each has the name of its pack.
+const BASES: &str = "refs/tabs/discarded/";
 
 /// Splits the name of a pack into the id of its snapshot and its newest commit.
 fn parts(path: &Path) -> Option<(String, Oid)> {
@@ -22,7 +26,11 @@ fn packs(project: &Project) -> Result<Vec<PathBuf>> {
 /// Stores the commits up to `tip` that the shared branch lacks. They are on the disk when this returns.
 pub fn keep(project: &Project, snapshot: &Snapshot, tip: Oid) -> Result<()> {
     let path = project.state.discarded_commits().join(format!("{}_{tip}.pack", snapshot.id));
-    files::write_flushed(&path, project.shared.pack(tip, project.shared_tip()?)?)
+    let below = project.shared_tip()?;
+    files::write_flushed(&path, project.shared.pack(tip, below)?)?;
+    // The pack builds on this commit, which an amend of the shared branch would leave to `git gc`.
+    let (lock, name) = (project.lock(LockName::Worktrees)?, format!("{BASES}{}_{tip}", snapshot.id));
+    project.repo.swap_record(&lock, &name, Expect::Absent, Some(below)).map(drop)
 }
 
 /// Puts the commits up to `tip` back into the repository, if they were kept.
@@ -38,5 +46,12 @@ pub(super) fn expire(project: &Project) -> Result<()> {
     let packs = packs(project)?;
     let snapshots = if packs.is_empty() { Default::default() } else { store::ids(project)? };
     let has_expired = |path: &&PathBuf| parts(path).is_some_and(|(snapshot, _)| !snapshots.contains(&snapshot));
-    packs.iter().filter(has_expired).try_for_each(|path| files::remove(path))
+    for path in packs.iter().filter(has_expired) {
+        let name = format!("{BASES}{}", files::name_of(&path.with_extension("")));
+        if let Some(below) = project.repo.read_ref(&name)? {
+            project.repo.swap_record(&project.lock(LockName::Worktrees)?, &name, Expect::At(below), None)?;
+        }
+        files::remove(path)?;
+    }
+    Ok(())
 }

@@ -80,7 +80,12 @@ pub fn judge(project: &Project, tab: &Tab, row: &mut Row) -> Result<()> {
             Some(last) => last.is_change || last.activity != Activity::Idle,
             None => is_done || tab.launched.is_some(),
         };
-        let need = is_done.then(|| landing(project, tab, row)).transpose()?.flatten();
+        let has_work = parts(row).any(|part| part.dirty != Some(0) || part.facts.has_unlanded_commits);
+        // An agent that ends in the usual way calls its hook first.
+        let need = match last.is_some_and(|last| last.activity != Activity::Idle) && has_work {
+            true => Some(Need::new("its agent has ended in the middle of a turn", format!("tabs diff {}", tab.id))),
+            false => is_done.then(|| landing(project, tab, row)).transpose()?.flatten(),
+        };
         (if is_done { Condition::Done } else { Condition::Idle }, need, has_finished.then_some(since))
     } else {
         (if is_working { Condition::Working } else { Condition::Unknown }, None, None)
@@ -155,6 +160,9 @@ fn landing(project: &Project, tab: &Tab, row: &Row) -> Result<Option<Need>> {
     let in_review = unlanded.iter().map(|part| part.pr.as_ref().filter(|_| part.facts.is_pushed));
     Ok(Some(match (in_review.collect::<Option<Vec<_>>>(), &row.parent) {
         (Some(requests), _) => Need::new(format!("has pull request {}", requests[0]), format!("tabs diff {id}")),
+        _ if unlanded.iter().all(|part| part.facts.is_on_remote) => {
+            Need::new(format!("has pushed {commits} for review"), format!("tabs diff {id}"))
+        }
         _ if tab.is_for_review(project)? => {
             Need::new(format!("has {commits} to propose"), format!("tabs --tab {id} promote --pr"))
         }

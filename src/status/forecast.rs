@@ -6,7 +6,7 @@ use std::collections::btree_map::Entry as Cached;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::overlap::{Changes, Touch};
-use crate::git::{Change, Oid, RepoPath, TemporaryObjects};
+use crate::git::{Change, Mode, Oid, RepoPath, TemporaryObjects};
 use crate::merge::{self, Method};
 use crate::project::Project;
 use crate::run::trust;
@@ -96,18 +96,45 @@ impl<'a> Forecaster<'a> {
         Ok(if own.meets(landed) { steps } else { Vec::new() })
     }
 
+    /// Lists the uncommitted files and the drafts that could meet what has landed.
+    fn edits<'t>(
+        &self,
+        changes: &Changes,
+        touches: &'t BTreeMap<RepoPath, Touch>,
+    ) -> Result<Vec<(&'t RepoPath, &'t Touch)>> {
+        let objects = &self.project.repo.objects;
+        let (fork, tip) = (objects.tree_of(changes.fork)?, objects.tree_of(changes.tip)?);
+        let (mut edits, mut new) = (Vec::new(), Vec::new());
+        for (path, touch) in touches.iter().filter(|(_, it)| it.is_draft || it.is_uncommitted && fork != tip) {
+            let mut meets = objects.entry(tip, path)? != touch.base;
+            // Its folder may have been renamed, or have become a file.
+            for folder in path.parents() {
+                meets |= match objects.entry(tip, &folder)? {
+                    Some(entry) => entry.mode != Mode::Folder,
+                    None => objects.entry(fork, &folder)?.is_some(),
+                };
+            }
+            let is_known = touch.base.is_none_or(|base| objects.has(base.id));
+            let is_read = || touch.file.symlink_metadata().map_or(true, |it| it.len() <= TemporaryObjects::MAX_BYTES);
+            match meets {
+                true if is_known && is_read() => edits.push((path, touch)),
+                false if touch.base.is_none() && !touch.is_draft => new.push((path, touch)),
+                _ => {}
+            }
+        }
+        // A file that is gone may have been renamed to any of the new ones.
+        if edits.iter().any(|(_, touch)| touch.file.symlink_metadata().is_err()) {
+            edits.extend(new);
+        }
+        Ok(edits)
+    }
+
     /// Makes a tab's forecast. With `is_merged`, a forge has said that its commits have landed.
     pub fn of(&mut self, changes: &Changes, is_merged: bool, touches: &BTreeMap<RepoPath, Touch>) -> Result<Forecast> {
         let objects = &self.project.repo.objects;
         let (tip, head) = (objects.tree_of(changes.tip)?, objects.tree_of(changes.base.head)?);
         let steps = if is_merged { Vec::new() } else { self.steps(changes)? };
-        let mut edits = Vec::new();
-        for (path, touch) in
-            touches.iter().filter(|(_, it)| it.is_draft || it.is_uncommitted && changes.fork != changes.tip)
-        {
-            let is_known = touch.base.is_none_or(|base| objects.has(base.id));
-            edits.extend((is_known && objects.entry(tip, path)? != touch.base).then_some((path, touch)));
-        }
+        let edits = self.edits(changes, touches)?;
         let mut forecast = Forecast { has_landed: is_merged, ..Forecast::default() };
         if steps.is_empty() && edits.is_empty() {
             return Ok(forecast);
@@ -116,6 +143,9 @@ impl<'a> Forecaster<'a> {
         let (objects, mut top) = (&project.repo.objects, tip);
         for step in &steps {
             top = apply(project, top, *step, &mut forecast.conflicts)?;
+        }
+        if !forecast.conflicts.is_empty() && changes.tab.has_landed(project, changes.base.head)? {
+            (forecast.conflicts, top) = (BTreeSet::new(), tip);
         }
         forecast.is_in_commits = !forecast.conflicts.is_empty();
         forecast.has_landed |= !steps.is_empty() && top == tip;
@@ -155,6 +185,6 @@ fn apply(project: &Project, top: Oid, [before, after]: [Oid; 2], conflicts: &mut
         generated.iter().flat_map(|rule| &rule.paths).any(|glob| glob.matches(path))
             || on_both_sides && merge::File::in_tree(project, path).method == Some(Method::Newest)
     };
-    conflicts.extend(merged.conflicts.paths.iter().filter(|path| !is_settled(path)).cloned());
+    conflicts.extend(merged.conflicts.names().iter().filter(|path| !is_settled(path)).cloned());
     objects.edit(merged.tree, edits)
 }

@@ -139,8 +139,12 @@ impl Mailbag {
                 (self.pinned.iter().filter(|it| it.time < tab.entered).chain(sent).collect(), &tab.last_read)
             }
         };
-        let mut unread =
-            read.split_off(read.iter().position(|it| Some(&it.id) == last_read.as_ref()).map_or(0, |at| at + 1));
+        let is_last = |it: &&Message| Some(&it.id) == last_read.as_ref();
+        // The last one may have been a pin that has since been taken down.
+        let by_time =
+            || self.sent.iter().find(is_last).and_then(|last| read.iter().rposition(|it| it.time <= last.time));
+        let count = read.iter().position(is_last).or_else(by_time).map_or(0, |at| at + 1);
+        let mut unread = read.split_off(count);
         unread.retain(|it| !it.pinned || self.pinned.iter().any(|pin| pin.id == it.id));
         [read, unread]
     }

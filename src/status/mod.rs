@@ -129,7 +129,8 @@ fn survey_tabs(project: &Project, tabs: &[Tab], items: &[Item]) -> Result<(Vec<R
         let touches = changes.touches(project, dirty.as_deref().unwrap_or_default())?;
         row.finish(project, &changes, dirty.as_deref(), &touches, &mut forecaster);
         let (_, all) = by_target.entry(row.target.clone()).or_insert((changes.tip, BTreeMap::new()));
-        touches.into_iter().for_each(|(path, touch)| all.entry(path).or_default().push(touch));
+        let unlanded = touches.into_iter().filter(|(_, touch)| touch.is_uncommitted || row.facts.has_unlanded_commits);
+        unlanded.for_each(|(path, touch)| all.entry(path).or_default().push(touch));
         rows.push(row);
     }
     let mut overlaps = Vec::new();

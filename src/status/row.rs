@@ -87,6 +87,8 @@ pub struct Facts {
     pub(super) has_certain_conflict: bool,
     /// Its pull request has its newest commit.
     pub(super) is_pushed: bool,
+    /// Its branch on the remote has that, whether or not a forge is known.
+    pub(super) is_on_remote: bool,
 }
 
 impl Row {
@@ -169,7 +171,7 @@ pub(super) fn begin<'a>(project: &Project, tabs: &'a [Tab], items: &[Item]) -> R
     let mut holdings = claim::holdings(project)?;
     // Most tabs land on the shared branch, whose name and tip are read once.
     let shared = (project.shared_branch()?, project.shared_tip()?);
-    let of = |tab: &'a Tab| {
+    let mut of = |tab: &'a Tab| {
         let (tree, head) = (tab.tree(project), tab.head(project)?);
         let (target, tip) = match tab.target.is_none() && !tab.is_for_review(project)? {
             true => shared.clone(),
@@ -187,6 +189,7 @@ pub(super) fn begin<'a>(project: &Project, tabs: &'a [Tab], items: &[Item]) -> R
             has_named_branch: tab.branch.is_some() && tab.branch != tab::default_branch(project, &tab.id).ok(),
             has_unlanded_commits: ahead > 0,
             is_pushed: tab.pull_request().is_some_and(|request| request.head == head),
+            is_on_remote: tab.review.as_ref().is_some_and(|review| review.seen == Some(head)),
             ..Facts::default()
         };
         let row = Row {
@@ -214,5 +217,11 @@ pub(super) fn begin<'a>(project: &Project, tabs: &'a [Tab], items: &[Item]) -> R
         };
         Ok((row, changes))
     };
-    tabs.iter().map(of).collect()
+    // One tab whose history cannot be read must not hide the others.
+    let or_blank =
+        |tab: &'a Tab| match notice::or_warn(&format!("the commits of tab {} are not shown", tab.id), of(tab)) {
+            Some(whole) => Ok(whole),
+            None => Ok((Row::blank(tab.id.clone(), tab.liveness()), Changes::of(project, tab, None, shared.1)?)),
+        };
+    tabs.iter().map(or_blank).collect()
 }

@@ -217,6 +217,11 @@ impl App {
                 shell.current_dir(answer.json["folder"].as_str()?);
                 program = Some(Box::new(shell));
             }
+            // The other remarks name the commands that the keys stand for.
+            "leave" if problems.is_empty() => {
+                remarks.retain(|remark| !remark.contains(", run: "));
+                self.footer = text::one_line(&format!("{}; u brings it back", remarks.join("; ")));
+            }
             _ if problems.is_empty() => self.footer = text::one_line(&remarks.join("; ")),
             _ => self.dialogs.push_back(Dialog::Report(title, [remarks, problems].concat())),
         }

@@ -105,7 +105,7 @@ impl App {
         let view_at = |index: usize| View::ALL[index % View::ALL.len()].0;
         let down = if view.is_log() { -1 } else { 1 };
         match key {
-            KeyCode::Char('q') | KeyCode::Esc => return self.quit(),
+            KeyCode::Char('q') => return self.quit(),
             KeyCode::Char('?') => self.dialogs.push_back(Dialog::Help),
             KeyCode::Down | KeyCode::Char('j') => self.select(place + 1, view),
             KeyCode::Up | KeyCode::Char('k') => self.select(place.saturating_sub(1), view),

@@ -74,7 +74,9 @@ pub fn bring_back(
         let paths = plan.report()?.paths;
         plan.carry_out(&format!("as tab {id} came back")).map(|_| paths)
     };
-    let then_and_now = departure.position.clone().zip(place.position(project)?);
+    // Git's record of a rebase has gone with the worktree, so the tab comes back as `git rebase --abort` would leave it.
+    let then = departure.position.clone().filter(|_| departure.rebase.is_none());
+    let then_and_now = then.clone().zip(place.position(project)?);
     if let Some((then, now)) = then_and_now.filter(|(then, now)| then.branch != now.branch) {
         let switch = TreeChange::new(name.clone(), HeadChange::None, FileEffect::Followed, None);
         notice::or_warn("the worktree stays on the tab's own branch", restore(&switch, Some([then, now])));
@@ -83,11 +85,21 @@ pub fn bring_back(
         // Git fills only an empty folder, so this comes before the files.
         notice::or_warn("its submodules are not checked out", setup::ready::fill_submodules(project, tree));
     }
-    let everything = Discarded { tracked: true, ignored: true, sidecars: true, ..Discarded::default() };
+    let everything =
+        Discarded { tracked: departure.rebase.is_none(), ignored: true, sidecars: true, ..Discarded::default() };
     let saved = SavedFiles { id: departure.snapshot.clone(), except: Vec::new() };
     let files = TreeChange::new(name.clone(), HeadChange::None, FileEffect::Discarded(everything), Some(saved));
-    let position = departure.position.clone().or(place.position(project)?);
+    let position = then.or(place.position(project)?);
     report.paths = restore(&files, position.map(|position| [position.clone(), position]))?;
+    let mut applied = None;
+    if let Some((rebase, tree)) = departure.rebase.as_ref().zip(place.tree.as_ref()) {
+        let apply = |stash: &Oid| notice::or_warn("its edits stay in an autostash", tree.apply_stash(*stash)).is_some();
+        applied = rebase.autostash.filter(apply);
+        let snapshot = &departure.snapshot;
+        notice::warn(format!(
+            "it is as it was before its unfinished rebase; snapshot {snapshot} has what was resolved so far"
+        ));
+    }
 
     let mut operation = Operation::new(Some(id), "undo", report.actions.join("; ")).by(initiator);
     operation.refs.extend(tab.branch.clone().map(|branch| BranchMove {
@@ -96,7 +108,7 @@ pub fn bring_back(
         after: departure.branch_tip,
     }));
     operation.refs.extend(remove_kept_branches(project, departure, &tab)?);
-    operation.refs.extend(keep_unreached(project, discarded, &tab)?);
+    operation.refs.extend(keep_unreached(project, discarded, &tab, applied)?);
     notice::or_warn("some of its claims were not taken again", claim::take_again(project, &tab, &departure.claims));
     notice::or_warn("the tabs that were stacked on it are not any more", stack::take_back_children(project, &tab));
     drop(lock);
@@ -129,11 +141,17 @@ fn remove_kept_branches(project: &Project, departure: &Departure, tab: &Tab) -> 
     Ok(removed)
 }
 
-/// Puts on branches those discarded commits that the tab's own branch does not reach, such as an autostash.
-fn keep_unreached(project: &Project, discarded: &[(Branch, Oid)], tab: &Tab) -> Result<Vec<BranchMove>> {
+/// Puts on branches those discarded commits that the tab's own branch does not reach, other than the autostash that has
+/// been `applied`.
+fn keep_unreached(
+    project: &Project,
+    discarded: &[(Branch, Oid)],
+    tab: &Tab,
+    applied: Option<Oid>,
+) -> Result<Vec<BranchMove>> {
     let (repo, own_tip) = (&project.repo, tab.branch_tip(project)?);
     let mut made = Vec::new();
-    for (branch, tip) in discarded.iter().filter(|(_, tip)| Some(*tip) != own_tip) {
+    for (branch, tip) in discarded.iter().filter(|(_, tip)| ![own_tip, applied].contains(&Some(*tip))) {
         let lock = project.lock(LockName::Worktrees)?;
         if repo.swap_branch(&lock, &project.shared, branch, Expect::Absent, Some(*tip), UNDO_MESSAGE)? {
             notice::progress(format!("the commits that were not on its branch are on {branch}"));

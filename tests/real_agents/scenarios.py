@@ -231,7 +231,7 @@ class EveryAgent(Scenario):
         asked = len(turn.task.requests)
         turn.finish()
         wait_for("the reminder", lambda: turn.task.requests[asked:], seconds=20)
-        self.wait_for_tab(turn.briefing.tab, "activity", "idle")
+        self.wait_for_tab(turn.briefing.tab, "activity", "done")
         turn.session.prompt()
         self.assertEqual(["tabs promote" in request.news for request in turn.task.requests[asked:]], [True])
 

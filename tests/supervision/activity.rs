@@ -41,7 +41,8 @@ fn a_tab_is_done_once_its_turn_or_process_has_ended_with_all_committed() {
     b.commit("three", "3", "Three");
     hook(&b, "PermissionRequest");
     [&b, &c].iter().for_each(|tab| tab.owner.kill());
-    assert_eq!((needs(&lab, "b"), needs(&lab, "c")), (is("done", "tabs --tab b promote"), is("idle", "")));
+    assert_eq!((needs(&lab, "b"), needs(&lab, "c")), (is("done", "tabs diff b"), is("idle", "")));
+    assert_eq!(row(&lab, "b")["needs"]["reason"], "its agent has ended in the middle of a turn");
     lab.sh("git merge -q --squash tabs/b && git commit -qm Squashed").ok();
     assert_eq!(needs(&lab, "b"), is("done", ""), "a person has landed it");
     settle(&lab);

@@ -120,3 +120,22 @@ fn cd_prints_the_folder_and_the_shell_function_goes_there() {
     std::fs::remove_dir_all(&b.dir).unwrap();
     lab.tabs(&["cd", "b"]).exit(1).says("tabs enter b");
 }
+
+#[test]
+fn a_diff_fills_no_cache_and_obeys_no_submodule() {
+    let lab = configured("");
+    lab.commit(".gitattributes", "*.txt diff=upper\n", "Convert");
+    lab.sh("git init -q ~/sub && git -C ~/sub commit -q --allow-empty -m Empty && \
+         git -c protocol.file.allow=always submodule -q add ~/sub sub && git commit -qm Submodule && \
+         git config diff.upper.textconv 'tr a-z A-Z <' && git config diff.upper.cachetextconv true && \
+         git config diff.submodule diff")
+        .ok();
+    let a = lab.enter("a");
+    a.sh("echo words > src/b.txt && git -c protocol.file.allow=always submodule -q update --init && \
+         (cd sub && touch file && git add file && git commit -qm File) && git commit -qm Move sub && \
+         git -C sub config diff.external 'touch ~/ran;'")
+        .ok();
+    assert!(lab.tabs(&["diff", "a"]).ok().out.contains("+WORDS"));
+    assert!(lab.json(&["diff", "a"])["diff"].as_str().unwrap().contains("+Subproject commit"));
+    assert_eq!((lab.git(&["for-each-ref", "refs/notes"]), lab.has("../ran")), (String::new(), false));
+}

@@ -28,7 +28,8 @@ fn leave_from_outside_ends_what_enter_started_unless_it_refuses() {
 #[test]
 fn what_an_agent_writes_as_it_ends_is_kept() {
     let lab = configured("");
-    let agent = launch(&lab, "trap 'echo last words > file; exit' TERM; sleep 600 & echo $! > ~/child; wait");
+    let agent =
+        launch(&lab, "trap 'sleep 0.2 && echo last words > file; exit' TERM; sleep 600 & echo $! > ~/child; wait");
     lab.tabs(&["--tab", "a", "leave"]).exit(3).says("uncommitted changes (file)");
     agent.finish();
     assert_eq!(lab.read("../repo.tabs/a/file"), "last words\n");
@@ -111,6 +112,7 @@ fn discarded_work_is_on_no_branch_and_comes_back_even_after_git_gc() {
     lab.sh("rm -r .git/tabs/snapshots/trees").ok();
     lab.tabs(&["gc"]).ok();
     assert_eq!(lab.sh("ls .git/tabs/snapshots/commits").ok().out, "", "the commits go when their snapshot has");
+    assert_eq!(lab.git(&["for-each-ref", "refs/tabs/discarded"]), "");
 }
 
 #[test]
@@ -123,11 +125,25 @@ fn a_discard_that_is_killed_or_meets_a_rebase_loses_nothing() {
         a.write("README.md", "put aside\n");
         lab.commit("src/b.txt", "main\n", "Theirs");
         a.tabs(&["sync"]).exit(6);
+        a.write("notes", "new\n");
         lab.cmd(TABS, &["--tab", "a", "leave", "--discard"]).kill_at(point);
         lab.tabs(&["--tab", "a", "leave", "--discard"]).ok();
         lab.sh("git reflog expire --all --expire=now && git gc -q --prune=now").ok();
-        let kept = lab.tabs(&["undo"]).ok().hint_after("not on its branch are on ").to_owned();
-        assert_eq!(lab.git(&["rev-parse", "tabs/a"]), head, "{point}");
-        assert_eq!(lab.git(&["show", &format!("{kept}:README.md")]), "put aside", "{point}");
+        lab.tabs(&["undo"]).ok().says("as it was before its unfinished rebase");
+        assert_eq!((a.head(), a.git(&["branch", "--show-current"])), (head, "tabs/a".into()), "{point}");
+        assert_eq!((a.read("README.md"), a.read("src/b.txt")), ("put aside\n".into(), "a\n".into()), "{point}");
+        assert_eq!((a.read("notes"), lab.git(&["branch", "--list", "tabs-kept/*"])), ("new\n".into(), "".into()));
     }
+}
+
+#[test]
+fn discarded_commits_outlast_an_amend_of_the_commit_below_them() {
+    let lab = configured("");
+    let a = lab.enter("a");
+    a.commit("one", "1\n", "One");
+    let history = a.git(&["log", "--raw"]);
+    lab.tabs(&["--tab", "a", "leave", "--discard"]).ok();
+    lab.sh("git commit -q --amend -m Amended && git reflog expire --all --expire=now && git gc -q --prune=now").ok();
+    lab.tabs(&["--tab", "a", "undo"]).ok();
+    assert_eq!(a.git(&["log", "--raw"]), history);
 }

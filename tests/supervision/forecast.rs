@@ -36,6 +36,10 @@ fn the_forecast_agrees_with_promote() {
         ("a renamed folder", "git mv src lib", "echo new > src/new.txt", &["lib/new.txt"]),
         ("a deletion", "rm src/a.txt", first, &["src/a.txt"]),
         ("two new files", "echo 1 > new", "echo 2 > new", &["new"]),
+        ("a file and a folder", "mkdir new; echo 1 > new/file", "echo 2 > new", &["new"]),
+        ("a folder and a file", "echo 2 > new", "mkdir new; echo 1 > new/file", &["new"]),
+        ("a rename in the tab", first, "git mv src/a.txt c.txt", &[]),
+        ("a squash", first, &format!("{other_first}; commit; sed -i s/other/first/ src/a.txt"), &[]),
         ("a mode", "chmod +x src/a.txt", first, &[]),
         ("a change that is taken back", first, &format!("{other_first}; commit; git revert -n HEAD"), &["src/a.txt"]),
         ("a strategy", "echo - main >> log.md", "echo - tab >> log.md", &[]),
@@ -47,8 +51,12 @@ fn the_forecast_agrees_with_promote() {
         );
         lab.sh(&format!("{COMMIT} mkdir in; echo 0 | tee in/0 > out; echo - old > log.md; commit")).ok();
         let tab = lab.enter("a");
-        tab.sh(&format!("{COMMIT} {in_tab}; commit")).ok();
+        tab.sh(&format!("{COMMIT} {in_tab}")).ok();
         lab.sh(&format!("{COMMIT} {on_main}; commit 'On main'")).ok();
+        if !in_tab.contains("commit") {
+            assert_eq!(row(&lab, "a")["conflicts"], json!(expected), "{case}, uncommitted");
+        }
+        tab.sh(&format!("{COMMIT} commit")).ok();
         assert_eq!(promote_as_forecast(&lab, &tab, case), json!(expected), "{case}");
     }
 }
@@ -104,4 +112,31 @@ fn edits_and_drafts_count_from_the_versions_that_they_started_from() {
     assert_eq!(row(&lab, "b")["activity"], "working");
     assert!(lab.tabs(&["status"]).out.contains("conflict: src/b.txt (b with main)"));
     super::settle(&lab);
+}
+
+#[test]
+fn commits_whose_files_have_landed_by_name_do_not_conflict_with_them() {
+    let lab = configured("");
+    let (a, b) = (lab.enter("a"), lab.enter("b"));
+    a.commit("new", "1\n", "First try");
+    a.commit("new", "2\n", "Second try");
+    a.tabs(&["promote", "-m", "By name", "new"]).ok();
+    b.commit("new", "b\n", "By b");
+    let status = lab.json(&["status"]);
+    assert_eq!((&status["tabs"][0]["conflicts"], &status["overlaps"]), (&json!([]), &json!([])));
+    a.tabs(&["sync"]).ok();
+    assert_eq!(a.head(), lab.head());
+}
+
+#[test]
+fn a_tab_whose_history_is_damaged_does_not_hide_the_others() {
+    let lab = configured("");
+    let (a, b) = (lab.enter("a"), lab.enter("b"));
+    a.commit("one", "1\n", "One");
+    let lost = a.head();
+    a.commit("two", "2\n", "Two");
+    b.commit("three", "3\n", "Three");
+    lab.sh(&format!("rm -f .git/objects/{}/{}", &lost[..2], &lost[2..])).ok();
+    lab.tabs(&["status"]).ok().says("the commits of tab a are not shown");
+    assert_eq!(row(&lab, "b")["ahead"], 1);
 }

@@ -113,3 +113,14 @@ fn notify_hears_of_the_end_of_an_agent_without_hooks_and_its_own_failure_is_logg
     assert_eq!(told(&lab), ["done a: has 1 commit to land"]);
     assert!(lab.read(".git/tabs/background.jsonl").contains("exit status: 9: a: has 1 commit to land"));
 }
+
+#[test]
+fn taking_a_pin_down_does_not_deliver_the_others_again() {
+    let lab = configured("");
+    lab.tabs(&["say", "--pin", "one"]).ok();
+    lab.tabs(&["say", "--pin", "two"]).ok();
+    let a = lab.enter("a");
+    let second = a.json(&["inbox"])["messages"][1]["id"].take();
+    lab.tabs(&["say", "--unpin", second.as_str().unwrap()]).ok();
+    assert_eq!(row(&lab, "a")["unread"], 0);
+}

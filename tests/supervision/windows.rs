@@ -21,7 +21,8 @@ fn an_agent_in_a_window_owns_its_tab_and_gets_the_callers_words_and_variables() 
         format!("{}\na secret  %\n#{{pid}} $(x) 場\n;\n", entered["worktree"].as_str().unwrap())
     );
     let pane = tmux.run(&["display-message", "-p", "-t", entered["tmux"]["pane"].as_str().unwrap(), "#{pane_pid} #W"]);
-    assert_eq!((format!("{} a", entered["pid"]), &row(&lab, "a")["liveness"]), (pane, &json!("alive")));
+    let shell = lab.sh(&format!("ps -o ppid= -p {}", entered["pid"])).ok().out;
+    assert_eq!((format!("{} a", shell.trim()), &row(&lab, "a")["liveness"]), (pane, &json!("alive")));
 
     tmux.tabs(&["enter", "a", "--tmux", "--", "cat"]).exit(3).says("is alive");
     tmux.tabs(&["enter", "b", "--tmux", "--", "no-such-agent"]).exit(1).says("cannot run no-such-agent");
@@ -76,4 +77,38 @@ fn without_tmux_no_tab_is_made() {
     let enter = lab.cmd(crate::lab::TABS, &["enter", "a", "--tmux", "--", "cat"]).env("PATH", lab.home.join("bin"));
     enter.run().exit(1).says("install tmux");
     assert_eq!(lab.json(&["status"])["tabs"], json!([]));
+}
+
+#[test]
+#[ignore = "needs tmux; .ci/run installs it and runs this"]
+fn the_window_of_an_agent_that_fails_stays_to_be_read() {
+    let lab = configured("");
+    let tmux = Tmux::of(&lab);
+    tmux.run(&["new-session", "-d", "-s", "tabs-repo", "-n", "person"]);
+    tmux.tabs(&["enter", "a", "--tmux", "--", "sh", "-c", "echo the key has expired; exit 1"]).ok();
+    tmux.tabs(&["enter", "b", "--tmux", "--", "true"]).ok();
+    tmux.tabs(&["enter", "c", "--tmux", "--", "sh", "-c", "trap 'exit 143' TERM; touch ~/ready; sleep 600 & wait"])
+        .ok();
+    wait_until("the trap", || lab.has("../ready"));
+    lab.tabs(&["--tab", "c", "leave"]).ok();
+    wait_until("the ends", || tmux.run(&["list-windows", "-a", "-F", "#W"]) == "person\na");
+    let screen = || tmux.run(&["capture-pane", "-p", "-t", "tabs-repo:a"]);
+    wait_until("its last words", || screen().contains("the key has expired\n\n[exit code 1;"));
+    assert_eq!(row(&lab, "a")["liveness"], "dead");
+}
+
+#[test]
+#[ignore = "needs tmux; .ci/run installs it and runs this"]
+fn a_person_in_an_agents_folder_does_not_use_up_its_messages() {
+    let lab = configured("");
+    let a = lab.enter("a");
+    super::hook(&a, "UserPromptSubmit");
+    lab.tabs(&["say", "--to", "a", "stop now"]).ok();
+    let tmux = Tmux::of(&lab);
+    tmux.run(&["new-session", "-d", "-s", "test", "-n", "person", "env PS1='$ ' sh"]);
+    tmux.enter("cd \"$(tabs cd a)\" && tabs inbox; echo status $?");
+    tmux.until("status 0");
+    tmux.until("left unread");
+    assert!(super::hook(&a, "UserPromptSubmit").contains("stop now"));
+    super::settle(&lab);
 }

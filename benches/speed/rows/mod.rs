@@ -36,6 +36,8 @@ pub enum Row {
     Promote,
     /// `status` with 16 tabs, against `git status` in each
     Status,
+    /// The processor time of `top` with 16 tabs, over a minute in which nothing changes. It needs tmux
+    Top,
     /// 32 simultaneous promotes, against that pair under a file lock
     Crowd,
     /// 200 tabs and 100,000 used steps, in a generated repository of 200 files
@@ -56,6 +58,7 @@ impl Row {
             Self::GitCommit => instant::git_commit(bench),
             Self::Promote => promote::one(bench),
             Self::Status => status::of_sixteen(bench),
+            Self::Top => status::top(bench),
             Self::Crowd => promote::crowd(bench),
             Self::Scale => scale::run(bench),
             Self::Fleet => fleet::run(bench),

@@ -1,21 +1,67 @@
 //! Looking at 16 worktrees, each with a commit of its own and an uncommitted edit.
 
-use anyhow::{Result, ensure};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
 
 use super::Bench;
-use crate::lab::{Tool, Tree};
+use crate::lab::{Lab, Tool, Tree};
 use crate::measure::{Run, Sample};
-use crate::report::{Goal, Memory};
+use crate::report::{self, Goal, Memory};
 
 const TABS: usize = 16;
 
-pub fn of_sixteen(bench: &Bench) -> Result<()> {
-    for lab in bench.all() {
-        for (slot, tree) in lab.trees(TABS)?.iter().enumerate() {
-            lab.commit(tree, slot)?;
-            lab.edit(tree, 32 + slot)?;
-        }
+fn begin_work(lab: &Lab) -> Result<()> {
+    for (slot, tree) in lab.trees(TABS)?.iter().enumerate() {
+        lab.commit(tree, slot)?;
+        lab.edit(tree, 32 + slot)?;
     }
+    Ok(())
+}
+
+fn finish_work(lab: &Lab) -> Result<()> {
+    lab.trees(TABS)?.iter().try_for_each(|tree| lab.git(tree, &["commit", "-qam", "Finish the edit"]).text().map(drop))
+}
+
+/// Sets the processor time of `top` and its children, start-up included, against the time that it is open.
+pub fn top(bench: &Bench) -> Result<()> {
+    const OPEN: Duration = Duration::from_secs(60);
+    let lab = &bench.tabs;
+    let Tool::Tabs(binary) = &lab.tool else { bail!("this side has no tabs") };
+    begin_work(lab)?;
+    lab.wait_for_background()?;
+    let tmux = |words: &[&str]| lab.command("tmux", &lab.shared, &["-S", "../tmux"]).args(words).text();
+    let line = r#""$0" top; times > ../times; tmux wait-for -S ended"#;
+    tmux(&[
+        "set-option",
+        "-g",
+        "exit-empty",
+        "off",
+        ";",
+        "new-session",
+        "-d",
+        "sh",
+        "-c",
+        line,
+        &binary.to_string_lossy(),
+    ])?;
+    std::thread::sleep(OPEN);
+    let screen = tmux(&["capture-pane", "-p"]);
+    tmux(&["send-keys", "q", ";", "wait-for", "ended", ";", "kill-server"])?;
+    ensure!(screen?.contains(&format!("{TABS} tabs")), "top has not shown {TABS} tabs");
+    // The second line has the children's user and system time, as in `0m0.31s 0m0.12s`.
+    let mut cpu = Duration::ZERO;
+    for time in std::fs::read_to_string(lab.home.join("times"))?.split_whitespace().skip(2) {
+        let (minutes, seconds) = time.trim_end_matches('s').split_once('m').context("`times` has another form")?;
+        cpu += Duration::from_secs_f64(minutes.parse::<f64>()? * 60.0 + seconds.parse::<f64>()?);
+    }
+    let goal = Goal { name: "top, idle: cpu against time", ratio: Some(0.02), memory: Memory::OfGit };
+    report::line(&goal, &[Sample { wall: cpu, cpu, peak: 0 }, Sample { wall: OPEN, ..Sample::default() }]);
+    finish_work(lab)
+}
+
+pub fn of_sixteen(bench: &Bench) -> Result<()> {
+    bench.all().into_iter().try_for_each(begin_work)?;
     let tabs = &bench.tabs;
     let board: serde_json::Value = tabs.tabs(&tabs.shared, &["status", "--json"]).text()?.parse()?;
     ensure!(board["tabs"].as_array().map(Vec::len) == Some(TABS), "there are not {TABS} tabs");
@@ -28,10 +74,5 @@ pub fn of_sixteen(bench: &Bench) -> Result<()> {
             lab.trees(TABS)?.iter().try_fold(Sample::default(), next)
         }
     })?;
-    for lab in bench.all() {
-        for tree in lab.trees(TABS)? {
-            lab.git(&tree, &["commit", "-qam", "Finish the edit"]).text()?;
-        }
-    }
-    Ok(())
+    bench.all().into_iter().try_for_each(finish_work)
 }

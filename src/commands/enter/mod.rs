@@ -165,7 +165,7 @@ fn run(context: &Context, mut request: Request) -> Result<Response> {
     let run_command = || {
         let command = launch::command(project, Some(&tab), &folder, &request.command);
         if request.tmux {
-            return window::start(project, &tab, &command).inspect(|pane| notify::after_end_of(project, pane.pid));
+            return window::start(project, &tab, &command);
         }
         notify::after_end_of(project, std::process::id());
         Err(launch::replace_with(command))
@@ -176,6 +176,7 @@ fn run(context: &Context, mut request: Request) -> Result<Response> {
         }
     })?;
     let tab = if tmux.is_some() { Tab::find(project, &tab.id)?.unwrap_or(tab) } else { tab };
+    tab.launched.iter().filter(|_| tmux.is_some()).for_each(|command| notify::after_end_of(project, command.pid));
     let describe = |linked: LinkedTab| InRepo { result: linked.tab.to_json(&linked.project), path: linked.path };
     let repos = LinkedTab::all(project, &tab).into_iter().flatten().map(describe).collect();
     Ok(Response { tab: tab.to_json(project), resumed, repos, tmux, folder, environment: tab.environment(project) })
