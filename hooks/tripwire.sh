@@ -1,12 +1,17 @@
 #!/bin/sh
 # Git runs this as core.fsmonitor, before it changes any file. `tabs uninstall` removes it.
 theirs=@THEIRS@ words= tabs_dir=${tabs_dir:-${0%/tabs/tripwire}}
-@PASSED@@FIND@# Where /proc shows git's words, which `read` runs together, the commonest harmless ones start no program.
-[ -n "$theirs" ] || { read -r words </proc/$PPID/cmdline; } 2>/dev/null
+@PASSED@@FIND@tabs_go_on() {
+  [ -z "$theirs" ] || exec sh -c "$theirs \"\$@\"" "$theirs" "$@"
+  # Failing makes git look at every file itself. The protocol's "everything changed" can hide an edit.
+  exit 1
+}
+# Where /proc shows git's words, which `read` runs together, the commonest harmless ones are not judged.
+{ read -r words </proc/$PPID/cmdline; } 2>/dev/null
 case $words in
-gitstatus | gitstatus-* | gitdiff | gitdiff-* | git--no-optional-locksstatus-*) exit 1 ;;
-gitadd[-.]*) [ -e "${GIT_DIR:-.git}/tabs-landed" ] || exit 1 ;;
-gitcommit*) if tabs_passed "$tabs_dir/tabs"; then exit 1; fi ;;
+gitstatus | gitstatus-* | gitdiff | gitdiff-* | git--no-optional-locksstatus-*) tabs_go_on "$@" ;;
+gitadd[-.]*) [ -e "${GIT_DIR:-.git}/tabs-landed" ] || tabs_go_on "$@" ;;
+gitcommit*) if tabs_passed "$tabs_dir/tabs"; then tabs_go_on "$@"; fi ;;
 esac
 if tabs_find; then
   # Git goes on as soon as this script ends. So the script outlives tabs, which may die in the middle of a snapshot.
@@ -30,6 +35,4 @@ if tabs_find; then
 else
   echo "tabs: that is gone too, so nothing guards this repository; to do without, run: git config --unset core.fsmonitor" >&2
 fi
-[ -z "$theirs" ] || exec sh -c "$theirs \"\$@\"" "$theirs" "$@"
-# Failing makes git look at every file itself. The protocol's "everything changed" can hide an edit.
-exit 1
+tabs_go_on "$@"

@@ -7,8 +7,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use wait4::{ResUse, Wait4};
 
-use crate::lab::Lab;
-
 #[derive(Clone, Copy, Default)]
 pub struct Sample {
     pub wall: Duration,
@@ -24,7 +22,7 @@ impl Sample {
     }
 
     /// The median times, and the highest peak.
-    fn summary(samples: &[Self]) -> Self {
+    pub fn summary(samples: &[Self]) -> Self {
         let median = |of: fn(&Self) -> Duration| {
             let mut times: Vec<Duration> = samples.iter().map(of).collect();
             times.sort();
@@ -63,12 +61,12 @@ impl Run for Command {
     }
 }
 
-/// Each lab's summary of `runs` rounds, after one to warm up. Another lab goes first in each round.
-pub fn in_turn(labs: &[&Lab], runs: usize, round: impl Fn(&Lab) -> Result<Sample>) -> Result<Vec<Sample>> {
-    let mut samples = vec![Vec::new(); labs.len()];
+/// Each side's summary of `runs` rounds, after one to warm up. Another side goes first in each round.
+pub fn in_turn<T: Copy>(sides: &[T], runs: usize, round: impl Fn(T) -> Result<Sample>) -> Result<Vec<Sample>> {
+    let mut samples = vec![Vec::new(); sides.len()];
     for run in 0..=runs {
-        for side in (0..labs.len()).map(|side| (side + run) % labs.len()) {
-            samples[side].push(round(labs[side])?);
+        for side in (0..sides.len()).map(|side| (side + run) % sides.len()) {
+            samples[side].push(round(sides[side])?);
         }
     }
     Ok(samples.iter().map(|samples| Sample::summary(&samples[1..])).collect())

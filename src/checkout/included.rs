@@ -1,10 +1,11 @@
 //! Gives each new worktree a copy of the ignored files that `.worktreeinclude` names, and of agents' instructions.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use super::virtualenv;
 use crate::agents::Agent;
-use crate::git::{self, Mode, Objects, RepoPath, Worktree};
+use crate::git::{self, Mode, Objects, Oid, RepoPath, Worktree};
 use crate::os::files;
 use crate::project::Project;
 use crate::util::error::{AtPath, Result};
@@ -37,14 +38,30 @@ fn listed(project: &Project, tree: &Worktree) -> Result<Option<Vec<RepoPath>>> {
 
 /// Copies the listed files into a worktree once, sharing their blocks where the file system can.
 pub fn copy_included(project: &Project, tree: &Worktree) -> Result<()> {
-    let mark = tree.git_dir.join(MARK);
-    let paths = if mark.exists() { None } else { listed(project, &project.shared)? };
-    let Some(paths) = paths else { return Ok(()) };
+    if !tree.git_dir.join(MARK).exists() && copy_into(project, &tree.root)? { note_copied(tree) } else { Ok(()) }
+}
+
+/// Notes that a worktree has its copies.
+pub(super) fn note_copied(tree: &Worktree) -> Result<()> {
+    files::write(&tree.git_dir.join(MARK), "")
+}
+
+/// Returns a hash that changes whenever one of the files to be copied does.
+pub(super) fn digest(project: &Project) -> Result<Oid> {
+    let describe = |path: RepoPath| {
+        let found = path.on_disk(&project.shared.root).symlink_metadata().ok();
+        format!("{path} {:?}\n", found.map(|found| (found.len(), found.modified().ok())))
+    };
+    let all: String = listed(project, &project.shared)?.into_iter().flatten().map(describe).collect();
+    project.repo.objects.hash(all.as_bytes())
+}
+
+/// Copies those of the listed files that a checkout lacks. Returns false if nothing asks for any.
+pub(super) fn copy_into(project: &Project, root: &Path) -> Result<bool> {
+    let Some(paths) = listed(project, &project.shared)? else { return Ok(false) };
     for path in paths {
-        let (from, to) = (path.on_disk(&project.shared.root), path.on_disk(&tree.root));
-        if from.starts_with(project.sidecars())
-            || files::stat(&to)?.is_some()
-            || path.non_dir_ancestor(&tree.root)?.is_some()
+        let (from, to) = (path.on_disk(&project.shared.root), path.on_disk(root));
+        if from.starts_with(project.sidecars()) || files::stat(&to)?.is_some() || path.non_dir_ancestor(root)?.is_some()
         {
             continue;
         }
@@ -53,11 +70,15 @@ pub fn copy_included(project: &Project, tree: &Worktree) -> Result<()> {
             Some(Mode::File | Mode::Executable) => {
                 files::make_parent(&to)?;
                 reflink_copy::reflink_or_copy(&from, &to).at("copy", &from)?;
+                if let Some(text) = virtualenv::relocated(project, root, &path)? {
+                    // The copy has given it its mode.
+                    std::fs::write(&to, text).at("write", &to)?;
+                }
             }
             _ => {}
         }
     }
-    files::write(&mark, "")
+    Ok(true)
 }
 
 /// Lists the copies that were edited in this worktree, and differ from the shared tree's files.
@@ -65,10 +86,15 @@ pub fn edited_copies(project: &Project, tree: &Worktree) -> Result<Vec<RepoPath>
     let date = |path: PathBuf| path.symlink_metadata().and_then(|found| found.modified()).ok();
     let copied = date(tree.git_dir.join(MARK));
     let hash = |path: PathBuf| path.is_file().then(|| project.repo.objects.hash_file(&path).ok()).flatten();
+    let is_relocated = |path: &RepoPath| {
+        let expected = virtualenv::relocated(project, &tree.root, path).ok().flatten();
+        expected.is_some_and(|text| std::fs::read(path.on_disk(&tree.root)).is_ok_and(|now| now == text.as_bytes()))
+    };
     let mut paths = listed(project, tree)?.unwrap_or_default();
     paths.retain(|path| {
         date(path.on_disk(&tree.root)) >= copied
             && hash(path.on_disk(&tree.root)) != hash(path.on_disk(&project.shared.root))
+            && !is_relocated(path)
     });
     Ok(paths)
 }

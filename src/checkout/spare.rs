@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use crate::checkout::CheckoutSource;
+use super::CheckoutSource;
+use super::installed::Installed;
 use crate::git::{CheckoutState, Oid, PreparedCheckout, VerifiedIndex, Worktree};
 use crate::operation;
 use crate::os::{self, Liveness, Lock, Process, ProcessId, files};
@@ -77,6 +78,22 @@ pub fn replenish(project: &Project) -> Result<()> {
     Ok(())
 }
 
+/// Has those spares made again whose dependencies are not the shared branch's any more.
+pub fn refresh(project: &Project) -> Result<()> {
+    let mut has_retired = false;
+    for spare in all(project)? {
+        let Some(installed) = Installed::of(&spare.prepared) else { continue };
+        let Some(_lock) = spare.try_take(project)? else { continue };
+        if !installed.fits(project, project.shared_tip()?)?
+            && spare.prepared.state(&project.repo)? == CheckoutState::Whole
+        {
+            spare.prepared.retire()?;
+            has_retired = true;
+        }
+    }
+    if has_retired { replenish(project) } else { Ok(()) }
+}
+
 fn start_maker(project: &Project, key: &Key) -> Result<Option<ProcessId>> {
     let pid = BackgroundJob::MakeSpare(key).start(project)?;
     Ok(Process::find(pid).map(|process| process.id()))
@@ -97,7 +114,7 @@ pub fn make(project: &Project, key: &Key) -> Result<()> {
     }
     // From here on it takes no lock that others wait for, since it may get no processor for long.
     os::lower_priority();
-    match project.shared_tip().and_then(|tip| spare.prepared.make(&project.repo, tip, &lock)) {
+    match project.shared_tip().and_then(|tip| spare.make(project, tip, &lock)) {
         Ok(true) => Ok(()),
         // Half a checkout must not go on filling a full disk.
         failed => spare.prepared.delete().and(failed.map(drop)),
@@ -130,6 +147,14 @@ impl CheckoutSource for SpareSource<'_> {
         let Some((spare, verified, lock)) = self.search.take().map_or(Ok(None), join)? else { return Ok(false) };
         if !spare.prepared.fill(&self.project.repo, verified, tree, commit, &lock)? {
             return spare.prepared.retire().and_then(|()| lock.remove()).map(|()| false);
+        }
+        let is_beside = tree.root.parent() == spare.prepared.folder.parent();
+        if let Some(installed) = Installed::of(&spare.prepared).filter(|_| is_beside) {
+            let take = |fits: bool| if fits { installed.move_into(&spare.prepared, tree) } else { Ok(()) };
+            notice::or_warn(
+                "the spare's dependencies were not used",
+                installed.fits(self.project, commit).and_then(take),
+            );
         }
         notice::or_warn("a spare worktree is still listed", spare.dispose(self.project, lock));
         Ok(true)
@@ -207,6 +232,28 @@ impl Spare {
 
     fn lock_name(&self) -> LockName {
         LockName::Spare(self.key.0.clone())
+    }
+
+    /// Checks it out, with its dependencies if they can be made here. Returns whether it is ready.
+    fn make(&self, project: &Project, commit: Oid, lock: &Lock) -> Result<bool> {
+        let (repo, prepared) = (&project.repo, &self.prepared);
+        if !prepared.check_out(repo, commit, lock)? {
+            return Ok(false);
+        }
+        let installed = Installed::make(project, prepared, commit);
+        if Installed::of(prepared).is_none() && installed.is_ok() {
+            return prepared.finish(repo);
+        }
+        // What the commands have left running must not go on writing in a tab.
+        let is_left = |process: &Process| process.variable(MARK).as_ref() == Some(&self.key.0);
+        tree::end(Duration::ZERO, || tree::family(is_left, |_| false))?;
+        let why = match installed {
+            Ok(()) if prepared.finish(repo)? => return Ok(true),
+            Ok(()) => "it changes tracked files".to_owned(),
+            Err(error) => error.message,
+        };
+        notice::warn(format!("worktree.prepare cannot run ahead, so `enter` will run it: {why}"));
+        Ok(prepared.check_out(repo, commit, lock)? && prepared.finish(repo)?)
     }
 
     /// Tells whether the spare lies in `root`. It no longer does once `worktree.root` has changed.

@@ -111,6 +111,7 @@ fn collect(project: &Project, options: GcOptions) -> Result<Vec<CleanupAction>> 
         actions.push(CleanupAction::new(None, "a spare worktree", false, reason));
     }
     if !options.dry_run {
+        notice::or_warn("the spares keep their old dependencies", spare::refresh(project));
         notice::or_warn("some logs can be read by other users", crate::store::make_private(&project.state));
         notice::or_warn("the lock files of a killed command stay", clear_record_locks(project));
     }

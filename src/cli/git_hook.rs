@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::Read;
+use std::io::Write;
 use std::path::Path;
 
 use crate::commands::git_hook::{self, GitHook};
@@ -33,6 +34,13 @@ fn answer(console: Console, folder: &Path, name: &str, arguments: &[OsString]) -
         ("tripwire", [common_dir, monitor, request @ ..]) => {
             git_hook::hand_to_current_tripwire(common_dir.as_ref(), monitor, request);
             return Exit::FAILED;
+        }
+        // On any failure git looks at every file itself, and nobody need hear of it.
+        ("monitor", [version, token]) if version == "2" => {
+            let answer = git_hook::ask_monitor(folder, token, crate::console::move_to);
+            let mut out = std::io::stdout();
+            let is_sent = answer.is_ok_and(|answer| out.write_all(&answer).and_then(|()| out.flush()).is_ok());
+            return if is_sent { Exit::DONE } else { Exit::FAILED };
         }
         // The script asks whether `tabs` can start at all.
         ("ping", []) => return Exit::DONE,

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use crate::git::{OwnDriver, Repo, RepoPath};
+use crate::git::{OwnDriver, Repo, RepoPath, Worktree};
 use crate::guard::{self, git_hooks, saving, tripwire};
 use crate::os::{self, failpoint, files};
 use crate::project::Project;
@@ -62,6 +62,15 @@ pub fn inspect(folder: &Path, common_dir: &Path) -> Result<()> {
 pub fn hand_to_current_tripwire(common_dir: &Path, monitor: &OsStr, request: &[OsString]) {
     let script = hooks::todays_tripwire(common_dir, monitor);
     notice::or_warn("the tripwire did not run", script.map(|mut script| os::replace_with(script.args(request))));
+}
+
+/// Returns what git's built-in monitor has seen in the tree at `top` since `token`. It uses `move_to` to change folder.
+pub fn ask_monitor(top: &Path, token: &OsStr, move_to: fn(&Path)) -> Result<Vec<u8>> {
+    // The worktree in which `doctor` tries the guard is gone before a daemon has started.
+    let tree = Worktree::at(top).filter(|_| std::env::var_os(guard::PROBE).is_none());
+    let tree = tree.ok_or_else(|| Error::usage("this is no working tree to watch"))?;
+    move_to(&tree.git_dir);
+    tree.ask_builtin_monitor(token.as_encoded_bytes())
 }
 
 /// Ends the git command above this process, after the tripwire refused it or `died`. The reason goes to `tell` first.

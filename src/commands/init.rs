@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Command, Context, Impact, Page, Preparation, Render, Run};
 use crate::agents::Agent;
+use crate::checkout::dependencies;
 use crate::git::Branch;
 use crate::util::error::Result;
 use crate::{clones, setup};
@@ -34,21 +35,37 @@ struct Request {
 struct Response {
     shared: PathBuf,
     shared_branch: Branch,
+    /// Lines for `worktree.prepare`, where the project has dependencies and the config installs none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    suggested_prepare: Vec<String>,
     #[serde(skip)]
     agents: Vec<Agent>,
 }
 
 fn run(context: &Context, request: Request) -> Result<Response> {
-    context.project.config()?;
+    let config = &context.project.config()?.worktree;
     let settings = setup::init(&context.project, &request.agent)?;
     clones::try_announce(&context.project);
-    Ok(Response { shared: settings.shared_root, shared_branch: settings.shared_branch, agents: request.agent })
+    let tip = context.project.shared_tip().ok().filter(|_| config.prepare.is_empty() && config.setup.is_empty());
+    let suggested_prepare = tip.and_then(|tip| dependencies::suggest(&context.project, tip).ok()).unwrap_or_default();
+    Ok(Response {
+        shared: settings.shared_root,
+        shared_branch: settings.shared_branch,
+        suggested_prepare,
+        agents: request.agent,
+    })
 }
 
 impl Render for Response {
     fn render(&self, page: &mut Page) {
         for note in self.agents.iter().filter_map(|agent| agent.hooks.note_at_init) {
             page.remark(note);
+        }
+        if !self.suggested_prepare.is_empty() {
+            page.remark(
+                "to give each tab its dependencies, put this under [worktree] in .tabs.toml, and run `tabs trust`:",
+            );
+            page.remark(format!("prepare = {}", serde_json::Value::from(self.suggested_prepare.clone())));
         }
         page.remark(format!("hooks are in place, and tabs land on {}; `tabs enter` starts one", self.shared_branch));
     }

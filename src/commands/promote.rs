@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::arguments::{self, Text};
 use super::{Command, Context, Impact, Page, Render, Run};
+use crate::checkout::{dependencies, spare};
 use crate::config::{Land, OuterPath};
 use crate::linked::InRepo;
 use crate::promote::folder::{self, Sources};
@@ -14,6 +15,7 @@ use crate::promote::review::Proposal;
 use crate::promote::{self, CommitMessage, Landed, PromoteOptions, Promoted, Work};
 use crate::status::{failed_check, notify};
 use crate::util::error::{Error, Result};
+use crate::util::notice;
 use crate::util::text;
 
 /// Describes the command to the doors.
@@ -106,7 +108,11 @@ fn run(context: &Context, request: Request) -> Result<Response> {
     });
     // A landing may have put other tabs in conflict.
     notify::later(project);
-    Ok(Response { promoted: promoted?, folder: None })
+    let promoted = promoted?;
+    if promoted.landed.paths.iter().any(dependencies::are_pinned_by) {
+        notice::or_warn("the spares keep their old dependencies", spare::refresh(project));
+    }
+    Ok(Response { promoted, folder: None })
 }
 
 impl Request {

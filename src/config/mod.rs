@@ -141,6 +141,8 @@ pub struct WorktreeConfig {
     /// The folder that holds the worktrees, relative to the shared tree.
     pub root: Option<PathBuf>,
     pub branch: Option<BranchTemplate>,
+    /// These install dependencies, and may run in a spare.
+    pub prepare: Vec<String>,
     pub setup: Vec<String>,
     pub teardown: Vec<String>,
     pub spares: Spares,

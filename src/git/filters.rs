@@ -1,5 +1,6 @@
 //! Reads attributes, and runs the filters between a working file and its blob.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use gix::bstr::ByteSlice;
@@ -48,6 +49,10 @@ impl Worktree {
     }
 }
 
+/// The blobs of a worktree's files, which one git has stored for [`Repo::entry_among`].
+#[derive(Default)]
+pub struct CleanBlobs(BTreeMap<RepoPath, Oid>);
+
 /// Has git hash a file through the filters of `path`, or through none if that is `None`.
 fn hash_object(git: Git, file: &Path, path: Option<&RepoPath>, store: bool) -> Result<Oid> {
     let filters = path.map_or(b"--no-filters".to_vec(), |path| [b"--path=", path.as_ref()].concat());
@@ -66,15 +71,51 @@ impl Repo {
         before: Option<Entry>,
         store: bool,
     ) -> Result<Option<Oid>> {
+        self.blob_among(&CleanBlobs::default(), tree, (file, path), before, store)
+    }
+
+    /// Stores those of the paths that are regular files in `tree`, each through its filters.
+    pub fn clean_blobs<'a>(
+        &self,
+        tree: &Worktree,
+        paths: impl IntoIterator<Item = &'a RepoPath>,
+    ) -> Result<CleanBlobs> {
+        // Git reads one path from each line, and unquotes it. Other names are left for a git of their own.
+        let is_plain = |path: &&RepoPath| path.as_ref().find_byteset(b"\"\r\n").is_none();
+        let is_file = |path: &&RepoPath| {
+            path.on_disk(&tree.root).symlink_metadata().is_ok_and(|found| found.is_file())
+                && matches!(path.non_dir_ancestor(&tree.root), Ok(None))
+        };
+        let paths: Vec<&RepoPath> = paths.into_iter().filter(is_plain).filter(is_file).collect();
+        if paths.is_empty() {
+            return Ok(CleanBlobs::default());
+        }
+        let lines: Vec<u8> = paths.iter().flat_map(|path| [path.as_ref(), b"\n"].concat()).collect();
+        let git = self.objects.storing(tree.git()).config("core.safecrlf", "false");
+        let ids = git.args(["hash-object", "-w", "--stdin-paths"]).input(lines).text()?;
+        let blobs = paths.into_iter().zip(ids.lines()).map(|(path, id)| Ok((path.clone(), id.parse()?)));
+        blobs.collect::<Result<_>>().map(CleanBlobs)
+    }
+
+    fn blob_among(
+        &self,
+        known: &CleanBlobs,
+        tree: &Worktree,
+        (file, path): (&Path, &RepoPath),
+        before: Option<Entry>,
+        store: bool,
+    ) -> Result<Option<Oid>> {
         Ok(match files::stat(file)?.as_ref().and_then(Mode::of) {
             Some(Mode::Link) if store => Some(self.objects.write_blob(&Objects::raw_content(file, Mode::Link)?)?),
             Some(Mode::Link) => Some(self.objects.hash(&Objects::raw_content(file, Mode::Link)?)?),
             Some(Mode::File | Mode::Executable) => {
                 let git = || self.objects.storing(tree.git());
-                let cleaned = hash_object(git(), file, Some(path), store)?;
+                let cleaned =
+                    known.0.get(path).map_or_else(|| hash_object(git(), file, Some(path), store), |id| Ok(*id))?;
                 // `git add` guesses no conversion for a file committed with CRLF. `hash-object` does not know that it
                 // was.
-                let keep = self.objects.hash_file(file).ok() != Some(cleaned) && self.has_crlf(before);
+                let keep =
+                    before.is_some() && self.objects.hash_file(file).ok() != Some(cleaned) && self.has_crlf(before);
                 Some(if keep { tree.blob_keeping_line_ends(git(), file, path, store)? } else { cleaned })
             }
             _ => None,
@@ -101,6 +142,17 @@ impl Repo {
         path: &RepoPath,
         before: Option<Entry>,
     ) -> Result<Option<Entry>> {
+        self.entry_among(&CleanBlobs::default(), tree, (file, path), before)
+    }
+
+    /// Works like [`Self::entry_for`], and starts no git for a file that is among the `known` ones.
+    pub fn entry_among(
+        &self,
+        known: &CleanBlobs,
+        tree: &Worktree,
+        (file, path): (&Path, &RepoPath),
+        before: Option<Entry>,
+    ) -> Result<Option<Entry>> {
         let mode = match files::stat(file)?.as_ref().and_then(Mode::of) {
             Some(Mode::Folder) => {
                 let Some(submodule) = before.filter(|before| before.mode == Mode::Submodule) else { return Ok(None) };
@@ -114,7 +166,7 @@ impl Repo {
             Some(mode) => mode,
             None => return Ok(None),
         };
-        Ok(self.blob_for(tree, file, path, before, true)?.map(|id| Entry { mode, id }))
+        Ok(self.blob_among(known, tree, (file, path), before, true)?.map(|id| Entry { mode, id }))
     }
 
     /// Tells whether any filter other than LFS is configured.

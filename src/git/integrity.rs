@@ -16,7 +16,8 @@ use crate::util::text;
 pub enum Needs {
     /// Every file must be there.
     Contents,
-    /// Every file must be there, apart from those that a partial clone has never fetched.
+    /// Every file must be there, apart from those that a partial clone has never fetched, and the large ones that the
+    /// repository keeps.
     CommittedContents,
     /// Only the trees must be there.
     NamesOnly,
@@ -64,9 +65,10 @@ impl Audit {
         needs: Needs,
         fetch: &dyn Fn(&RepoPath, Entry) -> bool,
     ) -> Vec<RepoPath> {
-        let allows_missing = needs == Needs::CommittedContents && repo.is_partial_clone();
+        let is_partial = needs == Needs::CommittedContents && repo.is_partial_clone();
+        let may_lack = &|id: Oid| is_partial || repo.keeps_large(id);
         let whole = if needs == Needs::NamesOnly { &mut self.names } else { &mut self.whole };
-        let mut walk = AuditWalk { odb, needs, allows_missing, fetch, whole, lost: Vec::new(), buffer: Vec::new() };
+        let mut walk = AuditWalk { odb, needs, may_lack, fetch, whole, lost: Vec::new(), buffer: Vec::new() };
         if tree != odb.objects.empty_tree() {
             walk.visit(RepoPath::default(), Entry { mode: Mode::Folder, id: tree });
         }
@@ -77,7 +79,7 @@ impl Audit {
 struct AuditWalk<'a> {
     odb: &'a SnapshotOdb,
     needs: Needs,
-    allows_missing: bool,
+    may_lack: &'a dyn Fn(Oid) -> bool,
     fetch: &'a dyn Fn(&RepoPath, Entry) -> bool,
     whole: &'a mut BTreeSet<Oid>,
     lost: Vec<RepoPath>,
@@ -89,7 +91,8 @@ impl AuditWalk<'_> {
         let is_optional = match entry.mode {
             Mode::Folder => false,
             Mode::Submodule => true,
-            _ => self.needs == Needs::NamesOnly || self.allows_missing && self.odb.lacks(entry.id),
+            _ if self.needs == Needs::CommittedContents => self.odb.lacks(entry.id) && (self.may_lack)(entry.id),
+            _ => self.needs == Needs::NamesOnly,
         };
         if is_optional || self.whole.contains(&entry.id) {
             return;

@@ -5,6 +5,7 @@
 //! its place are all in `fast`.
 
 mod ancestry;
+mod builtin_monitor;
 mod command;
 mod commit;
 mod concurrent_edit;
@@ -16,6 +17,7 @@ mod history;
 mod hooks;
 mod id;
 mod integrity;
+mod large_blobs;
 mod loose;
 mod lossy_filters;
 mod merge;
@@ -54,6 +56,7 @@ mod upstream;
 mod worktree;
 mod worktree_links;
 
+pub use builtin_monitor::has_builtin_monitor;
 use command::Git;
 pub use command::{UNGUARDED, isolate, was_killed};
 pub use commit::{Author, Commit, subject_of};

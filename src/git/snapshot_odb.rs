@@ -38,19 +38,20 @@ impl SnapshotOdb {
         Git::at(&self.folder).env("GIT_DIR", ".")
     }
 
-    /// Copies in a whole tree. `known` is one that is here already, to compare with.
-    pub fn import_tree(&self, repo: &Repo, tree: Oid, known: Option<Oid>) -> Result<()> {
+    /// Copies in a tree apart from its large files, which it returns. `known` is one that is here already, to compare with.
+    pub fn import_tree(&self, repo: &Repo, tree: Oid, known: Option<Oid>) -> Result<Vec<Oid>> {
         /// Up to this many objects are quicker to copy than to start git for.
         const FEW: usize = 32;
         let mut missing: Vec<Oid> = Vec::new();
         // Someone may have deleted this store to free space, and left the list of snapshots.
         self.find_missing(&repo.objects, tree, known.filter(|known| !self.lacks(*known)), &mut missing)?;
+        let large: Vec<Oid> = missing.extract_if(.., |id| repo.is_large(*id)).collect();
         if missing.len() <= FEW {
-            return missing.into_iter().try_for_each(|id| self.import(repo, id));
+            return missing.into_iter().try_for_each(|id| self.import(repo, id)).map(|()| large);
         }
         let list: String = missing.iter().map(|id| format!("{id}\n")).collect();
         let git = repo.git().in_little_memory().args(["pack-objects", "-q", "--window=0"]);
-        git.arg(self.folder.join("objects/pack/pack")).input(list).run().map(drop)
+        git.arg(self.folder.join("objects/pack/pack")).input(list).run().map(|_| large)
     }
 
     /// Copies in one object, unless the repository's own copy is missing or damaged.
@@ -121,15 +122,17 @@ impl SnapshotOdb {
         Ok(&all - &entries.filter_map(Entry::folder).collect())
     }
 
+    /// Lists trees for git's input. Git and gix know the empty tree without reading it.
+    pub(super) fn roots(&self, trees: &BTreeSet<Oid>) -> String {
+        trees.iter().filter(|id| **id != self.objects.empty_tree()).map(|id| format!("{id}\n")).collect()
+    }
+
     /// Writes all that these trees reach into one flushed pack. Returns the files that it supersedes.
     pub fn repack(&self, trees: &BTreeSet<Oid>) -> Result<Vec<PathBuf>> {
         let objects = self.folder.join("objects");
         let mut old = files::walk(&objects)?;
-        // Git and gix know the empty tree without reading it.
-        let roots: String =
-            trees.iter().filter(|id| **id != self.objects.empty_tree()).map(|id| format!("{id}\n")).collect();
         let git = self.git().args(["pack-objects", "-q", "--revs", "--missing=allow-any", "--window=0"]);
-        let names = git.arg(objects.join("pack/pack")).input(roots).text()?;
+        let names = git.arg(objects.join("pack/pack")).input(self.roots(trees)).text()?;
         self.flush([])?;
         old.retain(|file| !names.lines().any(|name| files::name_of(file).contains(name)));
         // Indexes go first. A pack without one is passed over, but an index without its pack is an error.

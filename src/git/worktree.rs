@@ -211,6 +211,7 @@ impl Repo {
 
     /// Deletes git's entry for a worktree, with its index and `HEAD`, and leaves the files.
     pub fn delete_entry(&self, tree: &Worktree) -> Result<()> {
+        self.stop_builtin_monitor(tree);
         removal::discard(&tree.git_dir, &self.common_dir)
     }
 

@@ -16,6 +16,7 @@ pub fn are_outdated(project: &Project) -> bool {
         .config(monitor::MONITOR)
         .is_some_and(|value| monitor::is_ours(&value) && value != monitor::setting(project, 0))
         || project.repo.config("core.hooksPath").as_deref() == Some(&redirect::relative_folder(project))
+        || monitor::has_yielded(project)
         || !project.state.is_protected()
 }
 
@@ -49,7 +50,7 @@ pub fn has_tripwire(repo: &Repo) -> bool {
 
 fn turned_off_in(project: &Project, repo: &Repo) -> Vec<String> {
     let mut problems: Vec<String> = Vec::new();
-    if !has_tripwire(repo) && !monitor::yields_to_builtin(project) {
+    if !has_tripwire(repo) {
         let value = repo.config(monitor::MONITOR).map_or("unset".to_owned(), |value| text::one_line(&value));
         problems.push(format!("core.fsmonitor is {value}, so checkout, reset and clean are not stopped"));
     }

@@ -20,16 +20,12 @@ use crate::util::error::{AtPath, Result};
 use crate::util::{block, notice, text};
 
 pub use check::{are_outdated, has_tripwire, is_configured, turned_off, turned_off_by_worktrees};
-pub use monitor::{todays_tripwire, yields_to_builtin};
+pub use monitor::todays_tripwire;
 
 /// The version of the installed hooks.
 ///
 /// Raise it with each release that changes the scripts or what the guard stops, so that it takes over from older ones.
 pub const PROTOCOL: u32 = 2;
-
-/// The warning for a repository in which the tripwire cannot be installed.
-pub const WEAKER_GUARD: &str = "core.fsmonitor is git's built-in monitor, which leaves no room for the tripwire, so checkout, \
-    reset and clean are not stopped; for the full guard, run: git config core.fsmonitor false && tabs init";
 
 const REFS: &str = include_str!("../../hooks/reference-transaction.sh");
 const PRE_PUSH: &str = include_str!("../../hooks/pre-push.sh");

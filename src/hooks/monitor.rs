@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde::{Deserialize, Serialize};
 
-use crate::git::{ConfigFile, Worktree};
+use crate::git::{self, ConfigFile, Worktree};
 use crate::os::{self, files};
 use crate::project::Project;
 use crate::store::{StateDir, Versioned};
@@ -26,6 +26,9 @@ struct SavedMonitor {
     monitor: Option<String>,
     hook_version: Option<String>,
     chained: Option<String>,
+    /// Git's built-in monitor was on, and is asked in place of a program.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    asks_builtin: bool,
     /// Whether `fsmonitor.allowRemote` has been set by us, and if so from what.
     #[serde(default)]
     allows_remote: bool,
@@ -86,19 +89,17 @@ fn set(git_dir: &Path, key: &str, value: Option<&str>) -> Result<()> {
     ConfigFile::in_git_dir(git_dir).set(key, value)
 }
 
-/// Tells whether the tripwire is missing because git's built-in monitor was there first.
-///
-/// That monitor has no program to chain to, so it stays.
-pub fn yields_to_builtin(project: &Project) -> bool {
+/// Tells whether the tripwire is missing because git's built-in monitor was there first. Earlier releases left it so.
+pub fn has_yielded(project: &Project) -> bool {
+    is_builtin(project) && !project.state.tripwire().exists()
+}
+
+fn is_builtin(project: &Project) -> bool {
     project.repo.config(MONITOR).is_some_and(|value| boolean(&value) == Some(true))
-        && !project.state.tripwire().exists()
 }
 
 /// Installs the tripwire, and saves the settings that it replaces.
 pub fn install(project: &Project, binary: &Path) -> Result<()> {
-    if yields_to_builtin(project) {
-        return Ok(());
-    }
     let (common, wanted): (&Path, String) = (&project.repo.common_dir, setting(project, 0));
     // No other file would name the tripwire, so git need not be asked where it is set.
     let known = project.repo.config(MONITOR).filter(|value| *value == wanted);
@@ -108,7 +109,8 @@ pub fn install(project: &Project, binary: &Path) -> Result<()> {
     if !current.as_deref().is_some_and(is_ours) {
         let chained = project.repo.config(MONITOR).filter(|value| boolean(value).is_none() && !is_ours(value));
         let hook_version = if record.exists() { before.hook_version } else { get(common, VERSION)? };
-        before = SavedMonitor { monitor: current.clone(), hook_version, chained, ..before };
+        let asks_builtin = is_builtin(project) && git::has_builtin_monitor(&project.shared.root)?;
+        before = SavedMonitor { monitor: current.clone(), hook_version, chained, asks_builtin, ..before };
         project.state.write_protected(&record, &before)?;
     }
     if project.repo.config_flag(ALLOW_REMOTE) != Some(true) {
@@ -118,7 +120,8 @@ pub fn install(project: &Project, binary: &Path) -> Result<()> {
         }
         set(common, ALLOW_REMOTE, Some("true"))?;
     }
-    let script = script(binary, before.chained.as_deref().unwrap_or_default());
+    let builtin = before.asks_builtin.then(|| format!("{} git-hook monitor", os::quote_path(binary)));
+    let script = script(binary, &before.chained.clone().or(builtin).unwrap_or_default());
     for path in [project.state.protected_tripwire(), project.state.tripwire()] {
         if super::script(&path).as_ref() != Some(&script) || !super::is_runnable(&path) {
             files::write_executable(&path, &script)?;

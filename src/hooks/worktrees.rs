@@ -59,13 +59,8 @@ pub fn install(project: &Project) -> Result<()> {
         return Ok(());
     }
     let quoted = monitor::setting(project, 0).replace('"', "\\\"");
-    let tripwire = if monitor::yields_to_builtin(project) {
-        String::new()
-    } else {
-        format!("[core]\n\tfsmonitor = \"{quoted}\"\n")
-    };
     // Git passes over an included file that is missing, as `hooks.config` is while the hooks are in `.git/hooks`.
-    let wanted = format!("{tripwire}[include]\n\tpath = hooks.config\n");
+    let wanted = format!("[core]\n\tfsmonitor = \"{quoted}\"\n[include]\n\tpath = hooks.config\n");
     if super::script(&path).as_ref() != Some(&wanted) {
         files::write(&path, wanted)?;
     }

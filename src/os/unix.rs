@@ -241,3 +241,8 @@ pub fn group_of(pid: Pid) -> Option<Pid> {
     let pid = process::Pid::from_raw(pid.try_into().ok()?)?;
     process::getpgid(Some(pid)).ok()?.as_raw_pid().try_into().ok()
 }
+
+/// Connects to a socket of git's.
+pub fn connect(path: &Path) -> std::io::Result<std::os::unix::net::UnixStream> {
+    std::os::unix::net::UnixStream::connect(path)
+}

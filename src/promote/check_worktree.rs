@@ -3,6 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::checkout::{dependencies, virtualenv};
 use crate::git::{Head, Oid, ScratchWorktree, Worktree};
 use crate::linked::LinkedRepo;
 use crate::os::{self, Lock, access, files, removal};
@@ -121,32 +122,22 @@ impl CheckWorktree {
         for repo @ LinkedRepo { project: other, way, .. } in &LinkedRepo::all(project) {
             let root = require_ours(other, files::normalize(&worktree.tree.root.join(way)))?;
             let key = TargetKey(Some(other.repo.objects.hash(os::path_bytes(&root))?.short()));
-            worktree.beside.push(Self::at(other, root, key, repo.commit_to_check()?)?.set_up(other)?);
+            let commit = repo.commit_to_check()?;
+            worktree.beside.push(Self::at(other, root, key, commit)?.set_up(other, commit)?);
         }
-        worktree.set_up(project)
+        worktree.set_up(project, commit)
     }
 
-    fn set_up(self, project: &Project) -> Result<Self> {
+    fn set_up(self, project: &Project, commit: Oid) -> Result<Self> {
         if self.tree.root.join(".gitmodules").exists() {
             self.scratch().reset_submodules()?;
             setup::fill_submodules(project, &self.tree)?;
         }
-        if !trust::trusted(project)?.setup.is_empty() {
-            // Dependencies are installed again when a file at the top that pins them changes.
-            let pins = |path: &PathBuf| {
-                ["lock", "requirements", "go.sum"].iter().any(|word| files::name_of(path).to_lowercase().contains(word))
-            };
-            let pinned: Vec<u8> = files::list(&self.tree.root)?
-                .into_iter()
-                .filter(pins)
-                .flat_map(|path| std::fs::read(path).unwrap_or_default())
-                .collect();
-            setup::set_up(
-                project,
-                &self.tree,
-                &project.repo.objects.hash(&pinned)?.to_string(),
-                &self.environment(project),
-            )?;
+        let trusted = trust::trusted(project)?;
+        if !(trusted.prepare.is_empty() && trusted.setup.is_empty()) {
+            // Dependencies are installed again when a file that pins them changes.
+            let basis = dependencies::digest(project, commit)?.to_string();
+            setup::set_up(project, &self.tree, &basis, &self.environment(project))?;
         }
         Ok(self)
     }
@@ -170,7 +161,10 @@ impl CheckWorktree {
         timeout: Limit,
         slot: Option<&SlotName>,
     ) -> Result<InternalJobResult> {
-        let environment = &self.environment(project);
+        // An editable install would have a check pass on code that is not landing.
+        let first = virtualenv::python_path(&virtualenv::imported_from_elsewhere(project, &self.tree)?);
+        let environment =
+            &Vec::from_iter(self.environment(project).into_iter().chain(first.map(|it| ("PYTHONPATH", it))));
         InternalJob { line, purpose, slot, folder: &self.tree.root, timeout, environment }.run(project)
     }
 

@@ -276,6 +276,7 @@ impl Collector<'_> {
             paths.extend(committed.chain(earlier).chain(dirty).filter(|path| self.spelling.key(path).is_under(&top)));
         }
         let assumed_unchanged: BTreeSet<RepoPath> = tree.assumed_unchanged()?.into_iter().collect();
+        let blobs = repo.clean_blobs(tree, &paths)?;
         for path in paths {
             let mut base = objects.entry(fork_tree, &path)?.filter(|entry| entry.mode != Mode::Folder);
             if let Some(earlier) = tab.and_then(|tab| tab.promoted.get(&path))
@@ -293,7 +294,7 @@ impl Collector<'_> {
                 None if assumed_unchanged.contains(&path) && files::stat(&file)?.is_none() => committed,
                 // Nor is one that a sandbox hides.
                 None if is_hidden(&file) => committed,
-                None => repo.entry_for(tree, &file, &path, committed.or(base))?,
+                None => repo.entry_among(&blobs, tree, (&file, &path), committed.or(base))?,
             };
             self.receipt.promoted.extend(tab.map(|_| (path.clone(), new)));
             let written = (new != base).then(|| Written::of_file(&file, self.receipt.tab.as_ref()));

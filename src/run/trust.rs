@@ -17,6 +17,8 @@ pub const ASK_A_PERSON: &str = "ask the user to run this command in a terminal o
 /// The commands in `.tabs.toml`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Commands {
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub prepare: Vec<String>,
     pub setup: Vec<String>,
     pub teardown: Vec<String>,
     pub checks: Vec<Check>,
@@ -33,6 +35,7 @@ impl Versioned for Commands {}
 impl Commands {
     fn of(config: &Config) -> Self {
         Self {
+            prepare: config.worktree.prepare.clone(),
             setup: config.worktree.setup.clone(),
             teardown: config.worktree.teardown.clone(),
             checks: config.check.clone(),
@@ -49,8 +52,9 @@ impl Commands {
 
     /// Lists every shell line among them.
     pub fn lines(&self) -> impl Iterator<Item = &String> {
-        self.setup
+        self.prepare
             .iter()
+            .chain(&self.setup)
             .chain(&self.teardown)
             .chain(self.checks.iter().map(|check| &check.run))
             .chain(self.generated.iter().map(|rule| &rule.run))

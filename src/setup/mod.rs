@@ -57,9 +57,6 @@ pub fn init(project: &Project, agents: &[Agent]) -> Result<Settings> {
     let trusted = trust::grant(project)?;
     trusted.lines().for_each(|line| notice::progress(format!("trusted: {line}")));
     trusted.places().for_each(|path| notice::progress(format!("trusted: writing in {path}")));
-    if hooks::yields_to_builtin(project) {
-        notice::warn(hooks::WEAKER_GUARD);
-    }
     notice::or_warn("history was not scanned for steps", step::scan_history(project));
     operation::record(project, None, "init", format!("set up with {} as the shared branch", settings.shared_branch));
     Ok(settings)

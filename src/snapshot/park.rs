@@ -132,11 +132,13 @@ pub fn unpark(project: &Project, tree: &Worktree) -> Result<(Snapshot, Vec<Resol
         let file = path.on_disk(&tree.root);
         let mode = files::stat(&file)?.as_ref().and_then(Mode::of).filter(|mode| *mode != Mode::Folder);
         let now = mode.map(|mode| Objects::raw_content(&file, mode)).transpose()?;
-        let as_checked_out =
-            |base: Entry| match (base.mode, project.repo.objects.write_blob_verified(&odb.blob(base.id)?)?) {
-                (Mode::Link, id) => odb.blob(id),
-                (_, id) => tree.smudged(id, path),
-            };
+        let as_checked_out = |base: Entry| {
+            // A large one has stayed in the repository.
+            if odb.has(base.id) {
+                project.repo.objects.write_blob_verified(&odb.blob(base.id)?)?;
+            }
+            project.repo.checked_out(tree, path, base)
+        };
         let base = odb
             .entry(content.base, path)?
             .or(renames.get(path).map(|rename| rename.base))

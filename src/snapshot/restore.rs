@@ -261,7 +261,7 @@ fn differences(
         && *tree == project.shared
         && repo.objects.is_ancestor(then, now)?
     {
-        snapshots.odb.import_tree(repo, head_tree, Some(base))?;
+        snapshots.import_tree(head_tree, Some(base))?;
         base = head_tree;
     }
     let mut plan = Plan::whole(objects, snapshot, base)?;

@@ -154,6 +154,19 @@ impl<'a> SnapshotStore<'a> {
         Ok(folder_for(self.project, &snapshot.tree)?.join(format!("{}.json", snapshot.id)))
     }
 
+    /// Makes a committed tree safe from `git gc`. `known` is one that is already, to compare with.
+    pub fn import_tree(&self, tree: Oid, known: Option<Oid>) -> Result<()> {
+        let repo = &self.project.repo;
+        for blob in self.odb.import_tree(repo, tree, known)?.into_iter().filter(|blob| !repo.keeps_large(*blob)) {
+            // No ref can be written while git waits for this in the middle of a reftable's transaction.
+            let _ = self.project.lock(LockName::LargeBlobs).and_then(|lock| repo.keep_large(&lock, blob));
+            if !repo.keeps_large(blob) {
+                self.odb.import(repo, blob)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Returns the newest readable snapshot of the tree at `root`.
     pub fn newest(&self, root: &Path) -> Result<Option<Snapshot>> {
         Ok(manifests(&folder_for(self.project, root)?)?
@@ -252,11 +265,15 @@ impl<'a> SnapshotStore<'a> {
     /// Frees the space of expired snapshots, unless someone else has begun to use the store meanwhile.
     fn repack(&self) -> Result<()> {
         let kept = self.trees_in_use()?;
-        let superseded = self.odb.repack(&kept)?;
+        let (repo, superseded) = (&self.project.repo, self.odb.repack(&kept)?);
+        let needless = self.odb.needless_large(repo, &kept)?;
         failpoint::reach("snapshot.repacked")?;
         let store_lock = self.project.lock(LockName::Snapshots)?;
         if self.is_only_user()? && self.trees_in_use()?.is_subset(&kept) {
             superseded.iter().try_for_each(|file| files::remove(file))?;
+            needless
+                .into_iter()
+                .try_for_each(|it| repo.release_large(&self.project.lock(LockName::LargeBlobs)?, it))?;
             store_lock.set_note("0")?;
         }
         Ok(())

@@ -113,7 +113,7 @@ fn take(
     }
     // A new tab's files are nearly all the shared tree's.
     let known = known.or_else(|| Some(snapshots.newest(&project.shared.root).ok()??.content.base));
-    let imported = snapshots.odb.import_tree(&project.repo, snapshot.content.base, known);
+    let imported = snapshots.import_tree(snapshot.content.base, known);
     if imported.is_err() || !snapshots.is_whole(&mut audit, &snapshot, depth) {
         snapshots.drop_damaged()?;
         snapshots.salvage(&mut audit, &mut snapshot)?;

@@ -86,6 +86,8 @@ pub enum LockName {
     Worktrees,
     /// Held while the snapshots are opened, and while their documents change.
     Snapshots,
+    /// Held while the refs change that keep the large committed files of snapshots.
+    LargeBlobs,
     /// Held while records of this kind are read or written on the remote.
     RemoteRecords(RecordKind),
     /// Held while this clone's records of this kind are written.
@@ -132,6 +134,7 @@ impl StateDir {
             LockName::Spare(key) => format!("spare-{key}"),
             LockName::SnapshotPin(id) => format!("snapshot-{id}"),
             LockName::SnapshotUser(nonce) => return self.locks().join(SNAPSHOT_USERS).join(nonce),
+            LockName::LargeBlobs => "large-blobs".to_owned(),
             LockName::SnapshotRepair => "snapshots-repair".to_owned(),
             LockName::Worktrees => "worktrees".to_owned(),
             LockName::Snapshots => "snapshots".to_owned(),

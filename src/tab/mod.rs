@@ -316,18 +316,23 @@ impl Tab {
         Base::of(project, Some(self), head, target_tip)?.fork_point(project)
     }
 
+    /// The names of the variables in [`Self::environment`].
+    pub const VARIABLES: [&str; 6] =
+        [VARIABLE, "TABS_WORKTREE", "TABS_SIDECAR", "TABS_SHARED", "TABS_SCRATCH", "TABS_PORT"];
+
     /// Lists the environment variables that commands in this tab get.
     pub fn environment(&self, project: &Project) -> Vec<(&'static str, String)> {
         let sidecar = self.sidecar(project);
         let path = |path: &std::path::Path| path.to_string_lossy().into_owned();
-        vec![
-            (VARIABLE, self.id.to_string()),
-            ("TABS_WORKTREE", self.worktree.as_deref().map(path).unwrap_or_default()),
-            ("TABS_SIDECAR", path(&sidecar.root)),
-            ("TABS_SHARED", path(&project.shared.root)),
-            ("TABS_SCRATCH", path(&sidecar.scratch())),
-            ("TABS_PORT", self.port.to_string()),
-        ]
+        let values = [
+            self.id.to_string(),
+            self.worktree.as_deref().map(path).unwrap_or_default(),
+            path(&sidecar.root),
+            path(&project.shared.root),
+            path(&sidecar.scratch()),
+            self.port.to_string(),
+        ];
+        Self::VARIABLES.into_iter().zip(values).collect()
     }
 
     /// Describes the tab in JSON, for scripts and agents.

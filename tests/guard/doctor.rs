@@ -17,7 +17,8 @@ fn failing(lab: &Lab) -> Vec<String> {
 
 #[test]
 fn doctor_names_each_layer_that_does_not_fire_and_repairs_it() {
-    let (lab, _amber) = busy("my repo");
+    let (lab, amber) = busy("my repo");
+    let _daemons = super::Daemons(vec![&lab, &amber]);
     lab.tabs(&["doctor"]).ok();
     for (damage, expected) in [
         ("git config --unset core.fsmonitor", &["tripwire"][..]),

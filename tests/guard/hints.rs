@@ -1,7 +1,7 @@
 //! Runs the commands that the guard's refusals, and those of claims, offer.
 
 use super::{assert_stopped, busy, unguarded};
-use crate::lab::{Lab, Ran, Tab};
+use crate::lab::{Ran, Tab};
 
 /// The first command in backticks after `lead`.
 fn quoted(ran: &Ran, lead: &str) -> String {
@@ -91,14 +91,4 @@ fn a_refused_claim_offers_one_that_is_granted() {
     }
     amber.tabs(&["role", "check", "lead"]).ok();
     amber.sh("for n in 1 3 9000; do git commit -q --allow-empty -m \"STEP $n\" || exit; done").ok();
-}
-
-#[test]
-fn the_builtin_monitor_can_be_traded_for_the_tripwire() {
-    let lab: Lab = Lab::new();
-    lab.git(&["config", "core.fsmonitor", "true"]);
-    lab.sh(lab.tabs(&["init"]).ok().hint_after("for the full guard, run: ")).ok();
-    let _amber: Tab = lab.enter("amber");
-    lab.write("README.md", "uncommitted\n");
-    assert_stopped(&lab, &lab, || lab.try_git(&["reset", "--hard"]));
 }

@@ -54,3 +54,15 @@ fn assert_stopped(lab: &Lab, tree: &Place, act: impl FnOnce() -> Ran) -> Ran {
 fn unguarded(place: &Place, line: &str) -> Ran {
     place.tabs(&["guard", "allow", "--reason", "test set-up", "--", "sh", "-c", line])
 }
+
+/// Ends the daemons of git's built-in monitor in these worktrees.
+struct Daemons<'a>(Vec<&'a Place>);
+
+impl Drop for Daemons<'_> {
+    fn drop(&mut self) {
+        self.0
+            .iter()
+            .filter(|place| place.dir.exists())
+            .for_each(|place| _ = place.try_git(&["fsmonitor--daemon", "stop"]));
+    }
+}

@@ -1,4 +1,4 @@
-use super::{assert_stopped, busy, state, unguarded};
+use super::{Daemons, assert_stopped, busy, state, unguarded};
 use crate::lab::{Lab, Place, Ran, Tab};
 
 const DESTRUCTIVE: &[&str] = &[
@@ -292,7 +292,7 @@ fn commands_in_a_submodule_of_the_shared_tree_are_stopped() {
 }
 
 #[test]
-fn a_users_monitor_program_still_runs_and_the_builtin_one_is_left_alone() {
+fn a_users_monitor_program_still_runs() {
     let lab: Lab = Lab::new();
     lab.write_executable("../my monitor", "#!/bin/sh\necho \"$1\" >> ../asked\nexit 1\n");
     lab.git(&["config", "core.fsmonitor", "'../my monitor'"]);
@@ -304,10 +304,59 @@ fn a_users_monitor_program_still_runs_and_the_builtin_one_is_left_alone() {
     assert_stopped(&lab, &lab, || lab.try_git(&["reset", "--hard"]));
     lab.tabs(&["uninstall"]).ok();
     assert_eq!(lab.read(".git/config"), config);
+}
 
+/// `.ci/run` runs this on a git that has the daemon, and on two that have none on Linux.
+#[test]
+fn the_builtin_monitor_works_beside_the_tripwire() {
+    let lab = Lab::with(&"a path that is too long for a socket ".repeat(3).replace(' ', "-"), &[]);
     lab.git(&["config", "core.fsmonitor", "true"]);
-    lab.tabs(&["init"]).ok().says("built-in monitor");
-    assert_eq!(lab.git(&["config", "core.fsmonitor"]), "true");
+    let config = lab.read(".git/config");
+    let has_daemon = lab.git(&["version", "--build-options"]).contains("fsmonitor--daemon");
+    assert!(has_daemon || std::env::var_os("TABS_TEST_REFTABLE").is_none(), "the newest git has it");
+    let amber = lab.enter("amber");
+    let _daemons = Daemons(vec![&lab, &amber]);
+    // Git marks in lower case the files that it need not look at.
+    let is_watched =
+        |place: &Place| place.sh("git status >/dev/null && git ls-files -f README.md").ok().out == "h README.md";
+    for place in [&*lab, &*amber] {
+        if has_daemon {
+            let is_asked =
+                "git status >/dev/null && GIT_TRACE_FSMONITOR=1 git status 2>&1 | grep -q 'returned success'";
+            crate::lab::wait_until("the daemon", || place.sh(is_asked).code == Some(0) && is_watched(place));
+        }
+        for round in 0..10 {
+            place.write("src/a.txt", format!("round {round}\n"));
+            assert_eq!(place.git(&["status", "--short"]).trim(), "M src/a.txt");
+            place.git(&["commit", "-qam", "Edit"]);
+            assert_eq!(place.git(&["status", "--short"]), "");
+        }
+    }
+    amber.commit("src/b.txt", "landed\n", "Land");
+    amber.tabs(&["promote", "-m", "Land", "src/b.txt"]).ok();
+    lab.write("src/b.txt", "edited\n");
+    assert_eq!(lab.git(&["status", "--short"]).trim(), "M src/b.txt");
+    assert_stopped(&lab, &lab, || lab.try_git(&["reset", "--hard"]));
+    lab.tabs(&["doctor"]).ok();
+    let in_tab = format!(
+        "for pid in $(pgrep -f 'fsmonitor--daemo[n]'); do grep -zq '^GIT_DIR={}/.git/worktrees/' /proc/$pid/environ && exit; done; false",
+        lab.dir.display()
+    );
+    assert_eq!(lab.sh(&in_tab).code == Some(0), has_daemon);
+    amber.tabs(&["leave", "--force"]).ok();
+    crate::lab::wait_until("the tab's daemon to end", || lab.sh(&in_tab).code == Some(1));
+    lab.tabs(&["uninstall"]).ok();
+    assert_eq!(lab.read(".git/config"), config);
+}
+
+#[test]
+fn a_repository_that_had_no_tripwire_beside_the_builtin_monitor_gets_one() {
+    let (lab, amber) = busy("repo");
+    let _daemons = Daemons(vec![&lab, &amber]);
+    lab.sh("git config core.fsmonitor true && rm .git/tabs/tripwire .git/hooks/.tabs/tripwire").ok();
+    assert!(!lab.tabs(&["status"]).ok().err.contains("GUARD IS OFF"));
+    lab.write("README.md", "uncommitted\n");
+    assert_stopped(&lab, &lab, || lab.try_git(&["reset", "--hard"]));
 }
 
 #[test]

@@ -100,7 +100,7 @@ pub fn git_status(bench: &Bench) -> Result<()> {
 }
 
 pub fn git_commit(bench: &Bench) -> Result<()> {
-    let goal = |name: &'static str| Goal { name, ratio: Some(2.0), memory: Memory::OfGit };
+    let goal = |name: &'static str| Goal { name, ratio: Some(1.5), memory: Memory::OfGit };
     bench.compare(goal("git commit"), &bench.pair(), 31, |lab| commit(lab, "Edit a file"))?;
     bench.compare(goal("git commit, with a step number"), &bench.pair(), 31, numbered_commit)
 }

@@ -1,11 +1,13 @@
 //! The rows of the table, and the labs that they share.
 
+mod dependencies;
 mod enter;
 mod fleet;
 mod instant;
 mod promote;
 mod scale;
 mod status;
+mod toll;
 
 use std::path::{Path, PathBuf};
 
@@ -40,6 +42,18 @@ pub enum Row {
     Top,
     /// 32 simultaneous promotes, against that pair under a file lock
     Crowd,
+    /// `promote -m` of a new folder with 1,000 files, against `git add`, `git commit` and `promote`
+    Folder,
+    /// `git rebase` of 30 commits, against the same without tabs
+    GitRebase,
+    /// `git restore` of one file, against the same without tabs
+    GitRestore,
+    /// `git pack-refs` of 300 refs, against the same with an empty hook
+    GitPackRefs,
+    /// `git status` of 50,000 files with git's built-in monitor, against the same without tabs or a monitor
+    Monitor,
+    /// `enter` and `leave` with dependencies, against `git worktree add` and `npm ci`. It needs npm and its registry
+    Dependencies,
     /// 200 tabs and 100,000 used steps, in a generated repository of 200 files
     Scale,
     /// `step next` from 1, 8 and 32 clones that share a `git daemon`, with and without blocks
@@ -60,6 +74,12 @@ impl Row {
             Self::Status => status::of_sixteen(bench),
             Self::Top => status::top(bench),
             Self::Crowd => promote::crowd(bench),
+            Self::Folder => promote::folder(bench),
+            Self::GitRebase => toll::rebase(bench),
+            Self::GitRestore => toll::restore(bench),
+            Self::GitPackRefs => toll::pack_refs(bench),
+            Self::Monitor => toll::status_with_monitor(bench),
+            Self::Dependencies => dependencies::run(bench),
             Self::Scale => scale::run(bench),
             Self::Fleet => fleet::run(bench),
         }

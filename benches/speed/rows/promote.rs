@@ -8,12 +8,34 @@ use anyhow::{Result, ensure};
 
 use super::Bench;
 use crate::lab::{Lab, Tool};
-use crate::measure::{Run, Sample};
-use crate::report::{Goal, Memory};
+use crate::measure::{self, Run, Sample};
+use crate::report::{self, Goal, Memory};
 
 pub fn one(bench: &Bench) -> Result<()> {
     let goal = Goal { name: "promote", ratio: Some(0.5), memory: Memory::Other };
     bench.compare(goal, &bench.all(), 21, |lab| land(lab, 1))
+}
+
+/// Lands a new folder by name. Its baseline is the same `tabs`, after `git add` and `git commit`.
+pub fn folder(bench: &Bench) -> Result<()> {
+    let (lab, tree) = (&bench.tabs, bench.tabs.tree()?);
+    let land = |by_name: bool| {
+        let name = format!("new-{}", lab.serial());
+        std::fs::create_dir(tree.root.join(&name))?;
+        (0..1_000).try_for_each(|n| std::fs::write(tree.root.join(format!("{name}/{n}")), format!("{name} {n}\n")))?;
+        let commands = match by_name {
+            true => vec![lab.tabs(&tree, &["promote", "-m", "Add a folder", &name])],
+            false => vec![
+                lab.git(&tree, &["add", &name]),
+                lab.git(&tree, &["commit", "-qm", "Add a folder"]),
+                lab.tabs(&tree, &["promote"]),
+            ],
+        };
+        commands.into_iter().try_fold(Sample::default(), |sum, mut command| anyhow::Ok(sum.then(command.time()?)))
+    };
+    let goal = Goal { name: "promote -m, 1,000 files", ratio: Some(1.2), memory: Memory::Other };
+    report::line(&goal, &measure::in_turn(&[true, false], bench.runs.unwrap_or(5), land)?);
+    Ok(())
 }
 
 pub fn crowd(bench: &Bench) -> Result<()> {

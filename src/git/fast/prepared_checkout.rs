@@ -18,6 +18,9 @@ use crate::os::{Lock, failpoint, files};
 use crate::util::error::{AtPath, Error, Result};
 use crate::util::notice;
 
+/// The subfolder for what goes with the files, but is no part of the commit.
+const EXTRAS: &str = "extras";
+
 /// This is a folder that holds, or will hold, the files and the index of a future worktree.
 pub struct PreparedCheckout {
     pub folder: PathBuf,
@@ -53,8 +56,14 @@ impl PreparedCheckout {
         self.files().symlink_metadata().is_ok()
     }
 
-    fn unfinished(&self) -> PathBuf {
+    /// Returns the folder in which its files are checked out.
+    pub fn unfinished(&self) -> PathBuf {
         self.folder.join("unfinished")
+    }
+
+    /// Returns the folder that [`Self::set_untracked_aside`] fills. Its parent is deleted with the rest.
+    pub fn untracked(&self) -> PathBuf {
+        self.folder.join(EXTRAS).join("untracked")
     }
 
     fn index(&self) -> PathBuf {
@@ -75,9 +84,9 @@ impl PreparedCheckout {
         git.env("GIT_INDEX_FILE", self.index()).config("core.splitIndex", "false")
     }
 
-    /// Checks out `commit`. It returns false where a file passes through a filter, which may need the network, a
+    /// Checks out `commit`, for [`Self::finish`] to follow. It returns false where a file passes through a filter, which may need the network, a
     /// password or its final path, and where a later look could not tell an edit from what git wrote.
-    pub fn make(&self, repo: &Repo, commit: Oid, lock: &Lock) -> Result<bool> {
+    pub fn check_out(&self, repo: &Repo, commit: Oid, lock: &Lock) -> Result<bool> {
         self.delete()?;
         let ignores_stat = repo.config_flag("core.ignoreStat") == Some(true);
         let require_stat = || Decline::when(ignores_stat, "core.ignoreStat is on");
@@ -101,7 +110,23 @@ impl PreparedCheckout {
         }
         let checkout = git()?.in_little_memory().config("checkout.workers", "1");
         checkout.args(["read-tree", "--reset", "-u", &commit.to_string()]).run()?;
-        failpoint::reach("spare.checked-out")?;
+        failpoint::reach("spare.checked-out").map(|()| true)
+    }
+
+    /// Moves out of an unfinished one all that git did not put there.
+    pub fn set_untracked_aside(&self, repo: &Repo) -> Result<()> {
+        let git = self.git(&repo.common_dir, &self.unfinished()).args(["ls-files", "-z", "--others", "--directory"]);
+        for item in split_items(&git.run()?) {
+            let path = RepoPath::from_bytes(item.strip_suffix(b"/").unwrap_or(item));
+            let (from, to) = (path.on_disk(&self.unfinished()), path.on_disk(&self.untracked()));
+            files::make_parent(&to)?;
+            files::rename(&from, &to).at("move", &from)?;
+        }
+        Ok(())
+    }
+
+    /// Makes it ready for use. It returns false unless its files are just those of the commit.
+    pub fn finish(&self, repo: &Repo) -> Result<bool> {
         // Names that differ in letter case alone, for one, overwrite each other on some file systems.
         if self.state_of(repo, &self.unfinished(), self.read_index(repo).as_ref())? != CheckoutState::Whole {
             return Ok(false);
@@ -266,6 +291,7 @@ impl PreparedCheckout {
         self.require_own_folder()?;
         removal::finish(&self.files())?;
         removal::discard(&self.unfinished(), &self.folder)?;
+        removal::discard(&self.folder.join(EXTRAS), &self.folder)?;
         let (own, others): (Vec<PathBuf>, Vec<PathBuf>) = files::list(&self.folder)?.into_iter().partition(|path| {
             let name = files::name_of(path);
             ["index", "index.lock", "settings", ".gitignore"].contains(&name.as_str()) || name.starts_with(".tabs-")

@@ -45,7 +45,11 @@ pub fn run(project: &Project, old: Option<Oid>, new: Oid, rerun: bool) -> Result
     let mut report = Report::new(tree, digest(serde_json::json!(commands.checks))?);
 
     for (index, check) in commands.checks.iter().enumerate().filter(|(_, check)| applies(check)) {
-        let mut subject = vec![serde_json::json!(tree), check.run.clone().into(), commands.setup.clone().into()];
+        let mut subject = vec![
+            serde_json::json!(tree),
+            check.run.clone().into(),
+            [&commands.prepare[..], &commands.setup].concat().into(),
+        ];
         subject.extend(trees_beside.iter().map(|tree| serde_json::json!(tree)));
         // A check may fail only for being in a sandbox, so that result is not reused outside.
         subject.extend(project.state.is_sandboxed().then(|| "sandboxed".into()));

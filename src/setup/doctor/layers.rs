@@ -107,14 +107,9 @@ fn probe(project: &Project, tree: &Worktree) -> Result<Vec<Finding>> {
         fires("pre-push", HookProbe::PrePush, &tree.root),
         fires("reference-transaction", HookProbe::ReferenceTransaction, &tree.root),
     ];
-    findings.push(match hooks::yields_to_builtin(project) {
-        true => Finding { name: "tripwire".to_owned(), ok: true, detail: Some(hooks::WEAKER_GUARD.to_owned()) },
-        false => {
-            let mut found = fires("tripwire", HookProbe::Tripwire, &canary);
-            let monitor = project.repo.config("core.fsmonitor").unwrap_or_else(|| "unset".to_owned());
-            found.detail = found.detail.map(|detail| format!("{detail}; core.fsmonitor is {monitor}"));
-            found
-        }
-    });
+    let mut tripwire = fires("tripwire", HookProbe::Tripwire, &canary);
+    let monitor = project.repo.config("core.fsmonitor").unwrap_or_else(|| "unset".to_owned());
+    tripwire.detail = tripwire.detail.map(|detail| format!("{detail}; core.fsmonitor is {monitor}"));
+    findings.push(tripwire);
     Ok(findings)
 }
