@@ -41,6 +41,22 @@ fn a_large_committed_file_is_not_copied_and_lasts_as_long_as_its_snapshots() {
 }
 
 #[test]
+fn damage_to_a_large_committed_file_is_found_and_repaired_from_the_worktree() {
+    let lab = Lab::new();
+    lab.sh("seq 1300000 > big && git add big && git commit -qm Big").ok();
+    lab.tabs(&["init"]).ok();
+    lab.write("notes", "uncommitted\n");
+    lab.tabs(&["snapshot", "save"]).ok();
+    let blob = lab.git(&["rev-parse", "HEAD:big"]);
+    lab.sh(&format!("cd .git/objects/{} && chmod u+w {1} && truncate -s 1000 {1}", &blob[..2], &blob[2..])).ok();
+    lab.tabs(&["doctor"]).fails().says("damaged objects");
+    lab.tabs(&["doctor", "--fix"]).ok();
+    lab.sh(&format!("rm .git/objects/{}/{}", &blob[..2], &blob[2..])).ok();
+    lab.tabs(&["snapshot", "restore", "--to", "../restored"]).ok();
+    lab.sh("cmp big ../restored/big && cmp notes ../restored/notes").ok();
+}
+
+#[test]
 fn an_edit_to_a_large_committed_file_is_parked_and_merged_back() {
     let lab = Lab::new();
     lab.sh("seq 1300000 > big && git add big && git commit -qm Big").ok();

@@ -58,6 +58,8 @@ fn a_spare_brings_its_dependencies_as_long_as_they_are_the_right_ones() {
     assert!(enter(&lab, "d", "3").1);
     lab.write(".npmrc", "another registry\n");
     assert!(enter(&lab, "e", "3").1);
+    lab.commit("install", &format!("{INSTALL}true"), "Change the script");
+    assert!(enter(&lab, "script", "3").1);
     lab.commit("web/app.lock", "4\n", "And again");
     lab.tabs(&["gc"]).ok();
     await_spare(&lab);
@@ -84,6 +86,18 @@ fn what_would_not_survive_the_move_is_made_in_the_tab() {
         assert!(enter(&lab, "b", "1").1, "{more}");
         assert!(lab.read(".git/tabs/background.jsonl").contains(why), "{more}");
     }
+}
+
+#[test]
+fn commands_that_install_outside_the_tree_run_for_each_tab() {
+    let lab = Lab::new();
+    lab.commit(".tabs.toml", "[worktree]\nprepare = ['touch ~/env-of-${PWD##*/}']\n", "Configure");
+    lab.tabs(&["init"]).ok();
+    let _a = lab.enter("a");
+    await_spare(&lab);
+    let _b = lab.enter("b");
+    assert!(lab.has("../env-of-b"));
+    await_spare(&lab);
 }
 
 #[test]

@@ -7,12 +7,13 @@ const ACTIVATE: &str = ". ~/repo/.venv/bin/activate";
 /// Makes a project whose shared tree has a virtualenv, with the files that `pip install -e` writes.
 fn project() -> Lab {
     let lab = Lab::new();
-    lab.write(".gitignore", ".venv/\n__pycache__/\n");
+    lab.write(".gitignore", ".venv/\n__pycache__/\nvendor/\n");
     lab.write(".worktreeinclude", ".venv/\n");
     lab.write(".tabs.toml", "[[check]]\nname = \"tests\"\nrun = \"python -c 'import pkg; assert pkg.ok'\"\n");
-    lab.write("src/pkg.py", "ok = True\n");
+    lab.write("src/pkg.py", "import vendored\nok = True\n");
+    lab.write("vendor/vendored.py", "");
     lab.sh("git add . && git commit -qm Python && python3 -m venv --without-pip .venv && \
-         printf '%s\\n' $PWD/src $PWD.other > $(echo .venv/lib/python*/site-packages)/__editable__.pkg.pth && \
+         printf '%s\\n' $PWD/src $PWD/vendor $PWD.other > $(echo .venv/lib/python*/site-packages)/__editable__.pkg.pth && \
          printf '#!%s\\nimport pkg; print(pkg.__file__)\\n' $PWD/.venv/bin/python > .venv/bin/tool && chmod +x .venv/bin/tool")
         .ok();
     lab.tabs(&["init"]).ok();
@@ -40,6 +41,8 @@ fn a_check_imports_what_would_land_whichever_trees_virtualenv_is_active() {
     // The repair is not committed, so it would not land.
     a.write("src/pkg.py", "ok = True\n");
     a.sh(". .venv/bin/activate && tabs check --rerun").exit(7).says("AssertionError");
+    a.commit("src/pkg.py", "import not_built\n", "Import more");
+    a.sh(&format!("{ACTIVATE} && tabs promote")).exit(7).says("worktree.setup can build");
     a.commit("src/pkg.py", "ok = 1\n", "Repair it");
     a.sh(&format!("{ACTIVATE} && tabs promote")).ok();
     lab.sh(&format!("{ACTIVATE} && tabs enter b --no-pid")).ok().says("imports this project from another worktree");

@@ -59,7 +59,7 @@ pub(super) fn digest(project: &Project) -> Result<Oid> {
 /// Copies those of the listed files that a checkout lacks. Returns false if nothing asks for any.
 pub(super) fn copy_into(project: &Project, root: &Path) -> Result<bool> {
     let Some(paths) = listed(project, &project.shared)? else { return Ok(false) };
-    for path in paths {
+    for path in &paths {
         let (from, to) = (path.on_disk(&project.shared.root), path.on_disk(root));
         if from.starts_with(project.sidecars()) || files::stat(&to)?.is_some() || path.non_dir_ancestor(root)?.is_some()
         {
@@ -70,12 +70,18 @@ pub(super) fn copy_into(project: &Project, root: &Path) -> Result<bool> {
             Some(Mode::File | Mode::Executable) => {
                 files::make_parent(&to)?;
                 reflink_copy::reflink_or_copy(&from, &to).at("copy", &from)?;
-                if let Some(text) = virtualenv::relocated(project, root, &path)? {
-                    // The copy has given it its mode.
-                    std::fs::write(&to, text).at("write", &to)?;
-                }
             }
             _ => {}
+        }
+    }
+    // This needs all the copies to be there, and also finishes what a kill has cut short.
+    for path in &paths {
+        let (from, to) = (path.on_disk(&project.shared.root), path.on_disk(root));
+        if let Some(text) = virtualenv::relocated(project, root, path)?
+            && let Some(mode) = files::stat(&to)?.as_ref().and_then(Mode::of).filter(|mode| mode.is_regular())
+            && files::read(&to)? == files::read(&from)?
+        {
+            git::put_file(&to, mode, text.as_bytes())?;
         }
     }
     Ok(true)

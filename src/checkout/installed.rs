@@ -40,19 +40,25 @@ fn place_name(spare: &PreparedCheckout) -> String {
 }
 
 impl Installed {
-    /// Runs the trusted commands in a spare that has just been checked out at `commit`, if there are any.
-    pub fn make(project: &Project, spare: &PreparedCheckout, commit: Oid) -> Result<()> {
+    /// Runs the trusted commands in a spare that has just been checked out at `commit`, and returns whether any ran.
+    pub fn make(project: &Project, spare: &PreparedCheckout, commit: Oid) -> Result<bool> {
         let (commands, root) = (trust::trusted(project)?.prepare, spare.unfinished());
         // Only a tab gets its submodules, and the folders around a worktree that lies deeper.
         if commands.is_empty() || root.join(".gitmodules").exists() || project.worktree_subfolder()?.is_some() {
-            return Ok(());
+            return Ok(false);
         }
         let included = included::digest(project)?;
         included::copy_into(project, &root)?;
+        let before = files::walk(&root)?.len();
         setup::prepare_ahead(&root, &commands)?;
+        let has_added = files::walk(&root)?.len() > before;
         spare.set_untracked_aside(&project.repo)?;
+        if !has_added {
+            // What they have installed elsewhere may go by the folder's path, as Poetry's environments do.
+            return Ok(true);
+        }
         let (tree, naming_it) = (project.repo.objects.tree_of(commit)?, find_own_name(spare)?);
-        store::write_cache(&document(spare), &Self { commands, tree, included, naming_it })
+        store::write_cache(&document(spare), &Self { commands, tree, included, naming_it }).map(|()| true)
     }
 
     /// Reads what a spare has, if it has anything.
@@ -68,7 +74,7 @@ impl Installed {
             && !objects
                 .diff(self.tree, objects.tree_of(commit)?)?
                 .iter()
-                .any(|it| dependencies::are_pinned_by(&it.path))
+                .any(|it| dependencies::depend_on(&self.commands, &it.path))
             && self.included == included::digest(project)?)
     }
 

@@ -241,15 +241,15 @@ impl Spare {
             return Ok(false);
         }
         let installed = Installed::make(project, prepared, commit);
-        if Installed::of(prepared).is_none() && installed.is_ok() {
+        if matches!(installed, Ok(false)) {
             return prepared.finish(repo);
         }
         // What the commands have left running must not go on writing in a tab.
         let is_left = |process: &Process| process.variable(MARK).as_ref() == Some(&self.key.0);
         tree::end(Duration::ZERO, || tree::family(is_left, |_| false))?;
         let why = match installed {
-            Ok(()) if prepared.finish(repo)? => return Ok(true),
-            Ok(()) => "it changes tracked files".to_owned(),
+            Ok(_) if prepared.finish(repo)? => return Ok(true),
+            Ok(_) => "it changes tracked files".to_owned(),
             Err(error) => error.message,
         };
         notice::warn(format!("worktree.prepare cannot run ahead, so `enter` will run it: {why}"));

@@ -36,13 +36,20 @@ pub(super) fn relocated(project: &Project, root: &Path, path: &RepoPath) -> Resu
     }
     let text = files::read(&file)?.and_then(|bytes| String::from_utf8(bytes).ok()).filter(|text| !text.contains('\0'));
     let (Some(text), Some(from), Some(to)) = (text, shared.to_str(), root.to_str()) else { return Ok(None) };
-    let mut parts = text.split(from);
-    let mut moved = parts.next().unwrap_or_default().to_owned();
-    for rest in parts {
-        // The path of a neighbour, such as `repo.tabs`, starts in the same way.
-        let is_whole = rest.chars().next().is_none_or(|next| "/\\\"'\r\n".contains(next));
-        moved.extend([if is_whole { to } else { from }, rest]);
+    let (mut moved, mut done) = (String::new(), 0);
+    for (start, _) in text.match_indices(from) {
+        let (before, after) = (&text[..start], &text[start + from.len()..]);
+        let below = after.split(['"', '\'', '\r', '\n']).next().unwrap_or_default();
+        // The path of a neighbour, such as `repo.tabs`, starts in the same way, and a longer one may hold this one.
+        let is_whole = (below.is_empty() || below.starts_with(['/', '\\'])) && !before.ends_with(char::is_alphanumeric);
+        // An ignored folder that is not copied is to be had only in the shared tree.
+        let exists = |top: &str| Path::new(&format!("{top}{below}")).symlink_metadata().is_ok();
+        if is_whole && (exists(to) || !exists(from)) {
+            moved.extend([&text[done..start], to]);
+            done = start + from.len();
+        }
     }
+    moved.push_str(&text[done..]);
     Ok((moved != text).then_some(moved))
 }
 

@@ -42,6 +42,8 @@ fn answer(console: Console, folder: &Path, name: &str, arguments: &[OsString]) -
             let is_sent = answer.is_ok_and(|answer| out.write_all(&answer).and_then(|()| out.flush()).is_ok());
             return if is_sent { Exit::DONE } else { Exit::FAILED };
         }
+        // After a failure git tries version 1, in which an empty answer means that nothing has changed.
+        ("monitor", _) => return Exit::FAILED,
         // The script asks whether `tabs` can start at all.
         ("ping", []) => return Exit::DONE,
         ("stop", [status]) => {

@@ -109,7 +109,8 @@ fn run(context: &Context, request: Request) -> Result<Response> {
     // A landing may have put other tabs in conflict.
     notify::later(project);
     let promoted = promoted?;
-    if promoted.landed.paths.iter().any(dependencies::are_pinned_by) {
+    let prepare = project.config().map_or(&[][..], |config| &config.worktree.prepare);
+    if !prepare.is_empty() && promoted.landed.paths.iter().any(|path| dependencies::depend_on(prepare, path)) {
         notice::or_warn("the spares keep their old dependencies", spare::refresh(project));
     }
     Ok(Response { promoted, folder: None })

@@ -34,7 +34,9 @@ impl Worktree {
     pub fn ask_builtin_monitor(&self, token: &[u8]) -> Result<Vec<u8>> {
         let connection = os::connect(SOCKET.as_ref()).inspect_err(|_| {
             let mut start = os::command("git");
-            super::isolate(&mut start).args(["fsmonitor--daemon", "start"]).current_dir(&self.root);
+            // The tripwire needs this setting on, but a daemon would miss the edits that other machines make.
+            super::isolate(&mut start).args(["-c", "fsmonitor.allowRemote=false"]);
+            start.args(["fsmonitor--daemon", "start"]).current_dir(&self.root);
             // Git looks at every file itself for as long as there is none.
             let _ = os::spawn_unattached(start.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()));
         });

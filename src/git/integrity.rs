@@ -30,9 +30,16 @@ pub struct Audit {
     whole: BTreeSet<Oid>,
     /// These trees were read for their names alone.
     names: BTreeSet<Oid>,
+    /// The large files that the repository keeps are read too.
+    reads_large: bool,
 }
 
 impl Audit {
+    /// Starts an audit that also reads the large committed files, for which a new snapshot has no time.
+    pub fn with_large() -> Self {
+        Self { reads_large: true, ..Self::default() }
+    }
+
     /// Lists every object that has been read back.
     pub fn objects(self) -> impl Iterator<Item = Oid> {
         self.whole.into_iter().chain(self.names)
@@ -66,7 +73,9 @@ impl Audit {
         fetch: &dyn Fn(&RepoPath, Entry) -> bool,
     ) -> Vec<RepoPath> {
         let is_partial = needs == Needs::CommittedContents && repo.is_partial_clone();
-        let may_lack = &|id: Oid| is_partial || repo.keeps_large(id);
+        let reads_large = self.reads_large;
+        let is_sound = |id: Oid| !reads_large || repo.objects.verified(id, &mut Vec::new()).is_some();
+        let may_lack = &|id: Oid| if repo.keeps_large(id) { is_sound(id) } else { is_partial };
         let whole = if needs == Needs::NamesOnly { &mut self.names } else { &mut self.whole };
         let mut walk = AuditWalk { odb, needs, may_lack, fetch, whole, lost: Vec::new(), buffer: Vec::new() };
         if tree != odb.objects.empty_tree() {

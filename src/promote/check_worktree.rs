@@ -136,7 +136,7 @@ impl CheckWorktree {
         let trusted = trust::trusted(project)?;
         if !(trusted.prepare.is_empty() && trusted.setup.is_empty()) {
             // Dependencies are installed again when a file that pins them changes.
-            let basis = dependencies::digest(project, commit)?.to_string();
+            let basis = dependencies::digest(project, &trusted.prepare, commit)?.to_string();
             setup::set_up(project, &self.tree, &basis, &self.environment(project))?;
         }
         Ok(self)
@@ -163,9 +163,17 @@ impl CheckWorktree {
     ) -> Result<InternalJobResult> {
         // An editable install would have a check pass on code that is not landing.
         let first = virtualenv::python_path(&virtualenv::imported_from_elsewhere(project, &self.tree)?);
-        let environment =
-            &Vec::from_iter(self.environment(project).into_iter().chain(first.map(|it| ("PYTHONPATH", it))));
-        InternalJob { line, purpose, slot, folder: &self.tree.root, timeout, environment }.run(project)
+        let python = first.clone().map(|folders| ("PYTHONPATH", folders));
+        let environment = &Vec::from_iter(self.environment(project).into_iter().chain(python));
+        let mut result =
+            InternalJob { line, purpose, slot, folder: &self.tree.root, timeout, environment }.run(project)?;
+        if first.is_some() && String::from_utf8_lossy(&result.output).contains("ModuleNotFoundError") {
+            result.output.extend(
+                b"tabs: Python was made to import the code that would land, and not the editable install's; \
+                  worktree.setup can build the modules that git does not track\n",
+            );
+        }
+        Ok(result)
     }
 
     fn at(project: &Project, root: PathBuf, key: TargetKey, commit: Oid) -> Result<Self> {

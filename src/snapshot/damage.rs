@@ -73,7 +73,7 @@ impl SnapshotStore<'_> {
 
     /// Fails before a restore changes anything, if it could not finish.
     pub fn require_whole(&mut self, snapshot: &Snapshot) -> Result<()> {
-        let mut audit = Audit::default();
+        let mut audit = Audit::with_large();
         if !self.is_whole(&mut audit, snapshot, Depth::Everything) {
             self.drop_damaged()?;
             let lost = self.salvage(&mut audit, &mut snapshot.clone())?;
@@ -93,7 +93,7 @@ impl SnapshotStore<'_> {
 /// Describes each snapshot that could not be restored.
 pub fn verify(project: &Project) -> Result<Vec<String>> {
     let snapshots = SnapshotStore::open(project)?;
-    let mut audit = Audit::default();
+    let mut audit = Audit::with_large();
     let problem = |path: PathBuf| match store::read_file::<Snapshot>(&path) {
         Ok(found) => found
             .filter(|snapshot| !snapshots.is_whole(&mut audit, snapshot, Depth::Everything))
@@ -106,7 +106,7 @@ pub fn verify(project: &Project) -> Result<Vec<String>> {
 /// Leaves every snapshot restorable, and says what was lost.
 pub fn repair(project: &Project) -> Result<()> {
     let mut snapshots = SnapshotStore::open(project)?;
-    let mut audit = Audit::default();
+    let mut audit = Audit::with_large();
     snapshots.drop_damaged()?;
     for path in all_documents(project)? {
         let mut snapshot: Snapshot = match store::read_file(&path) {

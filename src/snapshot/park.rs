@@ -133,10 +133,7 @@ pub fn unpark(project: &Project, tree: &Worktree) -> Result<(Snapshot, Vec<Resol
         let mode = files::stat(&file)?.as_ref().and_then(Mode::of).filter(|mode| *mode != Mode::Folder);
         let now = mode.map(|mode| Objects::raw_content(&file, mode)).transpose()?;
         let as_checked_out = |base: Entry| {
-            // A large one has stayed in the repository.
-            if odb.has(base.id) {
-                project.repo.objects.write_blob_verified(&odb.blob(base.id)?)?;
-            }
+            super::store::copy_back(project, odb, base.id)?;
             project.repo.checked_out(tree, path, base)
         };
         let base = odb

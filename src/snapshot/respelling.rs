@@ -54,7 +54,7 @@ pub fn restage(
         renames.iter().map(|(new, rename)| (new.clone(), rename.base)).collect();
     staged.extend(odb.files(content.staged, &RepoPath::default())?);
     for entry in staged.values() {
-        project.repo.objects.write_blob_verified(&odb.blob(entry.id)?)?;
+        super::store::copy_back(project, odb, entry.id)?;
     }
     if !renames.is_empty() {
         tree.untrack(renames.values().map(|rename| &rename.old))?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Cause, Snapshot};
 use crate::config::SnapshotConfig;
-use crate::git::{Oid, SnapshotOdb};
+use crate::git::{Objects, Oid, SnapshotOdb};
 use crate::os::{self, Lock, failpoint, files};
 use crate::project::Project;
 use crate::store::{self, LockName};
@@ -77,6 +77,14 @@ pub fn find(project: &Project, id: &str) -> Result<Snapshot> {
     let path = all_documents(project)?.into_iter().find(|path| path.file_stem().is_some_and(|stem| stem == id));
     let found = path.map(|path| store::read_file(&path)).transpose()?.flatten();
     found.ok_or_else(|| Error::new(Kind::NotFound, format!("snapshot {id} has expired")))
+}
+
+/// Puts a snapshot's blob into the repository. A large committed one has stayed there.
+pub(super) fn copy_back(project: &Project, odb: &Objects, blob: Oid) -> Result<()> {
+    if !odb.has(blob) && project.repo.keeps_large(blob) {
+        return Ok(());
+    }
+    project.repo.objects.write_blob_verified(&odb.blob(blob)?).map(drop)
 }
 
 /// Removes the snapshots of every tree that are past their age or count, and frees their space.

@@ -350,6 +350,33 @@ fn the_builtin_monitor_works_beside_the_tripwire() {
 }
 
 #[test]
+fn an_edit_shows_whenever_the_builtin_monitor_does_not_answer() {
+    let lab = Lab::new();
+    lab.sh(
+        "git clone -q . ../sub && git -c protocol.file.allow=always submodule -q add ../sub sub && git commit -qm Sub",
+    )
+    .ok();
+    lab.git(&["config", "core.fsmonitor", "true"]);
+    lab.tabs(&["init"]).ok();
+    let sub = lab.at("sub");
+    let has_daemon = lab.git(&["version", "--build-options"]).contains("fsmonitor--daemon");
+    let _daemons = Daemons(vec![&lab, &sub]);
+    for place in [&sub, &*lab] {
+        let await_daemon = || {
+            let is_up = "git status && git fsmonitor--daemon status && git status && git status";
+            crate::lab::wait_until("the daemon", || !has_daemon || place.sh(is_up).code == Some(0));
+        };
+        await_daemon();
+        drop(Daemons(vec![place]));
+        place.write("README.md", "edited\n");
+        assert!(place.git(&["status", "--short"]).contains("M README.md"));
+        await_daemon();
+    }
+    // Git tries this version after a failure, and takes an empty answer for "nothing has changed".
+    lab.tabs(&["git-hook", "monitor", "1", "0"]).exit(1);
+}
+
+#[test]
 fn a_repository_that_had_no_tripwire_beside_the_builtin_monitor_gets_one() {
     let (lab, amber) = busy("repo");
     let _daemons = Daemons(vec![&lab, &amber]);
