@@ -19,18 +19,20 @@ const SETUP_TIME: Span = Span::seconds(30 * 60);
 /// The file in a worktree's git folder that says which `worktree.prepare` commands have run there.
 const PREPARED: &str = "tabs-prepared";
 
-/// By default uv and pnpm make hard links into their caches, through which one tab's edit would reach all others.
-const NO_HARD_LINKS: [(&str, &str); 3] = [
-    ("UV_LINK_MODE", "copy"),
-    ("npm_config_package_import_method", "clone-or-copy"),
-    ("pnpm_config_package_import_method", "clone-or-copy"),
+/// By default these tools make hard links into their caches, through which one tab's edit would reach all others. The
+/// first word must be in the commands, since npm warns of the variable that an older pnpm reads.
+const NO_HARD_LINKS: [(&str, &str, &str); 3] = [
+    ("", "UV_LINK_MODE", "copy"),
+    ("pnpm", "npm_config_package_import_method", "clone-or-copy"),
+    ("", "pnpm_config_package_import_method", "clone-or-copy"),
 ];
 
 /// Lists what `worktree.prepare` gets in place of the caller's variables. It may run before there is a tab.
-fn variables_to_prepare() -> Vec<(&'static str, String)> {
+fn variables_to_prepare(lines: &[String]) -> Vec<(&'static str, String)> {
     let unset = Tab::VARIABLES.into_iter().chain(["VIRTUAL_ENV"]).map(|name| (name, ""));
-    let chosen = NO_HARD_LINKS.into_iter().filter(|(name, _)| std::env::var_os(name).is_none());
-    unset.chain(chosen).map(|(name, value)| (name, value.to_owned())).collect()
+    let applies = |word: &str, name: &str| lines.iter().any(|it| it.contains(word)) && std::env::var_os(name).is_none();
+    let chosen = NO_HARD_LINKS.into_iter().filter(|(word, name, _)| applies(word, name));
+    unset.chain(chosen.map(|(_, name, value)| (name, value))).map(|(name, value)| (name, value.to_owned())).collect()
 }
 
 fn mark_for(basis: &str, lines: &[String]) -> String {
@@ -50,7 +52,7 @@ pub fn set_up(project: &Project, tree: &Worktree, basis: &str, environment: &[(&
         files::write(&mark, done)
     };
     let trusted = trust::trusted(project)?;
-    once(PREPARED, "preparing", &trusted.prepare, &[environment, &variables_to_prepare()].concat())?;
+    once(PREPARED, "preparing", &trusted.prepare, &[environment, &variables_to_prepare(&trusted.prepare)].concat())?;
     once("tabs-set-up", "setting up", &trusted.setup, environment)
 }
 
@@ -61,7 +63,7 @@ pub fn prepare_ahead(folder: &Path, lines: &[String]) -> Result<()> {
         git::isolate(&mut command).args(["-c", line]).current_dir(folder).stdin(Stdio::null());
         // Git must not find a repository that happens to lie around the folder.
         command
-            .envs(variables_to_prepare())
+            .envs(variables_to_prepare(lines))
             .env("PWD", folder)
             .envs(folder.parent().map(|it| ("GIT_CEILING_DIRECTORIES", it)));
         let why = match os::output_within(&mut command, SETUP_TIME.0).at("run", "sh".as_ref())? {

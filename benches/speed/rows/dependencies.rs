@@ -18,7 +18,11 @@ pub fn run(bench: &Bench) -> Result<()> {
     let (project, cache) = (bench.folder.join("npm"), bench.folder.join("npm-cache"));
     std::fs::create_dir(&project)?;
     std::fs::write(project.join("package.json"), MANIFEST)?;
-    Command::new("npm").arg("install").arg("--cache").arg(&cache).current_dir(&project).text()?;
+    Command::new("npm")
+        .args(["install", "--omit-lockfile-registry-resolved=false", "--cache"])
+        .arg(&cache)
+        .current_dir(&project)
+        .text()?;
     let registry = Command::new("npm").args(["config", "get", "registry"]).text()?;
     for lab in bench.pair() {
         let settings = format!("cache={}\nregistry={registry}\noffline=true\naudit=false\n", cache.display());

@@ -37,7 +37,7 @@ pub fn with_none(bench: &Bench) -> Result<()> {
     ensure!(!has_spare(tabs), "a spare is left");
     let goal = Goal { name: "enter, no spare", ratio: Some(0.9), memory: Memory::Other };
     bench.compare(goal, &bench.all(), RUNS, |lab| Ok(enter_and_leave(lab)?.0))?;
-    let goal = Goal { name: "leave, just after enter", ratio: None, memory: Memory::Other };
+    let goal = Goal { name: "leave, just after enter", ratio: Some(0.25), memory: Memory::Other };
     bench.compare(goal, &bench.pair(), 3, |lab| Ok(enter_and_leave(lab)?.1))
 }
 

@@ -42,8 +42,6 @@ pub enum Row {
     Top,
     /// 32 simultaneous promotes, against that pair under a file lock
     Crowd,
-    /// `promote -m` of a new folder with 1,000 files, against `git add`, `git commit` and `promote`
-    Folder,
     /// `git rebase` of 30 commits, against the same without tabs
     GitRebase,
     /// `git restore` of one file, against the same without tabs
@@ -54,6 +52,8 @@ pub enum Row {
     Monitor,
     /// `enter` and `leave` with dependencies, against `git worktree add` and `npm ci`. It needs npm and its registry
     Dependencies,
+    /// `promote -m` of a new folder with 1,000 files, against `git add`, `git commit` and `promote`
+    Folder,
     /// 200 tabs and 100,000 used steps, in a generated repository of 200 files
     Scale,
     /// `step next` from 1, 8 and 32 clones that share a `git daemon`, with and without blocks

@@ -13,17 +13,17 @@ fn goal(name: &'static str, ratio: f64) -> Goal {
 }
 
 pub fn rebase(bench: &Bench) -> Result<()> {
+    let reset = |lab: &Lab| lab.git(&lab.tree()?, &["reset", "-q", "--hard", "main"]).text().map(drop);
     for lab in bench.pair() {
+        // An earlier row may have left commits.
+        reset(lab)?;
         (0..30).try_for_each(|slot| lab.commit(&lab.tree()?, slot))?;
     }
     bench.compare(goal("git rebase, 30 commits", 1.5), &bench.pair(), 7, |lab| {
         lab.move_main()?;
         lab.git(&lab.tree()?, &["rebase", "-q", "--onto", "main", "HEAD~30"]).time()
     })?;
-    bench
-        .pair()
-        .into_iter()
-        .try_for_each(|lab| lab.git(&lab.tree()?, &["reset", "-q", "--hard", "main"]).text().map(drop))
+    bench.pair().into_iter().try_for_each(reset)
 }
 
 pub fn restore(bench: &Bench) -> Result<()> {
