@@ -20,7 +20,7 @@ pub use paths::*;
 pub use signals::*;
 
 /// Connects to the named pipe that git has in place of a socket at this path.
-pub fn connect(path: &Path) -> std::io::Result<std::fs::File> {
+pub fn connect(path: &std::path::Path) -> std::io::Result<std::fs::File> {
     let name = std::path::absolute(path)?.to_string_lossy().replacen(':', "_", 1);
     std::fs::File::options().read(true).write(true).open(format!(r"\\.\pipe\{name}"))
 }
