@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use gix::bstr::ByteSlice;
+use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
 use super::{dependencies, included};

@@ -245,8 +245,7 @@ impl Spare {
             return prepared.finish(repo);
         }
         // What the commands have left running must not go on writing in a tab.
-        let is_left = |process: &Process| process.variable(MARK).as_ref() == Some(&self.key.0);
-        tree::end(Duration::ZERO, || tree::family(is_left, |_| false))?;
+        self.end_processes()?;
         let why = match installed {
             Ok(_) if prepared.finish(repo)? => return Ok(true),
             Ok(_) => "it changes tracked files".to_owned(),
@@ -284,12 +283,14 @@ impl Spare {
 
     /// Ends the maker and its git too, which outlives a maker that was killed.
     fn stop_maker(&self) -> Result<()> {
+        if self.prepared.is_made() && !self.is_being_made() { Ok(()) } else { self.end_processes() }
+    }
+
+    /// Ends the maker, unless that is this process, and all that it has started.
+    fn end_processes(&self) -> Result<()> {
         let is_root = |process: &Process| {
             Some(process.id()) == self.maker || process.variable(MARK).as_ref() == Some(&self.key.0)
         };
-        if self.prepared.is_made() && !self.is_being_made() {
-            return Ok(());
-        }
         tree::end(Duration::ZERO, || tree::family(is_root, |_| false)).map(drop)
     }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::background::SUPERVISE;
 use super::{MARK, stray, tab_mark, tree};
-use crate::os::{Liveness, Process, ProcessId, Signal};
+use crate::os::{Liveness, Process, ProcessId};
 use crate::project::Project;
 use crate::tab::owner::{self, ProcessKind};
 use crate::tab::{self, Tab};
@@ -99,9 +99,7 @@ pub fn end(project: &Project, tab: &Tab, launched: &[Process], grace: Duration) 
     };
     // What an agent starts as it shuts down, such as its last hook, has until the agent has ended.
     let (first, start) = (tree::family(is_root, is_spared), Instant::now());
-    first
-        .iter()
-        .for_each(|process| [Signal::Terminate, Signal::Continue].into_iter().for_each(|it| process.signal(it)));
+    first.iter().for_each(tree::ask_to_end);
     while start.elapsed() < grace && launched.iter().any(|agent| !agent.id().liveness().is_dead()) {
         std::thread::sleep(Duration::from_millis(10));
     }

@@ -56,6 +56,11 @@ pub fn family(is_root: impl Fn(&Process) -> bool, spared: impl Fn(&Process) -> b
     found
 }
 
+/// Asks a process to end. A suspended one handles nothing until it runs again, so it is continued too.
+pub fn ask_to_end(process: &ProcessId) {
+    [Signal::Terminate, Signal::Continue].into_iter().for_each(|signal| process.signal(signal));
+}
+
 /// Asks processes to end, and kills them after the grace period. Returns how many there were once none is left.
 pub fn end(grace: Duration, mut members: impl FnMut() -> Vec<ProcessId>) -> Result<usize> {
     /// Only a process stuck in the kernel, or another user's, outlasts SIGKILL this long.
@@ -90,8 +95,7 @@ pub fn end(grace: Duration, mut members: impl FnMut() -> Vec<ProcessId>) -> Resu
         });
         for process in left {
             if !asked.contains(&process) {
-                // A suspended process handles nothing until it runs again.
-                [Signal::Terminate, Signal::Continue].into_iter().for_each(|signal| process.signal(signal));
+                ask_to_end(&process);
                 asked.push(process.clone());
             }
             if start.elapsed() >= grace {

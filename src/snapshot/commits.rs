@@ -9,8 +9,10 @@ use crate::project::Project;
 use crate::store::LockName;
 use crate::util::error::Result;
 
-/// The refs that keep what the packs build on. Each has the name of its pack.
-const BASES: &str = "refs/tabs/discarded/";
+/// Names the ref that keeps what a pack builds on.
+fn base_ref(pack: &Path) -> String {
+    format!("refs/tabs/discarded/{}", files::name_of(&pack.with_extension("")))
+}
 
 /// Splits the name of a pack into the id of its snapshot and its newest commit.
 fn parts(path: &Path) -> Option<(String, Oid)> {
@@ -29,8 +31,10 @@ pub fn keep(project: &Project, snapshot: &Snapshot, tip: Oid) -> Result<()> {
     let below = project.shared_tip()?;
     files::write_flushed(&path, project.shared.pack(tip, below)?)?;
     // The pack builds on this commit, which an amend of the shared branch would leave to `git gc`.
-    let (lock, name) = (project.lock(LockName::Worktrees)?, format!("{BASES}{}_{tip}", snapshot.id));
-    project.repo.swap_record(&lock, &name, Expect::Absent, Some(below)).map(drop)
+    project
+        .repo
+        .swap_record(&project.lock(LockName::Worktrees)?, &base_ref(&path), Expect::Absent, Some(below))
+        .map(drop)
 }
 
 /// Puts the commits up to `tip` back into the repository, if they were kept.
@@ -47,7 +51,7 @@ pub(super) fn expire(project: &Project) -> Result<()> {
     let snapshots = if packs.is_empty() { Default::default() } else { store::ids(project)? };
     let has_expired = |path: &&PathBuf| parts(path).is_some_and(|(snapshot, _)| !snapshots.contains(&snapshot));
     for path in packs.iter().filter(has_expired) {
-        let name = format!("{BASES}{}", files::name_of(&path.with_extension("")));
+        let name = base_ref(path);
         if let Some(below) = project.repo.read_ref(&name)? {
             project.repo.swap_record(&project.lock(LockName::Worktrees)?, &name, Expect::At(below), None)?;
         }

@@ -84,8 +84,9 @@ impl PreparedCheckout {
         git.env("GIT_INDEX_FILE", self.index()).config("core.splitIndex", "false")
     }
 
-    /// Checks out `commit`, for [`Self::finish`] to follow. It returns false where a file passes through a filter, which may need the network, a
-    /// password or its final path, and where a later look could not tell an edit from what git wrote.
+    /// Checks out `commit`, for [`Self::finish`] to follow. It returns false where a file passes through a filter, which
+    /// may need the network, a password or its final path, and where a later look could not tell an edit from what git
+    /// wrote.
     pub fn check_out(&self, repo: &Repo, commit: Oid, lock: &Lock) -> Result<bool> {
         self.delete()?;
         let ignores_stat = repo.config_flag("core.ignoreStat") == Some(true);
