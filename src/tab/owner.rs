@@ -93,12 +93,15 @@ fn classify(name: &str, arguments: &[String]) -> ProcessKind {
     if among(SHELLS).or(among(os::OWN_SHELLS)).is_some() {
         return classify_shell(rest);
     }
-    if among(INTERPRETERS).is_some()
-        && let Some(script) = rest.iter().find(|word| !word.starts_with('-')).map(|script| script.replace('\\', "/"))
-        && let Some(agent) =
-            agents::ALL.iter().find(|agent| agent.programs.iter().any(|program| is_script_of(&script, program)))
-    {
-        return ProcessKind::Agent(agent.name);
+    let script = rest.iter().find(|word| !word.starts_with('-')).map(|script| script.replace('\\', "/"));
+    if let Some(script) = script.filter(|_| among(INTERPRETERS).is_some()) {
+        let is_its = |programs: &[&str]| programs.iter().any(|program| is_script_of(&script, program));
+        if let Some(agent) = agents::ALL.iter().find(|agent| is_its(agent.programs)) {
+            return ProcessKind::Agent(agent.name);
+        }
+        if is_npm_launcher(&script) {
+            return ProcessKind::Passing;
+        }
     }
     let wrapper = among(WRAPPERS).or_else(|| agents::ALL.iter().find_map(|agent| among(agent.wrappers)));
     match (wrapper, among(SERVERS).or(among(os::OWN_SERVERS))) {
@@ -111,6 +114,11 @@ fn classify(name: &str, arguments: &[String]) -> ProcessKind {
 /// Tells whether a script is named after this program, or lies in its npm package.
 fn is_script_of(script: &str, program: &str) -> bool {
     stem(script) == program || script.contains("node_modules/@") && script.contains(&format!("/{program}/"))
+}
+
+/// Tells whether a script is the one by which our npm package starts this program, or the link to that.
+fn is_npm_launcher(script: &str) -> bool {
+    ["tabs", "git-tabs", "run-tabs.js", "run-git-tabs.js"].contains(&script.rsplit('/').next().unwrap_or(script))
 }
 
 fn classify_shell(arguments: &[String]) -> ProcessKind {
@@ -223,6 +231,9 @@ mod tests {
             ("node", "node /lib/node_modules/@anthropic-ai/claude-code/cli.js", ProcessKind::Agent("claude")),
             ("node", "node --max-old-space-size=8192 /usr/bin/gemini", ProcessKind::Agent("gemini")),
             ("node", "node /home/claude/server.js", ProcessKind::Program),
+            ("node", "node /usr/local/bin/tabs enter", ProcessKind::Passing),
+            ("node.exe", "node.exe C:\\npm\\node_modules\\git-tabs\\run-git-tabs.js", ProcessKind::Passing),
+            ("node", "node scripts/tabs.js", ProcessKind::Program),
             ("python3.11", "python3.11 /bin/aider", ProcessKind::Agent("aider")),
             ("codex", "codex -c a=b app-server --listen unix://", ProcessKind::Server),
             ("timeout", "timeout 5 claude", ProcessKind::Passing),
