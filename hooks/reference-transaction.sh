@@ -1,4 +1,4 @@
-@FIND@if [ "$1" = prepared ] && [ -z "${TABS_UNGUARDED-}" ] && IFS= read -r tabs_refs; then
+@PASSED@@FIND@if [ "$1" = prepared ] && [ -z "${TABS_UNGUARDED-}" ] && IFS= read -r tabs_refs; then
   # Builtins suffice for the usual one or two lines, and so most calls start no process.
   if IFS= read -r tabs_line; then
     tabs_refs="$tabs_refs
@@ -16,7 +16,10 @@ $(printf '%s\n' "$tabs_line"; cat)"
     # Soon after a landing, it may have been made from the index as that was before.
     [ -e "${GIT_DIR:-.git}/tabs-landed" ] || { read -r tabs_line </proc/$PPID/cmdline; } 2>/dev/null || :
     case $tabs_line in gitcommit | gitcommit-*) ;; *)
-      tabs_find && "$tabs_binary" git-hook @HOOK@ <<TABS_REFS || tabs_status=$?
+      # Packing may delete loose refs while the pack that it wrote is in place.
+      { case $tabs_line in gitpack-refs*) tabs_passed "${0%/*}/../tabs" ;; *) false ;; esac &&
+        [ "${0%/*}/../packed-refs" -ef "${0%/*}/../tabs/passed-pack" ]; } ||
+        { tabs_find && "$tabs_binary" git-hook @HOOK@; } <<TABS_REFS || tabs_status=$?
 $tabs_refs
 TABS_REFS
     esac

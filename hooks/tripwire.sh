@@ -11,7 +11,7 @@ theirs=@THEIRS@ words= tabs_dir=${tabs_dir:-${0%/tabs/tripwire}}
 case $words in
 gitstatus | gitstatus-* | gitdiff | gitdiff-* | git--no-optional-locksstatus-*) tabs_go_on "$@" ;;
 gitadd[-.]*) [ -e "${GIT_DIR:-.git}/tabs-landed" ] || tabs_go_on "$@" ;;
-gitcommit*) if tabs_passed "$tabs_dir/tabs"; then tabs_go_on "$@"; fi ;;
+gitcommit* | gitrebase*) if tabs_passed "$tabs_dir/tabs"; then tabs_go_on "$@"; fi ;;
 esac
 if tabs_find; then
   # Git goes on as soon as this script ends. So the script outlives tabs, which may die in the middle of a snapshot.

@@ -1,7 +1,5 @@
 //! What goes wrong in a background job can be seen.
 
-use std::os::unix::fs::PermissionsExt;
-
 use serde_json::{Value, json};
 
 use crate::lab::{Lab, TABS, wait_until};
@@ -23,6 +21,7 @@ fn a_failure_in_the_background_is_logged_privately_and_shown_by_doctor() {
     let problem: Value = serde_json::from_str(lab.read(log).lines().next().unwrap()).unwrap();
     assert_eq!(problem["job"], "announce");
     assert!(problem["message"].as_str().unwrap().contains("origin"), "{problem}");
-    assert_eq!(lab.path(log).metadata().unwrap().permissions().mode() & 0o077, 0);
+    #[cfg(unix)]
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&lab.path(log).metadata().unwrap()) & 0o077, 0);
     assert!(lab.tabs(&["doctor"]).ok().out.contains("ok   background: 1 problem in the last day"));
 }

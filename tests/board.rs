@@ -33,6 +33,7 @@ fn a_message_reaches_its_readers_once() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn other_tabs_text_cannot_drive_the_terminal_and_the_table_fits_it() {
     let lab: Lab = Lab::new();
     let hostile: String = format!("\u{1b}]0;x\u{7}\r\n\u{9b}2J{}", "長い題名".repeat(30));

@@ -83,3 +83,90 @@ fn a_folder_is_promoted_with_one_git_for_its_files_and_as_git_add_would_store_th
     let hashers = lab.read("../trace").matches("built-in: git hash-object").count();
     assert!((1..10).contains(&hashers), "{hashers}");
 }
+
+#[test]
+fn over_its_size_the_store_drops_old_routine_snapshots_and_no_others() {
+    let lab = Lab::new();
+    lab.commit(".tabs.toml", "[snapshot]\nmax_total_mb = 3\nmax_age = '30000d'\n", "Limit");
+    lab.tabs(&["init"]).ok();
+    let noise = |kib: usize| lab.sh(&format!("head -c {} /dev/urandom > noise", kib << 10)).ok();
+    noise(500);
+    lab.git(&["clean", "-fq"]);
+    let causes = || {
+        let all = lab.json(&["snapshot", "list"])["snapshots"].take();
+        let count = |cause: &str| all.as_array().unwrap().iter().filter(|it| it["cause"] == cause).count();
+        (count("guard"), count("routine"))
+    };
+    for _ in 0..16 {
+        noise(200);
+        lab.tabs(&["snapshot", "save", "--routine", "test"]).ok();
+    }
+    // An agent's `rm` relies on the newest, which is a routine one.
+    let removal = serde_json::json!({
+        "hook_event_name": "PreToolUse", "cwd": lab.dir, "tool_name": "Bash", "tool_input": { "command": "rm noise" }
+    });
+    lab.cmd(TABS, &["hook", "claude"]).stdin(removal.to_string()).run().ok();
+    lab.settle();
+    lab.tabs(&["gc"]).ok().says("snapshot.max_total_mb");
+    assert!(causes() == (1, 16) && stored_kib(&lab) > 3_600, "{:?}", causes());
+
+    lab.sh(r#"sed -i 's/"time":"[0-9]*/"time":"2001/' .git/tabs/snapshots/trees/*/*.json"#).ok();
+    assert!(lab.tabs(&["gc", "--dry-run"]).ok().out.contains("8 snapshots"));
+    assert_eq!(lab.tabs(&["gc"]).ok().err, "");
+    assert!(causes() == (1, 8) && stored_kib(&lab) < 3_072, "{:?}", causes());
+    noise(4_000);
+    lab.git(&["clean", "-fq"]);
+    lab.tabs(&["gc"]).ok().says("snapshot.max_total_mb");
+    assert_eq!(causes(), (2, 1));
+    lab.tabs(&["doctor"]).ok();
+}
+
+#[test]
+fn a_restore_of_named_files_asks_git_about_those_alone_and_still_saves_the_whole_tree() {
+    let lab = Lab::new();
+    let a = lab.enter("a");
+    for (path, text) in [("src/b.txt", "c\n"), ("README.md", "a longer one\n"), ("notes", "new\n")] {
+        a.write(path, text);
+    }
+    let said = a.cmd("git", &["restore", "src/b.txt", "src/a.txt"]).env("TABS_LOG", "git").run().ok().err;
+    let status = said.lines().find(|line| line.contains("git status")).unwrap();
+    assert_eq!(
+        status.contains("(literal)src/a.txt"),
+        std::env::var_os(crate::lab::NO_FAST_PATHS).is_none(),
+        "{status}"
+    );
+    a.tabs(&["snapshot", "restore", "--to", "../saved"]).ok();
+    assert_eq!(a.sh("cd ../saved && cat src/b.txt README.md notes").ok().out, "c\na longer one\nnew");
+}
+
+#[test]
+fn an_ended_tab_leaves_only_its_snapshot_and_its_lines_in_the_logs() {
+    let lab = Lab::new();
+    lab.commit(".tabs.toml", "worktree.spares = 0\n", "No spares");
+    let files_after = |id: &str| {
+        let tab = lab.enter(id);
+        lab.tabs(&["say", "Hello"]).ok();
+        tab.tabs(&["inbox"]).ok();
+        tab.commit(id, id, "Work");
+        lab.commit(&format!("{id}-landed"), id, "Landed");
+        tab.tabs(&["run", "--", "echo", "output"]).ok();
+        tab.tabs(&["promote"]).ok();
+        tab.tabs(&["leave"]).ok();
+        lab.tabs(&["gc"]).ok();
+        lab.sh("cd .git/tabs && find . -name snapshots -type d -prune -o -print | sort").ok().out
+    };
+    assert_eq!(files_after("amber"), files_after("birch"));
+}
+
+#[test]
+fn many_new_files_go_into_a_pack_and_come_back_whole_even_if_that_is_damaged() {
+    let lab = Lab::new();
+    lab.tabs(&["init"]).ok();
+    (0..300).for_each(|n| lab.write(&format!("new/{n}"), format!("data {}\n\0", n / 2).repeat(n / 2)));
+    lab.tabs(&["snapshot", "save"]).ok();
+    let stored = |pattern: &str| lab.sh(&format!("ls .git/tabs/snapshots/vault/objects/{pattern}")).ok().out;
+    assert!(stored("??/*").lines().count() < 20);
+    let pack = stored("pack/*.pack");
+    lab.sh(&format!("chmod u+w {pack} && dd if=/dev/zero of={pack} bs=100 seek=10 count=5 conv=notrunc")).ok();
+    lab.sh("cp -R new ../expected && git clean -fdq && tabs snapshot restore && diff -r new ../expected").ok();
+}

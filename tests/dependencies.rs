@@ -24,8 +24,8 @@ fn project(more: &str) -> Lab {
 
 fn await_spare(lab: &Lab) {
     wait_until("the spare", || lab.sh("test -d ../repo.tabs/_spare-*/files").code == Some(0));
-    let makers = format!("pgrep -f '[-]C {} make-spare'", lab.dir.display());
-    wait_until("its maker", || lab.sh(&makers).code == Some(1));
+    let makers = format!("-C {} make-spare", lab.dir.display());
+    wait_until("its maker", || crate::lab::system::with_words(&makers).is_empty());
 }
 
 /// Enters a tab, checks its dependencies, and tells whether the commands had to run there.

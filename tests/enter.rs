@@ -147,6 +147,7 @@ fn only_one_agent_inherits_a_role_that_its_shell_claimed() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn an_older_agent_is_not_the_tab_that_a_younger_one_started_under_their_shared_id() {
     let lab: Lab = Lab::new();
     let shell: Terminal = Terminal::shell(&lab, "shell");

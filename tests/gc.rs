@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
+use crate::lab::system::is_running;
 use crate::lab::{Lab, Owner, Running, TABS, Tab, wait_until};
-use crate::run::{Site, detach, is_running, kill, row, stays};
+use crate::run::{Site, detach, kill, row, stays};
 
 fn ids(site: &Site) -> Vec<Value> {
     site.json(&["status"])["tabs"].as_array().unwrap().iter().map(|tab| tab["id"].clone()).collect()

@@ -65,7 +65,7 @@ fn a_hook_that_links_to_a_tracked_script_is_not_written_through() {
     let lab: Lab = Lab::new();
     lab.write_executable("check.sh", &format!("#!/bin/sh\n{NOTE}"));
     lab.commit("x", "", "Add a hook");
-    std::os::unix::fs::symlink("../../check.sh", lab.path(".git/hooks/commit-msg")).unwrap();
+    crate::lab::system::symlink("../../check.sh", lab.path(".git/hooks/commit-msg"));
     assert_coexists(&lab);
 }
 

@@ -1,5 +1,8 @@
 //! The one integration-test binary. Every test drives the real `tabs` and `git` in a repository of its own.
 
+// Where some tests are left out, so are the only uses of some helpers.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
+
 mod lab;
 
 mod agents;
@@ -35,6 +38,7 @@ mod reserve;
 mod roles;
 mod run;
 mod safety;
+#[cfg(target_os = "linux")]
 mod sandbox;
 mod services;
 mod shared_files;
@@ -47,6 +51,7 @@ mod steps;
 mod strays;
 mod supervision;
 mod teams;
+#[cfg(target_os = "linux")]
 mod torture;
 mod trace;
 mod undo;

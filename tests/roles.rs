@@ -110,6 +110,7 @@ fn a_role_is_free_once_its_owner_is_killed() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn a_role_is_free_once_its_owner_is_a_zombie() {
     let lab: Lab = Lab::new();
     let rival: Tab = lab.enter("rival");

@@ -5,15 +5,12 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::lab::system::{self, is_running};
 use crate::lab::{Lab, Place, Ran, Running, TABS, Tab, wait_until};
 
 /// A shell line that says who it is in `$HOME/NAME.pid`, and then stays.
 pub fn stays(name: &str) -> String {
     format!("echo $$ > \"$HOME/{name}.pid\"; exec sleep 600")
-}
-
-pub fn is_running(pid: u64) -> bool {
-    fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
 }
 
 pub fn signal(pid: u64, name: &str) {
@@ -45,14 +42,7 @@ impl Site {
     }
 
     pub fn processes(&self) -> Vec<u64> {
-        let home: String = format!("HOME={}", self.home.display());
-        let is_ours = |pid: &u64| {
-            let environment: Vec<u8> = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-            environment.split(|byte| *byte == 0).any(|pair| pair == home.as_bytes())
-        };
-        let pids =
-            fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-        pids.filter(is_ours).collect()
+        system::with_home(&self.home)
     }
 
     /// `$HOME`, where commands leave word without dirtying a tree.
@@ -309,6 +299,7 @@ fn the_manifest_survives_a_torn_line_and_is_compacted() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn a_flood_of_output_costs_little_memory_and_a_capped_log() {
     let site: Site = Site::new();
     let line: &str = "head -c 200000000 /dev/zero; echo; grep VmHWM /proc/$PPID/status";
@@ -321,6 +312,7 @@ fn a_flood_of_output_costs_little_memory_and_a_capped_log() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn on_a_terminal_the_command_reads_the_keyboard_and_ctrl_c_ends_its_tree() {
     for flags in ["", "--outcome outcome.json"] {
         let site: Site = Site::new();

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
+use crate::lab::system::is_running;
 use crate::lab::{Tab, all_at_once, wait_until};
-use crate::run::{Site, is_running, kill, row, stays};
+use crate::run::{Site, kill, row, stays};
 
 fn attach(tab: &Tab, idle: &str, line: &str) -> Value {
     tab.json(&["service", "attach", "db", "--idle", idle, "--", "sh", "-c", line])

@@ -19,10 +19,9 @@ fn spare(lab: &Lab) -> Place {
 /// Enters tab `b`, and tells by its file's identity whether it got the spare.
 fn enter_next(lab: &Lab) -> (Tab, bool) {
     // Held open, so that its number is not given to another file.
-    let held: std::fs::File = std::fs::File::open(spare(lab).path("README.md")).unwrap();
+    let held = same_file::Handle::from_path(spare(lab).path("README.md")).unwrap();
     let tab: Tab = lab.enter("b");
-    let inode = std::os::unix::fs::MetadataExt::ino;
-    let took: bool = inode(&held.metadata().unwrap()) == inode(&tab.path("README.md").metadata().unwrap());
+    let took: bool = held == same_file::Handle::from_path(tab.path("README.md")).unwrap();
     (tab, took)
 }
 
@@ -300,6 +299,7 @@ fn a_folder_that_someone_may_stand_in_is_filled_and_not_replaced() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn a_maker_keeps_neither_the_callers_lock_nor_its_session() {
     let lab: Lab = Lab::new();
     lab.write(".tabs.toml", "[worktree]\nspares = 1\n");

@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
+use crate::lab::system::{self, is_running};
 use crate::lab::{Place, Ran, Running, TABS, Tab, wait_until};
-use crate::run::{Site, detach, is_running, stays};
+use crate::run::{Site, detach, stays};
 
 /// Runs a line as an agent's shell does, which gets the tab's variables only once it has started.
 fn tool(tab: &Tab, line: &str) -> Running {
@@ -24,7 +25,7 @@ fn as_program(name: &str, program: &str, arguments: &str) -> String {
 /// Waits until a process has got as far as running `name`.
 fn started(site: &Site, file: &str, name: &str) -> u64 {
     let pid = site.pid(file);
-    wait_until(name, || std::fs::read_to_string(format!("/proc/{pid}/comm")).unwrap().trim() == name);
+    wait_until(name, || system::name_of(pid).unwrap() == name);
     pid
 }
 

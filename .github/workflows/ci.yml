@@ -33,7 +33,7 @@ jobs:
       matrix:
         os: [macos-latest, windows-latest]
     runs-on: ${{ matrix.os }}
-    timeout-minutes: 45
+    timeout-minutes: 180
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
@@ -41,9 +41,11 @@ jobs:
       - run: cargo install --locked --debug --path .
       - run: tabs demo
       - run: sh .github/smoke.sh
-      # They are written for Linux, and some use its /proc and its tools.
-      - name: Integration tests, for information
+      # The steps above have used the system's own tools. The tests' shell lines use GNU's, which Git Bash has.
+      - name: Install the GNU tools
         if: runner.os == 'macOS'
-        continue-on-error: true
-        timeout-minutes: 20
-        run: cargo test --locked --test tabs
+        run: |
+          brew install bash coreutils findutils gnu-sed gnu-tar util-linux
+          for tool in coreutils findutils gnu-sed gnu-tar; do echo "$(brew --prefix "$tool")/libexec/gnubin"; done >>"$GITHUB_PATH"
+          echo "$(brew --prefix util-linux)/bin" >>"$GITHUB_PATH"
+      - run: cargo test --locked --test tabs

@@ -136,7 +136,8 @@ impl Lab {
     pub fn removal(&self, tree: &Tree) -> Command {
         match self.tool {
             Tool::Tabs(_) => self.tabs(&self.shared, &["--tab", &tree.name, "leave"]),
-            _ => self.git(&self.shared, &["worktree", "remove", &tree.root.to_string_lossy()]),
+            Tool::Worktrunk => self.command("wt", &self.shared, &["remove", &tree.name]),
+            Tool::Git => self.git(&self.shared, &["worktree", "remove", &tree.root.to_string_lossy()]),
         }
     }
 
@@ -150,14 +151,18 @@ impl Lab {
             trees.push(tree);
         }
         if made < count {
-            // Git reads again each file that is as new as the index, until a later `git status` has seen it.
-            std::thread::sleep(Duration::from_millis(1_100));
-            for tree in trees[made..].iter().chain([&self.shared]) {
-                self.git(tree, &["status", "--porcelain"]).text()?;
-            }
-            self.wait_for_background()?;
+            self.settle(&trees[made..])?;
         }
         Ok(trees[..count].to_vec())
+    }
+
+    /// Git reads again each file that is as new as the index, until a later `git status` has seen it.
+    pub fn settle(&self, trees: &[Tree]) -> Result<()> {
+        std::thread::sleep(Duration::from_millis(1_100));
+        for tree in trees.iter().chain([&self.shared]) {
+            self.git(tree, &["status", "--porcelain"]).text()?;
+        }
+        self.wait_for_background()
     }
 
     pub fn tree(&self) -> Result<Tree> {

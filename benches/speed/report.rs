@@ -68,6 +68,14 @@ pub fn line(goal: &Goal, sides: &[Sample]) {
     ]);
 }
 
+/// Judges `leave` against worktrunk, which deletes in the background too, or else against git.
+pub fn leave(name: &'static str, sides: &[Sample]) {
+    line(&Goal { name, ratio: sides.get(2).is_none().then_some(0.25), memory: Memory::Other }, sides);
+    if let [ours, _, worktrunk] = sides {
+        line(&Goal { name: "  against `wt remove`", ratio: Some(1.0), memory: Memory::Other }, &[*ours, *worktrunk]);
+    }
+}
+
 pub fn legend() {
     println!(
         "Times are medians. `cpu` and `peak` cover the children that a command waits for, and no background work."

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::unlanded::Unlanded;
 use super::wind_down::{self, CleanupAction};
-use super::{WithWork, teardown};
+use super::{WithWork, teardown, trash};
 use crate::checkout::spare;
 use crate::claim::reservation::Reservations;
 use crate::claim::role::{self, Role};
@@ -111,15 +111,33 @@ fn collect(project: &Project, options: GcOptions) -> Result<Vec<CleanupAction>> 
         actions.push(CleanupAction::new(None, "a spare worktree", false, reason));
     }
     if !options.dry_run {
+        // A clean-up on the side must not keep its command waiting.
+        if options.except.is_none() { trash::empty(project) } else { trash::empty_later(project) }?;
         notice::or_warn("the spares keep their old dependencies", spare::refresh(project));
         notice::or_warn("some logs can be read by other users", crate::store::make_private(&project.state));
         notice::or_warn("the lock files of a killed command stay", clear_record_locks(project));
     }
-    let expired = snapshot::expire(project, options.dry_run)?;
-    actions.extend(
-        (expired > 0)
-            .then(|| CleanupAction::new(None, text::count(expired, "snapshot"), true, "past their age or count")),
-    );
+    let mut expired = snapshot::expire(project, options.dry_run)?;
+    if options.except.is_none() {
+        expired += snapshot::shrink(project, options.dry_run)?;
+    }
+    if !options.dry_run && snapshot::is_too_large(project)? {
+        let advice = match options.except {
+            Some(_) => "to remove old routine ones, run: tabs gc",
+            None => {
+                "those that are left may hold the only copy of work, so raise that, or lower snapshot.keep or snapshot.max_age"
+            }
+        };
+        notice::warn(format!("the snapshots take more than snapshot.max_total_mb; {advice}"));
+    }
+    actions.extend((expired > 0).then(|| {
+        CleanupAction::new(
+            None,
+            text::count(expired, "snapshot"),
+            true,
+            "past their age or count, or over the size limit",
+        )
+    }));
     if !options.dry_run && options.except.is_none() {
         snapshot::routine(project, &project.shared, "at gc");
         let has_live_tab = tabs.iter().any(|tab| tab.liveness() == Liveness::Alive);

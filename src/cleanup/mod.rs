@@ -5,6 +5,7 @@ mod keeper;
 mod nested;
 mod saving;
 mod teardown;
+pub mod trash;
 mod unlanded;
 mod wind_down;
 

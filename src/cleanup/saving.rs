@@ -83,7 +83,8 @@ fn take_snapshot(
     let (roots, root) = (super::nested::with_work(worktree, checkout), tab.worktree.as_deref());
     let nested: Vec<RepoPath> = roots.iter().filter_map(|inner| RepoPath::within(root?, inner)).collect();
     worktree.watch(nested.iter().map(|path| path.as_path().to_owned()));
-    let subject = Subject::remains(project, tab, checkout, worktree.folders_named(".git"), roots);
+    let subject = Subject::remains(project, tab, checkout, worktree.folders_named(".git"), roots)
+        .read_back_later(super::trash::takes(tab, worktree));
     let note = format!("when tab {} ended", tab.id);
     let snapshot = snapshot::save(project, &subject, Cause::Teardown, Reach::Thorough, &note)?.snapshot;
     require_saved(tab, &snapshot, force)?;

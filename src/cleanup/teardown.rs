@@ -4,15 +4,15 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::WithWork;
 use super::saving::{self, SavedTab};
 use super::unlanded::Unlanded;
+use super::{WithWork, trash};
 use crate::claim::{self, Holdings};
 use crate::forge::PullState;
 use crate::git::{Branch, Expect, Oid, RepoPath};
 use crate::linked::{InRepo, LinkedTab};
 use crate::operation::{BranchMove, Initiator, Operation, Reversal};
-use crate::os::{access, failpoint, files, removal};
+use crate::os::{access, failpoint, files};
 use crate::project::Project;
 use crate::promote::review;
 use crate::run::trust;
@@ -187,9 +187,8 @@ pub fn remove(project: &Project, whole: &Tab, with_work: WithWork, initiator: &I
         whole.entry(project)?.filter(tab::is_tabs_worktree).map_or(Ok(()), |entry| entry.unlock())?;
     }
     remove_entry_and_branch(project, tab, &checkout, &unlanded, &mut ended)?;
-    ended.kept_folders.extend(worktree.delete()?);
+    ended.kept_folders.extend(trash::delete(project, tab, worktree, &ended.snapshot)?);
     if let Some(root) = &tab.worktree {
-        removal::finish(root)?;
         let _lock = project.lock(LockName::Worktrees)?;
         tab.remove_empty_home(project);
         ended.kept_folders.extend(tab.home().filter(|home| home != root && home.exists()).map(PathBuf::from));

@@ -190,6 +190,7 @@ impl Default for SequenceConfig {
 pub struct SnapshotConfig {
     pub max_file_mb: u64,
     pub max_ignored_file_mb: u64,
+    pub max_total_mb: u64,
     pub keep: NonZeroUsize,
     pub max_age: Span,
 }
@@ -197,7 +198,7 @@ pub struct SnapshotConfig {
 impl Default for SnapshotConfig {
     fn default() -> Self {
         let keep = NonZeroUsize::MIN.saturating_add(99);
-        Self { max_file_mb: 100, max_ignored_file_mb: 1, keep, max_age: Span::days(30) }
+        Self { max_file_mb: 100, max_ignored_file_mb: 1, max_total_mb: 2048, keep, max_age: Span::days(30) }
     }
 }
 

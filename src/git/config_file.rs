@@ -8,6 +8,9 @@ use crate::util::error::Result;
 /// The origin that git gives for a setting of `-c` or of the environment.
 const FROM_CALLER: &str = "command line:";
 
+/// The included file that points git at a stand-in for its hooks folder during a rebase. That is nobody's choice of hooks.
+pub const STANDBY_CONFIG: &str = "tabs-standby.config";
+
 /// This is one config file, without the files that it includes.
 pub struct ConfigFile {
     /// Git runs in this folder.
@@ -89,6 +92,11 @@ impl Worktree {
     /// Tells whether this process's environment sets a key that holds a path, in place of the config files.
     pub fn is_config_overridden(&self, key: &str) -> Result<bool> {
         Ok(self.all_config_paths(key)?.iter().any(|(origin, _)| origin == FROM_CALLER))
+    }
+
+    /// Tells whether a boolean is on for a git that is started from here, with this process's environment.
+    pub fn effective_flag(&self, key: &str) -> Result<bool> {
+        Ok(self.git().args(["config", "--type=bool", "--get", key]).text_if_yes()?.as_deref() == Some("true"))
     }
 
     fn all_config_paths(&self, key: &str) -> Result<Vec<(String, PathBuf)>> {

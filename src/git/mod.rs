@@ -5,6 +5,7 @@
 //! its place are all in `fast`.
 
 mod ancestry;
+mod blob_writer;
 mod builtin_monitor;
 mod command;
 mod commit;
@@ -56,11 +57,12 @@ mod upstream;
 mod worktree;
 mod worktree_links;
 
+pub use blob_writer::BlobWriter;
 pub use builtin_monitor::has_builtin_monitor;
 use command::Git;
 pub use command::{UNGUARDED, isolate, was_killed};
 pub use commit::{Author, Commit, subject_of};
-pub use config_file::ConfigFile;
+pub use config_file::{ConfigFile, STANDBY_CONFIG};
 pub use fast::{CheckoutState, FastStatus, PreparedCheckout, VerifiedIndex};
 pub use history::{History, Logged, Revisions};
 pub use hooks::HookProbe;

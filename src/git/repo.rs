@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Git, Objects, Worktree};
+use super::{Git, Objects, STANDBY_CONFIG, Worktree};
 use crate::os::{self, files};
 use crate::util::error::{Error, Kind, Result};
 
@@ -98,10 +98,13 @@ impl Repo {
     /// Returns the value that a config key had when the repository was opened.
     ///
     /// For the hooks and the monitor it passes over what the environment sets. A shell that turns them off for itself,
-    /// as Gemini CLI's does, has changed nothing that is to be reported or repaired.
+    /// as Gemini CLI's does, has changed nothing that is to be reported or repaired. Nor has [`STANDBY_CONFIG`].
     pub fn config(&self, key: &str) -> Option<String> {
         let only_stored = matches!(key, "core.hooksPath" | "core.fsmonitor");
-        let counts = |meta: &gix::config::file::Metadata| !only_stored || meta.source != gix::config::Source::Env;
+        let counts = |meta: &gix::config::file::Metadata| {
+            let is_standby = || meta.path.as_ref().is_some_and(|path| path.ends_with(STANDBY_CONFIG));
+            !only_stored || meta.source != gix::config::Source::Env && !is_standby()
+        };
         self.gix.config_snapshot().plumbing().string_filter(key, counts).map(|value| value.to_string())
     }
 

@@ -10,6 +10,7 @@ use crate::claim::reservation;
 use crate::claim::step::{self, Committing, verify};
 use crate::config::GuardMode;
 use crate::git::{self, Branch, Head, Oid, RepoPath};
+use crate::hooks;
 use crate::operation::BranchMove;
 use crate::os::{Process, files};
 use crate::project::{Project, SIDECARS};
@@ -138,14 +139,18 @@ pub(super) fn base_to_check(project: &Project, tab: &Tab) -> Result<Option<Oid>>
 
 /// Tells whether [`pre_commit`] would pass this tab's commit whatever is staged.
 pub(super) fn has_nothing_to_check(project: &Project, tab: &Tab) -> Result<bool> {
-    let repo = &project.repo;
+    let Some(head) = project.repo.head_commit(&project.repo.here)? else { return Ok(false) };
+    Ok(is_at_rest_on_own_branch(project, tab)? && !could_touch_others(project, tab, head)?)
+}
+
+/// Tells whether this is the tab's worktree, with its branch checked out and no landing there of late.
+pub(super) fn is_at_rest_on_own_branch(project: &Project, tab: &Tab) -> Result<bool> {
     let tree = &project.repo.here;
-    let (Head::On(branch), Some(head)) = (repo.head(tree)?, repo.head_commit(tree)?) else { return Ok(false) };
+    let Head::On(branch) = project.repo.head(tree)? else { return Ok(false) };
     Ok(tab.worktree.as_ref() == Some(&tree.root)
         && tab.branch.as_ref() == Some(&branch)
         && !landing::is_half_done(project, &branch)?
-        && !stale_index::is_possible(tree)
-        && !could_touch_others(project, tab, head)?)
+        && !stale_index::is_possible(tree))
 }
 
 /// Tells whether a commit could include a path that is not the tab's to change. Asking git what is staged costs a process, and most
@@ -184,6 +189,12 @@ pub fn reference_transaction(project: &Project, updates: &str) -> Result<()> {
     let line = git.as_ref().map_or("git".to_owned(), |(_, git)| git.line());
     let is_refs = |action: &str| verb == "refs" && git.as_ref().is_some_and(|(_, git)| git.subcommand() == action);
     if verb == "pack-refs" || is_refs("optimize") {
+        // Its first transaction writes the pack, and each later one deletes a loose ref.
+        let writes_pack = updates.lines().filter_map(BranchUpdate::parse).any(|update| !update.new.is_null());
+        if let Some((process, _)) = git.as_ref().filter(|_| writes_pack) {
+            // Without it packing is only slower.
+            let _ = hooks::pass_packing(project, process);
+        }
         return require_packed(project, updates, &line);
     }
     for update in updates.lines().filter_map(BranchUpdate::parse) {

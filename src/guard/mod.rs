@@ -13,6 +13,7 @@ mod options;
 mod person;
 mod policy;
 mod push;
+mod rebase;
 mod recording;
 mod removal;
 pub mod saving;

@@ -86,8 +86,12 @@ fn file_effect(project: &Project, git: &Invocation, tree: &Worktree, folder: &Pa
     // A snapshot does not say which files were staged just as they are, so the index is kept as a tree.
     let index = || -> Result<Option<Oid>> {
         let Some(head) = project.repo.head_commit(tree)? else { return Ok(None) };
+        let committed = objects.tree_of(head)?;
+        if project.repo.index_is_tree(tree, committed) {
+            return Ok(Some(committed));
+        }
         let staged = tree.staged(None, head)?;
-        objects.edit(objects.tree_of(head)?, staged.iter().map(|(path, entry)| (path, *entry))).map(Some)
+        objects.edit(committed, staged.iter().map(|(path, entry)| (path, *entry))).map(Some)
     };
     let words = options.positional();
     let discarded = match git.verb.as_str() {

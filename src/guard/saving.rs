@@ -23,8 +23,19 @@ pub const ASK_A_PERSON: &str = "fix that, or have a person run the line in a ter
 
 /// Snapshots a tree, and warns of files at risk that the snapshot does not hold.
 pub fn save(project: &Project, tree: &Worktree, cause: Cause, reach: Reach, note: &str) -> Result<Saved> {
+    save_subject(project, &Subject::tree(project, tree)?, cause, reach, note)
+}
+
+/// Does what [`save`] does, for a caller that knows more about the tree.
+pub(super) fn save_subject(
+    project: &Project,
+    subject: &Subject,
+    cause: Cause,
+    reach: Reach,
+    note: &str,
+) -> Result<Saved> {
     failpoint::reach("guard.saving")?;
-    let saved = snapshot::save(project, &Subject::tree(project, tree)?, cause, reach, note)?;
+    let saved = snapshot::save(project, subject, cause, reach, note)?;
     let at_risk = saved.snapshot.losses().filter(|skipped| reach == Reach::Thorough || skipped.sort == FileKind::Work);
     if let Some(unsaved) = Some(text::some_of(at_risk)).filter(|list| !list.is_empty()) {
         notice::warn(format!("not in the snapshot taken {note}: {unsaved}"));

@@ -1,10 +1,10 @@
-//! Works out which files a command would overwrite or delete. It is asked only where a snapshot has left some out.
+//! Works out which files a command would overwrite or delete.
 
 use std::path::{Path, PathBuf};
 
 use super::effect::Effect;
 use super::invocation::Invocation;
-use crate::git::{Preview, Worktree};
+use crate::git::{Preview, RepoPath, Worktree};
 use crate::os::files;
 use crate::util::error::Result;
 
@@ -110,4 +110,21 @@ fn replaced(preview: &Preview, word: Option<&str>, pathspecs: &[&str]) -> Result
         paths: preview.incoming(word, pathspecs)?,
         ..ThreatenedFiles::default()
     })
+}
+
+/// Lists the files that a command writes, if it is a `restore` or `checkout` that names each of them outright.
+pub(super) fn named_files(git: &Invocation, tree: &Worktree, folder: &Path) -> Option<Vec<RepoPath>> {
+    let options = git.options();
+    let words = match git.verb.as_str() {
+        "restore" => options.positional(),
+        "checkout" => options.rest.iter().map(String::as_str).collect(),
+        _ => return None,
+    };
+    let file = |word: &&str| {
+        let path = files::resolve_parent(&folder.join(word));
+        let is_literal = !word.starts_with(':') && !word.contains(['*', '?', '[', '\\']);
+        RepoPath::within(&tree.root, &path)
+            .filter(|_| is_literal && path.symlink_metadata().is_ok_and(|it| it.is_file()))
+    };
+    words.iter().map(file).collect::<Option<Vec<RepoPath>>>().filter(|files| !files.is_empty())
 }

@@ -9,16 +9,16 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::effect::{self, Effect};
-use super::git_hooks;
 use super::invocation::Invocation;
 use super::policy::{Policy, Verdict};
 use super::saving::{self, Threat};
+use super::{git_hooks, rebase, threatened};
 use crate::git::{Repo, Worktree};
 use crate::hooks;
 use crate::os::{self, Process, Signal, Stamp, files};
 use crate::project::Project;
 use crate::promote::landing::stale_index;
-use crate::snapshot::{Cause, Reach};
+use crate::snapshot::{Cause, Reach, Subject};
 use crate::store::StateDir;
 use crate::tab::{self, Caller, Tab};
 use crate::util::error::{Error, Kind, Result};
@@ -245,7 +245,13 @@ impl GitCall {
                 Ok(())
             }
             Verdict::Snapshot(tree, reach) => {
-                self.snapshot_once(&policy, &git, &tree, reach, &effect).map_err(|cause| saving::refusal(&line, &cause))
+                let saved = self.snapshot_once(&policy, &git, &tree, reach, &effect);
+                saved.map_err(|cause| saving::refusal(&line, &cause))?;
+                if tree.root == top && tree == project.repo.here {
+                    // Without it a rebase is only slower.
+                    let _ = rebase::spare_hooks(&policy, &self.git, &self.invocation);
+                }
+                Ok(())
             }
             Verdict::Refuse(error) => {
                 super::log_refusal(&policy, Some(&self.git), &error);
@@ -275,9 +281,11 @@ impl GitCall {
         }
         let project = policy.project;
         let note = format!("before `{}`", self.line());
+        let subject =
+            Subject::tree(project, tree)?.threatened_only_in(threatened::named_files(git, tree, &self.folder));
         let mut files = None;
         let save = |reach: Reach| {
-            let saved = saving::save(project, tree, Cause::Guard, reach, &note)?;
+            let saved = saving::save_subject(project, &subject, Cause::Guard, reach, &note)?;
             let skipped = saved.snapshot.skipped.clone();
             files = Some(saved.into());
             Ok(skipped)

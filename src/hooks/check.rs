@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use super::{OURS, monitor, redirect, worktrees};
+use super::{OURS, monitor, redirect, standby, worktrees};
 use crate::git::Repo;
 use crate::project::Project;
 use crate::util::{block, text};
 
-/// Tells whether an older release installed the hooks, the repository has moved since, or the protected folder is gone.
+/// Tells whether an older release installed the hooks, the repository has moved since, the protected folder is gone,
+/// or a killed process has left the standby folder in force.
 ///
 /// If so, no other tool is to blame for what is wrong with them.
 pub fn are_outdated(project: &Project) -> bool {
@@ -17,6 +18,7 @@ pub fn are_outdated(project: &Project) -> bool {
         .is_some_and(|value| monitor::is_ours(&value) && value != monitor::setting(project, 0))
         || project.repo.config("core.hooksPath").as_deref() == Some(&redirect::relative_folder(project))
         || monitor::has_yielded(project)
+        || standby::is_overdue(project)
         || !project.state.is_protected()
 }
 
@@ -66,7 +68,8 @@ fn turned_off_in(project: &Project, repo: &Repo) -> Vec<String> {
     let lost = OURS
         .iter()
         .map(|(name, _)| name)
-        .filter(|name| !has_block(folder.join(name)) && !has_block(super::host(&folder, name)));
+        .filter(|name| !has_block(folder.join(name)) && !has_block(super::host(&folder, name)))
+        .filter(|name| **name != standby::HOOK || !has_block(standby::aside(project)));
     problems.extend(lost.map(|name| format!("the {name} hook no longer calls tabs")));
     problems
 }

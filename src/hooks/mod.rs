@@ -8,6 +8,7 @@ mod check;
 mod monitor;
 mod redirect;
 mod reftable;
+pub mod standby;
 mod worktrees;
 
 use std::fs::File;
@@ -86,8 +87,10 @@ pub fn install(project: &Project, binary: &Path) -> Result<()> {
     if project.repo.here != project.shared && worktrees::with_own_settings(project).contains(&project.repo.here) {
         return install(&Project::at_shared(&project.shared)?, binary);
     }
+    standby::restore(project)?;
     monitor::install(project, binary)?;
     install_scripts(project, binary)?;
+    standby::install(project)?;
     reftable::install(project)?;
     worktrees::install(project)
 }
@@ -96,25 +99,36 @@ pub fn install(project: &Project, binary: &Path) -> Result<()> {
 pub fn repair(project: &Project) -> Result<()> {
     let folder = project.repo.config("core.hooksPath").map_or_else(|| default_folder(project), PathBuf::from);
     let ours = [default_folder(project), redirect::folder(project)].contains(&folder) && takes_blocks(&folder);
-    project
-        .settings()?
-        .filter(|settings| ours && settings.hook_protocol <= PROTOCOL && settings.binary.is_absolute())
-        .map_or(Ok(()), |settings| add_blocks(&folder, &settings.binary))
+    let settings = project.settings()?.filter(|it| ours && it.hook_protocol <= PROTOCOL && it.binary.is_absolute());
+    let Some(settings) = settings else { return Ok(()) };
+    let mut due = OURS.into_iter().filter(|(name, _)| *name != standby::HOOK || !standby::aside(project).exists());
+    due.try_for_each(|(name, template)| add_block(&folder, name, template, &settings.binary))
 }
 
 /// Lets this `git commit` past `pre-commit` and the tripwire's second call without starting `tabs` again.
 ///
 /// Not where the user has a `pre-commit` too: a hook manager may rewrite the scripts, and that call repairs them.
 pub fn pass_commit(project: &Project, git: &Process) -> Result<()> {
-    if !project.repo.runs_only_our_hook("pre-commit") {
-        return Ok(());
-    }
+    if project.repo.runs_only_our_hook("pre-commit") { give_pass(project, git) } else { Ok(()) }
+}
+
+/// Tells the scripts that this git command has been judged, so that they need not start `tabs` for it again.
+pub fn give_pass(project: &Project, git: &Process) -> Result<()> {
     // In place and of one length, which is much cheaper than a rename. A torn pass fits nobody.
     let path = project.state.commit_pass();
     let line = format!("{:<31}\n", format!("{} {}", git.pid, git.start));
     files::open(&path, File::options().write(true).create(true).truncate(false))?
         .write_all(line.as_bytes())
         .at("write", &path)
+}
+
+/// Lets this `git pack-refs` delete its loose refs unchecked, for as long as the pack that it is about to put in place
+/// stays there. That pack has them all. The script compares it with a hard link, since git replaces a pack by a rename.
+pub fn pass_packing(project: &Project, git: &Process) -> Result<()> {
+    let link = project.state.passed_pack();
+    // The pass goes first, so that an earlier command's never fits this pack.
+    give_pass(project, git).and_then(|()| files::remove(&link))?;
+    std::fs::hard_link(project.repo.common_dir.join("packed-refs.new"), &link).at("write", &link)
 }
 
 /// Tells whether this shell keeps git from running the repository's hooks, as Gemini CLI's does.
@@ -160,15 +174,16 @@ fn install_scripts(project: &Project, binary: &Path) -> Result<()> {
 }
 
 fn add_blocks(folder: &Path, binary: &Path) -> Result<()> {
-    for (name, template) in OURS {
-        let (path, body) = (host(folder, name), fill(template, name, binary));
-        match script(&path) {
-            Some(old) if block::with(&old, &body) == old => {}
-            Some(old) => files::rewrite(&path, block::with(&old, &body))?,
-            None => files::write_executable(&path, block::with(block::EMPTY, &body))?,
-        }
+    OURS.into_iter().try_for_each(|(name, template)| add_block(folder, name, template, binary))
+}
+
+fn add_block(folder: &Path, name: &str, template: &str, binary: &Path) -> Result<()> {
+    let (path, body) = (host(folder, name), fill(template, name, binary));
+    match script(&path) {
+        Some(old) if block::with(&old, &body) == old => Ok(()),
+        Some(old) => files::rewrite(&path, block::with(&old, &body)),
+        None => files::write_executable(&path, block::with(block::EMPTY, &body)),
     }
-    Ok(())
 }
 
 /// Removes our block from every file, since hook managers rename the hooks that they replace.
@@ -185,6 +200,8 @@ fn remove_blocks(folder: &Path) -> Result<()> {
 
 /// Takes the tripwire and the hooks out, and puts git's config back as it was.
 pub fn uninstall(project: &Project) -> Result<()> {
+    standby::restore(project)?;
+    standby::uninstall(project)?;
     reftable::uninstall(project)?;
     worktrees::uninstall(project)?;
     monitor::uninstall(project)?;

@@ -5,6 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::git::STANDBY_CONFIG;
 use crate::os::{self, files};
 use crate::project::Project;
 use crate::store::StateDir;
@@ -81,7 +82,8 @@ fn settings(project: &Project) -> Result<Vec<Setting>> {
         folder,
         ours: [CONFIG, IN_PLACE_CONFIG].iter().any(|name| origin.ends_with(&format!("tabs/{name}"))),
     };
-    Ok(project.shared.config_paths_by_origin("core.hooksPath")?.into_iter().map(setting).collect())
+    let all = project.shared.config_paths_by_origin("core.hooksPath")?.into_iter();
+    Ok(all.filter(|(origin, _)| !origin.ends_with(STANDBY_CONFIG)).map(setting).collect())
 }
 
 /// Returns the `core.hooksPath` that git would use without `tabs`.
@@ -167,22 +169,28 @@ fn point_git(project: &Project) -> Result<()> {
     if in_place.exists() && settings(project)?.last().is_some_and(|setting| setting.folder == folder(project)) {
         return Ok(());
     }
-    let quoted = |path: &Path| {
-        os::slashed(path).to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n")
-    };
-    let setting = |path: &Path| format!("[core]\n\thooksPath = \"{}\"\n", quoted(path));
-    files::write(&in_place, setting(&folder(project)))?;
-    // In a pattern `?` stands for each character that would mean something else.
-    let pattern = os::slashed(&project.repo.common_dir).to_string_lossy().replace(['*', '[', '\\', '"', '\n'], "?");
-    let here = |end: &str| format!("[includeIf \"gitdir:{pattern}{end}\"]\n\tpath = {}\n", files::name_of(&in_place));
-    let otherwise = if is_movable(project) { relative_folder(project).into() } else { folder(project) };
-    files::write(&file, [setting(&otherwise), here(""), here("/")].concat())?;
+    write_setting(project, &file, &in_place, &folder(project))?;
     let (home, config) = (project.state.protected_name(), project.shared.local_config());
     if is_included(project, home) && settings(project)?.last().is_some_and(|setting| setting.ours) {
         return Ok(());
     }
     config.remove("include.path", &include(home))?;
     config.add("include.path", &include(home))
+}
+
+/// Writes a config `file` that points git at a folder of ours, even after a move. It includes `in_place` until then.
+pub fn write_setting(project: &Project, file: &Path, in_place: &Path, folder: &Path) -> Result<()> {
+    let quoted = |path: &Path| {
+        os::slashed(path).to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n")
+    };
+    let setting = |path: &Path| format!("[core]\n\thooksPath = \"{}\"\n", quoted(path));
+    files::write(in_place, setting(folder))?;
+    // In a pattern `?` stands for each character that would mean something else.
+    let pattern = os::slashed(&project.repo.common_dir).to_string_lossy().replace(['*', '[', '\\', '"', '\n'], "?");
+    let included = in_place.strip_prefix(project.state.protected_root()).unwrap_or(in_place);
+    let here = |end: &str| format!("[includeIf \"gitdir:{pattern}{end}\"]\n\tpath = {}\n", quoted(included));
+    let otherwise = folder.strip_prefix(&project.shared.root).ok().filter(|_| is_movable(project)).unwrap_or(folder);
+    files::write(file, [setting(otherwise), here(""), here("/")].concat())
 }
 
 /// Lists the other places, from the git folder, in which our folder and its config may have been.

@@ -23,12 +23,16 @@ use crate::util::time::Timestamp;
 pub const ANNOUNCE: &str = "announce";
 /// The hidden command of [`BackgroundJob::AskForge`].
 pub const ASK_FORGE: &str = "ask-forge";
+/// The hidden command of [`BackgroundJob::EmptyTrash`].
+pub const EMPTY_TRASH: &str = "empty-trash";
 /// The hidden command of [`BackgroundJob::KeepLease`].
 pub const KEEP_LEASE: &str = "keep-lease";
 /// The hidden command of [`BackgroundJob::MakeSpare`].
 pub const MAKE_SPARE: &str = "make-spare";
 /// The hidden command of [`BackgroundJob::Notify`].
 pub const NOTIFY: &str = "notify";
+/// The hidden command of [`BackgroundJob::RestoreHook`].
+pub const RESTORE_HOOK: &str = "restore-hook";
 /// The hidden command of [`BackgroundJob::Supervise`].
 pub const SUPERVISE: &str = "supervise";
 
@@ -39,6 +43,8 @@ pub enum BackgroundJob<'a> {
     Announce,
     /// Reads the state of the tabs' pull requests.
     AskForge,
+    /// Deletes the worktrees of ended tabs.
+    EmptyTrash,
     /// Renews a role's lease on the remote. It must end with its last tab, so its
     /// [command line](Self::command_line) is run as a service.
     KeepLease(&'a RoleName),
@@ -48,6 +54,8 @@ pub enum BackgroundJob<'a> {
     Notify,
     /// Does the same once this process has ended.
     NotifyAfter(Pid),
+    /// Puts the `reference-transaction` hook back once this rebase has ended.
+    RestoreHook(Pid),
     /// Takes a routine snapshot of a tree.
     Snapshot { tree: &'a Worktree, note: &'a str },
     /// Runs and watches the command of a job on record.
@@ -66,6 +74,11 @@ impl BackgroundJob<'_> {
                 pid = process.to_string();
                 (Some(&project.shared.root), vec![NOTIFY, "--after", &pid])
             }
+            Self::RestoreHook(process) => {
+                pid = process.to_string();
+                (Some(&project.shared.root), vec![RESTORE_HOOK, &pid])
+            }
+            Self::EmptyTrash => (Some(&project.shared.root), vec![EMPTY_TRASH]),
             Self::Announce => (Some(&project.shared.root), vec![ANNOUNCE]),
             Self::AskForge => (Some(&project.shared.root), vec![ASK_FORGE]),
             Self::KeepLease(role) => (None, vec![KEEP_LEASE, role.as_str()]),

@@ -13,7 +13,7 @@ pub use self::purge::purge;
 use crate::agents::Agent;
 use crate::checkout::{self, Entered, spare};
 use crate::claim::step;
-use crate::cleanup::gc;
+use crate::cleanup::{gc, trash};
 use crate::linked::LinkedRepo;
 use crate::os::Lock;
 use crate::project::{Project, Settings, registry};
@@ -199,6 +199,7 @@ pub fn uninstall(project: &Project) -> Result<Vec<Tab>> {
     agents::uninstall(project)?;
     notice::or_warn("the private worktree was not removed", promote::remove_check_worktrees(project));
     spare::trim_in_passing(project, Ok(0));
+    trash::empty(project)?;
     project.remove_inside_worktrees()?;
     project.set_settings(None)?;
     crate::os::files::remove(&project.state.protected_root())?;

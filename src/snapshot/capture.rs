@@ -6,12 +6,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{Cause, Content, FileKind, Reach, SkipReason, Skipped, Snapshot, Subject};
 use crate::config::SnapshotConfig;
-use crate::git::{DirtyState, Entry, Mode, Names, Objects, Oid, Repo, RepoPath, SnapshotOdb, Spelling, Worktree};
+use crate::git::{
+    BlobWriter, DirtyState, Entry, Mode, Names, Objects, Oid, Repo, RepoPath, SnapshotOdb, Spelling, Worktree,
+};
 use crate::os::{self, failpoint, files};
 use crate::project::{Project, SIDECARS};
 use crate::util::error::Result;
-use crate::util::notice;
 use crate::util::time::Timestamp;
+use crate::util::{notice, parallel};
 
 const MB: u64 = 1 << 20;
 
@@ -106,10 +108,14 @@ impl<'a> Capture<'a> {
             skipped: Vec::new(),
         };
         if let Some(tree) = &subject.tree {
-            // When files are about to be destroyed, git itself is asked about each, and no fast path is used.
-            let (listed, assumed_unchanged) = match cause {
-                Cause::Routine => project.repo.fast_status(tree).everything()?,
-                _ => (tree.dirty_and_ignored()?, tree.assumed_unchanged()?),
+            // No fast path may vouch for a file that is about to be destroyed. Git itself is asked about each.
+            let (listed, assumed_unchanged) = match (cause, &subject.threatened) {
+                (Cause::Routine, _) => project.repo.fast_status(tree).everything(&[])?,
+                (_, Some(files)) => project.repo.fast_status(tree).everything(files)?,
+                _ => {
+                    let (hidden, listed) = parallel::both(|| tree.assumed_unchanged(), || tree.dirty_and_ignored());
+                    (listed?, hidden?)
+                }
             };
             let mut stripped = match capture.head.filter(|_| !matches!(cause, Cause::Routine)) {
                 Some(head) => project.repo.longer_than_committed(tree, head)?.into_iter().collect(),
@@ -342,7 +348,7 @@ impl<'a> Capture<'a> {
 
         let [mut work, mut ignored, mut sidecars, mut deleted, mut staged]: [BTreeMap<RepoPath, Entry>; 5] =
             Default::default();
-        let mut private = BTreeSet::new();
+        let (mut private, mut blobs) = (BTreeSet::new(), BlobWriter::new(odb));
         for picked in &self.picked {
             begun.fetch_add(1, Ordering::Relaxed);
             let path = picked.path.clone();
@@ -359,7 +365,7 @@ impl<'a> Capture<'a> {
                 }
             };
             failpoint::reach("snapshot.read")?;
-            let entry = Entry { mode: picked.mode, id: objects.write_blob(&content)? };
+            let entry = Entry { mode: picked.mode, id: blobs.add(content)? };
             private.extend(picked.private.then(|| picked.path.clone()));
             match picked.sort {
                 FileKind::Work => work.insert(path, entry),
@@ -367,6 +373,7 @@ impl<'a> Capture<'a> {
                 FileKind::Sidecar => sidecars.insert(path, entry),
             };
         }
+        blobs.write()?;
         for path in self.gone.iter().cloned() {
             deleted.extend(
                 repo.objects.entry(base, &path)?.filter(|entry| entry.mode != Mode::Folder).map(|entry| (path, entry)),
@@ -401,6 +408,7 @@ impl<'a> Capture<'a> {
             skipped,
             is_result: false,
             is_of_folder: false,
+            is_dispensable: false,
         })
     }
 }

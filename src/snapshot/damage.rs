@@ -1,6 +1,6 @@
 //! Finds snapshots that could not be restored, and repairs them as far as their files can be found.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::store::{SnapshotStore, all_documents};
 use super::{Content, FileKind, SkipReason, Skipped, Snapshot};
@@ -88,6 +88,23 @@ impl SnapshotStore<'_> {
         }
         Ok(())
     }
+}
+
+/// Reads all of a snapshot back and flushes it, and tells whether it is whole. What is damaged is replaced from the
+/// repository, or from the files in `folder`.
+pub fn read_back_committed(project: &Project, id: &str, folder: &Path) -> Result<bool> {
+    let (mut snapshots, mut audit) = (SnapshotStore::open(project)?, Audit::default());
+    let snapshot = match super::store::find(project, id) {
+        // It has had its time, or someone has deleted it to free space.
+        Err(error) if error.kind == Kind::NotFound => return Ok(true),
+        found => found?,
+    };
+    let mut lost = Vec::new();
+    if !snapshots.is_whole(&mut audit, &snapshot, Depth::Everything) {
+        snapshots.drop_damaged()?;
+        lost = snapshots.salvage(&mut audit, &mut Snapshot { tree: folder.to_owned(), ..snapshot })?;
+    }
+    snapshots.odb.flush(audit.objects()).map(|()| lost.is_empty())
 }
 
 /// Describes each snapshot that could not be restored.

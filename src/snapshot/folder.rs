@@ -40,6 +40,7 @@ pub fn save(project: &Project, root: &Path, tab: Option<&TabId>, files: &Files, 
         skipped: Vec::new(),
         is_result,
         is_of_folder: true,
+        is_dispensable: false,
     };
     let mut audit = Audit::default();
     if !snapshots.is_whole(&mut audit, &snapshot, super::damage::Depth::Everything) {

@@ -23,10 +23,10 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use capture::is_rebuildable;
-pub use damage::{repair, verify};
+pub use damage::{read_back_committed, repair, verify};
 pub use park::{park, unpark};
 pub use restore::{Restored, restore};
-pub use store::{expire, ids, list, relocate};
+pub use store::{expire, ids, is_too_large, list, relocate, shrink};
 pub use take::{Reach, Saved, is_unchanged_since, routine, routine_during, save, save_result};
 pub use torn::perhaps_parked;
 
@@ -74,6 +74,9 @@ pub struct Snapshot {
     /// It holds some files of a `[[folder]]`, and fits no working tree.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_of_folder: bool,
+    /// Nothing was deleted on the strength of it, so it may go early to make room.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_dispensable: bool,
 }
 
 impl Versioned for Snapshot {}
@@ -171,6 +174,10 @@ pub struct Subject {
     nested: Vec<PathBuf>,
     /// Tracked files to save even if git calls them clean.
     also: Vec<RepoPath>,
+    /// The only files that are about to be destroyed, where that is known.
+    threatened: Option<Vec<RepoPath>>,
+    /// Whether its files stay on the disk until [`read_back_committed`] has passed.
+    is_read_back_later: bool,
 }
 
 impl Subject {
@@ -221,7 +228,19 @@ impl Subject {
             git_folders: Vec::new(),
             nested: Vec::new(),
             also: Vec::new(),
+            threatened: None,
+            is_read_back_later: false,
         }
+    }
+
+    /// Names the only files that are about to be destroyed, if they are known.
+    pub fn threatened_only_in(self, threatened: Option<Vec<RepoPath>>) -> Self {
+        Self { threatened, ..self }
+    }
+
+    /// Says whether the caller will call [`read_back_committed`] before it deletes a file.
+    pub fn read_back_later(self, is_read_back_later: bool) -> Self {
+        Self { is_read_back_later, ..self }
     }
 
     /// Adds tracked files that must be saved even if git calls them clean.

@@ -93,8 +93,36 @@ pub fn expire(project: &Project, dry_run: bool) -> Result<usize> {
     if dry_run || !project.state.snapshots().exists() {
         return folders.iter().map(|folder| Ok(overdue(project, folder)?.len())).sum();
     }
-    let expired = SnapshotStore::open(project)?.discard(&folders, 1)?;
+    let expired = SnapshotStore::open(project)?.discard(&folders, 1, overdue)?;
     super::commits::expire(project).map(|()| expired)
+}
+
+/// Tells whether the stored files take more than `snapshot.max_total_mb`.
+pub fn is_too_large(project: &Project) -> Result<bool> {
+    let Ok(limit) = project.config().map(|config| config.snapshot.max_total_mb) else { return Ok(false) };
+    let all = files::walk(&project.state.snapshot_odb())?;
+    let size: u64 = all.iter().filter_map(|file| file.metadata().ok()).map(|found| found.len()).sum();
+    Ok(size > limit.saturating_mul(1 << 20))
+}
+
+/// Removes old routine snapshots while the store is too large, and returns how many. Each round repacks the store, so a
+/// dry run can count only the first.
+pub fn shrink(project: &Project, dry_run: bool) -> Result<usize> {
+    let (folders, mut removed) = (files::list(&project.state.snapshot_documents())?, 0);
+    while is_too_large(project)? {
+        if dry_run {
+            return folders.iter().map(|folder| Ok(dispensable(project, folder)?.len())).sum();
+        }
+        // The size says nothing while it includes expired snapshots, as it does if another user kept them there.
+        if !matches!(project.lock(LockName::Snapshots)?.note()?.as_str(), "" | "0") {
+            break;
+        }
+        match SnapshotStore::open(project)?.discard(&folders, 1, dispensable)? {
+            0 => break,
+            count => removed += count,
+        }
+    }
+    Ok(removed)
 }
 
 /// Files the snapshots of a tree that has moved under its new path.
@@ -138,12 +166,27 @@ fn overdue(project: &Project, folder: &Path) -> Result<Vec<Snapshot>> {
             *count > keep.get() || snapshot.time.age() > life
         }
     };
-    let is_free = |snapshot: &Snapshot| {
-        let pin = LockName::SnapshotPin(snapshot.id.clone());
-        !project.state.lock_path(&pin).exists()
-            || project.try_lock(pin).is_ok_and(|lock| lock.is_some_and(|lock| lock.remove().is_ok()))
-    };
-    Ok(manifests(folder)?.iter().rev().filter_map(|path| read(path)).filter(is_overdue).filter(is_free).collect())
+    Ok(manifests(folder)?
+        .iter()
+        .rev()
+        .filter_map(|path| read(path))
+        .filter(is_overdue)
+        .filter(|it| is_free(project, it))
+        .collect())
+}
+
+/// Lists the older half of those of a tree's snapshots that may go to make room. The newest and the last day's stay.
+fn dispensable(project: &Project, folder: &Path) -> Result<Vec<Snapshot>> {
+    let all = manifests(folder)?.into_iter().rev().filter_map(|path| read(&path)).filter(|it| !it.is_result).skip(1);
+    let may_go = |it: &Snapshot| it.is_dispensable && it.time.age() > SHORTEST_LIFE && is_free(project, it);
+    let mut found: Vec<Snapshot> = all.filter(may_go).collect();
+    Ok(found.split_off(found.len() / 2))
+}
+
+fn is_free(project: &Project, snapshot: &Snapshot) -> bool {
+    let pin = LockName::SnapshotPin(snapshot.id.clone());
+    !project.state.lock_path(&pin).exists()
+        || project.try_lock(pin).is_ok_and(|lock| lock.is_some_and(|lock| lock.remove().is_ok()))
 }
 
 impl<'a> SnapshotStore<'a> {
@@ -244,16 +287,21 @@ impl<'a> SnapshotStore<'a> {
 
     /// Removes one tree's snapshots that are past their age or count.
     pub fn trim(&self, root: &Path) -> Result<()> {
-        self.discard(&[folder_for(self.project, root)?], REPACK_AFTER).map(drop)
+        self.discard(&[folder_for(self.project, root)?], REPACK_AFTER, overdue).map(drop)
     }
 
-    /// Removes the expired snapshots in these folders, and returns how many there were.
-    fn discard(&self, folders: &[PathBuf], repack_after: usize) -> Result<usize> {
+    /// Removes the snapshots that `pick` lists in each of these folders, and returns how many there were.
+    fn discard(
+        &self,
+        folders: &[PathBuf],
+        repack_after: usize,
+        pick: fn(&Project, &Path) -> Result<Vec<Snapshot>>,
+    ) -> Result<usize> {
         // Its note counts the snapshots that expired since the last repack.
         let store_lock = self.project.lock(LockName::Snapshots)?;
         let mut expired: usize = 0;
         for folder in folders {
-            for snapshot in overdue(self.project, folder)? {
+            for snapshot in pick(self.project, folder)? {
                 files::remove(&folder.join(format!("{}.json", snapshot.id)))?;
                 files::prune_empty(folder, &self.project.state.snapshots());
                 expired += 1;

@@ -85,7 +85,8 @@ fn take(
     // Reading all of `HEAD` back takes as long as a checkout, which is too long for each guarded git command.
     let is_frequent = matches!(cause, Cause::Routine | Cause::Guard) && reach == Reach::Usual || !flushed;
     snapshot.is_result = matches!(purpose, SnapshotUse::Result);
-    let depth = if is_frequent { Depth::Uncommitted } else { Depth::Everything };
+    snapshot.is_dispensable = matches!(purpose, SnapshotUse::Routine(_));
+    let depth = if is_frequent || subject.is_read_back_later { Depth::Uncommitted } else { Depth::Everything };
 
     let newest = snapshots.newest(&subject.root)?;
     let known = newest.as_ref().map(|newest| newest.content.base);
@@ -105,6 +106,7 @@ fn take(
                 if newest.cause == Cause::Routine || cause == Cause::Teardown { cause } else { newest.cause };
         }
         if flushed {
+            newest.is_dispensable = false;
             snapshots.odb.flush(audit.objects())?;
             snapshots.put(&newest)?;
         }

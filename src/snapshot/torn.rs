@@ -74,6 +74,7 @@ fn rebuild(snapshots: &SnapshotStore, path: &Path, json: &[u8]) -> Option<Snapsh
     Some(Snapshot {
         is_result: false,
         is_of_folder: false,
+        is_dispensable: false,
         id: id_of(path),
         time: field(json, "time").unwrap_or_else(Timestamp::now),
         tree: root,

@@ -80,6 +80,8 @@ pub enum LockName {
     Branch(String),
     /// Held while the spare with this key is made, taken or removed.
     Spare(String),
+    /// Held while the worktree with this key is put into the trash, or deleted from it.
+    Trash(String),
     /// Held while damaged objects of snapshots are set aside.
     SnapshotRepair,
     /// Held while worktrees and the branches of tabs are added or removed.
@@ -132,6 +134,7 @@ impl StateDir {
             LockName::CheckWorktree(key) => format!("stage{}", key.suffix()),
             LockName::Branch(key) => format!("{BRANCH}{key}"),
             LockName::Spare(key) => format!("spare-{key}"),
+            LockName::Trash(key) => format!("trash-{key}"),
             LockName::SnapshotPin(id) => format!("snapshot-{id}"),
             LockName::SnapshotUser(nonce) => return self.locks().join(SNAPSHOT_USERS).join(nonce),
             LockName::LargeBlobs => "large-blobs".to_owned(),

@@ -65,8 +65,12 @@ impl StateDir {
         tripwire = "tripwire";
         /// Returns the document of the monitor settings that the tripwire replaced.
         monitor = "monitor.json";
-        /// Returns the note by which the tripwire lets a commit skip a second check.
+        /// Returns the note by which a git command that has been judged skips a second check.
         commit_pass = "commit-pass";
+        /// Returns the hard link to the `packed-refs` that the last `git pack-refs` wrote.
+        passed_pack = "passed-pack";
+        /// Returns the folder that says, for each ended tab's worktree that is yet to be deleted, what was saved of it.
+        trash = "trash";
         /// Returns the operation log.
         operations = "events.jsonl";
         /// Returns the journal of when versions of files were written, for the strategy `newest`.

@@ -64,13 +64,6 @@ fn silent(ran: Ran) {
     assert_eq!((ran.code, ran.out.as_str(), ran.err.as_str()), (Some(0), "", ""));
 }
 
-/// The snapshots that hooks start in the background must end before their repository goes.
-fn settle(lab: &Lab) {
-    let folders = "for pid in $(pgrep -x tabs); do readlink /proc/$pid/cwd; done";
-    let line: String = format!("{folders} | grep -qF '{}/'", lab.home.display());
-    wait_until("background snapshots", || lab.at("/").sh(&line).code == Some(1));
-}
-
 #[test]
 fn each_agent_is_entered_briefed_guarded_and_steered_to_its_worktree() {
     for agent in AGENTS {
@@ -108,7 +101,7 @@ fn each_agent_is_entered_briefed_guarded_and_steered_to_its_worktree() {
         silent(shell(&own, agent, "git reset --hard"));
         silent(hook(&lab, agent, "SessionEnd", json!({ "reason": "clear" })).run());
         assert_eq!(lab.json(&["status"])["tabs"].as_array().unwrap().len(), 2);
-        settle(&lab);
+        lab.settle();
     }
 }
 
@@ -142,7 +135,7 @@ fn recent_work_survives_rm() {
     silent(shell(&amber, "claude", "rm -rf notes"));
     amber.sh("rm -rf notes && tabs snapshot restore").ok();
     assert_eq!(amber.sh("cat notes/*").out, "first\nsecond");
-    settle(&lab);
+    lab.settle();
 }
 
 #[test]
@@ -151,7 +144,7 @@ fn work_survives_an_rm_whose_files_are_only_known_as_it_runs() {
         let lab: Lab = Lab::new();
         let amber: Tab = lab.enter("amber");
         silent(shell(&amber, "claude", "ls"));
-        settle(&lab);
+        lab.settle();
         amber.write("notes", "mine\n");
         silent(shell(&amber, "claude", line));
         amber.sh(&format!("{line} && ! test -e notes && tabs snapshot restore")).ok();
@@ -168,7 +161,7 @@ fn a_shared_file_survives_rm_from_a_worktree() {
     amber.sh("rm ../../repo/notes").ok();
     lab.tabs(&["snapshot", "restore"]).ok();
     assert_eq!(lab.read("notes"), "a person's\n");
-    settle(&lab);
+    lab.settle();
 }
 
 #[test]
@@ -324,5 +317,5 @@ fn a_broken_config_cannot_land_and_an_agent_may_mend_one() {
     denied("claude", edit(&amber, "claude", &lab.path(".tabs.toml")));
     lab.write(".tabs.toml", "[guard");
     silent(edit(&amber, "claude", &lab.path(".tabs.toml")));
-    settle(&lab);
+    lab.settle();
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::stand_in::{StandIn, column, tab_in};
-use super::{hook, settle, silent};
+use super::{hook, silent};
 use crate::lab::{Lab, Place, Ran, TABS};
 
 const PLUGIN: &str = ".opencode/plugins/tabs.js";
@@ -96,7 +96,7 @@ fn each_of_their_tools_is_denied_in_the_shared_tree_with_the_reason() {
         let answer = hook(&lab, agent, "PreToolUse", payload).run().exit(2).json();
         assert!(answer[reason].as_str().unwrap().contains("repo.tabs/amber"), "{answer}");
     }
-    settle(&lab);
+    lab.settle();
 }
 
 #[test]
@@ -117,7 +117,7 @@ fn copilot_is_answered_once_and_in_its_own_way_from_claudes_settings() {
     assert!(copilot(&lab, "copilot", "PostToolUse", json!({})).ok().out.contains("greetings"));
     // A Claude Code that was started from Copilot's shell is still answered.
     hook(&lab, "claude", "PreToolUse", reset()).env("COPILOT_CLI", "1").run().exit(2);
-    settle(&lab);
+    lab.settle();
 }
 
 #[test]
@@ -143,7 +143,7 @@ fn copilots_subagents_are_briefed_and_leave_the_session_its_messages_and_new_bri
     silent(send("Stop", of_subagent()));
     assert_eq!(lab.json(&["status"])["tabs"][0]["activity"], "working");
     assert!(send("PostToolUse", json!({})).ok().out.contains("greetings"));
-    settle(&lab);
+    lab.settle();
 }
 
 #[test]
@@ -152,12 +152,12 @@ fn where_the_monitor_is_off_the_hook_saves_what_git_would_drop() {
     copilot(&lab, "copilot", "SessionStart", json!({})).ok();
     let (amber, line) = (lab.at("../repo.tabs/amber"), "cd ../repo.tabs/amber && git checkout -- README.md");
     silent(copilot(&lab, "copilot", "PostToolUse", json!({})));
-    settle(&lab);
+    lab.settle();
     amber.write("README.md", "mine\n");
     copilot(&lab, "copilot", "PreToolUse", call("Bash", json!({ "command": line }))).ok();
     amber.sh("git -c core.fsmonitor=false checkout -- README.md && tabs snapshot restore").ok();
     assert_eq!(amber.read("README.md"), "mine\n");
-    settle(&lab);
+    lab.settle();
 }
 
 #[test]
@@ -183,7 +183,7 @@ fn a_new_session_replaces_an_idle_one_and_runs_beside_a_busy_one() {
         silent(agent.hook("PreToolUse", "a", call(tool, json!({ "tab": "one" }))));
         drop(agent);
         assert_eq!(column(&lab, "liveness").matches("=dead").count(), 3);
-        settle(&lab);
+        lab.settle();
     }
 }
 
@@ -196,5 +196,5 @@ fn opencodes_server_gives_every_session_a_tab() {
     assert_eq!(server.begin("b", json!({})), "birch");
     server.hook("SessionEnd", "a", json!({})).ok();
     assert_eq!(column(&lab, "liveness"), "amber=dead birch=alive");
-    settle(&lab);
+    lab.settle();
 }

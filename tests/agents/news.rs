@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::stand_in::{StandIn, column, tab_in};
-use super::{hook, settle, shell};
+use super::{hook, shell};
 use crate::lab::{Lab, Place, Tab, all_at_once, wait_until};
 
 /// Returns the text that the answer to an event gives the model.
@@ -46,7 +46,7 @@ fn a_message_arrives_once_at_whichever_event_comes_next() {
     amber.tabs(&["say", "in parallel"]).ok();
     let answers = all_at_once(0..6, |_| next(&birch));
     assert_eq!(answers.iter().filter(|text| text.contains("in parallel")).count(), 1);
-    settle(&lab);
+    lab.settle();
 }
 
 #[test]
@@ -64,7 +64,7 @@ fn a_message_waits_for_an_event_whose_answer_the_model_sees() {
         assert!(!gemini.hook(event, "s", more).ok().out.contains("hello"), "{event}");
     }
     assert!(gemini.hook("AfterTool", "s", json!({})).ok().out.contains("a person says: \\\"hello"));
-    settle(&lab);
+    lab.settle();
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn a_flood_of_messages_is_cut_short_and_stays_text() {
     assert!(!text.contains(['<', '\u{1b}']));
     assert!(next(&birch).starts_with("2 unread") && next(&birch).is_empty());
     assert_eq!(birch.json(&["inbox", "--all"])["messages"].as_array().unwrap().len(), 12);
-    settle(&lab);
+    lab.settle();
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn a_tab_is_told_of_a_role_that_it_lost_but_not_of_one_that_it_gave_up() {
     assert_told_once(&amber, "lost role brief (tab amber let its lease run out)");
     birch.tabs(&["role", "claim", "brief"]).ok();
     assert_eq!(next(&amber), "");
-    settle(&lab);
+    lab.settle();
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn a_tab_is_told_of_a_job_that_died_but_not_of_one_that_ended_well() {
     assert_eq!(next(&amber), "");
     amber.sh("tabs run --detach --name server -- sh -c 'exit 7'; tabs wait server").fails();
     assert_told_once(&amber, "your job server has ended");
-    settle(&lab);
+    lab.settle();
 }
 
 #[test]
@@ -130,7 +130,7 @@ fn a_tab_is_told_of_a_landing_only_where_it_has_changed_the_same_files() {
     amber.write("mine", "x\n");
     amber.tabs(&["promote", "-m", "Mine", "mine"]).ok();
     assert_eq!(next(&amber), "", "its own landings are no news");
-    settle(&lab);
+    lab.settle();
 }
 
 #[test]
@@ -154,7 +154,7 @@ fn an_agent_that_stops_with_unlanded_work_is_reminded_once() {
             amber.tabs(&["promote"]).ok();
             assert_eq!(stop(false).out, "");
         }
-        settle(&lab);
+        lab.settle();
     }
 }
 
@@ -180,7 +180,7 @@ fn status_shows_what_each_session_is_doing() {
     assert!(lab.tabs(&["status"]).out.contains("working"));
     drop(claude);
     assert_eq!(column(&lab, "activity"), "amber=idle shell=unknown");
-    settle(&lab);
+    lab.settle();
 }
 
 #[test]
@@ -196,7 +196,7 @@ fn subagents_are_briefed_and_so_is_each_prompt_where_a_compaction_cannot_be_seen
     for _ in 0..2 {
         assert_eq!(tab_in(&hook(&amber, "gemini", "BeforeAgent", json!({})).run().ok().out), "amber");
     }
-    settle(&lab);
+    lab.settle();
 }
 
 #[test]
@@ -230,5 +230,5 @@ fn claudes_other_shells_and_an_indented_patch_are_judged() {
     let patch = json!({ "tool_name": "apply_patch", "tool_input": { "command": "*** Begin Patch\n  *** Add File: ../../repo/x\n+x" } });
     hook(&amber, "codex", "PreToolUse", patch).run().exit(2);
     shell(&amber, "claude", "ls").ok();
-    settle(&lab);
+    lab.settle();
 }

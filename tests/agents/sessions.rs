@@ -2,7 +2,6 @@
 
 use serde_json::json;
 
-use super::settle;
 use super::stand_in::{StandIn, client, column, disguise, tab_in};
 use crate::lab::{Lab, TABS};
 
@@ -38,7 +37,7 @@ fn sessions_in_one_daemon_get_a_tab_each_and_end_one_by_one() {
     assert_eq!(column(&lab, "liveness"), "amber=alive birch=alive");
     drop(codex);
     assert_eq!(column(&lab, "liveness"), "amber=dead birch=dead");
-    settle(&lab);
+    lab.settle();
 }
 
 #[test]
@@ -73,7 +72,7 @@ fn an_agent_that_a_daemons_session_starts_enters_a_tab_of_its_own() {
     let nested = codex.sh(&format!("CODEX_SESSION_ID=a {claude} -c 'tabs -q enter >/dev/null; tabs whoami; :'"));
     assert_eq!(nested.ok().out, "birch");
     assert!(codex.sh("CODEX_SESSION_ID=a tabs -q enter").ok().out.ends_with("/amber"));
-    settle(&lab);
+    lab.settle();
 }
 
 #[test]
@@ -111,7 +110,7 @@ fn clear_keeps_the_tab_of_the_terminal_that_was_typed_in() {
     assert_eq!(column(&lab, "liveness"), "amber=alive birch=alive");
     lab.sh("touch -d '+1 hour' ~/first ~/second").ok();
     assert_eq!(codex.begin("e", clear), "cedar", "in doubt, it takes nobody's tab");
-    settle(&lab);
+    lab.settle();
 }
 
 #[test]
@@ -127,7 +126,7 @@ fn a_session_in_mid_turn_keeps_its_tab_and_role_when_its_terminal_closes() {
     lab.tabs(&["enter", "one", "--", "true"]).exit(3);
     codex.hook("Stop", "a", there).ok();
     lab.tabs(&["enter", "one", "--", "true"]).ok();
-    settle(&lab);
+    lab.settle();
 }
 
 #[test]
@@ -157,7 +156,7 @@ fn each_chat_of_an_editor_gets_a_tab_whichever_hooks_it_runs() {
     assert_eq!(cursor.hook("preToolUse", "b", edit).exit(2).json()["permission"], "deny");
     cursor.hook("sessionEnd", "b", signed).ok();
     assert_eq!(column(&lab, "liveness"), "amber=alive birch=dead");
-    settle(&lab);
+    lab.settle();
 }
 
 #[test]
@@ -170,7 +169,7 @@ fn two_processes_that_resume_one_conversation_do_not_share_a_tab() {
     second.hook("PreToolUse", "s", edit).exit(2);
     second.hook("SessionEnd", "s", json!({ "reason": "clear" })).ok();
     assert_eq!(second.begin("t", json!({ "source": "clear" })), "birch");
-    settle(&lab);
+    lab.settle();
 }
 
 #[test]
@@ -225,7 +224,7 @@ fn an_agent_that_names_itself_keeps_its_one_tab() {
     claude.sh("tabs enter helper").ok();
     let edit = json!({ "tool_name": "Write", "tool_input": { "file_path": "../repo.tabs/helper/x" } });
     claude.hook("PreToolUse", "s", edit).ok();
-    settle(&lab);
+    lab.settle();
 }
 
 #[test]
@@ -249,7 +248,7 @@ fn a_worktree_that_an_agent_made_becomes_its_one_tab() {
         process.sh(&format!("cd {folder} && git add -A && git commit -qm Early && tabs promote && tabs leave")).ok();
         assert!(lab.read("early") == "early\n" && !tree.dir.exists());
         assert_eq!(lab.git(&["branch", "--list", "fix"]).is_empty(), how == "--detach", "the agent's branch stays");
-        settle(&lab);
+        lab.settle();
     }
 }
 
@@ -279,5 +278,5 @@ fn a_hook_runs_nothing_of_a_repository_that_was_made_inside_a_tab() {
         super::hook(&place, "claude", "SessionStart", json!({})).run().ok();
         assert!(!lab.has("../ran"));
     }
-    settle(&lab);
+    lab.settle();
 }

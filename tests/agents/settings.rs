@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use super::settle;
 use super::stand_in::{StandIn, column, tab_in};
 use crate::lab::{Lab, Place, Ran, TABS};
 
@@ -156,7 +155,7 @@ fn the_users_hooks_stand_in_for_a_tracked_file_until_that_has_ours() {
     lab.sh("tabs --tab birch leave && git commit -qam Hooks").ok();
     let _cedar = lab.enter("cedar");
     assert_eq!(lab.read("../.gemini/settings.json"), own);
-    settle(&lab);
+    lab.settle();
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::process::{Child, ChildStdout};
 
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, Place, Ran, Running, wait_until};
+use crate::lab::{Lab, Place, Ran, Running, system, wait_until};
 
 /// Returns the path of `program` under another name.
 pub fn disguise(lab: &Lab, program: &str, name: &str) -> String {
@@ -84,8 +84,7 @@ pub fn client(lab: &Lab, before: &str, input: &str) -> Running {
     let running = lab
         .cmd("sh", &["-c", &format!("touch -d '+1 hour' ~/{input}; exec {before} {program} 600 < ~/{input}")])
         .spawn();
-    let name = || std::fs::read_to_string(format!("/proc/{}/comm", running.pid())).unwrap();
-    wait_until("the client", || name().trim() == "codex");
+    wait_until("the client", || system::name_of(running.pid().into()).unwrap() == "codex");
     running
 }
 

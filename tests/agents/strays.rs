@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::stand_in::StandIn;
-use crate::run::{Site, is_running, stays};
+use crate::lab::system::is_running;
+use crate::run::{Site, stays};
 
 fn nohup(name: &str) -> String {
     format!("nohup sh -c '{}' >/dev/null 2>&1 & true", stays(name))

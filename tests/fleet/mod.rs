@@ -1,6 +1,7 @@
 //! Claims that several clones share through their remote.
 
 mod faults;
+#[cfg(unix)]
 mod gitea;
 mod leases;
 mod servers;

@@ -208,6 +208,7 @@ fn checking_out_a_branch_from_before_the_switch_changes_nothing() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn a_number_released_during_another_tabs_swap_is_not_kept_as_well() {
     let (_origin, one, two): (Lab, Lab, Lab) = pair("");
     let (a, c): (Tab, Tab) = (one.enter("a"), light(&one, "c"));

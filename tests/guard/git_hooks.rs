@@ -157,3 +157,21 @@ fn a_step_number_counts_anywhere_in_the_subject_as_git_reads_it() {
     lab.git(&["commit", "--no-verify", "-m", "feat:\nSTEP 40"]);
     assert_eq!(amber.tabs(&["step", "next"]).ok().out, "41");
 }
+
+#[test]
+fn packing_asks_tabs_once_and_not_for_each_ref() {
+    let (lab, _amber) = busy("repo");
+    lab.sh("for n in $(seq 20); do git branch b$n; done").ok();
+    let before = lab.git(&["for-each-ref"]);
+    let gate = lab.home.join("gate");
+    let mut packing = lab.cmd("git", &["pack-refs", "--all"]).pause_at("hook.started", &gate);
+    let mut asked = 0;
+    wait_until("the refs are packed", || {
+        asked += usize::from(std::fs::remove_file(&gate).is_ok());
+        packing.has_ended()
+    });
+    packing.finish().ok();
+    // Only Linux shows a shell script which command has called it.
+    assert!(if cfg!(target_os = "linux") { asked == 1 } else { asked > 20 }, "{asked}");
+    assert!(!lab.has(".git/refs/heads/b1") && lab.git(&["for-each-ref"]) == before);
+}

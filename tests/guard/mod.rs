@@ -10,6 +10,7 @@ mod park;
 mod person;
 mod powershell;
 mod push;
+mod rebase;
 mod shell;
 mod tripwire;
 mod unhooked;

@@ -107,6 +107,7 @@ fn git_by_any_route_is_stopped() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn git_is_stopped_though_it_ignores_sigterm_or_has_a_pager() {
     for folder in ["repo", "my repo"] {
         let (lab, _amber) = busy(folder);
@@ -308,6 +309,7 @@ fn a_users_monitor_program_still_runs() {
 
 /// `.ci/run` runs this on a git that has the daemon, and on two that have none on Linux.
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn the_builtin_monitor_works_beside_the_tripwire() {
     let lab = Lab::with(&"a path that is too long for a socket ".repeat(3).replace(' ', "-"), &[]);
     lab.git(&["config", "core.fsmonitor", "true"]);

@@ -8,7 +8,8 @@ use std::process::Command;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::server::{Listening, clean, free_address};
+use super::server::{Listening, free_address};
+use super::system::clean;
 use super::{Cmd, Lab, wait_until};
 
 const NOBODY: u32 = 65_534;

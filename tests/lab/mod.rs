@@ -1,12 +1,13 @@
 //! A temporary repository with its own HOME and git config, and the means to act in it.
 
+#[cfg(unix)]
 pub mod gitea;
 mod run;
 pub mod server;
+pub mod system;
 
 use std::ffi::OsString;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
@@ -79,7 +80,7 @@ impl Lab {
     /// A repository with no commit.
     pub fn empty(folder: &str, init_flags: &[&str]) -> Self {
         let temp: TempDir = tempfile::Builder::new().prefix("tabs-test-").tempdir().unwrap();
-        let home: PathBuf = temp.path().canonicalize().unwrap();
+        let home: PathBuf = dunce::canonicalize(temp.path()).unwrap();
         let config: &str = "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n\
                             [protocol \"file\"]\nallow = always\n[maintenance]\nauto = false\n[gc]\nauto = 0\n";
         fs::write(home.join(".gitconfig"), config).unwrap();
@@ -108,16 +109,21 @@ impl Lab {
         let mut pids: Vec<String> = lines
             .filter_map(|line| Some(line["item"]["thing"]["spare"]["maker"]["pid"].as_u64()?.to_string()))
             .collect();
-        // A process that is ending has no arguments any more.
-        let is_ours = |line: String| line.contains(&format!("{} make-spare ", self.dir.display())) || line == "[tabs]";
+        let words = format!("{} make-spare ", self.dir.display());
         pids.sort();
         pids.dedup();
-        pids.retain(|pid| is_ours(self.at(&self.home).cmd("ps", &["-ww", "-o", "args=", "-p", pid]).run().out));
+        pids.retain(|pid| system::is_tabs_with(pid.parse().unwrap(), &words));
         pids
     }
 
     pub fn wait_for_spares(&self) {
         wait_until("the spares", || self.spare_makers().is_empty());
+    }
+
+    /// Waits until the snapshots and notifications that run in the background have ended.
+    pub fn settle(&self) {
+        // One look can miss a process that another starts just as it ends.
+        wait_until("background work", || (0..3).all(|_| system::tabs_below(&self.home).is_empty()));
     }
 
     /// The tab that `enter --json` described.
@@ -157,8 +163,8 @@ impl Place {
             [Some(Path::new(TABS).parent().unwrap().to_owned()), std::env::var_os("TABS_TEST_GIT").map(PathBuf::from)];
         let path: OsString =
             std::env::join_paths(first.into_iter().flatten().chain(std::env::split_paths(&inherited))).unwrap();
-        let mut command: Command = Command::new(program);
-        command.args(args).current_dir(&self.dir).env_clear().env("PATH", path).env("HOME", &self.home);
+        let mut command: Command = system::clean(program, &self.home);
+        command.args(args).current_dir(&self.dir).env("PATH", path);
         command.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_EDITOR", "true"), ("LANG", "C.UTF-8")]);
         command.envs(std::env::vars_os().filter(|(name, _)| name == NO_FAST_PATHS));
         command.envs(self.id.iter().map(|id| ("TABS_ID", id)));
@@ -202,7 +208,8 @@ impl Place {
         // Written by another process: a file that one of our threads has open cannot be executed.
         self.write(name, "");
         self.cmd("tee", &[name]).stdin(content).run().ok();
-        fs::set_permissions(self.path(name), fs::Permissions::from_mode(0o755)).unwrap();
+        #[cfg(unix)]
+        fs::set_permissions(self.path(name), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     }
 
     #[track_caller]

@@ -1,11 +1,9 @@
 //! Starts processes, holds them at fail points, and checks how they ended.
 
-use std::io::{Read, Seek, Write};
-use std::os::unix::fs::FileExt;
-use std::os::unix::process::CommandExt;
+use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::{Arc, Barrier, Once};
+use std::sync::Barrier;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -19,7 +17,7 @@ pub struct Cmd {
 pub struct Running {
     child: Child,
     line: String,
-    streams: [std::fs::File; 2],
+    streams: [tempfile::NamedTempFile; 2],
     gate: Option<PathBuf>,
 }
 
@@ -33,7 +31,9 @@ pub struct Ran {
 }
 
 /// A shell starts its background jobs with SIGINT ignored, and children would inherit that. A handler they do not inherit.
+#[cfg(unix)]
 fn heed_signals() {
+    use std::sync::{Arc, Once};
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGHUP] {
@@ -53,7 +53,7 @@ impl Cmd {
     }
 
     pub fn in_own_group(mut self) -> Self {
-        self.command.process_group(0);
+        super::system::in_own_group(&mut self.command);
         self
     }
 
@@ -64,10 +64,12 @@ impl Cmd {
 
     /// Its streams are files, so a background child that keeps them open holds up nothing.
     pub fn spawn(mut self) -> Running {
+        #[cfg(unix)]
         heed_signals();
-        let [mut input, out, err] = [(); 3].map(|()| tempfile::tempfile().unwrap());
+        let (mut input, [out, err]) =
+            (tempfile::tempfile().unwrap(), [(); 2].map(|()| tempfile::NamedTempFile::new().unwrap()));
         input.write_all(&self.input).and_then(|()| input.rewind()).unwrap();
-        self.command.stdin(input).stdout(out.try_clone().unwrap()).stderr(err.try_clone().unwrap());
+        self.command.stdin(input).stdout(out.reopen().unwrap()).stderr(err.reopen().unwrap());
         let words = std::iter::once(self.command.get_program()).chain(self.command.get_args());
         let line: String = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
         Running { child: self.command.spawn().unwrap(), line, streams: [out, err], gate: None }
@@ -80,6 +82,7 @@ impl Cmd {
 
     /// Starts it with pipes for stdin and stdout, for a test that talks to it.
     pub fn spawn_piped(mut self) -> Child {
+        #[cfg(unix)]
         heed_signals();
         self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap()
     }
@@ -130,11 +133,7 @@ impl Running {
     /// Returns once its stderr holds `text`.
     #[track_caller]
     pub fn wait_to_say(&self, text: &str) {
-        wait_until(text, || {
-            let mut bytes = vec![0; 64 << 10];
-            let length = self.streams[1].read_at(&mut bytes, 0).unwrap();
-            String::from_utf8_lossy(&bytes[..length]).contains(text)
-        });
+        wait_until(text, || String::from_utf8_lossy(&std::fs::read(&self.streams[1]).unwrap()).contains(text));
     }
 
     pub fn finish(mut self) -> Ran {
@@ -143,12 +142,10 @@ impl Running {
             let _ = std::fs::remove_file(gate);
             std::thread::sleep(Duration::from_millis(2));
         }
-        let code: Option<i32> = self.child.wait().unwrap().code();
-        let [out, err] = self.streams.each_mut().map(|file| {
-            let mut bytes: Vec<u8> = Vec::new();
-            file.rewind().and_then(|()| file.read_to_end(&mut bytes)).unwrap();
-            String::from_utf8_lossy(&bytes).trim_end().to_owned()
-        });
+        // Windows has no signals, so there `tabs` dies with the status that a shell gives for SIGKILL.
+        let code: Option<i32> = self.child.wait().unwrap().code().filter(|code| cfg!(unix) || *code != 137);
+        let read = |file| String::from_utf8_lossy(&std::fs::read(file).unwrap()).trim_end().to_owned();
+        let [out, err] = self.streams.each_ref().map(read);
         Ran { line: self.line.clone(), code, out, err }
     }
 }

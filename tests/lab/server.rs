@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
-use std::os::fd::OwnedFd;
-use std::os::unix::process::CommandExt;
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::system::{self, clean};
 use super::{Lab, wait_until};
 
 /// A repository with `origin` at `../origin.git`.
@@ -47,7 +46,9 @@ pub fn with_server(serve: impl Fn(TcpStream) + Sync, test: impl FnOnce(&str)) {
 }
 
 /// The test holds the port, as inetd would, so that no other can take it first.
+#[cfg(unix)]
 pub fn git_daemon(home: &Path, stream: TcpStream) {
+    use std::os::fd::OwnedFd;
     let mut command: Command = daemon(home);
     command.arg("--inetd");
     let mut daemon: Child =
@@ -56,24 +57,17 @@ pub fn git_daemon(home: &Path, stream: TcpStream) {
     daemon.wait().unwrap();
 }
 
-pub fn clean(program: impl AsRef<std::ffi::OsStr>, home: &Path) -> Command {
-    let mut command: Command = Command::new(program);
-    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", home).current_dir(home);
-    command
-}
-
 fn daemon(home: &Path) -> Command {
     let mut command: Command = clean("git", home);
     command.args(["daemon", "--export-all", "--enable=receive-pack", "--log-destination=none", "--base-path=."]);
     command
 }
 
-/// A free port on a loopback address of its own, where no other test's connections can take it.
+/// A free port, on a loopback address of its own where no other test's connections can take it. macOS has only one.
 pub fn free_address() -> std::net::SocketAddr {
-    TcpListener::bind((std::net::Ipv4Addr::new(127, 1, fastrand::u8(..), fastrand::u8(1..255)), 0))
-        .unwrap()
-        .local_addr()
-        .unwrap()
+    let own = Ipv4Addr::new(127, 1, fastrand::u8(..), fastrand::u8(1..255));
+    let address = if cfg!(target_os = "macos") { Ipv4Addr::LOCALHOST } else { own };
+    TcpListener::bind((address, 0)).unwrap().local_addr().unwrap()
 }
 
 /// A server in a process group of its own. Dropping it kills them all, whatever they are doing.
@@ -82,7 +76,7 @@ pub struct Listening(Child);
 impl Listening {
     pub fn start(command: &mut Command, address: std::net::SocketAddr) -> Self {
         let mut server: Self =
-            Self(command.process_group(0).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+            Self(system::in_own_group(command).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
         wait_until("the server", || {
             assert_eq!(server.0.try_wait().unwrap(), None, "the server ended");
             TcpStream::connect(address).is_ok()
@@ -98,10 +92,7 @@ impl Listening {
 
 impl Drop for Listening {
     fn drop(&mut self) {
-        let _ = rustix::process::kill_process_group(
-            rustix::process::Pid::from_child(&self.0),
-            rustix::process::Signal::KILL,
-        );
+        system::kill_group(&self.0);
         let _ = self.0.wait();
     }
 }

@@ -3,6 +3,7 @@
 mod hints;
 mod output;
 mod own_work;
+#[cfg(unix)]
 mod signals;
 mod stale_index;
 mod waits;

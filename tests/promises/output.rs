@@ -4,6 +4,7 @@ use super::{add_check, tab_with_work};
 use crate::lab::Lab;
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn a_full_stdout_is_a_failure_and_a_closed_pipe_is_not() {
     let lab = Lab::new();
     let amber = lab.enter("amber");
@@ -27,6 +28,7 @@ fn a_full_stdout_is_a_failure_and_a_closed_pipe_is_not() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn messages_that_could_not_be_written_stay_unread() {
     let lab = Lab::new();
     let amber = lab.enter("amber");

@@ -5,6 +5,7 @@ mod hints;
 mod moves;
 mod removal;
 mod sharing;
+mod trash;
 
 use serde_json::Value;
 

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{CHECK, follow, tab_ids};
+use crate::lab::system::is_running;
 use crate::lab::{Lab, Owner, Place, Ran, TABS, Tab};
-use crate::run::is_running;
 
 /// `w/repo`, with a spare, a check worktree, and tab `a`, which has one of each kind of uncommitted work.
 fn at_work() -> (Lab, Tab) {

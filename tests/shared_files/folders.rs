@@ -1,10 +1,12 @@
 //! Tabs draft and land files in a folder outside git.
 
-use std::os::unix::fs::{PermissionsExt, symlink};
+#[cfg(unix)]
+use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
 use super::{append, configured, edit_denial, rule, shell_denial};
+use crate::lab::system::symlink;
 use crate::lab::{Lab, Place, TABS, Tab, all_at_once};
 
 fn with_notes(more: &str) -> (Lab, Place) {
@@ -30,6 +32,7 @@ fn listing(notes: &Place) -> String {
 #[test]
 fn tabs_land_drafts_at_once_and_leave_nothing_of_ours() {
     let (lab, notes) = with_notes("");
+    #[cfg(unix)]
     std::fs::set_permissions(notes.path("index.md"), std::fs::Permissions::from_mode(0o640)).unwrap();
     let (tabs, head) = (["a", "b", "c", "d", "e", "f"].map(|id| lab.enter(id)), lab.head());
     let drafts = tabs.each_ref().map(|tab| draft(tab, "index.md", &format!("- {}\n", tab.id)));
@@ -45,6 +48,7 @@ fn tabs_land_drafts_at_once_and_leave_nothing_of_ours() {
     tabs[0].tabs(&["promote", "-m", "Again", "~/notes/index.md"]).ok().says("nothing to land");
     tabs.iter().for_each(|tab| drop(tab.tabs(&["leave"]).ok()));
     assert_eq!(listing(&notes), "./index.md\n./sub/plain.txt");
+    #[cfg(unix)]
     assert_eq!(notes.path("index.md").metadata().unwrap().permissions().mode() & 0o777, 0o640);
     assert_eq!(lab.head(), head);
 }
@@ -139,8 +143,8 @@ fn it_needs_trust_and_nothing_leads_out_of_it() {
     let (lab, notes) = with_notes("");
     let (a, home) = (lab.enter("a"), lab.at(&lab.home));
     home.write("private/key", "secret\n");
-    symlink(home.path("private"), notes.path("out")).unwrap();
-    symlink(home.path("private/key"), notes.path("key")).unwrap();
+    symlink(home.path("private"), notes.path("out"));
+    symlink(home.path("private/key"), notes.path("key"));
     for name in ["~/notes/out/key", "~/notes/key", "~/notes/../private/key", "~/notes/.git/config"] {
         a.tabs(&["draft", name]).fails();
     }
@@ -151,7 +155,7 @@ fn it_needs_trust_and_nothing_leads_out_of_it() {
         a.write(&beside(name), "mine\n");
         a.tabs(&["promote", "--overwrite", "-m", "Out", &beside(name)]).exit(3);
     }
-    symlink(home.path("private/key"), beside("link")).unwrap();
+    symlink(home.path("private/key"), beside("link"));
     a.tabs(&["promote", "-m", "Link", &beside("link")]).exit(3);
     a.write("x", "mine\n");
     a.tabs(&["promote", "--overwrite", "-m", "Out", "x:~/notes/out/key"]).exit(3);

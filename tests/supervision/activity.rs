@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{CHECK, configured, hook, row, settle};
+use super::{CHECK, configured, hook, row};
 use crate::lab::{Lab, TABS, wait_until};
 
 fn needs(lab: &Lab, id: &str) -> (String, Value) {
@@ -45,7 +45,7 @@ fn a_tab_is_done_once_its_turn_or_process_has_ended_with_all_committed() {
     assert_eq!(row(&lab, "b")["needs"]["reason"], "its agent has ended in the middle of a turn");
     lab.sh("git merge -q --squash tabs/b && git commit -qm Squashed").ok();
     assert_eq!(needs(&lab, "b"), is("done", ""), "a person has landed it");
-    settle(&lab);
+    lab.settle();
 }
 
 #[test]
@@ -131,6 +131,7 @@ fn a_stopped_rebase_or_merge_shows_with_the_way_on() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn thirty_tabs_fit_eighty_columns_with_those_that_need_a_person_first() {
     let lab = configured("");
     let task = ["--sidecar-only", "--task", "move every handler of the old router over to the new one"];
@@ -164,7 +165,7 @@ fn thirty_tabs_fit_eighty_columns_with_those_that_need_a_person_first() {
     let ids =
         lab.json(&["status", "--needs-me"])["tabs"].as_array().unwrap().iter().map(|it| it["id"].clone()).collect();
     assert_eq!(Value::Array(ids), json!(["x-done", "y-conflicted", "z-waiting"]));
-    settle(&lab);
+    lab.settle();
 }
 
 #[test]

@@ -66,6 +66,7 @@ fn paths_count_from_the_callers_folder() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn a_terminal_gets_the_users_pager_and_diff_settings() {
     let lab = configured("");
     let a = lab.enter("a");

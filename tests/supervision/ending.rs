@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{configured, is_running, row, settle};
+use super::{configured, is_running, row};
 use crate::agents::stand_in::{StandIn, disguise};
 use crate::lab::{Lab, Running, TABS, wait_until};
 
@@ -19,10 +19,10 @@ fn leave_from_outside_ends_what_enter_started_unless_it_refuses() {
     let mut agent = launch(&lab, "trap '' TERM; echo work > file; env -i sleep 600 & echo $! > ~/child; wait");
     let child = lab.read("../child");
     lab.tabs(&["--tab", "a", "leave"]).exit(3).says("uncommitted changes");
-    assert!(!agent.has_ended() && is_running(&lab, &child));
+    assert!(!agent.has_ended() && is_running(&child));
     lab.sh("rm ../repo.tabs/a/file").ok();
     lab.tabs(&["--tab", "a", "leave"]).ok().says("ended process `sh`");
-    assert!(agent.has_ended() && !is_running(&lab, &child) && !lab.has("../repo.tabs/a"));
+    assert!(agent.has_ended() && !is_running(&child) && !lab.has("../repo.tabs/a"));
 }
 
 #[test]
@@ -42,7 +42,7 @@ fn an_agents_own_leave_does_not_end_it() {
     let mut claude = StandIn::start(&lab, "claude");
     let id = claude.begin("s", json!({}));
     claude.hook("UserPromptSubmit", "s", json!({})).ok();
-    settle(&lab);
+    lab.settle();
     claude.sh(&format!("cd ../repo.tabs/{id} && tabs leave")).ok();
     claude.sh("true").ok();
 }
@@ -56,7 +56,7 @@ fn an_agent_that_tabs_did_not_start_gets_no_signal_and_keeps_its_folder() {
     claude.hook("UserPromptSubmit", "s", json!({})).ok();
     leave(&[]).exit(3).says("in the middle of a turn");
     claude.hook("Stop", "s", json!({})).ok();
-    settle(&lab);
+    lab.settle();
 
     let worker = lab.at(lab.home.join("repo.tabs").join(&id)).cmd(&disguise(&lab, "sleep", "codex"), &["600"]).spawn();
     let other = lab.json(&["enter", "other", "--pid", &worker.pid().to_string()]);
@@ -67,7 +67,7 @@ fn an_agent_that_tabs_did_not_start_gets_no_signal_and_keeps_its_folder() {
         lab.tabs(&[&["--tab", "other", "leave"], flags].concat()).exit(3).says("was not started by tabs");
     }
     lab.tabs(&["uninstall", "--purge"]).exit(3).says("was not started by tabs");
-    assert!(is_running(&lab, &worker.pid().to_string()));
+    assert!(is_running(&worker.pid().to_string()));
 
     // This one stands in the shared tree, and its turn is over.
     leave(&[]).ok();
@@ -75,6 +75,7 @@ fn an_agent_that_tabs_did_not_start_gets_no_signal_and_keeps_its_folder() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn an_editor_in_the_tabs_shell_stops_a_plain_leave_and_a_shared_server_is_spared() {
     let lab = configured("");
     let [editor, server] = ["vim", "sccache"].map(|name| disguise(&lab, "sleep", name));

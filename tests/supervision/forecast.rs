@@ -111,7 +111,7 @@ fn edits_and_drafts_count_from_the_versions_that_they_started_from() {
     super::hook(&b, "UserPromptSubmit");
     assert_eq!(row(&lab, "b")["activity"], "working");
     assert!(lab.tabs(&["status"]).out.contains("conflict: src/b.txt (b with main)"));
-    super::settle(&lab);
+    lab.settle();
 }
 
 #[test]

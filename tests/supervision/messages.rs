@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{CHECK, configured, hook, row, settle};
+use super::{CHECK, configured, hook, row};
 use crate::agents::stand_in::StandIn;
 use crate::lab::{Lab, Place, all_at_once};
 
@@ -54,12 +54,12 @@ fn a_pinned_message_reaches_later_tabs_until_it_is_taken_down() {
 
     let pinned = all_at_once(0..12, |number| a.tabs(&["say", "--pin", &number.to_string()]).code == Some(0));
     assert_eq!((pinned.iter().filter(|is_pinned| **is_pinned).count(), texts(&b, &[]).len()), (10, 10));
-    settle(&lab);
+    lab.settle();
 }
 
 /// Returns the events that `tabs.notify` has had since the last call.
 fn events(lab: &Lab) -> Vec<Value> {
-    settle(lab);
+    lab.settle();
     let lines = lab.sh("touch ~/events; cat ~/events; rm ~/events").ok().out;
     lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }

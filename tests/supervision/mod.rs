@@ -13,7 +13,7 @@ mod windows;
 
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, Place, TABS, wait_until};
+use crate::lab::{Lab, Place, TABS};
 
 /// This check fails where a file called `broken` is committed.
 const CHECK: &str = "[[check]]\nname = \"tests\"\nrun = \"echo running the tests; ! cat broken 2>/dev/null\"\n";
@@ -43,15 +43,6 @@ fn every_file(lab: &Lab) -> String {
     lab.sh("find . ../repo.tabs -type f -exec cksum {} + | sort").ok().out
 }
 
-/// Waits until the snapshots and notifications that run in the background have ended.
-fn settle(lab: &Lab) {
-    let line =
-        format!("for pid in $(pgrep -x tabs); do readlink /proc/$pid/cwd; done | grep -qF '{}/'", lab.home.display());
-    // One look can miss a process that another starts just as it ends.
-    wait_until("background work", || (0..3).all(|_| lab.at("/").sh(&line).code == Some(1)));
-}
-
-fn is_running(place: &Place, pid: &str) -> bool {
-    let state = place.at("/").cmd("ps", &["-o", "stat=", "-p", pid.trim()]).run().out;
-    !state.is_empty() && !state.starts_with('Z')
+fn is_running(pid: &str) -> bool {
+    crate::lab::system::is_running(pid.trim().parse().unwrap())
 }

@@ -68,6 +68,7 @@ fn a_long_snapshot_counts_its_files() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn no_progress_line_reaches_a_pipe_or_comes_with_json_or_quiet() {
     let lab = with_gates();
     lab.write("../set-up", "");

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::json;
 
 use super::terminal::Tmux;
-use super::{CHECK, configured, hook, is_running, row, settle};
+use super::{CHECK, configured, hook, is_running, row};
 use crate::guides::masks::masked;
 use crate::lab::{Lab, wait_until};
 
@@ -147,7 +147,7 @@ fn a_person_finds_and_handles_four_tabs_of_twelve() {
     tmux.until("no tab needs you");
     assert_eq!([lab.read("src/b.txt"), lab.read("retries")], ["safe and fast\n", "3\n"]);
     drop(tmux);
-    settle(&lab);
+    lab.settle();
 }
 
 fn top(lab: &Lab, columns: u16, rows: u16) -> Tmux {
@@ -241,7 +241,7 @@ fn the_screen_follows_keys_and_its_size_while_a_check_runs_and_quitting_cancels_
     tmux.until("promote a is still running");
     tmux.press(&["y"]);
     tmux.until("restored after 0");
-    assert!(!is_running(&lab, &lab.read("../check")) && !lab.has("one"));
+    assert!(!is_running(&lab.read("../check")) && !lab.has("one"));
     assert_eq!(json!([lab.json(&["status"])["queue"], row(&lab, "a")["activity"]]), json!([[], "unknown"]));
     lab.assert_sound();
 }
@@ -266,7 +266,7 @@ fn the_terminal_is_restored_on_every_exit() {
     let tmux = top(&lab, 80, 24);
     let pid = pid(&lab, &tmux);
     drop(tmux);
-    wait_until("it to end with its terminal", || !is_running(&lab, &pid));
+    wait_until("it to end with its terminal", || !is_running(&pid));
 }
 
 #[test]
@@ -307,5 +307,5 @@ fn the_bell_rings_once_for_each_thing_that_is_new_and_a_look_reads_no_message() 
     assert!(b.tabs(&["inbox"]).out.contains("a person says: \"use 8080, 場\""));
     assert!(!regex_lite::Regex::new(r"\x1b\[(38;|3[0-7]m)").unwrap().is_match(&lab.read("../written")));
     drop(tmux);
-    settle(&lab);
+    lab.settle();
 }

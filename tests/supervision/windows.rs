@@ -28,7 +28,7 @@ fn an_agent_in_a_window_owns_its_tab_and_gets_the_callers_words_and_variables() 
     tmux.tabs(&["enter", "b", "--tmux", "--", "no-such-agent"]).exit(1).says("cannot run no-such-agent");
     assert_eq!(lab.json(&["status"])["tabs"].as_array().unwrap().len(), 1);
     lab.tabs(&["--tab", "a", "leave"]).ok();
-    assert!(!is_running(&lab, &entered["pid"].to_string()));
+    assert!(!is_running(&entered["pid"].to_string()));
     wait_until("the window to close", || tmux.run(&["list-sessions", "-F", "#S"]) == "older");
 }
 
@@ -110,5 +110,5 @@ fn a_person_in_an_agents_folder_does_not_use_up_its_messages() {
     tmux.until("status 0");
     tmux.until("left unread");
     assert!(super::hook(&a, "UserPromptSubmit").contains("stop now"));
-    super::settle(&lab);
+    lab.settle();
 }

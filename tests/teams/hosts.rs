@@ -4,7 +4,8 @@ use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicI32, Ordering};
 
 use super::{origin, push_commit, subjects};
-use crate::lab::server::{Request, clean, clone, colleague, published, with_server};
+use crate::lab::server::{Request, clone, colleague, published, with_server};
+use crate::lab::system::clean;
 use crate::lab::{Lab, all_at_once};
 
 fn share(lab: &Lab, more: &str) {

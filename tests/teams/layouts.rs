@@ -69,7 +69,7 @@ fn a_parent_folder_that_cannot_be_written() {
          git clean -fd && rm \"$tree/wip\" && tabs uninstall --purge && ls -A . ..\n",
     );
     // Permissions bind root only without these capabilities.
-    let limit = if rustix::process::geteuid().is_root() { "setpriv --bounding-set=-dac_override,-fowner" } else { "" };
+    let limit = if lab.sh("id -u").out == "0" { "setpriv --bounding-set=-dac_override,-fowner" } else { "" };
     let owner = Owner::start();
     let pid = owner.pid();
     let ran = lab.sh(&format!("chmod a-w .. && {limit} ../../use {pid}; code=$?; chmod u+w ..; exit $code")).ok();

@@ -124,7 +124,7 @@ impl Mock {
     /// Waits for the process that `status` starts to ask about pull requests.
     pub fn wait_for_background(&self) {
         let line = format!("ask-forge {}", self.lab.dir.display());
-        crate::lab::wait_until("ask-forge", || self.lab.cmd("pgrep", &["-f", &line]).run().code != Some(0));
+        crate::lab::wait_until("ask-forge", || crate::lab::system::with_words(&line).is_empty());
     }
 
     fn tip(&self, branch: &str) -> Option<String> {

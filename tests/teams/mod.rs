@@ -2,10 +2,13 @@
 
 mod adopt;
 mod branches;
+#[cfg(unix)]
 mod forges;
+#[cfg(unix)]
 mod gitea;
 mod hosts;
 mod layouts;
+#[cfg(unix)]
 mod mock;
 mod purge;
 mod pushing;

@@ -24,7 +24,7 @@ pub fn run(bench: &Bench) -> Result<()> {
         .current_dir(&project)
         .text()?;
     let registry = Command::new("npm").args(["config", "get", "registry"]).text()?;
-    for lab in bench.pair() {
+    for lab in bench.all() {
         let settings = format!("cache={}\nregistry={registry}\noffline=true\naudit=false\n", cache.display());
         std::fs::write(lab.home.join(".npmrc"), settings)?;
         std::fs::write(lab.shared.root.join(".git/info/exclude"), "/.tabs.toml\nnode_modules\n")?;
@@ -40,24 +40,25 @@ pub fn run(bench: &Bench) -> Result<()> {
     let tabs = &bench.tabs;
     std::fs::write(tabs.shared.root.join(".tabs.toml"), "[worktree]\nprepare = [\"npm ci\"]\n")?;
     tabs.tabs(&tabs.shared, &["trust"]).text()?;
-    let leaving: [RefCell<Vec<Sample>>; 2] = Default::default();
+    let leaving: Vec<RefCell<Vec<Sample>>> = bench.all().iter().map(|_| RefCell::default()).collect();
     let goal = Goal { name: "enter, with dependencies", ratio: Some(0.05), memory: Memory::OfGit };
-    bench.compare(goal, &bench.pair(), 5, |lab: &Lab| {
+    bench.compare(goal, &bench.all(), 5, |lab: &Lab| {
         let (tree, mut command) = lab.new_tree();
         let mut entering = command.time()?;
         if !lab.has_tabs() {
             entering = entering.then(lab.command("npm", &tree, &["ci"]).time()?);
         }
         lab.command("npm", &tree, &["exec", "--no", "--", "jest", "--version"]).text()?;
-        lab.wait_for_background()?;
+        lab.settle(std::slice::from_ref(&tree))?;
         // It names the dependencies that it deletes in a warning, which `time` would take for a failure.
         let start = std::time::Instant::now();
         lab.removal(&tree).text()?;
-        leaving[usize::from(!lab.has_tabs())].borrow_mut().push(Sample { wall: start.elapsed(), ..Sample::default() });
+        let side = bench.all().iter().position(|side| side.tool == lab.tool).unwrap_or_default();
+        leaving[side].borrow_mut().push(Sample { wall: start.elapsed(), ..Sample::default() });
         lab.wait_for_background().map(|()| entering)
     })?;
-    let goal = Goal { name: "leave, with dependencies", ratio: Some(0.25), memory: Memory::OfGit };
-    report::line(&goal, &leaving.map(|samples| Sample::summary(&samples.borrow()[1..])));
+    let sides: Vec<Sample> = leaving.iter().map(|samples| Sample::summary(&samples.borrow()[1..])).collect();
+    report::leave("leave, with dependencies", &sides);
     tabs.keep_spares(0)?;
     [["trust"], ["gc"]].iter().try_for_each(|words| tabs.tabs(&tabs.shared, words).text().map(drop))
 }

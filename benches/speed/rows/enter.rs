@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 
 use super::Bench;
 use crate::lab::Lab;
-use crate::measure::{Run, Sample};
-use crate::report::{Goal, Memory};
+use crate::measure::{self, Run, Sample};
+use crate::report::{self, Goal, Memory};
 
 /// A checkout's time varies by a tenth from one to the next.
 const RUNS: usize = 21;
@@ -37,8 +37,17 @@ pub fn with_none(bench: &Bench) -> Result<()> {
     ensure!(!has_spare(tabs), "a spare is left");
     let goal = Goal { name: "enter, no spare", ratio: Some(0.9), memory: Memory::Other };
     bench.compare(goal, &bench.all(), RUNS, |lab| Ok(enter_and_leave(lab)?.0))?;
-    let goal = Goal { name: "leave, just after enter", ratio: Some(0.25), memory: Memory::Other };
-    bench.compare(goal, &bench.pair(), 3, |lab| Ok(enter_and_leave(lab)?.1))
+    let runs = bench.runs.unwrap_or(7);
+    report::leave("leave, just after enter", &measure::in_turn(&bench.all(), runs, |lab| Ok(enter_and_leave(lab)?.1))?);
+    let after_use = |lab: &Lab| {
+        let (tree, mut command) = lab.new_tree();
+        command.text()?;
+        lab.settle(std::slice::from_ref(&tree))?;
+        let leaving = lab.removal(&tree).time()?;
+        lab.wait_for_background().map(|()| leaving)
+    };
+    report::leave("leave, after a git status", &measure::in_turn(&bench.all(), runs, after_use)?);
+    Ok(())
 }
 
 fn has_spare(lab: &Lab) -> bool {

@@ -7,6 +7,7 @@ mod instant;
 mod promote;
 mod scale;
 mod status;
+mod tenfold;
 mod toll;
 
 use std::path::{Path, PathBuf};
@@ -22,7 +23,7 @@ use crate::source::{self, Shape};
 pub enum Row {
     /// `enter` with a spare ready, against `git worktree add`
     Spare,
-    /// `enter` with none, against the same; and `leave`, against `git worktree remove`
+    /// `enter` with none, against the same; and `leave`, against `wt remove` or else `git worktree remove`
     Enter,
     /// `step next`, against `git update-ref` and against itself on a short history
     Step,
@@ -36,7 +37,7 @@ pub enum Row {
     GitCommit,
     /// `promote` after the branch moved, against `git rebase` and `git merge --ff-only`
     Promote,
-    /// `status` with 16 tabs, against `git status` in each
+    /// `status` with 16 tabs, against `git status` in each; and again with untracked and ignored files
     Status,
     /// The processor time of `top` with 16 tabs, over a minute in which nothing changes. It needs tmux
     Top,
@@ -56,6 +57,8 @@ pub enum Row {
     Folder,
     /// 200 tabs and 100,000 used steps, in a generated repository of 200 files
     Scale,
+    /// Ten times the usual number of untracked files, snapshots, events, messages and ended tabs
+    Tenfold,
     /// `step next` from 1, 8 and 32 clones that share a `git daemon`, with and without blocks
     Fleet,
 }
@@ -81,6 +84,7 @@ impl Row {
             Self::Monitor => toll::status_with_monitor(bench),
             Self::Dependencies => dependencies::run(bench),
             Self::Scale => scale::run(bench),
+            Self::Tenfold => tenfold::run(bench),
             Self::Fleet => fleet::run(bench),
         }
     }

@@ -11,6 +11,10 @@ use crate::report::{self, Goal, Memory};
 
 const TABS: usize = 16;
 
+/// This makes a few untracked files, an ignored file, and an ignored folder with 200 more.
+const LITTER: &str = "echo '/bench-output*' >> \"$(git rev-parse --git-path info/exclude)\" && mkdir notes bench-output && \
+                      echo a | tee notes.txt notes/1 notes/2 bench-output.log && cd bench-output && touch $(seq 200)";
+
 fn begin_work(lab: &Lab) -> Result<()> {
     for (slot, tree) in lab.trees(TABS)?.iter().enumerate() {
         lab.commit(tree, slot)?;
@@ -65,14 +69,24 @@ pub fn of_sixteen(bench: &Bench) -> Result<()> {
     let tabs = &bench.tabs;
     let board: serde_json::Value = tabs.tabs(&tabs.shared, &["status", "--json"]).text()?.parse()?;
     ensure!(board["tabs"].as_array().map(Vec::len) == Some(TABS), "there are not {TABS} tabs");
-    let goal = Goal { name: "status, 16 tabs", ratio: Some(0.5), memory: Memory::Other };
-    bench.compare(goal, &bench.all(), 15, |lab| match lab.tool {
+    let look = |lab: &Lab| match lab.tool {
         Tool::Tabs(_) => lab.tabs(&lab.shared, &["status"]).time(),
         Tool::Worktrunk => lab.command("wt", &lab.shared, &["list"]).time(),
         Tool::Git => {
             let next = |sum: Sample, tree: &Tree| Ok(sum.then(lab.git(tree, &["status"]).time()?));
             lab.trees(TABS)?.iter().try_fold(Sample::default(), next)
         }
-    })?;
+    };
+    let goal = |name: &'static str, ratio: f64| Goal { name, ratio: Some(ratio), memory: Memory::Other };
+    bench.compare(goal("status, 16 tabs", 0.5), &bench.all(), 15, look)?;
+    let in_each = |line: &str| {
+        let in_lab = |lab: &Lab| {
+            lab.trees(TABS)?.iter().try_for_each(|it| lab.command("sh", it, &["-c", line]).text().map(drop))
+        };
+        bench.all().into_iter().try_for_each(in_lab)
+    };
+    in_each(LITTER)?;
+    bench.compare(goal("status, untracked and ignored", 0.35), &bench.all(), 15, look)?;
+    in_each("rm -r notes notes.txt bench-output bench-output.log")?;
     bench.all().into_iter().try_for_each(finish_work)
 }

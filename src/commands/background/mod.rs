@@ -2,10 +2,12 @@
 
 mod announce;
 mod ask_forge;
+mod empty_trash;
 mod keep_lease;
 mod launch;
 mod make_spare;
 mod notify;
+mod restore_hook;
 mod supervise;
 
 use serde::Serialize;
@@ -21,6 +23,8 @@ pub const COMMANDS: &[Command] = &[
     make_spare::COMMAND,
     notify::COMMAND,
     launch::COMMAND,
+    empty_trash::COMMAND,
+    restore_hook::COMMAND,
 ];
 
 /// Nobody reads the response of a background command.

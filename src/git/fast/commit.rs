@@ -6,7 +6,7 @@ use gix::objs::{Kind, Write};
 
 use super::eligibility::{Decline, FastPath};
 use crate::git::loose::despite_gc;
-use crate::git::{Commit, Oid, Repo};
+use crate::git::{Commit, Oid, Repo, STANDBY_CONFIG};
 use crate::os::files;
 use crate::util::error::Error;
 
@@ -34,11 +34,14 @@ impl Repo {
         Decline::when(is_set("GIT_COMMITTER_DATE") || is_set("GIT_CONFIG_PARAMETERS"), "git has settings of its own")?;
         let config = self.gix.config_snapshot();
         let mut includes = config.plumbing().sections_by_name("includeIf").into_iter().flatten();
-        // `tabs` has one of its own, in an included file in the git folder, and that names no committer.
+        // `tabs` has some of its own, which name no committer.
         let is_ours = |meta: &Metadata| {
             meta.level > 0 && meta.path.as_ref().is_some_and(|file| files::resolve(file).starts_with(&self.common_dir))
         };
-        Decline::when(!includes.all(|section| is_ours(section.meta())), "the config has a conditional include")?;
+        let is_standby =
+            |paths: Vec<_>| paths.iter().all(|path: &gix::bstr::BString| path.ends_with_str(STANDBY_CONFIG));
+        let is_known = includes.all(|section| is_ours(section.meta()) || is_standby(section.values("path")));
+        Decline::when(!is_known, "the config has a conditional include")?;
         let read = |variable: &str, key: &str| {
             let configured =
                 || ["committer", "user"].iter().find_map(|section| self.config(&format!("{section}.{key}")));

@@ -31,15 +31,19 @@ impl Repo {
 impl FastStatus {
     /// Returns what [`Worktree::dirty`] does.
     pub fn dirty(&self) -> Result<Vec<Dirty>> {
-        self.status(self.index().as_ref(), false)
+        self.status(self.index().as_ref(), false, &[])
     }
 
-    /// Returns what [`Worktree::dirty_and_ignored`] and [`Worktree::assumed_unchanged`] do.
-    pub fn everything(&self) -> Result<(Vec<Dirty>, Vec<RepoPath>)> {
+    /// Returns what [`Worktree::dirty_and_ignored`] and [`Worktree::assumed_unchanged`] do. None of the `doubted` files is
+    /// called unchanged unless git says so.
+    pub fn everything(&self, doubted: &[RepoPath]) -> Result<(Vec<Dirty>, Vec<RepoPath>)> {
         let index = self.index();
         let no_flags =
             index.as_ref().is_ok_and(|index| index.state.entries().iter().all(|entry| entry.flags.is_empty()));
-        Ok((self.status(index.as_ref(), true)?, if no_flags { Vec::new() } else { self.tree.assumed_unchanged()? }))
+        Ok((
+            self.status(index.as_ref(), true, doubted)?,
+            if no_flags { Vec::new() } else { self.tree.assumed_unchanged()? },
+        ))
     }
 
     /// Reads the index, if it is certain that nothing is staged.
@@ -50,15 +54,16 @@ impl FastStatus {
     }
 
     /// Returns the files that have changed for certain, and the few paths that git has to look at.
-    fn scan(&self, index: &Index) -> Result<(Vec<RepoPath>, Vec<RepoPath>), Decline> {
+    fn scan(&self, index: &Index, doubted: &[RepoPath]) -> Result<(Vec<RepoPath>, Vec<RepoPath>), Decline> {
         let WorktreeScan { resized, mut uncertain, unknown } =
             WorktreeScan::run(index, &self.tree.root).ok_or(Decline::Case("the top folder cannot be listed"))?;
         uncertain.extend(unknown.into_iter().filter(|path| !path.as_path().ends_with(".git")));
+        uncertain.extend(doubted.iter().filter(|path| !resized.contains(path)).cloned());
         Decline::when(uncertain.len() > FEW, "many paths may have changed").map(|()| (resized, uncertain))
     }
 
-    fn status(&self, index: Result<&Index, &Decline>, ignored: bool) -> Result<Vec<Dirty>> {
-        let scan = index.map_err(Decline::clone).and_then(|index| self.scan(index));
+    fn status(&self, index: Result<&Index, &Decline>, ignored: bool, doubted: &[RepoPath]) -> Result<Vec<Dirty>> {
+        let scan = index.map_err(Decline::clone).and_then(|index| self.scan(index, doubted));
         let Some((resized, uncertain)) = FastPath::Status.report(scan) else { return self.tree.status(ignored, &[]) };
         let mut dirty = if uncertain.is_empty() { Vec::new() } else { self.tree.status(ignored, &uncertain)? };
         let resized = resized.into_iter().map(|path| Dirty { path, state: DirtyState::Changed, staged_only: None });

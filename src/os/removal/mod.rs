@@ -4,14 +4,15 @@
 //! the folder may hold someone's work, the caller takes an [`Inventory`] before saving it, and only
 //! files that still match the inventory are deleted. What cannot go is kept and named.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File, Metadata};
-use std::hash::{DefaultHasher, Hasher};
-use std::io::Read;
-use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+mod deletion;
+mod inventory;
 
-use crate::os::{self, failpoint, files};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub use self::deletion::Deletion;
+pub use self::inventory::Inventory;
+use crate::os::{self, files};
 use crate::util::error::{AtPath, Error, Result};
 use crate::util::{notice, parallel, text};
 
@@ -27,188 +28,6 @@ fn beside(folder: &Path, prefix: &str) -> PathBuf {
     folder.with_file_name(format!("{prefix}-{}", files::name_of(folder)))
 }
 
-#[derive(PartialEq)]
-struct InventoryEntry {
-    stamp: os::Stamp,
-    /// Unlike the stamp, these stay the same when another hard link to the file is deleted.
-    size_and_date: (u64, Option<SystemTime>),
-    /// A hash of the content, kept for a file so new that a second write could get the same date.
-    digest: Option<u64>,
-}
-
-/// What a folder held at one moment, by paths from its top.
-#[derive(Default)]
-pub struct Inventory {
-    root: PathBuf,
-    files: BTreeMap<PathBuf, InventoryEntry>,
-    /// The folders, outermost first and starting with the top. It is empty if there was no folder.
-    folders: Vec<PathBuf>,
-    unreadable: Vec<PathBuf>,
-    /// Paths that are deleted whatever they hold.
-    disposable: Vec<PathBuf>,
-    /// Paths that must be saved though they lie in something disposable.
-    exceptions: Vec<PathBuf>,
-    /// Paths that stay whatever they hold.
-    kept: Vec<PathBuf>,
-}
-
-impl Inventory {
-    /// Lists what a folder holds now. The inventory is empty where `root` is missing, a file or a link.
-    pub fn take(root: &Path) -> Result<Self> {
-        /// FAT dates files to two seconds.
-        const COARSEST_CLOCK: Duration = Duration::from_secs(2);
-        let recently = SystemTime::now() - COARSEST_CLOCK;
-        Self::list(root, &|_, found| found.modified().is_ok_and(|time| time >= recently))
-    }
-
-    fn list(root: &Path, is_new: &dyn Fn(&Path, &Metadata) -> bool) -> Result<Self> {
-        let mut inventory = Self { root: root.to_owned(), ..Self::default() };
-        if !is_folder(root)? {
-            return Ok(inventory);
-        }
-        for entry in walkdir::WalkDir::new(root).follow_root_links(false) {
-            let path =
-                entry.as_ref().map_or_else(|error| error.path().unwrap_or(root), |entry| entry.path()).to_owned();
-            let name = path.strip_prefix(root).unwrap_or(&path).to_owned();
-            match files::optional(entry.and_then(|entry| entry.metadata()).map_err(Into::into)) {
-                Ok(None) => {}
-                Err(_) => inventory.unreadable.push(name),
-                Ok(Some(found)) if found.is_dir() => {
-                    require_no_mount(&path)?;
-                    inventory.folders.push(name);
-                }
-                Ok(Some(found)) => {
-                    let digest = (found.is_file() && is_new(&name, &found)).then(|| digest(&path)).flatten();
-                    let state =
-                        InventoryEntry { stamp: os::Stamp::of(&found), size_and_date: size_and_date(&found), digest };
-                    inventory.files.insert(name, state);
-                }
-            }
-        }
-        Ok(inventory)
-    }
-
-    /// Lists the folders of this name, as full paths.
-    pub fn folders_named(&self, name: &str) -> Vec<PathBuf> {
-        self.folders.iter().filter(|folder| folder.ends_with(name)).map(|folder| self.root.join(folder)).collect()
-    }
-
-    /// Lists the folders below the top that hold a file or folder of this name, as full paths, outermost first.
-    pub fn folders_holding(&self, name: &str) -> Vec<PathBuf> {
-        let named = self.folders.iter().chain(self.files.keys()).filter(|path| path.ends_with(name));
-        let holders: BTreeSet<&Path> = named.filter_map(|path| path.parent()).collect();
-        holders.into_iter().filter(|path| *path != Path::new("")).map(|path| self.root.join(path)).collect()
-    }
-
-    /// Lets these paths, such as caches, be deleted even if they change or cannot be read.
-    pub fn dispose_of(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
-        self.disposable.extend(paths);
-    }
-
-    /// Makes changes to these paths count, even where they lie in a disposable one.
-    pub fn watch(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
-        self.exceptions.extend(paths);
-    }
-
-    /// Marks these paths to stay when the folder is deleted.
-    pub fn keep(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
-        self.kept.extend(paths);
-    }
-
-    /// Tells whether a path may be deleted only once it is saved.
-    fn must_be_saved(&self, path: &Path) -> bool {
-        self.exceptions.iter().any(|other| path.starts_with(other))
-            || !self.disposable.iter().chain(&self.kept).any(|other| path.starts_with(other))
-    }
-
-    /// Lists the paths that cannot be looked into, and so cannot have been saved.
-    pub fn unreadable(&self) -> Vec<PathBuf> {
-        self.unreadable.iter().filter(|path| self.must_be_saved(path)).map(|path| self.root.join(path)).collect()
-    }
-
-    /// Lists the files that have been made or written since the inventory was taken.
-    pub fn changes(&self) -> Result<Vec<PathBuf>> {
-        let was_new = |path: &Path, _: &Metadata| self.files.get(path).is_some_and(|state| state.digest.is_some());
-        let now = Self::list(&self.root, &was_new)?;
-        let written = now.files.iter().filter(|(path, state)| self.files.get(*path) != Some(state));
-        Ok(written
-            .map(|(path, _)| path)
-            .chain(&now.unreadable)
-            .filter(|path| self.must_be_saved(path))
-            .cloned()
-            .collect())
-    }
-
-    /// Takes the folder away in one step, so that later writes to its path fail, and then compares it.
-    /// If it has changed it is put back, and the changes are returned.
-    pub fn withdraw(&mut self) -> Result<Vec<PathBuf>> {
-        if self.folders.is_empty() {
-            return Ok(Vec::new());
-        }
-        let home = self.root.clone();
-        let (leaving, removed) = (beside(&home, LEAVING), beside(&home, REMOVED));
-        finish(&home)?;
-        files::rename(&home, &leaving).at("remove", &home)?;
-        self.root = leaving;
-        let changes = failpoint::reach("removal.withdrawn").and_then(|()| self.changes());
-        if changes.as_ref().is_ok_and(Vec::is_empty) {
-            files::rename(&self.root, &removed).at("remove", &home)?;
-            self.root = removed;
-        } else {
-            put_back(&home)?;
-            self.root = home;
-        }
-        changes
-    }
-
-    /// Deletes what the inventory lists. A program that stands in the folder can still write there, so each
-    /// file is looked at once more, and a folder goes only if it is empty. Returns the folder if it remains.
-    pub fn delete(self) -> Result<Option<PathBuf>> {
-        if self.folders.is_empty() {
-            return Ok(None);
-        }
-        failpoint::reach("removal.compared")?;
-        let is_kept = |path: &Path| self.kept.iter().any(|kept| path.starts_with(kept));
-        let folders: Vec<PathBuf> =
-            self.folders.iter().filter(|folder| !is_kept(folder)).map(|folder| self.root.join(folder)).collect();
-        // Whatever fails from here on stays, and so is reported.
-        folders.iter().for_each(|folder| drop(os::make_writable_folder(folder)));
-        for path in self.disposable.iter().filter(|path| !is_kept(path)) {
-            let _ = delete_all(&self.root.join(path));
-        }
-        let saved: Vec<(&PathBuf, &InventoryEntry)> =
-            self.files.iter().filter(|(path, _)| self.must_be_saved(path)).collect();
-        parallel::map(&saved, THREADS.min(saved.len() / 16), |(name, state)| {
-            let path = self.root.join(name);
-            let found = path.symlink_metadata().ok().filter(|found| !found.is_dir());
-            found
-                .filter(|found| size_and_date(found) == state.size_and_date)
-                .map(|found| os::remove(&path, &found).is_ok())
-        });
-        folders.iter().rev().for_each(|folder| drop(fs::remove_dir(folder)));
-        match files::stat(&self.root)? {
-            Some(_) if files::name_of(&self.root).starts_with(REMOVED) => keep_aside(&self.root).map(Some),
-            found => Ok(found.map(|_| self.root)),
-        }
-    }
-}
-
-fn size_and_date(found: &Metadata) -> (u64, Option<SystemTime>) {
-    (found.len(), found.modified().ok())
-}
-
-fn digest(path: &Path) -> Option<u64> {
-    let mut file = File::open(path).ok()?;
-    let mut hasher = DefaultHasher::new();
-    let mut buffer = [0; 1 << 15];
-    loop {
-        match file.read(&mut buffer).ok()? {
-            0 => return Some(hasher.finish()),
-            count => hasher.write(&buffer[..count]),
-        }
-    }
-}
-
 fn is_folder(path: &Path) -> Result<bool> {
     Ok(files::stat(path)?.is_some_and(|found| found.is_dir()))
 }
@@ -220,8 +39,8 @@ fn require_no_mount(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Gives a folder a name that nothing deletes.
-fn keep_aside(folder: &Path) -> Result<PathBuf> {
+/// Gives a folder a name that nothing deletes, and returns its new path.
+pub fn keep_aside(folder: &Path) -> Result<PathBuf> {
     let name = files::name_of(folder).replacen(&format!("{REMOVED}-"), "", 1);
     let place = folder.with_file_name(format!("_kept-{name}-{}", &text::nonce()[..8]));
     files::rename(folder, &place).at("move", folder).map(|()| place)
@@ -243,7 +62,12 @@ pub fn put_back(folder: &Path) -> Result<()> {
 
 /// Tells whether the folder is missing because a removal that had saved it was killed.
 pub fn is_under_way(folder: &Path) -> bool {
-    beside(folder, REMOVED).is_dir()
+    withdrawn(folder).is_dir()
+}
+
+/// Returns where a folder is once it has been saved and withdrawn.
+pub fn withdrawn(folder: &Path) -> PathBuf {
+    beside(folder, REMOVED)
 }
 
 /// Deletes what a killed removal has left of the folder.
