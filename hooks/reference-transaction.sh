@@ -1,4 +1,4 @@
-@PASSED@@FIND@if [ "$1" = prepared ] && [ -z "${TABS_UNGUARDED-}" ] && IFS= read -r tabs_refs; then
+@FIND@if [ "$1" = prepared ] && [ -z "${TABS_UNGUARDED-}" ] && IFS= read -r tabs_refs; then
   # Builtins suffice for the usual one or two lines, and so most calls start no process.
   if IFS= read -r tabs_line; then
     tabs_refs="$tabs_refs
@@ -17,8 +17,7 @@ $(printf '%s\n' "$tabs_line"; cat)"
     [ -e "${GIT_DIR:-.git}/tabs-landed" ] || { read -r tabs_line </proc/$PPID/cmdline; } 2>/dev/null || :
     case $tabs_line in gitcommit | gitcommit-*) ;; *)
       # Packing may delete loose refs while the pack that it wrote is in place.
-      { case $tabs_line in gitpack-refs*) tabs_passed "${0%/*}/../tabs" ;; *) false ;; esac &&
-        [ "${0%/*}/../packed-refs" -ef "${0%/*}/../tabs/passed-pack" ]; } ||
+      { [ "${tabs_line#gitpack-refs}" != "$tabs_line" ] && [ "${0%/*}/../packed-refs" -ef "${0%/*}/../tabs/passed-pack/$PPID" ]; } ||
         { tabs_find && "$tabs_binary" git-hook @HOOK@; } <<TABS_REFS || tabs_status=$?
 $tabs_refs
 TABS_REFS

@@ -69,6 +69,7 @@ fn an_edit_to_a_large_committed_file_is_parked_and_merged_back() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_folder_is_promoted_with_one_git_for_its_files_and_as_git_add_would_store_them() {
     let lab = Lab::new();
     lab.commit(".gitattributes", "*.txt text\n*.up filter=upper\n", "Attributes");

@@ -74,6 +74,7 @@ fn a_spare_brings_its_dependencies_as_long_as_they_are_the_right_ones() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn what_would_not_survive_the_move_is_made_in_the_tab() {
     for (more, why) in [
         ("printf '\\0%s' $PWD > deps/binary", "deps/binary would not work"),

@@ -28,6 +28,7 @@ fn a_job_ends_with_its_tab_with_no_later_command() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn gc_ends_the_orphans_of_a_killed_supervisor_and_no_other_tabs() {
     let site: Site = Site::new();
     let (dead, live): (Tab, Tab) = (site.enter("dead"), site.enter("live"));
@@ -64,6 +65,7 @@ fn a_process_that_reuses_a_recorded_pid_gets_no_signal() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_setsid_server_started_under_enter_ends_with_its_tab_alone() {
     let site: Site = Site::new();
     let server = |name: &str| format!("setsid -f sh -c '{}'", stays(name));
@@ -162,6 +164,7 @@ fn enter_and_whoami_end_a_dead_tabs_processes_and_leave_its_folders_for_a_day() 
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_hundred_killed_tabs_leave_nothing_behind() {
     let site: Site = Site::new();
     for number in 0..100 {

@@ -115,6 +115,7 @@ fn a_commit_that_a_merge_driver_would_drop_has_not_landed() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn the_targets_of_links_survive() {
     let lab: Lab = Lab::new();
     lab.write("../outside/file", "safe");

@@ -15,11 +15,13 @@ mod dependencies;
 mod docs;
 mod drafts;
 mod enter;
+#[cfg(unix)]
 mod fixture;
 mod fleet;
 mod flow;
 mod gc;
 mod guard;
+#[cfg(unix)]
 mod guessed_owner;
 mod guides;
 mod hooks;
@@ -48,6 +50,7 @@ mod snapshots;
 mod spares;
 mod status;
 mod steps;
+#[cfg(unix)]
 mod strays;
 mod supervision;
 mod teams;

@@ -129,6 +129,7 @@ fn a_file_that_a_smudge_filter_lengthens_is_clean_after_it_lands() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_link_that_is_checked_out_as_a_file_lands_as_a_link() {
     let lab: Lab = Lab::new();
     lab.sh("ln -s README.md link && git add link && git commit -qm Link && git config core.symlinks false").ok();

@@ -41,6 +41,7 @@ fn unrelated_staged_unstaged_and_untracked_work_is_kept() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn an_overlap_with_uncommitted_work_is_refused_and_changes_nothing() {
     for (path, work) in [
         ("src/b.txt", "echo mine >src/b.txt"),
@@ -111,6 +112,7 @@ fn after_a_conflict_sync_resolve_and_promote_work() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn authors_modes_links_deletions_and_renames_survive_a_replay() {
     let lab: Lab = Lab::new();
     let tab: Tab = lab.enter("a");

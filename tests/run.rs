@@ -90,6 +90,7 @@ fn a_timed_out_job_leaves_nothing_that_could_write_a_late_result() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_writer_is_dead_when_its_job_returns_however_it_hid() {
     for line in [
         "sh writer & wait",
@@ -120,6 +121,7 @@ fn children_get_the_grace_period_to_write_the_result_and_no_longer() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn processes_that_the_shell_started_before_becoming_tabs_are_not_the_jobs() {
     let site: Site = Site::new();
     site.write("server", stays("server"));
@@ -225,6 +227,7 @@ fn an_outcome_names_its_limits_and_their_sources() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_detached_job_is_listed_read_awaited_and_stopped_by_its_own_tab() {
     let site: Site = Site::new();
     let (one, two): (Tab, Tab) = (site.enter("one"), site.enter("two"));
@@ -254,6 +257,7 @@ fn an_unnamed_job_does_not_take_the_name_of_one_that_may_be_waited_for() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_job_whose_first_process_ends_at_once_can_still_be_stopped() {
     let site: Site = Site::new();
     let tab: Tab = site.enter("one");
@@ -266,6 +270,7 @@ fn a_job_whose_first_process_ends_at_once_can_still_be_stopped() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_job_whose_supervisor_was_killed_is_lost_and_swept_up() {
     let site: Site = Site::new();
     let tab: Tab = site.enter("one");

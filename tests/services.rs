@@ -11,6 +11,7 @@ fn attach(tab: &Tab, idle: &str, line: &str) -> Value {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn simultaneous_attaches_start_one_process() {
     let site: Site = Site::new();
     let tabs: Vec<Tab> = (0..8).map(|number| site.enter_with(&format!("t{number}"), &["--sidecar-only"])).collect();
@@ -24,6 +25,7 @@ fn simultaneous_attaches_start_one_process() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_service_outlives_its_starter_and_stops_by_itself_after_its_last_tab() {
     for dies in [false, true] {
         let site: Site = Site::new();
@@ -46,6 +48,7 @@ fn a_service_outlives_its_starter_and_stops_by_itself_after_its_last_tab() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_service_is_reused_within_its_idle_time() {
     let site: Site = Site::new();
     let tab: Tab = site.enter("one");
@@ -57,6 +60,7 @@ fn a_service_is_reused_within_its_idle_time() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_service_that_daemonises_is_still_owned() {
     let site: Site = Site::new();
     let tab: Tab = site.enter("one");

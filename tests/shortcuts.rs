@@ -88,6 +88,7 @@ fn a_setting_or_an_extension_that_a_fast_path_does_not_understand_leaves_the_job
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn status_and_snapshots_in_passing_see_what_git_sees() {
     let lab: Lab = varied();
     let edits: [&str; 24] = [
@@ -146,6 +147,7 @@ fn a_plain_status_or_promote_has_git_read_no_whole_index() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn after_each_landing_git_finds_both_indexes_whole_and_their_cached_trees_true() {
     let lab: Lab = varied();
     let tab: Tab = lab.enter("a");

@@ -21,6 +21,7 @@ fn listing(place: &Place) -> String {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_restore_is_byte_exact_even_after_git_prunes_everything() {
     for format in ["sha1", "sha256"] {
         let lab: Lab = Lab::with("re:po", &[&format!("--object-format={format}")]);
@@ -132,6 +133,7 @@ fn old_snapshots_expire_by_age() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_restore_first_saves_what_it_replaces() {
     let lab: Lab = Lab::new();
     lab.sh("echo old >f; mkdir d; echo old >d/f").ok();

@@ -54,6 +54,7 @@ fn hold_maker(lab: &Lab) -> (Tab, PathBuf) {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_spare_is_brought_to_the_tip_and_replaced_and_git_never_lists_it() {
     let lab: Lab = Lab::new();
     let _first: Tab = lab.enter("a");

@@ -11,7 +11,7 @@ use crate::project::{Project, SIDECARS};
 use crate::snapshot::{self, Cause, FileKind, Reach, SkipReason, Skipped, Snapshot, Subject};
 use crate::tab::{Tab, TabWorktree};
 use crate::util::error::{Error, Result};
-use crate::util::text;
+use crate::util::{parallel, text};
 
 /// A tab whose files may now be deleted.
 pub struct SavedTab {
@@ -33,7 +33,8 @@ pub fn save(project: &Project, tab: &Tab, with_work: WithWork, expects_work: boo
     for attempt in 0..ATTEMPTS {
         // The files are listed before anything is judged or saved, so that each later write shows as a change.
         let checkout = TabWorktree::of(project, tab)?;
-        let (mut worktree, mut sidecar) = (list_worktree(tab, &checkout)?, list_sidecar(project, tab)?);
+        let (worktree, sidecar) = parallel::both(|| list_worktree(tab, &checkout), || list_sidecar(project, tab));
+        let (mut worktree, mut sidecar) = (worktree?, sidecar?);
         let head = checkout.tree().map(|tree| project.repo.head_commit(tree)).transpose()?.flatten();
         let unlanded = Unlanded::of(project, tab)?.require_none(tab, force || expects_work && attempt == 0)?;
 

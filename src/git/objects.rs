@@ -188,6 +188,19 @@ impl Objects {
         Ok(changes.into_iter().filter_map(|change| Some((change.path, change.new?))).collect())
     }
 
+    /// Lists the submodules in `tree`, which lies at `path`.
+    pub fn submodules(&self, tree: Oid, path: &RepoPath) -> Result<Vec<RepoPath>> {
+        let (mut found, mut buffer): (Vec<RepoPath>, Vec<u8>) = Default::default();
+        for entry in Fetching(self).find_tree(&tree.0, &mut buffer)?.entries {
+            match Entry::from(&entry) {
+                Entry { mode: Mode::Folder, id } => found.extend(self.submodules(id, &path.join(entry.filename))?),
+                Entry { mode: Mode::Submodule, .. } => found.push(path.join(entry.filename)),
+                _ => {}
+            }
+        }
+        Ok(found)
+    }
+
     /// Lists the files that differ between two trees, in path order. A rename is a deletion and an addition.
     pub fn diff(&self, old: Oid, new: Oid) -> Result<Vec<Change>> {
         let folder = |id: Oid| Some(Entry { mode: Mode::Folder, id });

@@ -125,9 +125,8 @@ pub fn give_pass(project: &Project, git: &Process) -> Result<()> {
 /// Lets this `git pack-refs` delete its loose refs unchecked, for as long as the pack that it is about to put in place
 /// stays there. That pack has them all. The script compares it with a hard link, since git replaces a pack by a rename.
 pub fn pass_packing(project: &Project, git: &Process) -> Result<()> {
-    let link = project.state.passed_pack();
-    // The pass goes first, so that an earlier command's never fits this pack.
-    give_pass(project, git).and_then(|()| files::remove(&link))?;
+    let link = project.state.passed_pack().join(git.pid.to_string());
+    files::remove(&project.state.passed_pack()).and_then(|()| files::make_parent(&link))?;
     std::fs::hard_link(project.repo.common_dir.join("packed-refs.new"), &link).at("write", &link)
 }
 

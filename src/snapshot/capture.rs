@@ -181,8 +181,7 @@ impl<'a> Capture<'a> {
     /// that is not checked out.
     fn add_submodules(&mut self, repo: &Repo, tree: &Worktree, prefix: &RepoPath) -> Result<()> {
         let Some(head) = repo.head_commit(tree)? else { return Ok(()) };
-        let committed = repo.objects.files(repo.objects.tree_of(head)?, &RepoPath::default())?;
-        for (path, _) in committed.iter().filter(|(_, entry)| entry.mode == Mode::Submodule) {
+        for path in &repo.objects.submodules(repo.objects.tree_of(head)?, &RepoPath::default())? {
             let folder = path.on_disk(&tree.root);
             let outer = prefix.join(path);
             let is_folder = path.non_dir_ancestor(&tree.root)?.is_none()

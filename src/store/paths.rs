@@ -67,7 +67,7 @@ impl StateDir {
         monitor = "monitor.json";
         /// Returns the note by which a git command that has been judged skips a second check.
         commit_pass = "commit-pass";
-        /// Returns the hard link to the `packed-refs` that the last `git pack-refs` wrote.
+        /// Returns the folder with a hard link to the `packed-refs` that the last `git pack-refs` wrote, named by its pid.
         passed_pack = "passed-pack";
         /// Returns the folder that says, for each ended tab's worktree that is yet to be deleted, what was saved of it.
         trash = "trash";

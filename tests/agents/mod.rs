@@ -2,9 +2,11 @@
 
 mod more;
 mod news;
+#[cfg(unix)]
 mod sessions;
 mod settings;
 pub mod stand_in;
+#[cfg(unix)]
 mod strays;
 
 use serde_json::{Value, json};
@@ -65,6 +67,7 @@ fn silent(ran: Ran) {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn each_agent_is_entered_briefed_guarded_and_steered_to_its_worktree() {
     for agent in AGENTS {
         let lab: Lab = Lab::new();
@@ -300,6 +303,7 @@ fn the_official_mcp_client_claims_and_promotes() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn settings_are_never_written_through_a_tracked_link_out_of_the_repository() {
     let lab: Lab = Lab::new();
     lab.write("../outside/hooks.json", "{}");

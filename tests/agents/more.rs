@@ -161,6 +161,7 @@ fn where_the_monitor_is_off_the_hook_saves_what_git_would_drop() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_new_session_replaces_an_idle_one_and_runs_beside_a_busy_one() {
     for (name, variable, tool, answer) in [
         ("opencode", "OPENCODE_SESSION_ID", "tabs_promote", "input"),
@@ -188,6 +189,7 @@ fn a_new_session_replaces_an_idle_one_and_runs_beside_a_busy_one() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn opencodes_server_gives_every_session_a_tab() {
     let lab = Lab::new();
     let mut server = StandIn::under(&lab, "opencode", &[], &["serve"]);

@@ -50,6 +50,7 @@ fn a_message_arrives_once_at_whichever_event_comes_next() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_message_waits_for_an_event_whose_answer_the_model_sees() {
     let lab = Lab::new();
     let mut gemini = StandIn::start(&lab, "gemini");
@@ -159,6 +160,7 @@ fn an_agent_that_stops_with_unlanded_work_is_reminded_once() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn status_shows_what_each_session_is_doing() {
     let lab = Lab::new();
     let _without_hooks = lab.enter("shell");

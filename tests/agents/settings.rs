@@ -177,6 +177,7 @@ fn the_users_hooks_serve_codexs_own_worktrees_until_the_last_repository_is_unins
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn doctor_says_in_which_live_sessions_hooks_have_fired_and_which_worktrees_have_none() {
     let lab = Lab::new();
     lab.tabs(&["init", "--agent", "claude"]).ok();
@@ -207,6 +208,7 @@ fn ignored_instructions_are_in_the_tab_and_an_edit_to_them_is_kept() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_server_of_the_users_with_our_name_and_a_linked_file_stay() {
     let lab = Lab::new();
     let (name, own) = (".gemini/settings.json", json!({ "command": "browser-tabs" }));

@@ -32,6 +32,7 @@ fn with_the_remote_down_nothing_is_granted() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_silent_server_is_given_up_on_and_holds_up_no_commit() {
     let (_origin, one, _): (Lab, Lab, Lab) = pair("");
     let (a, b, open): (Tab, Tab, AtomicUsize) = (one.enter("a"), light(&one, "b"), AtomicUsize::new(0));

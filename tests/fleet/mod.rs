@@ -1,7 +1,6 @@
 //! Claims that several clones share through their remote.
 
 mod faults;
-#[cfg(unix)]
 mod gitea;
 mod leases;
 mod servers;

@@ -72,6 +72,7 @@ fn a_copys_agent_settings_name_the_copy_and_its_uninstall_spares_the_original() 
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn an_upgrade_behind_a_link_goes_unnoticed() {
     let (lab, amber) = busy("repo");
     lab.sh(&format!("mkdir -p ~/cellar/1 ~/bin && cp '{TABS}' ~/cellar/1 && ln -s ~/cellar/1/tabs ~/bin && PATH=~/bin:$PATH && tabs init --agent claude")).ok();

@@ -4,6 +4,7 @@ use super::busy;
 use crate::lab::{Place, Ran, TABS};
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn the_table_of_shell_lines_has_no_miss_and_no_false_refusal() {
     let (lab, amber) = busy("repo");
     let [birch, _t100, _u07] = ["birch", "t100", "u07"].map(|id| lab.enter(id));

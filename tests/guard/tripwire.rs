@@ -583,6 +583,7 @@ fn git_is_told_to_keep_the_tripwire_on_remote_file_systems() {
 }
 
 /// Git drops its monitor there on macOS and Windows, and on Linux from 2.55.
+#[cfg(unix)]
 #[test]
 #[ignore = "needs python3-fusepy and /dev/fuse"]
 fn git_is_stopped_on_a_fuse_file_system() {

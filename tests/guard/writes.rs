@@ -12,6 +12,7 @@ pub(super) fn others_files(lab: &Lab) -> String {
 
 /// Each line is run in the shared tree. It is denied exactly if it really changes files that are not the tab's.
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_line_is_denied_if_and_only_if_it_changes_the_files_of_others() {
     let (lab, amber) = busy("repo");
     let _birch: Tab = lab.enter("birch");

@@ -1,7 +1,6 @@
 //! A real Gitea on loopback, which `.ci/gitea` installs.
 
 use std::net::SocketAddr;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
@@ -26,7 +25,9 @@ fn command(home: &Path, arguments: &[&str]) -> Command {
     let mut command = clean(std::env::var_os("TABS_TEST_GITEA").expect("TABS_TEST_GITEA names the program"), home);
     command.args(arguments).arg("--work-path").arg(home).arg("--config").arg(home.join("app.ini"));
     // Gitea does not run as root.
+    #[cfg(unix)]
     if rustix::process::geteuid().is_root() {
+        use std::os::unix::process::CommandExt;
         for path in [home, &home.join("app.ini")] {
             std::os::unix::fs::chown(path, Some(NOBODY), Some(NOBODY)).unwrap();
         }

@@ -1,6 +1,5 @@
 //! A temporary repository with its own HOME and git config, and the means to act in it.
 
-#[cfg(unix)]
 pub mod gitea;
 mod run;
 pub mod server;

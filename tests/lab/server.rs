@@ -46,15 +46,23 @@ pub fn with_server(serve: impl Fn(TcpStream) + Sync, test: impl FnOnce(&str)) {
 }
 
 /// The test holds the port, as inetd would, so that no other can take it first.
-#[cfg(unix)]
 pub fn git_daemon(home: &Path, stream: TcpStream) {
-    use std::os::fd::OwnedFd;
-    let mut command: Command = daemon(home);
-    command.arg("--inetd");
-    let mut daemon: Child =
-        command.stdin(OwnedFd::from(stream.try_clone().unwrap())).stdout(OwnedFd::from(stream)).spawn().unwrap();
-    drop(command);
-    daemon.wait().unwrap();
+    converse(daemon(home).arg("--inetd"), stream);
+}
+
+/// Runs a command with a connection as its stdin and stdout. Windows cannot hand a socket over for that, so this copies.
+pub fn converse(command: &mut Command, stream: TcpStream) {
+    let mut child: Child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut input, mut output, stream) = (child.stdin.take().unwrap(), child.stdout.take().unwrap(), &stream);
+    stream.set_nodelay(true).unwrap();
+    let relay = |from: &mut dyn Read, to: &mut dyn Write| std::io::copy(from, to).is_ok();
+    std::thread::scope(|scope| {
+        scope.spawn(move || relay(&mut &*stream, &mut input));
+        relay(&mut output, &mut &*stream);
+        drop(output);
+        let _ = stream.shutdown(std::net::Shutdown::Both);
+    });
+    child.wait().unwrap();
 }
 
 fn daemon(home: &Path) -> Command {

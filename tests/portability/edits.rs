@@ -56,6 +56,7 @@ fn a_file_saved_after_the_last_look_at_it_is_kept() {
     save_after_the_last_look(&|_| Lab::new());
 }
 
+#[cfg(unix)]
 #[test]
 #[ignore = "needs python3-fusepy and /dev/fuse"]
 fn it_is_kept_where_two_files_cannot_be_exchanged_too() {

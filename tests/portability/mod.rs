@@ -1,13 +1,13 @@
 //! Real file systems and names, and what users hang on git's own way of landing.
 
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod caseless;
 #[cfg(unix)]
 mod differential;
 mod edits;
 mod extras;
 mod hints;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 pub mod mount;
 mod names;
 

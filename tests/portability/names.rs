@@ -139,6 +139,7 @@ fn a_path_lands_only_if_git_would_check_it_out() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn nothing_is_drafted_or_landed_through_a_link_or_outside_the_drafts() {
     let lab: Lab = Lab::new();
     let tab: Tab = lab.enter_with("a", &["--sidecar-only"]);

@@ -234,6 +234,7 @@ fn work_that_a_soft_reset_staged_is_not_taken_for_an_old_index() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn aborting_a_rebase_that_began_during_a_landing_does_not_rewind_it() {
     let (lab, amber) = lab_with_work();
     lab.commit("mine", "mine\n", "Mine");

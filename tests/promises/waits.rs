@@ -32,6 +32,7 @@ fn a_wait_for_the_index_names_the_git_command() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_suspended_promote_is_resumed_by_the_next() {
     for point in ["promote.queued", "land.swapped"] {
         let lab = Lab::new();
@@ -47,6 +48,7 @@ fn a_suspended_promote_is_resumed_by_the_next() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn one_that_stays_suspended_is_named_in_a_refusal() {
     let lab = Lab::new();
     let [amber, birch] = ["amber", "birch"].map(|id| tab_with_work(&lab, id));

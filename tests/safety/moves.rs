@@ -41,6 +41,7 @@ fn assert_ends(shared: &Place, top: &Place) {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_tab_resumes_with_its_work_after_each_kind_of_move() {
     for (line, shared, worktree) in [
         ("mv w moved", "moved/repo", "moved/repo.tabs/a"),

@@ -53,6 +53,7 @@ fn a_commit_made_after_the_snapshot_is_kept() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn what_a_program_standing_in_the_folder_writes_at_the_last_moment_stays() {
     let lab: Lab = without_spares("");
     let _tab: Tab = lab.enter("a");
@@ -105,6 +106,7 @@ fn a_folder_that_an_earlier_release_took_over_keeps_the_files_that_are_older_tha
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn no_committed_link_aims_a_sidecar_at_someones_files() {
     for link in [
         "ln -s ~/outside data",
@@ -123,6 +125,7 @@ fn no_committed_link_aims_a_sidecar_at_someones_files() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_link_that_took_the_place_of_a_tabs_folder_is_not_followed() {
     let lab: Lab = without_spares("");
     let tab: Tab = lab.enter("a");
@@ -191,6 +194,7 @@ fn a_worktree_that_cannot_be_found_keeps_its_tab_and_what_was_staged() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_sidecar_on_a_disk_that_is_not_there_keeps_its_tab() {
     let lab: Lab = without_spares("");
     lab.sh("mkdir ../disk; ln -s ../disk data").ok();

@@ -6,6 +6,7 @@ use super::{configured, every_file};
 use crate::lab::Lab;
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn diff_has_all_of_a_tabs_work_and_changes_nothing() {
     let lab = configured("");
     lab.commit(".gitignore", "ignored\n", "Ignore");

@@ -36,6 +36,7 @@ fn what_an_agent_writes_as_it_ends_is_kept() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn an_agents_own_leave_does_not_end_it() {
     let lab = configured("");
     assert_eq!(lab.tabs(&["enter", "a", "--", "sh", "-c", "tabs leave && echo still here"]).ok().out, "still here");
@@ -48,6 +49,7 @@ fn an_agents_own_leave_does_not_end_it() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn an_agent_that_tabs_did_not_start_gets_no_signal_and_keeps_its_folder() {
     let lab = configured("");
     let mut claude = StandIn::start(&lab, "claude");

@@ -12,6 +12,7 @@ fn texts(place: &Place, flags: &[&str]) -> Vec<String> {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn the_person_gets_what_is_sent_to_them_and_no_agent_takes_it() {
     let lab = configured("");
     let [a, b] = ["a", "b"].map(|id| lab.enter(id));
@@ -30,6 +31,7 @@ fn the_person_gets_what_is_sent_to_them_and_no_agent_takes_it() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_pinned_message_reaches_later_tabs_until_it_is_taken_down() {
     let lab = configured("");
     let a = lab.enter("a");

@@ -49,6 +49,7 @@ fn no_more_run_at_once_than_there_are_slots() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn waiting_counts_against_no_limit_and_ctrl_c_gives_the_place_up() {
     let lab = configured("[slots]\nbuild = 1");
     let a = lab.enter("a");

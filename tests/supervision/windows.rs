@@ -71,6 +71,7 @@ fn attach_goes_to_the_window_from_inside_and_outside_tmux() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn without_tmux_no_tab_is_made() {
     let lab = configured("");
     lab.sh("mkdir ~/bin && ln -s \"$(command -v git)\" ~/bin/git").ok();

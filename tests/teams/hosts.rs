@@ -1,10 +1,9 @@
 //! What hosted remotes do: limit requests, refuse refs, and speak ssh.
 
-use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicI32, Ordering};
 
 use super::{origin, push_commit, subjects};
-use crate::lab::server::{Request, clone, colleague, published, with_server};
+use crate::lab::server::{Request, clone, colleague, converse, published, with_server};
 use crate::lab::system::clean;
 use crate::lab::{Lab, all_at_once};
 
@@ -85,13 +84,7 @@ fn claims_and_branches_go_over_ssh_and_a_bad_key_asks_nothing() {
         format!("HostKey {home}/host\nAuthorizedKeysFile {home}/user.pub\nStrictModes no\nUsePAM no\nLogLevel QUIET\nSetEnv HOME={home}\n"),
     );
     // The test holds the port, as inetd would.
-    let sshd = |stream: std::net::TcpStream| {
-        let mut command = clean("/usr/sbin/sshd", &owner.home);
-        command.args(["-i", "-f", "sshd_config"]).stdin(OwnedFd::from(stream.try_clone().unwrap()));
-        let mut child = command.stdout(OwnedFd::from(stream)).spawn().unwrap();
-        drop(command);
-        child.wait().unwrap();
-    };
+    let sshd = |stream| converse(clean("/usr/sbin/sshd", &owner.home).args(["-i", "-f", "sshd_config"]), stream);
     with_server(sshd, |address| {
         let use_key = |lab: &Lab, key: &str| {
             let options =

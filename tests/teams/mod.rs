@@ -4,7 +4,6 @@ mod adopt;
 mod branches;
 #[cfg(unix)]
 mod forges;
-#[cfg(unix)]
 mod gitea;
 mod hosts;
 mod layouts;

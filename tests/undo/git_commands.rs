@@ -70,6 +70,7 @@ fn each_destructive_command_is_undone_and_redone() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn what_was_written_and_committed_since_stays() {
     let (lab, amber) = busy();
     amber.git(&["reset", "--hard", "HEAD~"]);
