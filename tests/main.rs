@@ -58,4 +58,5 @@ mod teams;
 mod torture;
 mod trace;
 mod undo;
+#[cfg(unix)]
 mod virtualenvs;

@@ -141,6 +141,7 @@ fn what_a_job_detaches_for_another_tab_outlives_it() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn streams_environment_and_exit_codes_are_the_commands_own() {
     let site: Site = Site::new();
     let tab: Tab = site.enter("one");
