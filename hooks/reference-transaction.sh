@@ -11,17 +11,18 @@ $(printf '%s\n' "$tabs_line"; cat)"
 " in *" refs/heads/"* | *" HEAD
 "* | *" refs/stash
 "*)
-    # A commit loses no content. Where /proc shows git's words, which `read` runs together, it is passed here.
+    # Where /proc shows git's words, which `read` runs together, two commands are passed here.
     tabs_line=
-    # Soon after a landing, it may have been made from the index as that was before.
-    [ -e "${GIT_DIR:-.git}/tabs-landed" ] || { read -r tabs_line </proc/$PPID/cmdline; } 2>/dev/null || :
-    case $tabs_line in gitcommit | gitcommit-*) ;; *)
-      # Packing may delete loose refs while the pack that it wrote is in place.
-      { [ "${tabs_line#gitpack-refs}" != "$tabs_line" ] && [ "${0%/*}/../packed-refs" -ef "${0%/*}/../tabs/passed-pack/$PPID" ]; } ||
-        { tabs_find && "$tabs_binary" git-hook @HOOK@; } <<TABS_REFS || tabs_status=$?
+    { read -r tabs_line </proc/$PPID/cmdline; } 2>/dev/null || :
+    case $tabs_line in
+    # A commit loses no content. But soon after a landing, it may have been made from the index as that was before.
+    gitcommit | gitcommit-*) [ ! -e "${GIT_DIR:-.git}/tabs-landed" ] ;;
+    # Packing may delete loose refs while the pack that it wrote is in place.
+    gitpack-refs*) [ "${0%/*}/../packed-refs" -ef "${0%/*}/../tabs/passed-pack/$PPID" ] ;;
+    *) false ;;
+    esac || { tabs_find && "$tabs_binary" git-hook @HOOK@; } <<TABS_REFS || tabs_status=$?
 $tabs_refs
 TABS_REFS
-    esac
   esac
   case $tabs_status in
   0) ;;

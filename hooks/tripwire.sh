@@ -15,7 +15,7 @@ gitcommit* | gitrebase*) if tabs_passed "$tabs_dir/tabs"; then tabs_go_on "$@"; 
 esac
 if tabs_find; then
   # Git goes on as soon as this script ends. So the script outlives tabs, which may die in the middle of a snapshot.
-  trap '' XFSZ
+  trap '' XFSZ 2>/dev/null
   trap : HUP TERM
   "$tabs_binary" git-hook tripwire "$tabs_dir" "" watched
   status=$?

@@ -160,7 +160,9 @@ fn a_step_number_counts_anywhere_in_the_subject_as_git_reads_it() {
 
 #[test]
 fn packing_asks_tabs_once_and_not_for_each_ref() {
-    let (lab, _amber) = busy("repo");
+    let (lab, amber) = busy("repo");
+    amber.commit("x", "x\n", "Work");
+    amber.tabs(&["promote"]).ok();
     lab.sh("for n in $(seq 20); do git branch b$n; done").ok();
     let before = lab.git(&["for-each-ref"]);
     let gate = lab.home.join("gate");
