@@ -148,7 +148,6 @@ fn a_plain_status_or_promote_has_git_read_no_whole_index() {
 
 #[test]
 #[cfg_attr(windows, ignore = "needs Unix")]
-#[cfg_attr(windows, ignore = "has names that Windows forbids")]
 fn after_each_landing_git_finds_both_indexes_whole_and_their_cached_trees_true() {
     let lab: Lab = varied();
     let tab: Tab = lab.enter("a");

@@ -91,15 +91,16 @@ fn is_alone(policy: &Policy, rebase: &Process) -> Result<bool> {
         if READERS.contains(&git.verb.as_str()) || git.verb == "pull" && process.pid == rebase.parent {
             return false;
         }
-        // Such a command has moved to that tree, and no longer shows which repository it has found.
-        let has_moved = git.work_tree.is_some() || process.variable("GIT_WORK_TREE").is_some_and(|tree| tree != ".");
-        let Some(folder) = process.folder().filter(|_| !has_moved) else { return process.still_runs() };
-        let named = ["GIT_DIR", "GIT_COMMON_DIR"].into_iter().filter_map(process.variables()).map(PathBuf::from);
-        // Git may have left the folder from which a relative path counted.
-        let mut git_dirs = named.chain(git.git_dir);
-        let is_here = |path: &PathBuf| places.iter().any(|place| path.starts_with(place));
-        is_here(&folder)
-            || git_dirs.any(|path| is_here(&files::resolve(&folder.join(&path))) || !folder.join(path).exists())
+        // One that is ending has lost its folder, and its arguments before that.
+        let Some(folder) = process.folder() else { return !process.arguments().is_empty() };
+        let variable = process.variables();
+        let git_dir = git.git_dir.or_else(|| variable("GIT_DIR").map(PathBuf::from));
+        // A command that was given a working tree has moved there, so its folder says nothing of its repository.
+        let has_moved = git.work_tree.is_some() || variable("GIT_WORK_TREE").is_some_and(|tree| tree != ".");
+        let is_unknown = has_moved && !git_dir.as_ref().is_some_and(|path| path.is_absolute());
+        let named = git_dir.into_iter().chain(variable("GIT_COMMON_DIR").map(PathBuf::from));
+        let mut paths = named.map(|path| files::resolve(&folder.join(path))).chain([folder.clone()]);
+        is_unknown || paths.any(|path| places.iter().any(|place| path.starts_with(place)))
     };
     let is_git = |process: &Process| process.name.starts_with("git") && !process.name.starts_with("git-tabs");
     Ok(!Process::all().iter().filter(|process| is_git(process) && process.pid != rebase.pid).any(may_miss_hook))

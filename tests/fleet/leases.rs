@@ -140,6 +140,7 @@ fn a_clock_that_jumps_an_hour_neither_frees_nor_ends_a_lease() {
     assert!(ends[0] < ends[1] && ends[1] < ends[2], "the clock was not moved: {ends:?}");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_lease_goes_on_after_the_script_that_claimed_it_until_the_tab_is_evicted() {
     let (origin, one, two): (Lab, Lab, Lab) = pair(&format!("lease = \"{TTL}\""));

@@ -1,18 +1,24 @@
 //! A plain rebase runs without the `reference-transaction` hook, and nothing else does.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use super::{busy, unguarded};
 use crate::lab::{Lab, Place, Running, Tab, wait_until};
 
 const STANDBY: &str = ".git/hooks/.tabs/tabs-standby.config";
 
+/// A git with `--work-tree` may be any repository's, so the test that holds one must not run beside the others.
+static MACHINE: Mutex<()> = Mutex::new(());
+
 /// Amber has commits to rebase. No tree has `main` checked out, so git itself does not protect it.
-fn behind() -> (Lab, Tab) {
+fn behind() -> (MutexGuard<'static, ()>, Lab, Tab) {
+    let turn = MACHINE.lock().unwrap_or_else(PoisonError::into_inner);
     let (lab, amber) = busy("repo");
     for name in ["x", "y", "z"] {
         amber.commit(name, name, "Work");
     }
     unguarded(&lab, "git commit -qam Landed && git switch -qc elsewhere").ok();
-    (lab, amber)
+    (turn, lab, amber)
 }
 
 /// Runs a line, and counts how often a rebase in it has started the hook.
@@ -56,7 +62,7 @@ fn assert_guarded(lab: &Lab, amber: &Tab) {
 
 #[test]
 fn a_plain_rebase_starts_no_ref_hook_and_leaves_the_hooks_as_they_were() {
-    let (lab, amber) = behind();
+    let (_turn, lab, amber) = behind();
     let installed = || lab.sh("cat .git/config .git/hooks/reference-transaction; git config core.hooksPath").out;
     let before = installed();
     assert_eq!(calls(&lab, &amber, "git rebase main"), 0);
@@ -70,7 +76,7 @@ fn a_plain_rebase_starts_no_ref_hook_and_leaves_the_hooks_as_they_were() {
 
 #[test]
 fn every_other_command_is_guarded_during_a_rebase() {
-    let (lab, amber) = behind();
+    let (_turn, lab, amber) = behind();
     let birch = lab.enter("birch");
     amber.tabs(&["step", "next"]).ok();
     let rebase = held_rebase(&lab, &amber);
@@ -87,7 +93,7 @@ fn every_other_command_is_guarded_during_a_rebase() {
 
 #[test]
 fn a_hook_that_is_installed_during_a_rebase_is_kept() {
-    let (lab, amber) = behind();
+    let (_turn, lab, amber) = behind();
     let rebase = held_rebase(&lab, &amber);
     let folder = lab.git(&["rev-parse", "--git-path", "hooks"]);
     lab.write_executable(&format!("{folder}/pre-commit"), "#!/bin/sh\necho my own hook >&2\n");
@@ -98,7 +104,7 @@ fn a_hook_that_is_installed_during_a_rebase_is_kept() {
 
 #[test]
 fn a_repository_that_is_moved_before_the_hook_is_back_stays_guarded() {
-    let (lab, amber) = behind();
+    let (_turn, lab, amber) = behind();
     amber.cmd("git", &["rebase", "main"]).env("TABS_FAILPOINT", "standby.restoring=kill").run().ok();
     lab.settle();
     std::fs::rename(&lab.dir, lab.home.join("moved")).unwrap();
@@ -109,7 +115,7 @@ fn a_repository_that_is_moved_before_the_hook_is_back_stays_guarded() {
 fn a_command_that_was_already_running_keeps_its_hook() {
     use std::io::{BufRead, Write};
     for words in [&["-C", "repo"][..], &["--git-dir", "repo/.git"], &["-C", "repo", "--work-tree", ".."]] {
-        let (lab, amber) = behind();
+        let (_turn, lab, amber) = behind();
         let tip = lab.git(&["rev-parse", "main"]);
         let mut early = amber.at(&lab.home).cmd("git", &[words, &["update-ref", "--stdin"]].concat()).spawn_piped();
         let mut input = early.stdin.take().unwrap();
@@ -136,7 +142,7 @@ fn a_rebase_that_could_move_another_branch_is_still_judged() {
         "GIT_SEQUENCE_EDITOR='echo update-ref refs/heads/main >' git rebase -i --onto main~2 main",
         "git rebase -f -x 'git branch -f main main~2' main",
     ] {
-        let (lab, amber) = behind();
+        let (_turn, lab, amber) = behind();
         amber.git(&["rebase", "-q", "main"]);
         wait_until("the hook is back", || !is_on_standby(&lab));
         let tip = lab.git(&["rev-parse", "main"]);
@@ -147,7 +153,7 @@ fn a_rebase_that_could_move_another_branch_is_still_judged() {
 
 #[test]
 fn the_users_own_ref_hook_sees_the_whole_rebase() {
-    let (lab, amber) = behind();
+    let (_turn, lab, amber) = behind();
     lab.sh("echo 'cat >> ~/seen' >> .git/hooks/reference-transaction").ok();
     assert!(calls(&lab, &amber, "git rebase main") > 10);
     assert!(lab.read("../seen").contains("refs/heads/tabs/amber"));
@@ -156,7 +162,7 @@ fn the_users_own_ref_hook_sees_the_whole_rebase() {
 #[test]
 fn a_kill_at_any_step_leaves_the_guard_on_and_the_next_enter_tidies_up() {
     for point in ["standby.in_force", "standby.restoring"] {
-        let (lab, amber) = behind();
+        let (_turn, lab, amber) = behind();
         amber.cmd("git", &["rebase", "main"]).env("TABS_FAILPOINT", format!("{point}=kill")).run();
         assert!(point == "standby.in_force" || is_on_standby(&lab));
         assert_guarded(&lab, &amber);
@@ -168,7 +174,7 @@ fn a_kill_at_any_step_leaves_the_guard_on_and_the_next_enter_tidies_up() {
 
 #[test]
 fn any_command_puts_an_overdue_hook_back_and_keeps_one_that_the_user_added_meanwhile() {
-    let (lab, amber) = behind();
+    let (_turn, lab, amber) = behind();
     amber.cmd("git", &["rebase", "main"]).env("TABS_FAILPOINT", "standby.restoring=kill").run().ok();
     lab.write_executable(".git/hooks/reference-transaction", "#!/bin/sh\ncat >> ~/seen\n");
     lab.sh(&format!("touch -t 200101010000 {STANDBY}")).ok();
