@@ -2,6 +2,8 @@
 # Git runs this as core.fsmonitor, before it changes any file. `tabs uninstall` removes it.
 theirs=@THEIRS@ words= tabs_dir=${tabs_dir:-${0%/tabs/tripwire}}
 @PASSED@@FIND@tabs_go_on() {
+  # Git's manual has Watchman's hook in `.git/hooks`, but in a tab's worktree `.git` is a file.
+  case $theirs in .git/* | ./.git/*) export tabs_dir && theirs="\"\$tabs_dir\"${theirs#*.git}" ;; esac
   [ -z "$theirs" ] || exec sh -c "$theirs \"\$@\"" "$theirs" "$@"
   # Failing makes git look at every file itself. The protocol's "everything changed" can hide an edit.
   exit 1

@@ -593,3 +593,16 @@ fn git_is_stopped_on_a_fuse_file_system() {
     lab.write("README.md", "edited\n");
     assert_stopped(&lab, &lab, || lab.try_git(&["reset", "--hard"]));
 }
+
+#[test]
+fn a_monitor_in_the_git_folder_serves_the_tabs_too() {
+    let lab = Lab::with("a repo", &[]);
+    lab.write_executable(".git/hooks/query-watchman", "#!/bin/sh\nbasename \"$PWD\" >> ~/asked\nexit 1\n");
+    lab.git(&["config", "core.fsmonitor", ".git/hooks/query-watchman"]);
+    let amber = lab.enter("amber");
+    for (place, name) in [(&lab.shared, "a repo"), (&amber.place, "amber")] {
+        lab.write("../asked", "");
+        assert_eq!(place.try_git(&["status"]).ok().err, "");
+        assert_eq!(lab.read("../asked").lines().next(), Some(name));
+    }
+}
