@@ -102,6 +102,7 @@ fn commands_that_install_outside_the_tree_run_for_each_tab() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn nothing_that_was_started_in_a_spare_outlives_its_making() {
     let lab = project("case $PWD in */_spare-*) sleep 600 & echo $! > ~/daemon; esac");
     enter(&lab, "a", "1");

@@ -11,7 +11,6 @@ fn attach(tab: &Tab, idle: &str, line: &str) -> Value {
 }
 
 #[test]
-#[cfg_attr(windows, ignore = "needs Unix")]
 fn simultaneous_attaches_start_one_process() {
     let site: Site = Site::new();
     let tabs: Vec<Tab> = (0..8).map(|number| site.enter_with(&format!("t{number}"), &["--sidecar-only"])).collect();

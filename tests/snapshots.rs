@@ -133,7 +133,6 @@ fn old_snapshots_expire_by_age() {
 }
 
 #[test]
-#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_restore_first_saves_what_it_replaces() {
     let lab: Lab = Lab::new();
     lab.sh("echo old >f; mkdir d; echo old >d/f").ok();

@@ -69,10 +69,10 @@ pub fn line(goal: &Goal, sides: &[Sample]) {
 }
 
 /// Judges `leave` against worktrunk, which deletes in the background too, or else against git.
-pub fn leave(name: &'static str, sides: &[Sample]) {
-    line(&Goal { name, ratio: sides.get(2).is_none().then_some(0.25), memory: Memory::Other }, sides);
+pub fn leave(name: &'static str, memory: Memory, sides: &[Sample]) {
+    line(&Goal { name, ratio: sides.get(2).is_none().then_some(0.25), memory }, sides);
     if let [ours, _, worktrunk] = sides {
-        line(&Goal { name: "  against `wt remove`", ratio: Some(1.0), memory: Memory::Other }, &[*ours, *worktrunk]);
+        line(&Goal { name: "  against `wt remove`", ratio: Some(1.0), memory }, &[*ours, *worktrunk]);
     }
 }
 

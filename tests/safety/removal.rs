@@ -53,7 +53,6 @@ fn a_commit_made_after_the_snapshot_is_kept() {
 }
 
 #[test]
-#[cfg_attr(windows, ignore = "needs Unix")]
 fn what_a_program_standing_in_the_folder_writes_at_the_last_moment_stays() {
     let lab: Lab = without_spares("");
     let _tab: Tab = lab.enter("a");

@@ -70,7 +70,6 @@ fn each_destructive_command_is_undone_and_redone() {
 }
 
 #[test]
-#[cfg_attr(windows, ignore = "needs Unix")]
 fn what_was_written_and_committed_since_stays() {
     let (lab, amber) = busy();
     amber.git(&["reset", "--hard", "HEAD~"]);

@@ -58,7 +58,7 @@ pub fn run(bench: &Bench) -> Result<()> {
         lab.wait_for_background().map(|()| entering)
     })?;
     let sides: Vec<Sample> = leaving.iter().map(|samples| Sample::summary(&samples.borrow()[1..])).collect();
-    report::leave("leave, with dependencies", &sides);
+    report::leave("leave, with dependencies", Memory::OfGit, &sides);
     tabs.keep_spares(0)?;
     [["trust"], ["gc"]].iter().try_for_each(|words| tabs.tabs(&tabs.shared, words).text().map(drop))
 }

@@ -38,7 +38,11 @@ pub fn with_none(bench: &Bench) -> Result<()> {
     let goal = Goal { name: "enter, no spare", ratio: Some(0.9), memory: Memory::Other };
     bench.compare(goal, &bench.all(), RUNS, |lab| Ok(enter_and_leave(lab)?.0))?;
     let runs = bench.runs.unwrap_or(7);
-    report::leave("leave, just after enter", &measure::in_turn(&bench.all(), runs, |lab| Ok(enter_and_leave(lab)?.1))?);
+    report::leave(
+        "leave, just after enter",
+        Memory::Other,
+        &measure::in_turn(&bench.all(), runs, |lab| Ok(enter_and_leave(lab)?.1))?,
+    );
     let after_use = |lab: &Lab| {
         let (tree, mut command) = lab.new_tree();
         command.text()?;
@@ -46,7 +50,7 @@ pub fn with_none(bench: &Bench) -> Result<()> {
         let leaving = lab.removal(&tree).time()?;
         lab.wait_for_background().map(|()| leaving)
     };
-    report::leave("leave, after a git status", &measure::in_turn(&bench.all(), runs, after_use)?);
+    report::leave("leave, after a git status", Memory::Other, &measure::in_turn(&bench.all(), runs, after_use)?);
     Ok(())
 }
 
